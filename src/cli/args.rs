@@ -1,0 +1,219 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use jiff::civil::Date;
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::config::Overrides;
+use crate::model::error::Error;
+use crate::model::finding::Waivable;
+use crate::model::ids::IdRange;
+use crate::model::lengths::Unit;
+use crate::model::mode::{BadRecords, Choice, Mode, Overflow};
+use crate::model::names::TableRef;
+use crate::model::selection::{Days, Exclusion, PartitionFilter};
+
+const EXAMPLES: &str = "Examples:
+  dunnage demo
+  dunnage s3://my-bucket/customer_feedback/
+  dunnage profile s3://my-bucket/customer_feedback/ --table customer_feedback
+  dunnage load customer_feedback --date yesterday --dry-run
+  dunnage gaps events --json";
+
+/// A console for the morning that a warehouse load has failed. Without a command, it opens the console.
+#[derive(Parser)]
+#[command(name = "dunnage", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    /// A folder, file or s3:// URI to open the console at
+    pub source: Option<String>,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Common {
+    /// The environment of dunnage.yaml to use
+    #[arg(long, global = true, value_name = "NAME")]
+    env: Option<String>,
+    /// The configuration, in place of the nearest dunnage.yaml
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// postgresql://USER@HOST:PORT/DATABASE, in place of the environment's or PG*
+    #[arg(long, global = true, value_name = "URL")]
+    warehouse: Option<String>,
+    /// Refuse every write
+    #[arg(long, global = true)]
+    read_only: bool,
+    /// Print one JSON object, also on failure
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The AWS profile to take credentials from
+    #[arg(long, global = true, value_name = "NAME")]
+    aws_profile: Option<String>,
+    /// The AWS region to try first
+    #[arg(long, global = true)]
+    region: Option<String>,
+    /// The schema that holds the ledger [default: dunnage]
+    #[arg(long, global = true, value_name = "SCHEMA")]
+    ledger_schema: Option<String>,
+    /// Where rejects files go [default: the user's data folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    rejects_dir: Option<PathBuf>,
+}
+
+impl From<Common> for Overrides {
+    fn from(common: Common) -> Self {
+        let Common { env, config, warehouse, read_only, aws_profile, region, ledger_schema, rejects_dir, json: _ } =
+            common;
+        Self { config, env, warehouse, read_only, aws_profile, region, ledger_schema, rejects_dir }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the console on a private sandbox that holds a failed morning
+    Demo(DemoArgs),
+    /// List a source's partitions and objects
+    Ls(LsArgs),
+    /// List the tables, or one table's columns and its drift from its schema file
+    Tables(TablesArgs),
+    /// Measure a source's text against a table's limits; exits 1 if any is too long
+    Profile(ProfileArgs),
+    /// Load files into a table, all or nothing
+    Load(Box<LoadArgs>),
+    /// List a table's missing ID ranges; exits 1 if there are any
+    Gaps(GapsArgs),
+    /// List committed loads, or say what became of one
+    History(HistoryArgs),
+}
+
+#[derive(Args)]
+pub struct DemoArgs {
+    /// Write the lake and its configuration here, and keep them [default: a temporary folder]
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// Only keep the sandbox running, for commands, until Ctrl-C
+    #[arg(long)]
+    pub no_console: bool,
+}
+
+#[derive(Args)]
+pub struct LsArgs {
+    /// A folder, file or s3:// URI; s3:// alone lists the buckets
+    pub source: String,
+    /// List the objects inside partitions too
+    #[arg(short, long)]
+    pub recursive: bool,
+}
+
+#[derive(Args)]
+pub struct TablesArgs {
+    /// TABLE or SCHEMA.TABLE
+    pub table: Option<TableRef>,
+}
+
+#[derive(Args)]
+pub struct ProfileArgs {
+    /// A folder, file or s3:// URI
+    pub source: String,
+    /// The table whose limits to compare with
+    #[arg(long)]
+    pub table: Option<TableRef>,
+    /// What to count [default: what the table counts, or bytes without one]
+    #[arg(long, value_parser = choice::<Unit>())]
+    pub unit: Option<Unit>,
+    /// Read only this many files, spread evenly
+    #[arg(long, value_name = "FILES")]
+    pub sample: Option<std::num::NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct LoadArgs {
+    /// TABLE or SCHEMA.TABLE
+    pub table: TableRef,
+    /// A folder, file or s3:// URI; may be repeated [default: the schema file's source]
+    #[arg(long, value_name = "SOURCE")]
+    pub from: Vec<String>,
+    /// Only files in this partition; may be repeated
+    #[arg(long, value_name = "K=V")]
+    pub partition: Vec<PartitionFilter>,
+    /// Only the folders of these days (UTC), by the schema file's `dated`; also today or yesterday
+    #[arg(long, value_name = "DAY[..DAY]", value_parser = days)]
+    pub date: Option<Days>,
+    /// [default: the schema file's, or append]
+    #[arg(long, value_parser = choice::<Mode>())]
+    pub mode: Option<Mode>,
+    /// The columns that identify a row [default: the schema file's; for a merge, the primary key]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub key: Vec<String>,
+    /// Leave out files whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
+    /// For text longer than its column [default: the schema file's, or trim]
+    #[arg(long, value_parser = choice::<Overflow>())]
+    pub overflow: Option<Overflow>,
+    /// For values that cannot be converted exactly
+    #[arg(long, value_parser = choice::<BadRecords>(), default_value = "fail")]
+    pub bad_records: BadRecords,
+    /// Load files even if the ledger has seen them
+    #[arg(long)]
+    pub reload: bool,
+    /// Overrule a guard; may be repeated
+    #[arg(long, value_name = "CODE", value_parser = choice::<Waivable>(), value_delimiter = ',')]
+    pub allow: Vec<Waivable>,
+    /// How long to wait for the table's lock
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "60s")]
+    pub lock_timeout: Duration,
+    /// Inspect and show the plan, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask before each step
+    #[arg(long)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct GapsArgs {
+    /// TABLE or SCHEMA.TABLE
+    pub table: TableRef,
+    /// The ID column [default: the schema file's sequence, the primary key, or id]
+    #[arg(long, value_name = "COL")]
+    pub id: Option<String>,
+    /// Where IDs are expected, both ends included; may be repeated [default: lowest to highest]
+    #[arg(long, value_name = "A..B", allow_hyphen_values = true)]
+    pub range: Vec<IdRange>,
+}
+
+#[derive(Args)]
+pub struct HistoryArgs {
+    /// The id that a load printed
+    pub load_id: Option<String>,
+    /// How many loads to list
+    #[arg(long, default_value_t = 50)]
+    pub limit: u32,
+}
+
+fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
+    PossibleValuesParser::new(C::ALL.iter().map(|choice| PossibleValue::new(choice.word()).help(choice.meaning())))
+        .try_map(|word| C::from_word(&word).ok_or("not one of the choices"))
+}
+
+fn days(text: &str) -> Result<Days, String> {
+    let today: Date = Offset::UTC.to_datetime(Timestamp::now()).date();
+    Days::parse(text, today).map_err(|Error { message, hint, .. }| format!("{message}. {}", hint.unwrap_or_default()))
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let signed: Option<SignedDuration> = text.parse().ok();
+    signed
+        .and_then(|signed| signed.try_into().ok())
+        .ok_or("write a length of time with its unit, such as 500ms, 60s or 5m")
+}

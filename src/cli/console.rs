@@ -1,0 +1,88 @@
+//! `dunnage` and `dunnage demo`: the two ways into the console.
+
+use std::io::IsTerminal;
+
+use tokio_util::sync::CancellationToken;
+
+use super::args::DemoArgs;
+use super::output::Output;
+use super::{Exit, Invocation};
+use crate::config::Overrides;
+use crate::demo::Sandbox;
+use crate::model::error::{Error, Result};
+use crate::model::text::shell_word;
+use crate::ops::load::Outcome;
+use crate::ops::{Context, Job};
+use crate::tui::{self, Start};
+
+fn has_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
+}
+
+pub async fn open(invocation: &Invocation, source: Option<String>) -> Result<Exit> {
+    // A mistyped command arrives here as a path, and is better told so than shown an empty console.
+    if let Some(path) = source.as_ref().filter(|source| !source.contains("://")) {
+        let hint = "Check the path, or see `dunnage --help` for the commands.";
+        invocation.context.resolve(path, &invocation.job).await.map_err(|failure| failure.hint(hint))?;
+    }
+    if !has_terminal() || invocation.output.json {
+        return Err(Error::usage("no-terminal", "the console needs a terminal")
+            .hint("In a script, use one of the commands in `dunnage --help`."));
+    }
+    run(invocation.context.clone(), Start { source, note: None }, &invocation.cancel, &invocation.output).await
+}
+
+/// The console's screen vanishes with it, so what it did to any table is said again afterwards.
+async fn run(context: Context, start: Start, cancel: &CancellationToken, output: &Output) -> Result<Exit> {
+    output.meter.clear();
+    let publishes = tui::run(context, start, cancel).await?;
+    for report in &publishes {
+        output.aside(&format!(
+            "{} (load {})",
+            report.verdict(),
+            report.load_id.as_ref().map(ToString::to_string).unwrap_or_default()
+        ));
+    }
+    Ok(if publishes.iter().any(|report| report.outcome == Outcome::Unknown) { Exit::Unknown } else { Exit::Done })
+}
+
+pub async fn demo(
+    arguments: DemoArgs,
+    overrides: Overrides,
+    job: &Job,
+    cancel: &CancellationToken,
+    output: &Output,
+) -> Result<Exit> {
+    if overrides.warehouse.is_some() || overrides.config.is_some() {
+        return Err(Error::usage("usage", "the demo brings its own warehouse and configuration")
+            .hint("Leave out --warehouse and --config."));
+    }
+    output.aside("Starting a private PostgreSQL and writing the lake…");
+    let sandbox = Sandbox::create(arguments.dir, job, cancel).await?;
+    let context = sandbox.context(overrides)?;
+    let dunnage = std::env::current_exe().map_or("dunnage".into(), |path| path.display().to_string());
+    let (dunnage, config) = (shell_word(&dunnage), sandbox.config.display().to_string());
+    let note = format!("{dunnage} --config {} tables", shell_word(&config));
+    output.report(&serde_json::json!({ "config": config, "lake": sandbox.lake }), || {
+        format!(
+            "While the demo runs, point the commands at it from another terminal:
+  alias dunnage={}
+  dunnage profile {} --table customer_feedback
+  dunnage load customer_feedback --dry-run
+  dunnage gaps events
+",
+            shell_word(&format!("{dunnage} --config {}", shell_word(&config))),
+            shell_word(&sandbox.lake.join("customer_feedback").display().to_string())
+        )
+    });
+    let exit = if arguments.no_console || output.json || !has_terminal() {
+        output.aside("Press Ctrl-C to stop it.");
+        cancel.cancelled().await;
+        Exit::Done
+    } else {
+        run(context, Start { source: None, note: Some(note) }, cancel, output).await?
+    };
+    drop(sandbox);
+    output.aside("The demo's server has stopped.");
+    Ok(exit)
+}

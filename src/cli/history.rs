@@ -1,0 +1,107 @@
+//! `dunnage history`
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::args::HistoryArgs;
+use super::output::columns;
+use super::{Exit, Invocation};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::ledger::{LoadRecord, LoadedObject};
+use crate::model::load_id::LoadId;
+use crate::model::text::{count, plural, size};
+use crate::ops::history::{self, Verdict};
+use crate::ops::load::Outcome;
+
+/// A killed load's session takes a moment to notice.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Serialize)]
+struct Committed<'a> {
+    outcome: Outcome,
+    #[serde(flatten)]
+    record: &'a LoadRecord,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    objects: Option<&'a [LoadedObject]>,
+}
+
+#[derive(Serialize)]
+struct Loads<'a> {
+    loads: Vec<Committed<'a>>,
+}
+
+pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit> {
+    let Invocation { context, job, output, .. } = invocation;
+    let Some(id) = arguments.load_id else {
+        let records = history::recent(context, arguments.limit as usize, job).await?;
+        let loads =
+            records.iter().map(|record| Committed { outcome: Outcome::Committed, record, objects: None }).collect();
+        output.report(&Loads { loads }, || list(&records));
+        return Ok(Exit::Done);
+    };
+    let id: LoadId = id.trim().parse()?;
+    match history::verdict(context, &id, PATIENCE, job).await? {
+        Verdict::Committed(record, objects) => {
+            output.report(&Committed { outcome: Outcome::Committed, record: &record, objects: Some(&objects) }, || {
+                detail(&record, &objects)
+            });
+        }
+        Verdict::RolledBack => output.report(&json!({ "outcome": Outcome::RolledBack, "load_id": id }), || {
+            format!("Load {id} did not commit, and no longer can. Its table has none of it.\n")
+        }),
+        Verdict::Unknown => {
+            let error = Error::new(ErrorKind::Unknown, "outcome-unknown", format!("load {id} has not committed, but still could"))
+                .hint("Its session is still connected, its table is locked, or this is a standby. Ask the primary again shortly.");
+            output.explain(&error);
+            output.report(&json!({ "outcome": Outcome::Unknown, "load_id": id, "error": error }), String::new);
+            return Ok(Exit::Unknown);
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn list(records: &[LoadRecord]) -> String {
+    if records.is_empty() {
+        return "No load has been committed here.\n".into();
+    }
+    let rows = records.iter().map(|load| {
+        let trimmed: u64 = load.trimmed.iter().map(|trim| trim.rows).sum();
+        [
+            load.load_id.clone(),
+            load.table.clone(),
+            load.mode.clone(),
+            count(load.rows.loaded),
+            count(trimmed),
+            count(load.rows.rejected),
+            load.operator.clone(),
+        ]
+    });
+    columns(["load", "table", "mode", ">loaded", ">trimmed", ">rejected", "by"], rows)
+}
+
+fn detail(load: &LoadRecord, objects: &[LoadedObject]) -> String {
+    let mut text = format!("Load {} committed at {}\n", load.load_id, load.committed_at);
+    text += &format!("{} into {}, by {} as {}\n", load.mode, load.table, load.operator, load.database_user);
+    text += &format!(
+        "{}; {} updated, {} deleted\n",
+        load.rows.equation(),
+        count(load.rows.updated),
+        count(load.rows.deleted)
+    );
+    for trim in &load.trimmed {
+        text += &format!(
+            "{} of {} trimmed to {}; the longest had {}\n",
+            plural(trim.rows, "value"),
+            trim.column,
+            plural(trim.limit, trim.unit.noun()),
+            count(trim.longest)
+        );
+    }
+    if let Some(path) = &load.rejects_file {
+        text += &format!("Rejects: {path}\n");
+    }
+    let rows = objects.iter().map(|object| [object.uri.clone(), count(object.rows), size(object.size)]);
+    format!("{text}Command: {}\n\n{}", load.command, columns(["object", ">rows", ">size"], rows))
+}

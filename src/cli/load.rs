@@ -1,0 +1,176 @@
+//! `dunnage load`: unattended, as a dry run, or asking before each step.
+
+use std::io::{IsTerminal, Write};
+
+use super::args::LoadArgs;
+use super::output::indented;
+use super::{Exit, Invocation};
+use crate::model::error::{Error, Result};
+use crate::model::finding::Finding;
+use crate::model::mode::Choice;
+use crate::model::plan::StepName;
+use crate::model::rules::Choices;
+use crate::model::selection::Selection;
+use crate::model::text::{around_cut, visible};
+use crate::ops::load::{Load, LoadReport, LoadRequest, Outcome, StepReport, StepStatus};
+
+pub async fn run(invocation: &Invocation, arguments: LoadArgs) -> Result<Exit> {
+    let LoadArgs {
+        table,
+        from,
+        partition,
+        date,
+        mode,
+        key,
+        exclude,
+        overflow,
+        bad_records,
+        reload,
+        allow,
+        lock_timeout,
+        dry_run,
+        yes,
+    } = arguments;
+    let stepwise = !yes && !dry_run;
+    if stepwise && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
+        return Err(Error::usage("no-terminal", "there is no terminal to ask before each step")
+            .hint("Add --yes to load unattended, or --dry-run to see the plan."));
+    }
+    let request = LoadRequest {
+        table,
+        sources: from,
+        selection: Selection { partitions: partition, days: date, exclusions: exclude },
+        choices: Choices { mode, key, overflow, bad_records },
+        reload,
+        allow,
+        lock_timeout,
+        stepwise,
+        dry_run,
+    };
+    let report = drive(invocation, Load::new(invocation.context.clone(), request), stepwise, dry_run).await;
+    let output = &invocation.output;
+    // A refusal has been said already, as a finding.
+    if let Some(error) = report.error.as_ref().filter(|_| output.json || report.outcome != Outcome::Refused) {
+        output.explain(error);
+    }
+    output.report(&report, || conclusion(&report, stepwise, dry_run));
+    Ok(report.error.as_ref().map_or(Exit::Done, Exit::from))
+}
+
+async fn drive(invocation: &Invocation, mut load: Load, stepwise: bool, dry_run: bool) -> LoadReport {
+    while let Some(next) = load.report().next() {
+        let step = &load.report().steps[next];
+        if dry_run && step.name != StepName::Inspect {
+            break;
+        }
+        if stepwise && !step.tasks.is_empty() {
+            invocation.output.aside(&format!("\nNext: {}\n{}", step.name.title(), statements(step)));
+            if !confirmed(invocation, load.report(), step).await {
+                return load.back_out();
+            }
+        }
+        let Some(step) = load.advance(&invocation.job).await else { break };
+        if stepwise {
+            invocation.output.aside(&results(step, true));
+        }
+        // Someone who is watching may try again for the lock without losing the stage.
+        if let Some(error) = &load.report().error {
+            if !(stepwise && error.code == "lock-timeout" && next > 0) {
+                break;
+            }
+            invocation.output.explain(error);
+        }
+    }
+    load.report().clone()
+}
+
+async fn confirmed(invocation: &Invocation, report: &LoadReport, step: &StepReport) -> bool {
+    let settings = &invocation.context.settings;
+    if step.name != StepName::Publish {
+        return is_yes(ask(invocation, &format!("Run {}? The table is not touched. [y/N] ", step.name.title())).await);
+    }
+    invocation.output.aside(&report.forecast.clone().unwrap_or_default());
+    if settings.protected {
+        let question =
+            format!("{} is protected. Type {} to publish: ", settings.env.as_deref().unwrap_or_default(), report.table);
+        return ask(invocation, &question).await.is_some_and(|typed| report.is_named_by(&typed));
+    }
+    is_yes(ask(invocation, &format!("Publish to {}? [y/N] ", report.table)).await)
+}
+
+fn is_yes(answer: Option<String>) -> bool {
+    answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+async fn ask(invocation: &Invocation, question: &str) -> Option<String> {
+    // Whatever was typed ahead during the last step was not an answer to this question.
+    _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    _ = write!(std::io::stderr(), "{}", visible(question));
+    let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
+    invocation.cancel.run_until_cancelled(line).await?.ok()?
+}
+
+fn statements(step: &StepReport) -> String {
+    let task = |task: &crate::model::plan::Task| {
+        let end = if task.sql.is_empty() { "" } else { ";" };
+        indented(&format!("-- {}\n{}{end}", visible(&task.purpose), task.sql), "  ")
+    };
+    step.tasks.iter().map(task).collect()
+}
+
+fn finding(finding: &Finding) -> String {
+    let allowed = if finding.allowed { ", allowed" } else { "" };
+    let (first, rest) = finding.message.split_once('\n').unwrap_or((&finding.message, ""));
+    let hint = if finding.refuses() { finding.to_error().hint.unwrap_or_default() } else { String::new() };
+    format!(
+        "  {} {first} [{}{allowed}]\n{}{}",
+        finding.severity.mark(),
+        finding.code.word(),
+        indented(rest, "      "),
+        indented(&hint, "    ")
+    )
+}
+
+/// Customers' values are shown only to a person who is watching, never to a log.
+fn results(step: &StepReport, with_values: bool) -> String {
+    let mut text: String = step.results.iter().map(|result| format!("  ✓ {}\n", visible(result))).collect();
+    text.extend(step.findings.iter().map(finding));
+    for cut in step.cuts.iter().filter(|_| with_values) {
+        let (kept, lost) = around_cut(&cut.kept, &cut.lost, 64);
+        text +=
+            &format!("    {} at {}\n    {:>8} {kept}┃{lost}\n", visible(&cut.column), visible(&cut.place), cut.length);
+        if let Some((length, after)) = &cut.after {
+            text += &format!("    {:>8} {}\n", format!("→ {length}"), around_cut(after, &cut.lost, 64).0);
+        }
+    }
+    if text.is_empty() { text } else { format!("{}\n{text}", step.name.title()) }
+}
+
+fn conclusion(report: &LoadReport, stepwise: bool, dry_run: bool) -> String {
+    let mut text = String::new();
+    for step in report.steps.iter().filter(|_| !stepwise) {
+        if step.status != StepStatus::Pending {
+            text += &results(step, false);
+        } else if dry_run && !step.tasks.is_empty() {
+            text += &format!("{}\n{}", step.name.title(), statements(step));
+        }
+    }
+    if report.error.is_some() && report.findings.is_empty() && report.route.is_none() {
+        // It never got going, and the error has said all that there is to say.
+        return text;
+    }
+    text += &format!("\n{}\n", report.verdict());
+    if let (Outcome::Committed, Some(id), Some(mode)) = (report.outcome, &report.load_id, report.mode) {
+        text += &format!("Load {id} ({})\n", mode.word());
+    }
+    if let Some(path) = &report.rejects_file {
+        text += &format!("Rejects: {}\n", path.display());
+    }
+    if !report.advice.is_empty() {
+        text += &format!("The lasting fix, for a person to run:\n{}", indented(&report.advice.join("\n"), "  "));
+    }
+    if let Some(command) = report.command.as_ref().filter(|_| stepwise && report.outcome == Outcome::Committed) {
+        text += &format!("The same load, unattended:\n  {command}\n");
+    }
+    text
+}

@@ -1,0 +1,124 @@
+//! The commands: arguments in; text or JSON, and an exit code, out.
+
+mod args;
+mod console;
+mod gaps;
+mod history;
+mod load;
+mod ls;
+mod output;
+mod profile;
+mod progress;
+mod tables;
+
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use self::args::{Arguments, Command};
+use self::output::Output;
+use self::progress::Meter;
+use crate::config::Settings;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::ops::{Context, Job};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Found = 1,
+    Usage = 2,
+    Refused = 3,
+    Failed = 4,
+    Unknown = 5,
+    Interrupted = 130,
+}
+
+impl Exit {
+    fn found_if(found: bool) -> Self {
+        if found { Self::Found } else { Self::Done }
+    }
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        match error.kind {
+            ErrorKind::Usage => Self::Usage,
+            ErrorKind::Refused => Self::Refused,
+            ErrorKind::Failed => Self::Failed,
+            ErrorKind::Unknown => Self::Unknown,
+            ErrorKind::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+/// What a command works with.
+struct Invocation {
+    context: Context,
+    job: Job,
+    cancel: CancellationToken,
+    output: Output,
+}
+
+pub async fn run() -> Exit {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(mistake) => return misused(&mistake),
+    };
+    let output = Output { json: arguments.common.json, meter: Meter::default() };
+    dispatch(arguments, output.clone()).await.unwrap_or_else(|error| {
+        output.failure(&error);
+        Exit::from(&error)
+    })
+}
+
+fn misused(mistake: &clap::Error) -> Exit {
+    _ = mistake.print();
+    if !mistake.use_stderr() {
+        return Exit::Done;
+    }
+    if std::env::args_os().any(|argument| argument == "--json") {
+        let rendered = mistake.to_string();
+        let message = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let error = Error::usage("usage", message).hint("See dunnage --help.");
+        Output { json: true, meter: Meter::default() }.report(&serde_json::json!({ "error": error }), String::new);
+    }
+    Exit::Usage
+}
+
+/// A signal only asks: the job stops at a point where it can say what it left behind.
+fn cancel_on_signals() -> Result<CancellationToken> {
+    let cancel = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signals, cancel) = (signal(kind).map_err(Error::internal)?, cancel.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            cancel.cancel();
+        });
+    }
+    Ok(cancel)
+}
+
+async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
+    let Arguments { source, command, common } = arguments;
+    if let (Some(source), Some(_)) = (&source, &command) {
+        return Err(
+            Error::usage("usage", format!("`{source}` stands before the command")).hint("Write the command first.")
+        );
+    }
+    let cancel = cancel_on_signals()?;
+    let meter = output.meter.clone();
+    let job = Job::new(cancel.clone(), move |event| meter.show(event));
+    if let Some(Command::Demo(demo)) = command {
+        return console::demo(demo, common.into(), &job, &cancel, &output).await;
+    }
+    let invocation = Invocation { context: Context::new(Settings::resolve(common.into())?), job, cancel, output };
+    match command {
+        None | Some(Command::Demo(_)) => console::open(&invocation, source).await,
+        Some(Command::Ls(arguments)) => ls::run(&invocation, arguments).await,
+        Some(Command::Tables(arguments)) => tables::run(&invocation, arguments).await,
+        Some(Command::Profile(arguments)) => profile::run(&invocation, arguments).await,
+        Some(Command::Load(arguments)) => load::run(&invocation, *arguments).await,
+        Some(Command::Gaps(arguments)) => gaps::run(&invocation, arguments).await,
+        Some(Command::History(arguments)) => history::run(&invocation, arguments).await,
+    }
+}

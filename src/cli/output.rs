@@ -1,0 +1,75 @@
+//! Data goes to stdout and everything else to stderr. A closed pipe is not an error.
+
+use std::io::Write;
+
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use super::progress::Meter;
+use crate::model::error::Error;
+use crate::model::text::visible;
+
+#[derive(Clone)]
+pub struct Output {
+    pub json: bool,
+    pub meter: Meter,
+}
+
+/// Line breaks of our own are kept; everything else that could act on a terminal is shown instead.
+fn write_lines(mut stream: impl Write, text: &str) {
+    let safe: String = text.split_terminator('\n').map(|line| format!("{}\n", visible(line))).collect();
+    _ = stream.write_all(safe.as_bytes()).and_then(|()| stream.flush());
+}
+
+pub fn to_stderr(text: &str) {
+    write_lines(std::io::stderr().lock(), text);
+}
+
+impl Output {
+    /// The command's one result.
+    pub fn report(&self, json: &impl Serialize, text: impl FnOnce() -> String) {
+        self.meter.clear();
+        if self.json {
+            let object = serde_json::to_string_pretty(json).expect("reports have only text keys");
+            _ = writeln!(std::io::stdout().lock(), "{object}");
+        } else {
+            write_lines(std::io::stdout().lock(), &text());
+        }
+    }
+
+    pub fn aside(&self, text: &str) {
+        self.meter.clear();
+        to_stderr(text);
+    }
+
+    pub fn explain(&self, error: &Error) {
+        let hint = error.hint.as_ref().map(|hint| format!("hint: {hint}\n")).unwrap_or_default();
+        self.aside(&format!("error: {}\n{hint}", error.message));
+    }
+
+    pub fn failure(&self, error: &Error) {
+        self.explain(error);
+        self.report(&serde_json::json!({ "error": error }), String::new);
+    }
+}
+
+/// Aligned columns. A heading that begins with `>` is for a column of numbers.
+pub fn columns<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let header = headings.map(|heading| heading.trim_start_matches('>').to_owned());
+    let rows: Vec<[String; N]> =
+        [header].into_iter().chain(rows.into_iter().map(|row| row.map(|cell| visible(&cell).into_owned()))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = (0..N).map(|column| {
+            let (cell, padding) = (&row[column], " ".repeat(widths[column] - row[column].width()));
+            if headings[column].starts_with('>') { format!("{padding}{cell}") } else { format!("{cell}{padding}") }
+        });
+        format!("{}\n", cells.collect::<Vec<String>>().join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn indented(text: &str, indent: &str) -> String {
+    text.lines().map(|line| format!("{indent}{line}\n")).collect()
+}

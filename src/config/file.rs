@@ -1,0 +1,76 @@
+//! The shape of `dunnage.yaml`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::model::error::{Error, Result};
+use crate::model::spec::FormatVersion;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConfigFile {
+    #[serde(rename = "version")]
+    _version: FormatVersion,
+    pub schemas: Option<PathBuf>,
+    default: Option<String>,
+    environments: BTreeMap<String, Environment>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environment {
+    pub warehouse: Option<String>,
+    pub protected: bool,
+    pub read_only: bool,
+    pub aws: AwsSettings,
+    pub password_command: Vec<String>,
+    pub ledger_schema: Option<String>,
+    // Accepted so that a team's whole file opens; a PostgreSQL load has no use for them.
+    #[serde(rename = "iam_role")]
+    _iam_role: Option<String>,
+    #[serde(rename = "scratch")]
+    _scratch: Option<String>,
+    #[serde(rename = "slack_webhook_env")]
+    _slack_webhook_env: Option<String>,
+}
+
+/// Whatever is left out falls to the AWS SDK's own chain.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AwsSettings {
+    pub profile: Option<String>,
+    pub region: Option<String>,
+}
+
+impl ConfigFile {
+    /// Never guesses among several environments, since one of them is production.
+    pub fn take_environment(
+        &mut self,
+        asked: Option<&str>,
+        path: Option<&Path>,
+    ) -> Result<(Option<String>, Environment)> {
+        let file = path.map_or("dunnage.yaml (which was not found)".into(), |path| path.display().to_string());
+        let names: Vec<String> = self.environments.keys().cloned().collect();
+        let name = match (asked.or(self.default.as_deref()), names.as_slice()) {
+            (Some(name), _) => name.to_owned(),
+            (None, []) => return Ok((None, Environment::default())),
+            (None, [only]) => only.clone(),
+            (None, _) => {
+                return Err(Error::usage("config", format!("{file} has several environments and no default"))
+                    .hint(format!("Choose one with --env: {}.", names.join(", "))));
+            }
+        };
+        match self.environments.remove(&name) {
+            Some(environment) => Ok((Some(name), environment)),
+            None => Err(Error::usage("config", format!("there is no environment `{name}` in {file}")).hint(
+                if names.is_empty() {
+                    "Add it under `environments:`, or name the file with --config.".to_owned()
+                } else {
+                    format!("It has {}.", names.join(", "))
+                },
+            )),
+        }
+    }
+}

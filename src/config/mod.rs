@@ -1,0 +1,104 @@
+//! Flags, `dunnage.yaml` and the schema files, resolved into one value before any work begins.
+
+mod file;
+mod schemas;
+mod yaml;
+
+use std::path::{Path, PathBuf};
+
+use directories::ProjectDirs;
+
+use self::file::{ConfigFile, Environment};
+use crate::model::error::{Error, Result};
+
+pub use file::AwsSettings;
+pub use schemas::Schemas;
+
+const FILE_NAME: &str = "dunnage.yaml";
+
+/// What the command line says, which outranks the files.
+#[derive(Debug, Clone, Default)]
+pub struct Overrides {
+    pub config: Option<PathBuf>,
+    pub env: Option<String>,
+    pub warehouse: Option<String>,
+    pub read_only: bool,
+    pub aws_profile: Option<String>,
+    pub region: Option<String>,
+    pub ledger_schema: Option<String>,
+    pub rejects_dir: Option<PathBuf>,
+}
+
+/// Deliberately not `Debug`: the warehouse URL may hold a password.
+#[derive(Clone)]
+pub struct Settings {
+    pub env: Option<String>,
+    pub warehouse: Option<String>,
+    /// Whether `warehouse` came from the command line, and so has to be given again next time.
+    pub warehouse_is_flag: bool,
+    pub password_command: Vec<String>,
+    /// The folder that the configuration's relative paths start from.
+    pub root: PathBuf,
+    pub protected: bool,
+    pub read_only: bool,
+    pub aws: AwsSettings,
+    pub ledger_schema: String,
+    pub schemas: Schemas,
+    pub rejects_dir: PathBuf,
+    /// The flags that select these same settings again, less any that could hold a secret.
+    pub flags: Vec<String>,
+}
+
+impl Settings {
+    pub fn resolve(overrides: Overrides) -> Result<Self> {
+        let here = std::env::current_dir()
+            .map_err(|cause| Error::usage("config", format!("cannot read the working folder: {cause}")))?;
+        let folders = ProjectDirs::from("", "", "dunnage");
+        let own = folders.as_ref().map(|folders| folders.config_dir().join(FILE_NAME));
+        let named = overrides.config.as_ref().map(|path| here.join(path));
+        let found =
+            || here.ancestors().map(|folder| folder.join(FILE_NAME)).chain(own.clone()).find(|path| path.is_file());
+        let path = named.clone().or_else(found);
+        let mut config: ConfigFile = path.as_deref().map(yaml::read).transpose()?.unwrap_or_default();
+        let (env, environment) = config.take_environment(overrides.env.as_deref(), path.as_deref())?;
+        let root = path.as_deref().and_then(Path::parent).unwrap_or(&here).to_owned();
+
+        let Environment { warehouse, protected, read_only, mut aws, mut password_command, ledger_schema, .. } =
+            environment;
+        if overrides.warehouse.is_some() {
+            // The environment's password belongs to the environment's server.
+            password_command.clear();
+        }
+        if let Some(path) = path.as_ref().filter(|_| !password_command.is_empty() && named.is_none() && path != own) {
+            return Err(Error::usage(
+                "config",
+                format!("{} has a password_command, and was only found here, not chosen", path.display()),
+            )
+            .hint(format!("If you trust the command, say so with --config {}.", path.display())));
+        }
+        let flags = [
+            ("--config", named.map(|path| path.display().to_string())),
+            ("--env", overrides.env),
+            ("--aws-profile", overrides.aws_profile.clone()),
+            ("--region", overrides.region.clone()),
+            ("--ledger-schema", overrides.ledger_schema.clone()),
+        ];
+        aws.profile = overrides.aws_profile.or(aws.profile);
+        aws.region = overrides.region.or(aws.region);
+        let data = folders.map_or_else(|| root.clone(), |folders| folders.data_dir().to_owned());
+        Ok(Self {
+            env,
+            warehouse_is_flag: overrides.warehouse.is_some(),
+            warehouse: overrides.warehouse.or(warehouse),
+            password_command,
+            protected,
+            read_only: read_only || overrides.read_only,
+            aws,
+            ledger_schema: overrides.ledger_schema.or(ledger_schema).unwrap_or_else(|| "dunnage".into()),
+            schemas: Schemas::new(&root, config.schemas)?,
+            rejects_dir: overrides.rejects_dir.map_or_else(|| data.join("rejects"), |folder| here.join(folder)),
+            flags: flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect(),
+            root,
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! The folder of schema files. It is read afresh each time, so that a fix shows without a restart.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::yaml;
+use crate::model::error::{Error, Result};
+use crate::model::names::TableRef;
+use crate::model::spec::TableSpec;
+
+#[derive(Debug, Clone)]
+pub struct Schemas {
+    root: PathBuf,
+    folder: PathBuf,
+}
+
+/// As much of a schema file as says whose it is.
+#[derive(Deserialize)]
+struct Heading {
+    table: String,
+}
+
+impl Schemas {
+    pub fn new(root: &Path, stated: Option<PathBuf>) -> Result<Self> {
+        let folder = root.join(stated.as_deref().unwrap_or(Path::new("schemas")));
+        // Loading without the team's rules because of a typo would be worse than not loading.
+        if stated.is_some_and(|stated| stated != Path::new("schemas")) && !folder.is_dir() {
+            return Err(Error::usage(
+                "config",
+                format!("`schemas:` names {}, which is not a folder", folder.display()),
+            )
+            .hint("Create it, or correct the path in dunnage.yaml."));
+        }
+        Ok(Self { root: root.to_owned(), folder })
+    }
+
+    fn paths(&self) -> Result<Vec<PathBuf>> {
+        if !self.folder.is_dir() {
+            return Ok(Vec::new());
+        }
+        let mut paths = Vec::new();
+        for entry in walkdir::WalkDir::new(&self.folder).follow_links(true) {
+            let entry =
+                entry.map_err(|cause| Error::usage("config", format!("cannot list the schema files: {cause}")))?;
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            if !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml")) {
+                paths.push(entry.into_path());
+            }
+        }
+        paths.sort();
+        Ok(paths)
+    }
+
+    fn open(&self, path: &Path) -> Result<TableSpec> {
+        let mut spec: TableSpec = yaml::read(path)?;
+        spec.file = path.strip_prefix(&self.root).unwrap_or(path).display().to_string();
+        spec.source = spec
+            .source
+            .map(|source| if source.contains("://") { source } else { self.root.join(source).display().to_string() });
+        Ok(spec)
+    }
+
+    pub fn all(&self) -> Result<Vec<Result<TableSpec>>> {
+        Ok(self.paths()?.iter().map(|path| self.open(path)).collect())
+    }
+
+    /// A broken file stops this only if it might be the table's own.
+    pub fn of(&self, table: &TableRef) -> Result<Option<TableSpec>> {
+        let is_anothers = |path: &Path| {
+            yaml::read::<Heading>(path)
+                .and_then(|heading| heading.table.parse())
+                .is_ok_and(|named: TableRef| !named.could_be(table))
+        };
+        let mut specs: Vec<TableSpec> = self
+            .paths()?
+            .iter()
+            .filter(|path| !is_anothers(path))
+            .map(|path| self.open(path))
+            .collect::<Result<_>>()?;
+        match specs.as_slice() {
+            [first, second, ..] => {
+                Err(Error::usage("config", format!("{} and {} both describe {table}", first.file, second.file))
+                    .hint("Keep one of them."))
+            }
+            _ => Ok(specs.pop()),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The demo's sandbox: a private server and a lake, in the state that a failed morning leaves them in.
+
+mod lake;
+mod server;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+use self::server::Server;
+use crate::config::{Overrides, Settings};
+use crate::model::error::{Error, Result};
+use crate::ops::load::{Load, LoadRequest};
+use crate::ops::{Context, Job};
+use crate::warehouse::{Purpose, Session};
+
+const TABLES: &str = include_str!("tables.sql");
+const SCHEMA_FILES: [(&str, &str); 2] = [
+    ("customer_feedback.yaml", include_str!("../../schemas/customer_feedback.yaml")),
+    ("events.yaml", include_str!("../../schemas/events.yaml")),
+];
+/// Marks a folder as the demo's own, and is locked while a demo runs in it.
+const MARKER: &str = ".dunnage-demo";
+
+/// Dropping it stops the server and removes whatever was temporary.
+pub struct Sandbox {
+    pub config: PathBuf,
+    pub lake: PathBuf,
+    server: Server,
+    _claim: File,
+    _temporary: Option<TempDir>,
+}
+
+fn unwritable(folder: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::failed("demo", format!("cannot write the demo into {}: {cause}", folder.display()))
+        .hint("Choose another folder with --dir.")
+}
+
+/// Takes an empty folder, or an earlier demo's. Anyone else's files are never written over.
+fn claim(folder: &Path) -> Result<File> {
+    let failure = |cause: io::Error| unwritable(folder, cause);
+    fs::create_dir_all(folder).map_err(failure)?;
+    if !folder.join(MARKER).exists() && folder.read_dir().map_err(failure)?.next().is_some() {
+        return Err(Error::usage("demo", format!("{} is not empty", folder.display()))
+            .hint("Give --dir a new or empty folder."));
+    }
+    let marker = File::create(folder.join(MARKER)).map_err(failure)?;
+    marker.try_lock().map_err(|_| {
+        Error::usage("demo", format!("a demo is running in {}", folder.display()))
+            .hint("Stop it, or choose another --dir.")
+    })?;
+    Ok(marker)
+}
+
+fn write_configuration(folder: &Path, url: &str) -> io::Result<()> {
+    fs::create_dir_all(folder.join("schemas"))?;
+    for (name, text) in SCHEMA_FILES {
+        fs::write(folder.join("schemas").join(name), text)?;
+    }
+    // The URL holds the sandbox's password, which is good for this one run.
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(folder.join("dunnage.yaml"))?;
+    write!(
+        file,
+        "version: 1
+default: demo
+environments:
+  demo:
+    warehouse: &sandbox {url}
+  protected:
+    warehouse: *sandbox
+    protected: true
+"
+    )
+}
+
+impl Sandbox {
+    pub async fn create(dir: Option<PathBuf>, job: &Job, cancel: &CancellationToken) -> Result<Self> {
+        let (folder, temporary) = match dir {
+            Some(dir) => (std::path::absolute(&dir).map_err(|cause| unwritable(&dir, cause))?, None),
+            None => {
+                let temporary =
+                    TempDir::with_prefix("dunnage-demo-").map_err(|cause| unwritable(&std::env::temp_dir(), cause))?;
+                (temporary.path().to_owned(), Some(temporary))
+            }
+        };
+        let claim = claim(&folder)?;
+        let server = Server::start()?;
+        write_configuration(&folder, &server.url).map_err(|cause| unwritable(&folder, cause))?;
+        lake::write(&folder.join("lake")).map_err(|cause| unwritable(&folder, cause))?;
+        let mut sandbox = Self {
+            config: folder.join("dunnage.yaml"),
+            lake: folder.join("lake"),
+            server,
+            _claim: claim,
+            _temporary: temporary,
+        };
+        sandbox.furnish(job, cancel).await?;
+        Ok(sandbox)
+    }
+
+    pub fn context(&self, overrides: Overrides) -> Result<Context> {
+        let rejects_dir = overrides.rejects_dir.clone().or_else(|| Some(self.config.with_file_name("rejects")));
+        Ok(Context::new(Settings::resolve(Overrides { config: Some(self.config.clone()), rejects_dir, ..overrides })?))
+    }
+
+    /// The earlier mornings are real loads, so that the ledger tells the truth about them.
+    async fn furnish(&mut self, job: &Job, cancel: &CancellationToken) -> Result<()> {
+        let context = self.context(Overrides::default())?;
+        let mut attempts = 0;
+        let session = loop {
+            match Session::open(&context.settings, Purpose::Sandbox, cancel).await {
+                Err(failure) if failure.code == "connect" && attempts < 600 => self.server.check_alive()?,
+                opened => break opened?,
+            }
+            attempts += 1;
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        };
+        session.execute(TABLES).await?;
+        let quiet = job.silenced();
+        for (table, left_out) in [("customer_feedback", lake::WAITING_FEEDBACK), ("events", lake::MISSED_EVENTS)] {
+            let mut request = LoadRequest::new(table.parse()?);
+            request.selection.exclusions.push(left_out.parse()?);
+            let mut load = Load::new(context.clone(), request);
+            while load.advance(&quiet).await.is_some() {
+                load.report().error.clone().map_or(Ok(()), Err)?;
+            }
+        }
+        session.execute("ANALYZE").await.map(drop)
+    }
+}

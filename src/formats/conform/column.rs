@@ -1,0 +1,153 @@
+//! Conforming one column: each value converted, and a remark on each that needs one.
+
+use std::borrow::Cow;
+
+use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_select::take::take;
+
+use super::convert::{Loss, convert};
+use super::{Policy, build};
+use crate::formats::value::Value;
+use crate::model::error::{Error, Result};
+use crate::model::lengths::Unit;
+use crate::model::mapping::Origin;
+use crate::model::mode::Overflow;
+use crate::model::rules::ColumnRule;
+use crate::model::source_type::SourceType;
+use crate::model::text::{self, plural};
+use crate::model::types::ColumnType;
+
+#[derive(Debug, Clone)]
+pub enum Remark<'a> {
+    Bad(String),
+    /// Too long, and not to be trimmed.
+    TooLong(String),
+    Trimmed {
+        length: u64,
+        text: Cow<'a, str>,
+    },
+    NulStripped,
+    SubMicrosecond,
+    Imprecise,
+}
+
+/// A value with a `Bad` or `TooLong` remark is NULL in the array.
+pub struct Converted<'a> {
+    pub array: ArrayRef,
+    pub remarks: Vec<(usize, Remark<'a>)>,
+}
+
+pub struct Target<'a> {
+    pub index: usize,
+    pub rule: &'a ColumnRule,
+    pub identifies: bool,
+    ty: &'a ColumnType,
+    unit: Unit,
+    trimmable: bool,
+    cut: bool,
+    /// In the spelling that a converted value has.
+    accepted: Vec<String>,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(policy: Policy<'a>, index: usize, origin: &Origin, is_partition: bool) -> Result<Self> {
+        let (rule, column, unit) = (&policy.rules.columns[index], policy.rules.column(index), policy.rules.unit());
+        let identifies = rule.identifies || is_partition;
+        let prose = matches!(origin, Origin::File(_, ty) if ty.is_prose());
+        let canonical = |stated: &String| match convert(&Value::text(stated), &column.ty, unit, &mut None) {
+            Ok(value) => Ok(comparable(&value, &column.ty)),
+            Err(reason) => Err(Error::usage(
+                "config",
+                format!("`accepted:` of column {} holds `{stated}`, which {reason}", column.name),
+            )
+            .hint("Correct the schema file.")),
+        };
+        let accepted = rule.accepted.iter().map(canonical).collect::<Result<_>>()?;
+        // A prefix of an accepted value is not an accepted value.
+        let trimmable = prose && !identifies && rule.overflow == Overflow::Trim && rule.accepted.is_empty();
+        Ok(Self { index, rule, identifies, ty: &column.ty, unit, trimmable, cut: policy.cut, accepted })
+    }
+
+    pub fn convert_array<'v>(&self, array: &'v ArrayRef, ty: &'v SourceType) -> Converted<'v> {
+        let unquestionable = self.accepted.is_empty() && !(self.rule.required && array.null_count() > 0);
+        if unquestionable && build::is_already(array, self.ty) {
+            return Converted { array: array.clone(), remarks: Vec::new() };
+        }
+        self.convert_all((0..array.len()).map(|row| Value::read(array.as_ref(), ty, row)))
+    }
+
+    pub fn convert_constant<'v>(&self, value: Option<&'v str>, rows: usize) -> Result<Converted<'v>> {
+        let one = self.convert_all([value.map_or(Value::Null, Value::text)].into_iter());
+        let array = take(&one.array, &UInt32Array::from(vec![0; rows]), None).map_err(Error::internal)?;
+        let remarks = one.remarks.iter().flat_map(|(_, remark)| (0..rows).map(|row| (row, remark.clone())));
+        Ok(Converted { array, remarks: remarks.collect() })
+    }
+
+    fn convert_all<'v>(&self, values: impl Iterator<Item = Value<'v>>) -> Converted<'v> {
+        let mut remarks = Vec::new();
+        let converted = values.enumerate().map(|(row, value)| {
+            let before = remarks.len();
+            self.convert_one(&value, &mut |remark| remarks.push((row, remark))).unwrap_or_else(|fault| {
+                remarks.truncate(before);
+                remarks.push((row, fault));
+                Value::Null
+            })
+        });
+        let array = build::array(self.ty, converted);
+        Converted { array, remarks }
+    }
+
+    fn convert_one<'v>(
+        &self,
+        original: &Value<'v>,
+        remark: &mut impl FnMut(Remark<'v>),
+    ) -> std::result::Result<Value<'v>, Remark<'v>> {
+        let about = |reason: &str| format!("`{}` {reason}", text::fit(&original.to_text().unwrap_or_default(), 40));
+        if matches!(original, Value::Null) {
+            return if self.rule.required { Err(Remark::Bad("NULL is not allowed".into())) } else { Ok(Value::Null) };
+        }
+        let mut loss = None;
+        let mut value =
+            convert(original, self.ty, self.unit, &mut loss).map_err(|reason| Remark::Bad(about(&reason)))?;
+        match loss {
+            Some(Loss::SubMicrosecond) => remark(Remark::SubMicrosecond),
+            Some(Loss::Imprecise) => remark(Remark::Imprecise),
+            None => {}
+        }
+        if let Value::Text(text) = &mut value
+            && text.as_bytes().contains(&0)
+        {
+            if !self.rule.strip_nul {
+                return Err(Remark::Bad(about("holds a NUL character (`nul: strip` in the schema file removes them)")));
+            }
+            *text = text.replace('\0', "").into();
+            remark(Remark::NulStripped);
+        }
+        if !self.accepted.is_empty() && !self.accepted.contains(&comparable(&value, self.ty)) {
+            return Err(Remark::Bad(about("is not one of the accepted values")));
+        }
+        if let (Value::Text(text), Some(limit)) = (&mut value, self.ty.limit()) {
+            let kept = self.unit.split(text, limit).0.len();
+            if kept < text.len() {
+                let length = self.unit.length(text);
+                if !self.trimmable {
+                    return Err(Remark::TooLong(about(&format!("has {}", plural(length, self.unit.noun())))));
+                }
+                remark(Remark::Trimmed { length, text: text.clone() });
+                if self.cut {
+                    *text = text[..kept].to_owned().into();
+                }
+            }
+        }
+        Ok(value)
+    }
+}
+
+fn comparable(value: &Value, ty: &ColumnType) -> String {
+    let text = value.to_text().unwrap_or_default();
+    match ty {
+        ColumnType::Char(_) => text.trim_end_matches(' ').to_owned(),
+        ColumnType::Numeric(None) if text.contains('.') => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        _ => text.into_owned(),
+    }
+}

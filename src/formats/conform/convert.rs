@@ -1,0 +1,260 @@
+//! One value to one column type: exactly, or not at all. The server would round without a word.
+
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
+
+use uuid::Uuid;
+
+use crate::formats::decimal::Decimal;
+use crate::formats::json;
+use crate::formats::time::{self, NANOS_PER_DAY};
+use crate::formats::value::{Value, hex};
+use crate::model::lengths::Unit;
+use crate::model::types::{ColumnType, Digits, Precision};
+
+/// The two imperfections that are reported rather than refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loss {
+    SubMicrosecond,
+    Imprecise,
+}
+
+/// The error completes a sentence that begins with the value.
+type Exact<T> = Result<T, String>;
+
+/// PostgreSQL's dates, in days since 1970.
+const DAYS: RangeInclusive<i128> = -2_440_588..=2_145_042_905;
+
+fn out_of_range() -> String {
+    "is out of range".into()
+}
+
+fn within(number: i128, range: RangeInclusive<i128>) -> Exact<i128> {
+    if range.contains(&number) { Ok(number) } else { Err(out_of_range()) }
+}
+
+/// Widths and NUL characters of a text column are left to the caller, which has policies for them.
+pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Option<Loss>) -> Exact<Value<'a>> {
+    use ColumnType as T;
+    Ok(match (value, ty) {
+        (Value::Null, _) => Value::Null,
+        (Value::Text(text), T::Varchar(_) | T::Char(_) | T::Parsed(_)) => Value::Text(text.clone()),
+        (Value::Bytes(_), T::Bytea) | (Value::Boolean(_), T::Boolean) | (Value::Uuid(_), T::Uuid) => value.clone(),
+        (Value::Bytes(bytes), T::Uuid) if bytes.len() == 16 => {
+            Value::Uuid(Uuid::from_slice(bytes).map_err(|_| out_of_range())?)
+        }
+        (Value::Bytes(bytes), _) => {
+            let text = match bytes {
+                Cow::Borrowed(bytes) => str::from_utf8(bytes).map(Cow::Borrowed),
+                Cow::Owned(bytes) => str::from_utf8(bytes).map(|text| Cow::Owned(text.to_owned())),
+            };
+            return convert(&Value::Text(text.map_err(|_| "is not valid UTF-8")?), ty, unit, loss);
+        }
+        (Value::Text(text), T::Bytea) => Value::Bytes(text.as_bytes().to_vec().into()),
+        (Value::Uuid(uuid), T::Bytea) => Value::Bytes(uuid.as_bytes().to_vec().into()),
+        (Value::Text(text), T::Uuid) => Value::Uuid(Uuid::try_parse(text).map_err(|_| "is not a UUID")?),
+        (Value::Text(text), T::Json | T::Jsonb) => json::check(text).map(|()| value.clone())?,
+        (Value::List(_) | Value::Members(_), T::Varchar(_) | T::Char(_)) | (_, T::Json | T::Jsonb) => {
+            match json::write(value) {
+                (text, None) => Value::Text(text.into()),
+                (_, Some(flaw)) => return Err(flaw),
+            }
+        }
+        (_, T::Varchar(_) | T::Char(_)) => Value::Text(value.to_text().unwrap_or_default().into_owned().into()),
+        (Value::List(items), T::Array(element)) => Value::Text(array_literal(items, element, unit, loss)?.into()),
+        (Value::Integer(number @ (0 | 1)), T::Boolean) => Value::Boolean(*number == 1),
+        (Value::Text(text), T::Boolean) => match text.to_ascii_lowercase().as_str() {
+            "true" | "t" | "1" => Value::Boolean(true),
+            "false" | "f" | "0" => Value::Boolean(false),
+            _ => return Err("is not true or false".into()),
+        },
+        (_, T::SmallInt) => Value::Integer(within(integer(value, loss)?, i16::MIN.into()..=i16::MAX.into())?),
+        (_, T::Integer) => Value::Integer(within(integer(value, loss)?, i32::MIN.into()..=i32::MAX.into())?),
+        (_, T::BigInt) => Value::Integer(within(integer(value, loss)?, i64::MIN.into()..=i64::MAX.into())?),
+        (_, T::Numeric(None)) => Value::Decimal(decimal(value, loss)?),
+        (_, T::Numeric(Some(digits))) => Value::Decimal(decimal(value, loss)?.fit(*digits)?),
+        (Value::Real(_), T::Real) | (Value::Double(_), T::Double) => value.clone(),
+        (Value::Real(number), T::Double) => Value::Double((*number).into()),
+        (Value::Double(number), T::Real) if !number.is_finite() || f64::from(*number as f32) == *number => {
+            Value::Real(*number as f32)
+        }
+        (_, T::Real) => Value::Real(float(value)?),
+        (_, T::Double) => Value::Double(float(value)?),
+        (_, T::Date) => match instant(value)? {
+            nanos if nanos % NANOS_PER_DAY == 0 => Value::Date(within(nanos / NANOS_PER_DAY, DAYS)?),
+            _ => return Err("has a time of day, which a date would lose".into()),
+        },
+        (_, T::Timestamp(precision) | T::TimestampTz(precision)) => {
+            let nanos = to_precision(instant(value)?, *precision, loss)?;
+            let nanos = within(nanos, DAYS.start() * NANOS_PER_DAY..=i128::from(i64::MAX) * 1_000)?;
+            Value::Timestamp { nanos, utc: matches!(ty, T::TimestampTz(_)) }
+        }
+        (Value::Time(nanos), T::Time(precision)) => {
+            Value::Time(within(to_precision(*nanos, *precision, loss)?, 0..=NANOS_PER_DAY)?)
+        }
+        (Value::Text(text), T::Time(_)) => {
+            return convert(
+                &Value::Time(time::parse_time(text).ok_or("is not a time such as 13:45:00")?),
+                ty,
+                unit,
+                loss,
+            );
+        }
+        (&Value::Interval { months, days, nanos }, T::Interval) => {
+            within(months.max(days).into(), 0..=i32::MAX.into())?;
+            Value::Interval {
+                months,
+                days,
+                nanos: within(to_precision(nanos, 6, loss)?, i64::MIN.into()..=i64::MAX.into())?,
+            }
+        }
+        _ => return Err(format!("cannot become {ty}")),
+    })
+}
+
+fn integer(value: &Value, loss: &mut Option<Loss>) -> Exact<i128> {
+    let not_whole = || "is not a whole number".to_owned();
+    let from_float = |number: f64, loss: &mut Option<Loss>| {
+        note_imprecision(value, loss);
+        // The cast saturates, far beyond any column's range.
+        if number.fract() == 0.0 { Ok(number as i128) } else { Err(not_whole()) }
+    };
+    match value {
+        Value::Integer(number) => Ok(*number),
+        Value::Boolean(truth) => Ok((*truth).into()),
+        Value::Real(number) => from_float((*number).into(), loss),
+        Value::Double(number) => from_float(*number, loss),
+        _ => match decimal(value, loss)? {
+            number if number.is_whole() => {
+                number.fit(Digits { precision: 38, scale: 0 })?.unscaled().ok_or_else(out_of_range)
+            }
+            _ => Err(not_whole()),
+        },
+    }
+}
+
+/// Past these sizes a float skips whole numbers, so the writer may already have lost digits.
+fn note_imprecision(value: &Value, loss: &mut Option<Loss>) {
+    if matches!(value, Value::Double(number) if number.abs() > 2f64.powi(53))
+        || matches!(value, Value::Real(number) if number.abs() > 2f32.powi(24))
+    {
+        *loss = Some(Loss::Imprecise);
+    }
+}
+
+/// A float stands for its shortest spelling: 0.1, and not 0.1000000000000000055.
+fn decimal(value: &Value, loss: &mut Option<Loss>) -> Exact<Decimal> {
+    note_imprecision(value, loss);
+    let parsed = match value {
+        Value::Decimal(number) => Some(number.clone()),
+        Value::Integer(number) => Some(Decimal::scaled(number, 0)),
+        Value::Real(_) | Value::Double(_) | Value::Text(_) => value.to_text().and_then(|text| Decimal::parse(&text)),
+        _ => None,
+    };
+    parsed.ok_or_else(|| "is not a number".into())
+}
+
+/// Exact if the float holds the very number, or reads back as the same digits.
+fn float<F: Copy + Into<f64> + std::str::FromStr + std::fmt::Display>(value: &Value) -> Exact<F> {
+    if let Value::Text(text) = value
+        && matches!(text.as_ref(), "NaN" | "Infinity" | "-Infinity")
+    {
+        return text.parse().map_err(|_| out_of_range());
+    }
+    let number = decimal(value, &mut None)?;
+    let nearest: F = number.to_string().parse().map_err(|_| out_of_range())?;
+    let same = |text: String| Decimal::parse(&text).is_some_and(|back| back.same_number(&number));
+    if same(nearest.to_string()) || same(format!("{:.150}", nearest.into())) {
+        Ok(nearest)
+    } else {
+        Err("has more digits than the column's float can hold".into())
+    }
+}
+
+fn instant(value: &Value) -> Exact<i128> {
+    match value {
+        Value::Timestamp { nanos, .. } => Ok(*nanos),
+        Value::Date(days) => Ok(days * NANOS_PER_DAY),
+        Value::Text(text) => time::parse_timestamp(text)
+            .ok_or_else(|| "is not an ISO 8601 date or time, such as 2024-02-29 13:45:00".into()),
+        _ => Err("is not a date or a time".into()),
+    }
+}
+
+fn to_precision(nanos: i128, precision: Precision, loss: &mut Option<Loss>) -> Exact<i128> {
+    let whole_micros = nanos - nanos.rem_euclid(1_000);
+    if whole_micros % 10i128.pow(9 - u32::from(precision)) != 0 {
+        return Err(format!("has more than {precision} digits after the second"));
+    }
+    if whole_micros != nanos {
+        *loss = Some(Loss::SubMicrosecond);
+    }
+    Ok(whole_micros)
+}
+
+/// The server parses the literal, and would cut or round its elements; so each is converted here first.
+fn array_literal(items: &[Value], element: &ColumnType, unit: Unit, loss: &mut Option<Loss>) -> Exact<String> {
+    let mut literals: Vec<String> = Vec::with_capacity(items.len());
+    for item in items {
+        let converted = convert(item, element, unit, loss).map_err(|reason| format!("has an element that {reason}"))?;
+        let text = if let Value::Bytes(bytes) = &converted { Some(hex(bytes).into()) } else { converted.to_text() };
+        literals.push(match text {
+            None => "NULL".into(),
+            Some(text) if element.limit().is_some_and(|limit| unit.length(&text) > limit.into()) => {
+                return Err(format!("has an element too long for {element}"));
+            }
+            Some(text) => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
+        });
+    }
+    Ok(format!("{{{}}}", literals.join(",")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn to(value: Value, ty: &str) -> Exact<String> {
+        convert(&value, &ColumnType::parse(ty), Unit::Chars, &mut None)
+            .map(|value| value.to_text().unwrap().into_owned())
+    }
+
+    #[test]
+    fn exact_conversions_are_made() {
+        for (value, ty, expected) in [
+            (Value::text("02"), "smallint", "2"),
+            (Value::Double(0.1), "numeric(3,2)", "0.10"),
+            (Value::Double(0.1), "real", "0.1"),
+            (Value::Integer(1 << 60), "double precision", "1.152921504606847e18"),
+            (Value::Decimal(Decimal::scaled(1_500, 3)), "double precision", "1.5"),
+            (Value::Double(-(2f64.powi(63))), "bigint", "-9223372036854775808"),
+            (Value::text("2024-02-29"), "timestamptz", "2024-02-29T00:00:00Z"),
+            (Value::Bytes(b"hey".into()), "text", "hey"),
+            (Value::List(vec![Value::text("a\"b"), Value::Null]), "text[]", r#"{"a\"b",NULL}"#),
+        ] {
+            assert_eq!(to(value, ty).as_deref(), Ok(expected), "{ty}");
+        }
+    }
+
+    #[test]
+    fn whatever_the_server_would_round_or_guess_is_refused() {
+        for (value, ty) in [
+            (Value::Double(1.005), "numeric(5,2)"),
+            (Value::text("1.9"), "integer"),
+            (Value::text(""), "integer"),
+            (Value::Integer((1 << 53) + 1), "double precision"),
+            (Value::Double(0.123_456_789_012), "real"),
+            (Value::Double(1e300), "real"),
+            (Value::Double(f64::INFINITY), "bigint"),
+            (Value::Double(f64::NAN), "numeric"),
+            (Value::Integer(40_000), "smallint"),
+            (Value::Integer(2), "boolean"),
+            (Value::Integer(1_700_000_000), "timestamp"),
+            (Value::Timestamp { nanos: 1_000_000, utc: true }, "timestamptz(0)"),
+            (Value::Timestamp { nanos: 1_000, utc: true }, "date"),
+            (Value::List(vec![Value::text("abc")]), "varchar(2)[]"),
+            (Value::Bytes(b"\xff".into()), "text"),
+        ] {
+            assert!(to(value.clone(), ty).is_err(), "{value:?} as {ty}");
+        }
+    }
+}

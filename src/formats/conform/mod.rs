@@ -1,0 +1,149 @@
+//! `conform`: the only place that converts values, fills partition columns and applies the policies
+//! for over-long and bad values. It is pure, so Inspect's rehearsal and the real load cannot differ.
+
+mod build;
+mod column;
+mod convert;
+
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow_select::filter::filter;
+
+use self::column::{Converted, Remark, Target};
+use super::value::Value;
+use crate::model::error::{Error, Result};
+use crate::model::location::Location;
+use crate::model::mapping::{self, Mapping, Origin};
+use crate::model::mode::{BadRecords, Overflow, Partition};
+use crate::model::object::Place;
+use crate::model::rules::Rules;
+use crate::model::table::Table;
+use crate::model::tally::{ColumnTally, Tally};
+
+#[derive(Clone, Copy)]
+pub struct Policy<'a> {
+    pub rules: &'a Rules,
+    /// Whether to shorten over-long text here. Otherwise it is only counted, for a stage to shorten.
+    pub cut: bool,
+}
+
+/// The surviving rows of a batch.
+pub struct Conformed {
+    /// One for each of the mapping's targets, in the Arrow type that stands for the column's type.
+    pub columns: Vec<ArrayRef>,
+    pub places: Vec<Place>,
+    pub tally: Tally,
+    pub set_aside: Vec<SetAside>,
+}
+
+/// A value that was not loaded as it came.
+pub struct SetAside {
+    pub place: Place,
+    pub row_rejected: bool,
+    pub column: usize,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Refuse,
+    Reject,
+    Null,
+    Keep,
+}
+
+/// `batch` holds the mapping's file columns, and begins at the row `first`.
+pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Policy) -> Result<Conformed> {
+    let rows = batch.num_rows();
+    let file_columns = mapping.file_columns();
+    let converted: Vec<(Target, Converted)> = (mapping.inputs.iter())
+        .map(|(&index, origin)| {
+            let target = Target::new(policy, index, origin, mapping.folders.contains_key(&index))?;
+            let converted = match origin {
+                Origin::File(source, ty) => {
+                    target.convert_array(batch.column(file_columns.partition_point(|other| other < source)), ty)
+                }
+                Origin::Folder(value) => target.convert_constant(value.as_deref(), rows)?,
+            };
+            Ok((target, converted))
+        })
+        .collect::<Result<_>>()?;
+
+    let mut kept = vec![true; rows];
+    for (target, converted) in &converted {
+        let rejections = converted.remarks.iter().filter(|(_, remark)| fate(target, remark, policy) == Fate::Reject);
+        rejections.for_each(|&(row, _)| kept[row] = false);
+    }
+    let places: Vec<Place> = (0..rows).filter(|&row| kept[row]).map(|row| first.plus(row)).collect();
+    let tally = Tally { read: rows as u64, rejected: (rows - places.len()) as u64, ..Tally::default() };
+    let survivors = (tally.rejected > 0).then(|| BooleanArray::from(kept.clone()));
+    let mut conformed = Conformed { columns: Vec::new(), places, tally, set_aside: Vec::new() };
+
+    for (target, Converted { mut array, remarks }) in converted {
+        if let Some(survivors) = &survivors {
+            array = filter(&array, survivors).map_err(Error::internal)?;
+        }
+        let mut column = ColumnTally { nulls: array.null_count() as u64, ..ColumnTally::default() };
+        for (row, remark) in remarks {
+            // What would have happened to the rest of a rejected row does not happen, so is not counted.
+            let (fate, place) = (fate(&target, &remark, policy), first.plus(row));
+            if kept[row] || fate == Fate::Reject {
+                let reason = count(&mut column, remark, fate, place);
+                let row_rejected = fate == Fate::Reject;
+                conformed.set_aside.extend(reason.map(|reason| SetAside {
+                    place,
+                    row_rejected,
+                    column: target.index,
+                    reason,
+                }));
+            }
+        }
+        conformed.tally.columns.insert(target.index, column);
+        conformed.columns.push(array);
+    }
+    conformed.set_aside.sort_by_key(|aside| aside.place);
+    Ok(conformed)
+}
+
+fn fate(target: &Target, remark: &Remark, policy: Policy) -> Fate {
+    match (remark, policy.rules.bad_records) {
+        (Remark::TooLong(_), _) if target.rule.overflow == Overflow::Reject => Fate::Reject,
+        (Remark::Bad(_), BadRecords::Reject) => Fate::Reject,
+        (Remark::Bad(_), BadRecords::Null) if !target.identifies && !target.rule.required => Fate::Null,
+        (Remark::Bad(_) | Remark::TooLong(_), _) => Fate::Refuse,
+        _ => Fate::Keep,
+    }
+}
+
+/// Returns the reason, if the value belongs in the rejects file.
+fn count(column: &mut ColumnTally, remark: Remark, fate: Fate, place: Place) -> Option<String> {
+    match (remark, fate) {
+        (Remark::Bad(reason), Fate::Refuse) => column.bad.record(place, &reason),
+        (Remark::TooLong(reason), Fate::Refuse) => column.untrimmable.record(place, &reason),
+        (Remark::Bad(reason) | Remark::TooLong(reason), _) => {
+            if fate == Fate::Null { &mut column.nulled } else { &mut column.rejected }.record(place, &reason);
+            return Some(reason);
+        }
+        (Remark::Trimmed { length, text }, _) => {
+            column.trimmed += 1;
+            column.longest.offer(length, place, text.as_bytes());
+        }
+        (Remark::NulStripped, _) => column.nul_stripped += 1,
+        (Remark::SubMicrosecond, _) => column.sub_microsecond += 1,
+        (Remark::Imprecise, _) => column.imprecise += 1,
+    }
+    None
+}
+
+/// An object's partition of `table`, spelled so that `month=02` and `month=2` are the same integer.
+/// A value that the column cannot hold stays as it is; conforming its rows is what reports it.
+pub fn partition_of(table: &Table, location: &Location) -> Partition {
+    let values = mapping::folder_values(table, location).into_iter().map(|(index, value)| {
+        let column = &table.columns[index];
+        let canonical = |text: String| {
+            let converted = convert::convert(&Value::text(&text), &column.ty, table.unit, &mut None).ok();
+            converted.and_then(|value| Some(value.to_text()?.into_owned())).unwrap_or_else(|| text.clone())
+        };
+        (column.name.clone(), value.map(canonical))
+    });
+    values.collect()
+}

@@ -1,0 +1,145 @@
+//! Parquet, read in ranges. This module names the bytes that it needs; its caller fetches them.
+
+mod contain;
+mod footer;
+mod schema;
+mod windows;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, RecordBatch};
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+
+use self::contain::contain;
+use self::windows::Windows;
+use crate::model::error::{Error, Result};
+use crate::model::object::Object;
+use crate::model::source_type::SourceColumn;
+
+pub use contain::is_contained;
+pub use footer::{footer_range, tail_range};
+
+/// Fetches byte ranges of one object, blocking until it has them all.
+pub type Fetch = Arc<dyn Fn(&[Range<u64>]) -> Result<Vec<Bytes>> + Send + Sync>;
+
+const BATCH_ROWS: usize = 8_192;
+const BATCH_BYTES: usize = 4 << 20;
+
+/// How much to read at a time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Appetite {
+    /// This many rows at a time, and as few bytes as will give them.
+    Glance(usize),
+    Whole,
+}
+
+pub struct ParquetFile {
+    pub object: Object,
+    pub columns: Vec<SourceColumn>,
+    pub row_groups: Vec<RowGroup>,
+    pub writer: Option<String>,
+    metadata: ArrowReaderMetadata,
+    /// The end of the file, which for a small file is all of it.
+    tail: Bytes,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RowGroup {
+    pub rows: u64,
+    pub stored_bytes: u64,
+    pub plain_bytes: u64,
+    pub codec: String,
+}
+
+fn damaged(object: &Object, cause: impl std::fmt::Display) -> Error {
+    Error::failed("unreadable-file", format!("{} cannot be read as Parquet: {cause}", object.location))
+        .hint("Have the file written again, or leave it out with --exclude.")
+}
+
+impl ParquetFile {
+    pub fn rows(&self) -> u64 {
+        self.row_groups.iter().map(|group| group.rows).sum()
+    }
+
+    /// A column's NULLs in one row group, if the footer knows them.
+    pub fn stated_nulls(&self, group: usize, column: usize) -> Option<u64> {
+        let schema = self.metadata.parquet_schema();
+        let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == column)?;
+        // Of a nested column, the statistics count missing members, not missing values.
+        let flat = schema.column(leaf).path().parts().len() == 1 && schema.column(leaf).max_rep_level() == 0;
+        match schema.column(leaf).max_def_level() {
+            0 => Some(0),
+            _ if flat => self.metadata.metadata().row_group(group).column(leaf).statistics()?.null_count_opt(),
+            _ => None,
+        }
+    }
+
+    /// Decodes some `columns` (in ascending order) of one row group, until `each` returns false.
+    /// Memory is bounded by the size of a page, however large the row group is.
+    pub fn read(
+        &self,
+        fetch: Fetch,
+        group: usize,
+        columns: &[usize],
+        appetite: Appetite,
+        mut each: impl FnMut(RecordBatch) -> Result<bool>,
+    ) -> Result<()> {
+        let expected = &self.row_groups[group];
+        if expected.rows == 0 {
+            return Ok(());
+        }
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
+        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        let chunks = contain(|| {
+            let wanted = chunks.filter(|(leaf, _)| mask.leaf_included(*leaf)).map(|(_, chunk)| chunk.byte_range());
+            Ok::<Vec<Range<u64>>, Error>(wanted.map(|(start, length)| start..start.saturating_add(length)).collect())
+        });
+        let windows = Windows::open(self, fetch, chunks.map_err(|cause| damaged(&self.object, cause))?, appetite)?;
+        // A failed fetch comes back through the decoder, which knows nothing of its kind.
+        let failure = |cause: String| {
+            windows
+                .failure()
+                .unwrap_or_else(|| damaged(&self.object, format!("row group {} is damaged ({cause})", group + 1)))
+        };
+        let batch_rows = match appetite {
+            Appetite::Glance(rows) => rows,
+            Appetite::Whole => (BATCH_BYTES as u64 / (expected.plain_bytes / expected.rows).max(1))
+                .clamp(1, BATCH_ROWS as u64) as usize,
+        };
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(windows.clone(), self.metadata.clone());
+        let builder = builder.with_row_groups(vec![group]).with_projection(mask).with_batch_size(batch_rows);
+        let mut reader = contain(|| builder.build()).map_err(failure)?;
+        let mut rows = 0;
+        while let Some(batch) = contain(|| reader.next().transpose()).map_err(failure)? {
+            rows += batch.num_rows() as u64;
+            for piece in pieces(batch) {
+                if !each(piece)? {
+                    return Ok(());
+                }
+            }
+        }
+        if rows == expected.rows {
+            Ok(())
+        } else {
+            Err(failure(format!("it holds {rows} rows where the footer says {}", expected.rows)))
+        }
+    }
+}
+
+/// Cuts a batch whose text would be huge once copied. A dictionary hides that from the footer's sizes.
+fn pieces(batch: RecordBatch) -> Vec<RecordBatch> {
+    let views = batch.columns().iter().filter_map(|column| column.as_binary_view_opt());
+    let bytes: usize = views
+        .flat_map(|text| text.lengths().enumerate().filter(|(row, _)| text.is_valid(*row)))
+        .map(|(_, length)| length as usize)
+        .sum();
+    let half = batch.num_rows() / 2;
+    if bytes <= 2 * BATCH_BYTES || half == 0 {
+        return vec![batch];
+    }
+    [batch.slice(0, half), batch.slice(half, batch.num_rows() - half)].into_iter().flat_map(pieces).collect()
+}

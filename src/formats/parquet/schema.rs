@@ -1,0 +1,159 @@
+//! What we ask the Arrow reader for, which differs from its defaults wherever those lose something.
+//!
+//! - Strings are read as bytes, so that one invalid value is a bad record and not an unreadable file.
+//! - INTERVAL is read as bytes, because the reader drops its months.
+//! - INT96 is read as microseconds, because nanoseconds wrap after the year 2262.
+
+use std::slice::Iter;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::{FileMetaData, ParquetMetaData};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
+
+use crate::model::source_type::{SourceColumn, SourceType};
+use crate::model::types::{ColumnType, Digits};
+
+pub fn prepare(stored: ParquetMetaData) -> Result<(ArrowReaderMetadata, Vec<SourceColumn>)> {
+    let file = stored.file_metadata().clone();
+    let raw = Arc::new(SchemaDescriptor::new(Arc::new(as_bytes(file.schema())?)));
+    let plain = parquet_to_arrow_schema(&raw, None)?;
+    // Durations and a few other types are bare integers but for the writer's own note of them.
+    let noted = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata()).ok();
+
+    let mut leaves = file.schema_descr().columns().iter();
+    let mut fields: Vec<FieldRef> = Vec::new();
+    let mut columns: Vec<SourceColumn> = Vec::new();
+    for (index, field) in plain.fields().iter().enumerate() {
+        let noted = noted
+            .as_ref()
+            .and_then(|noted| noted.fields().get(index))
+            .filter(|noted| field.data_type().is_integer() && noted.data_type().is_temporal());
+        let (field, ty) = request(&retyped(field, noted.unwrap_or(field).data_type().clone()), &mut leaves)?;
+        columns.push(SourceColumn { name: field.name().clone(), ty });
+        fields.push(field);
+    }
+
+    // Some writers leave the file's own row count at zero, and the reader sizes its batches by it.
+    let rows = stored.row_groups().iter().map(|group| group.num_rows()).sum();
+    let file = FileMetaData::new(file.version(), rows, None, None, raw, None);
+    let metadata = ParquetMetaData::new(file, stored.into_builder().take_row_groups());
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+    Ok((ArrowReaderMetadata::try_new(Arc::new(metadata), options)?, columns))
+}
+
+fn annotated(leaf: &Type) -> Option<SourceType> {
+    let info = leaf.get_basic_info();
+    match (info.logical_type_ref(), info.converted_type()) {
+        (Some(LogicalType::String | LogicalType::Enum), _) | (_, ConvertedType::UTF8 | ConvertedType::ENUM) => {
+            Some(SourceType::Text)
+        }
+        (Some(LogicalType::Json), _) | (_, ConvertedType::JSON) => Some(SourceType::Json),
+        (Some(LogicalType::Uuid), _) => Some(SourceType::Uuid),
+        (_, ConvertedType::INTERVAL) => Some(SourceType::Interval),
+        _ => None,
+    }
+}
+
+fn as_bytes(node: &Type) -> Result<Type> {
+    match node {
+        Type::GroupType { basic_info, fields } => {
+            let fields: Vec<TypePtr> =
+                fields.iter().map(|field| as_bytes(field).map(Arc::new)).collect::<Result<_>>()?;
+            Ok(Type::GroupType { basic_info: basic_info.clone(), fields })
+        }
+        Type::PrimitiveType { basic_info, physical_type, type_length, .. } if annotated(node).is_some() => {
+            (Type::primitive_type_builder(basic_info.name(), *physical_type))
+                .with_repetition(basic_info.repetition())
+                .with_length(*type_length)
+                .build()
+        }
+        leaf => Ok(leaf.clone()),
+    }
+}
+
+fn retyped(field: &Field, ty: DataType) -> FieldRef {
+    Arc::new(field.clone().with_data_type(ty))
+}
+
+/// Arrow's leaves come in the same order as Parquet's, so the two are walked together.
+fn request(field: &Field, leaves: &mut Iter<ColumnDescPtr>) -> Result<(FieldRef, SourceType)> {
+    let (arrow, source) = match field.data_type() {
+        DataType::List(element) => {
+            let (element, ty) = request(element, leaves)?;
+            (DataType::List(element), SourceType::List(Box::new(ty)))
+        }
+        DataType::Map(entries, sorted) => match request(entries, leaves)? {
+            (entries, SourceType::Struct(pair)) if pair.len() == 2 => (
+                DataType::Map(entries, *sorted),
+                SourceType::Map(Box::new(pair[0].ty.clone()), Box::new(pair[1].ty.clone())),
+            ),
+            _ => return Err(ParquetError::General(format!("map {} is not made of keys and values", field.name()))),
+        },
+        DataType::Struct(members) => {
+            let members: Vec<(FieldRef, SourceType)> =
+                members.iter().map(|member| request(member, leaves)).collect::<Result<_>>()?;
+            let fields: Fields = members.iter().map(|(field, _)| field.clone()).collect();
+            let columns = members.into_iter().map(|(field, ty)| SourceColumn { name: field.name().clone(), ty });
+            (DataType::Struct(fields), SourceType::Struct(columns.collect()))
+        }
+        arrow => {
+            let leaf = leaves.next().ok_or_else(|| ParquetError::General("its schema is inconsistent".into()))?;
+            let bytes = annotated(leaf.self_type()).unwrap_or(SourceType::Binary);
+            match arrow {
+                _ if leaf.physical_type() == Physical::INT96 => {
+                    (DataType::Timestamp(TimeUnit::Microsecond, None), SourceType::Int96)
+                }
+                DataType::Binary => (DataType::BinaryView, bytes),
+                DataType::FixedSizeBinary(_) => (arrow.clone(), bytes),
+                _ => match scalar(arrow) {
+                    Some(scalar) => (arrow.clone(), scalar),
+                    None => {
+                        return Err(ParquetError::General(format!(
+                            "column {} has the unsupported type {arrow}",
+                            field.name()
+                        )));
+                    }
+                },
+            }
+        }
+    };
+    Ok((retyped(field, arrow), source))
+}
+
+fn scalar(arrow: &DataType) -> Option<SourceType> {
+    let unit = |unit: &TimeUnit| match unit {
+        TimeUnit::Second => "s",
+        TimeUnit::Millisecond => "ms",
+        TimeUnit::Microsecond => "us",
+        TimeUnit::Nanosecond => "ns",
+    };
+    let simple = |fits: ColumnType| (arrow.to_string().to_lowercase(), fits);
+    let numeric = |precision: u8, scale: u8| {
+        ColumnType::Numeric(Some(Digits { precision: precision.into(), scale: scale.into() }))
+    };
+    let (name, fits) = match arrow {
+        DataType::Null => simple(ColumnType::Varchar(None)),
+        DataType::Boolean => simple(ColumnType::Boolean),
+        DataType::Int8 | DataType::Int16 | DataType::UInt8 => simple(ColumnType::SmallInt),
+        DataType::Int32 | DataType::UInt16 => simple(ColumnType::Integer),
+        DataType::Int64 | DataType::UInt32 => simple(ColumnType::BigInt),
+        DataType::UInt64 => simple(numeric(20, 0)),
+        DataType::Float16 | DataType::Float32 => simple(ColumnType::Real),
+        DataType::Float64 => simple(ColumnType::Double),
+        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
+            (format!("decimal({precision},{scale})"), numeric(*precision, u8::try_from(*scale).ok()?))
+        }
+        DataType::Date32 | DataType::Date64 => ("date".into(), ColumnType::Date),
+        DataType::Time32(per) | DataType::Time64(per) => (format!("time({})", unit(per)), ColumnType::Time(6)),
+        DataType::Timestamp(per, None) => (format!("timestamp({})", unit(per)), ColumnType::Timestamp(6)),
+        DataType::Timestamp(per, Some(_)) => (format!("timestamp({}, UTC)", unit(per)), ColumnType::TimestampTz(6)),
+        DataType::Duration(per) => (format!("duration({})", unit(per)), ColumnType::Interval),
+        _ => return None,
+    };
+    Some(SourceType::Scalar { name, fits })
+}

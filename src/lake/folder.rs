@@ -1,0 +1,113 @@
+//! Local folders. A file's modification time and size stand in for an ETag.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::task::spawn_blocking;
+use walkdir::{DirEntry, WalkDir};
+
+use super::{Depth, Entry, Pages};
+use crate::model::error::{Error, Result};
+use crate::model::guards::state::object_changed;
+use crate::model::location::Location;
+use crate::model::object::Object;
+
+const PAGE: usize = 1_000;
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::failed("unreadable-file", format!("cannot read {}: {cause}", path.display()))
+        .hint("Check its permissions, and any link on its path.")
+}
+
+fn etag(metadata: &Metadata) -> String {
+    format!("{}.{:09}-{}", metadata.mtime(), metadata.mtime_nsec(), metadata.len())
+}
+
+fn entry(path: &Path, metadata: &Metadata) -> Result<Entry> {
+    let location = Location::local(path.to_str().ok_or_else(|| unreadable(path, "its name is not UTF-8"))?);
+    Ok(if metadata.is_dir() {
+        Entry::Folder(location.as_folder())
+    } else {
+        Entry::Object(Object {
+            location,
+            size: metadata.len(),
+            etag: etag(metadata),
+            modified: Timestamp::from_second(metadata.mtime()).ok(),
+        })
+    })
+}
+
+pub async fn resolve(source: &str) -> Result<Entry> {
+    let path = match (source.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => PathBuf::from(source),
+    };
+    let found = spawn_blocking(move || {
+        let failure = |cause: io::Error| match cause.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
+                Error::usage("not-found", format!("there is no file or folder `{}`", path.display()))
+                    .hint("Check the path. For S3, write s3://BUCKET/PREFIX/.")
+            }
+            _ => unreadable(&path, cause),
+        };
+        let metadata = path.metadata().map_err(failure)?;
+        // One spelling for each file, or the ledger would not know it again. A file keeps its own
+        // name even if it is a link, as it does in a listing of its folder.
+        let absolute = std::path::absolute(&path).map_err(failure)?;
+        let canonical = match (metadata.is_dir(), absolute.parent(), absolute.file_name()) {
+            (false, Some(parent), Some(name)) => parent.canonicalize().map(|parent| parent.join(name)),
+            _ => absolute.canonicalize(),
+        };
+        entry(&canonical.map_err(failure)?, &metadata)
+    });
+    found.await.map_err(Error::internal)?
+}
+
+pub fn list(folder: Location, depth: Depth) -> Pages {
+    let (sender, mut pages) = tokio::sync::mpsc::channel::<Result<Vec<Entry>>>(2);
+    spawn_blocking(move || {
+        let root = Path::new(folder.as_str());
+        let deepest = if depth == Depth::Children { 1 } else { usize::MAX };
+        let walk = WalkDir::new(root)
+            .min_depth(1)
+            .max_depth(deepest)
+            .follow_links(true)
+            .sort_by(|a, b| a.file_name().cmp(b.file_name()));
+        let describe = |found: std::result::Result<DirEntry, walkdir::Error>| {
+            let found = found
+                .map_err(|cause| unreadable(cause.path().unwrap_or(root), crate::model::error::root_cause(&cause)))?;
+            entry(found.path(), &found.path().metadata().map_err(|cause| unreadable(found.path(), cause))?)
+        };
+        // Browsing steps over a dangling link; a listing that will be loaded may not miss anything.
+        let dangling = |cause: &walkdir::Error| depth == Depth::Children && cause.depth() > 0;
+        let mut entries = (walk.into_iter().filter(|found| !found.as_ref().is_err_and(dangling)).map(describe))
+            .filter(|found| depth == Depth::Children || !matches!(found, Ok(Entry::Folder(_))))
+            .peekable();
+        while entries.peek().is_some() && sender.blocking_send(entries.by_ref().take(PAGE).collect()).is_ok() {}
+    });
+    stream::poll_fn(move |context| pages.poll_recv(context)).boxed()
+}
+
+pub async fn read(object: Object, range: Range<u64>) -> Result<Bytes> {
+    let reading = spawn_blocking(move || {
+        let path = Path::new(object.location.as_str());
+        let changed = || object_changed(&object.location).to_error();
+        let file = File::open(path).map_err(|cause| {
+            if cause.kind() == io::ErrorKind::NotFound { changed() } else { unreadable(path, cause) }
+        })?;
+        let mut buffer = vec![0; (range.end - range.start) as usize];
+        let outcome = file.read_exact_at(&mut buffer, range.start);
+        // Checked after reading, so that a write during the read is noticed too.
+        if etag(&file.metadata().map_err(|cause| unreadable(path, cause))?) != object.etag {
+            return Err(changed());
+        }
+        outcome.map(|()| buffer.into()).map_err(|cause| unreadable(path, cause))
+    });
+    reading.await.map_err(Error::internal)?
+}

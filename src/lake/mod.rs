@@ -1,0 +1,85 @@
+//! The lake: S3, or a folder that behaves like it. Nothing here can write or delete.
+
+mod folder;
+mod listing;
+mod s3;
+mod s3_error;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+
+use crate::config::AwsSettings;
+use crate::model::error::{Error, Result};
+use crate::model::location::Location;
+use crate::model::object::Object;
+
+pub use listing::Listing;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Entry {
+    /// A bucket, a prefix or a directory.
+    Folder(Location),
+    Object(Object),
+}
+
+impl Entry {
+    pub fn location(&self) -> &Location {
+        match self {
+            Self::Folder(location) => location,
+            Self::Object(object) => &object.location,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// The folders and objects directly inside.
+    Children,
+    /// Every object at any depth, and no folders.
+    Everything,
+}
+
+/// A listing, a page at a time. Dropping it stops the listing.
+pub type Pages = BoxStream<'static, Result<Vec<Entry>>>;
+
+#[derive(Clone)]
+pub struct Lake {
+    s3: Arc<s3::S3>,
+}
+
+impl Lake {
+    pub fn new(aws: AwsSettings) -> Self {
+        Self { s3: Arc::new(s3::S3::new(aws)) }
+    }
+
+    /// Finds out what a person's path or URI stands for.
+    pub async fn resolve(&self, source: &str) -> Result<Entry> {
+        let Some((scheme, rest)) = source.split_once("://") else { return folder::resolve(source).await };
+        match scheme.to_ascii_lowercase().as_str() {
+            "s3" | "s3a" | "s3n" => self.s3.resolve(rest).await,
+            "file" => folder::resolve(rest).await,
+            // Only the scheme is repeated: the rest of a mistaken URL may be a password or a signature.
+            _ => Err(Error::usage("source", format!("a source cannot begin with {scheme}://"))
+                .hint("Write s3://BUCKET/PREFIX/ or a local path. For an S3-compatible server, set AWS_ENDPOINT_URL.")),
+        }
+    }
+
+    pub fn list(&self, folder: &Location, depth: Depth) -> Pages {
+        match folder.bucket_and_key() {
+            Some((bucket, prefix)) => self.s3.clone().list(bucket.to_owned(), prefix.to_owned(), depth),
+            None if folder.is_buckets() => self.s3.clone().buckets(),
+            None => folder::list(folder.clone(), depth),
+        }
+    }
+
+    /// Fails with `stale-plan` if the object is no longer the one that was listed.
+    pub async fn read(&self, object: &Object, range: Range<u64>) -> Result<Bytes> {
+        match object.location.bucket_and_key() {
+            Some((bucket, key)) => self.s3.read(bucket, key, object, range).await,
+            None => folder::read(object.clone(), range).await,
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! S3 and servers that imitate it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, Region};
+use aws_sdk_s3::Client;
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
+use aws_sdk_s3::types::EncodingType;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
+use tokio::sync::{Mutex, OnceCell};
+
+use super::s3_error::explain;
+use super::{Depth, Entry, Pages};
+use crate::config::AwsSettings;
+use crate::model::error::{Error, Result, root_cause};
+use crate::model::location::Location;
+use crate::model::object::Object;
+
+/// The SDK retries requests, but not a body that breaks off after the headers.
+const BODY_ATTEMPTS: usize = 3;
+
+pub struct S3 {
+    settings: AwsSettings,
+    /// Built on first use, so that work on a local folder never looks for credentials.
+    client: OnceCell<Client>,
+    /// Clients for buckets that turned out to be in another region.
+    elsewhere: Mutex<HashMap<String, Client>>,
+}
+
+/// Where a paged listing stands: `None` when finished, and otherwise the token to go on with.
+type Cursor = Option<Option<String>>;
+
+impl S3 {
+    pub fn new(settings: AwsSettings) -> Self {
+        Self { settings, client: OnceCell::new(), elsewhere: Mutex::default() }
+    }
+
+    async fn build_client(&self) -> Client {
+        let timeouts =
+            TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).read_timeout(Duration::from_secs(30));
+        let mut loader = aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts.build());
+        if let Some(profile) = &self.settings.profile {
+            loader = loader.profile_name(profile);
+        }
+        if let Some(region) = &self.settings.region {
+            loader = loader.region(Region::new(region.clone()));
+        }
+        let shared = loader.load().await;
+        // Other servers seldom have a host name for each bucket.
+        let imitation = shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
+        let region = shared.region().cloned().unwrap_or(Region::from_static("us-east-1"));
+        Client::from_conf(aws_sdk_s3::config::Builder::from(&shared).region(region).force_path_style(imitation).build())
+    }
+
+    /// Sends a request about `subject`, following its bucket to its region if S3 says that it is elsewhere.
+    async fn send<T, E, F>(&self, subject: &Location, request: impl Fn(Client) -> F) -> Result<T>
+    where
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+        F: Future<Output = std::result::Result<T, SdkError<E>>>,
+    {
+        let bucket = subject.bucket_and_key().map_or("", |(bucket, _)| bucket);
+        let home = self.client.get_or_init(|| Box::pin(self.build_client())).await;
+        let client = self.elsewhere.lock().await.get(bucket).unwrap_or(home).clone();
+        // The SDK's futures are large enough to strain a thread's stack when nested.
+        let failure = match Box::pin(request(client.clone())).await {
+            Ok(answer) => return Ok(answer),
+            Err(failure) => failure,
+        };
+        let region = failure.raw_response().and_then(|response| response.headers().get("x-amz-bucket-region"));
+        match region
+            .map(|region| Region::new(region.to_owned()))
+            .filter(|region| Some(region) != client.config().region())
+        {
+            None => Err(explain(&failure, subject)),
+            Some(region) => {
+                let client = Client::from_conf(client.config().to_builder().region(region).build());
+                self.elsewhere.lock().await.insert(bucket.to_owned(), client.clone());
+                Box::pin(request(client)).await.map_err(|failure| explain(&failure, subject))
+            }
+        }
+    }
+
+    /// `path` is a URI without its scheme. A name that is not an object's is a folder's.
+    pub async fn resolve(&self, path: &str) -> Result<Entry> {
+        if path.is_empty() {
+            return Ok(Entry::Folder(Location::buckets()));
+        }
+        let (bucket, key) = path.split_once('/').unwrap_or((path, ""));
+        if bucket.is_empty() || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+            return Err(
+                Error::usage("source", "the S3 URI has no valid bucket name").hint("Write s3://BUCKET/PREFIX/.")
+            );
+        }
+        let location = Location::s3(bucket, key);
+        if location.is_folder() {
+            return Ok(Entry::Folder(location));
+        }
+        let first = self.send(&location, |client| {
+            client.list_objects_v2().bucket(bucket).prefix(key).encoding_type(EncodingType::Url).max_keys(1).send()
+        });
+        let exact =
+            |entry: &Entry| matches!(entry, Entry::Object(object) if object.location == location && object.size > 0);
+        Ok(entries(bucket, &first.await?).into_iter().find(exact).unwrap_or(Entry::Folder(location.as_folder())))
+    }
+
+    pub fn buckets(self: Arc<Self>) -> Pages {
+        let pages = stream::try_unfold((self, Some(None)), |(s3, cursor): (Arc<Self>, Cursor)| async move {
+            let Some(token) = cursor else { return Ok(None) };
+            let page = s3
+                .send(&Location::buckets(), |client| client.list_buckets().set_continuation_token(token.clone()).send())
+                .await?;
+            let names = page.buckets().iter().filter_map(|bucket| bucket.name());
+            let found = names.map(|name| Entry::Folder(Location::s3(name, ""))).collect();
+            Ok(Some((found, (s3, page.continuation_token.map(Some)))))
+        });
+        pages.boxed()
+    }
+
+    pub fn list(self: Arc<Self>, bucket: String, prefix: String, depth: Depth) -> Pages {
+        let pages = stream::try_unfold(Some(None), move |cursor: Cursor| {
+            let (s3, bucket, prefix) = (self.clone(), bucket.clone(), prefix.clone());
+            async move {
+                let Some(token) = cursor else { return Ok(None) };
+                let request = |client: Client| {
+                    (client.list_objects_v2().bucket(&bucket).prefix(&prefix))
+                        .set_delimiter((depth == Depth::Children).then(|| "/".to_owned()))
+                        // XML cannot carry every character that a key can.
+                        .encoding_type(EncodingType::Url)
+                        .set_continuation_token(token.clone())
+                        .send()
+                };
+                let page = s3.send(&Location::s3(&bucket, &prefix), request).await?;
+                Ok(Some((
+                    entries(&bucket, &page),
+                    page.next_continuation_token.filter(|token| !token.is_empty()).map(Some),
+                )))
+            }
+        });
+        pages.boxed()
+    }
+
+    pub async fn read(&self, bucket: &str, key: &str, object: &Object, range: Range<u64>) -> Result<Bytes> {
+        let request = |client: Client| {
+            (client.get_object().bucket(bucket).key(key))
+                .range(format!("bytes={}-{}", range.start, range.end - 1))
+                .set_if_match((!object.etag.is_empty()).then(|| format!("\"{}\"", object.etag)))
+                .send()
+        };
+        let mut cause = String::new();
+        for _ in 0..BODY_ATTEMPTS {
+            cause = match self.send(&object.location, request).await?.body.collect().await.map(|body| body.into_bytes())
+            {
+                Ok(bytes) if bytes.len() as u64 == range.end - range.start => return Ok(bytes),
+                Ok(bytes) => format!("asked for {} bytes and got {}", range.end - range.start, bytes.len()),
+                Err(failure) => root_cause(&failure),
+            };
+        }
+        Err(Error::failed("s3", format!("reading {} kept breaking off: {cause}", object.location))
+            .hint("Check the network, and try again."))
+    }
+}
+
+fn entries(bucket: &str, page: &ListObjectsV2Output) -> Vec<Entry> {
+    let locate = |key: &str| match page.encoding_type() {
+        Some(EncodingType::Url) => {
+            Location::s3(bucket, &percent_decode_str(&key.replace('+', " ")).decode_utf8_lossy())
+        }
+        _ => Location::s3(bucket, key),
+    };
+    let folders = page.common_prefixes().iter().filter_map(|common| Some(Entry::Folder(locate(common.prefix()?))));
+    let objects = page.contents().iter().filter_map(|listed| {
+        Some(Entry::Object(Object {
+            location: locate(listed.key()?),
+            size: listed.size().unwrap_or(0).unsigned_abs(),
+            etag: listed.e_tag().unwrap_or_default().trim_matches('"').to_owned(),
+            modified: listed.last_modified().and_then(|time| Timestamp::from_second(time.secs()).ok()),
+        }))
+    });
+    folders.chain(objects).collect()
+}

@@ -1,0 +1,43 @@
+//! S3's failures, put into words that say what to do.
+
+use aws_sdk_s3::error::{DisplayErrorContext, ProvideErrorMetadata, SdkError};
+
+use crate::model::error::{Error, root_cause};
+use crate::model::guards::state::object_changed;
+use crate::model::location::Location;
+
+pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
+    failure: &SdkError<E>,
+    subject: &Location,
+) -> Error {
+    let Some(response) = failure.raw_response() else {
+        // The SDK has no type for this that survives its wrapping.
+        return if DisplayErrorContext(failure).to_string().to_lowercase().contains("credential") {
+            Error::failed("aws-credentials", format!("no usable AWS credentials were found for {subject}"))
+                .hint("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, choose a profile with --aws-profile, or run `aws sso login`.")
+        } else {
+            Error::failed("s3-unreachable", format!("cannot reach S3 for {subject}: {}", root_cause(failure)))
+                .hint("Check the network, and AWS_ENDPOINT_URL if it is set.")
+        };
+    };
+    let status = response.status().as_u16();
+    match (failure.code().unwrap_or_default(), status) {
+        // Only listed objects are read, so one that is missing or shorter has changed since.
+        ("NoSuchKey", _) | (_, 412 | 416) => object_changed(subject).to_error(),
+        ("NoSuchBucket", _) => Error::failed("not-found", format!("the bucket of {subject} does not exist"))
+            .hint("Check its name; `dunnage ls s3://` lists the buckets."),
+        (code @ ("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "InvalidToken"), _) => {
+            Error::failed("aws-credentials", format!("S3 did not accept the credentials for {subject} ({code})"))
+                .hint("Renew them, or choose another profile with --aws-profile.")
+        }
+        ("InvalidObjectState", _) => Error::failed("archived", format!("{subject} is archived and cannot be read"))
+            .hint("Restore it, or leave it out with --exclude."),
+        (_, 403) => Error::failed("access-denied", format!("access to {subject} is denied"))
+            .hint("dunnage needs s3:ListBucket and s3:GetObject, and s3:ListAllMyBuckets to list buckets."),
+        (code, _) => {
+            let said = failure.message().unwrap_or("that is not an answer from S3");
+            Error::failed("s3", format!("S3 answered {status} {code} for {subject}: {said}"))
+                .hint("Try again. If it persists, check --region and AWS_ENDPOINT_URL.")
+        }
+    }
+}

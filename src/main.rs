@@ -1,0 +1,34 @@
+//! dunnage: a terminal console for the engineer whose morning warehouse load has failed.
+//!
+//! The modules are private: the public surface is the commands, the YAML files and the ledger.
+//! docs/architecture.md has the map.
+
+mod cli;
+mod config;
+mod demo;
+mod formats;
+mod lake;
+mod model;
+mod ops;
+mod sql;
+mod tui;
+mod warehouse;
+
+fn main() {
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !ops::is_contained_panic() {
+            report_panic(panic);
+        }
+    }));
+    let runtime = tokio::runtime::Runtime::new().expect("the operating system provides threads");
+    // Exiting outright spares the wait for workers whose results nobody wants any more.
+    std::process::exit(runtime.block_on(cli::run()) as i32);
+}
+
+/// Property tests are the same on every run, and quick.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases: 256, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,151 @@
+//! What the ledger holds, and what it means for an object to have been seen.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::lengths::Unit;
+use super::object::Object;
+use super::text::{count, plural};
+
+pub const LEDGER_VERSION: u32 = 1;
+
+/// The server's account of a load. `read` always equals `loaded + rejected + skipped`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct RowCounts {
+    #[serde(rename = "rows_read")]
+    pub read: u64,
+    #[serde(rename = "rows_loaded")]
+    pub loaded: u64,
+    #[serde(rename = "rows_rejected")]
+    pub rejected: u64,
+    #[serde(rename = "rows_skipped")]
+    pub skipped: u64,
+    /// The part of `loaded` that changed existing rows.
+    #[serde(rename = "rows_updated")]
+    pub updated: u64,
+    #[serde(rename = "rows_deleted")]
+    pub deleted: u64,
+}
+
+impl RowCounts {
+    pub fn equation(&self) -> String {
+        let Self { read, loaded, rejected, skipped, .. } = self;
+        format!(
+            "{} read = {} loaded + {} rejected + {} skipped",
+            plural(read, "row"),
+            count(loaded),
+            count(rejected),
+            count(skipped)
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Trimmed {
+    pub column: String,
+    pub limit: u32,
+    pub unit: Unit,
+    pub longest: u64,
+    pub rows: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct LoadedObject {
+    pub uri: String,
+    pub size: u64,
+    pub etag: String,
+    pub rows: u64,
+    /// Its partition as JSON, equal for objects of one partition.
+    #[serde(skip)]
+    pub partition: String,
+}
+
+/// One committed load. No value from the data is ever part of it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct LoadRecord {
+    pub load_id: String,
+    pub table: String,
+    #[serde(skip)]
+    pub table_id: u32,
+    pub mode: String,
+    /// Filled by the server, like `database_user`.
+    pub committed_at: String,
+    pub database_user: String,
+    pub operator: String,
+    /// Whether the table was empty just before, which tells later loads that earlier rows are gone.
+    #[serde(skip)]
+    pub found_empty: bool,
+    #[serde(flatten)]
+    pub rows: RowCounts,
+    pub files: u64,
+    pub trimmed: Vec<Trimmed>,
+    pub rejects_file: Option<String>,
+    pub command: String,
+}
+
+/// What the ledger remembers of one table. Loads are numbered per table, under its lock.
+#[derive(Debug, Clone, Default)]
+pub struct Memory {
+    pub loads: u64,
+    /// The last load that found the table empty.
+    pub last_found_empty: u64,
+    /// For each partition, the last load that replaced it.
+    pub replaced: HashMap<String, u64>,
+    /// For each object, its latest load since the whole table was last replaced.
+    pub objects: HashMap<String, (u64, LoadedObject)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    New,
+    Seen,
+    /// Seen, but the object has been overwritten since.
+    Changed,
+    /// Seen, but someone has emptied the table since.
+    Emptied,
+}
+
+impl Memory {
+    pub fn standing(&self, object: &Object, table_is_empty: bool) -> Standing {
+        match self.objects.get(object.location.as_str()) {
+            None => Standing::New,
+            Some((load, loaded)) if self.replaced.get(&loaded.partition).is_some_and(|later| later > load) => {
+                Standing::New
+            }
+            Some((load, loaded)) if loaded.rows > 0 && (table_is_empty || self.last_found_empty > *load) => {
+                Standing::Emptied
+            }
+            Some((_, loaded)) if loaded.etag != object.etag || loaded.size != object.size => Standing::Changed,
+            Some(_) => Standing::Seen,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_stays_seen_until_its_rows_or_its_bytes_are_gone() {
+        let object = Object::example("a", "1");
+        let loaded = LoadedObject {
+            uri: object.location.to_string(),
+            size: 10,
+            etag: "1".into(),
+            rows: 5,
+            partition: "p".into(),
+        };
+        let mut memory = Memory { loads: 2, last_found_empty: 2, ..Memory::default() };
+        assert_eq!(memory.standing(&object, false), Standing::New);
+        memory.objects.insert(loaded.uri.clone(), (2, loaded));
+        memory.replaced.insert("p".into(), 2);
+        assert_eq!(memory.standing(&object, false), Standing::Seen);
+        assert_eq!(memory.standing(&Object::example("a", "2"), false), Standing::Changed);
+        assert_eq!(memory.standing(&object, true), Standing::Emptied);
+        memory.last_found_empty = 3;
+        assert_eq!(memory.standing(&object, false), Standing::Emptied);
+        memory.replaced.insert("p".into(), 4);
+        assert_eq!(memory.standing(&object, false), Standing::New);
+    }
+}

@@ -1,0 +1,24 @@
+//! Values and decisions. Nothing here performs I/O or imports another layer.
+
+pub mod drift;
+pub mod error;
+pub mod finding;
+pub mod guards;
+pub mod ids;
+pub mod ledger;
+pub mod lengths;
+pub mod load_id;
+pub mod location;
+pub mod mapping;
+pub mod mode;
+pub mod names;
+pub mod object;
+pub mod plan;
+pub mod rules;
+pub mod selection;
+pub mod source_type;
+pub mod spec;
+pub mod table;
+pub mod tally;
+pub mod text;
+pub mod types;

@@ -1,0 +1,118 @@
+//! How one load treats each column: the live table, its schema file and the flags, merged once.
+
+use super::error::{Error, Result};
+use super::lengths::Unit;
+use super::mode::{BadRecords, Mode, Overflow};
+use super::spec::{ColumnSpec, Nul, TableSpec};
+use super::table::{Column, Table};
+
+/// What the operator asked for. Whatever is left open falls to the schema file.
+#[derive(Debug, Clone, Default)]
+pub struct Choices {
+    pub mode: Option<Mode>,
+    pub key: Vec<String>,
+    pub overflow: Option<Overflow>,
+    pub bad_records: BadRecords,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rules {
+    pub table: Table,
+    pub mode: Mode,
+    /// Like every column index in a load, these are positions in the table.
+    pub key: Vec<usize>,
+    pub latest_by: Option<usize>,
+    pub bad_records: BadRecords,
+    pub columns: Vec<ColumnRule>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ColumnRule {
+    pub overflow: Overflow,
+    /// It tells rows apart, so a trimmed or nulled value would make one row into another.
+    pub identifies: bool,
+    pub required: bool,
+    pub strip_nul: bool,
+    pub accepted: Vec<String>,
+}
+
+impl Rules {
+    pub fn resolve(table: Table, spec: Option<&TableSpec>, choices: &Choices) -> Result<Self> {
+        let mode = choices.mode.or(spec.and_then(|spec| spec.mode)).unwrap_or_default();
+        let file = spec.map_or("", |spec| spec.file.as_str());
+        let (key_names, key_origin): (&[String], &str) = match spec {
+            _ if !choices.key.is_empty() => (&choices.key, "the key"),
+            Some(spec) if !spec.key.is_empty() => (&spec.key, file),
+            _ if mode == Mode::Merge => (table.primary_key().unwrap_or_default(), "the primary key"),
+            _ => (&[], ""),
+        };
+        if mode == Mode::Merge && key_names.is_empty() {
+            return Err(Error::usage(
+                "no-key",
+                format!("a merge needs a key, and {} has no primary key", table.name()),
+            )
+            .hint("Name the columns with --key A,B, or with `key:` in the schema file."));
+        }
+        let key: Vec<usize> =
+            key_names.iter().map(|name| table.require(name.trim(), key_origin)).collect::<Result<_>>()?;
+        let stated = |name: Option<&String>| name.map(|name| table.require(name, file)).transpose();
+        let latest_by = stated(spec.and_then(|spec| spec.latest_by.as_ref()))?;
+        let sequence = spec.and_then(|spec| spec.sequence.as_ref());
+        let ordering = [latest_by, stated(sequence.map(|s| &s.id))?, stated(sequence.and_then(|s| s.time.as_ref()))?];
+
+        let rule = |(index, column): (usize, &Column)| {
+            let identifies =
+                key.contains(&index) || ordering.contains(&Some(index)) || !table.key_label(&column.name).is_empty();
+            ColumnRule::new(column, spec.and_then(|spec| spec.column(&column.name)), choices.overflow, identifies)
+        };
+        let columns = table.columns.iter().enumerate().map(rule).collect();
+        Ok(Self { table, mode, key, latest_by, bad_records: choices.bad_records, columns })
+    }
+
+    pub fn column(&self, index: usize) -> &Column {
+        &self.table.columns[index]
+    }
+
+    pub fn unit(&self) -> Unit {
+        self.table.unit
+    }
+
+    pub fn key_names(&self) -> Vec<String> {
+        self.key.iter().map(|&index| self.column(index).name.clone()).collect()
+    }
+}
+
+impl ColumnRule {
+    fn new(column: &Column, stated: Option<&ColumnSpec>, asked: Option<Overflow>, identifies: bool) -> Self {
+        let overflow = match (asked, stated.and_then(|stated| stated.overflow)) {
+            // A flag for the whole load must not cut a column that the team has protected.
+            (None | Some(Overflow::Trim), Some(stated)) => stated,
+            (asked, _) => asked.unwrap_or_default(),
+        };
+        Self {
+            overflow,
+            identifies,
+            required: !column.nullable || stated.is_some_and(|stated| stated.nullable == Some(false)),
+            strip_nul: stated.is_some_and(|stated| stated.nul == Nul::Strip),
+            accepted: stated.map(|stated| stated.accepted.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_can_forbid_trimming_but_not_force_it() {
+        let yaml = "table: t\ncolumns: [{name: a, type: text, overflow: fail}, {name: b, type: text, overflow: trim}]";
+        let spec: TableSpec = serde_yaml::from_str(yaml).unwrap();
+        let resolved = |overflow: Option<Overflow>| -> Vec<Overflow> {
+            let choices = Choices { overflow, ..Choices::default() };
+            let rules = Rules::resolve(Table::example(&["a text", "b text"]), Some(&spec), &choices).unwrap();
+            rules.columns.iter().map(|rule| rule.overflow).collect()
+        };
+        assert_eq!(resolved(Some(Overflow::Trim)), [Overflow::Fail, Overflow::Trim]);
+        assert_eq!(resolved(Some(Overflow::Reject)), [Overflow::Reject, Overflow::Reject]);
+    }
+}

@@ -1,0 +1,179 @@
+//! Which objects of a source are wanted: `--partition`, `--date` and `--exclude`.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use globset::{Glob, GlobMatcher};
+use jiff::civil::Date;
+
+use super::error::{Error, Result};
+use super::location::Location;
+
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    pub partitions: Vec<PartitionFilter>,
+    pub days: Option<Days>,
+    pub exclusions: Vec<Exclusion>,
+}
+
+impl Selection {
+    /// Filters on one key are alternatives; filters on different keys must all hold.
+    pub fn admits(&self, location: &Location) -> bool {
+        if self.partitions.is_empty() {
+            return true;
+        }
+        let folders = location.partitions();
+        let holds = |filter: &PartitionFilter| {
+            folders
+                .iter()
+                .any(|folder| folder.key.eq_ignore_ascii_case(&filter.key) && filter.accepts(folder.value.as_deref()))
+        };
+        self.partitions.iter().all(|filter| {
+            self.partitions.iter().any(|other| other.key.eq_ignore_ascii_case(&filter.key) && holds(other))
+        })
+    }
+
+    pub fn excludes(&self, location: &Location, source: &Location) -> bool {
+        let forms = [location.below(source).unwrap_or_default(), location.name(), location.as_str()];
+        self.exclusions.iter().any(|exclusion| forms.iter().any(|form| exclusion.0.is_match(form)))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PartitionFilter {
+    pub key: String,
+    value: String,
+}
+
+impl PartitionFilter {
+    fn accepts(&self, value: Option<&str>) -> bool {
+        let value = value.unwrap_or("__HIVE_DEFAULT_PARTITION__");
+        value == self.value
+    }
+}
+
+impl FromStr for PartitionFilter {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once('=') {
+            Some((key, value)) if !key.is_empty() => Ok(Self { key: key.into(), value: value.into() }),
+            _ => Err(Error::usage("usage", format!("`{text}` is not KEY=VALUE, such as month=02"))),
+        }
+    }
+}
+
+impl fmt::Display for PartitionFilter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.key, self.value)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Exclusion(GlobMatcher);
+
+impl FromStr for Exclusion {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Glob::new(text)
+            .map(|glob| Self(glob.compile_matcher()))
+            .map_err(|cause| Error::usage("usage", cause.to_string()))
+    }
+}
+
+impl fmt::Display for Exclusion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.glob().glob())
+    }
+}
+
+/// Days in UTC, both ends included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Days {
+    first: Date,
+    last: Date,
+}
+
+impl Days {
+    const MOST: i32 = 3_700;
+
+    pub fn parse(text: &str, today: Date) -> Result<Self> {
+        let wrong = |cause: &str| {
+            Error::usage("usage", format!("--date {text}: {cause}"))
+                .hint("Write 2024-02-29, 2024-02-01..2024-02-29, today or yesterday.")
+        };
+        let day = |word: &str| match word {
+            "today" => Ok(today),
+            "yesterday" => today.yesterday().map_err(Error::internal),
+            _ => Date::strptime("%Y-%m-%d", word).map_err(|_| wrong("not a day of the calendar")),
+        };
+        let (first, last) = text.split_once("..").unwrap_or((text, text));
+        let days = Self { first: day(first)?, last: day(last)? };
+        match (days.last - days.first).get_days() {
+            ..0 => Err(wrong("the last day is before the first")),
+            0..=Self::MOST => Ok(days),
+            _ => Err(wrong("more than ten years at once")),
+        }
+    }
+
+    /// The folders that `pattern` gives these days. An hourly pattern is cut back to its day.
+    pub fn folders(self, pattern: &str) -> Result<BTreeSet<String>> {
+        let daily = pattern.split('/').filter(|part| !part.is_empty()).take_while(|part| !part.contains("%H"));
+        let daily: String = daily.map(|part| format!("{part}/")).collect();
+        let wrong = |cause: String| {
+            Error::usage("config", format!("`dated: {pattern}` {cause}"))
+                .hint("Write the folders with %Y, %m and %d, such as year=%Y/month=%m/day=%d/, and %H in a folder of its own.")
+        };
+        if !daily.contains('%') || (pattern.contains("%d") && !daily.contains("%d")) {
+            return Err(wrong("gives no folder to a day".into()));
+        }
+        let days =
+            std::iter::successors(Some(self.first), |day| day.tomorrow().ok()).take_while(|day| *day <= self.last);
+        days.map(|day| {
+            jiff::fmt::strtime::format(&daily, day).map_err(|cause| wrong(format!("cannot be filled in: {cause}")))
+        })
+        .collect()
+    }
+}
+
+impl fmt::Display for Days {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.first == self.last { write!(f, "{}", self.first) } else { write!(f, "{}..{}", self.first, self.last) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::civil::date;
+
+    use super::*;
+
+    fn folders(days: &str, pattern: &str) -> Result<Vec<String>> {
+        Ok(Days::parse(days, date(2024, 3, 1))?.folders(pattern)?.into_iter().collect())
+    }
+
+    #[test]
+    fn days_become_folders() {
+        assert_eq!(folders("yesterday..today", "%Y/%m/%d/%H/").unwrap(), ["2024/02/29/", "2024/03/01/"]);
+        assert_eq!(folders("2024-02-01..2024-02-29", "year=%Y/month=%m").unwrap(), ["year=2024/month=02/"]);
+    }
+
+    #[test]
+    fn impossible_days_and_patterns_are_refused() {
+        for (days, pattern) in
+            [("2023-02-29", "%Y"), ("today..yesterday", "%Y"), ("01/02/2024", "%Y"), ("today", "%Y/%m-%d-%H/")]
+        {
+            assert!(folders(days, pattern).is_err(), "{days} {pattern}");
+        }
+    }
+
+    #[test]
+    fn one_key_gives_alternatives_and_two_keys_narrow() {
+        let partitions = ["m=1", "m=2", "y=9"].map(|text| text.parse().unwrap()).into();
+        let selection = Selection { partitions, ..Selection::default() };
+        let admits = |key: &str| selection.admits(&Location::s3("b", key));
+        assert_eq!([admits("y=9/m=2/a"), admits("y=8/m=2/a"), admits("y=9/m=3/a")], [true, false, false]);
+    }
+}

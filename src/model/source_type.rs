@@ -1,0 +1,61 @@
+//! What a file says that one of its columns holds.
+
+use std::fmt;
+
+use super::types::ColumnType;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceColumn {
+    pub name: String,
+    pub ty: SourceType,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SourceType {
+    Text,
+    /// Text that holds a JSON document, and so may never be cut.
+    Json,
+    /// Bytes without an annotation. Older writers store text this way.
+    Binary,
+    Uuid,
+    Interval,
+    /// The legacy timestamp, read to the microsecond.
+    Int96,
+    /// Numbers, times and the like, whose decoded form says all that there is to know.
+    Scalar {
+        name: String,
+        /// A column type that holds every such value.
+        fits: ColumnType,
+    },
+    List(Box<SourceType>),
+    Map(Box<SourceType>, Box<SourceType>),
+    Struct(Vec<SourceColumn>),
+}
+
+impl SourceType {
+    /// Whether a prefix of a value still means something. A prefix of a number or of JSON does not.
+    pub fn is_prose(&self) -> bool {
+        matches!(self, Self::Text | Self::Binary)
+    }
+}
+
+impl fmt::Display for SourceType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text => f.write_str("string"),
+            Self::Json => f.write_str("json"),
+            Self::Binary => f.write_str("binary"),
+            Self::Uuid => f.write_str("uuid"),
+            Self::Interval => f.write_str("interval"),
+            Self::Int96 => f.write_str("timestamp(int96)"),
+            Self::Scalar { name, .. } => f.write_str(name),
+            Self::List(element) => write!(f, "list<{element}>"),
+            Self::Map(key, value) => write!(f, "map<{key}, {value}>"),
+            Self::Struct(members) => {
+                let members: Vec<String> =
+                    members.iter().map(|member| format!("{}: {}", member.name, member.ty)).collect();
+                write!(f, "struct<{}>", members.join(", "))
+            }
+        }
+    }
+}

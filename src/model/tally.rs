@@ -1,0 +1,82 @@
+//! The account of what conforming did to rows. Counts are exact; examples are few.
+
+use std::collections::BTreeMap;
+
+use super::lengths::Longest;
+use super::object::Place;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub read: u64,
+    pub rejected: u64,
+    /// By position in the table.
+    pub columns: BTreeMap<usize, ColumnTally>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ColumnTally {
+    pub nulls: u64,
+    /// Values that stop the load because they cannot be converted.
+    pub bad: Cases,
+    /// Values that stop the load because they are too long and may not be trimmed.
+    pub untrimmable: Cases,
+    /// Values that cost their row its place.
+    pub rejected: Cases,
+    pub nulled: Cases,
+    pub trimmed: u64,
+    /// Of the trimmed values.
+    pub longest: Longest,
+    pub nul_stripped: u64,
+    /// Times that lost digits below a microsecond.
+    pub sub_microsecond: u64,
+    /// Whole numbers that arrived as floats too large to hold every digit.
+    pub imprecise: u64,
+}
+
+/// How often something went wrong, and the first few times, each with its reason.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Cases {
+    pub count: u64,
+    pub first: Vec<(Place, String)>,
+}
+
+impl Cases {
+    const EXAMPLES: usize = 3;
+
+    pub fn record(&mut self, place: Place, reason: &str) {
+        self.count += 1;
+        if self.first.len() < Self::EXAMPLES {
+            self.first.push((place, reason.to_owned()));
+        }
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.count += later.count;
+        self.first.extend(later.first);
+        self.first.truncate(Self::EXAMPLES);
+    }
+}
+
+impl Tally {
+    pub fn surviving(&self) -> u64 {
+        self.read - self.rejected
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.read += later.read;
+        self.rejected += later.rejected;
+        for (index, later) in later.columns {
+            let column = self.columns.entry(index).or_default();
+            column.nulls += later.nulls;
+            column.bad.merge(later.bad);
+            column.untrimmable.merge(later.untrimmable);
+            column.rejected.merge(later.rejected);
+            column.nulled.merge(later.nulled);
+            column.trimmed += later.trimmed;
+            column.longest.merge(later.longest);
+            column.nul_stripped += later.nul_stripped;
+            column.sub_microsecond += later.sub_microsecond;
+            column.imprecise += later.imprecise;
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Numbers, times and other people's text, written the same way by both faces.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write};
+
+use jiff::Timestamp;
+use unicode_width::UnicodeWidthStr;
+
+/// `1204` as `1,204`.
+pub fn count(number: impl Display) -> String {
+    let plain = number.to_string();
+    let digits = plain.trim_start_matches('-');
+    let mut grouped = plain[..plain.len() - digits.len()].to_owned();
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            grouped.push(',');
+        }
+        grouped.push(digit);
+    }
+    grouped
+}
+
+/// `1 file`, `1,204 files`.
+pub fn plural(number: impl Display, noun: &str) -> String {
+    let number = count(number);
+    let ending = if number == "1" { "" } else { "s" };
+    format!("{number} {noun}{ending}")
+}
+
+pub fn size(bytes: u64) -> String {
+    let mut amount = bytes as f64;
+    for unit in ["B", "kB", "MB", "GB", "TB"] {
+        if amount < 999.5 {
+            let decimals = usize::from(unit != "B" && amount < 9.95);
+            return format!("{amount:.decimals$} {unit}");
+        }
+        amount /= 1000.0;
+    }
+    format!("{amount:.0} PB")
+}
+
+/// A length of time in its largest unit.
+pub fn span(seconds: u64) -> String {
+    match seconds {
+        0..120 => format!("{seconds}s"),
+        120..7_200 => format!("{}m", seconds / 60),
+        7_200..172_800 => format!("{}h", seconds / 3_600),
+        _ => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn age(then: Option<Timestamp>, now: Timestamp) -> String {
+    then.map_or_else(String::new, |then| span((now.as_second() - then.as_second()).max(0) as u64))
+}
+
+/// A few items, and how many more there are.
+pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(3).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        rest => format!("{} and {} more", shown.join(", "), count(rest)),
+    }
+}
+
+/// Makes characters that would act on a terminal, or reorder its text, visible instead.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        match c {
+            '\0'..='\x1f' => safe.extend(char::from_u32(0x2400 + u32::from(c))),
+            '\x7f' => safe.push('␡'),
+            c if acts(c) => _ = write!(safe, "<U+{:04X}>", u32::from(c)),
+            c => safe.push(c),
+        }
+    }
+    Cow::Owned(safe)
+}
+
+/// No screen is wide enough to show more of a value, and measuring it all would be wasted.
+const MOST_SHOWN: usize = 2_000;
+
+/// The start of `text`, made visible, in at most `cells` terminal cells.
+pub fn fit(text: &str, cells: usize) -> String {
+    let head = &text[..text.floor_char_boundary(MOST_SHOWN)];
+    let safe = visible(head);
+    if safe.width() <= cells && head.len() == text.len() {
+        return safe.into_owned();
+    }
+    let ends: Vec<usize> = safe.char_indices().map(|(at, _)| at).collect();
+    match ends.partition_point(|&end| safe[..end].width() < cells) {
+        0 => String::new(),
+        fitting => format!("{}…", &safe[..ends[fitting - 1]]),
+    }
+}
+
+/// The end of `text`, made visible, in at most `cells` terminal cells.
+pub fn fit_end(text: &str, cells: usize) -> String {
+    let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(MOST_SHOWN))..];
+    let safe = visible(tail);
+    if safe.width() <= cells && tail.len() == text.len() {
+        return safe.into_owned();
+    }
+    let starts: Vec<usize> = safe.char_indices().map(|(at, _)| at).collect();
+    let first = starts.partition_point(|&start| safe[start..].width() >= cells);
+    match starts.get(first) {
+        Some(&start) => format!("…{}", &safe[start..]),
+        None => "…".repeat(cells.min(1)),
+    }
+}
+
+/// A value on one line of `cells`, as what is kept and what is lost. The cut always stays in view.
+pub fn around_cut(kept: &str, lost: &str, cells: usize) -> (String, String) {
+    let lost_room = fit(lost, cells / 3).width();
+    let kept = fit_end(kept, cells - lost_room);
+    let lost = fit(lost, cells.saturating_sub(kept.width()));
+    (kept, lost)
+}
+
+/// A bar of up to `cells` cells in eighths. Anything above zero is visible, however rare.
+pub fn bar(amount: u64, most: u64, cells: usize) -> String {
+    if amount == 0 || cells == 0 {
+        return String::new();
+    }
+    let eighths = (u128::from(amount) * cells as u128 * 8 / u128::from(most.max(amount))).max(1) as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}
+
+/// One word of a POSIX shell command.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=,@%+".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        Cow::Borrowed(word)
+    } else {
+        Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_grouped_and_scaled() {
+        assert_eq!([count(0), count(1204), count(-123_456)], ["0", "1,204", "-123,456"]);
+        assert_eq!([size(999), size(1_500), size(999_999), size(12_000_000)], ["999 B", "1.5 kB", "1.0 MB", "12 MB"]);
+        assert_eq!(some_of(1..=5), "1, 2, 3 and 2 more");
+    }
+
+    #[test]
+    fn control_characters_cannot_reach_the_terminal() {
+        assert_eq!(visible("a\x1b[2J\n\u{9b}\u{202e}é"), "a␛[2J␊<U+009B><U+202E>é");
+    }
+
+    #[test]
+    fn fitting_counts_cells_not_characters() {
+        assert_eq!([fit("日本語です", 6), fit("abc", 3), fit("abcd", 3), fit("abc", 0)], ["日本…", "abc", "ab…", ""]);
+        assert_eq!([fit_end("日本語です", 6), fit_end("abcd", 1)], ["…です", "…"]);
+    }
+
+    #[test]
+    fn the_cut_stays_in_view() {
+        assert_eq!(around_cut("0123456789", "abcdefghij", 12), ("…3456789".into(), "abc…".into()));
+        assert_eq!(around_cut("01", "abcdefghij", 12), ("01".into(), "abcdefghij".into()));
+    }
+
+    #[test]
+    fn one_in_a_million_has_a_bar() {
+        assert_eq!([bar(1, 1_000_000, 20), bar(0, 9, 20), bar(3, 4, 2)], ["▏", "", "█▌"]);
+    }
+
+    #[test]
+    fn shell_words_stay_one_word() {
+        assert_eq!(shell_word("it's; rm"), r"'it'\''s; rm'");
+    }
+}

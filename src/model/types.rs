@@ -1,0 +1,187 @@
+//! A warehouse column's type, read from the catalog's spelling or from a schema file's.
+
+use std::fmt;
+
+/// Digits kept after the second.
+pub type Precision = u8;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ColumnType {
+    Boolean,
+    SmallInt,
+    Integer,
+    BigInt,
+    Real,
+    Double,
+    /// `None` is a numeric without limits.
+    Numeric(Option<Digits>),
+    /// `text` and `varchar`, which behave alike.
+    Varchar(Option<u32>),
+    /// Blank-padded, so that trailing blanks do not count in comparisons.
+    Char(Option<u32>),
+    Bytea,
+    Date,
+    Time(Precision),
+    Timestamp(Precision),
+    TimestampTz(Precision),
+    Interval,
+    Uuid,
+    Json,
+    Jsonb,
+    Array(Box<ColumnType>),
+    /// Sent as text for the server to parse. Only for types whose parser never rounds or cuts.
+    Parsed(String),
+    Unsupported(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Digits {
+    pub precision: u16,
+    pub scale: u16,
+}
+
+impl ColumnType {
+    pub fn parse(spelling: &str) -> Self {
+        Self::known(&spelling.trim().to_lowercase()).unwrap_or_else(|| Self::Unsupported(spelling.trim().to_owned()))
+    }
+
+    fn known(spelling: &str) -> Option<Self> {
+        if let Some(element) = spelling.strip_suffix("[]") {
+            return Some(Self::Array(Box::new(Self::known(element)?)));
+        }
+        let (words, numbers): (String, Vec<u32>) = match spelling.split_once('(') {
+            None => (spelling.to_owned(), Vec::new()),
+            Some((before, rest)) => {
+                let (inside, after) = rest.split_once(')')?;
+                let numbers = inside.split(',').map(|number| number.trim().parse().ok());
+                (format!("{before} {after}"), numbers.collect::<Option<_>>()?)
+            }
+        };
+        let name = words.split_whitespace().collect::<Vec<&str>>().join(" ");
+        let width = numbers.first().copied();
+        let precision = width.unwrap_or(6).min(6) as Precision;
+        Some(match (name.as_str(), numbers.as_slice()) {
+            ("boolean" | "bool", []) => Self::Boolean,
+            ("smallint" | "int2" | "smallserial", []) => Self::SmallInt,
+            ("integer" | "int" | "int4" | "serial", []) => Self::Integer,
+            ("bigint" | "int8" | "bigserial", []) => Self::BigInt,
+            ("real" | "float4", []) => Self::Real,
+            ("double precision" | "double" | "float8" | "float", []) => Self::Double,
+            ("numeric" | "decimal", []) => Self::Numeric(None),
+            ("numeric" | "decimal", &[precision]) => Self::numeric(precision, 0)?,
+            ("numeric" | "decimal", &[precision, scale]) => Self::numeric(precision, scale)?,
+            ("text", []) | ("character varying" | "varchar", [] | [_]) => Self::Varchar(width),
+            ("character" | "char", [] | [_]) => Self::Char(width.or(Some(1))),
+            ("bpchar", [] | [_]) => Self::Char(width),
+            ("bytea", []) => Self::Bytea,
+            ("date", []) => Self::Date,
+            ("time" | "time without time zone", [] | [_]) => Self::Time(precision),
+            ("timestamp" | "timestamp without time zone", [] | [_]) => Self::Timestamp(precision),
+            ("timestamptz" | "timestamp with time zone", [] | [_]) => Self::TimestampTz(precision),
+            ("interval", []) => Self::Interval,
+            ("uuid", []) => Self::Uuid,
+            ("json", []) => Self::Json,
+            ("jsonb", []) => Self::Jsonb,
+            ("inet" | "cidr" | "macaddr" | "macaddr8" | "xml" | "citext" | "ltree", []) => Self::Parsed(name),
+            _ => return None,
+        })
+    }
+
+    fn numeric(precision: u32, scale: u32) -> Option<Self> {
+        (scale <= precision && precision <= 1000)
+            .then_some(Self::Numeric(Some(Digits { precision: precision as u16, scale: scale as u16 })))
+    }
+
+    /// The longest text that the column holds, in its table's unit.
+    pub fn limit(&self) -> Option<u32> {
+        match self {
+            Self::Varchar(limit) | Self::Char(limit) => *limit,
+            _ => None,
+        }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Varchar(_) | Self::Char(_))
+    }
+
+    pub fn is_whole_number(&self) -> bool {
+        matches!(self, Self::SmallInt | Self::Integer | Self::BigInt | Self::Numeric(Some(Digits { scale: 0, .. })))
+    }
+
+    /// Whether values travel as text and need a cast, which only a stage can give them.
+    pub fn is_cast_by_server(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Parsed(_))
+    }
+
+    /// The same type with room for anything.
+    pub fn without_width(&self) -> Self {
+        match self {
+            Self::Varchar(_) => Self::Varchar(None),
+            Self::Char(_) => Self::Char(None),
+            other => other.clone(),
+        }
+    }
+}
+
+impl fmt::Display for ColumnType {
+    /// Writes valid SQL, in the short spelling.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let timed = |name: &str, precision: Precision| match precision {
+            6 => name.to_owned(),
+            _ => format!("{name}({precision})"),
+        };
+        f.write_str(&match self {
+            Self::Boolean => "boolean".into(),
+            Self::SmallInt => "smallint".into(),
+            Self::Integer => "integer".into(),
+            Self::BigInt => "bigint".into(),
+            Self::Real => "real".into(),
+            Self::Double => "double precision".into(),
+            Self::Numeric(None) => "numeric".into(),
+            Self::Numeric(Some(Digits { precision, scale })) => format!("numeric({precision},{scale})"),
+            Self::Varchar(None) => "text".into(),
+            Self::Varchar(Some(width)) => format!("varchar({width})"),
+            Self::Char(None) => "bpchar".into(),
+            Self::Char(Some(width)) => format!("char({width})"),
+            Self::Bytea => "bytea".into(),
+            Self::Date => "date".into(),
+            Self::Time(precision) => timed("time", *precision),
+            Self::Timestamp(precision) => timed("timestamp", *precision),
+            Self::TimestampTz(precision) => timed("timestamptz", *precision),
+            Self::Interval => "interval".into(),
+            Self::Uuid => "uuid".into(),
+            Self::Json => "json".into(),
+            Self::Jsonb => "jsonb".into(),
+            Self::Array(element) => format!("{element}[]"),
+            Self::Parsed(name) | Self::Unsupported(name) => name.clone(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn catalog_and_short_spellings_agree() {
+        for (long, short) in [
+            ("character varying(50)", "varchar(50)"),
+            ("VARCHAR ( 50 )", "varchar(50)"),
+            ("character", "char(1)"),
+            ("timestamp(3) with time zone", "timestamptz(3)"),
+            ("timestamp without time zone", "timestamp"),
+            ("DECIMAL(18, 9)", "numeric(18,9)"),
+            ("int4[]", "integer[]"),
+        ] {
+            assert_eq!(ColumnType::parse(long).to_string(), short);
+            assert_eq!(ColumnType::parse(long), ColumnType::parse(short));
+        }
+    }
+
+    #[test]
+    fn types_that_the_server_would_round_or_cut_are_unsupported() {
+        for spelling in ["money", "bit(3)", "name", "interval day", "numeric(5,-2)", "varchar(", "\"char\""] {
+            assert_eq!(ColumnType::parse(spelling), ColumnType::Unsupported(spelling.into()));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The server's counts, gathered as a load runs, and the balance that has to hold before the commit.
+
+use super::inspect::Plan;
+use super::rejects::Rejects;
+use crate::model::error::Result;
+use crate::model::finding::Finding;
+use crate::model::ledger::RowCounts;
+use crate::model::mode::{Delete, Write};
+use crate::model::plan::Entry;
+use crate::model::text::{count, plural};
+
+#[derive(Default)]
+pub struct Account {
+    /// Rows set aside on the way to the server.
+    pub rejected: u64,
+    pub rejects: Rejects,
+    pub duplicates: u64,
+    /// For each scope that is deleted, the rows coming in. `None` without a stage to count them in.
+    pub incoming: Option<Vec<u64>>,
+    pub table: TableCounts,
+}
+
+/// What was learned from the table or done to it, which a rollback makes worthless.
+#[derive(Default)]
+pub struct TableCounts {
+    pub rows_now: Option<u64>,
+    pub found_empty: bool,
+    /// For each scope that is deleted, the rows there.
+    pub existing: Vec<u64>,
+    pub present: u64,
+    pub deleted: u64,
+    pub updated: u64,
+    pub inserted: u64,
+}
+
+impl Account {
+    pub fn enter(&mut self, entry: Entry, rows: u64) {
+        *match entry {
+            Entry::Duplicate => &mut self.duplicates,
+            Entry::Present => &mut self.table.present,
+            Entry::Deleted => &mut self.table.deleted,
+            Entry::Updated => &mut self.table.updated,
+            Entry::Inserted => &mut self.table.inserted,
+        } += rows;
+    }
+
+    /// Each term comes from a different witness: the files, the rejects file and the server.
+    pub fn balance(&self, plan: &Plan) -> Result<RowCounts> {
+        let TableCounts { present, deleted, updated, inserted, .. } = self.table;
+        let rows = RowCounts {
+            read: plan.tally.read,
+            loaded: updated + inserted,
+            rejected: self.rejected,
+            skipped: self.duplicates + present,
+            updated,
+            deleted,
+        };
+        let (accounted, doomed): (u64, u64) =
+            (rows.loaded + rows.rejected + rows.skipped, self.table.existing.iter().sum());
+        let (message, hint) = if accounted > rows.read && updated > 0 {
+            (
+                format!(
+                    "the table has several rows for one key: {} would be written over by fewer",
+                    plural(updated, "row")
+                ),
+                "Remove the duplicates from the table, or merge on a key that is unique there.",
+            )
+        } else if accounted != rows.read {
+            (
+                format!("{} read, but the server accounts for {}", plural(rows.read, "row"), count(accounted)),
+                "A trigger, a rule or row security is dropping or redirecting rows.",
+            )
+        } else if deleted != doomed {
+            (
+                format!("{} to delete, but the server deleted {}", plural(doomed, "row"), count(deleted)),
+                "A trigger, a rule or row security is keeping rows.",
+            )
+        } else {
+            return Ok(rows);
+        };
+        Err(Finding::refusal("row-count", message, hint).to_error())
+    }
+
+    /// What Publish will do, from the counts of Verify.
+    pub fn forecast(&self, plan: &Plan) -> String {
+        let blueprint = &plan.blueprint;
+        let (staged, present) = (blueprint.rows - self.duplicates, self.table.present);
+        let (inserted, deleted): (u64, u64) = (staged.saturating_sub(present), self.table.existing.iter().sum());
+        let mut actions = Vec::new();
+        if blueprint.delete != Delete::Nothing {
+            actions.push(format!("delete {}", plural(deleted, "row")));
+        }
+        actions.push(format!("insert {}", plural(inserted, "row")));
+        match blueprint.write {
+            Write::AllRows => {}
+            Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
+            Write::UpdateAndInsert => actions.push(format!("update {}", count(present))),
+        }
+        let (about, now) = match self.table.rows_now {
+            Some(rows) => ("", rows),
+            None => ("about ", blueprint.rules.table.summary.estimated_rows.unwrap_or(0)),
+        };
+        let afterwards = (now + inserted).saturating_sub(deleted);
+        format!(
+            "Publish will {}: {about}{} now, {about}{} afterwards",
+            actions.join(" and "),
+            plural(now, "row"),
+            count(afterwards)
+        )
+    }
+}

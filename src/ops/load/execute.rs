@@ -1,0 +1,260 @@
+//! The one executor: it runs a step's tasks over a session, and holds each to its expected result.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::account::{Account, TableCounts};
+use super::inspect::{Plan, consult_ledger};
+use super::rejects::Rejects;
+use super::waiting::naming_blockers;
+use super::{LoadReport, LoadRequest, commit, rows};
+use crate::model::error::{Error, Result};
+use crate::model::finding::Finding;
+use crate::model::guards::{replacing, state, values};
+use crate::model::mode::{Delete, Mode};
+use crate::model::object::Place;
+use crate::model::plan::{Action, Blueprint, Entry, Forecast, Route, Side, StepName, Task};
+use crate::model::table::Sample;
+use crate::model::text::{count, plural};
+use crate::ops::{Context, Event, Job, Progress};
+use crate::warehouse::{Row, Session, catalog, copy};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    /// Another load has taken all of this one's objects while it waited.
+    NothingToDo,
+}
+
+pub struct Executor<'a> {
+    pub context: &'a Context,
+    pub request: &'a LoadRequest,
+    pub plan: &'a Plan,
+    pub session: &'a Session,
+    pub account: &'a mut Account,
+    pub report: &'a mut LoadReport,
+    pub job: &'a Job,
+}
+
+/// Rows for each scope that the load deletes.
+pub async fn census(session: &Session, sql: &str, blueprint: &Blueprint) -> Result<Vec<u64>> {
+    let mut rows = vec![0; if let Delete::Partitions(partitions) = &blueprint.delete { partitions.len() } else { 1 }];
+    for row in session.rows(sql).await? {
+        *rows.get_mut(row.get::<usize>(0)?).ok_or_else(|| Error::internal("a census counted an unknown scope"))? =
+            row.get(1)?;
+    }
+    Ok(rows)
+}
+
+impl Executor<'_> {
+    pub async fn step(&mut self, index: usize) -> Result<Flow> {
+        let step = &mut self.report.steps[index];
+        (step.results, step.findings) = (Vec::new(), Vec::new());
+        let (name, tasks) = (step.name, step.tasks.clone());
+        self.account.table = TableCounts::default();
+        if self.plan.blueprint.route() == Route::Direct {
+            (self.account.rejected, self.account.rejects) = (0, Rejects::default());
+        }
+        if tasks.is_empty() {
+            self.say(index, "Every value fits, so nothing is trimmed".into());
+        }
+        for task in &tasks {
+            self.job.doing(format!("{}: {}", name.title(), task.purpose));
+            if self.task(index, task).await.map_err(|failure| failure.during(name.title()))? == Flow::NothingToDo {
+                self.say(index, "Another load has brought in these files meanwhile".into());
+                return Ok(Flow::NothingToDo);
+            }
+        }
+        if name == StepName::Verify && self.plan.blueprint.stepwise {
+            self.report.forecast = Some(self.account.forecast(self.plan));
+        }
+        Ok(Flow::Continue)
+    }
+
+    fn say(&mut self, step: usize, result: String) {
+        self.report.steps[step].results.push(result);
+    }
+
+    /// Stops the step if any finding refuses it. What the operator has allowed is said only once.
+    fn judge(&mut self, step: usize, findings: impl IntoIterator<Item = Finding>) -> Result<()> {
+        for finding in findings.into_iter().map(|finding| finding.waived_by(&self.request.allow)) {
+            if finding.refuses()
+                || !self.report.steps.iter().flat_map(|step| &step.findings).any(|said| said.code == finding.code)
+            {
+                self.report.steps[step].findings.push(finding);
+            }
+        }
+        self.report.steps[step]
+            .findings
+            .iter()
+            .find(|finding| finding.refuses())
+            .map_or(Ok(()), |finding| Err(finding.to_error()))
+    }
+
+    async fn task(&mut self, step: usize, task: &Task) -> Result<Flow> {
+        let (session, sql, blueprint) = (self.session, task.sql.as_str(), &self.plan.blueprint);
+        match task.action {
+            Action::Run => _ = session.execute(sql).await?,
+            Action::Lock => _ = naming_blockers(self.context, session, self.job, session.execute(sql)).await?,
+            Action::Copy { group } => self.copy(step, sql, group).await?,
+            Action::Trim { index } => {
+                let (trim, touched) = (&blueprint.trims[index].summary, session.execute(sql).await?);
+                let claim = format!(
+                    "Shortened {} of {} to {}",
+                    plural(trim.rows, "value"),
+                    trim.column,
+                    plural(trim.limit, trim.unit.noun())
+                );
+                self.check(step, &claim, "row-count", touched, trim.rows)?;
+            }
+            Action::ShowTrim { index } => self.show_trim(step, sql, index).await?,
+            Action::Check { expect, code } => {
+                self.check(step, &task.purpose, code, session.row(sql).await?.get(0)?, expect)?
+            }
+            Action::FindDuplicates => self.find_duplicates(step, task).await?,
+            Action::Account(entry) => {
+                let rows = if entry == Entry::Present {
+                    session.row(sql).await?.get(0)?
+                } else {
+                    session.execute(sql).await?
+                };
+                self.enter(step, entry, rows);
+            }
+            Action::Census(Side::Stage) => self.account.incoming = Some(census(session, sql, blueprint).await?),
+            Action::Census(Side::Table) => {
+                self.account.table.existing = census(session, sql, blueprint).await?;
+                let incoming = self.account.incoming.clone().unwrap_or_else(|| self.plan.incoming());
+                self.judge(
+                    step,
+                    replacing::shrink(
+                        &blueprint.delete,
+                        blueprint.rules.table.name(),
+                        &self.account.table.existing,
+                        &incoming,
+                    ),
+                )?;
+            }
+            Action::Forecast(Forecast::RowsNow) => self.account.table.rows_now = Some(session.row(sql).await?.get(0)?),
+            Action::Forecast(Forecast::KeysPresent) => {
+                self.account.table.present += session.row(sql).await?.get::<u64>(0)?
+            }
+            Action::Sample => {
+                let columns =
+                    blueprint.columns().iter().map(|&index| blueprint.rules.column(index).name.clone()).collect();
+                self.report.steps[step].sample =
+                    Some(Sample { columns, rows: session.rows(sql).await?.iter().map(Row::cells).collect() });
+            }
+            Action::Recheck => return self.recheck(step).await,
+            Action::Record => commit::record(self).await?,
+            Action::Commit => commit::commit(self, sql).await?,
+        }
+        Ok(Flow::Continue)
+    }
+
+    fn check(&mut self, step: usize, claim: &str, code: &'static str, found: u64, expected: u64) -> Result<()> {
+        if found == expected {
+            self.say(step, claim.to_owned());
+            return Ok(());
+        }
+        let hint = match code {
+            "outside-partition" => {
+                "A file's own column disagrees with the folder that it is in. Move the rows, or use --mode merge."
+            }
+            "unique-key" => {
+                "Give that key with --key, so that repeated rows are kept once and differing ones are named."
+            }
+            _ => "The server and Inspect disagree. Check the database's encoding, and start the load again.",
+        };
+        self.judge(
+            step,
+            [Finding::refusal(code, format!("\"{claim}\" does not hold: the server counts {}", count(found)), hint)],
+        )
+    }
+
+    fn enter(&mut self, step: usize, entry: Entry, rows: u64) {
+        self.account.enter(entry, rows);
+        let amount = plural(rows, "row");
+        let result = match entry {
+            Entry::Duplicate => format!("Skipped {amount} that another staged row has the key of"),
+            Entry::Present => format!("Skipped {amount} that the table has the key of"),
+            Entry::Deleted => format!("Deleted {amount}"),
+            Entry::Updated => format!("Updated {amount}"),
+            Entry::Inserted => format!("Inserted {amount}"),
+        };
+        if rows > 0 {
+            self.say(step, result);
+        }
+    }
+
+    async fn copy(&mut self, step: usize, sql: &str, group: usize) -> Result<()> {
+        let (plan, job) = (self.plan, self.job);
+        let path = self.context.settings.rejects_dir.join(format!("{}.jsonl", plan.id));
+        let earlier: u64 = plan.facts.iter().filter(|facts| facts.group < group).map(|facts| facts.surviving).sum();
+        let progress = Progress { activity: "Copying", done: earlier, total: plan.blueprint.rows, rows: earlier };
+        let state = (rows::stream(self.context, plan, group, job), &mut *self.account, progress, path.as_path());
+        let body = stream::try_unfold(state, |(mut chunks, account, mut progress, path)| async move {
+            let Some(chunk) = chunks.try_next().await? else { return Ok(None) };
+            account.rejects.append(path, &chunk.rejects).await?;
+            account.rejected += chunk.rejected;
+            (progress.done, progress.rows) = (progress.done + chunk.rows, progress.rows + chunk.rows);
+            job.tell(Event::Progress(progress.clone()));
+            Ok(Some((chunk.data, (chunks, account, progress, path))))
+        });
+        let data = stream::iter([Ok(copy::HEADER)]).chain(body).chain(stream::iter([Ok(copy::TRAILER)])).boxed();
+        let copied = self.session.copy_in(sql, data).await?;
+        match plan.blueprint.route() {
+            Route::Direct => self.enter(step, Entry::Inserted, copied),
+            Route::Staged => self.say(step, format!("Copied {} into the stage", plural(copied, "row"))),
+        }
+        Ok(())
+    }
+
+    async fn show_trim(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
+        let trim = &self.plan.blueprint.trims[index].summary;
+        for row in self.session.rows(sql).await? {
+            let (place, after): (String, String) = (self.plan.names.place(Place::unpack(row.get(0)?)), row.get(1)?);
+            if let Some(cut) =
+                self.report.steps[step].cuts.iter_mut().find(|cut| cut.column == trim.column && cut.place == place)
+            {
+                cut.after = Some((trim.unit.length(&after), after));
+            }
+        }
+        Ok(())
+    }
+
+    async fn find_duplicates(&mut self, step: usize, task: &Task) -> Result<()> {
+        let rows = self.session.rows(&task.sql).await?;
+        let Some(first) = rows.first() else {
+            self.say(step, task.purpose.clone());
+            return Ok(());
+        };
+        let clash = |row: &Row| Ok((Place::unpack(row.get(1)?), Place::unpack(row.get(2)?)));
+        let clashes: Vec<(Place, Place)> = rows.iter().map(clash).collect::<Result<_>>()?;
+        self.judge(
+            step,
+            [values::duplicate_keys(first.get(0)?, &clashes, &self.plan.blueprint.rules, &self.plan.names)],
+        )
+    }
+
+    /// With the lock held nothing can move, so what is true now is true at the commit.
+    async fn recheck(&mut self, step: usize) -> Result<Flow> {
+        let (plan, rules) = (self.plan, &self.plan.blueprint.rules);
+        let name = rules.table.name();
+        if !catalog::find(self.session, &name.into()).await?.is_some_and(|table| table.has_shape_of(&rules.table)) {
+            self.judge(step, [state::stale_plan(format!("the definition of {name} changed"))])?;
+        }
+        if rules.mode != Mode::Append {
+            self.account.table.found_empty = catalog::is_empty(self.session, name).await?;
+            return Ok(Flow::Continue);
+        }
+        let (unseen, objections, is_empty) =
+            consult_ledger(self.context, self.session, self.request, rules, &plan.listed).await?;
+        if unseen.is_empty() {
+            return Ok(Flow::NothingToDo);
+        }
+        let moved = (unseen != plan.objects)
+            .then(|| state::stale_plan(format!("another load, or someone else, changed which files {name} has")));
+        self.judge(step, moved.into_iter().chain(objections))?;
+        self.account.table.found_empty = is_empty;
+        Ok(Flow::Continue)
+    }
+}

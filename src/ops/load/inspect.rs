@@ -1,0 +1,274 @@
+//! Inspect: pin the objects, read every row, ask every guard, and make the plan. It writes nothing.
+
+use jiff::Timestamp;
+
+use super::execute::census;
+use super::pin::{self, Pinned};
+use super::rows::{self, ObjectFacts, Rehearsal};
+use super::waiting::naming_blockers;
+use super::{Cut, LoadReport, LoadRequest, StepReport};
+use crate::formats::conform::partition_of;
+use crate::lake::Entry;
+use crate::model::error::{Error, Result};
+use crate::model::finding::Finding;
+use crate::model::guards::{columns, replacing, state, values};
+use crate::model::ledger::Trimmed;
+use crate::model::load_id::LoadId;
+use crate::model::location::Location;
+use crate::model::mapping::Mismatch;
+use crate::model::mode::{Delete, Mode};
+use crate::model::object::{Object, ShortNames, Totals};
+use crate::model::plan::{Blueprint, StepName, Trim};
+use crate::model::rules::Rules;
+use crate::model::table::TableKind;
+use crate::model::tally::Tally;
+use crate::model::text::{plural, size, some_of};
+use crate::ops::tables::{Description, describe_in};
+use crate::ops::{Context, Job};
+use crate::sql::Dialect;
+use crate::warehouse::{Purpose, Session, catalog};
+
+/// How many of a column's longest values are shown before and after.
+const EXAMPLES: usize = 3;
+
+/// What was confirmed, and so what runs.
+pub struct Plan {
+    pub id: LoadId,
+    pub blueprint: Blueprint,
+    pub roots: Vec<Entry>,
+    /// Every data object of the source, including those that the ledger has seen.
+    pub listed: Vec<Object>,
+    /// The objects to load.
+    pub objects: Vec<Object>,
+    pub facts: Vec<ObjectFacts>,
+    pub names: ShortNames,
+    pub tally: Tally,
+}
+
+/// Fills `report` as it learns, so that a refusal still shows all that was found. `None` is "nothing to do".
+pub async fn inspect(
+    context: &Context,
+    request: &LoadRequest,
+    report: &mut LoadReport,
+    job: &Job,
+) -> Result<Option<Plan>> {
+    // Sessions are short here, so that none sits idle through a long listing or scan.
+    let purpose = Purpose::Inspect { lock_timeout: request.lock_timeout };
+    job.doing("Reading the catalog");
+    let session = context.connect(purpose, job).await?;
+    let Description { table, spec, drift } =
+        naming_blockers(context, &session, job, describe_in(context, &session, &request.table)).await?;
+    let dialect = session.sql();
+    drop(session);
+    if table.summary.kind != TableKind::Table {
+        return Err(Error::usage("not-a-table", format!("{} is not an ordinary table", table.name()))
+            .hint("Load into the table behind it."));
+    }
+    let id = LoadId::new(Timestamp::now(), table.summary.id, uuid::Uuid::new_v4().as_fields().0);
+    let rules = Rules::resolve(table, spec.as_ref(), &request.choices)?;
+    (report.load_id, report.table) = (Some(id.clone()), rules.table.name().to_string());
+    (report.mode, report.key, report.command) =
+        (Some(rules.mode), rules.key_names(), Some(request.command(context, &rules)));
+
+    let pinned = pin::pin(context, request, spec.as_ref(), job).await?;
+    let mut findings: Vec<Finding> = drift.iter().map(columns::schema_drift).collect();
+    findings.extend(pin::omissions(context, request, spec.as_ref(), &rules, &pinned, job).await?);
+    let Pinned { roots, listing, expected } = pinned;
+    let mut objects = listing.objects.clone();
+    if rules.mode == Mode::Append {
+        let session = context.connect(purpose, job).await?;
+        let (unseen, objections, _) =
+            naming_blockers(context, &session, job, consult_ledger(context, &session, request, &rules, &objects))
+                .await?;
+        objects = unseen;
+        findings.extend(objections);
+    }
+    report.sources = roots.iter().map(|root| root.location().to_string()).collect();
+    (report.files, report.files_seen, report.skipped) =
+        (objects.len(), listing.objects.len() - objects.len(), listing.skipped);
+
+    let partitions =
+        if rules.mode == Mode::ReplacePartition { pin::partitions(&rules.table, &objects)? } else { Vec::new() };
+    let Rehearsal { tally, groups, facts, mismatches } = rows::rehearse(context, &rules, &objects, job).await?;
+    let names = ShortNames::of(&objects);
+    for (mismatch, files) in &mismatches {
+        findings.push(columns::mismatch(
+            mismatch,
+            &files.iter().map(|&index| names.object(index)).collect::<Vec<&str>>(),
+            &rules,
+        ));
+        if let Mismatch::Extra(column, ty) = mismatch {
+            report.advice.push(dialect.add_column(rules.table.name(), column, ty));
+        }
+    }
+    let blueprint = Blueprint {
+        delete: rules.mode.delete(partitions),
+        write: rules.mode.write(!rules.key.is_empty()),
+        stepwise: request.stepwise,
+        groups,
+        rows: tally.surviving(),
+        keys_have_nulls: rules.key.iter().any(|index| tally.columns.get(index).is_some_and(|column| column.nulls > 0)),
+        trims: trims(&tally, &rules),
+        ledger_schema: context.settings.ledger_schema.clone(),
+        rules,
+    };
+    let plan = Plan { id, blueprint, roots, listed: listing.objects, objects, facts, names, tally };
+    findings.extend(plan.objections(&expected));
+    if plan.blueprint.delete != Delete::Nothing {
+        job.doing("Counting the rows to be replaced");
+        let session = context.connect(purpose, job).await?;
+        let existing = naming_blockers(
+            context,
+            &session,
+            job,
+            census(&session, &dialect.census(&plan.blueprint), &plan.blueprint),
+        )
+        .await?;
+        findings.extend(replacing::shrink(
+            &plan.blueprint.delete,
+            plan.blueprint.rules.table.name(),
+            &existing,
+            &plan.incoming(),
+        ));
+    }
+
+    findings = findings.into_iter().map(|finding| finding.waived_by(&request.allow)).collect();
+    let refusal = findings.iter().find(|finding| finding.refuses()).map(Finding::to_error);
+    plan.describe(dialect, findings, report);
+    refusal.map_or(Ok(Some(plan).filter(Plan::has_work)), Err)
+}
+
+/// For an append: the objects still to load, the objections, and whether the table is empty.
+pub async fn consult_ledger(
+    context: &Context,
+    session: &Session,
+    request: &LoadRequest,
+    rules: &Rules,
+    listed: &[Object],
+) -> Result<(Vec<Object>, Vec<Finding>, bool)> {
+    let memory = context.ledger(session).recall(&rules.table, listed).await?;
+    let is_empty = catalog::is_empty(session, rules.table.name()).await?;
+    let (unseen, objections) = state::unseen(listed, &memory, is_empty, rules, request.reload);
+    Ok((unseen, objections, is_empty))
+}
+
+fn trims(tally: &Tally, rules: &Rules) -> Vec<Trim> {
+    let trimmed = tally.columns.iter().filter(|(_, counted)| counted.trimmed > 0).filter_map(|(&index, counted)| {
+        let column = rules.column(index);
+        Some(Trim {
+            column: index,
+            summary: Trimmed {
+                column: column.name.clone(),
+                limit: column.ty.limit()?,
+                unit: rules.unit(),
+                longest: counted.longest.length(),
+                rows: counted.trimmed,
+            },
+            examples: counted.longest.values().iter().take(EXAMPLES).cloned().collect(),
+        })
+    });
+    trimmed.collect()
+}
+
+impl Plan {
+    fn has_work(&self) -> bool {
+        !self.objects.is_empty() || self.blueprint.delete != Delete::Nothing
+    }
+
+    /// Surviving rows for each scope that is deleted.
+    pub fn incoming(&self) -> Vec<u64> {
+        let Delete::Partitions(partitions) = &self.blueprint.delete else { return vec![self.blueprint.rows] };
+        let mut rows = vec![0; partitions.len()];
+        for (object, facts) in self.objects.iter().zip(&self.facts) {
+            if let Ok(scope) = partitions.binary_search(&partition_of(&self.blueprint.rules.table, &object.location)) {
+                rows[scope] += facts.surviving;
+            }
+        }
+        rows
+    }
+
+    /// The guards that need nothing but the plan. `expected` are folders that ought to hold rows.
+    fn objections(&self, expected: &[Location]) -> Vec<Finding> {
+        let rules = &self.blueprint.rules;
+        let mut findings = values::conformed(&self.tally, rules, &self.names);
+        // An object that the ledger has seen was not read, and is taken to have rows.
+        let has_rows = |object: &Object| {
+            self.objects
+                .binary_search_by(|read| read.location.cmp(&object.location))
+                .ok()
+                .is_none_or(|at| self.facts[at].surviving > 0)
+        };
+        let is_empty = |folder: &&Location| {
+            !self.listed.iter().any(|object| object.location.below(folder).is_some() && has_rows(object))
+        };
+        let empty: Vec<Location> = expected.iter().filter(is_empty).cloned().collect();
+        findings.extend(replacing::empty_folders(&empty).or_else(|| {
+            (rules.mode.replaces() && self.blueprint.rows == 0).then(|| replacing::no_rows(rules.table.name()))
+        }));
+        if rules.mode.replaces() && self.tally.rejected > 0 {
+            findings
+                .push(replacing::partial_replace(format!("{} would be rejected", plural(self.tally.rejected, "row"))));
+        }
+        findings.extend(state::side_effects(&self.blueprint).filter(|_| self.has_work()));
+        findings
+    }
+
+    fn cuts(&self) -> Vec<Cut> {
+        let examples =
+            self.blueprint.trims.iter().flat_map(|trim| trim.examples.iter().map(|example| (&trim.summary, example)));
+        let cuts = examples.map(|(trim, example)| {
+            let (kept, lost) = trim.unit.split(&example.text, trim.limit);
+            Cut {
+                column: trim.column.clone(),
+                place: self.names.place(example.place),
+                length: example.length,
+                kept: kept.into(),
+                lost: lost.into(),
+                after: None,
+            }
+        });
+        cuts.collect()
+    }
+
+    fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
+        let (blueprint, table) = (&self.blueprint, &self.blueprint.rules.table);
+        (report.rows.read, report.rows.rejected) = (self.tally.read, self.tally.rejected);
+        report.trimmed = blueprint.trims.iter().map(|trim| trim.summary.clone()).collect();
+        report.advice.extend(
+            blueprint
+                .trims
+                .iter()
+                .map(|trim| dialect.widen(table.name(), &table.columns[trim.column], trim.summary.longest)),
+        );
+
+        let inspect = &mut report.steps[0];
+        inspect.findings = findings;
+        inspect.results.push(match self.objects.len() {
+            0 => "There are no files to load".into(),
+            files => format!(
+                "Read {} in {} ({})",
+                plural(self.tally.read, "row"),
+                plural(files, "file"),
+                size(Totals::of(&self.objects).bytes)
+            ),
+        });
+        if report.files_seen > 0 {
+            inspect.results.push(format!("Left out {} that the ledger has seen", plural(report.files_seen, "file")));
+        }
+        if !report.skipped.is_empty() {
+            let skipped =
+                report.skipped.iter().map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
+            inspect.results.push(format!("Skipped {}", some_of(skipped)));
+        }
+        inspect.cuts = self.cuts();
+        if self.has_work() && !inspect.findings.iter().any(|finding| finding.refuses() && finding.waiver().is_none()) {
+            report.route = Some(blueprint.route());
+            for mut step in dialect.steps(blueprint).into_iter().map(StepReport::pending) {
+                if step.name == StepName::Trim {
+                    step.cuts = self.cuts();
+                }
+                report.steps.push(step);
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The rejects file: one JSON object a line, for each value that was not loaded as it came.
+
+use std::path::{Path, PathBuf};
+
+use tokio::fs::{File, OpenOptions};
+use tokio::io::AsyncWriteExt;
+
+use crate::model::error::{Error, Result};
+
+/// Created at the first reject, and removed again unless its load may have committed.
+#[derive(Default)]
+pub struct Rejects {
+    open: Option<(PathBuf, File)>,
+}
+
+fn unwritable(path: &Path, cause: std::io::Error) -> Error {
+    Error::failed("rejects-file", format!("cannot write the rejects file {}: {cause}", path.display()))
+        .hint("Make room there, or choose another folder with --rejects-dir.")
+}
+
+impl Rejects {
+    pub async fn append(&mut self, path: &Path, lines: &str) -> Result<()> {
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let writing = async {
+            let (_, file) = match &mut self.open {
+                Some(open) => open,
+                empty => {
+                    tokio::fs::create_dir_all(path.parent().unwrap_or(path)).await?;
+                    // It holds customers' rows, so it is for its owner alone.
+                    empty.insert((
+                        path.to_owned(),
+                        OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).await?,
+                    ))
+                }
+            };
+            file.write_all(lines.as_bytes()).await
+        };
+        writing.await.map_err(|cause| unwritable(path, cause))
+    }
+
+    /// Puts the file, and its folder's knowledge of it, on the disk. Returns its path if there is one.
+    pub async fn secure(&mut self) -> Result<Option<PathBuf>> {
+        let Some((path, file)) = &mut self.open else { return Ok(None) };
+        let syncing = async {
+            file.flush().await?;
+            file.sync_all().await?;
+            File::open(path.parent().unwrap_or(path)).await?.sync_all().await
+        };
+        syncing.await.map_err(|cause| unwritable(path, cause))?;
+        Ok(Some(path.clone()))
+    }
+
+    pub fn keep(&mut self) -> Option<PathBuf> {
+        self.open.take().map(|(path, _)| path)
+    }
+}
+
+impl Drop for Rejects {
+    fn drop(&mut self) {
+        if let Some((path, _)) = &self.open {
+            _ = std::fs::remove_file(path);
+        }
+    }
+}

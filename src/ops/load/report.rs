@@ -1,0 +1,174 @@
+//! Everything that is known about a load so far. Both faces render this, and `--json` prints it.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::model::error::Error;
+use crate::model::finding::Finding;
+use crate::model::ledger::{RowCounts, Trimmed};
+use crate::model::load_id::LoadId;
+use crate::model::mode::Mode;
+use crate::model::names::TableRef;
+use crate::model::object::Skipped;
+use crate::model::plan::{Route, Step, StepName, Task};
+use crate::model::table::Sample;
+use crate::model::text::plural;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Nothing has been written yet, and nothing has gone wrong.
+    Planned,
+    Committed,
+    NothingToDo,
+    Refused,
+    RolledBack,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct LoadReport {
+    /// `None` until the table has been found.
+    pub load_id: Option<LoadId>,
+    pub table: String,
+    pub outcome: Outcome,
+    pub mode: Option<Mode>,
+    pub key: Vec<String>,
+    pub route: Option<Route>,
+    pub sources: Vec<String>,
+    /// The objects that the load reads.
+    pub files: usize,
+    /// Those that it leaves, because the ledger has seen them.
+    pub files_seen: usize,
+    pub skipped: Vec<Skipped>,
+    pub steps: Vec<StepReport>,
+    /// Until the commit, only `read` and `rejected` are filled.
+    #[serde(flatten)]
+    pub rows: RowCounts,
+    pub trimmed: Vec<Trimmed>,
+    /// Those of all steps.
+    pub findings: Vec<Finding>,
+    pub rejects_file: Option<PathBuf>,
+    /// Statements for a person to run, which would make the trouble stop.
+    pub advice: Vec<String>,
+    /// The same load, unattended.
+    pub command: Option<String>,
+    /// What Publish would do to the table, in a sentence.
+    #[serde(skip)]
+    pub forecast: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepStatus {
+    Pending,
+    Done,
+    /// Refused, failed or cancelled. It can be tried again.
+    Stopped,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct StepReport {
+    pub name: StepName,
+    pub status: StepStatus,
+    pub sql: Vec<String>,
+    /// What was done or found true, a sentence each.
+    pub results: Vec<String>,
+    pub seconds: f64,
+    #[serde(skip)]
+    pub tasks: Vec<Task>,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+    /// The next two hold customers' values, and so are for the screen only.
+    #[serde(skip)]
+    pub cuts: Vec<Cut>,
+    #[serde(skip)]
+    pub sample: Option<Sample>,
+}
+
+/// One of the longest values that a trim shortens.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cut {
+    pub column: String,
+    pub place: String,
+    pub length: u64,
+    pub kept: String,
+    pub lost: String,
+    /// The value as the stage holds it afterwards, with its length.
+    pub after: Option<(u64, String)>,
+}
+
+impl StepReport {
+    pub(super) fn pending(step: Step) -> Self {
+        Self {
+            name: step.name,
+            status: StepStatus::Pending,
+            sql: step.tasks.iter().map(|task| task.sql.clone()).filter(|sql| !sql.is_empty()).collect(),
+            results: Vec::new(),
+            seconds: 0.0,
+            tasks: step.tasks,
+            findings: Vec::new(),
+            cuts: Vec::new(),
+            sample: None,
+        }
+    }
+}
+
+impl LoadReport {
+    pub fn new(table: String) -> Self {
+        Self {
+            load_id: None,
+            table,
+            outcome: Outcome::Planned,
+            mode: None,
+            key: Vec::new(),
+            route: None,
+            sources: Vec::new(),
+            files: 0,
+            files_seen: 0,
+            skipped: Vec::new(),
+            steps: vec![StepReport::pending(Step { name: StepName::Inspect, tasks: Vec::new() })],
+            rows: RowCounts::default(),
+            trimmed: Vec::new(),
+            findings: Vec::new(),
+            rejects_file: None,
+            advice: Vec::new(),
+            command: None,
+            forecast: None,
+            error: None,
+        }
+    }
+
+    /// The index of the step that would run next, unless the load is over.
+    pub fn next(&self) -> Option<usize> {
+        let over = matches!(self.outcome, Outcome::Committed | Outcome::NothingToDo | Outcome::Unknown);
+        self.steps.iter().position(|step| step.status != StepStatus::Done).filter(|_| !over)
+    }
+
+    pub fn has_tried(&self, name: StepName) -> bool {
+        self.steps.iter().any(|step| step.name == name && step.status != StepStatus::Pending)
+    }
+
+    /// Whether a person has typed the table's name, with or without its schema.
+    pub fn is_named_by(&self, typed: &str) -> bool {
+        matches!((typed.parse::<TableRef>(), self.table.parse::<TableRef>()), (Ok(typed), Ok(table)) if typed.could_be(&table))
+    }
+
+    /// The outcome in a sentence, which always says whether the table changed.
+    pub fn verdict(&self) -> String {
+        let (table, rows) = (&self.table, self.rows);
+        match self.outcome {
+            Outcome::Planned => {
+                format!("Planned: {} for {table}. Nothing has been changed.", plural(rows.read - rows.rejected, "row"))
+            }
+            Outcome::Committed => format!("Committed to {table}: {}.", rows.equation()),
+            Outcome::NothingToDo => format!("Nothing to do; {table} is unchanged."),
+            Outcome::Refused => format!("Refused; {table} is unchanged."),
+            Outcome::RolledBack => format!("Not loaded; {table} is unchanged."),
+            Outcome::Unknown => format!("It is not known whether the load into {table} committed."),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What the operator asked of a load, and the command that asks the same again.
+
+use std::time::Duration;
+
+use crate::model::finding::Waivable;
+use crate::model::mode::{BadRecords, Choice};
+use crate::model::names::TableRef;
+use crate::model::rules::{Choices, Rules};
+use crate::model::selection::Selection;
+use crate::model::text::shell_word;
+use crate::ops::Context;
+
+pub const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone)]
+pub struct LoadRequest {
+    pub table: TableRef,
+    /// Without any, the schema file's source.
+    pub sources: Vec<String>,
+    pub selection: Selection,
+    pub choices: Choices,
+    /// Ignore what the ledger has seen.
+    pub reload: bool,
+    pub allow: Vec<Waivable>,
+    pub lock_timeout: Duration,
+    /// A person will look at each step.
+    pub stepwise: bool,
+    pub dry_run: bool,
+}
+
+impl LoadRequest {
+    pub fn new(table: TableRef) -> Self {
+        Self {
+            table,
+            sources: Vec::new(),
+            selection: Selection::default(),
+            choices: Choices::default(),
+            reload: false,
+            allow: Vec::new(),
+            lock_timeout: DEFAULT_LOCK_TIMEOUT,
+            stepwise: false,
+            dry_run: false,
+        }
+    }
+
+    /// Holds no password, since it is shown and kept in the ledger.
+    pub(super) fn command(&self, context: &Context, rules: &Rules) -> String {
+        let mut words: Vec<String> = vec!["dunnage".into(), "load".into(), rules.table.name().to_string()];
+        let mut flag = |name: &str, values: Vec<String>| {
+            words.extend(values.into_iter().flat_map(|value| [name.to_owned(), value]))
+        };
+        let Choices { key, overflow, bad_records, .. } = &self.choices;
+        flag("--from", self.sources.clone());
+        flag("--partition", self.selection.partitions.iter().map(ToString::to_string).collect());
+        flag("--date", self.selection.days.iter().map(ToString::to_string).collect());
+        flag("--exclude", self.selection.exclusions.iter().map(ToString::to_string).collect());
+        flag("--mode", vec![rules.mode.word().into()]);
+        flag("--key", (!key.is_empty()).then(|| key.join(",")).into_iter().collect());
+        flag("--overflow", overflow.iter().map(|overflow| overflow.word().into()).collect());
+        flag(
+            "--bad-records",
+            (*bad_records != BadRecords::Fail).then(|| bad_records.word().into()).into_iter().collect(),
+        );
+        flag("--allow", self.allow.iter().map(|guard| guard.word().into()).collect());
+        flag(
+            "--warehouse",
+            context
+                .endpoint()
+                .iter()
+                .filter(|_| context.settings.warehouse_is_flag)
+                .map(|endpoint| endpoint.public_url())
+                .collect(),
+        );
+        words.extend(context.settings.flags.iter().cloned());
+        words.extend(self.reload.then(|| "--reload".into()));
+        words.push("--yes".into());
+        words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+    }
+}

@@ -1,0 +1,279 @@
+//! How long a source's text is, against the limits of the table that it is meant for.
+
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+
+use super::ls::nothing_in;
+use super::scan::{Emit, Part, ROWS_PER_REPORT, scan};
+use super::{Context, Event, Job, Progress};
+use crate::model::error::Result;
+use crate::model::lengths::Unit;
+use crate::model::location::Location;
+use crate::model::mapping::source_name_position;
+use crate::model::names::TableRef;
+use crate::model::object::{Object, ShortNames};
+use crate::model::selection::Selection;
+use crate::model::source_type::{SourceColumn, SourceType};
+use crate::model::table::Table;
+use crate::model::types::ColumnType;
+use crate::warehouse::{Purpose, catalog};
+
+pub use crate::formats::measure::TextLengths;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Against {
+    Nothing,
+    Table(TableRef),
+    /// The table whose schema file has this source, if there is exactly one.
+    ItsTable,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ProfileRequest {
+    pub source: String,
+    pub against: Against,
+    /// Read only this many files, spread evenly over the listing.
+    pub sample: Option<usize>,
+}
+
+/// The table's side of the comparison.
+#[derive(Debug, Clone)]
+pub struct Limits {
+    pub table: String,
+    pub unit: Unit,
+    columns: Vec<(String, ColumnType)>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Profile {
+    pub source: Location,
+    pub limits: Option<Arc<Limits>>,
+    pub files: usize,
+    /// More than `files` when only a sample was read.
+    pub files_listed: usize,
+    pub rows: u64,
+    pub columns: Vec<ColumnProfile>,
+    pub names: Arc<ShortNames>,
+    /// False while results are still arriving.
+    pub complete: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct ColumnProfile {
+    pub name: String,
+    /// The name that the same column has in every file, whatever its case there.
+    key: String,
+    /// More than one if the files disagree.
+    types: Vec<String>,
+    /// Values that are not NULL. A file without the column has none.
+    pub present: u64,
+    pub text: Option<TextLengths>,
+    pub limit: Option<u32>,
+}
+
+impl ColumnProfile {
+    /// A file in which the column is all NULL says nothing of its type.
+    pub fn type_name(&self) -> String {
+        let typed: Vec<&str> = self.types.iter().map(String::as_str).filter(|ty| *ty != "null").collect();
+        if typed.is_empty() { "null".into() } else { typed.join(" | ") }
+    }
+
+    pub fn over(&self, unit: Unit) -> u64 {
+        self.text.as_ref().zip(self.limit).map_or(0, |(text, limit)| text.by(unit).over(limit))
+    }
+}
+
+impl Limits {
+    pub(super) fn of(table: &Table) -> Self {
+        let columns = table.columns.iter().map(|column| (column.name.clone(), column.ty.clone())).collect();
+        Self { table: table.name().to_string(), unit: table.unit, columns }
+    }
+
+    fn type_for(&self, source_name: &str) -> Option<&ColumnType> {
+        source_name_position(self.columns.iter().map(|(name, _)| name.as_str()), source_name)
+            .map(|at| &self.columns[at].1)
+    }
+}
+
+impl Profile {
+    /// What the table counts in. Without one, bytes: the stricter measure.
+    pub fn unit(&self) -> Unit {
+        self.limits.as_ref().map_or(Unit::Bytes, |limits| limits.unit)
+    }
+
+    fn absorb(&mut self, piece: Piece) {
+        self.rows += piece.rows;
+        for later in piece.columns {
+            let Some(column) = self.columns.iter_mut().find(|column| column.key == later.key) else {
+                self.columns.push(later);
+                continue;
+            };
+            column.present += later.present;
+            column
+                .types
+                .extend(later.types.into_iter().filter(|ty| !column.types.contains(ty)).collect::<Vec<String>>());
+            if let Some(text) = later.text {
+                column.text.get_or_insert_default().merge(text);
+            }
+        }
+    }
+}
+
+/// `on_partial` is shown the profile each time that it grows.
+pub async fn profile(
+    context: &Context,
+    request: &ProfileRequest,
+    job: &Job,
+    on_partial: impl FnMut(&Profile),
+) -> Result<Profile> {
+    let entry = context.resolve(&request.source, job).await?;
+    let source = entry.location().clone();
+    let table = match &request.against {
+        Against::Nothing => None,
+        Against::Table(table) => Some(table.clone()),
+        Against::ItsTable => table_fed_by(context, &source, job).await,
+    };
+    let limits = match table {
+        Some(table) => Some(limits(context, &table, job).await?),
+        None => None,
+    };
+    let listed = context.gather(&[entry], &Selection::default(), job).await?.objects;
+    if listed.is_empty() {
+        return Err(nothing_in(&source));
+    }
+    let wanted = request.sample.unwrap_or(usize::MAX).clamp(1, listed.len());
+    let chosen = (0..wanted).map(|nth| listed[nth * listed.len() / wanted].clone()).collect();
+    measure(context, Subject { source, objects: chosen, files_listed: listed.len(), limits }, job, on_partial).await
+}
+
+pub async fn table_fed_by(context: &Context, location: &Location, job: &Job) -> Option<TableRef> {
+    let mut tables = Vec::new();
+    for spec in context.settings.schemas.all().ok()?.into_iter().flatten() {
+        let Some(source) = &spec.source else { continue };
+        // An S3 source is compared as written, which spares a request for each schema file.
+        let root = if source.contains("://") {
+            Some(source.clone())
+        } else {
+            context.resolve(source, job).await.ok().map(|entry| entry.location().to_string())
+        };
+        if root
+            .is_some_and(|root| location.as_folder().as_str().starts_with(&format!("{}/", root.trim_end_matches('/'))))
+        {
+            tables.push(spec.table);
+        }
+    }
+    tables.pop().filter(|_| tables.is_empty())
+}
+
+/// The live table's, or where there is no warehouse at all, the schema file's.
+async fn limits(context: &Context, table: &TableRef, job: &Job) -> Result<Limits> {
+    if context.endpoint().is_err_and(|failure| failure.code == "no-warehouse")
+        && let Some(spec) = context.settings.schemas.of(table)?.filter(|spec| !spec.columns.is_empty())
+    {
+        let columns = spec.columns.iter().map(|column| (column.name.clone(), ColumnType::parse(&column.ty))).collect();
+        return Ok(Limits { table: spec.table.to_string(), unit: Unit::Chars, columns });
+    }
+    job.doing("Reading the catalog");
+    Ok(Limits::of(&catalog::table(&context.connect(Purpose::Read, job).await?, table).await?))
+}
+
+pub(super) struct Subject {
+    pub source: Location,
+    pub objects: Vec<Object>,
+    pub files_listed: usize,
+    pub limits: Option<Limits>,
+}
+
+struct Piece {
+    rows: u64,
+    bytes: u64,
+    columns: Vec<ColumnProfile>,
+}
+
+pub(super) async fn measure(
+    context: &Context,
+    subject: Subject,
+    job: &Job,
+    mut on_partial: impl FnMut(&Profile),
+) -> Result<Profile> {
+    let Subject { source, objects, files_listed, limits } = subject;
+    let limits = limits.map(Arc::new);
+    let mut progress =
+        Progress { activity: "Measuring", done: 0, total: objects.iter().map(|object| object.size).sum(), rows: 0 };
+    let names = Arc::new(ShortNames::of(&objects));
+    let mut profile = Profile {
+        source,
+        limits: limits.clone(),
+        files: objects.len(),
+        files_listed,
+        rows: 0,
+        columns: vec![],
+        names,
+        complete: false,
+    };
+    let mut pieces = scan(&context.lake, objects.into_iter().enumerate().collect(), job, move |part, emit| {
+        measure_part(part, limits.as_deref(), emit)
+    });
+    while let Some(piece) = pieces.try_next().await? {
+        (progress.done, progress.rows) = (progress.done + piece.bytes, progress.rows + piece.rows);
+        job.tell(Event::Progress(progress.clone()));
+        profile.absorb(piece);
+        on_partial(&profile);
+    }
+    Ok(Profile { complete: true, ..profile })
+}
+
+fn blank(column: &SourceColumn, siblings: &[SourceColumn], limits: Option<&Limits>) -> ColumnProfile {
+    let target = limits.and_then(|limits| limits.type_for(&column.name));
+    let limit = target.and_then(ColumnType::limit);
+    let is_text = match column.ty {
+        SourceType::Text | SourceType::Json => true,
+        SourceType::Binary => target.is_none_or(ColumnType::is_text),
+        _ => limit.is_some(),
+    };
+    let has_twin =
+        siblings.iter().any(|other| other.name != column.name && other.name.eq_ignore_ascii_case(&column.name));
+    ColumnProfile {
+        name: column.name.clone(),
+        key: if has_twin { column.name.clone() } else { column.name.to_ascii_lowercase() },
+        types: vec![column.ty.to_string()],
+        present: 0,
+        text: is_text.then(TextLengths::default),
+        limit,
+    }
+}
+
+/// Only text is fetched, and any column whose NULLs the footer does not count.
+fn measure_part(part: &Part, limits: Option<&Limits>, emit: Emit<Piece>) -> Result<()> {
+    let sources = &part.file.columns;
+    let blanks: Vec<ColumnProfile> = sources.iter().map(|column| blank(column, sources, limits)).collect();
+    let (mut columns, mut wanted) = (blanks.clone(), Vec::new());
+    for (index, column) in columns.iter_mut().enumerate().filter(|_| part.rows() > 0) {
+        match part.file.stated_nulls(part.group, index).filter(|&nulls| column.text.is_none() && nulls <= part.rows()) {
+            Some(nulls) => column.present = part.rows() - nulls,
+            None => wanted.push(index),
+        }
+    }
+    let mut rows = if wanted.is_empty() { part.rows() } else { 0 };
+    if !wanted.is_empty() {
+        part.read(&wanted, |batch, first| {
+            for (&index, array) in wanted.iter().zip(batch.columns()) {
+                columns[index].present += (array.len() - array.logical_null_count()) as u64;
+                if let Some(text) = &mut columns[index].text {
+                    text.measure(array, &sources[index].ty, first);
+                }
+            }
+            rows += batch.num_rows() as u64;
+            if rows >= ROWS_PER_REPORT {
+                emit(Piece {
+                    bytes: part.bytes_of(rows),
+                    rows: std::mem::take(&mut rows),
+                    columns: std::mem::replace(&mut columns, blanks.clone()),
+                })?;
+            }
+            Ok(())
+        })?;
+    }
+    emit(Piece { rows, bytes: part.bytes_of(rows), columns })
+}

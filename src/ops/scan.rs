@@ -1,0 +1,157 @@
+//! Reading many files: footers are fetched ahead, and row groups are decoded on a bounded set of
+//! blocking workers. Results come back in reading order, so every report is reproducible.
+
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use futures_util::future::try_join_all;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::Job;
+use crate::formats::parquet::{self, Appetite, Fetch, ParquetFile};
+use crate::lake::Lake;
+use crate::model::error::{Error, Result};
+use crate::model::object::{Object, Place};
+
+const FOOTERS_AHEAD: usize = 16;
+/// How many results a worker may have waiting before it has to stop.
+const RESULTS_AHEAD: usize = 4;
+/// A worker that only counts reports this often: seldom enough to run ahead, often enough to draw.
+pub const ROWS_PER_REPORT: u64 = 1 << 18;
+
+/// More than there are cores, since a worker also waits for its bytes.
+fn workers() -> usize {
+    (std::thread::available_parallelism().map_or(1, NonZero::get) + 2).min(12)
+}
+
+pub async fn open(lake: &Lake, object: Object) -> Result<ParquetFile> {
+    let mut tail = lake.read(&object, parquet::tail_range(&object)).await?;
+    let footer = parquet::footer_range(&object, &tail)?;
+    if footer.end - footer.start > tail.len() as u64 {
+        tail = lake.read(&object, footer).await?;
+    }
+    spawn_blocking(move || ParquetFile::open(object, tail)).await.map_err(Error::internal)?
+}
+
+/// For use on a blocking thread.
+pub fn fetcher(lake: &Lake, object: &Object, cancel: &CancellationToken) -> Fetch {
+    let (lake, object, cancel, runtime) = (lake.clone(), object.clone(), cancel.clone(), Handle::current());
+    Arc::new(move |ranges: &[Range<u64>]| {
+        let mut fetched = Vec::new();
+        for some in ranges.chunks(FOOTERS_AHEAD) {
+            let reads = try_join_all(some.iter().map(|range| lake.read(&object, range.clone())));
+            fetched.extend(runtime.block_on(cancel.run_until_cancelled(reads)).ok_or_else(Error::interrupted)??);
+        }
+        Ok(fetched)
+    })
+}
+
+/// One row group. A file without any still gets one part, so that its columns are seen.
+pub struct Part {
+    pub file: Arc<ParquetFile>,
+    pub group: usize,
+    pub first: Place,
+    fetch: Fetch,
+    cancel: CancellationToken,
+}
+
+impl Part {
+    pub fn rows(&self) -> u64 {
+        self.file.row_groups.get(self.group).map_or(0, |group| group.rows)
+    }
+
+    /// The share of the file's size that this many rows stand for, as a measure of progress.
+    pub fn bytes_of(&self, rows: u64) -> u64 {
+        (u128::from(self.file.object.size) * u128::from(rows) / u128::from(self.file.rows().max(1))) as u64
+    }
+
+    pub fn read(&self, columns: &[usize], mut each: impl FnMut(&RecordBatch, Place) -> Result<()>) -> Result<()> {
+        if self.rows() == 0 {
+            return Ok(());
+        }
+        let mut next = self.first;
+        self.file.read(self.fetch.clone(), self.group, columns, Appetite::Whole, |batch| {
+            if self.cancel.is_cancelled() {
+                return Err(Error::interrupted());
+            }
+            each(&batch, next)?;
+            next = next.plus(batch.num_rows());
+            Ok(true)
+        })
+    }
+}
+
+pub type Emit<'a, T> = &'a dyn Fn(T) -> Result<()>;
+
+/// A worker's results, and its own end, which tells "finished" from "died".
+type Worker<T> = (mpsc::Receiver<T>, JoinHandle<Result<()>>);
+
+/// Runs `work` on every part of `objects`, which are given with their indices. Dropping the stream
+/// stops the workers.
+pub fn scan<T: Send + 'static>(
+    lake: &Lake,
+    objects: Vec<(usize, Object)>,
+    job: &Job,
+    work: impl Fn(&Part, Emit<T>) -> Result<()> + Send + Sync + 'static,
+) -> BoxStream<'static, Result<T>> {
+    let (lake, work, cancel) = (lake.clone(), Arc::new(work), job.cancel.child_token());
+    let stop_on_drop = cancel.clone().drop_guard();
+    let (queue, started) = mpsc::channel::<Worker<T>>(workers() - 1);
+    let dispatcher = tokio::spawn(async move {
+        let opening = stream::iter(objects).map(|(index, object)| {
+            let (lake, cancel) = (lake.clone(), cancel.clone());
+            // Spawned, so that footers keep arriving while this task waits for a free worker.
+            let file = tokio::spawn(async move { cancel.run_until_cancelled(open(&lake, object)).await });
+            async move { Ok((index, file.await.map_err(Error::internal)?.ok_or_else(Error::interrupted)??)) }
+        });
+        let mut files = opening.buffered(FOOTERS_AHEAD);
+        while let Some((object, file)) = files.try_next().await? {
+            let (fetch, file) = (fetcher(&lake, &file.object, &cancel), Arc::new(file));
+            let mut first = Place { object, row: 1 };
+            for group in 0..file.row_groups.len().max(1) {
+                let slot = queue.reserve().await.map_err(|_| Error::interrupted())?;
+                let part = Part { file: file.clone(), group, first, fetch: fetch.clone(), cancel: cancel.clone() };
+                first.row += part.rows();
+                let ((results, receiver), work) = (mpsc::channel(RESULTS_AHEAD), work.clone());
+                let worker = spawn_blocking(move || {
+                    work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted()))
+                });
+                slot.send((receiver, worker));
+            }
+        }
+        Ok(())
+    });
+    let collector = Collector { started, current: None, dispatcher, _stop_on_drop: stop_on_drop };
+    stream::try_unfold(collector, Collector::next).boxed()
+}
+
+struct Collector<T> {
+    started: mpsc::Receiver<Worker<T>>,
+    current: Option<Worker<T>>,
+    dispatcher: JoinHandle<Result<()>>,
+    _stop_on_drop: DropGuard,
+}
+
+impl<T> Collector<T> {
+    async fn next(mut self) -> Result<Option<(T, Self)>> {
+        loop {
+            if let Some((results, worker)) = &mut self.current {
+                if let Some(result) = results.recv().await {
+                    return Ok(Some((result, self)));
+                }
+                worker.await.map_err(Error::internal)??;
+            }
+            self.current = self.started.recv().await;
+            if self.current.is_none() {
+                return self.dispatcher.await.map_err(Error::internal)?.map(|()| None);
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Looking at the warehouse's tables, and at how they differ from their schema files.
+
+use super::{Context, Job};
+use crate::model::drift::{self, Drift};
+use crate::model::error::Result;
+use crate::model::names::TableRef;
+use crate::model::spec::TableSpec;
+use crate::model::table::{Sample, Table, TableSummary};
+use crate::warehouse::{Purpose, Session, catalog};
+
+#[derive(Debug, Clone)]
+pub struct Description {
+    pub table: Table,
+    pub spec: Option<TableSpec>,
+    pub drift: Vec<Drift>,
+}
+
+pub async fn list(context: &Context, job: &Job) -> Result<Vec<TableSummary>> {
+    job.doing("Reading the catalog");
+    catalog::tables(&context.connect(Purpose::Read, job).await?).await
+}
+
+pub async fn describe(context: &Context, table: &TableRef, job: &Job) -> Result<Description> {
+    job.doing("Reading the catalog");
+    describe_in(context, &context.connect(Purpose::Read, job).await?, table).await
+}
+
+pub(super) async fn describe_in(context: &Context, session: &Session, table: &TableRef) -> Result<Description> {
+    let table = catalog::table(session, table).await?;
+    let mut spec = context.settings.schemas.of(&table.name().into())?;
+    // A file that names no schema means the table that the server finds by that name, not its namesakes.
+    if let Some(unqualified) = spec.as_ref().map(|spec| &spec.table).filter(|named| named.schema.is_none())
+        && catalog::find(session, unqualified).await?.is_some_and(|found| found.summary.id != table.summary.id)
+    {
+        spec = None;
+    }
+    Ok(Description { drift: spec.as_ref().map(|spec| drift::compare(spec, &table)).unwrap_or_default(), table, spec })
+}
+
+pub async fn sample(context: &Context, table: &Table, job: &Job) -> Result<Sample> {
+    job.doing("Reading rows");
+    catalog::sample(&context.connect(Purpose::Read, job).await?, table).await
+}

@@ -1,0 +1,58 @@
+//! Statements about sessions: our own, and those in its way.
+
+use std::time::Duration;
+
+use super::Postgres;
+use super::quote::literal;
+use crate::model::load_id::LoadId;
+use crate::sql::SessionSql;
+
+fn sessions_of(load: &LoadId) -> String {
+    format!(
+        "pg_catalog.pg_stat_activity own WHERE own.application_name = {} AND own.pid <> pg_backend_pid()",
+        literal(&load.application_name())
+    )
+}
+
+impl SessionSql for Postgres {
+    fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Vec<String> {
+        let mut statements = vec![
+            "SET TimeZone = 'UTC'".to_owned(),
+            "SET DateStyle = 'ISO'".to_owned(),
+            "SET extra_float_digits = 1".to_owned(),
+            // Zero would mean no limit at all.
+            format!("SET lock_timeout = {}", lock_timeout.as_millis().clamp(1, i32::MAX as u128)),
+        ];
+        if read_only {
+            statements.push("SET default_transaction_read_only = on".to_owned());
+        }
+        statements
+    }
+
+    fn blockers(&self, process: i32) -> String {
+        format!(
+            "SELECT pid, usename, application_name, state, extract(epoch FROM now() - xact_start)::bigint
+FROM pg_catalog.pg_stat_activity
+WHERE pid = ANY (pg_blocking_pids({process}))
+ORDER BY xact_start"
+        )
+    }
+
+    fn end_sessions(&self, load: &LoadId) -> String {
+        format!("SELECT pg_terminate_backend(own.pid) FROM {}", sessions_of(load))
+    }
+
+    /// Seeing the lock free proves as much as taking it, and needs no grant. A standby can prove
+    /// nothing, since the commit may not have reached it yet.
+    fn unsettled(&self, load: &LoadId) -> String {
+        format!(
+            "SELECT pg_is_in_recovery() OR EXISTS (SELECT FROM {sessions}) OR EXISTS (
+    SELECT FROM pg_catalog.pg_locks
+    WHERE relation = {id} AND mode = 'ExclusiveLock' AND locktype = 'relation'
+      AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())),
+  EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = {id})",
+            sessions = sessions_of(load),
+            id = load.table_id
+        )
+    }
+}

@@ -1,0 +1,201 @@
+//! All of the console's I/O. A screen asks with a [`Request`]; the job answers by message.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use crate::model::error::{Error, Result};
+use crate::model::finding::Waivable;
+use crate::model::location::Location;
+use crate::model::names::TableRef;
+use crate::model::object::Totals;
+use crate::model::plan::StepName;
+use crate::model::table::{Sample, TableSummary};
+use crate::ops::gaps::{Gaps, GapsRequest};
+use crate::ops::load::{Load, LoadReport, LoadRequest};
+use crate::ops::ls::Entry;
+use crate::ops::overview::Trouble;
+use crate::ops::preview::Preview;
+use crate::ops::profile::{Profile, ProfileRequest};
+use crate::ops::tables::Description;
+use crate::ops::{self, Context, Event, Job};
+
+const PARTIAL_EVERY: Duration = Duration::from_millis(100);
+
+/// Names one job. An answer whose ticket no screen holds any more is dropped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ticket(pub u64);
+
+/// A load between its steps. Only jobs look inside; when its screen closes, the load goes with it.
+#[derive(Clone, Default)]
+pub struct LoadHandle(Arc<Mutex<Option<Load>>>);
+
+pub enum Request {
+    Overview,
+    /// Without a source: what the schema files point at, or else the working folder.
+    Browse(Option<String>),
+    Preview(Location),
+    Profile(ProfileRequest),
+    Tables,
+    Table {
+        table: TableRef,
+        with_sample: bool,
+    },
+    /// Describes the table whose schema file has this source, if there is one.
+    TableFedBy(Location),
+    Gaps(GapsRequest),
+    Advance {
+        load: LoadHandle,
+        request: Box<LoadRequest>,
+        allow: Vec<Waivable>,
+    },
+}
+
+pub enum Answer {
+    Trouble(Trouble),
+    /// The number of schema files.
+    Surveyed(usize),
+    /// What a source stands for. Its folder's entries follow.
+    Arrived(Entry),
+    Entries(Vec<Entry>),
+    Listed,
+    Totals(BTreeMap<Location, Totals>),
+    Totalled,
+    Preview(Box<Preview>),
+    Profile(Box<Profile>),
+    Tables(Vec<TableSummary>),
+    Table(Box<Description>),
+    Sample(Sample),
+    Gaps(Box<Gaps>),
+    Load(Box<LoadReport>),
+}
+
+pub enum News {
+    Event(Event),
+    Answer(Answer),
+    Ended(Result<()>),
+}
+
+pub struct Jobs {
+    context: Context,
+    sender: mpsc::UnboundedSender<(Ticket, News)>,
+    receiver: mpsc::UnboundedReceiver<(Ticket, News)>,
+    running: HashMap<Ticket, CancellationToken>,
+    publishes: Vec<LoadReport>,
+}
+
+impl Jobs {
+    pub fn new(context: Context) -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        Self { context, sender, receiver, running: HashMap::new(), publishes: Vec::new() }
+    }
+
+    pub fn start(&mut self, ticket: Ticket, request: Request) {
+        let (context, sender, cancel) = (self.context.clone(), self.sender.clone(), CancellationToken::new());
+        self.running.insert(ticket, cancel.clone());
+        let send = move |news: News| _ = sender.send((ticket, news));
+        let send_event = send.clone();
+        let job = Job::new(cancel, move |event| send_event(News::Event(event)));
+        tokio::spawn(async move {
+            let outcome = perform(&context, request, &job, |answer| send(News::Answer(answer))).await;
+            send(News::Ended(outcome));
+        });
+    }
+
+    pub fn cancel(&self, ticket: Ticket) {
+        self.running.get(&ticket).into_iter().for_each(CancellationToken::cancel);
+    }
+
+    pub async fn next(&mut self) -> (Ticket, News) {
+        let (ticket, news) = self.receiver.recv().await.expect("this value holds a sender");
+        match &news {
+            News::Ended(_) => _ = self.running.remove(&ticket),
+            News::Answer(Answer::Load(report)) if report.has_tried(StepName::Publish) => {
+                self.publishes.retain(|earlier| earlier.load_id != report.load_id);
+                self.publishes.push((**report).clone());
+            }
+            _ => {}
+        }
+        (ticket, news)
+    }
+
+    /// Cancels every job and waits for it, so that no statement outlives the console.
+    pub async fn finish(mut self) -> Vec<LoadReport> {
+        self.running.values().for_each(CancellationToken::cancel);
+        while !self.running.is_empty() {
+            self.next().await;
+        }
+        self.publishes
+    }
+}
+
+async fn perform(context: &Context, request: Request, job: &Job, answer: impl Fn(Answer) + Send + Sync) -> Result<()> {
+    match request {
+        Request::Overview => answer(Answer::Surveyed(
+            ops::overview::survey(context, job, |trouble| answer(Answer::Trouble(trouble))).await?,
+        )),
+        Request::Browse(source) => {
+            let entry = match source {
+                Some(source) => context.resolve(&source, job).await?,
+                None => ops::ls::home(context, job).await?,
+            };
+            let folder = match &entry {
+                Entry::Folder(folder) => folder.clone(),
+                Entry::Object(object) => {
+                    object.location.parent().ok_or_else(|| Error::internal("a file without a folder"))?
+                }
+            };
+            answer(Answer::Arrived(entry));
+            let mut has_folders = false;
+            let on_page = |page: Vec<Entry>| {
+                has_folders |= page.iter().any(|entry| matches!(entry, Entry::Folder(_)));
+                answer(Answer::Entries(page));
+            };
+            ops::ls::children(context, &folder, job, on_page).await?;
+            answer(Answer::Listed);
+            if !has_folders
+                || (!folder.is_buckets()
+                    && ops::ls::folder_totals(context, &folder, job, |page| answer(Answer::Totals(page))).await?)
+            {
+                answer(Answer::Totalled);
+            }
+        }
+        Request::Preview(file) => answer(Answer::Preview(Box::new(ops::preview::preview(context, &file, job).await?))),
+        Request::Profile(request) => {
+            let mut last = Instant::now();
+            let on_partial = |partial: &Profile| {
+                if last.elapsed() >= PARTIAL_EVERY {
+                    last = Instant::now();
+                    answer(Answer::Profile(Box::new(partial.clone())));
+                }
+            };
+            let profile = ops::profile::profile(context, &request, job, on_partial).await?;
+            answer(Answer::Profile(Box::new(profile)));
+        }
+        Request::Tables => answer(Answer::Tables(ops::tables::list(context, job).await?)),
+        Request::Table { table, with_sample } => {
+            let described = ops::tables::describe(context, &table, job).await?;
+            answer(Answer::Table(Box::new(described.clone())));
+            if with_sample {
+                answer(Answer::Sample(ops::tables::sample(context, &described.table, job).await?));
+            }
+        }
+        Request::TableFedBy(source) => {
+            if let Some(table) = ops::profile::table_fed_by(context, &source, job).await {
+                answer(Answer::Table(Box::new(ops::tables::describe(context, &table, job).await?)));
+            }
+        }
+        Request::Gaps(request) => answer(Answer::Gaps(Box::new(ops::gaps::find(context, &request, job).await?))),
+        Request::Advance { load, request, allow } => {
+            let mut held = load.0.lock().await;
+            let load = held.get_or_insert_with(|| Load::new(context.clone(), *request));
+            load.allow(&allow);
+            load.advance(job).await;
+            answer(Answer::Load(Box::new(load.report().clone())));
+        }
+    }
+    Ok(())
+}

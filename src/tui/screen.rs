@@ -1,0 +1,98 @@
+//! What a screen is. Each tab is a stack of them, and each has at most one job at a time.
+
+use jiff::Timestamp;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use super::app::Environment;
+use super::dialog::Dialog;
+use super::jobs::{Answer, Request};
+use super::keymap::Action;
+use super::theme::Theme;
+use crate::model::error::Error;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tab {
+    Overview,
+    Lake,
+    Tables,
+    Load,
+    Gaps,
+}
+
+impl Tab {
+    pub const ALL: [Self; 5] = [Self::Overview, Self::Lake, Self::Tables, Self::Load, Self::Gaps];
+
+    pub fn title(self) -> &'static str {
+        ["Overview", "Lake", "Tables", "Load", "Gaps"][self as usize]
+    }
+}
+
+/// What a screen wants done.
+pub enum Wish {
+    /// Replaces the screen's running job, if it has one.
+    Run(Request),
+    Push(Box<dyn Screen>),
+    /// Switches to the tab, with this screen on top of its first.
+    Show(Tab, Box<dyn Screen>),
+    /// Switches to the Load tab with these screens, unless a load is under way there.
+    SetUpLoad(Vec<Box<dyn Screen>>),
+    Close,
+    Ask(Dialog),
+    Copy(String),
+    /// A table has been written to, so what other screens show may be out of date.
+    Changed,
+}
+
+/// What a dialog was about. It comes back with the reply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Filter,
+    Source,
+    Table,
+    Columns,
+    Exclude,
+    Allow,
+    Publish,
+    Quit,
+}
+
+/// What a screen may know of the world while it draws.
+pub struct Look<'a> {
+    pub theme: &'a Theme,
+    pub environment: &'a Environment,
+    pub now: Timestamp,
+    pub busy: bool,
+    /// Why the screen's last job stopped early, if it did.
+    pub failure: Option<&'a Error>,
+}
+
+pub trait Screen {
+    /// Called when the screen is first shown, and to refresh it.
+    fn start(&mut self) -> Option<Request>;
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish>;
+
+    /// What can be done just now, most useful first. The footer shows as many as fit.
+    fn offers(&self) -> Vec<Action>;
+
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish>;
+
+    /// A dialog's text, or an empty one for a confirmation.
+    fn reply(&mut self, _topic: Topic, _text: &str) -> Option<Wish> {
+        None
+    }
+
+    /// Whether closing it would throw away a load that is under way.
+    fn holds_load(&self) -> bool {
+        false
+    }
+
+    /// The line under the tabs: what this is, and a summary of it.
+    fn heading(&self) -> (String, String);
+
+    /// Whether there is nothing to draw yet, so that progress or an error should fill the screen.
+    fn is_blank(&self) -> bool;
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look);
+}

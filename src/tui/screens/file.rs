@@ -1,0 +1,143 @@
+//! One file: its schema, its row groups and its first rows.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::lengths::LengthChart;
+use super::load_form::LoadForm;
+use crate::model::object::Object;
+use crate::model::text::{count, plural, size};
+use crate::ops::preview::Preview;
+use crate::ops::profile::Against;
+use crate::tui::app::Environment;
+use crate::tui::jobs::{Answer, Request};
+use crate::tui::keymap::{Action, Motion};
+use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::widgets::{Column, Cursor, Grid, List, Row};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pane {
+    Columns,
+    RowGroups,
+    Rows,
+}
+
+pub struct FileDetail {
+    object: Object,
+    preview: Option<Box<Preview>>,
+    pane: Pane,
+    columns: Cursor,
+    row_groups: Cursor,
+    rows: Grid,
+}
+
+impl FileDetail {
+    pub fn new(object: Object) -> Self {
+        Self {
+            object,
+            preview: None,
+            pane: Pane::Columns,
+            columns: Cursor::default(),
+            row_groups: Cursor::default(),
+            rows: Grid::default(),
+        }
+    }
+}
+
+impl Screen for FileDetail {
+    fn start(&mut self) -> Option<Request> {
+        Some(Request::Preview(self.object.location.clone()))
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        if let Answer::Preview(preview) = answer {
+            (self.object, self.preview) = (preview.object.clone(), Some(preview));
+        }
+        None
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        match self.preview {
+            Some(_) => {
+                vec![Action::Lengths, Action::Load, Action::NextPane, Action::Back, Action::Copy, Action::Refresh]
+            }
+            None => vec![Action::Back, Action::Refresh],
+        }
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        let location = self.object.location.clone();
+        match (action, self.pane) {
+            (Action::Back, _) => return Some(Wish::Close),
+            (Action::Lengths, _) => return Some(Wish::Push(Box::new(LengthChart::new(location, Against::ItsTable)))),
+            (Action::Load, _) => return Some(LoadForm::new(None, Some(location)).show()),
+            (Action::Copy, _) => return Some(Wish::Copy(location.to_string())),
+            (Action::NextPane, Pane::Columns) => self.pane = Pane::RowGroups,
+            (Action::NextPane, Pane::RowGroups) => self.pane = Pane::Rows,
+            (Action::NextPane, Pane::Rows) => self.pane = Pane::Columns,
+            (Action::Move(motion @ (Motion::Left | Motion::Right)), _) | (Action::Move(motion), Pane::Rows) => {
+                self.rows.scroll(motion)
+            }
+            (Action::Move(motion), Pane::Columns) => self.columns.go(motion, self.preview.as_ref()?.columns.len()),
+            (Action::Move(motion), Pane::RowGroups) => {
+                self.row_groups.go(motion, self.preview.as_ref()?.row_groups.len())
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn heading(&self) -> (String, String) {
+        let rows =
+            self.preview.as_ref().map(|preview| format!("{}  ", plural(preview.rows, "row"))).unwrap_or_default();
+        (self.object.location.to_string(), rows + &size(self.object.size))
+    }
+
+    fn is_blank(&self) -> bool {
+        self.preview.is_none()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let Some(preview) = &self.preview else { return };
+        let needed = preview.columns.len().max(preview.row_groups.len()).max(1) + 3;
+        let [top, bottom] = Layout::vertical([
+            Constraint::Length(needed.min(usize::from(area.height / 2)) as u16),
+            Constraint::Fill(1),
+        ])
+        .areas(area);
+        let [left, right] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(38)]).areas(top);
+
+        let title = preview
+            .writer
+            .as_ref()
+            .and_then(|writer| writer.split(' ').next())
+            .map_or("Schema".into(), |writer| format!("Schema · by {writer}"));
+        let columns = [Column::Text("column"), Column::Text("type")];
+        List {
+            title: &title,
+            columns: &columns,
+            length: preview.columns.len(),
+            focused: self.pane == Pane::Columns,
+            empty: "There are no columns.",
+        }
+        .draw(frame, left, &mut self.columns, look.theme, |index| {
+            Row::plain(vec![preview.columns[index].name.clone(), preview.columns[index].ty.to_string()])
+        });
+
+        let columns =
+            [Column::Number("#", 1), Column::Number("rows", 9), Column::Number("size", 7), Column::Text("codec")];
+        List {
+            title: "Row groups",
+            columns: &columns,
+            length: preview.row_groups.len(),
+            focused: self.pane == Pane::RowGroups,
+            empty: "There are none.",
+        }
+        .draw(frame, right, &mut self.row_groups, look.theme, |index| {
+            let group = &preview.row_groups[index];
+            Row::plain(vec![count(index + 1), count(group.rows), size(group.stored_bytes), group.codec.clone()])
+        });
+
+        self.rows.draw(frame, bottom, "First rows", &preview.sample, self.pane == Pane::Rows, look.theme);
+    }
+}

@@ -1,0 +1,217 @@
+//! A source's text lengths against a table's limits: the columns, one's histogram, its longest values.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
+
+use super::load_form::LoadForm;
+use super::{filtered, passes};
+use crate::model::lengths::Unit;
+use crate::model::location::Location;
+use crate::model::mode::Choice;
+use crate::model::text::{count, fit, fit_end, plural};
+use crate::ops::profile::{Against, ColumnProfile, Profile, ProfileRequest, TextLengths};
+use crate::tui::app::Environment;
+use crate::tui::dialog::Dialog;
+use crate::tui::jobs::{Answer, Request};
+use crate::tui::keymap::Action;
+use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::widgets::{Column, Cursor, List, Prose, Row, cut_value, histogram, panel};
+
+pub struct LengthChart {
+    source: Location,
+    against: Against,
+    profile: Option<Box<Profile>>,
+    /// The table's own, until the operator chooses.
+    unit: Option<Unit>,
+    filter: String,
+    cursor: Cursor,
+    /// Until the operator moves, the selection follows the worst column.
+    moved: bool,
+}
+
+fn text_columns<'a>(profile: &'a Profile, filter: &str) -> Vec<(&'a ColumnProfile, &'a TextLengths)> {
+    profile
+        .columns
+        .iter()
+        .filter(|column| passes(&column.name, filter))
+        .filter_map(|column| Some((column, column.text.as_ref()?)))
+        .collect()
+}
+
+impl LengthChart {
+    pub fn new(source: Location, against: Against) -> Self {
+        Self {
+            source,
+            against,
+            profile: None,
+            unit: None,
+            filter: String::new(),
+            cursor: Cursor::default(),
+            moved: false,
+        }
+    }
+
+    fn unit(&self) -> Unit {
+        self.unit.or(self.profile.as_ref().map(|profile| profile.unit())).unwrap_or(Unit::Bytes)
+    }
+}
+
+impl Screen for LengthChart {
+    fn start(&mut self) -> Option<Request> {
+        self.profile = None;
+        Some(Request::Profile(ProfileRequest {
+            source: self.source.to_string(),
+            against: self.against.clone(),
+            sample: None,
+        }))
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        let Answer::Profile(profile) = answer else { return None };
+        if !self.moved {
+            let (columns, unit) = (text_columns(&profile, &self.filter), profile.unit());
+            let worst =
+                (0..columns.len()).max_by_key(|&index| (columns[index].0.over(unit), columns[index].1.by(unit).max()));
+            self.cursor.select(worst.unwrap_or(0));
+        }
+        self.profile = Some(profile);
+        None
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        match self.profile {
+            Some(_) => vec![
+                Action::Load,
+                Action::Unit,
+                Action::ChooseTable,
+                Action::Back,
+                Action::Filter,
+                Action::Copy,
+                Action::Refresh,
+            ],
+            None => vec![Action::Back, Action::ChooseTable, Action::Refresh],
+        }
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        match action {
+            Action::Back if !self.filter.is_empty() => self.filter.clear(),
+            Action::Back => return Some(Wish::Close),
+            Action::Unit => self.unit = Some(self.unit().other()),
+            Action::ChooseTable => return Some(Wish::Ask(Dialog::table())),
+            Action::Filter => return Some(Wish::Ask(Dialog::filter(&self.filter))),
+            Action::Copy => return Some(Wish::Copy(self.source.to_string())),
+            Action::Load => {
+                let table = self.profile.as_ref()?.limits.as_ref().and_then(|limits| limits.table.parse().ok());
+                return Some(LoadForm::new(table, Some(self.source.clone())).show());
+            }
+            Action::Move(motion) => {
+                self.moved = true;
+                self.cursor.go(motion, text_columns(self.profile.as_ref()?, &self.filter).len());
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn reply(&mut self, topic: Topic, text: &str) -> Option<Wish> {
+        if topic == Topic::Filter {
+            self.filter = text.into();
+            return None;
+        }
+        self.against = Against::Table(text.parse().ok()?);
+        self.start().map(Wish::Run)
+    }
+
+    fn heading(&self) -> (String, String) {
+        let summary = self.profile.as_ref().map(|profile| {
+            format!(
+                "{}  {}{}",
+                plural(profile.files, "file"),
+                plural(profile.rows, "row"),
+                if profile.complete { "" } else { " so far" }
+            )
+        });
+        (self.source.to_string(), summary.unwrap_or_default())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.profile.is_none()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let (unit, theme) = (self.unit(), look.theme);
+        let Some(profile) = &self.profile else { return };
+        let columns = text_columns(profile, &self.filter);
+        let [top, bottom] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length((area.height * 2 / 5).min(12))]).areas(area);
+        let [left, right] =
+            Layout::horizontal([Constraint::Length((area.width / 2).min(56)), Constraint::Fill(1)]).areas(top);
+
+        let title = profile
+            .limits
+            .as_ref()
+            .map_or("Columns · t chooses a table".into(), |limits| format!("Columns → {}", limits.table));
+        let list = List {
+            title: &filtered(&title, &self.filter),
+            columns: &[
+                Column::Text("column"),
+                Column::Number("longest", 0),
+                Column::Number("limit", 0),
+                Column::Number("over", 0),
+            ],
+            length: columns.len(),
+            focused: true,
+            empty: "There is no text column.",
+        };
+        list.draw(frame, left, &mut self.cursor, theme, |index| {
+            let ((column, text), over) = (columns[index], columns[index].0.over(unit));
+            let cells = vec![
+                column.name.clone(),
+                count(text.by(unit).max()),
+                column.limit.map(count).unwrap_or_default(),
+                if over > 0 { count(over) } else { String::new() },
+            ];
+            if over > 0 { Row { cells, style: theme.danger } } else { Row::plain(cells) }
+        });
+        let Some(&(column, text)) = self.cursor.pick(&columns) else { return };
+
+        let extent = if profile.complete { "all rows" } else { "PARTIAL" };
+        let name = fit(&column.name, usize::from(right.width).saturating_sub(24));
+        let inner = panel(frame, right, &format!("{name} · {} · {extent}", unit.word()), false, theme);
+        histogram(text.by(unit), column.limit, inner, theme).draw(frame, inner);
+
+        let title = match (
+            text.not_utf8,
+            profile.limits.as_ref().filter(|limits| limits.unit != unit && column.limit.is_some()),
+        ) {
+            (0, None) => "Longest values".into(),
+            (0, Some(limits)) => format!("Longest values · the table itself counts {}s", limits.unit.noun()),
+            (invalid, _) => format!("Longest values · {} not UTF-8", plural(invalid, "value")),
+        };
+        let inner = panel(frame, bottom, &title, false, theme);
+        let mut prose = Prose::new(inner.width);
+        let values = text.by(unit).longest.values();
+        let places: Vec<String> = values
+            .iter()
+            .map(|value| fit_end(&profile.names.place(value.place).replace(".parquet", ""), prose.width() * 2 / 7))
+            .collect();
+        let (length_width, place_width) =
+            (count(text.by(unit).max()).len(), places.iter().map(|place| place.width()).max().unwrap_or(0));
+        for (value, place) in values.iter().zip(places) {
+            let (kept, lost) = unit.split(&value.text, column.limit.unwrap_or(u32::MAX));
+            let mut spans = vec![
+                Span::styled(
+                    format!(" {:>length_width$}  ", count(value.length)),
+                    if lost.is_empty() { theme.strong } else { theme.danger },
+                ),
+                Span::styled(format!("{place}{}  ", " ".repeat(place_width - place.width())), theme.faint),
+            ];
+            spans.extend(cut_value(kept, lost, prose.width().saturating_sub(length_width + place_width + 6), theme));
+            prose.line(spans);
+        }
+        prose.draw(frame, inner);
+    }
+}

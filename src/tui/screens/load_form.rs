@@ -1,0 +1,295 @@
+//! Setting a load up. Whatever is left open falls to the table's schema file, and is shown as such.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::load_run::LoadRun;
+use crate::model::location::Location;
+use crate::model::mode::{Choice, Mode};
+use crate::model::names::TableRef;
+use crate::model::rules::Choices;
+use crate::model::spec::TableSpec;
+use crate::model::text::{fit, fit_end};
+use crate::ops::load::LoadRequest;
+use crate::ops::tables::Description;
+use crate::tui::app::Environment;
+use crate::tui::dialog::Dialog;
+use crate::tui::jobs::{Answer, Request};
+use crate::tui::keymap::{Action, Motion};
+use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::widgets::{Cursor, Prose, panel};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Field {
+    Table,
+    Source,
+    Mode,
+    Key,
+    Overflow,
+    BadRecords,
+    Exclude,
+}
+
+const FIELDS: [Field; 7] =
+    [Field::Table, Field::Source, Field::Mode, Field::Key, Field::Overflow, Field::BadRecords, Field::Exclude];
+const LABEL_WIDTH: usize = 13;
+
+pub struct LoadForm {
+    table: Option<TableRef>,
+    source: Option<String>,
+    /// Where the form was opened from, by which its table may be found.
+    origin: Option<Location>,
+    choices: Choices,
+    exclude: String,
+    described: Option<Box<Description>>,
+    mistake: Option<String>,
+    cursor: Cursor,
+}
+
+fn turned<C: Choice>(current: C, forward: bool) -> C {
+    let at = C::ALL.iter().position(|&choice| choice == current).unwrap_or(0);
+    C::ALL[(at + if forward { 1 } else { C::ALL.len() - 1 }) % C::ALL.len()]
+}
+
+fn chosen<C: Choice>(choice: C) -> (String, String) {
+    (choice.word().into(), choice.meaning().into())
+}
+
+impl LoadForm {
+    pub fn new(table: Option<TableRef>, source: Option<Location>) -> Self {
+        Self {
+            table,
+            source: source.as_ref().map(Location::to_string),
+            origin: source,
+            choices: Choices::default(),
+            exclude: String::new(),
+            described: None,
+            mistake: None,
+            cursor: Cursor::default(),
+        }
+    }
+
+    pub fn show(self) -> Wish {
+        Wish::SetUpLoad(vec![Box::new(self)])
+    }
+
+    /// Goes straight on to Inspect, which only reads. Esc comes back to the form.
+    pub fn inspect_at_once(mut self) -> Wish {
+        let run = self.run();
+        Wish::SetUpLoad([Box::new(self) as Box<dyn Screen>].into_iter().chain(run).collect())
+    }
+
+    fn spec(&self) -> Option<&TableSpec> {
+        self.described.as_ref()?.spec.as_ref()
+    }
+
+    fn mode(&self) -> Mode {
+        self.choices.mode.or(self.spec().and_then(|spec| spec.mode)).unwrap_or_default()
+    }
+
+    fn run(&mut self) -> Option<Box<dyn Screen>> {
+        let mut request = LoadRequest {
+            sources: self.source.iter().cloned().collect(),
+            choices: self.choices.clone(),
+            stepwise: true,
+            ..LoadRequest::new(self.table.clone()?)
+        };
+        match self.exclude.split_whitespace().map(str::parse).collect() {
+            Ok(exclusions) => request.selection.exclusions = exclusions,
+            Err(mistake) => {
+                self.mistake = Some(format!("{mistake}"));
+                return None;
+            }
+        }
+        Some(Box::new(LoadRun::new(request)))
+    }
+
+    fn change(&mut self, field: Field, forward: bool) -> Option<Wish> {
+        let ask = |topic: Topic, title: &str, explanation: &str, text: &str| {
+            Some(Wish::Ask(Dialog::text(topic, title, explanation, text)))
+        };
+        match field {
+            Field::Table => return Some(Wish::Ask(Dialog::table())),
+            Field::Source => {
+                let source = self.source.as_ref().or(self.spec().and_then(|spec| spec.source.as_ref()));
+                return ask(
+                    Topic::Source,
+                    "Source",
+                    "A folder, a file or an s3:// URI.",
+                    source.map_or("", String::as_str),
+                );
+            }
+            Field::Key => {
+                return ask(
+                    Topic::Columns,
+                    "Key",
+                    "The columns that identify a row, with commas between them.",
+                    &self.choices.key.join(","),
+                );
+            }
+            Field::Exclude => {
+                return ask(
+                    Topic::Exclude,
+                    "Exclude",
+                    "Names or patterns of files to leave out, with spaces between them.",
+                    &self.exclude,
+                );
+            }
+            Field::Mode => self.choices.mode = Some(turned(self.mode(), forward)),
+            Field::Overflow => self.choices.overflow = Some(turned(self.choices.overflow.unwrap_or_default(), forward)),
+            Field::BadRecords => self.choices.bad_records = turned(self.choices.bad_records, forward),
+        }
+        None
+    }
+
+    /// A field's label, its value and a remark on it.
+    fn field(&self, field: Field) -> (&'static str, (String, String)) {
+        let stated = |value: String| (value, "from the schema file".to_owned());
+        let open = |remark: &str| (String::new(), remark.to_owned());
+        let primary = self
+            .described
+            .as_ref()
+            .and_then(|described| described.table.primary_key())
+            .filter(|_| self.mode() == Mode::Merge);
+        match field {
+            Field::Table => (
+                "Table",
+                self.table.as_ref().map_or(open("not chosen yet"), |table| (table.to_string(), String::new())),
+            ),
+            Field::Source => {
+                let value = self.source.clone().map(|source| (source, String::new()));
+                (
+                    "Source",
+                    value
+                        .or(self.spec().and_then(|spec| spec.source.clone()).map(stated))
+                        .unwrap_or(open("not chosen yet")),
+                )
+            }
+            Field::Mode => ("Mode", chosen(self.mode())),
+            Field::Key => (
+                "Key",
+                match (self.spec().filter(|spec| !spec.key.is_empty()), primary) {
+                    _ if !self.choices.key.is_empty() => (self.choices.key.join(", "), String::new()),
+                    (Some(spec), _) => stated(spec.key.join(", ")),
+                    (None, Some(primary)) => (primary.join(", "), "the primary key".into()),
+                    (None, None) => open("none"),
+                },
+            ),
+            Field::Overflow => ("Too long", chosen(self.choices.overflow.unwrap_or_default())),
+            Field::BadRecords => ("Bad records", chosen(self.choices.bad_records)),
+            Field::Exclude => (
+                "Exclude",
+                if self.exclude.is_empty() { open("nothing") } else { (self.exclude.clone(), String::new()) },
+            ),
+        }
+    }
+}
+
+impl Screen for LoadForm {
+    fn start(&mut self) -> Option<Request> {
+        self.described = None;
+        match &self.table {
+            Some(table) => Some(Request::Table { table: table.clone(), with_sample: false }),
+            None => self.origin.clone().map(Request::TableFedBy),
+        }
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        if let Answer::Table(described) = answer {
+            (self.table, self.described) = (Some(described.table.name().into()), Some(described));
+        }
+        None
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        vec![Action::Inspect, Action::Change]
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        self.mistake = None;
+        let field = FIELDS[self.cursor.index()];
+        let lacks_source =
+            self.source.is_none() && self.described.is_some() && self.spec().is_none_or(|spec| spec.source.is_none());
+        match action {
+            Action::Inspect if self.table.is_none() => self.change(Field::Table, true),
+            Action::Inspect if lacks_source => self.change(Field::Source, true),
+            Action::Inspect => self.run().map(Wish::Push),
+            Action::Change | Action::Move(Motion::Right) => self.change(field, true),
+            Action::Move(Motion::Left) => self.change(field, false),
+            Action::Move(motion) => {
+                self.cursor.go(motion, FIELDS.len());
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn reply(&mut self, topic: Topic, text: &str) -> Option<Wish> {
+        let text = text.trim();
+        match topic {
+            Topic::Source => self.source = Some(text.to_owned()).filter(|source| !source.is_empty()),
+            Topic::Columns => {
+                self.choices.key =
+                    text.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+            }
+            Topic::Exclude => self.exclude = text.into(),
+            _ => match text.parse() {
+                Ok(table) => {
+                    self.table = Some(table);
+                    return self.start().map(Wish::Run);
+                }
+                Err(mistake) => self.mistake = Some(format!("{mistake}")),
+            },
+        }
+        None
+    }
+
+    fn heading(&self) -> (String, String) {
+        ("Set up a load".into(), self.spec().map(|spec| spec.file.clone()).unwrap_or_default())
+    }
+
+    fn is_blank(&self) -> bool {
+        false
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let theme = look.theme;
+        let inner = panel(frame, area, "Load", true, theme);
+        let mut prose = Prose::new(inner.width);
+        let room = prose.width() - LABEL_WIDTH - 3;
+        prose.gap();
+        for (index, field) in FIELDS.into_iter().enumerate() {
+            let ((label, (value, remark)), selected) = (self.field(field), index == self.cursor.index());
+            let value = fit_end(&value, room);
+            let value_style =
+                if field == Field::Mode && self.mode().replaces() { theme.danger.bold() } else { theme.strong };
+            let remark = fit(
+                &format!("{}{remark}", if value.is_empty() { "" } else { "  " }),
+                room.saturating_sub(Span::raw(&value).width()),
+            );
+            prose.line(vec![
+                Span::styled(
+                    format!("{} {label:LABEL_WIDTH$}", if selected { "▶" } else { " " }),
+                    if selected { theme.accent } else { Style::new() },
+                ),
+                Span::styled(value, value_style),
+                Span::styled(remark, theme.faint),
+            ]);
+        }
+        prose.gap();
+        if let Some(mistake) = &self.mistake {
+            prose.marked("✗", mistake, theme.danger);
+        }
+        look.failure.into_iter().for_each(|failure| prose.error(failure, theme));
+        let reassurance = match look.environment.read_only {
+            true => "dunnage is read-only here: Inspect works, and the other steps can only be read.",
+            false => {
+                "Enter only reads the files. Each later step shows its SQL first, and the table is not touched until you confirm Publish."
+            }
+        };
+        prose.text(reassurance, theme.faint);
+        prose.draw(frame, inner);
+    }
+}

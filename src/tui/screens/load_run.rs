@@ -1,0 +1,254 @@
+//! A load, one step at a time: the last step's result above, the next step's SQL below.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{WIDE, load_text};
+use crate::model::finding::{Finding, Waivable};
+use crate::model::mode::Choice;
+use crate::model::plan::StepName;
+use crate::model::text::plural;
+use crate::ops::load::{LoadReport, LoadRequest, Outcome, StepStatus};
+use crate::tui::app::Environment;
+use crate::tui::dialog::Dialog;
+use crate::tui::jobs::{Answer, LoadHandle, Request};
+use crate::tui::keymap::{Action, Motion};
+use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::widgets::{Pager, Prose};
+
+pub struct LoadRun {
+    request: LoadRequest,
+    load: LoadHandle,
+    report: LoadReport,
+    working: bool,
+    /// The step whose SQL is shown. One past the last shows how the load ended.
+    shown: usize,
+    sql_has_focus: bool,
+    result: Pager,
+    sql: Pager,
+}
+
+impl LoadRun {
+    pub fn new(request: LoadRequest) -> Self {
+        let report = LoadReport::new(request.table.to_string());
+        Self {
+            request,
+            load: LoadHandle::default(),
+            report,
+            working: false,
+            shown: 0,
+            sql_has_focus: true,
+            result: Pager::default(),
+            sql: Pager::default(),
+        }
+    }
+
+    /// Where the load itself stands, as a value of `shown`.
+    fn current(&self) -> usize {
+        self.report.next().unwrap_or(self.report.steps.len())
+    }
+
+    fn show(&mut self, step: usize) {
+        (self.shown, self.result, self.sql) = (step, Pager::default(), Pager::default());
+        self.sql_has_focus = self
+            .report
+            .steps
+            .get(step)
+            .is_some_and(|step| step.status != StepStatus::Stopped && !step.tasks.is_empty());
+    }
+
+    fn advance(&mut self, allow: Vec<Waivable>) -> Request {
+        self.working = true;
+        self.show(self.current());
+        Request::Advance { load: self.load.clone(), request: Box::new(self.request.clone()), allow }
+    }
+
+    fn refusals(&self) -> impl Iterator<Item = &Finding> {
+        self.report.findings.iter().filter(|finding| finding.refuses())
+    }
+
+    /// The guards to overrule, if that would be enough to go on.
+    fn waivers(&self) -> Vec<Waivable> {
+        let mut guards: Vec<Waivable> = self.refusals().map(Finding::waiver).collect::<Option<_>>().unwrap_or_default();
+        guards.sort_by_key(|guard| guard.word());
+        guards.dedup();
+        guards
+    }
+
+    fn ask_to_publish(&self, environment: &Environment) -> Dialog {
+        let mut lines = load_text::consequences(&self.report, environment);
+        let title = format!("Publish to {}?", self.report.table);
+        if !environment.protected {
+            return Dialog::confirm(Topic::Publish, &title, lines);
+        }
+        lines.extend([String::new(), format!("This environment is protected. Type {} to go on.", self.report.table)]);
+        let report = self.report.clone();
+        Dialog::confirm_by_name(Topic::Publish, &title, lines, Box::new(move |typed| report.is_named_by(typed)))
+    }
+
+    fn strip(&self, look: &Look) -> Line<'static> {
+        let theme = look.theme;
+        let planned: Vec<(StepName, StepStatus)> = match self.report.steps.as_slice() {
+            [inspect] => StepName::ALL
+                .map(|name| (name, if name == inspect.name { inspect.status } else { StepStatus::Pending }))
+                .into(),
+            steps => steps.iter().map(|step| (step.name, step.status)).collect(),
+        };
+        let mut spans = Vec::new();
+        for (index, (name, status)) in planned.into_iter().enumerate() {
+            let (mark, style) = match status {
+                _ if self.working && index == self.current() => ("●", theme.accent),
+                StepStatus::Done => ("✓", theme.good),
+                StepStatus::Stopped => ("✗", theme.danger),
+                StepStatus::Pending => ("○", theme.faint),
+            };
+            let is_shown = index == self.shown && index < self.report.steps.len();
+            let (open, close, style) = if is_shown { ("[", "]", style.not_dim().bold()) } else { (" ", " ", style) };
+            spans.push(Span::styled(if index == 0 { " " } else { "─" }, theme.faint));
+            spans.push(Span::styled(format!("{open}{mark} {}{close}", name.title()), style));
+        }
+        spans.into()
+    }
+}
+
+impl Screen for LoadRun {
+    fn start(&mut self) -> Option<Request> {
+        Some(self.advance(Vec::new()))
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        let Answer::Load(report) = answer else { return None };
+        (self.report, self.working) = (*report, false);
+        self.show(self.current());
+        matches!(self.report.outcome, Outcome::Committed | Outcome::Unknown).then_some(Wish::Changed)
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        let Some(next) = self.report.next().map(|next| &self.report.steps[next]) else {
+            return vec![Action::Back, Action::Copy];
+        };
+        if self.working {
+            return Vec::new();
+        }
+        let mut offers = Vec::new();
+        offers.extend((!self.waivers().is_empty()).then_some(Action::Allow));
+        offers.push(match next.status {
+            _ if next.name == StepName::Publish => Action::Publish,
+            StepStatus::Stopped => Action::TryAgain,
+            _ => Action::RunStep,
+        });
+        offers.push(if next.name == StepName::Inspect { Action::Back } else { Action::BackOut });
+        offers.extend((self.report.steps.len() > 1).then_some([Action::NextPane, Action::Copy]).into_iter().flatten());
+        offers
+    }
+
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
+        match action {
+            Action::Back | Action::BackOut => return Some(Wish::Close),
+            // What runs has to be what is on the screen.
+            Action::RunStep | Action::TryAgain | Action::Publish if self.shown != self.current() => {
+                self.show(self.current())
+            }
+            Action::RunStep | Action::TryAgain => return Some(Wish::Run(self.advance(Vec::new()))),
+            Action::Publish => return Some(Wish::Ask(self.ask_to_publish(environment))),
+            Action::Allow => {
+                let mut lines: Vec<String> =
+                    self.waivers().iter().map(|guard| format!("{}: {}.", guard.word(), guard.meaning())).collect();
+                lines.extend([String::new(), "Publish will still ask before the table is touched.".into()]);
+                return Some(Wish::Ask(Dialog::confirm(Topic::Allow, "Overrule these guards?", lines)));
+            }
+            Action::Copy => return Some(Wish::Copy(load_text::copyable(&self.report, self.shown))),
+            Action::NextPane => self.sql_has_focus = !self.sql_has_focus,
+            Action::Move(Motion::Left) => self.show(self.shown.saturating_sub(1).max(self.current().min(1))),
+            Action::Move(Motion::Right) => {
+                self.show((self.shown + 1).min(self.current().max(self.report.steps.len() - 1)))
+            }
+            Action::Move(motion) => if self.sql_has_focus { &mut self.sql } else { &mut self.result }.scroll(motion),
+            _ => {}
+        }
+        None
+    }
+
+    fn reply(&mut self, topic: Topic, _: &str) -> Option<Wish> {
+        let publishes = self.report.steps.get(self.current())?.name == StepName::Publish;
+        match topic {
+            // Overruling a guard under the lock must not be a way to publish without being asked.
+            Topic::Allow if publishes => {
+                let guards = self.waivers();
+                self.request.allow.extend(&guards);
+                self.report.findings =
+                    self.report.findings.drain(..).map(|finding| finding.waived_by(&guards)).collect();
+                None
+            }
+            Topic::Allow => Some(Wish::Run(self.advance(self.waivers()))),
+            Topic::Publish if publishes => Some(Wish::Run(self.advance(self.request.allow.clone()))),
+            _ => None,
+        }
+    }
+
+    fn holds_load(&self) -> bool {
+        self.working || self.report.next().is_some_and(|next| next > 0)
+    }
+
+    fn heading(&self) -> (String, String) {
+        let report = &self.report;
+        let on = if report.key.is_empty() { String::new() } else { format!(" on {}", report.key.join(", ")) };
+        let mode = report.mode.map(|mode| format!(" · {}{on}", mode.word())).unwrap_or_default();
+        let summary = if report.files > 0 {
+            format!("{}  {}", plural(report.files, "file"), plural(report.rows.read, "row"))
+        } else {
+            String::new()
+        };
+        (format!("{}{mode}", report.table), summary)
+    }
+
+    fn is_blank(&self) -> bool {
+        false
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let theme = look.theme;
+        let [strip, area] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
+        frame.render_widget(self.strip(look), strip);
+        let upcoming = self.report.steps.get(self.shown).filter(|step| step.name != StepName::Inspect);
+        let side_by_side = upcoming.is_some() && area.width >= WIDE;
+        let width = if side_by_side { area.width / 2 } else { area.width } - 2;
+
+        let (mut result, mut sql) = (Prose::new(width), Prose::new(width));
+        let working = self.working && self.shown == self.current();
+        let title = load_text::result(&mut result, &self.report, self.shown, working, theme);
+        let Some(step) = upcoming else {
+            self.sql_has_focus = false;
+            return self.result.draw(frame, area, &title, result, true, theme);
+        };
+        load_text::statements(&mut sql, step, theme);
+        let [first, second] = if side_by_side {
+            Layout::horizontal([Constraint::Length(width + 2), Constraint::Fill(1)]).areas(area)
+        } else {
+            // The result gets what it needs, up to three fifths, and whatever the SQL can spare.
+            let height =
+                (result.height() + 2).min((area.height * 3 / 5).max(area.height.saturating_sub(sql.height() + 2)));
+            Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area)
+        };
+        self.result.draw(frame, first, &title, result, !self.sql_has_focus, theme);
+        let standing = match step.status {
+            _ if working => "Running",
+            StepStatus::Done => "Ran",
+            _ if self.shown == self.current() => "Next",
+            _ => "Later",
+        };
+        let reach = match (step.name, &self.report.load_id) {
+            (StepName::Publish, Some(id)) => format!("load {id}"),
+            _ => "the table is not touched".into(),
+        };
+        self.sql.draw(
+            frame,
+            second,
+            &format!("{standing}: {} · {reach}", step.name.title()),
+            sql,
+            self.sql_has_focus,
+            theme,
+        );
+    }
+}

@@ -1,0 +1,140 @@
+//! A load's report as text for the screen.
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::model::mode::Choice;
+use crate::model::plan::StepName;
+use crate::model::text::{around_cut, count, fit, plural};
+use crate::ops::load::{Cut, LoadReport, Outcome, StepReport, StepStatus};
+use crate::tui::app::Environment;
+use crate::tui::theme::Theme;
+use crate::tui::widgets::{Prose, cut_value, grid_lines};
+
+/// What stands before the step `shown`: its own failure, or else its predecessor's result. Returns a title.
+pub fn result(prose: &mut Prose, report: &LoadReport, shown: usize, working: bool, theme: &Theme) -> String {
+    let Some(step) = report.steps.get(shown) else { return ending(prose, report, theme) };
+    if step.status == StepStatus::Stopped && !working {
+        if let Some(error) = report.error.as_ref().filter(|_| report.outcome != Outcome::Refused) {
+            prose.error(error, theme);
+        }
+        step.findings.iter().for_each(|finding| prose.finding(finding, theme));
+        step.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
+        advice(prose, report, step.name == StepName::Inspect, theme);
+        return format!("{} stopped · {} is unchanged", step.name.title(), report.table);
+    }
+    let Some(earlier) = shown.checked_sub(1).map(|earlier| &report.steps[earlier]) else {
+        prose.text("Reading every row, to find every problem at once. Nothing is written.", theme.faint);
+        return step.name.title().into();
+    };
+    if earlier.status != StepStatus::Done {
+        prose.text("This step has not run yet.", theme.faint);
+        return earlier.name.title().into();
+    }
+    if let Some(forecast) = report.forecast.as_ref().filter(|_| step.name == StepName::Publish) {
+        prose.marked("→", forecast, theme.accent);
+    }
+    earlier.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
+    earlier.findings.iter().for_each(|finding| prose.finding(finding, theme));
+    // The values about to be cut are shown beside the SQL that cuts them.
+    cuts(prose, if step.name == StepName::Trim { &step.cuts } else { &earlier.cuts }, theme);
+    if let Some(sample) = earlier.sample.as_ref().filter(|sample| !sample.rows.is_empty()) {
+        prose.gap();
+        grid_lines(prose, sample, 0, 0, theme);
+    }
+    format!("{} · done in {:.1}s", earlier.name.title(), earlier.seconds)
+}
+
+fn cuts(prose: &mut Prose, cuts: &[Cut], theme: &Theme) {
+    const LEAD: usize = 15;
+    let room = prose.width().saturating_sub(LEAD + 1);
+    for cut in cuts {
+        prose.line(vec![Span::styled(
+            format!("   {}", fit(&format!("{} · {}", cut.column, cut.place), prose.width() - 4)),
+            theme.faint,
+        )]);
+        let label = if cut.after.is_some() { "before" } else { "" };
+        let lead = Span::raw(format!("   {label:6}{:>5} ", count(cut.length)));
+        prose.line([lead].into_iter().chain(cut_value(&cut.kept, &cut.lost, room, theme)).collect());
+        if let Some((length, after)) = &cut.after {
+            // Shortened as the line above is, so that the two can be compared cell by cell.
+            let text = around_cut(after, &cut.lost, room.saturating_sub(1)).0;
+            prose.line(vec![Span::raw(format!("   after {:>5} ", count(length))), Span::styled(text, theme.good)]);
+        }
+    }
+}
+
+fn advice(prose: &mut Prose, report: &LoadReport, wanted: bool, theme: &Theme) {
+    if wanted && !report.advice.is_empty() {
+        prose.gap();
+        prose.text("The lasting fix, for a person to run:", theme.strong);
+        report.advice.iter().for_each(|statement| prose.code(statement, Style::new()));
+    }
+}
+
+fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
+    let known = report.outcome != Outcome::Unknown;
+    prose.marked(if known { "✓" } else { "?" }, &report.verdict(), if known { theme.good } else { theme.warning });
+    report.error.iter().for_each(|error| prose.error(error, theme));
+    if let Some(last) = report.steps.iter().rfind(|step| step.status != StepStatus::Pending) {
+        last.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
+    }
+    if let Some(path) = &report.rejects_file {
+        prose.marked("!", &format!("The values set aside are in {}", path.display()), theme.warning);
+    }
+    if report.outcome != Outcome::Committed {
+        return if known { "Nothing to do" } else { "Outcome unknown" }.into();
+    }
+    report.findings.iter().for_each(|finding| prose.finding(finding, theme));
+    advice(prose, report, true, theme);
+    if let Some(command) = &report.command {
+        prose.gap();
+        prose.text("The same load, unattended:", theme.strong);
+        prose.code(command, Style::new());
+    }
+    format!("Committed · load {}", report.load_id.as_ref().map(ToString::to_string).unwrap_or_default())
+}
+
+pub fn statements(prose: &mut Prose, step: &StepReport, theme: &Theme) {
+    if step.tasks.is_empty() {
+        prose.text("Every value fits, so this step has nothing to run.", theme.faint);
+    }
+    for task in &step.tasks {
+        prose.code(&format!("-- {}", fit(&task.purpose, 500)), theme.faint);
+        if !task.sql.is_empty() {
+            prose.code(&format!("{};", task.sql), Style::new());
+        }
+    }
+}
+
+/// What the final confirmation says is about to happen.
+pub fn consequences(report: &LoadReport, environment: &Environment) -> Vec<String> {
+    let forecast = report
+        .forecast
+        .clone()
+        .unwrap_or_else(|| format!("Publish will {}", report.mode.unwrap_or_default().meaning()));
+    let mut lines = vec![format!("{forecast}.")];
+    lines.extend(report.trimmed.iter().map(|trim| {
+        format!("{} of {} will be stored shortened to {}.", plural(trim.rows, "value"), trim.column, count(trim.limit))
+    }));
+    lines.extend(
+        (report.rows.rejected > 0).then(|| format!("{} will be set aside.", plural(report.rows.rejected, "row"))),
+    );
+    lines.extend(
+        report
+            .findings
+            .iter()
+            .filter(|finding| finding.allowed)
+            .map(|finding| format!("You have overruled {}.", finding.code.word())),
+    );
+    lines.extend(environment.warehouse.iter().map(|warehouse| format!("Warehouse: {warehouse}")));
+    lines
+}
+
+/// The SQL on show, or at the end the lasting fix and the command.
+pub fn copyable(report: &LoadReport, shown: usize) -> String {
+    match report.steps.get(shown).filter(|step| !step.sql.is_empty()) {
+        Some(step) => step.sql.iter().map(|statement| format!("{statement};\n")).collect(),
+        None => report.advice.iter().chain(&report.command).map(|line| format!("{line}\n")).collect(),
+    }
+}

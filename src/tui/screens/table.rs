@@ -1,0 +1,146 @@
+//! One table: its columns and keys, its drift from its schema file, and some of its rows.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::gaps::GapList;
+use super::load_form::LoadForm;
+use crate::model::names::TableRef;
+use crate::model::table::Sample;
+use crate::model::text::plural;
+use crate::ops::tables::Description;
+use crate::tui::app::Environment;
+use crate::tui::jobs::{Answer, Request};
+use crate::tui::keymap::{Action, Motion};
+use crate::tui::screen::{Look, Screen, Tab, Wish};
+use crate::tui::widgets::{Column, Cursor, Grid, List, Pager, Prose, Row, panel};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pane {
+    Columns,
+    Drift,
+    Rows,
+}
+
+pub struct TableDetail {
+    table: TableRef,
+    described: Option<Box<Description>>,
+    sample: Option<Sample>,
+    pane: Pane,
+    columns: Cursor,
+    drift: Pager,
+    rows: Grid,
+}
+
+impl TableDetail {
+    pub fn new(table: TableRef) -> Self {
+        Self {
+            table,
+            described: None,
+            sample: None,
+            pane: Pane::Columns,
+            columns: Cursor::default(),
+            drift: Pager::default(),
+            rows: Grid::default(),
+        }
+    }
+}
+
+impl Screen for TableDetail {
+    fn start(&mut self) -> Option<Request> {
+        self.sample = None;
+        Some(Request::Table { table: self.table.clone(), with_sample: true })
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        match answer {
+            Answer::Table(described) => self.described = Some(described),
+            Answer::Sample(sample) => self.sample = Some(sample),
+            _ => {}
+        }
+        None
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        match self.described {
+            Some(_) => vec![Action::Load, Action::Gaps, Action::NextPane, Action::Back, Action::Copy, Action::Refresh],
+            None => vec![Action::Back, Action::Refresh],
+        }
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        match (action, self.pane) {
+            (Action::Back, _) => return Some(Wish::Close),
+            (Action::Load, _) => return Some(LoadForm::new(Some(self.table.clone()), None).show()),
+            (Action::Gaps, _) => return Some(Wish::Show(Tab::Gaps, Box::new(GapList::new(self.table.clone())))),
+            (Action::Copy, _) => return Some(Wish::Copy(self.table.to_string())),
+            (Action::NextPane, Pane::Columns) => self.pane = Pane::Drift,
+            (Action::NextPane, Pane::Drift) => self.pane = Pane::Rows,
+            (Action::NextPane, Pane::Rows) => self.pane = Pane::Columns,
+            (Action::Move(motion @ (Motion::Left | Motion::Right)), _) | (Action::Move(motion), Pane::Rows) => {
+                self.rows.scroll(motion)
+            }
+            (Action::Move(motion), Pane::Columns) => {
+                self.columns.go(motion, self.described.as_ref()?.table.columns.len())
+            }
+            (Action::Move(motion), Pane::Drift) => self.drift.scroll(motion),
+            _ => {}
+        }
+        None
+    }
+
+    fn heading(&self) -> (String, String) {
+        let estimate = self.described.as_ref().and_then(|described| described.table.summary.estimated_rows);
+        (self.table.to_string(), estimate.map(|rows| format!("about {}", plural(rows, "row"))).unwrap_or_default())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.described.is_none()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let Some(Description { table, spec, drift }) = self.described.as_deref() else { return };
+        let theme = look.theme;
+        let mut comparison = Prose::new(area.width - 2);
+        match spec {
+            None => comparison.text("It has no schema file, so a load goes by the table alone.", theme.faint),
+            Some(spec) if drift.is_empty() => {
+                comparison.marked("✓", &format!("No drift from {}", spec.file), theme.good)
+            }
+            Some(_) => drift
+                .iter()
+                .for_each(|drift| comparison.marked(drift.severity.mark(), &drift.message, theme.of(drift.severity))),
+        }
+        let heights = [
+            Constraint::Length((table.columns.len() + 3).min(usize::from(area.height / 2)) as u16),
+            Constraint::Length((comparison.height() + 2).min(area.height / 4).max(3)),
+            Constraint::Fill(1),
+        ];
+        let [top, middle, bottom] = Layout::vertical(heights).areas(area);
+
+        let columns = ["column", "type", "nulls", "key", "default"].map(Column::Text);
+        let list = List {
+            title: "Columns",
+            columns: &columns,
+            length: table.columns.len(),
+            focused: self.pane == Pane::Columns,
+            empty: "There are none.",
+        };
+        list.draw(frame, top, &mut self.columns, theme, |index| {
+            let column = &table.columns[index];
+            let worst = drift.iter().filter(|drift| drift.column == column.name).map(|drift| drift.severity).min();
+            Row {
+                cells: table.describe(column).into(),
+                style: worst.map(|severity| theme.of(severity)).unwrap_or_default(),
+            }
+        });
+        self.drift.draw(frame, middle, "Schema file", comparison, self.pane == Pane::Drift, theme);
+        if let Some(sample) = &self.sample {
+            return self.rows.draw(frame, bottom, "Sample rows", sample, self.pane == Pane::Rows, theme);
+        }
+        let inner = panel(frame, bottom, "Sample rows", self.pane == Pane::Rows, theme);
+        let mut prose = Prose::new(inner.width);
+        prose.text(if look.busy { "Reading…" } else { "They could not be read. R tries again." }, theme.faint);
+        prose.draw(frame, inner);
+    }
+}

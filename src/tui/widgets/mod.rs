@@ -1,0 +1,64 @@
+//! Pieces that screens are drawn from. Each makes other people's text visible before drawing it.
+
+mod grid;
+mod histogram;
+mod list;
+mod prose;
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType};
+
+use super::theme::Theme;
+use crate::model::text::{around_cut, fit};
+
+pub use grid::{Grid, grid_lines};
+pub use histogram::histogram;
+pub use list::{Column, Cursor, List, Row};
+pub use prose::{Pager, Prose};
+
+/// Draws a titled frame, and returns the room inside it.
+pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool, theme: &Theme) -> Rect {
+    let mut block = Block::bordered().border_type(BorderType::Rounded).border_style(if focused {
+        theme.focused_frame
+    } else {
+        theme.frame
+    });
+    if !title.is_empty() {
+        block = block.title(Span::styled(
+            format!(" {} ", fit(title, usize::from(area.width).saturating_sub(4))),
+            theme.strong.not_dim(),
+        ));
+    }
+    let inner = block.inner(area);
+    frame.render_widget(block, area);
+    inner
+}
+
+/// A note in the bottom edge of a panel, such as how much is out of view.
+pub fn footnote(frame: &mut Frame, panel: Rect, note: &str, theme: &Theme) {
+    let edge = Rect {
+        x: panel.x + 1,
+        y: panel.bottom().saturating_sub(1),
+        width: panel.width.saturating_sub(3),
+        height: panel.height.min(1),
+    };
+    frame.render_widget(Line::from(Span::styled(format!(" {note} "), theme.accent.not_dim())).right_aligned(), edge);
+}
+
+pub fn hints<'a>(keys: impl Iterator<Item = (&'a str, &'a str)>, theme: &Theme) -> Line<'static> {
+    keys.flat_map(|(key, label)| {
+        [Span::styled(format!(" {key}"), theme.accent.bold()), Span::raw(format!(" {label} "))]
+    })
+    .collect()
+}
+
+/// A value in `cells` cells, with a bar where the limit falls and the lost tail marked.
+pub fn cut_value(kept: &str, lost: &str, cells: usize, theme: &Theme) -> Vec<Span<'static>> {
+    if lost.is_empty() {
+        return vec![Span::raw(fit(kept, cells))];
+    }
+    let (kept, lost) = around_cut(kept, lost, cells.saturating_sub(1));
+    vec![Span::raw(kept), Span::styled("┃", theme.danger), Span::styled(lost, theme.lost)]
+}

@@ -1,0 +1,160 @@
+//! Wrapped text, and a panel that scrolls through it.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::{footnote, panel};
+use crate::model::error::Error;
+use crate::model::finding::Finding;
+use crate::model::text::{plural, visible};
+use crate::tui::keymap::Motion;
+use crate::tui::theme::Theme;
+
+/// Lines already wrapped to a width, so that their height is known before they are placed.
+pub struct Prose {
+    width: usize,
+    lines: Vec<Line<'static>>,
+}
+
+/// Breaks after spaces and slashes where it can, and inside a word where it must.
+fn wrap(text: &str, first: usize, rest: usize) -> Vec<String> {
+    let (mut lines, mut line) = (Vec::new(), String::new());
+    for word in text.split_inclusive([' ', '/']) {
+        let room = |lines: &[String]| if lines.is_empty() { first } else { rest }.max(2);
+        if line.width() + word.trim_end().width() > room(&lines) && !line.trim().is_empty() {
+            lines.push(std::mem::take(&mut line));
+        }
+        let mut used = line.width();
+        for c in word.chars() {
+            let cells = c.width().unwrap_or(0);
+            if used + cells > room(&lines) && c != ' ' {
+                lines.push(std::mem::take(&mut line));
+                used = 0;
+            }
+            line.push(c);
+            used += cells;
+        }
+    }
+    lines.push(line);
+    lines
+}
+
+impl Prose {
+    pub fn new(width: u16) -> Self {
+        Self { width: width.into(), lines: Vec::new() }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn height(&self) -> u16 {
+        self.lines.len().min(10_000) as u16
+    }
+
+    /// Spans that the caller has made visible and fitted.
+    pub fn line(&mut self, spans: Vec<Span<'static>>) {
+        self.lines.push(Line::from(spans));
+    }
+
+    pub fn gap(&mut self) {
+        self.lines.push(Line::default());
+    }
+
+    /// `lead` goes before the first line, and as many blanks as `hang` before the rest.
+    fn paragraph(&mut self, lead: Span<'static>, hang: usize, text: &str, style: Style) {
+        let room = |indent: usize| self.width.saturating_sub(indent + 1);
+        let (lines, mut lead) = (wrap(&visible(text), room(lead.width()), room(hang)), Some(lead));
+        for line in lines {
+            self.line(vec![lead.take().unwrap_or(Span::raw(" ".repeat(hang))), Span::styled(line, style)]);
+        }
+    }
+
+    pub fn text(&mut self, text: &str, style: Style) {
+        self.paragraph(Span::raw(" "), 1, text, style);
+    }
+
+    /// Text under a mark such as ✓. Its later lines are examples, and are set in.
+    pub fn marked(&mut self, mark: &str, text: &str, style: Style) {
+        let mut lines = text.split('\n');
+        self.paragraph(
+            Span::styled(format!(" {mark} "), style),
+            3,
+            lines.next().unwrap_or_default(),
+            if mark == " " { style } else { Style::new() },
+        );
+        lines.for_each(|line| self.paragraph(Span::raw("     "), 7, line, Style::new()));
+    }
+
+    pub fn code(&mut self, code: &str, style: Style) {
+        code.split('\n').for_each(|line| self.paragraph(Span::raw(" "), 5, line, style));
+    }
+
+    pub fn finding(&mut self, finding: &Finding, theme: &Theme) {
+        let allowed = if finding.allowed { "Allowed: " } else { "" };
+        self.marked(finding.severity.mark(), &format!("{allowed}{}", finding.message), theme.of(finding.severity));
+        if let Some(hint) = finding.hint.as_ref().filter(|_| finding.refuses()) {
+            self.marked(" ", hint, theme.faint);
+        }
+    }
+
+    pub fn error(&mut self, error: &Error, theme: &Theme) {
+        self.marked("✗", &error.message, theme.danger);
+        if let Some(hint) = &error.hint {
+            self.marked(" ", hint, theme.faint);
+        }
+    }
+
+    pub fn draw(self, frame: &mut Frame, area: Rect) {
+        frame.render_widget(Paragraph::new(self.lines), area);
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Pager {
+    top: usize,
+    page: usize,
+}
+
+impl Pager {
+    /// The far end is found when drawing, which is when the length is known.
+    pub fn scroll(&mut self, motion: Motion) {
+        self.top = match motion {
+            Motion::Down => self.top.saturating_add(1),
+            Motion::Up => self.top.saturating_sub(1),
+            Motion::PageDown => self.top.saturating_add(self.page),
+            Motion::PageUp => self.top.saturating_sub(self.page),
+            Motion::Top => 0,
+            Motion::Bottom => usize::MAX,
+            Motion::Left | Motion::Right => self.top,
+        };
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, title: &str, mut prose: Prose, focused: bool, theme: &Theme) {
+        let inner = panel(frame, area, title, focused, theme);
+        self.page = inner.height.into();
+        let furthest = prose.lines.len().saturating_sub(self.page);
+        self.top = self.top.min(furthest);
+        prose.lines.drain(..self.top);
+        prose.draw(frame, inner);
+        if self.top < furthest {
+            let keys = if focused { "↓" } else { "tab ↓" };
+            footnote(frame, area, &format!("{keys} {}", plural(furthest - self.top, "more line")), theme);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrapping_loses_nothing_and_counts_cells() {
+        assert_eq!(wrap("one two three", 7, 7), ["one two ", "three"]);
+        assert_eq!(wrap("日本語日本語", 5, 4), ["日本", "語日", "本語"]);
+    }
+}

@@ -1,0 +1,67 @@
+//! The server's failures, sorted by what can be done about them.
+
+use tokio_postgres::error::{Severity, SqlState};
+
+use super::Endpoint;
+use crate::model::error::{Error, root_cause};
+
+/// The session is gone, and with it the answer to whatever was last sent.
+pub const CONNECTION_LOST: &str = "connection-lost";
+pub const LOCK_TIMEOUT: &str = "lock-timeout";
+/// The server chose this transaction to break a deadlock or a conflict.
+pub const TRY_AGAIN: &str = "deadlock";
+pub const PERMISSION: &str = "permission-denied";
+
+pub fn of_statement(failure: &tokio_postgres::Error) -> Error {
+    let Some(server) = failure.as_db_error().filter(|server| server.parsed_severity() != Some(Severity::Fatal)) else {
+        return Error::failed(
+            CONNECTION_LOST,
+            format!("the connection to the warehouse was lost ({})", root_cause(failure)),
+        )
+        .hint("Try again; running a load twice does no harm.");
+    };
+    let detail = server.detail().map(|detail| format!(" ({})", detail.trim_end_matches('.'))).unwrap_or_default();
+    let (code, hint) = match *server.code() {
+        SqlState::LOCK_NOT_AVAILABLE => {
+            (LOCK_TIMEOUT, "Another session has the table locked. Try again when it has finished.")
+        }
+        SqlState::T_R_DEADLOCK_DETECTED | SqlState::T_R_SERIALIZATION_FAILURE => {
+            (TRY_AGAIN, "Try again when the table is quieter.")
+        }
+        SqlState::INSUFFICIENT_PRIVILEGE => (
+            PERMISSION,
+            "Ask for the grant. Looking needs SELECT; a load needs SELECT, INSERT, UPDATE and DELETE, and TEMPORARY on the database.",
+        ),
+        SqlState::UNIQUE_VIOLATION => {
+            ("unique-violation", "Give the key with --key, so that rows that are there already are skipped or merged.")
+        }
+        SqlState::READ_ONLY_SQL_TRANSACTION => {
+            ("read-only", "This server or role takes no writes. Connect to the primary.")
+        }
+        _ => ("warehouse", server.hint().unwrap_or("Put that right in the data or in the warehouse, and try again.")),
+    };
+    Error::failed(code, format!("{}{detail}", server.message())).hint(hint)
+}
+
+pub fn of_connecting(failure: &tokio_postgres::Error, endpoint: &Endpoint, passfile_note: Option<String>) -> Error {
+    let cause = failure.as_db_error().map_or_else(|| root_cause(failure), |server| server.message().to_owned());
+    let (code, hint) = if cause.contains("password")
+        || failure.code().is_some_and(|state| state.code().starts_with("28"))
+    {
+        (
+            "login",
+            passfile_note.unwrap_or(
+                "Check the user, and give its password in PGPASSWORD, ~/.pgpass or password_command.".into(),
+            ),
+        )
+    } else if failure.to_string().contains("TLS") {
+        ("tls", "Check sslmode, that sslrootcert names the authority of the server's certificate, and that the certificate names this host.".into())
+    } else {
+        (
+            "connect",
+            "Check the host, the port and the database's name, and that the server is up and reachable from here."
+                .into(),
+        )
+    };
+    Error::failed(code, format!("cannot connect to {}: {cause}", endpoint.label())).hint(hint)
+}

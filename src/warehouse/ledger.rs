@@ -1,0 +1,164 @@
+//! The ledger: who loaded which objects, when, and what was trimmed. Reading it never creates it.
+
+use std::collections::HashSet;
+
+use super::{PERMISSION, Row, Session};
+use crate::model::error::{Error, Result};
+use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, Memory, RowCounts, Trimmed};
+use crate::model::lengths::Unit;
+use crate::model::load_id::LoadId;
+use crate::model::location::Location;
+use crate::model::mode::Choice;
+use crate::model::object::Object;
+use crate::model::table::Table;
+use crate::sql;
+
+#[derive(Clone, Copy)]
+pub struct Ledger<'a> {
+    pub session: &'a Session,
+    pub schema: &'a str,
+}
+
+fn loaded_object(row: &Row) -> Result<LoadedObject> {
+    Ok(LoadedObject {
+        uri: row.get(0)?,
+        size: row.get(1)?,
+        etag: row.get(2)?,
+        rows: row.get(3)?,
+        partition: row.get(4)?,
+    })
+}
+
+fn load_record(row: &Row) -> Result<LoadRecord> {
+    Ok(LoadRecord {
+        load_id: row.get(0)?,
+        table: row.get(1)?,
+        mode: row.get(2)?,
+        committed_at: row.get(3)?,
+        database_user: row.get(4)?,
+        operator: row.get(5)?,
+        rows: RowCounts {
+            read: row.get(6)?,
+            loaded: row.get(7)?,
+            rejected: row.get(8)?,
+            skipped: row.get(9)?,
+            updated: row.get(10)?,
+            deleted: row.get(11)?,
+        },
+        files: row.get(12)?,
+        rejects_file: row.nullable(13)?,
+        command: row.get(14)?,
+        ..LoadRecord::default()
+    })
+}
+
+impl Ledger<'_> {
+    /// Turns a refused statement into the SQL that an administrator has to run.
+    fn needs(self, failure: Error, first: Vec<String>) -> Error {
+        if failure.code != PERMISSION {
+            return failure;
+        }
+        let statements = first.into_iter().chain(self.session.sql().grant_ledger(self.schema, &self.session.user));
+        let script: String = statements.map(|statement| format!("\n{statement};")).collect();
+        Error::failed("ledger-permission", format!("the ledger in schema {} cannot be used: {failure}", self.schema))
+            .hint(format!("Ask an administrator to run:{script}"))
+    }
+
+    async fn exists(self) -> Result<bool> {
+        let sql = self.session.sql();
+        if !self.session.row(&sql.ledger_exists(self.schema)).await?.flag(1) {
+            return Ok(false);
+        }
+        let version = self
+            .session
+            .row(&sql.ledger_version(self.schema))
+            .await
+            .map_err(|failure| self.needs(failure, Vec::new()))?;
+        match version.get::<u32>(0)? {
+            LEDGER_VERSION => Ok(true),
+            newer => Err(Error::usage(
+                "ledger-version",
+                format!("the ledger is of version {newer}, and this dunnage knows version {LEDGER_VERSION}"),
+            )
+            .hint("Upgrade dunnage.")),
+        }
+    }
+
+    /// `IF NOT EXISTS` fails when two sessions race, so creators take turns and look again.
+    pub async fn ensure(self) -> Result<()> {
+        if self.exists().await? {
+            return Ok(());
+        }
+        let (session, sql) = (self.session, self.session.sql());
+        session.execute(sql::BEGIN).await?;
+        session.execute(&sql.serialise_ledger_creation()).await?;
+        let found = session.row(&sql.ledger_exists(self.schema)).await?;
+        if !found.flag(1) {
+            let statements = sql.create_ledger(self.schema, !found.flag(0));
+            for statement in &statements {
+                session.execute(statement).await.map_err(|failure| self.needs(failure, statements.clone()))?;
+            }
+        }
+        session.execute(sql::COMMIT).await.map(drop)
+    }
+
+    /// What is remembered of `table`, and of these `objects` in it.
+    pub async fn recall(self, table: &Table, objects: &[Object]) -> Result<Memory> {
+        if !self.exists().await? {
+            return Ok(Memory::default());
+        }
+        let (session, sql) = (self.session, self.session.sql());
+        let summary = session.row(&sql.ledger_summary(self.schema, table)).await?;
+        let mut memory = Memory { loads: summary.get(0)?, last_found_empty: summary.get(1)?, ..Memory::default() };
+        for row in session.rows(&sql.replaced_partitions(self.schema, table)).await? {
+            memory.replaced.insert(row.get(0)?, row.get(1)?);
+        }
+        let wanted: HashSet<&str> = objects.iter().map(|object| object.location.as_str()).collect();
+        let folder = Location::common_folder(objects.iter().map(|object| &object.location));
+        let seen = sql.seen_objects(self.schema, table, summary.get(2)?, folder.as_ref().map_or("", Location::as_str));
+        let remember = |row: Row| {
+            let object = loaded_object(&row)?;
+            if wanted.contains(object.uri.as_str()) {
+                memory.objects.insert(object.uri.clone(), (row.get(5)?, object));
+            }
+            Ok(())
+        };
+        session.each_row(&seen, remember).await?;
+        Ok(memory)
+    }
+
+    /// Belongs inside the load's own transaction, so that the record exists exactly if the rows do.
+    pub async fn record(self, record: &LoadRecord, statements: &str, objects: &[LoadedObject]) -> Result<()> {
+        for statement in self.session.sql().record_load(self.schema, record, statements, objects) {
+            self.session.execute(&statement).await.map_err(|failure| self.needs(failure, Vec::new()))?;
+        }
+        Ok(())
+    }
+
+    /// Newest first.
+    pub async fn loads(self, only: Option<&LoadId>, most: usize) -> Result<Vec<LoadRecord>> {
+        if !self.exists().await? {
+            return Ok(Vec::new());
+        }
+        let (session, sql) = (self.session, self.session.sql());
+        let mut loads: Vec<LoadRecord> =
+            session.rows(&sql.loads(self.schema, only, most)).await?.iter().map(load_record).collect::<Result<_>>()?;
+        if loads.is_empty() {
+            return Ok(loads);
+        }
+        let ids: Vec<&str> = loads.iter().map(|load| load.load_id.as_str()).collect();
+        for row in session.rows(&sql.trims(self.schema, &ids)).await? {
+            let unit = row.optional(3).and_then(Unit::from_word).unwrap_or(Unit::Chars);
+            let trimmed =
+                Trimmed { column: row.get(1)?, limit: row.get(2)?, unit, longest: row.get(4)?, rows: row.get(5)? };
+            if let Some(load) = loads.iter_mut().find(|load| Some(load.load_id.as_str()) == row.optional(0)) {
+                load.trimmed.push(trimmed);
+            }
+        }
+        Ok(loads)
+    }
+
+    pub async fn objects_of(self, load: &LoadId) -> Result<Vec<LoadedObject>> {
+        self.session.rows(&self.session.sql().objects_of(self.schema, load)).await?.iter().map(loaded_object).collect()
+    }
+}

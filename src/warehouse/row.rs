@@ -1,0 +1,45 @@
+//! One row of a result, as the text that the simple protocol gives.
+
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use tokio_postgres::SimpleQueryRow;
+
+use crate::model::error::{Error, Result};
+
+pub struct Row(pub(super) SimpleQueryRow);
+
+fn unexpected(index: usize, value: Option<&str>) -> Error {
+    Error::failed(
+        "warehouse",
+        format!("the warehouse answered {value:?} in column {}, which dunnage did not expect", index + 1),
+    )
+}
+
+impl Row {
+    pub fn optional(&self, index: usize) -> Option<&str> {
+        self.0.try_get(index).ok().flatten()
+    }
+
+    pub fn get<T: FromStr>(&self, index: usize) -> Result<T> {
+        let text = self.optional(index);
+        text.and_then(|text| text.parse().ok()).ok_or_else(|| unexpected(index, text))
+    }
+
+    pub fn nullable<T: FromStr>(&self, index: usize) -> Result<Option<T>> {
+        self.optional(index).map(|_| self.get(index)).transpose()
+    }
+
+    pub fn flag(&self, index: usize) -> bool {
+        self.optional(index) == Some("t")
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
+        let text = self.optional(index);
+        text.and_then(|text| serde_json::from_str(text).ok()).ok_or_else(|| unexpected(index, text))
+    }
+
+    pub fn cells(&self) -> Vec<Option<String>> {
+        (0..self.0.len()).map(|index| self.optional(index).map(str::to_owned)).collect()
+    }
+}

@@ -1,0 +1,218 @@
+//! One connection. Every statement goes through here, so every statement can be cancelled on the server.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{SinkExt, Stream, TryStreamExt};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_postgres::config::{ChannelBinding, SslMode as Negotiation};
+use tokio_postgres::{Client, Config, SimpleQueryMessage};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::sync::CancellationToken;
+
+use super::error::{of_connecting, of_statement};
+use super::tls::SslMode;
+use super::{Endpoint, Row, password};
+use crate::config::Settings;
+use crate::model::error::{Error, Result};
+use crate::model::load_id::LoadId;
+use crate::sql::{self, Dialect, Postgres};
+
+/// A cancel request that arrives just before its statement is lost, so it is sent more than once.
+const CANCEL_ATTEMPTS: usize = 6;
+const CANCEL_PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Clone, Copy)]
+pub enum Purpose<'a> {
+    /// The server itself refuses any write.
+    Read,
+    /// The same, with the patience that the operator gave the load.
+    Inspect {
+        lock_timeout: Duration,
+    },
+    Load {
+        id: &'a LoadId,
+        lock_timeout: Duration,
+    },
+    /// Furnishing the demo's own server.
+    Sandbox,
+}
+
+pub struct Session {
+    client: Client,
+    tls: MakeRustlsConnect,
+    socket: JoinHandle<()>,
+    dialect: &'static dyn Dialect,
+    cancel: CancellationToken,
+    pub user: String,
+    /// The server's process for this session.
+    pub process: i32,
+}
+
+impl Drop for Session {
+    /// Closing the socket makes the server roll back, release locks and drop the stage.
+    fn drop(&mut self) {
+        self.socket.abort();
+    }
+}
+
+fn driver_config(endpoint: &Endpoint, password: Option<&str>, application: &str) -> Config {
+    let mut config = Config::new();
+    config
+        .host(&endpoint.host)
+        .port(endpoint.port)
+        .dbname(&endpoint.database)
+        .user(&endpoint.user)
+        .application_name(application);
+    // The default of two hours lets a firewall drop a connection during a long statement.
+    config.keepalives_idle(Duration::from_secs(60)).keepalives_interval(Duration::from_secs(10)).keepalives_retries(6);
+    config.ssl_mode(match endpoint.tls.mode {
+        _ if endpoint.is_socket() => Negotiation::Disable,
+        SslMode::Disable => Negotiation::Disable,
+        SslMode::Prefer => Negotiation::Prefer,
+        SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => Negotiation::Require,
+    });
+    if endpoint.requires_channel_binding {
+        config.channel_binding(ChannelBinding::Require);
+    }
+    if let Some(address) = endpoint.address {
+        config.hostaddr(address);
+    }
+    if let Some(password) = password {
+        config.password(password);
+    }
+    if let Some(options) = &endpoint.options {
+        config.options(options);
+    }
+    config
+}
+
+impl Session {
+    pub async fn open(settings: &Settings, purpose: Purpose<'_>, cancel: &CancellationToken) -> Result<Self> {
+        let (application, read_only, lock_timeout) = match purpose {
+            Purpose::Read => ("dunnage".to_owned(), true, Duration::from_secs(10)),
+            Purpose::Sandbox => ("dunnage".to_owned(), false, Duration::from_secs(10)),
+            Purpose::Inspect { lock_timeout } => ("dunnage".to_owned(), true, lock_timeout),
+            Purpose::Load { id, lock_timeout } => (id.application_name(), settings.read_only, lock_timeout),
+        };
+        let mut session = cancel
+            .run_until_cancelled(Self::connect(settings, &application, cancel))
+            .await
+            .ok_or_else(Error::interrupted)??;
+        let greeting = session.row(sql::GREETING).await?;
+        session.process = greeting.get(1)?;
+        if greeting.optional(0).is_some_and(|version| version.contains("Redshift")) {
+            // PostgreSQL's statements would misjudge its widths and its transactions.
+            return Err(Error::usage(
+                "unsupported-warehouse",
+                "this server is Amazon Redshift, and this version of dunnage speaks only PostgreSQL",
+            )
+            .hint("The lake's commands, ls and profile --unit bytes, work without a warehouse."));
+        }
+        session.execute(&session.dialect.session_setup(read_only, lock_timeout).join("; ")).await?;
+        Ok(session)
+    }
+
+    async fn connect(settings: &Settings, application: &str, cancel: &CancellationToken) -> Result<Self> {
+        let endpoint = Endpoint::resolve(settings.warehouse.as_deref())?;
+        let tls = endpoint.tls.connector()?;
+        let password = password::find(&endpoint, &settings.password_command, &settings.root).await?;
+        let config = driver_config(&endpoint, password.text.as_deref(), application);
+        let Ok(attempt) = timeout(endpoint.connect_timeout, config.connect(tls.clone())).await else {
+            return Err(Error::failed(
+                "connect",
+                format!("{} did not answer within {:?}", endpoint.label(), endpoint.connect_timeout),
+            )
+            .hint("Check the host and the port, and any VPN or firewall on the way."));
+        };
+        let (client, connection) = attempt.map_err(|failure| of_connecting(&failure, &endpoint, password.ignored))?;
+        // If the connection fails, so does the next statement, and that is where it is reported.
+        let socket = tokio::spawn(async move { drop(connection.await) });
+        Ok(Self { client, tls, socket, dialect: &Postgres, cancel: cancel.clone(), user: endpoint.user, process: 0 })
+    }
+
+    pub fn sql(&self) -> &'static dyn Dialect {
+        self.dialect
+    }
+
+    /// Hands the session to another job, for one that outlives the job that opened it.
+    pub fn obey(&mut self, cancel: &CancellationToken) {
+        self.cancel = cancel.clone();
+    }
+
+    async fn cancellable<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.cancel.is_cancelled() {
+            return Err(Error::interrupted());
+        }
+        let mut work = pin!(work);
+        if let Some(outcome) = self.cancel.run_until_cancelled(&mut work).await {
+            return outcome;
+        }
+        for _ in 0..CANCEL_ATTEMPTS {
+            _ = timeout(CANCEL_PATIENCE * 4, self.client.cancel_token().cancel_query(self.tls.clone())).await;
+            if timeout(CANCEL_PATIENCE, &mut work).await.is_ok() {
+                break;
+            }
+        }
+        Err(Error::interrupted())
+    }
+
+    async fn send(&self, statement: &str, mut each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
+        let mut answers =
+            pin!(self.client.simple_query_raw(statement).await.map_err(|failure| of_statement(&failure))?);
+        let mut affected = 0;
+        while let Some(answer) = answers.try_next().await.map_err(|failure| of_statement(&failure))? {
+            match answer {
+                SimpleQueryMessage::Row(row) => each(Row(row))?,
+                SimpleQueryMessage::CommandComplete(rows) => affected = rows,
+                _ => {}
+            }
+        }
+        Ok(affected)
+    }
+
+    /// Hands over rows as they arrive, so that a long result takes no memory.
+    pub async fn each_row(&self, query: &str, each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
+        self.cancellable(self.send(query, each)).await
+    }
+
+    /// Returns the server's count of the rows affected.
+    pub async fn execute(&self, statement: &str) -> Result<u64> {
+        self.each_row(statement, |_| Ok(())).await
+    }
+
+    /// For COMMIT and ROLLBACK: cancelling either would only hide what became of it.
+    pub async fn execute_regardless(&self, statement: &str) -> Result<u64> {
+        self.send(statement, |_| Ok(())).await
+    }
+
+    pub async fn rows(&self, query: &str) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        self.each_row(query, |row| {
+            rows.push(row);
+            Ok(())
+        })
+        .await?;
+        Ok(rows)
+    }
+
+    pub async fn row(&self, query: &str) -> Result<Row> {
+        self.rows(query).await?.pop().ok_or_else(|| Error::internal("a query that always has a row had none"))
+    }
+
+    /// Sends `data` to a COPY FROM STDIN. If `data` fails, the COPY is abandoned and leaves nothing.
+    pub async fn copy_in(&self, statement: &str, data: impl Stream<Item = Result<Bytes>>) -> Result<u64> {
+        self.cancellable(async {
+            let mut sink =
+                pin!(self.client.copy_in::<str, Bytes>(statement).await.map_err(|failure| of_statement(&failure))?);
+            let mut data = pin!(data);
+            while let Some(chunk) = data.try_next().await? {
+                sink.send(chunk).await.map_err(|failure| of_statement(&failure))?;
+            }
+            sink.finish().await.map_err(|failure| of_statement(&failure))
+        })
+        .await
+    }
+}
