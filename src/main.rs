@@ -14,6 +14,11 @@ mod sql;
 mod tui;
 mod warehouse;
 
+/// glibc's allocator keeps each thread's freed buffers to that thread. As row groups move among the
+/// blocking workers, that made memory grow with the length of a load.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {

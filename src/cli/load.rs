@@ -12,7 +12,7 @@ use crate::model::plan::StepName;
 use crate::model::rules::Choices;
 use crate::model::selection::Selection;
 use crate::model::text::{around_cut, visible};
-use crate::ops::load::{Load, LoadReport, LoadRequest, Outcome, StepReport, StepStatus};
+use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Outcome, StepReport, StepStatus};
 
 pub async fn run(invocation: &Invocation, arguments: LoadArgs) -> Result<Exit> {
     let LoadArgs {
@@ -64,14 +64,14 @@ async fn drive(invocation: &Invocation, mut load: Load, stepwise: bool, dry_run:
             break;
         }
         if stepwise && !step.tasks.is_empty() {
-            invocation.output.aside(&format!("\nNext: {}\n{}", step.name.title(), statements(step)));
+            invocation.output.aside(&format!("\nNext: {}\n{}{}", step.name.title(), statements(step), cuts(step)));
             if !confirmed(invocation, load.report(), step).await {
                 return load.back_out();
             }
         }
         let Some(step) = load.advance(&invocation.job).await else { break };
         if stepwise {
-            invocation.output.aside(&results(step, true));
+            invocation.output.aside(&(results(step) + &cuts(step)));
         }
         // Someone who is watching may try again for the lock without losing the stage.
         if let Some(error) = &load.report().error {
@@ -131,26 +131,37 @@ fn finding(finding: &Finding) -> String {
     )
 }
 
-/// Customers' values are shown only to a person who is watching, never to a log.
-fn results(step: &StepReport, with_values: bool) -> String {
+fn results(step: &StepReport) -> String {
     let mut text: String = step.results.iter().map(|result| format!("  ✓ {}\n", visible(result))).collect();
     text.extend(step.findings.iter().map(finding));
-    for cut in step.cuts.iter().filter(|_| with_values) {
-        let (kept, lost) = around_cut(&cut.kept, &cut.lost, 64);
-        text +=
-            &format!("    {} at {}\n    {:>8} {kept}┃{lost}\n", visible(&cut.column), visible(&cut.place), cut.length);
-        if let Some((length, after)) = &cut.after {
-            text += &format!("    {:>8} {}\n", format!("→ {length}"), around_cut(after, &cut.lost, 64).0);
-        }
-    }
     if text.is_empty() { text } else { format!("{}\n{text}", step.name.title()) }
+}
+
+/// These are customers' values, so they are shown only to a person who is watching, never to a log.
+fn cuts(step: &StepReport) -> String {
+    const CELLS: usize = 66;
+    let cut = |cut: &Cut| {
+        let (kept, lost) = around_cut(&cut.kept, &cut.lost, CELLS);
+        let after = cut
+            .after
+            .as_ref()
+            .map(|(length, after)| format!("    → {length:>5} {}\n", around_cut(after, &cut.lost, CELLS).0));
+        format!(
+            "    {} at {}\n      {:>5} {kept}┃{lost}\n{}",
+            visible(&cut.column),
+            visible(&cut.place),
+            cut.length,
+            after.unwrap_or_default()
+        )
+    };
+    step.cuts.iter().map(cut).collect()
 }
 
 fn conclusion(report: &LoadReport, stepwise: bool, dry_run: bool) -> String {
     let mut text = String::new();
     for step in report.steps.iter().filter(|_| !stepwise) {
         if step.status != StepStatus::Pending {
-            text += &results(step, false);
+            text += &results(step);
         } else if dry_run && !step.tasks.is_empty() {
             text += &format!("{}\n{}", step.name.title(), statements(step));
         }

@@ -34,8 +34,16 @@ const OPENINGS: [&str; 10] = [
     "Fine",
     "A bit pricey",
 ];
-const ENDINGS: [&str; 8] =
-    ["", "", "!", ", thanks", ", will come back", " 👍", ", but the queue was long", " and easy to find, too"];
+const ENDINGS: [&str; 8] = [
+    "",
+    "",
+    "!",
+    ", thanks",
+    ", will come back",
+    " 👍",
+    ", but the queue was long",
+    " and easy to find, even in the rain",
+];
 const AFTERTHOUGHTS: [&str; 4] = [
     ", although the crème brûlée had run out by eight o'clock",
     ", and the second order arrived warm this time as well",
@@ -53,11 +61,12 @@ fn pick(id: i64, salt: u64, choices: usize) -> usize {
 
 fn comment(id: i64, may_overflow: bool) -> Option<String> {
     let opening = OPENINGS[pick(id, 1, OPENINGS.len())];
+    let ending = ENDINGS[pick(id, 4, ENDINGS.len())];
     match pick(id, 2, 100) {
         _ if id == LONGEST_ID => Some(LONGEST.into()),
         0..4 => None,
-        4 if may_overflow => Some(format!("{opening}{}", AFTERTHOUGHTS[pick(id, 3, AFTERTHOUGHTS.len())])),
-        _ => Some(format!("{opening}{}", ENDINGS[pick(id, 4, ENDINGS.len())])),
+        4 if may_overflow => Some(format!("{opening}{}{ending}", AFTERTHOUGHTS[pick(id, 3, AFTERTHOUGHTS.len())])),
+        _ => Some(format!("{opening}{ending}")),
     }
 }
 

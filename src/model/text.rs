@@ -118,7 +118,9 @@ pub fn fit_end(text: &str, cells: usize) -> String {
 
 /// A value on one line of `cells`, as what is kept and what is lost. The cut always stays in view.
 pub fn around_cut(kept: &str, lost: &str, cells: usize) -> (String, String) {
-    let lost_room = fit(lost, cells / 3).width();
+    // The start of a value is how people recognise it, so the lost part gives way first.
+    let spare = cells.saturating_sub(fit(kept, cells).width());
+    let lost_room = fit(lost, spare.max(cells / 6)).width();
     let kept = fit_end(kept, cells - lost_room);
     let lost = fit(lost, cells.saturating_sub(kept.width()));
     (kept, lost)
@@ -167,7 +169,8 @@ mod tests {
 
     #[test]
     fn the_cut_stays_in_view() {
-        assert_eq!(around_cut("0123456789", "abcdefghij", 12), ("…3456789".into(), "abc…".into()));
+        assert_eq!(around_cut("0123456789", "abcdefghij", 12), ("0123456789".into(), "a…".into()));
+        assert_eq!(around_cut("0123456789ABCDEF", "abc", 12), ("…789ABCDEF".into(), "a…".into()));
         assert_eq!(around_cut("01", "abcdefghij", 12), ("01".into(), "abcdefghij".into()));
     }
 

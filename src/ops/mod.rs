@@ -111,6 +111,11 @@ impl Context {
         self.endpoint().ok().map(|endpoint| endpoint.label())
     }
 
+    /// The same in few enough cells for a corner of the screen.
+    pub fn warehouse_name(&self) -> Option<String> {
+        self.endpoint().ok().map(|endpoint| format!("{}@{}", endpoint.database, endpoint.host))
+    }
+
     /// Each job has a session of its own, so that one slow query holds up nothing else.
     async fn connect(&self, purpose: Purpose<'_>, job: &Job) -> Result<Session> {
         Session::open(&self.settings, purpose, &job.cancel).await

@@ -17,7 +17,10 @@ pub struct Description {
 
 pub async fn list(context: &Context, job: &Job) -> Result<Vec<TableSummary>> {
     job.doing("Reading the catalog");
-    catalog::tables(&context.connect(Purpose::Read, job).await?).await
+    let mut tables = catalog::tables(&context.connect(Purpose::Read, job).await?).await?;
+    // The ledger is not what anyone came to see.
+    tables.sort_by_key(|table| table.name.schema == context.settings.ledger_schema);
+    Ok(tables)
 }
 
 pub async fn describe(context: &Context, table: &TableRef, job: &Job) -> Result<Description> {

@@ -17,6 +17,7 @@ use crate::ops::Event;
 pub struct Environment {
     pub name: Option<String>,
     pub warehouse: Option<String>,
+    pub warehouse_name: Option<String>,
     pub protected: bool,
     pub read_only: bool,
 }

@@ -15,7 +15,7 @@ use super::widgets::{Cursor, Pager, Prose, hints, panel};
 use crate::model::error::Result;
 use crate::model::text::fit;
 
-const WIDTH: u16 = 74;
+const WIDTH: u16 = 80;
 const LIST_ROWS: usize = 10;
 
 /// Says whether typed text is the name that was asked for.
@@ -161,13 +161,14 @@ impl Dialog {
             Kind::Table { .. } => &[("enter", "choose"), ("↓ ↑", "select"), ("esc", "cancel")],
         };
         frame.render_widget(hints(keys.iter().copied(), theme), footer);
-        let width = WIDTH.min(body.width - 2);
+        let width = WIDTH.min(body.width);
         let prose = self.prose(width - 2, theme);
         let input_rows = u16::from(!matches!(self.kind, Kind::Help(..) | Kind::Confirm(_)));
         let area = body.centered(
             Constraint::Length(width),
             Constraint::Length((prose.height() + input_rows + 2).min(body.height)),
         );
+        frame.buffer_mut().set_style(body, theme.faint);
         frame.render_widget(Clear, area);
         if let Kind::Help(_, pager) = &mut self.kind {
             return pager.draw(frame, area, &self.title, prose, true, theme);

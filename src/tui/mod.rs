@@ -44,6 +44,7 @@ pub async fn run(context: Context, start: Start, shutdown: &CancellationToken) -
     let environment = Environment {
         name: settings.env.clone(),
         warehouse: context.warehouse_label(),
+        warehouse_name: context.warehouse_name(),
         protected: settings.protected,
         read_only: settings.read_only,
     };

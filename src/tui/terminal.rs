@@ -89,7 +89,7 @@ mod tests {
         drop(pty.slave);
         let mut written = Vec::new();
         _ = pty.master.try_clone_reader().unwrap().read_to_end(&mut written);
-        let mut terminal = vt100::Parser::new(200, 120, 0);
+        let mut terminal = vt100::Parser::new(200.try_into().unwrap(), 120.try_into().unwrap(), 0);
         terminal.process(&written);
 
         assert_eq!(child.wait().unwrap().exit_code(), 101);

@@ -85,12 +85,12 @@ fn draw_tabs(app: &App, frame: &mut Frame, area: Rect) {
     let name = environment.name.as_deref().unwrap_or_default().to_uppercase();
     // The name gives way before the standing does: "protected" must never be what is cut off.
     let badge = format!("{}{standing}", fit(&name, room.saturating_sub(standing.len())));
-    let warehouse =
-        environment.warehouse.as_deref().filter(|label| badge.is_empty() || label.width() + badge.width() + 4 < room);
-    let mut right = vec![Span::styled(
-        warehouse.map(|label| format!("{} ", fit_end(label, room))).unwrap_or_default(),
-        theme.faint,
-    )];
+    let warehouse = environment
+        .warehouse_name
+        .as_deref()
+        .filter(|label| badge.is_empty() || label.width() + badge.width() + 4 < room);
+    let mut right =
+        vec![Span::styled(warehouse.map(|label| format!("{} ", fit(label, room))).unwrap_or_default(), theme.faint)];
     if !badge.is_empty() {
         right.push(Span::styled(format!(" {} ", badge.trim_start()), theme.badge));
     }

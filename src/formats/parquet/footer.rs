@@ -16,6 +16,9 @@ const LARGEST_FOOTER: u64 = 256 << 20;
 /// The footer's length, and the magic.
 const TRAILER: u64 = 8;
 
+const PLAIN: [u8; 4] = *b"PAR1";
+const ENCRYPTED: [u8; 4] = *b"PARE";
+
 /// The first bytes to fetch.
 pub fn tail_range(object: &Object) -> Range<u64> {
     object.size.saturating_sub(TAIL_BYTES)..object.size
@@ -24,12 +27,12 @@ pub fn tail_range(object: &Object) -> Range<u64> {
 /// The bytes that [`ParquetFile::open`] needs, given the tail.
 pub fn footer_range(object: &Object, tail: &[u8]) -> Result<Range<u64>> {
     match tail.last_chunk::<8>().map(|trailer| trailer.as_chunks::<4>().0) {
-        Some([length, magic]) if magic == b"PAR1" => match u64::from(u32::from_le_bytes(*length)) + TRAILER {
+        Some([length, PLAIN]) => match u64::from(u32::from_le_bytes(*length)) + TRAILER {
             length if length > object.size => Err(damaged(object, "its footer claims to be longer than the file")),
             length if length > LARGEST_FOOTER => Err(damaged(object, "its footer is over the limit of 256 MB")),
             length => Ok(object.size - length..object.size),
         },
-        Some([_, magic]) if magic == b"PARE" => Err(damaged(object, "it is encrypted")),
+        Some([_, ENCRYPTED]) => Err(damaged(object, "it is encrypted")),
         _ => Err(damaged(object, "it does not end in a Parquet footer, so it is cut short or in another format")),
     }
 }

@@ -33,10 +33,15 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
                 )
             },
         ));
-        let trimmed =
-            format!("trimmed to fit {ty}; the longest has {}", plural(column.longest.length(), rules.unit().noun()));
+        let trimming = (column.trimmed > 0).then(|| {
+            let longest = plural(column.longest.length(), rules.unit().noun());
+            format!(
+                "column {name}: trimming {} to fit {ty}; the longest has {longest}",
+                plural(column.trimmed, "value")
+            )
+        });
         let warnings = [
-            ("trimmed", said(column.trimmed, &trimmed)),
+            ("trimmed", trimming),
             ("rejected", located(&column.rejected, "set aside with the whole row")),
             ("nulled", located(&column.nulled, "loaded as NULL")),
             ("nul-stripped", said(column.nul_stripped, "stripped of NUL characters")),

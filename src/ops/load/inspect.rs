@@ -260,7 +260,6 @@ impl Plan {
                 report.skipped.iter().map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
             inspect.results.push(format!("Skipped {}", some_of(skipped)));
         }
-        inspect.cuts = self.cuts();
         if self.has_work() && !inspect.findings.iter().any(|finding| finding.refuses() && finding.waiver().is_none()) {
             report.route = Some(blueprint.route());
             for mut step in dialect.steps(blueprint).into_iter().map(StepReport::pending) {

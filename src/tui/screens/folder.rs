@@ -27,6 +27,8 @@ pub struct Folder {
     /// What was asked for, which stands in for `here` until it has been found.
     source: Option<String>,
     here: Option<Location>,
+    /// The last folder that could be listed, to come back to from one that cannot.
+    previous: Option<Location>,
     entries: Vec<Entry>,
     /// Indices of the entries that pass the filter.
     shown: Vec<usize>,
@@ -58,18 +60,14 @@ impl Folder {
     }
 
     fn go(&mut self, source: Option<String>, awaited: Option<Location>) -> Request {
-        *self = Self { awaited, ..Self::new(source.clone()) };
+        let previous = if self.is_blank() { self.previous.take() } else { self.here.take() };
+        *self = Self { awaited, previous, ..Self::new(source.clone()) };
         Request::Browse(source)
     }
 
     fn up(&mut self) -> Option<Wish> {
-        // A place that could not be opened still has a parent to go back to.
-        let here = self
-            .here
-            .clone()
-            .or_else(|| Some(Location::local(self.source.as_deref().filter(|source| source.contains('/'))?)));
-        let parent = here.as_ref().map(Location::parent);
-        (parent != Some(None)).then(|| Wish::Run(self.go(parent.flatten().map(|parent| parent.to_string()), here)))
+        let target = if self.is_blank() { self.previous.clone() } else { Some(self.here.as_ref()?.parent()?) };
+        Some(Wish::Run(self.go(target.map(|target| target.to_string()), self.here.clone())))
     }
 
     fn take(&mut self, entry: Entry) {
@@ -153,7 +151,7 @@ impl Screen for Folder {
                 Action::Refresh,
                 Action::Up,
             ],
-            None => vec![Action::Back, Action::GoTo, Action::Refresh, Action::Filter, Action::Up],
+            None => vec![Action::Back, Action::GoTo, Action::Refresh, Action::Filter],
         }
     }
 

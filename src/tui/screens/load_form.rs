@@ -35,6 +35,7 @@ enum Field {
 const FIELDS: [Field; 7] =
     [Field::Table, Field::Source, Field::Mode, Field::Key, Field::Overflow, Field::BadRecords, Field::Exclude];
 const LABEL_WIDTH: usize = 13;
+const VALUE_WIDTH: usize = 8;
 
 pub struct LoadForm {
     table: Option<TableRef>,
@@ -262,7 +263,7 @@ impl Screen for LoadForm {
         prose.gap();
         for (index, field) in FIELDS.into_iter().enumerate() {
             let ((label, (value, remark)), selected) = (self.field(field), index == self.cursor.index());
-            let value = fit_end(&value, room);
+            let value = if value.is_empty() { value } else { format!("{:VALUE_WIDTH$}", fit_end(&value, room)) };
             let value_style =
                 if field == Field::Mode && self.mode().replaces() { theme.danger.bold() } else { theme.strong };
             let remark = fit(

@@ -226,9 +226,9 @@ impl Screen for LoadRun {
         let [first, second] = if side_by_side {
             Layout::horizontal([Constraint::Length(width + 2), Constraint::Fill(1)]).areas(area)
         } else {
-            // The result gets what it needs, up to three fifths, and whatever the SQL can spare.
-            let height =
-                (result.height() + 2).min((area.height * 3 / 5).max(area.height.saturating_sub(sql.height() + 2)));
+            // The pane with the focus may take most of the room; neither takes more than it needs.
+            let share = if self.sql_has_focus { area.height * 2 / 3 } else { area.height - 4 };
+            let height = (result.height() + 2).min(share.max(area.height.saturating_sub(sql.height() + 2)));
             Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area)
         };
         self.result.draw(frame, first, &title, result, !self.sql_has_focus, theme);

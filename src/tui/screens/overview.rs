@@ -55,7 +55,7 @@ impl Overview {
         };
         prose.marked("3", &warehouse, look.theme.accent);
         prose.gap();
-        prose.text("A table with a file in schemas/ is checked here each time that you look.", look.theme.faint);
+        prose.text("A table with a file in schemas/ is checked here; R checks again.", look.theme.faint);
         prose.text("To see a failed morning without any set-up, run: dunnage demo", look.theme.faint);
     }
 }
@@ -78,17 +78,21 @@ impl Screen for Overview {
     }
 
     fn offers(&self) -> Vec<Action> {
-        match self.fix() {
-            Some(Fix::Load { .. }) => vec![Action::Fix, Action::Lengths, Action::Refresh],
-            Some(_) => vec![Action::Fix, Action::Refresh],
-            None => vec![Action::Refresh],
-        }
+        let for_trouble: &[Action] = match self.fix() {
+            Some(Fix::Load { .. }) => &[Action::Fix, Action::Lengths],
+            Some(_) => &[Action::Fix],
+            None => &[],
+        };
+        for_trouble.iter().copied().chain(self.note.as_ref().map(|_| Action::Copy)).chain([Action::Refresh]).collect()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         if let Action::Move(motion) = action {
             self.cursor.go(motion, self.troubles.len());
             return None;
+        }
+        if action == Action::Copy {
+            return self.note.clone().map(Wish::Copy);
         }
         Some(match (action, self.fix()?.clone()) {
             (Action::Lengths, Fix::Load { table, waiting, .. }) => {

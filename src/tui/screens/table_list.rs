@@ -56,7 +56,7 @@ impl Screen for TableList {
             (_, Tab::Gaps) => vec![Action::Open],
             _ => vec![Action::Open, Action::Load, Action::Gaps, Action::Copy],
         };
-        offers.extend(self.tables.as_ref().map(|_| Action::Filter));
+        offers.push(Action::Filter);
         offers.extend((!self.filter.is_empty()).then_some(Action::Back));
         offers.push(Action::Refresh);
         offers

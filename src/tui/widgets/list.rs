@@ -86,7 +86,7 @@ pub struct List<'a> {
     pub empty: &'a str,
 }
 
-/// The first column takes what is spare, up to this, so that figures stay near their names.
+/// A list's only text column takes what is spare, up to this, so that figures stay near their names.
 const WIDEST_FIRST: usize = 48;
 
 impl List<'_> {
@@ -140,7 +140,7 @@ impl List<'_> {
                 widths[widest] = widths[widest].saturating_sub(1);
             }
         }
-        if texts.first() == Some(&0) && matches!(self.columns.last(), Some(Column::Number(..))) {
+        if texts == [0] {
             widths[0] = widths[0].max((widths[0] + room.saturating_sub(total)).min(WIDEST_FIRST));
         }
         widths

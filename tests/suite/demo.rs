@@ -1,0 +1,64 @@
+//! `dunnage demo`, with none of the test's servers: it brings its own.
+
+use std::net::TcpStream;
+
+use regex::Regex;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::terminal::{ENTER, Terminal};
+use crate::support::{World, eventually, setting};
+
+/// `PG*` points at somewhere else, as it would on an engineer's machine, and PATH has no PostgreSQL.
+fn machine() -> World {
+    let mut world = World::new("");
+    world.set("PGSSLMODE", "verify-full");
+    world.set("DUNNAGE_PG_BIN", &setting("DUNNAGE_PG_BIN"));
+    world
+}
+
+fn server_of(world: &World) -> String {
+    let configuration = std::fs::read_to_string(world.path("sandbox/dunnage.yaml")).unwrap();
+    Regex::new(r"127\.0\.0\.1:\d+").unwrap().find(&configuration).unwrap().as_str().to_owned()
+}
+
+#[test]
+fn it_names_the_trouble_can_be_fixed_and_stops_its_server() {
+    let world = machine();
+    let mut console = Terminal::open(&world, "demo --dir sandbox");
+    console
+        .see("public.customer_feedback: comment has 139 characters for a varchar(50)")
+        .see("public.events lacks 3,000 IDs");
+    assert_eq!(world.run("--config sandbox/dunnage.yaml gaps events --json").exits(1).json()["missing_ids"], 3_000);
+    for next in ["Next: Stage", "Next: Trim", "Next: Verify", "Next: Publish", "y yes"] {
+        console.press(ENTER).see(next);
+    }
+    console.press("y").see("30,000 rows read = 30,000 loaded");
+    world.run("--config sandbox/dunnage.yaml load events --yes --json").commits([3_000, 0, 0]);
+    console.press("1").see("Nothing is waiting, missing or drifting");
+    world.run("demo --dir sandbox --json").fails(2, "demo").says("is running");
+
+    assert_eq!(console.press("q").exit_code(), 0);
+    assert!(console.text().contains("--config"), "it says how to point the commands at it");
+    assert!(TcpStream::connect(server_of(&world)).is_err());
+    assert_eq!(world.sql("SELECT count(*) FROM pg_tables WHERE schemaname IN ('public', 'dunnage')"), ["0"]);
+}
+
+#[test]
+fn its_server_does_not_outlive_a_killed_demo() {
+    let world = machine();
+    let mut terminal = Terminal::open(&world, "demo --dir sandbox --no-console");
+    terminal.see("Press Ctrl-C");
+    assert!(TcpStream::connect(server_of(&world)).is_ok());
+    kill_process(Pid::from_raw(terminal.process() as i32).unwrap(), Signal::KILL).unwrap();
+    eventually("the server stops", || TcpStream::connect(server_of(&world)).is_err());
+}
+
+#[test]
+fn it_never_writes_over_a_folder_that_is_not_its_own() {
+    let mut world = machine();
+    world.write("mine/dunnage.yaml", "version: 1");
+    world.run("demo --dir mine --json").fails(2, "demo").says("is not empty");
+    assert_eq!(std::fs::read_to_string(world.path("mine/dunnage.yaml")).unwrap(), "version: 1");
+    world.set("DUNNAGE_PG_BIN", "/nowhere");
+    world.run("demo --json").fails(2, "demo").says("needs PostgreSQL's server programs");
+}

@@ -1,0 +1,13 @@
+//! The real binary against a real PostgreSQL and a real S3 server, which `scripts/test` starts.
+//! One test program, because each would take long to link.
+
+mod browsing;
+mod configuration;
+mod connecting;
+mod console;
+mod demo;
+mod gaps;
+mod incident;
+mod load;
+mod profile;
+mod support;

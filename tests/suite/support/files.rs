@@ -1,0 +1,62 @@
+//! Parquet files for tests.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use parquet::arrow::ArrowWriter;
+use parquet::data_type::DataType;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+
+pub fn ints<T: Into<Option<i64>>>(values: impl IntoIterator<Item = T>) -> ArrayRef {
+    Arc::new(values.into_iter().map(Into::into).collect::<Int64Array>())
+}
+
+pub fn floats<T: Into<Option<f64>>>(values: impl IntoIterator<Item = T>) -> ArrayRef {
+    Arc::new(values.into_iter().map(Into::into).collect::<Float64Array>())
+}
+
+/// The text `NULL` stands for NULL.
+pub fn texts<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> ArrayRef {
+    Arc::new(
+        values.into_iter().map(|value| Some(value).filter(|value| value.as_ref() != "NULL")).collect::<StringArray>(),
+    )
+}
+
+pub fn parquet<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Vec<u8> {
+    parquet_with(WriterProperties::default(), columns)
+}
+
+pub fn parquet_with<'a>(
+    properties: WriterProperties,
+    columns: impl IntoIterator<Item = (&'a str, ArrayRef)>,
+) -> Vec<u8> {
+    let batch =
+        RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| (name, array, true))).unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+    writer.write(&batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+/// A file of `id` and `note`, the shape of most tests' table.
+pub fn notes(rows: &[(i64, &str)]) -> Vec<u8> {
+    parquet([("id", ints(rows.iter().map(|row| row.0))), ("note", texts(rows.iter().map(|row| row.1)))])
+}
+
+/// A file of one leaf column, in a layout that the Arrow writer would not produce.
+pub fn raw<T: DataType>(
+    field: &str,
+    values: &[T::T],
+    definitions: Option<&[i16]>,
+    repetitions: Option<&[i16]>,
+) -> Vec<u8> {
+    let schema = Arc::new(parse_message_type(&format!("message m {{ {field} }}")).unwrap());
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<T>().write_batch(values, definitions, repetitions).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.into_inner().unwrap()
+}

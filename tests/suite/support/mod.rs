@@ -1,0 +1,21 @@
+//! What the tests stand on.
+
+pub mod files;
+pub mod incident;
+pub mod proxy;
+pub mod terminal;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub use world::{PASSWORD, Run, World, setting};
+
+/// Waits for a state, however slow the machine. The limit only turns a hang into a failure.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,156 @@
+//! The binary in a pseudo-terminal, and what a person would see there.
+
+use std::io::{Read, Write};
+use std::num::NonZero;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use regex::{Captures, Regex};
+
+use super::{World, eventually};
+
+pub const ENTER: &str = "\r";
+/// The unambiguous spelling, so that a key sent right after it is not taken for Alt and that key.
+pub const ESC: &str = "\x1b[27u";
+pub const LEFT: &str = "\x1b[D";
+
+pub struct Terminal {
+    child: Box<dyn Child + Send + Sync>,
+    master: Box<dyn MasterPty + Send>,
+    keys: Box<dyn Write + Send>,
+    shown: Arc<Mutex<Shown>>,
+}
+
+struct Shown {
+    screen: vt100::Parser,
+    bytes: Vec<u8>,
+    closed: bool,
+}
+
+fn cells(count: u16) -> NonZero<u16> {
+    NonZero::new(count).unwrap()
+}
+
+impl Terminal {
+    pub fn open(world: &World, line: &str) -> Self {
+        Self::sized(world, line, 80, 24)
+    }
+
+    pub fn sized(world: &World, line: &str, cols: u16, rows: u16) -> Self {
+        let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_dunnage"));
+        command.args(world.arguments(line));
+        command.cwd(world.path(""));
+        command.env_clear();
+        world.variables.iter().for_each(|(name, value)| command.env(name, value));
+        let child = pty.slave.spawn_command(command).unwrap();
+        let shown = Arc::new(Mutex::new(Shown {
+            screen: vt100::Parser::new(cells(rows), cells(cols), 0),
+            bytes: Vec::new(),
+            closed: false,
+        }));
+        let (mut output, sink) = (pty.master.try_clone_reader().unwrap(), shown.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 1 << 16];
+            while let Ok(length @ 1..) = output.read(&mut buffer) {
+                let mut shown = sink.lock().unwrap();
+                shown.screen.process(&buffer[..length]);
+                shown.bytes.extend(&buffer[..length]);
+            }
+            sink.lock().unwrap().closed = true;
+        });
+        Self { child, keys: pty.master.take_writer().unwrap(), master: pty.master, shown }
+    }
+
+    pub fn text(&self) -> String {
+        let shown = self.shown.lock().unwrap();
+        let screen = shown.screen.screen();
+        screen.rows(0, screen.size().1.get()).map(|row| format!("{}\n", row.trim_end())).collect()
+    }
+
+    /// Everything that was ever written, escape sequences and all.
+    pub fn transcript(&self) -> String {
+        String::from_utf8_lossy(&self.shown.lock().unwrap().bytes).into_owned()
+    }
+
+    pub fn press(&mut self, keys: &str) -> &mut Self {
+        self.keys.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
+        self.shown.lock().unwrap().screen.screen_mut().set_size(cells(rows), cells(cols));
+        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self
+    }
+
+    #[track_caller]
+    fn until(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> &mut Self {
+        let started = Instant::now();
+        while !holds(&self.text()) {
+            assert!(started.elapsed() < Duration::from_secs(60), "the screen never showed {what}:\n{}", self.text());
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        self
+    }
+
+    /// Waits for `text`, even while a job runs.
+    #[track_caller]
+    pub fn glimpse(&mut self, text: &str) -> &mut Self {
+        self.until(text, |screen| screen.contains(text))
+    }
+
+    /// Waits for `text` on a screen whose job has ended.
+    #[track_caller]
+    pub fn see(&mut self, text: &str) -> &mut Self {
+        self.until(text, |screen| {
+            screen.contains(text) && !screen.contains(|c| ('⠁'..='⣿').contains(&c)) && !screen.contains(" esc cancel  ")
+        })
+    }
+
+    /// Compares the screen with its snapshot, with what differs between runs masked at equal width.
+    #[track_caller]
+    pub fn snapshot(&mut self, name: &str, world: &World) -> &mut Self {
+        // A frame can arrive in pieces.
+        let mut text = String::new();
+        eventually("the screen is still", || {
+            std::thread::sleep(Duration::from_millis(80));
+            std::mem::replace(&mut text, self.text()) == text
+        });
+        text = text.replace(&world.name, "test-world");
+        // A title's mask is followed by as much frame as keeps the line's width.
+        for (pattern, mask) in [
+            (r"\d{8}-\d{6}-[0-9a-f]+-[0-9a-f]{8} ─*", "LOAD-ID "),
+            (r"127\.0\.0\.1:\d{5}", "127.0.0.1:#####"),
+            (r"done in \d+\.\ds ─*", "done in #.#s "),
+            (r"[ \d]{3}\ds ", "   #s "),
+        ] {
+            let masked = |found: &Captures| format!("{mask:─<width$}", width = found[0].chars().count());
+            text = Regex::new(pattern).unwrap().replace_all(&text, masked).into_owned();
+        }
+        insta::with_settings!({ snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(name, text);
+        });
+        self
+    }
+
+    /// Waits for the end, checks that the terminal was given back, and returns the exit code.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> u32 {
+        eventually("the program ends", || self.shown.lock().unwrap().closed);
+        let shown = self.shown.lock().unwrap();
+        assert!(!shown.screen.screen().alternate_screen() && !shown.screen.screen().hide_cursor());
+        self.child.wait().unwrap().exit_code()
+    }
+
+    pub fn process(&self) -> u32 {
+        self.child.process_id().unwrap()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+    }
+}

@@ -1,0 +1,272 @@
+//! A database, a bucket and a working folder for one test, and the binary pointed at them.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use aws_sdk_s3::config::{Credentials, Region};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+use tokio_postgres::{NoTls, SimpleQueryMessage};
+
+use super::eventually;
+
+pub const PASSWORD: &str = "dunnage-test-password";
+const ACCESS_KEY: &str = "dunnage-test";
+const SECRET_KEY: &str = "dunnage-test-secret";
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+static S3: LazyLock<aws_sdk_s3::Client> = LazyLock::new(|| {
+    let config = (aws_sdk_s3::Config::builder().endpoint_url(s3_endpoint()).force_path_style(true))
+        .region(Region::from_static("us-east-1"))
+        .credentials_provider(Credentials::new(ACCESS_KEY, SECRET_KEY, None, None, "tests"));
+    aws_sdk_s3::Client::from_conf(config.build())
+});
+
+pub fn setting(name: &str) -> String {
+    std::env::var(name)
+        .unwrap_or_else(|_| panic!("{name} is not set: run the tests with scripts/test, which starts the servers"))
+}
+
+fn s3_endpoint() -> String {
+    format!("http://127.0.0.1:{}", setting("DUNNAGE_TEST_S3_PORT"))
+}
+
+/// A session of the test's own.
+pub struct Database(tokio_postgres::Client);
+
+impl Database {
+    pub fn connect(name: &str) -> Self {
+        let port = setting("DUNNAGE_TEST_PG_PORT");
+        let settings = format!(
+            "host=127.0.0.1 port={port} user=tester password={PASSWORD} dbname={name} application_name=bystander \
+             options='-c TimeZone=UTC -c standard_conforming_strings=on'"
+        );
+        let (client, connection) = RUNTIME.block_on(tokio_postgres::connect(&settings, NoTls)).unwrap();
+        RUNTIME.spawn(connection);
+        Self(client)
+    }
+
+    /// Each row as `a|b|NULL`.
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        let messages =
+            RUNTIME.block_on(self.0.simple_query(sql)).unwrap_or_else(|failure| panic!("{sql}: {failure:?}"));
+        let rows = messages.iter().filter_map(|message| match message {
+            SimpleQueryMessage::Row(row) => {
+                Some((0..row.len()).map(|index| row.get(index).unwrap_or("NULL")).collect::<Vec<&str>>().join("|"))
+            }
+            _ => None,
+        });
+        rows.collect()
+    }
+}
+
+pub struct World {
+    /// Of the database and of the bucket alike.
+    pub name: String,
+    pub variables: Vec<(String, String)>,
+    database: Database,
+    folder: TempDir,
+}
+
+impl World {
+    /// With `tables` created.
+    pub fn new(tables: &str) -> Self {
+        Self::with_database("", tables)
+    }
+
+    pub fn with_database(options: &str, tables: &str) -> Self {
+        let name = format!("w{}", &uuid::Uuid::new_v4().simple().to_string()[..9]);
+        Database::connect("postgres").sql(&format!("CREATE DATABASE {name} TEMPLATE template0 {options}"));
+        // The S3 server listens a moment before it is ready.
+        eventually("the bucket is made", || RUNTIME.block_on(S3.create_bucket().bucket(&name).send()).is_ok());
+        let folder = TempDir::with_prefix_in("dunnage-test-", PathBuf::from("/tmp").canonicalize().unwrap()).unwrap();
+        let variables = [
+            ("PATH", "/usr/bin:/bin"),
+            ("HOME", folder.path().to_str().unwrap()),
+            ("USER", "oncall"),
+            ("TERM", "xterm-256color"),
+            ("TZ", "Asia/Kathmandu"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ACCESS_KEY_ID", ACCESS_KEY),
+            ("AWS_SECRET_ACCESS_KEY", SECRET_KEY),
+            ("AWS_ENDPOINT_URL", &s3_endpoint()),
+            ("PGHOST", "127.0.0.1"),
+            ("PGPORT", &setting("DUNNAGE_TEST_PG_PORT")),
+            ("PGUSER", "tester"),
+            ("PGPASSWORD", PASSWORD),
+            ("PGDATABASE", &name),
+            ("PGSSLMODE", "disable"),
+        ]
+        .map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let world = Self { database: Database::connect(&name), variables: variables.into(), name, folder };
+        world.sql(tables);
+        world
+    }
+
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        self.database.sql(sql)
+    }
+
+    /// Table `t`, in the order of its first two columns.
+    pub fn table(&self) -> Vec<String> {
+        let mut rows = self.sql("SELECT * FROM t");
+        rows.sort();
+        rows
+    }
+
+    pub fn bystander(&self) -> Database {
+        Database::connect(&self.name)
+    }
+
+    /// dunnage's sessions in this database of which `condition` holds.
+    pub fn sessions(&self, condition: &str) -> usize {
+        self.sql(&format!("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'dunnage%' AND {condition}")).len()
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.unset(name);
+        self.variables.push((name.into(), value.into()));
+    }
+
+    pub fn unset(&mut self, prefix: &str) {
+        self.variables.retain(|(name, _)| !name.starts_with(prefix));
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.folder.path().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        std::fs::write(self.path(relative), contents).unwrap();
+    }
+
+    pub fn put(&self, key: &str, contents: impl Into<Vec<u8>>) {
+        RUNTIME.block_on(S3.put_object().bucket(&self.name).key(key).body(contents.into().into()).send()).unwrap();
+    }
+
+    pub fn delete(&self, key: &str) {
+        RUNTIME.block_on(S3.delete_object().bucket(&self.name).key(key).send()).unwrap();
+    }
+
+    /// `@` at the start of a word stands for this world's bucket.
+    pub fn arguments(&self, line: &str) -> Vec<String> {
+        let word =
+            |word: &str| word.strip_prefix('@').map_or(word.to_owned(), |key| format!("s3://{}/{key}", self.name));
+        line.split_whitespace().map(word).collect()
+    }
+
+    pub fn start(&self, line: &str) -> Child {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dunnage"));
+        command
+            .args(self.arguments(line))
+            .current_dir(self.folder.path())
+            .env_clear()
+            .envs(self.variables.iter().cloned());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    pub fn run(&self, line: &str) -> Run {
+        Run::finish(self.start(line))
+    }
+
+    /// An unattended load of table `t`.
+    pub fn load(&self, flags: &str) -> Run {
+        self.run(&format!("load t --yes --json {flags}"))
+    }
+}
+
+#[derive(Debug)]
+pub struct Run {
+    /// `None` if a signal killed it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn finish(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let run = Self {
+            code: output.status.code(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        };
+        let all = format!("{}{}", run.stdout, run.stderr);
+        assert!(
+            !all.contains("panicked") && !all.contains(PASSWORD) && !all.contains(SECRET_KEY) && !all.contains('\x1b'),
+            "{all}"
+        );
+        run
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Self {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("stdout is not one JSON value: {self:?}"))
+    }
+
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "`{text}` is not in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn fails(&self, exit: i32, code: &str) -> &Self {
+        let error = &self.exits(exit).json()["error"];
+        assert_eq!(error["code"], code, "{error}");
+        assert!(error["hint"].as_str().is_some_and(|hint| !hint.is_empty()), "{error}");
+        self
+    }
+
+    /// Rows loaded, rejected and skipped, which have to add up to the rows read.
+    #[track_caller]
+    pub fn commits(&self, counts: [u64; 3]) -> &Self {
+        let report = self.exits(0).json();
+        assert_eq!(report["outcome"], "committed", "{report}");
+        assert_eq!(
+            ["rows_loaded", "rows_rejected", "rows_skipped"].map(|key| report[key].as_u64().unwrap()),
+            counts,
+            "{report}"
+        );
+        assert_eq!(report["rows_read"], counts.iter().sum::<u64>());
+        self
+    }
+
+    #[track_caller]
+    pub fn does_nothing(&self) -> &Self {
+        assert_eq!(self.exits(0).json()["outcome"], "nothing_to_do", "{}", self.stdout);
+        self
+    }
+
+    #[track_caller]
+    pub fn is_refused(&self, code: &str) -> &Self {
+        assert_eq!(self.exits(3).json()["outcome"], "refused");
+        self.finds(code, "refusal")
+    }
+
+    #[track_caller]
+    pub fn finds(&self, code: &str, severity: &str) -> &Self {
+        let findings = &self.json()["findings"];
+        assert!(
+            findings.as_array().unwrap().iter().any(|found| found["code"] == code && found["severity"] == severity),
+            "no {severity} {code} in {findings:#}"
+        );
+        self
+    }
+}
