@@ -10,6 +10,7 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Overrides;
+use crate::model::engine::Engine;
 use crate::model::error::Error;
 use crate::model::finding::Waivable;
 use crate::model::ids::IdRange;
@@ -17,6 +18,7 @@ use crate::model::lengths::Unit;
 use crate::model::mode::{BadRecords, Choice, Mode, Overflow};
 use crate::model::names::TableRef;
 use crate::model::selection::{Days, Exclusion, PartitionFilter};
+use crate::ops::load::Measure;
 
 const EXAMPLES: &str = "Examples:
   dunnage demo
@@ -61,6 +63,12 @@ pub struct Common {
     /// The AWS region to try first
     #[arg(long, global = true)]
     region: Option<String>,
+    /// The role with which Redshift reads S3 [default: the cluster's default role]
+    #[arg(long, global = true, value_name = "ARN")]
+    iam_role: Option<String>,
+    /// Where manifests and rewritten files for Redshift go; the only place in S3 that is written
+    #[arg(long, global = true, value_name = "S3_URI")]
+    scratch: Option<String>,
     /// The schema that holds the ledger [default: dunnage]
     #[arg(long, global = true, value_name = "SCHEMA")]
     ledger_schema: Option<String>,
@@ -71,9 +79,20 @@ pub struct Common {
 
 impl From<Common> for Overrides {
     fn from(common: Common) -> Self {
-        let Common { env, config, warehouse, read_only, aws_profile, region, ledger_schema, rejects_dir, json: _ } =
-            common;
-        Self { config, env, warehouse, read_only, aws_profile, region, ledger_schema, rejects_dir }
+        let Common {
+            env,
+            config,
+            warehouse,
+            read_only,
+            aws_profile,
+            region,
+            iam_role,
+            scratch,
+            ledger_schema,
+            rejects_dir,
+            json: _,
+        } = common;
+        Self { config, env, warehouse, read_only, aws_profile, region, iam_role, scratch, ledger_schema, rejects_dir }
     }
 }
 
@@ -91,8 +110,24 @@ pub enum Command {
     Load(Box<LoadArgs>),
     /// List a table's missing ID ranges; exits 1 if there are any
     Gaps(GapsArgs),
-    /// List committed loads, or say what became of one
+    /// List committed loads and failed COPYs, or say what became of one load
     History(HistoryArgs),
+    /// Print a CREATE TABLE that holds a source's data
+    Ddl(DdlArgs),
+    /// Check credentials, grants and the behaviour that loads rely on; exits 1 if any check fails
+    Doctor,
+}
+
+#[derive(Args)]
+pub struct DdlArgs {
+    /// A folder, file or s3:// URI
+    pub source: String,
+    /// TABLE or SCHEMA.TABLE [default: the source's name]
+    #[arg(long)]
+    pub table: Option<TableRef>,
+    /// With this, no connection is needed [default: the warehouse's]
+    #[arg(long, value_parser = choice::<Engine>())]
+    pub dialect: Option<Engine>,
 }
 
 #[derive(Args)]
@@ -163,6 +198,9 @@ pub struct LoadArgs {
     /// For values that cannot be converted exactly
     #[arg(long, value_parser = choice::<BadRecords>(), default_value = "fail")]
     pub bad_records: BadRecords,
+    /// Who reads the rows to measure them
+    #[arg(long, value_parser = choice::<Measure>(), default_value = "local")]
+    pub measure: Measure,
     /// Load files even if the ledger has seen them
     #[arg(long)]
     pub reload: bool,

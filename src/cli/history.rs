@@ -12,6 +12,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::ledger::{LoadRecord, LoadedObject};
 use crate::model::load_id::LoadId;
 use crate::model::text::{count, plural, size};
+use crate::ops::failed_copies::FailedCopies;
 use crate::ops::history::{self, Verdict};
 use crate::ops::load::Outcome;
 
@@ -30,15 +31,19 @@ struct Committed<'a> {
 #[derive(Serialize)]
 struct Loads<'a> {
     loads: Vec<Committed<'a>>,
+    #[serde(flatten)]
+    failures: Option<&'a FailedCopies>,
 }
 
 pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit> {
     let Invocation { context, job, output, .. } = invocation;
     let Some(id) = arguments.load_id else {
-        let records = history::recent(context, arguments.limit as usize, job).await?;
+        let (records, failures) = history::recent(context, arguments.limit as usize, job).await?;
         let loads =
             records.iter().map(|record| Committed { outcome: Outcome::Committed, record, objects: None }).collect();
-        output.report(&Loads { loads }, || list(&records));
+        output.report(&Loads { loads, failures: failures.as_ref() }, || {
+            list(&records) + &failures.as_ref().map(failed).unwrap_or_default()
+        });
         return Ok(Exit::Done);
     };
     let id: LoadId = id.trim().parse()?;
@@ -49,7 +54,7 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
             });
         }
         Verdict::RolledBack => output.report(&json!({ "outcome": Outcome::RolledBack, "load_id": id }), || {
-            format!("Load {id} did not commit, and no longer can. Its table has none of it.\n")
+            format!("Load {id} did not commit. Its table has none of it.\n")
         }),
         Verdict::Unknown => {
             let error = Error::new(ErrorKind::Unknown, "outcome-unknown", format!("load {id} has not committed, but still could"))
@@ -79,6 +84,16 @@ fn list(records: &[LoadRecord]) -> String {
         ]
     });
     columns(["load", "table", "mode", ">loaded", ">trimmed", ">rejected", "by"], rows)
+}
+
+fn failed(failures: &FailedCopies) -> String {
+    let rows = failures.list.iter().map(|copy| [copy.started_at.clone(), copy.table.clone(), copy.error.sentence()]);
+    let list = if failures.list.is_empty() {
+        "None that this user can see.\n".into()
+    } else {
+        columns(["time", "table", "cause"], rows)
+    };
+    format!("\nFailed COPYs of the last seven days\n{list}{}", failures.caveat.as_deref().unwrap_or_default())
 }
 
 fn detail(load: &LoadRecord, objects: &[LoadedObject]) -> String {

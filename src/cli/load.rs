@@ -6,13 +6,13 @@ use super::args::LoadArgs;
 use super::output::indented;
 use super::{Exit, Invocation};
 use crate::model::error::{Error, Result};
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Waivable};
 use crate::model::mode::Choice;
 use crate::model::plan::StepName;
 use crate::model::rules::Choices;
 use crate::model::selection::Selection;
 use crate::model::text::{around_cut, visible};
-use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Outcome, StepReport, StepStatus};
+use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Measure, Outcome, StepReport, StepStatus};
 
 pub async fn run(invocation: &Invocation, arguments: LoadArgs) -> Result<Exit> {
     let LoadArgs {
@@ -25,6 +25,7 @@ pub async fn run(invocation: &Invocation, arguments: LoadArgs) -> Result<Exit> {
         exclude,
         overflow,
         bad_records,
+        measure,
         reload,
         allow,
         lock_timeout,
@@ -41,6 +42,7 @@ pub async fn run(invocation: &Invocation, arguments: LoadArgs) -> Result<Exit> {
         sources: from,
         selection: Selection { partitions: partition, days: date, exclusions: exclude },
         choices: Choices { mode, key, overflow, bad_records },
+        measure,
         reload,
         allow,
         lock_timeout,
@@ -72,6 +74,18 @@ async fn drive(invocation: &Invocation, mut load: Load, stepwise: bool, dry_run:
         let Some(step) = load.advance(&invocation.job).await else { break };
         if stepwise {
             invocation.output.aside(&(results(step) + &cuts(step)));
+        }
+        if load.report().waits_on(Waivable::LargeScan) {
+            match ask(invocation, "Measure in the [w]arehouse, read them [h]ere, or stop? [w/h/N] ")
+                .await
+                .as_deref()
+                .map(str::trim)
+            {
+                Some("w") => load.measure_by(Measure::Warehouse),
+                Some("h") => load.allow(&[Waivable::LargeScan]),
+                _ => return load.back_out(),
+            }
+            continue;
         }
         // Someone who is watching may try again for the lock without losing the stage.
         if let Some(error) = &load.report().error {

@@ -2,6 +2,8 @@
 
 mod args;
 mod console;
+mod ddl;
+mod doctor;
 mod gaps;
 mod history;
 mod load;
@@ -17,7 +19,6 @@ use tokio_util::sync::CancellationToken;
 
 use self::args::{Arguments, Command};
 use self::output::Output;
-use self::progress::Meter;
 use crate::config::Settings;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::ops::{Context, Job};
@@ -64,11 +65,14 @@ pub async fn run() -> Exit {
         Ok(arguments) => arguments,
         Err(mistake) => return misused(&mistake),
     };
-    let output = Output { json: arguments.common.json, meter: Meter::default() };
-    dispatch(arguments, output.clone()).await.unwrap_or_else(|error| {
+    let output = Output { json: arguments.common.json, ..Output::default() };
+    // A load's exit code says what became of the table, whatever became of its report.
+    let is_load = matches!(arguments.command, Some(Command::Load(_)));
+    let exit = dispatch(arguments, output.clone()).await.unwrap_or_else(|error| {
         output.failure(&error);
         Exit::from(&error)
-    })
+    });
+    if !is_load && output.undelivered.load(std::sync::atomic::Ordering::Relaxed) { Exit::Failed } else { exit }
 }
 
 fn misused(mistake: &clap::Error) -> Exit {
@@ -80,7 +84,7 @@ fn misused(mistake: &clap::Error) -> Exit {
         let rendered = mistake.to_string();
         let message = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         let error = Error::usage("usage", message).hint("See dunnage --help.");
-        Output { json: true, meter: Meter::default() }.report(&serde_json::json!({ "error": error }), String::new);
+        Output { json: true, ..Output::default() }.report(&serde_json::json!({ "error": error }), String::new);
     }
     Exit::Usage
 }
@@ -118,6 +122,8 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         Some(Command::Tables(arguments)) => tables::run(&invocation, arguments).await,
         Some(Command::Profile(arguments)) => profile::run(&invocation, arguments).await,
         Some(Command::Load(arguments)) => load::run(&invocation, *arguments).await,
+        Some(Command::Ddl(arguments)) => ddl::run(&invocation, arguments).await,
+        Some(Command::Doctor) => doctor::run(&invocation).await,
         Some(Command::Gaps(arguments)) => gaps::run(&invocation, arguments).await,
         Some(Command::History(arguments)) => history::run(&invocation, arguments).await,
     }

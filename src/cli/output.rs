@@ -1,6 +1,8 @@
 //! Data goes to stdout and everything else to stderr. A closed pipe is not an error.
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
@@ -9,31 +11,37 @@ use super::progress::Meter;
 use crate::model::error::Error;
 use crate::model::text::visible;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Output {
     pub json: bool,
     pub meter: Meter,
+    /// Set when the result could not be written, as on a full disk.
+    pub undelivered: Arc<AtomicBool>,
 }
 
 /// Line breaks of our own are kept; everything else that could act on a terminal is shown instead.
-fn write_lines(mut stream: impl Write, text: &str) {
+fn write_lines(mut stream: impl Write, text: &str) -> io::Result<()> {
     let safe: String = text.split_terminator('\n').map(|line| format!("{}\n", visible(line))).collect();
-    _ = stream.write_all(safe.as_bytes()).and_then(|()| stream.flush());
+    stream.write_all(safe.as_bytes()).and_then(|()| stream.flush())
 }
 
 pub fn to_stderr(text: &str) {
-    write_lines(std::io::stderr().lock(), text);
+    _ = write_lines(io::stderr().lock(), text);
 }
 
 impl Output {
     /// The command's one result.
     pub fn report(&self, json: &impl Serialize, text: impl FnOnce() -> String) {
         self.meter.clear();
-        if self.json {
+        let written = if self.json {
             let object = serde_json::to_string_pretty(json).expect("reports have only text keys");
-            _ = writeln!(std::io::stdout().lock(), "{object}");
+            writeln!(io::stdout().lock(), "{object}")
         } else {
-            write_lines(std::io::stdout().lock(), &text());
+            write_lines(io::stdout().lock(), &text())
+        };
+        if let Some(cause) = written.err().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+            self.undelivered.store(true, Ordering::Relaxed);
+            to_stderr(&format!("error: cannot write the result: {cause}"));
         }
     }
 

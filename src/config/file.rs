@@ -27,11 +27,10 @@ pub struct Environment {
     pub aws: AwsSettings,
     pub password_command: Vec<String>,
     pub ledger_schema: Option<String>,
-    // Accepted so that a team's whole file opens; a PostgreSQL load has no use for them.
-    #[serde(rename = "iam_role")]
-    _iam_role: Option<String>,
-    #[serde(rename = "scratch")]
-    _scratch: Option<String>,
+    pub iam_role: Option<String>,
+    pub scratch: Option<String>,
+    pub large_scan_mb: Option<u32>,
+    /// Accepted so that a team's whole file opens; nothing reads it.
     #[serde(rename = "slack_webhook_env")]
     _slack_webhook_env: Option<String>,
 }

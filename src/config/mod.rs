@@ -10,6 +10,7 @@ use directories::ProjectDirs;
 
 use self::file::{ConfigFile, Environment};
 use crate::model::error::{Error, Result};
+use crate::model::location::Location;
 
 pub use file::AwsSettings;
 pub use schemas::Schemas;
@@ -25,6 +26,8 @@ pub struct Overrides {
     pub read_only: bool,
     pub aws_profile: Option<String>,
     pub region: Option<String>,
+    pub iam_role: Option<String>,
+    pub scratch: Option<String>,
     pub ledger_schema: Option<String>,
     pub rejects_dir: Option<PathBuf>,
 }
@@ -42,11 +45,25 @@ pub struct Settings {
     pub protected: bool,
     pub read_only: bool,
     pub aws: AwsSettings,
+    /// The role with which the warehouse reads S3: one or more ARNs, or `default`.
+    pub iam_role: String,
+    /// The only folder of S3 that is written to.
+    pub scratch: Option<Location>,
+    /// Above this, reading the rows here is announced, if the warehouse could do it instead.
+    pub large_scan_bytes: u64,
     pub ledger_schema: String,
     pub schemas: Schemas,
     pub rejects_dir: PathBuf,
     /// The flags that select these same settings again, less any that could hold a secret.
     pub flags: Vec<String>,
+}
+
+fn scratch_folder(uri: &str) -> Result<Location> {
+    let folder = Location::from_s3_uri(uri).map(|location| location.as_folder());
+    folder.ok_or_else(|| {
+        Error::usage("config", "scratch is not an s3:// URI")
+            .hint("Write s3://BUCKET/PREFIX/, since the cluster has to read it.")
+    })
 }
 
 impl Settings {
@@ -63,8 +80,18 @@ impl Settings {
         let (env, environment) = config.take_environment(overrides.env.as_deref(), path.as_deref())?;
         let root = path.as_deref().and_then(Path::parent).unwrap_or(&here).to_owned();
 
-        let Environment { warehouse, protected, read_only, mut aws, mut password_command, ledger_schema, .. } =
-            environment;
+        let Environment {
+            warehouse,
+            protected,
+            read_only,
+            mut aws,
+            mut password_command,
+            ledger_schema,
+            iam_role,
+            scratch,
+            large_scan_mb,
+            ..
+        } = environment;
         if overrides.warehouse.is_some() {
             // The environment's password belongs to the environment's server.
             password_command.clear();
@@ -81,6 +108,8 @@ impl Settings {
             ("--env", overrides.env),
             ("--aws-profile", overrides.aws_profile.clone()),
             ("--region", overrides.region.clone()),
+            ("--iam-role", overrides.iam_role.clone()),
+            ("--scratch", overrides.scratch.clone()),
             ("--ledger-schema", overrides.ledger_schema.clone()),
         ];
         aws.profile = overrides.aws_profile.or(aws.profile);
@@ -94,6 +123,9 @@ impl Settings {
             protected,
             read_only: read_only || overrides.read_only,
             aws,
+            iam_role: overrides.iam_role.or(iam_role).unwrap_or_else(|| "default".into()).replace(' ', ""),
+            scratch: overrides.scratch.or(scratch).map(|uri| scratch_folder(&uri)).transpose()?,
+            large_scan_bytes: u64::from(large_scan_mb.unwrap_or(1_000)) * 1_000_000,
             ledger_schema: overrides.ledger_schema.or(ledger_schema).unwrap_or_else(|| "dunnage".into()),
             schemas: Schemas::new(&root, config.schemas)?,
             rejects_dir: overrides.rejects_dir.map_or_else(|| data.join("rejects"), |folder| here.join(folder)),

@@ -114,7 +114,7 @@ impl Sandbox {
         let context = self.context(Overrides::default())?;
         let mut attempts = 0;
         let session = loop {
-            match Session::open(&context.settings, Purpose::Sandbox, cancel).await {
+            match Session::open(&context.settings, Purpose::Experiment, cancel).await {
                 Err(failure) if failure.code == "connect" && attempts < 600 => self.server.check_alive()?,
                 opened => break opened?,
             }

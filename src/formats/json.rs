@@ -13,6 +13,23 @@ pub fn write(value: &Value) -> (String, Option<String>) {
     (writer.text, writer.flaw)
 }
 
+/// The path of a string in the document that has more than `bytes` bytes.
+pub fn long_string(text: &str, bytes: usize) -> Option<String> {
+    fn search(value: &serde_json::Value, bytes: usize) -> Option<String> {
+        match value {
+            serde_json::Value::String(text) => (text.len() > bytes).then(String::new),
+            serde_json::Value::Array(items) => {
+                items.iter().enumerate().find_map(|(index, item)| Some(format!("[{index}]{}", search(item, bytes)?)))
+            }
+            serde_json::Value::Object(members) => {
+                members.iter().find_map(|(name, member)| Some(format!(".{name}{}", search(member, bytes)?)))
+            }
+            _ => None,
+        }
+    }
+    Some(format!("${}", search(&serde_json::from_str(text).ok()?, bytes)?))
+}
+
 /// Checks text that claims to be JSON already.
 pub fn check(text: &str) -> Result<(), String> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|cause| format!("is not JSON ({cause})"))?;

@@ -69,6 +69,18 @@ pub async fn resolve(source: &str) -> Result<Entry> {
     found.await.map_err(Error::internal)?
 }
 
+/// Whether this is only a link, such as `latest`, to a file that the same listing has by its own name.
+fn is_listed_elsewhere(found: &Entry, folder: &Location) -> bool {
+    let Entry::Object(object) = found else { return false };
+    let real =
+        Path::new(object.location.as_str()).canonicalize().ok().and_then(|path| Some(Location::local(path.to_str()?)));
+    real.is_some_and(|location| {
+        location != object.location
+            && location.below(folder).is_some()
+            && Object { location, ..object.clone() }.skip_reason(folder).is_none()
+    })
+}
+
 pub fn list(folder: Location, depth: Depth) -> Pages {
     let (sender, mut pages) = tokio::sync::mpsc::channel::<Result<Vec<Entry>>>(2);
     spawn_blocking(move || {
@@ -88,6 +100,9 @@ pub fn list(folder: Location, depth: Depth) -> Pages {
         let dangling = |cause: &walkdir::Error| depth == Depth::Children && cause.depth() > 0;
         let mut entries = (walk.into_iter().filter(|found| !found.as_ref().is_err_and(dangling)).map(describe))
             .filter(|found| depth == Depth::Children || !matches!(found, Ok(Entry::Folder(_))))
+            .filter(|found| {
+                depth == Depth::Children || !found.as_ref().is_ok_and(|found| is_listed_elsewhere(found, &folder))
+            })
             .peekable();
         while entries.peek().is_some() && sender.blocking_send(entries.by_ref().take(PAGE).collect()).is_ok() {}
     });

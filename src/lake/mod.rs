@@ -1,14 +1,16 @@
-//! The lake: S3, or a folder that behaves like it. Nothing here can write or delete.
+//! The lake: S3, or a folder that behaves like it. Only [`Scratch`] can write or delete.
 
 mod folder;
 mod listing;
 mod s3;
 mod s3_error;
+mod scratch;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 
 use crate::config::AwsSettings;
@@ -17,6 +19,7 @@ use crate::model::location::Location;
 use crate::model::object::Object;
 
 pub use listing::Listing;
+pub use scratch::Scratch;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Entry {
@@ -73,6 +76,16 @@ impl Lake {
             None if folder.is_buckets() => self.s3.clone().buckets(),
             None => folder::list(folder.clone(), depth),
         }
+    }
+
+    /// Another S3 key that begins with this object's, if there is one.
+    pub async fn namesake(&self, object: &Location) -> Result<Option<Location>> {
+        let first_page = self.list(object, Depth::Everything).try_next().await?.unwrap_or_default();
+        Ok(first_page.iter().map(Entry::location).find(|found| *found != object).cloned())
+    }
+
+    pub async fn region(&self, bucket: &Location) -> Result<String> {
+        self.s3.region(bucket).await
     }
 
     /// Fails with `stale-plan` if the object is no longer the one that was listed.

@@ -147,6 +147,27 @@ impl S3 {
         pages.boxed()
     }
 
+    pub async fn region(&self, location: &Location) -> Result<String> {
+        let (bucket, _) = location.bucket_and_key().unwrap_or_default();
+        let asked = self
+            .send(location, |client| async move { Ok((client.head_bucket().bucket(bucket).send().await?, client)) });
+        let (answer, client) = asked.await?;
+        // A bucket that answers without saying is where it was asked for.
+        Ok(answer.bucket_region.or(client.config().region().map(Region::to_string)).unwrap_or_default())
+    }
+
+    pub async fn put(&self, location: &Location, contents: Bytes) -> Result<()> {
+        let (bucket, key) = location.bucket_and_key().unwrap_or_default();
+        self.send(location, |client| client.put_object().bucket(bucket).key(key).body(contents.clone().into()).send())
+            .await
+            .map(drop)
+    }
+
+    pub async fn delete(&self, location: &Location) -> Result<()> {
+        let (bucket, key) = location.bucket_and_key().unwrap_or_default();
+        self.send(location, |client| client.delete_object().bucket(bucket).key(key).send()).await.map(drop)
+    }
+
     pub async fn read(&self, bucket: &str, key: &str, object: &Object, range: Range<u64>) -> Result<Bytes> {
         let request = |client: Client| {
             (client.get_object().bucket(bucket).key(key))

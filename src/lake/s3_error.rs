@@ -33,7 +33,7 @@ pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
         ("InvalidObjectState", _) => Error::failed("archived", format!("{subject} is archived and cannot be read"))
             .hint("Restore it, or leave it out with --exclude."),
         (_, 403) => Error::failed("access-denied", format!("access to {subject} is denied"))
-            .hint("dunnage needs s3:ListBucket and s3:GetObject, and s3:ListAllMyBuckets to list buckets."),
+            .hint("dunnage needs s3:ListBucket and s3:GetObject; in scratch, s3:PutObject and s3:DeleteObject; and s3:ListAllMyBuckets to list buckets."),
         (code, _) => {
             let said = failure.message().unwrap_or("that is not an answer from S3");
             Error::failed("s3", format!("S3 answered {status} {code} for {subject}: {said}"))

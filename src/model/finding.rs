@@ -36,6 +36,7 @@ pub enum Waivable {
     LedgerStale,
     ForeignRows,
     SideEffects,
+    LargeScan,
 }
 
 impl Choice for Waivable {
@@ -49,6 +50,7 @@ impl Choice for Waivable {
         Self::LedgerStale,
         Self::ForeignRows,
         Self::SideEffects,
+        Self::LargeScan,
     ];
 
     fn word(self) -> &'static str {
@@ -62,6 +64,7 @@ impl Choice for Waivable {
             Self::LedgerStale => "ledger-stale",
             Self::ForeignRows => "foreign-rows",
             Self::SideEffects => "side-effects",
+            Self::LargeScan => "large-scan",
         }
     }
 
@@ -69,13 +72,14 @@ impl Choice for Waivable {
         match self {
             Self::SchemaDrift => "load into the table as it is",
             Self::ExtraColumn => "load without the columns that the table lacks",
-            Self::DuplicateKeys => "keep the last row read for each key",
-            Self::EmptySource => "go on with no rows; a replace empties the table",
+            Self::DuplicateKeys => "keep one row for each key",
+            Self::EmptySource => "go on without those rows",
             Self::Shrink => "replace the rows with far fewer",
             Self::PartialReplace => "delete rows that this load does not put back",
             Self::LedgerStale => "load those files again",
             Self::ForeignRows => "append beside rows of unknown origin",
             Self::SideEffects => "let triggers, rules and cascades act",
+            Self::LargeScan => "read them here all the same",
         }
     }
 }

@@ -69,7 +69,7 @@ pub struct LoadRecord {
     #[serde(skip)]
     pub table_id: u32,
     pub mode: String,
-    /// Filled by the server, like `database_user`.
+    /// Filled by the server.
     pub committed_at: String,
     pub database_user: String,
     pub operator: String,

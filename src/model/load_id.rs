@@ -24,6 +24,11 @@ impl LoadId {
         Self { text: format!("{body}{}", checksum(&body)), table_id }
     }
 
+    /// Its random end, for names that must not collide.
+    pub fn tag(&self) -> &str {
+        self.text.rsplit('-').next().unwrap_or_default()
+    }
+
     /// What the load's sessions are called on the server.
     pub fn application_name(&self) -> String {
         format!("dunnage {self}")

@@ -28,6 +28,12 @@ impl Location {
         Self(format!("{S3}{bucket}/{key}"))
     }
 
+    pub fn from_s3_uri(uri: &str) -> Option<Self> {
+        let path = uri.strip_prefix(S3)?;
+        let (bucket, key) = path.split_once('/').unwrap_or((path, ""));
+        (!bucket.is_empty()).then(|| Self::s3(bucket, key))
+    }
+
     pub fn local(absolute_path: &str) -> Self {
         Self(absolute_path.into())
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::engine::Engine;
 use super::location::Location;
 use super::names;
 use super::rules::Rules;
@@ -21,13 +22,15 @@ pub enum Origin {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mismatch {
     /// The file has it and the table does not. With it, the type that would hold it.
-    Extra(String, String),
+    Extra(String, ColumnType),
     Bookkeeping(String),
     /// The table computes it, so the file's values cannot be stored.
     Generated(String),
     /// Several of the file's columns would feed it.
     Ambiguous(String, Vec<String>),
     Unsupported(String),
+    /// The table numbers it itself and takes no value for it, so the file's IDs would be replaced.
+    Identity(String),
     /// The file lacks it, and it takes its default.
     Defaulted(String),
     /// The file lacks it, and nothing can stand in.
@@ -45,13 +48,15 @@ pub struct Mapping {
     pub mismatches: Vec<Mismatch>,
 }
 
-/// PostgreSQL cuts longer names when it creates a column, so a longer name means the cut one.
-const NAME_BYTES: usize = 63;
-
-/// Which of a table's `columns` a file's column of this name feeds.
-pub fn source_name_position<'a>(columns: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
+/// Which of a table's `columns` a file's column of this name feeds. A warehouse cuts a long name
+/// when it creates a column, so a longer name means the cut one.
+pub fn source_name_position<'a>(
+    columns: impl Iterator<Item = &'a str> + Clone,
+    name: &str,
+    engine: Engine,
+) -> Option<usize> {
     names::position(columns.clone(), name)
-        .or_else(|| names::position(columns, &name[..name.floor_char_boundary(NAME_BYTES)]))
+        .or_else(|| names::position(columns, &name[..name.floor_char_boundary(engine.name_bytes())]))
 }
 
 pub fn folder_values(table: &Table, location: &Location) -> BTreeMap<usize, Option<String>> {
@@ -63,12 +68,16 @@ impl Mapping {
         let mut mapping = Self { folders: folder_values(&rules.table, location), ..Self::default() };
         let mut claims: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (index, column) in columns.iter().enumerate() {
-            match source_name_position(rules.table.columns.iter().map(|target| target.name.as_str()), &column.name) {
+            match source_name_position(
+                rules.table.columns.iter().map(|target| target.name.as_str()),
+                &column.name,
+                rules.table.engine,
+            ) {
                 Some(target) => claims.entry(target).or_default().push(index),
                 None if is_bookkeeping(&column.name) => {
                     mapping.mismatches.push(Mismatch::Bookkeeping(column.name.clone()))
                 }
-                None => mapping.mismatches.push(Mismatch::Extra(column.name.clone(), holding(&column.ty).to_string())),
+                None => mapping.mismatches.push(Mismatch::Extra(column.name.clone(), column.ty.holding())),
             }
         }
         let mut offered: BTreeMap<usize, Origin> =
@@ -84,7 +93,11 @@ impl Mapping {
         for target in 0..rules.columns.len() {
             mapping.admit(rules, target, offered.remove(&target));
         }
-        if mapping.file_columns().is_empty() {
+        let explained = mapping
+            .mismatches
+            .iter()
+            .any(|mismatch| matches!(mismatch, Mismatch::Unsupported(_) | Mismatch::Identity(_)));
+        if mapping.file_columns().is_empty() && !explained {
             mapping.mismatches.push(Mismatch::NothingMatches);
         }
         mapping
@@ -97,6 +110,7 @@ impl Mapping {
         let mismatch = match origin {
             Some(_) if column.generated && !matches_rows => Mismatch::Generated(name),
             Some(_) if matches!(column.ty, ColumnType::Unsupported(_)) => Mismatch::Unsupported(name),
+            Some(_) if column.refuses_values => Mismatch::Identity(name),
             Some(origin) if !column.generated => {
                 let legacy = matches!(origin, Origin::File(_, SourceType::Int96));
                 self.inputs.insert(target, origin);
@@ -118,6 +132,12 @@ impl Mapping {
         self.inputs.keys().copied().collect()
     }
 
+    /// Whether a prefix of this column's values would still mean something.
+    pub fn is_prose(&self, target: usize) -> bool {
+        !self.folders.contains_key(&target)
+            && matches!(self.inputs.get(&target), Some(Origin::File(_, ty)) if ty.is_prose())
+    }
+
     /// The file's columns that have to be read, in the file's order.
     pub fn file_columns(&self) -> Vec<usize> {
         let indices = self.inputs.values().filter_map(|origin| match origin {
@@ -133,19 +153,6 @@ impl Mapping {
 /// Columns that pandas, Dask and Hudi add for their own use.
 fn is_bookkeeping(name: &str) -> bool {
     name.starts_with("__index_level_") || name == "__null_dask_index__" || name.starts_with("_hoodie_")
-}
-
-/// A column type that holds every value of `source`.
-fn holding(source: &SourceType) -> ColumnType {
-    match source {
-        SourceType::Text => ColumnType::Varchar(None),
-        SourceType::Binary => ColumnType::Bytea,
-        SourceType::Uuid => ColumnType::Uuid,
-        SourceType::Interval => ColumnType::Interval,
-        SourceType::Int96 => ColumnType::Timestamp(6),
-        SourceType::Json | SourceType::List(_) | SourceType::Map(..) | SourceType::Struct(_) => ColumnType::Jsonb,
-        SourceType::Scalar { fits, .. } => fits.clone(),
-    }
 }
 
 #[cfg(test)]

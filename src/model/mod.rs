@@ -1,6 +1,8 @@
 //! Values and decisions. Nothing here performs I/O or imports another layer.
 
+pub mod copy_error;
 pub mod drift;
+pub mod engine;
 pub mod error;
 pub mod finding;
 pub mod guards;
@@ -16,6 +18,7 @@ pub mod object;
 pub mod plan;
 pub mod rules;
 pub mod selection;
+pub mod shipment;
 pub mod source_type;
 pub mod spec;
 pub mod table;

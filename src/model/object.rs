@@ -24,6 +24,8 @@ pub struct Skipped {
     pub reason: &'static str,
 }
 
+pub const EMPTY: &str = "empty";
+
 impl Object {
     /// Why this is not data. Only the path below `folder` is judged: the folder was chosen on purpose.
     pub fn skip_reason(&self, folder: &Location) -> Option<&'static str> {
@@ -40,7 +42,7 @@ impl Object {
         } else if ["~", ".tmp", ".inprogress", "._COPYING_"].iter().any(|ending| name.ends_with(ending)) {
             Some("temporary file")
         } else {
-            (self.size == 0).then_some("empty")
+            (self.size == 0).then_some(EMPTY)
         }
     }
 }

@@ -7,6 +7,7 @@ use super::ledger::Trimmed;
 use super::lengths::LongValue;
 use super::mode::{Delete, Write};
 use super::rules::Rules;
+use super::shipment::Transport;
 use super::table::Hazard;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -52,7 +53,7 @@ pub struct Step {
 pub struct Task {
     /// In the operator's words. For a check, the claim that it makes.
     pub purpose: String,
-    /// Empty for [`Action::Recheck`], whose reads are the catalog's and the ledger's.
+    /// Empty where there is no one statement to show, as for an upload or the rechecks.
     pub sql: String,
     pub action: Action,
 }
@@ -65,11 +66,26 @@ pub enum Action {
     Copy {
         group: usize,
     },
-    /// Must touch exactly the values that Inspect found too long.
-    Trim {
+    /// Writes a shipment's manifest, and its files if they are conformed anew, to the scratch area.
+    Upload {
+        shipment: usize,
+    },
+    /// Moves a shipment's rows into the stage, and must move exactly as many as its footers say.
+    Land {
+        expect: u64,
+    },
+    /// Lists the pinned objects again.
+    Relist,
+    /// Counts a column's over-long values in the stage, and finds the longest.
+    Measure {
         index: usize,
     },
-    /// Reads back the examples of a trim: place and value.
+    /// Must touch exactly the values that were found too long. One that `repeats` runs until it touches none.
+    Trim {
+        index: usize,
+        repeats: bool,
+    },
+    /// Reads back the examples of a trim: place, value, and where there is no place the original.
     ShowTrim {
         index: usize,
     },
@@ -78,7 +94,7 @@ pub enum Action {
         expect: u64,
         code: &'static str,
     },
-    /// Lists keys with differing rows: how many there are, and two places for each.
+    /// Lists keys with differing rows: how many there are, and for each two places, or else the key.
     FindDuplicates,
     /// A write, or a count of rows left unwritten, that goes into the account.
     Account(Entry),
@@ -124,6 +140,8 @@ pub enum Forecast {
 pub struct Trim {
     pub column: usize,
     pub summary: Trimmed,
+    /// How many of them reach the stage shortened, because they would not fit it.
+    pub cut_already: u64,
     pub examples: Vec<LongValue>,
 }
 
@@ -141,7 +159,11 @@ pub struct Blueprint {
     /// Rows that survive conforming.
     pub rows: u64,
     pub keys_have_nulls: bool,
+    /// Whether Inspect read the rows. If not, `trims` holds every column that may be trimmed, with no counts.
+    pub measured: bool,
     pub trims: Vec<Trim>,
+    /// For a warehouse that reads S3 itself.
+    pub transport: Option<Transport>,
     pub ledger_schema: String,
 }
 
@@ -166,6 +188,7 @@ impl Blueprint {
     /// Direct when nothing needs a stage. COPY would bypass rules and row security, hence the hazards.
     pub fn route(&self) -> Route {
         let needs_stage = self.stepwise
+            || self.transport.is_some()
             || !self.rules.key.is_empty()
             || matches!(self.delete, Delete::Partitions(_))
             || self.hazards().next().is_some()

@@ -61,8 +61,10 @@ impl Rules {
         let ordering = [latest_by, stated(sequence.map(|s| &s.id))?, stated(sequence.and_then(|s| s.time.as_ref()))?];
 
         let rule = |(index, column): (usize, &Column)| {
-            let identifies =
-                key.contains(&index) || ordering.contains(&Some(index)) || !table.key_label(&column.name).is_empty();
+            let identifies = column.references
+                || key.contains(&index)
+                || ordering.contains(&Some(index))
+                || !table.key_label(&column.name).is_empty();
             ColumnRule::new(column, spec.and_then(|spec| spec.column(&column.name)), choices.overflow, identifies)
         };
         let columns = table.columns.iter().enumerate().map(rule).collect();
@@ -83,6 +85,11 @@ impl Rules {
 }
 
 impl ColumnRule {
+    /// A prefix of an accepted value is not an accepted value.
+    pub fn allows_trimming(&self) -> bool {
+        !self.identifies && self.overflow == Overflow::Trim && self.accepted.is_empty()
+    }
+
     fn new(column: &Column, stated: Option<&ColumnSpec>, asked: Option<Overflow>, identifies: bool) -> Self {
         let overflow = match (asked, stated.and_then(|stated| stated.overflow)) {
             // A flag for the whole load must not cut a column that the team has protected.
@@ -94,7 +101,11 @@ impl ColumnRule {
             identifies,
             required: !column.nullable || stated.is_some_and(|stated| stated.nullable == Some(false)),
             strip_nul: stated.is_some_and(|stated| stated.nul == Nul::Strip),
-            accepted: stated.map(|stated| stated.accepted.clone()).unwrap_or_default(),
+            accepted: stated
+                .map(|stated| &stated.accepted)
+                .filter(|accepted| !accepted.is_empty())
+                .unwrap_or(&column.labels)
+                .clone(),
         }
     }
 }

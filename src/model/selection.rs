@@ -8,7 +8,7 @@ use globset::{Glob, GlobMatcher};
 use jiff::civil::Date;
 
 use super::error::{Error, Result};
-use super::location::Location;
+use super::location::{Location, PartitionFolder};
 
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
@@ -24,13 +24,8 @@ impl Selection {
             return true;
         }
         let folders = location.partitions();
-        let holds = |filter: &PartitionFilter| {
-            folders
-                .iter()
-                .any(|folder| folder.key.eq_ignore_ascii_case(&filter.key) && filter.accepts(folder.value.as_deref()))
-        };
         self.partitions.iter().all(|filter| {
-            self.partitions.iter().any(|other| other.key.eq_ignore_ascii_case(&filter.key) && holds(other))
+            self.partitions.iter().any(|other| other.key.eq_ignore_ascii_case(&filter.key) && other.holds_for(&folders))
         })
     }
 
@@ -47,9 +42,10 @@ pub struct PartitionFilter {
 }
 
 impl PartitionFilter {
-    fn accepts(&self, value: Option<&str>) -> bool {
-        let value = value.unwrap_or("__HIVE_DEFAULT_PARTITION__");
-        value == self.value
+    pub fn holds_for(&self, folders: &[PartitionFolder]) -> bool {
+        let is_it =
+            |folder: &PartitionFolder| folder.value.as_deref().unwrap_or("__HIVE_DEFAULT_PARTITION__") == self.value;
+        folders.iter().any(|folder| folder.key.eq_ignore_ascii_case(&self.key) && is_it(folder))
     }
 }
 

@@ -26,6 +26,8 @@ pub enum SourceType {
         name: String,
         /// A column type that holds every such value.
         fits: ColumnType,
+        /// Stored in the ordinary way, which other engines are known to read rightly.
+        common: bool,
     },
     List(Box<SourceType>),
     Map(Box<SourceType>, Box<SourceType>),
@@ -33,6 +35,19 @@ pub enum SourceType {
 }
 
 impl SourceType {
+    /// A column type that holds every value of this one.
+    pub fn holding(&self) -> ColumnType {
+        match self {
+            Self::Text => ColumnType::Varchar(None),
+            Self::Binary => ColumnType::Bytea,
+            Self::Uuid => ColumnType::Uuid,
+            Self::Interval => ColumnType::Interval,
+            Self::Int96 => ColumnType::Timestamp(6),
+            Self::Json | Self::List(_) | Self::Map(..) | Self::Struct(_) => ColumnType::Jsonb,
+            Self::Scalar { fits, .. } => fits.clone(),
+        }
+    }
+
     /// Whether a prefix of a value still means something. A prefix of a number or of JSON does not.
     pub fn is_prose(&self) -> bool {
         matches!(self, Self::Text | Self::Binary)

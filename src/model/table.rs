@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::engine::Engine;
 use super::error::{Error, Result};
 use super::lengths::Unit;
 use super::names::{self, TableName};
@@ -46,6 +47,7 @@ pub struct Table {
     pub hazards: Vec<Hazard>,
     /// What the widths of its columns count.
     pub unit: Unit,
+    pub engine: Engine,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,6 +62,12 @@ pub struct Column {
     pub generated: bool,
     /// The sequence that fills it, as the server quotes it.
     pub sequence: Option<String>,
+    /// It may be left out of an INSERT, but not given a value.
+    pub refuses_values: bool,
+    /// Part of a foreign key.
+    pub references: bool,
+    /// An enum's values.
+    pub labels: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -159,6 +167,9 @@ impl Table {
                 default: None,
                 generated: false,
                 sequence: None,
+                refuses_values: false,
+                references: false,
+                labels: Vec::new(),
             }
         };
         let name = TableName { schema: "public".into(), name: "t".into() };
@@ -168,6 +179,7 @@ impl Table {
             keys: Vec::new(),
             hazards: Vec::new(),
             unit: Unit::Chars,
+            engine: Engine::Postgres,
         }
     }
 }

@@ -23,9 +23,15 @@ pub struct ColumnTally {
     /// Values that cost their row its place.
     pub rejected: Cases,
     pub nulled: Cases,
+    /// Values that differ from the partition folder of their file.
+    pub off_folder: Cases,
     pub trimmed: u64,
     /// Of the trimmed values.
     pub longest: Longest,
+    /// The trimmed values that are too long even for a stage.
+    pub oversize: u64,
+    /// Documents too large for any text column.
+    pub bulky: u64,
     pub nul_stripped: u64,
     /// Times that lost digits below a microsecond.
     pub sub_microsecond: u64,
@@ -72,8 +78,11 @@ impl Tally {
             column.untrimmable.merge(later.untrimmable);
             column.rejected.merge(later.rejected);
             column.nulled.merge(later.nulled);
+            column.off_folder.merge(later.off_folder);
             column.trimmed += later.trimmed;
             column.longest.merge(later.longest);
+            column.oversize += later.oversize;
+            column.bulky += later.bulky;
             column.nul_stripped += later.nul_stripped;
             column.sub_microsecond += later.sub_microsecond;
             column.imprecise += later.imprecise;

@@ -5,7 +5,7 @@ use std::fmt;
 /// Digits kept after the second.
 pub type Precision = u8;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ColumnType {
     Boolean,
     SmallInt,
@@ -28,13 +28,17 @@ pub enum ColumnType {
     Uuid,
     Json,
     Jsonb,
+    /// Redshift's documents.
+    Super,
+    /// Redshift's bytes.
+    Varbyte(Option<u32>),
     Array(Box<ColumnType>),
     /// Sent as text for the server to parse. Only for types whose parser never rounds or cuts.
     Parsed(String),
     Unsupported(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Digits {
     pub precision: u16,
     pub scale: u16,
@@ -82,6 +86,8 @@ impl ColumnType {
             ("uuid", []) => Self::Uuid,
             ("json", []) => Self::Json,
             ("jsonb", []) => Self::Jsonb,
+            ("super", []) => Self::Super,
+            ("varbyte" | "binary varying", [] | [_]) => Self::Varbyte(width),
             ("inet" | "cidr" | "macaddr" | "macaddr8" | "xml" | "citext" | "ltree", []) => Self::Parsed(name),
             _ => return None,
         })
@@ -111,6 +117,17 @@ impl ColumnType {
     /// Whether values travel as text and need a cast, which only a stage can give them.
     pub fn is_cast_by_server(&self) -> bool {
         matches!(self, Self::Array(_) | Self::Parsed(_))
+    }
+
+    /// One of the two that holds the values of both, if there is one.
+    pub fn shared_with(self, other: Self) -> Option<Self> {
+        let widening: [&[Self]; 3] = [
+            &[Self::SmallInt, Self::Integer, Self::BigInt],
+            &[Self::Real, Self::Double],
+            &[Self::Date, Self::Timestamp(6), Self::TimestampTz(6)],
+        ];
+        (self == other || widening.iter().any(|family| family.contains(&self) && family.contains(&other)))
+            .then(|| self.max(other))
     }
 
     /// The same type with room for anything.
@@ -152,6 +169,9 @@ impl fmt::Display for ColumnType {
             Self::Uuid => "uuid".into(),
             Self::Json => "json".into(),
             Self::Jsonb => "jsonb".into(),
+            Self::Super => "super".into(),
+            Self::Varbyte(None) => "varbyte".into(),
+            Self::Varbyte(Some(width)) => format!("varbyte({width})"),
             Self::Array(element) => format!("{element}[]"),
             Self::Parsed(name) | Self::Unsupported(name) => name.clone(),
         })

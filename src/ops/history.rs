@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::failed_copies::{self, FailedCopies};
 use super::{Context, Job};
 use crate::model::error::{Error, Result};
 use crate::model::ledger::{LoadRecord, LoadedObject};
 use crate::model::load_id::LoadId;
-use crate::warehouse::{Purpose, Session};
+use crate::warehouse::{Purpose, Session, outcome};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
@@ -20,8 +21,10 @@ pub enum Verdict {
     Unknown,
 }
 
-pub async fn recent(context: &Context, most: usize, job: &Job) -> Result<Vec<LoadRecord>> {
-    context.ledger(&context.connect(Purpose::Read, job).await?).loads(None, most).await
+/// dunnage's own loads and, where the warehouse logs them, anyone's failed COPYs.
+pub async fn recent(context: &Context, most: usize, job: &Job) -> Result<(Vec<LoadRecord>, Option<FailedCopies>)> {
+    let session = context.connect(Purpose::Read, job).await?;
+    Ok((context.ledger(&session).loads(None, most).await?, failed_copies::recent(&session).await?))
 }
 
 pub async fn verdict(context: &Context, id: &LoadId, patience: Duration, job: &Job) -> Result<Verdict> {
@@ -33,25 +36,21 @@ pub async fn verdict(context: &Context, id: &LoadId, patience: Duration, job: &J
 /// it is read after the load's session and its lock have been seen to be gone.
 pub(super) async fn settle(context: &Context, session: &Session, id: &LoadId, patience: Duration) -> Result<Verdict> {
     let (ledger, deadline) = (context.ledger(session), Instant::now() + patience);
+    let mut settled = false;
     loop {
-        let state = session.row(&session.sql().unsettled(id)).await?;
-        let (unsettled, table_exists) = (state.flag(0), state.flag(1));
         if let Some(record) = ledger.loads(Some(id), 1).await?.pop() {
             return Ok(Verdict::Committed(Box::new(record), ledger.objects_of(id).await?));
         }
-        if !table_exists {
-            return Err(Error::usage(
-                "load-id",
-                format!("load {id} is not in this ledger, and its table is not in this database"),
-            )
-            .hint("Check --env or --warehouse: the load may have run against another one."));
-        }
-        if !unsettled {
+        if settled {
             return Ok(Verdict::RolledBack);
         }
         if Instant::now() >= deadline {
             return Ok(Verdict::Unknown);
         }
+        settled = !outcome::could_still_commit(session, id).await?.ok_or_else(|| {
+            Error::usage("load-id", format!("load {id} is not in this ledger, and its table is not in this database"))
+                .hint("Check --env or --warehouse: the load may have run against another one.")
+        })?;
         sleep(LOOK_AGAIN).await;
     }
 }

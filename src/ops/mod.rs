@@ -1,6 +1,9 @@
 //! One module for each job. An operation takes a request and a [`Job`], and returns a report that
 //! both faces render. Nothing here prints, prompts or asks which warehouse it has.
 
+pub mod ddl;
+pub mod doctor;
+pub mod failed_copies;
 pub mod gaps;
 pub mod history;
 pub mod load;
@@ -55,6 +58,12 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// Moves on by this much, and returns how things stand.
+    fn after(&mut self, done: u64, rows: u64) -> Self {
+        (self.done, self.rows) = (self.done + done, self.rows + rows);
+        self.clone()
+    }
+
     /// The rate and the time left, as a suffix, once there has been time enough to tell.
     pub fn pace(&self, elapsed: Duration) -> String {
         let seconds = elapsed.as_secs_f64();

@@ -1,5 +1,6 @@
 //! What is wrong this morning, for each table that has a schema file. It only reads, and not much.
 
+use super::failed_copies::{self, FailedCopy};
 use super::profile::{Limits, Subject, measure};
 use super::tables::{Description, describe_in};
 use super::{Context, Job, gaps};
@@ -37,6 +38,11 @@ pub enum Fix {
         /// What to load in place of the schema file's whole source.
         source: Option<Location>,
     },
+    /// A source's lengths against a table.
+    Lengths {
+        source: Location,
+        table: TableRef,
+    },
     Gaps(TableRef),
     Drift(TableRef),
 }
@@ -53,10 +59,11 @@ fn unchecked(subject: &str, failure: &Error, fix: Option<Fix>) -> Trouble {
 /// Returns the number of schema files.
 pub async fn survey(context: &Context, job: &Job, found: impl Fn(Trouble) + Sync) -> Result<usize> {
     let specs = context.settings.schemas.all()?;
-    if specs.is_empty() {
+    if specs.is_empty() && context.endpoint().is_err() {
         return Ok(0);
     }
     let session = context.connect(Purpose::Read, job).await?;
+    failed_copies(&session).await?.into_iter().for_each(&found);
     for spec in &specs {
         match spec {
             Err(failure) => found(unchecked("A schema file", failure, None)),
@@ -70,6 +77,26 @@ pub async fn survey(context: &Context, job: &Job, found: impl Fn(Trouble) + Sync
         }
     }
     Ok(specs.len())
+}
+
+/// The latest failure for each table, since a job that retries fails many times alike.
+async fn failed_copies(session: &Session) -> Result<Vec<Trouble>> {
+    let Some(mut failures) = failed_copies::recent(session).await? else { return Ok(Vec::new()) };
+    let mut tables = std::collections::HashSet::new();
+    failures.list.retain(|copy| tables.insert(copy.table.clone()));
+    let trouble = |copy: &FailedCopy| Trouble {
+        severity: Severity::Refusal,
+        sentence: format!("A COPY into {} failed at {}", copy.table, copy.started_at),
+        detail: copy.error.sentence(),
+        fix: copy.data().zip(copy.table.parse().ok()).map(|(source, table)| Fix::Lengths { source, table }),
+    };
+    let caveat = |detail: String| Trouble {
+        severity: Severity::Note,
+        sentence: "There may be failed COPYs that are not shown".into(),
+        detail,
+        fix: None,
+    };
+    Ok(failures.list.iter().map(trouble).chain(failures.caveat.map(caveat)).collect())
 }
 
 async fn survey_table(

@@ -7,6 +7,7 @@ use futures_util::TryStreamExt;
 use super::ls::nothing_in;
 use super::scan::{Emit, Part, ROWS_PER_REPORT, scan};
 use super::{Context, Event, Job, Progress};
+use crate::model::engine::Engine;
 use crate::model::error::Result;
 use crate::model::lengths::Unit;
 use crate::model::location::Location;
@@ -42,6 +43,7 @@ pub struct ProfileRequest {
 pub struct Limits {
     pub table: String,
     pub unit: Unit,
+    engine: Engine,
     columns: Vec<(String, ColumnType)>,
 }
 
@@ -65,7 +67,7 @@ pub struct ColumnProfile {
     /// The name that the same column has in every file, whatever its case there.
     key: String,
     /// More than one if the files disagree.
-    types: Vec<String>,
+    types: Vec<SourceType>,
     /// Values that are not NULL. A file without the column has none.
     pub present: u64,
     pub text: Option<TextLengths>,
@@ -74,8 +76,12 @@ pub struct ColumnProfile {
 
 impl ColumnProfile {
     /// A file in which the column is all NULL says nothing of its type.
+    pub fn typed(&self) -> impl Iterator<Item = &SourceType> {
+        self.types.iter().filter(|ty| ty.to_string() != "null")
+    }
+
     pub fn type_name(&self) -> String {
-        let typed: Vec<&str> = self.types.iter().map(String::as_str).filter(|ty| *ty != "null").collect();
+        let typed: Vec<String> = self.typed().map(SourceType::to_string).collect();
         if typed.is_empty() { "null".into() } else { typed.join(" | ") }
     }
 
@@ -87,11 +93,11 @@ impl ColumnProfile {
 impl Limits {
     pub(super) fn of(table: &Table) -> Self {
         let columns = table.columns.iter().map(|column| (column.name.clone(), column.ty.clone())).collect();
-        Self { table: table.name().to_string(), unit: table.unit, columns }
+        Self { table: table.name().to_string(), unit: table.unit, engine: table.engine, columns }
     }
 
     fn type_for(&self, source_name: &str) -> Option<&ColumnType> {
-        source_name_position(self.columns.iter().map(|(name, _)| name.as_str()), source_name)
+        source_name_position(self.columns.iter().map(|(name, _)| name.as_str()), source_name, self.engine)
             .map(|at| &self.columns[at].1)
     }
 }
@@ -112,7 +118,7 @@ impl Profile {
             column.present += later.present;
             column
                 .types
-                .extend(later.types.into_iter().filter(|ty| !column.types.contains(ty)).collect::<Vec<String>>());
+                .extend(later.types.into_iter().filter(|ty| !column.types.contains(ty)).collect::<Vec<SourceType>>());
             if let Some(text) = later.text {
                 column.text.get_or_insert_default().merge(text);
             }
@@ -172,7 +178,7 @@ async fn limits(context: &Context, table: &TableRef, job: &Job) -> Result<Limits
         && let Some(spec) = context.settings.schemas.of(table)?.filter(|spec| !spec.columns.is_empty())
     {
         let columns = spec.columns.iter().map(|column| (column.name.clone(), ColumnType::parse(&column.ty))).collect();
-        return Ok(Limits { table: spec.table.to_string(), unit: Unit::Chars, columns });
+        return Ok(Limits { table: spec.table.to_string(), unit: Unit::Chars, engine: Engine::Postgres, columns });
     }
     job.doing("Reading the catalog");
     Ok(Limits::of(&catalog::table(&context.connect(Purpose::Read, job).await?, table).await?))
@@ -216,8 +222,7 @@ pub(super) async fn measure(
         measure_part(part, limits.as_deref(), emit)
     });
     while let Some(piece) = pieces.try_next().await? {
-        (progress.done, progress.rows) = (progress.done + piece.bytes, progress.rows + piece.rows);
-        job.tell(Event::Progress(progress.clone()));
+        job.tell(Event::Progress(progress.after(piece.bytes, piece.rows)));
         profile.absorb(piece);
         on_partial(&profile);
     }
@@ -237,7 +242,7 @@ fn blank(column: &SourceColumn, siblings: &[SourceColumn], limits: Option<&Limit
     ColumnProfile {
         name: column.name.clone(),
         key: if has_twin { column.name.clone() } else { column.name.to_ascii_lowercase() },
-        types: vec![column.ty.to_string()],
+        types: vec![column.ty.clone()],
         present: 0,
         text: is_text.then(TextLengths::default),
         limit,

@@ -1,20 +1,23 @@
 //! Every statement that dunnage sends, as text. Nothing here performs I/O.
 //!
 //! Callers get a [`Dialect`] from their session and never ask which one it is. Each query's
-//! documentation gives the columns that it returns, in order.
+//! documentation gives the columns that it returns, in order. `shared/` writes what both warehouses
+//! understand, and asks a [`Syntax`] where they differ.
 
 mod postgres;
+mod redshift;
+mod shared;
 
 use std::time::Duration;
 
-use crate::model::ids::IdRange;
-use crate::model::ledger::{LoadRecord, LoadedObject};
+use crate::model::engine::Engine;
 use crate::model::load_id::LoadId;
 use crate::model::names::{TableName, TableRef};
 use crate::model::plan::{Blueprint, Step};
-use crate::model::table::{Column, Table};
+use crate::model::table::{Column, TableSummary};
+use crate::model::types::ColumnType;
 
-pub use postgres::Postgres;
+pub use shared::{Privilege, Probe, SharedSql};
 
 /// Asked before the dialect is known, so every warehouse has to understand it.
 pub const GREETING: &str = "SELECT version(), pg_backend_pid()";
@@ -23,95 +26,101 @@ pub const COMMIT: &str = "COMMIT";
 pub const ROLLBACK: &str = "ROLLBACK";
 pub const PING: &str = "SELECT 1";
 
-pub trait Dialect: SessionSql + CatalogSql + LedgerSql + LoadSql + Send + Sync {}
+pub trait Dialect: Syntax + SharedSql + SessionSql + CatalogSql + LoadSql + Send + Sync {}
+
+pub fn dialect(engine: Engine) -> &'static dyn Dialect {
+    match engine {
+        Engine::Postgres => &postgres::Postgres,
+        Engine::Redshift => &redshift::Redshift,
+    }
+}
+
+/// The small differences.
+pub trait Syntax {
+    fn engine(&self) -> Engine;
+
+    fn literal(&self, text: &str) -> String;
+
+    /// The length of text in what the table's widths count.
+    fn length(&self, value: &str) -> String;
+
+    fn as_text(&self, value: &str, ty: &ColumnType) -> String;
+
+    /// A staged value that compares and assigns as one of `ty` would.
+    fn staged(&self, value: String, ty: &ColumnType) -> String;
+
+    /// Equality under which NULL equals NULL, in a form that can be joined by hashing.
+    fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String;
+
+    fn now(&self) -> &'static str;
+
+    /// Facts that a load relies on, to be tried on the temporary table `table`.
+    fn probes(&self, table: &str) -> Vec<Probe>;
+}
+
+/// How to learn that a load can no longer commit.
+pub enum Settling {
+    /// A query that says whether it still could.
+    Ask(String),
+    /// Only by taking the table's lock, with this statement, in a transaction.
+    Lock(String),
+}
 
 pub trait SessionSql {
     /// Makes results independent of the role's and the server's own settings.
     fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Vec<String>;
 
+    /// Stops the statement of `process` from another session, where the protocol's own request may not.
+    fn cancel(&self, process: i32) -> Option<String>;
+
     /// Sessions in the way of `process`: process, user, application, state, seconds in transaction.
     fn blockers(&self, process: i32) -> String;
 
-    /// Ends the load's own earlier sessions, and with them any transaction that they left open.
-    fn end_sessions(&self, load: &LoadId) -> String;
+    /// Ends the load's own earlier sessions, if they can be told from everyone else's.
+    fn end_sessions(&self, load: &LoadId) -> Option<String>;
 
-    /// Whether the load could yet commit, and whether this database has its table at all.
-    fn unsettled(&self, load: &LoadId) -> String;
+    fn settling(&self, load: &LoadId, table: &TableName) -> Settling;
+
+    /// Holds other would-be creators of the ledger back until the transaction ends.
+    fn serialise_ledger_creation(&self) -> Option<String>;
+}
+
+/// The queries for COPY statements that failed, anyone's.
+pub struct LoadLog {
+    /// Newest first: query, time, table name, source, table id, file, column, limit, message.
+    pub failures: String,
+    /// Whether this user sees other users' rows.
+    pub sees_all: String,
 }
 
 pub trait CatalogSql {
-    /// Schema, name, id, kind (`table`, `view`, `foreign`), estimated rows, whether widths count bytes.
-    fn tables(&self, only: Option<&TableRef>) -> String;
+    /// Queries whose rows together are the answer: schema, name, id, kind (`table`, `view`,
+    /// `foreign`), estimated rows, whether widths count bytes.
+    fn tables(&self, only: Option<&TableRef>) -> Vec<String>;
 
-    /// Name, declared type, underlying type, is an enum, nullable, default, generated, sequence.
-    fn columns(&self, table_id: u32) -> String;
+    /// Name, declared type, underlying type, is an enum, nullable, default, generated, sequence,
+    /// refuses explicit values; and where they apply, is in a foreign key, and an enum's labels as JSON.
+    fn columns(&self, table: &TableSummary) -> String;
 
-    /// Is primary, and the columns as a JSON array.
+    /// A row for each column of each key, a key's rows together: key, is primary, column.
     fn keys(&self, table_id: u32) -> String;
 
     /// Description, on insert, on update, on delete, and the watched columns as a JSON array.
-    fn hazards(&self, table_id: u32) -> String;
+    fn hazards(&self, table_id: u32) -> Option<String>;
 
-    /// A few rows, every value as shortened text.
-    fn sample(&self, table: &Table) -> String;
-
-    fn is_empty(&self, table: &TableName) -> String;
-
-    /// In ID order, each ID that does not follow its predecessor by one: the predecessor (NULL for
-    /// the first) and the ID. A last row holds the highest ID and NULL.
-    fn breaks(&self, table: &TableName, id: &str, within: Option<IdRange>) -> String;
-
-    /// Whether the column holds a value that its sequence has yet to give out.
-    fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String;
-}
-
-pub trait LedgerSql {
-    /// Whether the schema exists, and whether the ledger in it does.
-    fn ledger_exists(&self, schema: &str) -> String;
-
-    fn ledger_version(&self, schema: &str) -> String;
-
-    /// Holds other would-be creators back until the transaction ends.
-    fn serialise_ledger_creation(&self) -> String;
-
-    fn create_ledger(&self, schema: &str, with_schema: bool) -> Vec<String>;
-
-    fn grant_ledger(&self, schema: &str, user: &str) -> Vec<String>;
-
-    /// How many loads the table has had, the last that found it empty, and the last full replace.
-    fn ledger_summary(&self, schema: &str, table: &Table) -> String;
-
-    /// Partition, and the last load that replaced it.
-    fn replaced_partitions(&self, schema: &str, table: &Table) -> String;
-
-    /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number.
-    fn seen_objects(&self, schema: &str, table: &Table, since: u64, uri_prefix: &str) -> String;
-
-    fn record_load(&self, schema: &str, record: &LoadRecord, statements: &str, objects: &[LoadedObject])
-    -> Vec<String>;
-
-    /// Newest first: id, table, mode, time, database user, operator, rows read, loaded, rejected,
-    /// skipped, updated and deleted, files, rejects file, command.
-    fn loads(&self, schema: &str, only: Option<&LoadId>, most: usize) -> String;
-
-    /// Load id, column, limit, unit, longest, rows.
-    fn trims(&self, schema: &str, load_ids: &[&str]) -> String;
-
-    /// URI, size, ETag, rows, partition.
-    fn objects_of(&self, schema: &str, load: &LoadId) -> String;
+    fn load_log(&self) -> Option<LoadLog>;
 }
 
 pub trait LoadSql {
     /// The steps after Inspect.
     fn steps(&self, blueprint: &Blueprint) -> Vec<Step>;
 
-    /// Counts the table's rows in each scope that the load deletes: scope index, rows.
-    fn census(&self, blueprint: &Blueprint) -> String;
-
-    /// The next three are for a person to run. dunnage never alters a table.
+    /// For a person to run. dunnage never alters a table.
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String;
 
-    fn add_column(&self, table: &TableName, column: &str, ty: &str) -> String;
+    /// This warehouse's type for values that PostgreSQL would keep as `ty`.
+    fn own_type(&self, ty: &ColumnType) -> ColumnType;
 
-    fn advance_sequence(&self, table: &TableName, column: &Column, sequence: &str) -> String;
+    /// Has the server read one integer column from `uri` into `table`, if it reads S3 at all.
+    fn copy_probe(&self, table: &str, uri: &str, iam_role: &str) -> Option<String>;
 }

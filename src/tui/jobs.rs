@@ -191,7 +191,9 @@ async fn perform(context: &Context, request: Request, job: &Job, answer: impl Fn
         Request::Gaps(request) => answer(Answer::Gaps(Box::new(ops::gaps::find(context, &request, job).await?))),
         Request::Advance { load, request, allow } => {
             let mut held = load.0.lock().await;
+            let measure = request.measure;
             let load = held.get_or_insert_with(|| Load::new(context.clone(), *request));
+            load.measure_by(measure);
             load.allow(&allow);
             load.advance(job).await;
             answer(Answer::Load(Box::new(load.report().clone())));

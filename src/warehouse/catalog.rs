@@ -31,6 +31,9 @@ fn column(row: &Row) -> Result<Column> {
         default: row.nullable(5)?,
         generated: row.flag(6),
         sequence: row.nullable(7)?,
+        refuses_values: row.flag(8),
+        references: row.flag(9),
+        labels: if row.flag(3) { row.json(10)? } else { Vec::new() },
     })
 }
 
@@ -45,21 +48,42 @@ fn hazard(row: &Row) -> Result<Hazard> {
 }
 
 pub async fn tables(session: &Session) -> Result<Vec<TableSummary>> {
-    session.rows(&session.sql().tables(None)).await?.iter().map(summary).collect()
+    let mut tables = Vec::new();
+    for query in session.sql().tables(None) {
+        for row in session.rows(&query).await? {
+            tables.push(summary(&row)?);
+        }
+    }
+    Ok(tables)
 }
 
 pub async fn find(session: &Session, wanted: &TableRef) -> Result<Option<Table>> {
-    let sql = session.sql();
-    let Some(row) = session.rows(&sql.tables(Some(wanted))).await?.pop() else { return Ok(None) };
-    let summary = summary(&row)?;
-    let key = |row: &Row| Ok(UniqueKey { primary: row.flag(0), columns: row.json(1)? });
-    Ok(Some(Table {
-        columns: session.rows(&sql.columns(summary.id)).await?.iter().map(column).collect::<Result<_>>()?,
-        keys: session.rows(&sql.keys(summary.id)).await?.iter().map(key).collect::<Result<_>>()?,
-        hazards: session.rows(&sql.hazards(summary.id)).await?.iter().map(hazard).collect::<Result<_>>()?,
-        unit: if row.flag(5) { Unit::Bytes } else { Unit::Chars },
+    for query in session.sql().tables(Some(wanted)) {
+        if let Some(row) = session.rows(&query).await?.pop() {
+            return describe(session, &row).await.map(Some);
+        }
+    }
+    Ok(None)
+}
+
+async fn describe(session: &Session, listed: &Row) -> Result<Table> {
+    let (sql, summary) = (session.sql(), summary(listed)?);
+    let key = |rows: &[Row]| {
+        Ok(UniqueKey { primary: rows[0].flag(1), columns: rows.iter().map(|row| row.get(2)).collect::<Result<_>>()? })
+    };
+    let key_columns = session.rows(&sql.keys(summary.id)).await?;
+    let hazards = match sql.hazards(summary.id) {
+        Some(query) => session.rows(&query).await?,
+        None => Vec::new(),
+    };
+    Ok(Table {
+        columns: session.rows(&sql.columns(&summary)).await?.iter().map(column).collect::<Result<_>>()?,
+        keys: key_columns.chunk_by(|a, b| a.optional(0) == b.optional(0)).map(key).collect::<Result<_>>()?,
+        hazards: hazards.iter().map(hazard).collect::<Result<_>>()?,
+        unit: if listed.flag(5) { Unit::Bytes } else { Unit::Chars },
+        engine: sql.engine(),
         summary,
-    }))
+    })
 }
 
 /// A near miss is suggested, never taken: the wrong table is the worst thing to guess.

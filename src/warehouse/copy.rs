@@ -87,7 +87,9 @@ fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
             let array = column.as_primitive::<arrow::Decimal128Type>();
             Box::new(move |row, out| numeric(out, &array.value_as_string(row)))
         }
-        ColumnType::Bytea | ColumnType::Uuid => each!(column.as_binary::<i32>(), |bytes, out| field(out, bytes)),
+        ColumnType::Bytea | ColumnType::Varbyte(_) | ColumnType::Uuid => {
+            each!(column.as_binary::<i32>(), |bytes, out| field(out, bytes))
+        }
         ColumnType::Jsonb => each!(column.as_string::<i32>(), |json, out| {
             out.put_i32(json.len() as i32 + 1);
             out.put_u8(JSONB_VERSION);
@@ -96,6 +98,7 @@ fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
         ColumnType::Varchar(_)
         | ColumnType::Char(_)
         | ColumnType::Json
+        | ColumnType::Super
         | ColumnType::Array(_)
         | ColumnType::Parsed(_)
         | ColumnType::Unsupported(_) => {

@@ -3,6 +3,7 @@
 use tokio_postgres::error::{Severity, SqlState};
 
 use super::Endpoint;
+use crate::model::copy_error::{CopyError, redact};
 use crate::model::error::{Error, root_cause};
 
 /// The session is gone, and with it the answer to whatever was last sent.
@@ -12,6 +13,35 @@ pub const LOCK_TIMEOUT: &str = "lock-timeout";
 pub const TRY_AGAIN: &str = "deadlock";
 pub const PERMISSION: &str = "permission-denied";
 
+/// Redshift gives nearly everything one SQLSTATE, so its errors are told apart by their text.
+fn of_redshift(message: &str, detail: &str) -> Option<Error> {
+    if message.trim() == "1023" || detail.contains("Serializable isolation violation") {
+        return Some(
+            Error::failed(TRY_AGAIN, "the transaction conflicted with another (1023)")
+                .hint("Try again when the table is quieter."),
+        );
+    }
+    if message.contains("IAM role")
+        || message.contains("S3ServiceException")
+        || detail.contains("AssumeRole")
+        || detail.contains("assume IAM Role")
+    {
+        let reason = CopyError::parse(if detail.is_empty() { message } else { detail }).reason;
+        let hint = "Check iam_role: the cluster has to have it, and it needs s3:GetObject and s3:ListBucket on the source and on scratch. `dunnage doctor` tries it.";
+        return Some(Error::failed("copy-access", format!("the cluster cannot read S3: {reason}")).hint(hint));
+    }
+    let failure = message
+        .contains("Spectrum Scan Error")
+        .then(|| CopyError::parse(if detail.is_empty() { message } else { detail }))?;
+    let hint = match failure.length {
+        Some(_) => {
+            "Load without --measure warehouse, so that dunnage shortens the value first; or leave that file out with --exclude."
+        }
+        None => "If the file has just been replaced, start the load again. Otherwise leave it out with --exclude.",
+    };
+    Some(Error::failed("copy", format!("COPY failed: {}", failure.sentence())).hint(hint))
+}
+
 pub fn of_statement(failure: &tokio_postgres::Error) -> Error {
     let Some(server) = failure.as_db_error().filter(|server| server.parsed_severity() != Some(Severity::Fatal)) else {
         return Error::failed(
@@ -20,6 +50,9 @@ pub fn of_statement(failure: &tokio_postgres::Error) -> Error {
         )
         .hint("Try again; running a load twice does no harm.");
     };
+    if let Some(explained) = of_redshift(server.message(), server.detail().unwrap_or_default()) {
+        return explained;
+    }
     let detail = server.detail().map(|detail| format!(" ({})", detail.trim_end_matches('.'))).unwrap_or_default();
     let (code, hint) = match *server.code() {
         SqlState::LOCK_NOT_AVAILABLE => {
@@ -40,7 +73,7 @@ pub fn of_statement(failure: &tokio_postgres::Error) -> Error {
         }
         _ => ("warehouse", server.hint().unwrap_or("Put that right in the data or in the warehouse, and try again.")),
     };
-    Error::failed(code, format!("{}{detail}", server.message())).hint(hint)
+    Error::failed(code, redact(&format!("{}{detail}", server.message()))).hint(hint)
 }
 
 pub fn of_connecting(failure: &tokio_postgres::Error, endpoint: &Endpoint, passfile_note: Option<String>) -> Error {
@@ -54,6 +87,8 @@ pub fn of_connecting(failure: &tokio_postgres::Error, endpoint: &Endpoint, passf
                 "Check the user, and give its password in PGPASSWORD, ~/.pgpass or password_command.".into(),
             ),
         )
+    } else if cause.contains("unknown authentication tag") {
+        ("login", "This login method is not supported. Use a user with an MD5 password, or temporary credentials from password_command.".into())
     } else if failure.to_string().contains("TLS") {
         ("tls", "Check sslmode, that sslrootcert names the authority of the server's certificate, and that the certificate names this host.".into())
     } else {

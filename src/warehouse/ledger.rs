@@ -84,14 +84,23 @@ impl Ledger<'_> {
         }
     }
 
-    /// `IF NOT EXISTS` fails when two sessions race, so creators take turns and look again.
+    /// `IF NOT EXISTS` fails when two sessions race. So creators take turns where they can, and one
+    /// that fails looks whether another has done it.
     pub async fn ensure(self) -> Result<()> {
         if self.exists().await? {
             return Ok(());
         }
+        let Err(failure) = self.create().await else { return Ok(()) };
+        let done_by_another = self.session.execute(sql::ROLLBACK).await.is_ok() && self.exists().await.unwrap_or(false);
+        if done_by_another { Ok(()) } else { Err(failure) }
+    }
+
+    async fn create(self) -> Result<()> {
         let (session, sql) = (self.session, self.session.sql());
         session.execute(sql::BEGIN).await?;
-        session.execute(&sql.serialise_ledger_creation()).await?;
+        if let Some(statement) = sql.serialise_ledger_creation() {
+            session.execute(&statement).await?;
+        }
         let found = session.row(&sql.ledger_exists(self.schema)).await?;
         if !found.flag(1) {
             let statements = sql.create_ledger(self.schema, !found.flag(0));
@@ -115,7 +124,7 @@ impl Ledger<'_> {
         }
         let wanted: HashSet<&str> = objects.iter().map(|object| object.location.as_str()).collect();
         let folder = Location::common_folder(objects.iter().map(|object| &object.location));
-        let seen = sql.seen_objects(self.schema, table, summary.get(2)?, folder.as_ref().map_or("", Location::as_str));
+        let seen = sql.seen_objects(self.schema, table, summary.get(2)?, folder.as_ref().map(Location::as_str));
         let remember = |row: Row| {
             let object = loaded_object(&row)?;
             if wanted.contains(object.uri.as_str()) {

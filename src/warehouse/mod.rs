@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod copy;
 mod error;
 pub mod ledger;
+pub mod outcome;
 mod password;
 mod row;
 mod session;

@@ -9,18 +9,34 @@ use crate::model::error::{Error, Result};
 
 pub struct Password {
     pub text: Option<String>,
+    /// The user that a temporary password belongs to, where it came with one.
+    pub user: Option<String>,
     /// Why a password file was passed over, in case the server then wants a password.
     pub ignored: Option<String>,
 }
 
+/// What the AWS CLI prints for a cluster's or a workgroup's credentials, or what Secrets Manager holds.
+#[derive(serde::Deserialize)]
+struct Login {
+    #[serde(alias = "DbUser", alias = "dbUser", alias = "username")]
+    user: Option<String>,
+    #[serde(alias = "DbPassword", alias = "dbPassword")]
+    password: String,
+}
+
 pub async fn find(endpoint: &Endpoint, command: &[String], root: &Path) -> Result<Password> {
-    let found = |text: Option<String>| Ok(Password { text, ignored: None });
+    let found = |text: Option<String>| Ok(Password { text, user: None, ignored: None });
     if let [program, arguments @ ..] = command {
-        return found(Some(run(program, arguments, root).await?));
+        let output = run(program, arguments, root).await?;
+        return match serde_json::from_str::<Login>(&output) {
+            Ok(Login { user, password }) => Ok(Password { text: Some(password), user, ignored: None }),
+            Err(_) => found(Some(output)),
+        };
     }
     let (None, Some(path)) = (&endpoint.password, &endpoint.passfile) else { return found(endpoint.password.clone()) };
-    let ignored =
-        |cause: String| Ok(Password { text: None, ignored: Some(format!("{} was ignored: {cause}.", path.display())) });
+    let ignored = |cause: String| {
+        Ok(Password { text: None, user: None, ignored: Some(format!("{} was ignored: {cause}.", path.display())) })
+    };
     if tokio::fs::metadata(path).await.is_ok_and(|metadata| metadata.permissions().mode() & 0o077 != 0) {
         return ignored("others can read it; run chmod 600 on it".into());
     }

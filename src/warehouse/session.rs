@@ -12,21 +12,23 @@ use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::sync::CancellationToken;
 
-use super::error::{of_connecting, of_statement};
+use super::error::{LOCK_TIMEOUT, of_connecting, of_statement};
 use super::tls::SslMode;
 use super::{Endpoint, Row, password};
 use crate::config::Settings;
+use crate::model::engine::Engine;
 use crate::model::error::{Error, Result};
 use crate::model::load_id::LoadId;
-use crate::sql::{self, Dialect, Postgres};
+use crate::sql::{self, Dialect};
 
 /// A cancel request that arrives just before its statement is lost, so it is sent more than once.
 const CANCEL_ATTEMPTS: usize = 6;
+const CANCEL_DELIVERY: Duration = Duration::from_secs(5);
 const CANCEL_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy)]
 pub enum Purpose<'a> {
-    /// The server itself refuses any write.
+    /// Where the server can, it refuses any write itself.
     Read,
     /// The same, with the patience that the operator gave the load.
     Inspect {
@@ -36,12 +38,14 @@ pub enum Purpose<'a> {
         id: &'a LoadId,
         lock_timeout: Duration,
     },
-    /// Furnishing the demo's own server.
-    Sandbox,
+    /// Writing, but to no table of the user's: the demo's own server, or the doctor's temporary tables.
+    Experiment,
 }
 
 pub struct Session {
     client: Client,
+    /// For a second connection, to cancel this one's statement from.
+    settings: Settings,
     tls: MakeRustlsConnect,
     socket: JoinHandle<()>,
     dialect: &'static dyn Dialect,
@@ -93,7 +97,7 @@ impl Session {
     pub async fn open(settings: &Settings, purpose: Purpose<'_>, cancel: &CancellationToken) -> Result<Self> {
         let (application, read_only, lock_timeout) = match purpose {
             Purpose::Read => ("dunnage".to_owned(), true, Duration::from_secs(10)),
-            Purpose::Sandbox => ("dunnage".to_owned(), false, Duration::from_secs(10)),
+            Purpose::Experiment => ("dunnage".to_owned(), false, Duration::from_secs(10)),
             Purpose::Inspect { lock_timeout } => ("dunnage".to_owned(), true, lock_timeout),
             Purpose::Load { id, lock_timeout } => (id.application_name(), settings.read_only, lock_timeout),
         };
@@ -104,21 +108,19 @@ impl Session {
         let greeting = session.row(sql::GREETING).await?;
         session.process = greeting.get(1)?;
         if greeting.optional(0).is_some_and(|version| version.contains("Redshift")) {
-            // PostgreSQL's statements would misjudge its widths and its transactions.
-            return Err(Error::usage(
-                "unsupported-warehouse",
-                "this server is Amazon Redshift, and this version of dunnage speaks only PostgreSQL",
-            )
-            .hint("The lake's commands, ls and profile --unit bytes, work without a warehouse."));
+            session.dialect = sql::dialect(Engine::Redshift);
         }
-        session.execute(&session.dialect.session_setup(read_only, lock_timeout).join("; ")).await?;
+        for statement in session.dialect.session_setup(read_only, lock_timeout) {
+            session.execute(&statement).await?;
+        }
         Ok(session)
     }
 
     async fn connect(settings: &Settings, application: &str, cancel: &CancellationToken) -> Result<Self> {
-        let endpoint = Endpoint::resolve(settings.warehouse.as_deref())?;
+        let mut endpoint = Endpoint::resolve(settings.warehouse.as_deref())?;
         let tls = endpoint.tls.connector()?;
         let password = password::find(&endpoint, &settings.password_command, &settings.root).await?;
+        endpoint.user = password.user.unwrap_or(endpoint.user);
         let config = driver_config(&endpoint, password.text.as_deref(), application);
         let Ok(attempt) = timeout(endpoint.connect_timeout, config.connect(tls.clone())).await else {
             return Err(Error::failed(
@@ -130,7 +132,16 @@ impl Session {
         let (client, connection) = attempt.map_err(|failure| of_connecting(&failure, &endpoint, password.ignored))?;
         // If the connection fails, so does the next statement, and that is where it is reported.
         let socket = tokio::spawn(async move { drop(connection.await) });
-        Ok(Self { client, tls, socket, dialect: &Postgres, cancel: cancel.clone(), user: endpoint.user, process: 0 })
+        Ok(Self {
+            client,
+            settings: settings.clone(),
+            tls,
+            socket,
+            dialect: sql::dialect(Engine::Postgres),
+            cancel: cancel.clone(),
+            user: endpoint.user,
+            process: 0,
+        })
     }
 
     pub fn sql(&self) -> &'static dyn Dialect {
@@ -150,13 +161,38 @@ impl Session {
         if let Some(outcome) = self.cancel.run_until_cancelled(&mut work).await {
             return outcome;
         }
+        self.stop(work).await;
+        Err(Error::interrupted())
+    }
+
+    /// Asks the server to stop the running statement, and waits a little for it to end.
+    async fn stop<T>(&self, mut work: impl Future<Output = T> + Unpin) {
+        let request = || async {
+            _ = self.client.cancel_token().cancel_query(self.tls.clone()).await;
+            // It logs in afresh, since a temporary password may have expired during a long COPY.
+            if let Some(statement) = self.dialect.cancel(self.process)
+                && let Ok(other) = Self::connect(&self.settings, "dunnage", &self.cancel).await
+            {
+                _ = other.execute_regardless(&statement).await;
+            }
+        };
         for _ in 0..CANCEL_ATTEMPTS {
-            _ = timeout(CANCEL_PATIENCE * 4, self.client.cancel_token().cancel_query(self.tls.clone())).await;
+            _ = timeout(CANCEL_DELIVERY, request()).await;
             if timeout(CANCEL_PATIENCE, &mut work).await.is_ok() {
                 break;
             }
         }
-        Err(Error::interrupted())
+    }
+
+    /// Runs a LOCK, and gives up after `patience` even if the server has no timeout of its own.
+    pub async fn lock(&self, statement: &str, patience: Duration) -> Result<()> {
+        let mut work = pin!(self.execute(statement));
+        if let Ok(outcome) = timeout(patience + CANCEL_PATIENCE, &mut work).await {
+            return outcome.map(drop);
+        }
+        self.stop(work).await;
+        Err(Error::failed(LOCK_TIMEOUT, "gave up waiting for the table's lock")
+            .hint("Try again when its holder has finished, or wait longer with --lock-timeout."))
     }
 
     async fn send(&self, statement: &str, mut each: impl FnMut(Row) -> Result<()>) -> Result<u64> {

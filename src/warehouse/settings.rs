@@ -76,7 +76,8 @@ impl Endpoint {
         let user = get("user")
             .or_else(|| variable("USER"))
             .or_else(|| variable("LOGNAME"))
-            .ok_or_else(|| malformed("it names no user"))?;
+            // A container may have neither, and password_command may yet supply the user.
+            .unwrap_or_else(|| "postgres".into());
         let home = variable("HOME").map(PathBuf::from);
         let file = |keyword: &str, usual: &str| {
             get(keyword).map(PathBuf::from).or_else(|| Some(home.as_ref()?.join(usual)).filter(|path| path.exists()))
@@ -112,6 +113,11 @@ impl Endpoint {
 
     pub fn is_socket(&self) -> bool {
         self.host.starts_with('/')
+    }
+
+    /// The AWS region that a Redshift host name spells.
+    pub fn region(&self) -> Option<&str> {
+        self.host.rsplit_once(".redshift")?.0.rsplit('.').next()
     }
 
     /// For people: who and where, and nothing secret.

@@ -67,7 +67,7 @@ pub fn array<'a>(ty: &ColumnType, values: impl Iterator<Item = Value<'a>>) -> Ar
                 .with_data_type(DataType::Decimal128(precision as u8, scale as i8)),
         ),
         ColumnType::Numeric(_) => Arc::new(collect!(StringArray, Value::Decimal(number) => number.to_string())),
-        ColumnType::Bytea => Arc::new(collect!(BinaryArray, Value::Bytes(bytes) => bytes)),
+        ColumnType::Bytea | ColumnType::Varbyte(_) => Arc::new(collect!(BinaryArray, Value::Bytes(bytes) => bytes)),
         ColumnType::Uuid => Arc::new(collect!(BinaryArray, Value::Uuid(uuid) => uuid.into_bytes())),
         ColumnType::Date => Arc::new(collect!(Date32Array, Value::Date(days) => days as i32)),
         ColumnType::Time(_) => Arc::new(collect!(Time64MicrosecondArray, Value::Time(nanos) => micros(nanos))),
@@ -82,6 +82,7 @@ pub fn array<'a>(ty: &ColumnType, values: impl Iterator<Item = Value<'a>>) -> Ar
         | ColumnType::Char(_)
         | ColumnType::Json
         | ColumnType::Jsonb
+        | ColumnType::Super
         | ColumnType::Array(_)
         | ColumnType::Parsed(_)
         | ColumnType::Unsupported(_) => Arc::new(collect!(StringArray, Value::Text(text) => text)),

@@ -6,12 +6,13 @@ use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_select::take::take;
 
 use super::convert::{Loss, convert};
-use super::{Policy, build};
+use super::{Cut, Policy, build};
+use crate::formats::json;
 use crate::formats::value::Value;
+use crate::model::engine::{Engine, LARGEST_SUPER, WIDEST_TEXT};
 use crate::model::error::{Error, Result};
 use crate::model::lengths::Unit;
-use crate::model::mapping::Origin;
-use crate::model::mode::Overflow;
+use crate::model::mapping::{Mapping, Origin};
 use crate::model::rules::ColumnRule;
 use crate::model::source_type::SourceType;
 use crate::model::text::{self, plural};
@@ -25,7 +26,12 @@ pub enum Remark<'a> {
     Trimmed {
         length: u64,
         text: Cow<'a, str>,
+        oversize: bool,
     },
+    /// A document that fits its column, but no text column.
+    Bulky,
+    /// The row's own value is not the one that its partition folder spells.
+    OffFolder,
     NulStripped,
     SubMicrosecond,
     Imprecise,
@@ -44,16 +50,18 @@ pub struct Target<'a> {
     ty: &'a ColumnType,
     unit: Unit,
     trimmable: bool,
-    cut: bool,
+    engine: Engine,
+    cut: Cut,
     /// In the spelling that a converted value has.
     accepted: Vec<String>,
+    /// Likewise, the value of the folder, for a column that the file has too.
+    folder: Option<Option<String>>,
 }
 
 impl<'a> Target<'a> {
-    pub fn new(policy: Policy<'a>, index: usize, origin: &Origin, is_partition: bool) -> Result<Self> {
+    pub fn new(policy: Policy<'a>, index: usize, mapping: &Mapping) -> Result<Self> {
         let (rule, column, unit) = (&policy.rules.columns[index], policy.rules.column(index), policy.rules.unit());
-        let identifies = rule.identifies || is_partition;
-        let prose = matches!(origin, Origin::File(_, ty) if ty.is_prose());
+        let identifies = rule.identifies || mapping.folders.contains_key(&index);
         let canonical = |stated: &String| match convert(&Value::text(stated), &column.ty, unit, &mut None) {
             Ok(value) => Ok(comparable(&value, &column.ty)),
             Err(reason) => Err(Error::usage(
@@ -63,13 +71,17 @@ impl<'a> Target<'a> {
             .hint("Correct the schema file.")),
         };
         let accepted = rule.accepted.iter().map(canonical).collect::<Result<_>>()?;
-        // A prefix of an accepted value is not an accepted value.
-        let trimmable = prose && !identifies && rule.overflow == Overflow::Trim && rule.accepted.is_empty();
-        Ok(Self { index, rule, identifies, ty: &column.ty, unit, trimmable, cut: policy.cut, accepted })
+        let in_file = matches!(mapping.inputs.get(&index), Some(Origin::File(..)));
+        let spelled =
+            |value: &Option<String>| value.as_ref().map(|value| canonical(value).unwrap_or_else(|_| value.clone()));
+        let folder = mapping.folders.get(&index).filter(|_| in_file).map(spelled);
+        let (trimmable, engine) = (mapping.is_prose(index) && rule.allows_trimming(), policy.rules.table.engine);
+        Ok(Self { index, rule, identifies, ty: &column.ty, unit, trimmable, engine, cut: policy.cut, accepted, folder })
     }
 
     pub fn convert_array<'v>(&self, array: &'v ArrayRef, ty: &'v SourceType) -> Converted<'v> {
-        let unquestionable = self.accepted.is_empty() && !(self.rule.required && array.null_count() > 0);
+        let unquestionable =
+            self.accepted.is_empty() && self.folder.is_none() && !(self.rule.required && array.null_count() > 0);
         if unquestionable && build::is_already(array, self.ty) {
             return Converted { array: array.clone(), remarks: Vec::new() };
         }
@@ -87,7 +99,13 @@ impl<'a> Target<'a> {
         let mut remarks = Vec::new();
         let converted = values.enumerate().map(|(row, value)| {
             let before = remarks.len();
-            self.convert_one(&value, &mut |remark| remarks.push((row, remark))).unwrap_or_else(|fault| {
+            let converted = self.convert_one(&value, &mut |remark| remarks.push((row, remark)));
+            if let (Ok(value), Some(folder)) = (&converted, &self.folder)
+                && (!matches!(value, Value::Null)).then(|| comparable(value, self.ty)) != *folder
+            {
+                remarks.push((row, Remark::OffFolder));
+            }
+            converted.unwrap_or_else(|fault| {
                 remarks.truncate(before);
                 remarks.push((row, fault));
                 Value::Null
@@ -126,6 +144,24 @@ impl<'a> Target<'a> {
         if !self.accepted.is_empty() && !self.accepted.contains(&comparable(&value, self.ty)) {
             return Err(Remark::Bad(about("is not one of the accepted values")));
         }
+        match (&value, self.ty) {
+            (Value::Text(text), ColumnType::Char(_)) if self.engine.char_is_ascii() && !text.is_ascii() => {
+                return Err(Remark::Bad(about("is not ASCII, which is all that this warehouse's CHAR holds")));
+            }
+            (Value::Text(text), ColumnType::Super) if text.len() > LARGEST_SUPER => {
+                return Err(Remark::TooLong(about("is over 16 MB")));
+            }
+            (Value::Text(text), ColumnType::Super) if text.len() > WIDEST_TEXT as usize => {
+                match json::long_string(text, WIDEST_TEXT as usize) {
+                    Some(path) => return Err(Remark::TooLong(format!("the string at {path} is over 65,535 bytes"))),
+                    None => remark(Remark::Bulky),
+                }
+            }
+            (Value::Bytes(bytes), &ColumnType::Varbyte(Some(width))) if bytes.len() > width as usize => {
+                return Err(Remark::TooLong(about(&format!("has {}", plural(bytes.len(), "byte")))));
+            }
+            _ => {}
+        }
         if let (Value::Text(text), Some(limit)) = (&mut value, self.ty.limit()) {
             let kept = self.unit.split(text, limit).0.len();
             if kept < text.len() {
@@ -133,8 +169,9 @@ impl<'a> Target<'a> {
                 if !self.trimmable {
                     return Err(Remark::TooLong(about(&format!("has {}", plural(length, self.unit.noun())))));
                 }
-                remark(Remark::Trimmed { length, text: text.clone() });
-                if self.cut {
+                let oversize = self.engine.widest_text().is_some_and(|widest| length > widest.into());
+                remark(Remark::Trimmed { length, text: text.clone(), oversize });
+                if self.cut == Cut::All || (self.cut == Cut::Oversize && oversize) {
                     *text = text[..kept].to_owned().into();
                 }
             }

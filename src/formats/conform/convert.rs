@@ -39,7 +39,9 @@ pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Op
     Ok(match (value, ty) {
         (Value::Null, _) => Value::Null,
         (Value::Text(text), T::Varchar(_) | T::Char(_) | T::Parsed(_)) => Value::Text(text.clone()),
-        (Value::Bytes(_), T::Bytea) | (Value::Boolean(_), T::Boolean) | (Value::Uuid(_), T::Uuid) => value.clone(),
+        (Value::Bytes(_), T::Bytea | T::Varbyte(_)) | (Value::Boolean(_), T::Boolean) | (Value::Uuid(_), T::Uuid) => {
+            value.clone()
+        }
         (Value::Bytes(bytes), T::Uuid) if bytes.len() == 16 => {
             Value::Uuid(Uuid::from_slice(bytes).map_err(|_| out_of_range())?)
         }
@@ -50,11 +52,11 @@ pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Op
             };
             return convert(&Value::Text(text.map_err(|_| "is not valid UTF-8")?), ty, unit, loss);
         }
-        (Value::Text(text), T::Bytea) => Value::Bytes(text.as_bytes().to_vec().into()),
-        (Value::Uuid(uuid), T::Bytea) => Value::Bytes(uuid.as_bytes().to_vec().into()),
+        (Value::Text(text), T::Bytea | T::Varbyte(_)) => Value::Bytes(text.as_bytes().to_vec().into()),
+        (Value::Uuid(uuid), T::Bytea | T::Varbyte(_)) => Value::Bytes(uuid.as_bytes().to_vec().into()),
         (Value::Text(text), T::Uuid) => Value::Uuid(Uuid::try_parse(text).map_err(|_| "is not a UUID")?),
-        (Value::Text(text), T::Json | T::Jsonb) => json::check(text).map(|()| value.clone())?,
-        (Value::List(_) | Value::Members(_), T::Varchar(_) | T::Char(_)) | (_, T::Json | T::Jsonb) => {
+        (Value::Text(text), T::Json | T::Jsonb | T::Super) => json::check(text).map(|()| value.clone())?,
+        (Value::List(_) | Value::Members(_), T::Varchar(_) | T::Char(_)) | (_, T::Json | T::Jsonb | T::Super) => {
             match json::write(value) {
                 (text, None) => Value::Text(text.into()),
                 (_, Some(flaw)) => return Err(flaw),

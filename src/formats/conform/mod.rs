@@ -5,7 +5,8 @@ mod build;
 mod column;
 mod convert;
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow_schema::Schema;
 use arrow_select::filter::filter;
 
 use self::column::{Converted, Remark, Target};
@@ -22,8 +23,16 @@ use crate::model::tally::{ColumnTally, Tally};
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub rules: &'a Rules,
-    /// Whether to shorten over-long text here. Otherwise it is only counted, for a stage to shorten.
-    pub cut: bool,
+    pub cut: Cut,
+}
+
+/// Which over-long text is shortened here. The rest is only counted, for a stage to shorten.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cut {
+    Nothing,
+    /// What no stage could hold.
+    Oversize,
+    All,
 }
 
 /// The surviving rows of a batch.
@@ -57,7 +66,7 @@ pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Pol
     let file_columns = mapping.file_columns();
     let converted: Vec<(Target, Converted)> = (mapping.inputs.iter())
         .map(|(&index, origin)| {
-            let target = Target::new(policy, index, origin, mapping.folders.contains_key(&index))?;
+            let target = Target::new(policy, index, mapping)?;
             let converted = match origin {
                 Origin::File(source, ty) => {
                     target.convert_array(batch.column(file_columns.partition_point(|other| other < source)), ty)
@@ -104,6 +113,16 @@ pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Pol
     Ok(conformed)
 }
 
+/// What conforming would make of one row's partition values, for an object whose rows are not read.
+pub fn conform_folders(first: Place, mapping: &Mapping, policy: Policy) -> Result<Tally> {
+    let mut folders = mapping.clone();
+    folders.inputs.retain(|_, origin| matches!(origin, Origin::Folder(_)));
+    let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+    let batch =
+        RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row).map_err(Error::internal)?;
+    Ok(conform(&batch, first, &folders, policy)?.tally)
+}
+
 fn fate(target: &Target, remark: &Remark, policy: Policy) -> Fate {
     match (remark, policy.rules.bad_records) {
         (Remark::TooLong(_), _) if target.rule.overflow == Overflow::Reject => Fate::Reject,
@@ -123,10 +142,13 @@ fn count(column: &mut ColumnTally, remark: Remark, fate: Fate, place: Place) -> 
             if fate == Fate::Null { &mut column.nulled } else { &mut column.rejected }.record(place, &reason);
             return Some(reason);
         }
-        (Remark::Trimmed { length, text }, _) => {
+        (Remark::Trimmed { length, text, oversize }, _) => {
+            column.oversize += u64::from(oversize);
             column.trimmed += 1;
             column.longest.offer(length, place, text.as_bytes());
         }
+        (Remark::OffFolder, _) => column.off_folder.record(place, "belongs to another partition"),
+        (Remark::Bulky, _) => column.bulky += 1,
         (Remark::NulStripped, _) => column.nul_stripped += 1,
         (Remark::SubMicrosecond, _) => column.sub_microsecond += 1,
         (Remark::Imprecise, _) => column.imprecise += 1,

@@ -4,6 +4,7 @@ mod contain;
 mod footer;
 mod schema;
 mod windows;
+mod write;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use arrow_array::{Array, RecordBatch};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::basic::{Compression, Encoding};
 
 use self::contain::contain;
 use self::windows::Windows;
@@ -22,6 +24,7 @@ use crate::model::source_type::SourceColumn;
 
 pub use contain::is_contained;
 pub use footer::{footer_range, tail_range};
+pub use write::Rewriter;
 
 /// Fetches byte ranges of one object, blocking until it has them all.
 pub type Fetch = Arc<dyn Fn(&[Range<u64>]) -> Result<Vec<Bytes>> + Send + Sync>;
@@ -63,6 +66,35 @@ fn damaged(object: &Object, cause: impl std::fmt::Display) -> Error {
 impl ParquetFile {
     pub fn rows(&self) -> u64 {
         self.row_groups.iter().map(|group| group.rows).sum()
+    }
+
+    /// A way in which the file is stored that other engines are not known to read.
+    pub fn rarity(&self) -> Option<String> {
+        let mut chunks = self.metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
+        chunks.find_map(|chunk| {
+            let newer = |encoding: &Encoding| {
+                matches!(
+                    encoding,
+                    Encoding::DELTA_BINARY_PACKED
+                        | Encoding::DELTA_LENGTH_BYTE_ARRAY
+                        | Encoding::DELTA_BYTE_ARRAY
+                        | Encoding::BYTE_STREAM_SPLIT
+                )
+            };
+            let (column, name) = (chunk.column_descr(), chunk.column_path().string());
+            // The fewest bytes that hold this many digits and a sign.
+            let needed = (f64::from(column.type_precision()) * 10f64.log2() / 8.0 + 0.125).ceil();
+            match chunk.compression() {
+                _ if chunk.encodings().any(|encoding| newer(&encoding)) => {
+                    Some(format!("column {name} has an encoding that COPY may not read"))
+                }
+                _ if column.type_precision() > 0 && f64::from(column.type_length()) > needed => {
+                    Some(format!("decimal {name} is stored wider than COPY expects"))
+                }
+                Compression::UNCOMPRESSED | Compression::SNAPPY | Compression::GZIP(_) | Compression::ZSTD(_) => None,
+                _ => Some("its compression is not Snappy, gzip or zstd".into()),
+            }
+        })
     }
 
     /// A column's NULLs in one row group, if the footer knows them.

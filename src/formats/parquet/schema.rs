@@ -155,5 +155,18 @@ fn scalar(arrow: &DataType) -> Option<SourceType> {
         DataType::Duration(per) => (format!("duration({})", unit(per)), ColumnType::Interval),
         _ => return None,
     };
-    Some(SourceType::Scalar { name, fits })
+    let common = matches!(
+        arrow,
+        DataType::Boolean
+            | DataType::Int8
+            | DataType::Int16
+            | DataType::Int32
+            | DataType::Int64
+            | DataType::Float32
+            | DataType::Float64
+            | DataType::Decimal128(..)
+            | DataType::Date32
+            | DataType::Timestamp(TimeUnit::Microsecond, _)
+    );
+    Some(SourceType::Scalar { name, fits, common })
 }

@@ -1,10 +1,12 @@
 //! Guards on the data itself, from the tally of conforming it.
 
 use crate::model::finding::{Finding, Waivable};
-use crate::model::object::{Place, ShortNames};
+use crate::model::ledger::Trimmed;
+use crate::model::object::ShortNames;
 use crate::model::rules::Rules;
 use crate::model::tally::{Cases, Tally};
 use crate::model::text::plural;
+use crate::model::types::ColumnType;
 
 pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -33,17 +35,16 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
                 )
             },
         ));
-        let trimming = (column.trimmed > 0).then(|| {
-            let longest = plural(column.longest.length(), rules.unit().noun());
-            format!(
-                "column {name}: trimming {} to fit {ty}; the longest has {longest}",
-                plural(column.trimmed, "value")
-            )
-        });
         let warnings = [
-            ("trimmed", trimming),
             ("rejected", located(&column.rejected, "set aside with the whole row")),
             ("nulled", located(&column.nulled, "loaded as NULL")),
+            (
+                "off-folder",
+                located(
+                    &column.off_folder,
+                    "unlike the folder of the file; replacing their own partition would delete those rows",
+                ),
+            ),
             ("nul-stripped", said(column.nul_stripped, "stripped of NUL characters")),
             ("sub-microsecond", said(column.sub_microsecond, "with digits below a microsecond, which are dropped")),
             (
@@ -56,16 +57,23 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
     found
 }
 
-/// `clashes` holds, for a few of the `keys`, two of the rows that share it.
-pub fn duplicate_keys(keys: u64, clashes: &[(Place, Place)], rules: &Rules, names: &ShortNames) -> Finding {
-    let examples = clashes.iter().map(|&(first, last)| format!("\n{} and {}", names.place(first), names.place(last)));
+pub fn trimming(trim: &Trimmed, ty: &ColumnType) -> Finding {
+    let (values, longest) = (plural(trim.rows, "value"), plural(trim.longest, trim.unit.noun()));
+    Finding::warning(
+        "trimmed",
+        format!("column {}: trimming {values} to fit {ty}; the longest has {longest}", trim.column),
+    )
+}
+
+/// `examples` describe a few of the `keys`.
+pub fn duplicate_keys(keys: u64, examples: &[String], rules: &Rules) -> Finding {
     Finding::refusal(
         Waivable::DuplicateKeys,
         format!(
-            "key ({}) repeats with different rows for {}{}",
+            "key ({}) repeats with different rows for {}\n{}",
             rules.key_names().join(", "),
             plural(keys, "key"),
-            examples.collect::<String>()
+            examples.join("\n")
         ),
         "Say which row wins with `latest_by: COLUMN` in the schema file.",
     )

@@ -1,7 +1,10 @@
 //! The server's counts, gathered as a load runs, and the balance that has to hold before the commit.
 
+use std::collections::HashMap;
+
 use super::inspect::Plan;
 use super::rejects::Rejects;
+use crate::lake::Scratch;
 use crate::model::error::Result;
 use crate::model::finding::Finding;
 use crate::model::ledger::RowCounts;
@@ -14,6 +17,10 @@ pub struct Account {
     /// Rows set aside on the way to the server.
     pub rejected: u64,
     pub rejects: Rejects,
+    /// What has been written to the scratch area and not yet removed.
+    pub scratch: Option<Scratch>,
+    /// For each trim that the stage measured, the values that are too long.
+    pub too_long: HashMap<usize, u64>,
     pub duplicates: u64,
     /// For each scope that is deleted, the rows coming in. `None` without a stage to count them in.
     pub incoming: Option<Vec<u64>>,

@@ -29,6 +29,7 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
         table: table.name().to_string(),
         table_id: table.summary.id,
         mode: plan.blueprint.rules.mode.word().into(),
+        database_user: run.session.user.clone(),
         operator: operator(),
         found_empty: run.account.table.found_empty,
         rows: run.account.balance(plan)?,
@@ -94,7 +95,9 @@ async fn ask_ledger(context: &Context, id: &LoadId) -> Verdict {
         let asking = async {
             let session = context.connect(Purpose::Read, &job).await?;
             // The server may not know that its client is gone. Ending the session decides the matter.
-            session.execute(&session.sql().end_sessions(id)).await?;
+            if let Some(statement) = session.sql().end_sessions(id) {
+                session.execute(&statement).await?;
+            }
             settle(context, &session, id, PATIENCE).await
         };
         if let Ok(Ok(verdict)) = timeout(PATIENCE * 2, asking).await {

@@ -6,7 +6,7 @@ use super::account::{Account, TableCounts};
 use super::inspect::{Plan, consult_ledger};
 use super::rejects::Rejects;
 use super::waiting::naming_blockers;
-use super::{LoadReport, LoadRequest, commit, rows};
+use super::{LoadReport, LoadRequest, commit, pin, rows, shipping};
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
 use crate::model::guards::{replacing, state, values};
@@ -14,7 +14,7 @@ use crate::model::mode::{Delete, Mode};
 use crate::model::object::Place;
 use crate::model::plan::{Action, Blueprint, Entry, Forecast, Route, Side, StepName, Task};
 use crate::model::table::Sample;
-use crate::model::text::{count, plural};
+use crate::model::text::{count, fit, plural};
 use crate::ops::{Context, Event, Job, Progress};
 use crate::warehouse::{Row, Session, catalog, copy};
 
@@ -46,7 +46,24 @@ pub async fn census(session: &Session, sql: &str, blueprint: &Blueprint) -> Resu
 }
 
 impl Executor<'_> {
+    /// However the step ends, what it put into the scratch area is removed.
     pub async fn step(&mut self, index: usize) -> Result<Flow> {
+        let mut outcome = self.run_tasks(index).await;
+        if outcome.as_ref().is_err_and(|failure| failure.code == "copy") {
+            outcome = pin::confirm(self.context, self.plan, self.job).await.and(outcome);
+        }
+        if let Some(scratch) = &mut self.account.scratch
+            && let Err(failure) = scratch.clear().await
+        {
+            self.report.steps[index].findings.push(Finding::warning(
+                "scratch-left",
+                format!("files are left in scratch, and can be deleted: {failure}"),
+            ));
+        }
+        outcome
+    }
+
+    async fn run_tasks(&mut self, index: usize) -> Result<Flow> {
         let step = &mut self.report.steps[index];
         (step.results, step.findings) = (Vec::new(), Vec::new());
         let (name, tasks) = (step.name, step.tasks.clone());
@@ -94,18 +111,30 @@ impl Executor<'_> {
         let (session, sql, blueprint) = (self.session, task.sql.as_str(), &self.plan.blueprint);
         match task.action {
             Action::Run => _ = session.execute(sql).await?,
-            Action::Lock => _ = naming_blockers(self.context, session, self.job, session.execute(sql)).await?,
-            Action::Copy { group } => self.copy(step, sql, group).await?,
-            Action::Trim { index } => {
-                let (trim, touched) = (&blueprint.trims[index].summary, session.execute(sql).await?);
-                let claim = format!(
-                    "Shortened {} of {} to {}",
-                    plural(trim.rows, "value"),
-                    trim.column,
-                    plural(trim.limit, trim.unit.noun())
-                );
-                self.check(step, &claim, "row-count", touched, trim.rows)?;
+            Action::Lock => {
+                naming_blockers(self.context, session, self.job, session.lock(sql, self.request.lock_timeout)).await?
             }
+            Action::Copy { group } => self.copy(step, sql, group).await?,
+            Action::Upload { shipment } => {
+                shipping::upload(self.context, self.plan, shipment, self.account, self.job).await?
+            }
+            Action::Land { expect } => {
+                let moved = session.execute(sql).await?;
+                if moved != expect {
+                    // An object that has changed is the likeliest reason, and the more useful one to give.
+                    pin::confirm(self.context, self.plan, self.job).await?;
+                }
+                self.check(
+                    step,
+                    &format!("Copied {} into the stage", plural(expect, "row")),
+                    "row-count",
+                    moved,
+                    expect,
+                )?;
+            }
+            Action::Relist => pin::confirm(self.context, self.plan, self.job).await?,
+            Action::Measure { index } => self.measure(step, sql, index).await?,
+            Action::Trim { index, repeats } => self.trim(step, sql, index, repeats).await?,
             Action::ShowTrim { index } => self.show_trim(step, sql, index).await?,
             Action::Check { expect, code } => {
                 self.check(step, &task.purpose, code, session.row(sql).await?.get(0)?, expect)?
@@ -150,7 +179,14 @@ impl Executor<'_> {
         Ok(Flow::Continue)
     }
 
-    fn check(&mut self, step: usize, claim: &str, code: &'static str, found: u64, expected: u64) -> Result<()> {
+    pub(super) fn check(
+        &mut self,
+        step: usize,
+        claim: &str,
+        code: &'static str,
+        found: u64,
+        expected: u64,
+    ) -> Result<()> {
         if found == expected {
             self.say(step, claim.to_owned());
             return Ok(());
@@ -161,6 +197,9 @@ impl Executor<'_> {
             }
             "unique-key" => {
                 "Give that key with --key, so that repeated rows are kept once and differing ones are named."
+            }
+            _ if !self.plan.blueprint.measured => {
+                "Inspect the load without --measure warehouse, to be told the file, row and column."
             }
             _ => "The server and Inspect disagree. Check the database's encoding, and start the load again.",
         };
@@ -187,17 +226,15 @@ impl Executor<'_> {
 
     async fn copy(&mut self, step: usize, sql: &str, group: usize) -> Result<()> {
         let (plan, job) = (self.plan, self.job);
-        let path = self.context.settings.rejects_dir.join(format!("{}.jsonl", plan.id));
         let earlier: u64 = plan.facts.iter().filter(|facts| facts.group < group).map(|facts| facts.surviving).sum();
         let progress = Progress { activity: "Copying", done: earlier, total: plan.blueprint.rows, rows: earlier };
-        let state = (rows::stream(self.context, plan, group, job), &mut *self.account, progress, path.as_path());
-        let body = stream::try_unfold(state, |(mut chunks, account, mut progress, path)| async move {
-            let Some(chunk) = chunks.try_next().await? else { return Ok(None) };
-            account.rejects.append(path, &chunk.rejects).await?;
-            account.rejected += chunk.rejected;
-            (progress.done, progress.rows) = (progress.done + chunk.rows, progress.rows + chunk.rows);
-            job.tell(Event::Progress(progress.clone()));
-            Ok(Some((chunk.data, (chunks, account, progress, path))))
+        let state = (rows::stream(self.context, plan, group, job), &mut *self.account, progress);
+        let body = stream::try_unfold(state, |(mut chunks, account, mut progress)| async move {
+            let Some((data, passed)) = chunks.try_next().await? else { return Ok(None) };
+            account.rejects.append(&plan.rejects_path, &passed.rejects).await?;
+            account.rejected += passed.rejected;
+            job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
+            Ok(Some((data, (chunks, account, progress))))
         });
         let data = stream::iter([Ok(copy::HEADER)]).chain(body).chain(stream::iter([Ok(copy::TRAILER)])).boxed();
         let copied = self.session.copy_in(sql, data).await?;
@@ -208,31 +245,19 @@ impl Executor<'_> {
         Ok(())
     }
 
-    async fn show_trim(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
-        let trim = &self.plan.blueprint.trims[index].summary;
-        for row in self.session.rows(sql).await? {
-            let (place, after): (String, String) = (self.plan.names.place(Place::unpack(row.get(0)?)), row.get(1)?);
-            if let Some(cut) =
-                self.report.steps[step].cuts.iter_mut().find(|cut| cut.column == trim.column && cut.place == place)
-            {
-                cut.after = Some((trim.unit.length(&after), after));
-            }
-        }
-        Ok(())
-    }
-
     async fn find_duplicates(&mut self, step: usize, task: &Task) -> Result<()> {
         let rows = self.session.rows(&task.sql).await?;
         let Some(first) = rows.first() else {
             self.say(step, task.purpose.clone());
             return Ok(());
         };
-        let clash = |row: &Row| Ok((Place::unpack(row.get(1)?), Place::unpack(row.get(2)?)));
-        let clashes: Vec<(Place, Place)> = rows.iter().map(clash).collect::<Result<_>>()?;
-        self.judge(
-            step,
-            [values::duplicate_keys(first.get(0)?, &clashes, &self.plan.blueprint.rules, &self.plan.names)],
-        )
+        let place = |packed: i64| self.plan.names.place(Place::unpack(packed));
+        let example = |row: &Row| match row.nullable(1)?.zip(row.nullable(2)?) {
+            Some((first, last)) => Ok(format!("{} and {}", place(first), place(last))),
+            None => Ok(format!("key `{}`", fit(row.optional(3).unwrap_or_default(), 60))),
+        };
+        let examples: Vec<String> = rows.iter().map(example).collect::<Result<_>>()?;
+        self.judge(step, [values::duplicate_keys(first.get(0)?, &examples, &self.plan.blueprint.rules)])
     }
 
     /// With the lock held nothing can move, so what is true now is true at the commit.

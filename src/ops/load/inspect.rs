@@ -1,12 +1,16 @@
 //! Inspect: pin the objects, read every row, ask every guard, and make the plan. It writes nothing.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 
 use super::execute::census;
 use super::pin::{self, Pinned};
 use super::rows::{self, ObjectFacts, Rehearsal};
+use super::shipping::{self, Cargo};
 use super::waiting::naming_blockers;
-use super::{Cut, LoadReport, LoadRequest, StepReport};
+use super::{Cut, LoadReport, LoadRequest, Measure, StepReport};
 use crate::formats::conform::partition_of;
 use crate::lake::Entry;
 use crate::model::error::{Error, Result};
@@ -43,6 +47,7 @@ pub struct Plan {
     pub facts: Vec<ObjectFacts>,
     pub names: ShortNames,
     pub tally: Tally,
+    pub rejects_path: PathBuf,
 }
 
 /// Fills `report` as it learns, so that a refusal still shows all that was found. `None` is "nothing to do".
@@ -89,7 +94,14 @@ pub async fn inspect(
 
     let partitions =
         if rules.mode == Mode::ReplacePartition { pin::partitions(&rules.table, &objects)? } else { Vec::new() };
-    let Rehearsal { tally, groups, facts, mismatches } = rows::rehearse(context, &rules, &objects, job).await?;
+    if let Some(question) = shipping::before_reading(context, request, &rules, &roots, &objects, job)? {
+        let refusal = question.to_error();
+        report.steps[0].findings.push(question);
+        return Err(refusal);
+    }
+    let measured = request.measure == Measure::Local;
+    let Rehearsal { tally, groups, facts, mismatches, untrimmable } =
+        rows::rehearse(context, &rules, &objects, request.measure, job).await?;
     let names = ShortNames::of(&objects);
     for (mismatch, files) in &mismatches {
         findings.push(columns::mismatch(
@@ -98,21 +110,38 @@ pub async fn inspect(
             &rules,
         ));
         if let Mismatch::Extra(column, ty) = mismatch {
-            report.advice.push(dialect.add_column(rules.table.name(), column, ty));
+            report.advice.push(dialect.add_column(rules.table.name(), column, &dialect.own_type(ty)));
         }
     }
+    let mut transport = None;
+    if rules.table.engine.reads_s3() {
+        let cargo = Cargo { rules: &rules, objects: &objects, facts: &facts, groups: &groups, names: &names };
+        let (arranged, obstacles) = shipping::arrange(context, request, &id, cargo, job).await?;
+        transport = Some(arranged);
+        findings.extend(obstacles);
+    }
+    let may_be_null = |index: &usize| {
+        if measured {
+            tally.columns.get(index).is_some_and(|column| column.nulls > 0)
+        } else {
+            !rules.columns[*index].required
+        }
+    };
     let blueprint = Blueprint {
         delete: rules.mode.delete(partitions),
         write: rules.mode.write(!rules.key.is_empty()),
         stepwise: request.stepwise,
+        trims: if measured { trims(&tally, &rules) } else { possible_trims(&rules, &groups, &untrimmable) },
         groups,
+        measured,
+        transport,
         rows: tally.surviving(),
-        keys_have_nulls: rules.key.iter().any(|index| tally.columns.get(index).is_some_and(|column| column.nulls > 0)),
-        trims: trims(&tally, &rules),
+        keys_have_nulls: rules.key.iter().any(may_be_null),
         ledger_schema: context.settings.ledger_schema.clone(),
         rules,
     };
-    let plan = Plan { id, blueprint, roots, listed: listing.objects, objects, facts, names, tally };
+    let rejects_path = context.settings.rejects_dir.join(format!("{id}.jsonl"));
+    let plan = Plan { rejects_path, id, blueprint, roots, listed: listing.objects, objects, facts, names, tally };
     findings.extend(plan.objections(&expected));
     if plan.blueprint.delete != Delete::Nothing {
         job.doing("Counting the rows to be replaced");
@@ -164,13 +193,38 @@ fn trims(tally: &Tally, rules: &Rules) -> Vec<Trim> {
                 longest: counted.longest.length(),
                 rows: counted.trimmed,
             },
+            cut_already: counted.oversize,
             examples: counted.longest.values().iter().take(EXAMPLES).cloned().collect(),
         })
     });
     trimmed.collect()
 }
 
+/// For a load whose rows only the warehouse will see.
+fn possible_trims(rules: &Rules, groups: &[Vec<usize>], untrimmable: &BTreeSet<usize>) -> Vec<Trim> {
+    let supplied: BTreeSet<usize> = groups.iter().flatten().copied().collect();
+    let trims = supplied.difference(untrimmable).filter(|&&index| rules.columns[index].allows_trimming()).filter_map(
+        |&index| {
+            let column = rules.column(index);
+            let summary = Trimmed {
+                column: column.name.clone(),
+                limit: column.ty.limit()?,
+                unit: rules.unit(),
+                longest: 0,
+                rows: 0,
+            };
+            Some(Trim { column: index, summary, cut_already: 0, examples: Vec::new() })
+        },
+    );
+    trims.collect()
+}
+
 impl Plan {
+    /// The trims that are known to have values to shorten.
+    fn known_trims(&self) -> impl Iterator<Item = &Trim> {
+        self.blueprint.trims.iter().filter(|trim| trim.summary.rows > 0)
+    }
+
     fn has_work(&self) -> bool {
         !self.objects.is_empty() || self.blueprint.delete != Delete::Nothing
     }
@@ -191,6 +245,7 @@ impl Plan {
     fn objections(&self, expected: &[Location]) -> Vec<Finding> {
         let rules = &self.blueprint.rules;
         let mut findings = values::conformed(&self.tally, rules, &self.names);
+        findings.extend(self.known_trims().map(|trim| values::trimming(&trim.summary, &rules.column(trim.column).ty)));
         // An object that the ledger has seen was not read, and is taken to have rows.
         let has_rows = |object: &Object| {
             self.objects
@@ -216,28 +271,20 @@ impl Plan {
     fn cuts(&self) -> Vec<Cut> {
         let examples =
             self.blueprint.trims.iter().flat_map(|trim| trim.examples.iter().map(|example| (&trim.summary, example)));
-        let cuts = examples.map(|(trim, example)| {
-            let (kept, lost) = trim.unit.split(&example.text, trim.limit);
-            Cut {
-                column: trim.column.clone(),
-                place: self.names.place(example.place),
+        examples
+            .map(|(trim, example)| Cut {
                 length: example.length,
-                kept: kept.into(),
-                lost: lost.into(),
-                after: None,
-            }
-        });
-        cuts.collect()
+                ..Cut::of(trim, self.names.place(example.place), &example.text)
+            })
+            .collect()
     }
 
     fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
         let (blueprint, table) = (&self.blueprint, &self.blueprint.rules.table);
         (report.rows.read, report.rows.rejected) = (self.tally.read, self.tally.rejected);
-        report.trimmed = blueprint.trims.iter().map(|trim| trim.summary.clone()).collect();
+        report.trimmed = self.known_trims().map(|trim| trim.summary.clone()).collect();
         report.advice.extend(
-            blueprint
-                .trims
-                .iter()
+            self.known_trims()
                 .map(|trim| dialect.widen(table.name(), &table.columns[trim.column], trim.summary.longest)),
         );
 
@@ -245,6 +292,11 @@ impl Plan {
         inspect.findings = findings;
         inspect.results.push(match self.objects.len() {
             0 => "There are no files to load".into(),
+            files if !blueprint.measured => format!(
+                "Read only the footers of {}, which hold {}",
+                plural(files, "file"),
+                plural(self.tally.read, "row")
+            ),
             files => format!(
                 "Read {} in {} ({})",
                 plural(self.tally.read, "row"),

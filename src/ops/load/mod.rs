@@ -10,6 +10,8 @@ mod rejects;
 mod report;
 mod request;
 mod rows;
+mod shipping;
+mod trimming;
 mod waiting;
 
 use std::time::Instant;
@@ -25,9 +27,10 @@ use crate::sql;
 use crate::warehouse::{Purpose, Session, TRY_AGAIN};
 
 pub use report::{Cut, LoadReport, Outcome, StepReport, StepStatus};
-pub use request::LoadRequest;
+pub use request::{LoadRequest, Measure};
 
-const PUBLISH_ATTEMPTS: usize = 3;
+/// Redshift's conflicts can come from loads of other tables, which share the ledger.
+const PUBLISH_ATTEMPTS: usize = 5;
 
 pub struct Load {
     context: Context,
@@ -66,6 +69,11 @@ impl Load {
         if let Some(plan) = &self.plan {
             self.report.command = Some(self.request.command(&self.context, &plan.blueprint.rules));
         }
+    }
+
+    /// Takes effect when Inspect is tried again.
+    pub fn measure_by(&mut self, measure: Measure) {
+        self.request.measure = measure;
     }
 
     /// The report of a load that the operator chose not to go on with.

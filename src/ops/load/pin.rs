@@ -11,7 +11,7 @@ use crate::model::finding::Finding;
 use crate::model::guards::{replacing, state};
 use crate::model::location::Location;
 use crate::model::mode::{Mode, Partition};
-use crate::model::object::Object;
+use crate::model::object::{EMPTY, Object};
 use crate::model::rules::Rules;
 use crate::model::selection::Selection;
 use crate::model::spec::TableSpec;
@@ -62,9 +62,10 @@ pub async fn pin(context: &Context, request: &LoadRequest, spec: Option<&TableSp
     let listing = context.gather(&roots, &request.selection, job).await?;
     // S3 has no empty folders. A prefix with nothing at all is far more often a typo than a quiet day.
     expected.extend(listing.vacant.iter().filter(|folder| folder.bucket_and_key().is_some()).cloned());
-    if listing.objects.is_empty() && !request.selection.partitions.is_empty() {
-        let wanted: String = request.selection.partitions.iter().map(|filter| format!("{filter}/")).collect();
-        expected.extend(roots.iter().map(|root| root.location().as_folder().join(&wanted)));
+    for filter in &request.selection.partitions {
+        if !listing.objects.iter().any(|object| filter.holds_for(&object.location.partitions())) {
+            expected.extend(roots.first().map(|root| root.location().as_folder().join(&format!("{filter}/"))));
+        }
     }
     expected.sort();
     expected.dedup();
@@ -125,6 +126,17 @@ pub async fn omissions(
     job: &Job,
 ) -> Result<Vec<Finding>> {
     let mut reasons = Vec::new();
+    // A writer that crashed leaves an empty file where rows used to be.
+    let hollow: Vec<&str> = pinned
+        .listing
+        .skipped
+        .iter()
+        .filter(|skipped| skipped.reason == EMPTY)
+        .map(|skipped| skipped.location.name())
+        .collect();
+    if rules.mode.replaces() && !hollow.is_empty() {
+        reasons.push(format!("there is nothing in {}", some_of(hollow)));
+    }
     if rules.mode == Mode::ReplacePartition {
         let left_out = rest_of_partitions(context, &rules.table, &pinned.listing.objects, job).await?;
         if !left_out.is_empty() {

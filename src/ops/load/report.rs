@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::model::error::Error;
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Waivable};
 use crate::model::ledger::{RowCounts, Trimmed};
 use crate::model::load_id::LoadId;
 use crate::model::mode::Mode;
@@ -101,6 +101,20 @@ pub struct Cut {
     pub after: Option<(u64, String)>,
 }
 
+impl Cut {
+    pub(super) fn of(trim: &Trimmed, place: String, text: &str) -> Self {
+        let (kept, lost) = trim.unit.split(text, trim.limit);
+        Self {
+            column: trim.column.clone(),
+            place,
+            length: trim.unit.length(text),
+            kept: kept.into(),
+            lost: lost.into(),
+            after: None,
+        }
+    }
+}
+
 impl StepReport {
     pub(super) fn pending(step: Step) -> Self {
         Self {
@@ -146,6 +160,10 @@ impl LoadReport {
     pub fn next(&self) -> Option<usize> {
         let over = matches!(self.outcome, Outcome::Committed | Outcome::NothingToDo | Outcome::Unknown);
         self.steps.iter().position(|step| step.status != StepStatus::Done).filter(|_| !over)
+    }
+
+    pub fn waits_on(&self, guard: Waivable) -> bool {
+        self.findings.iter().any(|finding| finding.waiver() == Some(guard))
     }
 
     pub fn has_tried(&self, name: StepName) -> bool {

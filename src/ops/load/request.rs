@@ -12,6 +12,32 @@ use crate::ops::Context;
 
 pub const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Who reads the rows to measure them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Measure {
+    #[default]
+    Local,
+    Warehouse,
+}
+
+impl Choice for Measure {
+    const ALL: &'static [Self] = &[Self::Local, Self::Warehouse];
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Local => "local",
+            Self::Warehouse => "warehouse",
+        }
+    }
+
+    fn meaning(self) -> &'static str {
+        match self {
+            Self::Local => "read every row here first",
+            Self::Warehouse => "read only footers here; Redshift measures",
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct LoadRequest {
     pub table: TableRef,
@@ -19,6 +45,7 @@ pub struct LoadRequest {
     pub sources: Vec<String>,
     pub selection: Selection,
     pub choices: Choices,
+    pub measure: Measure,
     /// Ignore what the ledger has seen.
     pub reload: bool,
     pub allow: Vec<Waivable>,
@@ -35,6 +62,7 @@ impl LoadRequest {
             sources: Vec::new(),
             selection: Selection::default(),
             choices: Choices::default(),
+            measure: Measure::Local,
             reload: false,
             allow: Vec::new(),
             lock_timeout: DEFAULT_LOCK_TIMEOUT,
@@ -61,6 +89,7 @@ impl LoadRequest {
             "--bad-records",
             (*bad_records != BadRecords::Fail).then(|| bad_records.word().into()).into_iter().collect(),
         );
+        flag("--measure", (self.measure != Measure::Local).then(|| self.measure.word().into()).into_iter().collect());
         flag("--allow", self.allow.iter().map(|guard| guard.word().into()).collect());
         flag(
             "--warehouse",

@@ -1,7 +1,7 @@
-//! The two passes over a load's rows: Inspect's rehearsal, and the stream to the server. Both go
+//! The two passes over a load's rows: Inspect's rehearsal, and the one that sends them. Both go
 //! through `conform`, so what was rehearsed is what is sent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -10,21 +10,23 @@ use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 use serde_json::json;
 
+use super::Measure;
 use super::inspect::Plan;
-use crate::formats::conform::{Policy, SetAside, conform};
+use crate::formats::conform::{Conformed, Cut, Policy, SetAside, conform, conform_folders};
 use crate::formats::value::Value;
 use crate::model::error::{Error, Result};
 use crate::model::mapping::{Mapping, Mismatch};
 use crate::model::object::{Object, Place};
 use crate::model::plan::Route;
 use crate::model::rules::Rules;
+use crate::model::shipment::{self, Landing};
 use crate::model::tally::Tally;
 use crate::model::types::ColumnType;
 use crate::ops::scan::{Emit, Part, ROWS_PER_REPORT, scan};
 use crate::ops::{Context, Event, Job, Progress};
 use crate::warehouse::copy;
 
-/// What reading every row of every object found.
+/// What reading the objects found.
 #[derive(Default)]
 pub struct Rehearsal {
     pub tally: Tally,
@@ -34,16 +36,23 @@ pub struct Rehearsal {
     pub facts: Vec<ObjectFacts>,
     /// With the objects that show each.
     pub mismatches: BTreeMap<Mismatch, Vec<usize>>,
+    /// Columns that some object fills from its folder, or with something other than prose.
+    pub untrimmable: BTreeSet<usize>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone)]
 pub struct ObjectFacts {
     pub group: usize,
+    pub read: u64,
     pub surviving: u64,
+    /// The layout in which a warehouse could read it from S3 as it is, or why it could not.
+    pub original: std::result::Result<Vec<Landing>, String>,
+    /// Columns with a document too large for any text column.
+    pub bulky: BTreeSet<usize>,
 }
 
 enum Piece {
-    Opened(Mapping),
+    Opened(Mapping, std::result::Result<Vec<Landing>, String>),
     Rows { tally: Tally, bytes: u64 },
 }
 
@@ -51,95 +60,131 @@ fn mapping_of(part: &Part, rules: &Rules) -> Mapping {
     Mapping::new(rules, &part.file.columns, &part.file.object.location)
 }
 
-pub async fn rehearse(context: &Context, rules: &Rules, objects: &[Object], job: &Job) -> Result<Rehearsal> {
+impl Rehearsal {
+    fn open(&mut self, mapping: Mapping, original: std::result::Result<Vec<Landing>, String>) {
+        let targets = mapping.targets();
+        self.untrimmable.extend(targets.iter().filter(|&&target| !mapping.is_prose(target)));
+        let group = self.groups.iter().position(|known| *known == targets).unwrap_or_else(|| {
+            self.groups.push(targets);
+            self.groups.len() - 1
+        });
+        for mismatch in mapping.mismatches {
+            self.mismatches.entry(mismatch).or_default().push(self.facts.len());
+        }
+        self.facts.push(ObjectFacts { group, read: 0, surviving: 0, original, bulky: BTreeSet::new() });
+    }
+
+    fn count(&mut self, tally: Tally) {
+        if let Some(facts) = self.facts.last_mut() {
+            (facts.read, facts.surviving) = (facts.read + tally.read, facts.surviving + tally.surviving());
+            facts.bulky.extend(tally.columns.iter().filter(|(_, column)| column.bulky > 0).map(|(&index, _)| index));
+            if let Some(reason) = shipment::altered_values(&tally).filter(|_| facts.original.is_ok()) {
+                facts.original = Err(reason.into());
+            }
+        }
+        self.tally.merge(tally);
+    }
+}
+
+pub async fn rehearse(
+    context: &Context,
+    rules: &Rules,
+    objects: &[Object],
+    measure: Measure,
+    job: &Job,
+) -> Result<Rehearsal> {
     let mut rehearsal = Rehearsal::default();
     let mut progress =
         Progress { activity: "Inspecting", done: 0, total: objects.iter().map(|object| object.size).sum(), rows: 0 };
     let rules = Arc::new(rules.clone());
     let mut pieces = scan(&context.lake, objects.iter().cloned().enumerate().collect(), job, move |part, emit| {
-        rehearse_part(part, &rules, emit)
+        rehearse_part(part, &rules, measure, emit)
     });
     while let Some(piece) = pieces.try_next().await? {
         match piece {
-            Piece::Opened(mapping) => {
-                let (targets, groups) = (mapping.targets(), &mut rehearsal.groups);
-                let group = groups.iter().position(|known| *known == targets).unwrap_or_else(|| {
-                    groups.push(targets);
-                    groups.len() - 1
-                });
-                for mismatch in mapping.mismatches {
-                    rehearsal.mismatches.entry(mismatch).or_default().push(rehearsal.facts.len());
-                }
-                rehearsal.facts.push(ObjectFacts { group, surviving: 0 });
-            }
+            Piece::Opened(mapping, original) => rehearsal.open(mapping, original),
             Piece::Rows { tally, bytes } => {
-                (progress.done, progress.rows) = (progress.done + bytes, progress.rows + tally.read);
-                job.tell(Event::Progress(progress.clone()));
-                rehearsal.facts.last_mut().into_iter().for_each(|facts| facts.surviving += tally.surviving());
-                rehearsal.tally.merge(tally);
+                job.tell(Event::Progress(progress.after(bytes, tally.read)));
+                rehearsal.count(tally);
             }
         }
     }
     Ok(rehearsal)
 }
 
-fn rehearse_part(part: &Part, rules: &Rules, emit: Emit<Piece>) -> Result<()> {
-    let mapping = mapping_of(part, rules);
+fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>) -> Result<()> {
+    let (file, mapping) = (&part.file, mapping_of(part, rules));
     if part.group == 0 {
-        emit(Piece::Opened(mapping.clone()))?;
+        let original = match file.rarity() {
+            _ if !rules.table.engine.reads_s3() => Ok(Vec::new()),
+            _ if file.object.location.bucket_and_key().is_none() => Err("it is a local file".into()),
+            Some(rarity) => Err(rarity),
+            None => shipment::original_layout(rules, &file.columns, &mapping),
+        };
+        emit(Piece::Opened(mapping.clone(), original))?;
     }
-    if mapping.mismatches.contains(&Mismatch::NothingMatches) {
+    if mapping.file_columns().is_empty() {
         return Ok(());
     }
+    let policy = Policy { rules, cut: Cut::Nothing };
     let report = |tally: Tally| emit(Piece::Rows { bytes: part.bytes_of(tally.read), tally });
+    if measure == Measure::Warehouse {
+        return report(Tally { read: part.rows(), ..conform_folders(part.first, &mapping, policy)? });
+    }
     let mut tally = Tally::default();
     part.read(&mapping.file_columns(), |batch, first| {
-        tally.merge(conform(batch, first, &mapping, Policy { rules, cut: false })?.tally);
+        tally.merge(conform(batch, first, &mapping, policy)?.tally);
         if tally.read >= ROWS_PER_REPORT { report(std::mem::take(&mut tally)) } else { Ok(()) }
     })?;
     report(tally)
 }
 
-/// Some rows, ready for COPY.
-pub struct Chunk {
-    pub data: Bytes,
+/// The account of some rows on their way to the server.
+pub struct Passed {
     pub rows: u64,
     pub rejected: u64,
     /// Lines for the rejects file.
     pub rejects: String,
 }
 
-pub fn stream(context: &Context, plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<Chunk>> {
+/// Hands `each` a part's rows as they are to be sent.
+pub fn conformed(
+    part: &Part,
+    rules: &Rules,
+    cut: Cut,
+    mut each: impl FnMut(&Mapping, &Conformed, Passed) -> Result<()>,
+) -> Result<()> {
+    let mapping = mapping_of(part, rules);
+    part.read(&mapping.file_columns(), |batch, first| {
+        let conformed = conform(batch, first, &mapping, Policy { rules, cut })?;
+        // Such a value is NULL by now. Inspect saw none, so this cannot happen, and must not pass.
+        if conformed.tally.columns.values().any(|column| column.bad.count + column.untrimmable.count > 0) {
+            return Err(Error::internal(format!(
+                "{} reads differently than it did in Inspect",
+                part.file.object.location
+            )));
+        }
+        let rejects =
+            conformed.set_aside.iter().map(|aside| reject_line(aside, part, &mapping, rules, batch, first)).collect();
+        each(
+            &mapping,
+            &conformed,
+            Passed { rows: conformed.tally.surviving(), rejected: conformed.tally.rejected, rejects },
+        )
+    })
+}
+
+/// One group's rows, ready for a COPY FROM STDIN.
+pub fn stream(context: &Context, plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<(Bytes, Passed)>> {
     let objects =
         plan.objects.iter().cloned().enumerate().filter(|(index, _)| plan.facts[*index].group == group).collect();
-    let (rules, route) = (Arc::new(plan.blueprint.rules.clone()), plan.blueprint.route());
+    let rules = Arc::new(plan.blueprint.rules.clone());
+    let (cut, stage_group) =
+        if plan.blueprint.route() == Route::Direct { (Cut::All, None) } else { (Cut::Nothing, Some(group)) };
     scan(&context.lake, objects, job, move |part, emit| {
-        let mapping = mapping_of(part, &rules);
-        let types: Vec<&ColumnType> = mapping.inputs.keys().map(|&index| &rules.column(index).ty).collect();
-        part.read(&mapping.file_columns(), |batch, first| {
-            let conformed = conform(batch, first, &mapping, Policy { rules: &rules, cut: route == Route::Direct })?;
-            // Such a value is NULL by now. Inspect saw none, so this cannot happen, and must not pass.
-            if conformed.tally.columns.values().any(|column| column.bad.count + column.untrimmable.count > 0) {
-                return Err(Error::internal(format!(
-                    "{} reads differently than it did in Inspect",
-                    part.file.object.location
-                )));
-            }
-            emit(Chunk {
-                data: copy::encode(
-                    &conformed.columns,
-                    &types,
-                    &conformed.places,
-                    (route == Route::Staged).then_some(group),
-                ),
-                rows: conformed.tally.surviving(),
-                rejected: conformed.tally.rejected,
-                rejects: conformed
-                    .set_aside
-                    .iter()
-                    .map(|aside| reject_line(aside, part, &mapping, &rules, batch, first))
-                    .collect(),
-            })
+        conformed(part, &rules, cut, |mapping, conformed, passed| {
+            let types: Vec<&ColumnType> = mapping.inputs.keys().map(|&index| &rules.column(index).ty).collect();
+            emit((copy::encode(&conformed.columns, &types, &conformed.places, stage_group), passed))
         })
     })
 }

@@ -1,15 +1,60 @@
 //! PostgreSQL 12 and later.
 
 mod catalog;
-mod ledger;
 mod load;
-mod publish;
-mod quote;
 mod session;
-mod stage;
-mod verify;
+
+use super::shared::common_probes;
+use super::{Dialect, Probe, Syntax};
+use crate::model::engine::Engine;
+use crate::model::types::ColumnType;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Postgres;
 
-impl super::Dialect for Postgres {}
+impl Dialect for Postgres {}
+
+/// Means the same whatever `standard_conforming_strings` is.
+fn literal(text: &str) -> String {
+    postgres_protocol::escape::escape_literal(text).trim_start().to_owned()
+}
+
+impl Syntax for Postgres {
+    fn engine(&self) -> Engine {
+        Engine::Postgres
+    }
+
+    fn literal(&self, text: &str) -> String {
+        literal(text)
+    }
+
+    fn length(&self, value: &str) -> String {
+        format!("char_length({value})")
+    }
+
+    fn as_text(&self, value: &str, _: &ColumnType) -> String {
+        format!("{value}::text")
+    }
+
+    /// The cast never has a width, since a cast to a width cuts silently where an assignment would fail.
+    fn staged(&self, value: String, ty: &ColumnType) -> String {
+        if ty.is_cast_by_server() || matches!(ty, ColumnType::Char(_)) {
+            format!("{value}::{}", ty.without_width())
+        } else {
+            value
+        }
+    }
+
+    /// `IS NOT DISTINCT FROM` cannot be hashed. Arrays compare NULLs as equal, and can.
+    fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String {
+        format!("ARRAY[{left}::{ty}] = ARRAY[{right}::{ty}]", ty = ty.without_width())
+    }
+
+    fn now(&self) -> &'static str {
+        "clock_timestamp()"
+    }
+
+    fn probes(&self, table: &str) -> Vec<Probe> {
+        common_probes(self, table)
+    }
+}

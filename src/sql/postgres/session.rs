@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Postgres;
-use super::quote::literal;
+use super::{Postgres, literal};
 use crate::model::load_id::LoadId;
-use crate::sql::SessionSql;
+use crate::model::names::TableName;
+use crate::sql::{SessionSql, Settling};
 
 fn sessions_of(load: &LoadId) -> String {
     format!(
@@ -38,21 +38,32 @@ ORDER BY xact_start"
         )
     }
 
-    fn end_sessions(&self, load: &LoadId) -> String {
-        format!("SELECT pg_terminate_backend(own.pid) FROM {}", sessions_of(load))
+    fn cancel(&self, _: i32) -> Option<String> {
+        None
+    }
+
+    fn end_sessions(&self, load: &LoadId) -> Option<String> {
+        Some(format!("SELECT pg_terminate_backend(own.pid) FROM {}", sessions_of(load)))
     }
 
     /// Seeing the lock free proves as much as taking it, and needs no grant. A standby can prove
     /// nothing, since the commit may not have reached it yet.
-    fn unsettled(&self, load: &LoadId) -> String {
-        format!(
-            "SELECT pg_is_in_recovery() OR EXISTS (SELECT FROM {sessions}) OR EXISTS (
-    SELECT FROM pg_catalog.pg_locks
-    WHERE relation = {id} AND mode = 'ExclusiveLock' AND locktype = 'relation'
-      AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())),
-  EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = {id})",
-            sessions = sessions_of(load),
-            id = load.table_id
+    fn settling(&self, load: &LoadId, _: &TableName) -> Settling {
+        Settling::Ask(format!(
+            "SELECT pg_is_in_recovery() OR EXISTS (SELECT FROM {}) OR EXISTS (
+  SELECT FROM pg_catalog.pg_locks
+  WHERE relation = {} AND mode = 'ExclusiveLock' AND locktype = 'relation'
+    AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()))",
+            sessions_of(load),
+            load.table_id
+        ))
+    }
+
+    fn serialise_ledger_creation(&self) -> Option<String> {
+        // The key is "dunnage" in ASCII.
+        Some(
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(x'64756e6e616765'::bigint)"
+                .into(),
         )
     }
 }

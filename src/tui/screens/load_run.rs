@@ -9,7 +9,7 @@ use crate::model::finding::{Finding, Waivable};
 use crate::model::mode::Choice;
 use crate::model::plan::StepName;
 use crate::model::text::plural;
-use crate::ops::load::{LoadReport, LoadRequest, Outcome, StepStatus};
+use crate::ops::load::{LoadReport, LoadRequest, Measure, Outcome, StepStatus};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, LoadHandle, Request};
@@ -132,6 +132,7 @@ impl Screen for LoadRun {
             return Vec::new();
         }
         let mut offers = Vec::new();
+        offers.extend(self.report.waits_on(Waivable::LargeScan).then_some(Action::MeasureThere));
         offers.extend((!self.waivers().is_empty()).then_some(Action::Allow));
         offers.push(match next.status {
             _ if next.name == StepName::Publish => Action::Publish,
@@ -152,6 +153,10 @@ impl Screen for LoadRun {
             }
             Action::RunStep | Action::TryAgain => return Some(Wish::Run(self.advance(Vec::new()))),
             Action::Publish => return Some(Wish::Ask(self.ask_to_publish(environment))),
+            Action::MeasureThere => {
+                self.request.measure = Measure::Warehouse;
+                return Some(Wish::Run(self.advance(Vec::new())));
+            }
             Action::Allow => {
                 let mut lines: Vec<String> =
                     self.waivers().iter().map(|guard| format!("{}: {}.", guard.word(), guard.meaning())).collect();
@@ -195,7 +200,7 @@ impl Screen for LoadRun {
         let report = &self.report;
         let on = if report.key.is_empty() { String::new() } else { format!(" on {}", report.key.join(", ")) };
         let mode = report.mode.map(|mode| format!(" · {}{on}", mode.word())).unwrap_or_default();
-        let summary = if report.files > 0 {
+        let summary = if report.rows.read > 0 {
             format!("{}  {}", plural(report.files, "file"), plural(report.rows.read, "row"))
         } else {
             String::new()

@@ -24,7 +24,7 @@ pub fn result(prose: &mut Prose, report: &LoadReport, shown: usize, working: boo
         return format!("{} stopped · {} is unchanged", step.name.title(), report.table);
     }
     let Some(earlier) = shown.checked_sub(1).map(|earlier| &report.steps[earlier]) else {
-        prose.text("Reading every row, to find every problem at once. Nothing is written.", theme.faint);
+        prose.text("Reading the files, to find every problem at once. Nothing is written.", theme.faint);
         return step.name.title().into();
     };
     if earlier.status != StepStatus::Done {
@@ -115,7 +115,12 @@ pub fn consequences(report: &LoadReport, environment: &Environment) -> Vec<Strin
         .unwrap_or_else(|| format!("Publish will {}", report.mode.unwrap_or_default().meaning()));
     let mut lines = vec![format!("{forecast}.")];
     lines.extend(report.trimmed.iter().map(|trim| {
-        format!("{} of {} will be stored shortened to {}.", plural(trim.rows, "value"), trim.column, count(trim.limit))
+        format!(
+            "{} of {} will be stored shortened to {}.",
+            plural(trim.rows, "value"),
+            trim.column,
+            plural(trim.limit, trim.unit.noun())
+        )
     }));
     lines.extend(
         (report.rows.rejected > 0).then(|| format!("{} will be set aside.", plural(report.rows.rejected, "row"))),

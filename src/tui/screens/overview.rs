@@ -99,6 +99,9 @@ impl Screen for Overview {
                 Wish::Push(Box::new(LengthChart::new(waiting, Against::Table(table))))
             }
             (_, Fix::Load { table, source, .. }) => LoadForm::new(Some(table), source).inspect_at_once(),
+            (_, Fix::Lengths { source, table }) => {
+                Wish::Push(Box::new(LengthChart::new(source, Against::Table(table))))
+            }
             (_, Fix::Gaps(table)) => Wish::Show(Tab::Gaps, Box::new(GapList::new(table))),
             (_, Fix::Drift(table)) => Wish::Show(Tab::Tables, Box::new(TableDetail::new(table))),
         })

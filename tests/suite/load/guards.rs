@@ -84,11 +84,14 @@ fn partial_replace() {
     for path in ["in/r=eu/d=1/a", "in/r=eu/d=1/b", "in/r=us/d=1/a", "in/r=eu/d=2/a"] {
         world.write(path, parquet([("id", ints([1]))]));
     }
+    world.write("crashed/a", parquet([("id", ints([1]))]));
+    world.write("crashed/b", "");
     world.write("bad", parquet([("id", ints([1, 70_000]))]));
     for flags in [
         "--mode replace --from in --partition d=1",
         "--mode replace --from in --exclude b",
         "--mode replace --from in/r=eu/d=2",
+        "--mode replace --from crashed",
         "--mode replace --from bad --bad-records reject",
         "--mode replace-partition --from in/r=eu/d=1/a",
         "--mode replace-partition --from in/r=eu/d=1",
@@ -105,6 +108,7 @@ fn a_row_outside_its_folders_partition_stops_a_replace() {
     let world = World::new("CREATE TABLE t (id bigint, d int)");
     world.write("in/d=1/a", parquet([("id", ints([1, 2])), ("d", ints([1, 2]))]));
     world.load("--from in --mode replace-partition").is_refused("outside-partition");
+    world.load("--from in").commits([2, 0, 0]).finds("off-folder", "warning").says("a row 2");
 }
 
 #[test]

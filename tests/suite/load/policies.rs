@@ -120,3 +120,14 @@ fn inspect_reports_every_problem_at_once() {
     world.write("in/b", parquet([("note", texts(["long"])), ("more", ints([1]))]));
     world.load("--from in --overflow fail").is_refused("bad-record").is_refused("overflow").is_refused("extra-column");
 }
+
+#[test]
+fn a_foreign_key_is_not_trimmed_into_another_rows_key_and_an_unknown_label_is_a_bad_record() {
+    let world = World::new(
+        "CREATE TYPE mood AS ENUM ('good'); CREATE TABLE parent (code varchar(3) PRIMARY KEY); INSERT INTO parent VALUES ('abc');
+         CREATE TABLE t (code varchar(3) REFERENCES parent, mood mood)",
+    );
+    world.write("a", parquet([("code", texts(["abcdef", "abc", "abc"])), ("mood", texts(["good", "so-so", "good"]))]));
+    world.load("--from a").is_refused("overflow").is_refused("bad-record").says("a row 2: `so-so`");
+    world.load("--from a --overflow reject --bad-records reject").commits([1, 2, 0]);
+}

@@ -42,7 +42,7 @@ fn dates_partitions_and_exclusions_choose_among_the_files() {
     world.load("--date 2024-02-29..2024-03-01 --partition k=a --exclude sk*").commits([2, 0, 0]);
     assert_eq!(world.table(), ["2|x", "4|x"]);
     world.load("--date 2024-03-01..2024-03-02").is_refused("empty-source").says("2024/03/02/");
-    world.load("--partition k=z").is_refused("empty-source");
+    world.load("--partition k=a --partition k=z").is_refused("empty-source");
     world.load("--date 2024-02-30").fails(2, "usage");
 }
 
@@ -113,4 +113,14 @@ fn every_codec_and_a_column_larger_than_the_read_window_arrive_whole() {
     );
     world.load("--from @in").commits([40_005, 0, 0]);
     assert_eq!(world.sql("SELECT count(DISTINCT id) FROM t WHERE note = repeat(id::text, 50)"), ["40005"]);
+}
+
+#[test]
+fn a_link_to_a_file_that_is_listed_anyway_does_not_double_it() {
+    let world = World::new(NOTES);
+    world.write("in/day1/a", notes(&[(1, "a")]));
+    world.write("in/_store/b", notes(&[(2, "b")]));
+    std::os::unix::fs::symlink("day1", world.path("in/latest")).unwrap();
+    std::os::unix::fs::symlink("_store/b", world.path("in/b")).unwrap();
+    world.load("--from in").commits([2, 0, 0]);
 }

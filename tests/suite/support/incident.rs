@@ -1,7 +1,7 @@
 //! The failed morning, in S3: comments too long for their column, and events with holes.
 
-use super::World;
 use super::files::{ints, parquet, texts};
+use super::{World, eventually};
 
 pub const LONGEST: &str = "Très belle terrasse, and the staff could not have been kinder to us; the crème brûlée alone is worth the detour, so see you soon. ありがとう 🙂🙂🙂";
 
@@ -19,8 +19,10 @@ pub fn comment(id: i64) -> String {
 pub fn failed_morning() -> World {
     let world = World::new(
         "CREATE TABLE customer_feedback (id bigint PRIMARY KEY, customer_id varchar(3), comment varchar(50), currency char(3));
-         CREATE TABLE events (id bigint PRIMARY KEY, kind text NOT NULL DEFAULT 'view');
-         INSERT INTO events SELECT id FROM generate_series(1, 900) id WHERE id NOT BETWEEN 201 AND 300 AND id <> 777",
+         CREATE TABLE events (id bigint PRIMARY KEY, kind text NOT NULL DEFAULT 'view')",
+    );
+    world.bystander().sql(
+        "INSERT INTO events SELECT id FROM generate_series(1, 900) id WHERE id NOT BETWEEN 201 AND 300 AND id <> 777",
     );
     for (part, month) in [(0, "01"), (1, "01"), (2, "02"), (3, "02")] {
         let ids = part * 500 + 1..=part * 500 + 500;
@@ -52,6 +54,9 @@ columns:
     );
     world.write("schemas/events.yaml", "table: events\nsequence: {id: id}\n");
     world.run("load customer_feedback --date 2024-01-31 --yes --json").commits([1_000, 0, 0]);
+    // A session reports its inserts as it ends. After ANALYZE they would be added to the estimates again.
+    let others = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    eventually("the writers have gone", || world.sql(others).is_empty());
     world.sql("ANALYZE");
     world
 }

@@ -3,12 +3,13 @@
 pub mod files;
 pub mod incident;
 pub mod proxy;
+pub mod site;
 pub mod terminal;
 mod world;
 
 use std::time::{Duration, Instant};
 
-pub use world::{PASSWORD, Run, World, setting};
+pub use world::{Database, PASSWORD, RUNTIME, Run, S3, World, s3_client, setting};
 
 /// Waits for a state, however slow the machine. The limit only turns a hang into a failure.
 #[track_caller]

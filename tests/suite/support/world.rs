@@ -8,7 +8,8 @@ use aws_sdk_s3::config::{Credentials, Region};
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
-use tokio_postgres::{NoTls, SimpleQueryMessage};
+use tokio_postgres::SimpleQueryMessage;
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::eventually;
 
@@ -16,13 +17,16 @@ pub const PASSWORD: &str = "dunnage-test-password";
 const ACCESS_KEY: &str = "dunnage-test";
 const SECRET_KEY: &str = "dunnage-test-secret";
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
-static S3: LazyLock<aws_sdk_s3::Client> = LazyLock::new(|| {
-    let config = (aws_sdk_s3::Config::builder().endpoint_url(s3_endpoint()).force_path_style(true))
-        .region(Region::from_static("us-east-1"))
-        .credentials_provider(Credentials::new(ACCESS_KEY, SECRET_KEY, None, None, "tests"));
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+pub static S3: LazyLock<aws_sdk_s3::Client> =
+    LazyLock::new(|| s3_client(&s3_endpoint(), "us-east-1", ACCESS_KEY, SECRET_KEY, None));
+
+pub fn s3_client(endpoint: &str, region: &str, key: &str, secret: &str, token: Option<String>) -> aws_sdk_s3::Client {
+    let config = (aws_sdk_s3::Config::builder().endpoint_url(endpoint).force_path_style(true))
+        .region(Region::new(region.to_owned()))
+        .credentials_provider(Credentials::new(key, secret, token, None, "tests"));
     aws_sdk_s3::Client::from_conf(config.build())
-});
+}
 
 pub fn setting(name: &str) -> String {
     std::env::var(name)
@@ -43,9 +47,32 @@ impl Database {
             "host=127.0.0.1 port={port} user=tester password={PASSWORD} dbname={name} application_name=bystander \
              options='-c TimeZone=UTC -c standard_conforming_strings=on'"
         );
-        let (client, connection) = RUNTIME.block_on(tokio_postgres::connect(&settings, NoTls)).unwrap();
+        Self::at(&format!("{settings} sslmode=disable"))
+    }
+
+    /// Where TLS is asked for, the system's roots have to vouch for the server.
+    pub fn at(address: &str) -> Self {
+        let mut roots = rustls::RootCertStore::empty();
+        if !address.contains("sslmode=disable") {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        }
+        let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let tls = MakeRustlsConnect::new(
+            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
+        );
+        let (client, connection) = RUNTIME.block_on(tokio_postgres::connect(address, tls)).unwrap();
         RUNTIME.spawn(connection);
         Self(client)
+    }
+
+    /// The message and the detail of the error that the statement has to end in.
+    #[track_caller]
+    pub fn error(&self, sql: &str) -> String {
+        let failure = RUNTIME.block_on(self.0.simple_query(sql)).err().unwrap_or_else(|| panic!("{sql} succeeded"));
+        failure
+            .as_db_error()
+            .map(|error| format!("{} {}", error.message(), error.detail().unwrap_or_default()))
+            .unwrap()
     }
 
     /// Each row as `a|b|NULL`.
@@ -111,7 +138,7 @@ impl World {
         self.database.sql(sql)
     }
 
-    /// Table `t`, in the order of its first two columns.
+    /// The rows of table `t`, sorted as text.
     pub fn table(&self) -> Vec<String> {
         let mut rows = self.sql("SELECT * FROM t");
         rows.sort();

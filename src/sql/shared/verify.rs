@@ -1,34 +1,47 @@
 //! The Verify step: the server's own word on the staged rows, independent of the client's.
 
-use super::load::{GROUP, PLACE, STAGE, Writer, task, where_all};
-use super::quote::{list, literal};
+use super::quote::list;
+use super::writer::{GROUP, PLACE, Writer, task, where_all};
 use crate::model::mode::{Delete, Write};
 use crate::model::plan::{Action, Entry, Forecast, Side, Task};
 use crate::model::table::Sample;
 use crate::model::text::{count, some_of};
+use crate::model::types::ColumnType;
 
 /// Past this, counting a table just to show its size would keep the operator waiting.
 const WORTH_COUNTING: u64 = 20_000_000;
 
-pub fn tasks(writer: Writer) -> Vec<Task> {
-    let blueprint = writer.0;
+/// What a warehouse does about staged rows with one key.
+pub struct Repeats {
+    /// The query of [`Action::FindDuplicates`].
+    pub differing: String,
+    /// The ORDER BY that puts the row to keep first, where `latest_by` does not decide.
+    pub preference: String,
+}
+
+pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
+    let Writer { blueprint, stage, .. } = writer;
     let mut tasks = vec![task(
-        format!("All {} rows are staged", count(blueprint.rows)),
+        format!("The stage has every row: {}", count(blueprint.rows)),
         Action::Check { expect: blueprint.rows, code: "row-count" },
-        format!("SELECT count(*) FROM {STAGE}"),
+        format!("SELECT count(*) FROM {stage}"),
     )];
     tasks.extend(value_checks(writer));
     tasks.extend(writer.in_scope(Side::Stage).map(|scope| {
         no_row(
+            writer,
             "Every row is in a partition that is being replaced",
             "outside-partition",
-            format!("({scope}) IS NOT TRUE"),
+            format!("CASE WHEN {scope} THEN 0 ELSE 1 END = 1"),
         )
     }));
     if !blueprint.rules.key.is_empty() {
-        tasks.extend(one_row_per_key(writer));
+        tasks.extend(one_row_per_key(writer, repeats));
     }
-    tasks.extend(unique_keys(writer));
+    // Rows that will be skipped cannot clash.
+    if blueprint.write != Write::AbsentKeys {
+        tasks.extend(writer.other_unique_keys().iter().map(|key| unique(writer, key)));
+    }
     if blueprint.delete != Delete::Nothing {
         tasks.push(task("Count the incoming rows", Action::Census(Side::Stage), writer.census(Side::Stage)));
     }
@@ -38,21 +51,23 @@ pub fn tasks(writer: Writer) -> Vec<Task> {
     tasks
 }
 
-fn no_row(claim: impl Into<String>, code: &'static str, breach: String) -> Task {
-    task(claim, Action::Check { expect: 0, code }, format!("SELECT count(*) FROM {STAGE} s\nWHERE {breach}"))
+fn no_row(writer: Writer, claim: impl Into<String>, code: &'static str, breach: String) -> Task {
+    task(claim, Action::Check { expect: 0, code }, format!("SELECT count(*) FROM {} s\nWHERE {breach}", writer.stage))
 }
 
 /// For each kind of rule one scan, however many columns have it.
 fn value_checks(writer: Writer) -> Vec<Task> {
-    let (rules, groups) = (&writer.0.rules, &writer.0.groups);
+    let (rules, groups) = (&writer.blueprint.rules, &writer.blueprint.groups);
     let check = |claim: &str, code: &'static str, breach: &dyn Fn(usize) -> Option<String>| {
-        let (names, breaches): (Vec<&str>, Vec<String>) = (writer.0.columns().into_iter())
+        let (names, breaches): (Vec<&str>, Vec<String>) = (writer.blueprint.columns().into_iter())
             .filter_map(|index| Some((writer.column(index).name.as_str(), breach(index)?)))
             .unzip();
-        (!names.is_empty()).then(|| no_row(format!("{claim}: {}", some_of(names)), code, breaches.join("\n   OR ")))
+        (!names.is_empty())
+            .then(|| no_row(writer, format!("{claim}: {}", some_of(names)), code, breaches.join("\n   OR ")))
     };
-    let too_long =
-        |index: usize| Some(format!("char_length({}) > {}", writer.name(index), writer.column(index).ty.limit()?));
+    let too_long = |index: usize| {
+        Some(format!("{} > {}", writer.syntax.length(&writer.name(index)), writer.column(index).ty.limit()?))
+    };
     let null = |index: usize| {
         // Rows from a file without the column are NULL here, and take the default later.
         let supplying: Vec<String> =
@@ -66,8 +81,13 @@ fn value_checks(writer: Writer) -> Vec<Task> {
     };
     let unaccepted = |index: usize| {
         let accepted = &rules.columns[index].accepted;
-        (!accepted.is_empty())
-            .then(|| format!("{} NOT IN ({})", writer.staged(index), list(accepted.iter().map(|value| literal(value)))))
+        (!accepted.is_empty()).then(|| {
+            format!(
+                "{} NOT IN ({})",
+                writer.staged(index),
+                list(accepted.iter().map(|value| writer.syntax.literal(value)))
+            )
+        })
     };
     // The cast itself is the test: the server raises an error for what it cannot parse.
     let unparsed = |index: usize| {
@@ -77,76 +97,64 @@ fn value_checks(writer: Writer) -> Vec<Task> {
             .is_cast_by_server()
             .then(|| format!("{} IS NULL AND {} IS NOT NULL", writer.staged(index), writer.name(index)))
     };
+    let multi_byte = |index: usize| {
+        let restricted = rules.table.engine.char_is_ascii() && matches!(writer.column(index).ty, ColumnType::Char(_));
+        restricted.then(|| format!("octet_length({name}) > length({name})", name = writer.name(index)))
+    };
     [
         check("Every value fits", "overflow", &too_long),
         check("No NULL where none is allowed", "bad-record", &null),
         check("Only accepted values", "bad-record", &unaccepted),
         check("The server can read every value", "bad-record", &unparsed),
+        check("Only ASCII in CHAR", "bad-record", &multi_byte),
     ]
     .into_iter()
     .flatten()
     .collect()
 }
 
-fn one_row_per_key(writer: Writer) -> Vec<Task> {
-    let rules = &writer.0.rules;
-    let key = writer.staged_list(&rules.key);
+fn one_row_per_key(writer: Writer, Repeats { differing, preference }: Repeats) -> Vec<Task> {
+    let (rules, stage) = (&writer.blueprint.rules, writer.stage);
     let mut tasks = Vec::new();
     if rules.latest_by.is_none() {
-        let clashes = format!(
-            "SELECT count(*) OVER (), min({PLACE}), max({PLACE})
-FROM (SELECT *, count(*) OVER (PARTITION BY {key}) AS dunnage_copies FROM {STAGE} s) s
-WHERE dunnage_copies > 1 GROUP BY {key}
-HAVING count(DISTINCT ROW({GROUP}, {})::text) > 1 ORDER BY 2 LIMIT 3",
-            writer.names(&writer.0.columns())
-        );
         tasks.push(task(
             format!("No key ({}) has two different rows", rules.key_names().join(", ")),
             Action::FindDuplicates,
-            clashes,
+            differing,
         ));
     }
     let latest = rules.latest_by.map_or(String::new(), |index| format!("{} DESC NULLS LAST, ", writer.staged(index)));
     let repeats = format!(
-        "DELETE FROM {STAGE} WHERE {PLACE} IN (
+        "DELETE FROM {stage} WHERE {PLACE} IN (
   SELECT {PLACE} FROM (
-    SELECT {PLACE}, row_number() OVER (PARTITION BY {key} ORDER BY {latest}{PLACE} DESC) AS rank
-    FROM {STAGE} s) ranked
-  WHERE rank > 1)"
+    SELECT {PLACE}, row_number() OVER (PARTITION BY {} ORDER BY {latest}{preference}) AS dunnage_rank
+    FROM {stage} s) ranked
+  WHERE dunnage_rank > 1)",
+        writer.staged_list(&rules.key)
     );
     tasks.push(task("Keep one staged row for each key", Action::Account(Entry::Duplicate), repeats));
     tasks
 }
 
-/// The table would refuse these too, but only in Publish, with its lock held.
-fn unique_keys(writer: Writer) -> Vec<Task> {
-    let rules = &writer.0.rules;
-    let supplied = writer.0.columns();
-    let checks = rules.table.keys.iter().filter_map(|key| {
-        let columns: Vec<usize> = key
-            .columns
-            .iter()
-            .map(|name| rules.table.position(name).filter(|index| supplied.contains(index)))
-            .collect::<Option<_>>()?;
-        let implied = !rules.key.is_empty() && rules.key.iter().all(|index| columns.contains(index));
-        // Rows that will be skipped cannot clash.
-        (!implied && writer.0.write != Write::AbsentKeys).then(|| {
-            let known = where_all(columns.iter().map(|&index| format!("{} IS NOT NULL", writer.name(index))));
-            task(
-                format!("No value repeats in the table's unique key ({})", key.columns.join(", ")),
-                Action::Check { expect: 0, code: "unique-key" },
-                format!(
-                    "SELECT count(*) FROM (SELECT FROM {STAGE} s{known}\nGROUP BY {} HAVING count(*) > 1) repeated",
-                    writer.staged_list(&columns)
-                ),
-            )
-        })
-    });
-    checks.collect()
+/// PostgreSQL would refuse these only in Publish, with its lock held, and Redshift not at all.
+fn unique(writer: Writer, key: &[usize]) -> Task {
+    let known = where_all(key.iter().map(|&index| format!("{} IS NOT NULL", writer.name(index))));
+    task(
+        format!(
+            "No value repeats in the table's unique key ({})",
+            some_of(key.iter().map(|&index| &writer.column(index).name))
+        ),
+        Action::Check { expect: 0, code: "unique-key" },
+        format!(
+            "SELECT count(*) FROM (SELECT 1 AS one FROM {} s{known}\nGROUP BY {} HAVING count(*) > 1) repeated",
+            writer.stage,
+            writer.staged_list(key)
+        ),
+    )
 }
 
 fn forecast(writer: Writer) -> Vec<Task> {
-    let blueprint = writer.0;
+    let blueprint = writer.blueprint;
     let mut tasks = Vec::new();
     if blueprint.rules.table.summary.estimated_rows.unwrap_or(0) <= WORTH_COUNTING {
         tasks.push(task(
@@ -159,7 +167,7 @@ fn forecast(writer: Writer) -> Vec<Task> {
         tasks.push(task("Count the rows to be deleted", Action::Census(Side::Table), writer.census(Side::Table)));
     }
     if blueprint.write != Write::AllRows {
-        tasks.extend(writer.key_matches().iter().map(|key| {
+        tasks.extend(writer.key_matches().iter().map(|&key| {
             task(
                 "Count the keys that the table has already",
                 Action::Forecast(Forecast::KeysPresent),
@@ -167,8 +175,14 @@ fn forecast(writer: Writer) -> Vec<Task> {
             )
         }));
     }
-    let values =
-        blueprint.columns().into_iter().map(|index| format!("left({}::text, {})", writer.name(index), Sample::WIDTH));
-    tasks.push(task("Read some staged rows", Action::Sample, format!("SELECT {}\nFROM {STAGE} LIMIT 5", list(values))));
+    let value = |index: usize| {
+        format!("left({}, {})", writer.syntax.as_text(&writer.name(index), &writer.column(index).ty), Sample::WIDTH)
+    };
+    let values = list(blueprint.columns().into_iter().map(value));
+    tasks.push(task(
+        "Read some staged rows",
+        Action::Sample,
+        format!("SELECT {values}\nFROM {} LIMIT 5", writer.stage),
+    ));
     tasks
 }

@@ -1,4 +1,4 @@
-//! The only ways that other people's text gets into a statement.
+//! Names in statements. Literals differ between warehouses, and are [`crate::sql::Syntax`]'s.
 
 use crate::model::names::TableName;
 
@@ -11,11 +11,6 @@ pub fn table(table: &TableName) -> String {
     format!("{}.{}", name(&table.schema), name(&table.name))
 }
 
-/// Means the same whatever `standard_conforming_strings` is.
-pub fn literal(text: &str) -> String {
-    postgres_protocol::escape::escape_literal(text).trim_start().to_owned()
-}
-
 pub fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<String>>().join(", ")
 }
@@ -23,11 +18,14 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::engine::Engine;
+    use crate::sql::dialect;
 
     #[test]
     fn quotes_and_backslashes_stay_text() {
         assert_eq!(name("a\"; --"), "\"a\"\"; --\"");
-        assert_eq!(literal("it's"), "'it''s'");
-        assert_eq!(literal("a\\'"), "E'a\\\\'''");
+        assert_eq!(dialect(Engine::Postgres).literal("it's"), "'it''s'");
+        assert_eq!(dialect(Engine::Postgres).literal(r"a\'"), r"E'a\\'''");
+        assert_eq!(dialect(Engine::Redshift).literal(r"a\'"), r"'a\\'''");
     }
 }

@@ -1,0 +1,286 @@
+//! Whether a load would work from here. It writes only temporary tables and, in the scratch area,
+//! two small objects that it removes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array};
+use futures_util::TryStreamExt;
+use serde::Serialize;
+
+use super::tables::describe_in;
+use super::{Context, Job};
+use crate::formats::parquet::Rewriter;
+use crate::lake::{Depth, Entry, Scratch};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::location::Location;
+use crate::model::mode::Choice;
+use crate::model::names::TableName;
+use crate::model::spec::TableSpec;
+use crate::model::types::ColumnType;
+use crate::sql::{self, Privilege, Probe};
+use crate::warehouse::{PERMISSION, Purpose, Session};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Ok,
+    /// It could not be tried.
+    Skipped,
+    Failed,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub status: Status,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Diagnosis {
+    pub checks: Vec<Check>,
+    /// For an administrator to run.
+    pub grants: Vec<String>,
+}
+
+impl Diagnosis {
+    /// Only being interrupted stops the examination.
+    fn note(&mut self, name: &'static str, outcome: Result<String>) -> Result<()> {
+        self.checks.push(match outcome {
+            Ok(message) => Check { name, status: Status::Ok, message, hint: None },
+            Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+            Err(failure) => Check { name, status: Status::Failed, message: failure.message, hint: failure.hint },
+        });
+        Ok(())
+    }
+
+    fn skip(&mut self, name: &'static str, why: &str) {
+        self.checks.push(Check { name, status: Status::Skipped, message: why.into(), hint: None });
+    }
+
+    async fn require(&mut self, session: &Session, subject: String, privileges: Vec<Privilege>) -> Result<String> {
+        let mut missing = Vec::new();
+        for Privilege { query, grant } in privileges {
+            match session.row(&query).await {
+                Ok(row) if row.flag(0) => {}
+                // Without the schema, even asking about its table is refused.
+                Err(failure) if failure.code != PERMISSION => return Err(failure),
+                _ => missing.push(grant),
+            }
+        }
+        let outcome = if missing.is_empty() {
+            Ok(format!("{} may {subject}", session.user))
+        } else {
+            Err(Error::failed(PERMISSION, format!("{} may not {subject}", session.user)))
+        };
+        missing.retain(|grant| !self.grants.contains(grant));
+        self.grants.extend(missing);
+        outcome
+    }
+}
+
+pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
+    let (mut diagnosis, mut specs) = (Diagnosis::default(), Vec::new());
+    for spec in context.settings.schemas.all()? {
+        match spec {
+            Ok(spec) => specs.push(spec),
+            Err(failure) => diagnosis.note("schema-file", Err(failure))?,
+        }
+    }
+    job.doing("Checking the lake");
+    let buckets = lake(context, &specs, &mut diagnosis, job).await?;
+    job.doing("Checking the warehouse");
+    let session = match context.connect(Purpose::Experiment, job).await {
+        Ok(session) => session,
+        Err(failure) => return diagnosis.note("warehouse", Err(failure)).map(|()| diagnosis),
+    };
+    let (endpoint, engine) = (context.endpoint()?, session.sql().engine());
+    diagnosis.note("warehouse", Ok(format!("{} answers at {}", engine.meaning(), endpoint.label())))?;
+    grants(context, &session, &specs, &endpoint.database, &mut diagnosis).await?;
+
+    let table = format!("dunnage_probe_{}", &uuid::Uuid::new_v4().simple().to_string()[..8]);
+    if let Err(failure) =
+        session.execute(&session.sql().create_probe_table(&table, &ColumnType::Varchar(Some(64)))).await
+    {
+        return diagnosis.note("probe", Err(failure)).map(|()| diagnosis);
+    }
+    for probe in session.sql().probes(&table) {
+        diagnosis.note("probe", try_probe(&session, probe).await)?;
+    }
+    if engine.reads_s3() {
+        regions(context, buckets, endpoint.region(), &mut diagnosis, job).await?;
+        match &context.settings.scratch {
+            Some(scratch) => diagnosis.note("role", try_copy(context, &session, scratch, &table, job).await)?,
+            None => diagnosis.skip(
+                "role",
+                "There is no scratch to try a COPY from, so only S3 objects that need no conforming can be loaded",
+            ),
+        }
+    }
+    Ok(diagnosis)
+}
+
+/// Returns the buckets in use.
+async fn lake(
+    context: &Context,
+    specs: &[TableSpec],
+    diagnosis: &mut Diagnosis,
+    job: &Job,
+) -> Result<BTreeSet<Location>> {
+    let sources: BTreeSet<&str> = specs
+        .iter()
+        .filter_map(|spec| spec.source.as_deref())
+        .chain(context.settings.scratch.as_ref().map(Location::as_str))
+        .collect();
+    let mut buckets = BTreeSet::new();
+    if sources.is_empty() {
+        diagnosis.skip("lake", "No schema file names a source, and there is no scratch");
+    }
+    for source in sources {
+        let listing = job.unless_cancelled(async {
+            let entry = context.lake.resolve(source).await?;
+            if let Entry::Folder(folder) = &entry {
+                context.lake.list(folder, Depth::Children).try_next().await?;
+            }
+            buckets.extend(entry.location().bucket_and_key().map(|(bucket, _)| Location::s3(bucket, "")));
+            Ok(format!("{source} can be listed with these credentials"))
+        });
+        diagnosis.note("lake", listing.await)?;
+    }
+    Ok(buckets)
+}
+
+/// A COPY of Parquet reads only from the cluster's own region.
+async fn regions(
+    context: &Context,
+    buckets: BTreeSet<Location>,
+    cluster: Option<&str>,
+    diagnosis: &mut Diagnosis,
+    job: &Job,
+) -> Result<()> {
+    for bucket in buckets {
+        match (job.unless_cancelled(context.lake.region(&bucket)).await, cluster) {
+            (Err(failure), _) => diagnosis.note("region", Err(failure))?,
+            (Ok(region), Some(cluster)) if region == cluster => {
+                diagnosis.note("region", Ok(format!("{bucket} is in the cluster's region, {region}")))?
+            }
+            (Ok(region), Some(cluster)) => {
+                let failure = Error::failed("region", format!("{bucket} is in {region}, and the cluster in {cluster}"));
+                diagnosis
+                    .note("region", Err(failure.hint("Replicate the data to a bucket in the cluster's region.")))?;
+            }
+            (Ok(region), None) => diagnosis
+                .skip("region", &format!("{bucket} is in {region}; the cluster's host name does not say where it is")),
+        }
+    }
+    Ok(())
+}
+
+async fn grants(
+    context: &Context,
+    session: &Session,
+    specs: &[TableSpec],
+    database: &str,
+    diagnosis: &mut Diagnosis,
+) -> Result<()> {
+    let (sql, user, schema) = (session.sql(), session.user.as_str(), &context.settings.ledger_schema);
+    let outcome = diagnosis
+        .require(session, "create temporary tables".into(), vec![sql.database_privilege(database, "TEMP", user)])
+        .await;
+    diagnosis.note("grants", outcome)?;
+    for spec in specs {
+        let outcome = match describe_in(context, session, &spec.table).await {
+            Ok(described) => {
+                let table = described.table.name();
+                diagnosis
+                    .require(
+                        session,
+                        format!("load {table}"),
+                        sql.table_privileges(table, &["SELECT", "INSERT", "UPDATE", "DELETE"], user),
+                    )
+                    .await
+            }
+            Err(failure) => Err(failure),
+        };
+        diagnosis.note("grants", outcome)?;
+    }
+    let found = session.row(&sql.ledger_exists(schema)).await?;
+    let mut outcome = if found.flag(1) {
+        let of = |(name, rights): (&str, &[&str])| {
+            sql.table_privileges(&TableName { schema: schema.clone(), name: name.into() }, rights, user)
+        };
+        let write: &[&str] = &["SELECT", "INSERT"];
+        let privileges = [("loads", write), ("objects", write), ("trims", write), ("ledger_version", &write[..1])]
+            .into_iter()
+            .flat_map(of)
+            .collect();
+        diagnosis.require(session, format!("write the ledger in schema {schema}"), privileges).await
+    } else {
+        let right = if found.flag(0) {
+            sql.schema_privilege(schema, "CREATE", user)
+        } else {
+            sql.database_privilege(database, "CREATE", user)
+        };
+        diagnosis
+            .require(session, format!("create the ledger in schema {schema}, which the first load does"), vec![right])
+            .await
+    };
+    if outcome.is_ok() {
+        outcome = context.ledger(session).loads(None, 1).await.and(outcome);
+    }
+    diagnosis.note("ledger", outcome)
+}
+
+async fn try_probe(session: &Session, Probe { claim, statements, query, expected }: Probe) -> Result<String> {
+    let trying = async {
+        for statement in &statements {
+            session.execute(statement).await?;
+        }
+        match session.row(&query).await?.optional(0) {
+            Some(found) if found == expected => Ok(claim.to_owned()),
+            found => {
+                Err(Error::failed("probe", format!("expected `{expected}`, and found `{}`", found.unwrap_or("NULL"))))
+            }
+        }
+    };
+    let outcome = trying.await;
+    if outcome.is_err() {
+        session.execute(sql::ROLLBACK).await?;
+    }
+    outcome.map_err(|failure| {
+        failure
+            .during(&format!("\"{claim}\" does not hold"))
+            .hint("Loads rely on this. Do not load here, and please report it.")
+    })
+}
+
+/// The whole route in small: an object and a manifest in the scratch area, read by the cluster's role.
+async fn try_copy(context: &Context, session: &Session, folder: &Location, probe: &str, job: &Job) -> Result<String> {
+    let (sql, role, table) = (session.sql(), &context.settings.iam_role, format!("{probe}_copy"));
+    let mut scratch = Scratch::new(&context.lake, folder.join(&format!("{probe}/")));
+    let trying = async {
+        let (values, mut rewriter): (ArrayRef, Rewriter) =
+            (Arc::new(Int64Array::from(vec![1, 2])), Rewriter::default());
+        rewriter.push([("v", &ColumnType::BigInt, &values)].into_iter())?;
+        let file = rewriter.finish()?.unwrap_or_default();
+        let entry = (job.unless_cancelled(scratch.put("probe.parquet", file.clone())).await?, file.len() as u64);
+        let manifest = job.unless_cancelled(scratch.put_manifest("probe.manifest", &[entry])).await?;
+        let statements = [sql.create_probe_table(&table, &ColumnType::BigInt)].into_iter().chain(sql.copy_probe(
+            &table,
+            manifest.as_str(),
+            role,
+        ));
+        for statement in statements {
+            session.execute(&statement).await?;
+        }
+        match session.row(&sql.count_probe_table(&table)).await?.get(0)? {
+            2 => Ok(format!("The cluster can COPY from {folder} with IAM_ROLE {role}")),
+            rows => Err(Error::failed("probe", format!("a COPY of 2 rows brought {rows}"))),
+        }
+    };
+    let outcome = trying.await;
+    let cleared = scratch.clear().await;
+    outcome.and_then(|message| cleared.map(|()| message))
+}

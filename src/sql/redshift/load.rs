@@ -1,0 +1,120 @@
+//! A load's steps on Redshift. Its LOCK stops readers too, so all the slow work is done in a stage first.
+
+use super::{Redshift, stage};
+use crate::model::engine::WIDEST_TEXT;
+use crate::model::mode::{Delete, Write};
+use crate::model::names::TableName;
+use crate::model::plan::{Action, Blueprint, Step, StepName, Task};
+use crate::model::table::Column;
+use crate::model::text::some_of;
+use crate::model::types::{ColumnType, Digits};
+use crate::sql::shared::publish;
+use crate::sql::shared::quote::{self, list};
+use crate::sql::shared::verify::{self, Repeats};
+use crate::sql::shared::writer::{GROUP, PLACE, Writer, task};
+use crate::sql::{BEGIN, LoadSql, Syntax};
+
+impl LoadSql for Redshift {
+    fn steps(&self, blueprint: &Blueprint) -> Vec<Step> {
+        let transport = blueprint.transport.as_ref().filter(|_| !blueprint.groups.is_empty());
+        let name = format!("dunnage_stage_{}", transport.map_or("", |transport| &transport.tag));
+        let writer = Writer { blueprint, syntax: self, stage: &name };
+        // The lock has to come first, before anything takes the transaction's snapshot.
+        let opening = [
+            task("Begin the one transaction", Action::Run, BEGIN),
+            task("Lock the table; its readers wait until the commit", Action::Lock, format!("LOCK {}", writer.table())),
+        ];
+        let Some(transport) = transport else {
+            return vec![Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, Vec::new()) }];
+        };
+        let writes = keys_stay_unique(writer).into_iter().chain(publish::from_stage(writer)).collect();
+        vec![
+            Step { name: StepName::Stage, tasks: stage::fill(writer, transport) },
+            Step { name: StepName::Trim, tasks: stage::trim(writer) },
+            Step { name: StepName::Verify, tasks: verify::tasks(writer, repeats(writer)) },
+            Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, writes) },
+        ]
+    }
+
+    fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String {
+        let (table, name) = (quote::table(table), quote::name(&column.name));
+        let width = (longest * 2).min(WIDEST_TEXT.into());
+        match column.ty {
+            _ if column.ty.limit() >= Some(WIDEST_TEXT) => {
+                format!("-- {table}.{name} is as wide as a VARCHAR can be; shorten the values where they are written.")
+            }
+            ColumnType::Varchar(_) if column.default.is_none() => {
+                format!("ALTER TABLE {table} ALTER COLUMN {name} TYPE varchar({width});")
+            }
+            // ALTER COLUMN resizes only a VARCHAR without a default.
+            _ => format!("-- {table}.{name} cannot be resized in place; replace it with a varchar({width})."),
+        }
+    }
+
+    fn own_type(&self, ty: &ColumnType) -> ColumnType {
+        match ty {
+            ColumnType::Varchar(width) => ColumnType::Varchar(Some(width.unwrap_or(WIDEST_TEXT).min(WIDEST_TEXT))),
+            ColumnType::Json | ColumnType::Jsonb => ColumnType::Super,
+            ColumnType::Bytea => ColumnType::Varbyte(Some(1_024_000)),
+            ColumnType::Uuid => ColumnType::Char(Some(36)),
+            ColumnType::Interval | ColumnType::Numeric(None | Some(Digits { precision: 39.., .. })) => {
+                ColumnType::Varchar(Some(80))
+            }
+            ty => ty.clone(),
+        }
+    }
+
+    fn copy_probe(&self, table: &str, uri: &str, iam_role: &str) -> Option<String> {
+        Some(stage::copy(table, uri, iam_role, " MANIFEST"))
+    }
+}
+
+/// Redshift does not enforce keys, yet its planner trusts them, so a repeated one gives wrong answers later.
+fn keys_stay_unique(writer: Writer) -> Vec<Task> {
+    if writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All {
+        return Vec::new();
+    }
+    let check = |key: &Vec<usize>| {
+        let same: Vec<String> =
+            key.iter().map(|&index| format!("t.{} = {}", writer.name(index), writer.staged(index))).collect();
+        task(
+            format!(
+                "No staged value of the unique key ({}) is in the table",
+                some_of(key.iter().map(|&index| &writer.column(index).name))
+            ),
+            Action::Check { expect: 0, code: "unique-key" },
+            format!("SELECT count(*) FROM {} s JOIN {} t ON {}", writer.stage, writer.table(), same.join(" AND ")),
+        )
+    };
+    writer.other_unique_keys().iter().map(check).collect()
+}
+
+/// COPY does not say which file or row a value came from. So clashes are named by their key, and
+/// the row to keep is chosen by its values.
+fn repeats(writer: Writer) -> Repeats {
+    let (key, stage) = (&writer.blueprint.rules.key, writer.stage);
+    let others: Vec<usize> = writer.blueprint.columns().into_iter().filter(|index| !key.contains(index)).collect();
+    let is_document = |index: usize| writer.column(index).ty == ColumnType::Super;
+    let value = |index: usize| {
+        if is_document(index) { format!("json_serialize(s.{})", writer.name(index)) } else { writer.staged(index) }
+    };
+    let (keys, values) =
+        (writer.staged_list(key), others.iter().map(|&index| format!(", {} AS dunnage_{index}", value(index))));
+    let spelled = key.iter().map(|&index| {
+        format!("coalesce({}, 'NULL')", Redshift.as_text(&writer.staged(index), &writer.column(index).ty))
+    });
+    let differing = format!(
+        "SELECT count(*) OVER (), NULL, NULL, {spelled}
+FROM (SELECT DISTINCT {keys}, s.{GROUP}{values}
+      FROM (SELECT *, count(*) OVER (PARTITION BY {keys}) AS dunnage_copies FROM {stage} s) s
+      WHERE dunnage_copies > 1) s
+GROUP BY {keys} HAVING count(*) > 1 ORDER BY 4 LIMIT 3",
+        spelled = spelled.collect::<Vec<String>>().join(" || ', ' || "),
+        values = values.collect::<String>(),
+    );
+    let by_value = others
+        .iter()
+        .filter(|&&index| !is_document(index))
+        .map(|&index| format!("{} DESC NULLS LAST", writer.staged(index)));
+    Repeats { differing, preference: list(by_value.chain([format!("{PLACE} DESC")])) }
+}

@@ -1,0 +1,99 @@
+//! Amazon Redshift, provisioned or Serverless. No statement here is a TRUNCATE, an ALTER or a
+//! savepoint, and each is sent alone. Where its behaviour is not documented, these statements are
+//! right either way; docs/redshift.md lists what they rest on.
+
+mod catalog;
+mod load;
+mod session;
+mod stage;
+
+use super::shared::common_probes;
+use super::{Dialect, Probe, Syntax};
+use crate::model::engine::{Engine, WIDEST_TEXT};
+use crate::model::types::ColumnType;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Redshift;
+
+impl Dialect for Redshift {}
+
+/// A backslash is an escape in every literal.
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\\', r"\\").replace('\'', "''"))
+}
+
+impl Syntax for Redshift {
+    fn engine(&self) -> Engine {
+        Engine::Redshift
+    }
+
+    fn literal(&self, text: &str) -> String {
+        literal(text)
+    }
+
+    fn length(&self, value: &str) -> String {
+        format!("octet_length({value})")
+    }
+
+    fn as_text(&self, value: &str, ty: &ColumnType) -> String {
+        match ty {
+            ColumnType::Varchar(_) | ColumnType::Char(_) => value.to_owned(),
+            ColumnType::Boolean => format!("CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END"),
+            // JSON_SERIALIZE fails on a document that no VARCHAR can hold.
+            ColumnType::Super => format!(
+                "CASE WHEN json_size({value}) > {WIDEST_TEXT} THEN '(too large to show)' ELSE json_serialize({value}) END"
+            ),
+            ColumnType::Varbyte(_) => format!("to_hex(substring({value}, 1, 150))"),
+            // Few of these have a cast to text, and one of them must not hide the other columns.
+            ColumnType::Unsupported(name) => literal(&format!("({name})")),
+            _ => format!("{value}::varchar"),
+        }
+    }
+
+    fn staged(&self, value: String, _: &ColumnType) -> String {
+        value
+    }
+
+    /// `a = b OR both are NULL` would be a nested loop. These are two equalities, and the first keeps
+    /// the stand-in for NULL from ever meeting a real value.
+    fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String {
+        let filler = match ty {
+            ColumnType::Boolean => "false".to_owned(),
+            ColumnType::Varchar(_) | ColumnType::Char(_) => "''".into(),
+            ColumnType::Date | ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => format!("'2000-01-01'::{ty}"),
+            ColumnType::Time(_) => "'00:00:00'::time".into(),
+            ColumnType::Varbyte(_) => "'0'::varbyte".into(),
+            _ => "0".into(),
+        };
+        format!("({left} IS NULL) = ({right} IS NULL) AND coalesce({left}, {filler}) = coalesce({right}, {filler})")
+    }
+
+    fn now(&self) -> &'static str {
+        "getdate()"
+    }
+
+    fn probes(&self, table: &str) -> Vec<Probe> {
+        let fill = || vec![format!("DELETE FROM {table}"), format!("INSERT INTO {table} VALUES ('a中🙂 ')")];
+        let own = [
+            Probe {
+                claim: "Lengths count bytes and characters as expected, trailing blanks included",
+                statements: fill(),
+                query: format!("SELECT octet_length(v) * 100 + length(v) FROM {table}"),
+                expected: "904",
+            },
+            Probe {
+                claim: "Trimming keeps the longest prefix of whole characters",
+                statements: fill().into_iter().chain(std::iter::repeat_n(stage::shorten(table, "v", 7), 3)).collect(),
+                query: format!("SELECT v FROM {table}"),
+                expected: "a中",
+            },
+            Probe {
+                claim: "JSON text becomes SUPER with its names' case kept",
+                statements: Vec::new(),
+                query: r#"SELECT json_serialize(json_parse('{"Ab":[1]}'))"#.into(),
+                expected: r#"{"Ab":[1]}"#,
+            },
+        ];
+        common_probes(self, table).into_iter().chain(own).collect()
+    }
+}

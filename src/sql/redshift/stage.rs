@@ -1,0 +1,169 @@
+//! The Stage and Trim steps on Redshift.
+//!
+//! COPY fills a table by position and adds nothing of its own. So each shipment lands in a table
+//! shaped like its files, and moves from there into the stage by name, with its partition values.
+
+use super::literal;
+use crate::model::engine::WIDEST_TEXT;
+use crate::model::plan::{Action, Task};
+use crate::model::shipment::{Landing, Naming, Shipment, Transport, manifest_name};
+use crate::model::text::plural;
+use crate::model::types::ColumnType;
+use crate::sql::shared::quote::list;
+use crate::sql::shared::writer::{GROUP, PLACE, Writer, task};
+use crate::sql::{BEGIN, COMMIT};
+
+/// Room for the longest value from the start, since a column cannot be widened in a transaction.
+fn width(writer: Writer, column: usize) -> u32 {
+    let trim = writer.blueprint.trims.iter().find(|trim| trim.column == column);
+    let longest = if writer.blueprint.measured { trim.map_or(0, |trim| trim.summary.longest) } else { u64::MAX };
+    longest.max(writer.column(column).ty.limit().unwrap_or(WIDEST_TEXT).into()).min(WIDEST_TEXT.into()) as u32
+}
+
+pub fn copy(table: &str, from: &str, iam_role: &str, options: &str) -> String {
+    let role = if iam_role.eq_ignore_ascii_case("default") { "default".into() } else { literal(iam_role) };
+    format!("COPY {table} FROM {}\nIAM_ROLE {role}\nFORMAT AS PARQUET{options}", literal(from))
+}
+
+pub fn fill(writer: Writer, transport: &Transport) -> Vec<Task> {
+    let definitions = writer.blueprint.columns().into_iter().map(|index| match &writer.column(index).ty {
+        ty if ty.is_text() => format!("{} varchar({})", writer.name(index), width(writer, index)),
+        ty => format!("{} {ty}", writer.name(index)),
+    });
+    let create =
+        format!("CREATE TEMP TABLE {} (\n  {PLACE} bigint, {GROUP} integer,\n  {})", writer.stage, list(definitions));
+    let mut tasks = vec![task("Create a temporary table with room for the longest values", Action::Run, create)];
+    for (index, shipment) in transport.shipments.iter().enumerate() {
+        tasks.extend(land(writer, transport, index, shipment));
+    }
+    tasks.push(task(
+        "List the objects again, since COPY cannot insist on the versions that were pinned",
+        Action::Relist,
+        "",
+    ));
+    if !writer.blueprint.measured {
+        tasks.extend(writer.blueprint.trims.iter().enumerate().map(|(index, trim)| {
+            let length = format!("octet_length({})", writer.name(trim.column));
+            let query = format!(
+                "SELECT count(*), coalesce(max({length}), 0) FROM {}\nWHERE {length} > {}",
+                writer.stage, trim.summary.limit
+            );
+            task(format!("Measure {}", trim.summary.column), Action::Measure { index }, query)
+        }));
+    }
+    tasks
+}
+
+fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment) -> Vec<Task> {
+    let table = format!("dunnage_files_{}_{}", transport.tag, index + 1);
+    let definitions = shipment.layout.iter().enumerate().map(|(position, Landing { target, ty })| match *target {
+        Some(target) if writer.column(target).ty.is_text() => {
+            format!("{} varchar({})", writer.name(target), width(writer, target))
+        }
+        Some(target) => format!("{} {ty}", writer.name(target)),
+        None => format!("dunnage_unused_{} {ty}", position + 1),
+    });
+    let (files, mut tasks) = (plural(shipment.objects.len(), "file"), Vec::new());
+    let json =
+        if shipment.layout.iter().any(|landing| landing.ty == ColumnType::Super) { " SERIALIZETOJSON" } else { "" };
+    let copies: Vec<String> = match &transport.naming {
+        Naming::Manifests(folder) => {
+            let purpose = if shipment.rewritten {
+                format!("Write {files} anew, conformed, into {folder}")
+            } else {
+                format!("Write a manifest of exactly {files} into {folder}")
+            };
+            tasks.push(task(purpose, Action::Upload { shipment: index }, ""));
+            vec![copy(
+                &table,
+                &format!("{folder}{}", manifest_name(index)),
+                &transport.iam_role,
+                &format!("{json} MANIFEST"),
+            )]
+        }
+        Naming::OneByOne(uris) => {
+            shipment.objects.iter().map(|&object| copy(&table, &uris[object], &transport.iam_role, json)).collect()
+        }
+    };
+    tasks.push(task(
+        "Create a temporary table shaped like these files",
+        Action::Run,
+        format!("CREATE TEMP TABLE {table} (\n  {})", list(definitions)),
+    ));
+    tasks.push(task("A COPY outside a transaction would outlive a lost connection", Action::Run, BEGIN));
+    // A manifest without entries is an error, and every row of these files may have been rejected.
+    tasks.extend(
+        copies
+            .into_iter()
+            .filter(|_| shipment.rows > 0)
+            .map(|copy| task("Have the cluster read them", Action::Run, copy)),
+    );
+    tasks.push(task("Only the temporary table has changed", Action::Run, COMMIT));
+
+    let landed = shipment.layout.iter().filter_map(|Landing { target, ty }| {
+        let (target, name) = ((*target)?, writer.name((*target)?));
+        Some(match &writer.column(target).ty {
+            to if to == ty || to.is_text() => (target, name),
+            ColumnType::Super => (target, format!("json_parse({name})")),
+            to => (target, format!("{name}::{to}")),
+        })
+    });
+    let constants = shipment.constants.iter().map(|(target, value)| {
+        let (value, ty) = (value.as_deref().map_or("NULL".into(), literal), &writer.column(*target).ty);
+        // A cast to the column's own width would cut where an assignment fails.
+        (*target, if ty.is_text() { format!("{value}::varchar({WIDEST_TEXT})") } else { format!("{value}::{ty}") })
+    });
+    let (targets, values): (Vec<usize>, Vec<String>) = landed.chain(constants).unzip();
+    let earlier: u64 = transport.shipments[..index].iter().map(|earlier| earlier.rows).sum();
+    let insert = format!(
+        "INSERT INTO {} ({PLACE}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER (), {}, {}\nFROM {table}",
+        writer.stage,
+        writer.names(&targets),
+        shipment.group,
+        list(values)
+    );
+    // A COPY whose path matches nothing succeeds, so the count is what shows that it read them.
+    tasks.push(task(
+        format!("Move {} into the stage, by name", plural(shipment.rows, "row")),
+        Action::Land { expect: shipment.rows },
+        insert,
+    ));
+    tasks.push(task("Free its space", Action::Run, format!("DROP TABLE {table}")));
+    tasks
+}
+
+/// No character has more than four bytes, so this never removes too many. Repeated until no row
+/// changes, it leaves the longest prefix that fits. A cast would be one pass, but what it does when
+/// the limit falls inside a character is not documented.
+pub fn shorten(table: &str, column: &str, limit: u32) -> String {
+    format!(
+        "UPDATE {table}\nSET {column} = left({column}, length({column}) - (octet_length({column}) - {limit} + 3) / 4)\nWHERE octet_length({column}) > {limit}"
+    )
+}
+
+pub fn trim(writer: Writer) -> Vec<Task> {
+    let (stage, mut tasks) = (writer.stage, Vec::new());
+    for (index, trim) in writer.blueprint.trims.iter().enumerate() {
+        let (name, limit, examples) =
+            (writer.name(trim.column), trim.summary.limit, format!("{stage}_longest_{}", index + 1));
+        if writer.blueprint.stepwise {
+            let keep = format!(
+                "CREATE TEMP TABLE {examples} AS SELECT {PLACE}, {name} AS original FROM {stage}\nWHERE octet_length({name}) > {limit} ORDER BY octet_length({name}) DESC LIMIT 3"
+            );
+            tasks.push(task("Note the longest values", Action::Run, keep));
+        }
+        let purpose = format!(
+            "Shorten what is too long in {} to {}; repeated until no row changes",
+            trim.summary.column,
+            plural(limit, "byte")
+        );
+        tasks.push(task(purpose, Action::Trim { index, repeats: true }, shorten(stage, &name, limit)));
+        if writer.blueprint.stepwise {
+            let read_back = format!(
+                "SELECT NULL, s.{name}, e.original\nFROM {examples} e JOIN {stage} s USING ({PLACE}) ORDER BY octet_length(e.original) DESC"
+            );
+            tasks.push(task("Read them back", Action::ShowTrim { index }, read_back));
+        }
+    }
+    tasks
+}

@@ -1,0 +1,200 @@
+//! The ledger's tables, and the statements on them. Rows are only ever added.
+
+use super::quote::{self, list};
+use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, RowCounts};
+use crate::model::load_id::LoadId;
+use crate::model::mode::Choice;
+use crate::model::table::Table;
+use crate::sql::Syntax;
+
+/// Keeps each statement small however many objects a load has.
+const OBJECTS_PER_INSERT: usize = 500;
+
+/// What [`LedgerSql::record_load`] will send, before the counts are known.
+pub fn record_outline(schema: &str, with_trims: bool) -> String {
+    let tables = ["loads", "objects", "trims"].into_iter().take(if with_trims { 3 } else { 2 });
+    let inserts: Vec<String> =
+        tables.map(|table| format!("INSERT INTO {}.{table} VALUES (…)", quote::name(schema))).collect();
+    inserts.join(";\n")
+}
+
+/// By id and by name: a re-created table has a new id, and a restored database hands out old ids anew.
+fn loads_into(syntax: &(impl Syntax + ?Sized), table_id: u32, table: &str) -> String {
+    format!("table_id = {table_id} AND table_name = {}", syntax.literal(table))
+}
+
+fn objects_of_table(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table) -> String {
+    let schema = quote::name(schema);
+    format!(
+        "{schema}.objects JOIN {schema}.loads USING (load_id) WHERE {}",
+        loads_into(syntax, table.summary.id, &table.name().to_string())
+    )
+}
+
+impl<S: Syntax> LedgerSql for S {}
+
+pub trait LedgerSql: Syntax {
+    /// Whether the schema exists, and whether the ledger in it does.
+    fn ledger_exists(&self, schema: &str) -> String {
+        format!(
+            "SELECT count(*) > 0, count(c.oid) > 0 FROM pg_catalog.pg_namespace n
+LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname = 'ledger_version'
+WHERE n.nspname = {}",
+            self.literal(schema)
+        )
+    }
+
+    fn ledger_version(&self, schema: &str) -> String {
+        format!("SELECT max(version) FROM {}.ledger_version", quote::name(schema))
+    }
+
+    fn create_ledger(&self, schema: &str, with_schema: bool) -> Vec<String> {
+        let schema = quote::name(schema);
+        // Where text has a widest width, `text` means a far narrower one.
+        let text = |bytes: u32| {
+            self.engine().widest_text().map_or("text".to_owned(), |widest| format!("varchar({})", bytes.min(widest)))
+        };
+        let (id, name, path, long) = (text(64), text(600), text(4_096), text(u32::MAX));
+        let tables = [
+            format!(
+                "CREATE TABLE {schema}.loads (
+  load_id {id} PRIMARY KEY, table_name {name} NOT NULL, table_id bigint NOT NULL, ordinal bigint NOT NULL,
+  mode {id} NOT NULL, committed_at timestamptz NOT NULL, database_user {name} NOT NULL, operator {name} NOT NULL,
+  found_empty boolean NOT NULL, rows_read bigint NOT NULL, rows_loaded bigint NOT NULL,
+  rows_rejected bigint NOT NULL, rows_skipped bigint NOT NULL, rows_updated bigint NOT NULL,
+  rows_deleted bigint NOT NULL, files bigint NOT NULL, rejects_file {path}, command {long} NOT NULL,
+  statements {long} NOT NULL, UNIQUE (table_id, table_name, ordinal))"
+            ),
+            format!(
+                "CREATE TABLE {schema}.objects (
+  load_id {id} NOT NULL, uri {path} NOT NULL, size bigint NOT NULL, etag {name} NOT NULL,
+  row_count bigint NOT NULL, partition_values {path} NOT NULL, PRIMARY KEY (load_id, uri))"
+            ),
+            format!(
+                "CREATE TABLE {schema}.trims (
+  load_id {id} NOT NULL, column_name {name} NOT NULL, width integer NOT NULL, unit {id} NOT NULL,
+  longest bigint NOT NULL, row_count bigint NOT NULL, PRIMARY KEY (load_id, column_name))"
+            ),
+            format!("CREATE TABLE {schema}.ledger_version (version integer PRIMARY KEY)"),
+            format!("INSERT INTO {schema}.ledger_version VALUES ({LEDGER_VERSION})"),
+        ];
+        with_schema.then(|| format!("CREATE SCHEMA {schema}")).into_iter().chain(tables).collect()
+    }
+
+    fn grant_ledger(&self, schema: &str, user: &str) -> Vec<String> {
+        let (schema, user) = (quote::name(schema), quote::name(user));
+        vec![
+            format!("GRANT USAGE ON SCHEMA {schema} TO {user}"),
+            format!("GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA {schema} TO {user}"),
+        ]
+    }
+
+    /// How many loads the table has had, the last that found it empty, and the last full replace.
+    fn ledger_summary(&self, schema: &str, table: &Table) -> String {
+        format!(
+            "SELECT count(*), coalesce(max(CASE WHEN found_empty THEN ordinal END), 0),
+  coalesce(max(CASE WHEN mode = 'replace' THEN ordinal END), 0)
+FROM {}.loads WHERE {}",
+            quote::name(schema),
+            loads_into(self, table.summary.id, &table.name().to_string())
+        )
+    }
+
+    /// Partition, and the last load that replaced it.
+    fn replaced_partitions(&self, schema: &str, table: &Table) -> String {
+        format!(
+            "SELECT partition_values, max(ordinal) FROM {} AND mode = 'replace-partition' GROUP BY 1",
+            objects_of_table(self, schema, table)
+        )
+    }
+
+    /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number.
+    fn seen_objects(&self, schema: &str, table: &Table, since: u64, folder: Option<&str>) -> String {
+        format!(
+            "SELECT uri, size, etag, row_count, partition_values, ordinal\nFROM {} AND ordinal >= {since}{} ORDER BY ordinal",
+            objects_of_table(self, schema, table),
+            folder.map(|folder| format!(" AND position({} IN uri) = 1", self.literal(folder))).unwrap_or_default()
+        )
+    }
+
+    fn record_load(
+        &self,
+        schema: &str,
+        record: &LoadRecord,
+        statements: &str,
+        objects: &[LoadedObject],
+    ) -> Vec<String> {
+        let (schema, id) = (quote::name(schema), self.literal(&record.load_id));
+        // These two are for people to read, so their start is better than a failed load.
+        let widest = self.engine().widest_text().map_or(usize::MAX, |bytes| bytes as usize);
+        let start_of = |text: &str| self.literal(&text[..text.floor_char_boundary(widest)]);
+        let RowCounts { read, loaded, rejected, skipped, updated, deleted } = record.rows;
+        let load = format!(
+            "INSERT INTO {schema}.loads
+SELECT {id}, {table}, {table_id}, coalesce(max(ordinal), 0) + 1, {mode}, {now}, {user}, {operator}, {found_empty},
+  {read}, {loaded}, {rejected}, {skipped}, {updated}, {deleted}, {files}, {rejects}, {command}, {statements}
+FROM {schema}.loads WHERE {same_table}",
+            table = self.literal(&record.table),
+            table_id = record.table_id,
+            same_table = loads_into(self, record.table_id, &record.table),
+            mode = self.literal(&record.mode),
+            now = self.now(),
+            user = self.literal(&record.database_user),
+            operator = self.literal(&record.operator),
+            found_empty = record.found_empty,
+            files = record.files,
+            rejects = record.rejects_file.as_ref().map_or("NULL".into(), |path| self.literal(path)),
+            command = start_of(&record.command),
+            statements = start_of(statements),
+        );
+        let objects = objects.chunks(OBJECTS_PER_INSERT).map(|chunk| {
+            let rows = chunk.iter().map(|LoadedObject { uri, size, etag, rows, partition }| {
+                format!(
+                    "({id}, {}, {size}, {}, {rows}, {})",
+                    self.literal(uri),
+                    self.literal(etag),
+                    self.literal(partition)
+                )
+            });
+            format!("INSERT INTO {schema}.objects VALUES {}", list(rows))
+        });
+        let trims = record.trimmed.iter().map(|trim| {
+            let (column, unit) = (self.literal(&trim.column), self.literal(trim.unit.word()));
+            format!(
+                "INSERT INTO {schema}.trims VALUES ({id}, {column}, {}, {unit}, {}, {})",
+                trim.limit, trim.longest, trim.rows
+            )
+        });
+        [load].into_iter().chain(objects).chain(trims).collect()
+    }
+
+    /// Newest first: id, table, mode, time, database user, operator, rows read, loaded, rejected,
+    /// skipped, updated and deleted, files, rejects file, command.
+    fn loads(&self, schema: &str, only: Option<&LoadId>, most: usize) -> String {
+        format!(
+            "SELECT load_id, table_name, mode, to_char(committed_at, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"'), database_user, operator,
+  rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files, rejects_file, command
+FROM {}.loads {}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}",
+            quote::name(schema),
+            only.map_or(String::new(), |id| format!("WHERE load_id = {} ", self.literal(&id.to_string())))
+        )
+    }
+
+    /// Load id, column, limit, unit, longest, rows.
+    fn trims(&self, schema: &str, load_ids: &[&str]) -> String {
+        format!(
+            "SELECT load_id, column_name, width, unit, longest, row_count FROM {}.trims WHERE load_id IN ({}) ORDER BY 2",
+            quote::name(schema),
+            list(load_ids.iter().map(|id| self.literal(id)))
+        )
+    }
+
+    /// URI, size, ETag, rows, partition.
+    fn objects_of(&self, schema: &str, load: &LoadId) -> String {
+        let id = self.literal(&load.to_string());
+        format!(
+            "SELECT uri, size, etag, row_count, partition_values FROM {}.objects WHERE load_id = {id} ORDER BY 1",
+            quote::name(schema)
+        )
+    }
+}

@@ -1,0 +1,200 @@
+//! Statements that both warehouses understand.
+
+mod ledger;
+pub mod publish;
+pub mod quote;
+pub mod verify;
+pub mod writer;
+
+use self::ledger::LedgerSql;
+use self::quote::list;
+use self::writer::Writer;
+use super::Syntax;
+use crate::model::ids::IdRange;
+use crate::model::names::TableName;
+use crate::model::plan::{Blueprint, Side};
+use crate::model::table::{Column, Sample, Table};
+use crate::model::types::ColumnType;
+
+/// Something that a load relies on. The statements are run, and the query has to give `expected`.
+pub struct Probe {
+    pub claim: &'static str,
+    pub statements: Vec<String>,
+    pub query: String,
+    pub expected: &'static str,
+}
+
+/// A right on a table, a schema or the database.
+pub struct Privilege {
+    /// Whether the user has it.
+    pub query: String,
+    pub grant: String,
+}
+
+pub trait SharedSql: LedgerSql {
+    /// Schema and name.
+    fn table_by_id(&self, table_id: u32) -> String;
+
+    /// A few rows, every value as shortened text.
+    fn sample(&self, table: &Table) -> String;
+
+    fn is_empty(&self, table: &TableName) -> String;
+
+    /// In ID order, each ID that does not follow its predecessor by one: the predecessor (NULL for
+    /// the first) and the ID. A last row holds the highest ID and NULL.
+    fn breaks(&self, table: &TableName, id: &str, within: Option<IdRange>) -> String;
+
+    /// Counts the table's rows in each scope that the load deletes: scope index, rows.
+    fn census(&self, blueprint: &Blueprint) -> String;
+
+    /// Whether the column holds a value that its sequence has yet to give out.
+    fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String;
+
+    /// The next three are for a person to run.
+    fn advance_sequence(&self, table: &TableName, column: &Column, sequence: &str) -> String;
+
+    fn add_column(&self, table: &TableName, column: &str, ty: &ColumnType) -> String;
+
+    fn create_table(&self, table: &TableName, columns: &[(String, ColumnType)]) -> String;
+
+    fn table_privileges(&self, table: &TableName, rights: &[&str], user: &str) -> Vec<Privilege>;
+
+    fn database_privilege(&self, database: &str, right: &str, user: &str) -> Privilege;
+
+    fn schema_privilege(&self, schema: &str, right: &str, user: &str) -> Privilege;
+
+    fn create_probe_table(&self, table: &str, ty: &ColumnType) -> String;
+
+    fn count_probe_table(&self, table: &str) -> String;
+}
+
+impl<S: Syntax> SharedSql for S {
+    fn table_by_id(&self, table_id: u32) -> String {
+        format!(
+            "SELECT n.nspname, c.relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = {table_id}"
+        )
+    }
+
+    fn sample(&self, table: &Table) -> String {
+        let value = |column: &Column| {
+            format!("left({}, {})", self.as_text(&quote::name(&column.name), &column.ty), Sample::WIDTH)
+        };
+        format!(
+            "SELECT {} FROM {} LIMIT {}",
+            list(table.columns.iter().map(value)),
+            quote::table(table.name()),
+            Sample::ROWS
+        )
+    }
+
+    fn is_empty(&self, table: &TableName) -> String {
+        format!("SELECT count(*) = 0 FROM (SELECT 1 AS one FROM {} LIMIT 1) some_row", quote::table(table))
+    }
+
+    fn breaks(&self, table: &TableName, id: &str, within: Option<IdRange>) -> String {
+        let (table, id) = (quote::table(table), quote::name(id));
+        let filter = match within {
+            Some(IdRange { first, last }) => format!("{id} BETWEEN {first} AND {last}"),
+            None => format!("{id} IS NOT NULL"),
+        };
+        // The CASE keeps the addition away from the one value where it would overflow.
+        format!(
+            "SELECT previous, id
+FROM (SELECT {id} AS id, lag({id}) OVER (ORDER BY {id}) AS previous FROM {table} WHERE {filter}) ids
+WHERE CASE WHEN previous < id THEN previous ELSE 0 END + 1 < id OR previous = id OR previous IS NULL
+UNION ALL
+SELECT max({id}), NULL FROM {table} WHERE {filter}
+ORDER BY 2 NULLS LAST, 1 NULLS FIRST"
+        )
+    }
+
+    fn census(&self, blueprint: &Blueprint) -> String {
+        Writer { blueprint, syntax: self, stage: "" }.census(Side::Table)
+    }
+
+    fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String {
+        let (column, table) = (quote::name(&column.name), quote::table(table));
+        format!(
+            "SELECT coalesce((SELECT max({column}) FROM {table}) > last_value - (NOT is_called)::int, false) FROM {sequence}"
+        )
+    }
+
+    fn advance_sequence(&self, table: &TableName, column: &Column, sequence: &str) -> String {
+        format!(
+            "SELECT setval({}, max({})) FROM {};",
+            self.literal(sequence),
+            quote::name(&column.name),
+            quote::table(table)
+        )
+    }
+
+    fn add_column(&self, table: &TableName, column: &str, ty: &ColumnType) -> String {
+        format!("ALTER TABLE {} ADD COLUMN {} {ty};", quote::table(table), quote::name(column))
+    }
+
+    fn create_table(&self, table: &TableName, columns: &[(String, ColumnType)]) -> String {
+        let lines: Vec<String> = columns.iter().map(|(name, ty)| format!("  {} {ty}", quote::name(name))).collect();
+        format!("CREATE TABLE {} (\n{}\n);", quote::table(table), lines.join(",\n"))
+    }
+
+    fn table_privileges(&self, table: &TableName, rights: &[&str], user: &str) -> Vec<Privilege> {
+        let usage = self.schema_privilege(&table.schema, "USAGE", user);
+        let (name, user) = (quote::table(table), quote::name(user));
+        let on_table = rights.iter().map(|right| Privilege {
+            query: format!("SELECT has_table_privilege({}, '{right}')", self.literal(&name)),
+            grant: format!("GRANT {right} ON {name} TO {user};"),
+        });
+        [usage].into_iter().chain(on_table).collect()
+    }
+
+    fn database_privilege(&self, database: &str, right: &str, user: &str) -> Privilege {
+        Privilege {
+            query: format!("SELECT has_database_privilege({}, '{right}')", self.literal(database)),
+            grant: format!("GRANT {right} ON DATABASE {} TO {};", quote::name(database), quote::name(user)),
+        }
+    }
+
+    fn schema_privilege(&self, schema: &str, right: &str, user: &str) -> Privilege {
+        Privilege {
+            query: format!("SELECT has_schema_privilege({}, '{right}')", self.literal(schema)),
+            grant: format!("GRANT {right} ON SCHEMA {} TO {};", quote::name(schema), quote::name(user)),
+        }
+    }
+
+    fn count_probe_table(&self, table: &str) -> String {
+        format!("SELECT count(*) FROM {table}")
+    }
+
+    fn create_probe_table(&self, table: &str, ty: &ColumnType) -> String {
+        format!("CREATE TEMP TABLE {table} (v {ty})")
+    }
+}
+
+/// The probes that hold for any warehouse.
+pub fn common_probes(syntax: &dyn Syntax, table: &str) -> Vec<Probe> {
+    let insert = |text: &str| format!("INSERT INTO {table} VALUES ({})", syntax.literal(text));
+    let clear = format!("DELETE FROM {table}");
+    vec![
+        Probe {
+            claim: "Quotes and backslashes stay text",
+            statements: vec![clear.clone(), insert(r"a\'b")],
+            query: format!("SELECT v FROM {table}"),
+            expected: r"a\'b",
+        },
+        Probe {
+            claim: "A rolled-back DELETE leaves its rows",
+            statements: vec![super::BEGIN.into(), clear.clone(), super::ROLLBACK.into()],
+            query: format!("SELECT count(*) FROM {table}"),
+            expected: "1",
+        },
+        Probe {
+            claim: "NULL keys match each other, and not empty text",
+            statements: vec![clear, insert(""), format!("INSERT INTO {table} VALUES (NULL)")],
+            query: format!(
+                "SELECT count(*) FROM {table} a JOIN {table} b ON {}",
+                syntax.alike("a.v", "b.v", &ColumnType::Varchar(None))
+            ),
+            expected: "2",
+        },
+    ]
+}

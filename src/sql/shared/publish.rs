@@ -1,0 +1,79 @@
+//! The Publish step: the one transaction that touches the table.
+
+use super::ledger::record_outline;
+use super::quote::list;
+use super::writer::{KeyMatch, Writer, task, where_all};
+use crate::model::mode::{Delete, Write};
+use crate::model::plan::{Action, Entry, Side, Task};
+use crate::sql::COMMIT;
+
+/// `opening` begins the transaction and takes the lock; `writes` put the rows in.
+pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task> {
+    let blueprint = writer.blueprint;
+    let mut tasks = Vec::from(opening);
+    tasks.push(task("Recheck the table's shape and the ledger", Action::Recheck, ""));
+    if blueprint.delete != Delete::Nothing {
+        tasks.push(task("Recount the rows to be deleted", Action::Census(Side::Table), writer.census(Side::Table)));
+        // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty table.
+        let delete = format!("DELETE FROM {}{}", writer.table(), where_all(writer.in_scope(Side::Table)));
+        tasks.push(task("Delete the old rows", Action::Account(Entry::Deleted), delete));
+    }
+    tasks.extend(writes);
+    let record = record_outline(&blueprint.ledger_schema, !blueprint.trims.is_empty());
+    tasks.push(task("Check that read = loaded + rejected + skipped, and write the ledger", Action::Record, record));
+    tasks.push(task("Make it all visible at once", Action::Commit, COMMIT));
+    tasks
+}
+
+/// The writes from a stage.
+pub fn from_stage(writer: Writer) -> Vec<Task> {
+    let of_group = |group: usize| match writer.blueprint.write {
+        Write::AllRows => vec![insert(writer, group, None)],
+        _ => writer
+            .key_matches()
+            .iter()
+            .flat_map(|&key| [matched(writer, group, key), insert(writer, group, Some(key))])
+            .collect(),
+    };
+    (0..writer.blueprint.groups.len()).flat_map(of_group).collect()
+}
+
+/// What happens to staged rows whose key the table has.
+fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
+    let blueprint = writer.blueprint;
+    let values = blueprint.groups[group].iter().filter(|index| !blueprint.rules.key.contains(index));
+    let assignments = list(values.map(|&index| format!("{} = {}", writer.name(index), writer.staged(index))));
+    if blueprint.write == Write::AbsentKeys || assignments.is_empty() {
+        return task(
+            "Count the rows whose key is there already",
+            Action::Account(Entry::Present),
+            writer.count_present(key, Some(group)),
+        );
+    }
+    // Redshift has not always taken an alias here, so the table goes by its own name wherever it can.
+    let table = writer.table();
+    let (alias, target) = if blueprint.rules.table.name().name == "s" { (" t", "t") } else { ("", table.as_str()) };
+    let conditions = writer.staged_rows(Some(group), key).into_iter().chain([writer.same_key(target, key)]);
+    let update = format!("UPDATE {table}{alias}\nSET {assignments}\nFROM {} s{}", writer.stage, where_all(conditions));
+    task("Update the rows whose key is there already", Action::Account(Entry::Updated), update)
+}
+
+fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
+    let columns = &writer.blueprint.groups[group];
+    let explicit_ids = columns.iter().any(|&index| writer.column(index).sequence.is_some());
+    let rows = writer.staged_rows(Some(group), absent.unwrap_or(KeyMatch::All));
+    let sql = format!(
+        "INSERT INTO {} ({}){}\nSELECT {}\nFROM {} s{}",
+        writer.table(),
+        writer.names(columns),
+        if explicit_ids { " OVERRIDING SYSTEM VALUE" } else { "" },
+        writer.staged_list(columns),
+        writer.stage,
+        where_all(rows.into_iter().chain(absent.map(|key| format!("NOT {}", writer.exists(key)))))
+    );
+    task(
+        if absent.is_some() { "Insert the rows with new keys" } else { "Insert the rows" },
+        Action::Account(Entry::Inserted),
+        sql,
+    )
+}

@@ -1,0 +1,169 @@
+//! The pieces of SQL that several of a load's steps share.
+
+use super::quote::{self, list};
+use crate::model::mode::{Delete, Partition};
+use crate::model::plan::{Action, Blueprint, Side, Task};
+use crate::model::table::Column;
+use crate::sql::Syntax;
+
+/// The stage's own two columns: a number for each row, and which group of files it came from.
+pub const PLACE: &str = "dunnage_place";
+pub const GROUP: &str = "dunnage_group";
+
+pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<String>) -> Task {
+    Task { purpose: purpose.into(), sql: sql.into(), action }
+}
+
+/// A WHERE clause of all these conditions, or nothing if there are none.
+pub fn where_all(conditions: impl IntoIterator<Item = String>) -> String {
+    let conditions: Vec<String> = conditions.into_iter().collect();
+    if conditions.is_empty() { String::new() } else { format!("\nWHERE {}", conditions.join("\n  AND ")) }
+}
+
+/// The staged rows that can be matched to the table's in one way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeyMatch {
+    All,
+    WithoutNulls,
+    WithNulls,
+}
+
+/// Writes SQL for one blueprint. The stage is always `s`.
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub blueprint: &'a Blueprint,
+    pub syntax: &'a dyn Syntax,
+    pub stage: &'a str,
+}
+
+impl<'a> Writer<'a> {
+    pub fn column(self, index: usize) -> &'a Column {
+        self.blueprint.rules.column(index)
+    }
+
+    pub fn table(self) -> String {
+        quote::table(self.blueprint.rules.table.name())
+    }
+
+    pub fn name(self, index: usize) -> String {
+        quote::name(&self.column(index).name)
+    }
+
+    pub fn names(self, columns: &[usize]) -> String {
+        list(columns.iter().map(|&index| self.name(index)))
+    }
+
+    pub fn staged(self, index: usize) -> String {
+        self.syntax.staged(format!("s.{}", self.name(index)), &self.column(index).ty)
+    }
+
+    pub fn staged_list(self, columns: &[usize]) -> String {
+        list(columns.iter().map(|&index| self.staged(index)))
+    }
+
+    pub fn in_group(self, group: usize) -> Option<String> {
+        (self.blueprint.groups.len() > 1).then(|| format!("s.{GROUP} = {group}"))
+    }
+
+    /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined apart.
+    pub fn key_matches(self) -> &'static [KeyMatch] {
+        if self.blueprint.keys_have_nulls { &[KeyMatch::WithoutNulls, KeyMatch::WithNulls] } else { &[KeyMatch::All] }
+    }
+
+    fn each_key(self, joiner: &str, part: impl Fn(usize) -> String) -> String {
+        self.blueprint.rules.key.iter().map(|&index| part(index)).collect::<Vec<String>>().join(joiner)
+    }
+
+    fn has_null(self, side: &str) -> String {
+        format!("({})", self.each_key(" OR ", |index| format!("{side}.{} IS NULL", self.name(index))))
+    }
+
+    /// The conditions that pick this group's staged rows for this way of matching.
+    pub fn staged_rows(self, group: Option<usize>, key: KeyMatch) -> Vec<String> {
+        let by_key = match key {
+            KeyMatch::All => None,
+            KeyMatch::WithoutNulls => Some(format!("NOT {}", self.has_null("s"))),
+            KeyMatch::WithNulls => Some(self.has_null("s")),
+        };
+        group.and_then(|group| self.in_group(group)).into_iter().chain(by_key).collect()
+    }
+
+    /// `target` is what the statement calls the table.
+    pub fn same_key(self, target: &str, key: KeyMatch) -> String {
+        let of_table = |index: usize| format!("{target}.{}", self.name(index));
+        if key != KeyMatch::WithNulls {
+            return self.each_key(" AND ", |index| format!("{} = {}", of_table(index), self.staged(index)));
+        }
+        let alike = |index: usize| {
+            self.syntax.alike(&of_table(index), &format!("s.{}", self.name(index)), &self.column(index).ty)
+        };
+        format!("{} AND {}", self.has_null(target), self.each_key(" AND ", alike))
+    }
+
+    pub fn exists(self, key: KeyMatch) -> String {
+        format!("EXISTS (SELECT 1 FROM {} t WHERE {})", self.table(), self.same_key("t", key))
+    }
+
+    /// Counts staged rows whose key the table has.
+    pub fn count_present(self, key: KeyMatch, group: Option<usize>) -> String {
+        format!(
+            "SELECT count(*) FROM {} s{}",
+            self.stage,
+            where_all(self.staged_rows(group, key).into_iter().chain([self.exists(key)]))
+        )
+    }
+
+    /// The table's unique keys that the files supply, and that the load's own key does not already keep unique.
+    pub fn other_unique_keys(self) -> Vec<Vec<usize>> {
+        let (rules, supplied) = (&self.blueprint.rules, self.blueprint.columns());
+        let keys = rules.table.keys.iter().filter_map(|key| {
+            key.columns
+                .iter()
+                .map(|name| rules.table.position(name).filter(|index| supplied.contains(index)))
+                .collect::<Option<Vec<usize>>>()
+        });
+        keys.filter(|columns| rules.key.is_empty() || !rules.key.iter().all(|index| columns.contains(index))).collect()
+    }
+
+    fn in_partition(self, partition: &Partition, side: Side) -> String {
+        let terms = partition.iter().map(|(name, value)| {
+            let column = match (side, self.blueprint.rules.table.position(name)) {
+                (Side::Stage, Some(index)) => self.staged(index),
+                _ => quote::name(name),
+            };
+            value.as_ref().map_or_else(
+                || format!("{column} IS NULL"),
+                |value| format!("{column} = {}", self.syntax.literal(value)),
+            )
+        });
+        format!("({})", terms.collect::<Vec<String>>().join(" AND "))
+    }
+
+    /// The predicate of the rows being replaced, unless that is all of them.
+    pub fn in_scope(self, side: Side) -> Option<String> {
+        let Delete::Partitions(partitions) = &self.blueprint.delete else { return None };
+        Some(
+            partitions
+                .iter()
+                .map(|partition| self.in_partition(partition, side))
+                .collect::<Vec<String>>()
+                .join("\n   OR "),
+        )
+    }
+
+    pub fn census(self, side: Side) -> String {
+        let from = if side == Side::Stage { format!("{} s", self.stage) } else { self.table() };
+        let Delete::Partitions(partitions) = &self.blueprint.delete else {
+            return format!("SELECT 0, count(*) FROM {from}");
+        };
+        let cases = partitions
+            .iter()
+            .enumerate()
+            .map(|(index, partition)| format!("\n  WHEN {} THEN {index}", self.in_partition(partition, side)));
+        format!(
+            "SELECT CASE{} END, count(*)\nFROM {from}{}\nGROUP BY 1",
+            cases.collect::<String>(),
+            where_all(self.in_scope(side))
+        )
+    }
+}

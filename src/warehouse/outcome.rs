@@ -1,0 +1,29 @@
+//! Whether a load could still commit.
+
+use std::time::Duration;
+
+use super::{LOCK_TIMEOUT, Session};
+use crate::model::error::Result;
+use crate::model::load_id::LoadId;
+use crate::model::names::TableName;
+use crate::sql::{self, Settling};
+
+/// A waiting LOCK holds up the table's readers, so it does not wait long at a time.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// `None` if this database does not have the load's table.
+pub async fn could_still_commit(session: &Session, load: &LoadId) -> Result<Option<bool>> {
+    let Some(row) = session.rows(&session.sql().table_by_id(load.table_id)).await?.pop() else { return Ok(None) };
+    match session.sql().settling(load, &TableName { schema: row.get(0)?, name: row.get(1)? }) {
+        Settling::Ask(query) => Ok(Some(session.row(&query).await?.flag(0))),
+        Settling::Lock(statement) => {
+            session.execute(sql::BEGIN).await?;
+            let taken = session.lock(&statement, LOCK_PATIENCE).await;
+            session.execute(sql::ROLLBACK).await?;
+            match taken {
+                Err(failure) if failure.code == LOCK_TIMEOUT => Ok(Some(true)),
+                taken => taken.map(|()| Some(false)),
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! What is particular to Redshift, against the stand-in.
+
+mod explaining;
+mod loading;
+mod statements;
+
+const NOTES: &str = "id bigint, note varchar(5)";

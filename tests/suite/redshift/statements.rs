@@ -1,0 +1,91 @@
+//! Every statement that dunnage sends to Redshift, as the stand-in received it.
+
+use regex::Regex;
+
+use crate::support::files::{ints, notes, parquet, texts};
+use crate::support::site::Site;
+use crate::support::terminal::{ENTER, Terminal};
+
+struct Transcript<'a> {
+    site: &'a Site,
+    seen: Vec<String>,
+}
+
+impl Transcript<'_> {
+    /// Compares the statements that no earlier snapshot has.
+    fn snapshot(&mut self, name: &str) {
+        let mut text = String::new();
+        for statement in self.site.cluster().take_statements() {
+            let forbidden = Regex::new(r"(?i)^\s*(truncate|alter|savepoint)").unwrap();
+            assert!(!forbidden.is_match(&statement), "{statement}");
+            let mut statement = statement.replace(&self.site.world.name, "world");
+            for (pattern, mask) in [
+                (r"\d{8}-\d{6}-[0-9a-f]+-[0-9a-f]{8}", "LOAD-ID"),
+                (r"(dunnage_[a-z]+)_[0-9a-f]{8}", "${1}_TAG"),
+                (r"(oid|table_id|conrelid|pid|<>) (= )?\d+", "$1 ${2}N"),
+                (r"backend\(\d+\)", "backend(N)"),
+                (
+                    r"(?s)(INSERT INTO \S+\.loads\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage load .*'\nFROM",
+                    "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
+                ),
+                (r"\d+, '[0-9a-f]{32}'", "SIZE, 'ETAG'"),
+            ] {
+                statement = Regex::new(pattern).unwrap().replace_all(&statement, mask).into_owned();
+            }
+            if !self.seen.contains(&statement) {
+                text += &format!("{statement};\n\n");
+                self.seen.push(statement);
+            }
+        }
+        insta::with_settings!({ snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(format!("redshift_sql_{name}"), text);
+        });
+    }
+}
+
+#[test]
+fn each_has_a_snapshot() {
+    let site = Site::stand_in("id bigint PRIMARY KEY, note varchar(5), code char(3), ok boolean, doc super, d date");
+    site.world.sql("INSERT INTO redshift.glue (schemaname, tablename, columnname, external_type, columnnum, part_key) VALUES ('lake', 'clicks', 'a', 'int', 1, 0)");
+    site.world.write("schemas/t.yaml", site.spelled("table: $t\nsource: \"@in/\""));
+    site.put("in/d=2024-02-29/a", notes(&[(1, "too long")]));
+    site.put("keys/a", parquet([("id", ints([2])), ("code", texts(["NULL"])), ("doc", texts(["[1]"]))]));
+    site.cluster().take_statements();
+    let mut transcript = Transcript { site: &site, seen: Vec::new() };
+    let mut record = |name: &str, lines: &[&str]| {
+        lines.iter().for_each(|line| assert!(matches!(site.run(line).code, Some(0 | 1)), "{line}"));
+        transcript.snapshot(name);
+    };
+    record("catalog", &["tables", "tables $t", "tables lake.clicks", "gaps $t", "history"]);
+    record("append", &["load $t --yes"]);
+    record("merge", &["load $t --from @keys --mode merge --key id,code --yes"]);
+    record("replace_partition", &["load $t --mode replace-partition --measure warehouse --yes"]);
+    record("doctor", &["doctor", "history"]);
+    site.without_scratch();
+    record("replace", &["load $t --mode replace --yes"]);
+
+    let mut console = Terminal::open(&site.world, "");
+    console
+        .see("1 table checked")
+        .press("3")
+        .see("rows (estimate)")
+        .press(&format!("/{}.\r", site.world.name))
+        .press(ENTER)
+        .see("2024-02-29")
+        .press("l")
+        .see("from the schema file")
+        .press("jje");
+    for next in ["Next: Stage", "Next: Trim", "Next: Verify", "Next: Publish"] {
+        console.press(ENTER).see(next);
+    }
+    transcript.snapshot("console");
+
+    let writer = site.bystander();
+    writer.sql("BEGIN");
+    writer.sql(&site.spelled("DELETE FROM $t"));
+    site.cluster().take_statements();
+    let report = site.load("--from @keys --key id --lock-timeout 3s").fails(4, "lock-timeout").json();
+    writer.sql("ROLLBACK");
+    site.run(&format!("history {}", report["load_id"].as_str().unwrap())).exits(0);
+    transcript.snapshot("waiting");
+}
