@@ -1,6 +1,6 @@
 //! The server's failures, sorted by what can be done about them.
 
-use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::error::{DbError, Severity, SqlState};
 
 use super::Endpoint;
 use crate::model::copy_error::{CopyError, redact};
@@ -42,8 +42,14 @@ fn of_redshift(message: &str, detail: &str) -> Option<Error> {
     Some(Error::failed("copy", format!("COPY failed: {}", failure.sentence())).hint(hint))
 }
 
+/// Redshift sends only the severity that may be translated, and never translates it.
+fn ends_session(error: &DbError) -> bool {
+    matches!(error.parsed_severity(), Some(Severity::Fatal | Severity::Panic))
+        || matches!(error.severity(), "FATAL" | "PANIC")
+}
+
 pub fn of_statement(failure: &tokio_postgres::Error) -> Error {
-    let Some(server) = failure.as_db_error().filter(|server| server.parsed_severity() != Some(Severity::Fatal)) else {
+    let Some(server) = failure.as_db_error().filter(|server| !ends_session(server)) else {
         return Error::failed(
             CONNECTION_LOST,
             format!("the connection to the warehouse was lost ({})", root_cause(failure)),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::inspect::Plan;
+use super::plan::Plan;
 use super::rejects::Rejects;
 use crate::lake::Scratch;
 use crate::model::error::Result;

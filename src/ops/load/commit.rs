@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::execute::Executor;
-use super::inspect::Plan;
+use super::plan::Plan;
 use crate::formats::conform::partition_of;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::ledger::{LoadRecord, LoadedObject};
@@ -15,7 +15,7 @@ use crate::model::mode::Choice;
 use crate::ops::history::{Verdict, settle};
 use crate::ops::{Context, Event, Job};
 use crate::sql;
-use crate::warehouse::{CONNECTION_LOST, Purpose, Session};
+use crate::warehouse::{CONNECTION_LOST, Purpose, Session, TRY_AGAIN};
 
 /// How long to wait for a server that may be gone before giving the question to `history`.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -70,12 +70,13 @@ pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
     };
     let cause = tokio::select! {
         answer = run.session.execute_regardless(statement) => match answer {
-            Err(failure) if failure.code == CONNECTION_LOST => failure,
+            // Only a conflict is certain to mean that nothing was committed.
+            Err(failure) if failure.code != TRY_AGAIN => failure,
             answered => return answered.map(drop),
         },
         () = given_up => Error::failed(CONNECTION_LOST, "the server did not answer COMMIT"),
     };
-    job.tell(Event::Notice("COMMIT was sent but not answered; asking the ledger".into()));
+    job.tell(Event::Notice("COMMIT was sent but not confirmed; asking the ledger".into()));
     let id = &run.plan.id;
     match ask_ledger(run.context, id).await {
         Verdict::Committed(..) => Ok(()),

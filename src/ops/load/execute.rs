@@ -3,7 +3,8 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::account::{Account, TableCounts};
-use super::inspect::{Plan, consult_ledger};
+use super::inspect::consult_ledger;
+use super::plan::Plan;
 use super::rejects::Rejects;
 use super::waiting::naming_blockers;
 use super::{LoadReport, LoadRequest, commit, pin, rows, shipping};
@@ -195,9 +196,7 @@ impl Executor<'_> {
             "outside-partition" => {
                 "A file's own column disagrees with the folder that it is in. Move the rows, or use --mode merge."
             }
-            "unique-key" => {
-                "Give that key with --key, so that repeated rows are kept once and differing ones are named."
-            }
+            "unique-key" => "Merge on that key with --mode merge --key, or correct the rows that repeat it.",
             _ if !self.plan.blueprint.measured => {
                 "Inspect the load without --measure warehouse, to be told the file, row and column."
             }

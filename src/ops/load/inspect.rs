@@ -1,54 +1,34 @@
 //! Inspect: pin the objects, read every row, ask every guard, and make the plan. It writes nothing.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 
 use super::execute::census;
 use super::pin::{self, Pinned};
-use super::rows::{self, ObjectFacts, Rehearsal};
+use super::plan::Plan;
+use super::rows::{self, Rehearsal};
 use super::shipping::{self, Cargo};
 use super::waiting::naming_blockers;
-use super::{Cut, LoadReport, LoadRequest, Measure, StepReport};
-use crate::formats::conform::partition_of;
-use crate::lake::Entry;
+use super::{LoadReport, LoadRequest, Measure};
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
-use crate::model::guards::{columns, replacing, state, values};
+use crate::model::guards::{columns, replacing, state};
 use crate::model::ledger::Trimmed;
 use crate::model::load_id::LoadId;
-use crate::model::location::Location;
 use crate::model::mapping::Mismatch;
 use crate::model::mode::{Delete, Mode};
-use crate::model::object::{Object, ShortNames, Totals};
-use crate::model::plan::{Blueprint, StepName, Trim};
+use crate::model::object::{Object, ShortNames};
+use crate::model::plan::{Blueprint, Trim};
 use crate::model::rules::Rules;
 use crate::model::table::TableKind;
 use crate::model::tally::Tally;
-use crate::model::text::{plural, size, some_of};
 use crate::ops::tables::{Description, describe_in};
 use crate::ops::{Context, Job};
-use crate::sql::Dialect;
 use crate::warehouse::{Purpose, Session, catalog};
 
 /// How many of a column's longest values are shown before and after.
 const EXAMPLES: usize = 3;
-
-/// What was confirmed, and so what runs.
-pub struct Plan {
-    pub id: LoadId,
-    pub blueprint: Blueprint,
-    pub roots: Vec<Entry>,
-    /// Every data object of the source, including those that the ledger has seen.
-    pub listed: Vec<Object>,
-    /// The objects to load.
-    pub objects: Vec<Object>,
-    pub facts: Vec<ObjectFacts>,
-    pub names: ShortNames,
-    pub tally: Tally,
-    pub rejects_path: PathBuf,
-}
 
 /// Fills `report` as it learns, so that a refusal still shows all that was found. `None` is "nothing to do".
 pub async fn inspect(
@@ -217,109 +197,4 @@ fn possible_trims(rules: &Rules, groups: &[Vec<usize>], untrimmable: &BTreeSet<u
         },
     );
     trims.collect()
-}
-
-impl Plan {
-    /// The trims that are known to have values to shorten.
-    fn known_trims(&self) -> impl Iterator<Item = &Trim> {
-        self.blueprint.trims.iter().filter(|trim| trim.summary.rows > 0)
-    }
-
-    fn has_work(&self) -> bool {
-        !self.objects.is_empty() || self.blueprint.delete != Delete::Nothing
-    }
-
-    /// Surviving rows for each scope that is deleted.
-    pub fn incoming(&self) -> Vec<u64> {
-        let Delete::Partitions(partitions) = &self.blueprint.delete else { return vec![self.blueprint.rows] };
-        let mut rows = vec![0; partitions.len()];
-        for (object, facts) in self.objects.iter().zip(&self.facts) {
-            if let Ok(scope) = partitions.binary_search(&partition_of(&self.blueprint.rules.table, &object.location)) {
-                rows[scope] += facts.surviving;
-            }
-        }
-        rows
-    }
-
-    /// The guards that need nothing but the plan. `expected` are folders that ought to hold rows.
-    fn objections(&self, expected: &[Location]) -> Vec<Finding> {
-        let rules = &self.blueprint.rules;
-        let mut findings = values::conformed(&self.tally, rules, &self.names);
-        findings.extend(self.known_trims().map(|trim| values::trimming(&trim.summary, &rules.column(trim.column).ty)));
-        // An object that the ledger has seen was not read, and is taken to have rows.
-        let has_rows = |object: &Object| {
-            self.objects
-                .binary_search_by(|read| read.location.cmp(&object.location))
-                .ok()
-                .is_none_or(|at| self.facts[at].surviving > 0)
-        };
-        let is_empty = |folder: &&Location| {
-            !self.listed.iter().any(|object| object.location.below(folder).is_some() && has_rows(object))
-        };
-        let empty: Vec<Location> = expected.iter().filter(is_empty).cloned().collect();
-        findings.extend(replacing::empty_folders(&empty).or_else(|| {
-            (rules.mode.replaces() && self.blueprint.rows == 0).then(|| replacing::no_rows(rules.table.name()))
-        }));
-        if rules.mode.replaces() && self.tally.rejected > 0 {
-            findings
-                .push(replacing::partial_replace(format!("{} would be rejected", plural(self.tally.rejected, "row"))));
-        }
-        findings.extend(state::side_effects(&self.blueprint).filter(|_| self.has_work()));
-        findings
-    }
-
-    fn cuts(&self) -> Vec<Cut> {
-        let examples =
-            self.blueprint.trims.iter().flat_map(|trim| trim.examples.iter().map(|example| (&trim.summary, example)));
-        examples
-            .map(|(trim, example)| Cut {
-                length: example.length,
-                ..Cut::of(trim, self.names.place(example.place), &example.text)
-            })
-            .collect()
-    }
-
-    fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
-        let (blueprint, table) = (&self.blueprint, &self.blueprint.rules.table);
-        (report.rows.read, report.rows.rejected) = (self.tally.read, self.tally.rejected);
-        report.trimmed = self.known_trims().map(|trim| trim.summary.clone()).collect();
-        report.advice.extend(
-            self.known_trims()
-                .map(|trim| dialect.widen(table.name(), &table.columns[trim.column], trim.summary.longest)),
-        );
-
-        let inspect = &mut report.steps[0];
-        inspect.findings = findings;
-        inspect.results.push(match self.objects.len() {
-            0 => "There are no files to load".into(),
-            files if !blueprint.measured => format!(
-                "Read only the footers of {}, which hold {}",
-                plural(files, "file"),
-                plural(self.tally.read, "row")
-            ),
-            files => format!(
-                "Read {} in {} ({})",
-                plural(self.tally.read, "row"),
-                plural(files, "file"),
-                size(Totals::of(&self.objects).bytes)
-            ),
-        });
-        if report.files_seen > 0 {
-            inspect.results.push(format!("Left out {} that the ledger has seen", plural(report.files_seen, "file")));
-        }
-        if !report.skipped.is_empty() {
-            let skipped =
-                report.skipped.iter().map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
-            inspect.results.push(format!("Skipped {}", some_of(skipped)));
-        }
-        if self.has_work() && !inspect.findings.iter().any(|finding| finding.refuses() && finding.waiver().is_none()) {
-            report.route = Some(blueprint.route());
-            for mut step in dialect.steps(blueprint).into_iter().map(StepReport::pending) {
-                if step.name == StepName::Trim {
-                    step.cuts = self.cuts();
-                }
-                report.steps.push(step);
-            }
-        }
-    }
 }

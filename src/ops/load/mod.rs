@@ -6,6 +6,7 @@ mod commit;
 mod execute;
 mod inspect;
 mod pin;
+mod plan;
 mod rejects;
 mod report;
 mod request;
@@ -18,7 +19,7 @@ use std::time::Instant;
 
 use self::account::Account;
 use self::execute::{Executor, Flow};
-use self::inspect::Plan;
+use self::plan::Plan;
 use super::{Context, Event, Job};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::{Finding, Severity, Waivable};

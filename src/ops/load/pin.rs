@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::LoadRequest;
-use super::inspect::Plan;
+use super::plan::Plan;
 use crate::formats::conform::partition_of;
 use crate::lake::{Entry, Listing};
 use crate::model::error::{Error, Result};

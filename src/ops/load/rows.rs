@@ -11,7 +11,7 @@ use futures_util::stream::BoxStream;
 use serde_json::json;
 
 use super::Measure;
-use super::inspect::Plan;
+use super::plan::Plan;
 use crate::formats::conform::{Conformed, Cut, Policy, SetAside, conform, conform_folders};
 use crate::formats::value::Value;
 use crate::model::error::{Error, Result};

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::account::Account;
-use super::inspect::Plan;
+use super::plan::Plan;
 use super::rows::{self, ObjectFacts};
 use super::{LoadRequest, Measure};
 use crate::formats::conform::{Cut, partition_of};

@@ -27,7 +27,7 @@ impl LoadSql for Redshift {
         let Some(transport) = transport else {
             return vec![Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, Vec::new()) }];
         };
-        let writes = keys_stay_unique(writer).into_iter().chain(publish::from_stage(writer)).collect();
+        let writes = publish::from_stage(writer).into_iter().chain(keys_stay_unique(writer)).collect();
         vec![
             Step { name: StepName::Stage, tasks: stage::fill(writer, transport) },
             Step { name: StepName::Trim, tasks: stage::trim(writer) },
@@ -70,23 +70,27 @@ impl LoadSql for Redshift {
 }
 
 /// Redshift does not enforce keys, yet its planner trusts them, so a repeated one gives wrong answers later.
+/// The rows are counted by the stage's values, of which the planner assumes nothing.
 fn keys_stay_unique(writer: Writer) -> Vec<Task> {
-    if writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All {
-        return Vec::new();
-    }
+    // Only a load that matches its key against the table, or empties the table first, cannot repeat it.
+    let key_suffices = writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All;
     let check = |key: &Vec<usize>| {
         let same: Vec<String> =
             key.iter().map(|&index| format!("t.{} = {}", writer.name(index), writer.staged(index))).collect();
+        let (values, stage, table) = (writer.staged_list(key), writer.stage, writer.table());
         task(
             format!(
-                "No staged value of the unique key ({}) is in the table",
+                "The table's unique key ({}) is still unique",
                 some_of(key.iter().map(|&index| &writer.column(index).name))
             ),
             Action::Check { expect: 0, code: "unique-key" },
-            format!("SELECT count(*) FROM {} s JOIN {} t ON {}", writer.stage, writer.table(), same.join(" AND ")),
+            format!(
+                "SELECT count(*) FROM (SELECT 1 AS one FROM (SELECT DISTINCT {values} FROM {stage} s) s\nJOIN {table} t ON {} GROUP BY {values} HAVING count(*) > 1) repeated",
+                same.join(" AND ")
+            ),
         )
     };
-    writer.other_unique_keys().iter().map(check).collect()
+    writer.other_unique_keys(key_suffices).iter().map(check).collect()
 }
 
 /// COPY does not say which file or row a value came from. So clashes are named by their key, and
@@ -95,8 +99,11 @@ fn repeats(writer: Writer) -> Repeats {
     let (key, stage) = (&writer.blueprint.rules.key, writer.stage);
     let others: Vec<usize> = writer.blueprint.columns().into_iter().filter(|index| !key.contains(index)).collect();
     let is_document = |index: usize| writer.column(index).ty == ColumnType::Super;
-    let value = |index: usize| {
-        if is_document(index) { format!("json_serialize(s.{})", writer.name(index)) } else { writer.staged(index) }
+    // Comparing text ignores trailing blanks, and in some databases case; comparing these does not.
+    let value = |index: usize| match &writer.column(index).ty {
+        ColumnType::Super => format!("json_serialize({})", writer.staged(index)),
+        ty if ty.is_text() => format!("md5({text}) || octet_length({text})::varchar", text = writer.staged(index)),
+        _ => writer.staged(index),
     };
     let (keys, values) =
         (writer.staged_list(key), others.iter().map(|&index| format!(", {} AS dunnage_{index}", value(index))));

@@ -110,8 +110,12 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
     });
     let constants = shipment.constants.iter().map(|(target, value)| {
         let (value, ty) = (value.as_deref().map_or("NULL".into(), literal), &writer.column(*target).ty);
-        // A cast to the column's own width would cut where an assignment fails.
-        (*target, if ty.is_text() { format!("{value}::varchar({WIDEST_TEXT})") } else { format!("{value}::{ty}") })
+        match ty {
+            // A cast to the column's own width would cut where an assignment fails.
+            _ if ty.is_text() => (*target, format!("{value}::varchar({WIDEST_TEXT})")),
+            ColumnType::Super => (*target, format!("json_parse({value})")),
+            _ => (*target, format!("{value}::{ty}")),
+        }
     });
     let (targets, values): (Vec<usize>, Vec<String>) = landed.chain(constants).unzip();
     let earlier: u64 = transport.shipments[..index].iter().map(|earlier| earlier.rows).sum();

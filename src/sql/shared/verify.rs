@@ -40,7 +40,7 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
     }
     // Rows that will be skipped cannot clash.
     if blueprint.write != Write::AbsentKeys {
-        tasks.extend(writer.other_unique_keys().iter().map(|key| unique(writer, key)));
+        tasks.extend(writer.other_unique_keys(true).iter().map(|key| unique(writer, key)));
     }
     if blueprint.delete != Delete::Nothing {
         tasks.push(task("Count the incoming rows", Action::Census(Side::Stage), writer.census(Side::Stage)));

@@ -101,7 +101,14 @@ impl<'a> Writer<'a> {
     }
 
     pub fn exists(self, key: KeyMatch) -> String {
-        format!("EXISTS (SELECT 1 FROM {} t WHERE {})", self.table(), self.same_key("t", key))
+        let (table, stage, same) = (self.table(), self.stage, self.same_key("t", key));
+        if key != KeyMatch::WithNulls {
+            return format!("EXISTS (SELECT 1 FROM {table} t WHERE {same})");
+        }
+        // Redshift refuses some correlated subqueries, so the intricate part is an ordinary join.
+        format!(
+            "EXISTS (SELECT 1 FROM (SELECT s.{PLACE} AS found FROM {stage} s JOIN {table} t ON {same}) m WHERE m.found = s.{PLACE})"
+        )
     }
 
     /// Counts staged rows whose key the table has.
@@ -113,8 +120,8 @@ impl<'a> Writer<'a> {
         )
     }
 
-    /// The table's unique keys that the files supply, and that the load's own key does not already keep unique.
-    pub fn other_unique_keys(self) -> Vec<Vec<usize>> {
+    /// The table's unique keys that the files supply; if `key_suffices`, less those that the load's own key keeps unique.
+    pub fn other_unique_keys(self, key_suffices: bool) -> Vec<Vec<usize>> {
         let (rules, supplied) = (&self.blueprint.rules, self.blueprint.columns());
         let keys = rules.table.keys.iter().filter_map(|key| {
             key.columns
@@ -122,7 +129,10 @@ impl<'a> Writer<'a> {
                 .map(|name| rules.table.position(name).filter(|index| supplied.contains(index)))
                 .collect::<Option<Vec<usize>>>()
         });
-        keys.filter(|columns| rules.key.is_empty() || !rules.key.iter().all(|index| columns.contains(index))).collect()
+        keys.filter(|columns| {
+            !key_suffices || rules.key.is_empty() || !rules.key.iter().all(|index| columns.contains(index))
+        })
+        .collect()
     }
 
     fn in_partition(self, partition: &Partition, side: Side) -> String {

@@ -76,10 +76,32 @@ fn what_redshift_cannot_hold_is_found_before_loading() {
 
 #[test]
 fn a_key_that_redshift_would_not_enforce_is_kept_unique() {
-    let site = Site::stand_in("id bigint PRIMARY KEY, note varchar(5)");
+    let site = Site::stand_in("id bigint PRIMARY KEY, note varchar(5), d integer");
     site.put("a", notes(&[(1, "a")]));
     site.load("--from @a").commits([1, 0, 0]);
-    site.load("--from @a --reload").is_refused("unique-key");
+    site.put("d=1/b", notes(&[(1, "b")]));
+    for flags in [
+        "--from @a --reload",
+        "--from @d=1 --key note",
+        "--from @d=1 --mode merge --key note",
+        "--from @d=1 --mode replace-partition --key id",
+    ] {
+        site.load(flags).is_refused("unique-key");
+    }
+    assert_eq!(site.table(), ["1|a|NULL"]);
+}
+
+#[test]
+fn a_session_that_the_server_ends_is_a_lost_connection() {
+    let site = Site::stand_in(NOTES);
+    site.put("a", notes(&[(1, "a")]));
+    let writer = site.bystander();
+    writer.sql("BEGIN");
+    writer.sql(&site.spelled("INSERT INTO $t VALUES (9, 'busy')"));
+    let load = site.world.start(&site.spelled("load $t --from @a --yes --json"));
+    eventually("the load waits", || site.world.sessions("wait_event_type = 'Lock'") == 1);
+    site.world.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'");
+    Run::finish(load).fails(4, "connection-lost");
 }
 
 #[test]

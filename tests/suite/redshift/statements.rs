@@ -1,5 +1,8 @@
 //! Every statement that dunnage sends to Redshift, as the stand-in received it.
 
+use std::sync::Arc;
+
+use arrow_array::StructArray;
 use regex::Regex;
 
 use crate::support::files::{ints, notes, parquet, texts};
@@ -14,9 +17,9 @@ struct Transcript<'a> {
 impl Transcript<'_> {
     /// Compares the statements that no earlier snapshot has.
     fn snapshot(&mut self, name: &str) {
+        let forbidden = Regex::new(r"(?i)^\s*(truncate|alter|savepoint)").unwrap();
         let mut text = String::new();
         for statement in self.site.cluster().take_statements() {
-            let forbidden = Regex::new(r"(?i)^\s*(truncate|alter|savepoint)").unwrap();
             assert!(!forbidden.is_match(&statement), "{statement}");
             let mut statement = statement.replace(&self.site.world.name, "world");
             for (pattern, mask) in [
@@ -50,19 +53,30 @@ fn each_has_a_snapshot() {
     site.world.write("schemas/t.yaml", site.spelled("table: $t\nsource: \"@in/\""));
     site.put("in/d=2024-02-29/a", notes(&[(1, "too long")]));
     site.put("keys/a", parquet([("id", ints([2])), ("code", texts(["NULL"])), ("doc", texts(["[1]"]))]));
+    site.put(
+        "keys/b",
+        parquet([
+            ("id", ints([3])),
+            ("code", texts(["a"])),
+            ("doc", Arc::new(StructArray::try_from(vec![("a", ints([1]))]).unwrap()) as _),
+        ]),
+    );
     site.cluster().take_statements();
     let mut transcript = Transcript { site: &site, seen: Vec::new() };
     let mut record = |name: &str, lines: &[&str]| {
         lines.iter().for_each(|line| assert!(matches!(site.run(line).code, Some(0 | 1)), "{line}"));
         transcript.snapshot(name);
     };
-    record("catalog", &["tables", "tables $t", "tables lake.clicks", "gaps $t", "history"]);
+    record(
+        "catalog",
+        &["tables", "tables $t", "tables lake.clicks", "tables glue", "gaps $t --range 1..9", "gaps $t", "history"],
+    );
     record("append", &["load $t --yes"]);
     record("merge", &["load $t --from @keys --mode merge --key id,code --yes"]);
     record("replace_partition", &["load $t --mode replace-partition --measure warehouse --yes"]);
     record("doctor", &["doctor", "history"]);
     site.without_scratch();
-    record("replace", &["load $t --mode replace --yes"]);
+    record("replace", &["load $t --mode replace --allow shrink --yes"]);
 
     let mut console = Terminal::open(&site.world, "");
     console
@@ -87,5 +101,7 @@ fn each_has_a_snapshot() {
     let report = site.load("--from @keys --key id --lock-timeout 3s").fails(4, "lock-timeout").json();
     writer.sql("ROLLBACK");
     site.run(&format!("history {}", report["load_id"].as_str().unwrap())).exits(0);
+    let newest = site.run("history --json").json()["loads"][0]["load_id"].clone();
+    site.run(&format!("history {}", newest.as_str().unwrap())).exits(0);
     transcript.snapshot("waiting");
 }

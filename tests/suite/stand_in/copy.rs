@@ -29,7 +29,7 @@ struct Target {
 /// A fault, and what the load log is told of it.
 struct Failure {
     fault: Fault,
-    logged: [String; 4],
+    logged: Box<[String; 4]>,
 }
 
 fn refused(code: &str, message: impl Into<String>) -> Failure {
@@ -48,7 +48,10 @@ fn scan_error(code: u32, context: &str, uri: &str, target: Option<&Target>) -> F
     );
     let (column, width) =
         target.map(|target| (target.name.clone(), target.width.unwrap_or(0).to_string())).unwrap_or_default();
-    Failure { fault: Fault::new("XX000", "Spectrum Scan Error").detail(detail), logged: [url, column, width, context] }
+    Failure {
+        fault: Fault::new("XX000", "Spectrum Scan Error").detail(detail),
+        logged: [url, column, width, context].into(),
+    }
 }
 
 pub fn run(order: &Order, backend: &mut Backend, database: &str) -> io::Result<Result<(), Fault>> {
@@ -86,7 +89,7 @@ pub fn run(order: &Order, backend: &mut Backend, database: &str) -> io::Result<R
             let user = backend.ask("SELECT session_user")?.unwrap().concat().concat();
             let values = [&user, &described[0][3], &described[0][4], &order.from]
                 .into_iter()
-                .chain(&logged)
+                .chain(logged.iter())
                 .map(|value| quoted(value));
             // On a session of its own, since the log outlives the transaction's rollback.
             Database::connect(database).sql(&format!(

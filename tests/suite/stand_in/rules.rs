@@ -31,6 +31,7 @@ static UNSUPPORTED: LazyLock<Regex> = LazyLock::new(|| {
     ];
     pattern(&constructs.join("|"))
 });
+static KEYS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(primary key|unique)\b(\s*\([^)]*\))?"));
 static LEADER_ONLY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(version|current_schema|has_\w+_privilege|now)\s*\("));
 static COPY: LazyLock<Regex> = LazyLock::new(|| {
@@ -84,6 +85,8 @@ pub fn judge(statement: &str, in_transaction: bool, case_sensitive: &mut bool) -
     if !starts("create") && !starts("alter") {
         return Ruling::Run(statement);
     }
+    // Redshift enforces no key. Deferring them is the nearest that keeps them in the catalog.
+    let statement = KEYS.replace_all(&statement, "$0 DEFERRABLE INITIALLY DEFERRED");
     let mut too_wide = false;
     let translated = TYPES.replace_all(&statement, |found: &Captures| {
         match (found.get(1).map(|name| name.as_str().to_lowercase()).as_deref(), found.get(2)) {

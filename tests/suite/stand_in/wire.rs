@@ -105,7 +105,20 @@ impl Backend {
         self.stream.write_all(&framed(b'Q', &[sql.as_bytes(), b"\0"].concat()))?;
         let mut answer = Vec::new();
         loop {
-            let (tag, body) = read(&mut self.stream)?;
+            let (tag, mut body) = match read(&mut self.stream) {
+                // A server that ends the session says why first.
+                Err(_) if !answer.is_empty() => return Ok(answer),
+                message => message?,
+            };
+            if tag == b'E' {
+                // The untranslated severity is younger than Redshift's protocol.
+                body = body
+                    .split_inclusive(|&byte| byte == 0)
+                    .filter(|field| field[0] != b'V')
+                    .flatten()
+                    .copied()
+                    .collect();
+            }
             answer.extend(framed(tag, &body));
             if tag == b'Z' {
                 self.status = body[0];
