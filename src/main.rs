@@ -14,8 +14,7 @@ mod sql;
 mod tui;
 mod warehouse;
 
-/// glibc's allocator keeps each thread's freed buffers to that thread. As row groups move among the
-/// blocking workers, that made memory grow with the length of a load.
+/// Buffers are made on one thread and freed on another, which glibc's arenas hold on to.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

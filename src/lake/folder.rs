@@ -109,20 +109,17 @@ pub fn list(folder: Location, depth: Depth) -> Pages {
     stream::poll_fn(move |context| pages.poll_recv(context)).boxed()
 }
 
-pub async fn read(object: Object, range: Range<u64>) -> Result<Bytes> {
-    let reading = spawn_blocking(move || {
-        let path = Path::new(object.location.as_str());
-        let changed = || object_changed(&object.location).to_error();
-        let file = File::open(path).map_err(|cause| {
-            if cause.kind() == io::ErrorKind::NotFound { changed() } else { unreadable(path, cause) }
-        })?;
-        let mut buffer = vec![0; (range.end - range.start) as usize];
-        let outcome = file.read_exact_at(&mut buffer, range.start);
-        // Checked after reading, so that a write during the read is noticed too.
-        if etag(&file.metadata().map_err(|cause| unreadable(path, cause))?) != object.etag {
-            return Err(changed());
-        }
-        outcome.map(|()| buffer.into()).map_err(|cause| unreadable(path, cause))
-    });
-    reading.await.map_err(Error::internal)?
+/// Blocks.
+pub fn read(object: &Object, range: Range<u64>) -> Result<Bytes> {
+    let path = Path::new(object.location.as_str());
+    let changed = || object_changed(&object.location).to_error();
+    let file = File::open(path)
+        .map_err(|cause| if cause.kind() == io::ErrorKind::NotFound { changed() } else { unreadable(path, cause) })?;
+    let mut buffer = vec![0; (range.end - range.start) as usize];
+    let outcome = file.read_exact_at(&mut buffer, range.start);
+    // Checked after reading, so that a write during the read is noticed too.
+    if etag(&file.metadata().map_err(|cause| unreadable(path, cause))?) != object.etag {
+        return Err(changed());
+    }
+    outcome.map(|()| buffer.into()).map_err(|cause| unreadable(path, cause))
 }

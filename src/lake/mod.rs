@@ -88,11 +88,23 @@ impl Lake {
         self.s3.region(bucket).await
     }
 
+    /// As [`Self::read`], for a thread that may block. `None` unless the object is a local file.
+    pub fn read_local(object: &Object, ranges: &[Range<u64>]) -> Option<Result<Vec<Bytes>>> {
+        object
+            .location
+            .bucket_and_key()
+            .is_none()
+            .then(|| ranges.iter().map(|range| folder::read(object, range.clone())).collect())
+    }
+
     /// Fails with `stale-plan` if the object is no longer the one that was listed.
     pub async fn read(&self, object: &Object, range: Range<u64>) -> Result<Bytes> {
         match object.location.bucket_and_key() {
             Some((bucket, key)) => self.s3.read(bucket, key, object, range).await,
-            None => folder::read(object.clone(), range).await,
+            None => {
+                let object = object.clone();
+                tokio::task::spawn_blocking(move || folder::read(&object, range)).await.map_err(Error::internal)?
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use futures_util::future::try_join_all;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::runtime::Handle;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -44,6 +44,9 @@ pub async fn open(lake: &Lake, object: Object) -> Result<ParquetFile> {
 pub fn fetcher(lake: &Lake, object: &Object, cancel: &CancellationToken) -> Fetch {
     let (lake, object, cancel, runtime) = (lake.clone(), object.clone(), cancel.clone(), Handle::current());
     Arc::new(move |ranges: &[Range<u64>]| {
+        if let Some(read) = Lake::read_local(&object, ranges) {
+            return read;
+        }
         let mut fetched = Vec::new();
         for some in ranges.chunks(FOOTERS_AHEAD) {
             let reads = try_join_all(some.iter().map(|range| lake.read(&object, range.clone())));
@@ -91,7 +94,7 @@ impl Part {
 pub type Emit<'a, T> = &'a dyn Fn(T) -> Result<()>;
 
 /// A worker's results, and its own end, which tells "finished" from "died".
-type Worker<T> = (mpsc::Receiver<T>, JoinHandle<Result<()>>);
+type Worker<T> = (mpsc::Receiver<T>, oneshot::Receiver<Result<()>>);
 
 /// Runs `work` on every part of `objects`, which are given with their indices. Dropping the stream
 /// stops the workers.
@@ -120,9 +123,13 @@ pub fn scan<T: Send + 'static>(
                 let part = Part { file: file.clone(), group, first, fetch: fetch.clone(), cancel: cancel.clone() };
                 first.row += part.rows();
                 let ((results, receiver), work) = (mpsc::channel(RESULTS_AHEAD), work.clone());
-                let worker = spawn_blocking(move || {
-                    work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted()))
-                });
+                let (end, worker) = oneshot::channel();
+                // A thread of its own gives its buffers back when it ends. In the runtime's pool, each of
+                // dozens of threads would keep a row group's worth.
+                let working = move || {
+                    end.send(work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted())))
+                };
+                std::thread::Builder::new().spawn(working).map_err(Error::internal)?;
                 slot.send((receiver, worker));
             }
         }

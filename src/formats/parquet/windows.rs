@@ -15,7 +15,7 @@ use super::{Appetite, Fetch, ParquetFile, damaged};
 use crate::model::error::{Error, Result};
 
 /// Shared among the columns being read.
-const ALL_WINDOWS: u64 = 16 << 20;
+const ALL_WINDOWS: u64 = 8 << 20;
 const SMALLEST_WINDOW: u64 = 64 << 10;
 const LARGEST_WINDOW: u64 = 4 << 20;
 
