@@ -55,7 +55,11 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
 
 fn operator() -> String {
     let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    format!("{}@{}", user.as_deref().unwrap_or("unknown"), rustix::system::uname().nodename().to_string_lossy())
+    format!(
+        "{}@{}",
+        user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
+        rustix::system::uname().nodename().to_string_lossy()
+    )
 }
 
 /// Once COMMIT is sent it is never cancelled: the operator gets the truth, even after asking to stop.

@@ -1,5 +1,6 @@
 //! What Inspect decided, and how that is put to the operator.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::rows::ObjectFacts;
@@ -123,7 +124,8 @@ impl Plan {
         if !report.skipped.is_empty() {
             let skipped =
                 report.skipped.iter().map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
-            inspect.results.push(format!("Skipped {}", some_of(skipped)));
+            // Each partition has its own _SUCCESS, and one mention will do.
+            inspect.results.push(format!("Skipped {}", some_of(skipped.collect::<BTreeSet<String>>())));
         }
         if self.has_work() && !inspect.findings.iter().any(|finding| finding.refuses() && finding.waiver().is_none()) {
             report.route = Some(blueprint.route());
