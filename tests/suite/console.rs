@@ -147,3 +147,19 @@ fn read_only_shows_the_plan_and_runs_none_of_it() {
     world.run("load customer_feedback --read-only --yes --json").is_refused("read-only");
     assert_unchanged(&world);
 }
+
+#[test]
+fn guards_that_refuse_in_verify_can_be_overruled_one_after_the_other() {
+    let world = World::new("CREATE TABLE t (id bigint, note text); INSERT INTO t VALUES (7), (8), (9)");
+    world.write("a", notes(&[(1, "first"), (1, "second")]));
+    world.write("schemas/t.yaml", "table: t\nsource: a\nmode: replace\nkey: [id]");
+    let mut console = Terminal::open(&world, "");
+    console.see("1 table checked");
+    for next in ["Next: Stage", "Next: Trim", "Next: Verify", "repeats with different rows"] {
+        console.press(ENTER).see(next);
+    }
+    console.press("a").see("duplicate-keys:").press("y").see("which is under half");
+    console.press("a").see("shrink:").press("y").see("Next: Publish");
+    console.press(ENTER).see("You have overruled shrink").press("y").see("Committed");
+    assert_eq!(world.table(), ["1|second"]);
+}

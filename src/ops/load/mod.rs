@@ -175,8 +175,9 @@ impl Load {
         }
         if executor.report.steps[index].name != StepName::Publish {
             let outcome = executor.step(index).await.map(drop);
-            // A refusal that a person can waive comes before anything in the stage is changed.
-            if outcome.is_ok() || self.report.steps[index].findings.iter().any(|finding| finding.waiver().is_some()) {
+            // After a refusal that a person can waive, the stage is good for another try unless rows have left it.
+            let waivable = self.report.steps[index].findings.iter().any(|finding| finding.waiver().is_some());
+            if outcome.is_ok() || (waivable && account.duplicates == 0) {
                 self.staging = Some((session, account));
             }
             return outcome;
