@@ -11,3 +11,4 @@ columns:
   - {name: details, type: jsonb}
   - {name: created_at, type: timestamptz, nullable: false}
   - {name: day, type: date, nullable: false}
+complete: {every: day, fresh_within: 26h}

@@ -10,6 +10,7 @@ mod formats;
 mod lake;
 mod model;
 mod ops;
+mod slack;
 mod sql;
 mod tui;
 mod warehouse;
@@ -25,7 +26,12 @@ fn main() {
             report_panic(panic);
         }
     }));
-    let runtime = tokio::runtime::Runtime::new().expect("the operating system provides threads");
+    // A load's nested futures take deep frames in an unoptimised build. Only what is used is ever resident.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(16 << 20)
+        .build()
+        .expect("the operating system provides threads");
     // Exiting outright spares the wait for workers whose results nobody wants any more.
     std::process::exit(runtime.block_on(cli::run()) as i32);
 }

@@ -13,11 +13,13 @@ use crate::config::Overrides;
 use crate::model::engine::Engine;
 use crate::model::error::Error;
 use crate::model::finding::Waivable;
-use crate::model::ids::IdRange;
 use crate::model::lengths::Unit;
 use crate::model::mode::{BadRecords, Choice, Mode, Overflow};
 use crate::model::names::TableRef;
 use crate::model::selection::{Days, Exclusion, PartitionFilter};
+use crate::model::sequence::{SequenceNames, StreamRange};
+use crate::model::window::{self, Window};
+use crate::ops::gaps::{Scan, Search};
 use crate::ops::load::Measure;
 
 const EXAMPLES: &str = "Examples:
@@ -75,6 +77,12 @@ pub struct Common {
     /// Where rejects files go [default: the user's data folder]
     #[arg(long, global = true, value_name = "DIR")]
     rejects_dir: Option<PathBuf>,
+    /// The variable that holds the URL of Slack's incoming webhook
+    #[arg(long, global = true, value_name = "VARIABLE")]
+    pub slack_webhook_env: Option<String>,
+    /// Neither read nor write what is remembered of objects between runs
+    #[arg(long, global = true)]
+    no_cache: bool,
 }
 
 impl From<Common> for Overrides {
@@ -90,9 +98,24 @@ impl From<Common> for Overrides {
             scratch,
             ledger_schema,
             rejects_dir,
+            slack_webhook_env,
+            no_cache,
             json: _,
         } = common;
-        Self { config, env, warehouse, read_only, aws_profile, region, iam_role, scratch, ledger_schema, rejects_dir }
+        Self {
+            config,
+            env,
+            warehouse,
+            read_only,
+            aws_profile,
+            region,
+            iam_role,
+            scratch,
+            ledger_schema,
+            rejects_dir,
+            slack_webhook_env,
+            no_cache,
+        }
     }
 }
 
@@ -108,8 +131,12 @@ pub enum Command {
     Profile(ProfileArgs),
     /// Load files into a table, all or nothing
     Load(Box<LoadArgs>),
-    /// List a table's missing ID ranges; exits 1 if there are any
-    Gaps(GapsArgs),
+    /// List a table's missing ID ranges and the files that hold them; exits 1 if there are any
+    Gaps(Box<GapsArgs>),
+    /// Insert the rows whose IDs are missing, from the files that hold them
+    Replay(Box<ReplayArgs>),
+    /// Check freshness, completeness, gaps, keys, values and drift; exits 1 if any check fails
+    Check(CheckArgs),
     /// List committed loads and failed COPYs, or say what became of one load
     History(HistoryArgs),
     /// Print a CREATE TABLE that holds a source's data
@@ -192,18 +219,26 @@ pub struct LoadArgs {
     /// Leave out files whose name or path matches; may be repeated
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<Exclusion>,
-    /// For text longer than its column [default: the schema file's, or trim]
-    #[arg(long, value_parser = choice::<Overflow>())]
-    pub overflow: Option<Overflow>,
-    /// For values that cannot be converted exactly
-    #[arg(long, value_parser = choice::<BadRecords>(), default_value = "fail")]
-    pub bad_records: BadRecords,
+
     /// Who reads the rows to measure them
     #[arg(long, value_parser = choice::<Measure>(), default_value = "local")]
     pub measure: Measure,
     /// Load files even if the ledger has seen them
     #[arg(long)]
     pub reload: bool,
+    #[command(flatten)]
+    pub writing: WritingArgs,
+}
+
+/// What every command that writes to a table takes.
+#[derive(Args, Clone)]
+pub struct WritingArgs {
+    /// For text longer than its column [default: the schema file's, or trim]
+    #[arg(long, value_parser = choice::<Overflow>())]
+    pub overflow: Option<Overflow>,
+    /// For values that cannot be converted exactly
+    #[arg(long, value_parser = choice::<BadRecords>(), default_value = "fail")]
+    pub bad_records: BadRecords,
     /// Overrule a guard; may be repeated
     #[arg(long, value_name = "CODE", value_parser = choice::<Waivable>(), value_delimiter = ',')]
     pub allow: Vec<Waivable>,
@@ -219,15 +254,96 @@ pub struct LoadArgs {
 }
 
 #[derive(Args)]
+pub struct WindowArgs {
+    /// From this long ago (90m, 3h, 2d), or from this time in UTC (2024-02-29T06:00)
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<Timestamp>,
+    /// Up to this long ago, or this time; files written later are taken to be in flight
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    until: Option<Timestamp>,
+}
+
+impl WindowArgs {
+    pub fn window(&self) -> Result<Window, Error> {
+        Window::new(self.since, self.until)
+    }
+}
+
+#[derive(Args)]
+pub struct SearchArgs {
+    /// The ID column [default: the schema file's sequence, the primary key, or id]
+    #[arg(long, value_name = "COL")]
+    id: Option<String>,
+    /// The columns within whose values the ID counts up [default: the schema file's]
+    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    by: Vec<String>,
+    /// The column that --since and --until apply to [default: the schema file's]
+    #[arg(long, value_name = "COL")]
+    time: Option<String>,
+    #[command(flatten)]
+    window: WindowArgs,
+    /// Where IDs are expected, both ends included, or STREAM:A..B; may be repeated [default: lowest to highest]
+    #[arg(long, value_name = "A..B", allow_hyphen_values = true)]
+    range: Vec<StreamRange>,
+    /// A folder, file or s3:// URI to search; may be repeated [default: the schema file's source]
+    #[arg(long, value_name = "SOURCE")]
+    from: Vec<String>,
+    /// Leave out files whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<Exclusion>,
+    /// How far to search the source
+    #[arg(long, value_parser = choice::<Scan>(), default_value = "near")]
+    scan: Scan,
+}
+
+impl SearchArgs {
+    pub fn search(self) -> Result<Search, Error> {
+        let Self { id, by, time, window, range, from, exclude, scan } = self;
+        let (names, window) = (SequenceNames { id, by, time }, window.window()?);
+        Ok(Search { names, window, ranges: range, sources: from, exclusions: exclude, scan })
+    }
+}
+
+#[derive(Args)]
 pub struct GapsArgs {
     /// TABLE or SCHEMA.TABLE
     pub table: TableRef,
-    /// The ID column [default: the schema file's sequence, the primary key, or id]
-    #[arg(long, value_name = "COL")]
-    pub id: Option<String>,
-    /// Where IDs are expected, both ends included; may be repeated [default: lowest to highest]
-    #[arg(long, value_name = "A..B", allow_hyphen_values = true)]
-    pub range: Vec<IdRange>,
+    #[command(flatten)]
+    pub search: SearchArgs,
+    /// Record that these IDs will never come, so that they no longer alert; may be repeated
+    #[arg(long, value_name = "A..B", allow_hyphen_values = true, requires = "reason")]
+    pub accept: Vec<StreamRange>,
+    /// Why they are accepted
+    #[arg(long, value_name = "TEXT", requires = "accept")]
+    pub reason: Option<String>,
+    /// Take an acceptance back; may be repeated
+    #[arg(long, value_name = "A..B", allow_hyphen_values = true, conflicts_with = "accept")]
+    pub reopen: Vec<StreamRange>,
+    /// Also write the list to a new CSV file
+    #[arg(long, value_name = "FILE")]
+    pub save: Option<String>,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// TABLE or SCHEMA.TABLE
+    pub table: TableRef,
+    #[command(flatten)]
+    pub search: SearchArgs,
+    #[command(flatten)]
+    pub writing: WritingArgs,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// TABLE or SCHEMA.TABLE [default: every table with a schema file]
+    #[arg(value_name = "TABLE")]
+    pub tables: Vec<TableRef>,
+    #[command(flatten)]
+    pub window: WindowArgs,
+    /// Send Slack one digest if any check fails, or if checking does
+    #[arg(long)]
+    pub notify: bool,
 }
 
 #[derive(Args)]
@@ -247,6 +363,10 @@ fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
 fn days(text: &str) -> Result<Days, String> {
     let today: Date = Offset::UTC.to_datetime(Timestamp::now()).date();
     Days::parse(text, today).map_err(|Error { message, hint, .. }| format!("{message}. {}", hint.unwrap_or_default()))
+}
+
+fn moment(text: &str) -> Result<Timestamp, String> {
+    window::moment(text, Timestamp::now()).map_err(|failure| failure.hint.unwrap_or(failure.message))
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

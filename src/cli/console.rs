@@ -70,6 +70,7 @@ pub async fn demo(
   dunnage profile {} --table customer_feedback
   dunnage load customer_feedback --dry-run
   dunnage gaps events
+  dunnage check
 ",
             shell_word(&format!("{dunnage} --config {}", shell_word(&config))),
             shell_word(&sandbox.lake.join("customer_feedback").display().to_string())

@@ -1,21 +1,57 @@
 //! `dunnage gaps`
 
 use super::args::GapsArgs;
-use super::output::columns;
+use super::output::{columns, indented};
 use super::{Exit, Invocation};
 use crate::model::error::Result;
-use crate::model::text::count;
-use crate::ops::gaps::{self, GapsRequest};
+use crate::model::gaps::Status;
+use crate::model::ids::IdRange;
+use crate::model::sequence::StreamRange;
+use crate::model::text::{count, plural, some_of, visible};
+use crate::ops::gaps::{self, Gaps};
 
 pub async fn run(invocation: &Invocation, arguments: GapsArgs) -> Result<Exit> {
-    let request = GapsRequest { table: arguments.table, id: arguments.id, ranges: arguments.range };
-    let gaps = gaps::find(&invocation.context, &request, &invocation.job).await?;
-    invocation.output.report(&gaps, || {
-        // IDs are left ungrouped, to be pasted into --range or SQL.
-        let rows =
-            gaps.ranges.iter().map(|gap| [gap.ids.first.to_string(), gap.ids.last.to_string(), count(gap.ids.size())]);
-        let list = if gaps.ranges.is_empty() { String::new() } else { columns([">first", ">last", ">missing"], rows) };
-        format!("{list}{}: {}\n", gaps.table, gaps.summary())
+    let Invocation { context, job, output, .. } = invocation;
+    let GapsArgs { table, search, accept, reason, reopen, save } = arguments;
+    let search = search.search()?;
+    if let Some(ranges) = [accept, reopen].into_iter().find(|ranges| !ranges.is_empty()) {
+        gaps::rule(context, &table, &search.names, &ranges, reason.as_deref(), job).await?;
+        output.aside(&format!("{} {}", if reason.is_some() { "Accepted" } else { "Reopened" }, some_of(ranges)));
+    }
+    let gaps = gaps::find(context, &table, &search, job, drop).await?;
+    if let Some(path) = &save {
+        gaps.save(path).await?;
+    }
+    output.report(&gaps, || {
+        let replay = (gaps.replayable_ids > 0).then(|| context.command("replay", &gaps.table, search.flags()));
+        text(&gaps) + &replay.map(|command| format!("To put them back:\n  {command}\n")).unwrap_or_default()
     });
-    Ok(Exit::found_if(gaps.missing_ids > 0))
+    Ok(Exit::found_if(gaps.open_ids() > 0))
+}
+
+fn text(gaps: &Gaps) -> String {
+    // Ranges are left ungrouped, to be pasted into --range or --accept.
+    let rows = gaps.ranges.iter().map(|gap| {
+        let remark = if gap.status == Status::Replayable { some_of(&gap.files) } else { gaps.remark(gap) };
+        [gap.range().to_string(), count(gap.ids.size()), gap.status.word().into(), remark]
+    });
+    let mut text =
+        if gaps.ranges.is_empty() { String::new() } else { columns(["range", ">missing", "status", ""], rows) };
+    if !gaps.duplicates.is_empty() {
+        let repeats = gaps.duplicates.iter().map(|repeat| {
+            let stream = StreamRange::of(&repeat.stream, IdRange::one(repeat.id)).stream.map(|label| label + ":");
+            format!("{}{} ({})", stream.unwrap_or_default(), repeat.id, plural(repeat.rows, "row"))
+        });
+        text += &format!("Repeated: {}\n", visible(&repeats.take(10).collect::<Vec<String>>().join(", ")));
+    }
+    for finding in &gaps.findings {
+        let (first, rest) = finding.message.split_once('\n').unwrap_or((&finding.message, ""));
+        text += &format!(
+            "! {first}\n{}{}",
+            indented(rest, "    "),
+            indented(finding.hint.as_deref().unwrap_or_default(), "  ")
+        );
+    }
+    let window = if gaps.window.is_open() { String::new() } else { format!(" {}", gaps.window.describe()) };
+    format!("{text}{}{window}: {}\n", gaps.table, gaps.summary())
 }

@@ -1,13 +1,15 @@
-//! `dunnage load`: unattended, as a dry run, or asking before each step.
+//! `dunnage load` and `replay`: unattended, as a dry run, or asking before each step.
 
 use std::io::{IsTerminal, Write};
 
 use super::args::LoadArgs;
+use super::args::{ReplayArgs, WritingArgs};
 use super::output::indented;
 use super::{Exit, Invocation};
 use crate::model::error::{Error, Result};
 use crate::model::finding::{Finding, Waivable};
 use crate::model::mode::Choice;
+use crate::model::names::TableRef;
 use crate::model::plan::StepName;
 use crate::model::rules::Choices;
 use crate::model::selection::Selection;
@@ -15,40 +17,31 @@ use crate::model::text::{around_cut, visible};
 use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Measure, Outcome, StepReport, StepStatus};
 
 pub async fn run(invocation: &Invocation, arguments: LoadArgs) -> Result<Exit> {
-    let LoadArgs {
-        table,
-        from,
-        partition,
-        date,
-        mode,
-        key,
-        exclude,
-        overflow,
-        bad_records,
+    let LoadArgs { table, from, partition, date, mode, key, exclude, measure, reload, writing } = arguments;
+    let request = LoadRequest {
+        sources: from,
+        selection: Selection { partitions: partition, days: date, exclusions: exclude },
+        choices: Choices { mode, key, ..Choices::default() },
         measure,
         reload,
-        allow,
-        lock_timeout,
-        dry_run,
-        yes,
-    } = arguments;
+        ..LoadRequest::new(table)
+    };
+    write(invocation, request, writing).await
+}
+
+pub async fn replay(invocation: &Invocation, ReplayArgs { table, search, writing }: ReplayArgs) -> Result<Exit> {
+    write(invocation, LoadRequest { replay: Some(search.search()?), ..LoadRequest::new(table) }, writing).await
+}
+
+async fn write(invocation: &Invocation, request: LoadRequest, writing: WritingArgs) -> Result<Exit> {
+    let WritingArgs { overflow, bad_records, allow, lock_timeout, dry_run, yes } = writing;
     let stepwise = !yes && !dry_run;
     if stepwise && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
         return Err(Error::usage("no-terminal", "there is no terminal to ask before each step")
             .hint("Add --yes to load unattended, or --dry-run to see the plan."));
     }
-    let request = LoadRequest {
-        table,
-        sources: from,
-        selection: Selection { partitions: partition, days: date, exclusions: exclude },
-        choices: Choices { mode, key, overflow, bad_records },
-        measure,
-        reload,
-        allow,
-        lock_timeout,
-        stepwise,
-        dry_run,
-    };
+    let choices = Choices { overflow, bad_records, ..request.choices };
+    let request = LoadRequest { choices, allow, lock_timeout, stepwise, dry_run, ..request };
     let report = drive(invocation, Load::new(invocation.context.clone(), request), stepwise, dry_run).await;
     let output = &invocation.output;
     // A refusal has been said already, as a finding.
@@ -107,7 +100,9 @@ async fn confirmed(invocation: &Invocation, report: &LoadReport, step: &StepRepo
     if settings.protected {
         let question =
             format!("{} is protected. Type {} to publish: ", settings.env.as_deref().unwrap_or_default(), report.table);
-        return ask(invocation, &question).await.is_some_and(|typed| report.is_named_by(&typed));
+        return ask(invocation, &question)
+            .await
+            .is_some_and(|typed| report.table.parse().is_ok_and(|table: TableRef| table.is_named_by(&typed)));
     }
     is_yes(ask(invocation, &format!("Publish to {}? [y/N] ", report.table)).await)
 }
@@ -180,7 +175,7 @@ fn conclusion(report: &LoadReport, stepwise: bool, dry_run: bool) -> String {
             text += &format!("{}\n{}", step.name.title(), statements(step));
         }
     }
-    if report.error.is_some() && report.findings.is_empty() && report.route.is_none() {
+    if report.error.is_some() && text.is_empty() && report.findings.is_empty() && report.route.is_none() {
         // It never got going, and the error has said all that there is to say.
         return text;
     }

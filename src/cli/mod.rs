@@ -1,6 +1,7 @@
 //! The commands: arguments in; text or JSON, and an exit code, out.
 
 mod args;
+mod check;
 mod console;
 mod ddl;
 mod doctor;
@@ -67,7 +68,7 @@ pub async fn run() -> Exit {
     };
     let output = Output { json: arguments.common.json, ..Output::default() };
     // A load's exit code says what became of the table, whatever became of its report.
-    let is_load = matches!(arguments.command, Some(Command::Load(_)));
+    let is_load = matches!(arguments.command, Some(Command::Load(_) | Command::Replay(_)));
     let exit = dispatch(arguments, output.clone()).await.unwrap_or_else(|error| {
         output.failure(&error);
         Exit::from(&error)
@@ -115,16 +116,20 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
     if let Some(Command::Demo(demo)) = command {
         return console::demo(demo, common.into(), &job, &cancel, &output).await;
     }
+    if let Some(Command::Check(arguments)) = command {
+        return check::run(arguments, common, &job, &output).await;
+    }
     let invocation = Invocation { context: Context::new(Settings::resolve(common.into())?), job, cancel, output };
     match command {
-        None | Some(Command::Demo(_)) => console::open(&invocation, source).await,
+        None | Some(Command::Demo(_) | Command::Check(_)) => console::open(&invocation, source).await,
         Some(Command::Ls(arguments)) => ls::run(&invocation, arguments).await,
         Some(Command::Tables(arguments)) => tables::run(&invocation, arguments).await,
         Some(Command::Profile(arguments)) => profile::run(&invocation, arguments).await,
         Some(Command::Load(arguments)) => load::run(&invocation, *arguments).await,
         Some(Command::Ddl(arguments)) => ddl::run(&invocation, arguments).await,
         Some(Command::Doctor) => doctor::run(&invocation).await,
-        Some(Command::Gaps(arguments)) => gaps::run(&invocation, arguments).await,
+        Some(Command::Gaps(arguments)) => gaps::run(&invocation, *arguments).await,
+        Some(Command::Replay(arguments)) => load::replay(&invocation, *arguments).await,
         Some(Command::History(arguments)) => history::run(&invocation, arguments).await,
     }
 }

@@ -30,9 +30,7 @@ pub struct Environment {
     pub iam_role: Option<String>,
     pub scratch: Option<String>,
     pub large_scan_mb: Option<u32>,
-    /// Accepted so that a team's whole file opens; nothing reads it.
-    #[serde(rename = "slack_webhook_env")]
-    _slack_webhook_env: Option<String>,
+    pub slack_webhook_env: Option<String>,
 }
 
 /// Whatever is left out falls to the AWS SDK's own chain.

@@ -30,6 +30,8 @@ pub struct Overrides {
     pub scratch: Option<String>,
     pub ledger_schema: Option<String>,
     pub rejects_dir: Option<PathBuf>,
+    pub slack_webhook_env: Option<String>,
+    pub no_cache: bool,
 }
 
 /// Deliberately not `Debug`: the warehouse URL may hold a password.
@@ -54,6 +56,10 @@ pub struct Settings {
     pub ledger_schema: String,
     pub schemas: Schemas,
     pub rejects_dir: PathBuf,
+    /// The variable that holds the URL of Slack's incoming webhook.
+    pub slack_webhook_env: Option<String>,
+    /// `None` if nothing is to be remembered between runs.
+    pub cache_dir: Option<PathBuf>,
     /// The flags that select these same settings again, less any that could hold a secret.
     pub flags: Vec<String>,
 }
@@ -90,7 +96,7 @@ impl Settings {
             iam_role,
             scratch,
             large_scan_mb,
-            ..
+            slack_webhook_env,
         } = environment;
         if overrides.warehouse.is_some() {
             // The environment's password belongs to the environment's server.
@@ -111,9 +117,11 @@ impl Settings {
             ("--iam-role", overrides.iam_role.clone()),
             ("--scratch", overrides.scratch.clone()),
             ("--ledger-schema", overrides.ledger_schema.clone()),
+            ("--slack-webhook-env", overrides.slack_webhook_env.clone()),
         ];
         aws.profile = overrides.aws_profile.or(aws.profile);
         aws.region = overrides.region.or(aws.region);
+        let cache_dir = folders.as_ref().filter(|_| !overrides.no_cache).map(|folders| folders.cache_dir().to_owned());
         let data = folders.map_or_else(|| root.clone(), |folders| folders.data_dir().to_owned());
         Ok(Self {
             env,
@@ -129,6 +137,8 @@ impl Settings {
             ledger_schema: overrides.ledger_schema.or(ledger_schema).unwrap_or_else(|| "dunnage".into()),
             schemas: Schemas::new(&root, config.schemas)?,
             rejects_dir: overrides.rejects_dir.map_or_else(|| data.join("rejects"), |folder| here.join(folder)),
+            slack_webhook_env: overrides.slack_webhook_env.or(slack_webhook_env),
+            cache_dir,
             flags: flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect(),
             root,
         })

@@ -1,5 +1,6 @@
-//! The demo's files. They are the same on every run, and all their text is made up.
+//! The demo's files. But for the events' dates they are the same on every run, and all their text is made up.
 
+use jiff::Timestamp;
 use std::error::Error;
 use std::fs::{self, File};
 use std::ops::Range;
@@ -17,7 +18,7 @@ use parquet::file::properties::WriterProperties;
 /// The month whose load failed this morning.
 pub const WAITING_FEEDBACK: &str = "**/month=02/*";
 /// Files that landed and were never loaded.
-pub const MISSED_EVENTS: &str = "part-{0009,0010,0021}.parquet";
+pub const MISSED_EVENTS: &str = "part-{0037,0038,0055}.parquet";
 
 const JANUARY_FIRST: i64 = 1_704_067_200;
 const DAY: i64 = 86_400;
@@ -91,7 +92,7 @@ fn feedback(ids: Range<i64>, february: bool) -> Vec<(&'static str, ArrayRef)> {
     ]
 }
 
-fn events(ids: Range<i64>) -> Result<Vec<(&'static str, ArrayRef)>, Box<dyn Error>> {
+fn events(ids: Range<i64>, start: i64) -> Result<Vec<(&'static str, ArrayRef)>, Box<dyn Error>> {
     let choose = |salt: u64, words: &'static [&'static str]| -> ArrayRef {
         Arc::new(StringArray::from_iter_values(ids.clone().map(|id| words[pick(id, salt, words.len())])))
     };
@@ -106,7 +107,7 @@ fn events(ids: Range<i64>) -> Result<Vec<(&'static str, ArrayRef)>, Box<dyn Erro
                 ("millis", millis),
             ])?),
         ),
-        ("created_at", times(&ids, |id| JANUARY_FIRST + 31 * DAY + (id - 1) * DAY / 4_000)),
+        ("created_at", times(&ids, |id| start + (id - 1) * DAY / 3_000)),
     ])
 }
 
@@ -141,9 +142,13 @@ pub fn write(lake: &Path) -> Result<(), Box<dyn Error>> {
         )?;
         File::create(folder.join("_SUCCESS"))?;
     }
-    for part in 0..28 {
-        let folder = lake.join(format!("events/day=2024-02-{:02}", part / 4 + 1));
-        write_file(&folder, part, events(part * 1_000 + 1..part * 1_000 + 1_001)?, (28 - part) * 6)?;
+    // Three weeks up to last midnight, so that windows and freshness mean something on any day.
+    let start = (Timestamp::now().as_second() / DAY - 21) * DAY;
+    for part in 0..63 {
+        let day = Timestamp::from_second(start + part / 3 * DAY)?.strftime("%Y-%m-%d");
+        let rows = events(part * 1_000 + 1..part * 1_000 + 1_001, start)?;
+        let hours_old = (Timestamp::now().as_second() - start) / 3_600 - (part + 1) * 8;
+        write_file(&lake.join(format!("events/day={day}")), part, rows, hours_old)?;
     }
     Ok(())
 }

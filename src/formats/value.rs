@@ -43,7 +43,7 @@ pub enum Value<'a> {
     Members(Vec<(Value<'a>, Value<'a>)>),
 }
 
-fn nanos(count: impl Into<i128>, unit: &TimeUnit) -> i128 {
+pub fn nanos(count: impl Into<i128>, unit: &TimeUnit) -> i128 {
     count.into()
         * match unit {
             TimeUnit::Second => 1_000_000_000,

@@ -18,6 +18,10 @@ impl Engine {
         self == Self::Redshift
     }
 
+    pub fn enforces_keys(self) -> bool {
+        self == Self::Postgres
+    }
+
     pub fn char_is_ascii(self) -> bool {
         self == Self::Redshift
     }

@@ -1,9 +1,10 @@
 //! What the ledger holds, and what it means for an object to have been seen.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
+use super::ids::IdRange;
 use super::lengths::Unit;
 use super::object::Object;
 use super::text::{count, plural};
@@ -84,6 +85,18 @@ pub struct LoadRecord {
     pub command: String,
 }
 
+/// A person's word on some missing IDs.
+#[derive(Debug, Clone)]
+pub struct Ruling {
+    /// Each with its stream's label.
+    pub ranges: Vec<(String, IdRange)>,
+    /// `None` takes an earlier acceptance back.
+    pub reason: Option<String>,
+    pub ordinal: u64,
+    pub database_user: String,
+    pub operator: String,
+}
+
 /// What the ledger remembers of one table. Loads are numbered per table, under its lock.
 #[derive(Debug, Clone, Default)]
 pub struct Memory {
@@ -94,6 +107,8 @@ pub struct Memory {
     pub replaced: HashMap<String, u64>,
     /// For each object, its latest load since the whole table was last replaced.
     pub objects: HashMap<String, (u64, LoadedObject)>,
+    /// Objects that a replay has taken rows from since then.
+    pub replayed: HashSet<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -104,11 +119,14 @@ pub enum Standing {
     Changed,
     /// Seen, but someone has emptied the table since.
     Emptied,
+    /// Not seen, but a replay has put in some or all of its rows.
+    Replayed,
 }
 
 impl Memory {
     pub fn standing(&self, object: &Object, table_is_empty: bool) -> Standing {
         match self.objects.get(object.location.as_str()) {
+            None if !table_is_empty && self.replayed.contains(object.location.as_str()) => Standing::Replayed,
             None => Standing::New,
             Some((load, loaded)) if self.replaced.get(&loaded.partition).is_some_and(|later| later > load) => {
                 Standing::New

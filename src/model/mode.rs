@@ -24,6 +24,9 @@ pub enum Mode {
     Merge,
     Replace,
     ReplacePartition,
+    /// What `replay` does, whatever the table's own mode. It cannot be chosen for a load.
+    #[serde(skip_deserializing)]
+    Replay,
 }
 
 impl Choice for Mode {
@@ -35,6 +38,7 @@ impl Choice for Mode {
             Self::Merge => "merge",
             Self::Replace => "replace",
             Self::ReplacePartition => "replace-partition",
+            Self::Replay => "replay",
         }
     }
 
@@ -44,6 +48,7 @@ impl Choice for Mode {
             Self::Merge => "update rows with the same key; insert the rest",
             Self::Replace => "delete every row, then insert",
             Self::ReplacePartition => "delete the incoming partitions, then insert",
+            Self::Replay => "insert only rows whose IDs are missing",
         }
     }
 }
@@ -86,6 +91,7 @@ impl Mode {
     pub fn write(self, has_key: bool) -> Write {
         match self {
             Self::Merge => Write::UpdateAndInsert,
+            Self::Replay => Write::AbsentKeys,
             Self::Append if has_key => Write::AbsentKeys,
             _ => Write::AllRows,
         }

@@ -43,6 +43,11 @@ pub struct TableRef {
 }
 
 impl TableRef {
+    /// Whether a person has typed this table's name, with or without its schema.
+    pub fn is_named_by(&self, typed: &str) -> bool {
+        typed.parse().is_ok_and(|typed: Self| typed.could_be(self))
+    }
+
     pub fn could_be(&self, other: &Self) -> bool {
         self.name == other.name && (self.schema.is_none() || other.schema.is_none() || self.schema == other.schema)
     }

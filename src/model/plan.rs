@@ -18,10 +18,11 @@ pub enum StepName {
     Trim,
     Verify,
     Publish,
+    Notify,
 }
 
 impl StepName {
-    pub const ALL: [Self; 5] = [Self::Inspect, Self::Stage, Self::Trim, Self::Verify, Self::Publish];
+    pub const ALL: [Self; 6] = [Self::Inspect, Self::Stage, Self::Trim, Self::Verify, Self::Publish, Self::Notify];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -30,6 +31,7 @@ impl StepName {
             Self::Trim => "Trim",
             Self::Verify => "Verify",
             Self::Publish => "Publish",
+            Self::Notify => "Notify",
         }
     }
 }

@@ -3,8 +3,10 @@
 use super::error::{Error, Result};
 use super::lengths::Unit;
 use super::mode::{BadRecords, Mode, Overflow};
+use super::sequence::Wanted;
 use super::spec::{ColumnSpec, Nul, TableSpec};
 use super::table::{Column, Table};
+use std::sync::Arc;
 
 /// What the operator asked for. Whatever is left open falls to the schema file.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +26,8 @@ pub struct Rules {
     pub latest_by: Option<usize>,
     pub bad_records: BadRecords,
     pub columns: Vec<ColumnRule>,
+    /// For a replay, the rows to let through.
+    pub only: Option<Arc<Wanted>>,
 }
 
 #[derive(Debug, Clone)]
@@ -60,15 +64,19 @@ impl Rules {
         let sequence = spec.and_then(|spec| spec.sequence.as_ref());
         let ordering = [latest_by, stated(sequence.map(|s| &s.id))?, stated(sequence.and_then(|s| s.time.as_ref()))?];
 
+        let stated_keys =
+            spec.iter().flat_map(|spec| &spec.key).chain(sequence.iter().flat_map(|sequence| &sequence.by));
+        let stated_keys: Vec<usize> = stated_keys.filter_map(|name| table.position(name)).collect();
         let rule = |(index, column): (usize, &Column)| {
             let identifies = column.references
+                || stated_keys.contains(&index)
                 || key.contains(&index)
                 || ordering.contains(&Some(index))
                 || !table.key_label(&column.name).is_empty();
             ColumnRule::new(column, spec.and_then(|spec| spec.column(&column.name)), choices.overflow, identifies)
         };
         let columns = table.columns.iter().enumerate().map(rule).collect();
-        Ok(Self { table, mode, key, latest_by, bad_records: choices.bad_records, columns })
+        Ok(Self { table, mode, key, latest_by, bad_records: choices.bad_records, columns, only: None })
     }
 
     pub fn column(&self, index: usize) -> &Column {
@@ -80,7 +88,7 @@ impl Rules {
     }
 
     pub fn key_names(&self) -> Vec<String> {
-        self.key.iter().map(|&index| self.column(index).name.clone()).collect()
+        self.table.names(&self.key)
     }
 }
 

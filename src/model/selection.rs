@@ -1,5 +1,7 @@
 //! Which objects of a source are wanted: `--partition`, `--date` and `--exclude`.
 
+use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp, ToSpan};
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
@@ -9,6 +11,7 @@ use jiff::civil::Date;
 
 use super::error::{Error, Result};
 use super::location::{Location, PartitionFolder};
+use super::window::Window;
 
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
@@ -95,6 +98,15 @@ pub struct Days {
 impl Days {
     const MOST: i32 = 3_700;
 
+    /// Those that `window` touches, if it has both ends.
+    pub fn of(window: Window) -> Option<Self> {
+        let day = |time: Timestamp| Offset::UTC.to_datetime(time).date();
+        Some(Self {
+            first: day(window.since?),
+            last: day(window.until?.checked_sub(SignedDuration::from_nanos(1)).ok()?),
+        })
+    }
+
     pub fn parse(text: &str, today: Date) -> Result<Self> {
         let wrong = |cause: &str| {
             Error::usage("usage", format!("--date {text}: {cause}"))
@@ -138,6 +150,23 @@ impl fmt::Display for Days {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.first == self.last { write!(f, "{}", self.first) } else { write!(f, "{}..{}", self.first, self.last) }
     }
+}
+
+/// The time that an object's folders stand for. `path` starts below the source, as `pattern` does.
+pub fn dated_span(pattern: &str, path: &str) -> Option<Window> {
+    let pattern = pattern.trim_matches('/');
+    let folders: Vec<&str> = path.split('/').take(pattern.split('/').count()).collect();
+    let parsed = jiff::fmt::strtime::parse(pattern, folders.join("/")).ok()?;
+    let day = Date::new(parsed.year()?, parsed.month().unwrap_or(1), parsed.day().unwrap_or(1)).ok()?;
+    let start = day.to_datetime(jiff::civil::Time::new(parsed.hour().unwrap_or(0), 0, 0, 0).ok()?);
+    let length = match (parsed.hour(), parsed.day(), parsed.month()) {
+        (Some(_), ..) => 1.hour(),
+        (_, Some(_), _) => 1.day(),
+        (.., Some(_)) => 1.month(),
+        _ => 1.year(),
+    };
+    let [since, until] = [start, start.checked_add(length).ok()?].map(|time| Offset::UTC.to_timestamp(time).ok());
+    Some(Window { since, until })
 }
 
 #[cfg(test)]

@@ -105,6 +105,9 @@ pub fn original_layout(rules: &Rules, columns: &[SourceColumn], mapping: &Mappin
 
 /// Why an object's values rule out copying it as it is.
 pub fn altered_values(tally: &Tally) -> Option<&'static str> {
+    if tally.unwanted > 0 {
+        return Some("only some of its rows are missing");
+    }
     tally.columns.values().find_map(|column| match column {
         _ if column.oversize > 0 => Some("a value is over 65,535 bytes"),
         _ if column.rejected.count + column.nulled.count + column.nul_stripped > 0 => {

@@ -96,6 +96,10 @@ impl Table {
         names::position(self.columns.iter().map(|column| column.name.as_str()), column)
     }
 
+    pub fn names(&self, columns: &[usize]) -> Vec<String> {
+        columns.iter().map(|&index| self.columns[index].name.clone()).collect()
+    }
+
     /// Finds a column that a person named in `setting`.
     pub fn require(&self, column: &str, setting: &str) -> Result<usize> {
         self.position(column).ok_or_else(|| {

@@ -9,6 +9,8 @@ use super::object::Place;
 pub struct Tally {
     pub read: u64,
     pub rejected: u64,
+    /// Rows that a replay passes over, because their IDs are not missing.
+    pub unwanted: u64,
     /// By position in the table.
     pub columns: BTreeMap<usize, ColumnTally>,
 }
@@ -65,12 +67,13 @@ impl Cases {
 
 impl Tally {
     pub fn surviving(&self) -> u64 {
-        self.read - self.rejected
+        self.read - self.rejected - self.unwanted
     }
 
     pub fn merge(&mut self, later: Self) {
         self.read += later.read;
         self.rejected += later.rejected;
+        self.unwanted += later.unwanted;
         for (index, later) in later.columns {
             let column = self.columns.entry(index).or_default();
             column.nulls += later.nulls;

@@ -145,6 +145,17 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     }
 }
 
+/// A count in at most five cells.
+pub fn rough(number: u64) -> String {
+    let (amount, unit) = match number {
+        ..10_000 => return count(number),
+        10_000..999_500 => (number as f64 / 1e3, "k"),
+        999_500..999_500_000 => (number as f64 / 1e6, "M"),
+        _ => (number as f64 / 1e9, "G"),
+    };
+    format!("{amount:.*}{unit}", usize::from(amount < 99.95))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -114,6 +114,17 @@ impl ColumnType {
         matches!(self, Self::SmallInt | Self::Integer | Self::BigInt | Self::Numeric(Some(Digits { scale: 0, .. })))
     }
 
+    pub fn is_moment(&self) -> bool {
+        matches!(self, Self::Date | Self::Timestamp(_) | Self::TimestampTz(_))
+    }
+
+    /// Whether equal values are equal as text, here and on the server.
+    pub fn has_one_spelling(&self) -> bool {
+        self.is_text()
+            || self.is_whole_number()
+            || matches!(self, Self::Date | Self::Boolean | Self::Uuid | Self::Parsed(_))
+    }
+
     /// Whether values travel as text and need a cast, which only a stage can give them.
     pub fn is_cast_by_server(&self) -> bool {
         matches!(self, Self::Array(_) | Self::Parsed(_))

@@ -212,10 +212,16 @@ async fn grants(
             sql.table_privileges(&TableName { schema: schema.clone(), name: name.into() }, rights, user)
         };
         let write: &[&str] = &["SELECT", "INSERT"];
-        let privileges = [("loads", write), ("objects", write), ("trims", write), ("ledger_version", &write[..1])]
-            .into_iter()
-            .flat_map(of)
-            .collect();
+        let privileges = [
+            ("loads", write),
+            ("objects", write),
+            ("trims", write),
+            ("accepted", write),
+            ("ledger_version", &write[..1]),
+        ]
+        .into_iter()
+        .flat_map(of)
+        .collect();
         diagnosis.require(session, format!("write the ledger in schema {schema}"), privileges).await
     } else {
         let right = if found.flag(0) {

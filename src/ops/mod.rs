@@ -1,6 +1,8 @@
 //! One module for each job. An operation takes a request and a [`Job`], and returns a report that
 //! both faces render. Nothing here prints, prompts or asks which warehouse it has.
 
+pub mod check;
+mod columns;
 pub mod ddl;
 pub mod doctor;
 pub mod failed_copies;
@@ -8,23 +10,30 @@ pub mod gaps;
 pub mod history;
 pub mod load;
 pub mod ls;
+mod memo;
 pub mod overview;
 pub mod preview;
 pub mod profile;
 mod scan;
 pub mod tables;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::io::AsyncWriteExt;
 
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Settings;
 use crate::lake::{Entry, Lake, Listing};
 use crate::model::error::{Error, Result};
+use crate::model::finding::Finding;
 use crate::model::load_id::LoadId;
+use crate::model::names::TableName;
 use crate::model::selection::Selection;
+use crate::model::text::shell_word;
 use crate::model::text::{count, plural, span};
+use crate::slack::Webhook;
 use crate::warehouse::ledger::Ledger;
 use crate::warehouse::{Endpoint, Purpose, Session};
 
@@ -92,6 +101,11 @@ impl Job {
         Self::new(self.cancel.clone(), |_| {})
     }
 
+    /// The same job, for the little that has to be done even after it was cancelled.
+    pub fn afresh(&self) -> Self {
+        Self { events: self.events.clone(), cancel: CancellationToken::new() }
+    }
+
     fn tell(&self, event: Event) {
         (self.events)(event);
     }
@@ -125,6 +139,27 @@ impl Context {
         self.endpoint().ok().map(|endpoint| format!("{}@{}", endpoint.database, endpoint.host))
     }
 
+    /// A command that acts on this same environment. It holds no password, since it is shown and kept.
+    pub fn command(&self, verb: &str, table: &TableName, flags: impl IntoIterator<Item = String>) -> String {
+        let warehouse = self.endpoint().ok().filter(|_| self.settings.warehouse_is_flag);
+        let words = (["dunnage".into(), verb.into(), table.to_string()].into_iter().chain(flags))
+            .chain(warehouse.into_iter().flat_map(|endpoint| ["--warehouse".into(), endpoint.public_url()]))
+            .chain(self.settings.flags.iter().cloned());
+        words.map(|word: String| shell_word(&word).into_owned()).collect::<Vec<String>>().join(" ")
+    }
+
+    /// `None` if Slack is not set up here.
+    fn webhook(&self) -> Option<Result<Webhook>> {
+        self.settings.slack_webhook_env.as_deref().map(Webhook::from_variable)
+    }
+
+    /// A message that says which environment it is about, since one channel may hear from several.
+    fn signed(&self, mut lines: Vec<String>) -> Vec<String> {
+        let place = self.settings.env.clone().or(self.warehouse_name()).map(|place| format!(" ({place})"));
+        lines[0] = format!("dunnage{}: {}", place.unwrap_or_default(), lines[0]);
+        lines
+    }
+
     /// Each job has a session of its own, so that one slow query holds up nothing else.
     async fn connect(&self, purpose: Purpose<'_>, job: &Job) -> Result<Session> {
         Session::open(&self.settings, purpose, &job.cancel).await
@@ -143,4 +178,34 @@ impl Context {
         let on_page = |found: usize| job.doing(format!("Listing: {}", plural(found, "file")));
         job.unless_cancelled(self.lake.gather(sources, selection, on_page)).await
     }
+}
+
+fn read_only() -> Error {
+    let hint = "A plan can be read, with --dry-run too, but nothing is written.";
+    Finding::refusal("read-only", "dunnage is running read-only".into(), hint).to_error()
+}
+
+/// Who is doing this, for the ledger.
+fn operator() -> String {
+    let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    format!(
+        "{}@{}",
+        user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
+        rustix::system::uname().nodename().to_string_lossy()
+    )
+}
+
+/// Never writes over a file.
+async fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
+    let writing = async {
+        let mut file = tokio::fs::File::create_new(path).await?;
+        file.write_all(contents).await?;
+        file.sync_all().await
+    };
+    writing.await.map_err(|cause| match cause.kind() {
+        std::io::ErrorKind::AlreadyExists => Error::usage("exists", format!("{} exists already", path.display()))
+            .hint("Choose another name, or move that file away."),
+        _ => Error::failed("unwritable-file", format!("cannot write {}: {cause}", path.display()))
+            .hint("Check that its folder exists, and its permissions."),
+    })
 }

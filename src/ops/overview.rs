@@ -1,11 +1,13 @@
 //! What is wrong this morning, for each table that has a schema file. It only reads, and not much.
 
 use super::failed_copies::{self, FailedCopy};
+use super::gaps::{Scan, Search};
 use super::profile::{Limits, Subject, measure};
 use super::tables::{Description, describe_in};
 use super::{Context, Job, gaps};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::Severity;
+use crate::model::gaps::Status;
 use crate::model::ledger::Standing;
 use crate::model::location::Location;
 use crate::model::mode::Mode;
@@ -120,7 +122,7 @@ async fn survey_table(
         });
     }
     if spec.sequence.is_some() {
-        missing_ids(session, &described).await?.into_iter().for_each(found);
+        missing_ids(context, &described, job).await?.into_iter().for_each(found);
     }
     if let Some(source) = &spec.source {
         waiting_files(context, session, &described, source, job).await?.into_iter().for_each(found);
@@ -128,7 +130,7 @@ async fn survey_table(
     Ok(())
 }
 
-async fn missing_ids(session: &Session, described: &Description) -> Result<Option<Trouble>> {
+async fn missing_ids(context: &Context, described: &Description, job: &Job) -> Result<Option<Trouble>> {
     let table = described.table.name();
     let fix = Some(Fix::Gaps(table.into()));
     if described.table.summary.estimated_rows.unwrap_or(0) > MOST_IDS_SCANNED {
@@ -140,11 +142,13 @@ async fn missing_ids(session: &Session, described: &Description) -> Result<Optio
             fix,
         }));
     }
-    let gaps = gaps::find_in(session, described, None, &[]).await?;
-    Ok((gaps.missing_ids > 0).then(|| Trouble {
+    let gaps =
+        gaps::survey(context, described, &Search { scan: Scan::Nothing, ..Search::default() }, job, drop).await?.gaps;
+    let open: Vec<String> = gaps.with(Status::Unchecked).map(|gap| gap.ids.describe()).collect();
+    Ok((gaps.open_ids() > 0).then(|| Trouble {
         severity: Severity::Warning,
-        sentence: format!("{table} lacks {}, in {}", plural(gaps.missing_ids, "ID"), plural(gaps.range_count, "range")),
-        detail: some_of(gaps.ranges.iter().map(|gap| gap.ids.describe())),
+        sentence: format!("{table} lacks {}, in {}", plural(gaps.open_ids(), "ID"), plural(open.len(), "range")),
+        detail: some_of(open),
         fix,
     }))
 }
@@ -170,7 +174,7 @@ async fn waiting_files(
     let mut waiting = context.gather(&[context.resolve(source, job).await?], &Selection::default(), job).await?.objects;
     let (memory, is_empty) =
         (context.ledger(session).recall(table, &waiting).await?, catalog::is_empty(session, name).await?);
-    waiting.retain(|object| memory.standing(object, is_empty) != Standing::Seen);
+    waiting.retain(|object| !matches!(memory.standing(object, is_empty), Standing::Seen | Standing::Replayed));
     let Some(folder) = Location::common_folder(waiting.iter().map(|object| &object.location)) else { return Ok(None) };
     let files = format!("{} ({})", plural(waiting.len(), "file"), size(Totals::of(&waiting).bytes));
     let examples = some_of(waiting.iter().map(|object| object.location.name()));

@@ -17,7 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::Job;
 use crate::formats::parquet::{self, Appetite, Fetch, ParquetFile};
 use crate::lake::Lake;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::object::{Object, Place};
 
 const FOOTERS_AHEAD: usize = 16;
@@ -93,8 +93,8 @@ impl Part {
 
 pub type Emit<'a, T> = &'a dyn Fn(T) -> Result<()>;
 
-/// A worker's results, and its own end, which tells "finished" from "died".
-type Worker<T> = (mpsc::Receiver<T>, oneshot::Receiver<Result<()>>);
+/// A worker's object, its results, and its own end, which tells "finished" from "died".
+type Worker<T> = (usize, mpsc::Receiver<T>, oneshot::Receiver<Result<()>>);
 
 /// Runs `work` on every part of `objects`, which are given with their indices. Dropping the stream
 /// stops the workers.
@@ -104,6 +104,16 @@ pub fn scan<T: Send + 'static>(
     job: &Job,
     work: impl Fn(&Part, Emit<T>) -> Result<()> + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<T>> {
+    scan_each(lake, objects, job, work).map(|next| next?.1).boxed()
+}
+
+/// As [`scan`], but an object's failure is one of its results, and the other objects are still read.
+pub fn scan_each<T: Send + 'static>(
+    lake: &Lake,
+    objects: Vec<(usize, Object)>,
+    job: &Job,
+    work: impl Fn(&Part, Emit<T>) -> Result<()> + Send + Sync + 'static,
+) -> BoxStream<'static, Result<(usize, Result<T>)>> {
     let (lake, work, cancel) = (lake.clone(), Arc::new(work), job.cancel.child_token());
     let stop_on_drop = cancel.clone().drop_guard();
     let (queue, started) = mpsc::channel::<Worker<T>>(workers() - 1);
@@ -112,10 +122,19 @@ pub fn scan<T: Send + 'static>(
             let (lake, cancel) = (lake.clone(), cancel.clone());
             // Spawned, so that footers keep arriving while this task waits for a free worker.
             let file = tokio::spawn(async move { cancel.run_until_cancelled(open(&lake, object)).await });
-            async move { Ok((index, file.await.map_err(Error::internal)?.ok_or_else(Error::interrupted)??)) }
+            async move { Ok((index, file.await.map_err(Error::internal)?.ok_or_else(Error::interrupted)?)) }
         });
         let mut files = opening.buffered(FOOTERS_AHEAD);
         while let Some((object, file)) = files.try_next().await? {
+            let file = match file {
+                Ok(file) => file,
+                Err(failure) => {
+                    let (end, worker) = oneshot::channel();
+                    _ = end.send(Err(failure));
+                    queue.send((object, mpsc::channel(1).1, worker)).await.map_err(|_| Error::interrupted())?;
+                    continue;
+                }
+            };
             let (fetch, file) = (fetcher(&lake, &file.object, &cancel), Arc::new(file));
             let mut first = Place { object, row: 1 };
             for group in 0..file.row_groups.len().max(1) {
@@ -130,7 +149,7 @@ pub fn scan<T: Send + 'static>(
                     end.send(work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted())))
                 };
                 std::thread::Builder::new().spawn(working).map_err(Error::internal)?;
-                slot.send((receiver, worker));
+                slot.send((object, receiver, worker));
             }
         }
         Ok(())
@@ -147,13 +166,18 @@ struct Collector<T> {
 }
 
 impl<T> Collector<T> {
-    async fn next(mut self) -> Result<Option<(T, Self)>> {
+    async fn next(mut self) -> Result<Option<((usize, Result<T>), Self)>> {
         loop {
-            if let Some((results, worker)) = &mut self.current {
+            if let Some((object, mut results, worker)) = self.current.take() {
                 if let Some(result) = results.recv().await {
-                    return Ok(Some((result, self)));
+                    self.current = Some((object, results, worker));
+                    return Ok(Some(((object, Ok(result)), self)));
                 }
-                worker.await.map_err(Error::internal)??;
+                match worker.await.map_err(Error::internal)? {
+                    Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+                    Err(failure) => return Ok(Some(((object, Err(failure)), self))),
+                    Ok(()) => {}
+                }
             }
             self.current = self.started.recv().await;
             if self.current.is_none() {

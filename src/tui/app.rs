@@ -20,6 +20,7 @@ pub struct Environment {
     pub warehouse_name: Option<String>,
     pub protected: bool,
     pub read_only: bool,
+    pub has_slack: bool,
 }
 
 pub enum Message {
@@ -30,7 +31,7 @@ pub enum Message {
 }
 
 pub enum Effect {
-    Start(Ticket, Request),
+    Start(Ticket, Box<Request>),
     Cancel(Ticket),
     Copy(String),
     Quit,
@@ -69,6 +70,8 @@ pub struct App {
     pub dialog: Option<(Dialog, Option<Ticket>)>,
     /// Shown until the next key.
     pub remark: Option<String>,
+    /// The tab that the present load was set up from.
+    load_origin: Tab,
     tickets: u64,
     effects: Vec<Effect>,
 }
@@ -91,6 +94,7 @@ impl App {
             stacks: firsts.map(|screen| vec![Slot::new(screen)]),
             dialog: None,
             remark: None,
+            load_origin: Tab::Load,
             tickets: 0,
             effects: Vec::new(),
         }
@@ -191,7 +195,7 @@ impl App {
             Some((Topic::Quit, _)) => self.effects.push(Effect::Quit),
             Some((topic, text)) => {
                 let front = self.front();
-                let wish = self.slot(front).screen.reply(topic, &text);
+                let wish = self.stacks[front.0][front.1].screen.reply(topic, &text, &self.environment);
                 self.grant(front, wish);
             }
         }
@@ -237,7 +241,7 @@ impl App {
 
     fn launch(&mut self, request: Request) -> Ticket {
         self.tickets += 1;
-        self.effects.push(Effect::Start(Ticket(self.tickets), request));
+        self.effects.push(Effect::Start(Ticket(self.tickets), Box::new(request)));
         Ticket(self.tickets)
     }
 
@@ -268,17 +272,22 @@ impl App {
                         "This load is under way. Finish it, or back out with Esc, before starting another.".into(),
                     );
                 } else {
+                    self.load_origin = self.tab;
                     self.close_from(Tab::Load as usize, 0);
                     self.stacks[Tab::Load as usize].extend(screens.into_iter().map(Slot::new));
                 }
                 self.tab = Tab::Load;
             }
-            Some(Wish::Close) => {
+            Some(wish @ (Wish::Close | Wish::Return)) => {
+                if matches!(wish, Wish::Return) {
+                    self.tab = self.load_origin;
+                }
                 if self.stacks[tab][depth].screen.holds_load() {
                     self.remark = Some("Backed out. Nothing was changed.".into());
                 }
                 self.close_from(tab, depth.max(1));
             }
+            Some(Wish::Say(remark)) => self.remark = Some(remark),
             Some(Wish::Ask(dialog)) => {
                 let job = dialog.wants_tables().then(|| self.launch(Request::Tables));
                 self.dialog = Some((dialog, job));

@@ -8,18 +8,17 @@ use ratatui::text::Span;
 use ratatui::widgets::Clear;
 use ratatui_textarea::{CursorMove, TextArea};
 
+use super::app::Environment;
 use super::keymap::{self, Action, Motion, binding};
 use super::screen::Topic;
 use super::theme::Theme;
 use super::widgets::{Cursor, Pager, Prose, hints, panel};
 use crate::model::error::Result;
+use crate::model::names::TableRef;
 use crate::model::text::fit;
 
 const WIDTH: u16 = 80;
 const LIST_ROWS: usize = 10;
-
-/// Says whether typed text is the name that was asked for.
-pub type NameCheck = Box<dyn Fn(&str) -> bool>;
 
 pub struct Dialog {
     title: String,
@@ -34,7 +33,7 @@ enum Kind {
     Confirm(Topic),
     ConfirmByName {
         topic: Topic,
-        check: NameCheck,
+        table: TableRef,
         missed: bool,
     },
     Text(Topic),
@@ -69,8 +68,19 @@ impl Dialog {
         Self::new(Kind::Confirm(topic), title, lines, "")
     }
 
-    pub fn confirm_by_name(topic: Topic, title: &str, lines: Vec<String>, check: NameCheck) -> Self {
-        Self::new(Kind::ConfirmByName { topic, check, missed: false }, title, lines, "")
+    /// In a protected environment, a write takes the table's name.
+    pub fn confirm_write(
+        topic: Topic,
+        title: &str,
+        mut lines: Vec<String>,
+        table: &TableRef,
+        environment: &Environment,
+    ) -> Self {
+        if !environment.protected {
+            return Self::confirm(topic, title, lines);
+        }
+        lines.extend([String::new(), format!("This environment is protected. Type {table} to go on.")]);
+        Self::new(Kind::ConfirmByName { topic, table: table.clone(), missed: false }, title, lines, "")
     }
 
     pub fn text(topic: Topic, title: &str, explanation: &str, text: &str) -> Self {
@@ -134,7 +144,7 @@ impl Dialog {
             (_, "esc" | "ctrl-c") | (Kind::Confirm(_), "n") => return Verdict::Dismissed,
             (Kind::Confirm(_), "y") => return Verdict::Replied(String::new()),
             (Kind::Confirm(_), _) => {}
-            (Kind::ConfirmByName { check, missed, .. }, "enter") if !check(&typed) => *missed = true,
+            (Kind::ConfirmByName { table, missed, .. }, "enter") if !table.is_named_by(&typed) => *missed = true,
             (Kind::Table { cursor, .. }, "↓") => cursor.go(Motion::Down, matches.len()),
             (Kind::Table { cursor, .. }, "↑") => cursor.go(Motion::Up, matches.len()),
             (Kind::Table { cursor, .. }, "enter") => match cursor.pick(&matches) {

@@ -13,8 +13,11 @@ use crate::model::location::Location;
 use crate::model::names::TableRef;
 use crate::model::object::Totals;
 use crate::model::plan::StepName;
+use crate::model::sequence::StreamRange;
 use crate::model::table::{Sample, TableSummary};
-use crate::ops::gaps::{Gaps, GapsRequest};
+use crate::model::window::Window;
+use crate::ops::check::calendar::{self, Calendar, CalendarRequest, PeriodFile};
+use crate::ops::gaps::{Gaps, Search};
 use crate::ops::load::{Load, LoadReport, LoadRequest};
 use crate::ops::ls::Entry;
 use crate::ops::overview::Trouble;
@@ -46,7 +49,17 @@ pub enum Request {
     },
     /// Describes the table whose schema file has this source, if there is one.
     TableFedBy(Location),
-    Gaps(GapsRequest),
+    Gaps(TableRef, Search),
+    /// Accepts the ranges or, without a reason, reopens them; and then searches again.
+    Rule {
+        table: TableRef,
+        search: Search,
+        ranges: Vec<StreamRange>,
+        reason: Option<String>,
+    },
+    SaveGaps(Box<Gaps>, String),
+    Calendar(TableRef, CalendarRequest),
+    PeriodFiles(TableRef, Window),
     Advance {
         load: LoadHandle,
         request: Box<LoadRequest>,
@@ -70,6 +83,10 @@ pub enum Answer {
     Table(Box<Description>),
     Sample(Sample),
     Gaps(Box<Gaps>),
+    Calendar(Box<Calendar>),
+    PeriodFiles(Vec<PeriodFile>),
+    /// Something was done that leaves nothing to draw.
+    Done(String),
     Load(Box<LoadReport>),
 }
 
@@ -188,7 +205,22 @@ async fn perform(context: &Context, request: Request, job: &Job, answer: impl Fn
                 answer(Answer::Table(Box::new(ops::tables::describe(context, &table, job).await?)));
             }
         }
-        Request::Gaps(request) => answer(Answer::Gaps(Box::new(ops::gaps::find(context, &request, job).await?))),
+        Request::Gaps(table, search) => gaps(context, &table, &search, job, &answer).await?,
+        Request::Rule { table, search, ranges, reason } => {
+            ops::gaps::rule(context, &table, &search.names, &ranges, reason.as_deref(), job).await?;
+            answer(Answer::Done(if reason.is_some() { "Accepted." } else { "Reopened." }.into()));
+            gaps(context, &table, &search, job, &answer).await?;
+        }
+        Request::SaveGaps(gaps, path) => {
+            gaps.save(&path).await?;
+            answer(Answer::Done(format!("Saved {path}")));
+        }
+        Request::Calendar(table, request) => {
+            answer(Answer::Calendar(Box::new(calendar::calendar(context, &table, &request, job).await?)))
+        }
+        Request::PeriodFiles(table, period) => {
+            answer(Answer::PeriodFiles(calendar::files_of(context, &table, period, job).await?))
+        }
         Request::Advance { load, request, allow } => {
             let mut held = load.0.lock().await;
             let measure = request.measure;
@@ -200,4 +232,15 @@ async fn perform(context: &Context, request: Request, job: &Job, answer: impl Fn
         }
     }
     Ok(())
+}
+
+async fn gaps(
+    context: &Context,
+    table: &TableRef,
+    search: &Search,
+    job: &Job,
+    answer: &(impl Fn(Answer) + Sync),
+) -> Result<()> {
+    let show = |gaps: Gaps| answer(Answer::Gaps(Box::new(gaps)));
+    ops::gaps::find(context, table, search, job, show).await.map(show)
 }

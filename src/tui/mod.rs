@@ -47,6 +47,7 @@ pub async fn run(context: Context, start: Start, shutdown: &CancellationToken) -
         warehouse_name: context.warehouse_name(),
         protected: settings.protected,
         read_only: settings.read_only,
+        has_slack: settings.slack_webhook_env.is_some(),
     };
     let (mut jobs, app) = (Jobs::new(context), App::new(environment, start));
     let outcome = converse(app, &mut jobs, shutdown).await;
@@ -64,7 +65,7 @@ async fn converse(mut app: App, jobs: &mut Jobs, shutdown: &CancellationToken) -
         let from_job = matches!(message, Message::Job(..));
         for effect in app.update(message) {
             match effect {
-                Effect::Start(ticket, request) => jobs.start(ticket, request),
+                Effect::Start(ticket, request) => jobs.start(ticket, *request),
                 Effect::Cancel(ticket) => jobs.cancel(ticket),
                 Effect::Copy(text) => terminal.copy(&text)?,
                 Effect::Quit => return Ok(()),

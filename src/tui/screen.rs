@@ -38,6 +38,9 @@ pub enum Wish {
     /// Switches to the Load tab with these screens, unless a load is under way there.
     SetUpLoad(Vec<Box<dyn Screen>>),
     Close,
+    /// Closes a load's screen, and goes back to the tab that the load was set up from.
+    Return,
+    Say(String),
     Ask(Dialog),
     Copy(String),
     /// A table has been written to, so what other screens show may be out of date.
@@ -51,6 +54,11 @@ pub enum Topic {
     Source,
     Table,
     Columns,
+    Streams,
+    Window,
+    Reason,
+    Ruling,
+    Path,
     Exclude,
     Allow,
     Publish,
@@ -79,7 +87,7 @@ pub trait Screen {
     fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish>;
 
     /// A dialog's text, or an empty one for a confirmation.
-    fn reply(&mut self, _topic: Topic, _text: &str) -> Option<Wish> {
+    fn reply(&mut self, _topic: Topic, _text: &str, _environment: &Environment) -> Option<Wish> {
         None
     }
 

@@ -4,12 +4,15 @@ use std::collections::HashSet;
 
 use super::{PERMISSION, Row, Session};
 use crate::model::error::{Error, Result};
+use crate::model::gaps::Accepted;
+use crate::model::ledger::Ruling;
 use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, Memory, RowCounts, Trimmed};
 use crate::model::lengths::Unit;
 use crate::model::load_id::LoadId;
 use crate::model::location::Location;
 use crate::model::mode::Choice;
 use crate::model::object::Object;
+use crate::model::sequence::Sequence;
 use crate::model::table::Table;
 use crate::sql;
 
@@ -127,8 +130,10 @@ impl Ledger<'_> {
         let seen = sql.seen_objects(self.schema, table, summary.get(2)?, folder.as_ref().map(Location::as_str));
         let remember = |row: Row| {
             let object = loaded_object(&row)?;
-            if wanted.contains(object.uri.as_str()) {
-                memory.objects.insert(object.uri.clone(), (row.get(5)?, object));
+            match (wanted.contains(object.uri.as_str()), row.flag(6)) {
+                (false, _) => {}
+                (true, true) => _ = memory.replayed.insert(object.uri),
+                (true, false) => _ = memory.objects.insert(object.uri.clone(), (row.get(5)?, object)),
             }
             Ok(())
         };
@@ -142,6 +147,33 @@ impl Ledger<'_> {
             self.session.execute(&statement).await.map_err(|failure| self.needs(failure, Vec::new()))?;
         }
         Ok(())
+    }
+
+    /// What stands accepted, and the number of the last ruling.
+    pub async fn accepted(self, table: &Table, sequence: &Sequence) -> Result<(Accepted, u64)> {
+        let (mut accepted, mut ordinal) = (Accepted::new(), 0);
+        if self.exists().await? {
+            let rows = self.session.rows(&self.session.sql().rulings(self.schema, table, sequence)).await;
+            for row in rows.map_err(|failure| self.needs(failure, Vec::new()))? {
+                let (reasons, first): (_, i128) = (accepted.entry(row.get(0)?).or_default(), row.get(1)?);
+                let ids = first..=row.get::<i128>(2)?.max(first);
+                match row.nullable(3)? {
+                    Some(reason) => reasons.insert(ids, reason),
+                    None => reasons.remove(ids),
+                }
+                ordinal = row.get(4)?;
+            }
+        }
+        Ok((accepted, ordinal))
+    }
+
+    pub async fn rule(self, table: &Table, sequence: &Sequence, ruling: &Ruling) -> Result<()> {
+        self.ensure().await?;
+        self.session.execute(sql::BEGIN).await?;
+        for statement in self.session.sql().record_ruling(self.schema, table, sequence, ruling) {
+            self.session.execute(&statement).await.map_err(|failure| self.needs(failure, Vec::new()))?;
+        }
+        self.session.execute_regardless(sql::COMMIT).await.map(drop)
     }
 
     /// Newest first.

@@ -6,6 +6,9 @@ use serde::de::DeserializeOwned;
 use tokio_postgres::SimpleQueryRow;
 
 use crate::model::error::{Error, Result};
+use crate::model::sequence::Stream;
+use crate::model::table::Table;
+use crate::model::types::ColumnType;
 
 pub struct Row(pub(super) SimpleQueryRow);
 
@@ -37,6 +40,15 @@ impl Row {
     pub fn json<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
         let text = self.optional(index);
         text.and_then(|text| serde_json::from_str(text).ok()).ok_or_else(|| unexpected(index, text))
+    }
+
+    /// The values of `columns`, which are the row's last.
+    pub fn stream(&self, table: &Table, columns: &[usize]) -> Stream {
+        let value = |(at, &column): (usize, &usize)| {
+            let (text, padded) = (self.optional(at)?, matches!(table.columns[column].ty, ColumnType::Char(_)));
+            Some(if padded { text.trim_end_matches(' ') } else { text }.to_owned())
+        };
+        Stream((self.0.len() - columns.len()..).zip(columns).map(value).collect())
     }
 
     pub fn cells(&self) -> Vec<Option<String>> {

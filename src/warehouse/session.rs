@@ -38,7 +38,7 @@ pub enum Purpose<'a> {
         id: &'a LoadId,
         lock_timeout: Duration,
     },
-    /// Writing, but to no table of the user's: the demo's own server, or the doctor's temporary tables.
+    /// Writing, but to no table of the user's: the ledger, the demo's own server, or the doctor's temporary tables.
     Experiment,
 }
 

@@ -15,7 +15,7 @@ fn a_file_shows_its_schema_row_groups_and_first_rows() {
     console.press(ESC).see("▶ part-2.parquet").snapshot("lake_files", &world);
     console.press("/-3").see("month=02/ / -3").press(ENTER).press("y").see("Copied: s3://");
     assert!(console.transcript().contains("\x1b]52;c;"), "copying goes by OSC 52");
-    console.press("?").see("Switch tab").snapshot("help", &world);
+    console.press("?").see("Down a page").snapshot("help", &world);
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn guards_that_refuse_in_verify_can_be_overruled_one_after_the_other() {
     world.write("schemas/t.yaml", "table: t\nsource: a\nmode: replace\nkey: [id]");
     let mut console = Terminal::open(&world, "");
     console.see("1 table checked");
-    for next in ["Next: Stage", "Next: Trim", "Next: Verify", "repeats with different rows"] {
+    for next in ["Next: Stage", "Next: Verify", "repeats with different rows"] {
         console.press(ENTER).see(next);
     }
     console.press("a").see("duplicate-keys:").press("y").see("which is under half");

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use regex::Regex;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::terminal::{ENTER, Terminal};
+use crate::support::terminal::{ENTER, ESC, Terminal};
 use crate::support::{World, eventually, setting};
 
 /// `PG*` points at somewhere else, as it would on an engineer's machine, and PATH has no PostgreSQL.
@@ -33,7 +33,18 @@ fn it_names_the_trouble_can_be_fixed_and_stops_its_server() {
         console.press(ENTER).see(next);
     }
     console.press("y").see("30,000 rows read = 30,000 loaded");
-    world.run("--config sandbox/dunnage.yaml load events --yes --json").commits([3_000, 0, 0]);
+    console
+        .press(ESC)
+        .see("▶ ! public.events lacks")
+        .press(ENTER)
+        .see("3,000 replayable")
+        .press("r")
+        .see("Next: Stage");
+    for next in ["Next: Verify", "Next: Publish", "y yes"] {
+        console.press(ENTER).see(next);
+    }
+    console.press("y").see("3,000 loaded").press(ESC).see("no id is missing from 1–63,000");
+    world.run("--config sandbox/dunnage.yaml check").exits(0);
     console.press("1").see("Nothing is waiting, missing or drifting");
     world.run("demo --dir sandbox --json").fails(2, "demo").says("is running");
 

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::World;
+use crate::support::files::{ids, notes};
+use crate::support::proxy::Proxy;
+use crate::support::terminal::{ENTER, ESC, Terminal};
+use crate::support::{World, setting};
 
 fn ranges(report: &Value) -> Vec<String> {
     report["ranges"].as_array().unwrap().iter().map(|range| format!("{}..{}", range["first"], range["last"])).collect()
@@ -46,4 +49,112 @@ fn an_empty_table_has_no_gaps_and_text_has_no_ids() {
     world.run("gaps t --json").fails(2, "no-id");
     world.run("gaps t --id note --json").fails(2, "no-id");
     world.run("gaps t --id nope --json").fails(2, "no-such-column");
+}
+
+#[test]
+fn only_candidates_are_read_and_a_repeat_fetches_no_other_footer() {
+    let mut world = World::new("CREATE TABLE t (id bigint); INSERT INTO t SELECT generate_series(0, 1999)");
+    world.sql("DELETE FROM t WHERE id = 750");
+    (0..20).for_each(|part| world.put(&format!("in/{part}"), ids(part * 100..part * 100 + 100)));
+    let proxy = Proxy::new(&setting("DUNNAGE_TEST_S3_PORT"), None);
+    world.set("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{}", proxy.port));
+    let search = |flags: &str| {
+        let (before, run) = (proxy.count("GET"), world.run(&format!("gaps t --from @in/ --json {flags}")));
+        assert_eq!(run.ranges(), ["750..750 replayable 7"]);
+        (run.json()["files_read"].as_u64().unwrap(), proxy.count("GET") - before)
+    };
+    // One request is the listing.
+    assert_eq!([search(""), search(""), search("--no-cache")], [(1, 22), (1, 2), (1, 22)]);
+    assert_eq!(search("--scan all").0, 20);
+    world.put("in/3", ids([750]));
+    assert_eq!(world.run("gaps t --from @in/ --json").ranges(), ["750..750 replayable 3 7"]);
+}
+
+#[test]
+fn what_could_not_be_searched_is_never_called_absent() {
+    let world = World::new("CREATE TABLE t (id bigint); INSERT INTO t VALUES (1), (3), (5)");
+    world.write("in/a", ids([2]));
+    world.write("in/broken.parquet", "PAR1 and then nothing");
+    let report = world.run("gaps t --from in --json");
+    assert_eq!(report.finds("unreadable-file", "warning").ranges(), ["2..2 replayable a", "4..4 unchecked"]);
+    world.run("replay t --from in --yes --json").commits([1, 0, 0]).says("broken.parquet");
+    world.run("replay t --from in --yes --json").fails(4, "unreadable-file");
+    assert_eq!(world.run("gaps t --from in --exclude broken* --json").ranges(), ["4..4 absent"]);
+
+    world.run("gaps t --from @typo/ --json").fails(2, "not-found");
+    world.run("replay t --yes --json").fails(2, "no-source");
+    world.write("schemas/t.yaml", "table: t\nsource: s3://no-such-bucket/");
+    assert_eq!(world.run("gaps t --json").exits(1).finds("source", "warning").ranges(), ["4..4 unchecked"]);
+    world.run("replay t --yes --json").fails(4, "not-found");
+}
+
+#[test]
+fn the_list_is_saved_as_csv_that_no_spreadsheet_runs() {
+    let world = World::new("CREATE TABLE t (k text, id bigint); INSERT INTO t VALUES ('=1+1', -3), ('=1+1', 0)");
+    world.run("gaps t --by k --accept -2..-2 --reason +me --save list.csv").exits(1);
+    assert_eq!(
+        std::fs::read_to_string(world.path("list.csv")).unwrap(),
+        "stream,first,last,missing,status,files,reason\n'=1+1,-2,-2,1,accepted,,'+me\n'=1+1,-1,-1,1,unchecked,,\n"
+    );
+    world.run("gaps t --save list.csv --json").fails(2, "exists");
+}
+
+fn with_holes() -> World {
+    let world = World::new("CREATE TABLE t (id bigint, note text)");
+    for (name, ids) in [("a", 1..21), ("b", 21..41), ("c", 41..61), ("d", 71..81), ("e", 81..101)] {
+        world.put(&format!("in/{name}"), notes(&ids.map(|id| (id, name)).collect::<Vec<(i64, &str)>>()));
+    }
+    world.write("schemas/t.yaml", format!("table: t\nsource: s3://{}/in/\nsequence: {{id: id}}", world.name));
+    world.load("--exclude [be]").commits([50, 0, 0]);
+    world
+}
+
+fn publish(console: &mut Terminal, loaded: &str) {
+    for next in ["Next: Verify", "Next: Publish", "y yes"] {
+        console.press(ENTER).see(next);
+    }
+    console.press("y").see(loaded).press(ESC);
+}
+
+#[test]
+fn ranges_are_marked_replayed_accepted_and_saved_by_keys() {
+    let world = with_holes();
+    let mut console = Terminal::open(&world, "");
+    console.press("5").see("▶ public").press(ENTER).see("5 files searched").snapshot("gaps_with_files", &world);
+    console.press("G ").see("1 marked").press("r").see("Next: Stage").snapshot("replay_inspected", &world);
+    publish(&mut console, "20 loaded");
+    console
+        .see("20 replayable, 10 absent")
+        .press("Ga")
+        .see("Why will 61..70")
+        .press("rolled back\r")
+        .see("10 accepted");
+    console.press("s").see("t-gaps.csv").press(ENTER).see("Saved t-gaps.csv").press("r").see("Next: Stage");
+    publish(&mut console, "20 loaded");
+    console.see("in 1 range: 10 accepted").snapshot("gaps_accepted", &world);
+    assert_eq!(world.sql("SELECT count(*), count(DISTINCT id) FROM t"), ["90|90"]);
+    assert!(std::fs::read_to_string(world.path("t-gaps.csv")).unwrap().contains("61,70,10,accepted,,rolled back"));
+}
+
+#[test]
+fn files_are_marked_and_replayed_in_the_lake() {
+    let world = with_holes();
+    let mut console = Terminal::open(&world, "@in/");
+    console.see("5 files").press("  ").see("2 marked").press("r").see("public.t").press(ENTER).see("Next: Stage");
+    publish(&mut console, "20 loaded");
+    console.see("[2 Lake]");
+    assert_eq!(
+        world.sql("SELECT note, count(*) FROM t WHERE note IN ('a', 'b', 'e') GROUP BY 1 ORDER BY 1"),
+        ["a|20", "b|20"]
+    );
+}
+
+#[test]
+fn accepting_in_a_protected_environment_takes_the_tables_name() {
+    let world = with_holes();
+    world.write("dunnage.yaml", "environments:\n  prod: {protected: true}\n");
+    let mut console = Terminal::open(&world, "");
+    console.press("5").see("▶ public").press(ENTER).see("5 files searched").press("awhy\r").see("Type public.t");
+    assert_eq!(world.sql("SELECT count(*) FROM dunnage.accepted"), ["0"]);
+    console.press("t\r").see("· accepted").press("a").see("Reopen?").press("t\r").see("40 replayable");
 }

@@ -2,6 +2,7 @@
 //! One test program, because each would take long to link.
 
 mod browsing;
+mod check;
 mod configuration;
 mod connecting;
 mod console;
@@ -10,8 +11,10 @@ mod demo;
 mod gaps;
 mod incident;
 mod load;
+mod notify;
 mod profile;
 mod redshift;
+mod replay;
 mod stand_in;
 mod support;
 mod warehouses;

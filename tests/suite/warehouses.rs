@@ -7,21 +7,8 @@ use arrow_array::*;
 use serde_json::json;
 
 use crate::support::files::{floats, ints, notes, parquet, texts};
-use crate::support::site::Site;
+use crate::support::site::{Site, on_every_warehouse};
 use crate::support::{PASSWORD, Run};
-
-macro_rules! on_every_warehouse {
-    ($($name:ident($columns:expr))*) => {
-        mod postgres {
-            use super::NOTES;
-            $(#[test] fn $name() { super::$name(&super::Site::postgres($columns)) })*
-        }
-        mod redshift {
-            use super::NOTES;
-            $(#[test] fn $name() { super::$name(&super::Site::redshift($columns)) })*
-        }
-    };
-}
 
 const NOTES: &str = "id bigint, note varchar(5)";
 

@@ -47,7 +47,7 @@ pub struct Target<'a> {
     pub index: usize,
     pub rule: &'a ColumnRule,
     pub identifies: bool,
-    ty: &'a ColumnType,
+    pub ty: &'a ColumnType,
     unit: Unit,
     trimmable: bool,
     engine: Engine,
@@ -180,7 +180,7 @@ impl<'a> Target<'a> {
     }
 }
 
-fn comparable(value: &Value, ty: &ColumnType) -> String {
+pub fn comparable(value: &Value, ty: &ColumnType) -> String {
     let text = value.to_text().unwrap_or_default();
     match ty {
         ColumnType::Char(_) => text.trim_end_matches(' ').to_owned(),

@@ -2,8 +2,11 @@
 //! for over-long and bad values. It is pure, so Inspect's rehearsal and the real load cannot differ.
 
 mod build;
+mod cells;
 mod column;
 mod convert;
+
+pub use cells::Cells;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::Schema;
@@ -17,6 +20,7 @@ use crate::model::mapping::{self, Mapping, Origin};
 use crate::model::mode::{BadRecords, Overflow, Partition};
 use crate::model::object::Place;
 use crate::model::rules::Rules;
+use crate::model::sequence::Wanted;
 use crate::model::table::Table;
 use crate::model::tally::{ColumnTally, Tally};
 
@@ -77,14 +81,21 @@ pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Pol
         })
         .collect::<Result<_>>()?;
 
-    let mut kept = vec![true; rows];
+    let wanted = policy.rules.only.as_deref().map_or_else(|| vec![true; rows], |only| wanted(only, &converted, rows));
+    let mut kept = wanted.clone();
     for (target, converted) in &converted {
         let rejections = converted.remarks.iter().filter(|(_, remark)| fate(target, remark, policy) == Fate::Reject);
         rejections.for_each(|&(row, _)| kept[row] = false);
     }
     let places: Vec<Place> = (0..rows).filter(|&row| kept[row]).map(|row| first.plus(row)).collect();
-    let tally = Tally { read: rows as u64, rejected: (rows - places.len()) as u64, ..Tally::default() };
-    let survivors = (tally.rejected > 0).then(|| BooleanArray::from(kept.clone()));
+    let unwanted = wanted.iter().filter(|wanted| !**wanted).count();
+    let tally = Tally {
+        read: rows as u64,
+        rejected: (rows - unwanted - places.len()) as u64,
+        unwanted: unwanted as u64,
+        ..Tally::default()
+    };
+    let survivors = (places.len() < rows).then(|| BooleanArray::from(kept.clone()));
     let mut conformed = Conformed { columns: Vec::new(), places, tally, set_aside: Vec::new() };
 
     for (target, Converted { mut array, remarks }) in converted {
@@ -95,7 +106,7 @@ pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Pol
         for (row, remark) in remarks {
             // What would have happened to the rest of a rejected row does not happen, so is not counted.
             let (fate, place) = (fate(&target, &remark, policy), first.plus(row));
-            if kept[row] || fate == Fate::Reject {
+            if kept[row] || (wanted[row] && fate == Fate::Reject) {
                 let reason = count(&mut column, remark, fate, place);
                 let row_rejected = fate == Fate::Reject;
                 conformed.set_aside.extend(reason.map(|reason| SetAside {
@@ -111,6 +122,18 @@ pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Pol
     }
     conformed.set_aside.sort_by_key(|aside| aside.place);
     Ok(conformed)
+}
+
+/// Whether each row's ID is missing from its stream. A row without an ID fills no gap.
+fn wanted(only: &Wanted, converted: &[(Target, Converted)], rows: usize) -> Vec<bool> {
+    let cells = |column: &usize| {
+        let (target, converted) = converted.iter().find(|(target, _)| target.index == *column)?;
+        Some(Cells { array: &converted.array, ty: target.ty })
+    };
+    let by: Option<Vec<Cells>> = only.sequence.by.iter().map(cells).collect();
+    let Some((ids, by)) = cells(&only.sequence.id).zip(by) else { return vec![false; rows] };
+    let is_missing = |row: usize| Some(only.ids.get(&Cells::stream(&by, row))?.contains(ids.whole_number(row)?));
+    (0..rows).map(|row| is_missing(row) == Some(true)).collect()
 }
 
 /// What conforming would make of one row's partition values, for an object whose rows are not read.

@@ -6,6 +6,8 @@ mod schema;
 mod windows;
 mod write;
 
+use arrow_schema::DataType;
+use parquet::file::statistics::Statistics;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -18,7 +20,10 @@ use parquet::basic::{Compression, Encoding};
 
 use self::contain::contain;
 use self::windows::Windows;
+use crate::formats::time::NANOS_PER_DAY;
+use crate::formats::value::nanos;
 use crate::model::error::{Error, Result};
+use crate::model::ids::IdRange;
 use crate::model::object::Object;
 use crate::model::source_type::SourceColumn;
 
@@ -97,12 +102,36 @@ impl ParquetFile {
         })
     }
 
-    /// A column's NULLs in one row group, if the footer knows them.
-    pub fn stated_nulls(&self, group: usize, column: usize) -> Option<u64> {
+    /// A column's first leaf, and whether that is all there is to it.
+    fn leaf(&self, column: usize) -> Option<(usize, bool)> {
         let schema = self.metadata.parquet_schema();
         let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == column)?;
+        Some((leaf, schema.column(leaf).path().parts().len() == 1 && schema.column(leaf).max_rep_level() == 0))
+    }
+
+    /// The lowest and highest value in one row group, if the footer knows them: a whole number, or a
+    /// time in nanoseconds. Writers have disagreed on how to order other types.
+    pub fn stated_span(&self, group: usize, column: usize) -> Option<IdRange> {
+        let (leaf, _) = self.leaf(column).filter(|(_, flat)| *flat)?;
+        let scale = match self.metadata.schema().field(column).data_type() {
+            DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Int64 => 1,
+            DataType::Date32 => NANOS_PER_DAY,
+            DataType::Timestamp(unit, _) => nanos(1, unit),
+            _ => return None,
+        };
+        let (low, high): (i128, i128) =
+            match self.metadata.metadata().row_groups().get(group)?.column(leaf).statistics()? {
+                Statistics::Int32(values) => ((*values.min_opt()?).into(), (*values.max_opt()?).into()),
+                Statistics::Int64(values) => ((*values.min_opt()?).into(), (*values.max_opt()?).into()),
+                _ => return None,
+            };
+        IdRange::between(low * scale, high * scale)
+    }
+
+    /// A column's NULLs in one row group, if the footer knows them.
+    pub fn stated_nulls(&self, group: usize, column: usize) -> Option<u64> {
         // Of a nested column, the statistics count missing members, not missing values.
-        let flat = schema.column(leaf).path().parts().len() == 1 && schema.column(leaf).max_rep_level() == 0;
+        let (schema, (leaf, flat)) = (self.metadata.parquet_schema(), self.leaf(column)?);
         match schema.column(leaf).max_def_level() {
             0 => Some(0),
             _ if flat => self.metadata.metadata().row_group(group).column(leaf).statistics()?.null_count_opt(),

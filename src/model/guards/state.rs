@@ -69,6 +69,14 @@ pub fn unseen(
             "Give a key with --key, so that only absent rows go in, or replace the partition.",
         ));
     }
+    let replayed = with(Standing::Replayed);
+    if !replayed.is_empty() && rules.key.is_empty() {
+        findings.push(Finding::refusal(
+            Waivable::LedgerStale,
+            format!("rows of {} have been replayed, and an append without a key would double them", some_of(&replayed)),
+            "Give the ID column as the key, with --key or `key:` in the schema file, so that only absent rows go in.",
+        ));
+    }
     if rules.key.is_empty() && memory.loads == 0 && !table_is_empty && !objects.is_empty() {
         let key = rules.table.primary_key().map_or("A,B".into(), |key| key.join(","));
         findings.push(Finding::refusal(

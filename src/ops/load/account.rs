@@ -58,7 +58,7 @@ impl Account {
             read: plan.tally.read,
             loaded: updated + inserted,
             rejected: self.rejected,
-            skipped: self.duplicates + present,
+            skipped: plan.tally.unwanted + self.duplicates + present,
             updated,
             deleted,
         };

@@ -13,6 +13,7 @@ use crate::model::ledger::{LoadRecord, LoadedObject};
 use crate::model::load_id::LoadId;
 use crate::model::mode::Choice;
 use crate::ops::history::{Verdict, settle};
+use crate::ops::operator;
 use crate::ops::{Context, Event, Job};
 use crate::sql;
 use crate::warehouse::{CONNECTION_LOST, Purpose, Session, TRY_AGAIN};
@@ -51,15 +52,6 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
         .ledger(run.session)
         .record(&record, &statements.join(";\n"), &objects.collect::<Vec<LoadedObject>>())
         .await
-}
-
-fn operator() -> String {
-    let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    format!(
-        "{}@{}",
-        user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
-        rustix::system::uname().nodename().to_string_lossy()
-    )
 }
 
 /// Once COMMIT is sent it is never cancelled: the operator gets the truth, even after asking to stop.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::execute::census;
 use super::pin::{self, Pinned};
 use super::plan::Plan;
+use super::replay;
 use super::rows::{self, Rehearsal};
 use super::shipping::{self, Cargo};
 use super::waiting::naming_blockers;
@@ -41,8 +42,8 @@ pub async fn inspect(
     let purpose = Purpose::Inspect { lock_timeout: request.lock_timeout };
     job.doing("Reading the catalog");
     let session = context.connect(purpose, job).await?;
-    let Description { table, spec, drift } =
-        naming_blockers(context, &session, job, describe_in(context, &session, &request.table)).await?;
+    let described = naming_blockers(context, &session, job, describe_in(context, &session, &request.table)).await?;
+    let Description { table, spec, drift } = described.clone();
     let dialect = session.sql();
     drop(session);
     if table.summary.kind != TableKind::Table {
@@ -50,13 +51,25 @@ pub async fn inspect(
             .hint("Load into the table behind it."));
     }
     let id = LoadId::new(Timestamp::now(), table.summary.id, uuid::Uuid::new_v4().as_fields().0);
-    let rules = Rules::resolve(table, spec.as_ref(), &request.choices)?;
+    let choices = match &request.replay {
+        Some(search) => replay::choices(&described, request, search)?,
+        None => request.choices.clone(),
+    };
+    let mut rules = Rules::resolve(table, spec.as_ref(), &choices)?;
     (report.load_id, report.table) = (Some(id.clone()), rules.table.name().to_string());
     (report.mode, report.key, report.command) =
         (Some(rules.mode), rules.key_names(), Some(request.command(context, &rules)));
 
-    let pinned = pin::pin(context, request, spec.as_ref(), job).await?;
     let mut findings: Vec<Finding> = drift.iter().map(columns::schema_drift).collect();
+    let pinned = match &request.replay {
+        Some(search) => {
+            let (pinned, summary, remarks) = replay::pin(context, &described, search, &mut rules, job).await?;
+            report.steps[0].results.push(summary);
+            findings.extend(remarks);
+            pinned
+        }
+        None => pin::pin(context, request, spec.as_ref(), job).await?,
+    };
     findings.extend(pin::omissions(context, request, spec.as_ref(), &rules, &pinned, job).await?);
     let Pinned { roots, listing, expected } = pinned;
     let mut objects = listing.objects.clone();

@@ -5,9 +5,11 @@ mod account;
 mod commit;
 mod execute;
 mod inspect;
+mod notice;
 mod pin;
 mod plan;
 mod rejects;
+mod replay;
 mod report;
 mod request;
 mod rows;
@@ -20,6 +22,8 @@ use std::time::Instant;
 use self::account::Account;
 use self::execute::{Executor, Flow};
 use self::plan::Plan;
+use self::report::Notification;
+use super::read_only;
 use super::{Context, Event, Job};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::{Finding, Severity, Waivable};
@@ -40,15 +44,6 @@ pub struct Load {
     plan: Option<Plan>,
     /// The stage lives and dies with its session.
     staging: Option<(Session, Account)>,
-}
-
-fn read_only() -> Error {
-    Finding::refusal(
-        "read-only",
-        "dunnage is running read-only".into(),
-        "The plan can be read, with --dry-run too, but not run.",
-    )
-    .to_error()
 }
 
 impl Load {
@@ -87,6 +82,12 @@ impl Load {
     pub async fn advance(&mut self, job: &Job) -> Option<&StepReport> {
         let index = self.report.next()?;
         let started = Instant::now();
+        if self.report.steps[index].name == StepName::Notify {
+            self.notify(index, job).await;
+            self.report.steps[index].status = StepStatus::Done;
+            self.report.steps[index].seconds = started.elapsed().as_secs_f64();
+            return self.report.steps.get(index);
+        }
         (self.report.outcome, self.report.error) = (Outcome::Planned, None);
         let outcome = if index == 0 { self.inspect(job).await } else { self.run(index, job).await };
         let step = &mut self.report.steps[index];
@@ -113,7 +114,30 @@ impl Load {
         }
         step.findings.sort_by_key(|finding| finding.severity);
         self.report.findings = self.report.steps.iter().flat_map(|step| step.findings.clone()).collect();
+        if self.report.error.is_some() && !self.request.stepwise && !self.request.dry_run {
+            // Nobody is watching. If a scheduler's signal stopped the load, that is news too.
+            self.notify(index, &job.afresh()).await;
+        }
         self.report.steps.get(index)
+    }
+
+    /// The load's outcome stands whatever Slack does, so a failure here is only a warning.
+    async fn notify(&mut self, index: usize, job: &Job) {
+        let Some((webhook, lines)) = self.context.webhook().zip(notice::lines(&self.report)) else { return };
+        let lines = self.context.signed(lines);
+        job.doing("Telling Slack");
+        let outcome = async { job.unless_cancelled(webhook?.post(&lines)).await }.await;
+        self.report.notification = Some(Notification { sent: outcome.is_ok(), text: lines.join("\n") });
+        let step = &mut self.report.steps[index];
+        match outcome {
+            Ok(()) => step.results.push("Told Slack".into()),
+            Err(failure) => {
+                let interrupted = failure.kind == ErrorKind::Interrupted;
+                let message = if interrupted { "Slack may not have been told".into() } else { failure.message };
+                step.findings.push(Finding { hint: failure.hint, ..Finding::warning("notify-failed", message) });
+                self.report.findings.extend(step.findings.last().cloned());
+            }
+        }
     }
 
     async fn inspect(&mut self, job: &Job) -> Result<()> {
@@ -122,7 +146,7 @@ impl Load {
         if self.context.settings.read_only && !self.request.dry_run && !self.request.stepwise {
             return Err(read_only());
         }
-        self.plan = inspect::inspect(&self.context, &self.request, &mut self.report, job).await?;
+        self.plan = Box::pin(inspect::inspect(&self.context, &self.request, &mut self.report, job)).await?;
         if self.plan.is_none() {
             self.report.outcome = Outcome::NothingToDo;
         }

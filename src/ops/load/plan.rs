@@ -13,6 +13,7 @@ use crate::model::load_id::LoadId;
 use crate::model::location::Location;
 use crate::model::mode::Delete;
 use crate::model::object::{Object, ShortNames, Totals};
+use crate::model::plan::Step;
 use crate::model::plan::{Blueprint, StepName, Trim};
 use crate::model::tally::Tally;
 use crate::model::text::{plural, size, some_of};
@@ -95,7 +96,8 @@ impl Plan {
 
     pub fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
         let (blueprint, table) = (&self.blueprint, &self.blueprint.rules.table);
-        (report.rows.read, report.rows.rejected) = (self.tally.read, self.tally.rejected);
+        (report.rows.read, report.rows.rejected, report.rows.skipped) =
+            (self.tally.read, self.tally.rejected, self.tally.unwanted);
         report.trimmed = self.known_trims().map(|trim| trim.summary.clone()).collect();
         report.advice.extend(
             self.known_trims()
@@ -118,6 +120,17 @@ impl Plan {
                 size(Totals::of(&self.objects).bytes)
             ),
         });
+        if blueprint.rules.only.is_some() && !self.objects.is_empty() {
+            inspect.results.push(format!(
+                "The missing rows are in {}",
+                some_of((0..self.objects.len()).map(|index| self.names.object(index)))
+            ));
+        }
+        if self.tally.unwanted > 0 {
+            inspect
+                .results
+                .push(format!("Passed over {} that are not being replayed", plural(self.tally.unwanted, "row")));
+        }
         if report.files_seen > 0 {
             inspect.results.push(format!("Left out {} that the ledger has seen", plural(report.files_seen, "file")));
         }
@@ -129,7 +142,8 @@ impl Plan {
         }
         if self.has_work() && !inspect.findings.iter().any(|finding| finding.refuses() && finding.waiver().is_none()) {
             report.route = Some(blueprint.route());
-            for mut step in dialect.steps(blueprint).into_iter().map(StepReport::pending) {
+            let notify = Step { name: StepName::Notify, tasks: Vec::new() };
+            for mut step in dialect.steps(blueprint).into_iter().chain([notify]).map(StepReport::pending) {
                 if step.name == StepName::Trim {
                     step.cuts = self.cuts();
                 }

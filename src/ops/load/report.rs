@@ -9,7 +9,7 @@ use crate::model::finding::{Finding, Waivable};
 use crate::model::ledger::{RowCounts, Trimmed};
 use crate::model::load_id::LoadId;
 use crate::model::mode::Mode;
-use crate::model::names::TableRef;
+
 use crate::model::object::Skipped;
 use crate::model::plan::{Route, Step, StepName, Task};
 use crate::model::table::Sample;
@@ -43,7 +43,7 @@ pub struct LoadReport {
     pub files_seen: usize,
     pub skipped: Vec<Skipped>,
     pub steps: Vec<StepReport>,
-    /// Until the commit, only `read` and `rejected` are filled.
+    /// Until the commit, `loaded` is zero, and `skipped` only what a replay passes over.
     #[serde(flatten)]
     pub rows: RowCounts,
     pub trimmed: Vec<Trimmed>,
@@ -54,11 +54,19 @@ pub struct LoadReport {
     pub advice: Vec<String>,
     /// The same load, unattended.
     pub command: Option<String>,
+    /// What there was to tell Slack, where it is set up.
+    pub notification: Option<Notification>,
     /// What Publish would do to the table, in a sentence.
     #[serde(skip)]
     pub forecast: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Notification {
+    pub text: String,
+    pub sent: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -151,6 +159,7 @@ impl LoadReport {
             rejects_file: None,
             advice: Vec::new(),
             command: None,
+            notification: None,
             forecast: None,
             error: None,
         }
@@ -158,7 +167,7 @@ impl LoadReport {
 
     /// The index of the step that would run next, unless the load is over.
     pub fn next(&self) -> Option<usize> {
-        let over = matches!(self.outcome, Outcome::Committed | Outcome::NothingToDo | Outcome::Unknown);
+        let over = matches!(self.outcome, Outcome::NothingToDo | Outcome::Unknown);
         self.steps.iter().position(|step| step.status != StepStatus::Done).filter(|_| !over)
     }
 
@@ -170,17 +179,15 @@ impl LoadReport {
         self.steps.iter().any(|step| step.name == name && step.status != StepStatus::Pending)
     }
 
-    /// Whether a person has typed the table's name, with or without its schema.
-    pub fn is_named_by(&self, typed: &str) -> bool {
-        matches!((typed.parse::<TableRef>(), self.table.parse::<TableRef>()), (Ok(typed), Ok(table)) if typed.could_be(&table))
-    }
-
     /// The outcome in a sentence, which always says whether the table changed.
     pub fn verdict(&self) -> String {
         let (table, rows) = (&self.table, self.rows);
         match self.outcome {
             Outcome::Planned => {
-                format!("Planned: {} for {table}. Nothing has been changed.", plural(rows.read - rows.rejected, "row"))
+                format!(
+                    "Planned: {} for {table}. Nothing has been changed.",
+                    plural(rows.read - rows.rejected - rows.skipped, "row")
+                )
             }
             Outcome::Committed => format!("Committed to {table}: {}.", rows.equation()),
             Outcome::NothingToDo => format!("Nothing to do; {table} is unchanged."),

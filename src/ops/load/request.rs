@@ -7,8 +7,8 @@ use crate::model::mode::{BadRecords, Choice};
 use crate::model::names::TableRef;
 use crate::model::rules::{Choices, Rules};
 use crate::model::selection::Selection;
-use crate::model::text::shell_word;
 use crate::ops::Context;
+use crate::ops::gaps::Search;
 
 pub const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -46,6 +46,8 @@ pub struct LoadRequest {
     pub selection: Selection,
     pub choices: Choices,
     pub measure: Measure,
+    /// For a replay, where to look for missing IDs. It takes the place of `sources` and `selection`.
+    pub replay: Option<Search>,
     /// Ignore what the ledger has seen.
     pub reload: bool,
     pub allow: Vec<Waivable>,
@@ -63,6 +65,7 @@ impl LoadRequest {
             selection: Selection::default(),
             choices: Choices::default(),
             measure: Measure::Local,
+            replay: None,
             reload: false,
             allow: Vec::new(),
             lock_timeout: DEFAULT_LOCK_TIMEOUT,
@@ -73,7 +76,7 @@ impl LoadRequest {
 
     /// Holds no password, since it is shown and kept in the ledger.
     pub(super) fn command(&self, context: &Context, rules: &Rules) -> String {
-        let mut words: Vec<String> = vec!["dunnage".into(), "load".into(), rules.table.name().to_string()];
+        let mut words: Vec<String> = self.replay.as_ref().map(Search::flags).unwrap_or_default();
         let mut flag = |name: &str, values: Vec<String>| {
             words.extend(values.into_iter().flat_map(|value| [name.to_owned(), value]))
         };
@@ -82,7 +85,7 @@ impl LoadRequest {
         flag("--partition", self.selection.partitions.iter().map(ToString::to_string).collect());
         flag("--date", self.selection.days.iter().map(ToString::to_string).collect());
         flag("--exclude", self.selection.exclusions.iter().map(ToString::to_string).collect());
-        flag("--mode", vec![rules.mode.word().into()]);
+        flag("--mode", self.replay.is_none().then(|| rules.mode.word().into()).into_iter().collect());
         flag("--key", (!key.is_empty()).then(|| key.join(",")).into_iter().collect());
         flag("--overflow", overflow.iter().map(|overflow| overflow.word().into()).collect());
         flag(
@@ -91,18 +94,9 @@ impl LoadRequest {
         );
         flag("--measure", (self.measure != Measure::Local).then(|| self.measure.word().into()).into_iter().collect());
         flag("--allow", self.allow.iter().map(|guard| guard.word().into()).collect());
-        flag(
-            "--warehouse",
-            context
-                .endpoint()
-                .iter()
-                .filter(|_| context.settings.warehouse_is_flag)
-                .map(|endpoint| endpoint.public_url())
-                .collect(),
-        );
-        words.extend(context.settings.flags.iter().cloned());
+
         words.extend(self.reload.then(|| "--reload".into()));
         words.push("--yes".into());
-        words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+        context.command(if self.replay.is_some() { "replay" } else { "load" }, rules.table.name(), words)
     }
 }

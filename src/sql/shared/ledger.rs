@@ -8,7 +8,7 @@ use crate::model::table::Table;
 use crate::sql::Syntax;
 
 /// Keeps each statement small however many objects a load has.
-const OBJECTS_PER_INSERT: usize = 500;
+pub const ROWS_PER_INSERT: usize = 500;
 
 /// What [`LedgerSql::record_load`] will send, before the counts are known.
 pub fn record_outline(schema: &str, with_trims: bool) -> String {
@@ -19,7 +19,7 @@ pub fn record_outline(schema: &str, with_trims: bool) -> String {
 }
 
 /// By id and by name: a re-created table has a new id, and a restored database hands out old ids anew.
-fn loads_into(syntax: &(impl Syntax + ?Sized), table_id: u32, table: &str) -> String {
+pub fn loads_into(syntax: &(impl Syntax + ?Sized), table_id: u32, table: &str) -> String {
     format!("table_id = {table_id} AND table_name = {}", syntax.literal(table))
 }
 
@@ -75,6 +75,12 @@ WHERE n.nspname = {}",
   load_id {id} NOT NULL, column_name {name} NOT NULL, width integer NOT NULL, unit {id} NOT NULL,
   longest bigint NOT NULL, row_count bigint NOT NULL, PRIMARY KEY (load_id, column_name))"
             ),
+            format!(
+                "CREATE TABLE {schema}.accepted (
+  table_name {name} NOT NULL, table_id bigint NOT NULL, sequence_columns {path} NOT NULL, ordinal bigint NOT NULL,
+  stream {path} NOT NULL, first_id numeric(38,0) NOT NULL, last_id numeric(38,0) NOT NULL, reason {path},
+  recorded_at timestamptz NOT NULL, database_user {name} NOT NULL, operator {name} NOT NULL)"
+            ),
             format!("CREATE TABLE {schema}.ledger_version (version integer PRIMARY KEY)"),
             format!("INSERT INTO {schema}.ledger_version VALUES ({LEDGER_VERSION})"),
         ];
@@ -89,10 +95,10 @@ WHERE n.nspname = {}",
         ]
     }
 
-    /// How many loads the table has had, the last that found it empty, and the last full replace.
+    /// How many loads the table has had, replays aside, the last that found it empty, and the last full replace.
     fn ledger_summary(&self, schema: &str, table: &Table) -> String {
         format!(
-            "SELECT count(*), coalesce(max(CASE WHEN found_empty THEN ordinal END), 0),
+            "SELECT count(CASE WHEN mode <> 'replay' THEN 1 END), coalesce(max(CASE WHEN found_empty THEN ordinal END), 0),
   coalesce(max(CASE WHEN mode = 'replace' THEN ordinal END), 0)
 FROM {}.loads WHERE {}",
             quote::name(schema),
@@ -108,10 +114,10 @@ FROM {}.loads WHERE {}",
         )
     }
 
-    /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number.
+    /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number, whether it was a replay.
     fn seen_objects(&self, schema: &str, table: &Table, since: u64, folder: Option<&str>) -> String {
         format!(
-            "SELECT uri, size, etag, row_count, partition_values, ordinal\nFROM {} AND ordinal >= {since}{} ORDER BY ordinal",
+            "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay'\nFROM {} AND ordinal >= {since}{} ORDER BY ordinal",
             objects_of_table(self, schema, table),
             folder.map(|folder| format!(" AND position({} IN uri) = 1", self.literal(folder))).unwrap_or_default()
         )
@@ -147,7 +153,7 @@ FROM {schema}.loads WHERE {same_table}",
             command = start_of(&record.command),
             statements = start_of(statements),
         );
-        let objects = objects.chunks(OBJECTS_PER_INSERT).map(|chunk| {
+        let objects = objects.chunks(ROWS_PER_INSERT).map(|chunk| {
             let rows = chunk.iter().map(|LoadedObject { uri, size, etag, rows, partition }| {
                 format!(
                     "({id}, {}, {size}, {}, {rows}, {})",

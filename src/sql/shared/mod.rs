@@ -1,8 +1,10 @@
 //! Statements that both warehouses understand.
 
+mod accepted;
 mod ledger;
 pub mod publish;
 pub mod quote;
+mod survey;
 pub mod verify;
 pub mod writer;
 
@@ -10,7 +12,9 @@ use self::ledger::LedgerSql;
 use self::quote::list;
 use self::writer::Writer;
 use super::Syntax;
-use crate::model::ids::IdRange;
+
+use self::accepted::AcceptedSql;
+use self::survey::SurveySql;
 use crate::model::names::TableName;
 use crate::model::plan::{Blueprint, Side};
 use crate::model::table::{Column, Sample, Table};
@@ -31,7 +35,7 @@ pub struct Privilege {
     pub grant: String,
 }
 
-pub trait SharedSql: LedgerSql {
+pub trait SharedSql: LedgerSql + AcceptedSql + SurveySql {
     /// Schema and name.
     fn table_by_id(&self, table_id: u32) -> String;
 
@@ -39,10 +43,6 @@ pub trait SharedSql: LedgerSql {
     fn sample(&self, table: &Table) -> String;
 
     fn is_empty(&self, table: &TableName) -> String;
-
-    /// In ID order, each ID that does not follow its predecessor by one: the predecessor (NULL for
-    /// the first) and the ID. A last row holds the highest ID and NULL.
-    fn breaks(&self, table: &TableName, id: &str, within: Option<IdRange>) -> String;
 
     /// Counts the table's rows in each scope that the load deletes: scope index, rows.
     fn census(&self, blueprint: &Blueprint) -> String;
@@ -89,23 +89,6 @@ impl<S: Syntax> SharedSql for S {
 
     fn is_empty(&self, table: &TableName) -> String {
         format!("SELECT count(*) = 0 FROM (SELECT 1 AS one FROM {} LIMIT 1) some_row", quote::table(table))
-    }
-
-    fn breaks(&self, table: &TableName, id: &str, within: Option<IdRange>) -> String {
-        let (table, id) = (quote::table(table), quote::name(id));
-        let filter = match within {
-            Some(IdRange { first, last }) => format!("{id} BETWEEN {first} AND {last}"),
-            None => format!("{id} IS NOT NULL"),
-        };
-        // The CASE keeps the addition away from the one value where it would overflow.
-        format!(
-            "SELECT previous, id
-FROM (SELECT {id} AS id, lag({id}) OVER (ORDER BY {id}) AS previous FROM {table} WHERE {filter}) ids
-WHERE CASE WHEN previous < id THEN previous ELSE 0 END + 1 < id OR previous = id OR previous IS NULL
-UNION ALL
-SELECT max({id}), NULL FROM {table} WHERE {filter}
-ORDER BY 2 NULLS LAST, 1 NULLS FIRST"
-        )
     }
 
     fn census(&self, blueprint: &Blueprint) -> String {

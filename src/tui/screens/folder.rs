@@ -1,6 +1,6 @@
 //! Buckets, prefixes and folders. Entries stream in first, and the folders' totals after them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -13,12 +13,13 @@ use super::{filtered, passes};
 use crate::model::location::Location;
 use crate::model::object::Totals;
 use crate::model::text::{age, count, plural, size};
+use crate::ops::gaps::Search;
 use crate::ops::ls::Entry;
 use crate::ops::profile::Against;
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
+use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
 use crate::tui::widgets::{Column, Cursor, List, Row};
 
@@ -34,6 +35,8 @@ pub struct Folder {
     shown: Vec<usize>,
     filter: String,
     cursor: Cursor,
+    /// They stay marked from folder to folder.
+    marked: BTreeSet<Location>,
     /// To be selected when it arrives: the folder just left, or the entry selected before a refresh.
     awaited: Option<Location>,
     totals: HashMap<Location, Totals>,
@@ -61,7 +64,7 @@ impl Folder {
 
     fn go(&mut self, source: Option<String>, awaited: Option<Location>) -> Request {
         let previous = if self.is_blank() { self.previous.take() } else { self.here.take() };
-        *self = Self { awaited, previous, ..Self::new(source.clone()) };
+        *self = Self { awaited, previous, marked: std::mem::take(&mut self.marked), ..Self::new(source.clone()) };
         Request::Browse(source)
     }
 
@@ -86,7 +89,8 @@ impl Folder {
     }
 
     fn row(&self, entry: &Entry, here: &Location, look: &Look) -> Row {
-        let name = entry.location().name().to_owned();
+        let name =
+            format!("{}{}", if self.marked.contains(entry.location()) { "● " } else { "" }, entry.location().name());
         match entry {
             Entry::Object(object) => {
                 let (name, style) = object
@@ -140,10 +144,15 @@ impl Screen for Folder {
 
     fn offers(&self) -> Vec<Action> {
         match self.selected() {
+            Some(_) if !self.marked.is_empty() => {
+                vec![Action::ReplayMarked, Action::Mark, Action::Open, Action::Back, Action::Filter, Action::Up]
+            }
             Some(_) => vec![
                 Action::Open,
                 Action::Lengths,
                 Action::Load,
+                Action::Replay,
+                Action::Mark,
                 Action::Back,
                 Action::Filter,
                 Action::GoTo,
@@ -155,14 +164,31 @@ impl Screen for Folder {
         }
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
         Some(match action {
             Action::Move(motion) => {
                 self.awaited = None;
                 self.cursor.go(motion, self.shown.len());
                 return None;
             }
-            Action::Back if !self.filter.is_empty() => return self.reply(Topic::Filter, ""),
+            Action::Back if !self.filter.is_empty() => return self.reply(Topic::Filter, "", environment),
+            Action::Back if !self.marked.is_empty() => {
+                self.marked.clear();
+                return None;
+            }
+            Action::Mark => {
+                let location = self.selected()?.location().clone();
+                if !self.marked.remove(&location) {
+                    self.marked.insert(location);
+                }
+                return self.act(Action::Move(Motion::Down), environment);
+            }
+            Action::Replay | Action::ReplayMarked => {
+                let chosen = self.marked.iter().chain(self.subject().filter(|_| self.marked.is_empty()));
+                let sources = chosen.map(Location::to_string).collect();
+                self.marked.clear();
+                LoadForm::replay(None, Search { sources, ..Search::default() }).show()
+            }
             Action::Back | Action::Up => return self.up(),
             Action::Filter => Wish::Ask(Dialog::filter(&self.filter)),
             Action::GoTo => {
@@ -185,7 +211,7 @@ impl Screen for Folder {
         })
     }
 
-    fn reply(&mut self, topic: Topic, text: &str) -> Option<Wish> {
+    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<Wish> {
         if topic == Topic::Source {
             return (!text.trim().is_empty()).then(|| Wish::Run(self.go(Some(text.trim().into()), None)));
         }
@@ -200,6 +226,7 @@ impl Screen for Folder {
 
     fn heading(&self) -> (String, String) {
         let summary = match &self.here {
+            _ if !self.marked.is_empty() => format!("{} marked", count(self.marked.len())),
             Some(here) if here.is_buckets() => plural(self.entries.len(), "bucket"),
             Some(_) if self.totalled => format!("{}  {}", plural(self.sum.files, "file"), size(self.sum.bytes)),
             Some(_) if self.sum.files > 0 => {

@@ -1,105 +1,216 @@
-//! One table's missing ID ranges, and where they lie among its IDs.
+//! One table's missing ID ranges, where they lie among its IDs, and the files that hold them.
 
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::Style;
-use ratatui::text::Span;
 
-use super::load_form::LoadForm;
-use crate::model::ids::IdRange;
+use super::calendar::Completeness;
+use super::load_form::{LoadForm, names};
+use crate::model::gaps::{Gap, Status};
 use crate::model::names::TableRef;
-use crate::model::text::count;
-use crate::ops::gaps::{Gaps, GapsRequest};
+use crate::model::sequence::StreamRange;
+use crate::model::text::{count, plural, some_of};
+use crate::model::window::Window;
+use crate::ops::gaps::{Gaps, Search};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
+use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
-use crate::tui::theme::Theme;
-use crate::tui::widgets::{Column, Cursor, List, Prose, Row, panel};
+use crate::tui::widgets::{Column, Cursor, List, Prose, Row, gap_look, id_strip, panel};
 
 pub struct GapList {
-    request: GapsRequest,
+    table: TableRef,
+    search: Search,
+    /// As it was typed, so that `3h` means three hours before each refresh.
+    window: String,
     gaps: Option<Box<Gaps>>,
     cursor: Cursor,
+    marked: BTreeSet<usize>,
+    /// Between its two questions in a protected environment, the reason for accepting.
+    reason: Option<String>,
+}
+
+pub fn ask_window(text: &str) -> Wish {
+    let explanation = "Since, or since..until: 3h, 3h..1h, 2024-02-01..2024-02-08. Empty for all time.";
+    Wish::Ask(Dialog::text(Topic::Window, "Time window (UTC)", explanation, text))
 }
 
 impl GapList {
     pub fn new(table: TableRef) -> Self {
-        Self { request: GapsRequest { table, id: None, ranges: Vec::new() }, gaps: None, cursor: Cursor::default() }
+        let (search, window, cursor, marked) = Default::default();
+        Self { table, search, window, gaps: None, cursor, marked, reason: None }
     }
-}
 
-/// A cell is a hole if any ID in it is missing, so that a single missing ID shows.
-fn strip(prose: &mut Prose, gaps: &Gaps, span: IdRange, selected: Option<IdRange>, theme: &Theme) {
-    let cells = prose.width() - 2;
-    let edge = |id: i128| id.abs_diff(span.first) as f64 / span.size() as f64 * cells as f64;
-    let cells_of = |ids: IdRange| {
-        let first = (edge(ids.first) as usize).min(cells - 1);
-        first..(edge(ids.last + 1).ceil() as usize).clamp(first + 1, cells)
-    };
-    let mut holes = vec![false; cells];
-    gaps.ranges.iter().for_each(|gap| holes[cells_of(gap.ids)].fill(true));
-    let marks = holes
-        .into_iter()
-        .map(|hole| if hole { Span::styled("░", theme.danger) } else { Span::styled("█", theme.accent) });
-    prose.line([Span::raw(" ")].into_iter().chain(marks).collect());
-    if let Some(pointed) = selected.map(cells_of) {
-        prose.line(vec![Span::styled(
-            format!(" {}{}", " ".repeat(pointed.start), "▲".repeat(pointed.len())),
-            Style::new(),
-        )]);
+    fn ranges(&self) -> &[Gap] {
+        self.gaps.as_ref().map_or(&[], |gaps| &gaps.ranges)
+    }
+
+    /// What is marked, or else what is selected.
+    fn chosen(&self) -> Vec<&Gap> {
+        let marked = self.marked.iter().filter_map(|&index| self.ranges().get(index));
+        marked.chain(self.cursor.pick(self.ranges()).filter(|_| self.marked.is_empty())).collect()
+    }
+
+    fn chosen_ranges(&self) -> Vec<StreamRange> {
+        self.chosen().into_iter().map(Gap::range).collect()
+    }
+
+    fn rule(&mut self) -> Wish {
+        let (table, search) = (self.table.clone(), self.search.clone());
+        Wish::Run(Request::Rule { table, search, ranges: self.chosen_ranges(), reason: self.reason.take() })
+    }
+
+    fn confirm(&self, title: &str, consequence: &str, environment: &Environment) -> Wish {
+        let lines = vec![format!("{}: {consequence}", some_of(self.chosen_ranges()))];
+        Wish::Ask(Dialog::confirm_write(Topic::Ruling, title, lines, &self.table, environment))
+    }
+
+    fn overview(&self, gaps: &Gaps, width: u16, look: &Look) -> (String, Prose) {
+        let (theme, selected, mut prose) = (look.theme, self.cursor.pick(&gaps.ranges), Prose::new(width));
+        let troubled = gaps.open_ids() > 0 || gaps.duplicate_ids > 0;
+        let (mark, style) = if troubled { ("!", theme.warning) } else { ("✓", theme.good) };
+        prose.marked(mark, &gaps.summary(), style);
+        let stream = selected.map(|gap| &gap.stream).or(gaps.spans.keys().next());
+        if let Some((stream, span)) = stream.and_then(|stream| gaps.spans.get_key_value(stream)) {
+            let holes = gaps.ranges.iter().filter(|gap| gap.stream == *stream);
+            id_strip(&mut prose, *span, holes, selected.map(|gap| gap.ids), theme);
+        }
+        if !gaps.duplicates.is_empty() {
+            let repeats =
+                gaps.duplicates.iter().map(|repeat| format!("{} ({})", count(repeat.id), plural(repeat.rows, "row")));
+            prose.marked("!", &format!("Repeated: {}", some_of(repeats)), theme.warning);
+        }
+        gaps.findings.iter().for_each(|finding| prose.finding(finding, theme));
+        let of = stream
+            .filter(|stream| !stream.is_whole_table())
+            .map(|stream| format!(" of {}={stream}", gaps.by.join(",")));
+        (format!("IDs{}", of.unwrap_or_default()), prose)
     }
 }
 
 impl Screen for GapList {
     fn start(&mut self) -> Option<Request> {
         self.gaps = None;
-        Some(Request::Gaps(self.request.clone()))
+        self.search.window = Window::parse(&self.window, Timestamp::now()).unwrap_or(self.search.window);
+        Some(Request::Gaps(self.table.clone(), self.search.clone()))
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
-        if let Answer::Gaps(gaps) = answer {
-            self.gaps = Some(gaps);
+        match answer {
+            Answer::Gaps(gaps) => (self.gaps, self.marked) = (Some(gaps), BTreeSet::new()),
+            Answer::Done(remark) => return Some(Wish::Say(remark)),
+            _ => {}
         }
         None
     }
 
     fn offers(&self) -> Vec<Action> {
-        match &self.gaps {
-            Some(gaps) if !gaps.ranges.is_empty() => {
-                vec![Action::Load, Action::Copy, Action::ChooseId, Action::Back, Action::Refresh]
-            }
-            _ => vec![Action::ChooseId, Action::Back, Action::Refresh],
+        let mut offers = Vec::new();
+        if let Some(gaps) = self.gaps.as_ref().filter(|gaps| gaps.complete && !gaps.ranges.is_empty()) {
+            let chosen = self.chosen();
+            let any = |status: Status| chosen.iter().any(|gap| gap.status == status);
+            offers.extend(match self.marked.is_empty() {
+                true => (gaps.replayable_ids > 0).then_some(Action::ReplayAll),
+                false => any(Status::Replayable).then_some(Action::ReplayMarked),
+            });
+            let all_accepted = chosen.iter().all(|gap| gap.status == Status::Accepted);
+            offers.extend([Action::Mark, if all_accepted { Action::Reopen } else { Action::Accept }]);
+            offers.extend([Action::Window, Action::Copy, Action::Save]);
+        } else {
+            offers.push(Action::Window);
         }
+        offers.extend([Action::Back, Action::Calendar, Action::ChooseId, Action::Streams, Action::Refresh]);
+        offers
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
+        let ask = |topic: Topic, title: &str, why: &str, text: &str| Wish::Ask(Dialog::text(topic, title, why, text));
         Some(match action {
             Action::Move(motion) => {
-                self.cursor.go(motion, self.gaps.as_ref()?.ranges.len());
+                self.cursor.go(motion, self.ranges().len());
+                return None;
+            }
+            Action::Mark => {
+                if !self.marked.remove(&self.cursor.index()) {
+                    self.marked.insert(self.cursor.index());
+                }
+                self.cursor.go(Motion::Down, self.ranges().len());
+                return None;
+            }
+            Action::Back if !self.marked.is_empty() => {
+                self.marked.clear();
                 return None;
             }
             Action::Back => Wish::Close,
-            Action::Load => LoadForm::new(Some(self.request.table.clone()), None).show(),
-            Action::Copy => Wish::Copy(self.gaps.as_ref()?.ranges.iter().map(|gap| format!("{}\n", gap.ids)).collect()),
-            Action::ChooseId => Wish::Ask(Dialog::text(
-                Topic::Columns,
-                "ID column",
-                "A column of whole numbers that count up by one.",
-                "",
-            )),
+            Action::ReplayAll => LoadForm::replay(Some(self.table.clone()), self.search.clone()).inspect_at_once(),
+            Action::ReplayMarked => {
+                let search = Search { ranges: self.chosen_ranges(), window: Window::default(), ..self.search.clone() };
+                LoadForm::replay(Some(self.table.clone()), search).inspect_at_once()
+            }
+            Action::Accept => {
+                let why =
+                    format!("Why will {} never come? The ledger keeps your answer.", some_of(self.chosen_ranges()));
+                ask(Topic::Reason, "Accept as missing", &why, "")
+            }
+            Action::Reopen => {
+                self.reason = None;
+                self.confirm("Reopen?", "these IDs will alert again, and can be replayed.", environment)
+            }
+            Action::Copy => {
+                let listed = if self.marked.is_empty() { self.ranges().iter().collect() } else { self.chosen() };
+                Wish::Copy(listed.iter().map(|gap| format!("{}\n", gap.range())).collect())
+            }
+            Action::Save => {
+                let name = format!("{}-gaps.csv", self.table.name.replace('/', "_"));
+                ask(Topic::Path, "Save the list", "The name of a new CSV file.", &name)
+            }
+            Action::Window => ask_window(&self.window),
+            Action::Calendar => Wish::Push(Box::new(Completeness::new(self.table.clone()))),
+            Action::ChooseId => ask(Topic::Columns, "ID column", "A column of whole numbers that count up by one.", ""),
+            Action::Streams => {
+                let why = "The columns within whose values the ID counts up, with commas between them.";
+                ask(Topic::Streams, "Streams", why, &self.search.names.by.join(","))
+            }
             _ => return None,
         })
     }
 
-    fn reply(&mut self, _: Topic, text: &str) -> Option<Wish> {
-        self.request.id = Some(text.trim().to_owned()).filter(|name| !name.is_empty());
+    fn reply(&mut self, topic: Topic, text: &str, environment: &Environment) -> Option<Wish> {
+        let text = text.trim();
+        match topic {
+            Topic::Reason | Topic::Path if text.is_empty() => return None,
+            Topic::Path => return Some(Wish::Run(Request::SaveGaps(self.gaps.clone()?, text.into()))),
+            Topic::Reason => {
+                self.reason = Some(text.into());
+                let consequence = "these IDs will no longer alert, and are never replayed.";
+                return Some(if environment.protected {
+                    self.confirm("Accept?", consequence, environment)
+                } else {
+                    self.rule()
+                });
+            }
+            Topic::Ruling => return Some(self.rule()),
+            Topic::Window => match Window::parse(text, Timestamp::now()) {
+                Ok(_) => self.window = text.into(),
+                Err(mistake) => return Some(Wish::Say(mistake.message)),
+            },
+            Topic::Streams => self.search.names.by = names(text),
+            _ => self.search.names.id = names(text).pop(),
+        }
         self.start().map(Wish::Run)
     }
 
     fn heading(&self) -> (String, String) {
-        (self.request.table.to_string(), self.gaps.as_ref().map(|gaps| format!("by {}", gaps.id)).unwrap_or_default())
+        let summary = self.gaps.as_ref().map(|gaps| match gaps.files_listed {
+            _ if !gaps.complete => "files not searched yet".into(),
+            0 => "the table alone".into(),
+            files => format!("{} searched", plural(files, "file")),
+        });
+        let by = self.gaps.as_ref().map(|gaps| format!(" · {}", gaps.id)).unwrap_or_default();
+        (format!("{}{by} {}", self.table, self.search.window.describe()), summary.unwrap_or_default())
     }
 
     fn is_blank(&self) -> bool {
@@ -108,30 +219,61 @@ impl Screen for GapList {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let Some(gaps) = &self.gaps else { return };
-        let theme = look.theme;
-        let mut prose = Prose::new(area.width - 2);
-        let (mark, style) = if gaps.missing_ids + u128::from(gaps.duplicate_ids) > 0 {
-            ("!", theme.warning)
-        } else {
-            ("✓", theme.good)
-        };
-        prose.marked(mark, &gaps.summary(), style);
-        if let Some(span) = gaps.span {
-            strip(&mut prose, gaps, span, self.cursor.pick(&gaps.ranges).map(|gap| gap.ids), theme);
+        let (theme, (title, overview)) = (look.theme, self.overview(gaps, area.width - 2, look));
+        let mut files = Prose::new(area.width - 2);
+        for file in self.cursor.pick(&gaps.ranges).iter().flat_map(|gap| &gap.files).take(20) {
+            let path = gaps.sources.iter().find_map(|source| file.below(source));
+            files.text(path.unwrap_or(file.as_str()), ratatui::style::Style::new());
         }
-        let [top, bottom] = Layout::vertical([Constraint::Length(prose.height() + 2), Constraint::Fill(1)]).areas(area);
-        let inner = panel(frame, top, "IDs", false, theme);
-        prose.draw(frame, inner);
+        let heights = [
+            Constraint::Length((overview.height() + 2).min(area.height / 2)),
+            Constraint::Fill(1),
+            Constraint::Length(if files.height() > 0 { (files.height() + 2).min(area.height / 4) } else { 0 }),
+        ];
+        let [top, middle, bottom] = Layout::vertical(heights).areas(area);
+        let inner = panel(frame, top, &title, false, theme);
+        overview.draw(frame, inner);
+        let held_by = self.cursor.pick(&gaps.ranges).map_or(0, |gap| gap.files.len());
+        let inner = panel(frame, bottom, &format!("In {}", plural(held_by, "file")), false, theme);
+        files.draw(frame, inner);
+
+        let skipped = usize::from(gaps.by.is_empty());
+        let columns = [
+            Column::Text(""),
+            Column::Text("stream"),
+            Column::Number("first", 7),
+            Column::Number("last", 7),
+            Column::Number("missing", 7),
+            Column::Text("status"),
+            Column::Text("files or reason"),
+        ];
+        let columns = [&columns[..1], &columns[1 + skipped..]].concat();
+        let marks = if self.marked.is_empty() { String::new() } else { format!(" · {} marked", self.marked.len()) };
+        let empty = match gaps.files_listed {
+            0 => "None. Without a source, a missing first or last file cannot be seen.",
+            _ => "None. The table has every ID that the files have.",
+        };
         let list = List {
-            title: "Missing ranges",
-            columns: &[Column::Number("first", 12), Column::Number("last", 12), Column::Number("missing", 12)],
+            title: &format!("Missing ranges{marks}"),
+            columns: &columns,
             length: gaps.ranges.len(),
             focused: true,
-            empty: "None. IDs below the lowest or above the highest cannot be missed from the table alone.",
+            empty,
         };
-        list.draw(frame, bottom, &mut self.cursor, theme, |index| {
-            let ids = gaps.ranges[index].ids;
-            Row::plain(vec![count(ids.first), count(ids.last), count(ids.size())])
+        list.draw(frame, middle, &mut self.cursor, theme, |index| {
+            let gap = &gaps.ranges[index];
+            let (mark, style) = gap_look(gap.status, theme);
+            let mut cells = vec![
+                if self.marked.contains(&index) { "●" } else { " " }.into(),
+                gap.stream.to_string(),
+                count(gap.ids.first),
+                count(gap.ids.last),
+                count(gap.ids.size()),
+                format!("{mark} {}", gap.status.word()),
+                gaps.remark(gap),
+            ];
+            cells.drain(1..1 + skipped);
+            Row { cells, style }
         });
     }
 }

@@ -116,7 +116,7 @@ impl Screen for LengthChart {
         None
     }
 
-    fn reply(&mut self, topic: Topic, text: &str) -> Option<Wish> {
+    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<Wish> {
         if topic == Topic::Filter {
             self.filter = text.into();
             return None;

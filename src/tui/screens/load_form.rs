@@ -12,6 +12,7 @@ use crate::model::names::TableRef;
 use crate::model::rules::Choices;
 use crate::model::spec::TableSpec;
 use crate::model::text::{fit, fit_end};
+use crate::ops::gaps::Search;
 use crate::ops::load::LoadRequest;
 use crate::ops::tables::Description;
 use crate::tui::app::Environment;
@@ -42,11 +43,18 @@ pub struct LoadForm {
     source: Option<String>,
     /// Where the form was opened from, by which its table may be found.
     origin: Option<Location>,
+    /// For a replay, where to look. It takes the place of `source`, the mode and the key.
+    replay: Option<Search>,
     choices: Choices,
     exclude: String,
     described: Option<Box<Description>>,
     mistake: Option<String>,
     cursor: Cursor,
+}
+
+/// Column names as they are typed, with commas between them.
+pub fn names(text: &str) -> Vec<String> {
+    text.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
 }
 
 fn turned<C: Choice>(current: C, forward: bool) -> C {
@@ -64,12 +72,22 @@ impl LoadForm {
             table,
             source: source.as_ref().map(Location::to_string),
             origin: source,
+            replay: None,
             choices: Choices::default(),
             exclude: String::new(),
             described: None,
             mistake: None,
             cursor: Cursor::default(),
         }
+    }
+
+    pub fn replay(table: Option<TableRef>, search: Search) -> Self {
+        let origin = search.sources.first().map(|source| Location::local(source));
+        Self { origin, replay: Some(search), ..Self::new(table, None) }
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        FIELDS.into_iter().filter(|field| self.replay.is_none() || !matches!(field, Field::Mode | Field::Key)).collect()
     }
 
     pub fn show(self) -> Wish {
@@ -98,7 +116,10 @@ impl LoadForm {
             ..LoadRequest::new(self.table.clone()?)
         };
         match self.exclude.split_whitespace().map(str::parse).collect() {
-            Ok(exclusions) => request.selection.exclusions = exclusions,
+            Ok(exclusions) => match self.replay.clone() {
+                Some(search) => request.replay = Some(Search { exclusions, ..search }),
+                None => request.selection.exclusions = exclusions,
+            },
             Err(mistake) => {
                 self.mistake = Some(format!("{mistake}"));
                 return None;
@@ -160,7 +181,10 @@ impl LoadForm {
                 self.table.as_ref().map_or(open("not chosen yet"), |table| (table.to_string(), String::new())),
             ),
             Field::Source => {
-                let value = self.source.clone().map(|source| (source, String::new()));
+                let searched = self.replay.as_ref().map_or(&[][..], |search| &search.sources);
+                let more = searched.iter().skip(1).count();
+                let remark = if more > 0 { format!("and {more} more") } else { String::new() };
+                let value = searched.first().or(self.source.as_ref()).map(|source| (source.clone(), remark));
                 (
                     "Source",
                     value
@@ -210,9 +234,11 @@ impl Screen for LoadForm {
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         self.mistake = None;
-        let field = FIELDS[self.cursor.index()];
-        let lacks_source =
-            self.source.is_none() && self.described.is_some() && self.spec().is_none_or(|spec| spec.source.is_none());
+        let field = *self.cursor.pick(&self.fields())?;
+        let lacks_source = self.source.is_none()
+            && self.replay.as_ref().is_none_or(|search| search.sources.is_empty())
+            && self.described.is_some()
+            && self.spec().is_none_or(|spec| spec.source.is_none());
         match action {
             Action::Inspect if self.table.is_none() => self.change(Field::Table, true),
             Action::Inspect if lacks_source => self.change(Field::Source, true),
@@ -220,21 +246,21 @@ impl Screen for LoadForm {
             Action::Change | Action::Move(Motion::Right) => self.change(field, true),
             Action::Move(Motion::Left) => self.change(field, false),
             Action::Move(motion) => {
-                self.cursor.go(motion, FIELDS.len());
+                self.cursor.go(motion, self.fields().len());
                 None
             }
             _ => None,
         }
     }
 
-    fn reply(&mut self, topic: Topic, text: &str) -> Option<Wish> {
+    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<Wish> {
         let text = text.trim();
         match topic {
-            Topic::Source => self.source = Some(text.to_owned()).filter(|source| !source.is_empty()),
-            Topic::Columns => {
-                self.choices.key =
-                    text.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+            Topic::Source if let Some(search) = &mut self.replay => {
+                search.sources = Vec::from_iter((!text.is_empty()).then(|| text.into()))
             }
+            Topic::Source => self.source = Some(text.to_owned()).filter(|source| !source.is_empty()),
+            Topic::Columns => self.choices.key = names(text),
             Topic::Exclude => self.exclude = text.into(),
             _ => match text.parse() {
                 Ok(table) => {
@@ -248,7 +274,15 @@ impl Screen for LoadForm {
     }
 
     fn heading(&self) -> (String, String) {
-        ("Set up a load".into(), self.spec().map(|spec| spec.file.clone()).unwrap_or_default())
+        (
+            if self.replay.is_some() {
+                "Set up a replay: only rows whose IDs are missing go in"
+            } else {
+                "Set up a load"
+            }
+            .into(),
+            self.spec().map(|spec| spec.file.clone()).unwrap_or_default(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -257,11 +291,11 @@ impl Screen for LoadForm {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let theme = look.theme;
-        let inner = panel(frame, area, "Load", true, theme);
+        let inner = panel(frame, area, if self.replay.is_some() { "Replay" } else { "Load" }, true, theme);
         let mut prose = Prose::new(inner.width);
         let room = prose.width() - LABEL_WIDTH - 3;
         prose.gap();
-        for (index, field) in FIELDS.into_iter().enumerate() {
+        for (index, field) in self.fields().into_iter().enumerate() {
             let ((label, (value, remark)), selected) = (self.field(field), index == self.cursor.index());
             let value = if value.is_empty() { value } else { format!("{:VALUE_WIDTH$}", fit_end(&value, room)) };
             let value_style =

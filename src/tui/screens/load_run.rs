@@ -46,10 +46,13 @@ impl LoadRun {
 
     /// Where the load itself stands, as a value of `shown`.
     fn current(&self) -> usize {
-        self.report.next().unwrap_or(self.report.steps.len())
+        self.report.next().filter(|_| self.report.outcome != Outcome::Committed).unwrap_or(self.report.steps.len())
     }
 
     fn show(&mut self, step: usize) {
+        // Notify's result is part of how the load ended.
+        let is_notify = self.report.steps.get(step).is_some_and(|step| step.name == StepName::Notify);
+        let step = if is_notify && step < self.shown { step - 1 } else { step + usize::from(is_notify) };
         (self.shown, self.result, self.sql) = (step, Pager::default(), Pager::default());
         self.sql_has_focus = self
             .report
@@ -77,14 +80,10 @@ impl LoadRun {
     }
 
     fn ask_to_publish(&self, environment: &Environment) -> Dialog {
-        let mut lines = load_text::consequences(&self.report, environment);
-        let title = format!("Publish to {}?", self.report.table);
-        if !environment.protected {
-            return Dialog::confirm(Topic::Publish, &title, lines);
-        }
-        lines.extend([String::new(), format!("This environment is protected. Type {} to go on.", self.report.table)]);
-        let report = self.report.clone();
-        Dialog::confirm_by_name(Topic::Publish, &title, lines, Box::new(move |typed| report.is_named_by(typed)))
+        let (lines, title) =
+            (load_text::consequences(&self.report, environment), format!("Publish to {}?", self.report.table));
+        let table = self.report.table.parse().unwrap_or(self.request.table.clone());
+        Dialog::confirm_write(Topic::Publish, &title, lines, &table, environment)
     }
 
     fn strip(&self, look: &Look) -> Line<'static> {
@@ -98,7 +97,7 @@ impl LoadRun {
         let mut spans = Vec::new();
         for (index, (name, status)) in planned.into_iter().enumerate() {
             let (mark, style) = match status {
-                _ if self.working && index == self.current() => ("●", theme.accent),
+                _ if self.working && Some(index) == self.report.next() => ("●", theme.accent),
                 StepStatus::Done => ("✓", theme.good),
                 StepStatus::Stopped => ("✗", theme.danger),
                 StepStatus::Pending => ("○", theme.faint),
@@ -121,6 +120,11 @@ impl Screen for LoadRun {
         let Answer::Load(report) = answer else { return None };
         (self.report, self.working) = (*report, false);
         self.show(self.current());
+        // A step with no statement needs no answer.
+        let next = self.report.next().map(|next| &self.report.steps[next]);
+        if next.is_some_and(|next| next.tasks.is_empty() && self.report.error.is_none()) {
+            return Some(Wish::Run(self.advance(Vec::new())));
+        }
         matches!(self.report.outcome, Outcome::Committed | Outcome::Unknown).then_some(Wish::Changed)
     }
 
@@ -146,6 +150,9 @@ impl Screen for LoadRun {
 
     fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
         match action {
+            Action::Back | Action::BackOut if self.report.next().is_none() || self.request.replay.is_some() => {
+                return Some(Wish::Return);
+            }
             Action::Back | Action::BackOut => return Some(Wish::Close),
             // What runs has to be what is on the screen.
             Action::RunStep | Action::TryAgain | Action::Publish if self.shown != self.current() => {
@@ -167,7 +174,7 @@ impl Screen for LoadRun {
             Action::NextPane => self.sql_has_focus = !self.sql_has_focus,
             Action::Move(Motion::Left) => self.show(self.shown.saturating_sub(1).max(self.current().min(1))),
             Action::Move(Motion::Right) => {
-                self.show((self.shown + 1).min(self.current().max(self.report.steps.len() - 1)))
+                self.show((self.shown + 1).min(self.current().max(self.report.steps.len().saturating_sub(2))))
             }
             Action::Move(motion) => if self.sql_has_focus { &mut self.sql } else { &mut self.result }.scroll(motion),
             _ => {}
@@ -175,7 +182,7 @@ impl Screen for LoadRun {
         None
     }
 
-    fn reply(&mut self, topic: Topic, _: &str) -> Option<Wish> {
+    fn reply(&mut self, topic: Topic, _: &str, _: &Environment) -> Option<Wish> {
         let publishes = self.report.steps.get(self.current())?.name == StepName::Publish;
         match topic {
             // Overruling a guard under the lock must not be a way to publish without being asked.
@@ -193,7 +200,7 @@ impl Screen for LoadRun {
     }
 
     fn holds_load(&self) -> bool {
-        self.working || self.report.next().is_some_and(|next| next > 0)
+        self.report.outcome != Outcome::Committed && (self.working || self.report.next().is_some_and(|next| next > 0))
     }
 
     fn heading(&self) -> (String, String) {
@@ -216,7 +223,8 @@ impl Screen for LoadRun {
         let theme = look.theme;
         let [strip, area] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
         frame.render_widget(self.strip(look), strip);
-        let upcoming = self.report.steps.get(self.shown).filter(|step| step.name != StepName::Inspect);
+        let upcoming =
+            self.report.steps.get(self.shown).filter(|step| !matches!(step.name, StepName::Inspect | StepName::Notify));
         let side_by_side = upcoming.is_some() && area.width >= WIDE;
         let width = if side_by_side { area.width / 2 } else { area.width } - 2;
 

@@ -34,6 +34,9 @@ pub fn result(prose: &mut Prose, report: &LoadReport, shown: usize, working: boo
     if let Some(forecast) = report.forecast.as_ref().filter(|_| step.name == StepName::Publish) {
         prose.marked("→", forecast, theme.accent);
     }
+    // A step that had nothing to run was not waited at, so its predecessor's result has not been seen yet.
+    let unseen = report.steps[..shown - 1].last().filter(|_| earlier.tasks.is_empty());
+    unseen.iter().flat_map(|step| &step.results).for_each(|result| prose.marked("✓", result, theme.good));
     earlier.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
     earlier.findings.iter().for_each(|finding| prose.finding(finding, theme));
     // The values about to be cut are shown beside the SQL that cuts them.
@@ -76,7 +79,8 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
     let known = report.outcome != Outcome::Unknown;
     prose.marked(if known { "✓" } else { "?" }, &report.verdict(), if known { theme.good } else { theme.warning });
     report.error.iter().for_each(|error| prose.error(error, theme));
-    if let Some(last) = report.steps.iter().rfind(|step| step.status != StepStatus::Pending) {
+    let tried = |step: &&StepReport| step.status != StepStatus::Pending && step.name != StepName::Notify;
+    if let Some(last) = report.steps.iter().rfind(tried) {
         last.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
     }
     if let Some(path) = &report.rejects_file {
@@ -87,6 +91,11 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
     }
     report.findings.iter().for_each(|finding| prose.finding(finding, theme));
     advice(prose, report, true, theme);
+    if let Some(notification) = &report.notification {
+        prose.gap();
+        prose.text(if notification.sent { "Slack was told:" } else { "Not sent to Slack; y copies it:" }, theme.strong);
+        prose.code(&notification.text, theme.faint);
+    }
     if let Some(command) = &report.command {
         prose.gap();
         prose.text("The same load, unattended:", theme.strong);
@@ -132,6 +141,7 @@ pub fn consequences(report: &LoadReport, environment: &Environment) -> Vec<Strin
             .filter(|finding| finding.allowed)
             .map(|finding| format!("You have overruled {}.", finding.code.word())),
     );
+    lines.extend((environment.has_slack && lines.len() > 1).then(|| "Slack will be told, without any values.".into()));
     lines.extend(environment.warehouse.iter().map(|warehouse| format!("Warehouse: {warehouse}")));
     lines
 }
@@ -140,6 +150,9 @@ pub fn consequences(report: &LoadReport, environment: &Environment) -> Vec<Strin
 pub fn copyable(report: &LoadReport, shown: usize) -> String {
     match report.steps.get(shown).filter(|step| !step.sql.is_empty()) {
         Some(step) => step.sql.iter().map(|statement| format!("{statement};\n")).collect(),
+        None if let Some(notification) = report.notification.as_ref().filter(|notification| !notification.sent) => {
+            notification.text.clone()
+        }
         None => report.advice.iter().chain(&report.command).map(|line| format!("{line}\n")).collect(),
     }
 }

@@ -1,5 +1,6 @@
 //! One file for each screen.
 
+mod calendar;
 mod file;
 mod folder;
 mod gaps;
@@ -8,6 +9,7 @@ mod load_form;
 mod load_run;
 mod load_text;
 mod overview;
+mod period_files;
 mod table;
 mod table_list;
 

@@ -3,6 +3,7 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::load_form::LoadForm;
 use crate::model::names::TableRef;
@@ -63,7 +64,15 @@ impl Screen for TableDetail {
 
     fn offers(&self) -> Vec<Action> {
         match self.described {
-            Some(_) => vec![Action::Load, Action::Gaps, Action::NextPane, Action::Back, Action::Copy, Action::Refresh],
+            Some(_) => vec![
+                Action::Load,
+                Action::Gaps,
+                Action::Calendar,
+                Action::NextPane,
+                Action::Back,
+                Action::Copy,
+                Action::Refresh,
+            ],
             None => vec![Action::Back, Action::Refresh],
         }
     }
@@ -73,6 +82,7 @@ impl Screen for TableDetail {
             (Action::Back, _) => return Some(Wish::Close),
             (Action::Load, _) => return Some(LoadForm::new(Some(self.table.clone()), None).show()),
             (Action::Gaps, _) => return Some(Wish::Show(Tab::Gaps, Box::new(GapList::new(self.table.clone())))),
+            (Action::Calendar, _) => return Some(Wish::Push(Box::new(Completeness::new(self.table.clone())))),
             (Action::Copy, _) => return Some(Wish::Copy(self.table.to_string())),
             (Action::NextPane, Pane::Columns) => self.pane = Pane::Drift,
             (Action::NextPane, Pane::Drift) => self.pane = Pane::Rows,

@@ -3,6 +3,7 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
+use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::load_form::LoadForm;
 use super::table::TableDetail;
@@ -53,8 +54,8 @@ impl Screen for TableList {
     fn offers(&self) -> Vec<Action> {
         let mut offers = match (self.selected(), self.tab) {
             (None, _) => vec![],
-            (_, Tab::Gaps) => vec![Action::Open],
-            _ => vec![Action::Open, Action::Load, Action::Gaps, Action::Copy],
+            (_, Tab::Gaps) => vec![Action::Open, Action::Calendar],
+            _ => vec![Action::Open, Action::Load, Action::Gaps, Action::Calendar, Action::Copy],
         };
         offers.push(Action::Filter);
         offers.extend((!self.filter.is_empty()).then_some(Action::Back));
@@ -73,6 +74,7 @@ impl Screen for TableList {
             Action::Open | Action::Gaps => {
                 return Some(Wish::Show(Tab::Gaps, Box::new(GapList::new(self.selected()?))));
             }
+            Action::Calendar => return Some(Wish::Push(Box::new(Completeness::new(self.selected()?)))),
             Action::Load => return Some(LoadForm::new(self.selected(), None).show()),
             Action::Copy => return Some(Wish::Copy(self.selected()?.to_string())),
             _ => {}
@@ -80,7 +82,7 @@ impl Screen for TableList {
         None
     }
 
-    fn reply(&mut self, _: Topic, text: &str) -> Option<Wish> {
+    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
         self.filter = text.into();
         None
     }

@@ -4,6 +4,7 @@ mod grid;
 mod histogram;
 mod list;
 mod prose;
+mod strip;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -17,6 +18,7 @@ pub use grid::{Grid, grid_lines};
 pub use histogram::histogram;
 pub use list::{Column, Cursor, List, Row};
 pub use prose::{Pager, Prose};
+pub use strip::{gap_look, id_strip};
 
 /// Draws a titled frame, and returns the room inside it.
 pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool, theme: &Theme) -> Rect {

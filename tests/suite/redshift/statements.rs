@@ -27,6 +27,8 @@ impl Transcript<'_> {
                 (r"(dunnage_[a-z]+)_[0-9a-f]{8}", "${1}_TAG"),
                 (r"(oid|table_id|conrelid|pid|<>) (= )?\d+", "$1 ${2}N"),
                 (r"backend\(\d+\)", "backend(N)"),
+                (r"< '20(2[5-9]|[3-9]\d)[^']*'", "< 'NOW'"),
+                (r"(?s)(\.accepted VALUES \([^,]+), \d+(.*)'oncall@[^']*'", "$1, N$2'OPERATOR'"),
                 (
                     r"(?s)(INSERT INTO \S+\.loads\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage load .*'\nFROM",
                     "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
@@ -74,6 +76,16 @@ fn each_has_a_snapshot() {
     record("append", &["load $t --yes"]);
     record("merge", &["load $t --from @keys --mode merge --key id,code --yes"]);
     record("replace_partition", &["load $t --mode replace-partition --measure warehouse --yes"]);
+    site.put("more/a", notes(&[(1, "a"), (5, "b")]));
+    site.world.write("schemas/checked.yaml", "table: checked\nkey: [id]\nsequence: {id: id, time: at, by: [k]}\nsource: days\ncomplete: {every: hour, by: [k], fresh_within: 1h}\ncolumns: [{name: id, type: bigint}, {name: at, type: timestamp}, {name: k, type: char(1), accepted: [a]}]");
+    site.world.write("days/k=a/f", notes(&[(1, "a")]));
+    site.sql(
+        "CREATE TABLE checked (id bigint, at timestamp, k char(1)); INSERT INTO checked VALUES (1, '2024-02-01', 'a')",
+    );
+    site.cluster().take_statements();
+    record("gaps", &["gaps $t --accept 7..8 --reason why", "replay $t --from @more --yes"]);
+    record("check", &["check checked --since 2024-02-01 --until 2024-02-02", "check checked"]);
+    std::fs::remove_file(site.world.path("schemas/checked.yaml")).unwrap();
     record("doctor", &["doctor", "history"]);
     site.without_scratch();
     record("replace", &["load $t --mode replace --allow shrink --yes"]);

@@ -60,3 +60,12 @@ pub fn raw<T: DataType>(
     group.close().unwrap();
     writer.into_inner().unwrap()
 }
+
+pub fn times(seconds: impl IntoIterator<Item = i64>) -> ArrayRef {
+    let micros = seconds.into_iter().map(|second| second * 1_000_000);
+    Arc::new(arrow_array::TimestampMicrosecondArray::from_iter_values(micros).with_timezone("UTC"))
+}
+
+pub fn ids(ids: impl IntoIterator<Item = i64>) -> Vec<u8> {
+    parquet([("id", ints(ids))])
+}

@@ -4,6 +4,7 @@ pub mod files;
 pub mod incident;
 pub mod proxy;
 pub mod site;
+pub mod slack;
 pub mod terminal;
 mod world;
 

@@ -2,8 +2,8 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cut {
@@ -25,12 +25,18 @@ struct State {
     fault: Option<(&'static str, Cut)>,
     fired: AtomicBool,
     downloaded: AtomicUsize,
+    sent: Mutex<Vec<u8>>,
 }
 
 impl Proxy {
     pub fn new(to_port: &str, fault: Option<(&'static str, Cut)>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(State { fault, fired: AtomicBool::new(false), downloaded: AtomicUsize::new(0) });
+        let state = Arc::new(State {
+            fault,
+            fired: AtomicBool::new(false),
+            downloaded: AtomicUsize::new(0),
+            sent: Mutex::default(),
+        });
         let (port, target, shared) =
             (listener.local_addr().unwrap().port().to_string(), format!("127.0.0.1:{to_port}"), state.clone());
         std::thread::spawn(move || {
@@ -45,6 +51,11 @@ impl Proxy {
 
     pub fn has_cut(&self) -> bool {
         self.state.fired.load(SeqCst)
+    }
+
+    /// How often clients have sent this text.
+    pub fn count(&self, text: &str) -> usize {
+        String::from_utf8_lossy(&self.state.sent.lock().unwrap()).matches(text).count()
     }
 
     pub fn downloaded(&self) -> usize {
@@ -69,6 +80,7 @@ fn relay(mut client: TcpStream, mut server: TcpStream, state: Arc<State>) {
     std::thread::spawn(move || {
         let mut buffer = [0; 1 << 16];
         while let Ok(length @ 1..) = client.read(&mut buffer) {
+            state.sent.lock().unwrap().extend(&buffer[..length]);
             let is_hit = |(text, _): &(&str, Cut)| {
                 String::from_utf8_lossy(&buffer[..length]).contains(text) && !state.fired.swap(true, SeqCst)
             };

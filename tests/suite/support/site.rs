@@ -179,3 +179,18 @@ impl Drop for Site {
         }
     }
 }
+
+/// Makes each named function a test on PostgreSQL and on Redshift, with a table of these columns.
+macro_rules! on_every_warehouse {
+    ($($name:ident($columns:expr))*) => {
+        mod postgres {
+            use super::*;
+            $(#[test] fn $name() { super::$name(&Site::postgres($columns)) })*
+        }
+        mod redshift {
+            use super::*;
+            $(#[test] fn $name() { super::$name(&Site::redshift($columns)) })*
+        }
+    };
+}
+pub(crate) use on_every_warehouse;

@@ -119,12 +119,16 @@ impl Terminal {
             std::mem::replace(&mut text, self.text()) == text
         });
         text = text.replace(&world.name, "test-world");
+        for cut in 1..world.name.len() {
+            text = text.replace(&format!("…{}/", &world.name[cut..]), &format!("…{}/", &"test-world"[cut..]));
+        }
         // A title's mask is followed by as much frame as keeps the line's width.
         for (pattern, mask) in [
             (r"\d{8}-\d{6}-[0-9a-f]+-[0-9a-f]{8} ─*", "LOAD-ID "),
             (r"127\.0\.0\.1:\d{5}", "127.0.0.1:#####"),
             (r"done in \d+\.\ds ─*", "done in #.#s "),
             (r"[ \d]{3}\ds ", "   #s "),
+            (r"row is \d+d old\. *", "row is #d old."),
         ] {
             let masked = |found: &Captures| format!("{mask:─<width$}", width = found[0].chars().count());
             text = Regex::new(pattern).unwrap().replace_all(&text, masked).into_owned();

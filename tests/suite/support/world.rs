@@ -172,6 +172,13 @@ impl World {
         std::fs::write(self.path(relative), contents).unwrap();
     }
 
+    /// A local file that was written this many hours ago.
+    pub fn write_aged(&self, relative: &str, contents: impl AsRef<[u8]>, hours: u64) {
+        self.write(relative, contents);
+        let written = std::time::SystemTime::now() - std::time::Duration::from_hours(hours);
+        std::fs::File::open(self.path(relative)).unwrap().set_modified(written).unwrap();
+    }
+
     pub fn put(&self, key: &str, contents: impl Into<Vec<u8>>) {
         RUNTIME.block_on(S3.put_object().bucket(&self.name).key(key).body(contents.into().into()).send()).unwrap();
     }
@@ -225,7 +232,11 @@ impl Run {
         };
         let all = format!("{}{}", run.stdout, run.stderr);
         assert!(
-            !all.contains("panicked") && !all.contains(PASSWORD) && !all.contains(SECRET_KEY) && !all.contains('\x1b'),
+            !all.contains("panicked")
+                && !all.contains(PASSWORD)
+                && !all.contains(SECRET_KEY)
+                && !all.contains(super::slack::SECRET_PATH)
+                && !all.contains('\x1b'),
             "{all}"
         );
         run
@@ -273,6 +284,20 @@ impl Run {
         );
         assert_eq!(report["rows_read"], counts.iter().sum::<u64>());
         self
+    }
+
+    /// A `gaps` report's ranges, each as `[STREAM:]FIRST..LAST STATUS [FILE]…`.
+    #[track_caller]
+    pub fn ranges(&self) -> Vec<String> {
+        let describe = |range: &Value| {
+            let stream = range["stream"].as_array().map(|values| format!("{}:", values[0].as_str().unwrap_or("NULL")));
+            let files = range["files"].as_array().unwrap().iter();
+            let files: String =
+                files.map(|file| format!(" {}", file.as_str().unwrap().rsplit('/').next().unwrap())).collect();
+            let status = range["status"].as_str().unwrap();
+            format!("{}{}..{} {status}{files}", stream.unwrap_or_default(), range["first"], range["last"])
+        };
+        self.json()["ranges"].as_array().unwrap_or_else(|| panic!("{self:?}")).iter().map(describe).collect()
     }
 
     #[track_caller]

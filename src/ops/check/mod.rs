@@ -1,0 +1,156 @@
+//! `check`: every question that can be asked of a table from its schema file. It only reads.
+
+pub mod calendar;
+mod digest;
+mod partitions;
+mod rows;
+
+use serde::Serialize;
+
+pub use digest::{announce, webhook};
+
+use super::tables::{Description, describe_in};
+use super::{Context, Job};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::TableRef;
+use crate::model::spec::TableSpec;
+use crate::model::table::Table;
+use crate::model::text::plural;
+use crate::model::window::Window;
+use crate::warehouse::Purpose;
+
+/// Worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// The check itself could not be made.
+    Error,
+    Failed,
+    Warning,
+    Ok,
+    /// There was nothing to hold the table to.
+    Skipped,
+}
+
+impl Status {
+    pub fn mark(self) -> &'static str {
+        ["?", "✗", "!", "✓", "·"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    pub table: String,
+    pub name: &'static str,
+    pub status: Status,
+    pub message: String,
+    /// Commands that would put it right, or SQL that shows the rows.
+    pub fix: Vec<String>,
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Checks {
+    pub checks: Vec<Check>,
+    #[serde(flatten)]
+    pub window: Window,
+}
+
+impl Checks {
+    pub fn count(&self, status: Status) -> usize {
+        self.checks.iter().filter(|check| check.status == status).count()
+    }
+
+    pub fn summary(&self) -> String {
+        let counts = [(Status::Failed, "failed"), (Status::Error, "could not be made"), (Status::Warning, "warned")];
+        let counts = counts.into_iter().filter(|(status, _)| self.count(*status) > 0);
+        let bad: Vec<String> = counts.map(|(status, word)| format!("{} {word}", self.count(status))).collect();
+        let made = plural(self.checks.len() - self.count(Status::Skipped), "check");
+        if bad.is_empty() { format!("{made} passed") } else { format!("of {made}, {}", bad.join(", ")) }
+    }
+
+    /// Only being interrupted stops the other checks.
+    fn note(&mut self, table: String, name: &'static str, outcome: Result<Answer>) -> Result<()> {
+        self.checks.push(match outcome {
+            Ok(Answer { status, message, fix }) => Check { table, name, status, message, fix, failure: None },
+            Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+            Err(failure) => {
+                let (message, fix) = (failure.message.clone(), failure.hint.iter().cloned().collect());
+                Check { table, name, status: Status::Error, message, fix, failure: Some(failure) }
+            }
+        });
+        Ok(())
+    }
+}
+
+struct Answer {
+    status: Status,
+    message: String,
+    fix: Vec<String>,
+}
+
+impl Answer {
+    fn new(status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), fix: Vec::new() }
+    }
+
+    fn fixed_by(self, fix: impl IntoIterator<Item = String>) -> Self {
+        Self { fix: fix.into_iter().collect(), ..self }
+    }
+}
+
+/// One table being checked. Each question opens a session of its own, since some read files for long.
+struct Subject<'a> {
+    context: &'a Context,
+    described: &'a Description,
+    table: &'a Table,
+    spec: Option<&'a TableSpec>,
+    window: Window,
+    job: &'a Job,
+}
+
+impl Subject<'_> {
+    fn command<const N: usize>(&self, verb: &str, flags: [&str; N]) -> String {
+        self.context.command(verb, self.table.name(), flags.map(String::from))
+    }
+}
+
+/// Without `tables`, all that have a schema file.
+pub async fn check(context: &Context, tables: &[TableRef], window: Window, job: &Job) -> Result<Checks> {
+    let (mut checks, mut tables) = (Checks { window, ..Checks::default() }, tables.to_vec());
+    if tables.is_empty() {
+        for spec in context.settings.schemas.all()? {
+            match spec {
+                Ok(spec) => tables.push(spec.table),
+                Err(failure) => checks.note(String::new(), "schema-file", Err(failure))?,
+            }
+        }
+        if tables.is_empty() && checks.checks.is_empty() {
+            return Err(Error::usage("usage", "there are no schema files, so there is nothing to check")
+                .hint("Name a table, or run this where dunnage.yaml and its schemas folder are."));
+        }
+    }
+    for named in &tables {
+        job.doing(format!("Checking {named}"));
+        let described = match describe_in(context, &context.connect(Purpose::Read, job).await?, named).await {
+            Ok(described) => described,
+            Err(failure) => {
+                checks.note(named.to_string(), "table", Err(failure))?;
+                continue;
+            }
+        };
+        let (table, spec) = (&described.table, described.spec.as_ref());
+        let subject = Subject { context, described: &described, table, spec, window, job };
+        let mut note =
+            |name: &'static str, outcome: Result<Answer>| checks.note(table.name().to_string(), name, outcome);
+        note("schema-drift", Ok(subject.drift()))?;
+        note("freshness", subject.freshness().await)?;
+        note("completeness", subject.completeness().await)?;
+        note("partitions", subject.partitions().await)?;
+        note("gaps", subject.gaps().await)?;
+        note("duplicate-keys", subject.duplicate_keys().await)?;
+        note("accepted-values", subject.accepted_values().await)?;
+    }
+    Ok(checks)
+}

@@ -1,0 +1,72 @@
+//! Reading a few of a table's columns from files, as a load would convert them. What a load could
+//! not convert is NULL here.
+
+use super::scan::Part;
+use crate::formats::conform::{Cells, Conformed, Cut, Policy, conform};
+use crate::model::error::{Error, Result};
+use crate::model::ids::IdRange;
+use crate::model::mapping::{Mapping, Origin};
+use crate::model::rules::{Choices, Rules};
+use crate::model::table::Table;
+
+/// The table's types alone, without the schema file's opinions on values.
+pub fn plain_rules(table: &Table) -> Result<Rules> {
+    Rules::resolve(table.clone(), None, &Choices::default())
+}
+
+pub struct Columns<'a> {
+    part: &'a Part,
+    rules: &'a Rules,
+    mapping: Mapping,
+}
+
+pub struct Rows<'a> {
+    columns: &'a Columns<'a>,
+    conformed: Conformed,
+}
+
+impl<'a> Columns<'a> {
+    /// Fails if the file lacks one of the `needed` columns.
+    pub fn of(part: &'a Part, rules: &'a Rules, needed: &[usize], optional: Option<usize>) -> Result<Self> {
+        let mut mapping = Mapping::new(rules, &part.file.columns, &part.file.object.location);
+        mapping.inputs.retain(|target, _| needed.contains(target) || optional == Some(*target));
+        mapping.folders.clear();
+        match needed.iter().find(|target| !mapping.inputs.contains_key(target)) {
+            Some(&lacking) => Err(Error::failed(
+                "missing-column",
+                format!("{} supplies no column {}", part.file.object.location, rules.column(lacking).name),
+            )),
+            None => Ok(Self { part, rules, mapping }),
+        }
+    }
+
+    /// What the footer says of a column's lowest and highest value.
+    pub fn stated_span(&self, column: usize) -> Option<IdRange> {
+        match self.mapping.inputs.get(&column)? {
+            Origin::File(source, _) => self.part.file.stated_span(self.part.group, *source),
+            Origin::Folder(_) => None,
+        }
+    }
+
+    pub fn read(&self, mut each: impl FnMut(&Rows) -> Result<()>) -> Result<()> {
+        self.part.read(&self.mapping.file_columns(), |batch, first| {
+            let conformed = conform(batch, first, &self.mapping, Policy { rules: self.rules, cut: Cut::Nothing })?;
+            each(&Rows { columns: self, conformed })
+        })
+    }
+}
+
+impl Rows<'_> {
+    pub fn count(&self) -> usize {
+        self.conformed.places.len()
+    }
+
+    pub fn cells(&self, column: usize) -> Option<Cells<'_>> {
+        let at = self.columns.mapping.inputs.keys().position(|target| *target == column)?;
+        Some(Cells { array: &self.conformed.columns[at], ty: &self.columns.rules.column(column).ty })
+    }
+
+    pub fn all_cells(&self, columns: &[usize]) -> Vec<Cells<'_>> {
+        columns.iter().filter_map(|&column| self.cells(column)).collect()
+    }
+}

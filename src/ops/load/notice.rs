@@ -1,0 +1,49 @@
+//! What Slack is told about a load. It names tables, columns, files and counts, and never a value.
+
+use super::report::{LoadReport, Outcome};
+use crate::model::error::ErrorKind;
+use crate::model::text::{count, plural};
+
+/// The server's own words can quote a row, and a parser's a record.
+const MAY_QUOTE_VALUES: [&str; 5] = ["warehouse", "unique-violation", "copy", "unreadable-file", "internal"];
+
+/// `None` for a load that went in just as it came, which is no news.
+pub fn lines(report: &LoadReport) -> Option<Vec<String>> {
+    let mut lines = vec![report.verdict()];
+    for trim in report.trimmed.iter().filter(|_| report.outcome == Outcome::Committed) {
+        lines.push(format!(
+            "Column {}: {} trimmed to the limit of {}; the longest value had {}.",
+            trim.column,
+            plural(trim.rows, "row"),
+            plural(trim.limit, trim.unit.noun()),
+            count(trim.longest)
+        ));
+    }
+    for finding in &report.findings {
+        let code = finding.code.word();
+        if finding.refuses() || finding.allowed || ["rejected", "nulled", "nul-stripped"].contains(&code) {
+            // A finding's later lines are its examples.
+            let (summary, allowed) = (finding.message.lines().next()?, if finding.allowed { ", allowed" } else { "" });
+            lines.push(format!("{} {summary} [{code}{allowed}]", finding.severity.mark()));
+            lines.extend(finding.refuses().then(|| finding.to_error().hint).flatten());
+        }
+    }
+    match report.error.as_ref().filter(|error| error.kind != ErrorKind::Refused) {
+        Some(error) if MAY_QUOTE_VALUES.contains(&error.code) => {
+            lines.push(format!("✗ It failed [{}]. The cause may quote data, so is only in the job's log.", error.code))
+        }
+        Some(error) => {
+            lines.push(format!("✗ {} [{}]", error.message.lines().next()?, error.code));
+            lines.extend(error.hint.iter().flat_map(|hint| hint.lines()).map(String::from));
+        }
+        None if lines.len() == 1 => return None,
+        None => {}
+    }
+    lines.extend(report.rejects_file.iter().map(|path| format!("Rejects: {}", path.display())));
+    if !report.advice.is_empty() {
+        lines.push("The lasting fix, for a person to run:".into());
+        lines.extend(report.advice.iter().cloned());
+    }
+    lines.extend(report.load_id.iter().zip(&report.command).map(|(id, command)| format!("Load {id}: {command}")));
+    Some(lines)
+}

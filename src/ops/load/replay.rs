@@ -1,0 +1,65 @@
+//! A replay's Inspect begins here: its objects are those that hold missing IDs, and only those rows go in.
+
+use std::sync::Arc;
+
+use super::pin::Pinned;
+use super::request::LoadRequest;
+use crate::lake::Listing;
+use crate::model::error::{Error, Result};
+use crate::model::finding::Finding;
+use crate::model::gaps::Status;
+use crate::model::mode::Mode;
+use crate::model::rules::{Choices, Rules};
+use crate::model::sequence::{Sequence, Wanted};
+use crate::model::text::{plural, some_of};
+use crate::ops::gaps::{self, Gaps, Search};
+use crate::ops::tables::Description;
+use crate::ops::{Context, Job};
+
+/// The sequence is the key, so that under the lock only IDs that are still missing are written.
+pub fn choices(described: &Description, request: &LoadRequest, search: &Search) -> Result<Choices> {
+    let sequence = Sequence::resolve(&described.table, described.spec.as_ref(), &search.names)?;
+    Ok(Choices { mode: Some(Mode::Replay), key: described.table.names(&sequence.key()), ..request.choices.clone() })
+}
+
+/// Returns what to say of the search, too.
+pub async fn pin(
+    context: &Context,
+    described: &Description,
+    search: &Search,
+    rules: &mut Rules,
+    job: &Job,
+) -> Result<(Pinned, String, Vec<Finding>)> {
+    let stated = described.spec.as_ref().and_then(|spec| spec.source.clone());
+    // Naming the source makes a failure to list it an error, where `gaps` alone would carry on.
+    let sources = if search.sources.is_empty() { stated.into_iter().collect() } else { search.sources.clone() };
+    let found = gaps::survey(context, described, &Search { sources, ..search.clone() }, job, drop).await?;
+    if found.roots.is_empty() {
+        return Err(Error::usage("no-source", format!("there is no source to replay {} from", found.gaps.table))
+            .hint("Name one with --from, or with `source:` in the table's schema file."));
+    }
+    if let Some(unreadable) = found.gaps.findings.iter().find(|finding| finding.code.word() == "unreadable-file")
+        && found.objects.is_empty()
+        && found.gaps.with(Status::Unchecked).next().is_some()
+    {
+        return Err(Error { hint: unreadable.hint.clone(), ..Error::failed("unreadable-file", &unreadable.message) });
+    }
+    // Accepted rows may have been removed on purpose, so not knowing of them is no reason to put them back.
+    if let Some(blind) = found.gaps.findings.iter().find(|finding| finding.code.word() == "ledger-permission") {
+        return Err(Error { hint: blind.hint.clone(), ..Error::failed("ledger-permission", &blind.message) });
+    }
+    rules.only = Some(Arc::new(Wanted { sequence: found.sequence, ids: found.replayable }));
+    let listing = Listing { objects: found.objects, ..Listing::default() };
+    let mut summary = found.gaps.summary();
+    summary[..1].make_ascii_uppercase();
+    Ok((Pinned { roots: found.roots, listing, expected: Vec::new() }, summary, left_missing(found.gaps)))
+}
+
+fn left_missing(gaps: Gaps) -> Vec<Finding> {
+    let left = [(Status::Absent, "they are in no file searched"), (Status::Unchecked, "their file was not found")];
+    let left = left.into_iter().filter(|(status, _)| gaps.with(*status).next().is_some()).map(|(status, why)| {
+        let (ids, ranges) = (plural(gaps.ids_with(status), "ID"), some_of(gaps.with(status).map(|gap| gap.range())));
+        Finding::warning("still-missing", format!("{ids} will stay missing, as {why}: {ranges}"))
+    });
+    left.chain(gaps.findings.iter().cloned()).collect()
+}

@@ -1,0 +1,158 @@
+//! Questions about a table's rows: which IDs it has, and how its rows are spread. They only read.
+
+use jiff::Timestamp;
+
+use super::quote::{self, list};
+use super::writer::where_all;
+use crate::model::ids::IdRange;
+use crate::model::periods::Every;
+use crate::model::sequence::{Sequence, Stream};
+use crate::model::table::Table;
+use crate::model::window::Window;
+use crate::sql::Syntax;
+
+/// Beyond this many, one range around them all is asked for, and the caller ignores what lies between.
+const MOST_SCOPES: usize = 200;
+const INSTANT: &str = r#"'YYYY-MM-DD"T"HH24:MI:SS"Z"'"#;
+
+fn name(table: &Table, column: usize) -> String {
+    quote::name(&table.columns[column].name)
+}
+
+/// Sessions are in UTC, so one form compares rightly with dates and with both kinds of timestamp.
+fn instant(time: Timestamp) -> String {
+    format!("'{}'::timestamp", time.strftime("%Y-%m-%d %H:%M:%S%.6f"))
+}
+
+fn during(table: &Table, time: Option<usize>, window: Window) -> Vec<String> {
+    let ends = [(">=", window.since), ("<", window.until)].into_iter();
+    ends.filter_map(|(sign, end)| Some(format!("{} {sign} {}", name(table, time?), instant(end?)))).collect()
+}
+
+fn group_by(keys: impl IntoIterator<Item = String>) -> String {
+    Some(list(keys)).filter(|keys| !keys.is_empty()).map(|keys| format!("\nGROUP BY {keys}")).unwrap_or_default()
+}
+
+/// `, a, b`: the columns that follow a query's own.
+fn spelled(syntax: &(impl Syntax + ?Sized), table: &Table, columns: &[usize]) -> String {
+    columns
+        .iter()
+        .map(|&index| format!(", {}", syntax.as_text(&name(table, index), &table.columns[index].ty)))
+        .collect()
+}
+
+fn names(table: &Table, columns: &[usize]) -> impl Iterator<Item = String> {
+    columns.iter().map(|&index| name(table, index))
+}
+
+impl<S: Syntax> SurveySql for S {}
+
+/// Where a query has streams or groups, their values are its last columns.
+pub trait SurveySql: Syntax {
+    /// For each stream, the lowest and the highest ID of the rows in `window`.
+    fn id_bounds(&self, table: &Table, sequence: &Sequence, window: Window) -> String {
+        let id = name(table, sequence.id);
+        format!(
+            "SELECT min({id}), max({id}){} FROM {}{}{}",
+            spelled(self, table, &sequence.by),
+            quote::table(table.name()),
+            where_all([format!("{id} IS NOT NULL")].into_iter().chain(during(table, sequence.time, window))),
+            group_by(names(table, &sequence.by))
+        )
+    }
+
+    /// Stream by stream and in order, each ID that does not follow its predecessor by one: the
+    /// predecessor (NULL for the first) and the ID. A stream's last row holds its highest ID and NULL.
+    fn breaks(&self, table: &Table, sequence: &Sequence, scopes: &[(&Stream, IdRange)]) -> String {
+        let (from, id) = (quote::table(table.name()), name(table, sequence.id));
+        let between = |IdRange { first, last }: IdRange| format!("{id} BETWEEN {first} AND {last}");
+        let scope = |&(stream, ids): &(&Stream, IdRange)| {
+            let equal = names(table, &sequence.by).zip(&stream.0).map(|(column, value)| match value {
+                Some(value) => format!("{column} = {} AND ", self.literal(value)),
+                None => format!("{column} IS NULL AND "),
+            });
+            equal.collect::<String>() + &between(ids)
+        };
+        let filter = match scopes.iter().map(|(_, ids)| *ids).reduce(IdRange::hull) {
+            Some(hull) if scopes.len() > MOST_SCOPES => between(hull),
+            _ => scopes.iter().map(scope).collect::<Vec<String>>().join(" OR "),
+        };
+        let by = list(names(table, &sequence.by));
+        let (partition, carried) =
+            if by.is_empty() { Default::default() } else { (format!("PARTITION BY {by} "), format!(", {by}")) };
+        let streams = spelled(self, table, &sequence.by);
+        let order: String = (0..sequence.by.len()).map(|nth| format!("{}, ", nth + 3)).collect();
+        // The CASE keeps the addition away from the one value where it would overflow.
+        format!(
+            "SELECT dunnage_before, dunnage_id{streams}
+FROM (SELECT {id} AS dunnage_id, lag({id}) OVER ({partition}ORDER BY {id}) AS dunnage_before{carried} FROM {from} WHERE {filter}) ids
+WHERE CASE WHEN dunnage_before < dunnage_id THEN dunnage_before ELSE 0 END + 1 < dunnage_id
+   OR dunnage_before = dunnage_id OR dunnage_before IS NULL
+UNION ALL SELECT max({id}), NULL{streams} FROM {from} WHERE {filter}{}
+ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
+            group_by(names(table, &sequence.by))
+        )
+    }
+
+    /// The earliest and the latest time in `window`.
+    fn time_bounds(&self, table: &Table, time: usize, window: Window) -> String {
+        let column = name(table, time);
+        format!(
+            "SELECT to_char(min({column})::timestamp, {INSTANT}), to_char(max({column})::timestamp, {INSTANT}) FROM {}{}",
+            quote::table(table.name()),
+            where_all(during(table, Some(time), window))
+        )
+    }
+
+    /// The start of a period, and a group's rows in it.
+    fn period_counts(&self, table: &Table, time: usize, every: Every, by: &[usize], window: Window) -> String {
+        let period = format!("date_trunc('{}', {}::timestamp)", every.word(), name(table, time));
+        format!(
+            "SELECT to_char({period}, {INSTANT}), count(*){} FROM {}{}{}",
+            spelled(self, table, by),
+            quote::table(table.name()),
+            where_all(during(table, Some(time), window)),
+            group_by([period.clone()].into_iter().chain(names(table, by)))
+        )
+    }
+
+    /// Each group's rows.
+    fn group_counts(&self, table: &Table, by: &[usize]) -> String {
+        let (groups, from) = (spelled(self, table, by), quote::table(table.name()));
+        format!("SELECT count(*){groups} FROM {from}{}", group_by(names(table, by)))
+    }
+
+    /// Each key that several rows in `window` have, and how many do.
+    fn repeated_keys(&self, table: &Table, key: &[usize], time: Option<usize>, window: Window) -> String {
+        format!(
+            "SELECT {}, count(*) AS dunnage_copies FROM {}{}{} HAVING count(*) > 1",
+            list(names(table, key)),
+            quote::table(table.name()),
+            where_all(during(table, time, window)),
+            group_by(names(table, key))
+        )
+    }
+
+    /// Each value that is not accepted, and how many rows in `window` have it.
+    fn unaccepted(
+        &self,
+        table: &Table,
+        column: usize,
+        accepted: &[String],
+        time: Option<usize>,
+        window: Window,
+    ) -> String {
+        let column = name(table, column);
+        let outside = format!("{column} NOT IN ({})", list(accepted.iter().map(|value| self.literal(value))));
+        format!(
+            "SELECT {column}, count(*) AS dunnage_copies FROM {}{}\nGROUP BY {column}",
+            quote::table(table.name()),
+            where_all([outside].into_iter().chain(during(table, time, window)))
+        )
+    }
+
+    /// How many results one of the last two queries has, and how many of the table's rows they stand for.
+    fn totals_of(&self, query: &str) -> String {
+        format!("SELECT count(*), coalesce(sum(dunnage_copies), 0) FROM ({query}) found")
+    }
+}

@@ -1,0 +1,224 @@
+//! A table's rows as a calendar of days or a heat map of hours, in which odd periods stand out.
+
+use jiff::Timestamp;
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::gaps::ask_window;
+use super::period_files::PeriodFiles;
+use crate::model::names::TableRef;
+use crate::model::periods::{Every, Fullness, Period, PeriodNumber};
+use crate::model::text::{age, plural, rough};
+use crate::model::window::Window;
+use crate::ops::check::calendar::{Calendar, CalendarRequest};
+use crate::tui::app::Environment;
+use crate::tui::jobs::{Answer, Request};
+use crate::tui::keymap::{Action, Motion};
+use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::theme::Theme;
+use crate::tui::widgets::{Cursor, Prose, footnote, panel};
+
+/// Leaves three cells for each hour at 80 columns.
+const ROW_LABEL: usize = 6;
+const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+
+pub struct Completeness {
+    table: TableRef,
+    every: Option<Every>,
+    window: String,
+    calendar: Option<Box<Calendar>>,
+    selected: usize,
+    rows: Cursor,
+}
+
+fn look_of(fullness: Fullness, theme: &Theme) -> (&'static str, Style) {
+    match fullness {
+        Fullness::Missing => ("✗", theme.danger.bold()),
+        Fullness::Short => ("▼", theme.warning.bold()),
+        Fullness::Doubled => ("▲", theme.warning.bold()),
+        Fullness::Usual => (" ", theme.good),
+    }
+}
+
+/// A period's column: its hour, or its weekday from Monday. 1970 began on a Thursday.
+fn column_of(every: Every, period: PeriodNumber) -> i64 {
+    (period + if every == Every::Day { 3 } else { 0 }).rem_euclid(every.cycle())
+}
+
+impl Completeness {
+    pub fn new(table: TableRef) -> Self {
+        Self { table, every: None, window: String::new(), calendar: None, selected: 0, rows: Cursor::default() }
+    }
+
+    fn periods(&self) -> &[Period] {
+        self.calendar.as_ref().map_or(&[], |calendar| &calendar.periods)
+    }
+
+    fn cell(period: &Period, most: u64, width: usize, theme: &Theme) -> (String, Style) {
+        let (mark, style) = look_of(period.fullness(), theme);
+        let text = match period.fullness() {
+            _ if width > 6 => format!("{mark}{:>5}", rough(period.rows)),
+            Fullness::Usual => ["░", "▒", "▓", "█"][(period.rows * 4 / (most + 1)) as usize].repeat(width - 1),
+            _ => mark.repeat(width - 1),
+        };
+        (text, style)
+    }
+
+    fn draw_grid(&mut self, frame: &mut Frame, area: Rect, theme: &Theme) {
+        let Some(calendar) = &self.calendar else { return };
+        let (every, periods) = (calendar.every, &calendar.periods);
+        let inner = panel(frame, area, &calendar.summary(), true, theme);
+        let Some(first) = periods.first() else { return };
+        let (mut prose, cycle) = (Prose::new(inner.width), every.cycle());
+        let width = ((prose.width() - ROW_LABEL) / cycle as usize).clamp(2, if every == Every::Day { 12 } else { 7 });
+        let heading = |column: i64| match every {
+            Every::Day => format!("{:>7}", WEEKDAYS[column as usize]),
+            Every::Hour if width > 6 => format!("{column:>7}"),
+            Every::Hour if width > 2 || column % 3 == 0 => format!(" {column}"),
+            Every::Hour => String::new(),
+        };
+        let mut headings = " ".repeat(ROW_LABEL);
+        for column in 0..cycle {
+            headings = format!("{headings:0$}{1}", ROW_LABEL + column as usize * width, heading(column));
+        }
+        prose.line(vec![Span::styled(headings, theme.faint)]);
+
+        let origin = first.number - column_of(every, first.number);
+        let row_of = |index: usize| ((periods[index].number - origin) / cycle) as usize;
+        let most = periods.iter().filter(|period| period.oddities.is_empty()).map(|period| period.rows).max();
+        let rows = row_of(periods.len() - 1) + 1;
+        self.rows.select(row_of(self.selected));
+        let shown = self.rows.window(rows, usize::from(inner.height).saturating_sub(1));
+        for start in shown.clone().map(|row| origin + row as i64 * cycle) {
+            let mut spans = vec![Span::styled(every.start(start).strftime("%b %d").to_string(), theme.faint)];
+            for number in start..start + cycle {
+                let index = usize::try_from(number - first.number).ok().filter(|&index| index < periods.len());
+                let (text, style) =
+                    index.map(|index| Self::cell(&periods[index], most.unwrap_or(0), width, theme)).unwrap_or_default();
+                let selected = index == Some(self.selected);
+                let padding = " ".repeat(width - 1 - text.chars().count());
+                let style = if selected && width > 6 { style.patch(theme.selected) } else { style };
+                spans.extend([
+                    Span::styled(if selected { "▶" } else { " " }, theme.strong),
+                    Span::styled(text, style),
+                    padding.into(),
+                ]);
+            }
+            prose.line(spans);
+        }
+        prose.draw(frame, inner);
+        let more = if shown.len() < rows { " · ↓ ↑ more" } else { "" };
+        footnote(frame, area, &format!("✗ missing  ▼ short  ▲ doubled{more}"), theme);
+    }
+}
+
+impl Screen for Completeness {
+    fn start(&mut self) -> Option<Request> {
+        self.calendar = None;
+        let window = Window::parse(&self.window, Timestamp::now()).unwrap_or_default();
+        Some(Request::Calendar(self.table.clone(), CalendarRequest { every: self.every, window, up_to_now: true }))
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        let Answer::Calendar(calendar) = answer else { return None };
+        let latest_odd = calendar.periods.iter().rposition(|period| !period.oddities.is_empty());
+        self.selected = latest_odd.unwrap_or(calendar.periods.len().saturating_sub(1));
+        self.calendar = Some(calendar);
+        None
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        let for_period: &[Action] = if self.periods().is_empty() { &[] } else { &[Action::Files, Action::NextOdd] };
+        [for_period, &[Action::Every, Action::Window, Action::Back, Action::Copy, Action::Refresh]].concat()
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        let every = self.calendar.as_ref().map(|calendar| calendar.every).or(self.every).unwrap_or(Every::Day);
+        let (count, cycle) = (self.periods().len(), every.cycle() as isize);
+        match action {
+            Action::Back => return Some(Wish::Close),
+            Action::Window => return Some(ask_window(&self.window)),
+            Action::Every => {
+                self.every = Some(if every == Every::Day { Every::Hour } else { Every::Day });
+                return self.start().map(Wish::Run);
+            }
+            Action::Files => {
+                let number = self.periods().get(self.selected)?.number;
+                return Some(Wish::Push(Box::new(PeriodFiles::new(self.table.clone(), every, number))));
+            }
+            Action::Copy => {
+                let calendar = self.calendar.as_ref()?;
+                let odd = calendar.periods.iter().flat_map(|period| calendar.describe(period));
+                return Some(Wish::Copy([calendar.summary()].into_iter().chain(odd).map(|line| line + "\n").collect()));
+            }
+            Action::NextOdd => {
+                let mut later = (1..=count).map(|step| (self.selected + step) % count);
+                self.selected = later.find(|&index| !self.periods()[index].oddities.is_empty())?;
+            }
+            Action::Move(motion) => {
+                let step = match motion {
+                    Motion::Left => -1,
+                    Motion::Right => 1,
+                    Motion::Up => -cycle,
+                    Motion::Down => cycle,
+                    Motion::PageUp => -4 * cycle,
+                    Motion::PageDown => 4 * cycle,
+                    Motion::Top => isize::MIN,
+                    Motion::Bottom => isize::MAX,
+                };
+                self.selected = self.selected.saturating_add_signed(step).min(count.saturating_sub(1));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
+        if let Err(mistake) = Window::parse(text, Timestamp::now()) {
+            return Some(Wish::Say(mistake.message));
+        }
+        self.window = text.trim().into();
+        self.start().map(Wish::Run)
+    }
+
+    fn heading(&self) -> (String, String) {
+        let of = self.calendar.as_ref().map(|calendar| {
+            let by = if calendar.by.is_empty() { String::new() } else { format!(" and {}", calendar.by.join(", ")) };
+            format!(" · rows by {}{by}", calendar.time)
+        });
+        (format!("{}{}", self.table, of.unwrap_or_default()), "UTC".into())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.calendar.is_none()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let Some(calendar) = &self.calendar else { return };
+        let (theme, period, mut prose) = (look.theme, calendar.periods.get(self.selected), Prose::new(area.width - 2));
+        if let Some(period) = period {
+            for (sentence, odd) in calendar.describe(period).iter().zip(&period.oddities) {
+                let (mark, style) = look_of(odd.fullness, theme);
+                prose.marked(mark, sentence, style);
+            }
+            if period.oddities.is_empty() {
+                prose.marked("✓", &format!("{}, as usual", plural(period.rows, "row")), theme.good);
+            }
+        }
+        if calendar.newest.is_some() {
+            prose.marked(
+                " ",
+                &format!("The table's newest row is {} old.", age(calendar.newest, look.now)),
+                theme.faint,
+            );
+        }
+        let title = period.map(|period| calendar.every.label(period.number)).unwrap_or_default();
+        let height = Constraint::Length((prose.height() + 2).clamp(5, (area.height / 2).max(5)));
+        let [grid, detail] = Layout::vertical([Constraint::Fill(1), height]).areas(area);
+        let inner = panel(frame, detail, &title, false, theme);
+        prose.draw(frame, inner);
+        self.draw_grid(frame, grid, theme);
+    }
+}

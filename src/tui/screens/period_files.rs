@@ -1,0 +1,119 @@
+//! The files that hold one period's rows, and whether each has been loaded.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::file::FileDetail;
+use super::load_form::LoadForm;
+use crate::model::ledger::Standing;
+use crate::model::location::Location;
+use crate::model::names::TableRef;
+use crate::model::periods::{Every, PeriodNumber};
+use crate::model::text::{age, count, plural};
+use crate::ops::check::calendar::PeriodFile;
+use crate::ops::gaps::Search;
+use crate::tui::app::Environment;
+use crate::tui::jobs::{Answer, Request};
+use crate::tui::keymap::Action;
+use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::widgets::{Column, Cursor, List, Row};
+
+pub struct PeriodFiles {
+    table: TableRef,
+    every: Every,
+    period: PeriodNumber,
+    files: Option<Vec<PeriodFile>>,
+    cursor: Cursor,
+}
+
+impl PeriodFiles {
+    pub fn new(table: TableRef, every: Every, period: PeriodNumber) -> Self {
+        Self { table, every, period, files: None, cursor: Cursor::default() }
+    }
+
+    fn files(&self) -> &[PeriodFile] {
+        self.files.as_deref().unwrap_or_default()
+    }
+}
+
+impl Screen for PeriodFiles {
+    fn start(&mut self) -> Option<Request> {
+        Some(Request::PeriodFiles(self.table.clone(), self.every.window(self.period..self.period + 1)))
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        if let Answer::PeriodFiles(files) = answer {
+            self.files = Some(files);
+        }
+        None
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        let for_file: &[Action] =
+            if self.files().is_empty() { &[] } else { &[Action::ReplayAll, Action::Open, Action::Load, Action::Copy] };
+        [for_file, &[Action::Back, Action::Refresh]].concat()
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        let selected = self.cursor.pick(self.files()).map(|file| file.object.clone());
+        Some(match action {
+            Action::Move(motion) => {
+                self.cursor.go(motion, self.files().len());
+                return None;
+            }
+            Action::Back => Wish::Close,
+            Action::Open => Wish::Push(Box::new(FileDetail::new(selected?))),
+            Action::Load => LoadForm::new(Some(self.table.clone()), Some(selected?.location)).show(),
+            Action::Copy => Wish::Copy(self.files().iter().map(|file| format!("{}\n", file.object.location)).collect()),
+            Action::ReplayAll => {
+                let sources = self.files().iter().map(|file| file.object.location.to_string()).collect();
+                LoadForm::replay(Some(self.table.clone()), Search { sources, ..Search::default() }).inspect_at_once()
+            }
+            _ => return None,
+        })
+    }
+
+    fn heading(&self) -> (String, String) {
+        let rows: u64 = self.files().iter().filter_map(|file| file.rows.as_ref().ok()).sum();
+        let summary =
+            self.files.as_ref().map(|files| format!("{}  {}", plural(files.len(), "file"), plural(rows, "row")));
+        (format!("{} · {}", self.table, self.every.label(self.period)), summary.unwrap_or_default())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.files.is_none()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let files = self.files.as_deref().unwrap_or_default();
+        let folder = Location::common_folder(files.iter().map(|file| &file.object.location));
+        let list = List {
+            title: folder.as_ref().map_or("Files", Location::name),
+            columns: &[
+                Column::Text("file"),
+                Column::Number("rows", 8),
+                Column::Number("age", 4),
+                Column::Text("ledger"),
+            ],
+            length: files.len(),
+            focused: true,
+            empty: "No file of the source has a row in this period. They never reached the lake.",
+        };
+        list.draw(frame, area, &mut self.cursor, look.theme, |index| {
+            let PeriodFile { object, rows, standing } = &files[index];
+            let (state, style) = match (rows, standing) {
+                (Err(_), _) => ("✗ unreadable", look.theme.danger),
+                (_, Standing::Seen) => ("✓ loaded", Style::new()),
+                (_, Standing::Replayed) => ("✓ replayed", Style::new()),
+                (_, Standing::New) => ("! not seen", look.theme.warning),
+                (_, Standing::Changed) => ("! changed since", look.theme.warning),
+                (_, Standing::Emptied) => ("! table emptied since", look.theme.warning),
+            };
+            let name =
+                folder.as_ref().and_then(|folder| object.location.below(folder)).unwrap_or(object.location.as_str());
+            let rows = rows.as_ref().map(count).unwrap_or_default();
+            Row { cells: vec![name.into(), rows, age(object.modified, look.now), state.into()], style }
+        });
+    }
+}
