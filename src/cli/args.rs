@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -44,9 +45,9 @@ pub struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Everywhere")]
 pub struct Common {
-    /// The environment of dunnage.yaml to use
+    /// The environment of dunnage.yaml to use; `load` takes several
     #[arg(long, global = true, value_name = "NAME")]
-    env: Option<String>,
+    pub env: Vec<String>,
     /// The configuration, in place of the nearest dunnage.yaml
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -79,7 +80,7 @@ pub struct Common {
     rejects_dir: Option<PathBuf>,
     /// The variable that holds the URL of Slack's incoming webhook
     #[arg(long, global = true, value_name = "VARIABLE")]
-    pub slack_webhook_env: Option<String>,
+    slack_webhook_env: Option<String>,
     /// Neither read nor write what is remembered of objects between runs
     #[arg(long, global = true)]
     no_cache: bool,
@@ -104,7 +105,7 @@ impl From<Common> for Overrides {
         } = common;
         Self {
             config,
-            env,
+            env: env.into_iter().next(),
             warehouse,
             read_only,
             aws_profile,
@@ -139,8 +140,16 @@ pub enum Command {
     Check(CheckArgs),
     /// List committed loads and failed COPYs, or say what became of one load
     History(HistoryArgs),
-    /// Print a CREATE TABLE that holds a source's data
+    /// Show a source's merged columns, where they changed, and which are unique
+    Schema(SchemaArgs),
+    /// Print a CREATE TABLE or a schema file for a source, or for every table of an external schema
     Ddl(DdlArgs),
+    /// Write a starting dunnage.yaml here, and the JSON Schemas that editors complete it by
+    Init {
+        /// Only write the JSON Schemas, as after an upgrade
+        #[arg(long)]
+        editor_schemas: bool,
+    },
     /// Check credentials, grants and the behaviour that loads rely on; exits 1 if any check fails
     Doctor,
 }
@@ -148,7 +157,26 @@ pub enum Command {
 #[derive(Args)]
 pub struct DdlArgs {
     /// A folder, file or s3:// URI
-    pub source: String,
+    #[arg(required_unless_present = "external")]
+    pub source: Option<String>,
+    /// Print a schema file in place of SQL
+    #[arg(long)]
+    pub yaml: bool,
+    /// Leave out files whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
+    /// In place of a source: a Redshift external schema, for each of whose tables to print DDL and COPY
+    #[arg(long, value_name = "SCHEMA", requires = "schema", conflicts_with_all = ["source", "table", "yaml", "exclude"])]
+    pub external: Option<String>,
+    /// With --external, the schema that the new tables go into
+    #[arg(long, value_name = "TARGET", requires = "external")]
+    pub schema: Option<String>,
+    /// With --external, write a schema file for each table here; none is overwritten
+    #[arg(long, value_name = "DIR", requires = "external")]
+    pub out: Option<PathBuf>,
+    /// With --external, read the files to size text, which is otherwise as wide as can be
+    #[arg(long, requires = "external")]
+    pub measure: bool,
     /// TABLE or SCHEMA.TABLE [default: the source's name]
     #[arg(long)]
     pub table: Option<TableRef>,
@@ -194,13 +222,38 @@ pub struct ProfileArgs {
     pub unit: Option<Unit>,
     /// Read only this many files, spread evenly
     #[arg(long, value_name = "FILES")]
-    pub sample: Option<std::num::NonZeroUsize>,
+    pub sample: Option<NonZero<usize>>,
+    /// Leave out files whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
+}
+
+#[derive(Args)]
+pub struct SchemaArgs {
+    /// A folder, file or s3:// URI
+    pub source: String,
+    /// Read only this many files, spread evenly
+    #[arg(long, value_name = "FILES")]
+    pub sample: Option<NonZero<usize>>,
+    /// Leave out files whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
 }
 
 #[derive(Args)]
 pub struct LoadArgs {
     /// TABLE or SCHEMA.TABLE
-    pub table: TableRef,
+    #[arg(required_unless_present = "all")]
+    pub table: Option<TableRef>,
+    /// Every table whose schema file has a source, each on its own; the exit code is the worst
+    #[arg(long, conflicts_with_all = ["table", "from", "key"])]
+    pub all: bool,
+    /// How many loads run at once, with --all or several --env
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub jobs: NonZero<usize>,
+    /// Create the table if it does not exist, by its schema file's columns or else by the data
+    #[arg(long)]
+    pub create: bool,
     /// A folder, file or s3:// URI; may be repeated [default: the schema file's source]
     #[arg(long, value_name = "SOURCE")]
     pub from: Vec<String>,

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::Exit;
-use super::args::{CheckArgs, Common};
+use super::args::CheckArgs;
 use super::output::{Output, indented};
-use crate::config::Settings;
+use crate::config::{Overrides, Settings};
 use crate::model::error::{Error, Result};
 use crate::model::text::visible;
 use crate::ops::check::{self, Checks, Status};
@@ -21,9 +21,9 @@ struct Report<'a> {
 }
 
 /// It resolves the settings itself, since a broken configuration is something that Slack has to hear of.
-pub async fn run(arguments: CheckArgs, common: Common, job: &Job, output: &Output) -> Result<Exit> {
-    let named = common.slack_webhook_env.clone();
-    let context = Settings::resolve(common.into()).map(Context::new);
+pub async fn run(arguments: CheckArgs, overrides: Overrides, job: &Job, output: &Output) -> Result<Exit> {
+    let named = overrides.slack_webhook_env.clone();
+    let context = Settings::resolve(overrides).map(Context::new);
     let variable = context.as_ref().map_or(named, |context| context.settings.slack_webhook_env.clone());
     let webhook = arguments.notify.then(|| check::webhook(variable.as_deref()));
     let outcome = async {

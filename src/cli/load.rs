@@ -2,8 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
-use super::args::LoadArgs;
-use super::args::{ReplayArgs, WritingArgs};
+use super::args::{LoadArgs, ReplayArgs, WritingArgs};
 use super::output::indented;
 use super::{Exit, Invocation};
 use crate::model::error::{Error, Result};
@@ -14,34 +13,61 @@ use crate::model::plan::StepName;
 use crate::model::rules::Choices;
 use crate::model::selection::Selection;
 use crate::model::text::{around_cut, visible};
-use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Measure, Outcome, StepReport, StepStatus};
+use crate::ops::Context;
+use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Measure, Outcome, StepReport, StepStatus, batch};
 
-pub async fn run(invocation: &Invocation, arguments: LoadArgs) -> Result<Exit> {
-    let LoadArgs { table, from, partition, date, mode, key, exclude, measure, reload, writing } = arguments;
-    let request = LoadRequest {
-        sources: from,
-        selection: Selection { partitions: partition, days: date, exclusions: exclude },
-        choices: Choices { mode, key, ..Choices::default() },
-        measure,
-        reload,
-        ..LoadRequest::new(table)
+/// `others` are the environments after the first.
+pub async fn run(invocation: &Invocation, others: Vec<Context>, arguments: LoadArgs) -> Result<Exit> {
+    let LoadArgs { table, all: _, jobs, create, from, partition, date, mode, key, exclude, measure, reload, writing } =
+        arguments;
+    let selection = Selection { partitions: partition, days: date, exclusions: exclude };
+    let request_for = |table: TableRef| {
+        let choices = Choices { mode, key: key.clone(), ..Choices::default() };
+        let (sources, selection) = (from.clone(), selection.clone());
+        writing.applied_to(LoadRequest {
+            sources,
+            selection,
+            choices,
+            measure,
+            reload,
+            create,
+            ..LoadRequest::new(table)
+        })
     };
-    write(invocation, request, writing).await
+    let orders = match table {
+        Some(table) if others.is_empty() => return write(invocation, request_for(table)).await,
+        _ if !writing.yes && !writing.dry_run => {
+            return Err(Error::usage("usage", "several loads at once cannot ask before each step")
+                .hint("Add --yes to load unattended, or --dry-run to see the plans."));
+        }
+        Some(table) => vec![Ok(request_for(table))],
+        None => batch::every_table(&invocation.context, request_for)?,
+    };
+    let contexts: Vec<Context> = [invocation.context.clone()].into_iter().chain(others).collect();
+    let reports = batch::run(&contexts, orders, jobs, &invocation.job).await?;
+    Ok(super::nightly::conclude(&invocation.output, &reports))
+}
+
+impl WritingArgs {
+    fn applied_to(&self, request: LoadRequest) -> LoadRequest {
+        let Self { overflow, bad_records, allow, lock_timeout, dry_run, yes } = self.clone();
+        let choices = Choices { overflow, bad_records, ..request.choices };
+        LoadRequest { choices, allow, lock_timeout, stepwise: !yes && !dry_run, dry_run, ..request }
+    }
 }
 
 pub async fn replay(invocation: &Invocation, ReplayArgs { table, search, writing }: ReplayArgs) -> Result<Exit> {
-    write(invocation, LoadRequest { replay: Some(search.search()?), ..LoadRequest::new(table) }, writing).await
+    write(invocation, writing.applied_to(LoadRequest { replay: Some(search.search()?), ..LoadRequest::new(table) }))
+        .await
 }
 
-async fn write(invocation: &Invocation, request: LoadRequest, writing: WritingArgs) -> Result<Exit> {
-    let WritingArgs { overflow, bad_records, allow, lock_timeout, dry_run, yes } = writing;
-    let stepwise = !yes && !dry_run;
+async fn write(invocation: &Invocation, request: LoadRequest) -> Result<Exit> {
+    let LoadRequest { stepwise, dry_run, .. } = request;
     if stepwise && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
         return Err(Error::usage("no-terminal", "there is no terminal to ask before each step")
             .hint("Add --yes to load unattended, or --dry-run to see the plan."));
     }
-    let choices = Choices { overflow, bad_records, ..request.choices };
-    let request = LoadRequest { choices, allow, lock_timeout, stepwise, dry_run, ..request };
+
     let report = drive(invocation, Load::new(invocation.context.clone(), request), stepwise, dry_run).await;
     let output = &invocation.output;
     // A refusal has been said already, as a finding.
@@ -127,7 +153,7 @@ fn statements(step: &StepReport) -> String {
     step.tasks.iter().map(task).collect()
 }
 
-fn finding(finding: &Finding) -> String {
+pub fn finding(finding: &Finding) -> String {
     let allowed = if finding.allowed { ", allowed" } else { "" };
     let (first, rest) = finding.message.split_once('\n').unwrap_or((&finding.message, ""));
     let hint = if finding.refuses() { finding.to_error().hint.unwrap_or_default() } else { String::new() };

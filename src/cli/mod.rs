@@ -9,9 +9,11 @@ mod gaps;
 mod history;
 mod load;
 mod ls;
+mod nightly;
 mod output;
 mod profile;
 mod progress;
+mod schema;
 mod tables;
 
 use clap::Parser;
@@ -20,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::args::{Arguments, Command};
 use self::output::Output;
-use crate::config::Settings;
+use crate::config::{Overrides, Settings};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::ops::{Context, Job};
 
@@ -113,23 +115,49 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
     let cancel = cancel_on_signals()?;
     let meter = output.meter.clone();
     let job = Job::new(cancel.clone(), move |event| meter.show(event));
-    if let Some(Command::Demo(demo)) = command {
-        return console::demo(demo, common.into(), &job, &cancel, &output).await;
+    let envs = common.env.clone();
+    let overrides: Overrides = common.into();
+    if envs.len() > 1 && (!matches!(command, Some(Command::Load(_))) || overrides.warehouse.is_some()) {
+        return Err(Error::usage("usage", "--env is given more than once")
+            .hint("Only `load` takes several environments, and then without --warehouse."));
     }
-    if let Some(Command::Check(arguments)) = command {
-        return check::run(arguments, common, &job, &output).await;
-    }
-    let invocation = Invocation { context: Context::new(Settings::resolve(common.into())?), job, cancel, output };
+    // These three make, or must survive, the configuration.
+    let command = match command {
+        Some(Command::Demo(arguments)) => return console::demo(arguments, overrides, &job, &cancel, &output).await,
+        Some(Command::Check(arguments)) => return check::run(arguments, overrides, &job, &output).await,
+        Some(Command::Init { editor_schemas }) => return init(&overrides, editor_schemas, &output).await,
+        command => command,
+    };
+    let context_of = |env: Option<&String>| {
+        Settings::resolve(Overrides { env: env.cloned(), ..overrides.clone() }).map(Context::new)
+    };
+    let invocation = Invocation { context: context_of(envs.first())?, job, cancel, output };
     match command {
-        None | Some(Command::Demo(_) | Command::Check(_)) => console::open(&invocation, source).await,
+        None | Some(Command::Demo(_) | Command::Check(_) | Command::Init { .. }) => {
+            console::open(&invocation, source).await
+        }
+        Some(Command::Schema(arguments)) => schema::run(&invocation, arguments).await,
         Some(Command::Ls(arguments)) => ls::run(&invocation, arguments).await,
         Some(Command::Tables(arguments)) => tables::run(&invocation, arguments).await,
         Some(Command::Profile(arguments)) => profile::run(&invocation, arguments).await,
-        Some(Command::Load(arguments)) => load::run(&invocation, *arguments).await,
+        Some(Command::Load(arguments)) => {
+            let others = envs.iter().enumerate().filter(|(nth, env)| *nth > 0 && !envs[..*nth].contains(env));
+            load::run(&invocation, others.map(|(_, env)| context_of(Some(env))).collect::<Result<_>>()?, *arguments)
+                .await
+        }
         Some(Command::Ddl(arguments)) => ddl::run(&invocation, arguments).await,
         Some(Command::Doctor) => doctor::run(&invocation).await,
         Some(Command::Gaps(arguments)) => gaps::run(&invocation, *arguments).await,
         Some(Command::Replay(arguments)) => load::replay(&invocation, *arguments).await,
         Some(Command::History(arguments)) => history::run(&invocation, arguments).await,
     }
+}
+
+async fn init(flags: &Overrides, only_schemas: bool, output: &Output) -> Result<Exit> {
+    let written = crate::ops::init::init(flags, only_schemas).await?;
+    output.report(&serde_json::json!({ "files": written }), || {
+        let next = "\nNext: check dunnage.yaml, run `dunnage doctor`, and describe a feed with\n  dunnage ddl s3://BUCKET/FEED/ --yaml > schemas/FEED.yaml\n";
+        written.iter().map(|path| format!("Wrote {}\n", path.display())).collect::<String>() + if only_schemas { "" } else { next }
+    });
+    Ok(Exit::Done)
 }

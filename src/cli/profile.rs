@@ -15,11 +15,12 @@ const BAR_CELLS: usize = 36;
 const LONGEST_SHOWN: usize = 3;
 
 pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit> {
-    let ProfileArgs { source, table, unit, sample } = arguments;
+    let ProfileArgs { source, table, unit, sample, exclude } = arguments;
     let request = ProfileRequest {
         source,
         against: table.map_or(Against::Nothing, Against::Table),
         sample: sample.map(Into::into),
+        exclusions: exclude,
     };
     let profile = profile::profile(&invocation.context, &request, &invocation.job, |_| {}).await?;
     let unit = unit.unwrap_or(profile.unit());
@@ -55,6 +56,8 @@ fn as_json(profile: &Profile, unit: Unit) -> Value {
         "files": profile.files,
         "files_listed": profile.files_listed,
         "rows": profile.rows,
+        "malformed_records": profile.malformed.count,
+        "notes": profile.caveats(),
         "columns": profile.columns.iter().map(column).collect::<Vec<Value>>(),
     })
 }
@@ -84,6 +87,7 @@ fn text(profile: &Profile, unit: Unit) -> String {
         ]
     });
     text += &columns(["column", "type", ">nulls", ">longest", ">limit", ">over"], rows);
+    text.extend(profile.caveats().iter().map(|caveat| format!("! {}\n", visible(caveat))));
     // When something overflows, that is the news; otherwise every text column is.
     let any_over = profile.columns.iter().any(|column| column.over(unit) > 0);
     for column in profile.columns.iter().filter(|column| column.present > 0) {

@@ -1,5 +1,6 @@
 //! The shape of `dunnage.yaml`.
 
+use schemars::JsonSchema;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -8,33 +9,43 @@ use serde::Deserialize;
 use crate::model::error::{Error, Result};
 use crate::model::spec::FormatVersion;
 
-#[derive(Default, Deserialize)]
+/// A team's warehouses, and where its schema files are.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ConfigFile {
     #[serde(rename = "version")]
     _version: FormatVersion,
+    /// The folder of schema files.
     pub schemas: Option<PathBuf>,
+    /// The environment to use without --env.
     default: Option<String>,
     environments: BTreeMap<String, Environment>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {
+    /// postgresql://USER@HOST:PORT/DATABASE, without a password. PG* variables fill in the rest.
     pub warehouse: Option<String>,
+    /// A person has to type the table's name to write.
     pub protected: bool,
     pub read_only: bool,
     pub aws: AwsSettings,
+    /// A program and its arguments, which prints the password for each connection.
     pub password_command: Vec<String>,
     pub ledger_schema: Option<String>,
+    /// The role with which Redshift reads S3: an ARN, or default.
     pub iam_role: Option<String>,
+    /// Where manifests and rewritten files for Redshift go: the only place in S3 that is written.
     pub scratch: Option<String>,
+    /// Above this, reading rows on this machine is announced or narrowed.
     pub large_scan_mb: Option<u32>,
+    /// The name of the variable that holds the URL of Slack's incoming webhook.
     pub slack_webhook_env: Option<String>,
 }
 
 /// Whatever is left out falls to the AWS SDK's own chain.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AwsSettings {
     pub profile: Option<String>,

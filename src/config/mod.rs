@@ -2,7 +2,8 @@
 
 mod file;
 mod schemas;
-mod yaml;
+pub mod starter;
+pub mod yaml;
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +16,7 @@ use crate::model::location::Location;
 pub use file::AwsSettings;
 pub use schemas::Schemas;
 
-const FILE_NAME: &str = "dunnage.yaml";
+pub const FILE_NAME: &str = "dunnage.yaml";
 
 /// What the command line says, which outranks the files.
 #[derive(Debug, Clone, Default)]

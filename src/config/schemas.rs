@@ -52,9 +52,30 @@ impl Schemas {
         Ok(paths)
     }
 
+    fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A source as a schema file should spell it, so that the file works in another checkout too.
+    pub fn spelled(&self, source: &str) -> String {
+        let inside = source.strip_prefix(&format!("{}/", self.root.display()));
+        inside.filter(|path| !path.is_empty()).unwrap_or(source).to_owned()
+    }
+
+    /// Reads text that is not saved yet.
+    pub fn parse(&self, text: &str) -> Result<TableSpec> {
+        let mut spec: TableSpec = yaml::parse(text, "not saved")?;
+        spec.file = "the schema file".into();
+        Ok(spec)
+    }
+
     fn open(&self, path: &Path) -> Result<TableSpec> {
         let mut spec: TableSpec = yaml::read(path)?;
-        spec.file = path.strip_prefix(&self.root).unwrap_or(path).display().to_string();
+        spec.file = self.shown(path);
         spec.source = spec
             .source
             .map(|source| if source.contains("://") { source } else { self.root.join(source).display().to_string() });
@@ -62,22 +83,25 @@ impl Schemas {
     }
 
     pub fn all(&self) -> Result<Vec<Result<TableSpec>>> {
-        Ok(self.paths()?.iter().map(|path| self.open(path)).collect())
+        Ok(self.each()?.into_iter().map(|(_, spec)| spec).collect())
+    }
+
+    /// With the name of each file.
+    pub fn each(&self) -> Result<Vec<(String, Result<TableSpec>)>> {
+        Ok(self.paths()?.iter().map(|path| (self.shown(path), self.open(path))).collect())
     }
 
     /// A broken file stops this only if it might be the table's own.
     pub fn of(&self, table: &TableRef) -> Result<Option<TableSpec>> {
-        let is_anothers = |path: &Path| {
-            yaml::read::<Heading>(path)
-                .and_then(|heading| heading.table.parse())
-                .is_ok_and(|named: TableRef| !named.could_be(table))
-        };
-        let mut specs: Vec<TableSpec> = self
-            .paths()?
-            .iter()
-            .filter(|path| !is_anothers(path))
-            .map(|path| self.open(path))
-            .collect::<Result<_>>()?;
+        let owner =
+            |path: &Path| yaml::read::<Heading>(path).and_then(|heading| heading.table.parse::<TableRef>()).ok();
+        let owners: Vec<(PathBuf, Option<TableRef>)> =
+            self.paths()?.into_iter().map(|path| (path.clone(), owner(&path))).collect();
+        let is_its = |owner: &Option<TableRef>| owner.as_ref().map(|owner| owner.could_be(table));
+        // A table has only one, so where that is known, a file too broken to say whose it is is another's.
+        let has_one = owners.iter().any(|(_, owner)| is_its(owner) == Some(true));
+        let candidates = owners.iter().filter(|(_, owner)| is_its(owner).unwrap_or(!has_one));
+        let mut specs: Vec<TableSpec> = candidates.map(|(path, _)| self.open(path)).collect::<Result<_>>()?;
         match specs.as_slice() {
             [first, second, ..] => {
                 Err(Error::usage("config", format!("{} and {} both describe {table}", first.file, second.file))

@@ -1,11 +1,10 @@
 //! A private PostgreSQL on loopback, from the machine's own binaries.
 
-use std::fs;
-use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::{fs, io};
 
 use tempfile::TempDir;
 

@@ -1,6 +1,7 @@
 //! Decimal numbers as digits, so that "does it fit exactly?" involves no arithmetic that could round.
 
 use std::fmt;
+use std::str::FromStr;
 
 use crate::model::types::Digits;
 
@@ -72,6 +73,14 @@ impl Decimal {
         } else {
             Ok(Self { negative: self.negative, whole: self.whole.clone(), fraction: format!("{fraction:0<scale$}") })
         }
+    }
+
+    /// The float that holds this very number, or that reads back as the same digits.
+    pub fn as_float<F: Copy + Into<f64> + FromStr + fmt::Display>(&self) -> Option<F> {
+        let nearest: F = self.to_string().parse().ok()?;
+        let same = |text: String| Self::parse(&text).is_some_and(|back| back.same_number(self));
+        (same(nearest.to_string()) || same(format!("{:.*}", self.significant_fraction().len(), nearest.into())))
+            .then_some(nearest)
     }
 
     /// All the digits as one integer, if it has room for them.

@@ -88,6 +88,7 @@ impl Writer {
                 }
                 self.text.push('}');
             }
+            Value::Document(text) => self.text.push_str(text),
             scalar => self.scalar(scalar),
         }
     }

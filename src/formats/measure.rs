@@ -15,6 +15,8 @@ pub struct TextLengths {
     chars: Lengths,
     /// Values that are not UTF-8, whose length in characters means little.
     pub not_utf8: u64,
+    /// Values with a NUL, which no warehouse's text can hold.
+    pub with_nul: u64,
 }
 
 impl TextLengths {
@@ -29,21 +31,22 @@ impl TextLengths {
         self.bytes.merge(later.bytes);
         self.chars.merge(later.chars);
         self.not_utf8 += later.not_utf8;
+        self.with_nul += later.with_nul;
     }
 
     /// Values of other types are measured as the text that a text column would be given.
     pub fn measure(&mut self, column: &dyn Array, ty: &SourceType, first: Place) {
-        if column.data_type() == &DataType::BinaryView {
+        if column.data_type() == &DataType::BinaryView && !matches!(ty, SourceType::Member(_)) {
             // The iterator respects validity; a view under a NULL can have any length.
             for (row, value) in column.as_binary_view().iter().enumerate() {
                 value.into_iter().for_each(|value| self.record(value, first.plus(row)));
             }
         } else {
             for row in 0..column.len() {
-                Value::read(column, ty, row)
-                    .to_text()
-                    .into_iter()
-                    .for_each(|text| self.record(text.as_bytes(), first.plus(row)));
+                match Value::read(column, ty, row) {
+                    Value::Bytes(bytes) => self.record(&bytes, first.plus(row)),
+                    value => value.to_text().into_iter().for_each(|text| self.record(text.as_bytes(), first.plus(row))),
+                }
             }
         }
     }
@@ -57,6 +60,7 @@ impl TextLengths {
             self.not_utf8 += 1;
             String::from_utf8_lossy(value).chars().count()
         };
+        self.with_nul += u64::from(value.contains(&0));
         self.bytes.record(value.len() as u64, place, value);
         self.chars.record(chars as u64, place, value);
     }

@@ -2,8 +2,10 @@
 
 pub mod conform;
 mod decimal;
+pub mod file;
 mod json;
 pub mod measure;
 pub mod parquet;
+pub mod text;
 mod time;
 pub mod value;

@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use jiff::civil::{self, Date, Time};
 use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
 
 pub const NANOS_PER_SECOND: i128 = 1_000_000_000;
 pub const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
@@ -65,6 +66,16 @@ pub fn parse_timestamp(text: &str) -> Option<i128> {
     };
     let local = pieces.date().duration_since(EPOCH).as_nanos() + time.duration_since(Time::midnight()).as_nanos();
     (!is_leap_second(text, time)).then_some(local - offset * NANOS_PER_SECOND)
+}
+
+/// `None` unless `text` is a time without an offset. An hour that the clocks skip or repeat is an error.
+pub fn in_zone(text: &str, zone: &TimeZone) -> Option<Result<i128, String>> {
+    let pieces =
+        Pieces::parse(text).ok().filter(|pieces| pieces.offset().is_none() && parse_timestamp(text).is_some())?;
+    let instant =
+        zone.to_ambiguous_timestamp(pieces.date().to_datetime(pieces.time().unwrap_or_default())).unambiguous();
+    let unclear = |_| format!("happens twice, or never, in {}", zone.iana_name().unwrap_or("that time zone"));
+    Some(instant.map(|instant| instant.as_nanosecond()).map_err(unclear))
 }
 
 #[cfg(test)]

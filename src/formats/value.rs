@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::{Display, LowerExp, Write};
 
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_array::types as arrow;
+use arrow_array::{Array, types as arrow};
 use arrow_schema::{DataType, TimeUnit};
 use uuid::Uuid;
 
@@ -39,6 +38,8 @@ pub enum Value<'a> {
         nanos: i128,
     },
     List(Vec<Value<'a>>),
+    /// An object or an array, as JSON text.
+    Document(&'a str),
     /// A struct or a map.
     Members(Vec<(Value<'a>, Value<'a>)>),
 }
@@ -133,9 +134,28 @@ impl<'a> Value<'a> {
         Self::Text(Cow::Borrowed(text))
     }
 
+    /// `json` has to be valid. Numbers never pass through a float.
+    pub fn of_json(json: &'a str) -> Self {
+        match json.as_bytes().first() {
+            Some(b'"') if !json.contains('\\') => Self::text(&json[1..json.len() - 1]),
+            Some(b'"') => {
+                serde_json::from_str::<String>(json).map_or(Self::Document(json), |text| Self::Text(text.into()))
+            }
+            Some(b'n') => Self::Null,
+            Some(first @ (b't' | b'f')) => Self::Boolean(*first == b't'),
+            _ => json
+                .parse()
+                .map(Self::Integer)
+                .ok()
+                .or_else(|| Decimal::parse(json).map(Self::Decimal))
+                .unwrap_or(Self::Document(json)),
+        }
+    }
+
     fn from_bytes(bytes: &'a [u8], ty: &SourceType) -> Self {
         match (ty, bytes.as_chunks::<4>()) {
-            (SourceType::Text | SourceType::Json, _) => {
+            (SourceType::Member(_), _) => str::from_utf8(bytes).map_or(Self::Bytes(bytes.into()), Self::of_json),
+            (SourceType::Text | SourceType::Json | SourceType::Field(_), _) => {
                 str::from_utf8(bytes).map_or(Self::Bytes(bytes.into()), Self::text)
             }
             (SourceType::Uuid, _) => Uuid::from_slice(bytes).map_or(Self::Bytes(bytes.into()), Self::Uuid),
@@ -153,6 +173,7 @@ impl<'a> Value<'a> {
         Some(Cow::Owned(match self {
             Self::Null => return None,
             Self::Text(text) => return Some(Cow::Borrowed(text)),
+            Self::Document(text) => return Some(Cow::Borrowed(text)),
             Self::Bytes(bytes) => {
                 str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map_or_else(|| hex(bytes), str::to_owned)
             }

@@ -26,7 +26,8 @@ pub fn compare(spec: &TableSpec, table: &Table) -> Vec<Drift> {
             note(&stated.name, Severity::Refusal, format!("is in {file} but not in the table"));
             continue;
         };
-        let ty = ColumnType::parse(&stated.ty);
+        // One file can describe the same table in two kinds of warehouse.
+        let ty = table.engine.own_type(&ColumnType::parse(&stated.ty));
         if ty != live.ty && !stated.ty.eq_ignore_ascii_case(&live.declared) {
             let only_width = ty.without_width() == live.ty.without_width();
             let severity = if only_width { Severity::Warning } else { Severity::Refusal };

@@ -1,6 +1,8 @@
 //! What a kind of warehouse can and cannot do. Planning asks these questions, never for the name.
 
+use super::lengths::Unit;
 use super::mode::Choice;
+use super::types::{ColumnType, Digits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
@@ -22,6 +24,10 @@ impl Engine {
         self == Self::Postgres
     }
 
+    pub fn has_unlimited_numbers(self) -> bool {
+        self == Self::Postgres
+    }
+
     pub fn char_is_ascii(self) -> bool {
         self == Self::Redshift
     }
@@ -29,6 +35,29 @@ impl Engine {
     /// The width beyond which text cannot even be staged.
     pub fn widest_text(self) -> Option<u32> {
         (self == Self::Redshift).then_some(WIDEST_TEXT)
+    }
+
+    /// Its own type for values that the other warehouse would keep as `ty`.
+    pub fn own_type(self, ty: &ColumnType) -> ColumnType {
+        use ColumnType as T;
+        match (self, ty) {
+            (Self::Postgres, T::Varchar(Some(10_485_761..))) => T::Varchar(None),
+            (Self::Postgres, T::Super) => T::Jsonb,
+            (Self::Postgres, T::Varbyte(_)) => T::Bytea,
+            (Self::Redshift, T::Varchar(width)) => T::Varchar(Some(width.unwrap_or(WIDEST_TEXT).min(WIDEST_TEXT))),
+            (Self::Redshift, T::Json | T::Jsonb | T::Array(_)) => T::Super,
+            (Self::Redshift, T::Bytea) => T::Varbyte(Some(1_024_000)),
+            (Self::Redshift, T::Uuid) => T::Char(Some(36)),
+            (Self::Redshift, T::Interval | T::Numeric(None | Some(Digits { precision: 39.., .. }))) => {
+                T::Varchar(Some(80))
+            }
+            (_, ty) => ty.clone(),
+        }
+    }
+
+    /// What the widths of a new table count.
+    pub fn unit(self) -> Unit {
+        if self == Self::Redshift { Unit::Bytes } else { Unit::Chars }
     }
 
     /// The bytes of a name that it keeps.

@@ -77,7 +77,9 @@ impl Mapping {
                 None if is_bookkeeping(&column.name) => {
                     mapping.mismatches.push(Mismatch::Bookkeeping(column.name.clone()))
                 }
-                None => mapping.mismatches.push(Mismatch::Extra(column.name.clone(), column.ty.holding())),
+                None => {
+                    mapping.mismatches.push(Mismatch::Extra(column.name.clone(), column.ty.holding(rules.table.engine)))
+                }
             }
         }
         let mut offered: BTreeMap<usize, Origin> =
@@ -151,7 +153,7 @@ impl Mapping {
 }
 
 /// Columns that pandas, Dask and Hudi add for their own use.
-fn is_bookkeeping(name: &str) -> bool {
+pub fn is_bookkeeping(name: &str) -> bool {
     name.starts_with("__index_level_") || name == "__null_dask_index__" || name.starts_with("_hoodie_")
 }
 

@@ -1,6 +1,7 @@
 //! The operator's choices for a load. A mode is only a name for two answers: what to delete, and
 //! what to write.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A closed set of words that flags, YAML, the console and the ledger all spell alike.
@@ -16,7 +17,7 @@ pub trait Choice: Copy + PartialEq + Send + Sync + 'static {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     #[default]
@@ -26,6 +27,7 @@ pub enum Mode {
     ReplacePartition,
     /// What `replay` does, whatever the table's own mode. It cannot be chosen for a load.
     #[serde(skip_deserializing)]
+    #[schemars(skip)]
     Replay,
 }
 
@@ -99,7 +101,7 @@ impl Mode {
 }
 
 /// What becomes of text that is longer than its column.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Overflow {
     #[default]

@@ -1,5 +1,6 @@
 //! Whether each hour or day has about as many rows as its like.
 
+use schemars::JsonSchema;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::sequence::Stream;
 use super::window::Window;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Every {
     Hour,

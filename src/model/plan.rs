@@ -106,6 +106,7 @@ pub enum Action {
     Forecast(Forecast),
     /// Reads some staged rows for the operator to look at.
     Sample,
+    Create,
     Lock,
     /// With the lock held, makes sure that the table and the ledger are as the plan assumes.
     Recheck,
@@ -153,6 +154,8 @@ pub struct Blueprint {
     pub rules: Rules,
     pub delete: Delete,
     pub write: Write,
+    /// The table does not exist, and is created in the transaction that fills it.
+    pub creates: bool,
     /// Whether a person is watching, and wants to see rows and a forecast.
     pub stepwise: bool,
     /// The distinct sets of columns that the files supply. Each needs statements of its own, so that

@@ -1,6 +1,7 @@
 //! How one load treats each column: the live table, its schema file and the flags, merged once.
 
 use super::error::{Error, Result};
+use super::format::TextSettings;
 use super::lengths::Unit;
 use super::mode::{BadRecords, Mode, Overflow};
 use super::sequence::Wanted;
@@ -26,6 +27,7 @@ pub struct Rules {
     pub latest_by: Option<usize>,
     pub bad_records: BadRecords,
     pub columns: Vec<ColumnRule>,
+    pub text: TextSettings,
     /// For a replay, the rows to let through.
     pub only: Option<Arc<Wanted>>,
 }
@@ -76,7 +78,16 @@ impl Rules {
             ColumnRule::new(column, spec.and_then(|spec| spec.column(&column.name)), choices.overflow, identifies)
         };
         let columns = table.columns.iter().enumerate().map(rule).collect();
-        Ok(Self { table, mode, key, latest_by, bad_records: choices.bad_records, columns, only: None })
+        Ok(Self {
+            table,
+            mode,
+            key,
+            latest_by,
+            bad_records: choices.bad_records,
+            columns,
+            text: TableSpec::text_settings(spec),
+            only: None,
+        })
     }
 
     pub fn column(&self, index: usize) -> &Column {

@@ -72,6 +72,13 @@ impl fmt::Display for PartitionFilter {
 #[derive(Debug, Clone)]
 pub struct Exclusion(GlobMatcher);
 
+impl Exclusion {
+    /// That object, and no other.
+    pub fn of(object: &Location) -> Option<Self> {
+        globset::escape(object.as_str()).replace('\\', "\\\\").parse().ok()
+    }
+}
+
 impl FromStr for Exclusion {
     type Err = Error;
 

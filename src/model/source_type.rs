@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::engine::Engine;
+use super::guess::Guess;
 use super::types::ColumnType;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,6 +31,10 @@ pub enum SourceType {
         /// Stored in the ordinary way, which other engines are known to read rightly.
         common: bool,
     },
+    /// Fields of CSV, each converted from its text, with what they all look like.
+    Field(Guess),
+    /// Members of JSON objects, each held as its own JSON text.
+    Member(Guess),
     List(Box<SourceType>),
     Map(Box<SourceType>, Box<SourceType>),
     Struct(Vec<SourceColumn>),
@@ -36,7 +42,7 @@ pub enum SourceType {
 
 impl SourceType {
     /// A column type that holds every value of this one.
-    pub fn holding(&self) -> ColumnType {
+    pub fn holding(&self, engine: Engine) -> ColumnType {
         match self {
             Self::Text => ColumnType::Varchar(None),
             Self::Binary => ColumnType::Bytea,
@@ -45,12 +51,25 @@ impl SourceType {
             Self::Int96 => ColumnType::Timestamp(6),
             Self::Json | Self::List(_) | Self::Map(..) | Self::Struct(_) => ColumnType::Jsonb,
             Self::Scalar { fits, .. } => fits.clone(),
+            Self::Field(guess) | Self::Member(guess) => guess.holding(engine),
         }
     }
 
     /// Whether a prefix of a value still means something. A prefix of a number or of JSON does not.
     pub fn is_prose(&self) -> bool {
-        matches!(self, Self::Text | Self::Binary)
+        matches!(self, Self::Text | Self::Binary | Self::Field(_) | Self::Member(_))
+    }
+
+    pub fn guess(&self) -> Option<Guess> {
+        match self {
+            Self::Field(guess) | Self::Member(guess) => Some(*guess),
+            _ => None,
+        }
+    }
+
+    /// A column that is all NULL says nothing of its type.
+    pub fn is_known(&self) -> bool {
+        self.to_string() != "null"
     }
 }
 
@@ -64,6 +83,7 @@ impl fmt::Display for SourceType {
             Self::Interval => f.write_str("interval"),
             Self::Int96 => f.write_str("timestamp(int96)"),
             Self::Scalar { name, .. } => f.write_str(name),
+            Self::Field(guess) | Self::Member(guess) => guess.fmt(f),
             Self::List(element) => write!(f, "list<{element}>"),
             Self::Map(key, value) => write!(f, "map<{key}, {value}>"),
             Self::Struct(members) => {

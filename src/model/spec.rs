@@ -1,14 +1,18 @@
 //! A table's schema file: what the team says about the table and its feed.
 
 use jiff::SignedDuration;
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::format::{Character, Format, Header, TextSettings};
 use super::mode::{Mode, Overflow};
 use super::names::{self, TableRef};
 use super::periods::Every;
 use super::window;
 
-#[derive(Debug, Clone, Deserialize)]
+/// A table and its feed.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableSpec {
     /// Where it was read from, for messages.
@@ -16,11 +20,19 @@ pub struct TableSpec {
     pub file: String,
     #[serde(default, rename = "version")]
     _version: FormatVersion,
+    /// TABLE or SCHEMA.TABLE.
     #[serde(deserialize_with = "table_ref")]
+    #[schemars(with = "String")]
     pub table: TableRef,
+    /// The s3:// URI, folder or file that a load reads.
     pub source: Option<String>,
+    /// The folders that --date selects, such as year=%Y/month=%m/.
     pub dated: Option<String>,
+    /// The keys of the source's KEY=VALUE folders. --partition takes no others.
+    #[serde(default)]
+    pub partitions: Vec<String>,
     pub mode: Option<Mode>,
+    /// The columns that identify a row.
     #[serde(default)]
     pub key: Vec<String>,
     /// Of rows with one key, the one with the highest value in this column wins.
@@ -30,9 +42,51 @@ pub struct TableSpec {
     #[serde(default)]
     pub columns: Vec<ColumnSpec>,
     pub complete: Option<CompleteSpec>,
+    format: Option<Format>,
+    /// Between the fields of CSV.
+    delimiter: Option<Character>,
+    /// Around a field of CSV. Empty text if there is none.
+    quote: Option<Character>,
+    /// Before a quote inside a field of CSV. Without it, the quote is doubled.
+    escape: Option<Character>,
+    header: Option<Header>,
+    /// A field of CSV that means NULL, beside an empty one.
+    null_as: Option<String>,
+    /// Of times that are written without an offset, such as Europe/Berlin. Without it, UTC.
+    #[serde(default, deserialize_with = "time_zone")]
+    #[schemars(with = "Option<String>")]
+    timezone: Option<TimeZone>,
 }
 
 impl TableSpec {
+    pub fn text_settings(spec: Option<&Self>) -> TextSettings {
+        let Some(spec) = spec else { return TextSettings::default() };
+        let &Self { format, delimiter, quote, escape, header, .. } = spec;
+        let names = spec.columns.iter().map(|column| column.name.clone()).collect();
+        let (null_as, timezone) = (spec.null_as.clone(), spec.timezone.clone());
+        TextSettings { format, delimiter, quote, escape, header, null_as, timezone, names }
+    }
+
+    /// What it states about its files, as keys and their values, for a file that takes its place.
+    pub fn stated_settings(&self) -> Vec<(&'static str, serde_json::Value)> {
+        let character =
+            |stated: Option<Character>| Some(stated?.0.map(char::from).into_iter().collect::<String>().into());
+        let header = self.header.map(|header| match header {
+            Header::Present(present) => present.into(),
+            Header::OnLine(line) => line.into(),
+        });
+        let settings = [
+            ("format", self.format.map(|format| format.word().into())),
+            ("delimiter", character(self.delimiter)),
+            ("quote", character(self.quote)),
+            ("escape", character(self.escape)),
+            ("header", header),
+            ("null_as", self.null_as.clone().map(Into::into)),
+            ("timezone", self.timezone.as_ref().and_then(|zone| Some(zone.iana_name()?.into()))),
+        ];
+        settings.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    }
+
     /// The column that a time window applies to.
     pub fn time_column(&self) -> Option<&String> {
         let of_sequence = self.sequence.as_ref().and_then(|sequence| sequence.time.as_ref());
@@ -44,10 +98,13 @@ impl TableSpec {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+/// The IDs that `gaps` looks for.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SequenceSpec {
+    /// A column of whole numbers that counts up by one.
     pub id: String,
+    /// The column that --since and --until apply to.
     pub time: Option<String>,
     /// The columns within whose values `id` counts up.
     #[serde(default)]
@@ -55,18 +112,20 @@ pub struct SequenceSpec {
 }
 
 /// What `check` holds the table to.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CompleteSpec {
     pub time: Option<String>,
     pub every: Option<Every>,
     #[serde(default)]
     pub by: Vec<String>,
+    /// How old the newest row may be, such as 26h.
     #[serde(default, deserialize_with = "length_of_time")]
+    #[schemars(with = "Option<String>")]
     pub fresh_within: Option<SignedDuration>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ColumnSpec {
     pub name: String,
@@ -74,14 +133,16 @@ pub struct ColumnSpec {
     pub ty: String,
     pub nullable: Option<bool>,
     pub overflow: Option<Overflow>,
+    /// Any other value, NULL aside, is a bad record.
     #[serde(default)]
+    #[schemars(with = "Vec<serde_json::Value>")]
     pub accepted: Vec<String>,
     #[serde(default)]
     pub nul: Nul,
 }
 
 /// What becomes of a NUL character, which no warehouse's text can hold.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Nul {
     #[default]
@@ -90,7 +151,7 @@ pub enum Nul {
 }
 
 /// The `version` key of either YAML file. Only 1 exists, and a missing key means 1.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "u32")]
 pub struct FormatVersion;
 
@@ -113,4 +174,10 @@ fn length_of_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<S
     let text = String::deserialize(deserializer)?;
     let wrong = || serde::de::Error::custom(format!("`{text}` is not a length of time, such as 90m, 26h or 2d"));
     window::length_of_time(&text).map(Some).ok_or_else(wrong)
+}
+
+fn time_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimeZone>, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    let wrong = |_| serde::de::Error::custom(format!("`{name}` is not a time zone, such as Europe/Berlin or UTC"));
+    TimeZone::get(&name).map(Some).map_err(wrong)
 }

@@ -87,7 +87,31 @@ pub struct Hazard {
     pub watches: Vec<String>,
 }
 
+impl Column {
+    pub fn plain(name: String, ty: ColumnType) -> Self {
+        let (declared, labels) = (ty.to_string(), Vec::new());
+        Self {
+            name,
+            ty,
+            declared,
+            nullable: true,
+            default: None,
+            generated: false,
+            sequence: None,
+            refuses_values: false,
+            references: false,
+            labels,
+        }
+    }
+}
+
 impl Table {
+    /// One that does not exist yet, and so has no id.
+    pub fn planned(name: TableName, columns: Vec<Column>, engine: Engine) -> Self {
+        let summary = TableSummary { name, id: 0, kind: TableKind::Table, estimated_rows: None };
+        Self { summary, columns, keys: Vec::new(), hazards: Vec::new(), unit: engine.unit(), engine }
+    }
+
     pub fn name(&self) -> &TableName {
         &self.summary.name
     }
@@ -163,27 +187,9 @@ impl Table {
     pub fn example(columns: &[&str]) -> Self {
         let column = |text: &&str| {
             let (name, declared) = text.trim_end_matches('!').split_once(' ').unwrap();
-            Column {
-                name: name.into(),
-                ty: ColumnType::parse(declared),
-                declared: declared.into(),
-                nullable: !text.ends_with('!'),
-                default: None,
-                generated: false,
-                sequence: None,
-                refuses_values: false,
-                references: false,
-                labels: Vec::new(),
-            }
+            Column { nullable: !text.ends_with('!'), ..Column::plain(name.into(), ColumnType::parse(declared)) }
         };
         let name = TableName { schema: "public".into(), name: "t".into() };
-        Self {
-            summary: TableSummary { name, id: 16_400, kind: TableKind::Table, estimated_rows: None },
-            columns: columns.iter().map(column).collect(),
-            keys: Vec::new(),
-            hazards: Vec::new(),
-            unit: Unit::Chars,
-            engine: Engine::Postgres,
-        }
+        Self::planned(name, columns.iter().map(column).collect(), Engine::Postgres)
     }
 }

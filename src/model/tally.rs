@@ -9,6 +9,8 @@ use super::object::Place;
 pub struct Tally {
     pub read: u64,
     pub rejected: u64,
+    /// Records of CSV or JSON that could not be taken apart. Under `reject` they are among `rejected`.
+    pub malformed: Cases,
     /// Rows that a replay passes over, because their IDs are not missing.
     pub unwanted: u64,
     /// By position in the table.
@@ -58,7 +60,7 @@ impl Cases {
         }
     }
 
-    fn merge(&mut self, later: Self) {
+    pub fn merge(&mut self, later: Self) {
         self.count += later.count;
         self.first.extend(later.first);
         self.first.truncate(Self::EXAMPLES);
@@ -74,6 +76,7 @@ impl Tally {
         self.read += later.read;
         self.rejected += later.rejected;
         self.unwanted += later.unwanted;
+        self.malformed.merge(later.malformed);
         for (index, later) in later.columns {
             let column = self.columns.entry(index).or_default();
             column.nulls += later.nulls;

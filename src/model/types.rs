@@ -130,15 +130,42 @@ impl ColumnType {
         matches!(self, Self::Array(_) | Self::Parsed(_))
     }
 
-    /// One of the two that holds the values of both, if there is one.
+    /// A type that holds the values of both, if there is one.
     pub fn shared_with(self, other: Self) -> Option<Self> {
         let widening: [&[Self]; 3] = [
             &[Self::SmallInt, Self::Integer, Self::BigInt],
             &[Self::Real, Self::Double],
             &[Self::Date, Self::Timestamp(6), Self::TimestampTz(6)],
         ];
-        (self == other || widening.iter().any(|family| family.contains(&self) && family.contains(&other)))
-            .then(|| self.max(other))
+        if self == other || widening.iter().any(|family| family.contains(&self) && family.contains(&other)) {
+            return Some(self.max(other));
+        }
+        let digits = |ty: &Self| match ty {
+            Self::Numeric(digits) => *digits,
+            Self::SmallInt | Self::Integer | Self::BigInt => Some(Digits { precision: 19, scale: 0 }),
+            _ => None,
+        };
+        let is_number = |ty: &Self| digits(ty).is_some() || matches!(ty, Self::Numeric(_) | Self::Real | Self::Double);
+        match (digits(&self), digits(&other)) {
+            (Some(a), Some(b)) => {
+                let (whole, scale) = ((a.precision - a.scale).max(b.precision - b.scale), a.scale.max(b.scale));
+                Some(Self::Numeric(Some(Digits { precision: whole + scale, scale })))
+            }
+            _ => (is_number(&self) && is_number(&other)).then_some(Self::Numeric(None)),
+        }
+    }
+
+    /// As Glue and Athena spell it.
+    pub fn of_hive(spelling: &str) -> Self {
+        match spelling.trim().to_lowercase().split('<').next().unwrap_or_default() {
+            "struct" | "array" | "map" => Self::Super,
+            "string" => Self::Varchar(None),
+            "tinyint" => Self::SmallInt,
+            "float" => Self::Real,
+            "binary" => Self::Bytea,
+            "decimal" => Self::Numeric(Some(Digits { precision: 10, scale: 0 })),
+            other => Self::parse(other),
+        }
     }
 
     /// The same type with room for anything.

@@ -2,16 +2,18 @@
 //! not convert is NULL here.
 
 use super::scan::Part;
+use super::tables::Description;
 use crate::formats::conform::{Cells, Conformed, Cut, Policy, conform};
 use crate::model::error::{Error, Result};
 use crate::model::ids::IdRange;
 use crate::model::mapping::{Mapping, Origin};
 use crate::model::rules::{Choices, Rules};
-use crate::model::table::Table;
+use crate::model::spec::TableSpec;
 
 /// The table's types alone, without the schema file's opinions on values.
-pub fn plain_rules(table: &Table) -> Result<Rules> {
-    Rules::resolve(table.clone(), None, &Choices::default())
+pub fn plain_rules(described: &Description) -> Result<Rules> {
+    let text = TableSpec::text_settings(described.spec.as_ref());
+    Ok(Rules { text, ..Rules::resolve(described.table.clone(), None, &Choices::default())? })
 }
 
 pub struct Columns<'a> {
@@ -28,13 +30,13 @@ pub struct Rows<'a> {
 impl<'a> Columns<'a> {
     /// Fails if the file lacks one of the `needed` columns.
     pub fn of(part: &'a Part, rules: &'a Rules, needed: &[usize], optional: Option<usize>) -> Result<Self> {
-        let mut mapping = Mapping::new(rules, &part.file.columns, &part.file.object.location);
+        let mut mapping = Mapping::new(rules, part.file.columns(), &part.file.object().location);
         mapping.inputs.retain(|target, _| needed.contains(target) || optional == Some(*target));
         mapping.folders.clear();
-        match needed.iter().find(|target| !mapping.inputs.contains_key(target)) {
+        match needed.iter().filter(|_| part.rows() > 0).find(|target| !mapping.inputs.contains_key(target)) {
             Some(&lacking) => Err(Error::failed(
                 "missing-column",
-                format!("{} supplies no column {}", part.file.object.location, rules.column(lacking).name),
+                format!("{} supplies no column {}", part.file.object().location, rules.column(lacking).name),
             )),
             None => Ok(Self { part, rules, mapping }),
         }

@@ -47,7 +47,7 @@ pub(super) async fn settle(context: &Context, session: &Session, id: &LoadId, pa
         if Instant::now() >= deadline {
             return Ok(Verdict::Unknown);
         }
-        settled = !outcome::could_still_commit(session, id).await?.ok_or_else(|| {
+        settled = !outcome::could_still_commit(ledger, id).await?.ok_or_else(|| {
             Error::usage("load-id", format!("load {id} is not in this ledger, and its table is not in this database"))
                 .hint("Check --env or --warehouse: the load may have run against another one.")
         })?;

@@ -181,11 +181,12 @@ async fn waiting_files(
 
     let subject = Subject {
         source: folder.clone(),
+        opener: context.opener(described.spec.as_ref()),
         files_listed: waiting.len(),
         objects: affordable(waiting),
         limits: Some(Limits::of(table)),
     };
-    let profile = measure(context, subject, job, |_| {}).await?;
+    let profile = measure(subject, job, |_| {}).await?;
     let measured = if profile.files < profile.files_listed {
         format!("; {} measured", count(profile.files))
     } else {

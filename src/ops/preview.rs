@@ -1,61 +1,75 @@
-//! A look inside one file, from its footer and the first pages of its columns.
+//! A look inside one file: a footer and the first pages of its columns, or the start of its text.
 
-use super::ls::{Entry, nothing_in};
-use super::{Context, Job, scan};
-use crate::formats::parquet::{Appetite, ParquetFile};
+use super::ls::nothing_in;
+use super::profile::spec_fed_by;
+use super::{Context, Job};
+use crate::formats::file::{Appetite, DataFile};
+pub use crate::formats::parquet::RowGroup;
 use crate::formats::value::Value;
+use crate::lake::Entry;
 use crate::model::error::{Error, Result};
 use crate::model::location::Location;
 use crate::model::object::Object;
 use crate::model::source_type::SourceColumn;
 use crate::model::table::Sample;
 
-pub use crate::formats::parquet::RowGroup;
+/// The records of text from which its columns and their types are shown.
+const RECORDS_SURVEYED: usize = 1_000;
 
 #[derive(Debug, Clone)]
 pub struct Preview {
     pub object: Object,
     pub columns: Vec<SourceColumn>,
-    pub row_groups: Vec<RowGroup>,
-    pub rows: u64,
-    pub writer: Option<String>,
+    pub storage: Storage,
+    /// Not known for text that was not read to its end.
+    pub rows: Option<u64>,
     pub sample: Sample,
+}
+
+#[derive(Debug, Clone)]
+pub enum Storage {
+    Parquet {
+        writer: Option<String>,
+        row_groups: Vec<RowGroup>,
+    },
+    /// How it was taken to be written.
+    Text(Vec<(&'static str, String)>),
 }
 
 pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Preview> {
     let Entry::Object(object) = context.resolve(file.as_str(), job).await? else { return Err(nothing_in(file)) };
-    let fetch = scan::fetcher(&context.lake, &object, &job.cancel);
-    let file: ParquetFile = job.unless_cancelled(scan::open(&context.lake, object)).await?;
+    let opener = context.opener(spec_fed_by(context, file, job).await.as_ref());
+    let fetch = opener.fetcher(&object, &job.cancel);
+    let file = job.unless_cancelled(opener.open(object.clone(), Appetite::Glance(RECORDS_SURVEYED), job)).await?;
     let reading = tokio::task::spawn_blocking(move || {
+        let columns = file.columns().to_vec();
         let mut sample =
-            Sample { columns: file.columns.iter().map(|column| column.name.clone()).collect(), rows: Vec::new() };
-        let all: Vec<usize> = (0..file.columns.len()).collect();
-        for group in 0..file.row_groups.len() {
+            Sample { columns: columns.iter().map(|column| column.name.clone()).collect(), rows: Vec::new() };
+        let (all, parts): (Vec<usize>, _) = ((0..columns.len()).collect(), file.parts());
+        let shortened = |text: &str| text.chars().take(Sample::WIDTH).collect();
+        for part in 0..parts.len() {
             if sample.rows.len() >= Sample::ROWS {
                 break;
             }
-            file.read(fetch.clone(), group, &all, Appetite::Glance(Sample::ROWS), |batch| {
-                for row in 0..batch.num_rows().min(Sample::ROWS - sample.rows.len()) {
-                    let values = batch
-                        .columns()
-                        .iter()
-                        .zip(&file.columns)
-                        .map(|(array, column)| Value::read(array, &column.ty, row));
-                    sample.rows.push(
-                        values.map(|value| Some(value.to_text()?.chars().take(Sample::WIDTH).collect())).collect(),
-                    );
+            file.read(fetch.clone(), part, &all, Appetite::Glance(Sample::ROWS), |batch| {
+                for row in 0..batch.values.num_rows().min(Sample::ROWS - sample.rows.len()) {
+                    let values = batch.values.columns().iter().zip(&columns);
+                    let values =
+                        values.map(|(array, column)| Some(shortened(&Value::read(array, &column.ty, row).to_text()?)));
+                    sample.rows.push(match batch.malformed.iter().find(|malformed| malformed.row == row) {
+                        Some(malformed) => vec![Some(format!("✗ {}", batch.with_line(row, &malformed.reason)))],
+                        None => values.collect(),
+                    });
                 }
                 Ok(sample.rows.len() < Sample::ROWS)
             })?;
         }
-        Ok(Preview {
-            rows: file.rows(),
-            object: file.object,
-            columns: file.columns,
-            row_groups: file.row_groups,
-            writer: file.writer,
-            sample,
-        })
+        let rows = Some(parts.iter().sum());
+        let (storage, rows) = match file {
+            DataFile::Parquet(file) => (Storage::Parquet { writer: file.writer, row_groups: file.row_groups }, rows),
+            DataFile::Text(file) => (Storage::Text(file.survey.describe()), rows.filter(|_| file.survey.complete)),
+        };
+        Ok(Preview { object, columns, storage, rows, sample })
     });
     reading.await.map_err(Error::internal)?
 }

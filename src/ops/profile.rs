@@ -1,26 +1,35 @@
 //! How long a source's text is, against the limits of the table that it is meant for.
 
+use std::mem::{replace, take};
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 
 use super::ls::nothing_in;
+use super::open::Opener;
 use super::scan::{Emit, Part, ROWS_PER_REPORT, scan};
 use super::{Context, Event, Job, Progress};
+use crate::lake::Entry;
 use crate::model::engine::Engine;
 use crate::model::error::Result;
+use crate::model::guess::Guess;
 use crate::model::lengths::Unit;
 use crate::model::location::Location;
 use crate::model::mapping::source_name_position;
 use crate::model::names::TableRef;
 use crate::model::object::{Object, ShortNames};
-use crate::model::selection::Selection;
+use crate::model::selection::{Exclusion, Selection};
 use crate::model::source_type::{SourceColumn, SourceType};
+use crate::model::spec::TableSpec;
 use crate::model::table::Table;
+use crate::model::tally::Cases;
+use crate::model::text::plural;
 use crate::model::types::ColumnType;
 use crate::warehouse::{Purpose, catalog};
 
 pub use crate::formats::measure::TextLengths;
+
+const MOST_REMARKS: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Against {
@@ -30,12 +39,13 @@ pub enum Against {
     ItsTable,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct ProfileRequest {
     pub source: String,
     pub against: Against,
     /// Read only this many files, spread evenly over the listing.
     pub sample: Option<usize>,
+    pub exclusions: Vec<Exclusion>,
 }
 
 /// The table's side of the comparison.
@@ -55,6 +65,10 @@ pub struct Profile {
     /// More than `files` when only a sample was read.
     pub files_listed: usize,
     pub rows: u64,
+    /// Records of text that could not be taken apart. They are not among `rows`.
+    pub malformed: Cases,
+    /// What was passed over in the files, or makes them slow.
+    pub remarks: Vec<String>,
     pub columns: Vec<ColumnProfile>,
     pub names: Arc<ShortNames>,
     /// False while results are still arriving.
@@ -71,13 +85,39 @@ pub struct ColumnProfile {
     /// Values that are not NULL. A file without the column has none.
     pub present: u64,
     pub text: Option<TextLengths>,
+    /// Takes the place of `text` while every value of CSV or JSON looks like something else.
+    unshown: Option<TextLengths>,
     pub limit: Option<u32>,
 }
 
 impl ColumnProfile {
     /// A file in which the column is all NULL says nothing of its type.
     pub fn typed(&self) -> impl Iterator<Item = &SourceType> {
-        self.types.iter().filter(|ty| ty.to_string() != "null")
+        self.types.iter().filter(|ty| ty.is_known())
+    }
+
+    /// The most bytes that a value has as text, if it was measured.
+    pub fn longest(&self) -> Option<u64> {
+        self.text.as_ref().or(self.unshown.as_ref()).map(|text| text.by(Unit::Bytes).max())
+    }
+
+    fn absorb(&mut self, later: Self) {
+        self.present += later.present;
+        for ty in later.types {
+            let is_known = self.types.contains(&ty);
+            match self.types.iter_mut().find(|known| known.guess().is_some() && ty.guess().is_some()) {
+                Some(known) => {
+                    *known = SourceType::Field(known.guess().unwrap_or_default().with(ty.guess().unwrap_or_default()))
+                }
+                None if is_known => {}
+                None => self.types.push(ty),
+            }
+        }
+        let mut lengths = self.text.take().or(self.unshown.take());
+        later.text.into_iter().for_each(|text| lengths.get_or_insert_default().merge(text));
+        let is_prose = |ty: &SourceType| matches!(ty.guess(), None | Some(Guess::Text | Guess::Nothing));
+        *if self.limit.is_some() || self.types.iter().any(is_prose) { &mut self.text } else { &mut self.unshown } =
+            lengths;
     }
 
     pub fn type_name(&self) -> String {
@@ -103,6 +143,18 @@ impl Limits {
 }
 
 impl Profile {
+    /// What a person should know of how the files were read, a sentence each.
+    pub fn caveats(&self) -> Vec<String> {
+        let first = self.malformed.first.first().map(|(place, reason)| {
+            format!(
+                "{} cannot be taken apart, such as {}: {reason}",
+                plural(self.malformed.count, "record"),
+                self.names.place(*place)
+            )
+        });
+        first.into_iter().chain(self.remarks.iter().cloned()).collect()
+    }
+
     /// What the table counts in. Without one, bytes: the stricter measure.
     pub fn unit(&self) -> Unit {
         self.limits.as_ref().map_or(Unit::Bytes, |limits| limits.unit)
@@ -110,18 +162,14 @@ impl Profile {
 
     fn absorb(&mut self, piece: Piece) {
         self.rows += piece.rows;
+        self.malformed.merge(piece.malformed);
+        self.remarks.extend(piece.remarks.into_iter().take(MOST_REMARKS.saturating_sub(self.remarks.len())));
         for later in piece.columns {
-            let Some(column) = self.columns.iter_mut().find(|column| column.key == later.key) else {
-                self.columns.push(later);
-                continue;
-            };
-            column.present += later.present;
-            column
-                .types
-                .extend(later.types.into_iter().filter(|ty| !column.types.contains(ty)).collect::<Vec<SourceType>>());
-            if let Some(text) = later.text {
-                column.text.get_or_insert_default().merge(text);
-            }
+            let at = self.columns.iter().position(|column| column.key == later.key).unwrap_or_else(|| {
+                self.columns.push(ColumnProfile { types: Vec::new(), present: 0, text: None, ..later.clone() });
+                self.columns.len() - 1
+            });
+            self.columns[at].absorb(later);
         }
     }
 }
@@ -135,25 +183,44 @@ pub async fn profile(
 ) -> Result<Profile> {
     let entry = context.resolve(&request.source, job).await?;
     let source = entry.location().clone();
-    let table = match &request.against {
-        Against::Nothing => None,
-        Against::Table(table) => Some(table.clone()),
-        Against::ItsTable => table_fed_by(context, &source, job).await,
+    let fed = spec_fed_by(context, &source, job).await;
+    let (table, spec) = match &request.against {
+        Against::Nothing => (None, fed),
+        Against::Table(table) => (Some(table.clone()), context.settings.schemas.of(table)?.or(fed)),
+        Against::ItsTable => (fed.as_ref().map(|spec| spec.table.clone()), fed),
     };
     let limits = match table {
-        Some(table) => Some(limits(context, &table, job).await?),
+        Some(table) => match limits(context, &table, job).await {
+            // Its schema file can be written before the table is created.
+            Err(failure) if failure.code == "no-such-table" && request.against == Against::ItsTable => None,
+            limits => Some(limits?),
+        },
         None => None,
     };
-    let listed = context.gather(&[entry], &Selection::default(), job).await?.objects;
-    if listed.is_empty() {
-        return Err(nothing_in(&source));
-    }
-    let wanted = request.sample.unwrap_or(usize::MAX).clamp(1, listed.len());
-    let chosen = (0..wanted).map(|nth| listed[nth * listed.len() / wanted].clone()).collect();
-    measure(context, Subject { source, objects: chosen, files_listed: listed.len(), limits }, job, on_partial).await
+    let (objects, files_listed) = sampled(context, entry, &request.exclusions, request.sample, job).await?;
+    let opener = context.opener(spec.as_ref());
+    measure(Subject { source, opener, objects, files_listed, limits }, job, on_partial).await
 }
 
-pub async fn table_fed_by(context: &Context, location: &Location, job: &Job) -> Option<TableRef> {
+/// At most `sample` of a source's objects, spread evenly, and how many there are.
+pub(super) async fn sampled(
+    context: &Context,
+    source: Entry,
+    exclusions: &[Exclusion],
+    sample: Option<usize>,
+    job: &Job,
+) -> Result<(Vec<Object>, usize)> {
+    let selection = Selection { exclusions: exclusions.to_vec(), ..Selection::default() };
+    let listed = context.gather(std::slice::from_ref(&source), &selection, job).await?.objects;
+    if listed.is_empty() {
+        return Err(nothing_in(source.location()));
+    }
+    let wanted = sample.unwrap_or(usize::MAX).clamp(1, listed.len());
+    Ok(((0..wanted).map(|nth| listed[nth * listed.len() / wanted].clone()).collect(), listed.len()))
+}
+
+/// The schema file whose source holds `location`, if there is exactly one.
+pub async fn spec_fed_by(context: &Context, location: &Location, job: &Job) -> Option<TableSpec> {
     let mut tables = Vec::new();
     for spec in context.settings.schemas.all().ok()?.into_iter().flatten() {
         let Some(source) = &spec.source else { continue };
@@ -166,7 +233,7 @@ pub async fn table_fed_by(context: &Context, location: &Location, job: &Job) -> 
         if root
             .is_some_and(|root| location.as_folder().as_str().starts_with(&format!("{}/", root.trim_end_matches('/'))))
         {
-            tables.push(spec.table);
+            tables.push(spec);
         }
     }
     tables.pop().filter(|_| tables.is_empty())
@@ -186,24 +253,22 @@ async fn limits(context: &Context, table: &TableRef, job: &Job) -> Result<Limits
 
 pub(super) struct Subject {
     pub source: Location,
+    pub opener: Opener,
     pub objects: Vec<Object>,
     pub files_listed: usize,
     pub limits: Option<Limits>,
 }
 
 struct Piece {
+    malformed: Cases,
+    remarks: Vec<String>,
     rows: u64,
     bytes: u64,
     columns: Vec<ColumnProfile>,
 }
 
-pub(super) async fn measure(
-    context: &Context,
-    subject: Subject,
-    job: &Job,
-    mut on_partial: impl FnMut(&Profile),
-) -> Result<Profile> {
-    let Subject { source, objects, files_listed, limits } = subject;
+pub(super) async fn measure(subject: Subject, job: &Job, mut on_partial: impl FnMut(&Profile)) -> Result<Profile> {
+    let Subject { source, opener, objects, files_listed, limits } = subject;
     let limits = limits.map(Arc::new);
     let mut progress =
         Progress { activity: "Measuring", done: 0, total: objects.iter().map(|object| object.size).sum(), rows: 0 };
@@ -214,11 +279,13 @@ pub(super) async fn measure(
         files: objects.len(),
         files_listed,
         rows: 0,
+        malformed: Cases::default(),
+        remarks: vec![],
         columns: vec![],
         names,
         complete: false,
     };
-    let mut pieces = scan(&context.lake, objects.into_iter().enumerate().collect(), job, move |part, emit| {
+    let mut pieces = scan(&opener, objects.into_iter().enumerate().collect(), job, move |part, emit| {
         measure_part(part, limits.as_deref(), emit)
     });
     while let Some(piece) = pieces.try_next().await? {
@@ -233,7 +300,7 @@ fn blank(column: &SourceColumn, siblings: &[SourceColumn], limits: Option<&Limit
     let target = limits.and_then(|limits| limits.type_for(&column.name));
     let limit = target.and_then(ColumnType::limit);
     let is_text = match column.ty {
-        SourceType::Text | SourceType::Json => true,
+        SourceType::Text | SourceType::Json | SourceType::Field(_) | SourceType::Member(_) => true,
         SourceType::Binary => target.is_none_or(ColumnType::is_text),
         _ => limit.is_some(),
     };
@@ -245,13 +312,14 @@ fn blank(column: &SourceColumn, siblings: &[SourceColumn], limits: Option<&Limit
         types: vec![column.ty.clone()],
         present: 0,
         text: is_text.then(TextLengths::default),
+        unshown: None,
         limit,
     }
 }
 
 /// Only text is fetched, and any column whose NULLs the footer does not count.
 fn measure_part(part: &Part, limits: Option<&Limits>, emit: Emit<Piece>) -> Result<()> {
-    let sources = &part.file.columns;
+    let sources = part.file.columns();
     let blanks: Vec<ColumnProfile> = sources.iter().map(|column| blank(column, sources, limits)).collect();
     let (mut columns, mut wanted) = (blanks.clone(), Vec::new());
     for (index, column) in columns.iter_mut().enumerate().filter(|_| part.rows() > 0) {
@@ -260,25 +328,33 @@ fn measure_part(part: &Part, limits: Option<&Limits>, emit: Emit<Piece>) -> Resu
             None => wanted.push(index),
         }
     }
-    let mut rows = if wanted.is_empty() { part.rows() } else { 0 };
-    if !wanted.is_empty() {
+    let must_read = !wanted.is_empty() || sources.is_empty();
+    let (mut rows, mut malformed) = (if must_read { 0 } else { part.rows() }, Cases::default());
+    let piece = |rows: u64, malformed: Cases, columns: Vec<ColumnProfile>| Piece {
+        bytes: part.bytes_of(rows),
+        rows: rows - malformed.count,
+        remarks: Vec::new(),
+        malformed,
+        columns,
+    };
+    if must_read {
         part.read(&wanted, |batch, first| {
-            for (&index, array) in wanted.iter().zip(batch.columns()) {
+            for (&index, array) in wanted.iter().zip(batch.values.columns()) {
                 columns[index].present += (array.len() - array.logical_null_count()) as u64;
                 if let Some(text) = &mut columns[index].text {
                     text.measure(array, &sources[index].ty, first);
                 }
             }
-            rows += batch.num_rows() as u64;
+            for record in &batch.malformed {
+                malformed.record(first.plus(record.row), &batch.with_line(record.row, &record.reason));
+            }
+            rows += batch.values.num_rows() as u64;
             if rows >= ROWS_PER_REPORT {
-                emit(Piece {
-                    bytes: part.bytes_of(rows),
-                    rows: std::mem::take(&mut rows),
-                    columns: std::mem::replace(&mut columns, blanks.clone()),
-                })?;
+                emit(piece(take(&mut rows), take(&mut malformed), replace(&mut columns, blanks.clone())))?;
             }
             Ok(())
         })?;
     }
-    emit(Piece { rows, bytes: part.bytes_of(rows), columns })
+    let remarks = part.file.remarks().iter().map(|(_, remark)| remark.clone()).collect();
+    emit(Piece { remarks, ..piece(rows, malformed, columns) })
 }

@@ -2,21 +2,19 @@
 //! blocking workers. Results come back in reading order, so every report is reproducible.
 
 use std::num::NonZero;
-use std::ops::Range;
+
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use futures_util::future::try_join_all;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use tokio::runtime::Handle;
+
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Job;
-use crate::formats::parquet::{self, Appetite, Fetch, ParquetFile};
-use crate::lake::Lake;
+use super::open::Opener;
+use crate::formats::file::{Appetite, Batch, DataFile, Fetch};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::object::{Object, Place};
 
@@ -31,51 +29,28 @@ fn workers() -> usize {
     (std::thread::available_parallelism().map_or(1, NonZero::get) + 2).min(12)
 }
 
-pub async fn open(lake: &Lake, object: Object) -> Result<ParquetFile> {
-    let mut tail = lake.read(&object, parquet::tail_range(&object)).await?;
-    let footer = parquet::footer_range(&object, &tail)?;
-    if footer.end - footer.start > tail.len() as u64 {
-        tail = lake.read(&object, footer).await?;
-    }
-    spawn_blocking(move || ParquetFile::open(object, tail)).await.map_err(Error::internal)?
-}
-
-/// For use on a blocking thread.
-pub fn fetcher(lake: &Lake, object: &Object, cancel: &CancellationToken) -> Fetch {
-    let (lake, object, cancel, runtime) = (lake.clone(), object.clone(), cancel.clone(), Handle::current());
-    Arc::new(move |ranges: &[Range<u64>]| {
-        if let Some(read) = Lake::read_local(&object, ranges) {
-            return read;
-        }
-        let mut fetched = Vec::new();
-        for some in ranges.chunks(FOOTERS_AHEAD) {
-            let reads = try_join_all(some.iter().map(|range| lake.read(&object, range.clone())));
-            fetched.extend(runtime.block_on(cancel.run_until_cancelled(reads)).ok_or_else(Error::interrupted)??);
-        }
-        Ok(fetched)
-    })
-}
-
-/// One row group. A file without any still gets one part, so that its columns are seen.
+/// One row group, or one text file. A file without any rows still gets one part, so that its columns are seen.
 pub struct Part {
-    pub file: Arc<ParquetFile>,
+    pub file: Arc<DataFile>,
     pub group: usize,
     pub first: Place,
+    rows: u64,
+    file_rows: u64,
     fetch: Fetch,
     cancel: CancellationToken,
 }
 
 impl Part {
     pub fn rows(&self) -> u64 {
-        self.file.row_groups.get(self.group).map_or(0, |group| group.rows)
+        self.rows
     }
 
     /// The share of the file's size that this many rows stand for, as a measure of progress.
     pub fn bytes_of(&self, rows: u64) -> u64 {
-        (u128::from(self.file.object.size) * u128::from(rows) / u128::from(self.file.rows().max(1))) as u64
+        (u128::from(self.file.object().size) * u128::from(rows) / u128::from(self.file_rows.max(1))) as u64
     }
 
-    pub fn read(&self, columns: &[usize], mut each: impl FnMut(&RecordBatch, Place) -> Result<()>) -> Result<()> {
+    pub fn read(&self, columns: &[usize], mut each: impl FnMut(&Batch, Place) -> Result<()>) -> Result<()> {
         if self.rows() == 0 {
             return Ok(());
         }
@@ -85,7 +60,7 @@ impl Part {
                 return Err(Error::interrupted());
             }
             each(&batch, next)?;
-            next = next.plus(batch.num_rows());
+            next = next.plus(batch.values.num_rows());
             Ok(true)
         })
     }
@@ -99,29 +74,32 @@ type Worker<T> = (usize, mpsc::Receiver<T>, oneshot::Receiver<Result<()>>);
 /// Runs `work` on every part of `objects`, which are given with their indices. Dropping the stream
 /// stops the workers.
 pub fn scan<T: Send + 'static>(
-    lake: &Lake,
+    opener: &Opener,
     objects: Vec<(usize, Object)>,
     job: &Job,
     work: impl Fn(&Part, Emit<T>) -> Result<()> + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<T>> {
-    scan_each(lake, objects, job, work).map(|next| next?.1).boxed()
+    scan_each(opener, objects, job, work).map(|next| next?.1).boxed()
 }
 
 /// As [`scan`], but an object's failure is one of its results, and the other objects are still read.
 pub fn scan_each<T: Send + 'static>(
-    lake: &Lake,
+    opener: &Opener,
     objects: Vec<(usize, Object)>,
     job: &Job,
     work: impl Fn(&Part, Emit<T>) -> Result<()> + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<(usize, Result<T>)>> {
-    let (lake, work, cancel) = (lake.clone(), Arc::new(work), job.cancel.child_token());
+    let (opener, work, cancel) = (opener.clone(), Arc::new(work), job.cancel.child_token());
+    let job = Job { cancel: cancel.clone(), ..job.clone() };
     let stop_on_drop = cancel.clone().drop_guard();
     let (queue, started) = mpsc::channel::<Worker<T>>(workers() - 1);
     let dispatcher = tokio::spawn(async move {
         let opening = stream::iter(objects).map(|(index, object)| {
-            let (lake, cancel) = (lake.clone(), cancel.clone());
+            let (opener, job) = (opener.clone(), job.clone());
             // Spawned, so that footers keep arriving while this task waits for a free worker.
-            let file = tokio::spawn(async move { cancel.run_until_cancelled(open(&lake, object)).await });
+            let file = tokio::spawn(async move {
+                job.cancel.run_until_cancelled(opener.open(object, Appetite::Whole, &job)).await
+            });
             async move { Ok((index, file.await.map_err(Error::internal)?.ok_or_else(Error::interrupted)?)) }
         });
         let mut files = opening.buffered(FOOTERS_AHEAD);
@@ -135,11 +113,21 @@ pub fn scan_each<T: Send + 'static>(
                     continue;
                 }
             };
-            let (fetch, file) = (fetcher(&lake, &file.object, &cancel), Arc::new(file));
+            let (fetch, file) = (opener.fetcher(file.object(), &cancel), Arc::new(file));
             let mut first = Place { object, row: 1 };
-            for group in 0..file.row_groups.len().max(1) {
+            let parts = file.parts();
+            let file_rows = parts.iter().sum();
+            for (group, rows) in parts.iter().copied().chain(parts.is_empty().then_some(0)).enumerate() {
                 let slot = queue.reserve().await.map_err(|_| Error::interrupted())?;
-                let part = Part { file: file.clone(), group, first, fetch: fetch.clone(), cancel: cancel.clone() };
+                let part = Part {
+                    file: file.clone(),
+                    group,
+                    first,
+                    rows,
+                    file_rows,
+                    fetch: fetch.clone(),
+                    cancel: cancel.clone(),
+                };
                 first.row += part.rows();
                 let ((results, receiver), work) = (mpsc::channel(RESULTS_AHEAD), work.clone());
                 let (end, worker) = oneshot::channel();

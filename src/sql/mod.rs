@@ -24,6 +24,7 @@ pub const GREETING: &str = "SELECT version(), pg_backend_pid()";
 pub const BEGIN: &str = "BEGIN";
 pub const COMMIT: &str = "COMMIT";
 pub const ROLLBACK: &str = "ROLLBACK";
+pub const CURRENT_SCHEMA: &str = "SELECT current_schema()";
 pub const PING: &str = "SELECT 1";
 
 pub trait Dialect: Syntax + SharedSql + SessionSql + CatalogSql + LoadSql + Send + Sync {}
@@ -93,6 +94,15 @@ pub struct LoadLog {
     pub sees_all: String,
 }
 
+/// The queries that describe a Glue or Athena schema.
+pub struct ExternalCatalog {
+    pub exists: String,
+    /// Name, location, and what says how its files are written.
+    pub tables: String,
+    /// Table by table and in order: table, column, Hive type, and its place among the partition keys or 0.
+    pub columns: String,
+}
+
 pub trait CatalogSql {
     /// Queries whose rows together are the answer: schema, name, id, kind (`table`, `view`,
     /// `foreign`), estimated rows, whether widths count bytes.
@@ -109,6 +119,8 @@ pub trait CatalogSql {
     fn hazards(&self, table_id: u32) -> Option<String>;
 
     fn load_log(&self) -> Option<LoadLog>;
+    /// `None` where there is no such thing as an external schema.
+    fn external_catalog(&self, schema: &str) -> Option<ExternalCatalog>;
 }
 
 pub trait LoadSql {
@@ -118,9 +130,9 @@ pub trait LoadSql {
     /// For a person to run. dunnage never alters a table.
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String;
 
-    /// This warehouse's type for values that PostgreSQL would keep as `ty`.
-    fn own_type(&self, ty: &ColumnType) -> ColumnType;
-
+    /// The next two are for a person to run, where the server reads S3 at all.
+    fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<String>;
+    fn copy_folder(&self, table: &TableName, folder: &str, iam_role: &str, format: &str) -> Option<String>;
     /// Has the server read one integer column from `uri` into `table`, if it reads S3 at all.
     fn copy_probe(&self, table: &str, uri: &str, iam_role: &str) -> Option<String>;
 }

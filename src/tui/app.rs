@@ -11,6 +11,7 @@ use super::screen::{Screen, Tab, Topic, Wish};
 use super::screens::{Folder, LoadForm, Overview, TableList};
 use super::theme::Theme;
 use crate::model::error::Error;
+use crate::model::text::visible;
 use crate::ops::Event;
 
 #[derive(Debug, Clone)]
@@ -109,6 +110,10 @@ impl App {
         &mut self.stacks[tab][depth]
     }
 
+    pub fn is_editing(&mut self) -> bool {
+        self.slot(self.front()).screen.editor().is_some()
+    }
+
     pub fn is_busy(&self) -> bool {
         self.stacks.iter().flatten().any(|slot| slot.running.is_some()) || matches!(self.dialog, Some((_, Some(_))))
     }
@@ -135,6 +140,18 @@ impl App {
             Message::Job(ticket, news) => self.hear(ticket, news),
             Message::Key(key) if self.dialog.is_none() => self.press(key),
             Message::Key(key) => self.converse(|dialog| dialog.press(key)),
+            Message::Paste(text) if self.dialog.is_none() => {
+                let lines: Vec<String> = text
+                    .replace("\r\n", "\n")
+                    .split(['\r', '\n'])
+                    .map(|line| visible(&line.replace('\t', "  ")).into())
+                    .collect();
+                self.slot(self.front())
+                    .screen
+                    .editor()
+                    .into_iter()
+                    .for_each(|editor| _ = editor.insert_str(lines.join("\n")));
+            }
             Message::Paste(text) => self.converse(|dialog| dialog.paste(&text)),
         }
         // Screens start only when they are looked at, so an unvisited tab costs the servers nothing.
@@ -149,6 +166,13 @@ impl App {
     fn press(&mut self, key: KeyEvent) {
         self.remark = None;
         let (name, offers, front) = (keymap::name(key), self.offers(), self.front());
+        if let Some(editor) = self.slot(front).screen.editor()
+            && name != "ctrl-c"
+            && !offers.iter().any(|action| keymap::binding(*action).keys.contains(&name.as_str()))
+        {
+            editor.input(key);
+            return;
+        }
         match keymap::action(&name, &offers) {
             None => {}
             Some(Action::Tab) => {
@@ -287,6 +311,7 @@ impl App {
                 }
                 self.close_from(tab, depth.max(1));
             }
+            Some(Wish::All(wishes)) => wishes.into_iter().for_each(|wish| self.grant((tab, depth), Some(wish))),
             Some(Wish::Say(remark)) => self.remark = Some(remark),
             Some(Wish::Ask(dialog)) => {
                 let job = dialog.wants_tables().then(|| self.launch(Request::Tables));

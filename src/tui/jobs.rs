@@ -1,12 +1,14 @@
 //! All of the console's I/O. A screen asks with a [`Request`]; the job answers by message.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use crate::model::engine::Engine;
 use crate::model::error::{Error, Result};
 use crate::model::finding::Waivable;
 use crate::model::location::Location;
@@ -17,12 +19,15 @@ use crate::model::sequence::StreamRange;
 use crate::model::table::{Sample, TableSummary};
 use crate::model::window::Window;
 use crate::ops::check::calendar::{self, Calendar, CalendarRequest, PeriodFile};
+use crate::ops::ddl::{Ddl, DdlRequest};
 use crate::ops::gaps::{Gaps, Search};
+use crate::ops::load::rejects::{self, Reject};
 use crate::ops::load::{Load, LoadReport, LoadRequest};
 use crate::ops::ls::Entry;
 use crate::ops::overview::Trouble;
 use crate::ops::preview::Preview;
 use crate::ops::profile::{Profile, ProfileRequest};
+use crate::ops::shape::Shape;
 use crate::ops::tables::Description;
 use crate::ops::{self, Context, Event, Job};
 
@@ -59,6 +64,10 @@ pub enum Request {
     },
     SaveGaps(Box<Gaps>, String),
     Calendar(TableRef, CalendarRequest),
+    Shape(Location),
+    Draft(DdlRequest),
+    SaveSchema(String),
+    Rejects(PathBuf),
     PeriodFiles(TableRef, Window),
     Advance {
         load: LoadHandle,
@@ -80,10 +89,17 @@ pub enum Answer {
     Preview(Box<Preview>),
     Profile(Box<Profile>),
     Tables(Vec<TableSummary>),
+    /// The table that is about to be described.
+    Named(TableRef),
     Table(Box<Description>),
     Sample(Sample),
     Gaps(Box<Gaps>),
     Calendar(Box<Calendar>),
+    Shape(Box<Shape>),
+    Draft(Box<Ddl>),
+    SchemaSaved(TableRef, PathBuf),
+    /// And whether they are all.
+    Rejects(Vec<Reject>, bool),
     PeriodFiles(Vec<PeriodFile>),
     /// Something was done that leaves nothing to draw.
     Done(String),
@@ -201,8 +217,9 @@ async fn perform(context: &Context, request: Request, job: &Job, answer: impl Fn
             }
         }
         Request::TableFedBy(source) => {
-            if let Some(table) = ops::profile::table_fed_by(context, &source, job).await {
-                answer(Answer::Table(Box::new(ops::tables::describe(context, &table, job).await?)));
+            if let Some(spec) = ops::profile::spec_fed_by(context, &source, job).await {
+                answer(Answer::Named(spec.table.clone()));
+                answer(Answer::Table(Box::new(ops::tables::describe(context, &spec.table, job).await?)));
             }
         }
         Request::Gaps(table, search) => gaps(context, &table, &search, job, &answer).await?,
@@ -217,6 +234,23 @@ async fn perform(context: &Context, request: Request, job: &Job, answer: impl Fn
         }
         Request::Calendar(table, request) => {
             answer(Answer::Calendar(Box::new(calendar::calendar(context, &table, &request, job).await?)))
+        }
+        Request::Shape(source) => {
+            let show = |shape: &Shape| answer(Answer::Shape(Box::new(shape.clone())));
+            show(&ops::shape::shape(context, (source.as_str(), &[], None), job, show).await?);
+        }
+        Request::Draft(request) => {
+            // The lake works without a warehouse, and a schema file suits either kind.
+            let engine = context.warehouse_name().is_none().then_some(Engine::Postgres);
+            answer(Answer::Draft(Box::new(ops::ddl::generate(context, DdlRequest { engine, ..request }, job).await?)));
+        }
+        Request::SaveSchema(text) => {
+            let (table, path) = ops::ddl::save(context, &text).await?;
+            answer(Answer::SchemaSaved(table, path));
+        }
+        Request::Rejects(path) => {
+            let (rejects, complete) = rejects::read(&path).await?;
+            answer(Answer::Rejects(rejects, complete));
         }
         Request::PeriodFiles(table, period) => {
             answer(Answer::PeriodFiles(calendar::files_of(context, &table, period, job).await?))

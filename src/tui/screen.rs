@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::Rect;
+use ratatui_textarea::TextArea;
 
 use super::app::Environment;
 use super::dialog::Dialog;
@@ -41,6 +42,7 @@ pub enum Wish {
     /// Closes a load's screen, and goes back to the tab that the load was set up from.
     Return,
     Say(String),
+    All(Vec<Wish>),
     Ask(Dialog),
     Copy(String),
     /// A table has been written to, so what other screens show may be out of date.
@@ -59,6 +61,7 @@ pub enum Topic {
     Reason,
     Ruling,
     Path,
+    Discard,
     Exclude,
     Allow,
     Publish,
@@ -88,6 +91,11 @@ pub trait Screen {
 
     /// A dialog's text, or an empty one for a confirmation.
     fn reply(&mut self, _topic: Topic, _text: &str, _environment: &Environment) -> Option<Wish> {
+        None
+    }
+
+    /// The text being edited. While there is one, it gets every key that is not one of the screen's actions.
+    fn editor(&mut self) -> Option<&mut TextArea<'static>> {
         None
     }
 

@@ -30,7 +30,8 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
         Layout::vertical([line, line, Constraint::Fill(1), line, line]).areas(whole);
     draw_tabs(app, frame, tabs);
     if app.dialog.is_none() {
-        frame.render_widget(keys(&app.offers(), &app.theme, footer.width.into()), footer);
+        let editing = app.is_editing();
+        frame.render_widget(keys(&app.offers(), editing, &app.theme, footer.width.into()), footer);
     }
 
     let App { stacks, theme, environment, now, tab, dialog, remark, .. } = app;
@@ -130,11 +131,11 @@ fn activity(running: &Running, now: Timestamp, theme: &Theme, width: usize) -> L
 }
 
 /// As many of the screen's keys as fit, and always the way to the rest.
-fn keys(offers: &[Action], theme: &Theme, width: usize) -> Line<'static> {
+fn keys(offers: &[Action], editing: bool, theme: &Theme, width: usize) -> Line<'static> {
     let hint = |action: Action| (binding(action).keys[0], binding(action).label);
     let cells = |(key, label): (&str, &str)| key.width() + label.width() + 3;
-    let last = [hint(Action::Help), hint(Action::Quit)];
-    let mut room = width - last.into_iter().map(cells).sum::<usize>();
+    let last = if editing { vec![("ctrl-c", "quit")] } else { vec![hint(Action::Help), hint(Action::Quit)] };
+    let mut room = width - last.iter().copied().map(cells).sum::<usize>();
     let fitting = offers
         .iter()
         .map(|&action| hint(action))

@@ -1,8 +1,7 @@
 //! Conformed columns in the binary format of PostgreSQL's COPY.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types as arrow;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, types as arrow};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use bytes::{BufMut, Bytes};

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use super::{PERMISSION, Row, Session};
 use crate::model::error::{Error, Result};
 use crate::model::gaps::Accepted;
-use crate::model::ledger::Ruling;
-use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, Memory, RowCounts, Trimmed};
+use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, Memory, RowCounts, Ruling, Trimmed};
 use crate::model::lengths::Unit;
 use crate::model::load_id::LoadId;
 use crate::model::location::Location;
@@ -67,7 +66,7 @@ impl Ledger<'_> {
             .hint(format!("Ask an administrator to run:{script}"))
     }
 
-    async fn exists(self) -> Result<bool> {
+    pub(super) async fn exists(self) -> Result<bool> {
         let sql = self.session.sql();
         if !self.session.row(&sql.ledger_exists(self.schema)).await?.flag(1) {
             return Ok(false);

@@ -1,5 +1,7 @@
 //! Conforming one column: each value converted, and a remark on each that needs one.
 
+use arrow_array::cast::AsArray;
+use jiff::tz::TimeZone;
 use std::borrow::Cow;
 
 use arrow_array::{Array, ArrayRef, UInt32Array};
@@ -7,8 +9,8 @@ use arrow_select::take::take;
 
 use super::convert::{Loss, convert};
 use super::{Cut, Policy, build};
-use crate::formats::json;
 use crate::formats::value::Value;
+use crate::formats::{json, time};
 use crate::model::engine::{Engine, LARGEST_SUPER, WIDEST_TEXT};
 use crate::model::error::{Error, Result};
 use crate::model::lengths::Unit;
@@ -52,6 +54,7 @@ pub struct Target<'a> {
     trimmable: bool,
     engine: Engine,
     cut: Cut,
+    zone: Option<&'a TimeZone>,
     /// In the spelling that a converted value has.
     accepted: Vec<String>,
     /// Likewise, the value of the folder, for a column that the file has too.
@@ -76,7 +79,19 @@ impl<'a> Target<'a> {
             |value: &Option<String>| value.as_ref().map(|value| canonical(value).unwrap_or_else(|_| value.clone()));
         let folder = mapping.folders.get(&index).filter(|_| in_file).map(spelled);
         let (trimmable, engine) = (mapping.is_prose(index) && rule.allows_trimming(), policy.rules.table.engine);
-        Ok(Self { index, rule, identifies, ty: &column.ty, unit, trimmable, engine, cut: policy.cut, accepted, folder })
+        Ok(Self {
+            index,
+            rule,
+            identifies,
+            ty: &column.ty,
+            unit,
+            trimmable,
+            engine,
+            cut: policy.cut,
+            zone: policy.rules.text.timezone.as_ref(),
+            accepted,
+            folder,
+        })
     }
 
     pub fn convert_array<'v>(&self, array: &'v ArrayRef, ty: &'v SourceType) -> Converted<'v> {
@@ -85,7 +100,23 @@ impl<'a> Target<'a> {
         if unquestionable && build::is_already(array, self.ty) {
             return Converted { array: array.clone(), remarks: Vec::new() };
         }
-        self.convert_all((0..array.len()).map(|row| Value::read(array.as_ref(), ty, row)))
+        self.convert_all((0..array.len()).map(|row| self.read(array, ty, row)))
+    }
+
+    fn read<'v>(&self, array: &'v ArrayRef, ty: &'v SourceType, row: usize) -> Value<'v> {
+        let is_document = matches!(self.ty, ColumnType::Json | ColumnType::Jsonb | ColumnType::Super);
+        match (ty, Value::read(array.as_ref(), ty, row)) {
+            (_, Value::Null) => Value::Null,
+            // A JSON string stays a string there, whatever its text looks like.
+            (SourceType::Member(_), value) if is_document => {
+                str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::Document)
+            }
+            // Only in text do blanks mean anything, and some writers quote even what is empty.
+            (SourceType::Field(_), Value::Text(Cow::Borrowed(text))) if !self.ty.is_text() => {
+                Some(text.trim()).filter(|text| !text.is_empty()).map_or(Value::Null, Value::text)
+            }
+            (_, value) => value,
+        }
     }
 
     pub fn convert_constant<'v>(&self, value: Option<&'v str>, rows: usize) -> Result<Converted<'v>> {
@@ -125,8 +156,16 @@ impl<'a> Target<'a> {
             return if self.rule.required { Err(Remark::Bad("NULL is not allowed".into())) } else { Ok(Value::Null) };
         }
         let mut loss = None;
-        let mut value =
-            convert(original, self.ty, self.unit, &mut loss).map_err(|reason| Remark::Bad(about(&reason)))?;
+        let local = match (original, self.zone, self.ty) {
+            (Value::Text(text), Some(zone), ColumnType::TimestampTz(_)) => time::in_zone(text, zone),
+            _ => None,
+        };
+        let local = local
+            .transpose()
+            .map_err(|reason| Remark::Bad(about(&reason)))?
+            .map(|nanos| Value::Timestamp { nanos, utc: true });
+        let mut value = convert(local.as_ref().unwrap_or(original), self.ty, self.unit, &mut loss)
+            .map_err(|reason| Remark::Bad(about(&reason)))?;
         match loss {
             Some(Loss::SubMicrosecond) => remark(Remark::SubMicrosecond),
             Some(Loss::Imprecise) => remark(Remark::Imprecise),
@@ -166,7 +205,7 @@ impl<'a> Target<'a> {
             let kept = self.unit.split(text, limit).0.len();
             if kept < text.len() {
                 let length = self.unit.length(text);
-                if !self.trimmable {
+                if !self.trimmable || !matches!(original, Value::Text(_) | Value::Bytes(_)) {
                     return Err(Remark::TooLong(about(&format!("has {}", plural(length, self.unit.noun())))));
                 }
                 let oversize = self.engine.widest_text().is_some_and(|widest| length > widest.into());

@@ -1,5 +1,6 @@
 //! One value to one column type: exactly, or not at all. The server would round without a word.
 
+use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
@@ -56,6 +57,12 @@ pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Op
         (Value::Uuid(uuid), T::Bytea | T::Varbyte(_)) => Value::Bytes(uuid.as_bytes().to_vec().into()),
         (Value::Text(text), T::Uuid) => Value::Uuid(Uuid::try_parse(text).map_err(|_| "is not a UUID")?),
         (Value::Text(text), T::Json | T::Jsonb | T::Super) => json::check(text).map(|()| value.clone())?,
+        (&Value::Document(text), T::Json | T::Jsonb | T::Super) => json::check(text).map(|()| Value::text(text))?,
+        (Value::Document(text), T::Array(element)) => {
+            let items: Vec<&RawValue> = serde_json::from_str(text).map_err(|_| "is not an array")?;
+            let items: Vec<Value> = items.iter().map(|item| Value::of_json(item.get())).collect();
+            Value::Text(array_literal(&items, element, unit, loss)?.into())
+        }
         (Value::List(_) | Value::Members(_), T::Varchar(_) | T::Char(_)) | (_, T::Json | T::Jsonb | T::Super) => {
             match json::write(value) {
                 (text, None) => Value::Text(text.into()),
@@ -124,6 +131,7 @@ fn integer(value: &Value, loss: &mut Option<Loss>) -> Exact<i128> {
     match value {
         Value::Integer(number) => Ok(*number),
         Value::Boolean(truth) => Ok((*truth).into()),
+        Value::Text(text) if let Ok(number) = text.parse() => Ok(number),
         Value::Real(number) => from_float((*number).into(), loss),
         Value::Double(number) => from_float(*number, loss),
         _ => match decimal(value, loss)? {
@@ -163,14 +171,7 @@ fn float<F: Copy + Into<f64> + std::str::FromStr + std::fmt::Display>(value: &Va
     {
         return text.parse().map_err(|_| out_of_range());
     }
-    let number = decimal(value, &mut None)?;
-    let nearest: F = number.to_string().parse().map_err(|_| out_of_range())?;
-    let same = |text: String| Decimal::parse(&text).is_some_and(|back| back.same_number(&number));
-    if same(nearest.to_string()) || same(format!("{:.150}", nearest.into())) {
-        Ok(nearest)
-    } else {
-        Err("has more digits than the column's float can hold".into())
-    }
+    decimal(value, &mut None)?.as_float().ok_or_else(|| "has more digits than the column's float can hold".into())
 }
 
 fn instant(value: &Value) -> Exact<i128> {

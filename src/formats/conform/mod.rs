@@ -13,6 +13,7 @@ use arrow_schema::Schema;
 use arrow_select::filter::filter;
 
 use self::column::{Converted, Remark, Target};
+use super::file::{Batch, Malformed};
 use super::value::Value;
 use crate::model::error::{Error, Result};
 use crate::model::location::Location;
@@ -22,7 +23,7 @@ use crate::model::object::Place;
 use crate::model::rules::Rules;
 use crate::model::sequence::Wanted;
 use crate::model::table::Table;
-use crate::model::tally::{ColumnTally, Tally};
+use crate::model::tally::{Cases, ColumnTally, Tally};
 
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
@@ -52,7 +53,8 @@ pub struct Conformed {
 pub struct SetAside {
     pub place: Place,
     pub row_rejected: bool,
-    pub column: usize,
+    /// `None` for a record that could not be taken apart.
+    pub column: Option<usize>,
     pub reason: String,
 }
 
@@ -65,15 +67,15 @@ enum Fate {
 }
 
 /// `batch` holds the mapping's file columns, and begins at the row `first`.
-pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Policy) -> Result<Conformed> {
-    let rows = batch.num_rows();
+pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -> Result<Conformed> {
+    let rows = batch.values.num_rows();
     let file_columns = mapping.file_columns();
     let converted: Vec<(Target, Converted)> = (mapping.inputs.iter())
         .map(|(&index, origin)| {
             let target = Target::new(policy, index, mapping)?;
             let converted = match origin {
                 Origin::File(source, ty) => {
-                    target.convert_array(batch.column(file_columns.partition_point(|other| other < source)), ty)
+                    target.convert_array(batch.values.column(file_columns.partition_point(|other| other < source)), ty)
                 }
                 Origin::Folder(value) => target.convert_constant(value.as_deref(), rows)?,
             };
@@ -81,22 +83,33 @@ pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Pol
         })
         .collect::<Result<_>>()?;
 
-    let wanted = policy.rules.only.as_deref().map_or_else(|| vec![true; rows], |only| wanted(only, &converted, rows));
+    let mut wanted =
+        policy.rules.only.as_deref().map_or_else(|| vec![true; rows], |only| wanted(only, &converted, rows));
+    // Such a row has no values to judge, and no ID by which a replay could want it.
+    let malformed = batch.malformed.iter().filter(|_| policy.rules.only.is_none());
+    let (mut cases, mut set_aside) = (Cases::default(), Vec::new());
+    for Malformed { row, reason, .. } in malformed {
+        let (place, reason) = (first.plus(*row), batch.with_line(*row, reason));
+        wanted[*row] = false;
+        cases.record(place, &reason);
+        set_aside.push(SetAside { place, row_rejected: true, column: None, reason });
+    }
     let mut kept = wanted.clone();
     for (target, converted) in &converted {
         let rejections = converted.remarks.iter().filter(|(_, remark)| fate(target, remark, policy) == Fate::Reject);
         rejections.for_each(|&(row, _)| kept[row] = false);
     }
     let places: Vec<Place> = (0..rows).filter(|&row| kept[row]).map(|row| first.plus(row)).collect();
-    let unwanted = wanted.iter().filter(|wanted| !**wanted).count();
+    let unwanted = wanted.iter().filter(|wanted| !**wanted).count() - set_aside.len();
     let tally = Tally {
         read: rows as u64,
         rejected: (rows - unwanted - places.len()) as u64,
         unwanted: unwanted as u64,
+        malformed: cases,
         ..Tally::default()
     };
     let survivors = (places.len() < rows).then(|| BooleanArray::from(kept.clone()));
-    let mut conformed = Conformed { columns: Vec::new(), places, tally, set_aside: Vec::new() };
+    let mut conformed = Conformed { columns: Vec::new(), places, tally, set_aside };
 
     for (target, Converted { mut array, remarks }) in converted {
         if let Some(survivors) = &survivors {
@@ -107,12 +120,17 @@ pub fn conform(batch: &RecordBatch, first: Place, mapping: &Mapping, policy: Pol
             // What would have happened to the rest of a rejected row does not happen, so is not counted.
             let (fate, place) = (fate(&target, &remark, policy), first.plus(row));
             if kept[row] || (wanted[row] && fate == Fate::Reject) {
+                let remark = match remark {
+                    Remark::Bad(reason) => Remark::Bad(batch.with_line(row, &reason)),
+                    Remark::TooLong(reason) => Remark::TooLong(batch.with_line(row, &reason)),
+                    other => other,
+                };
                 let reason = count(&mut column, remark, fate, place);
                 let row_rejected = fate == Fate::Reject;
                 conformed.set_aside.extend(reason.map(|reason| SetAside {
                     place,
                     row_rejected,
-                    column: target.index,
+                    column: Some(target.index),
                     reason,
                 }));
             }
@@ -143,7 +161,7 @@ pub fn conform_folders(first: Place, mapping: &Mapping, policy: Policy) -> Resul
     let one_row = RecordBatchOptions::new().with_row_count(Some(1));
     let batch =
         RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row).map_err(Error::internal)?;
-    Ok(conform(&batch, first, &folders, policy)?.tally)
+    Ok(conform(&batch.into(), first, &folders, policy)?.tally)
 }
 
 fn fate(target: &Target, remark: &Remark, policy: Policy) -> Fate {

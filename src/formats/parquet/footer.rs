@@ -8,6 +8,7 @@ use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 use super::contain::contain;
 use super::{ParquetFile, RowGroup, damaged, schema};
 use crate::model::error::Result;
+use crate::model::format::Format;
 use crate::model::object::Object;
 
 /// Holds most footers, so that one request is enough.
@@ -22,6 +23,15 @@ const ENCRYPTED: [u8; 4] = *b"PARE";
 /// The first bytes to fetch.
 pub fn tail_range(object: &Object) -> Range<u64> {
     object.size.saturating_sub(TAIL_BYTES)..object.size
+}
+
+/// Whether the object is Parquet, or is meant to be.
+pub fn is_parquet(object: &Object, tail: &[u8], stated: Option<Format>) -> bool {
+    let by_content = || match Format::of_name(object.location.name()) {
+        None => tail.ends_with(&PLAIN) || tail.ends_with(&ENCRYPTED),
+        Some(named) => named == Format::Parquet || footer_range(object, tail).is_ok(),
+    };
+    stated.map_or_else(by_content, |stated| stated == Format::Parquet)
 }
 
 /// The bytes that [`ParquetFile::open`] needs, given the tail.

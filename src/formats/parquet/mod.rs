@@ -9,7 +9,6 @@ mod write;
 use arrow_schema::DataType;
 use parquet::file::statistics::Statistics;
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
@@ -20,6 +19,7 @@ use parquet::basic::{Compression, Encoding};
 
 use self::contain::contain;
 use self::windows::Windows;
+use crate::formats::file::{Appetite, BATCH_BYTES, BATCH_ROWS, Fetch};
 use crate::formats::time::NANOS_PER_DAY;
 use crate::formats::value::nanos;
 use crate::model::error::{Error, Result};
@@ -28,22 +28,8 @@ use crate::model::object::Object;
 use crate::model::source_type::SourceColumn;
 
 pub use contain::is_contained;
-pub use footer::{footer_range, tail_range};
+pub use footer::{footer_range, is_parquet, tail_range};
 pub use write::Rewriter;
-
-/// Fetches byte ranges of one object, blocking until it has them all.
-pub type Fetch = Arc<dyn Fn(&[Range<u64>]) -> Result<Vec<Bytes>> + Send + Sync>;
-
-const BATCH_ROWS: usize = 8_192;
-const BATCH_BYTES: usize = 4 << 20;
-
-/// How much to read at a time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Appetite {
-    /// This many rows at a time, and as few bytes as will give them.
-    Glance(usize),
-    Whole,
-}
 
 pub struct ParquetFile {
     pub object: Object,
@@ -69,10 +55,6 @@ fn damaged(object: &Object, cause: impl std::fmt::Display) -> Error {
 }
 
 impl ParquetFile {
-    pub fn rows(&self) -> u64 {
-        self.row_groups.iter().map(|group| group.rows).sum()
-    }
-
     /// A way in which the file is stored that other engines are not known to read.
     pub fn rarity(&self) -> Option<String> {
         let mut chunks = self.metadata.metadata().row_groups().iter().flat_map(|group| group.columns());

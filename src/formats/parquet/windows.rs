@@ -11,7 +11,8 @@ use bytes::{Buf, Bytes};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::{Appetite, Fetch, ParquetFile, damaged};
+use super::{ParquetFile, damaged};
+use crate::formats::file::{Appetite, Fetch};
 use crate::model::error::{Error, Result};
 
 /// Shared among the columns being read.

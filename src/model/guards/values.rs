@@ -2,6 +2,7 @@
 
 use crate::model::finding::{Finding, Waivable};
 use crate::model::ledger::Trimmed;
+use crate::model::mode::BadRecords;
 use crate::model::object::ShortNames;
 use crate::model::rules::Rules;
 use crate::model::tally::{Cases, Tally};
@@ -10,6 +11,19 @@ use crate::model::types::ColumnType;
 
 pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Finding> {
     let mut found = Vec::new();
+    if tally.malformed.count > 0 {
+        let examples: String =
+            tally.malformed.first.iter().map(|(place, why)| format!("\n{}: {why}", names.place(*place))).collect();
+        let records = plural(tally.malformed.count, "record");
+        found.push(match rules.bad_records {
+            BadRecords::Reject => Finding::warning("rejected", format!("{records} set aside as malformed{examples}")),
+            _ => Finding::refusal(
+                "bad-record",
+                format!("{records} cannot be taken apart{examples}"),
+                "State how the files are written in the schema file, or set such records aside with --bad-records reject.",
+            ),
+        });
+    }
     for (&index, column) in &tally.columns {
         let name = &rules.column(index).name;
         let ty = &rules.column(index).ty;

@@ -193,11 +193,14 @@ pub async fn files_of(context: &Context, table: &TableRef, period: Window, job: 
         folder.and_then(|(pattern, path)| dated_span(pattern, path)).is_none_or(|span| span.overlaps(near))
     });
     job.doing(format!("Reading the times in {}", plural(objects.len(), "file")));
-    let rules = Arc::new(plain_rules(&described.table)?);
+    let rules = Arc::new(plain_rules(&described)?);
     let [since, until] = [period.since.unwrap_or(Timestamp::MIN), period.until.unwrap_or(Timestamp::MAX)];
     let nanos = IdRange { first: since.as_nanosecond(), last: until.as_nanosecond() - 1 };
-    let mut counted =
-        scan_each(&context.lake, objects.iter().cloned().enumerate().collect(), job, move |part, emit| {
+    let mut counted = scan_each(
+        &context.opener(Some(spec)),
+        objects.iter().cloned().enumerate().collect(),
+        job,
+        move |part, emit| {
             let columns = Columns::of(part, &rules, &[time], None)?;
             if columns.stated_span(time).is_some_and(|span| span.shared_with(nanos).is_none()) {
                 return Ok(());
@@ -206,7 +209,8 @@ pub async fn files_of(context: &Context, table: &TableRef, period: Window, job: 
                 let times = (0..rows.count()).filter_map(|row| rows.cells(time)?.moment(row));
                 emit(times.filter(|time| period.holds(*time)).count() as u64)
             })
-        });
+        },
+    );
     let mut found: BTreeMap<usize, Result<u64>> = BTreeMap::new();
     while let Some((index, rows)) = counted.try_next().await? {
         let sum = found.remove(&index).unwrap_or(Ok(0)).and_then(|sum| Ok(sum + rows?));

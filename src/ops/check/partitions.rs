@@ -16,6 +16,7 @@ use crate::model::object::Object;
 use crate::model::periods::Every;
 use crate::model::selection::{Selection, dated_span};
 use crate::model::sequence::Stream;
+use crate::model::spec::TableSpec;
 use crate::model::text::{count, plural};
 use crate::model::window::{Window, minute};
 use crate::ops::columns::{Columns, plain_rules};
@@ -52,7 +53,9 @@ impl Subject<'_> {
             return Ok(Answer::new(Status::Skipped, format!("no folder{extent} stands for a column or a time")));
         }
         let in_table = self.table_rows(&shares, time).await?;
-        let mut rows_of: Memo<u64> = Memo::open(self.context, ("rows", root.location())).await;
+        let mut rows_of: Memo<u64> =
+            Memo::open(self.context, ("rows", root.location(), TableSpec::text_settings(self.spec).fingerprint()))
+                .await;
         let unreadable = self.count_rows(&shares, &mut rows_of).await?;
 
         let (mut status, mut differences, mut fixes) = (Status::Ok, Vec::new(), Vec::new());
@@ -166,7 +169,7 @@ impl Subject<'_> {
         let objects: Vec<Object> = objects.filter(|object| known.get(object).is_none()).cloned().collect();
         self.job.doing(format!("Counting the rows of {}", plural(objects.len(), "file")));
         let indexed = objects.iter().cloned().enumerate().collect();
-        let mut counted = scan_each(&self.context.lake, indexed, self.job, |part, emit| emit(part.rows()));
+        let mut counted = scan_each(&self.context.opener(self.spec), indexed, self.job, |part, emit| emit(part.rows()));
         let (mut rows, mut unreadable) = (vec![0; objects.len()], BTreeMap::new());
         while let Some((index, outcome)) = counted.try_next().await? {
             match outcome {
@@ -194,9 +197,9 @@ impl Subject<'_> {
         if key.is_empty() {
             return Ok(None);
         }
-        let (rules, hasher) = (Arc::new(plain_rules(self.table)?), RandomState::new());
+        let (rules, hasher) = (Arc::new(plain_rules(self.described)?), RandomState::new());
         let indexed = objects.iter().cloned().enumerate().collect();
-        let mut batches = scan(&self.context.lake, indexed, self.job, move |part, emit| {
+        let mut batches = scan(&self.context.opener(self.spec), indexed, self.job, move |part, emit| {
             Columns::of(part, &rules, &key, None)?.read(|rows| {
                 let cells = rows.all_cells(&key);
                 emit((0..rows.count()).map(|row| hasher.hash_one(Cells::stream(&cells, row))).collect::<Vec<u64>>())

@@ -122,7 +122,7 @@ impl Subject<'_> {
         message
             .extend(gaps.findings.iter().filter_map(|finding| Some(format!("; {}", finding.message.lines().next()?))));
         let status = match gaps.open_ids() + u128::from(gaps.duplicate_ids) {
-            0 if gaps.findings.is_empty() => Status::Ok,
+            0 if gaps.findings.iter().all(|finding| finding.severity == Severity::Note) => Status::Ok,
             0 => Status::Warning,
             _ => Status::Failed,
         };

@@ -1,31 +1,37 @@
 //! The lake's side. Footers and earlier runs narrow the files; only reading its IDs proves one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use jiff::SignedDuration;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 
 use super::report::Gaps;
-use super::{Bounds, Scan, Search};
+use super::{Bounds, Scan, Search, table};
 use crate::formats::conform::{Cells, partition_of};
 use crate::lake::Entry;
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
+use crate::model::format::Format;
 use crate::model::gaps::Evidence;
 use crate::model::ids::{IdRange, IdSet};
 use crate::model::location::Location;
-use crate::model::object::Object;
+use crate::model::object::{Object, Totals};
 use crate::model::rules::Rules;
-use crate::model::selection::Selection;
+use crate::model::selection::{Selection, dated_span};
 use crate::model::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::text::plural;
 use crate::model::window::Window;
 use crate::ops::columns::{Columns, Rows, plain_rules};
 use crate::ops::memo::Memo;
+use crate::ops::open::{Opener, PASSED_OVER};
 use crate::ops::scan::{Emit, Part, scan_each};
 use crate::ops::tables::Description;
 use crate::ops::{Context, Event, Job, Progress};
+use crate::warehouse::Purpose;
 
+/// How long after its rows an object may be written, and how far their order may stray.
+const NEAR: SignedDuration = SignedDuration::from_hours(2);
 /// Files whose IDs are this scattered hold no sequence, and would only fill the memory.
 const MOST_RUNS: usize = 2_000_000;
 
@@ -38,6 +44,10 @@ pub struct LakeSearch<'a> {
     spans: Memo<Option<IdRange>>,
     read: BTreeSet<usize>,
     unreadable: BTreeMap<usize, Error>,
+    opener: Opener,
+    dated: Option<String>,
+    /// Text that was not read, being far in time from where IDs are missing.
+    passed_over: BTreeSet<usize>,
 }
 
 struct Reader {
@@ -78,7 +88,7 @@ impl Reader {
         }
         let columns = Columns::of(part, &self.rules, &self.sequence.key(), self.sequence.time.filter(|_| timed))?;
         match columns.stated_span(self.sequence.id) {
-            span @ Some(_) if self.may_skip(&part.file.object.location, span, concern) => {
+            span @ Some(_) if self.may_skip(&part.file.object().location, span, concern) => {
                 emit(Piece { span, bytes: part.bytes_of(part.rows()), ..Piece::default() })
             }
             _ => columns.read(|rows| emit(Piece { bytes: part.bytes_of(rows.count() as u64), ..self.piece(rows) })),
@@ -124,18 +134,56 @@ impl<'a> LakeSearch<'a> {
         }
         let id = &described.table.columns[sequence.id];
         let places: Vec<&Location> = roots.iter().map(Entry::location).collect();
-        let spans = Memo::open(context, ("ids", places, &id.name, id.ty.to_string())).await;
-        let rules = plain_rules(&described.table)?;
+        let (opener, dated) =
+            (context.opener(described.spec.as_ref()), described.spec.as_ref().and_then(|spec| spec.dated.clone()));
+        let spans =
+            Memo::open(context, ("ids", places, &id.name, id.ty.to_string(), opener.settings.fingerprint())).await;
+        let rules = plain_rules(described)?;
         let reader = Arc::new(Reader { rules, sequence: sequence.clone(), window: search.window, scan: search.scan });
-        let (read, unreadable) = Default::default();
-        Ok(Some(Self { context, reader, roots, objects: listing.objects, spans, read, unreadable }))
+        let (read, unreadable, passed_over) = Default::default();
+        Ok(Some(Self {
+            context,
+            reader,
+            roots,
+            objects: listing.objects,
+            spans,
+            read,
+            unreadable,
+            opener,
+            dated,
+            passed_over,
+        }))
+    }
+
+    /// Text has no footer to go by. Where there is too much that is new to read it all, only what was
+    /// written near the times of the `holes` is read.
+    async fn opener_for(&self, holes: &[(&Stream, IdRange)], job: &Job) -> Result<Opener> {
+        let Reader { rules, sequence, scan, .. } = &*self.reader;
+        let unknown = self.objects.iter().filter(|object| self.spans.get(object).is_none());
+        let unknown = unknown.filter(|object| Format::of_name(object.location.name()) != Some(Format::Parquet));
+        if *scan == Scan::All || holes.is_empty() || Totals::of(unknown).bytes <= self.context.settings.large_scan_bytes
+        {
+            return Ok(self.opener.clone());
+        }
+        let times =
+            table::times_around(&self.context.connect(Purpose::Read, job).await?, &rules.table, sequence, holes)
+                .await?;
+        let is_near = |object: &&Object| {
+            let path = self.roots.iter().find_map(|root| object.location.below(root.location()));
+            let folder = self.dated.as_ref().zip(path).and_then(|(pattern, path)| dated_span(pattern, path));
+            let when = folder.unwrap_or(Window { since: object.modified, until: object.modified }).widened(NEAR);
+            self.spans.get(object).is_some() || times.iter().any(|hole| hole.overlaps(when))
+        };
+        let near: HashSet<Location> =
+            self.objects.iter().filter(is_near).map(|object| object.location.clone()).collect();
+        Ok(self.opener.only_text_that_is(Arc::new(move |object| near.contains(&object.location))))
     }
 
     /// Hands `each` the runs of IDs in the `chosen` objects that may be of `concern`.
     async fn read(
         &mut self,
         chosen: impl Fn(&Object) -> bool,
-        timed: bool,
+        (opener, timed): (Opener, bool),
         concern: Concern,
         job: &Job,
         mut each: impl FnMut(&Object, Stream, Vec<IdRange>) -> Result<()>,
@@ -151,10 +199,15 @@ impl<'a> LakeSearch<'a> {
         let mut spans: BTreeMap<usize, Option<IdRange>> = candidates.iter().map(|(index, _)| (*index, None)).collect();
         let reader = self.reader.clone();
         let mut pieces =
-            scan_each(&self.context.lake, candidates, job, move |part, emit| reader.read(part, timed, &concern, emit));
+            scan_each(&opener, candidates, job, move |part, emit| reader.read(part, timed, &concern, emit));
         while let Some((index, piece)) = pieces.try_next().await? {
             let piece = match piece {
                 Ok(piece) => piece,
+                Err(failure) if failure.code == PASSED_OVER => {
+                    spans.remove(&index);
+                    self.passed_over.insert(index);
+                    continue;
+                }
                 Err(failure) => {
                     self.unreadable.entry(index).or_insert(failure);
                     continue;
@@ -167,6 +220,7 @@ impl<'a> LakeSearch<'a> {
         }
         for (index, span) in spans.into_iter().filter(|(index, _)| !self.unreadable.contains_key(index)) {
             self.spans.set(&self.objects[index], span);
+            self.passed_over.remove(&index);
         }
         Ok(())
     }
@@ -174,6 +228,14 @@ impl<'a> LakeSearch<'a> {
     /// Widens `bounds` to the IDs of a first or last file, which the table alone cannot miss.
     pub async fn widen(&mut self, bounds: &mut Bounds, job: &Job) -> Result<()> {
         let (window, known) = (self.reader.window, bounds.clone());
+        let ends = known.iter().flat_map(|(stream, ids)| {
+            let beyond = [
+                IdRange::between(IdRange::ALL.first, ids.first - 1),
+                IdRange::between(ids.last + 1, IdRange::ALL.last),
+            ];
+            beyond.into_iter().flatten().map(move |ids| (stream, ids))
+        });
+        let opener = self.opener_for(&ends.collect::<Vec<(&Stream, IdRange)>>(), job).await?;
         // No object can hold a row that is younger than itself.
         let has_settled = |object: &Object| {
             !window.is_in_flight(object.modified)
@@ -188,7 +250,7 @@ impl<'a> LakeSearch<'a> {
             }
             Ok(())
         };
-        self.read(has_settled, !window.is_open(), Arc::new(reaches_further), job, widen).await
+        self.read(has_settled, (opener, !window.is_open()), Arc::new(reaches_further), job, widen).await
     }
 
     pub async fn prove(&mut self, missing: &IdsByStream, job: &Job) -> Result<Evidence> {
@@ -210,7 +272,10 @@ impl<'a> LakeSearch<'a> {
             Err(Error::usage("many-ranges", "the missing IDs lie in the files in over 2,000,000 separate runs")
                 .hint("Choose a part of them with --range or --since."))
         };
-        self.read(|_| !missing.is_empty(), false, Arc::new(may_fill), job, hold).await?;
+        let holes: Vec<(&Stream, IdRange)> =
+            missing.iter().flat_map(|(stream, ids)| ids.ranges().map(move |ids| (stream, ids))).collect();
+        let opener = self.opener_for(&holes, job).await?;
+        self.read(|_| !missing.is_empty(), (opener, false), Arc::new(may_fill), job, hold).await?;
         for index in self.unreadable.keys() {
             // An object that fails halfway cannot be loaded, whatever was read before that.
             let object = &self.objects[*index];
@@ -229,6 +294,13 @@ impl<'a> LakeSearch<'a> {
             let message = format!("{} could not be searched{examples}", plural(self.unreadable.len(), "file"));
             let hint = Some("Have them written again, or leave them out with --exclude.".into());
             gaps.findings.push(Finding { hint, ..Finding::warning("unreadable-file", message) });
+        }
+        if !self.passed_over.is_empty() && gaps.missing_ids > 0 {
+            let message = format!(
+                "{} far in time from any gap went unread; --scan all reads them",
+                plural(self.passed_over.len(), "text file")
+            );
+            gaps.findings.push(Finding::note("not-searched", message));
         }
         self.spans.save(&self.objects).await;
         (self.roots, self.objects)

@@ -8,8 +8,12 @@ use crate::model::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::table::Table;
 use crate::model::window::Window;
 use crate::warehouse::{Row, Session};
+use jiff::Timestamp;
+use std::collections::BTreeMap;
 
 const DUPLICATES_LISTED: usize = 100;
+/// More holes than this are near to everything anyway.
+const HOLES_TIMED: usize = 1_000;
 
 pub async fn bounds(session: &Session, table: &Table, sequence: &Sequence, window: Window) -> Result<Bounds> {
     let mut bounds = Bounds::new();
@@ -73,4 +77,34 @@ pub async fn missing(
     }
     without_rows.keys().for_each(|stream| lack(gaps, stream, Some(IdRange::ALL)));
     Ok(missing)
+}
+
+/// For each hole, the time between the rows on either side of it. Where there is no such row, or
+/// nothing says when it was, that end is open.
+pub async fn times_around(
+    session: &Session,
+    table: &Table,
+    sequence: &Sequence,
+    holes: &[(&Stream, IdRange)],
+) -> Result<Vec<Window>> {
+    let Some(time) = sequence.time.filter(|_| (1..=HOLES_TIMED).contains(&holes.len())) else {
+        return Ok(vec![Window::default()]);
+    };
+    let neighbours: Vec<i128> = holes
+        .iter()
+        .flat_map(|(_, ids)| [ids.first - 1, ids.last + 1])
+        .filter(|id| IdRange::ALL.shared_with(IdRange::one(*id)).is_some())
+        .collect();
+    let mut times: BTreeMap<(Stream, i128), Timestamp> = BTreeMap::new();
+    for row in session.rows(&session.sql().times_of(table, sequence, time, &neighbours)).await? {
+        let (id, time) = (row.get(0)?, row.get(1).ok());
+        times.extend(time.map(|time| ((row.stream(table, &sequence.by), id), time)));
+    }
+    let around = |(stream, ids): &(&Stream, IdRange)| match [ids.first - 1, ids.last + 1]
+        .map(|id| times.get(&((*stream).clone(), id)).copied())
+    {
+        [Some(one), Some(other)] => Window { since: Some(one.min(other)), until: Some(one.max(other)) },
+        [since, until] => Window { since, until },
+    };
+    Ok(holes.iter().map(around).collect())
 }

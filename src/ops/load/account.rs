@@ -32,6 +32,8 @@ pub struct Account {
 pub struct TableCounts {
     pub rows_now: Option<u64>,
     pub found_empty: bool,
+    /// The id of a table that the load has created.
+    pub created: Option<u32>,
     /// For each scope that is deleted, the rows there.
     pub existing: Vec<u64>,
     pub present: u64,
@@ -93,6 +95,13 @@ impl Account {
         let blueprint = &plan.blueprint;
         let (staged, present) = (blueprint.rows - self.duplicates, self.table.present);
         let (inserted, deleted): (u64, u64) = (staged.saturating_sub(present), self.table.existing.iter().sum());
+        if blueprint.creates {
+            return format!(
+                "Publish will create {} and insert {}",
+                blueprint.rules.table.name(),
+                plural(inserted, "row")
+            );
+        }
         let mut actions = Vec::new();
         if blueprint.delete != Delete::Nothing {
             actions.push(format!("delete {}", plural(deleted, "row")));

@@ -13,8 +13,7 @@ use crate::model::ledger::{LoadRecord, LoadedObject};
 use crate::model::load_id::LoadId;
 use crate::model::mode::Choice;
 use crate::ops::history::{Verdict, settle};
-use crate::ops::operator;
-use crate::ops::{Context, Event, Job};
+use crate::ops::{Context, Event, Job, operator};
 use crate::sql;
 use crate::warehouse::{CONNECTION_LOST, Purpose, Session, TRY_AGAIN};
 
@@ -28,7 +27,7 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
     let record = LoadRecord {
         load_id: plan.id.to_string(),
         table: table.name().to_string(),
-        table_id: table.summary.id,
+        table_id: run.account.table.created.unwrap_or(table.summary.id),
         mode: plan.blueprint.rules.mode.word().into(),
         database_user: run.session.user.clone(),
         operator: operator(),

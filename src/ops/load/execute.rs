@@ -88,7 +88,7 @@ impl Executor<'_> {
         Ok(Flow::Continue)
     }
 
-    fn say(&mut self, step: usize, result: String) {
+    pub(super) fn say(&mut self, step: usize, result: String) {
         self.report.steps[step].results.push(result);
     }
 
@@ -173,6 +173,7 @@ impl Executor<'_> {
                 self.report.steps[step].sample =
                     Some(Sample { columns, rows: session.rows(sql).await?.iter().map(Row::cells).collect() });
             }
+            Action::Create => super::create::run(self, step, sql).await?,
             Action::Recheck => return self.recheck(step).await,
             Action::Record => commit::record(self).await?,
             Action::Commit => commit::commit(self, sql).await?,
@@ -227,7 +228,7 @@ impl Executor<'_> {
         let (plan, job) = (self.plan, self.job);
         let earlier: u64 = plan.facts.iter().filter(|facts| facts.group < group).map(|facts| facts.surviving).sum();
         let progress = Progress { activity: "Copying", done: earlier, total: plan.blueprint.rows, rows: earlier };
-        let state = (rows::stream(self.context, plan, group, job), &mut *self.account, progress);
+        let state = (rows::stream(plan, group, job), &mut *self.account, progress);
         let body = stream::try_unfold(state, |(mut chunks, account, mut progress)| async move {
             let Some((data, passed)) = chunks.try_next().await? else { return Ok(None) };
             account.rejects.append(&plan.rejects_path, &passed.rejects).await?;

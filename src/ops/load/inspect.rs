@@ -4,26 +4,27 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::create::{self, Planned};
 use super::execute::census;
 use super::pin::{self, Pinned};
 use super::plan::Plan;
-use super::replay;
 use super::rows::{self, Rehearsal};
 use super::shipping::{self, Cargo};
 use super::waiting::naming_blockers;
-use super::{LoadReport, LoadRequest, Measure};
+use super::{LoadReport, LoadRequest, Measure, replay};
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
 use crate::model::guards::{columns, replacing, state};
 use crate::model::ledger::Trimmed;
 use crate::model::load_id::LoadId;
 use crate::model::mapping::Mismatch;
-use crate::model::mode::{Delete, Mode};
+use crate::model::mode::{Delete, Mode, Write};
 use crate::model::object::{Object, ShortNames};
 use crate::model::plan::{Blueprint, Trim};
 use crate::model::rules::Rules;
 use crate::model::table::TableKind;
 use crate::model::tally::Tally;
+use crate::model::text::{plural, some_of};
 use crate::ops::tables::{Description, describe_in};
 use crate::ops::{Context, Job};
 use crate::warehouse::{Purpose, Session, catalog};
@@ -42,10 +43,33 @@ pub async fn inspect(
     let purpose = Purpose::Inspect { lock_timeout: request.lock_timeout };
     job.doing("Reading the catalog");
     let session = context.connect(purpose, job).await?;
-    let described = naming_blockers(context, &session, job, describe_in(context, &session, &request.table)).await?;
-    let Description { table, spec, drift } = described.clone();
+    let found = naming_blockers(context, &session, job, describe_in(context, &session, &request.table)).await;
     let dialect = session.sql();
+    let creates = request.create && found.as_ref().is_err_and(|failure| failure.code == "no-such-table");
+    let new_name = if creates { Some(create::name(&session, request).await?) } else { None };
     drop(session);
+    let (described, pinned, opener, mut findings) = match new_name {
+        Some(name) => {
+            let Planned { described, pinned, opener, findings } =
+                create::plan(context, request, name, dialect.engine(), job).await?;
+            report.steps[0]
+                .results
+                .push(format!("{} does not exist, and Publish will create it", described.table.name()));
+            (described, Some(pinned), opener, findings)
+        }
+        None => {
+            let described = found.map_err(|failure| match (failure.code, &failure.hint, &request.replay) {
+                ("no-such-table", Some(hint), None) => {
+                    Error { hint: Some(format!("{hint} To have it made, add --create.")), ..failure }
+                }
+                _ => failure,
+            })?;
+            let (opener, findings) =
+                (context.opener(described.spec.as_ref()), described.drift.iter().map(columns::schema_drift).collect());
+            (described, None, opener, findings)
+        }
+    };
+    let Description { table, spec, .. } = described.clone();
     if table.summary.kind != TableKind::Table {
         return Err(Error::usage("not-a-table", format!("{} is not an ordinary table", table.name()))
             .hint("Load into the table behind it."));
@@ -60,20 +84,20 @@ pub async fn inspect(
     (report.mode, report.key, report.command) =
         (Some(rules.mode), rules.key_names(), Some(request.command(context, &rules)));
 
-    let mut findings: Vec<Finding> = drift.iter().map(columns::schema_drift).collect();
-    let pinned = match &request.replay {
-        Some(search) => {
+    let pinned = match (pinned, &request.replay) {
+        (Some(pinned), _) => pinned,
+        (_, Some(search)) => {
             let (pinned, summary, remarks) = replay::pin(context, &described, search, &mut rules, job).await?;
             report.steps[0].results.push(summary);
             findings.extend(remarks);
             pinned
         }
-        None => pin::pin(context, request, spec.as_ref(), job).await?,
+        _ => pin::pin(context, request, spec.as_ref(), job).await?,
     };
     findings.extend(pin::omissions(context, request, spec.as_ref(), &rules, &pinned, job).await?);
     let Pinned { roots, listing, expected } = pinned;
     let mut objects = listing.objects.clone();
-    if rules.mode == Mode::Append {
+    if rules.mode == Mode::Append && !creates {
         let session = context.connect(purpose, job).await?;
         let (unseen, objections, _) =
             naming_blockers(context, &session, job, consult_ledger(context, &session, request, &rules, &objects))
@@ -87,14 +111,17 @@ pub async fn inspect(
 
     let partitions =
         if rules.mode == Mode::ReplacePartition { pin::partitions(&rules.table, &objects)? } else { Vec::new() };
-    if let Some(question) = shipping::before_reading(context, request, &rules, &roots, &objects, job)? {
+    if let Some(question) = shipping::before_reading(context, request, &rules, (&roots, &opener), &objects, job)? {
         let refusal = question.to_error();
         report.steps[0].findings.push(question);
         return Err(refusal);
     }
     let measured = request.measure == Measure::Local;
-    let Rehearsal { tally, groups, facts, mismatches, untrimmable } =
-        rows::rehearse(context, &rules, &objects, request.measure, job).await?;
+    let Rehearsal { tally, groups, facts, mismatches, untrimmable, remarks, unreadable } =
+        rows::rehearse(&opener, &rules, &objects, request.measure, job).await?;
+    report.unreadable = unreadable.keys().map(|&index| objects[index].location.clone()).collect();
+    all_readable(unreadable.into_values().collect())?;
+    findings.extend(remarks.into_iter().map(|(code, remarks)| Finding::note(code, some_of(remarks))));
     let names = ShortNames::of(&objects);
     for (mismatch, files) in &mismatches {
         findings.push(columns::mismatch(
@@ -103,7 +130,7 @@ pub async fn inspect(
             &rules,
         ));
         if let Mismatch::Extra(column, ty) = mismatch {
-            report.advice.push(dialect.add_column(rules.table.name(), column, &dialect.own_type(ty)));
+            report.advice.push(dialect.add_column(rules.table.name(), column, &rules.table.engine.own_type(ty)));
         }
     }
     let mut transport = None;
@@ -121,8 +148,9 @@ pub async fn inspect(
         }
     };
     let blueprint = Blueprint {
-        delete: rules.mode.delete(partitions),
-        write: rules.mode.write(!rules.key.is_empty()),
+        delete: if creates { Delete::Nothing } else { rules.mode.delete(partitions) },
+        write: if creates { Write::AllRows } else { rules.mode.write(!rules.key.is_empty()) },
+        creates,
         stepwise: request.stepwise,
         trims: if measured { trims(&tally, &rules) } else { possible_trims(&rules, &groups, &untrimmable) },
         groups,
@@ -134,7 +162,8 @@ pub async fn inspect(
         rules,
     };
     let rejects_path = context.settings.rejects_dir.join(format!("{id}.jsonl"));
-    let plan = Plan { rejects_path, id, blueprint, roots, listed: listing.objects, objects, facts, names, tally };
+    let plan =
+        Plan { rejects_path, id, blueprint, roots, opener, listed: listing.objects, objects, facts, names, tally };
     findings.extend(plan.objections(&expected));
     if plan.blueprint.delete != Delete::Nothing {
         job.doing("Counting the rows to be replaced");
@@ -158,6 +187,19 @@ pub async fn inspect(
     let refusal = findings.iter().find(|finding| finding.refuses()).map(Finding::to_error);
     plan.describe(dialect, findings, report);
     refusal.map_or(Ok(Some(plan).filter(Plan::has_work)), Err)
+}
+
+/// One error for them all, so that they are not found one run at a time.
+fn all_readable(failures: Vec<Error>) -> Result<()> {
+    const NAMED: usize = 10;
+    match failures.as_slice() {
+        [] => Ok(()),
+        [only] => Err(only.clone()),
+        [first, ..] => {
+            let named: String = failures.iter().take(NAMED).map(|failure| format!("\n{failure}")).collect();
+            Err(Error { message: format!("{} cannot be read{named}", plural(failures.len(), "file")), ..first.clone() })
+        }
+    }
 }
 
 /// For an append: the objects still to load, the objections, and whether the table is empty.

@@ -2,13 +2,15 @@
 //! Between calls no transaction is open and no lock is held; dropping it changes nothing.
 
 mod account;
+pub mod batch;
 mod commit;
+mod create;
 mod execute;
 mod inspect;
 mod notice;
 mod pin;
 mod plan;
-mod rejects;
+pub mod rejects;
 mod replay;
 mod report;
 mod request;
@@ -22,9 +24,8 @@ use std::time::Instant;
 use self::account::Account;
 use self::execute::{Executor, Flow};
 use self::plan::Plan;
-use self::report::Notification;
-use super::read_only;
-use super::{Context, Event, Job};
+
+use super::{Context, Event, Job, read_only};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::{Finding, Severity, Waivable};
 use crate::model::plan::StepName;
@@ -48,7 +49,13 @@ pub struct Load {
 
 impl Load {
     pub fn new(context: Context, request: LoadRequest) -> Self {
-        Self { report: LoadReport::new(request.table.to_string()), context, request, plan: None, staging: None }
+        Self {
+            report: LoadReport::new(request.table.to_string(), context.settings.env.clone()),
+            context,
+            request,
+            plan: None,
+            staging: None,
+        }
     }
 
     pub fn report(&self) -> &LoadReport {
@@ -123,11 +130,8 @@ impl Load {
 
     /// The load's outcome stands whatever Slack does, so a failure here is only a warning.
     async fn notify(&mut self, index: usize, job: &Job) {
-        let Some((webhook, lines)) = self.context.webhook().zip(notice::lines(&self.report)) else { return };
-        let lines = self.context.signed(lines);
-        job.doing("Telling Slack");
-        let outcome = async { job.unless_cancelled(webhook?.post(&lines)).await }.await;
-        self.report.notification = Some(Notification { sent: outcome.is_ok(), text: lines.join("\n") });
+        let Some((notification, outcome)) = notice::send(&self.context, &self.report, job).await else { return };
+        self.report.notification = Some(notification);
         let step = &mut self.report.steps[index];
         match outcome {
             Ok(()) => step.results.push("Told Slack".into()),
@@ -141,7 +145,7 @@ impl Load {
     }
 
     async fn inspect(&mut self, job: &Job) -> Result<()> {
-        self.report = LoadReport::new(self.request.table.to_string());
+        self.report = LoadReport::new(self.request.table.to_string(), self.context.settings.env.clone());
         // With nobody to read the plan, there is no reason to read the files for it.
         if self.context.settings.read_only && !self.request.dry_run && !self.request.stepwise {
             return Err(read_only());

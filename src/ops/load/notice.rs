@@ -1,14 +1,23 @@
 //! What Slack is told about a load. It names tables, columns, files and counts, and never a value.
 
-use super::report::{LoadReport, Outcome};
-use crate::model::error::ErrorKind;
-use crate::model::text::{count, plural};
+use super::report::{LoadReport, Notification, Outcome};
+use crate::model::error::{ErrorKind, Result};
+use crate::model::text::{count, plural, some_of};
+use crate::ops::{Context, Job};
 
 /// The server's own words can quote a row, and a parser's a record.
 const MAY_QUOTE_VALUES: [&str; 5] = ["warehouse", "unique-violation", "copy", "unreadable-file", "internal"];
 
+/// `None` if there is nothing to say, or no Slack to say it to.
+pub async fn send(context: &Context, report: &LoadReport, job: &Job) -> Option<(Notification, Result<()>)> {
+    let (webhook, lines) = (context.webhook()?, context.signed(lines(report)?));
+    job.doing("Telling Slack");
+    let outcome = async { job.unless_cancelled(webhook?.post(&lines)).await }.await;
+    Some((Notification { sent: outcome.is_ok(), text: lines.join("\n") }, outcome))
+}
+
 /// `None` for a load that went in just as it came, which is no news.
-pub fn lines(report: &LoadReport) -> Option<Vec<String>> {
+fn lines(report: &LoadReport) -> Option<Vec<String>> {
     let mut lines = vec![report.verdict()];
     for trim in report.trimmed.iter().filter(|_| report.outcome == Outcome::Committed) {
         lines.push(format!(
@@ -29,6 +38,9 @@ pub fn lines(report: &LoadReport) -> Option<Vec<String>> {
         }
     }
     match report.error.as_ref().filter(|error| error.kind != ErrorKind::Refused) {
+        Some(_) if !report.unreadable.is_empty() => {
+            lines.push(format!("✗ Cannot be read: {} [unreadable-file]", some_of(&report.unreadable)))
+        }
         Some(error) if MAY_QUOTE_VALUES.contains(&error.code) => {
             lines.push(format!("✗ It failed [{}]. The cause may quote data, so is only in the job's log.", error.code))
         }

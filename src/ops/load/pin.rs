@@ -19,6 +19,7 @@ use crate::model::table::Table;
 use crate::model::text::{plural, some_of};
 use crate::ops::{Context, Job};
 
+#[derive(Debug, Clone)]
 pub struct Pinned {
     /// What was listed: the sources, or their folders for the days asked for.
     pub roots: Vec<Entry>,
@@ -28,6 +29,23 @@ pub struct Pinned {
 }
 
 pub async fn pin(context: &Context, request: &LoadRequest, spec: Option<&TableSpec>, job: &Job) -> Result<Pinned> {
+    match &request.pins {
+        Some(shared) => shared.get_or_init(|| list(context, request, spec, job)).await.clone(),
+        None => list(context, request, spec, job).await,
+    }
+}
+
+async fn list(context: &Context, request: &LoadRequest, spec: Option<&TableSpec>, job: &Job) -> Result<Pinned> {
+    if let Some(spec) = spec.filter(|spec| !spec.partitions.is_empty())
+        && let Some(filter) = request
+            .selection
+            .partitions
+            .iter()
+            .find(|filter| !spec.partitions.iter().any(|key| key.eq_ignore_ascii_case(&filter.key)))
+    {
+        return Err(Error::usage("usage", format!("--partition {filter} names no partition key of {}", spec.file))
+            .hint(format!("Its keys are {}.", spec.partitions.join(", "))));
+    }
     let named: Vec<&String> = if request.sources.is_empty() {
         spec.and_then(|spec| spec.source.as_ref()).into_iter().collect()
     } else {

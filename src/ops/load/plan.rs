@@ -13,10 +13,10 @@ use crate::model::load_id::LoadId;
 use crate::model::location::Location;
 use crate::model::mode::Delete;
 use crate::model::object::{Object, ShortNames, Totals};
-use crate::model::plan::Step;
-use crate::model::plan::{Blueprint, StepName, Trim};
+use crate::model::plan::{Blueprint, Step, StepName, Trim};
 use crate::model::tally::Tally;
 use crate::model::text::{plural, size, some_of};
+use crate::ops::open::Opener;
 use crate::sql::Dialect;
 
 /// What was confirmed, and so what runs.
@@ -24,6 +24,7 @@ pub struct Plan {
     pub id: LoadId,
     pub blueprint: Blueprint,
     pub roots: Vec<Entry>,
+    pub opener: Opener,
     /// Every data object of the source, including those that the ledger has seen.
     pub listed: Vec<Object>,
     /// The objects to load.
@@ -41,7 +42,7 @@ impl Plan {
     }
 
     pub fn has_work(&self) -> bool {
-        !self.objects.is_empty() || self.blueprint.delete != Delete::Nothing
+        !self.objects.is_empty() || self.blueprint.delete != Delete::Nothing || self.blueprint.creates
     }
 
     /// Surviving rows for each scope that is deleted.

@@ -1,6 +1,8 @@
 //! The rejects file: one JSON object a line, for each value that was not loaded as it came.
 
+use serde::Deserialize;
 use std::path::{Path, PathBuf};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use tokio::fs::{File, OpenOptions};
 use tokio::io::AsyncWriteExt;
@@ -63,4 +65,38 @@ impl Drop for Rejects {
             _ = std::fs::remove_file(path);
         }
     }
+}
+
+/// One line of the file.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Reject {
+    pub object: String,
+    pub row: u64,
+    pub line: Option<u64>,
+    pub action: String,
+    pub column: Option<String>,
+    pub reason: String,
+    /// The row's values by name, or the text of a record that could not be taken apart.
+    pub original: serde_json::Value,
+}
+
+/// As many as a person would page through, and whether those are all.
+pub async fn read(path: &Path) -> Result<(Vec<Reject>, bool)> {
+    const MOST: usize = 10_000;
+    const MOST_BYTES: usize = 64 << 20;
+    let reading = async {
+        let (mut lines, mut rejects, mut bytes) = (BufReader::new(File::open(path).await?).lines(), Vec::new(), 0);
+        while let Some(line) = lines.next_line().await? {
+            if rejects.len() == MOST || bytes > MOST_BYTES {
+                return Ok((rejects, false));
+            }
+            bytes += line.len();
+            rejects.push(serde_json::from_str(&line)?);
+        }
+        Ok((rejects, true))
+    };
+    reading.await.map_err(|cause: std::io::Error| {
+        Error::failed("rejects-file", format!("cannot read {}: {cause}", path.display()))
+            .hint("A rejects file is on the machine that ran the load, and only its owner may read it.")
+    })
 }

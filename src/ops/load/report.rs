@@ -10,6 +10,7 @@ use crate::model::ledger::{RowCounts, Trimmed};
 use crate::model::load_id::LoadId;
 use crate::model::mode::Mode;
 
+use crate::model::location::Location;
 use crate::model::object::Skipped;
 use crate::model::plan::{Route, Step, StepName, Task};
 use crate::model::table::Sample;
@@ -32,6 +33,7 @@ pub struct LoadReport {
     /// `None` until the table has been found.
     pub load_id: Option<LoadId>,
     pub table: String,
+    pub env: Option<String>,
     pub outcome: Outcome,
     pub mode: Option<Mode>,
     pub key: Vec<String>,
@@ -42,6 +44,8 @@ pub struct LoadReport {
     /// Those that it leaves, because the ledger has seen them.
     pub files_seen: usize,
     pub skipped: Vec<Skipped>,
+    /// The objects that stopped Inspect.
+    pub unreadable: Vec<Location>,
     pub steps: Vec<StepReport>,
     /// Until the commit, `loaded` is zero, and `skipped` only what a replay passes over.
     #[serde(flatten)]
@@ -140,10 +144,11 @@ impl StepReport {
 }
 
 impl LoadReport {
-    pub fn new(table: String) -> Self {
+    pub fn new(table: String, env: Option<String>) -> Self {
         Self {
             load_id: None,
             table,
+            env,
             outcome: Outcome::Planned,
             mode: None,
             key: Vec::new(),
@@ -152,6 +157,7 @@ impl LoadReport {
             files: 0,
             files_seen: 0,
             skipped: Vec::new(),
+            unreadable: Vec::new(),
             steps: vec![StepReport::pending(Step { name: StepName::Inspect, tasks: Vec::new() })],
             rows: RowCounts::default(),
             trimmed: Vec::new(),

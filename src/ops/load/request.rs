@@ -1,7 +1,11 @@
 //! What the operator asked of a load, and the command that asks the same again.
 
+use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::OnceCell;
 
+use super::pin::Pinned;
+use crate::model::error::Result;
 use crate::model::finding::Waivable;
 use crate::model::mode::{BadRecords, Choice};
 use crate::model::names::TableRef;
@@ -48,6 +52,10 @@ pub struct LoadRequest {
     pub measure: Measure,
     /// For a replay, where to look for missing IDs. It takes the place of `sources` and `selection`.
     pub replay: Option<Search>,
+    /// Create the table if it does not exist.
+    pub create: bool,
+    /// Shared by the loads of one table into several environments, so that all take the same objects.
+    pub pins: Option<Arc<OnceCell<Result<Pinned>>>>,
     /// Ignore what the ledger has seen.
     pub reload: bool,
     pub allow: Vec<Waivable>,
@@ -66,6 +74,8 @@ impl LoadRequest {
             choices: Choices::default(),
             measure: Measure::Local,
             replay: None,
+            create: false,
+            pins: None,
             reload: false,
             allow: Vec::new(),
             lock_timeout: DEFAULT_LOCK_TIMEOUT,
@@ -95,6 +105,7 @@ impl LoadRequest {
         flag("--measure", (self.measure != Measure::Local).then(|| self.measure.word().into()).into_iter().collect());
         flag("--allow", self.allow.iter().map(|guard| guard.word().into()).collect());
 
+        words.extend(self.create.then(|| "--create".into()));
         words.extend(self.reload.then(|| "--reload".into()));
         words.push("--yes".into());
         context.command(if self.replay.is_some() { "replay" } else { "load" }, rules.table.name(), words)

@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
@@ -13,17 +12,19 @@ use serde_json::json;
 use super::Measure;
 use super::plan::Plan;
 use crate::formats::conform::{Conformed, Cut, Policy, SetAside, conform, conform_folders};
+use crate::formats::file::Batch;
 use crate::formats::value::Value;
 use crate::model::error::{Error, Result};
-use crate::model::mapping::{Mapping, Mismatch};
+use crate::model::mapping::{Mapping, Mismatch, Origin};
 use crate::model::object::{Object, Place};
 use crate::model::plan::Route;
 use crate::model::rules::Rules;
 use crate::model::shipment::{self, Landing};
 use crate::model::tally::Tally;
 use crate::model::types::ColumnType;
-use crate::ops::scan::{Emit, Part, ROWS_PER_REPORT, scan};
-use crate::ops::{Context, Event, Job, Progress};
+use crate::ops::open::Opener;
+use crate::ops::scan::{Emit, Part, ROWS_PER_REPORT, scan, scan_each};
+use crate::ops::{Event, Job, Progress};
 use crate::warehouse::copy;
 
 /// What reading the objects found.
@@ -38,6 +39,10 @@ pub struct Rehearsal {
     pub mismatches: BTreeMap<Mismatch, Vec<usize>>,
     /// Columns that some object fills from its folder, or with something other than prose.
     pub untrimmable: BTreeSet<usize>,
+    /// For each code, what the files' readers had to say.
+    pub remarks: BTreeMap<&'static str, Vec<String>>,
+    /// If there are any, the rest of this means nothing.
+    pub unreadable: BTreeMap<usize, Error>,
 }
 
 #[derive(Debug, Clone)]
@@ -53,11 +58,18 @@ pub struct ObjectFacts {
 
 enum Piece {
     Opened(Mapping, std::result::Result<Vec<Landing>, String>),
+    Remark(&'static str, String),
     Rows { tally: Tally, bytes: u64 },
 }
 
 fn mapping_of(part: &Part, rules: &Rules) -> Mapping {
-    Mapping::new(rules, &part.file.columns, &part.file.object.location)
+    let mut mapping = Mapping::new(rules, part.file.columns(), &part.file.object().location);
+    if part.file.columns().is_empty() {
+        // None of its rows survives, but its statements still have to name a column.
+        let any = rules.table.columns.iter().position(|column| !column.generated && !column.refuses_values);
+        mapping.inputs.extend(rules.key.iter().copied().chain(any).map(|column| (column, Origin::Folder(None))));
+    }
+    mapping
 }
 
 impl Rehearsal {
@@ -87,7 +99,7 @@ impl Rehearsal {
 }
 
 pub async fn rehearse(
-    context: &Context,
+    opener: &Opener,
     rules: &Rules,
     objects: &[Object],
     measure: Measure,
@@ -97,13 +109,18 @@ pub async fn rehearse(
     let mut progress =
         Progress { activity: "Inspecting", done: 0, total: objects.iter().map(|object| object.size).sum(), rows: 0 };
     let rules = Arc::new(rules.clone());
-    let mut pieces = scan(&context.lake, objects.iter().cloned().enumerate().collect(), job, move |part, emit| {
+    let mut pieces = scan_each(opener, objects.iter().cloned().enumerate().collect(), job, move |part, emit| {
         rehearse_part(part, &rules, measure, emit)
     });
-    while let Some(piece) = pieces.try_next().await? {
+    while let Some((object, piece)) = pieces.try_next().await? {
         match piece {
-            Piece::Opened(mapping, original) => rehearsal.open(mapping, original),
-            Piece::Rows { tally, bytes } => {
+            Err(failure) if ["unreadable-file", "archived"].contains(&failure.code) => {
+                _ = rehearsal.unreadable.entry(object).or_insert(failure)
+            }
+            Err(failure) => return Err(failure),
+            Ok(Piece::Opened(mapping, original)) => rehearsal.open(mapping, original),
+            Ok(Piece::Remark(code, remark)) => rehearsal.remarks.entry(code).or_default().push(remark),
+            Ok(Piece::Rows { tally, bytes }) => {
                 job.tell(Event::Progress(progress.after(bytes, tally.read)));
                 rehearsal.count(tally);
             }
@@ -117,13 +134,16 @@ fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>
     if part.group == 0 {
         let original = match file.rarity() {
             _ if !rules.table.engine.reads_s3() => Ok(Vec::new()),
-            _ if file.object.location.bucket_and_key().is_none() => Err("it is a local file".into()),
+            _ if file.object().location.bucket_and_key().is_none() => Err("it is a local file".into()),
             Some(rarity) => Err(rarity),
-            None => shipment::original_layout(rules, &file.columns, &mapping),
+            None => shipment::original_layout(rules, file.columns(), &mapping),
         };
-        emit(Piece::Opened(mapping.clone(), original))?;
+        // Text without a single whole record has no columns to hold against the table.
+        let mismatches = if file.columns().is_empty() { Vec::new() } else { mapping.mismatches.clone() };
+        emit(Piece::Opened(Mapping { mismatches, ..mapping.clone() }, original))?;
+        file.remarks().iter().try_for_each(|(code, remark)| emit(Piece::Remark(code, remark.clone())))?;
     }
-    if mapping.file_columns().is_empty() {
+    if mapping.file_columns().is_empty() && !file.columns().is_empty() {
         return Ok(());
     }
     let policy = Policy { rules, cut: Cut::Nothing };
@@ -161,7 +181,7 @@ pub fn conformed(
         if conformed.tally.columns.values().any(|column| column.bad.count + column.untrimmable.count > 0) {
             return Err(Error::internal(format!(
                 "{} reads differently than it did in Inspect",
-                part.file.object.location
+                part.file.object().location
             )));
         }
         let rejects =
@@ -175,13 +195,13 @@ pub fn conformed(
 }
 
 /// One group's rows, ready for a COPY FROM STDIN.
-pub fn stream(context: &Context, plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<(Bytes, Passed)>> {
+pub fn stream(plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<(Bytes, Passed)>> {
     let objects =
         plan.objects.iter().cloned().enumerate().filter(|(index, _)| plan.facts[*index].group == group).collect();
     let rules = Arc::new(plan.blueprint.rules.clone());
     let (cut, stage_group) =
         if plan.blueprint.route() == Route::Direct { (Cut::All, None) } else { (Cut::Nothing, Some(group)) };
-    scan(&context.lake, objects, job, move |part, emit| {
+    scan(&plan.opener, objects, job, move |part, emit| {
         conformed(part, &rules, cut, |mapping, conformed, passed| {
             let types: Vec<&ColumnType> = mapping.inputs.keys().map(|&index| &rules.column(index).ty).collect();
             emit((copy::encode(&conformed.columns, &types, &conformed.places, stage_group), passed))
@@ -189,26 +209,24 @@ pub fn stream(context: &Context, plan: &Plan, group: usize, job: &Job) -> BoxStr
     })
 }
 
-fn reject_line(
-    aside: &SetAside,
-    part: &Part,
-    mapping: &Mapping,
-    rules: &Rules,
-    batch: &RecordBatch,
-    first: Place,
-) -> String {
+fn reject_line(aside: &SetAside, part: &Part, mapping: &Mapping, rules: &Rules, batch: &Batch, first: Place) -> String {
     let row = (aside.place.row - first.row) as usize;
-    let original = mapping.file_columns().into_iter().zip(batch.columns()).map(|(index, array)| {
-        let column = &part.file.columns[index];
+    let original = mapping.file_columns().into_iter().zip(batch.values.columns()).map(|(index, array)| {
+        let column = &part.file.columns()[index];
         (column.name.clone(), json!(Value::read(array, &column.ty, row).to_text()))
     });
-    let line = json!({
-        "object": part.file.object.location,
+    let original: serde_json::Value = match batch.malformed.binary_search_by_key(&row, |malformed| malformed.row) {
+        Ok(at) => batch.malformed[at].original.clone().into(),
+        Err(_) => original.collect(),
+    };
+    let mut line = json!({ "object": part.file.object().location,
         "row": aside.place.row,
+
         "action": if aside.row_rejected { "rejected" } else { "nulled" },
-        "column": rules.column(aside.column).name,
+        "column": aside.column.map(|column| &rules.column(column).name),
         "reason": aside.reason,
-        "original": original.collect::<serde_json::Map<String, serde_json::Value>>(),
+        "original": original,
     });
+    batch.lines.get(row).into_iter().for_each(|number| line["line"] = json!(number));
     format!("{line}\n")
 }

@@ -22,6 +22,7 @@ use crate::model::object::{Object, ShortNames, Totals};
 use crate::model::rules::Rules;
 use crate::model::shipment::{self, Naming, Shipment, Transport, manifest_name};
 use crate::model::text::{plural, size, some_of};
+use crate::ops::open::Opener;
 use crate::ops::scan::scan;
 use crate::ops::{Context, Event, Job, Progress};
 
@@ -34,7 +35,7 @@ pub fn before_reading(
     context: &Context,
     request: &LoadRequest,
     rules: &Rules,
-    roots: &[Entry],
+    (roots, opener): (&[Entry], &Opener),
     objects: &[Object],
     job: &Job,
 ) -> Result<Option<Finding>> {
@@ -55,6 +56,10 @@ pub fn before_reading(
             format!("scratch {scratch} lies inside the source, so its files would be loaded"),
         )
         .hint("Put it beside the source."));
+    }
+    if let Some(text) = objects.iter().find(|object| by_warehouse && opener.is_text(object)) {
+        let message = format!("{} is text, which has no footer, and is always converted here", text.location.name());
+        return Ok(Some(Finding::refusal("needs-client", message, "Load it without --measure warehouse.")));
     }
     if by_warehouse {
         let needs_rows = rules.bad_records != BadRecords::Fail
@@ -212,7 +217,7 @@ pub async fn upload(context: &Context, plan: &Plan, index: usize, account: &mut 
     if shipment.rewritten {
         let rules = Arc::new(plan.blueprint.rules.clone());
         let mut progress = Progress { activity: "Rewriting", done: 0, total: shipment.rows, rows: 0 };
-        let mut pieces = scan(&context.lake, objects, job, move |part, emit| {
+        let mut pieces = scan(&plan.opener, objects, job, move |part, emit| {
             let mut rewriter = Rewriter::default();
             rows::conformed(part, &rules, Cut::Oversize, |mapping, conformed, passed| {
                 let columns = mapping.inputs.keys().map(|&target| rules.column(target)).zip(&conformed.columns);

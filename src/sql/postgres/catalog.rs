@@ -3,7 +3,7 @@
 use super::{Postgres, literal};
 use crate::model::names::TableRef;
 use crate::model::table::TableSummary;
-use crate::sql::{CatalogSql, LoadLog};
+use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
 
 impl CatalogSql for Postgres {
     fn tables(&self, only: Option<&TableRef>) -> Vec<String> {
@@ -87,6 +87,10 @@ FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
 WHERE inhparent = {table_id} AND NOT c.relispartition
 ORDER BY 1, 5"
         ))
+    }
+
+    fn external_catalog(&self, _: &str) -> Option<ExternalCatalog> {
+        None
     }
 
     fn load_log(&self) -> Option<LoadLog> {

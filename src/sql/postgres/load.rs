@@ -1,6 +1,7 @@
 //! A load's steps on PostgreSQL, to which the client streams rows by binary COPY.
 
 use super::Postgres;
+use crate::model::engine::Engine;
 use crate::model::lengths::Unit;
 use crate::model::names::TableName;
 use crate::model::plan::{Action, Blueprint, Route, Step, StepName, Task};
@@ -15,7 +16,6 @@ use crate::sql::shared::writer::{GROUP, PLACE, Writer, task};
 
 /// Temporary, so that the server removes it however the session ends.
 const STAGE: &str = "pg_temp.dunnage_stage";
-const WIDEST_VARCHAR: u64 = 10_485_760;
 
 impl LoadSql for Postgres {
     fn steps(&self, blueprint: &Blueprint) -> Vec<Step> {
@@ -43,16 +43,16 @@ impl LoadSql for Postgres {
     }
 
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String {
-        let ty =
-            ColumnType::Varchar(Some(longest * 2).filter(|&width| width <= WIDEST_VARCHAR).map(|width| width as u32));
+        let ty = Engine::Postgres.own_type(&ColumnType::Varchar((longest * 2).try_into().ok()));
         format!("ALTER TABLE {} ALTER COLUMN {} TYPE {ty};", quote::table(table), quote::name(&column.name))
     }
 
-    fn own_type(&self, ty: &ColumnType) -> ColumnType {
-        match ty {
-            ColumnType::Varchar(Some(width)) if u64::from(*width) > WIDEST_VARCHAR => ColumnType::Varchar(None),
-            ty => ty.clone(),
-        }
+    fn create_external_schema(&self, _: &str, _: &str) -> Option<String> {
+        None
+    }
+
+    fn copy_folder(&self, _: &TableName, _: &str, _: &str, _: &str) -> Option<String> {
+        None
     }
 
     fn copy_probe(&self, _: &str, _: &str, _: &str) -> Option<String> {

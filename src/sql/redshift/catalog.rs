@@ -3,7 +3,7 @@
 use super::{Redshift, literal};
 use crate::model::names::TableRef;
 use crate::model::table::{TableKind, TableSummary};
-use crate::sql::{CatalogSql, LoadLog};
+use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
 
 impl CatalogSql for Redshift {
     /// Ids and estimates come from `pg_class`: SVV_TABLE_INFO needs a grant, and omits empty tables.
@@ -80,6 +80,20 @@ ORDER BY 2 DESC, 1, a.attnum"
     /// It has no triggers, rules, cascades or inheritance.
     fn hazards(&self, _: u32) -> Option<String> {
         None
+    }
+
+    fn external_catalog(&self, schema: &str) -> Option<ExternalCatalog> {
+        let schema = literal(schema);
+        let here = format!("WHERE redshift_database_name = current_database() AND schemaname = {schema}");
+        Some(ExternalCatalog {
+            exists: format!("SELECT count(*) > 0 FROM svv_external_schemas WHERE schemaname = {schema}"),
+            tables: format!(
+                "SELECT tablename, location, input_format, serialization_lib FROM svv_external_tables\n{here} ORDER BY 1"
+            ),
+            columns: format!(
+                "SELECT tablename, columnname, external_type, part_key FROM svv_external_columns\n{here} ORDER BY 1, part_key, columnnum"
+            ),
+        })
     }
 
     /// The SYS views, unlike the STL tables, exist on Serverless too. Their text is padded.

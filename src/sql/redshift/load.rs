@@ -7,7 +7,7 @@ use crate::model::names::TableName;
 use crate::model::plan::{Action, Blueprint, Step, StepName, Task};
 use crate::model::table::Column;
 use crate::model::text::some_of;
-use crate::model::types::{ColumnType, Digits};
+use crate::model::types::ColumnType;
 use crate::sql::shared::publish;
 use crate::sql::shared::quote::{self, list};
 use crate::sql::shared::verify::{self, Repeats};
@@ -51,17 +51,14 @@ impl LoadSql for Redshift {
         }
     }
 
-    fn own_type(&self, ty: &ColumnType) -> ColumnType {
-        match ty {
-            ColumnType::Varchar(width) => ColumnType::Varchar(Some(width.unwrap_or(WIDEST_TEXT).min(WIDEST_TEXT))),
-            ColumnType::Json | ColumnType::Jsonb => ColumnType::Super,
-            ColumnType::Bytea => ColumnType::Varbyte(Some(1_024_000)),
-            ColumnType::Uuid => ColumnType::Char(Some(36)),
-            ColumnType::Interval | ColumnType::Numeric(None | Some(Digits { precision: 39.., .. })) => {
-                ColumnType::Varchar(Some(80))
-            }
-            ty => ty.clone(),
-        }
+    fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<String> {
+        let (name, database, role) = (quote::name(schema), super::literal(schema), stage::role(iam_role));
+        Some(format!("CREATE EXTERNAL SCHEMA {name} FROM DATA CATALOG DATABASE {database} IAM_ROLE {role};"))
+    }
+
+    fn copy_folder(&self, table: &TableName, folder: &str, iam_role: &str, format: &str) -> Option<String> {
+        let (table, folder, role) = (quote::table(table), super::literal(folder), stage::role(iam_role));
+        Some(format!("COPY {table} FROM {folder}\nIAM_ROLE {role}\nFORMAT AS {format};"))
     }
 
     fn copy_probe(&self, table: &str, uri: &str, iam_role: &str) -> Option<String> {

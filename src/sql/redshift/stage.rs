@@ -20,8 +20,12 @@ fn width(writer: Writer, column: usize) -> u32 {
     longest.max(writer.column(column).ty.limit().unwrap_or(WIDEST_TEXT).into()).min(WIDEST_TEXT.into()) as u32
 }
 
+pub fn role(iam_role: &str) -> String {
+    if iam_role.eq_ignore_ascii_case("default") { "default".into() } else { literal(iam_role) }
+}
+
 pub fn copy(table: &str, from: &str, iam_role: &str, options: &str) -> String {
-    let role = if iam_role.eq_ignore_ascii_case("default") { "default".into() } else { literal(iam_role) };
+    let role = role(iam_role);
     format!("COPY {table} FROM {}\nIAM_ROLE {role}\nFORMAT AS PARQUET{options}", literal(from))
 }
 

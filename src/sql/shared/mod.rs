@@ -50,13 +50,12 @@ pub trait SharedSql: LedgerSql + AcceptedSql + SurveySql {
     /// Whether the column holds a value that its sequence has yet to give out.
     fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String;
 
-    /// The next three are for a person to run.
+    /// The next two are for a person to run.
     fn advance_sequence(&self, table: &TableName, column: &Column, sequence: &str) -> String;
 
     fn add_column(&self, table: &TableName, column: &str, ty: &ColumnType) -> String;
 
-    fn create_table(&self, table: &TableName, columns: &[(String, ColumnType)]) -> String;
-
+    fn create_table(&self, table: &Table) -> String;
     fn table_privileges(&self, table: &TableName, rights: &[&str], user: &str) -> Vec<Privilege>;
 
     fn database_privilege(&self, database: &str, right: &str, user: &str) -> Privilege;
@@ -115,9 +114,8 @@ impl<S: Syntax> SharedSql for S {
         format!("ALTER TABLE {} ADD COLUMN {} {ty};", quote::table(table), quote::name(column))
     }
 
-    fn create_table(&self, table: &TableName, columns: &[(String, ColumnType)]) -> String {
-        let lines: Vec<String> = columns.iter().map(|(name, ty)| format!("  {} {ty}", quote::name(name))).collect();
-        format!("CREATE TABLE {} (\n{}\n);", quote::table(table), lines.join(",\n"))
+    fn create_table(&self, table: &Table) -> String {
+        create_table(table)
     }
 
     fn table_privileges(&self, table: &TableName, rights: &[&str], user: &str) -> Vec<Privilege> {
@@ -180,4 +178,14 @@ pub fn common_probes(syntax: &dyn Syntax, table: &str) -> Vec<Probe> {
             expected: "2",
         },
     ]
+}
+
+fn create_table(table: &Table) -> String {
+    let line = |column: &Column| {
+        format!("  {} {}{}", quote::name(&column.name), column.ty, if column.nullable { "" } else { " NOT NULL" })
+    };
+    let key =
+        table.primary_key().map(|key| format!("  PRIMARY KEY ({})", list(key.iter().map(|name| quote::name(name)))));
+    let lines: Vec<String> = table.columns.iter().map(line).chain(key).collect();
+    format!("CREATE TABLE {} (\n{}\n)", quote::table(table.name()), lines.join(",\n"))
 }

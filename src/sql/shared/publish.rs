@@ -11,7 +11,12 @@ use crate::sql::COMMIT;
 pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task> {
     let blueprint = writer.blueprint;
     let mut tasks = Vec::from(opening);
-    tasks.push(task("Recheck the table's shape and the ledger", Action::Recheck, ""));
+    if blueprint.creates {
+        // Nobody else can see a table before its transaction commits, so there is nothing to lock.
+        tasks[1] = task("Create the table", Action::Create, super::create_table(&blueprint.rules.table));
+    } else {
+        tasks.push(task("Recheck the table's shape and the ledger", Action::Recheck, ""));
+    }
     if blueprint.delete != Delete::Nothing {
         tasks.push(task("Recount the rows to be deleted", Action::Census(Side::Table), writer.census(Side::Table)));
         // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty table.

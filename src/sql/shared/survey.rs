@@ -94,6 +94,18 @@ ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
         )
     }
 
+    /// The ID and the time of the rows that have one of `ids`.
+    fn times_of(&self, table: &Table, sequence: &Sequence, time: usize, ids: &[i128]) -> String {
+        format!(
+            "SELECT {id}, to_char({}::timestamp, {INSTANT}){} FROM {} WHERE {id} IN ({})",
+            name(table, time),
+            spelled(self, table, &sequence.by),
+            quote::table(table.name()),
+            list(ids.iter().map(i128::to_string)),
+            id = name(table, sequence.id)
+        )
+    }
+
     /// The earliest and the latest time in `window`.
     fn time_bounds(&self, table: &Table, time: usize, window: Window) -> String {
         let column = name(table, time);

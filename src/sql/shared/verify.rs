@@ -156,7 +156,7 @@ fn unique(writer: Writer, key: &[usize]) -> Task {
 fn forecast(writer: Writer) -> Vec<Task> {
     let blueprint = writer.blueprint;
     let mut tasks = Vec::new();
-    if blueprint.rules.table.summary.estimated_rows.unwrap_or(0) <= WORTH_COUNTING {
+    if !blueprint.creates && blueprint.rules.table.summary.estimated_rows.unwrap_or(0) <= WORTH_COUNTING {
         tasks.push(task(
             "Count the table's rows",
             Action::Forecast(Forecast::RowsNow),

@@ -5,9 +5,10 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::lengths::LengthChart;
 use super::load_form::LoadForm;
+use super::new_table::NewTable;
 use crate::model::object::Object;
 use crate::model::text::{count, plural, size};
-use crate::ops::preview::Preview;
+use crate::ops::preview::{Preview, Storage};
 use crate::ops::profile::Against;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
@@ -44,6 +45,13 @@ impl FileDetail {
     }
 }
 
+fn parts(preview: &Preview) -> usize {
+    match &preview.storage {
+        Storage::Parquet { row_groups, .. } => row_groups.len(),
+        Storage::Text(settings) => settings.len(),
+    }
+}
+
 impl Screen for FileDetail {
     fn start(&mut self) -> Option<Request> {
         Some(Request::Preview(self.object.location.clone()))
@@ -59,7 +67,15 @@ impl Screen for FileDetail {
     fn offers(&self) -> Vec<Action> {
         match self.preview {
             Some(_) => {
-                vec![Action::Lengths, Action::Load, Action::NextPane, Action::Back, Action::Copy, Action::Refresh]
+                vec![
+                    Action::Lengths,
+                    Action::Load,
+                    Action::NewTable,
+                    Action::NextPane,
+                    Action::Back,
+                    Action::Copy,
+                    Action::Refresh,
+                ]
             }
             None => vec![Action::Back, Action::Refresh],
         }
@@ -71,6 +87,7 @@ impl Screen for FileDetail {
             (Action::Back, _) => return Some(Wish::Close),
             (Action::Lengths, _) => return Some(Wish::Push(Box::new(LengthChart::new(location, Against::ItsTable)))),
             (Action::Load, _) => return Some(LoadForm::new(None, Some(location)).show()),
+            (Action::NewTable, _) => return Some(Wish::Push(Box::new(NewTable::new(&location, Vec::new())))),
             (Action::Copy, _) => return Some(Wish::Copy(location.to_string())),
             (Action::NextPane, Pane::Columns) => self.pane = Pane::RowGroups,
             (Action::NextPane, Pane::RowGroups) => self.pane = Pane::Rows,
@@ -79,17 +96,18 @@ impl Screen for FileDetail {
                 self.rows.scroll(motion)
             }
             (Action::Move(motion), Pane::Columns) => self.columns.go(motion, self.preview.as_ref()?.columns.len()),
-            (Action::Move(motion), Pane::RowGroups) => {
-                self.row_groups.go(motion, self.preview.as_ref()?.row_groups.len())
-            }
+            (Action::Move(motion), Pane::RowGroups) => self.row_groups.go(motion, parts(self.preview.as_ref()?)),
             _ => {}
         }
         None
     }
 
     fn heading(&self) -> (String, String) {
-        let rows =
-            self.preview.as_ref().map(|preview| format!("{}  ", plural(preview.rows, "row"))).unwrap_or_default();
+        let rows = self
+            .preview
+            .as_ref()
+            .and_then(|preview| Some(format!("{}  ", plural(preview.rows?, "row"))))
+            .unwrap_or_default();
         (self.object.location.to_string(), rows + &size(self.object.size))
     }
 
@@ -99,7 +117,7 @@ impl Screen for FileDetail {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let Some(preview) = &self.preview else { return };
-        let needed = preview.columns.len().max(preview.row_groups.len()).max(1) + 3;
+        let needed = preview.columns.len().max(parts(preview)).max(1) + 3;
         let [top, bottom] = Layout::vertical([
             Constraint::Length(needed.min(usize::from(area.height / 2)) as u16),
             Constraint::Fill(1),
@@ -107,11 +125,13 @@ impl Screen for FileDetail {
         .areas(area);
         let [left, right] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(38)]).areas(top);
 
-        let title = preview
-            .writer
-            .as_ref()
-            .and_then(|writer| writer.split(' ').next())
-            .map_or("Schema".into(), |writer| format!("Schema · by {writer}"));
+        let title = match &preview.storage {
+            Storage::Parquet { writer: Some(writer), .. } => {
+                format!("Schema · by {}", writer.split(' ').next().unwrap_or_default())
+            }
+            Storage::Text(_) if preview.rows.is_none() => "Columns · by the first records".into(),
+            _ => "Schema".into(),
+        };
         let columns = [Column::Text("column"), Column::Text("type")];
         List {
             title: &title,
@@ -124,19 +144,42 @@ impl Screen for FileDetail {
             Row::plain(vec![preview.columns[index].name.clone(), preview.columns[index].ty.to_string()])
         });
 
-        let columns =
-            [Column::Number("#", 1), Column::Number("rows", 9), Column::Number("size", 7), Column::Text("codec")];
-        List {
-            title: "Row groups",
-            columns: &columns,
-            length: preview.row_groups.len(),
-            focused: self.pane == Pane::RowGroups,
-            empty: "There are none.",
+        let (length, focused, empty) = (parts(preview), self.pane == Pane::RowGroups, "There are none.");
+        match &preview.storage {
+            Storage::Parquet { row_groups, .. } => {
+                let columns = &[
+                    Column::Number("#", 1),
+                    Column::Number("rows", 9),
+                    Column::Number("size", 7),
+                    Column::Text("codec"),
+                ];
+                List { title: "Row groups", columns, length, focused, empty }.draw(
+                    frame,
+                    right,
+                    &mut self.row_groups,
+                    look.theme,
+                    |index| {
+                        let group = &row_groups[index];
+                        Row::plain(vec![
+                            count(index + 1),
+                            count(group.rows),
+                            size(group.stored_bytes),
+                            group.codec.clone(),
+                        ])
+                    },
+                );
+            }
+            Storage::Text(settings) => {
+                let columns = &[Column::Text("setting"), Column::Text("read as")];
+                List { title: "Text", columns, length, focused, empty }.draw(
+                    frame,
+                    right,
+                    &mut self.row_groups,
+                    look.theme,
+                    |index| Row::plain(vec![settings[index].0.into(), settings[index].1.clone()]),
+                );
+            }
         }
-        .draw(frame, right, &mut self.row_groups, look.theme, |index| {
-            let group = &preview.row_groups[index];
-            Row::plain(vec![count(index + 1), count(group.rows), size(group.stored_bytes), group.codec.clone()])
-        });
 
         self.rows.draw(frame, bottom, "First rows", &preview.sample, self.pane == Pane::Rows, look.theme);
     }

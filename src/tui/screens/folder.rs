@@ -9,6 +9,8 @@ use ratatui::style::Style;
 use super::file::FileDetail;
 use super::lengths::LengthChart;
 use super::load_form::LoadForm;
+use super::new_table::NewTable;
+use super::shape::MergedSchema;
 use super::{filtered, passes};
 use crate::model::location::Location;
 use crate::model::object::Totals;
@@ -151,6 +153,8 @@ impl Screen for Folder {
                 Action::Open,
                 Action::Lengths,
                 Action::Load,
+                Action::Shape,
+                Action::NewTable,
                 Action::Replay,
                 Action::Mark,
                 Action::Back,
@@ -206,6 +210,8 @@ impl Screen for Folder {
             },
             Action::Lengths => Wish::Push(Box::new(LengthChart::new(self.subject()?.clone(), Against::ItsTable))),
             Action::Load => LoadForm::new(None, Some(self.subject()?.clone())).show(),
+            Action::Shape => Wish::Push(Box::new(MergedSchema::new(self.subject()?.clone()))),
+            Action::NewTable => Wish::Push(Box::new(NewTable::new(self.subject()?, Vec::new()))),
             Action::Copy => Wish::Copy(self.selected()?.location().to_string()),
             _ => return None,
         })

@@ -65,6 +65,7 @@ impl Screen for LengthChart {
             source: self.source.to_string(),
             against: self.against.clone(),
             sample: None,
+            exclusions: Vec::new(),
         }))
     }
 
@@ -128,7 +129,12 @@ impl Screen for LengthChart {
     fn heading(&self) -> (String, String) {
         let summary = self.profile.as_ref().map(|profile| {
             format!(
-                "{}  {}{}",
+                "{}{}  {}{}",
+                if profile.malformed.count > 0 {
+                    format!("{} malformed  ", count(profile.malformed.count))
+                } else {
+                    String::new()
+                },
                 plural(profile.files, "file"),
                 plural(profile.rows, "row"),
                 if profile.complete { "" } else { " so far" }

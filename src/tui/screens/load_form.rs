@@ -31,10 +31,19 @@ enum Field {
     Overflow,
     BadRecords,
     Exclude,
+    Create,
 }
 
-const FIELDS: [Field; 7] =
-    [Field::Table, Field::Source, Field::Mode, Field::Key, Field::Overflow, Field::BadRecords, Field::Exclude];
+const FIELDS: [Field; 8] = [
+    Field::Table,
+    Field::Source,
+    Field::Mode,
+    Field::Key,
+    Field::Overflow,
+    Field::BadRecords,
+    Field::Exclude,
+    Field::Create,
+];
 const LABEL_WIDTH: usize = 13;
 const VALUE_WIDTH: usize = 8;
 
@@ -47,6 +56,7 @@ pub struct LoadForm {
     replay: Option<Search>,
     choices: Choices,
     exclude: String,
+    create: bool,
     described: Option<Box<Description>>,
     mistake: Option<String>,
     cursor: Cursor,
@@ -75,6 +85,7 @@ impl LoadForm {
             replay: None,
             choices: Choices::default(),
             exclude: String::new(),
+            create: false,
             described: None,
             mistake: None,
             cursor: Cursor::default(),
@@ -87,7 +98,14 @@ impl LoadForm {
     }
 
     fn fields(&self) -> Vec<Field> {
-        FIELDS.into_iter().filter(|field| self.replay.is_none() || !matches!(field, Field::Mode | Field::Key)).collect()
+        FIELDS
+            .into_iter()
+            .filter(|field| self.replay.is_none() || !matches!(field, Field::Mode | Field::Key | Field::Create))
+            .collect()
+    }
+
+    pub fn creating(self) -> Self {
+        Self { create: true, ..self }
     }
 
     pub fn show(self) -> Wish {
@@ -113,6 +131,7 @@ impl LoadForm {
             sources: self.source.iter().cloned().collect(),
             choices: self.choices.clone(),
             stepwise: true,
+            create: self.create,
             ..LoadRequest::new(self.table.clone()?)
         };
         match self.exclude.split_whitespace().map(str::parse).collect() {
@@ -159,6 +178,7 @@ impl LoadForm {
                     &self.exclude,
                 );
             }
+            Field::Create => self.create = !self.create,
             Field::Mode => self.choices.mode = Some(turned(self.mode(), forward)),
             Field::Overflow => self.choices.overflow = Some(turned(self.choices.overflow.unwrap_or_default(), forward)),
             Field::BadRecords => self.choices.bad_records = turned(self.choices.bad_records, forward),
@@ -203,6 +223,10 @@ impl LoadForm {
                 },
             ),
             Field::Overflow => ("Too long", chosen(self.choices.overflow.unwrap_or_default())),
+            Field::Create if self.create => {
+                ("Create", ("yes".into(), "if the table does not exist, Publish creates it".into()))
+            }
+            Field::Create => ("Create", ("no".into(), "the table has to exist".into())),
             Field::BadRecords => ("Bad records", chosen(self.choices.bad_records)),
             Field::Exclude => (
                 "Exclude",
@@ -222,8 +246,12 @@ impl Screen for LoadForm {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
-        if let Answer::Table(described) = answer {
-            (self.table, self.described) = (Some(described.table.name().into()), Some(described));
+        match answer {
+            Answer::Named(table) => self.table = Some(table),
+            Answer::Table(described) => {
+                (self.table, self.described) = (Some(described.table.name().into()), Some(described))
+            }
+            _ => {}
         }
         None
     }
@@ -317,7 +345,10 @@ impl Screen for LoadForm {
         if let Some(mistake) = &self.mistake {
             prose.marked("✗", mistake, theme.danger);
         }
-        look.failure.into_iter().for_each(|failure| prose.error(failure, theme));
+        look.failure
+            .filter(|failure| !self.create || failure.code != "no-such-table")
+            .into_iter()
+            .for_each(|failure| prose.error(failure, theme));
         let reassurance = match look.environment.read_only {
             true => "dunnage is read-only here: Inspect works, and the other steps can only be read.",
             false => {

@@ -4,10 +4,12 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
+use super::rejects::RejectList;
 use super::{WIDE, load_text};
 use crate::model::finding::{Finding, Waivable};
 use crate::model::mode::Choice;
 use crate::model::plan::StepName;
+use crate::model::selection::Exclusion;
 use crate::model::text::plural;
 use crate::ops::load::{LoadReport, LoadRequest, Measure, Outcome, StepStatus};
 use crate::tui::app::Environment;
@@ -31,7 +33,7 @@ pub struct LoadRun {
 
 impl LoadRun {
     pub fn new(request: LoadRequest) -> Self {
-        let report = LoadReport::new(request.table.to_string());
+        let report = LoadReport::new(request.table.to_string(), None);
         Self {
             request,
             load: LoadHandle::default(),
@@ -130,12 +132,16 @@ impl Screen for LoadRun {
 
     fn offers(&self) -> Vec<Action> {
         let Some(next) = self.report.next().map(|next| &self.report.steps[next]) else {
-            return vec![Action::Back, Action::Copy];
+            return [Action::Back, Action::Copy]
+                .into_iter()
+                .chain(self.report.rejects_file.as_ref().map(|_| Action::Rejects))
+                .collect();
         };
         if self.working {
             return Vec::new();
         }
         let mut offers = Vec::new();
+        offers.extend((!self.report.unreadable.is_empty()).then_some(Action::Exclude));
         offers.extend(self.report.waits_on(Waivable::LargeScan).then_some(Action::MeasureThere));
         offers.extend((!self.waivers().is_empty()).then_some(Action::Allow));
         offers.push(match next.status {
@@ -160,6 +166,12 @@ impl Screen for LoadRun {
             }
             Action::RunStep | Action::TryAgain => return Some(Wish::Run(self.advance(Vec::new()))),
             Action::Publish => return Some(Wish::Ask(self.ask_to_publish(environment))),
+            Action::Rejects => return Some(Wish::Push(Box::new(RejectList::new(self.report.rejects_file.clone()?)))),
+            Action::Exclude => {
+                self.request.selection.exclusions.extend(self.report.unreadable.iter().filter_map(Exclusion::of));
+                self.load = LoadHandle::default();
+                return Some(Wish::Run(self.advance(self.request.allow.clone())));
+            }
             Action::MeasureThere => {
                 self.request.measure = Measure::Warehouse;
                 return Some(Wish::Run(self.advance(Vec::new())));

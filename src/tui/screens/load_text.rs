@@ -84,7 +84,7 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
         last.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
     }
     if let Some(path) = &report.rejects_file {
-        prose.marked("!", &format!("The values set aside are in {}", path.display()), theme.warning);
+        prose.marked("!", &format!("x shows what was set aside, in {}", path.display()), theme.warning);
     }
     if report.outcome != Outcome::Committed {
         return if known { "Nothing to do" } else { "Outcome unknown" }.into();

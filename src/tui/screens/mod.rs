@@ -8,8 +8,11 @@ mod lengths;
 mod load_form;
 mod load_run;
 mod load_text;
+mod new_table;
 mod overview;
 mod period_files;
+mod rejects;
+mod shape;
 mod table;
 mod table_list;
 

@@ -53,15 +53,9 @@ fn a_damaged_file_is_named_changes_nothing_and_can_be_excluded() {
     world.put("in/a", good.clone());
     let mut garbled = good.clone();
     garbled[4..60].fill(0xff);
-    for damaged in [
-        good[..good.len() / 2].to_vec(),
-        garbled,
-        b"id,note\n1,a\n".to_vec(),
-        b"PAR1\xff\xff\xff\x7fPAR1".to_vec(),
-        b"x".to_vec(),
-    ] {
+    for damaged in [good[..good.len() / 2].to_vec(), garbled, b"PAR1\xff\xff\xff\x7fPAR1".to_vec(), b"x".to_vec()] {
         world.put("in/b", damaged);
-        world.load("--from @in").fails(4, "unreadable-file").says("in/b cannot be read as Parquet");
+        world.load("--from @in").fails(4, "unreadable-file").says("in/b cannot be read").says("Parquet");
         assert_eq!(world.run("load t --from @in --yes").exits(4).stderr.lines().count(), 2);
     }
     assert!(world.table().is_empty());

@@ -86,6 +86,7 @@ fn each_has_a_snapshot() {
     record("gaps", &["gaps $t --accept 7..8 --reason why", "replay $t --from @more --yes"]);
     record("check", &["check checked --since 2024-02-01 --until 2024-02-02", "check checked"]);
     std::fs::remove_file(site.world.path("schemas/checked.yaml")).unwrap();
+    record("create", &["load made --from @more --create --yes", "ddl --external lake --schema raw"]);
     record("doctor", &["doctor", "history"]);
     site.without_scratch();
     record("replace", &["load $t --mode replace --allow shrink --yes"]);

@@ -21,9 +21,12 @@ CREATE FUNCTION "left"(text, integer) RETURNS text STRICT LANGUAGE sql AS $$
 
 CREATE TABLE glue (
   redshift_database_name text DEFAULT current_database(), schemaname text, tablename text, columnname text,
-  external_type text, columnnum integer, part_key integer, is_nullable text DEFAULT ' ');
+  external_type text, columnnum integer, part_key integer, is_nullable text DEFAULT ' ',
+  location text, serialization_lib text DEFAULT 'org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe');
 CREATE VIEW svv_external_columns AS SELECT * FROM glue;
-CREATE VIEW svv_external_tables AS SELECT DISTINCT redshift_database_name, schemaname, tablename FROM glue;
+CREATE VIEW svv_external_tables AS
+SELECT DISTINCT redshift_database_name, schemaname, tablename, location, NULL::text AS input_format, serialization_lib FROM glue;
+CREATE VIEW svv_external_schemas AS SELECT DISTINCT schemaname FROM glue;
 
 CREATE VIEW svv_columns AS
 SELECT table_schema::text, table_name::text, column_name::text, ordinal_position::integer,

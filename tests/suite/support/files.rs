@@ -69,3 +69,9 @@ pub fn times(seconds: impl IntoIterator<Item = i64>) -> ArrayRef {
 pub fn ids(ids: impl IntoIterator<Item = i64>) -> Vec<u8> {
     parquet([("id", ints(ids))])
 }
+
+pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    std::io::Write::write_all(&mut encoder, text.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}

@@ -1,0 +1,145 @@
+//! Records of CSV, read strictly. The usual libraries take a stray quote for data, which shifts
+//! values without a word, and cannot tell an empty field from `""`.
+
+use std::ops::Range;
+
+use super::input::{Input, unreadable};
+use crate::model::error::Result;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Dialect {
+    pub delimiter: Option<u8>,
+    pub quote: Option<u8>,
+    /// Without one, a quote is doubled.
+    pub escape: Option<u8>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Record {
+    pub line: u64,
+    /// As it was written.
+    pub original: Vec<u8>,
+    pub flaw: Option<String>,
+    values: Vec<u8>,
+    /// Into `values`, and whether each was in quotes.
+    fields: Vec<(Range<usize>, bool)>,
+}
+
+impl Record {
+    pub fn width(&self) -> usize {
+        self.fields.len()
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&[u8], bool)> {
+        self.fields.iter().map(|(range, quoted)| (&self.values[range.clone()], *quoted))
+    }
+
+    /// Spreadsheets write an empty row as delimiters alone.
+    pub fn is_blank(&self) -> bool {
+        self.flaw.is_none() && self.fields().all(|(field, quoted)| !quoted && field.trim_ascii().is_empty())
+    }
+
+    fn take(&mut self, input: &mut Input, byte: u8) {
+        input.advance();
+        self.original.push(byte);
+    }
+
+    fn take_run(&mut self, input: &mut Input, special: [Option<u8>; 2]) -> Result<()> {
+        let run = input.plain_run(|byte| special.contains(&Some(byte)));
+        self.original.extend(run);
+        self.values.extend(run);
+        input.check_length(&self.original, self.line)
+    }
+
+    /// An escape before an ordinary character is itself ordinary, as in a Windows path.
+    fn take_escaped(&mut self, input: &mut Input, escape: u8, dialect: Dialect) -> Result<()> {
+        self.take(input, escape);
+        let special = [dialect.quote, dialect.escape, dialect.delimiter, Some(b'\n'), Some(b'\r')];
+        let escaped = input.peek()?.filter(|byte| special.contains(&Some(*byte)));
+        escaped.into_iter().for_each(|byte| self.take(input, byte));
+        self.values.push(escaped.unwrap_or(escape));
+        Ok(())
+    }
+
+    fn read_quoted(&mut self, input: &mut Input, quote: u8, dialect: Dialect) -> Result<()> {
+        let opened = input.line;
+        self.take(input, quote);
+        loop {
+            self.take_run(input, [dialect.quote, dialect.escape])?;
+            match input.peek()? {
+                None => {
+                    let cause = format!("the quote that opens on line {opened} is never closed");
+                    return Err(unreadable(input.object, cause, "State its `escape` or `quote` in the schema file"));
+                }
+                Some(byte) if Some(byte) == dialect.escape => self.take_escaped(input, byte, dialect)?,
+                Some(byte) => {
+                    self.take(input, byte);
+                    if byte == quote {
+                        if dialect.escape.is_some() || input.peek()? != Some(quote) {
+                            return Ok(());
+                        }
+                        self.take(input, quote);
+                    }
+                    self.values.push(byte);
+                }
+            }
+        }
+    }
+
+    fn read_plain(&mut self, input: &mut Input, dialect: Dialect) -> Result<()> {
+        loop {
+            self.take_run(input, [dialect.delimiter, dialect.escape])?;
+            match input.peek()? {
+                None | Some(b'\r' | b'\n') => return Ok(()),
+                next if next == dialect.delimiter => return Ok(()),
+                Some(byte) if Some(byte) == dialect.escape => self.take_escaped(input, byte, dialect)?,
+                Some(_) => {}
+            }
+        }
+    }
+
+    /// Becomes the next record, passing over empty lines. Returns false at the end.
+    pub fn read(&mut self, input: &mut Input, dialect: Dialect) -> Result<bool> {
+        while input.peek()?.is_some_and(|byte| b"\r\n".contains(&byte)) {
+            input.advance();
+        }
+        (self.line, self.flaw) = (input.line, None);
+        self.original.clear();
+        self.values.clear();
+        self.fields.clear();
+        if input.peek()?.is_none() {
+            return Ok(false);
+        }
+        loop {
+            let (start, quote) = (self.values.len(), input.peek()?.filter(|byte| Some(*byte) == dialect.quote));
+            match quote {
+                Some(quote) => self.read_quoted(input, quote, dialect)?,
+                None => self.read_plain(input, dialect)?,
+            }
+            self.fields.push((start..self.values.len(), quote.is_some()));
+            match input.peek()? {
+                None | Some(b'\r' | b'\n') => return Ok(true),
+                Some(byte) if Some(byte) == dialect.delimiter && self.width() < super::MOST_COLUMNS => {
+                    self.take(input, byte)
+                }
+                Some(byte) => {
+                    let setting = match dialect.escape {
+                        _ if Some(byte) == dialect.delimiter => None,
+                        None if self.values.ends_with(b"\\") => {
+                            Some("a backslash escapes quotes, state `escape: '\\'`")
+                        }
+                        None => Some("quotes are only text here, state `quote: ''`"),
+                        Some(_) => Some("quotes are doubled, leave `escape` out"),
+                    };
+                    self.flaw = Some(match setting {
+                        Some(setting) => {
+                            format!("field {} goes on after its closing quote; if {setting}", self.width())
+                        }
+                        None => "it has over 4,096 fields".into(),
+                    });
+                    return input.rest_of_line(&mut self.original, self.line).map(|()| true);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Records of JSON: one a line, in an array, or joined without separators. This finds where each
+//! ends, so that a broken one costs only itself; the library parses it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::input::{Input, unreadable};
+use crate::model::error::Result;
+
+const DEEPEST: usize = 128;
+
+#[derive(Default)]
+pub struct Splitter {
+    pub line: u64,
+    pub original: Vec<u8>,
+    /// The line on which the array around the records opened.
+    array: Option<u64>,
+    /// Whether the last record had a line to itself, so that the next line begins another.
+    by_lines: bool,
+}
+
+impl Splitter {
+    /// Becomes the next record, whole or not. Returns false at the end.
+    pub fn read(&mut self, input: &mut Input) -> Result<bool> {
+        let previous = self.line;
+        self.by_lines = previous > 0 && previous == input.line;
+        self.original.clear();
+        let first = loop {
+            match (input.peek()?, self.array) {
+                (None, None) => return Ok(false),
+                (None, Some(line)) => {
+                    let cause = format!("the array that opens on line {line} is never closed, so it is cut short");
+                    return Err(unreadable(input.object, cause, "Have it written again"));
+                }
+                (Some(b'['), None) => self.array = Some(input.line),
+                (Some(b']'), Some(_)) => self.array = None,
+                (Some(b' ' | b'\t' | b'\r' | b'\n' | b','), _) => {}
+                (Some(first), _) => break first,
+            }
+            input.advance();
+        };
+        (self.by_lines, self.line) = (self.by_lines && input.line > previous, input.line);
+        if first == b'{' || self.array.is_some() {
+            self.value(input)?
+        } else {
+            input.rest_of_line(&mut self.original, self.line)?
+        }
+        Ok(true)
+    }
+
+    /// Stops early where the value cannot go on, which is where the next record most likely begins.
+    fn value(&mut self, input: &mut Input) -> Result<()> {
+        let (mut open, mut last, mut in_string, mut escaped) = (Vec::new(), b':', false, false);
+        loop {
+            if in_string && !escaped {
+                self.original.extend(input.plain_run(|byte| byte == b'"' || byte == b'\\'));
+            }
+            input.check_length(&self.original, self.line)?;
+            let Some(byte) = input.peek()? else { return Ok(()) };
+            let starts_line = self.original.last().is_some_and(|last| b"\r\n".contains(last));
+            let value_may_follow = last == b':' || (open.last() == Some(&b'[') && b"[,".contains(&last));
+            match byte {
+                b'\r' | b'\n' if in_string => return Ok(()),
+                _ if escaped => escaped = false,
+                b'\\' if in_string => escaped = true,
+                b'"' => in_string = !in_string,
+                _ if in_string => {}
+                b'{' if !value_may_follow || (self.by_lines && starts_line) => return Ok(()),
+                b',' | b']' if open.is_empty() => return Ok(()),
+                b'{' | b'[' if open.len() == DEEPEST => return input.rest_of_line(&mut self.original, self.line),
+                b'{' | b'[' => open.push(byte),
+                b'}' | b']' => _ = open.pop(),
+                _ => {}
+            }
+            input.advance();
+            self.original.push(byte);
+            last = if byte.is_ascii_whitespace() { last } else { byte };
+            if open.is_empty() && !in_string && b"}]".contains(&byte) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The record's names and the JSON text of their values, or what is wrong with it.
+    pub fn members(&self) -> std::result::Result<Members<'_>, String> {
+        let text = str::from_utf8(&self.original).map_err(|_| "it is not valid UTF-8")?;
+        let explain = |cause: serde_json::Error| {
+            let said = cause.to_string();
+            match cause.classify() {
+                _ if !text.starts_with('{') => "it is not a JSON object".to_owned(),
+                serde_json::error::Category::Eof => "it is cut short".into(),
+                _ => format!(
+                    "it is not JSON: {} at character {}",
+                    said.split(" at line ").next().unwrap_or_default(),
+                    cause.column()
+                ),
+            }
+        };
+        // Passing over a value checks neither its depth nor that its surrogates pair up.
+        if text.contains("\\ud") || text.contains("\\uD") || text.matches(['[', '{']).nth(DEEPEST).is_some() {
+            serde_json::from_str::<serde_json::Value>(text).map_err(explain)?;
+        }
+        serde_json::from_str(text).map_err(explain)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// In order, and with any repeats.
+pub struct Members<'a>(pub Vec<(Name<'a>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_map(Members(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,131 @@
+//! Where a CSV file's header is and what separates its fields, unless the schema file says.
+
+use super::csv::{Dialect, Record};
+use super::input::{Input, unreadable};
+use crate::model::error::Result;
+use crate::model::format::{Format, Header, TextSettings};
+use crate::model::text::fit;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const RECORDS_TRIED: usize = 200;
+
+#[derive(Debug, Clone)]
+pub struct Layout {
+    pub dialect: Dialect,
+    /// Records that begin before this line are titles or the header.
+    pub first_line: u64,
+    pub names: Vec<String>,
+    /// The lines above the header that were not blank.
+    pub titles: usize,
+}
+
+fn dialect(settings: &TextSettings, delimiter: Option<u8>) -> Dialect {
+    let quote = settings.quote.map_or(Some(b'"'), |quote| quote.0);
+    Dialect {
+        delimiter,
+        quote,
+        escape: settings.escape.and_then(|escape| escape.0).filter(|&escape| Some(escape) != quote),
+    }
+}
+
+/// One way of reading the start of the file.
+struct Trial {
+    dialect: Dialect,
+    records: Vec<Record>,
+    /// The header, or where there is none, the first row.
+    first: usize,
+}
+
+impl Trial {
+    fn of(input: &Input, dialect: Dialect, header: Option<Header>) -> Self {
+        let (mut head, mut record, mut records) =
+            (Input::over(input.object, input.ahead()), Record::default(), Vec::new());
+        // The start may end anywhere, even inside quotes.
+        while records.len() < RECORDS_TRIED && record.read(&mut head, dialect).unwrap_or(false) {
+            records.extend((!record.is_blank() && !record.original.starts_with(b"sep=")).then(|| record.clone()));
+        }
+        let is_title = |record: &Record| record.fields().skip(1).all(|(field, _)| field.trim_ascii().is_empty());
+        let first = match header {
+            Some(Header::Present(_)) => Some(0),
+            Some(Header::OnLine(line)) => {
+                records.iter().position(|record| record.line >= line.into()).or(Some(records.len()))
+            }
+            None => records.iter().position(|record| !is_title(record)),
+        };
+        // A line of one field among the rows shows that the lines above were rows too.
+        let below_titles = |&first: &usize| {
+            header.is_some()
+                || records[first..].iter().filter(|record| record.width() == 1).count() * 2 < records.len() - first
+        };
+        Self { dialect, first: first.filter(below_titles).unwrap_or(0), records }
+    }
+
+    fn width(&self) -> usize {
+        self.records.get(self.first).map_or(0, Record::width)
+    }
+
+    fn agreeing(&self) -> usize {
+        let agrees = |record: &&Record| record.width() == self.width() && record.flaw.is_none();
+        if self.width() > 1 { self.records[self.first..].iter().filter(agrees).count() } else { 0 }
+    }
+}
+
+/// `format` is what the schema file or the name says. `None` if nothing does, and it does not look like CSV.
+pub fn find(input: &Input, format: Option<Format>, settings: &TextSettings) -> Result<Option<Layout>> {
+    let delimiters: Vec<Option<u8>> = match (settings.delimiter, input.ahead()) {
+        (Some(stated), _) => vec![stated.0],
+        _ if format == Some(Format::Tsv) => vec![Some(b'\t')],
+        // Excel's own way of saying.
+        (_, [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]) => vec![Some(*delimiter)],
+        _ => DELIMITERS.map(Some).into(),
+    };
+    let mut trials: Vec<Trial> = delimiters
+        .into_iter()
+        .map(|delimiter| Trial::of(input, dialect(settings, delimiter), settings.header))
+        .collect();
+    trials.sort_by_key(|trial| (std::cmp::Reverse(trial.agreeing()), trial.first));
+    let best = &trials[0];
+    if format.is_none() && settings.delimiter.is_none() && (best.agreeing() == 0 || input.ahead().contains(&0)) {
+        return Ok(None);
+    }
+    if let Some(other) = trials
+        .get(1)
+        .filter(|other| best.agreeing() > 0 && (other.agreeing(), other.first) == (best.agreeing(), best.first))
+    {
+        let [one, another] = [best, other].map(|trial| char::from(trial.dialect.delimiter.unwrap_or_default()));
+        let cause = format!("its fields could be separated by {one:?} or by {another:?}");
+        return Err(unreadable(input.object, cause, "State the `delimiter` in the schema file"));
+    }
+    let (first, dialect) = (best.records.get(best.first), best.dialect);
+    if settings.header == Some(Header::Present(false)) {
+        let numbered = (1..=best.width()).map(|nth| format!("column_{nth}")).filter(|_| settings.names.is_empty());
+        let names = settings.names.iter().cloned().chain(numbered).collect();
+        return Ok(Some(Layout { dialect, first_line: first.map_or(1, |first| first.line), names, titles: 0 }));
+    }
+    let Some(header) = first else {
+        return Err(unreadable(
+            input.object,
+            "it has no header",
+            "State `header`, `quote` or `escape` in the schema file",
+        ));
+    };
+    let wrong = |cause: &str, remedy: &str| {
+        unreadable(input.object, format!("its header on line {} {cause}", header.line), remedy)
+    };
+    if let Some(flaw) = &header.flaw {
+        return Err(wrong(&format!("is malformed: {flaw}"), "State the `delimiter` in the schema file"));
+    }
+    let names: std::result::Result<Vec<String>, _> =
+        header.fields().map(|(name, _)| str::from_utf8(name).map(|name| name.trim().to_owned())).collect();
+    let names = names.ok().filter(|names| !names.concat().contains('\0'));
+    let names = names.ok_or_else(|| wrong("is not text in UTF-8", "Save it as UTF-8"))?;
+    // Taking a row for the header would lose that row.
+    let is_value = |name: &&String| {
+        super::guess::of_field(name.as_bytes()) != crate::model::guess::Guess::Text && !name.is_empty()
+    };
+    if let Some(value) = names.first().filter(is_value).filter(|_| settings.header.is_none()) {
+        let remedy = "State `header: false`, `header: true` or the header's line in the schema file";
+        return Err(wrong(&format!("begins with `{}`, which looks like a value", fit(value, 30)), remedy));
+    }
+    Ok(Some(Layout { dialect, first_line: header.line + 1, names, titles: best.first }))
+}

@@ -1,0 +1,209 @@
+//! JSON and CSV, plain, gzip or zstd. Values are kept as they were written, for `conform` to parse.
+//!
+//! Text has no footer, so opening a file reads it through once to learn its columns and rows.
+
+mod csv;
+mod guess;
+mod input;
+mod json;
+mod layout;
+mod rows;
+
+use std::sync::Arc;
+
+use arrow_array::builder::BinaryViewBuilder;
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::{DataType, Field, Schema};
+use bytes::Bytes;
+
+use self::input::{Input, unreadable};
+use self::layout::Layout;
+use self::rows::{Passed, Reader};
+use super::file::{Appetite, BATCH_BYTES, BATCH_ROWS, Batch, Fetch, Malformed};
+use crate::model::error::{Error, Result};
+use crate::model::format::{Format, TextSettings};
+use crate::model::guess::Guess;
+use crate::model::object::Object;
+use crate::model::source_type::{SourceColumn, SourceType};
+use crate::model::text::{plural, size};
+
+/// Both warehouses stop at 1,600.
+const MOST_COLUMNS: usize = 4_096;
+/// An object up to this size is fetched once, and kept while it is open.
+const KEPT_WHOLE: u64 = 4 << 20;
+const LARGE_OBJECT: u64 = 32 << 20;
+
+pub struct TextFile {
+    pub object: Object,
+    pub survey: Arc<Survey>,
+    whole: Option<Bytes>,
+}
+
+/// What reading a file through has shown.
+#[derive(Debug)]
+pub struct Survey {
+    pub format: Format,
+    pub compression: Option<&'static str>,
+    pub columns: Vec<SourceColumn>,
+    /// Malformed ones too.
+    pub rows: u64,
+    /// False after a glance that stopped before the end.
+    pub complete: bool,
+    pub remarks: Vec<(&'static str, String)>,
+    /// For each column, its place among the fields or the names.
+    places: Vec<usize>,
+    layout: Option<Layout>,
+    null_as: Option<String>,
+}
+
+impl Survey {
+    /// How it was taken to be written, for a person to check.
+    pub fn describe(&self) -> Vec<(&'static str, String)> {
+        let shown = |byte: Option<u8>| byte.map_or("none".into(), |byte| format!("{:?}", char::from(byte)));
+        let of_csv = self.layout.iter().flat_map(|layout| {
+            [("delimiter", shown(layout.dialect.delimiter)), ("first row", format!("line {}", layout.first_line))]
+        });
+        let compression = self.compression.unwrap_or("none").into();
+        [("format", self.format.title().into()), ("compression", compression)].into_iter().chain(of_csv).collect()
+    }
+}
+
+/// Nothing can split a compressed stream, or find where a quoted line break ends, without reading up to it.
+pub fn too_large_to_share(object: &Object) -> Option<String> {
+    (object.size >= LARGE_OBJECT).then(|| {
+        format!(
+            "{} is one object of {} that has to be read from its start, so only one core can work on it; \
+             several smaller objects would be read in parallel",
+            object.location.name(),
+            size(object.size)
+        )
+    })
+}
+
+impl TextFile {
+    /// Blocks. `tail` is the end of the object, and `known` its survey from an earlier opening.
+    pub fn open(
+        object: Object,
+        fetch: Fetch,
+        tail: Bytes,
+        known: Option<Arc<Survey>>,
+        (settings, appetite): (&TextSettings, Appetite),
+    ) -> Result<Self> {
+        let before_tail = 0..object.size - tail.len() as u64;
+        let whole = match appetite {
+            _ if before_tail.is_empty() => Some(tail),
+            Appetite::Whole if object.size <= KEPT_WHOLE => {
+                Some([fetch(&[before_tail])?.concat(), tail.into()].concat().into())
+            }
+            _ => None,
+        };
+        let survey = match known {
+            Some(known) => known,
+            None => Arc::new(survey(Input::open(&object, fetch, whole.clone())?, settings, appetite)?),
+        };
+        Ok(Self { object, survey, whole })
+    }
+
+    pub fn read(
+        &self,
+        fetch: Fetch,
+        columns: &[usize],
+        appetite: Appetite,
+        mut each: impl FnMut(Batch) -> Result<bool>,
+    ) -> Result<()> {
+        let (survey, input) = (&self.survey, Input::open(&self.object, fetch, self.whole.clone())?);
+        let mut reader = Reader::new(input, survey.layout.as_ref(), survey.null_as.as_deref());
+        let most_rows = if let Appetite::Glance(rows) = appetite { rows } else { BATCH_ROWS };
+        let schema = Arc::new(Schema::new(vec![Field::new("", DataType::BinaryView, true); columns.len()]));
+        loop {
+            let mut builders: Vec<BinaryViewBuilder> = columns.iter().map(|_| BinaryViewBuilder::new()).collect();
+            let (mut lines, mut malformed, mut bytes) = (Vec::new(), Vec::new(), 0);
+            let mut more = true;
+            while more && lines.len() < most_rows && bytes < BATCH_BYTES {
+                more = reader.next(|row| {
+                    for (builder, &column) in builders.iter_mut().zip(columns) {
+                        builder.append_option(row.cells.get(survey.places[column]).copied().flatten());
+                    }
+                    let original = || String::from_utf8_lossy(row.original).trim_end().into();
+                    malformed.extend(row.flaw.map(|reason| Malformed {
+                        row: lines.len(),
+                        reason,
+                        original: original(),
+                    }));
+                    lines.push(row.line);
+                    bytes += row.original.len() + 16 * columns.len();
+                })?;
+            }
+            let arrays = builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef).collect();
+            let options = RecordBatchOptions::new().with_row_count(Some(lines.len()));
+            let values =
+                RecordBatch::try_new_with_options(schema.clone(), arrays, &options).map_err(Error::internal)?;
+            if lines.is_empty() || !each(Batch { values, lines, malformed })? || !more {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn recognise(input: &Input, settings: &TextSettings) -> Result<(Format, Option<Layout>)> {
+    let first = input.ahead().trim_ascii_start().first();
+    let format = settings.format.or(Format::of_name(input.object.location.name()));
+    // Nothing at all is no rows, whatever it is called.
+    if format.map_or(matches!(first, Some(b'{' | b'[')), |format| format == Format::Json) || first.is_none() {
+        return Ok((Format::Json, None));
+    }
+    match layout::find(input, format, settings)? {
+        Some(layout) if layout.dialect.delimiter == Some(b'\t') => Ok((Format::Tsv, Some(layout))),
+        Some(layout) => Ok((Format::Csv, Some(layout))),
+        None => Err(unreadable(
+            input.object,
+            "it is not Parquet or JSON, and has no delimiter as CSV would",
+            "State its `format` in the schema file",
+        )),
+    }
+}
+
+fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<Survey> {
+    let ((format, layout), object, compression) = (recognise(&input, settings)?, input.object, input.compression);
+    let mut reader = Reader::new(input, layout.as_ref(), settings.null_as.as_deref());
+    let guess: fn(&[u8]) -> Guess = if layout.is_some() { guess::of_field } else { guess::of_member };
+    let most_rows = if let Appetite::Glance(rows) = appetite { rows as u64 } else { u64::MAX };
+    let (mut guesses, mut rows, mut more): (Vec<Guess>, u64, bool) = (Vec::new(), 0, true);
+    while more && rows < most_rows {
+        more = reader.next(|row| {
+            guesses.resize(guesses.len().max(row.cells.len()), Guess::Nothing);
+            for (so_far, cell) in guesses.iter_mut().zip(row.cells) {
+                if let Some(cell) = cell.filter(|_| *so_far != Guess::Text || layout.is_none()) {
+                    *so_far = so_far.with(guess(cell));
+                }
+            }
+            rows += 1;
+        })?;
+    }
+    let Passed { names, blank_rows } = reader.finish();
+    let (mut columns, mut places) = (Vec::new(), Vec::new());
+    for (place, name) in names.into_iter().enumerate() {
+        let guess = guesses.get(place).copied().unwrap_or_default();
+        // A spreadsheet pads its rows to the widest one that was ever touched.
+        if !name.is_empty() || guess != Guess::Nothing {
+            let name = if name.is_empty() { format!("column_{}", place + 1) } else { name };
+            columns.push(SourceColumn {
+                name,
+                ty: if layout.is_some() { SourceType::Field(guess) } else { SourceType::Member(guess) },
+            });
+            places.push(place);
+        }
+    }
+    let (name, titles) = (object.location.name(), layout.as_ref().map_or(0, |layout| layout.titles));
+    let remarks = [
+        (
+            "title-lines",
+            (titles > 0).then(|| format!("{name}: passed over {} above the header", plural(titles, "line"))),
+        ),
+        ("blank-rows", (blank_rows > 0).then(|| format!("{name}: passed over {}", plural(blank_rows, "blank row")))),
+        ("one-large-object", too_large_to_share(object)),
+    ];
+    let remarks = remarks.into_iter().filter_map(|(code, remark)| Some((code, remark?))).collect();
+    let null_as = settings.null_as.clone();
+    Ok(Survey { format, compression, columns, rows, complete: !more, remarks, places, layout, null_as })
+}

@@ -1,0 +1,107 @@
+//! Writing a table's schema file, and saving one that a person has edited.
+
+use std::path::{Path, PathBuf};
+
+use super::design;
+use crate::config::starter::TABLE_SCHEMA;
+use crate::config::yaml::scalar;
+use crate::model::engine::Engine;
+use crate::model::error::{Error, Result};
+use crate::model::names::{TableName, TableRef};
+use crate::model::rules::{Choices, Rules};
+use crate::model::table::Table;
+use crate::ops::{Context, write_new};
+
+pub struct SchemaFile<'a> {
+    pub table: &'a Table,
+    pub source: String,
+    /// The folders below the source: each one's key, or nothing, and a value where one is known.
+    pub folders: Vec<(&'a str, Option<&'a str>)>,
+    pub key: Vec<String>,
+    pub settings: Vec<(&'static str, serde_json::Value)>,
+}
+
+impl SchemaFile<'_> {
+    pub fn text(&self) -> String {
+        let list = |names: Vec<&str>| {
+            (!names.is_empty())
+                .then(|| format!("[{}]", names.into_iter().map(scalar).collect::<Vec<String>>().join(", ")))
+        };
+        let settings =
+            self.settings.iter().map(|(key, value)| (*key, Some(value.as_str().map_or(value.to_string(), scalar))));
+        let heading = [
+            ("table", Some(scalar(&self.table.name().to_string()))),
+            ("source", Some(scalar(&self.source))),
+            ("dated", self.dated().as_deref().map(scalar)),
+            ("partitions", list(self.folders.iter().map(|(key, _)| *key).filter(|key| !key.is_empty()).collect())),
+            ("mode", Some("append".into())),
+            ("key", list(self.key.iter().map(String::as_str).collect())),
+        ];
+        let mut text = format!("# yaml-language-server: $schema={TABLE_SCHEMA}\nversion: 1\n");
+        text.extend(
+            heading.into_iter().chain(settings).filter_map(|(key, value)| Some(format!("{key}: {}\n", value?))),
+        );
+        text += "columns:\n";
+        for column in &self.table.columns {
+            text += &format!("  - {{name: {}, type: {}}}\n", scalar(&column.name), scalar(&column.ty.to_string()));
+        }
+        text
+    }
+
+    /// As many of the leading folders as spell a time, in the order year, month, day and hour.
+    fn dated(&self) -> Option<String> {
+        const PARTS: [(&str, char, usize); 4] =
+            [("year", 'Y', 4), ("month", 'm', 2), ("day", 'd', 2), ("hour", 'H', 2)];
+        let (mut pattern, mut next) = (String::new(), 0);
+        for &(key, value) in &self.folders {
+            let is_date = value.map_or(["dt", "date", "ds", "day"].contains(&key), |value| {
+                value.len() == 10 && value.parse::<jiff::civil::Date>().is_ok()
+            });
+            let is_number = value.is_none_or(|value| value.bytes().all(|byte| byte.is_ascii_digit()));
+            let (field, spent) = match PARTS.get(next) {
+                _ if next == 0 && is_date => ("%Y-%m-%d".to_owned(), 3),
+                Some(&(name, letter, digits)) if is_number && (key.eq_ignore_ascii_case(name) || key.is_empty()) => {
+                    match value.map_or(digits, str::len) {
+                        length if length == digits => (format!("%{letter}"), 1),
+                        1 if digits == 2 && letter != 'H' => (format!("%-{letter}"), 1),
+                        _ => break,
+                    }
+                }
+                _ => break,
+            };
+            pattern += &format!("{}{}{field}/", key.replace('%', "%%"), if key.is_empty() { "" } else { "=" });
+            next += spent;
+        }
+        (next > 0).then_some(pattern)
+    }
+}
+
+/// Whatever a table is called, its file stays in `folder`.
+pub fn path_of(folder: &Path, table: &str) -> PathBuf {
+    folder.join(format!("{}.yaml", table.replace(|c: char| !c.is_alphanumeric() && c != '-', "_")))
+}
+
+pub async fn write(path: &Path, text: &str) -> Result<()> {
+    // If the folder cannot be made, writing the file says so.
+    _ = tokio::fs::create_dir_all(path.parent().unwrap_or(path)).await;
+    write_new(path, text.as_bytes()).await
+}
+
+/// Saves `text` among the schema files, if a table could be created and loaded by it.
+pub async fn save(context: &Context, text: &str) -> Result<(TableRef, PathBuf)> {
+    let schemas = &context.settings.schemas;
+    let spec = schemas.parse(text)?;
+    if !spec.columns.is_empty() {
+        let name =
+            TableName { schema: spec.table.schema.clone().unwrap_or("public".into()), name: spec.table.name.clone() };
+        // The warehouse's own limits are Inspect's to check. These are the more generous.
+        Rules::resolve(design::stated(&spec, name, Engine::Redshift)?, Some(&spec), &Choices::default())?;
+    }
+    if let Some(other) = schemas.of(&spec.table)? {
+        return Err(Error::usage("exists", format!("{} describes {} already", other.file, spec.table))
+            .hint("Give this table another name, or change that file in an editor."));
+    }
+    let names = [spec.table.name.clone(), spec.table.to_string()].map(|name| path_of(schemas.folder(), &name));
+    let path = names.iter().find(|path| !path.exists()).unwrap_or(&names[1]);
+    write(path, text).await.map(|()| (spec.table, path.clone()))
+}

@@ -1,0 +1,32 @@
+//! `init`: a starting configuration in the working folder.
+
+use std::path::{Path, PathBuf};
+
+use super::write_new;
+use crate::config::{FILE_NAME, Overrides, starter};
+use crate::model::error::{Error, Result};
+use crate::warehouse::Endpoint;
+
+/// Returns what it wrote. The editor's schemas are dunnage's own, and are the only files ever written over.
+pub async fn init(flags: &Overrides, only_schemas: bool) -> Result<Vec<PathBuf>> {
+    let (config, mut written) = (flags.config.clone().unwrap_or(FILE_NAME.into()), Vec::new());
+    if !only_schemas {
+        let warehouse = match Endpoint::resolve(flags.warehouse.as_deref()) {
+            Err(failure) if flags.warehouse.is_some() => return Err(failure),
+            endpoint => endpoint.ok().map(|endpoint| endpoint.public_url()),
+        };
+        write_new(&config, starter::configuration(flags, warehouse).as_bytes()).await?;
+        written.push(config.clone());
+    }
+    let folder = config.parent().unwrap_or(Path::new("")).join("schemas");
+    for (name, schema) in starter::editor_schemas() {
+        let path = folder.join(name);
+        let writing = async { tokio::fs::create_dir_all(&folder).await.and(tokio::fs::write(&path, schema).await) };
+        writing.await.map_err(|cause| {
+            Error::failed("unwritable-file", format!("cannot write {}: {cause}", path.display()))
+                .hint("Check the folder's permissions.")
+        })?;
+        written.push(path);
+    }
+    Ok(written)
+}

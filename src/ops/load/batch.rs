@@ -1,0 +1,90 @@
+//! Several unattended loads: every table, or one table in several environments. Each stands alone.
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+
+use super::{Load, LoadReport, LoadRequest, Outcome};
+use crate::model::error::{Error, Result};
+use crate::model::names::TableRef;
+use crate::model::selection::Selection;
+use crate::ops::{Context, Event, Job};
+
+/// One table's load, or why its schema file gives none.
+type Order = std::result::Result<LoadRequest, (String, Error)>;
+
+/// One for each schema file that has a source. A table that is not `dated` is loaded whatever the day.
+pub fn every_table(context: &Context, request_for: impl Fn(TableRef) -> LoadRequest) -> Result<Vec<Order>> {
+    let mut orders = Vec::new();
+    for (file, spec) in context.settings.schemas.each()? {
+        match spec {
+            Ok(spec) if spec.source.is_none() => {}
+            Ok(spec) => {
+                let request = request_for(spec.table);
+                let days = request.selection.days.filter(|_| spec.dated.is_some());
+                orders.push(Ok(LoadRequest { selection: Selection { days, ..request.selection }, ..request }));
+            }
+            Err(failure) => orders.push(Err((file, failure))),
+        }
+    }
+    if orders.is_empty() {
+        return Err(Error::usage("no-source", "no schema file has a `source:`, so --all has nothing to load")
+            .hint("Write one with `dunnage ddl SOURCE --yaml`, or run this where dunnage.yaml is."));
+    }
+    Ok(orders)
+}
+
+/// The reports are in the order of the tables, and within each, of the environments.
+pub async fn run(
+    contexts: &[Context],
+    orders: Vec<Order>,
+    at_once: NonZero<usize>,
+    job: &Job,
+) -> Result<Vec<LoadReport>> {
+    let mut loads: Vec<(Context, Order)> = Vec::new();
+    for order in orders {
+        let order = order.map(|request| LoadRequest { pins: (contexts.len() > 1).then(Arc::default), ..request });
+        loads.extend(contexts.iter().map(|context| (context.clone(), order.clone())));
+    }
+    let running = stream::iter(loads.into_iter().enumerate()).map(|(nth, (context, order))| {
+        let report = tokio::spawn(one(context, order, job.clone()));
+        async move { report.await.map(|report| (nth, report)).map_err(Error::internal) }
+    });
+    let finished: Vec<Result<(usize, LoadReport)>> = running.buffer_unordered(at_once.get()).collect().await;
+    let mut reports: Vec<(usize, LoadReport)> = finished.into_iter().collect::<Result<_>>()?;
+    reports.sort_by_key(|(nth, _)| *nth);
+    Ok(reports.into_iter().map(|(_, report)| report).collect())
+}
+
+async fn one(context: Context, order: Order, whole: Job) -> LoadReport {
+    let env = context.settings.env.clone();
+    let request = match order {
+        Ok(request) if !whole.cancel.is_cancelled() => request,
+        // Stopping the run is news once, and not once for each table that it had not reached.
+        Ok(request) => return stopped(request.table.to_string(), env, Error::interrupted()),
+        Err((file, failure)) => {
+            let mut report = stopped(file, env, failure);
+            report.notification =
+                super::notice::send(&context, &report, &whole).await.map(|(notification, _)| notification);
+            return report;
+        }
+    };
+    let (label, dry_run) =
+        (format!("{}{}", request.table, env.map(|env| format!(" ({env})")).unwrap_or_default()), request.dry_run);
+    let job = Job::new(whole.cancel.clone(), move |event| {
+        whole.tell(match event {
+            Event::Progress(progress) => Event::Doing(format!("{label}: {}", progress.activity)),
+            Event::Doing(activity) => Event::Doing(format!("{label}: {activity}")),
+            Event::Notice(notice) => Event::Notice(format!("{label}: {notice}")),
+            Event::Publishing(id) => Event::Notice(format!("{label}: Publishing load {id}")),
+        })
+    });
+    let mut load = Load::new(context, request);
+    while load.advance(&job).await.is_some() && load.report().error.is_none() && !dry_run {}
+    load.report().clone()
+}
+
+fn stopped(table: String, env: Option<String>, error: Error) -> LoadReport {
+    LoadReport { outcome: Outcome::RolledBack, error: Some(error), ..LoadReport::new(table, env) }
+}

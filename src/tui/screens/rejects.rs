@@ -1,0 +1,107 @@
+//! What a load set aside: where each came from, why, and the original.
+
+use std::path::PathBuf;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+
+use crate::model::text::{count, fit, plural};
+use crate::ops::load::rejects::Reject;
+use crate::tui::app::Environment;
+use crate::tui::jobs::{Answer, Request};
+use crate::tui::keymap::Action;
+use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::widgets::{Column, Cursor, List, Pager, Prose, Row};
+
+pub struct RejectList {
+    path: PathBuf,
+    rejects: Option<(Vec<Reject>, bool)>,
+    cursor: Cursor,
+    original: Pager,
+    original_has_focus: bool,
+}
+
+impl RejectList {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, rejects: None, cursor: Cursor::default(), original: Pager::default(), original_has_focus: false }
+    }
+}
+
+fn original(reject: &Reject) -> Vec<String> {
+    match reject.original.as_object() {
+        Some(values) => {
+            values.iter().map(|(name, value)| format!("{name}: {}", value.as_str().unwrap_or("NULL"))).collect()
+        }
+        None => vec![reject.original.as_str().unwrap_or_default().into()],
+    }
+}
+
+impl Screen for RejectList {
+    fn start(&mut self) -> Option<Request> {
+        Some(Request::Rejects(self.path.clone()))
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        if let Answer::Rejects(rejects, complete) = answer {
+            self.rejects = Some((rejects, complete));
+        }
+        None
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        vec![Action::Back, Action::NextPane, Action::Copy]
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        match action {
+            Action::Back => return Some(Wish::Close),
+            Action::Copy => return Some(Wish::Copy(original(self.cursor.pick(&self.rejects.as_ref()?.0)?).join("\n"))),
+            Action::NextPane => self.original_has_focus = !self.original_has_focus,
+            Action::Move(motion) if self.original_has_focus => self.original.scroll(motion),
+            Action::Move(motion) => {
+                self.original = Pager::default();
+                self.cursor.go(motion, self.rejects.as_ref()?.0.len());
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn heading(&self) -> (String, String) {
+        let summary = self.rejects.as_ref().map(|(rejects, complete)| {
+            format!("{}{}", if *complete { "" } else { "the first " }, plural(rejects.len(), "reject"))
+        });
+        (self.path.display().to_string(), summary.unwrap_or_default())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.rejects.is_none()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let Some((rejects, _)) = &self.rejects else { return };
+        let [top, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Fill(1)]).areas(area);
+        let columns = [Column::Text("file"), Column::Number("row", 3), Column::Text("column"), Column::Text("reason")];
+        let list = List {
+            title: "Set aside",
+            columns: &columns,
+            length: rejects.len(),
+            focused: !self.original_has_focus,
+            empty: "Nothing was.",
+        };
+        list.draw(frame, top, &mut self.cursor, look.theme, |index| {
+            let Reject { object, row, column, reason, .. } = &rejects[index];
+            let file = object.rsplit('/').next().unwrap_or_default().into();
+            Row::plain(vec![file, count(row), column.clone().unwrap_or_default(), reason.clone()])
+        });
+        let Some(reject) = self.cursor.pick(rejects) else { return };
+        let mut prose = Prose::new(area.width - 2);
+        prose.marked("✗", &reject.reason, look.theme.danger);
+        prose.marked(" ", &reject.object, look.theme.faint);
+        original(reject).iter().for_each(|line| prose.text(&fit(line, 2_000), Style::new()));
+        let line = reject.line.map(|line| format!(", line {}", count(line))).unwrap_or_default();
+        let title = format!("Row {}{line} · {}", count(reject.row), reject.action);
+        self.original.draw(frame, bottom, &title, prose, self.original_has_focus, look.theme);
+    }
+}
