@@ -23,23 +23,28 @@ use crate::model::window::{self, Window};
 use crate::ops::gaps::{Scan, Search};
 use crate::ops::load::Measure;
 
-const EXAMPLES: &str = "Examples:
-  dunnage demo
-  dunnage s3://my-bucket/customer_feedback/
-  dunnage profile s3://my-bucket/customer_feedback/ --table customer_feedback
-  dunnage load customer_feedback --date yesterday --dry-run
-  dunnage gaps events --json";
-
 /// A console for the morning that a warehouse load has failed. Without a command, it opens the console.
 #[derive(Parser)]
-#[command(name = "dunnage", version, after_help = EXAMPLES)]
+#[command(name = "dunnage", version)]
 pub struct Arguments {
     /// A folder, file or s3:// URI to open the console at
     pub source: Option<String>,
+    #[command(flatten)]
+    pub look: LookArgs,
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
     pub common: Common,
+}
+
+#[derive(Args, Clone)]
+pub struct LookArgs {
+    /// terminal, dark, light, high-contrast, or one of your own [default: console.yaml's, or terminal]
+    #[arg(long, value_name = "NAME")]
+    pub theme: Option<String>,
+    /// Leave the mouse to the terminal, for selecting text
+    #[arg(long)]
+    pub no_mouse: bool,
 }
 
 #[derive(Args)]
@@ -116,6 +121,7 @@ impl From<Common> for Overrides {
             rejects_dir,
             slack_webhook_env,
             no_cache,
+            data_dir: None,
         }
     }
 }
@@ -152,6 +158,8 @@ pub enum Command {
     },
     /// Check credentials, grants and the behaviour that loads rely on; exits 1 if any check fails
     Doctor,
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -193,6 +201,8 @@ pub struct DemoArgs {
     /// Only keep the sandbox running, for commands, until Ctrl-C
     #[arg(long)]
     pub no_console: bool,
+    #[command(flatten)]
+    pub look: LookArgs,
 }
 
 #[derive(Args)]
@@ -403,6 +413,9 @@ pub struct CheckArgs {
 pub struct HistoryArgs {
     /// The id that a load printed
     pub load_id: Option<String>,
+    /// Print the load as a Markdown handover
+    #[arg(long, requires = "load_id")]
+    pub handover: bool,
     /// How many loads to list
     #[arg(long, default_value_t = 50)]
     pub limit: u32,

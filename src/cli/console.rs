@@ -4,22 +4,27 @@ use std::io::IsTerminal;
 
 use tokio_util::sync::CancellationToken;
 
-use super::args::DemoArgs;
+use super::args::{DemoArgs, LookArgs};
 use super::output::Output;
 use super::{Exit, Invocation};
 use crate::config::Overrides;
+use crate::config::console::ConsoleFile;
 use crate::demo::Sandbox;
 use crate::model::error::{Error, Result};
 use crate::model::text::shell_word;
 use crate::ops::load::Outcome;
 use crate::ops::{Context, Job};
-use crate::tui::{self, Start};
+use crate::tui::{self, Start, Taste};
 
 fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
 }
 
-pub async fn open(invocation: &Invocation, source: Option<String>) -> Result<Exit> {
+fn taste(look: LookArgs) -> Result<Taste> {
+    Taste::new(ConsoleFile::find()?, look.theme, look.no_mouse)
+}
+
+pub async fn open(invocation: &Invocation, source: Option<String>, look: LookArgs) -> Result<Exit> {
     // A mistyped command arrives here as a path, and is better told so than shown an empty console.
     if let Some(path) = source.as_ref().filter(|source| !source.contains("://")) {
         let hint = "Check the path, or see `dunnage --help` for the commands.";
@@ -29,7 +34,13 @@ pub async fn open(invocation: &Invocation, source: Option<String>) -> Result<Exi
         return Err(Error::usage("no-terminal", "the console needs a terminal")
             .hint("In a script, use one of the commands in `dunnage --help`."));
     }
-    run(invocation.context.clone(), Start { source, note: None }, &invocation.cancel, &invocation.output).await
+    run(
+        invocation.context.clone(),
+        Start { source, note: None, taste: taste(look)? },
+        &invocation.cancel,
+        &invocation.output,
+    )
+    .await
 }
 
 /// The console's screen vanishes with it, so what it did to any table is said again afterwards.
@@ -57,10 +68,11 @@ pub async fn demo(
         return Err(Error::usage("usage", "the demo brings its own warehouse and configuration")
             .hint("Leave out --warehouse and --config."));
     }
+    let taste = taste(arguments.look)?;
     output.aside("Starting a private PostgreSQL and writing the lake…");
     let sandbox = Sandbox::create(arguments.dir, job, cancel).await?;
     let context = sandbox.context(overrides)?;
-    let dunnage = std::env::current_exe().map_or("dunnage".into(), |path| path.display().to_string());
+    let dunnage = own_name();
     let (dunnage, config) = (shell_word(&dunnage), sandbox.config.display().to_string());
     let note = format!("{dunnage} --config {} tables", shell_word(&config));
     output.report(&serde_json::json!({ "config": config, "lake": sandbox.lake }), || {
@@ -81,9 +93,17 @@ pub async fn demo(
         cancel.cancelled().await;
         Exit::Done
     } else {
-        run(context, Start { source: None, note: Some(note) }, cancel, output).await?
+        run(context, Start { source: None, note: Some(note), taste }, cancel, output).await?
     };
     drop(sandbox);
     output.aside("The demo's server has stopped.");
     Ok(exit)
+}
+
+/// How another terminal can run this very program.
+fn own_name() -> String {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let on_path = std::env::split_paths(&folders).find_map(|folder| folder.join("dunnage").canonicalize().ok());
+    let elsewhere = std::env::current_exe().ok().filter(|own| Some(own) != on_path.as_ref());
+    elsewhere.map_or("dunnage".into(), |own| own.display().to_string())
 }

@@ -26,7 +26,10 @@ pub async fn run(invocation: &Invocation, arguments: GapsArgs) -> Result<Exit> {
         let replay = (gaps.replayable_ids > 0).then(|| context.command("replay", &gaps.table, search.flags()));
         text(&gaps) + &replay.map(|command| format!("To put them back:\n  {command}\n")).unwrap_or_default()
     });
-    Ok(Exit::found_if(gaps.open_ids() > 0))
+    // A file that cannot be read may be the very one that is missing, so that is no clean bill.
+    Ok(Exit::found_if(
+        gaps.open_ids() > 0 || gaps.findings.iter().any(|finding| finding.code.word() == "unreadable-file"),
+    ))
 }
 
 fn text(gaps: &Gaps) -> String {

@@ -1,7 +1,5 @@
 //! `dunnage history`
 
-use std::time::Duration;
-
 use serde::Serialize;
 use serde_json::json;
 
@@ -11,13 +9,11 @@ use super::{Exit, Invocation};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::ledger::{LoadRecord, LoadedObject};
 use crate::model::load_id::LoadId;
-use crate::model::text::{count, plural, size};
+use crate::model::text::{count, size};
 use crate::ops::failed_copies::FailedCopies;
+use crate::ops::handover;
 use crate::ops::history::{self, Verdict};
 use crate::ops::load::Outcome;
-
-/// A killed load's session takes a moment to notice.
-const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Serialize)]
 struct Committed<'a> {
@@ -47,7 +43,12 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
         return Ok(Exit::Done);
     };
     let id: LoadId = id.trim().parse()?;
-    match history::verdict(context, &id, PATIENCE, job).await? {
+    if arguments.handover {
+        let markdown = handover::write(context, &id, job).await?;
+        output.report(&json!({ "load_id": id, "handover": markdown }), || markdown.clone());
+        return Ok(Exit::Done);
+    }
+    match history::verdict(context, &id, job).await? {
         Verdict::Committed(record, objects) => {
             output.report(&Committed { outcome: Outcome::Committed, record: &record, objects: Some(&objects) }, || {
                 detail(&record, &objects)
@@ -105,15 +106,7 @@ fn detail(load: &LoadRecord, objects: &[LoadedObject]) -> String {
         count(load.rows.updated),
         count(load.rows.deleted)
     );
-    for trim in &load.trimmed {
-        text += &format!(
-            "{} of {} trimmed to {}; the longest had {}\n",
-            plural(trim.rows, "value"),
-            trim.column,
-            plural(trim.limit, trim.unit.noun()),
-            count(trim.longest)
-        );
-    }
+    text.extend(load.trimmed.iter().map(|trim| trim.sentence() + "\n"));
     if let Some(path) = &load.rejects_file {
         text += &format!("Rejects: {path}\n");
     }

@@ -6,6 +6,7 @@ mod console;
 mod ddl;
 mod doctor;
 mod gaps;
+mod help;
 mod history;
 mod load;
 mod ls;
@@ -16,7 +17,7 @@ mod progress;
 mod schema;
 mod tables;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -64,7 +65,7 @@ struct Invocation {
 }
 
 pub async fn run() -> Exit {
-    let arguments = match Arguments::try_parse() {
+    let arguments = match help::command().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(arguments) => arguments,
         Err(mistake) => return misused(&mistake),
     };
@@ -106,7 +107,7 @@ fn cancel_on_signals() -> Result<CancellationToken> {
 }
 
 async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
-    let Arguments { source, command, common } = arguments;
+    let Arguments { source, look, command, common } = arguments;
     if let (Some(source), Some(_)) = (&source, &command) {
         return Err(
             Error::usage("usage", format!("`{source}` stands before the command")).hint("Write the command first.")
@@ -121,11 +122,15 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         return Err(Error::usage("usage", "--env is given more than once")
             .hint("Only `load` takes several environments, and then without --warehouse."));
     }
-    // These three make, or must survive, the configuration.
+    // These make, must survive, or have no use for the configuration.
     let command = match command {
         Some(Command::Demo(arguments)) => return console::demo(arguments, overrides, &job, &cancel, &output).await,
         Some(Command::Check(arguments)) => return check::run(arguments, overrides, &job, &output).await,
         Some(Command::Init { editor_schemas }) => return init(&overrides, editor_schemas, &output).await,
+        Some(Command::Completions { shell }) => {
+            output.script(&help::completions(shell));
+            return Ok(Exit::Done);
+        }
         command => command,
     };
     let context_of = |env: Option<&String>| {
@@ -133,8 +138,8 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
     };
     let invocation = Invocation { context: context_of(envs.first())?, job, cancel, output };
     match command {
-        None | Some(Command::Demo(_) | Command::Check(_) | Command::Init { .. }) => {
-            console::open(&invocation, source).await
+        None | Some(Command::Demo(_) | Command::Check(_) | Command::Init { .. } | Command::Completions { .. }) => {
+            console::open(&invocation, source, look).await
         }
         Some(Command::Schema(arguments)) => schema::run(&invocation, arguments).await,
         Some(Command::Ls(arguments)) => ls::run(&invocation, arguments).await,

@@ -34,7 +34,8 @@ fn text(reports: &[LoadReport]) -> String {
         text.extend((!lines.is_empty()).then(|| format!("{}\n{lines}\n", visible(&label(report)))));
     }
     let rows = reports.iter().map(|report| {
-        let (outcome, rows) = (json!(report.outcome).as_str().unwrap_or_default().replace('_', " "), report.rows);
+        let word = json!(report.outcome).as_str().unwrap_or_default().replace('_', " ");
+        let (outcome, rows) = (if report.outcome == Outcome::RolledBack { "failed".into() } else { word }, report.rows);
         let trimmed: u64 = report.trimmed.iter().map(|trim| trim.rows).sum();
         [
             label(report),

@@ -39,9 +39,21 @@ impl Output {
         } else {
             write_lines(io::stdout().lock(), &text())
         };
+        self.note_delivery(written);
+    }
+
+    fn note_delivery(&self, written: io::Result<()>) {
         if let Some(cause) = written.err().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
             self.undelivered.store(true, Ordering::Relaxed);
             to_stderr(&format!("error: cannot write the result: {cause}"));
+        }
+    }
+
+    /// Text of our own, in which a tab may matter.
+    pub fn script(&self, text: &str) {
+        match self.json {
+            true => self.report(&serde_json::json!({ "script": text }), String::new),
+            false => self.note_delivery(io::stdout().lock().write_all(text.as_bytes())),
         }
     }
 

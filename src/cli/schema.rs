@@ -29,6 +29,7 @@ fn text(shape: &Shape) -> String {
     let rows =
         shape.columns.iter().map(|column| [column.name.clone(), fit(&column.type_name(), 50), count(column.files)]);
     text += &columns(["column", "type", ">files"], rows);
+    text.extend(shape.notes.iter().map(|note| format!("! {}\n", visible(note))));
     text += if shape.changes.is_empty() {
         "\nEvery file has the same columns.\n"
     } else {

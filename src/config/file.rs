@@ -53,6 +53,10 @@ pub struct AwsSettings {
 }
 
 impl ConfigFile {
+    pub fn environment_names(&self) -> Vec<String> {
+        self.environments.keys().cloned().collect()
+    }
+
     /// Never guesses among several environments, since one of them is production.
     pub fn take_environment(
         &mut self,
@@ -60,7 +64,7 @@ impl ConfigFile {
         path: Option<&Path>,
     ) -> Result<(Option<String>, Environment)> {
         let file = path.map_or("dunnage.yaml (which was not found)".into(), |path| path.display().to_string());
-        let names: Vec<String> = self.environments.keys().cloned().collect();
+        let names = self.environment_names();
         let name = match (asked.or(self.default.as_deref()), names.as_slice()) {
             (Some(name), _) => name.to_owned(),
             (None, []) => return Ok((None, Environment::default())),

@@ -1,5 +1,6 @@
 //! Flags, `dunnage.yaml` and the schema files, resolved into one value before any work begins.
 
+pub mod console;
 mod file;
 mod schemas;
 pub mod starter;
@@ -33,12 +34,17 @@ pub struct Overrides {
     pub rejects_dir: Option<PathBuf>,
     pub slack_webhook_env: Option<String>,
     pub no_cache: bool,
+    /// In place of the user's data folder.
+    pub data_dir: Option<PathBuf>,
 }
 
 /// Deliberately not `Debug`: the warehouse URL may hold a password.
 #[derive(Clone)]
 pub struct Settings {
     pub env: Option<String>,
+    pub environments: Vec<String>,
+    /// Those flags that hold for any environment.
+    shared: Overrides,
     pub warehouse: Option<String>,
     /// Whether `warehouse` came from the command line, and so has to be given again next time.
     pub warehouse_is_flag: bool,
@@ -57,6 +63,8 @@ pub struct Settings {
     pub ledger_schema: String,
     pub schemas: Schemas,
     pub rejects_dir: PathBuf,
+    /// For what is this user's own, such as earlier queries.
+    pub data_dir: PathBuf,
     /// The variable that holds the URL of Slack's incoming webhook.
     pub slack_webhook_env: Option<String>,
     /// `None` if nothing is to be remembered between runs.
@@ -74,6 +82,11 @@ fn scratch_folder(uri: &str) -> Result<Location> {
 }
 
 impl Settings {
+    /// Flags such as --warehouse were meant for the environment that they were given with.
+    pub fn switched_to(&self, env: String) -> Result<Self> {
+        Self::resolve(Overrides { env: Some(env), ..self.shared.clone() })
+    }
+
     pub fn resolve(overrides: Overrides) -> Result<Self> {
         let here = std::env::current_dir()
             .map_err(|cause| Error::usage("config", format!("cannot read the working folder: {cause}")))?;
@@ -84,6 +97,10 @@ impl Settings {
             || here.ancestors().map(|folder| folder.join(FILE_NAME)).chain(own.clone()).find(|path| path.is_file());
         let path = named.clone().or_else(found);
         let mut config: ConfigFile = path.as_deref().map(yaml::read).transpose()?.unwrap_or_default();
+        let environments = config.environment_names();
+        let Overrides { config: named_file, read_only, rejects_dir, no_cache, data_dir, .. } = overrides.clone();
+        let shared =
+            Overrides { config: named_file, read_only, rejects_dir, no_cache, data_dir, ..Overrides::default() };
         let (env, environment) = config.take_environment(overrides.env.as_deref(), path.as_deref())?;
         let root = path.as_deref().and_then(Path::parent).unwrap_or(&here).to_owned();
 
@@ -123,9 +140,11 @@ impl Settings {
         aws.profile = overrides.aws_profile.or(aws.profile);
         aws.region = overrides.region.or(aws.region);
         let cache_dir = folders.as_ref().filter(|_| !overrides.no_cache).map(|folders| folders.cache_dir().to_owned());
-        let data = folders.map_or_else(|| root.clone(), |folders| folders.data_dir().to_owned());
+        let data = overrides.data_dir.or(folders.map(|folders| folders.data_dir().to_owned())).unwrap_or(root.clone());
         Ok(Self {
             env,
+            environments,
+            shared,
             warehouse_is_flag: overrides.warehouse.is_some(),
             warehouse: overrides.warehouse.or(warehouse),
             password_command,
@@ -140,6 +159,7 @@ impl Settings {
             rejects_dir: overrides.rejects_dir.map_or_else(|| data.join("rejects"), |folder| here.join(folder)),
             slack_webhook_env: overrides.slack_webhook_env.or(slack_webhook_env),
             cache_dir,
+            data_dir: data,
             flags: flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect(),
             root,
         })

@@ -17,6 +17,7 @@ use crate::config::{Overrides, Settings};
 use crate::model::error::{Error, Result};
 use crate::ops::load::{Load, LoadRequest};
 use crate::ops::{Context, Job};
+use crate::warehouse::journal::Journal;
 use crate::warehouse::{Purpose, Session};
 
 const TABLES: &str = include_str!("tables.sql");
@@ -105,8 +106,13 @@ impl Sandbox {
     }
 
     pub fn context(&self, overrides: Overrides) -> Result<Context> {
-        let rejects_dir = overrides.rejects_dir.clone().or_else(|| Some(self.config.with_file_name("rejects")));
-        Ok(Context::new(Settings::resolve(Overrides { config: Some(self.config.clone()), rejects_dir, ..overrides })?))
+        let data_dir = Some(self.config.with_file_name("data"));
+        Ok(Context::new(Settings::resolve(Overrides {
+            config: Some(self.config.clone()),
+            data_dir,
+            no_cache: true,
+            ..overrides
+        })?))
     }
 
     /// The earlier mornings are real loads, so that the ledger tells the truth about them.
@@ -114,7 +120,7 @@ impl Sandbox {
         let context = self.context(Overrides::default())?;
         let mut attempts = 0;
         let session = loop {
-            match Session::open(&context.settings, Purpose::Experiment, cancel).await {
+            match Session::open(&context.settings, Purpose::Experiment, cancel, &Journal::default()).await {
                 Err(failure) if failure.code == "connect" && attempts < 600 => self.server.check_alive()?,
                 opened => break opened?,
             }

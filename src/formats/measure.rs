@@ -44,6 +44,9 @@ impl TextLengths {
         } else {
             for row in 0..column.len() {
                 match Value::read(column, ty, row) {
+                    Value::Integer(_) | Value::Decimal(_) if column.data_type() == &DataType::BinaryView => {
+                        self.record(column.as_binary_view().value(row), first.plus(row))
+                    }
                     Value::Bytes(bytes) => self.record(&bytes, first.plus(row)),
                     value => value.to_text().into_iter().for_each(|text| self.record(text.as_bytes(), first.plus(row))),
                 }

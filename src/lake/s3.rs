@@ -15,7 +15,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 
 use super::s3_error::explain;
 use super::{Depth, Entry, Pages};
@@ -30,7 +30,7 @@ const BODY_ATTEMPTS: usize = 3;
 pub struct S3 {
     settings: AwsSettings,
     /// Built on first use, so that work on a local folder never looks for credentials.
-    client: OnceCell<Client>,
+    client: Mutex<Option<Client>>,
     /// Clients for buckets that turned out to be in another region.
     elsewhere: Mutex<HashMap<String, Client>>,
 }
@@ -40,7 +40,7 @@ type Cursor = Option<Option<String>>;
 
 impl S3 {
     pub fn new(settings: AwsSettings) -> Self {
-        Self { settings, client: OnceCell::new(), elsewhere: Mutex::default() }
+        Self { settings, client: Mutex::default(), elsewhere: Mutex::default() }
     }
 
     async fn build_client(&self) -> Client {
@@ -66,9 +66,26 @@ impl S3 {
         E: ProvideErrorMetadata + std::error::Error + 'static,
         F: Future<Output = std::result::Result<T, SdkError<E>>>,
     {
+        let outcome = self.send_once(subject, request).await;
+        // The SDK keeps what it read of the credentials file. Once a person has renewed them, it has to look again.
+        if outcome.as_ref().is_err_and(|failure| failure.code == "aws-credentials") {
+            *self.client.lock().await = None;
+            self.elsewhere.lock().await.clear();
+        }
+        outcome
+    }
+
+    async fn send_once<T, E, F>(&self, subject: &Location, request: impl Fn(Client) -> F) -> Result<T>
+    where
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+        F: Future<Output = std::result::Result<T, SdkError<E>>>,
+    {
         let bucket = subject.bucket_and_key().map_or("", |(bucket, _)| bucket);
-        let home = self.client.get_or_init(|| Box::pin(self.build_client())).await;
-        let client = self.elsewhere.lock().await.get(bucket).unwrap_or(home).clone();
+        let home = match &mut *self.client.lock().await {
+            Some(client) => client.clone(),
+            empty => empty.insert(Box::pin(self.build_client()).await).clone(),
+        };
+        let client = self.elsewhere.lock().await.get(bucket).unwrap_or(&home).clone();
         // The SDK's futures are large enough to strain a thread's stack when nested.
         let failure = match Box::pin(request(client.clone())).await {
             Ok(answer) => return Ok(answer),

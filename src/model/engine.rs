@@ -28,6 +28,11 @@ impl Engine {
         self == Self::Postgres
     }
 
+    /// Whether a statement can safely be prepared, and not only sent as text.
+    pub fn parses_ahead(self) -> bool {
+        self == Self::Postgres
+    }
+
     pub fn char_is_ascii(self) -> bool {
         self == Self::Redshift
     }
@@ -52,6 +57,13 @@ impl Engine {
                 T::Varchar(Some(80))
             }
             (_, ty) => ty.clone(),
+        }
+    }
+
+    pub fn system_columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Postgres => &["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
+            Self::Redshift => &["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "oid"],
         }
     }
 

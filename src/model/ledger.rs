@@ -51,6 +51,13 @@ pub struct Trimmed {
     pub rows: u64,
 }
 
+impl Trimmed {
+    pub fn sentence(&self) -> String {
+        let (values, limit) = (plural(self.rows, "value"), plural(self.limit, self.unit.noun()));
+        format!("{values} of {} trimmed to {limit}; the longest had {}", self.column, count(self.longest))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct LoadedObject {
     pub uri: String,
@@ -83,6 +90,9 @@ pub struct LoadRecord {
     pub trimmed: Vec<Trimmed>,
     pub rejects_file: Option<String>,
     pub command: String,
+    /// Read only for one load at a time, since they are long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub statements: Option<String>,
 }
 
 /// A person's word on some missing IDs.
@@ -125,14 +135,19 @@ pub enum Standing {
 
 impl Memory {
     pub fn standing(&self, object: &Object, table_is_empty: bool) -> Standing {
+        let is_replayed = !table_is_empty && self.replayed.contains(object.location.as_str());
         match self.objects.get(object.location.as_str()) {
-            None if !table_is_empty && self.replayed.contains(object.location.as_str()) => Standing::Replayed,
+            None if is_replayed => Standing::Replayed,
             None => Standing::New,
             Some((load, loaded)) if self.replaced.get(&loaded.partition).is_some_and(|later| later > load) => {
                 Standing::New
             }
             Some((load, loaded)) if loaded.rows > 0 && (table_is_empty || self.last_found_empty > *load) => {
-                Standing::Emptied
+                if is_replayed {
+                    Standing::Replayed
+                } else {
+                    Standing::Emptied
+                }
             }
             Some((_, loaded)) if loaded.etag != object.etag || loaded.size != object.size => Standing::Changed,
             Some(_) => Standing::Seen,

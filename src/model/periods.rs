@@ -66,10 +66,12 @@ impl Fullness {
         ["missing", "doubled", "short", "usual"][self as usize]
     }
 
-    /// A difference within two standard deviations of a count is chance, however large a share it is.
-    fn of(rows: u64, usual: Option<u64>) -> Self {
-        let stands_out = |usual: u64| u128::from(rows.abs_diff(usual)).pow(2) >= 4 * u128::from(usual);
+    /// A difference within three standard deviations of a count is chance, however large a share it is.
+    /// Where rows come as regularly as `is_steady` says, any such difference is real.
+    fn of(rows: u64, usual: Option<u64>, is_steady: bool) -> Self {
+        let stands_out = |usual: u64| is_steady || u128::from(rows.abs_diff(usual)).pow(2) > 9 * u128::from(usual);
         match usual {
+            Some(0) => Self::Usual,
             _ if rows == 0 => Self::Missing,
             Some(usual) if rows * 2 <= usual && stands_out(usual) => Self::Short,
             Some(usual) if rows * 5 >= usual * 9 && stands_out(usual) => Self::Doubled,
@@ -103,36 +105,55 @@ impl Period {
 /// For each group, its rows in each period that has any.
 pub type Counts = BTreeMap<Stream, BTreeMap<PeriodNumber, u64>>;
 
-fn median(mut counts: Vec<u64>, at_least: usize) -> Option<u64> {
-    counts.sort_unstable();
-    counts.get(counts.len() / 2).copied().filter(|_| counts.len() >= at_least)
+/// How many of its like a period is compared with, on either side, at the most and at the least.
+const LIKE: i64 = 4;
+const FEWEST_LIKE: usize = 2;
+
+/// What a group's period usually holds: by the same time in other weeks, or else on other days, or
+/// else by all periods. Only the stretch in which the group had rows says anything, so a group that
+/// has fallen silent stays missing. Also whether those counts are all much the same.
+fn usual(counts: &BTreeMap<PeriodNumber, u64>, every: Every, period: PeriodNumber) -> (Option<u64>, bool) {
+    let Some(lived) = counts.keys().next().zip(counts.keys().next_back()).map(|(first, last)| *first..=*last) else {
+        return (None, false);
+    };
+    let at_steps = |step: i64, reach: i64| -> Vec<u64> {
+        // After the group's last row, the comparison starts from there.
+        let from = period - (period - lived.end()).max(0) / step * step;
+        let others =
+            (-reach..=reach).map(|nth| from + nth * step).filter(|other| *other != period && lived.contains(other));
+        others.map(|other| counts.get(&other).copied().unwrap_or(0)).collect()
+    };
+    let (week, day) = (7 * 86_400 / every.seconds(), 86_400 / every.seconds());
+    let mut like = [at_steps(week, LIKE), at_steps(day, LIKE)]
+        .into_iter()
+        .find(|like| like.len() >= FEWEST_LIKE)
+        .unwrap_or_else(|| at_steps(1, 6 * LIKE));
+    // A time that has had no rows twice is closed; among times that have, an outage is not what is usual.
+    if like.len() >= FEWEST_LIKE && like.iter().all(|rows| *rows == 0) {
+        return (Some(0), false);
+    }
+    like.retain(|rows| *rows > 0);
+    like.sort_unstable();
+    let median = like.get(like.len() / 2).copied().filter(|_| like.len() >= FEWEST_LIKE);
+    let near = median.map_or(0, |median| like.iter().filter(|rows| rows.abs_diff(median) * 20 <= median).count());
+    (median, near >= FEWEST_LIKE && near * 2 > like.len() && median >= Some(4))
 }
 
 /// `counts` may reach further back than `judged`, to show what is usual. The table's `first` period
-/// began when it began, so is never short.
+/// began when it began, so is never short; and a group is not missed before its own first row.
 pub fn judge(counts: &Counts, every: Every, judged: Range<PeriodNumber>, first: Option<PeriodNumber>) -> Vec<Period> {
     let mut periods: Vec<Period> = judged.map(|number| Period { number, rows: 0, oddities: Vec::new() }).collect();
     let nothing = Counts::from([(Stream::default(), BTreeMap::new())]);
+    let earliest = counts.values().filter_map(|counts| counts.keys().next()).min().copied();
     for (group, counts) in if counts.is_empty() { &nothing } else { counts } {
-        let overall = median(counts.values().copied().collect(), 3);
-        let in_phase = |phase: i64| {
-            let alike = counts.iter().filter(|(number, _)| number.rem_euclid(every.cycle()) == phase);
-            median(alike.map(|(_, &rows)| rows).collect(), 4).or(overall)
-        };
-        let usual: Vec<Option<u64>> = (0..every.cycle()).map(in_phase).collect();
-        // An hour or a weekday that has passed four times among the group's rows without any is closed.
-        let lived = counts.keys().next().zip(counts.keys().next_back()).map_or(0, |(first, last)| last - first);
-        let is_closed = |phase: i64| {
-            lived >= 4 * every.cycle() && !counts.keys().any(|number| number.rem_euclid(every.cycle()) == phase)
-        };
-        let closed: Vec<bool> = (0..every.cycle()).map(is_closed).collect();
-        for period in periods.iter_mut().filter(|period| !closed[period.number.rem_euclid(every.cycle()) as usize]) {
-            let rows = counts.get(&period.number).copied().unwrap_or(0);
-            let usual = usual[period.number.rem_euclid(every.cycle()) as usize];
+        let born = counts.keys().next().copied().filter(|born| Some(*born) > earliest.map(|earliest| earliest + 1));
+        for period in periods.iter_mut().filter(|period| Some(period.number) >= born) {
+            let (rows, (usual, is_steady)) =
+                (counts.get(&period.number).copied().unwrap_or(0), usual(counts, every, period.number));
             period.rows += rows;
-            match Fullness::of(rows, usual) {
+            match Fullness::of(rows, usual, is_steady) {
                 Fullness::Usual => {}
-                Fullness::Short if first == Some(period.number) => {}
+                Fullness::Short if [first, born].contains(&Some(period.number)) => {}
                 fullness => period.oddities.push(Oddity { group: group.clone(), fullness, rows, usual }),
             }
         }
@@ -161,5 +182,20 @@ mod tests {
         assert_eq!(marks(&[100, 100, 100, 100, 100, 20, 20].repeat(4)), "u".repeat(28));
         assert_eq!(marks(&[9, 9, 9, 9, 9, 0, 0].repeat(5)), "u".repeat(35));
         assert_eq!(marks(&[2, 1, 2, 4, 2]), "uuuuu");
+    }
+
+    #[test]
+    fn office_hours_are_usual_and_a_group_is_missed_from_its_first_row_on_for_good() {
+        let is_open = |hour: &i64| (9..17).contains(&(hour % 24)) && hour / 24 % 7 < 5;
+        let group = |name: &str, hours: Range<i64>| {
+            (Stream::from_label(name, 1), hours.filter(is_open).map(|hour| (hour, 50)).collect())
+        };
+        let counts = [group("all", 0..840), group("new", 170..840), group("dead", 0..672)].into();
+        let periods = judge(&counts, Every::Hour, 0..840, Some(9));
+        let odd: Vec<String> = periods
+            .iter()
+            .flat_map(|period| period.oddities.iter().map(|odd| format!("{} {}", period.number, odd.group)))
+            .collect();
+        assert_eq!(odd, (672..840).filter(is_open).map(|hour| format!("{hour} dead")).collect::<Vec<String>>());
     }
 }

@@ -178,7 +178,7 @@ pub struct Sample {
 impl Sample {
     pub const ROWS: usize = 50;
     /// Characters kept of each value.
-    pub const WIDTH: usize = 300;
+    pub const WIDTH: usize = 10_000;
 }
 
 #[cfg(test)]

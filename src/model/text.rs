@@ -84,12 +84,14 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
-/// No screen is wide enough to show more of a value, and measuring it all would be wasted.
-const MOST_SHOWN: usize = 2_000;
+/// More bytes than these cannot show in so many cells, and measuring them all would be wasted.
+fn bytes_for(cells: usize) -> usize {
+    (cells + 2) * 16
+}
 
 /// The start of `text`, made visible, in at most `cells` terminal cells.
 pub fn fit(text: &str, cells: usize) -> String {
-    let head = &text[..text.floor_char_boundary(MOST_SHOWN)];
+    let head = &text[..text.floor_char_boundary(bytes_for(cells))];
     let safe = visible(head);
     if safe.width() <= cells && head.len() == text.len() {
         return safe.into_owned();
@@ -103,7 +105,7 @@ pub fn fit(text: &str, cells: usize) -> String {
 
 /// The end of `text`, made visible, in at most `cells` terminal cells.
 pub fn fit_end(text: &str, cells: usize) -> String {
-    let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(MOST_SHOWN))..];
+    let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(bytes_for(cells)))..];
     let safe = visible(tail);
     if safe.width() <= cells && tail.len() == text.len() {
         return safe.into_owned();

@@ -50,9 +50,11 @@ impl Window {
         Self { since: moved(self.since, -margin), until: moved(self.until, margin) }
     }
 
-    /// An object written after the window may be on its way into the table right now.
-    pub fn is_in_flight(self, written: Option<Timestamp>) -> bool {
-        self.until.zip(written).is_some_and(|(until, written)| written > until)
+    /// An object written after the window may be on its way into the table right now. One that has lain
+    /// there for a day is not.
+    pub fn is_in_flight(self, written: Option<Timestamp>, now: Timestamp) -> bool {
+        let is_recent = |written: Timestamp| now.duration_since(written) < SignedDuration::from_hours(24);
+        self.until.zip(written).is_some_and(|(until, written)| written > until && is_recent(written))
     }
 
     /// In absolute times, so that they mean the same when they are run later.

@@ -63,6 +63,12 @@ impl Rows<'_> {
         self.conformed.places.len()
     }
 
+    /// Whether a record could not be taken apart, or its value for `column` not converted.
+    pub fn has_flaws(&self, column: usize) -> bool {
+        let tally = &self.conformed.tally;
+        tally.malformed.count > 0 || tally.columns.get(&column).is_some_and(|column| column.bad.count > 0)
+    }
+
     pub fn cells(&self, column: usize) -> Option<Cells<'_>> {
         let at = self.columns.mapping.inputs.keys().position(|target| *target == column)?;
         Some(Cells { array: &self.conformed.columns[at], ty: &self.columns.rules.column(column).ty })

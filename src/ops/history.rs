@@ -11,6 +11,8 @@ use crate::model::ledger::{LoadRecord, LoadedObject};
 use crate::model::load_id::LoadId;
 use crate::warehouse::{Purpose, Session, outcome};
 
+/// A killed load's session takes a moment to notice.
+const PATIENCE: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone)]
@@ -27,9 +29,13 @@ pub async fn recent(context: &Context, most: usize, job: &Job) -> Result<(Vec<Lo
     Ok((context.ledger(&session).loads(None, most).await?, failed_copies::recent(&session).await?))
 }
 
-pub async fn verdict(context: &Context, id: &LoadId, patience: Duration, job: &Job) -> Result<Verdict> {
+pub async fn verdict(context: &Context, id: &LoadId, job: &Job) -> Result<Verdict> {
     job.doing("Reading the ledger");
-    settle(context, &context.connect(Purpose::Read, job).await?, id, patience).await
+    let verdict = settle(context, &context.connect(Purpose::Read, job).await?, id, PATIENCE).await?;
+    if !matches!(verdict, Verdict::Unknown) {
+        super::unsettled::forget(context, id).await;
+    }
+    Ok(verdict)
 }
 
 /// A COMMIT can succeed after its client has died. So a missing record means "rolled back" only if
@@ -39,6 +45,7 @@ pub(super) async fn settle(context: &Context, session: &Session, id: &LoadId, pa
     let mut settled = false;
     loop {
         if let Some(record) = ledger.loads(Some(id), 1).await?.pop() {
+            let record = LoadRecord { statements: Some(ledger.statements_of(id).await?), ..record };
             return Ok(Verdict::Committed(Box::new(record), ledger.objects_of(id).await?));
         }
         if settled {

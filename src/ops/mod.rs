@@ -7,6 +7,7 @@ pub mod ddl;
 pub mod doctor;
 pub mod failed_copies;
 pub mod gaps;
+pub mod handover;
 pub mod history;
 pub mod init;
 pub mod load;
@@ -16,9 +17,11 @@ mod open;
 pub mod overview;
 pub mod preview;
 pub mod profile;
+pub mod query;
 mod scan;
 pub mod shape;
 pub mod tables;
+mod unsettled;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -36,6 +39,7 @@ use crate::model::names::TableName;
 use crate::model::selection::Selection;
 use crate::model::text::{count, plural, shell_word, span};
 use crate::slack::Webhook;
+use crate::warehouse::journal::Journal;
 use crate::warehouse::ledger::Ledger;
 use crate::warehouse::{Endpoint, Purpose, Session};
 
@@ -46,6 +50,7 @@ pub use crate::formats::parquet::is_contained as is_contained_panic;
 pub struct Context {
     pub settings: Arc<Settings>,
     lake: Lake,
+    journal: Journal,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -124,7 +129,13 @@ impl Job {
 
 impl Context {
     pub fn new(settings: Settings) -> Self {
-        Self { lake: Lake::new(settings.aws.clone()), settings: Arc::new(settings) }
+        Self { lake: Lake::new(settings.aws.clone()), settings: Arc::new(settings), journal: Journal::default() }
+    }
+
+    /// Another environment of the same configuration.
+    pub async fn switched_to(&self, env: String) -> Result<Self> {
+        let settings = self.settings.clone();
+        tokio::task::spawn_blocking(move || settings.switched_to(env)).await.map_err(Error::internal)?.map(Self::new)
     }
 
     fn endpoint(&self) -> Result<Endpoint> {
@@ -164,7 +175,7 @@ impl Context {
 
     /// Each job has a session of its own, so that one slow query holds up nothing else.
     async fn connect(&self, purpose: Purpose<'_>, job: &Job) -> Result<Session> {
-        Session::open(&self.settings, purpose, &job.cancel).await
+        Session::open(&self.settings, purpose, &job.cancel, &self.journal).await
     }
 
     fn ledger<'a>(&'a self, session: &'a Session) -> Ledger<'a> {

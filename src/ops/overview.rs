@@ -1,21 +1,24 @@
 //! What is wrong this morning, for each table that has a schema file. It only reads, and not much.
 
+use super::check::calendar;
 use super::failed_copies::{self, FailedCopy};
 use super::gaps::{Scan, Search};
 use super::profile::{Limits, Subject, measure};
 use super::tables::{Description, describe_in};
-use super::{Context, Job, gaps};
+use super::{Context, Job, gaps, unsettled};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::Severity;
 use crate::model::gaps::Status;
 use crate::model::ledger::Standing;
+use crate::model::load_id::LoadId;
 use crate::model::location::Location;
 use crate::model::mode::Mode;
 use crate::model::names::TableRef;
 use crate::model::object::{Object, Totals};
 use crate::model::selection::Selection;
-use crate::model::text::{count, plural, size, some_of};
+use crate::model::text::{count, plural, size, some_of, span};
 use crate::warehouse::{Purpose, Session, catalog};
+use jiff::Timestamp;
 
 /// The overview runs unasked, against production, so it leaves anything larger to a key press.
 const MOST_BYTES_MEASURED: u64 = 256 << 20;
@@ -47,6 +50,11 @@ pub enum Fix {
     },
     Gaps(TableRef),
     Drift(TableRef),
+    Calendar(TableRef),
+    /// A load that creates the table of a schema file.
+    Create(TableRef),
+    /// What became of a load.
+    Outcome(LoadId),
 }
 
 fn unchecked(subject: &str, failure: &Error, fix: Option<Fix>) -> Trouble {
@@ -65,12 +73,19 @@ pub async fn survey(context: &Context, job: &Job, found: impl Fn(Trouble) + Sync
         return Ok(0);
     }
     let session = context.connect(Purpose::Read, job).await?;
+    unsettled_loads(context, &session).await?.into_iter().for_each(&found);
     failed_copies(&session).await?.into_iter().for_each(&found);
     for spec in &specs {
         match spec {
             Err(failure) => found(unchecked("A schema file", failure, None)),
             Ok(spec) => match survey_table(context, &session, &spec.table, job, &found).await {
                 Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+                Err(failure) if failure.code == "no-such-table" && spec.source.is_some() => found(Trouble {
+                    severity: Severity::Warning,
+                    sentence: format!("{} has a schema file, and does not exist", spec.table),
+                    detail: "A load can create it.".into(),
+                    fix: Some(Fix::Create(spec.table.clone())),
+                }),
                 Err(failure) => {
                     found(unchecked(&spec.table.to_string(), &failure, Some(Fix::Drift(spec.table.clone()))))
                 }
@@ -101,7 +116,7 @@ async fn failed_copies(session: &Session) -> Result<Vec<Trouble>> {
     Ok(failures.list.iter().map(trouble).chain(failures.caveat.map(caveat)).collect())
 }
 
-async fn survey_table(
+pub(super) async fn survey_table(
     context: &Context,
     session: &Session,
     named: &TableRef,
@@ -121,13 +136,70 @@ async fn survey_table(
             fix: Some(Fix::Drift(table.clone())),
         });
     }
+    let waiting = match &spec.source {
+        Some(source) => waiting_files(context, session, &described, source, job).await,
+        None => Ok(None),
+    };
+    // A replay puts back only what is missing, so it is offered before a load of the same files.
     if spec.sequence.is_some() {
         missing_ids(context, &described, job).await?.into_iter().for_each(found);
     }
-    if let Some(source) = &spec.source {
-        waiting_files(context, session, &described, source, job).await?.into_iter().for_each(found);
+    waiting.iter().flatten().cloned().for_each(found);
+    let load = waiting.iter().flatten().find_map(|waiting| waiting.fix.clone());
+    empty_or_stale(session, &described, load).await?.into_iter().for_each(found);
+    waiting.map(drop)
+}
+
+async fn empty_or_stale(session: &Session, described: &Description, load: Option<Fix>) -> Result<Option<Trouble>> {
+    let (table, name) = (&described.table, described.table.name());
+    let detail =
+        if load.is_some() { "Files are waiting to be loaded." } else { "No file is known to be waiting for it." };
+    let trouble = |sentence: String, otherwise: Fix| {
+        Some(Trouble {
+            severity: Severity::Warning,
+            sentence,
+            detail: detail.into(),
+            fix: load.clone().or(Some(otherwise)),
+        })
+    };
+    if catalog::is_empty(session, name).await? {
+        return Ok(trouble(format!("{name} is empty"), Fix::Drift(name.into())));
     }
-    Ok(())
+    let limit = described.spec.as_ref().and_then(|spec| spec.complete.as_ref()?.fresh_within);
+    let Some((limit, time)) = limit.zip(calendar::stated_time(described)?) else { return Ok(None) };
+    let newest = calendar::newest(session, table, time).await?;
+    Ok(match newest.map(|newest| Timestamp::now().duration_since(newest)).filter(|age| *age > limit) {
+        Some(age) => {
+            let [age, limit] = [age, limit].map(|length| span(length.as_secs().unsigned_abs()));
+            trouble(
+                format!("{name} is stale: its newest row is {age} old, and may be {limit}"),
+                Fix::Calendar(name.into()),
+            )
+        }
+        None => None,
+    })
+}
+
+/// Only the ledger is asked. To be sure of a rollback can take the table's lock, which waits for a key press.
+async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Trouble>> {
+    let mut troubles = Vec::new();
+    for (id, table) in unsettled::list(context).await {
+        let (severity, sentence, detail) = match context.ledger(session).loads(Some(&id), 1).await?.pop() {
+            Some(_) => (Severity::Note, format!("A load into {table} was cut off, and did commit"), "is in the ledger"),
+            None => (
+                Severity::Refusal,
+                format!("The outcome of a load into {table} is not known"),
+                "began to publish, and has not said how it went",
+            ),
+        };
+        troubles.push(Trouble {
+            severity,
+            sentence,
+            detail: format!("Load {id} {detail}."),
+            fix: Some(Fix::Outcome(id)),
+        });
+    }
+    Ok(troubles)
 }
 
 async fn missing_ids(context: &Context, described: &Description, job: &Job) -> Result<Option<Trouble>> {

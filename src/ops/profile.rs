@@ -9,6 +9,7 @@ use super::ls::nothing_in;
 use super::open::Opener;
 use super::scan::{Emit, Part, ROWS_PER_REPORT, scan};
 use super::{Context, Event, Job, Progress};
+use crate::formats::text::MALFORMED;
 use crate::lake::Entry;
 use crate::model::engine::Engine;
 use crate::model::error::Result;
@@ -355,6 +356,7 @@ fn measure_part(part: &Part, limits: Option<&Limits>, emit: Emit<Piece>) -> Resu
             Ok(())
         })?;
     }
-    let remarks = part.file.remarks().iter().map(|(_, remark)| remark.clone()).collect();
+    let remarks =
+        part.file.remarks().iter().filter(|(code, _)| *code != MALFORMED).map(|(_, remark)| remark.clone()).collect();
     emit(Piece { remarks, ..piece(rows, malformed, columns) })
 }

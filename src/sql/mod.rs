@@ -5,6 +5,7 @@
 //! understand, and asks a [`Syntax`] where they differ.
 
 mod postgres;
+pub mod query;
 mod redshift;
 mod shared;
 

@@ -1,4 +1,4 @@
-//! Questions laid over a screen. While one is open it gets every key.
+//! Questions and texts laid over a screen. While one is open it gets every key.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -7,20 +7,27 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui::widgets::Clear;
 use ratatui_textarea::{CursorMove, TextArea};
+use unicode_width::UnicodeWidthStr;
 
+use super::actions::{Action, Motion};
 use super::app::Environment;
-use super::keymap::{self, Action, Motion, binding};
+use super::keymap::{self, Keymap};
 use super::screen::Topic;
 use super::theme::Theme;
-use super::widgets::{Cursor, Pager, Prose, hints, panel};
+use super::widgets::{Cursor, Pager, Prose, Rank, hints, indented_json, panel};
 use crate::model::error::Result;
 use crate::model::names::TableRef;
-use crate::model::text::fit;
+use crate::model::text::{fit, visible};
 
 const WIDTH: u16 = 80;
+const READING_WIDTH: u16 = 120;
 const LIST_ROWS: usize = 10;
 
+/// Names, each with what stands beside or below it.
+pub type Pairs = Vec<(String, String)>;
+
 pub struct Dialog {
+    pub topic: Topic,
     title: String,
     lines: Vec<String>,
     input: Box<TextArea<'static>>,
@@ -28,20 +35,21 @@ pub struct Dialog {
 }
 
 enum Kind {
-    Help(Vec<Action>, Pager),
+    Help(Pairs, Pager),
+    Detail(Pairs, Pager),
     /// `y` agrees. Enter does not, so that holding it down can never write.
-    Confirm(Topic),
+    Confirm,
     ConfirmByName {
-        topic: Topic,
         table: TableRef,
         missed: bool,
     },
-    Text(Topic),
+    Text,
     /// Takes the footer's place, and applies as it is typed.
     Filter,
-    Table {
-        names: Option<Result<Vec<String>>>,
-        cursor: Cursor,
+    /// Without `choices`, they are still being fetched.
+    Choice {
+        choices: Option<Result<Pairs>>,
+        cursor: Box<Cursor>,
     },
 }
 
@@ -53,19 +61,23 @@ pub enum Verdict {
 }
 
 impl Dialog {
-    fn new(kind: Kind, title: &str, lines: Vec<String>, text: &str) -> Self {
-        let mut input = Box::new(TextArea::new(vec![text.replace(char::is_control, "")]));
+    fn new(kind: Kind, topic: Topic, title: &str, lines: Vec<String>, text: &str) -> Self {
+        let mut input = Box::new(TextArea::new(vec![visible(text).into()]));
         input.set_cursor_line_style(Style::new());
         input.move_cursor(CursorMove::End);
-        Self { title: title.into(), lines, input, kind }
+        Self { topic, title: title.into(), lines, input, kind }
     }
 
-    pub fn help(offers: Vec<Action>) -> Self {
-        Self::new(Kind::Help(offers, Pager::default()), "Keys", Vec::new(), "")
+    pub fn help(title: &str, keys: Pairs) -> Self {
+        Self::new(Kind::Help(keys, Pager::default()), Topic::Copy, title, Vec::new(), "")
+    }
+
+    pub fn detail(title: &str, values: Pairs) -> Self {
+        Self::new(Kind::Detail(values, Pager::default()), Topic::Copy, title, Vec::new(), "")
     }
 
     pub fn confirm(topic: Topic, title: &str, lines: Vec<String>) -> Self {
-        Self::new(Kind::Confirm(topic), title, lines, "")
+        Self::new(Kind::Confirm, topic, title, lines, "")
     }
 
     /// In a protected environment, a write takes the table's name.
@@ -80,37 +92,35 @@ impl Dialog {
             return Self::confirm(topic, title, lines);
         }
         lines.extend([String::new(), format!("This environment is protected. Type {table} to go on.")]);
-        Self::new(Kind::ConfirmByName { topic, table: table.clone(), missed: false }, title, lines, "")
+        Self::new(Kind::ConfirmByName { table: table.clone(), missed: false }, topic, title, lines, "")
     }
 
     pub fn text(topic: Topic, title: &str, explanation: &str, text: &str) -> Self {
-        Self::new(Kind::Text(topic), title, vec![explanation.into()], text)
+        Self::new(Kind::Text, topic, title, vec![explanation.into()], text)
     }
 
     pub fn filter(text: &str) -> Self {
-        Self::new(Kind::Filter, "", Vec::new(), text)
+        Self::new(Kind::Filter, Topic::Filter, "", Vec::new(), text)
     }
 
+    pub fn choice(topic: Topic, title: &str, choices: Pairs) -> Self {
+        Self::new(Kind::Choice { choices: Some(Ok(choices)), cursor: Box::default() }, topic, title, Vec::new(), "")
+    }
+
+    /// It also takes the name of a table that is not listed.
     pub fn table() -> Self {
-        Self::new(Kind::Table { names: None, cursor: Cursor::default() }, "Choose a table", Vec::new(), "")
+        Self::new(
+            Kind::Choice { choices: None, cursor: Box::default() },
+            Topic::Table,
+            "Choose a table",
+            Vec::new(),
+            "",
+        )
     }
 
-    pub fn topic(&self) -> Option<Topic> {
-        match self.kind {
-            Kind::Help(..) => None,
-            Kind::Confirm(topic) | Kind::ConfirmByName { topic, .. } | Kind::Text(topic) => Some(topic),
-            Kind::Filter => Some(Topic::Filter),
-            Kind::Table { .. } => Some(Topic::Table),
-        }
-    }
-
-    pub fn wants_tables(&self) -> bool {
-        matches!(self.kind, Kind::Table { .. })
-    }
-
-    pub fn offer(&mut self, tables: Result<Vec<String>>) {
-        if let Kind::Table { names, .. } = &mut self.kind {
-            *names = Some(tables);
+    pub fn offer(&mut self, fetched: Result<Pairs>) {
+        if let Kind::Choice { choices, .. } = &mut self.kind {
+            *choices = Some(fetched);
         }
     }
 
@@ -118,40 +128,50 @@ impl Dialog {
         self.input.lines().concat()
     }
 
-    fn matches(&self) -> Vec<String> {
-        let Kind::Table { names: Some(Ok(names)), .. } = &self.kind else { return Vec::new() };
-        let wanted = self.typed().to_lowercase();
-        names.iter().filter(|name| name.to_lowercase().contains(wanted.trim())).cloned().collect()
-    }
-
     fn edited(&self) -> Verdict {
         if matches!(self.kind, Kind::Filter) { Verdict::Typing(self.typed()) } else { Verdict::Undecided }
     }
 
     pub fn paste(&mut self, text: &str) -> Verdict {
-        self.input.insert_str(text.replace(char::is_control, ""));
+        self.input.insert_str(visible(&text.replace(char::is_control, "")));
         self.edited()
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> Verdict {
-        let (name, typed, matches) = (keymap::name(key), self.typed(), self.matches());
+    pub fn scroll(&mut self, motion: Motion) {
+        match &mut self.kind {
+            Kind::Help(_, pager) | Kind::Detail(_, pager) => pager.scroll(motion),
+            Kind::Choice { cursor, .. } => cursor.go(motion),
+            _ => {}
+        }
+    }
+
+    pub fn press(&mut self, key: KeyEvent, keys: &Keymap) -> Verdict {
+        let (name, typed) = (keymap::name(key), self.typed());
         match (&mut self.kind, name.as_str()) {
-            (Kind::Help(_, pager), _) => match keymap::action(&name, &[]) {
-                Some(Action::Move(motion)) => pager.scroll(motion),
+            (Kind::Detail(values, _), _) if keys.is(&name, Action::Copy) => {
+                let line = |(name, value): &(String, String)| {
+                    if name.is_empty() { value.clone() } else { format!("{name}: {value}") }
+                };
+                return Verdict::Replied(values.iter().map(line).collect::<Vec<String>>().join("\n"));
+            }
+            (Kind::Help(..) | Kind::Detail(..), _) => match keys.action(&name, &[]) {
+                Some(Action::Move(motion)) => self.scroll(motion),
                 _ => return Verdict::Dismissed,
             },
             (Kind::Filter, "esc" | "ctrl-c") => return Verdict::Replied(String::new()),
-            (_, "esc" | "ctrl-c") | (Kind::Confirm(_), "n") => return Verdict::Dismissed,
-            (Kind::Confirm(_), "y") => return Verdict::Replied(String::new()),
-            (Kind::Confirm(_), _) => {}
-            (Kind::ConfirmByName { table, missed, .. }, "enter") if !table.is_named_by(&typed) => *missed = true,
-            (Kind::Table { cursor, .. }, "↓") => cursor.go(Motion::Down, matches.len()),
-            (Kind::Table { cursor, .. }, "↑") => cursor.go(Motion::Up, matches.len()),
-            (Kind::Table { cursor, .. }, "enter") => match cursor.pick(&matches) {
-                Some(name) => return Verdict::Replied(name.clone()),
-                None if typed.trim().is_empty() => {}
-                None => return Verdict::Replied(typed),
-            },
+            (_, "esc" | "ctrl-c") | (Kind::Confirm, "n") => return Verdict::Dismissed,
+            (Kind::Confirm, "y") => return Verdict::Replied(String::new()),
+            (Kind::Confirm, _) => {}
+            (Kind::ConfirmByName { table, missed }, "enter") if !table.is_named_by(&typed) => *missed = true,
+            (Kind::Choice { .. }, "↓" | "tab") => self.scroll(Motion::Down),
+            (Kind::Choice { .. }, "↑") => self.scroll(Motion::Up),
+            (Kind::Choice { choices, cursor }, "enter") => {
+                match choices.iter().flatten().find_map(|choices| cursor.pick(choices)) {
+                    Some((name, _)) => return Verdict::Replied(name.clone()),
+                    None if self.topic == Topic::Table && !typed.trim().is_empty() => return Verdict::Replied(typed),
+                    None => {}
+                }
+            }
             (_, "enter") => return Verdict::Replied(typed),
             (_, "ctrl-u") => _ = self.input.delete_line_by_head(),
             _ if matches!(key.code, KeyCode::Enter | KeyCode::Tab) || ["ctrl-m", "ctrl-j"].contains(&name.as_str()) => {
@@ -161,27 +181,29 @@ impl Dialog {
         self.edited()
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, theme: &Theme) {
-        let keys: &[(&str, &str)] = match self.kind {
+    pub fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, theme: &Theme, keys: &Keymap) {
+        let shown: &[(&str, &str)] = match self.kind {
             Kind::Filter => return self.draw_input(frame, footer, " / ", theme),
-            Kind::Help(..) => &[("↓", "scroll"), ("esc", "close")],
-            Kind::Confirm(_) => &[("y", "yes"), ("esc", "no")],
+            Kind::Help(..) => &[("↓ ↑", "scroll"), ("esc", "close")],
+            Kind::Detail(..) => &[(keys.key(Action::Copy), "copy"), ("↓ ↑", "scroll"), ("esc", "close")],
+            Kind::Confirm => &[("y", "yes"), ("esc", "no")],
             Kind::ConfirmByName { .. } => &[("enter", "confirm"), ("esc", "no")],
-            Kind::Text(_) => &[("enter", "accept"), ("ctrl-u", "clear"), ("esc", "cancel")],
-            Kind::Table { .. } => &[("enter", "choose"), ("↓ ↑", "select"), ("esc", "cancel")],
+            Kind::Text => &[("enter", "accept"), ("ctrl-u", "clear"), ("esc", "cancel")],
+            Kind::Choice { .. } => &[("enter", "choose"), ("↓ ↑", "select"), ("esc", "cancel")],
         };
-        frame.render_widget(hints(keys.iter().copied(), theme), footer);
-        let width = WIDTH.min(body.width);
-        let prose = self.prose(width - 2, theme);
-        let input_rows = u16::from(!matches!(self.kind, Kind::Help(..) | Kind::Confirm(_)));
-        let area = body.centered(
-            Constraint::Length(width),
-            Constraint::Length((prose.height() + input_rows + 2).min(body.height)),
-        );
+        frame.render_widget(hints(shown.iter().copied(), theme), footer);
+        let is_read = matches!(self.kind, Kind::Help(..) | Kind::Detail(..));
+        let width = if is_read { READING_WIDTH } else { WIDTH }.min(body.width);
+        let (prose, input_rows) =
+            (self.prose(width - 2, theme), u16::from(!is_read && !matches!(self.kind, Kind::Confirm)));
+        let height = (prose.height() + input_rows + 2).min(body.height);
+        let area = body.centered(Constraint::Length(width), Constraint::Length(height));
         frame.buffer_mut().set_style(body, theme.faint);
         frame.render_widget(Clear, area);
-        if let Kind::Help(_, pager) = &mut self.kind {
-            return pager.draw(frame, area, &self.title, prose, true, theme);
+        frame.buffer_mut().set_style(area, theme.text);
+        if let Kind::Help(_, pager) | Kind::Detail(_, pager) = &mut self.kind {
+            pager.place.focused = true;
+            return pager.draw(frame, area, &self.title, prose, theme);
         }
         let inner = panel(frame, area, &self.title, true, theme);
         let [text, input] = Layout::vertical([Constraint::Fill(1), Constraint::Length(input_rows)]).areas(inner);
@@ -196,37 +218,47 @@ impl Dialog {
     }
 
     fn prose(&mut self, width: u16, theme: &Theme) -> Prose {
-        let (mut prose, matches) = (Prose::new(width), self.matches());
-        for line in &self.lines {
-            prose.text(line, Style::new());
-        }
+        let (mut prose, typed) = (Prose::new(width), self.typed());
+        self.lines.iter().for_each(|line| prose.text(line, Style::new()));
         match &mut self.kind {
-            Kind::Help(offers, _) => {
-                for binding in offers.iter().copied().chain(keymap::everywhere()).map(binding) {
-                    prose.line(vec![
-                        Span::styled(format!(" {:<15}", binding.keys.join(" ")), theme.accent),
-                        Span::raw(binding.help),
-                    ]);
-                }
+            Kind::Help(keys, _) => keys.iter().for_each(|(keys, help)| prose.beside(keys, 15, help, theme.accent)),
+            Kind::Detail(values, _) => {
+                let widest = values.iter().map(|(name, _)| fit(name, 24).width()).max().unwrap_or(0);
+                values.iter().for_each(|(name, value)| {
+                    prose.beside(name, widest + 2 * usize::from(widest > 0), &indented_json(value), theme.accent)
+                });
             }
-            Kind::Confirm(_) => {
+            Kind::Confirm => {
                 prose.gap();
                 prose.line(hints([("y", "yes"), ("esc", "no")].into_iter(), theme).spans);
             }
             Kind::ConfirmByName { missed: true, .. } => {
                 prose.marked("✗", "That is not the table's name.", theme.danger)
             }
-            Kind::Table { names: None, .. } => prose.text("Reading the catalog…", theme.faint),
-            Kind::Table { names: Some(Err(failure)), .. } => prose.error(failure, theme),
-            Kind::Table { .. } if matches.is_empty() => prose.text("No table has that in its name.", theme.faint),
-            Kind::Table { cursor, .. } => {
-                for index in cursor.window(matches.len(), LIST_ROWS) {
-                    let (mark, style) =
-                        if index == cursor.index() { ("▶", theme.selected) } else { (" ", Style::new()) };
-                    prose.line(vec![Span::styled(
-                        format!("{mark} {}", fit(&matches[index], usize::from(width) - 2)),
-                        style,
-                    )]);
+            Kind::Choice { choices: None, .. } => prose.text("Reading the catalog…", theme.faint),
+            Kind::Choice { choices: Some(Err(failure)), .. } => prose.error(failure, theme),
+            Kind::Choice { choices: Some(Ok(choices)), cursor } => {
+                cursor.rearrange(typed.trim(), None);
+                cursor.arrange(choices.len(), 0, |index, _| (choices[index].0.clone(), Rank::Nothing));
+                let (window, widest) =
+                    (cursor.window(choices.len(), LIST_ROWS), choices.iter().map(|(name, _)| name.width()).max());
+                for &index in &window {
+                    let ((name, remark), selected) = (&choices[index], Some(index) == cursor.index());
+                    let name =
+                        fit(&format!("{name}{}", " ".repeat(widest.unwrap_or(0) - name.width())), prose.width() - 3);
+                    let remark = fit(&format!("  {remark}"), prose.width().saturating_sub(name.width() + 3));
+                    let (mark, style) = if selected { ("▶", theme.selected) } else { (" ", Style::new()) };
+                    prose.line(vec![Span::styled(format!("{mark} {name}"), style), Span::styled(remark, theme.faint)]);
+                }
+                if window.is_empty() {
+                    prose.text(
+                        if self.topic == Topic::Table {
+                            "No table matches. Enter takes the name as typed."
+                        } else {
+                            "Nothing matches."
+                        },
+                        theme.faint,
+                    );
                 }
             }
             _ => {}

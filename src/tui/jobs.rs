@@ -11,6 +11,8 @@ use tokio_util::sync::CancellationToken;
 use crate::model::engine::Engine;
 use crate::model::error::{Error, Result};
 use crate::model::finding::Waivable;
+use crate::model::ledger::LoadRecord;
+use crate::model::load_id::LoadId;
 use crate::model::location::Location;
 use crate::model::names::TableRef;
 use crate::model::object::Totals;
@@ -20,17 +22,21 @@ use crate::model::table::{Sample, TableSummary};
 use crate::model::window::Window;
 use crate::ops::check::calendar::{self, Calendar, CalendarRequest, PeriodFile};
 use crate::ops::ddl::{Ddl, DdlRequest};
+use crate::ops::failed_copies::FailedCopies;
 use crate::ops::gaps::{Gaps, Search};
+use crate::ops::history::Verdict;
 use crate::ops::load::rejects::{self, Reject};
 use crate::ops::load::{Load, LoadReport, LoadRequest};
 use crate::ops::ls::Entry;
 use crate::ops::overview::Trouble;
 use crate::ops::preview::Preview;
 use crate::ops::profile::{Profile, ProfileRequest};
+use crate::ops::query::{Found, Sent};
 use crate::ops::shape::Shape;
 use crate::ops::tables::Description;
 use crate::ops::{self, Context, Event, Job};
 
+pub const LOADS_LISTED: usize = 5_000;
 const PARTIAL_EVERY: Duration = Duration::from_millis(100);
 
 /// Names one job. An answer whose ticket no screen holds any more is dropped.
@@ -40,6 +46,13 @@ pub struct Ticket(pub u64);
 /// A load between its steps. Only jobs look inside; when its screen closes, the load goes with it.
 #[derive(Clone, Default)]
 pub struct LoadHandle(Arc<Mutex<Option<Load>>>);
+
+#[cfg(test)]
+impl LoadHandle {
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
 
 pub enum Request {
     Overview,
@@ -68,6 +81,12 @@ pub enum Request {
     Draft(DdlRequest),
     SaveSchema(String),
     Rejects(PathBuf),
+    History,
+    Outcome(LoadId),
+    Handover(LoadId),
+    EarlierQueries,
+    Query(String),
+    Statements,
     PeriodFiles(TableRef, Window),
     Advance {
         load: LoadHandle,
@@ -76,7 +95,14 @@ pub enum Request {
     },
 }
 
+#[derive(Clone)]
 pub enum Answer {
+    History(Vec<LoadRecord>, Option<FailedCopies>),
+    Outcome(Verdict),
+    Handover(String),
+    EarlierQueries(Vec<String>),
+    Rows(Box<Found>),
+    Statements(Vec<Sent>),
     Trouble(Trouble),
     /// The number of schema files.
     Surveyed(usize),
@@ -106,6 +132,7 @@ pub enum Answer {
     Load(Box<LoadReport>),
 }
 
+#[derive(Clone)]
 pub enum News {
     Event(Event),
     Answer(Answer),
@@ -138,6 +165,12 @@ impl Jobs {
         });
     }
 
+    /// Jobs that are running keep the environment that they began in.
+    pub async fn switch_to(&mut self, env: String) -> Result<&Context> {
+        self.context = self.context.switched_to(env).await?;
+        Ok(&self.context)
+    }
+
     pub fn cancel(&self, ticket: Ticket) {
         self.running.get(&ticket).into_iter().for_each(CancellationToken::cancel);
     }
@@ -165,7 +198,12 @@ impl Jobs {
     }
 }
 
-async fn perform(context: &Context, request: Request, job: &Job, answer: impl Fn(Answer) + Send + Sync) -> Result<()> {
+pub(super) async fn perform(
+    context: &Context,
+    request: Request,
+    job: &Job,
+    answer: impl Fn(Answer) + Send + Sync,
+) -> Result<()> {
     match request {
         Request::Overview => answer(Answer::Surveyed(
             ops::overview::survey(context, job, |trouble| answer(Answer::Trouble(trouble))).await?,
@@ -248,6 +286,15 @@ async fn perform(context: &Context, request: Request, job: &Job, answer: impl Fn
             let (table, path) = ops::ddl::save(context, &text).await?;
             answer(Answer::SchemaSaved(table, path));
         }
+        Request::History => {
+            let (loads, failures) = ops::history::recent(context, LOADS_LISTED, job).await?;
+            answer(Answer::History(loads, failures));
+        }
+        Request::Outcome(id) => answer(Answer::Outcome(ops::history::verdict(context, &id, job).await?)),
+        Request::Handover(id) => answer(Answer::Handover(ops::handover::write(context, &id, job).await?)),
+        Request::EarlierQueries => answer(Answer::EarlierQueries(ops::query::earlier(context).await)),
+        Request::Query(text) => answer(Answer::Rows(Box::new(ops::query::run(context, &text, job).await?))),
+        Request::Statements => answer(Answer::Statements(ops::query::statements(context))),
         Request::Rejects(path) => {
             let (rejects, complete) = rejects::read(&path).await?;
             answer(Answer::Rejects(rejects, complete));

@@ -5,11 +5,13 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui_textarea::TextArea;
 
+use super::actions::Action;
 use super::app::Environment;
-use super::dialog::Dialog;
+use super::dialog::{Dialog, Pairs};
 use super::jobs::{Answer, Request};
-use super::keymap::Action;
+use super::keymap::Keymap;
 use super::theme::Theme;
+use super::widgets::Pane;
 use crate::model::error::Error;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,13 +21,16 @@ pub enum Tab {
     Tables,
     Load,
     Gaps,
+    History,
+    Sql,
 }
 
 impl Tab {
-    pub const ALL: [Self; 5] = [Self::Overview, Self::Lake, Self::Tables, Self::Load, Self::Gaps];
+    pub const ALL: [Self; 7] =
+        [Self::Overview, Self::Lake, Self::Tables, Self::Load, Self::Gaps, Self::History, Self::Sql];
 
     pub fn title(self) -> &'static str {
-        ["Overview", "Lake", "Tables", "Load", "Gaps"][self as usize]
+        ["Overview", "Lake", "Tables", "Load", "Gaps", "History", "SQL"][self as usize]
     }
 }
 
@@ -45,6 +50,8 @@ pub enum Wish {
     All(Vec<Wish>),
     Ask(Dialog),
     Copy(String),
+    /// Puts the text into the SQL tab's editor.
+    OpenSql(String),
     /// A table has been written to, so what other screens show may be out of date.
     Changed,
 }
@@ -66,13 +73,21 @@ pub enum Topic {
     Allow,
     Publish,
     Quit,
+    Copy,
+    Palette,
+    Environment,
+    Theme,
+    Query,
 }
 
 /// What a screen may know of the world while it draws.
 pub struct Look<'a> {
     pub theme: &'a Theme,
     pub environment: &'a Environment,
+    pub keys: &'a Keymap,
     pub now: Timestamp,
+    /// Differs whenever the screen's rows may have changed, other than by growing.
+    pub generation: u64,
     pub busy: bool,
     /// Why the screen's last job stopped early, if it did.
     pub failure: Option<&'a Error>,
@@ -94,6 +109,16 @@ pub trait Screen {
         None
     }
 
+    /// What scrolls, in the order that Tab visits it. Moving, filtering, sorting and the mouse come with it.
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        Vec::new()
+    }
+
+    /// What to show in full, where the selected row alone would say too little.
+    fn detail(&self) -> Option<Pairs> {
+        None
+    }
+
     /// The text being edited. While there is one, it gets every key that is not one of the screen's actions.
     fn editor(&mut self) -> Option<&mut TextArea<'static>> {
         None
@@ -106,6 +131,11 @@ pub trait Screen {
 
     /// The line under the tabs: what this is, and a summary of it.
     fn heading(&self) -> (String, String);
+
+    /// Whether it draws its last job's failure itself, in full.
+    fn shows_failure(&self) -> bool {
+        false
+    }
 
     /// Whether there is nothing to draw yet, so that progress or an error should fill the screen.
     fn is_blank(&self) -> bool;

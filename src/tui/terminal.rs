@@ -1,5 +1,6 @@
 //! Taking over the terminal, and giving it back whatever happens.
 
+use crossterm::style::Print;
 use std::io::{self, Stdout, stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,6 +13,10 @@ use ratatui::backend::CrosstermBackend;
 
 use crate::ops::is_contained_panic;
 
+// Buttons and the wheel only. The library would ask for every movement too.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal(ratatui::Terminal<CrosstermBackend<Stdout>>);
@@ -21,7 +26,7 @@ fn give_back() -> bool {
     let taken = TAKEN.swap(false, Ordering::SeqCst);
     if taken {
         _ = disable_raw_mode();
-        _ = execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        _ = execute!(stdout(), Print(MOUSE_OFF), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
     }
     taken
 }
@@ -48,6 +53,10 @@ impl Terminal {
 
     pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> io::Result<()> {
         self.0.draw(paint).map(drop)
+    }
+
+    pub fn take_mouse(&mut self, taken: bool) -> io::Result<()> {
+        execute!(stdout(), Print(if taken { MOUSE_ON } else { MOUSE_OFF }))
     }
 
     /// By OSC 52, so that it works over SSH.

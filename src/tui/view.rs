@@ -7,109 +7,138 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::app::{App, Running};
-use super::keymap::{Action, binding};
+use super::actions::Action;
+use super::app::App;
 use super::screen::{Look, Tab};
+use super::slot::Running;
 use super::theme::Theme;
-use super::widgets::{Prose, panel};
+use super::widgets::{Prose, hints, panel};
 use crate::model::error::ErrorKind;
 use crate::model::text::{bar, fit, fit_end, plural};
 use crate::ops::Event;
 
 const SMALLEST: (u16, u16) = (60, 16);
+const BRAND: &str = " dunnage ";
 
 pub fn draw(app: &mut App, frame: &mut Frame) {
-    let whole = frame.area();
+    let (whole, theme) = (frame.area(), &app.theme());
+    frame.buffer_mut().set_style(whole, theme.text);
+    app.buttons.clear();
     if whole.width < SMALLEST.0 || whole.height < SMALLEST.1 {
-        let mut prose = Prose::new(whole.width);
-        prose.text(&format!("dunnage needs {}×{} or more. q quits.", SMALLEST.0, SMALLEST.1), app.theme.strong);
+        let (mut prose, quit) = (Prose::new(whole.width), app.taste.keys.key(Action::Quit));
+        prose.text(&format!("dunnage needs {}×{} or more. {quit} quits.", SMALLEST.0, SMALLEST.1), theme.strong);
         return prose.draw(frame, whole);
     }
     let line = Constraint::Length(1);
     let [tabs, heading, body, status, footer] =
         Layout::vertical([line, line, Constraint::Fill(1), line, line]).areas(whole);
-    draw_tabs(app, frame, tabs);
-    if app.dialog.is_none() {
-        let editing = app.is_editing();
-        frame.render_widget(keys(&app.offers(), editing, &app.theme, footer.width.into()), footer);
-    }
+    draw_tabs(app, frame, tabs, theme);
+    app.shown().panes();
 
-    let App { stacks, theme, environment, now, tab, dialog, remark, .. } = app;
+    let App { stacks, environment, taste, now, tab, remark, .. } = app;
     let Some(slot) = stacks[*tab as usize].last_mut() else { return };
     let (subject, summary) = slot.screen.heading();
     let subject = fit_end(&subject, usize::from(heading.width).saturating_sub(summary.width() + 4));
     frame.render_widget(Line::styled(format!(" {subject}"), theme.strong), heading);
     frame.render_widget(Line::raw(format!("{} ", fit(&summary, heading.width.into()))).right_aligned(), heading);
-
-    let look = Look { theme, environment, now: *now, busy: slot.running.is_some(), failure: slot.failure.as_ref() };
-    let blank = slot.screen.is_blank();
-    if blank {
-        draw_blank(frame, body, &look);
+    let (busy, failure, generation) = (slot.running.is_some(), slot.failure.as_ref(), slot.generation);
+    let look = Look { theme, environment, keys: &taste.keys, now: *now, generation, busy, failure };
+    let is_blank = slot.screen.is_blank();
+    if is_blank {
+        draw_blank(frame, body, &look)
     } else {
-        slot.screen.draw(frame, body, &look);
+        slot.screen.draw(frame, body, &look)
     }
+
     let width = usize::from(status.width) - 2;
-    let line = match (&remark, &slot.running, &slot.failure) {
+    let line = match (&remark, &slot.running, failure.filter(|_| !is_blank && !slot.screen.shows_failure())) {
         (Some(remark), ..) => Line::styled(format!(" {}", fit(remark, width)), theme.accent),
         (_, Some(running), _) => activity(running, *now, theme, width),
-        (_, _, Some(failure)) if !blank && failure.kind == ErrorKind::Interrupted => {
-            Line::styled(" Cancelled; this is incomplete. R starts again.", theme.warning)
-        }
-        (_, _, Some(failure)) if !blank => {
-            Line::styled(format!(" ✗ {}", fit(&failure.message, width - 2)), theme.danger)
-        }
+        (.., Some(failure)) if failure.kind == ErrorKind::Interrupted => Line::styled(
+            format!(" Cancelled; this is incomplete. {} starts again.", look.keys.key(Action::Refresh)),
+            theme.warning,
+        ),
+        (.., Some(failure)) => Line::styled(format!(" ✗ {}", fit(&failure.message, width - 2)), theme.danger),
         _ => Line::default(),
     };
     frame.render_widget(line, status);
-    if let Some((dialog, _)) = dialog {
-        dialog.draw(frame, body, footer, theme);
+    match &mut app.dialog {
+        Some((dialog, _)) => dialog.draw(frame, body, footer, theme, &app.taste.keys),
+        None => draw_footer(app, frame, footer, theme),
     }
 }
 
-fn draw_tabs(app: &App, frame: &mut Frame, area: Rect) {
-    let (theme, environment) = (&app.theme, &app.environment);
-    let mut spans = vec![Span::styled(" dunnage ", theme.accent.bold())];
-    for (number, tab) in (1..).zip(Tab::ALL) {
-        let (open, close, style) = if tab == app.tab { ("[", "]", theme.strong) } else { (" ", " ", theme.faint) };
-        spans.push(Span::styled(format!("{open}{number} {}{close}", tab.title()), style));
-    }
-    let tabs = Line::from(spans);
-    let room = usize::from(area.width).saturating_sub(tabs.width() + 2).max(9);
-    frame.render_widget(tabs, area);
-    let standing = if environment.read_only {
-        " read-only"
-    } else if environment.protected {
-        " protected"
-    } else {
-        ""
+/// Where there is too little room, the program's name gives way and then the tabs' titles, but never the environment.
+fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
+    let (environment, room) = (&app.environment, usize::from(area.width));
+    let standing = [(environment.protected, " protected"), (environment.read_only, " read-only")];
+    let standing: String = standing.into_iter().filter_map(|(applies, word)| applies.then_some(word)).collect();
+    let name = fit(&environment.name.as_deref().unwrap_or_default().to_uppercase(), 12);
+    let badge = Some(format!(" {} ", format!("{name}{standing}").trim()))
+        .filter(|badge| !badge.trim().is_empty())
+        .unwrap_or_default();
+    let label = |tab: Tab, titled: bool| {
+        let (open, close) = if tab == app.tab { ("[", "]") } else { (" ", " ") };
+        let title = if titled || tab == app.tab { format!(" {}", tab.title()) } else { String::new() };
+        format!("{open}{}{title}{close}", app.taste.keys.key(Action::Tab(tab)))
     };
-    let name = environment.name.as_deref().unwrap_or_default().to_uppercase();
-    // The name gives way before the standing does: "protected" must never be what is cut off.
-    let badge = format!("{}{standing}", fit(&name, room.saturating_sub(standing.len())));
+    let wanted = Tab::ALL.map(|tab| label(tab, true).width()).iter().sum::<usize>() + badge.width();
+    let brand = if wanted + BRAND.len() <= room { BRAND } else { "" };
+    let mut line = Line::from(Span::styled(brand, theme.accent.bold()));
+    let mut buttons = Vec::new();
+    for tab in Tab::ALL {
+        let label = Span::styled(label(tab, wanted <= room), if tab == app.tab { theme.strong } else { theme.faint });
+        buttons.push((Rect { x: area.x + line.width() as u16, width: label.width() as u16, ..area }, Action::Tab(tab)));
+        line.push_span(label);
+    }
+    let spare = room.saturating_sub(line.width() + badge.width() + 2);
     let warehouse = environment
         .warehouse_name
         .as_deref()
-        .filter(|label| badge.is_empty() || label.width() + badge.width() + 4 < room);
-    let mut right =
-        vec![Span::styled(warehouse.map(|label| format!("{} ", fit(label, room))).unwrap_or_default(), theme.faint)];
-    if !badge.is_empty() {
-        right.push(Span::styled(format!(" {} ", badge.trim_start()), theme.badge));
-    }
-    frame.render_widget(Line::from(right).right_aligned(), area);
+        .filter(|label| label.width() <= spare || (badge.is_empty() && spare > 12));
+    let warehouse = Span::styled(warehouse.map(|label| fit(label, spare) + " ").unwrap_or_default(), theme.faint);
+    frame.render_widget(line, area);
+    frame.render_widget(Line::from(vec![warehouse, Span::styled(badge, theme.badge)]).right_aligned(), area);
+    app.buttons.extend(buttons);
 }
 
 fn draw_blank(frame: &mut Frame, area: Rect, look: &Look) {
     let inner = panel(frame, area, "", false, look.theme);
-    let mut prose = Prose::new(inner.width);
+    let (mut prose, again) = (Prose::new(inner.width), look.keys.key(Action::Refresh));
     prose.gap();
     match look.failure {
         Some(failure) if failure.kind == ErrorKind::Interrupted => {
-            prose.marked("!", "Cancelled. R starts again.", look.theme.warning)
+            prose.marked("!", &format!("Cancelled. {again} starts again."), look.theme.warning)
         }
-        Some(failure) => prose.error(failure, look.theme),
-        None => prose.marked(" ", "Reading…", look.theme.faint),
+        Some(failure) => {
+            prose.error(failure, look.theme);
+            prose.gap();
+            prose.marked(" ", &format!("{again} tries again, with a new login."), look.theme.faint);
+        }
+        None => prose.marked(
+            " ",
+            &format!("Reading… Other tabs work meanwhile, and {} cancels.", look.keys.key(Action::Cancel)),
+            look.theme.faint,
+        ),
     }
     prose.draw(frame, inner);
+}
+
+/// As many of the screen's keys as fit, and always the way to the rest.
+fn draw_footer(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
+    let (offers, is_editing, keys) = (app.shown().offers(), app.shown().screen.editor().is_some(), &app.taste.keys);
+    let hint = |action: Action| hints([(keys.key(action), action.binding().label)].into_iter(), theme);
+    let last: &[Action] = if is_editing { &[] } else { &[Action::Palette, Action::Help, Action::Quit] };
+    let mut room = usize::from(area.width).saturating_sub(last.iter().map(|action| hint(*action).width()).sum());
+    let fitting =
+        offers.iter().take_while(|action| room.checked_sub(hint(**action).width()).map(|left| room = left).is_some());
+    let mut left = area.x;
+    for &action in fitting.chain(last) {
+        let place = Rect { x: left, width: hint(action).width() as u16, ..area }.intersection(area);
+        frame.render_widget(hint(action), place);
+        app.buttons.push((place, action));
+        left = place.right();
+    }
 }
 
 fn activity(running: &Running, now: Timestamp, theme: &Theme, width: usize) -> Line<'static> {
@@ -128,17 +157,4 @@ fn activity(running: &Running, now: Timestamp, theme: &Theme, width: usize) -> L
     };
     let spinner = SPINNER[(now.as_millisecond() / 100) as usize % SPINNER.len()];
     Line::styled(format!(" {spinner} {}", fit(&text, width - 2)), theme.accent)
-}
-
-/// As many of the screen's keys as fit, and always the way to the rest.
-fn keys(offers: &[Action], editing: bool, theme: &Theme, width: usize) -> Line<'static> {
-    let hint = |action: Action| (binding(action).keys[0], binding(action).label);
-    let cells = |(key, label): (&str, &str)| key.width() + label.width() + 3;
-    let last = if editing { vec![("ctrl-c", "quit")] } else { vec![hint(Action::Help), hint(Action::Quit)] };
-    let mut room = width - last.iter().copied().map(cells).sum::<usize>();
-    let fitting = offers
-        .iter()
-        .map(|&action| hint(action))
-        .take_while(|&hint| room.checked_sub(cells(hint)).map(|left| room = left).is_some());
-    super::widgets::hints(fitting.chain(last), theme)
 }

@@ -11,6 +11,7 @@ pub const CONNECTION_LOST: &str = "connection-lost";
 pub const LOCK_TIMEOUT: &str = "lock-timeout";
 /// The server chose this transaction to break a deadlock or a conflict.
 pub const TRY_AGAIN: &str = "deadlock";
+pub const PUT_IT_RIGHT: &str = "Put that right in the data or in the warehouse, and try again.";
 pub const PERMISSION: &str = "permission-denied";
 
 /// Redshift gives nearly everything one SQLSTATE, so its errors are told apart by their text.
@@ -77,7 +78,7 @@ pub fn of_statement(failure: &tokio_postgres::Error) -> Error {
         SqlState::READ_ONLY_SQL_TRANSACTION => {
             ("read-only", "This server or role takes no writes. Connect to the primary.")
         }
-        _ => ("warehouse", server.hint().unwrap_or("Put that right in the data or in the warehouse, and try again.")),
+        _ => ("warehouse", server.hint().unwrap_or(PUT_IT_RIGHT)),
     };
     Error::failed(code, redact(&format!("{}{detail}", server.message()))).hint(hint)
 }

@@ -198,6 +198,10 @@ impl Ledger<'_> {
         Ok(loads)
     }
 
+    pub async fn statements_of(self, load: &LoadId) -> Result<String> {
+        self.session.row(&self.session.sql().statements_of(self.schema, load)).await?.get(0)
+    }
+
     pub async fn objects_of(self, load: &LoadId) -> Result<Vec<LoadedObject>> {
         self.session.rows(&self.session.sql().objects_of(self.schema, load)).await?.iter().map(loaded_object).collect()
     }

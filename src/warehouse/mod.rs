@@ -3,9 +3,11 @@
 pub mod catalog;
 pub mod copy;
 mod error;
+pub mod journal;
 pub mod ledger;
 pub mod outcome;
 mod password;
+pub mod query;
 mod row;
 mod session;
 mod settings;

@@ -13,6 +13,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::sync::CancellationToken;
 
 use super::error::{LOCK_TIMEOUT, of_connecting, of_statement};
+use super::journal::Journal;
 use super::tls::SslMode;
 use super::{Endpoint, Row, password};
 use crate::config::Settings;
@@ -50,6 +51,7 @@ pub struct Session {
     socket: JoinHandle<()>,
     dialect: &'static dyn Dialect,
     cancel: CancellationToken,
+    journal: Journal,
     pub user: String,
     /// The server's process for this session.
     pub process: i32,
@@ -94,7 +96,12 @@ fn driver_config(endpoint: &Endpoint, password: Option<&str>, application: &str)
 }
 
 impl Session {
-    pub async fn open(settings: &Settings, purpose: Purpose<'_>, cancel: &CancellationToken) -> Result<Self> {
+    pub async fn open(
+        settings: &Settings,
+        purpose: Purpose<'_>,
+        cancel: &CancellationToken,
+        journal: &Journal,
+    ) -> Result<Self> {
         let (application, read_only, lock_timeout) = match purpose {
             Purpose::Read => ("dunnage".to_owned(), true, Duration::from_secs(10)),
             Purpose::Experiment => ("dunnage".to_owned(), false, Duration::from_secs(10)),
@@ -113,6 +120,8 @@ impl Session {
         for statement in session.dialect.session_setup(read_only, lock_timeout) {
             session.execute(&statement).await?;
         }
+        // Every session begins alike, which would bury the statements that matter.
+        session.journal = journal.clone();
         Ok(session)
     }
 
@@ -139,6 +148,7 @@ impl Session {
             socket,
             dialect: sql::dialect(Engine::Postgres),
             cancel: cancel.clone(),
+            journal: Journal::default(),
             user: endpoint.user,
             process: 0,
         })
@@ -195,13 +205,38 @@ impl Session {
             .hint("Try again when its holder has finished, or wait longer with --lock-timeout."))
     }
 
-    async fn send(&self, statement: &str, mut each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
+    async fn send(&self, statement: &str, each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
+        self.journal.record(statement, self.exchange(statement, each, |_| {})).await
+    }
+
+    /// As [`Self::each_row`], with the names of the columns, which even an empty result has.
+    pub(super) async fn with_names(&self, query: &str, each: impl FnMut(Row) -> Result<()>) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        self.cancellable(self.journal.record(query, self.exchange(query, each, |described| names = described))).await?;
+        Ok(names)
+    }
+
+    /// Has the server parse `text` without running it, which it refuses to do for several statements.
+    pub(super) async fn parse(&self, text: &str) -> Result<()> {
+        self.cancellable(async { self.client.prepare(text).await.map(drop).map_err(|failure| of_statement(&failure)) })
+            .await
+    }
+
+    async fn exchange(
+        &self,
+        statement: &str,
+        mut each: impl FnMut(Row) -> Result<()>,
+        mut describe: impl FnMut(Vec<String>),
+    ) -> Result<u64> {
         let mut answers =
             pin!(self.client.simple_query_raw(statement).await.map_err(|failure| of_statement(&failure))?);
         let mut affected = 0;
         while let Some(answer) = answers.try_next().await.map_err(|failure| of_statement(&failure))? {
             match answer {
                 SimpleQueryMessage::Row(row) => each(Row(row))?,
+                SimpleQueryMessage::RowDescription(columns) => {
+                    describe(columns.iter().map(|column| column.name().into()).collect())
+                }
                 SimpleQueryMessage::CommandComplete(rows) => affected = rows,
                 _ => {}
             }
@@ -240,7 +275,7 @@ impl Session {
 
     /// Sends `data` to a COPY FROM STDIN. If `data` fails, the COPY is abandoned and leaves nothing.
     pub async fn copy_in(&self, statement: &str, data: impl Stream<Item = Result<Bytes>>) -> Result<u64> {
-        self.cancellable(async {
+        self.cancellable(self.journal.record(statement, async {
             let mut sink =
                 pin!(self.client.copy_in::<str, Bytes>(statement).await.map_err(|failure| of_statement(&failure))?);
             let mut data = pin!(data);
@@ -248,7 +283,7 @@ impl Session {
                 sink.send(chunk).await.map_err(|failure| of_statement(&failure))?;
             }
             sink.finish().await.map_err(|failure| of_statement(&failure))
-        })
+        }))
         .await
     }
 }

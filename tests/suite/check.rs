@@ -156,3 +156,18 @@ fn the_calendar_leads_from_a_missing_day_to_its_file_and_its_replay() {
     }
     console.press("y").see("40 loaded").press(ESC).see("✓ replayed").press(ESC).see("2024-02-10, 1 short, 1 doubled");
 }
+
+#[test]
+fn rows_that_were_accepted_as_gone_or_set_aside_only_warn() {
+    let world = with_a_missing_day();
+    world.run("gaps t --accept 201..240 --reason erased").exits(0);
+    world.run("check").exits(0).says("2 warned");
+
+    let world = World::new("CREATE TABLE t (id smallint, k text)");
+    world.write("schemas/t.yaml", "table: t\nsource: in\nkey: [id]");
+    world.write("in/k=a/f.csv", "id\n1\n2\n70000\n3\n");
+    world.load("--bad-records reject").commits([3, 1, 0]);
+    world.run("check").exits(0).says("1 warned");
+    world.sql("DELETE FROM t WHERE id < 3");
+    world.run("check").exits(1).says("dunnage load public.t --reload");
+}

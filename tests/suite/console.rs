@@ -15,7 +15,7 @@ fn a_file_shows_its_schema_row_groups_and_first_rows() {
     console.press(ESC).see("▶ part-2.parquet").snapshot("lake_files", &world);
     console.press("/-3").see("month=02/ / -3").press(ENTER).press("y").see("Copied: s3://");
     assert!(console.transcript().contains("\x1b]52;c;"), "copying goes by OSC 52");
-    console.press("?").see("Down a page").snapshot("help", &world);
+    console.press("?").see("Keys · Lake").snapshot("help", &world);
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn it_names_the_trouble_can_be_fixed_and_stops_its_server() {
     }
     console.press("y").see("3,000 loaded").press(ESC).see("no id is missing from 1–63,000");
     world.run("--config sandbox/dunnage.yaml check").exits(0);
-    console.press("1").see("Nothing is waiting, missing or drifting");
+    console.press("1").see("Nothing is waiting, missing, stale");
     world.run("demo --dir sandbox --json").fails(2, "demo").says("is running");
 
     assert_eq!(console.press("q").exit_code(), 0);
@@ -72,4 +72,55 @@ fn it_never_writes_over_a_folder_that_is_not_its_own() {
     assert_eq!(std::fs::read_to_string(world.path("mine/dunnage.yaml")).unwrap(), "version: 1");
     world.set("DUNNAGE_PG_BIN", "/nowhere");
     world.run("demo --json").fails(2, "demo").says("needs PostgreSQL's server programs");
+}
+
+/// Presses each key only once the footer shows it, and waits for what it leads to. Returns how many it pressed.
+fn journey(console: &mut Terminal, steps: &[(&str, &str)]) -> usize {
+    for (hint, outcome) in steps {
+        let key = hint.split(' ').next().unwrap();
+        eventually(hint, || console.text().lines().last().unwrap().contains(&format!(" {hint} ")));
+        console.press(match key {
+            "enter" => ENTER,
+            "↓" => "\x1b[B",
+            letter => letter,
+        });
+        console.see(outcome);
+    }
+    steps.len()
+}
+
+#[test]
+fn the_failed_load_is_fixed_in_six_keys_that_are_all_on_screen() {
+    let world = machine();
+    let mut console = Terminal::open(&world, "demo --dir sandbox");
+    console.see("2 tables checked");
+    let steps = [
+        ("enter go to the fix", "Next: Stage"),
+        ("enter run step", "Next: Trim"),
+        ("enter run step", "Next: Verify"),
+        ("enter run step", "Next: Publish"),
+        ("enter publish…", "Publish to public.customer_feedback?"),
+        ("y yes", "30,000 loaded"),
+    ];
+    assert!(journey(&mut console, &steps) <= 12);
+    let loads = world.run("--config sandbox/dunnage.yaml history --json").json();
+    assert_eq!(loads["loads"][0]["trimmed"][0]["longest"], 139);
+}
+
+#[test]
+fn the_missing_files_are_replayed_in_seven_keys_that_are_all_on_screen() {
+    let world = machine();
+    let mut console = Terminal::open(&world, "demo --dir sandbox");
+    console.see("2 tables checked");
+    let steps = [
+        ("↓ next", "▶ ! public.events lacks 3,000 IDs"),
+        ("enter go to the fix", "3,000 replayable"),
+        ("r replay all", "Next: Stage"),
+        ("enter run step", "Next: Verify"),
+        ("enter run step", "Next: Publish"),
+        ("enter publish…", "Publish to public.events?"),
+        ("y yes", "3,000 loaded"),
+    ];
+    assert!(journey(&mut console, &steps) <= 8);
+    world.run("--config sandbox/dunnage.yaml gaps events").exits(0);
 }

@@ -81,11 +81,19 @@ fn what_could_not_be_searched_is_never_called_absent() {
     world.run("replay t --from in --yes --json").fails(4, "unreadable-file");
     assert_eq!(world.run("gaps t --from in --exclude broken* --json").ranges(), ["4..4 absent"]);
 
+    world.write("text/a.csv", "id,n\n3,3\n4,4,4\n5,5\n");
+    assert_eq!(
+        world.run("gaps t --from text --json").finds("malformed-records", "warning").ranges(),
+        ["4..4 unchecked"]
+    );
+
     world.run("gaps t --from @typo/ --json").fails(2, "not-found");
     world.run("replay t --yes --json").fails(2, "no-source");
     world.write("schemas/t.yaml", "table: t\nsource: s3://no-such-bucket/");
     assert_eq!(world.run("gaps t --json").exits(1).finds("source", "warning").ranges(), ["4..4 unchecked"]);
     world.run("replay t --yes --json").fails(4, "not-found");
+    world.sql("INSERT INTO t VALUES (4)");
+    world.run("gaps t --from in").exits(1).says("could not be searched");
 }
 
 #[test]

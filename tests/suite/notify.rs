@@ -42,6 +42,10 @@ fn unattended_refusals_and_failures_are_told() {
         slack.heard_once(&["Refused; public.t is unchanged", "[bad-record]", "column &lt;!channel&gt;&amp; is not"]);
     assert!(!message.contains("private") && !message.contains('<'));
 
+    world.write("headless.csv", "private@example.org,x\nother@example.org,y\n");
+    world.load("--from headless.csv").exits(3);
+    assert!(!slack.heard_once(&["header: false"]).contains("private"));
+
     world.write("twice", notes(&[(4_242, "a"), (4_242, "b")]));
     world.load("--from twice").exits(4).says("4242");
     assert!(!slack.heard_once(&["Not loaded", "[unique-violation]"]).contains("4242"));

@@ -15,6 +15,7 @@ on_every_warehouse! {
     streams_count_on_their_own("k integer, id bigint")
     a_window_only_chooses_the_bounds("id bigint, at timestamptz")
     an_accepted_range_neither_alerts_nor_is_replayed("id bigint")
+a_replay_never_adds_a_second_row_for_the_tables_own_key("id bigint, note varchar(5)")
     racing_replays_put_the_rows_in_once("id bigint")
     ranges_equal_brute_force_and_replay_restores_the_table("k varchar(1), id bigint, note varchar(9)")
 }
@@ -83,7 +84,7 @@ fn a_window_only_chooses_the_bounds(site: &Site) {
         parquet([("id", ints(rows.iter().map(|row| row.0))), ("at", times(rows.iter().map(|row| now - row.1 * 60)))])
     };
     // Minutes ago. 12 and 14 lie among the window's IDs, and have times outside it.
-    site.world.write_aged("in/old", file(&[(1, 900), (5, 900), (12, 400)]), 6);
+    site.world.write_aged("in/old", file(&[(1, 900), (5, 900), (12, 600)]), 6);
     site.world.write_aged("in/window", file(&[(10, 170), (11, 160), (14, 30), (15, 140)]), 2);
     site.load("--from in").commits([7, 0, 0]);
     site.world.write_aged("in/missed", file(&[(9, 200), (13, 150), (16, 130)]), 2);
@@ -96,6 +97,9 @@ fn a_window_only_chooses_the_bounds(site: &Site) {
     );
     replay(site, &format!("{window} --from in")).commits([2, 0, 1]);
     gaps(site, "--time at --since 2001-01-01 --until 2001-01-02T06:00+01:00").exits(0);
+    // A hole across the window's start belongs to it.
+    site.sql("DELETE FROM $t WHERE id IN (11, 12, 13, 15)");
+    assert_eq!(gaps(site, "--time at --since 150m --until 1h").ranges(), ["11..13 unchecked", "15..15 unchecked"]);
     gaps(site, "--since 3h").fails(2, "no-time");
     gaps(site, "--time at --since 1h --until 3h").fails(2, "usage");
 }
@@ -113,6 +117,17 @@ fn an_accepted_range_neither_alerts_nor_is_replayed(site: &Site) {
     assert_eq!(gaps(site, "--reopen 5..5").exits(1).ranges(), ["2..2 unchecked", "3..4 accepted", "5..5 unchecked"]);
     gaps(site, "--accept 6..9 --reason present").fails(2, "usage");
     gaps(site, "--accept 2..2 --reason why --read-only").fails(3, "read-only");
+}
+
+fn a_replay_never_adds_a_second_row_for_the_tables_own_key(site: &Site) {
+    let spec = "table: $t\nsource: \"@in/\"\nmode: merge\nkey: [note]\nlatest_by: id\nsequence: {id: id}";
+    site.world.write("schemas/t.yaml", site.spelled(spec));
+    site.put("in/a", notes(&[(1, "a"), (2, "b"), (3, "b")]));
+    site.load("").commits([2, 0, 1]);
+    site.run("check").exits(0).says("may only have been superseded");
+    site.put("in/b", notes(&[(4, "c"), (5, "c")]));
+    replay(site, "").commits([1, 0, 4]);
+    assert_eq!(site.table(), ["1|a", "3|b", "5|c"]);
 }
 
 fn racing_replays_put_the_rows_in_once(site: &Site) {

@@ -56,6 +56,7 @@ fn files_as_people_save_them_give_the_clean_result() {
         ("SEMI.CSV", "ID;Name;PRICE\n1;Zoë;1.5\n2;b c;\n"),
         ("sep.csv", "sep=;\nid;name;price\n1;Zoë;1.5\n2;b c;\n"),
         ("tabs.csv", "id\tname\tprice\n1\tZoë\t1.5\n2\tb c\t\n"),
+        ("spaced.csv", "id, name, price\n1, \"Zoë\", 1.5\n2, b c, \n"),
         ("pipes.txt", "id|name|price\n1|Zoë|1.5\n2|b c|\n"),
         ("blank.csv", "\n\nid,name,price\n1,Zoë,1.5\n\n,,\n2,b c,\n,,\n  \n"),
         ("title.csv", "Sales, March\nby shop\n\nid;name;price\n1;Zoë;1.5\n2;b c;\n"),
@@ -92,6 +93,10 @@ fn what_is_unclear_is_refused_by_its_cause() {
         ("a.json", b"{\"id\":1,\"name\":\"a\\u0000b\"}", 3, "holds a NUL character"),
         ("a.json", b"{\"id\":1,\"name\":\"\\ud800\"}", 3, "it is not JSON"),
         ("a.json", b"[{\"id\":1},\n{\"id\":2}", 4, "the array that opens on line 1 is never closed"),
+        ("a.json", b"{\"id\":1,\"name\":\"a{\"id\":2}{\"id\":3}", 4, "cannot be told apart"),
+        ("a.csv", b"id,name\n1,\"a\n2,\"b\"\n", 4, "runs on to a stray quote on line 3"),
+        ("a.csv", b"name\nAcme\nGlobex\nFoo, Inc\n", 3, "it has 2 fields where there should be 1 (line 4)"),
+        ("a.csv", b"name,\nalice,x\nbob,y\n", 3, "column column_2 is not in"),
         ("a.csv.gz", &cut_short, 4, "its gzip is damaged or cut short"),
         ("a", b"Obj\x01\x04", 4, "it is Avro"),
         ("a", b"ORC\x0a\x03\x00\x00", 4, "it is ORC"),
@@ -110,6 +115,7 @@ fn what_the_schema_file_states_is_never_guessed() {
     load(&world, "a.csv", escaped, r"escape: '\'", "").commits([2, 0, 0]);
     assert_eq!(world.table(), [r#"1|say "hi" C:\dir|NULL"#, "2|two\nlines|NULL"]);
     load(&world, "a.csv", "id,note\n1,\"a \"\"b\"\"\"\n", r"escape: '\'", "").says("leave `escape` out").exits(3);
+    load(&world, "a.tsv", "id\tnote\n1\t\"big\n2\t6\"\n", "", "").commits([1, 0, 0]).finds("joined-lines", "warning");
     load(&world, "a.csv", "id,note\n1,a\n", "delimiter: ';'", "").is_refused("no-columns");
     load(&world, "a.csv", "Title\nid,note\n1,a\n", "header: true", "").exits(3);
     load(&world, "a.csv", "Made,today\nid,note\n1,a\n", "header: 2", "").commits([1, 0, 0]);
@@ -136,6 +142,8 @@ fn json_values_keep_their_kind() {
     let record = r#"{"UserId":12345678901234567890.123456789,"short":"abcd","list":[1,null],"f":0.10000000000000001}"#;
     load(&world, "a", record, "", "").commits([1, 0, 0]);
     assert_eq!(world.table(), ["12345678901234567890.123456789|abc|{1,NULL}|0.1"]);
+    load(&world, "a", r#"{"short":1e2}"#, "", "").commits([1, 0, 0]);
+    assert_eq!(world.sql("SELECT short FROM t"), ["1e2"]);
     for uncuttable in ["12345", "[1, 2]"] {
         load(&world, "a", format!("{{\"short\":{uncuttable}}}"), "", "").is_refused("overflow");
     }

@@ -111,6 +111,10 @@ impl<'a> Target<'a> {
             (SourceType::Member(_), value) if is_document => {
                 str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::Document)
             }
+            // As it was written: `1e2` is not `100`.
+            (SourceType::Member(_), value @ (Value::Integer(_) | Value::Decimal(_))) if self.ty.is_text() => {
+                str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::Document)
+            }
             // Only in text do blanks mean anything, and some writers quote even what is empty.
             (SourceType::Field(_), Value::Text(Cow::Borrowed(text))) if !self.ty.is_text() => {
                 Some(text.trim()).filter(|text| !text.is_empty()).map_or(Value::Null, Value::text)

@@ -12,6 +12,8 @@ pub struct Dialect {
     pub quote: Option<u8>,
     /// Without one, a quote is doubled.
     pub escape: Option<u8>,
+    /// A blank follows each delimiter, and is no part of the field.
+    pub spaced: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -120,9 +122,23 @@ impl Record {
             match input.peek()? {
                 None | Some(b'\r' | b'\n') => return Ok(true),
                 Some(byte) if Some(byte) == dialect.delimiter && self.width() < super::MOST_COLUMNS => {
-                    self.take(input, byte)
+                    self.take(input, byte);
+                    if dialect.spaced && input.peek()? == Some(b' ') {
+                        self.take(input, b' ');
+                    }
                 }
                 Some(byte) => {
+                    if input.line > self.line {
+                        let cause = format!(
+                            "the record that begins on line {} runs on to a stray quote on line {}, so the rows between cannot be told apart",
+                            self.line, input.line
+                        );
+                        return Err(unreadable(
+                            input.object,
+                            cause,
+                            "Close the quote or state `escape` or `quote` in the schema file",
+                        ));
+                    }
                     let setting = match dialect.escape {
                         _ if Some(byte) == dialect.delimiter => None,
                         None if self.values.ends_with(b"\\") => {

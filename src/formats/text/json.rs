@@ -85,6 +85,12 @@ impl Splitter {
         }
     }
 
+    /// A cut inside a string turns what follows inside out, and with no line's end to stop at, whole
+    /// records would be set aside as one.
+    pub fn hides_records(&self) -> bool {
+        self.original.windows(3).any(|bytes| bytes == b"}{\"")
+    }
+
     /// The record's names and the JSON text of their values, or what is wrong with it.
     pub fn members(&self) -> std::result::Result<Members<'_>, String> {
         let text = str::from_utf8(&self.original).map_err(|_| "it is not valid UTF-8")?;

@@ -7,6 +7,7 @@ use crate::model::format::{Format, Header, TextSettings};
 use crate::model::text::fit;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+const MOST_TITLES: usize = 10;
 const RECORDS_TRIED: usize = 200;
 
 #[derive(Debug, Clone)]
@@ -24,6 +25,7 @@ fn dialect(settings: &TextSettings, delimiter: Option<u8>) -> Dialect {
     Dialect {
         delimiter,
         quote,
+        spaced: false,
         escape: settings.escape.and_then(|escape| escape.0).filter(|&escape| Some(escape) != quote),
     }
 }
@@ -52,12 +54,27 @@ impl Trial {
             }
             None => records.iter().position(|record| !is_title(record)),
         };
-        // A line of one field among the rows shows that the lines above were rows too.
+        // Titles are few, and stand above rows of several fields. Otherwise they are the rows.
         let below_titles = |&first: &usize| {
+            let rows = records[first..].iter().skip(1).filter(|record| record.width() > 1).count();
+            // `name,` is as much a header with an unnamed column as a padded title.
+            let is_header = first == 1
+                && records[0].width() == 2
+                && records[first].line == records[0].line + 1
+                && !records[0].original.contains(&b' ');
             header.is_some()
-                || records[first..].iter().filter(|record| record.width() == 1).count() * 2 < records.len() - first
+                || first == 0
+                || (first <= MOST_TITLES && !is_header && rows * 2 >= records.len() - first && rows > 0)
         };
-        Self { dialect, first: first.filter(below_titles).unwrap_or(0), records }
+        let first = first.filter(below_titles).unwrap_or(0);
+        // Names do not begin with a blank, so a header shows what rows alone could not.
+        let is_spaced = |names: &Record| {
+            names.width() > 1 && names.fields().skip(1).all(|(name, quoted)| !quoted && name.starts_with(b" "))
+        };
+        if !dialect.spaced && header != Some(Header::Present(false)) && records.get(first).is_some_and(is_spaced) {
+            return Self::of(input, Dialect { spaced: true, ..dialect }, header);
+        }
+        Self { dialect, first, records }
     }
 
     fn width(&self) -> usize {

@@ -33,6 +33,9 @@ const MOST_COLUMNS: usize = 4_096;
 const KEPT_WHOLE: u64 = 4 << 20;
 const LARGE_OBJECT: u64 = 32 << 20;
 
+/// The code of a remark that whoever reads the rows can put better.
+pub const MALFORMED: &str = "malformed-records";
+
 pub struct TextFile {
     pub object: Object,
     pub survey: Arc<Survey>,
@@ -168,6 +171,7 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
     let mut reader = Reader::new(input, layout.as_ref(), settings.null_as.as_deref());
     let guess: fn(&[u8]) -> Guess = if layout.is_some() { guess::of_field } else { guess::of_member };
     let most_rows = if let Appetite::Glance(rows) = appetite { rows as u64 } else { u64::MAX };
+    let mut malformed = 0;
     let (mut guesses, mut rows, mut more): (Vec<Guess>, u64, bool) = (Vec::new(), 0, true);
     while more && rows < most_rows {
         more = reader.next(|row| {
@@ -178,9 +182,10 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
                 }
             }
             rows += 1;
+            malformed += u64::from(row.flaw.is_some());
         })?;
     }
-    let Passed { names, blank_rows } = reader.finish();
+    let Passed { names, blank_rows, joined_rows } = reader.finish();
     let (mut columns, mut places) = (Vec::new(), Vec::new());
     for (place, name) in names.into_iter().enumerate() {
         let guess = guesses.get(place).copied().unwrap_or_default();
@@ -201,7 +206,9 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
             (titles > 0).then(|| format!("{name}: passed over {} above the header", plural(titles, "line"))),
         ),
         ("blank-rows", (blank_rows > 0).then(|| format!("{name}: passed over {}", plural(blank_rows, "blank row")))),
-        ("one-large-object", too_large_to_share(object)),
+        ("joined-lines", (joined_rows > 0).then(|| format!("{name}: {} a quoted field that holds both tabs and line breaks; if quotes are only text here, state `quote: ''`", plural(joined_rows, "row") + if joined_rows == 1 { " has" } else { " have" }))),
+(MALFORMED, (malformed > 0).then(|| format!("{name}: {} cannot be taken apart", plural(malformed, "record")))),
+("one-large-object", too_large_to_share(object)),
     ];
     let remarks = remarks.into_iter().filter_map(|(code, remark)| Some((code, remark?))).collect();
     let null_as = settings.null_as.clone();

@@ -34,11 +34,17 @@ pub struct Reader<'a> {
 pub struct Passed {
     pub names: Vec<String>,
     pub blank_rows: u64,
+    /// Rows of TSV that look like several, joined by two stray quotes.
+    pub joined_rows: u64,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(input: Input<'a>, layout: Option<&'a Layout>, null_as: Option<&'a str>) -> Self {
-        let passed = Passed { names: layout.map(|layout| layout.names.clone()).unwrap_or_default(), blank_rows: 0 };
+        let passed = Passed {
+            names: layout.map(|layout| layout.names.clone()).unwrap_or_default(),
+            blank_rows: 0,
+            joined_rows: 0,
+        };
         Self {
             input,
             layout,
@@ -81,6 +87,8 @@ impl<'a> Reader<'a> {
                 format!("it has {} where there should be {}", plural(record.width(), "field"), layout.names.len())
             })
         });
+        let is_joined = |(field, quoted): (&[u8], bool)| quoted && field.contains(&b'\t') && field.contains(&b'\n');
+        self.passed.joined_rows += u64::from(layout.dialect.delimiter == Some(b'\t') && record.fields().any(is_joined));
         let is_null = |field: &[u8]| field.is_empty() || self.null_as.is_some_and(|null| null.as_bytes() == field);
         let cells = record
             .fields()
@@ -97,7 +105,14 @@ impl<'a> Reader<'a> {
         }
         let (names, line) = (&mut self.passed.names, self.splitter.line);
         let mut cells: Vec<Option<&[u8]>> = vec![None; names.len()];
-        let flaw = self.splitter.members().and_then(|members| {
+        let members = self.splitter.members();
+        if members.is_err() && self.splitter.hides_records() {
+            let cause = format!(
+                "a record on line {line} breaks off inside a string, so the records joined to it cannot be told apart"
+            );
+            return Err(unreadable(self.input.object, cause, "Have it written again"));
+        }
+        let flaw = members.and_then(|members| {
             for (nth, (name, value)) in members.0.into_iter().enumerate() {
                 let name = name.0;
                 let place = match names

@@ -56,7 +56,7 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
         Mismatch::NothingMatches => Finding::refusal(
             "no-columns",
             format!("no column of {table} is in {files}"),
-            "Check that this source belongs to this table.",
+            "Check that this source belongs to this table. If it is CSV without a header, state `header: false`.",
         ),
         Mismatch::Generated(column) => Finding::warning(
             "generated-column",

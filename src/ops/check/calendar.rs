@@ -27,8 +27,8 @@ const MOST_PERIODS: i64 = 10_000;
 const MOST_GROUPS: usize = 1_000;
 /// Without `--since`, this many weeks of days, or days of hours.
 const CYCLES_JUDGED: i64 = 8;
-/// And before those, this many show what is usual.
-const CYCLES_BEFORE: i64 = 4;
+/// And before those, four weeks show what is usual.
+const HISTORY: jiff::SignedDuration = jiff::SignedDuration::from_hours(28 * 24);
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct CalendarRequest {
@@ -102,7 +102,7 @@ fn time_of(described: &Description) -> Result<usize> {
 }
 
 /// The earliest and the latest time in `window`. Years before 1 and infinity are passed over.
-pub(in crate::ops) async fn time_bounds(
+async fn time_bounds(
     session: &Session,
     table: &Table,
     time: usize,
@@ -111,6 +111,12 @@ pub(in crate::ops) async fn time_bounds(
     let window = Window { since: window.since.or("0001-01-01T00:00:00Z".parse().ok()), ..window };
     let row = session.row(&session.sql().time_bounds(table, time, window)).await?;
     Ok(row.nullable(0)?.zip(row.nullable(1)?))
+}
+
+/// Rows further ahead than a clock could be wrong would make a stale table look fresh for ever.
+pub(in crate::ops) async fn newest(session: &Session, table: &Table, time: usize) -> Result<Option<Timestamp>> {
+    let until = Timestamp::now().checked_add(jiff::SignedDuration::from_mins(15)).ok();
+    Ok(time_bounds(session, table, time, Window { since: None, until }).await?.map(|(_, newest)| newest))
 }
 
 pub(super) async fn counts(
@@ -158,7 +164,8 @@ pub(super) async fn count(session: &Session, described: &Description, request: &
         return Err(Error::usage("usage", format!("the window has over 10,000 {}s", every.word()))
             .hint("Choose a later --since."));
     }
-    let seen = every.window(judged.start - CYCLES_BEFORE * every.cycle()..judged.end);
+    let seen =
+        Window { since: every.start(judged.start).checked_sub(HISTORY).ok(), until: Some(every.start(judged.end)) };
     let counts = counts(session, table, (time, every, &by), seen).await?;
     Ok(Calendar {
         time: table.columns[time].name.clone(),

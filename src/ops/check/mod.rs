@@ -67,7 +67,13 @@ impl Checks {
         let counts = counts.into_iter().filter(|(status, _)| self.count(*status) > 0);
         let bad: Vec<String> = counts.map(|(status, word)| format!("{} {word}", self.count(status))).collect();
         let made = plural(self.checks.len() - self.count(Status::Skipped), "check");
-        if bad.is_empty() { format!("{made} passed") } else { format!("of {made}, {}", bad.join(", ")) }
+        match bad.is_empty() {
+            true if self.count(Status::Ok) == 0 => {
+                "nothing was checked, since no schema file says what to expect".into()
+            }
+            true => format!("{made} passed"),
+            false => format!("of {made}, {}", bad.join(", ")),
+        }
     }
 
     /// Only being interrupted stops the other checks.
@@ -146,9 +152,11 @@ pub async fn check(context: &Context, tables: &[TableRef], window: Window, job: 
             |name: &'static str, outcome: Result<Answer>| checks.note(table.name().to_string(), name, outcome);
         note("schema-drift", Ok(subject.drift()))?;
         note("freshness", subject.freshness().await)?;
-        note("completeness", subject.completeness().await)?;
-        note("partitions", subject.partitions().await)?;
-        note("gaps", subject.gaps().await)?;
+        let mut excused = false;
+        let gaps = subject.gaps(&mut excused).await;
+        note("completeness", subject.completeness(excused).await)?;
+        note("partitions", subject.partitions(excused).await)?;
+        note("gaps", gaps)?;
         note("duplicate-keys", subject.duplicate_keys().await)?;
         note("accepted-values", subject.accepted_values().await)?;
     }

@@ -10,6 +10,7 @@ use super::rows::several;
 use super::{Answer, Status, Subject, calendar};
 use crate::formats::conform::{Cells, partition_of};
 use crate::model::error::Result;
+use crate::model::ledger::Standing;
 use crate::model::location::Location;
 use crate::model::mode::{Mode, describe_partition};
 use crate::model::object::Object;
@@ -40,12 +41,16 @@ struct Share {
 }
 
 impl Subject<'_> {
-    pub(super) async fn partitions(&self) -> Result<Answer> {
+    /// `excused` says that the only IDs missing are accepted ones.
+    pub(super) async fn partitions(&self, excused: bool) -> Result<Answer> {
         let Some(source) = self.spec.and_then(|spec| spec.source.as_ref()) else {
             return Ok(Answer::new(Status::Skipped, "no `source` is stated"));
         };
         let root = self.context.resolve(source, self.job).await?;
         let listed = self.context.gather(std::slice::from_ref(&root), &Selection::default(), self.job).await?.objects;
+        if listed.is_empty() {
+            return Ok(Answer::new(Status::Warning, format!("there is no data in {}", root.location())));
+        }
         let time = calendar::stated_time(self.described)?;
         let shares = self.shares(root.location(), &listed, time.is_some());
         if shares.is_empty() {
@@ -58,10 +63,15 @@ impl Subject<'_> {
                 .await;
         let unreadable = self.count_rows(&shares, &mut rows_of).await?;
 
+        let memory = self.context.ledger(&self.session().await?).recall(self.table, &listed).await.unwrap_or_default();
         let (mut status, mut differences, mut fixes) = (Status::Ok, Vec::new(), Vec::new());
         for ((scope, share), table) in shares.iter().zip(in_table) {
-            let settled: Vec<Object> =
-                share.objects.iter().filter(|object| !self.window.is_in_flight(object.modified)).cloned().collect();
+            let settled: Vec<Object> = share
+                .objects
+                .iter()
+                .filter(|object| !self.window.is_in_flight(object.modified, jiff::Timestamp::now()))
+                .cloned()
+                .collect();
             let rows = |objects: &[Object]| -> u64 { objects.iter().filter_map(|object| rows_of.get(object)).sum() };
             if let Some(broken) = share.objects.iter().find_map(|object| unreadable.get(&object.location)) {
                 status = Status::Failed;
@@ -75,22 +85,29 @@ impl Subject<'_> {
                 continue;
             }
             // Rows cross the edge of a folder that goes by arrival, and a merge moves them between partitions.
-            let spills = matches!(scope, Scope::Time(..)) && lake.abs_diff(table) * 20 <= lake;
+            let in_local_time = TableSpec::text_settings(self.spec).timezone.is_some() && table > 0;
+            let spills = matches!(scope, Scope::Time(..)) && (in_local_time || lake.abs_diff(table) * 20 <= lake);
             let merges = table > 0 && self.spec.is_some_and(|spec| spec.mode == Some(Mode::Merge));
-            status = status.min(if spills || merges { Status::Warning } else { Status::Failed });
+            // Rows that a load set aside or a person has accepted as gone would otherwise alert for ever.
+            let all_seen = settled.iter().all(|object| memory.standing(object, false) == Standing::Seen);
+            let set_aside = || {
+                rows(&settled)
+                    - settled
+                        .iter()
+                        .filter_map(|object| memory.objects.get(object.location.as_str()))
+                        .map(|(_, loaded)| loaded.rows)
+                        .sum::<u64>()
+                        .min(rows(&settled))
+            };
+            let is_explained = table < lake && (excused || (all_seen && lake - table <= set_aside()));
+            status = status.min(if spills || merges || is_explained { Status::Warning } else { Status::Failed });
             differences.push(format!(
                 "{} has {} in the lake and {} in the table",
                 share.label,
                 plural(lake, "row"),
                 count(table)
             ));
-            let whole = || match self.spec.and_then(|spec| spec.sequence.as_ref()) {
-                Some(_) => self.command("replay", []),
-                None => self.command("load", []),
-            };
-            fixes.extend(
-                (table < lake).then(|| share.period.and_then(|period| self.refill(period)).unwrap_or_else(whole)),
-            );
+            fixes.extend(self.refill(share.period).filter(|_| table < lake && !is_explained));
         }
         rows_of.save(&listed).await;
         fixes.dedup();

@@ -1,12 +1,13 @@
 //! The checks of a table's own definition and rows.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::calendar::{self, CalendarRequest};
 use super::{Answer, Status, Subject};
 use crate::model::error::Result;
 use crate::model::finding::Severity;
 use crate::model::gaps::Status as GapStatus;
+use crate::model::mode::Mode;
 use crate::model::periods::{Fullness, Period};
 use crate::model::selection::Days;
 use crate::model::sequence::{Sequence, SequenceNames};
@@ -15,8 +16,6 @@ use crate::model::window::{Window, minute};
 use crate::ops::gaps::{self, Search};
 use crate::warehouse::{Purpose, Session};
 
-/// Rows further ahead than a clock could be wrong would make a stale table look fresh for ever.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(15);
 const FIXES_SHOWN: usize = 3;
 
 impl Subject<'_> {
@@ -51,10 +50,9 @@ impl Subject<'_> {
             return Ok(Answer::new(Status::Skipped, "no `fresh_within` is stated"));
         };
         let (now, time) = (Timestamp::now(), self.time()?.ok_or_else(|| calendar::no_time(self.table))?);
-        let until_now = Window { since: None, until: now.checked_add(CLOCK_SKEW).ok() };
+
         let load = self.spec.and_then(|spec| spec.source.as_ref()).map(|_| self.command("load", []));
-        let Some((_, newest)) = calendar::time_bounds(&self.session().await?, self.table, time, until_now).await?
-        else {
+        let Some(newest) = calendar::newest(&self.session().await?, self.table, time).await? else {
             return Ok(Answer::new(Status::Failed, "the table has no row with a time").fixed_by(load));
         };
         let age = now.duration_since(newest);
@@ -67,7 +65,8 @@ impl Subject<'_> {
         })
     }
 
-    pub(super) async fn completeness(&self) -> Result<Answer> {
+    /// `excused` says that the only IDs missing are accepted ones.
+    pub(super) async fn completeness(&self, excused: bool) -> Result<Answer> {
         let Some(every) = self.spec.and_then(|spec| spec.complete.as_ref()?.every) else {
             return Ok(Answer::new(Status::Skipped, "no `every` is stated"));
         };
@@ -78,31 +77,47 @@ impl Subject<'_> {
             (true, _) if calendar.newest.is_none() => Status::Failed,
             (true, _) => Status::Skipped,
             (_, true) => Status::Ok,
+            (_, false)
+                if excused
+                    && odd.iter().flat_map(|period| &period.oddities).all(|odd| odd.fullness != Fullness::Doubled) =>
+            {
+                Status::Warning
+            }
             (_, false) => Status::Failed,
         };
         let details: Vec<String> = odd.iter().flat_map(|period| calendar.describe(period)).collect();
         let details = if details.is_empty() { String::new() } else { format!(": {}", several(&details)) };
         let lacking = odd.iter().filter(|period| period.oddities.iter().any(|odd| odd.fullness != Fullness::Doubled));
         let mut fixes: Vec<String> =
-            lacking.filter_map(|period| self.refill(every.window(period.number..period.number + 1))).collect();
+            lacking.filter_map(|period| self.refill(Some(every.window(period.number..period.number + 1)))).collect();
         fixes.dedup();
         Ok(Answer::new(status, calendar.summary() + &details).fixed_by(fixes.into_iter().take(FIXES_SHOWN)))
     }
 
-    /// The command that would bring in a period's rows without doubling any.
-    pub(super) fn refill(&self, period: Window) -> Option<String> {
+    /// The command that would bring in a period's rows without doubling any. With a key, that holds
+    /// even for files that the ledger has seen.
+    pub(super) fn refill(&self, period: Option<Window>) -> Option<String> {
         let spec = self.spec.filter(|spec| spec.source.is_some())?;
-        Some(match Days::of(period).filter(|_| spec.dated.is_some()) {
+        let flags: Vec<String> = match &spec.sequence {
             // Without --until, since a file that came late is just what is wanted.
-            _ if spec.sequence.is_some() => self.command("replay", ["--since", &period.since?.to_string()]),
-            Some(days) if spec.mode.is_none_or(|mode| mode != crate::model::mode::Mode::Replace) => {
-                self.command("load", ["--date", &days.to_string()])
+            Some(_) => {
+                Window { until: None, ..period.filter(|_| spec.time_column().is_some()).unwrap_or_default() }.flags()
             }
-            _ => self.command("load", []),
-        })
+            None => {
+                let days =
+                    period.and_then(Days::of).filter(|_| spec.dated.is_some() && spec.mode != Some(Mode::Replace));
+                let again = !spec.key.is_empty() && spec.mode.unwrap_or_default() == Mode::Append;
+                days.into_iter()
+                    .flat_map(|days| ["--date".into(), days.to_string()])
+                    .chain(again.then(|| "--reload".into()))
+                    .collect()
+            }
+        };
+        Some(self.context.command(if spec.sequence.is_some() { "replay" } else { "load" }, self.table.name(), flags))
     }
 
-    pub(super) async fn gaps(&self) -> Result<Answer> {
+    /// Sets `excused` if IDs are missing, and all of them are accepted.
+    pub(super) async fn gaps(&self, excused: &mut bool) -> Result<Answer> {
         // A table with a schema file has IDs without holes only if the file says so.
         let sequence = Sequence::resolve(self.table, self.spec, &SequenceNames::default());
         if self.spec.map_or(sequence.is_err(), |spec| spec.sequence.is_none()) {
@@ -111,19 +126,33 @@ impl Subject<'_> {
         let window = if sequence?.time.is_some() { self.window } else { Window::default() };
         let search = Search { window, ..Search::default() };
         let gaps = gaps::survey(self.context, self.described, &search, self.job, drop).await?.gaps;
+        *excused = gaps.accepted_ids > 0 && gaps.open_ids() == 0;
         let open: Vec<String> = gaps
             .ranges
             .iter()
             .filter(|gap| gap.status != GapStatus::Accepted)
             .map(|gap| gap.range().to_string())
             .collect();
-        let mut message = gaps.summary();
+        let mut message = gaps.summary()
+            + if window == self.window { "" } else { "; there is no time column, so the window does not apply" };
         message += &if open.is_empty() { String::new() } else { format!(" ({})", some_of(open)) };
         message
             .extend(gaps.findings.iter().filter_map(|finding| Some(format!("; {}", finding.message.lines().next()?))));
         let status = match gaps.open_ids() + u128::from(gaps.duplicate_ids) {
-            0 if gaps.findings.iter().all(|finding| finding.severity == Severity::Note) => Status::Ok,
+            0 if gaps.findings.iter().any(|finding| finding.code.word() == "unreadable-file") => Status::Failed,
+            0 if gaps
+                .findings
+                .iter()
+                .all(|finding| finding.severity == Severity::Note || finding.code.word() == gaps::SUPERSEDED) =>
+            {
+                Status::Ok
+            }
             0 => Status::Warning,
+            _ if gaps.duplicate_ids == 0
+                && gaps.findings.iter().any(|finding| finding.code.word() == gaps::SUPERSEDED) =>
+            {
+                Status::Warning
+            }
             _ => Status::Failed,
         };
         let with_window = |verb: &str| self.context.command(verb, self.table.name(), window.flags());

@@ -40,6 +40,7 @@ pub async fn measured(
         return Err(Error::failed("unreadable-file", format!("{source} shows no columns: {cause}"))
             .hint("Check how its files are written."));
     }
+    findings.extend(profile.caveats().into_iter().map(|caveat| Finding::warning("as-read", caveat)));
     let own = profile.columns.iter().filter(|column| !is_bookkeeping(&column.name));
     let mut columns: Vec<(String, ColumnType)> =
         own.map(|column| (column.name.clone(), holding(column, engine, &mut findings))).collect();
@@ -94,6 +95,9 @@ pub fn table(
                 engine.name_bytes()
             ),
             None if name.is_empty() || name.contains('\0') => format!("`{name}` cannot be the name of a column"),
+            None if engine.system_columns().contains(&spell(name).as_str()) => {
+                format!("{name} is the name of one of the warehouse's own columns")
+            }
             None => continue,
         };
         return Err(Finding::refusal("ambiguous-column", message, "Rename it where the files are written.").to_error());

@@ -31,7 +31,7 @@ pub struct DdlRequest {
     pub key: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Ddl {
     pub table: TableName,
     pub sql: String,

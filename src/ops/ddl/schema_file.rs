@@ -94,8 +94,8 @@ pub async fn save(context: &Context, text: &str) -> Result<(TableRef, PathBuf)> 
     if !spec.columns.is_empty() {
         let name =
             TableName { schema: spec.table.schema.clone().unwrap_or("public".into()), name: spec.table.name.clone() };
-        // The warehouse's own limits are Inspect's to check. These are the more generous.
-        Rules::resolve(design::stated(&spec, name, Engine::Redshift)?, Some(&spec), &Choices::default())?;
+        // Where the warehouse's own limits differ, Inspect checks those.
+        Rules::resolve(design::stated(&spec, name, Engine::Postgres)?, Some(&spec), &Choices::default())?;
     }
     if let Some(other) = schemas.of(&spec.table)? {
         return Err(Error::usage("exists", format!("{} describes {} already", other.file, spec.table))

@@ -1,6 +1,6 @@
 //! The lake's side. Footers and earlier runs narrow the files; only reading its IDs proves one.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::model::object::{Object, Totals};
 use crate::model::rules::Rules;
 use crate::model::selection::{Selection, dated_span};
 use crate::model::sequence::{IdsByStream, Sequence, Stream};
-use crate::model::text::plural;
+use crate::model::text::{plural, some_of};
 use crate::model::window::Window;
 use crate::ops::columns::{Columns, Rows, plain_rules};
 use crate::ops::memo::Memo;
@@ -48,6 +48,9 @@ pub struct LakeSearch<'a> {
     dated: Option<String>,
     /// Text that was not read, being far in time from where IDs are missing.
     passed_over: BTreeSet<usize>,
+    in_flight: usize,
+    /// Objects with records that could not be taken apart, or whose ID could not be read.
+    garbled: BTreeSet<usize>,
 }
 
 struct Reader {
@@ -66,6 +69,8 @@ struct Piece {
     span: Option<IdRange>,
     bytes: u64,
     rows: u64,
+    /// Whether some rows have no ID that can be read.
+    is_garbled: bool,
     /// Empty if the footer was enough.
     runs: BTreeMap<Stream, Vec<IdRange>>,
 }
@@ -86,6 +91,9 @@ impl Reader {
         if part.rows() == 0 {
             return Ok(());
         }
+        if part.file.columns().is_empty() {
+            return emit(Piece { is_garbled: true, ..Piece::default() });
+        }
         let columns = Columns::of(part, &self.rules, &self.sequence.key(), self.sequence.time.filter(|_| timed))?;
         match columns.stated_span(self.sequence.id) {
             span @ Some(_) if self.may_skip(&part.file.object().location, span, concern) => {
@@ -97,7 +105,8 @@ impl Reader {
 
     /// Where the rows' times were read, the runs leave out those outside the window.
     fn piece(&self, rows: &Rows) -> Piece {
-        let mut piece = Piece { rows: rows.count() as u64, ..Piece::default() };
+        let mut piece =
+            Piece { rows: rows.count() as u64, is_garbled: rows.has_flaws(self.sequence.id), ..Piece::default() };
         let (ids, by) = (rows.cells(self.sequence.id), rows.all_cells(&self.sequence.by));
         let times = self.sequence.time.and_then(|time| rows.cells(time));
         for (row, id) in (0..rows.count()).filter_map(|row| Some((row, IdRange::one(ids?.whole_number(row)?)))) {
@@ -140,7 +149,7 @@ impl<'a> LakeSearch<'a> {
             Memo::open(context, ("ids", places, &id.name, id.ty.to_string(), opener.settings.fingerprint())).await;
         let rules = plain_rules(described)?;
         let reader = Arc::new(Reader { rules, sequence: sequence.clone(), window: search.window, scan: search.scan });
-        let (read, unreadable, passed_over) = Default::default();
+        let (read, unreadable, passed_over, in_flight, garbled) = Default::default();
         Ok(Some(Self {
             context,
             reader,
@@ -152,6 +161,8 @@ impl<'a> LakeSearch<'a> {
             opener,
             dated,
             passed_over,
+            in_flight,
+            garbled,
         }))
     }
 
@@ -216,9 +227,13 @@ impl<'a> LakeSearch<'a> {
             job.tell(Event::Progress(progress.after(piece.bytes, piece.rows)));
             spans.entry(index).and_modify(|span| *span = span.iter().copied().chain(piece.span).reduce(IdRange::hull));
             self.read.extend((piece.rows > 0).then_some(index));
+            self.garbled.extend(piece.is_garbled.then_some(index));
             piece.runs.into_iter().try_for_each(|(stream, runs)| each(&self.objects[index], stream, runs))?;
         }
         for (index, span) in spans.into_iter().filter(|(index, _)| !self.unreadable.contains_key(index)) {
+            // A record that cannot be read may hold the next ID beyond those that can.
+            let widened = |span: IdRange| IdRange { first: span.first - 1, last: span.last + 1 };
+            let span = if self.garbled.contains(&index) { Some(span.map_or(IdRange::ALL, widened)) } else { span };
             self.spans.set(&self.objects[index], span);
             self.passed_over.remove(&index);
         }
@@ -236,9 +251,11 @@ impl<'a> LakeSearch<'a> {
             beyond.into_iter().flatten().map(move |ids| (stream, ids))
         });
         let opener = self.opener_for(&ends.collect::<Vec<(&Stream, IdRange)>>(), job).await?;
+        let now = Timestamp::now();
+        self.in_flight = self.objects.iter().filter(|object| window.is_in_flight(object.modified, now)).count();
         // No object can hold a row that is younger than itself.
         let has_settled = |object: &Object| {
-            !window.is_in_flight(object.modified)
+            !window.is_in_flight(object.modified, now)
                 && window.since.zip(object.modified).is_none_or(|(since, written)| written >= since)
         };
         let reaches_further = move |stream: Option<&Stream>, ids: IdRange| {
@@ -282,6 +299,7 @@ impl<'a> LakeSearch<'a> {
             evidence.held.remove(&object.location);
             evidence.doubtful.extend(self.spans.get(object).copied().unwrap_or(Some(IdRange::ALL)));
         }
+        evidence.doubtful.extend(self.garbled.iter().filter_map(|&index| *self.spans.get(&self.objects[index])?));
         Ok(evidence)
     }
 
@@ -294,6 +312,20 @@ impl<'a> LakeSearch<'a> {
             let message = format!("{} could not be searched{examples}", plural(self.unreadable.len(), "file"));
             let hint = Some("Have them written again, or leave them out with --exclude.".into());
             gaps.findings.push(Finding { hint, ..Finding::warning("unreadable-file", message) });
+        }
+        if self.in_flight > 0 {
+            let message = format!(
+                "{} written after --until may be in flight, and did not extend the search",
+                plural(self.in_flight, "file")
+            );
+            gaps.findings.push(Finding::note("in-flight", message));
+        }
+        if !self.garbled.is_empty() && gaps.missing_ids > 0 {
+            let files = some_of(self.garbled.iter().map(|&index| self.objects[index].location.name()));
+            gaps.findings.push(Finding::warning(
+                "malformed-records",
+                format!("the IDs of some records cannot be read, in {files}"),
+            ));
         }
         if !self.passed_over.is_empty() && gaps.missing_ids > 0 {
             let message = format!(

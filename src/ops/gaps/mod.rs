@@ -21,7 +21,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::Finding;
 use crate::model::gaps::{Accepted, Evidence};
 use crate::model::ids::{IdRange, IdSet};
-use crate::model::mode::Choice;
+use crate::model::mode::{Choice, Mode};
 use crate::model::names::TableRef;
 use crate::model::object::Object;
 use crate::model::selection::Exclusion;
@@ -92,6 +92,9 @@ impl Search {
     }
 }
 
+/// The code of the finding that a table's holes need not be losses.
+pub(super) const SUPERSEDED: &str = "superseded-ids";
+
 /// For each stream, its lowest and highest ID.
 type Bounds = BTreeMap<Stream, IdRange>;
 
@@ -136,6 +139,12 @@ pub(super) async fn survey(
             .hint("Name the streams' column with --by, or write only A..B."));
     }
     let mut gaps = Gaps::new(table, &sequence, search.window);
+
+    if let Some(key) = own_key(described, &sequence) {
+        let message =
+            format!("one row is kept for each ({}), so a missing ID may only have been superseded", key.join(", "));
+        gaps.findings.push(Finding::warning(SUPERSEDED, message));
+    }
 
     // The lake is listed first: what is loaded meanwhile then counts as present, and never as missing.
     let mut lake = match LakeSearch::list(context, described, &sequence, search, &sources, job).await {
@@ -213,4 +222,13 @@ async fn accepted(
         }
         found => Ok(found?.0),
     }
+}
+
+/// The schema file's key, or a merge's primary key, if rows with different IDs can share it.
+pub(super) fn own_key<'a>(described: &'a Description, sequence: &Sequence) -> Option<&'a [String]> {
+    let spec = described.spec.as_ref()?;
+    let primary = described.table.primary_key().filter(|_| spec.mode == Some(Mode::Merge));
+    let key = Some(spec.key.as_slice()).filter(|key| !key.is_empty()).or(primary)?;
+    let holds = |column: &usize| key.iter().any(|name| described.table.position(name) == Some(*column));
+    (!holds(&sequence.id)).then_some(key)
 }

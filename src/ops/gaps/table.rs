@@ -8,14 +8,29 @@ use crate::model::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::table::Table;
 use crate::model::window::Window;
 use crate::warehouse::{Row, Session};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use std::collections::BTreeMap;
 
+/// A longer silence is for the checks of freshness and completeness to find.
+const REACH_BACK: SignedDuration = SignedDuration::from_hours(6);
 const DUPLICATES_LISTED: usize = 100;
 /// More holes than this are near to everything anyway.
 const HOLES_TIMED: usize = 1_000;
 
+/// A hole that lies across the window's start would be inside no window of a monitor that slides along.
+/// So the bounds reach back to the last row before it, if that is no further back than `REACH_BACK`.
 pub async fn bounds(session: &Session, table: &Table, sequence: &Sequence, window: Window) -> Result<Bounds> {
+    let mut bounds = bounds_within(session, table, sequence, window).await?;
+    if let Some(since) = window.since {
+        let before = Window { since: since.checked_sub(REACH_BACK).ok(), until: Some(since) };
+        for (stream, earlier) in bounds_within(session, table, sequence, before).await? {
+            bounds.entry(stream).and_modify(|ids| ids.first = ids.first.min(earlier.last + 1));
+        }
+    }
+    Ok(bounds)
+}
+
+async fn bounds_within(session: &Session, table: &Table, sequence: &Sequence, window: Window) -> Result<Bounds> {
     let mut bounds = Bounds::new();
     for row in session.rows(&session.sql().id_bounds(table, sequence, window)).await? {
         if let Some((first, last)) = row.nullable(0)?.zip(row.nullable(1)?) {

@@ -59,6 +59,8 @@ pub async fn plan(
             design::measured(&opener, source, &pinned.listing.objects, name, engine, job).await?
         }
     };
+    // Inspect says how the files were read, in its own words.
+    let findings = findings.into_iter().filter(|finding| finding.code.word() != "as-read").collect();
     Ok(Planned { described: Description { table, spec, drift: Vec::new() }, pinned, opener, findings })
 }
 

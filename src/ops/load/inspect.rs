@@ -12,8 +12,9 @@ use super::rows::{self, Rehearsal};
 use super::shipping::{self, Cargo};
 use super::waiting::naming_blockers;
 use super::{LoadReport, LoadRequest, Measure, replay};
+use crate::formats::text::MALFORMED;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Severity};
 use crate::model::guards::{columns, replacing, state};
 use crate::model::ledger::Trimmed;
 use crate::model::load_id::LoadId;
@@ -121,7 +122,13 @@ pub async fn inspect(
         rows::rehearse(&opener, &rules, &objects, request.measure, job).await?;
     report.unreadable = unreadable.keys().map(|&index| objects[index].location.clone()).collect();
     all_readable(unreadable.into_values().collect())?;
-    findings.extend(remarks.into_iter().map(|(code, remarks)| Finding::note(code, some_of(remarks))));
+    findings.extend(remarks.into_iter().filter(|(code, _)| *code != MALFORMED).map(|(code, remarks)| {
+        Finding::new(
+            if ["joined-lines", "title-lines"].contains(&code) { Severity::Warning } else { Severity::Note },
+            code,
+            some_of(remarks),
+        )
+    }));
     let names = ShortNames::of(&objects);
     for (mismatch, files) in &mismatches {
         findings.push(columns::mismatch(
@@ -129,7 +136,9 @@ pub async fn inspect(
             &files.iter().map(|&index| names.object(index)).collect::<Vec<&str>>(),
             &rules,
         ));
-        if let Mismatch::Extra(column, ty) = mismatch {
+        if let Mismatch::Extra(column, ty) = mismatch
+            && !mismatches.contains_key(&Mismatch::NothingMatches)
+        {
             report.advice.push(dialect.add_column(rules.table.name(), column, &rules.table.engine.own_type(ty)));
         }
     }

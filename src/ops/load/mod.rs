@@ -25,7 +25,7 @@ use self::account::Account;
 use self::execute::{Executor, Flow};
 use self::plan::Plan;
 
-use super::{Context, Event, Job, read_only};
+use super::{Context, Event, Job, read_only, unsettled};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::{Finding, Severity, Waivable};
 use crate::model::plan::StepName;
@@ -120,6 +120,11 @@ impl Load {
             self.report.error = Some(error);
         }
         step.findings.sort_by_key(|finding| finding.severity);
+        if let Some(plan) =
+            self.plan.as_ref().filter(|_| step.name == StepName::Publish && self.report.outcome != Outcome::Unknown)
+        {
+            unsettled::forget(&self.context, &plan.id).await;
+        }
         self.report.findings = self.report.steps.iter().flat_map(|step| step.findings.clone()).collect();
         if self.report.error.is_some() && !self.request.stepwise && !self.request.dry_run {
             // Nobody is watching. If a scheduler's signal stopped the load, that is news too.
@@ -213,6 +218,7 @@ impl Load {
 
         pin::confirm(&self.context, plan, job).await?;
         self.context.ledger(&session).ensure().await?;
+        unsettled::note(&self.context, &plan.id, &executor.report.table).await;
         job.tell(Event::Publishing(plan.id.clone()));
         let mut attempts = 1;
         loop {

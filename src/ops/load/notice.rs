@@ -28,7 +28,9 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
             count(trim.longest)
         ));
     }
-    for finding in &report.findings {
+    // Where no column matches, the file may have no header, and its "names" be a row of values.
+    let has_no_names = report.findings.iter().any(|finding| finding.code.word() == "no-columns");
+    for finding in report.findings.iter().filter(|finding| !has_no_names || finding.code.word() == "no-columns") {
         let code = finding.code.word();
         if finding.refuses() || finding.allowed || ["rejected", "nulled", "nul-stripped"].contains(&code) {
             // A finding's later lines are its examples.
@@ -52,7 +54,7 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
         None => {}
     }
     lines.extend(report.rejects_file.iter().map(|path| format!("Rejects: {}", path.display())));
-    if !report.advice.is_empty() {
+    if !report.advice.is_empty() && !has_no_names {
         lines.push("The lasting fix, for a person to run:".into());
         lines.extend(report.advice.iter().cloned());
     }

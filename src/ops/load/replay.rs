@@ -16,10 +16,16 @@ use crate::ops::gaps::{self, Gaps, Search};
 use crate::ops::tables::Description;
 use crate::ops::{Context, Job};
 
-/// The sequence is the key, so that under the lock only IDs that are still missing are written.
+/// Under the lock, only rows whose key the table lacks are written. That is the sequence, unless the
+/// table has a key of its own, of which a replay must never add a second row.
 pub fn choices(described: &Description, request: &LoadRequest, search: &Search) -> Result<Choices> {
     let sequence = Sequence::resolve(&described.table, described.spec.as_ref(), &search.names)?;
-    Ok(Choices { mode: Some(Mode::Replay), key: described.table.names(&sequence.key()), ..request.choices.clone() })
+    let own = gaps::own_key(described, &sequence).map(<[String]>::to_vec);
+    Ok(Choices {
+        mode: Some(Mode::Replay),
+        key: own.unwrap_or_else(|| described.table.names(&sequence.key())),
+        ..request.choices.clone()
+    })
 }
 
 /// Returns what to say of the search, too.
@@ -40,7 +46,6 @@ pub async fn pin(
     }
     if let Some(unreadable) = found.gaps.findings.iter().find(|finding| finding.code.word() == "unreadable-file")
         && found.objects.is_empty()
-        && found.gaps.with(Status::Unchecked).next().is_some()
     {
         return Err(Error { hint: unreadable.hint.clone(), ..Error::failed("unreadable-file", &unreadable.message) });
     }

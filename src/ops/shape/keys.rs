@@ -44,7 +44,7 @@ pub struct KeyEvidence {
 impl KeyEvidence {
     pub fn sentence(&self, all_rows: u64) -> String {
         let rows = if self.rows < all_rows {
-            format!("the first {}", plural(self.rows, "row"))
+            format!("{} of {}", count(self.rows), plural(all_rows, "row"))
         } else {
             format!("all {}", plural(self.rows, "row"))
         };

@@ -26,6 +26,8 @@ pub struct Shape {
     pub rows: u64,
     pub columns: Vec<MergedColumn>,
     pub changes: Vec<Change>,
+    /// What was passed over in the files.
+    pub notes: Vec<String>,
     /// `None` until the rows have been read.
     pub keys: Option<Vec<KeyEvidence>>,
 }
@@ -150,16 +152,30 @@ pub async fn shape(
     let (mut objects, files_listed) = sampled(context, entry, exclusions, sample, job).await?;
     objects.sort_by_cached_key(|object| natural(object.location.as_str()));
     let (opener, names) = (context.opener(spec_fed_by(context, &source, job).await.as_ref()), ShortNames::of(&objects));
-    let mut shape =
-        Shape { source, files: objects.len(), files_listed, rows: 0, columns: vec![], changes: vec![], keys: None };
+    let mut shape = Shape {
+        source,
+        files: objects.len(),
+        files_listed,
+        rows: 0,
+        columns: vec![],
+        changes: vec![],
+        notes: vec![],
+        keys: None,
+    };
     let mut progress = Progress { activity: "Reading schemas", done: 0, total: objects.len() as u64, rows: 0 };
     let mut parts = scan(&opener, objects.iter().cloned().enumerate().collect(), job, |part, emit| {
-        emit((part.first.object, part.rows(), (part.group == 0).then(|| part.file.columns().to_vec())))
+        emit((
+            part.first.object,
+            part.rows(),
+            (part.group == 0).then(|| part.file.columns().to_vec()),
+            part.file.remarks().to_vec(),
+        ))
     });
     let mut latest = BTreeMap::new();
-    while let Some((object, rows, columns)) = parts.try_next().await? {
+    while let Some((object, rows, columns, remarks)) = parts.try_next().await? {
         job.tell(Event::Progress(progress.after(columns.is_some().into(), rows)));
         shape.rows += rows;
+        shape.notes.extend(remarks.into_iter().map(|(_, remark)| remark).take(3 - shape.notes.len()));
         if let Some(columns) = columns.filter(|columns| !columns.is_empty()) {
             shape.absorb(names.object(object), &columns, &mut latest);
         }

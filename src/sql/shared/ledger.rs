@@ -195,6 +195,14 @@ FROM {}.loads {}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}",
         )
     }
 
+    fn statements_of(&self, schema: &str, load: &LoadId) -> String {
+        format!(
+            "SELECT statements FROM {}.loads WHERE load_id = {}",
+            quote::name(schema),
+            self.literal(&load.to_string())
+        )
+    }
+
     /// URI, size, ETag, rows, partition.
     fn objects_of(&self, schema: &str, load: &LoadId) -> String {
         let id = self.literal(&load.to_string());

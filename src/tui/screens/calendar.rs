@@ -13,9 +13,9 @@ use crate::model::periods::{Every, Fullness, Period, PeriodNumber};
 use crate::model::text::{age, plural, rough};
 use crate::model::window::Window;
 use crate::ops::check::calendar::{Calendar, CalendarRequest};
+use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
 use crate::tui::theme::Theme;
 use crate::tui::widgets::{Cursor, Prose, footnote, panel};
@@ -91,7 +91,7 @@ impl Completeness {
         let rows = row_of(periods.len() - 1) + 1;
         self.rows.select(row_of(self.selected));
         let shown = self.rows.window(rows, usize::from(inner.height).saturating_sub(1));
-        for start in shown.clone().map(|row| origin + row as i64 * cycle) {
+        for start in shown.iter().map(|&row| origin + row as i64 * cycle) {
             let mut spans = vec![Span::styled(every.start(start).strftime("%b %d").to_string(), theme.faint)];
             for number in start..start + cycle {
                 let index = usize::try_from(number - first.number).ok().filter(|&index| index < periods.len());

@@ -10,23 +10,16 @@ use crate::model::object::Object;
 use crate::model::text::{count, plural, size};
 use crate::ops::preview::{Preview, Storage};
 use crate::ops::profile::Against;
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Wish};
-use crate::tui::widgets::{Column, Cursor, Grid, List, Row};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Pane {
-    Columns,
-    RowGroups,
-    Rows,
-}
+use crate::tui::widgets::{Column, Cursor, Grid, List, Pane, Row};
 
 pub struct FileDetail {
     object: Object,
     preview: Option<Box<Preview>>,
-    pane: Pane,
+
     columns: Cursor,
     row_groups: Cursor,
     rows: Grid,
@@ -34,14 +27,7 @@ pub struct FileDetail {
 
 impl FileDetail {
     pub fn new(object: Object) -> Self {
-        Self {
-            object,
-            preview: None,
-            pane: Pane::Columns,
-            columns: Cursor::default(),
-            row_groups: Cursor::default(),
-            rows: Grid::default(),
-        }
+        Self { object, preview: None, columns: Cursor::default(), row_groups: Cursor::default(), rows: Grid::default() }
     }
 }
 
@@ -67,15 +53,7 @@ impl Screen for FileDetail {
     fn offers(&self) -> Vec<Action> {
         match self.preview {
             Some(_) => {
-                vec![
-                    Action::Lengths,
-                    Action::Load,
-                    Action::NewTable,
-                    Action::NextPane,
-                    Action::Back,
-                    Action::Copy,
-                    Action::Refresh,
-                ]
+                vec![Action::Lengths, Action::Load, Action::NewTable, Action::Back, Action::Copy, Action::Refresh]
             }
             None => vec![Action::Back, Action::Refresh],
         }
@@ -83,23 +61,18 @@ impl Screen for FileDetail {
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         let location = self.object.location.clone();
-        match (action, self.pane) {
-            (Action::Back, _) => return Some(Wish::Close),
-            (Action::Lengths, _) => return Some(Wish::Push(Box::new(LengthChart::new(location, Against::ItsTable)))),
-            (Action::Load, _) => return Some(LoadForm::new(None, Some(location)).show()),
-            (Action::NewTable, _) => return Some(Wish::Push(Box::new(NewTable::new(&location, Vec::new())))),
-            (Action::Copy, _) => return Some(Wish::Copy(location.to_string())),
-            (Action::NextPane, Pane::Columns) => self.pane = Pane::RowGroups,
-            (Action::NextPane, Pane::RowGroups) => self.pane = Pane::Rows,
-            (Action::NextPane, Pane::Rows) => self.pane = Pane::Columns,
-            (Action::Move(motion @ (Motion::Left | Motion::Right)), _) | (Action::Move(motion), Pane::Rows) => {
-                self.rows.scroll(motion)
-            }
-            (Action::Move(motion), Pane::Columns) => self.columns.go(motion, self.preview.as_ref()?.columns.len()),
-            (Action::Move(motion), Pane::RowGroups) => self.row_groups.go(motion, parts(self.preview.as_ref()?)),
-            _ => {}
-        }
-        None
+        Some(match action {
+            Action::Back => Wish::Close,
+            Action::Lengths => Wish::Push(Box::new(LengthChart::new(location, Against::ItsTable))),
+            Action::Load => LoadForm::new(None, Some(location)).show(),
+            Action::NewTable => Wish::Push(Box::new(NewTable::new(&location, Vec::new()))),
+            Action::Copy => Wish::Copy(location.to_string()),
+            _ => return None,
+        })
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::Grid(&mut self.rows), Pane::List(&mut self.columns), Pane::List(&mut self.row_groups)]
     }
 
     fn heading(&self) -> (String, String) {
@@ -133,18 +106,15 @@ impl Screen for FileDetail {
             _ => "Schema".into(),
         };
         let columns = [Column::Text("column"), Column::Text("type")];
-        List {
-            title: &title,
-            columns: &columns,
-            length: preview.columns.len(),
-            focused: self.pane == Pane::Columns,
-            empty: "There are no columns.",
-        }
-        .draw(frame, left, &mut self.columns, look.theme, |index| {
-            Row::plain(vec![preview.columns[index].name.clone(), preview.columns[index].ty.to_string()])
-        });
+        List { title: &title, columns: &columns, length: preview.columns.len(), empty: "There are no columns." }.draw(
+            frame,
+            left,
+            &mut self.columns,
+            look,
+            |index| Row::plain(vec![preview.columns[index].name.clone(), preview.columns[index].ty.to_string()]),
+        );
 
-        let (length, focused, empty) = (parts(preview), self.pane == Pane::RowGroups, "There are none.");
+        let (length, empty) = (parts(preview), "There are none.");
         match &preview.storage {
             Storage::Parquet { row_groups, .. } => {
                 let columns = &[
@@ -153,11 +123,11 @@ impl Screen for FileDetail {
                     Column::Number("size", 7),
                     Column::Text("codec"),
                 ];
-                List { title: "Row groups", columns, length, focused, empty }.draw(
+                List { title: "Row groups", columns, length, empty }.draw(
                     frame,
                     right,
                     &mut self.row_groups,
-                    look.theme,
+                    look,
                     |index| {
                         let group = &row_groups[index];
                         Row::plain(vec![
@@ -166,21 +136,22 @@ impl Screen for FileDetail {
                             size(group.stored_bytes),
                             group.codec.clone(),
                         ])
+                        .ranked(2, Some(group.stored_bytes))
                     },
                 );
             }
             Storage::Text(settings) => {
                 let columns = &[Column::Text("setting"), Column::Text("read as")];
-                List { title: "Text", columns, length, focused, empty }.draw(
+                List { title: "Text", columns, length, empty }.draw(
                     frame,
                     right,
                     &mut self.row_groups,
-                    look.theme,
+                    look,
                     |index| Row::plain(vec![settings[index].0.into(), settings[index].1.clone()]),
                 );
             }
         }
 
-        self.rows.draw(frame, bottom, "First rows", &preview.sample, self.pane == Pane::Rows, look.theme);
+        self.rows.draw(frame, bottom, "First rows", &preview.sample, look);
     }
 }

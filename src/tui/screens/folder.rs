@@ -1,5 +1,6 @@
 //! Buckets, prefixes and folders. Entries stream in first, and the folders' totals after them.
 
+use jiff::Timestamp;
 use std::collections::{BTreeSet, HashMap};
 
 use ratatui::Frame;
@@ -11,19 +12,19 @@ use super::lengths::LengthChart;
 use super::load_form::LoadForm;
 use super::new_table::NewTable;
 use super::shape::MergedSchema;
-use super::{filtered, passes};
+
 use crate::model::location::Location;
 use crate::model::object::Totals;
 use crate::model::text::{age, count, plural, size};
 use crate::ops::gaps::Search;
 use crate::ops::ls::Entry;
 use crate::ops::profile::Against;
+use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
-use crate::tui::widgets::{Column, Cursor, List, Row};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
 #[derive(Default)]
 pub struct Folder {
@@ -33,9 +34,7 @@ pub struct Folder {
     /// The last folder that could be listed, to come back to from one that cannot.
     previous: Option<Location>,
     entries: Vec<Entry>,
-    /// Indices of the entries that pass the filter.
-    shown: Vec<usize>,
-    filter: String,
+
     cursor: Cursor,
     /// They stay marked from folder to folder.
     marked: BTreeSet<Location>,
@@ -53,7 +52,7 @@ impl Folder {
     }
 
     fn selected(&self) -> Option<&Entry> {
-        self.cursor.pick(&self.shown).map(|&index| &self.entries[index])
+        self.cursor.pick(&self.entries)
     }
 
     /// What `p` and `l` act on: the selection, unless that is only a marker.
@@ -66,7 +65,10 @@ impl Folder {
 
     fn go(&mut self, source: Option<String>, awaited: Option<Location>) -> Request {
         let previous = if self.is_blank() { self.previous.take() } else { self.here.take() };
-        *self = Self { awaited, previous, marked: std::mem::take(&mut self.marked), ..Self::new(source.clone()) };
+        let mut cursor = Cursor::default();
+        cursor.sort_by(self.cursor.order);
+        *self =
+            Self { awaited, previous, cursor, marked: std::mem::take(&mut self.marked), ..Self::new(source.clone()) };
         Request::Browse(source)
     }
 
@@ -81,11 +83,8 @@ impl Folder {
         {
             self.sum.merge(Totals::of([object]));
         }
-        if passes(entry.location().name(), &self.filter) {
-            if self.awaited.take_if(|awaited| awaited == entry.location()).is_some() {
-                self.cursor.select(self.shown.len());
-            }
-            self.shown.push(self.entries.len());
+        if self.awaited.take_if(|awaited| awaited == entry.location()).is_some() && !self.cursor.has_moved {
+            self.cursor.select(self.entries.len());
         }
         self.entries.push(entry);
     }
@@ -98,11 +97,15 @@ impl Folder {
                 let (name, style) = object
                     .skip_reason(here)
                     .map_or((name.clone(), Style::new()), |_| (format!("{name} (skipped)"), look.theme.faint));
-                Row { cells: vec![name, String::new(), size(object.size), age(object.modified, look.now)], style }
+                let cells = vec![name, String::new(), size(object.size), age(object.modified, look.now)];
+                Row::styled(cells, style)
+                    .ranked(2, Some(object.size))
+                    .ranked(3, object.modified.map(Timestamp::as_second))
             }
             Entry::Folder(folder) => {
                 let more = if self.totalled { "" } else { "+" };
-                let cells = match self.totals.get(folder).copied().or(self.totalled.then(Totals::default)) {
+                let totals = self.totals.get(folder).copied().or(self.totalled.then(Totals::default));
+                let cells = match totals {
                     Some(totals) => vec![
                         name,
                         count(totals.files) + more,
@@ -111,7 +114,8 @@ impl Folder {
                     ],
                     None => vec![name, String::new(), String::new(), String::new()],
                 };
-                Row { cells, style: look.theme.accent }
+                let newest = totals.and_then(|totals| totals.modified).map(Timestamp::as_second);
+                Row::styled(cells, look.theme.accent).ranked(2, totals.map(|totals| totals.bytes)).ranked(3, newest)
             }
         }
     }
@@ -147,35 +151,29 @@ impl Screen for Folder {
     fn offers(&self) -> Vec<Action> {
         match self.selected() {
             Some(_) if !self.marked.is_empty() => {
-                vec![Action::ReplayMarked, Action::Mark, Action::Open, Action::Back, Action::Filter, Action::Up]
+                vec![Action::ReplayMarked, Action::Mark, Action::Open, Action::Back, Action::Up]
             }
             Some(_) => vec![
                 Action::Open,
                 Action::Lengths,
                 Action::Load,
+                Action::Back,
+                Action::Filter,
                 Action::Shape,
                 Action::NewTable,
                 Action::Replay,
                 Action::Mark,
-                Action::Back,
-                Action::Filter,
                 Action::GoTo,
                 Action::Copy,
-                Action::Refresh,
                 Action::Up,
+                Action::Refresh,
             ],
-            None => vec![Action::Back, Action::GoTo, Action::Refresh, Action::Filter],
+            None => vec![Action::Back, Action::GoTo, Action::Refresh],
         }
     }
 
-    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         Some(match action {
-            Action::Move(motion) => {
-                self.awaited = None;
-                self.cursor.go(motion, self.shown.len());
-                return None;
-            }
-            Action::Back if !self.filter.is_empty() => return self.reply(Topic::Filter, "", environment),
             Action::Back if !self.marked.is_empty() => {
                 self.marked.clear();
                 return None;
@@ -185,7 +183,8 @@ impl Screen for Folder {
                 if !self.marked.remove(&location) {
                     self.marked.insert(location);
                 }
-                return self.act(Action::Move(Motion::Down), environment);
+                self.cursor.go(Motion::Down);
+                return None;
             }
             Action::Replay | Action::ReplayMarked => {
                 let chosen = self.marked.iter().chain(self.subject().filter(|_| self.marked.is_empty()));
@@ -194,7 +193,7 @@ impl Screen for Folder {
                 LoadForm::replay(None, Search { sources, ..Search::default() }).show()
             }
             Action::Back | Action::Up => return self.up(),
-            Action::Filter => Wish::Ask(Dialog::filter(&self.filter)),
+
             Action::GoTo => {
                 let here = self.here.as_ref().map(Location::to_string).or(self.source.clone()).unwrap_or_default();
                 Wish::Ask(Dialog::text(
@@ -217,17 +216,12 @@ impl Screen for Folder {
         })
     }
 
-    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<Wish> {
-        if topic == Topic::Source {
-            return (!text.trim().is_empty()).then(|| Wish::Run(self.go(Some(text.trim().into()), None)));
-        }
-        if text != self.filter {
-            self.filter = text.into();
-            self.shown =
-                (0..self.entries.len()).filter(|&index| passes(self.entries[index].location().name(), text)).collect();
-            self.cursor.select(0);
-        }
-        None
+    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
+        (!text.trim().is_empty()).then(|| Wish::Run(self.go(Some(text.trim().into()), None)))
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.cursor)]
     }
 
     fn heading(&self) -> (String, String) {
@@ -250,25 +244,18 @@ impl Screen for Folder {
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let Some(here) = self.here.clone() else { return };
         let list = List {
-            title: &filtered(here.name(), &self.filter),
+            title: here.name(),
             columns: &[
                 Column::Text("name"),
                 Column::Number("files", 8),
                 Column::Number("size", 8),
                 Column::Number("age", 5),
             ],
-            length: self.shown.len(),
-            focused: true,
-            empty: if self.entries.is_empty() {
-                "There is nothing here."
-            } else {
-                "No name has that in it. Esc clears the filter."
-            },
+            length: self.entries.len(),
+            empty: "There is nothing here.",
         };
-        let mut cursor = self.cursor.clone();
-        list.draw(frame, area, &mut cursor, look.theme, |index| {
-            self.row(&self.entries[self.shown[index]], &here, look)
-        });
+        let mut cursor = std::mem::take(&mut self.cursor);
+        list.draw(frame, area, &mut cursor, look, |index| self.row(&self.entries[index], &here, look));
         self.cursor = cursor;
     }
 }

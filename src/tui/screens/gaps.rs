@@ -14,12 +14,12 @@ use crate::model::sequence::StreamRange;
 use crate::model::text::{count, plural, some_of};
 use crate::model::window::Window;
 use crate::ops::gaps::{Gaps, Search};
+use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
-use crate::tui::dialog::Dialog;
+use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
-use crate::tui::widgets::{Column, Cursor, List, Prose, Row, gap_look, id_strip, panel};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Prose, Row, gap_look, id_strip, panel};
 
 pub struct GapList {
     table: TableRef,
@@ -99,10 +99,8 @@ impl Screen for GapList {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
-        match answer {
-            Answer::Gaps(gaps) => (self.gaps, self.marked) = (Some(gaps), BTreeSet::new()),
-            Answer::Done(remark) => return Some(Wish::Say(remark)),
-            _ => {}
+        if let Answer::Gaps(gaps) = answer {
+            (self.gaps, self.marked) = (Some(gaps), BTreeSet::new());
         }
         None
     }
@@ -111,6 +109,9 @@ impl Screen for GapList {
         let mut offers = Vec::new();
         if let Some(gaps) = self.gaps.as_ref().filter(|gaps| gaps.complete && !gaps.ranges.is_empty()) {
             let chosen = self.chosen();
+            if chosen.is_empty() {
+                return vec![Action::Back, Action::Refresh];
+            }
             let any = |status: Status| chosen.iter().any(|gap| gap.status == status);
             offers.extend(match self.marked.is_empty() {
                 true => (gaps.replayable_ids > 0).then_some(Action::ReplayAll),
@@ -118,26 +119,23 @@ impl Screen for GapList {
             });
             let all_accepted = chosen.iter().all(|gap| gap.status == Status::Accepted);
             offers.extend([Action::Mark, if all_accepted { Action::Reopen } else { Action::Accept }]);
-            offers.extend([Action::Window, Action::Copy, Action::Save]);
+            offers.extend([Action::Back, Action::Window, Action::Copy, Action::Save]);
         } else {
-            offers.push(Action::Window);
+            offers.extend([Action::Back, Action::Window]);
         }
-        offers.extend([Action::Back, Action::Calendar, Action::ChooseId, Action::Streams, Action::Refresh]);
+        offers.extend([Action::Calendar, Action::ChooseId, Action::Streams, Action::Refresh]);
         offers
     }
 
     fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
         let ask = |topic: Topic, title: &str, why: &str, text: &str| Wish::Ask(Dialog::text(topic, title, why, text));
         Some(match action {
-            Action::Move(motion) => {
-                self.cursor.go(motion, self.ranges().len());
-                return None;
-            }
             Action::Mark => {
-                if !self.marked.remove(&self.cursor.index()) {
-                    self.marked.insert(self.cursor.index());
+                let index = self.cursor.index()?;
+                if !self.marked.remove(&index) {
+                    self.marked.insert(index);
                 }
-                self.cursor.go(Motion::Down, self.ranges().len());
+                self.cursor.go(Motion::Down);
                 return None;
             }
             Action::Back if !self.marked.is_empty() => {
@@ -203,6 +201,28 @@ impl Screen for GapList {
         self.start().map(Wish::Run)
     }
 
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.cursor)]
+    }
+
+    fn detail(&self) -> Option<Pairs> {
+        let gap = self.cursor.pick(self.ranges())?;
+        let files = gap.files.iter().map(|file| file.as_str()).collect::<Vec<&str>>().join("\n");
+        let values = [
+            ("range", gap.range().to_string()),
+            ("status", gap.status.word().into()),
+            ("files", files),
+            ("reason", gap.reason.clone().unwrap_or_default()),
+        ];
+        Some(
+            values
+                .into_iter()
+                .filter(|(_, value)| !value.is_empty())
+                .map(|(name, value)| (name.into(), value))
+                .collect(),
+        )
+    }
+
     fn heading(&self) -> (String, String) {
         let summary = self.gaps.as_ref().map(|gaps| match gaps.files_listed {
             _ if !gaps.complete => "files not searched yet".into(),
@@ -253,14 +273,9 @@ impl Screen for GapList {
             0 => "None. Without a source, a missing first or last file cannot be seen.",
             _ => "None. The table has every ID that the files have.",
         };
-        let list = List {
-            title: &format!("Missing ranges{marks}"),
-            columns: &columns,
-            length: gaps.ranges.len(),
-            focused: true,
-            empty,
-        };
-        list.draw(frame, middle, &mut self.cursor, theme, |index| {
+        let list =
+            List { title: &format!("Missing ranges{marks}"), columns: &columns, length: gaps.ranges.len(), empty };
+        list.draw(frame, middle, &mut self.cursor, look, |index| {
             let gap = &gaps.ranges[index];
             let (mark, style) = gap_look(gap.status, theme);
             let mut cells = vec![
@@ -273,7 +288,7 @@ impl Screen for GapList {
                 gaps.remark(gap),
             ];
             cells.drain(1..1 + skipped);
-            Row { cells, style }
+            Row::styled(cells, style)
         });
     }
 }

@@ -6,18 +6,18 @@ use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
 use super::load_form::LoadForm;
-use super::{filtered, passes};
+
 use crate::model::lengths::Unit;
 use crate::model::location::Location;
 use crate::model::mode::Choice;
 use crate::model::text::{count, fit, fit_end, plural};
 use crate::ops::profile::{Against, ColumnProfile, Profile, ProfileRequest, TextLengths};
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
-use crate::tui::dialog::Dialog;
+use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
 use crate::tui::screen::{Look, Screen, Topic, Wish};
-use crate::tui::widgets::{Column, Cursor, List, Prose, Row, cut_value, histogram, panel};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Prose, Row, cut_value, histogram, panel};
 
 pub struct LengthChart {
     source: Location,
@@ -25,32 +25,17 @@ pub struct LengthChart {
     profile: Option<Box<Profile>>,
     /// The table's own, until the operator chooses.
     unit: Option<Unit>,
-    filter: String,
+    /// Until the operator moves it, it follows the worst column.
     cursor: Cursor,
-    /// Until the operator moves, the selection follows the worst column.
-    moved: bool,
 }
 
-fn text_columns<'a>(profile: &'a Profile, filter: &str) -> Vec<(&'a ColumnProfile, &'a TextLengths)> {
-    profile
-        .columns
-        .iter()
-        .filter(|column| passes(&column.name, filter))
-        .filter_map(|column| Some((column, column.text.as_ref()?)))
-        .collect()
+fn text_columns(profile: &Profile) -> Vec<(&ColumnProfile, &TextLengths)> {
+    profile.columns.iter().filter_map(|column| Some((column, column.text.as_ref()?))).collect()
 }
 
 impl LengthChart {
     pub fn new(source: Location, against: Against) -> Self {
-        Self {
-            source,
-            against,
-            profile: None,
-            unit: None,
-            filter: String::new(),
-            cursor: Cursor::default(),
-            moved: false,
-        }
+        Self { source, against, profile: None, unit: None, cursor: Cursor::default() }
     }
 
     fn unit(&self) -> Unit {
@@ -71,8 +56,8 @@ impl Screen for LengthChart {
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
         let Answer::Profile(profile) = answer else { return None };
-        if !self.moved {
-            let (columns, unit) = (text_columns(&profile, &self.filter), profile.unit());
+        if !self.cursor.has_moved {
+            let (columns, unit) = (text_columns(&profile), profile.unit());
             let worst =
                 (0..columns.len()).max_by_key(|&index| (columns[index].0.over(unit), columns[index].1.by(unit).max()));
             self.cursor.select(worst.unwrap_or(0));
@@ -87,8 +72,8 @@ impl Screen for LengthChart {
                 Action::Load,
                 Action::Unit,
                 Action::ChooseTable,
+                Action::Detail,
                 Action::Back,
-                Action::Filter,
                 Action::Copy,
                 Action::Refresh,
             ],
@@ -98,32 +83,41 @@ impl Screen for LengthChart {
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         match action {
-            Action::Back if !self.filter.is_empty() => self.filter.clear(),
             Action::Back => return Some(Wish::Close),
             Action::Unit => self.unit = Some(self.unit().other()),
             Action::ChooseTable => return Some(Wish::Ask(Dialog::table())),
-            Action::Filter => return Some(Wish::Ask(Dialog::filter(&self.filter))),
+
             Action::Copy => return Some(Wish::Copy(self.source.to_string())),
             Action::Load => {
                 let table = self.profile.as_ref()?.limits.as_ref().and_then(|limits| limits.table.parse().ok());
                 return Some(LoadForm::new(table, Some(self.source.clone())).show());
             }
-            Action::Move(motion) => {
-                self.moved = true;
-                self.cursor.go(motion, text_columns(self.profile.as_ref()?, &self.filter).len());
-            }
+
             _ => {}
         }
         None
     }
 
-    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<Wish> {
-        if topic == Topic::Filter {
-            self.filter = text.into();
-            return None;
-        }
+    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
         self.against = Against::Table(text.parse().ok()?);
         self.start().map(Wish::Run)
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.cursor)]
+    }
+
+    fn detail(&self) -> Option<Pairs> {
+        let profile = self.profile.as_ref()?;
+        let (column, text) = *self.cursor.pick(&text_columns(profile))?;
+        let whole = text.by(self.unit()).longest.values().iter().map(|value| {
+            let (kept, lost) = self.unit().split(&value.text, column.limit.unwrap_or(u32::MAX));
+            (
+                count(value.length),
+                format!("{}\n{kept}{}{lost}", profile.names.place(value.place), if lost.is_empty() { "" } else { "┃" }),
+            )
+        });
+        Some(whole.collect())
     }
 
     fn heading(&self) -> (String, String) {
@@ -150,7 +144,7 @@ impl Screen for LengthChart {
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let (unit, theme) = (self.unit(), look.theme);
         let Some(profile) = &self.profile else { return };
-        let columns = text_columns(profile, &self.filter);
+        let columns = text_columns(profile);
         let [top, bottom] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length((area.height * 2 / 5).min(12))]).areas(area);
         let [left, right] =
@@ -159,9 +153,11 @@ impl Screen for LengthChart {
         let title = profile
             .limits
             .as_ref()
-            .map_or("Columns · t chooses a table".into(), |limits| format!("Columns → {}", limits.table));
+            .map_or(format!("Columns · {} chooses a table", look.keys.key(Action::ChooseTable)), |limits| {
+                format!("Columns → {}", limits.table)
+            });
         let list = List {
-            title: &filtered(&title, &self.filter),
+            title: &title,
             columns: &[
                 Column::Text("column"),
                 Column::Number("longest", 0),
@@ -169,10 +165,9 @@ impl Screen for LengthChart {
                 Column::Number("over", 0),
             ],
             length: columns.len(),
-            focused: true,
             empty: "There is no text column.",
         };
-        list.draw(frame, left, &mut self.cursor, theme, |index| {
+        list.draw(frame, left, &mut self.cursor, look, |index| {
             let ((column, text), over) = (columns[index], columns[index].0.over(unit));
             let cells = vec![
                 column.name.clone(),
@@ -180,7 +175,7 @@ impl Screen for LengthChart {
                 column.limit.map(count).unwrap_or_default(),
                 if over > 0 { count(over) } else { String::new() },
             ];
-            if over > 0 { Row { cells, style: theme.danger } } else { Row::plain(cells) }
+            if over > 0 { Row::styled(cells, theme.danger) } else { Row::plain(cells) }
         });
         let Some(&(column, text)) = self.cursor.pick(&columns) else { return };
 

@@ -15,12 +15,12 @@ use crate::model::text::{fit, fit_end};
 use crate::ops::gaps::Search;
 use crate::ops::load::LoadRequest;
 use crate::ops::tables::Description;
+use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
-use crate::tui::widgets::{Cursor, Prose, panel};
+use crate::tui::widgets::{Prose, panel};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Field {
@@ -59,7 +59,7 @@ pub struct LoadForm {
     create: bool,
     described: Option<Box<Description>>,
     mistake: Option<String>,
-    cursor: Cursor,
+    selected: usize,
 }
 
 /// Column names as they are typed, with commas between them.
@@ -88,7 +88,7 @@ impl LoadForm {
             create: false,
             described: None,
             mistake: None,
-            cursor: Cursor::default(),
+            selected: 0,
         }
     }
 
@@ -257,12 +257,12 @@ impl Screen for LoadForm {
     }
 
     fn offers(&self) -> Vec<Action> {
-        vec![Action::Inspect, Action::Change]
+        vec![Action::Inspect, Action::Change, Action::Refresh]
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         self.mistake = None;
-        let field = *self.cursor.pick(&self.fields())?;
+        let field = self.fields()[self.selected];
         let lacks_source = self.source.is_none()
             && self.replay.as_ref().is_none_or(|search| search.sources.is_empty())
             && self.described.is_some()
@@ -274,7 +274,13 @@ impl Screen for LoadForm {
             Action::Change | Action::Move(Motion::Right) => self.change(field, true),
             Action::Move(Motion::Left) => self.change(field, false),
             Action::Move(motion) => {
-                self.cursor.go(motion, self.fields().len());
+                self.selected = match motion {
+                    Motion::Down => self.selected + 1,
+                    Motion::Up => self.selected.saturating_sub(1),
+                    Motion::PageUp | Motion::Top => 0,
+                    _ => usize::MAX,
+                }
+                .min(self.fields().len() - 1);
                 None
             }
             _ => None,
@@ -301,6 +307,10 @@ impl Screen for LoadForm {
         None
     }
 
+    fn shows_failure(&self) -> bool {
+        true
+    }
+
     fn heading(&self) -> (String, String) {
         (
             if self.replay.is_some() {
@@ -324,7 +334,7 @@ impl Screen for LoadForm {
         let room = prose.width() - LABEL_WIDTH - 3;
         prose.gap();
         for (index, field) in self.fields().into_iter().enumerate() {
-            let ((label, (value, remark)), selected) = (self.field(field), index == self.cursor.index());
+            let ((label, (value, remark)), selected) = (self.field(field), index == self.selected);
             let value = if value.is_empty() { value } else { format!("{:VALUE_WIDTH$}", fit_end(&value, room)) };
             let value_style =
                 if field == Field::Mode && self.mode().replaces() { theme.danger.bold() } else { theme.strong };

@@ -12,12 +12,12 @@ use crate::model::plan::StepName;
 use crate::model::selection::Exclusion;
 use crate::model::text::plural;
 use crate::ops::load::{LoadReport, LoadRequest, Measure, Outcome, StepStatus};
+use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, LoadHandle, Request};
-use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
-use crate::tui::widgets::{Pager, Prose};
+use crate::tui::widgets::{Pager, Pane, Prose};
 
 pub struct LoadRun {
     request: LoadRequest,
@@ -26,7 +26,7 @@ pub struct LoadRun {
     working: bool,
     /// The step whose SQL is shown. One past the last shows how the load ended.
     shown: usize,
-    sql_has_focus: bool,
+
     result: Pager,
     sql: Pager,
 }
@@ -40,7 +40,7 @@ impl LoadRun {
             report,
             working: false,
             shown: 0,
-            sql_has_focus: true,
+
             result: Pager::default(),
             sql: Pager::default(),
         }
@@ -56,7 +56,7 @@ impl LoadRun {
         let is_notify = self.report.steps.get(step).is_some_and(|step| step.name == StepName::Notify);
         let step = if is_notify && step < self.shown { step - 1 } else { step + usize::from(is_notify) };
         (self.shown, self.result, self.sql) = (step, Pager::default(), Pager::default());
-        self.sql_has_focus = self
+        self.sql.place.focused = self
             .report
             .steps
             .get(step)
@@ -67,6 +67,10 @@ impl LoadRun {
         self.working = true;
         self.show(self.current());
         Request::Advance { load: self.load.clone(), request: Box::new(self.request.clone()), allow }
+    }
+
+    fn shows_sql(&self) -> bool {
+        self.report.steps.get(self.shown).is_some_and(|step| !matches!(step.name, StepName::Inspect | StepName::Notify))
     }
 
     fn refusals(&self) -> impl Iterator<Item = &Finding> {
@@ -132,10 +136,9 @@ impl Screen for LoadRun {
 
     fn offers(&self) -> Vec<Action> {
         let Some(next) = self.report.next().map(|next| &self.report.steps[next]) else {
-            return [Action::Back, Action::Copy]
-                .into_iter()
-                .chain(self.report.rejects_file.as_ref().map(|_| Action::Rejects))
-                .collect();
+            let handover = (self.report.outcome == Outcome::Committed).then_some(Action::Handover);
+            let rejects = self.report.rejects_file.as_ref().map(|_| Action::Rejects);
+            return [Action::Back].into_iter().chain(handover).chain(rejects).chain([Action::Copy]).collect();
         };
         if self.working {
             return Vec::new();
@@ -150,7 +153,12 @@ impl Screen for LoadRun {
             _ => Action::RunStep,
         });
         offers.push(if next.name == StepName::Inspect { Action::Back } else { Action::BackOut });
-        offers.extend((self.report.steps.len() > 1).then_some([Action::NextPane, Action::Copy]).into_iter().flatten());
+        offers.extend(
+            (self.report.steps.len() > 1)
+                .then_some([Action::NextPane, Action::Copy, Action::OpenSql])
+                .into_iter()
+                .flatten(),
+        );
         offers
     }
 
@@ -183,12 +191,13 @@ impl Screen for LoadRun {
                 return Some(Wish::Ask(Dialog::confirm(Topic::Allow, "Overrule these guards?", lines)));
             }
             Action::Copy => return Some(Wish::Copy(load_text::copyable(&self.report, self.shown))),
-            Action::NextPane => self.sql_has_focus = !self.sql_has_focus,
+            Action::OpenSql => return Some(Wish::OpenSql(load_text::copyable(&self.report, self.shown))),
+            Action::Handover => return Some(Wish::Run(Request::Handover(self.report.load_id.clone()?))),
             Action::Move(Motion::Left) => self.show(self.shown.saturating_sub(1).max(self.current().min(1))),
             Action::Move(Motion::Right) => {
                 self.show((self.shown + 1).min(self.current().max(self.report.steps.len().saturating_sub(2))))
             }
-            Action::Move(motion) => if self.sql_has_focus { &mut self.sql } else { &mut self.result }.scroll(motion),
+
             _ => {}
         }
         None
@@ -215,6 +224,11 @@ impl Screen for LoadRun {
         self.report.outcome != Outcome::Committed && (self.working || self.report.next().is_some_and(|next| next > 0))
     }
 
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        let shows_sql = self.shows_sql();
+        [Pane::Text(&mut self.result)].into_iter().chain(shows_sql.then_some(Pane::Text(&mut self.sql))).collect()
+    }
+
     fn heading(&self) -> (String, String) {
         let report = &self.report;
         let on = if report.key.is_empty() { String::new() } else { format!(" on {}", report.key.join(", ")) };
@@ -235,8 +249,7 @@ impl Screen for LoadRun {
         let theme = look.theme;
         let [strip, area] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
         frame.render_widget(self.strip(look), strip);
-        let upcoming =
-            self.report.steps.get(self.shown).filter(|step| !matches!(step.name, StepName::Inspect | StepName::Notify));
+        let upcoming = self.report.steps.get(self.shown).filter(|_| self.shows_sql());
         let side_by_side = upcoming.is_some() && area.width >= WIDE;
         let width = if side_by_side { area.width / 2 } else { area.width } - 2;
 
@@ -244,19 +257,18 @@ impl Screen for LoadRun {
         let working = self.working && self.shown == self.current();
         let title = load_text::result(&mut result, &self.report, self.shown, working, theme);
         let Some(step) = upcoming else {
-            self.sql_has_focus = false;
-            return self.result.draw(frame, area, &title, result, true, theme);
+            return self.result.draw(frame, area, &title, result, theme);
         };
         load_text::statements(&mut sql, step, theme);
         let [first, second] = if side_by_side {
             Layout::horizontal([Constraint::Length(width + 2), Constraint::Fill(1)]).areas(area)
         } else {
             // The pane with the focus may take most of the room; neither takes more than it needs.
-            let share = if self.sql_has_focus { area.height * 2 / 3 } else { area.height - 4 };
+            let share = if self.sql.place.focused { area.height * 2 / 3 } else { area.height - 4 };
             let height = (result.height() + 2).min(share.max(area.height.saturating_sub(sql.height() + 2)));
             Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area)
         };
-        self.result.draw(frame, first, &title, result, !self.sql_has_focus, theme);
+        self.result.draw(frame, first, &title, result, theme);
         let standing = match step.status {
             _ if working => "Running",
             StepStatus::Done => "Ran",
@@ -267,13 +279,6 @@ impl Screen for LoadRun {
             (StepName::Publish, Some(id)) => format!("load {id}"),
             _ => "the table is not touched".into(),
         };
-        self.sql.draw(
-            frame,
-            second,
-            &format!("{standing}: {} · {reach}", step.name.title()),
-            sql,
-            self.sql_has_focus,
-            theme,
-        );
+        self.sql.draw(frame, second, &format!("{standing}: {} · {reach}", step.name.title()), sql, theme);
     }
 }

@@ -43,7 +43,7 @@ pub fn result(prose: &mut Prose, report: &LoadReport, shown: usize, working: boo
     cuts(prose, if step.name == StepName::Trim { &step.cuts } else { &earlier.cuts }, theme);
     if let Some(sample) = earlier.sample.as_ref().filter(|sample| !sample.rows.is_empty()) {
         prose.gap();
-        grid_lines(prose, sample, 0, 0, theme);
+        grid_lines(prose, sample, theme);
     }
     format!("{} · done in {:.1}s", earlier.name.title(), earlier.seconds)
 }
@@ -84,7 +84,7 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
         last.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
     }
     if let Some(path) = &report.rejects_file {
-        prose.marked("!", &format!("x shows what was set aside, in {}", path.display()), theme.warning);
+        prose.marked("!", &format!("What was set aside is in {}", path.display()), theme.warning);
     }
     if report.outcome != Outcome::Committed {
         return if known { "Nothing to do" } else { "Outcome unknown" }.into();
@@ -93,7 +93,10 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
     advice(prose, report, true, theme);
     if let Some(notification) = &report.notification {
         prose.gap();
-        prose.text(if notification.sent { "Slack was told:" } else { "Not sent to Slack; y copies it:" }, theme.strong);
+        prose.text(
+            if notification.sent { "Slack was told:" } else { "Not sent to Slack, and here to be copied:" },
+            theme.strong,
+        );
         prose.code(&notification.text, theme.faint);
     }
     if let Some(command) = &report.command {

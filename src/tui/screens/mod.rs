@@ -4,7 +4,9 @@ mod calendar;
 mod file;
 mod folder;
 mod gaps;
+mod history;
 mod lengths;
+mod load_detail;
 mod load_form;
 mod load_run;
 mod load_text;
@@ -13,23 +15,26 @@ mod overview;
 mod period_files;
 mod rejects;
 mod shape;
+mod sql;
+mod statements;
 mod table;
 mod table_list;
 
 pub use folder::Folder;
+pub use history::HistoryList;
 pub use load_form::LoadForm;
 pub use overview::Overview;
+pub use sql::SqlPad;
+pub use statements::StatementLog;
 pub use table_list::TableList;
+
+use crate::model::text::visible;
 
 /// From this width on, panes that are stacked on a small terminal stand side by side.
 const WIDE: u16 = 130;
 
-/// Whether `name` passes the `/` filter.
-fn passes(name: &str, filter: &str) -> bool {
-    filter.is_empty() || name.to_lowercase().contains(&filter.to_lowercase())
-}
-
-/// A panel's title, with the filter in force.
-fn filtered(title: &str, filter: &str) -> String {
-    if filter.is_empty() { title.into() } else { format!("{title} / {filter}") }
+/// Text that an editor can hold and draw: its own line breaks, and no other control character.
+pub fn editable(text: &str) -> String {
+    let lines = text.replace("\r\n", "\n").replace('\t', "  ");
+    lines.split(['\r', '\n']).map(visible).collect::<Vec<_>>().join("\n")
 }

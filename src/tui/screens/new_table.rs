@@ -8,10 +8,10 @@ use ratatui_textarea::{CursorMove, TextArea};
 use super::load_form::LoadForm;
 use crate::model::location::Location;
 use crate::ops::ddl::{Ddl, DdlRequest};
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
 use crate::tui::screen::{Look, Screen, Topic, Wish};
 use crate::tui::widgets::{Prose, panel};
 
@@ -81,6 +81,10 @@ impl Screen for NewTable {
 
     fn editor(&mut self) -> Option<&mut TextArea<'static>> {
         self.draft.as_mut().map(|(_, editor)| editor)
+    }
+
+    fn shows_failure(&self) -> bool {
+        true
     }
 
     fn heading(&self) -> (String, String) {

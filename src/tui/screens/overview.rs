@@ -5,18 +5,20 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::lengths::LengthChart;
+use super::load_detail::LoadDetail;
 use super::load_form::LoadForm;
 use super::table::TableDetail;
 use crate::model::text::{fit, plural};
 use crate::ops::overview::{Fix, Trouble};
 use crate::ops::profile::Against;
+use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
 use crate::tui::screen::{Look, Screen, Tab, Wish};
-use crate::tui::widgets::{Cursor, Prose, footnote, panel};
+use crate::tui::widgets::{Cursor, Pane, Prose, Rank, footnote, nothing_shown, panel};
 
 const LINES_EACH: usize = 3;
 
@@ -42,34 +44,48 @@ impl Overview {
         if self.surveyed != Some(0) {
             return prose.marked(
                 "✓",
-                "Nothing is waiting, missing or drifting in the tables that have schema files.",
+                "Nothing is waiting, missing, stale or drifting in the tables that have schema files.",
                 look.theme.good,
             );
         }
         prose.text("There are no schema files here, so there is nothing to check unasked.", look.theme.strong);
         prose.gap();
-        prose.marked("2", "Lake: browse files. There, o opens an s3:// URI and p draws lengths.", look.theme.accent);
+        let key = |action: Action| look.keys.key(action);
+        let lake = format!(
+            "Lake: browse files. There, {} opens an s3:// URI, {} draws lengths and {} writes a schema file.",
+            key(Action::GoTo),
+            key(Action::Lengths),
+            key(Action::NewTable)
+        );
+        prose.marked(key(Action::Tab(Tab::Lake)), &lake, look.theme.accent);
         let warehouse = match &look.environment.warehouse {
             Some(warehouse) => format!("Tables: browse {warehouse}."),
             None => "Tables: needs --warehouse URL, PGHOST and PGDATABASE, or a dunnage.yaml.".into(),
         };
-        prose.marked("3", &warehouse, look.theme.accent);
+        prose.marked(key(Action::Tab(Tab::Tables)), &warehouse, look.theme.accent);
         prose.gap();
-        prose.text("A table with a file in schemas/ is checked here; R checks again.", look.theme.faint);
+        prose
+            .text("Every table with a file in schemas/ is checked here. To begin, run: dunnage init", look.theme.faint);
         prose.text("To see a failed morning without any set-up, run: dunnage demo", look.theme.faint);
     }
 }
 
 impl Screen for Overview {
     fn start(&mut self) -> Option<Request> {
-        (self.troubles, self.surveyed) = (Vec::new(), None);
+        (self.troubles, self.surveyed, self.cursor) = (Vec::new(), None, Cursor::default());
         Some(Request::Overview)
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
         match answer {
             Answer::Trouble(trouble) => {
-                self.troubles.insert(self.troubles.partition_point(|known| known.severity <= trouble.severity), trouble)
+                let at = self.troubles.partition_point(|known| known.severity <= trouble.severity);
+                self.troubles.insert(at, trouble);
+                // What a person has selected must not change under their finger.
+                if let Some(selected) = self.cursor.index().filter(|&selected| self.cursor.has_moved && at <= selected)
+                {
+                    self.cursor.select(selected + 1);
+                }
             }
             Answer::Surveyed(tables) => self.surveyed = Some(tables),
             _ => {}
@@ -83,16 +99,25 @@ impl Screen for Overview {
             Some(_) => &[Action::Fix],
             None => &[],
         };
-        for_trouble.iter().copied().chain(self.note.as_ref().map(|_| Action::Copy)).chain([Action::Refresh]).collect()
+        for_trouble
+            .iter()
+            .copied()
+            .chain((self.troubles.len() > 1).then_some(Action::Move(Motion::Down)))
+            .chain((self.note.is_some() || !self.troubles.is_empty()).then_some(Action::Copy))
+            .chain([Action::Refresh])
+            .collect()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
-        if let Action::Move(motion) = action {
-            self.cursor.go(motion, self.troubles.len());
+        if matches!(action, Action::Move(_)) {
             return None;
         }
         if action == Action::Copy {
-            return self.note.clone().map(Wish::Copy);
+            let troubles = self
+                .troubles
+                .iter()
+                .map(|trouble| format!("{} {}: {}\n", trouble.severity.mark(), trouble.sentence, trouble.detail));
+            return Some(Wish::Copy(self.note.clone().unwrap_or_else(|| troubles.collect())));
         }
         Some(match (action, self.fix()?.clone()) {
             (Action::Lengths, Fix::Load { table, waiting, .. }) => {
@@ -102,9 +127,18 @@ impl Screen for Overview {
             (_, Fix::Lengths { source, table }) => {
                 Wish::Push(Box::new(LengthChart::new(source, Against::Table(table))))
             }
+            (_, Fix::Create(table)) => LoadForm::new(Some(table), None).creating().inspect_at_once(),
+            (_, Fix::Calendar(table)) => Wish::Show(Tab::Gaps, Box::new(Completeness::new(table))),
+            (_, Fix::Outcome(id)) => {
+                Wish::All(vec![Wish::Changed, Wish::Show(Tab::History, Box::new(LoadDetail::new(id)))])
+            }
             (_, Fix::Gaps(table)) => Wish::Show(Tab::Gaps, Box::new(GapList::new(table))),
             (_, Fix::Drift(table)) => Wish::Show(Tab::Tables, Box::new(TableDetail::new(table))),
         })
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.cursor)]
     }
 
     fn heading(&self) -> (String, String) {
@@ -133,29 +167,38 @@ impl Screen for Overview {
         let inner = panel(frame, below, "Demo", false, theme);
         note.draw(frame, inner);
 
-        let inner = panel(frame, list, if self.troubles.is_empty() { "" } else { "Worst first" }, true, theme);
-        let mut prose = Prose::new(inner.width);
-        if self.troubles.is_empty() {
+        let title = self.cursor.titled(if self.troubles.is_empty() { "" } else { "Worst first" });
+        let inner = self.cursor.place.panel(frame, list, &title, theme);
+        let (mut prose, troubles) = (Prose::new(inner.width), &self.troubles);
+        let text =
+            |index: usize, _| (format!("{} {}", troubles[index].sentence, troubles[index].detail), Rank::Nothing);
+        self.cursor.arrange(troubles.len(), look.generation, text);
+        self.cursor.drawn_at(inner.y, LINES_EACH as u16);
+        let window = self.cursor.window(troubles.len(), (usize::from(inner.height) + 1) / LINES_EACH);
+        let in_full = |trouble: &Trouble| {
+            [("trouble".into(), trouble.sentence.clone()), ("detail".into(), trouble.detail.clone())]
+        };
+        self.cursor.selected = self.cursor.pick(troubles).into_iter().flat_map(in_full).collect();
+        if troubles.is_empty() {
             self.calm(&mut prose, look);
+        } else if window.is_empty() {
+            return nothing_shown(frame, inner, "", &self.cursor, look);
         }
-        let window = self.cursor.window(self.troubles.len(), (usize::from(inner.height) + 1) / LINES_EACH);
-        let room = prose.width() - 5;
-        for index in window.clone() {
-            let (trouble, selected) = (&self.troubles[index], index == self.cursor.index());
+        let room = prose.width() - 4;
+        for index in window {
+            let (trouble, selected) = (&troubles[index], Some(index) == self.cursor.index());
             prose.line(vec![
                 Span::raw(if selected { "▶ " } else { "  " }),
                 Span::styled(format!("{} ", trouble.severity.mark()), theme.of(trouble.severity)),
-                Span::styled(fit(&trouble.sentence, room + 1), if selected { theme.strong } else { Style::new() }),
+                Span::styled(fit(&trouble.sentence, room), if selected { theme.strong } else { Style::new() }),
             ]);
             prose.line(vec![Span::styled(
-                format!("    {}", fit(&trouble.detail, room + 1)),
+                format!("    {}", fit(&trouble.detail, room)),
                 if selected { Style::new() } else { theme.faint },
             )]);
             prose.gap();
         }
         prose.draw(frame, inner);
-        if window.len() < self.troubles.len() {
-            footnote(frame, list, &format!("{} of {}", self.cursor.index() + 1, self.troubles.len()), theme);
-        }
+        self.cursor.extent().into_iter().for_each(|extent| footnote(frame, list, &extent, theme));
     }
 }

@@ -13,11 +13,11 @@ use crate::model::periods::{Every, PeriodNumber};
 use crate::model::text::{age, count, plural};
 use crate::ops::check::calendar::PeriodFile;
 use crate::ops::gaps::Search;
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
 use crate::tui::screen::{Look, Screen, Wish};
-use crate::tui::widgets::{Column, Cursor, List, Row};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
 pub struct PeriodFiles {
     table: TableRef,
@@ -58,10 +58,6 @@ impl Screen for PeriodFiles {
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         let selected = self.cursor.pick(self.files()).map(|file| file.object.clone());
         Some(match action {
-            Action::Move(motion) => {
-                self.cursor.go(motion, self.files().len());
-                return None;
-            }
             Action::Back => Wish::Close,
             Action::Open => Wish::Push(Box::new(FileDetail::new(selected?))),
             Action::Load => LoadForm::new(Some(self.table.clone()), Some(selected?.location)).show(),
@@ -72,6 +68,10 @@ impl Screen for PeriodFiles {
             }
             _ => return None,
         })
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.cursor)]
     }
 
     fn heading(&self) -> (String, String) {
@@ -97,10 +97,9 @@ impl Screen for PeriodFiles {
                 Column::Text("ledger"),
             ],
             length: files.len(),
-            focused: true,
             empty: "No file of the source has a row in this period. They never reached the lake.",
         };
-        list.draw(frame, area, &mut self.cursor, look.theme, |index| {
+        list.draw(frame, area, &mut self.cursor, look, |index| {
             let PeriodFile { object, rows, standing } = &files[index];
             let (state, style) = match (rows, standing) {
                 (Err(_), _) => ("✗ unreadable", look.theme.danger),
@@ -113,7 +112,8 @@ impl Screen for PeriodFiles {
             let name =
                 folder.as_ref().and_then(|folder| object.location.below(folder)).unwrap_or(object.location.as_str());
             let rows = rows.as_ref().map(count).unwrap_or_default();
-            Row { cells: vec![name.into(), rows, age(object.modified, look.now), state.into()], style }
+            let cells = vec![name.into(), rows, age(object.modified, look.now), state.into()];
+            Row::styled(cells, style).ranked(2, object.modified.map(|written| written.as_second()))
         });
     }
 }

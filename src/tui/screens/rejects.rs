@@ -8,23 +8,22 @@ use ratatui::style::Style;
 
 use crate::model::text::{count, fit, plural};
 use crate::ops::load::rejects::Reject;
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
 use crate::tui::screen::{Look, Screen, Wish};
-use crate::tui::widgets::{Column, Cursor, List, Pager, Prose, Row};
+use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
 
 pub struct RejectList {
     path: PathBuf,
     rejects: Option<(Vec<Reject>, bool)>,
     cursor: Cursor,
     original: Pager,
-    original_has_focus: bool,
 }
 
 impl RejectList {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, rejects: None, cursor: Cursor::default(), original: Pager::default(), original_has_focus: false }
+        Self { path, rejects: None, cursor: Cursor::default(), original: Pager::default() }
     }
 }
 
@@ -50,22 +49,21 @@ impl Screen for RejectList {
     }
 
     fn offers(&self) -> Vec<Action> {
-        vec![Action::Back, Action::NextPane, Action::Copy]
+        vec![Action::Back, Action::Copy, Action::Refresh]
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         match action {
             Action::Back => return Some(Wish::Close),
             Action::Copy => return Some(Wish::Copy(original(self.cursor.pick(&self.rejects.as_ref()?.0)?).join("\n"))),
-            Action::NextPane => self.original_has_focus = !self.original_has_focus,
-            Action::Move(motion) if self.original_has_focus => self.original.scroll(motion),
-            Action::Move(motion) => {
-                self.original = Pager::default();
-                self.cursor.go(motion, self.rejects.as_ref()?.0.len());
-            }
+            Action::Move(_) if self.cursor.place.focused => self.original = Pager::default(),
             _ => {}
         }
         None
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.cursor), Pane::Text(&mut self.original)]
     }
 
     fn heading(&self) -> (String, String) {
@@ -83,14 +81,8 @@ impl Screen for RejectList {
         let Some((rejects, _)) = &self.rejects else { return };
         let [top, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Fill(1)]).areas(area);
         let columns = [Column::Text("file"), Column::Number("row", 3), Column::Text("column"), Column::Text("reason")];
-        let list = List {
-            title: "Set aside",
-            columns: &columns,
-            length: rejects.len(),
-            focused: !self.original_has_focus,
-            empty: "Nothing was.",
-        };
-        list.draw(frame, top, &mut self.cursor, look.theme, |index| {
+        let list = List { title: "Set aside", columns: &columns, length: rejects.len(), empty: "Nothing was." };
+        list.draw(frame, top, &mut self.cursor, look, |index| {
             let Reject { object, row, column, reason, .. } = &rejects[index];
             let file = object.rsplit('/').next().unwrap_or_default().into();
             Row::plain(vec![file, count(row), column.clone().unwrap_or_default(), reason.clone()])
@@ -102,6 +94,6 @@ impl Screen for RejectList {
         original(reject).iter().for_each(|line| prose.text(&fit(line, 2_000), Style::new()));
         let line = reject.line.map(|line| format!(", line {}", count(line))).unwrap_or_default();
         let title = format!("Row {}{line} · {}", count(reject.row), reject.action);
-        self.original.draw(frame, bottom, &title, prose, self.original_has_focus, look.theme);
+        self.original.draw(frame, bottom, &title, prose, look.theme);
     }
 }

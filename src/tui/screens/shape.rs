@@ -7,23 +7,16 @@ use super::new_table::NewTable;
 use crate::model::location::Location;
 use crate::model::text::{count, plural};
 use crate::ops::shape::{KeyEvidence, Shape};
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
 use crate::tui::screen::{Look, Screen, Wish};
-use crate::tui::widgets::{Column, Cursor, List, Pager, Prose, Row};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Pane {
-    Keys,
-    Columns,
-    Changes,
-}
+use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
 
 pub struct MergedSchema {
     source: Location,
     shape: Option<Box<Shape>>,
-    pane: Pane,
+
     columns: Cursor,
     changes: Pager,
     keys: Cursor,
@@ -32,7 +25,7 @@ pub struct MergedSchema {
 impl MergedSchema {
     pub fn new(source: Location) -> Self {
         let (columns, changes, keys) = Default::default();
-        Self { source, shape: None, pane: Pane::Keys, columns, changes, keys }
+        Self { source, shape: None, columns, changes, keys }
     }
 }
 
@@ -54,8 +47,7 @@ impl Screen for MergedSchema {
     }
 
     fn offers(&self) -> Vec<Action> {
-        let for_shape: &[Action] =
-            if self.shape.is_some() { &[Action::NewTable, Action::NextPane, Action::Copy] } else { &[] };
+        let for_shape: &[Action] = if self.shape.is_some() { &[Action::NewTable, Action::Copy] } else { &[] };
         [for_shape, &[Action::Back, Action::Refresh]].concat()
     }
 
@@ -64,12 +56,12 @@ impl Screen for MergedSchema {
             return Some(Wish::Close);
         }
         let shape = self.shape.as_deref()?;
-        match (action, self.pane) {
-            (Action::NewTable, _) => {
+        match action {
+            Action::NewTable => {
                 let key = self.keys.pick(keys_of(shape)).map(|key| key.columns.clone()).unwrap_or_default();
                 return Some(Wish::Push(Box::new(NewTable::new(&self.source, key))));
             }
-            (Action::Copy, _) => {
+            Action::Copy => {
                 let columns = shape.columns.iter().map(|column| format!("{} {}", column.name, column.type_name()));
                 return Some(Wish::Copy(
                     columns
@@ -78,15 +70,14 @@ impl Screen for MergedSchema {
                         .collect(),
                 ));
             }
-            (Action::NextPane, Pane::Keys) => self.pane = Pane::Columns,
-            (Action::NextPane, Pane::Columns) => self.pane = Pane::Changes,
-            (Action::NextPane, Pane::Changes) => self.pane = Pane::Keys,
-            (Action::Move(motion), Pane::Keys) => self.keys.go(motion, keys_of(shape).len()),
-            (Action::Move(motion), Pane::Columns) => self.columns.go(motion, shape.columns.len()),
-            (Action::Move(motion), Pane::Changes) => self.changes.scroll(motion),
+
             _ => {}
         }
         None
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.keys), Pane::List(&mut self.columns), Pane::Text(&mut self.changes)]
     }
 
     fn heading(&self) -> (String, String) {
@@ -114,47 +105,30 @@ impl Screen for MergedSchema {
         ];
         let [top, middle, bottom] = Layout::vertical(heights).areas(area);
         let columns = [Column::Text("column"), Column::Text("type"), Column::Number("files", 5)];
-        let list = List {
-            title: "Merged columns",
-            columns: &columns,
-            length: shape.columns.len(),
-            focused: self.pane == Pane::Columns,
-            empty: "There are none.",
-        };
-        list.draw(frame, top, &mut self.columns, theme, |index| {
+        let list =
+            List { title: "Merged columns", columns: &columns, length: shape.columns.len(), empty: "There are none." };
+        list.draw(frame, top, &mut self.columns, look, |index| {
             let column = &shape.columns[index];
             let cells = vec![column.name.clone(), column.type_name(), count(column.files)];
             if column.files < shape.files || column.types.len() > 1 {
-                Row { cells, style: theme.warning }
+                Row::styled(cells, theme.warning)
             } else {
                 Row::plain(cells)
             }
         });
-        self.changes.draw(
-            frame,
-            middle,
-            "Changes, in the order of the paths",
-            changes,
-            self.pane == Pane::Changes,
-            theme,
-        );
+        self.changes.draw(frame, middle, "Changes, in the order of the paths", changes, theme);
         let empty = match (&shape.keys, look.busy) {
             (Some(_), _) => "No key of up to three columns was found.",
             (None, true) => "Comparing the rows…",
-            (None, false) => "The rows were not compared. R starts again.",
+            (None, false) => "The rows were not compared.",
         };
         let columns = [Column::Text("key"), Column::Text("evidence")];
-        let list = List {
-            title: "Keys · a new table takes the selected one",
-            columns: &columns,
-            length: keys.len(),
-            focused: self.pane == Pane::Keys,
-            empty,
-        };
-        list.draw(frame, bottom, &mut self.keys, theme, |index| {
+        let list =
+            List { title: "Keys · a new table takes the selected one", columns: &columns, length: keys.len(), empty };
+        list.draw(frame, bottom, &mut self.keys, look, |index| {
             let key = &keys[index];
             let (mark, style) = if key.unique { ("✓", theme.good) } else { ("✗", theme.warning) };
-            Row { cells: vec![key.columns.join(", "), format!("{mark} {}", key.sentence(shape.rows))], style }
+            Row::styled(vec![key.columns.join(", "), format!("{mark} {}", key.sentence(shape.rows))], style)
         });
     }
 }

@@ -9,25 +9,19 @@ use super::load_form::LoadForm;
 use crate::model::names::TableRef;
 use crate::model::table::Sample;
 use crate::model::text::plural;
+use crate::ops::query::select_all;
 use crate::ops::tables::Description;
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::{Action, Motion};
 use crate::tui::screen::{Look, Screen, Tab, Wish};
-use crate::tui::widgets::{Column, Cursor, Grid, List, Pager, Prose, Row, panel};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Pane {
-    Columns,
-    Drift,
-    Rows,
-}
+use crate::tui::widgets::{Column, Cursor, Grid, List, Pager, Pane, Prose, Row};
 
 pub struct TableDetail {
     table: TableRef,
     described: Option<Box<Description>>,
     sample: Option<Sample>,
-    pane: Pane,
+
     columns: Cursor,
     drift: Pager,
     rows: Grid,
@@ -39,7 +33,7 @@ impl TableDetail {
             table,
             described: None,
             sample: None,
-            pane: Pane::Columns,
+
             columns: Cursor::default(),
             drift: Pager::default(),
             rows: Grid::default(),
@@ -68,7 +62,7 @@ impl Screen for TableDetail {
                 Action::Load,
                 Action::Gaps,
                 Action::Calendar,
-                Action::NextPane,
+                Action::OpenSql,
                 Action::Back,
                 Action::Copy,
                 Action::Refresh,
@@ -78,25 +72,19 @@ impl Screen for TableDetail {
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
-        match (action, self.pane) {
-            (Action::Back, _) => return Some(Wish::Close),
-            (Action::Load, _) => return Some(LoadForm::new(Some(self.table.clone()), None).show()),
-            (Action::Gaps, _) => return Some(Wish::Show(Tab::Gaps, Box::new(GapList::new(self.table.clone())))),
-            (Action::Calendar, _) => return Some(Wish::Push(Box::new(Completeness::new(self.table.clone())))),
-            (Action::Copy, _) => return Some(Wish::Copy(self.table.to_string())),
-            (Action::NextPane, Pane::Columns) => self.pane = Pane::Drift,
-            (Action::NextPane, Pane::Drift) => self.pane = Pane::Rows,
-            (Action::NextPane, Pane::Rows) => self.pane = Pane::Columns,
-            (Action::Move(motion @ (Motion::Left | Motion::Right)), _) | (Action::Move(motion), Pane::Rows) => {
-                self.rows.scroll(motion)
-            }
-            (Action::Move(motion), Pane::Columns) => {
-                self.columns.go(motion, self.described.as_ref()?.table.columns.len())
-            }
-            (Action::Move(motion), Pane::Drift) => self.drift.scroll(motion),
-            _ => {}
-        }
-        None
+        Some(match action {
+            Action::Back => Wish::Close,
+            Action::Load => LoadForm::new(Some(self.table.clone()), None).show(),
+            Action::Gaps => Wish::Show(Tab::Gaps, Box::new(GapList::new(self.table.clone()))),
+            Action::Calendar => Wish::Push(Box::new(Completeness::new(self.table.clone()))),
+            Action::OpenSql => Wish::OpenSql(select_all(self.described.as_ref()?.table.name())),
+            Action::Copy => Wish::Copy(self.table.to_string()),
+            _ => return None,
+        })
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.columns), Pane::Grid(&mut self.rows), Pane::Text(&mut self.drift)]
     }
 
     fn heading(&self) -> (String, String) {
@@ -129,28 +117,19 @@ impl Screen for TableDetail {
         let [top, middle, bottom] = Layout::vertical(heights).areas(area);
 
         let columns = ["column", "type", "nulls", "key", "default"].map(Column::Text);
-        let list = List {
-            title: "Columns",
-            columns: &columns,
-            length: table.columns.len(),
-            focused: self.pane == Pane::Columns,
-            empty: "There are none.",
-        };
-        list.draw(frame, top, &mut self.columns, theme, |index| {
+        let list = List { title: "Columns", columns: &columns, length: table.columns.len(), empty: "There are none." };
+        list.draw(frame, top, &mut self.columns, look, |index| {
             let column = &table.columns[index];
             let worst = drift.iter().filter(|drift| drift.column == column.name).map(|drift| drift.severity).min();
-            Row {
-                cells: table.describe(column).into(),
-                style: worst.map(|severity| theme.of(severity)).unwrap_or_default(),
-            }
+            Row::styled(table.describe(column).into(), worst.map(|severity| theme.of(severity)).unwrap_or_default())
         });
-        self.drift.draw(frame, middle, "Schema file", comparison, self.pane == Pane::Drift, theme);
+        self.drift.draw(frame, middle, "Schema file", comparison, theme);
         if let Some(sample) = &self.sample {
-            return self.rows.draw(frame, bottom, "Sample rows", sample, self.pane == Pane::Rows, theme);
+            return self.rows.draw(frame, bottom, "Sample rows", sample, look);
         }
-        let inner = panel(frame, bottom, "Sample rows", self.pane == Pane::Rows, theme);
+        let inner = self.rows.cursor.place.panel(frame, bottom, "Sample rows", theme);
         let mut prose = Prose::new(inner.width);
-        prose.text(if look.busy { "Reading…" } else { "They could not be read. R tries again." }, theme.faint);
+        prose.text(if look.busy { "Reading…" } else { "They could not be read." }, theme.faint);
         prose.draw(frame, inner);
     }
 }

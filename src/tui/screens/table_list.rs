@@ -7,35 +7,31 @@ use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::load_form::LoadForm;
 use super::table::TableDetail;
-use super::{filtered, passes};
+
 use crate::model::names::TableRef;
 use crate::model::table::TableSummary;
 use crate::model::text::{count, plural};
 use crate::tui::app::Environment;
-use crate::tui::dialog::Dialog;
+
+use crate::tui::actions::Action;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::keymap::Action;
-use crate::tui::screen::{Look, Screen, Tab, Topic, Wish};
-use crate::tui::widgets::{Column, Cursor, List, Row};
+use crate::tui::screen::{Look, Screen, Tab, Wish};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
 pub struct TableList {
     tab: Tab,
     tables: Option<Vec<TableSummary>>,
-    filter: String,
-    cursor: Cursor,
-}
 
-fn shown<'a>(tables: &'a Option<Vec<TableSummary>>, filter: &str) -> Vec<&'a TableSummary> {
-    tables.iter().flatten().filter(|table| passes(&table.name.to_string(), filter)).collect()
+    cursor: Cursor,
 }
 
 impl TableList {
     pub fn new(tab: Tab) -> Self {
-        Self { tab, tables: None, filter: String::new(), cursor: Cursor::default() }
+        Self { tab, tables: None, cursor: Cursor::default() }
     }
 
     fn selected(&self) -> Option<TableRef> {
-        self.cursor.pick(&shown(&self.tables, &self.filter)).map(|table| (&table.name).into())
+        self.cursor.pick(self.tables.as_ref()?).map(|table| (&table.name).into())
     }
 }
 
@@ -57,17 +53,13 @@ impl Screen for TableList {
             (_, Tab::Gaps) => vec![Action::Open, Action::Calendar],
             _ => vec![Action::Open, Action::Load, Action::Gaps, Action::Calendar, Action::Copy],
         };
-        offers.push(Action::Filter);
-        offers.extend((!self.filter.is_empty()).then_some(Action::Back));
+
         offers.push(Action::Refresh);
         offers
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         match action {
-            Action::Move(motion) => self.cursor.go(motion, shown(&self.tables, &self.filter).len()),
-            Action::Back => self.filter.clear(),
-            Action::Filter => return Some(Wish::Ask(Dialog::filter(&self.filter))),
             Action::Open if self.tab == Tab::Tables => {
                 return Some(Wish::Push(Box::new(TableDetail::new(self.selected()?))));
             }
@@ -82,9 +74,8 @@ impl Screen for TableList {
         None
     }
 
-    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
-        self.filter = text.into();
-        None
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.cursor)]
     }
 
     fn heading(&self) -> (String, String) {
@@ -98,9 +89,9 @@ impl Screen for TableList {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let tables = shown(&self.tables, &self.filter);
+        let tables = self.tables.as_deref().unwrap_or_default();
         let list = List {
-            title: &filtered(look.environment.warehouse.as_deref().unwrap_or_default(), &self.filter),
+            title: look.environment.warehouse.as_deref().unwrap_or_default(),
             columns: &[
                 Column::Text("schema"),
                 Column::Text("table"),
@@ -108,15 +99,10 @@ impl Screen for TableList {
                 Column::Number("rows (estimate)", 0),
             ],
             length: tables.len(),
-            focused: true,
-            empty: if self.filter.is_empty() {
-                "This database has no tables."
-            } else {
-                "No name has that in it. Esc clears the filter."
-            },
+            empty: "This database has no tables.",
         };
-        list.draw(frame, area, &mut self.cursor, look.theme, |index| {
-            let table = tables[index];
+        list.draw(frame, area, &mut self.cursor, look, |index| {
+            let table = &tables[index];
             Row::plain(vec![
                 table.name.schema.clone(),
                 table.name.name.clone(),

@@ -1,7 +1,5 @@
 //! A list with columns and a selection. Only the rows in view are ever built, so its length is free.
 
-use std::ops::Range;
-
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -9,54 +7,11 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
-use super::{footnote, panel};
-use crate::model::text::{count, fit};
-use crate::tui::keymap::Motion;
-use crate::tui::theme::Theme;
-
-#[derive(Debug, Clone, Default)]
-pub struct Cursor {
-    index: usize,
-    top: usize,
-    page: usize,
-}
-
-impl Cursor {
-    pub fn index(&self) -> usize {
-        self.index
-    }
-
-    pub fn select(&mut self, index: usize) {
-        self.index = index;
-    }
-
-    /// The selected item. A list may have shrunk since the cursor last moved.
-    pub fn pick<'a, T>(&self, items: &'a [T]) -> Option<&'a T> {
-        items.get(self.index).or(items.last())
-    }
-
-    pub fn go(&mut self, motion: Motion, length: usize) {
-        let index = match motion {
-            Motion::Down => self.index + 1,
-            Motion::Up => self.index.saturating_sub(1),
-            Motion::PageDown => self.index + self.page,
-            Motion::PageUp => self.index.saturating_sub(self.page),
-            Motion::Top => 0,
-            Motion::Bottom => length,
-            Motion::Left | Motion::Right => self.index,
-        };
-        self.index = index.min(length.saturating_sub(1));
-    }
-
-    /// The rows to draw in `rows` lines, scrolled as little as keeps the selection in view.
-    pub fn window(&mut self, length: usize, rows: usize) -> Range<usize> {
-        self.page = rows.max(1);
-        self.index = self.index.min(length.saturating_sub(1));
-        self.top =
-            self.top.clamp((self.index + 1).saturating_sub(self.page), self.index).min(length.saturating_sub(rows));
-        self.top..length.min(self.top + rows)
-    }
-}
+use super::cursor::{Cursor, Order, Rank};
+use super::{Prose, footnote};
+use crate::model::text::fit;
+use crate::tui::actions::Action;
+use crate::tui::screen::Look;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Column {
@@ -67,13 +22,44 @@ pub enum Column {
 }
 
 pub struct Row {
-    pub cells: Vec<String>,
-    pub style: Style,
+    cells: Vec<String>,
+    style: Style,
+    /// For figures that are shown rounded, such as sizes and ages: the column, and the exact figure.
+    ranks: Vec<(usize, i128)>,
 }
 
 impl Row {
     pub fn plain(cells: Vec<String>) -> Self {
-        Self { cells, style: Style::new() }
+        Self::styled(cells, Style::new())
+    }
+
+    pub fn styled(cells: Vec<String>, style: Style) -> Self {
+        Self { cells, style, ranks: Vec::new() }
+    }
+
+    pub fn ranked(mut self, column: usize, figure: Option<impl Into<i128>>) -> Self {
+        self.ranks.extend(figure.map(|figure| (column, figure.into())));
+        self
+    }
+
+    fn describe(self, columns: &[Column], sorted_by: Option<usize>) -> (String, Rank) {
+        let rank =
+            sorted_by.and_then(|at| match (self.ranks.iter().find(|(column, _)| *column == at), columns.get(at)?) {
+                (Some((_, figure)), _) => Some(Rank::Whole(*figure)),
+                (_, Column::Number(..)) => self.cells.get(at)?.replace([',', '+'], "").parse().ok().map(Rank::Whole),
+                (_, Column::Text(_)) => Some(Rank::Text(self.cells.get(at)?.to_lowercase())),
+            });
+        // A filter goes by the words, where there are any, since nearly every figure has a given digit.
+        // The dots let `schema.table` find a row that shows the two apart.
+        let words = self.cells.iter().zip(columns).filter(|(_, column)| matches!(column, Column::Text(_)));
+        (words.map(|(cell, _)| cell.as_str()).collect::<Vec<&str>>().join(". "), rank.unwrap_or(Rank::Nothing))
+    }
+}
+
+impl Column {
+    fn heading(self) -> &'static str {
+        let (Self::Text(heading) | Self::Number(heading, _)) = self;
+        heading
     }
 }
 
@@ -81,7 +67,7 @@ pub struct List<'a> {
     pub title: &'a str,
     pub columns: &'a [Column],
     pub length: usize,
-    pub focused: bool,
+
     /// Shown in place of no rows.
     pub empty: &'a str,
 }
@@ -90,23 +76,37 @@ pub struct List<'a> {
 const WIDEST_FIRST: usize = 48;
 
 impl List<'_> {
-    pub fn draw(&self, frame: &mut Frame, area: Rect, cursor: &mut Cursor, theme: &Theme, row: impl Fn(usize) -> Row) {
-        let inner = panel(frame, area, self.title, self.focused, theme);
-        if self.length == 0 {
-            let mut prose = super::Prose::new(inner.width);
-            prose.text(self.empty, theme.faint);
-            return prose.draw(frame, inner);
-        }
+    pub fn draw(&self, frame: &mut Frame, area: Rect, cursor: &mut Cursor, look: &Look, row: impl Fn(usize) -> Row) {
+        let (theme, title) = (look.theme, cursor.titled(self.title));
+        let inner = cursor.place.panel(frame, area, &title, theme);
+        cursor.arrange(self.length, look.generation, |index, column| row(index).describe(self.columns, column));
         let window = cursor.window(self.length, usize::from(inner.height).saturating_sub(1));
+        cursor.selected.clear();
+        if window.is_empty() {
+            return nothing_shown(frame, inner, if self.length == 0 { self.empty } else { "" }, cursor, look);
+        }
         let headings =
-            self.columns.iter().map(|(Column::Text(heading) | Column::Number(heading, _))| (*heading).to_owned());
-        let rows: Vec<Row> = [Row { cells: headings.collect(), style: theme.faint }]
-            .into_iter()
-            .chain(window.clone().map(row))
-            .collect();
+            self.columns.iter().enumerate().map(|(index, column)| sorted_heading(column.heading(), index, cursor));
+        let rows: Vec<Row> =
+            [Row::styled(headings.collect(), theme.faint)].into_iter().chain(window.iter().copied().map(row)).collect();
         let widths = self.widths(&rows, usize::from(inner.width).saturating_sub(2 * self.columns.len() + 1));
+        let mut left = inner.x + 2;
+        let headed = self.columns.iter().zip(&widths).enumerate().filter_map(|(index, (column, &width))| {
+            let cells = left..left.saturating_add(width as u16);
+            left = cells.end.saturating_add(2);
+            (!column.heading().is_empty())
+                .then_some((cells, Order { column: index, descending: matches!(column, Column::Number(..)) }))
+        });
+        (cursor.columns, cursor.rows_at) = (headed.collect(), (inner.y + 1, 1));
+        let chosen = window.iter().position(|&index| Some(index) == cursor.index()).map(|line| line + 1);
+        let named = self.columns.iter().zip(chosen.iter().flat_map(|&line| &rows[line].cells));
+        cursor.selected.extend(
+            named
+                .filter(|(column, _)| !column.heading().is_empty())
+                .map(|(column, cell)| (column.heading().into(), cell.clone())),
+        );
         let lines = rows.iter().enumerate().map(|(line, row)| {
-            let selected = self.focused && line > 0 && window.start + line - 1 == cursor.index;
+            let selected = cursor.place.focused && Some(line) == chosen;
             let cells = row.cells.iter().zip(self.columns).zip(&widths).map(|((cell, column), &width)| {
                 let text = fit(cell, width);
                 let padding = " ".repeat(width.saturating_sub(text.width()));
@@ -116,9 +116,7 @@ impl List<'_> {
             Line::from(Span::styled(text, if selected { row.style.patch(theme.selected) } else { row.style }))
         });
         frame.render_widget(Paragraph::new(lines.collect::<Vec<Line>>()), inner);
-        if window.len() < self.length {
-            footnote(frame, area, &format!("{} of {}", count(cursor.index + 1), count(self.length)), theme);
-        }
+        cursor.extent().into_iter().for_each(|extent| footnote(frame, area, &extent, theme));
     }
 
     fn widths(&self, rows: &[Row], room: usize) -> Vec<usize> {
@@ -145,4 +143,25 @@ impl List<'_> {
         }
         widths
     }
+}
+
+pub(super) fn sorted_heading(heading: &str, column: usize, cursor: &Cursor) -> String {
+    let arrow =
+        cursor.order.filter(|order| order.column == column).map(|order| if order.descending { "↓" } else { "↑" });
+    format!("{heading}{}", arrow.unwrap_or_default())
+}
+
+/// Says `empty`, or if that is nothing, that the filter is why there are no rows.
+pub fn nothing_shown(frame: &mut Frame, area: Rect, empty: &str, cursor: &Cursor, look: &Look) {
+    let (mut prose, unmatched) =
+        (Prose::new(area.width), format!("Nothing matches. {} clears the filter.", look.keys.key(Action::ClearFilter)));
+    let text = if cursor.is_arranging() {
+        "Looking…"
+    } else if empty.is_empty() {
+        &unmatched
+    } else {
+        empty
+    };
+    prose.text(text, look.theme.faint);
+    prose.draw(frame, area);
 }

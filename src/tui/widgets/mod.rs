@@ -1,28 +1,32 @@
 //! Pieces that screens are drawn from. Each makes other people's text visible before drawing it.
 
+mod cursor;
 mod grid;
 mod histogram;
 mod list;
+mod pane;
 mod prose;
 mod strip;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType};
+use ratatui::widgets::Block;
 
 use super::theme::Theme;
 use crate::model::text::{around_cut, fit};
 
+pub use cursor::{Cursor, Rank};
 pub use grid::{Grid, grid_lines};
 pub use histogram::histogram;
-pub use list::{Column, Cursor, List, Row};
+pub use list::{Column, List, Row, nothing_shown};
+pub use pane::{Pane, Place};
 pub use prose::{Pager, Prose};
 pub use strip::{gap_look, id_strip};
 
 /// Draws a titled frame, and returns the room inside it.
 pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool, theme: &Theme) -> Rect {
-    let mut block = Block::bordered().border_type(BorderType::Rounded).border_style(if focused {
+    let mut block = Block::bordered().border_type(theme.border).border_style(if focused {
         theme.focused_frame
     } else {
         theme.frame
@@ -30,7 +34,7 @@ pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool, theme: &
     if !title.is_empty() {
         block = block.title(Span::styled(
             format!(" {} ", fit(title, usize::from(area.width).saturating_sub(4))),
-            theme.strong.not_dim(),
+            if focused { theme.strong } else { theme.faint }.not_dim(),
         ));
     }
     let inner = block.inner(area);
@@ -63,4 +67,26 @@ pub fn cut_value(kept: &str, lost: &str, cells: usize, theme: &Theme) -> Vec<Spa
     }
     let (kept, lost) = around_cut(kept, lost, cells.saturating_sub(1));
     vec![Span::raw(kept), Span::styled("┃", theme.danger), Span::styled(lost, theme.lost)]
+}
+
+/// A JSON object or array with a line for each member; any other text as it is. Only blanks are
+/// changed, since parsing would round long numbers.
+pub fn indented_json(text: &str) -> String {
+    if !text.starts_with(['{', '[']) || serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
+        return text.into();
+    }
+    let (mut indented, mut depth, mut in_string, mut escaped) = (String::new(), 0, false, false);
+    let line = |depth: usize| format!("\n{}", "  ".repeat(depth.min(20)));
+    for c in text.chars() {
+        depth = if in_string { depth } else { depth + usize::from("{[".contains(c)) - usize::from("}]".contains(c)) };
+        indented += &match c {
+            _ if in_string => c.into(),
+            '{' | '[' | ',' => format!("{c}{}", line(depth)),
+            '}' | ']' => format!("{}{c}", line(depth)),
+            ':' => ": ".into(),
+            c => c.to_string().trim().into(),
+        };
+        (in_string, escaped) = (in_string != (c == '"' && !escaped), c == '\\' && !escaped);
+    }
+    indented
 }

@@ -7,11 +7,11 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{footnote, panel};
+use super::{Place, footnote};
 use crate::model::error::Error;
 use crate::model::finding::Finding;
-use crate::model::text::{plural, visible};
-use crate::tui::keymap::Motion;
+use crate::model::text::{fit, plural, visible};
+use crate::tui::actions::Motion;
 use crate::tui::theme::Theme;
 
 /// Lines already wrapped to a width, so that their height is known before they are placed.
@@ -90,6 +90,20 @@ impl Prose {
         lines.for_each(|line| self.paragraph(Span::raw("     "), 7, line, Style::new()));
     }
 
+    /// Text in a column of its own, `hang` cells to the right of its name.
+    pub fn beside(&mut self, name: &str, hang: usize, text: &str, name_style: Style) {
+        let name = fit(name, hang.saturating_sub(1));
+        let mut lead = Some(format!(" {name}{}", " ".repeat(hang.saturating_sub(name.width()))));
+        for line in text.split('\n') {
+            self.paragraph(
+                Span::styled(lead.take().unwrap_or(" ".repeat(hang + 1)), name_style),
+                hang + 1,
+                line,
+                Style::new(),
+            );
+        }
+    }
+
     pub fn code(&mut self, code: &str, style: Style) {
         code.split('\n').for_each(|line| self.paragraph(Span::raw(" "), 5, line, style));
     }
@@ -116,6 +130,7 @@ impl Prose {
 
 #[derive(Debug, Clone, Default)]
 pub struct Pager {
+    pub place: Place,
     top: usize,
     page: usize,
 }
@@ -134,15 +149,15 @@ impl Pager {
         };
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, title: &str, mut prose: Prose, focused: bool, theme: &Theme) {
-        let inner = panel(frame, area, title, focused, theme);
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, title: &str, mut prose: Prose, theme: &Theme) {
+        let inner = self.place.panel(frame, area, title, theme);
         self.page = inner.height.into();
         let furthest = prose.lines.len().saturating_sub(self.page);
         self.top = self.top.min(furthest);
         prose.lines.drain(..self.top);
         prose.draw(frame, inner);
         if self.top < furthest {
-            let keys = if focused { "↓" } else { "tab ↓" };
+            let keys = if self.place.focused { "↓" } else { "tab ↓" };
             footnote(frame, area, &format!("{keys} {}", plural(furthest - self.top, "more line")), theme);
         }
     }

@@ -96,7 +96,7 @@ fn each_has_a_snapshot() {
         .see("1 table checked")
         .press("3")
         .see("rows (estimate)")
-        .press(&format!("/{}.\r", site.world.name))
+        .press(&format!("/{}.t\r", site.world.name))
         .press(ENTER)
         .see("2024-02-29")
         .press("l")
@@ -106,6 +106,8 @@ fn each_has_a_snapshot() {
         console.press(ENTER).see(next);
     }
     transcript.snapshot("console");
+    console.press("7eSELECT 1\x12").see("1 row in");
+    transcript.snapshot("query");
 
     let writer = site.bystander();
     writer.sql("BEGIN");

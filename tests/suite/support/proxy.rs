@@ -14,6 +14,10 @@ pub enum Cut {
     After,
     /// The same, and then the server cannot be reached at all.
     AfterForGood,
+    /// The statement never arrives, and both sides go on waiting.
+    Hold,
+    /// The server runs it, and the client goes on waiting.
+    HoldAnswer,
 }
 
 pub struct Proxy {
@@ -72,6 +76,9 @@ fn relay(mut client: TcpStream, mut server: TcpStream, state: Arc<State>) {
         let mut buffer = [0; 1 << 16];
         while let Ok(length @ 1..) = from_server.read(&mut buffer) {
             counting.downloaded.fetch_add(length, SeqCst);
+            if losing.load(SeqCst) && matches!(counting.fault, Some((_, Cut::HoldAnswer))) {
+                continue;
+            }
             if losing.load(SeqCst) || to_client.write_all(&buffer[..length]).is_err() {
                 break;
             }
@@ -87,6 +94,7 @@ fn relay(mut client: TcpStream, mut server: TcpStream, state: Arc<State>) {
             };
             match state.fault.filter(is_hit) {
                 Some((_, Cut::Before)) => return drop(client.shutdown(Shutdown::Both)),
+                Some((_, Cut::Hold)) => continue,
                 Some(_) => lose_answer.store(true, SeqCst),
                 None => {}
             }

@@ -79,6 +79,44 @@ impl Terminal {
         self
     }
 
+    /// Clicks the first character of `text`, where the screen first shows it.
+    #[track_caller]
+    pub fn click(&mut self, text: &str) -> &mut Self {
+        let screen = self.text();
+        let found = screen
+            .lines()
+            .enumerate()
+            .find_map(|(row, line)| Some((line[..line.find(text)?].chars().count() + 1, row + 1)));
+        let (column, row) = found.unwrap_or_else(|| panic!("`{text}` is not on the screen:\n{screen}"));
+        self.press(&format!("\x1b[<0;{column};{row}M\x1b[<0;{column};{row}m"))
+    }
+
+    /// The text that was last put on the clipboard.
+    pub fn clipboard(&self) -> String {
+        const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+        let transcript = self.transcript();
+        let sextets: Vec<u32> = transcript
+            .rsplit("\x1b]52;c;")
+            .next()
+            .unwrap()
+            .chars()
+            .map_while(|c| Some(DIGITS.find(c)? as u32))
+            .collect();
+        let bytes = sextets.chunks(4).flat_map(|chunk| {
+            let bits = chunk.iter().fold(0, |bits, sextet| bits << 6 | sextet) << (6 * (4 - chunk.len()));
+            bits.to_be_bytes()[1..chunk.len()].to_vec()
+        });
+        String::from_utf8(bytes.collect()).unwrap()
+    }
+
+    /// The colours of the text and the background of every cell.
+    pub fn colours(&self) -> Vec<vt100::Color> {
+        let shown = self.shown.lock().unwrap();
+        let cells = (0..24).flat_map(|row| (0..80).map(move |column| (row, column)));
+        let cells = cells.filter_map(|(row, column)| shown.screen.screen().cell(row, column));
+        cells.flat_map(|cell| [cell.fgcolor(), cell.bgcolor()]).collect()
+    }
+
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
         self.shown.lock().unwrap().screen.screen_mut().set_size(cells(rows), cells(cols));
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
@@ -123,12 +161,27 @@ impl Terminal {
             text = text.replace(&format!("…{}/", &world.name[cut..]), &format!("…{}/", &"test-world"[cut..]));
         }
         // A title's mask is followed by as much frame as keeps the line's width.
+        // These stand last on their line, and their length differs.
+        text = Regex::new(r"(row is |Load \d{8}-\d{6}-|by oncall@)[^│\n]*")
+            .unwrap()
+            .replace_all(&text, |found: &Captures| {
+                format!(
+                    "{:width$}",
+                    format!("{}…", found[1].split(|c: char| c.is_ascii_digit()).next().unwrap()),
+                    width = found[0].chars().count()
+                )
+            })
+            .lines()
+            .map(|line| format!("{}\n", line.trim_end()))
+            .collect();
         for (pattern, mask) in [
             (r"\d{8}-\d{6}-[0-9a-f]+-[0-9a-f]{8} ─*", "LOAD-ID "),
             (r"127\.0\.0\.1:\d{5}", "127.0.0.1:#####"),
             (r"done in \d+\.\ds ─*", "done in #.#s "),
             (r"[ \d]{3}\ds ", "   #s "),
-            (r"row is \d+d old\. *", "row is #d old."),
+            (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "YYYY-MM-DDTHH:MM:SSZ"),
+            (r"  \d\d-\d\d \d\d:\d\d  |▶ \d\d-\d\d \d\d:\d\d  ", "  MM-DD HH:MM  "),
+            (r"rows? in \d\.\ds", "rows in #.#s"),
         ] {
             let masked = |found: &Captures| format!("{mask:─<width$}", width = found[0].chars().count());
             text = Regex::new(pattern).unwrap().replace_all(&text, masked).into_owned();
@@ -145,6 +198,7 @@ impl Terminal {
         eventually("the program ends", || self.shown.lock().unwrap().closed);
         let shown = self.shown.lock().unwrap();
         assert!(!shown.screen.screen().alternate_screen() && !shown.screen.screen().hide_cursor());
+        assert_eq!(shown.screen.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         self.child.wait().unwrap().exit_code()
     }
 

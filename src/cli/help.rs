@@ -1,0 +1,82 @@
+//! The examples under `--help`, and the shells' completions.
+
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+
+use super::args::Arguments;
+
+/// A command's help shows the lines that use it, and the first help shows the first of each.
+const EXAMPLES: [&str; 30] = [
+    "demo",
+    "demo --dir sandbox --no-console",
+    "ls s3://my-bucket/customer_feedback/",
+    "tables customer_feedback",
+    "profile s3://my-bucket/customer_feedback/ --table customer_feedback",
+    "profile exports/ --unit bytes --sample 20",
+    "load customer_feedback --date yesterday",
+    "load customer_feedback --date yesterday --dry-run",
+    "load orders --from s3://my-bucket/orders/ --mode merge --key id --yes",
+    "load orders --from orders.csv --create --bad-records reject",
+    "load --all --date yesterday --jobs 4 --yes",
+    "gaps events --since 3h --until 1h",
+    "gaps events --by shard --from s3://my-bucket/events/ --json",
+    "gaps events --accept 5001..5100 --reason rolled-back",
+    "replay events --since 2d",
+    "replay events --range 9001..11000 --yes",
+    "check --since 3h --until 1h --notify",
+    "check events orders --json",
+    "history",
+    "history 20240301-061500-4000-28565c05 --handover",
+    "schema s3://my-bucket/orders/",
+    "ddl s3://my-bucket/orders/ --dialect redshift",
+    "ddl s3://my-bucket/orders/ --yaml > schemas/orders.yaml",
+    "ddl --external lake --schema raw --out schemas",
+    "init",
+    "init --warehouse postgresql://loader@warehouse.example:5439/analytics",
+    "doctor --env prod",
+    "completions bash > ~/.local/share/bash-completion/completions/dunnage",
+    "completions zsh > ~/.zfunc/_dunnage",
+    "completions fish > ~/.config/fish/completions/dunnage.fish",
+];
+
+fn verb(example: &str) -> &str {
+    example.split(' ').next().unwrap_or_default()
+}
+
+fn listed<'a>(examples: impl Iterator<Item = &'a &'a str>) -> String {
+    examples.fold("Examples:".into(), |text, example| format!("{text}\n  dunnage {example}"))
+}
+
+pub fn command() -> Command {
+    let firsts = EXAMPLES.chunk_by(|a, b| verb(a) == verb(b)).map(|examples| &examples[0]);
+    let firsts =
+        firsts.filter(|example| ["demo", "profile", "load", "gaps", "replay", "check"].contains(&verb(example)));
+    Arguments::command().after_help(listed(["s3://my-bucket/customer_feedback/"].iter().chain(firsts))).mut_subcommands(
+        |command| {
+            let examples = listed(EXAMPLES.iter().filter(|example| verb(example) == command.get_name()));
+            command.after_help(examples)
+        },
+    )
+}
+
+pub fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "dunnage", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        for example in EXAMPLES {
+            let words = ["dunnage"].into_iter().chain(example.split(' ').take_while(|word| *word != ">"));
+            command().try_get_matches_from(words).unwrap_or_else(|mistake| panic!("{example}: {mistake}"));
+        }
+        for subcommand in command().get_subcommands() {
+            assert!(EXAMPLES.iter().any(|example| verb(example) == subcommand.get_name()), "{subcommand}");
+        }
+    }
+}

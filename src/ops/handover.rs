@@ -1,0 +1,119 @@
+//! A committed load as Markdown, for whoever comes on next. It is made from the ledger and the
+//! catalog, which hold no value from the data.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::history::{self, Verdict};
+use super::{Context, Job, overview};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::finding::Severity;
+use crate::model::ledger::{LoadRecord, LoadedObject};
+use crate::model::load_id::LoadId;
+use crate::model::names::TableRef;
+use crate::model::table::Table;
+use crate::model::text::{count, plural, visible};
+use crate::warehouse::{Purpose, catalog};
+
+const FILES_NAMED: usize = 10;
+
+/// Fenced by more backticks than it holds, so that no name can end it.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+fn code(text: &str) -> String {
+    let (fence, space) = (fence(text, 1), if text.contains('`') { " " } else { "" });
+    format!("{fence}{space}{}{space}{fence}", visible(text))
+}
+
+fn block(language: &str, lines: &[String]) -> String {
+    let text: String = lines.iter().map(|line| format!("{}\n", visible(line))).collect();
+    format!("{fence}{language}\n{text}{fence}\n", fence = fence(&text, 3))
+}
+
+fn section(title: &str, points: Vec<String>, otherwise: &str) -> String {
+    let points: String = points.iter().map(|point| format!("- {point}\n")).collect();
+    format!("\n## {title}\n\n{}", if points.is_empty() { format!("{otherwise}\n") } else { points })
+}
+
+pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> {
+    let Verdict::Committed(load, objects) = history::verdict(context, id, job).await? else {
+        return Err(Error::usage("load-id", format!("load {id} has not committed, so there is nothing to hand over"))
+            .hint(format!("`dunnage history {id}` says what became of it.")));
+    };
+    let (session, named): (_, TableRef) = (context.connect(Purpose::Read, job).await?, load.table.parse()?);
+    let (table, troubles) = (catalog::find(&session, &named).await?, Mutex::new(Vec::new()));
+    let found = |trouble: overview::Trouble| troubles.lock().unwrap_or_else(PoisonError::into_inner).push(trouble);
+    let unchecked = match overview::survey_table(context, &session, &named, job, &found).await {
+        Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+        surveyed => surveyed.err().map(|failure| format!("The table could not be checked ({}).", failure.code)),
+    };
+    let troubles = troubles.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let troubles =
+        troubles.iter().filter(|trouble| trouble.severity < Severity::Note).map(|trouble| code(&trouble.sentence));
+
+    let still_narrow = |trim: &crate::model::ledger::Trimmed| {
+        let table: &Table = table.as_ref()?;
+        let column = &table.columns[table.position(&trim.column)?];
+        (u64::from(column.ty.limit()?) < trim.longest).then(|| session.sql().widen(table.name(), column, trim.longest))
+    };
+    let fixes: Vec<String> = load.trimmed.iter().filter_map(still_narrow).collect();
+    let fix = match (fixes.is_empty(), load.trimmed.is_empty()) {
+        (false, _) => block("sql", &fixes),
+        (true, false) => "The trimmed columns have been widened since.\n".into(),
+        (true, true) if load.rows.rejected > 0 || load.mode == "replay" => {
+            "Find out upstream why these rows did not load by themselves.\n".into()
+        }
+        (true, true) => "None is needed.\n".into(),
+    };
+    let rows = load.rows;
+    let counts =
+        [rows.read, rows.loaded, rows.rejected, rows.skipped, rows.updated, rows.deleted].map(count).join(" | ");
+    Ok([
+        format!("# Handover: {}\n", code(&load.table)),
+        section("Cause", causes(&load), "None: the rows went in as they came."),
+        section("What was done", done(&load, &objects), ""),
+        format!("\n## Counts\n\n| Read | Loaded | Rejected | Skipped | Updated | Deleted |\n|--:|--:|--:|--:|--:|--:|\n| {counts} |\n"),
+        section("What remains", remains(&load).chain(troubles).chain(unchecked).collect(), "Nothing that dunnage can see."),
+        format!("\n## The lasting fix\n\n{fix}"),
+        format!("\n## The same as a command\n\n{}", block("sh", std::slice::from_ref(&load.command))),
+    ]
+    .concat())
+}
+
+fn causes(load: &LoadRecord) -> Vec<String> {
+    let missing = (load.mode == "replay")
+        .then(|| format!("{} had reached the lake and not the table.", plural(load.rows.loaded, "row")));
+    let long = load.trimmed.iter().map(|trim| {
+        let (values, limit) = (plural(trim.rows, "value"), plural(trim.limit, trim.unit.noun()));
+        format!("{values} of {} did not fit its {limit}; the longest had {}.", code(&trim.column), count(trim.longest))
+    });
+    let bad = load.rejects_file.as_ref().map(|_| "Some values could not be loaded as they came.".into());
+    missing.into_iter().chain(long).chain(bad).collect()
+}
+
+fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
+    let mut files: String =
+        objects.iter().take(FILES_NAMED).map(|object| format!("\n  - {}", code(&object.uri))).collect();
+    files.extend(
+        (objects.len() > FILES_NAMED).then(|| format!("\n  - and {} more", count(objects.len() - FILES_NAMED))),
+    );
+    let (id, who) = (code(&load.load_id), format!("{} as {}", code(&load.operator), code(&load.database_user)));
+    vec![
+        format!("Load {id} ({}) committed at {}, by {who}.", load.mode, load.committed_at),
+        format!("It read {}:{files}", plural(objects.len(), "file")),
+    ]
+}
+
+fn remains(load: &LoadRecord) -> impl Iterator<Item = String> {
+    let trimmed = load.trimmed.iter().map(|trim| {
+        format!(
+            "This load stored {} of {} shortened. The files have them whole.",
+            plural(trim.rows, "value"),
+            code(&trim.column)
+        )
+    });
+    trimmed.chain(load.rejects_file.iter().map(|path| {
+        format!("What was set aside, {} among it, is in {}.", plural(load.rows.rejected, "whole row"), code(path))
+    }))
+}

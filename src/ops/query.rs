@@ -1,0 +1,64 @@
+//! The SQL tab's queries, the history of them, and the statements that dunnage itself has sent.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use tokio::io::AsyncWriteExt;
+
+use super::{Context, Job};
+use crate::model::error::Result;
+use crate::model::table::Sample;
+use crate::sql::query::Kind;
+pub use crate::sql::query::{as_typed, select_all};
+pub use crate::warehouse::journal::Sent;
+use crate::warehouse::{Purpose, query};
+
+const REMEMBERED: usize = 200;
+
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub rows: Sample,
+    /// Whether the query has more rows than were fetched.
+    pub more: bool,
+    pub took: Duration,
+}
+
+pub async fn run(context: &Context, text: &str, job: &Job) -> Result<Found> {
+    // What is not a query could be a statement with a password in it.
+    if Kind::of(text) != Kind::Other {
+        _ = remember(context, text).await;
+    }
+    job.doing("Running the query");
+    let (session, started) = (context.connect(Purpose::Read, job).await?, Instant::now());
+    let (rows, more) = query::run(session, text).await?;
+    Ok(Found { rows, more, took: started.elapsed() })
+}
+
+fn history_file(context: &Context) -> PathBuf {
+    context.settings.data_dir.join("queries.json")
+}
+
+/// Oldest first. A history that cannot be read is an empty one.
+pub async fn earlier(context: &Context) -> Vec<String> {
+    serde_json::from_slice(&tokio::fs::read(history_file(context)).await.unwrap_or_default()).unwrap_or_default()
+}
+
+async fn remember(context: &Context, text: &str) -> std::io::Result<()> {
+    let mut queries = earlier(context).await;
+    queries.retain(|query| query != text);
+    queries.push(text.into());
+    tokio::fs::create_dir_all(&context.settings.data_dir).await?;
+    let mut file = tokio::fs::File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(history_file(context))
+        .await?;
+    file.write_all(&serde_json::to_vec(&queries[queries.len().saturating_sub(REMEMBERED)..])?).await?;
+    file.flush().await
+}
+
+pub fn statements(context: &Context) -> Vec<Sent> {
+    context.journal.newest_first()
+}

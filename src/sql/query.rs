@@ -1,0 +1,51 @@
+//! What surrounds a person's own query.
+
+use super::shared::quote;
+use crate::model::names::TableName;
+
+/// After its first query, a transaction can no longer be made writable.
+pub const OPENING: [&str; 2] = ["BEGIN READ ONLY", super::PING];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Query,
+    /// EXPLAIN and SHOW, which no cursor takes.
+    Report,
+    Other,
+}
+
+impl Kind {
+    /// By the first word. Comments can nest, so only a text that plainly begins with a report is taken
+    /// for one; anything after a comment goes into a cursor, where the server takes only a query.
+    pub fn of(text: &str) -> Self {
+        let word =
+            |text: &str| text.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default().to_lowercase();
+        let mut rest = text.trim_start();
+        while let Some(comment) = rest.strip_prefix("--") {
+            rest = comment.split_once(['\n', '\r']).unwrap_or_default().1.trim_start();
+        }
+        match word(rest).as_str() {
+            "explain" | "show" => Self::Report,
+            "select" | "with" | "values" | "table" => Self::Query,
+            _ if rest.starts_with('(') || rest.starts_with("/*") => Self::Query,
+            _ => Self::Other,
+        }
+    }
+}
+
+pub fn declare(query: &str) -> String {
+    format!("DECLARE dunnage_query CURSOR FOR\n{query}")
+}
+
+pub fn fetch(rows: usize) -> String {
+    format!("FETCH FORWARD {rows} FROM dunnage_query")
+}
+
+/// The query itself, of a statement that was sent.
+pub fn as_typed(statement: &str) -> &str {
+    statement.strip_prefix(&declare("")).unwrap_or(statement)
+}
+
+pub fn select_all(table: &TableName) -> String {
+    format!("SELECT *\nFROM {}\nLIMIT 100", quote::table(table))
+}

@@ -1,0 +1,144 @@
+//! Every load that the ledger has, newest first, and among them anyone's failed COPYs.
+
+use jiff::Timestamp;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use super::lengths::LengthChart;
+use super::load_detail::LoadDetail;
+use crate::model::ledger::LoadRecord;
+use crate::model::text::{count, plural};
+use crate::ops::failed_copies::FailedCopy;
+use crate::ops::profile::Against;
+use crate::tui::actions::Action;
+use crate::tui::app::Environment;
+use crate::tui::jobs::{Answer, LOADS_LISTED, Request};
+use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
+
+enum Happening {
+    Load(LoadRecord),
+    Failure(FailedCopy),
+}
+
+#[derive(Default)]
+pub struct HistoryList {
+    happenings: Option<Vec<Happening>>,
+    cursor: Cursor,
+}
+
+impl Happening {
+    fn time(&self) -> &str {
+        match self {
+            Self::Load(load) => &load.committed_at,
+            Self::Failure(copy) => &copy.started_at,
+        }
+    }
+
+    fn row(&self, look: &Look) -> Row {
+        let time: Option<Timestamp> = self.time().parse().ok();
+        let when = time.map(|time| time.strftime("%m-%d %H:%M").to_string()).unwrap_or_default();
+        let row = match self {
+            Self::Load(load) => {
+                let trimmed: u64 = load.trimmed.iter().map(|trim| trim.rows).sum();
+                let [trimmed, rejected] =
+                    [trimmed, load.rows.rejected].map(|rows| if rows > 0 { count(rows) } else { String::new() });
+                let by = load.operator.split('@').next().unwrap_or_default().into();
+                Row::plain(vec![
+                    when,
+                    load.table.clone(),
+                    load.mode.clone(),
+                    count(load.rows.loaded),
+                    trimmed,
+                    rejected,
+                    by,
+                ])
+            }
+            Self::Failure(copy) => {
+                Row::styled(vec![when, copy.table.clone(), "✗ COPY failed".into()], look.theme.danger)
+            }
+        };
+        row.ranked(0, time.map(Timestamp::as_second))
+    }
+}
+
+impl HistoryList {
+    fn selected(&self) -> Option<&Happening> {
+        self.cursor.pick(self.happenings.as_ref()?)
+    }
+}
+
+impl Screen for HistoryList {
+    fn start(&mut self) -> Option<Request> {
+        Some(Request::History)
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        let Answer::History(loads, failures) = answer else { return None };
+        let (failures, caveat) = failures.map(|failures| (failures.list, failures.caveat)).unwrap_or_default();
+        let mut all: Vec<Happening> =
+            loads.into_iter().map(Happening::Load).chain(failures.into_iter().map(Happening::Failure)).collect();
+        all.sort_by(|a, b| b.time().cmp(a.time()));
+        self.happenings = Some(all);
+        caveat.map(Wish::Say)
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        let own: &[Action] = match self.selected() {
+            Some(Happening::Load(_)) => &[Action::Open, Action::Handover, Action::Filter, Action::Copy],
+            Some(Happening::Failure(copy)) if copy.data().is_some() => &[Action::Open],
+            _ => &[],
+        };
+        [own, &[Action::Refresh]].concat()
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        Some(match (action, self.selected()?) {
+            (Action::Open, Happening::Load(load)) => Wish::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?))),
+            (Action::Handover, Happening::Load(load)) => Wish::Run(Request::Handover(load.load_id.parse().ok()?)),
+            (Action::Copy, Happening::Load(load)) => Wish::Copy(load.load_id.clone()),
+            (Action::Open, Happening::Failure(copy)) => {
+                Wish::Push(Box::new(LengthChart::new(copy.data()?, Against::Table(copy.table.parse().ok()?))))
+            }
+            _ => return None,
+        })
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        vec![Pane::List(&mut self.cursor)]
+    }
+
+    fn heading(&self) -> (String, String) {
+        let loads =
+            self.happenings.as_ref().map(|all| all.iter().filter(|one| matches!(one, Happening::Load(_))).count());
+        let summary = loads.map(|loads| {
+            format!("{}{}", if loads == LOADS_LISTED { "the latest " } else { "" }, plural(loads, "load"))
+        });
+        ("What has been loaded, newest first".into(), summary.unwrap_or_default())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.happenings.is_none()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let all = self.happenings.as_deref().unwrap_or_default();
+        let columns = &[
+            Column::Number("when (UTC)", 11),
+            Column::Text("table"),
+            Column::Text("mode"),
+            Column::Number("rows", 0),
+            Column::Number("trims", 0),
+            Column::Number("rejects", 0),
+            Column::Text("by"),
+        ];
+        let empty = "No load has been committed here. The first one starts the ledger.";
+        List { title: "Ledger", columns, length: all.len(), empty }.draw(
+            frame,
+            area,
+            &mut self.cursor,
+            look,
+            |index| all[index].row(look),
+        );
+    }
+}

@@ -1,0 +1,157 @@
+//! What became of one load: who ran it and when, its counts, its objects and its SQL.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+
+use super::WIDE;
+use super::rejects::RejectList;
+use crate::model::ledger::LoadRecord;
+use crate::model::load_id::LoadId;
+use crate::model::text::{count, plural, size};
+use crate::ops::history::Verdict;
+use crate::tui::actions::Action;
+use crate::tui::app::Environment;
+use crate::tui::jobs::{Answer, Request};
+use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
+
+pub struct LoadDetail {
+    id: LoadId,
+    verdict: Option<Verdict>,
+    summary: Pager,
+    objects: Cursor,
+    sql: Pager,
+}
+
+impl LoadDetail {
+    pub fn new(id: LoadId) -> Self {
+        let (summary, objects, sql) = Default::default();
+        Self { id, verdict: None, summary, objects, sql }
+    }
+
+    fn record(&self) -> Option<&LoadRecord> {
+        if let Some(Verdict::Committed(record, _)) = &self.verdict { Some(record) } else { None }
+    }
+}
+
+fn summarise(prose: &mut Prose, load: &LoadRecord, look: &Look) {
+    let theme = look.theme;
+    prose.marked(
+        "✓",
+        &format!("{} at {}, by {} as {}", load.mode, load.committed_at, load.operator, load.database_user),
+        theme.good,
+    );
+    let changed =
+        [(load.rows.updated, "updated"), (load.rows.deleted, "deleted")].into_iter().filter(|(rows, _)| *rows > 0);
+    let changed: String = changed.map(|(rows, word)| format!("; {} {word}", count(rows))).collect();
+    prose.marked("✓", &(load.rows.equation() + &changed), theme.good);
+    load.trimmed.iter().for_each(|trim| prose.marked("!", &trim.sentence(), theme.warning));
+    load.rejects_file
+        .iter()
+        .for_each(|path| prose.marked("!", &format!("What was set aside is in {path}"), theme.warning));
+    prose.marked(" ", &load.command, theme.faint);
+}
+
+impl Screen for LoadDetail {
+    fn start(&mut self) -> Option<Request> {
+        Some(Request::Outcome(self.id.clone()))
+    }
+
+    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+        if let Answer::Outcome(verdict) = answer {
+            self.verdict = Some(verdict);
+        }
+        None
+    }
+
+    fn offers(&self) -> Vec<Action> {
+        let Some(load) = self.record() else { return vec![Action::Back, Action::Refresh] };
+        let rejects = load.rejects_file.as_ref().map(|_| Action::Rejects);
+        let rest = [Action::NextPane, Action::Back, Action::OpenSql, Action::Copy, Action::Refresh];
+        [Action::Handover].into_iter().chain(rejects).chain(rest).collect()
+    }
+
+    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+        Some(match action {
+            Action::Back => Wish::Close,
+            Action::Handover => Wish::Run(Request::Handover(self.id.clone())),
+            Action::Rejects => Wish::Push(Box::new(RejectList::new(self.record()?.rejects_file.clone()?.into()))),
+            Action::OpenSql => Wish::OpenSql(self.record()?.statements.clone()?),
+            Action::Copy if self.sql.place.focused => Wish::Copy(self.record()?.statements.clone()?),
+            Action::Copy => Wish::Copy(self.record()?.command.clone()),
+            _ => return None,
+        })
+    }
+
+    fn panes(&mut self) -> Vec<Pane<'_>> {
+        let shown = if self.record().is_some() { 3 } else { 1 };
+        [Pane::Text(&mut self.summary), Pane::List(&mut self.objects), Pane::Text(&mut self.sql)]
+            .into_iter()
+            .take(shown)
+            .collect()
+    }
+
+    fn heading(&self) -> (String, String) {
+        (format!("Load {}", self.id), self.record().map(|load| plural(load.files, "file")).unwrap_or_default())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.verdict.is_none()
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+        let (theme, mut summary) = (look.theme, Prose::new(area.width - 2));
+        let (load, objects) = match &self.verdict {
+            Some(Verdict::Committed(load, objects)) => (load, objects),
+            Some(Verdict::RolledBack) => {
+                summary.marked(
+                    "✓",
+                    "It did not commit. Its table has none of it, so the load can simply be run again.",
+                    theme.good,
+                );
+                return self.summary.draw(frame, area, "Rolled back", summary, theme);
+            }
+            _ => {
+                summary.marked("?", "It has not committed, but still could: its session is connected, its table is locked, or this is a standby.", theme.warning);
+                summary.marked(" ", &format!("{} asks again.", look.keys.key(Action::Refresh)), theme.faint);
+                return self.summary.draw(frame, area, "Not known yet", summary, theme);
+            }
+        };
+        summarise(&mut summary, load, look);
+        let height = Constraint::Length((summary.height() + 2).min(area.height * 2 / 5));
+        let [top, rest] = Layout::vertical([height, Constraint::Fill(1)]).areas(area);
+        // On a small terminal, the pane with the focus takes most of the room.
+        let most = if self.objects.place.focused { rest.height.saturating_sub(3) } else { rest.height / 2 };
+        let [first, second] = match area.width >= WIDE {
+            true => Layout::horizontal([Constraint::Fill(1); 2]).areas(rest),
+            false => {
+                Layout::vertical([Constraint::Length((objects.len() + 3).min(most.into()) as u16), Constraint::Fill(1)])
+                    .areas(rest)
+            }
+        };
+        self.summary.draw(frame, top, &format!("Committed to {}", load.table), summary, theme);
+        let folder = objects.first().map_or("", |first| {
+            let ends = first.uri.rmatch_indices('/').map(|(slash, _)| &first.uri[..=slash]);
+            ends.into_iter()
+                .find(|folder| objects.iter().all(|object| object.uri.starts_with(folder)))
+                .unwrap_or_default()
+        });
+        let columns = &[Column::Text("object"), Column::Number("rows", 0), Column::Number("size", 0)];
+        let title = crate::model::text::fit_end(folder, usize::from(first.width).saturating_sub(4));
+        List { title: &title, columns, length: objects.len(), empty: "It read no object." }.draw(
+            frame,
+            first,
+            &mut self.objects,
+            look,
+            |index| {
+                let object = &objects[index];
+                Row::plain(vec![object.uri[folder.len()..].into(), count(object.rows), size(object.size)])
+                    .ranked(2, Some(object.size))
+            },
+        );
+        let mut sql = Prose::new(second.width.saturating_sub(2));
+        sql.code(load.statements.as_deref().unwrap_or_default(), Style::new());
+        self.sql.draw(frame, second, "SQL", sql, theme);
+    }
+}

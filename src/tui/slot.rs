@@ -1,0 +1,109 @@
+//! A screen, with what the console keeps for every screen alike: its job, its failure and its focus.
+
+use jiff::Timestamp;
+
+use super::actions::Action;
+use super::dialog::Dialog;
+use super::jobs::{Answer, News, Ticket};
+use super::screen::{Screen, Wish};
+use super::widgets::Pane;
+use crate::model::error::Error;
+use crate::ops::Event;
+
+pub struct Running {
+    pub ticket: Ticket,
+    pub event: Option<Event>,
+    /// When the present kind of event began, for a rate.
+    pub since: Timestamp,
+    pub cancelling: bool,
+}
+
+pub struct Slot {
+    pub screen: Box<dyn Screen>,
+    pub running: Option<Running>,
+    pub failure: Option<Error>,
+    pub needs_start: bool,
+    pub generation: u64,
+}
+
+impl Slot {
+    pub fn new(screen: Box<dyn Screen>) -> Self {
+        Self { screen, running: None, failure: None, needs_start: true, generation: 0 }
+    }
+
+    /// Returns the job that this one takes the place of.
+    pub fn run(&mut self, running: Running) -> Option<Ticket> {
+        (self.failure, self.generation) = (None, self.generation + 1);
+        self.running.replace(running).map(|earlier| earlier.ticket)
+    }
+
+    pub fn hear(&mut self, news: News, now: Timestamp) -> Option<Wish> {
+        match news {
+            News::Event(event) => {
+                let running = self.running.as_mut()?;
+                if !matches!((&running.event, &event), (Some(Event::Progress(_)), Event::Progress(_))) {
+                    running.since = now;
+                }
+                running.event = Some(event);
+            }
+            News::Ended(outcome) => (self.running, self.failure) = (None, outcome.err()),
+            News::Answer(Answer::Done(remark)) => return Some(Wish::Say(remark)),
+            News::Answer(Answer::Handover(markdown)) => {
+                let shown = Dialog::detail("Handover · copied as Markdown", vec![(String::new(), markdown.clone())]);
+                return Some(Wish::All(vec![Wish::Copy(markdown), Wish::Ask(shown)]));
+            }
+            News::Answer(answer) => {
+                // These come by the thousand, and move no row that is there.
+                self.generation += u64::from(!matches!(answer, Answer::Entries(_) | Answer::Totals(_)));
+                return self.screen.answer(answer);
+            }
+        }
+        None
+    }
+
+    /// None while there is nothing to draw. Exactly one has the focus.
+    pub fn panes(&mut self) -> Vec<Pane<'_>> {
+        let mut panes = if self.screen.is_blank() { Vec::new() } else { self.screen.panes() };
+        let focus = panes.iter_mut().position(|pane| pane.place().focused).unwrap_or(0);
+        panes.iter_mut().enumerate().for_each(|(nth, pane)| pane.place().focused = nth == focus);
+        panes
+    }
+
+    pub fn focused(&mut self) -> Option<Pane<'_>> {
+        self.panes().into_iter().find_map(|mut pane| pane.place().focused.then_some(pane))
+    }
+
+    /// `choose` is given the pane that has the focus now.
+    pub fn focus(&mut self, choose: impl FnOnce(usize) -> usize) {
+        let mut panes = self.panes();
+        let chosen = panes.iter_mut().position(|pane| pane.place().focused).map(|now| choose(now) % panes.len());
+        panes.iter_mut().enumerate().for_each(|(nth, pane)| pane.place().focused = Some(nth) == chosen);
+    }
+
+    /// The screen's own actions and its pane's, most useful first. Esc undoes one thing at a time:
+    /// a running job, then a filter, then the screen.
+    pub fn offers(&mut self) -> Vec<Action> {
+        let mut offers = self.screen.offers();
+        if self.screen.editor().is_none() {
+            let refresh = offers.pop_if(|last| *last == Action::Refresh);
+            offers.extend((self.panes().len() > 1 && !offers.contains(&Action::NextPane)).then_some(Action::NextPane));
+            for action in self.focused().map(Pane::offers).unwrap_or_default() {
+                match action {
+                    Action::ClearFilter => offers.insert(offers.len().min(1), action),
+                    _ if offers.contains(&action) => {}
+                    _ => offers.push(action),
+                }
+            }
+            offers.extend(refresh);
+        }
+        let undone =
+            |action: &Action| matches!(action, Action::Back | Action::BackOut | Action::Discard | Action::StopEditing);
+        if self.running.is_some() {
+            offers.retain(|action| !undone(action) && *action != Action::ClearFilter);
+            offers.insert(0, Action::Cancel);
+        } else if offers.contains(&Action::ClearFilter) {
+            offers.retain(|action| !undone(action));
+        }
+        offers
+    }
+}

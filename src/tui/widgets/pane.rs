@@ -1,0 +1,75 @@
+//! The parts of a screen that scroll. The console moves, filters, sorts and clicks them all alike.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use super::{Cursor, Grid, Pager, panel};
+use crate::tui::actions::{Action, Motion};
+use crate::tui::theme::Theme;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Place {
+    /// Where it was last drawn, for the mouse.
+    pub area: Rect,
+    pub focused: bool,
+}
+
+impl Place {
+    pub fn panel(&mut self, frame: &mut Frame, area: Rect, title: &str, theme: &Theme) -> Rect {
+        self.area = area;
+        panel(frame, area, title, self.focused, theme)
+    }
+}
+
+pub enum Pane<'a> {
+    List(&'a mut Cursor),
+    Grid(&'a mut Grid),
+    Text(&'a mut Pager),
+}
+
+impl<'a> Pane<'a> {
+    pub fn place(&mut self) -> &mut Place {
+        match self {
+            Self::List(cursor) => &mut cursor.place,
+            Self::Grid(grid) => &mut grid.cursor.place,
+            Self::Text(pager) => &mut pager.place,
+        }
+    }
+
+    pub fn cursor(self) -> Option<&'a mut Cursor> {
+        match self {
+            Self::List(cursor) | Self::Grid(Grid { cursor, .. }) => Some(cursor),
+            Self::Text(_) => None,
+        }
+    }
+
+    pub fn go(self, motion: Motion) {
+        match self {
+            Self::List(cursor) => cursor.go(motion),
+            Self::Grid(grid) => grid.go(motion),
+            Self::Text(pager) => pager.scroll(motion),
+        }
+    }
+
+    pub fn sort(self) {
+        match self {
+            Self::List(cursor) => cursor.sort_by_next(),
+            Self::Grid(grid) => grid.sort_by_leftmost(),
+            Self::Text(_) => {}
+        }
+    }
+
+    pub fn offers(self) -> Vec<Action> {
+        let Some(cursor) = self.cursor() else { return Vec::new() };
+        let has_row = !cursor.selected.is_empty();
+        let offers = [
+            (Action::ClearFilter, !cursor.filter.is_empty()),
+            (Action::Filter, has_row || !cursor.filter.is_empty()),
+            (Action::Reverse, cursor.order.is_some()),
+            (Action::Detail, has_row),
+            (Action::Sort, has_row && !cursor.columns.is_empty()),
+            (Action::Copy, has_row),
+        ];
+        offers.into_iter().filter_map(|(action, applies)| applies.then_some(action)).collect()
+    }
+}
