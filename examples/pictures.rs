@@ -4,6 +4,7 @@
 use std::fmt::Write as _;
 use std::io::{Read, Write};
 use std::num::NonZero;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -88,26 +89,24 @@ fn picture(screen: &Screen) -> String {
                     CELL.1
                 );
             }
-            let (mut places, mut text) = (Vec::new(), String::new());
+            // Each word is placed by itself, so that a font of another width cannot drift along the line.
+            let mut words: Vec<(Range<u16>, String)> = Vec::new();
             for (column, c) in run.iter().filter_map(|(column, cell)| Some((*column, cell.contents().chars().next()?)))
             {
-                match shape(c, (left(column), y), &ink) {
-                    Some(shape) => svg += &shape,
-                    None if c == ' ' => {}
-                    None => {
-                        places.push(left(column).to_string());
-                        text += &c.to_string().replace('&', "&amp;").replace('<', "&lt;");
+                match (shape(c, (left(column), y), &ink), words.last_mut()) {
+                    (Some(shape), _) => svg += &shape,
+                    _ if c == ' ' => {}
+                    (None, Some((columns, word))) if columns.end == column => {
+                        columns.end += 1;
+                        word.push(c);
                     }
+                    _ => words.push((column..column + 1, c.into())),
                 }
             }
-            if !text.is_empty() {
-                let weight = if bold { r#" font-weight="bold""# } else { "" };
-                _ = write!(
-                    svg,
-                    r#"<text x="{}" y="{}" fill="{ink}"{weight}>{text}</text>"#,
-                    places.join(" "),
-                    y + 14.0
-                );
+            let weight = if bold { r#" font-weight="bold""# } else { "" };
+            for (columns, word) in words {
+                let (x, word) = (left(columns.start), word.replace('&', "&amp;").replace('<', "&lt;"));
+                _ = write!(svg, r#"<text x="{x}" y="{}" fill="{ink}"{weight}>{word}</text>"#, y + 14.0);
             }
         }
         svg.push('\n');

@@ -83,7 +83,7 @@ impl DataFile {
         }
     }
 
-    fn parquet(&self) -> Option<&ParquetFile> {
+    pub fn parquet(&self) -> Option<&ParquetFile> {
         if let Self::Parquet(file) = self { Some(file) } else { None }
     }
 

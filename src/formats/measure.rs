@@ -3,13 +3,45 @@
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
+use serde::{Deserialize, Serialize};
 
 use super::value::Value;
-use crate::model::lengths::{Lengths, Unit};
+use crate::model::lengths::{Lengths, Longest, Unit};
 use crate::model::object::Place;
 use crate::model::source_type::SourceType;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// What there is to say of one value.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Measured {
+    pub bytes: u64,
+    pub chars: u64,
+    not_utf8: bool,
+    has_nul: bool,
+}
+
+impl Measured {
+    pub fn of(value: &[u8]) -> Self {
+        Self { has_nul: value.contains(&0), ..Self::without_nul(value) }
+    }
+
+    pub fn ascii(length: usize) -> Self {
+        Self { bytes: length as u64, chars: length as u64, ..Self::default() }
+    }
+
+    /// For a caller that looks for NULs in many values at once.
+    pub fn without_nul(value: &[u8]) -> Self {
+        let (chars, not_utf8) = if value.is_ascii() {
+            (value.len(), false)
+        } else if let Ok(text) = simdutf8::basic::from_utf8(value) {
+            (text.chars().count(), false)
+        } else {
+            (String::from_utf8_lossy(value).chars().count(), true)
+        };
+        Self { chars: chars as u64, not_utf8, ..Self::ascii(value.len()) }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TextLengths {
     bytes: Lengths,
     chars: Lengths,
@@ -25,6 +57,17 @@ impl TextLengths {
             Unit::Bytes => &self.bytes,
             Unit::Chars => &self.chars,
         }
+    }
+
+    pub fn values(&self) -> u64 {
+        self.bytes.values()
+    }
+
+    /// Only the counts.
+    pub fn without_values(&self) -> Self {
+        let mut counts = self.clone();
+        (counts.bytes.longest, counts.chars.longest) = (Longest::default(), Longest::default());
+        counts
     }
 
     pub fn merge(&mut self, later: Self) {
@@ -55,16 +98,37 @@ impl TextLengths {
     }
 
     fn record(&mut self, value: &[u8], place: Place) {
-        let chars = if value.is_ascii() {
-            value.len()
-        } else if let Ok(text) = str::from_utf8(value) {
-            text.chars().count()
-        } else {
-            self.not_utf8 += 1;
-            String::from_utf8_lossy(value).chars().count()
-        };
-        self.with_nul += u64::from(value.contains(&0));
-        self.bytes.record(value.len() as u64, place, value);
-        self.chars.record(chars as u64, place, value);
+        let measured = Measured::of(value);
+        self.count(measured, 1);
+        self.offer(measured, || place, value);
+    }
+
+    #[inline]
+    pub fn count(&mut self, value: Measured, times: u64) {
+        self.bytes.add(value.bytes, times);
+        self.chars.add(value.chars, times);
+        self.not_utf8 += times * u64::from(value.not_utf8);
+        self.with_nul += times * u64::from(value.has_nul);
+    }
+
+    /// A value of fewer bytes is among the longest in neither unit.
+    pub fn bar(&self) -> u64 {
+        self.bytes.longest.bar().min(self.chars.longest.bar())
+    }
+
+    pub fn admits(&self, value: Measured) -> bool {
+        value.bytes >= self.bytes.longest.bar() || value.chars >= self.chars.longest.bar()
+    }
+
+    /// Returns whether the value is among the longest so far.
+    #[inline]
+    pub fn offer(&mut self, measured: Measured, place: impl FnOnce() -> Place, value: &[u8]) -> bool {
+        let admitted = self.admits(measured);
+        if admitted {
+            let place = place();
+            self.bytes.longest.offer(measured.bytes, place, value);
+            self.chars.longest.offer(measured.chars, place, value);
+        }
+        admitted
     }
 }

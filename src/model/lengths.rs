@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::mode::Choice;
 use super::object::Place;
@@ -80,12 +80,14 @@ pub struct LongValue {
 pub struct Longest(Vec<LongValue>);
 
 impl Longest {
-    const VALUES: usize = 10;
+    pub const VALUES: usize = 10;
     /// Enough to show the cut at the widest limit that a warehouse commonly has.
     const BYTES: usize = 66_000;
 
-    fn admits(&self, length: u64) -> bool {
-        self.0.get(Self::VALUES - 1).is_none_or(|shortest| length > shortest.length)
+    /// The least length that would be kept.
+    #[inline]
+    pub fn bar(&self) -> u64 {
+        self.0.get(Self::VALUES - 1).map_or(0, |shortest| shortest.length + 1)
     }
 
     fn insert(&mut self, value: LongValue) {
@@ -95,7 +97,7 @@ impl Longest {
     }
 
     pub fn offer(&mut self, length: u64, place: Place, value: &[u8]) {
-        if self.admits(length) {
+        if length >= self.bar() {
             let text = String::from_utf8_lossy(&value[..value.len().min(Self::BYTES)]).into();
             self.insert(LongValue { length, place, text });
         }
@@ -128,10 +130,12 @@ impl Bucket {
 }
 
 /// An exact count of each length, so that any limit can be applied after the data has been read.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lengths {
     short: Vec<u64>,
     long: BTreeMap<u64, u64>,
+    /// Values are never stored.
+    #[serde(skip)]
     pub longest: Longest,
 }
 
@@ -139,12 +143,8 @@ impl Lengths {
     /// Lengths below this are counted by index, which is the hot path.
     const SHORT: u64 = 2_048;
 
-    pub fn record(&mut self, length: u64, place: Place, value: &[u8]) {
-        self.add(length, 1);
-        self.longest.offer(length, place, value);
-    }
-
-    fn add(&mut self, length: u64, count: u64) {
+    #[inline]
+    pub fn add(&mut self, length: u64, count: u64) {
         if length >= Self::SHORT {
             *self.long.entry(length).or_default() += count;
             return;
@@ -156,8 +156,13 @@ impl Lengths {
         self.short[index] += count;
     }
 
-    fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
-        let short = (0..).zip(self.short.iter().copied()).filter(|&(_, count)| count > 0);
+    fn counts(&self) -> impl DoubleEndedIterator<Item = (u64, u64)> {
+        let short = self
+            .short
+            .iter()
+            .enumerate()
+            .map(|(length, &count)| (length as u64, count))
+            .filter(|&(_, count)| count > 0);
         short.chain(self.long.iter().map(|(&length, &count)| (length, count)))
     }
 
@@ -166,8 +171,17 @@ impl Lengths {
         self.longest.merge(later.longest);
     }
 
+    /// Each value's length, from the longest down.
+    pub fn descending(&self) -> impl Iterator<Item = u64> {
+        self.counts().rev().flat_map(|(length, count)| std::iter::repeat_n(length, count as usize))
+    }
+
     pub fn max(&self) -> u64 {
-        self.longest.length()
+        self.descending().next().unwrap_or(0)
+    }
+
+    pub fn values(&self) -> u64 {
+        self.counts().map(|(_, count)| count).sum()
     }
 
     pub fn total(&self) -> u64 {
@@ -180,7 +194,7 @@ impl Lengths {
 
     /// At most `most` buckets (two at the least) covering every length. None straddles `limit`.
     pub fn histogram(&self, limit: Option<u32>, most: usize) -> Vec<Bucket> {
-        if self.longest.values().is_empty() {
+        if self.values() == 0 {
             return Vec::new();
         }
         let (max, most) = (self.max(), most.max(2) as u64);
@@ -243,7 +257,7 @@ mod tests {
             values in prop::collection::vec(0u64..5_000, 1..60), limit in 1u32..6_000, most in 0usize..30,
         ) {
             let mut lengths = Lengths::default();
-            values.iter().for_each(|&length| lengths.record(length, Place::default(), b""));
+            values.iter().for_each(|&length| lengths.add(length, 1));
             let buckets = lengths.histogram(Some(limit), most);
             prop_assert!(buckets.len() <= most.max(2));
             prop_assert!(buckets.iter().any(|bucket| bucket.to == u64::from(limit)));

@@ -258,7 +258,7 @@ async fn waiting_files(
         objects: affordable(waiting),
         limits: Some(Limits::of(table)),
     };
-    let profile = measure(subject, job, |_| {}).await?;
+    let profile = measure(subject, job).await?;
     let measured = if profile.files < profile.files_listed {
         format!("; {} measured", count(profile.files))
     } else {

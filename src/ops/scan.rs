@@ -8,17 +8,20 @@ use std::sync::Arc;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Job;
 use super::open::Opener;
-use crate::formats::file::{Appetite, Batch, DataFile, Fetch};
+use crate::formats::file::{Appetite, BATCH_ROWS, Batch, DataFile, Fetch};
+use crate::formats::measure::TextLengths;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::object::{Object, Place};
 
-const FOOTERS_AHEAD: usize = 16;
+const FOOTERS_AHEAD: usize = 32;
+/// This many small parts take the place of one large one. Their time goes on waiting, and they hold little.
+const SMALL_PER_LARGE: u32 = 8;
 /// How many results a worker may have waiting before it has to stop.
 const RESULTS_AHEAD: usize = 4;
 /// A worker that only counts reports this often: seldom enough to run ahead, often enough to draw.
@@ -50,6 +53,16 @@ impl Part {
         (u128::from(self.file.object().size) * u128::from(rows) / u128::from(self.file_rows.max(1))) as u64
     }
 
+    fn is_small(&self) -> bool {
+        self.rows <= 2 * BATCH_ROWS as u64 && self.bytes_of(self.rows) <= 1 << 20
+    }
+
+    /// Measures those of `columns` that can be measured without being decoded.
+    pub fn walk(&self, columns: &[usize]) -> Result<Vec<(usize, TextLengths)>> {
+        let file = self.file.parquet().filter(|_| !columns.is_empty());
+        file.map_or(Ok(Vec::new()), |file| file.walk(self.fetch.clone(), self.group, columns, self.first))
+    }
+
     pub fn read(&self, columns: &[usize], mut each: impl FnMut(&Batch, Place) -> Result<()>) -> Result<()> {
         if self.rows() == 0 {
             return Ok(());
@@ -68,8 +81,8 @@ impl Part {
 
 pub type Emit<'a, T> = &'a dyn Fn(T) -> Result<()>;
 
-/// A worker's object, its results, and its own end, which tells "finished" from "died".
-type Worker<T> = (usize, mpsc::Receiver<T>, oneshot::Receiver<Result<()>>);
+/// A worker's object, its results, its own end, which tells "finished" from "died", and its room.
+type Worker<T> = (usize, mpsc::Receiver<T>, oneshot::Receiver<Result<()>>, Option<OwnedSemaphorePermit>);
 
 /// Runs `work` on every part of `objects`, which are given with their indices. Dropping the stream
 /// stops the workers.
@@ -92,7 +105,8 @@ pub fn scan_each<T: Send + 'static>(
     let (opener, work, cancel) = (opener.clone(), Arc::new(work), job.cancel.child_token());
     let job = Job { cancel: cancel.clone(), ..job.clone() };
     let stop_on_drop = cancel.clone().drop_guard();
-    let (queue, started) = mpsc::channel::<Worker<T>>(workers() - 1);
+    let most = workers() * SMALL_PER_LARGE as usize;
+    let ((queue, started), room) = (mpsc::channel::<Worker<T>>(most), Arc::new(Semaphore::new(most)));
     let dispatcher = tokio::spawn(async move {
         let opening = stream::iter(objects).map(|(index, object)| {
             let (opener, job) = (opener.clone(), job.clone());
@@ -109,7 +123,7 @@ pub fn scan_each<T: Send + 'static>(
                 Err(failure) => {
                     let (end, worker) = oneshot::channel();
                     _ = end.send(Err(failure));
-                    queue.send((object, mpsc::channel(1).1, worker)).await.map_err(|_| Error::interrupted())?;
+                    queue.send((object, mpsc::channel(1).1, worker, None)).await.map_err(|_| Error::interrupted())?;
                     continue;
                 }
             };
@@ -129,6 +143,8 @@ pub fn scan_each<T: Send + 'static>(
                     cancel: cancel.clone(),
                 };
                 first.row += part.rows();
+                let room = room.clone().acquire_many_owned(if part.is_small() { 1 } else { SMALL_PER_LARGE });
+                let room = room.await.map_err(Error::internal)?;
                 let ((results, receiver), work) = (mpsc::channel(RESULTS_AHEAD), work.clone());
                 let (end, worker) = oneshot::channel();
                 // A thread of its own gives its buffers back when it ends. In the runtime's pool, each of
@@ -137,7 +153,7 @@ pub fn scan_each<T: Send + 'static>(
                     end.send(work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted())))
                 };
                 std::thread::Builder::new().spawn(working).map_err(Error::internal)?;
-                slot.send((object, receiver, worker));
+                slot.send((object, receiver, worker, Some(room)));
             }
         }
         Ok(())
@@ -156,9 +172,9 @@ struct Collector<T> {
 impl<T> Collector<T> {
     async fn next(mut self) -> Result<Option<((usize, Result<T>), Self)>> {
         loop {
-            if let Some((object, mut results, worker)) = self.current.take() {
+            if let Some((object, mut results, worker, room)) = self.current.take() {
                 if let Some(result) = results.recv().await {
-                    self.current = Some((object, results, worker));
+                    self.current = Some((object, results, worker, room));
                     return Ok(Some(((object, Ok(result)), self)));
                 }
                 match worker.await.map_err(Error::internal)? {

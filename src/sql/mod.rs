@@ -56,6 +56,11 @@ pub trait Syntax {
 
     fn now(&self) -> &'static str;
 
+    /// Settings, for one transaction, under which IDs are gathered into words faster than they are sorted.
+    fn gathering(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Facts that a load relies on, to be tried on the temporary table `table`.
     fn probes(&self, table: &str) -> Vec<Probe>;
 }

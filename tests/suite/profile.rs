@@ -73,6 +73,31 @@ fn only_the_bytes_that_are_needed_are_fetched() {
     let proxy = Proxy::new(&setting("DUNNAGE_TEST_S3_PORT"), None);
     world.set("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{}", proxy.port));
     assert_eq!(world.run("profile @big --json").exits(0).json()["rows"], rows);
-    Terminal::open(&world, "@big").see("0      first");
+    Terminal::open(&world, "@big").see("▶ 0       first");
     assert!(proxy.downloaded() < size / 10, "{} of {size} bytes were fetched", proxy.downloaded());
+}
+
+#[test]
+fn a_repeat_gives_the_same_profile_from_fewer_bytes_and_the_cache_holds_no_value() {
+    let mut world = World::new("");
+    let file = |part: usize| {
+        let value = |row: usize| format!("secret-{part}-{row:06}-{}", "é".repeat(row % 7 + part));
+        parquet([("note", texts((0..20_000).map(value)))])
+    };
+    (0..6).for_each(|part| world.put(&format!("in/{part}"), file(part)));
+    let proxy = Proxy::new(&setting("DUNNAGE_TEST_S3_PORT"), None);
+    world.set("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{}", proxy.port));
+    let measure = |flags: &str| {
+        let (before, run) = (proxy.downloaded(), world.run(&format!("profile @in/ --json {flags}")));
+        (run.exits(0).json(), proxy.downloaded() - before)
+    };
+    let [first, repeat, uncached] = ["", "", "--no-cache"].map(measure);
+    assert_eq!((&repeat.0, &uncached.0), (&first.0, &first.0));
+    assert!(repeat.1 < first.1 / 2 && uncached.1 > first.1 * 9 / 10, "{:?}", [first.1, repeat.1, uncached.1]);
+    let cached: Vec<_> = walkdir::WalkDir::new(world.path("")).into_iter().flatten().filter(|found| found.file_type().is_file()).collect();
+    assert_eq!(cached.len(), 1);
+    assert!(!std::fs::read_to_string(cached[0].path()).unwrap().contains("secret"));
+
+    world.put("in/2", file(9));
+    assert_eq!(measure("").0, measure("--no-cache").0);
 }

@@ -4,8 +4,10 @@ use arrow_array::cast::AsArray;
 use jiff::tz::TimeZone;
 use std::borrow::Cow;
 
-use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, StringArray, UInt32Array};
+use arrow_buffer::OffsetBuffer;
 use arrow_select::take::take;
+use std::sync::Arc;
 
 use super::convert::{Loss, convert};
 use super::{Cut, Policy, build};
@@ -100,7 +102,33 @@ impl<'a> Target<'a> {
         if unquestionable && build::is_already(array, self.ty) {
             return Converted { array: array.clone(), remarks: Vec::new() };
         }
-        self.convert_all((0..array.len()).map(|row| self.read(array, ty, row)))
+        let is_prose = matches!((ty, self.ty), (SourceType::Text, ColumnType::Varchar(_)));
+        let at_once =
+            array.as_binary_view_opt().filter(|_| unquestionable && is_prose).and_then(|text| self.convert_prose(text));
+        at_once.unwrap_or_else(|| self.convert_all((0..array.len()).map(|row| self.read(array, ty, row))))
+    }
+
+    /// Checks a batch's text as a whole, and looks singly only at what may be too long. `None` if any
+    /// value is at fault, for the careful way to say which.
+    fn convert_prose<'v>(&self, text: &'v BinaryViewArray) -> Option<Converted<'v>> {
+        let limit = self.ty.limit().map_or(usize::MAX, |limit| limit as usize);
+        let (mut bytes, mut remarks) = (Vec::with_capacity(text.len() * 16), Vec::new());
+        let mut ends: Vec<i32> = Vec::with_capacity(text.len() + 1);
+        ends.push(0);
+        for (row, value) in text.iter().enumerate() {
+            match value.unwrap_or_default() {
+                value if value.len() <= limit => bytes.extend_from_slice(value),
+                value => {
+                    let value = Value::text(str::from_utf8(value).ok()?);
+                    let value = self.convert_one(&value, &mut |remark| remarks.push((row, remark))).ok()?;
+                    bytes.extend_from_slice(value.to_text()?.as_bytes());
+                }
+            }
+            ends.push(bytes.len().try_into().ok()?);
+        }
+        memchr::memchr(0, &bytes).is_none().then_some(())?;
+        let array = StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), text.nulls().cloned()).ok()?;
+        Some(Converted { array: Arc::new(array), remarks })
     }
 
     fn read<'v>(&self, array: &'v ArrayRef, ty: &'v SourceType, row: usize) -> Value<'v> {

@@ -2,7 +2,9 @@
 
 mod contain;
 mod footer;
+mod runs;
 mod schema;
+mod walk;
 mod windows;
 mod write;
 
@@ -18,14 +20,19 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader
 use parquet::basic::{Compression, Encoding};
 
 use self::contain::contain;
+use self::walk::Walk;
 use self::windows::Windows;
 use crate::formats::file::{Appetite, BATCH_BYTES, BATCH_ROWS, Fetch};
+use crate::formats::measure::TextLengths;
 use crate::formats::time::NANOS_PER_DAY;
 use crate::formats::value::nanos;
 use crate::model::error::{Error, Result};
 use crate::model::ids::IdRange;
-use crate::model::object::Object;
+use crate::model::object::{Object, Place};
 use crate::model::source_type::SourceColumn;
+use parquet::basic::Type;
+use parquet::file::serialized_reader::SerializedPageReader;
+use std::sync::Arc;
 
 pub use contain::is_contained;
 pub use footer::{footer_range, is_parquet, tail_range};
@@ -121,6 +128,55 @@ impl ParquetFile {
         }
     }
 
+    fn windows(
+        &self,
+        fetch: Fetch,
+        group: usize,
+        wanted: impl Fn(usize) -> bool,
+        appetite: Appetite,
+    ) -> Result<Windows> {
+        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        let chunks = contain(|| {
+            let wanted = chunks.filter(|(leaf, _)| wanted(*leaf)).map(|(_, chunk)| chunk.byte_range());
+            Ok::<Vec<Range<u64>>, Error>(wanted.map(|(start, length)| start..start.saturating_add(length)).collect())
+        });
+        Windows::open(self, fetch, chunks.map_err(|cause| damaged(&self.object, cause))?, appetite)
+    }
+
+    /// Measures those of `columns` whose pages can be walked, in a row group that begins at `first`.
+    pub fn walk(
+        &self,
+        fetch: Fetch,
+        group: usize,
+        columns: &[usize],
+        first: Place,
+    ) -> Result<Vec<(usize, TextLengths)>> {
+        let (rows, chunks) = (self.row_groups[group].rows, self.metadata.metadata().row_group(group).columns());
+        let walkable = |&column: &usize| {
+            let (leaf, _) = self.leaf(column).filter(|(_, flat)| *flat)?;
+            let is_delta =
+                |encoding| matches!(encoding, Encoding::DELTA_LENGTH_BYTE_ARRAY | Encoding::DELTA_BYTE_ARRAY);
+            let is_text = self.metadata.schema().field(column).data_type() == &DataType::BinaryView
+                && chunks.get(leaf)?.column_type() == Type::BYTE_ARRAY;
+            (rows > 0 && is_text && !chunks[leaf].encodings().any(is_delta)).then_some((column, leaf))
+        };
+        let leaves: Vec<(usize, usize)> = columns.iter().filter_map(walkable).collect();
+        let is_wanted = |leaf: usize| leaves.iter().any(|(_, wanted)| *wanted == leaf);
+        let windows = Arc::new(self.windows(fetch, group, is_wanted, Appetite::Whole)?);
+        let mut walked = Vec::new();
+        for (column, leaf) in leaves {
+            let mut walk = Walk::new(first, rows, chunks[leaf].column_descr().max_def_level() > 0);
+            let lengths = contain(|| {
+                let pages = SerializedPageReader::new(windows.clone(), &chunks[leaf], rows as usize, None).ok();
+                let outcome = pages.and_then(|mut pages| pages.try_for_each(|page| walk.page(&page.ok()?)));
+                Ok::<Option<TextLengths>, Error>(outcome.and_then(|()| walk.finish()))
+            });
+            windows.failure().map_or(Ok(()), Err)?;
+            walked.extend(lengths.ok().flatten().map(|lengths| (column, lengths)));
+        }
+        Ok(walked)
+    }
+
     /// Decodes some `columns` (in ascending order) of one row group, until `each` returns false.
     /// Memory is bounded by the size of a page, however large the row group is.
     pub fn read(
@@ -136,12 +192,7 @@ impl ParquetFile {
             return Ok(());
         }
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
-        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
-        let chunks = contain(|| {
-            let wanted = chunks.filter(|(leaf, _)| mask.leaf_included(*leaf)).map(|(_, chunk)| chunk.byte_range());
-            Ok::<Vec<Range<u64>>, Error>(wanted.map(|(start, length)| start..start.saturating_add(length)).collect())
-        });
-        let windows = Windows::open(self, fetch, chunks.map_err(|cause| damaged(&self.object, cause))?, appetite)?;
+        let windows = self.windows(fetch, group, |leaf| mask.leaf_included(leaf), appetite)?;
         // A failed fetch comes back through the decoder, which knows nothing of its kind.
         let failure = |cause: String| {
             windows

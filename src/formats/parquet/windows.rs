@@ -92,8 +92,14 @@ impl Windows {
             let missing = from..end.max(from + self.0.window_size).min(window.chunk.end);
             let fetched = (self.0.fetch)(&[missing])
                 .map_err(|failure| io::Error::other(self.0.failure.get_or_init(|| failure).clone()))?;
-            bytes = [bytes].into_iter().chain(fetched).collect::<Vec<Bytes>>().concat().into();
-            (window.start, window.bytes) = (start, bytes.clone());
+            (window.start, window.bytes) = (from, fetched.into_iter().next().unwrap_or_default());
+            // Only a page that lies across two windows is copied.
+            let lacking = (length as usize - bytes.len()).min(window.bytes.len());
+            bytes = if bytes.is_empty() {
+                window.bytes.clone()
+            } else {
+                [&bytes[..], &window.bytes[..lacking]].concat().into()
+            };
         }
         Ok(bytes)
     }

@@ -23,7 +23,7 @@ const NARROWEST: u64 = 16;
 
 pub async fn profile(opener: &Opener, source: &Location, objects: &[Object], job: &Job) -> Result<Profile> {
     let (source, opener, files_listed) = (source.clone(), opener.clone(), objects.len());
-    measure(Subject { source, opener, objects: objects.to_vec(), files_listed, limits: None }, job, |_| {}).await
+    measure(Subject { source, opener, objects: objects.to_vec(), files_listed, limits: None }, job).await
 }
 
 pub async fn measured(

@@ -4,6 +4,7 @@
 //! it lacks, and the lake which of these it has.
 
 mod accept;
+mod holes;
 mod lake;
 mod report;
 mod table;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 pub use accept::rule;
 pub use report::Gaps;
 
+use self::holes::Holes;
 use self::lake::LakeSearch;
 use super::tables::{Description, describe_in};
 use super::{Context, Job};
@@ -158,18 +160,36 @@ pub(super) async fn survey(
     // Sessions are short, so that none sits idle while files are read.
     job.doing(format!("Reading the IDs of {}", table.name()));
     let ranges_suffice = !search.ranges.is_empty() && search.window.is_open();
-    let mut bounds = Bounds::new();
-    if !ranges_suffice || !sequence.by.is_empty() {
-        bounds = table::bounds(&context.connect(Purpose::Read, job).await?, table, &sequence, search.window).await?;
-    }
-    if let Some(lake) = lake.as_mut().filter(|_| !ranges_suffice) {
-        lake.widen(&mut bounds, job).await?;
-    }
-    let expected = expected(&bounds, search, &sequence);
-
-    job.doing(format!("Reading the IDs of {}", table.name()));
-    let session = context.connect(Purpose::Read, job).await?;
-    let missing = table::missing(&session, table, &sequence, &expected, &mut gaps).await?;
+    let connect = || context.connect(Purpose::Read, job);
+    let (missing, session) = if search.ranges.is_empty() && search.window.is_open() {
+        // One pass finds the holes and the bounds.
+        let session = connect().await?;
+        let holes = Holes::find(&session, (table, &sequence), None, &mut gaps).await?;
+        let (mut bounds, mut session) = (holes.seen.clone(), Some(session));
+        if let Some(lake) = &mut lake {
+            session = None;
+            lake.widen(&mut bounds, job).await?;
+        }
+        (holes.finish(&expected(&bounds, search, &sequence)), session)
+    } else {
+        let mut bounds = Bounds::new();
+        if !ranges_suffice || !sequence.by.is_empty() {
+            bounds = table::bounds(&connect().await?, table, &sequence, search.window).await?;
+        }
+        if let Some(lake) = lake.as_mut().filter(|_| !ranges_suffice) {
+            lake.widen(&mut bounds, job).await?;
+        }
+        job.doing(format!("Reading the IDs of {}", table.name()));
+        let (expected, session) = (expected(&bounds, search, &sequence), connect().await?);
+        (
+            Holes::find(&session, (table, &sequence), Some(expected.clone()), &mut gaps).await?.finish(&expected),
+            Some(session),
+        )
+    };
+    let session = match session {
+        Some(session) => session,
+        None => connect().await?,
+    };
     let accepted = accepted(context, &session, described, &sequence, &mut gaps.findings).await?;
     drop(session);
 

@@ -54,6 +54,11 @@ impl Syntax for Postgres {
         "clock_timestamp()"
     }
 
+    /// The planner takes every word for a group of one row, and would sort the table after all.
+    fn gathering(&self) -> Option<&'static str> {
+        Some("SET LOCAL work_mem = '64MB'; SET LOCAL enable_sort = off; SET LOCAL jit = off")
+    }
+
     fn probes(&self, table: &str) -> Vec<Probe> {
         common_probes(self, table)
     }

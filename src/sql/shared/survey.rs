@@ -8,6 +8,7 @@ use crate::model::ids::IdRange;
 use crate::model::periods::Every;
 use crate::model::sequence::{Sequence, Stream};
 use crate::model::table::Table;
+use crate::model::types::ColumnType;
 use crate::model::window::Window;
 use crate::sql::Syntax;
 
@@ -45,6 +46,26 @@ fn names(table: &Table, columns: &[usize]) -> impl Iterator<Item = String> {
     columns.iter().map(|&index| name(table, index))
 }
 
+/// `None` for every row that has an ID.
+type Scopes<'a> = Option<&'a [(&'a Stream, IdRange)]>;
+
+fn within(syntax: &(impl Syntax + ?Sized), table: &Table, sequence: &Sequence, scopes: Scopes) -> String {
+    let id = name(table, sequence.id);
+    let Some(scopes) = scopes else { return format!("{id} IS NOT NULL") };
+    let between = |IdRange { first, last }: IdRange| format!("{id} BETWEEN {first} AND {last}");
+    let scope = |&(stream, ids): &(&Stream, IdRange)| {
+        let equal = names(table, &sequence.by).zip(&stream.0).map(|(column, value)| match value {
+            Some(value) => format!("{column} = {} AND ", syntax.literal(value)),
+            None => format!("{column} IS NULL AND "),
+        });
+        equal.collect::<String>() + &between(ids)
+    };
+    match scopes.iter().map(|(_, ids)| *ids).reduce(IdRange::hull) {
+        Some(hull) if scopes.len() > MOST_SCOPES => between(hull),
+        _ => scopes.iter().map(scope).collect::<Vec<String>>().join(" OR "),
+    }
+}
+
 impl<S: Syntax> SurveySql for S {}
 
 /// Where a query has streams or groups, their values are its last columns.
@@ -63,20 +84,9 @@ pub trait SurveySql: Syntax {
 
     /// Stream by stream and in order, each ID that does not follow its predecessor by one: the
     /// predecessor (NULL for the first) and the ID. A stream's last row holds its highest ID and NULL.
-    fn breaks(&self, table: &Table, sequence: &Sequence, scopes: &[(&Stream, IdRange)]) -> String {
+    fn breaks(&self, table: &Table, sequence: &Sequence, scopes: Scopes) -> String {
         let (from, id) = (quote::table(table.name()), name(table, sequence.id));
-        let between = |IdRange { first, last }: IdRange| format!("{id} BETWEEN {first} AND {last}");
-        let scope = |&(stream, ids): &(&Stream, IdRange)| {
-            let equal = names(table, &sequence.by).zip(&stream.0).map(|(column, value)| match value {
-                Some(value) => format!("{column} = {} AND ", self.literal(value)),
-                None => format!("{column} IS NULL AND "),
-            });
-            equal.collect::<String>() + &between(ids)
-        };
-        let filter = match scopes.iter().map(|(_, ids)| *ids).reduce(IdRange::hull) {
-            Some(hull) if scopes.len() > MOST_SCOPES => between(hull),
-            _ => scopes.iter().map(scope).collect::<Vec<String>>().join(" OR "),
-        };
+        let filter = within(self, table, sequence, scopes);
         let by = list(names(table, &sequence.by));
         let (partition, carried) =
             if by.is_empty() { Default::default() } else { (format!("PARTITION BY {by} "), format!(", {by}")) };
@@ -92,6 +102,35 @@ UNION ALL SELECT max({id}), NULL{streams} FROM {from} WHERE {filter}{}
 ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
             group_by(names(table, &sequence.by))
         )
+    }
+
+    /// Where the engine can, a faster way to the same holes, which sorts a 64th as much. IDs are gathered
+    /// into words of 64 bits. For each word that is a stream's first or last, or is not whole, or does not
+    /// follow a whole one: its number, its bits, its rows, and the number and bits of the word before.
+    fn id_words(&self, table: &Table, sequence: &Sequence, scopes: Scopes) -> Option<String> {
+        let is_binary =
+            matches!(table.columns[sequence.id].ty, ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt);
+        let (settings, id) = (self.gathering().filter(|_| is_binary)?, name(table, sequence.id));
+        let by = list(names(table, &sequence.by));
+        let (partition, carried) =
+            if by.is_empty() { Default::default() } else { (format!("PARTITION BY {by} "), format!(", {by}")) };
+        Some(format!(
+            "{settings};
+SELECT dunnage_word, dunnage_bits, dunnage_rows, dunnage_earlier_word, dunnage_earlier_bits{}
+FROM (SELECT *, lag(dunnage_word) OVER stream AS dunnage_earlier_word, lag(dunnage_bits) OVER stream AS dunnage_earlier_bits,
+             lead(dunnage_word) OVER stream AS dunnage_later_word
+      FROM (SELECT {id}::bigint >> 6 AS dunnage_word, bit_or(1::bigint << ({id} & 63)::integer) AS dunnage_bits,
+                   count(*) AS dunnage_rows{carried}
+            FROM {} WHERE {} GROUP BY 1{carried}) words
+      WINDOW stream AS ({partition}ORDER BY dunnage_word)) neighbours
+WHERE (dunnage_bits & dunnage_earlier_bits = -1 AND dunnage_rows = 64 AND dunnage_earlier_word = dunnage_word - 1) IS NOT TRUE
+   OR dunnage_later_word IS NULL
+ORDER BY {}1",
+            spelled(self, table, &sequence.by),
+            quote::table(table.name()),
+            within(self, table, sequence, scopes),
+            (0..sequence.by.len()).map(|nth| format!("{}, ", nth + 6)).collect::<String>()
+        ))
     }
 
     /// The ID and the time of the rows that have one of `ids`.

@@ -30,7 +30,7 @@ impl Transcript<'_> {
                 (r"< '20(2[5-9]|[3-9]\d)[^']*'", "< 'NOW'"),
                 (r"(?s)(\.accepted VALUES \([^,]+), \d+(.*)'oncall@[^']*'", "$1, N$2'OPERATOR'"),
                 (
-                    r"(?s)(INSERT INTO \S+\.loads\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage load .*'\nFROM",
+                    r"(?s)(INSERT INTO \S+\.loads\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay) .*'\nFROM",
                     "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
                 ),
                 (r"\d+, '[0-9a-f]{32}'", "SIZE, 'ETAG'"),

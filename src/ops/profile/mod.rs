@@ -1,15 +1,18 @@
 //! How long a source's text is, against the limits of the table that it is meant for.
 
-use std::mem::{replace, take};
+mod part;
+mod recall;
+
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 
+use self::part::{Piece, measure_part};
+use self::recall::Recall;
 use super::ls::nothing_in;
 use super::open::Opener;
-use super::scan::{Emit, Part, ROWS_PER_REPORT, scan};
+use super::scan::scan;
 use super::{Context, Event, Job, Progress};
-use crate::formats::text::MALFORMED;
 use crate::lake::Entry;
 use crate::model::engine::Engine;
 use crate::model::error::Result;
@@ -20,7 +23,7 @@ use crate::model::mapping::source_name_position;
 use crate::model::names::TableRef;
 use crate::model::object::{Object, ShortNames};
 use crate::model::selection::{Exclusion, Selection};
-use crate::model::source_type::{SourceColumn, SourceType};
+use crate::model::source_type::SourceType;
 use crate::model::spec::TableSpec;
 use crate::model::table::Table;
 use crate::model::tally::Cases;
@@ -200,7 +203,11 @@ pub async fn profile(
     };
     let (objects, files_listed) = sampled(context, entry, &request.exclusions, request.sample, job).await?;
     let opener = context.opener(spec.as_ref());
-    measure(Subject { source, opener, objects, files_listed, limits }, job, on_partial).await
+    let mut recall = Recall::open(context, &source, &objects, objects.len() < files_listed).await;
+    let subject = Subject { source, opener, objects, files_listed, limits };
+    let profile = measure_with(subject, Some(&mut recall), job, on_partial).await?;
+    recall.save().await;
+    Ok(profile)
 }
 
 /// At most `sample` of a source's objects, spread evenly, and how many there are.
@@ -260,15 +267,16 @@ pub(super) struct Subject {
     pub limits: Option<Limits>,
 }
 
-struct Piece {
-    malformed: Cases,
-    remarks: Vec<String>,
-    rows: u64,
-    bytes: u64,
-    columns: Vec<ColumnProfile>,
+pub(super) async fn measure(subject: Subject, job: &Job) -> Result<Profile> {
+    measure_with(subject, None, job, |_| {}).await
 }
 
-pub(super) async fn measure(subject: Subject, job: &Job, mut on_partial: impl FnMut(&Profile)) -> Result<Profile> {
+async fn measure_with(
+    subject: Subject,
+    mut recall: Option<&mut Recall>,
+    job: &Job,
+    mut on_partial: impl FnMut(&Profile),
+) -> Result<Profile> {
     let Subject { source, opener, objects, files_listed, limits } = subject;
     let limits = limits.map(Arc::new);
     let mut progress =
@@ -286,77 +294,17 @@ pub(super) async fn measure(subject: Subject, job: &Job, mut on_partial: impl Fn
         names,
         complete: false,
     };
+    let settled = recall.as_deref().map(Recall::settled).unwrap_or_default();
     let mut pieces = scan(&opener, objects.into_iter().enumerate().collect(), job, move |part, emit| {
-        measure_part(part, limits.as_deref(), emit)
+        measure_part(part, limits.as_deref(), &settled, emit)
     });
-    while let Some(piece) = pieces.try_next().await? {
+    while let Some(mut piece) = pieces.try_next().await? {
+        if let Some(recall) = &mut recall {
+            recall.learn(piece.object, std::mem::take(&mut piece.chunks));
+        }
         job.tell(Event::Progress(progress.after(piece.bytes, piece.rows)));
         profile.absorb(piece);
         on_partial(&profile);
     }
     Ok(Profile { complete: true, ..profile })
-}
-
-fn blank(column: &SourceColumn, siblings: &[SourceColumn], limits: Option<&Limits>) -> ColumnProfile {
-    let target = limits.and_then(|limits| limits.type_for(&column.name));
-    let limit = target.and_then(ColumnType::limit);
-    let is_text = match column.ty {
-        SourceType::Text | SourceType::Json | SourceType::Field(_) | SourceType::Member(_) => true,
-        SourceType::Binary => target.is_none_or(ColumnType::is_text),
-        _ => limit.is_some(),
-    };
-    let has_twin =
-        siblings.iter().any(|other| other.name != column.name && other.name.eq_ignore_ascii_case(&column.name));
-    ColumnProfile {
-        name: column.name.clone(),
-        key: if has_twin { column.name.clone() } else { column.name.to_ascii_lowercase() },
-        types: vec![column.ty.clone()],
-        present: 0,
-        text: is_text.then(TextLengths::default),
-        unshown: None,
-        limit,
-    }
-}
-
-/// Only text is fetched, and any column whose NULLs the footer does not count.
-fn measure_part(part: &Part, limits: Option<&Limits>, emit: Emit<Piece>) -> Result<()> {
-    let sources = part.file.columns();
-    let blanks: Vec<ColumnProfile> = sources.iter().map(|column| blank(column, sources, limits)).collect();
-    let (mut columns, mut wanted) = (blanks.clone(), Vec::new());
-    for (index, column) in columns.iter_mut().enumerate().filter(|_| part.rows() > 0) {
-        match part.file.stated_nulls(part.group, index).filter(|&nulls| column.text.is_none() && nulls <= part.rows()) {
-            Some(nulls) => column.present = part.rows() - nulls,
-            None => wanted.push(index),
-        }
-    }
-    let must_read = !wanted.is_empty() || sources.is_empty();
-    let (mut rows, mut malformed) = (if must_read { 0 } else { part.rows() }, Cases::default());
-    let piece = |rows: u64, malformed: Cases, columns: Vec<ColumnProfile>| Piece {
-        bytes: part.bytes_of(rows),
-        rows: rows - malformed.count,
-        remarks: Vec::new(),
-        malformed,
-        columns,
-    };
-    if must_read {
-        part.read(&wanted, |batch, first| {
-            for (&index, array) in wanted.iter().zip(batch.values.columns()) {
-                columns[index].present += (array.len() - array.logical_null_count()) as u64;
-                if let Some(text) = &mut columns[index].text {
-                    text.measure(array, &sources[index].ty, first);
-                }
-            }
-            for record in &batch.malformed {
-                malformed.record(first.plus(record.row), &batch.with_line(record.row, &record.reason));
-            }
-            rows += batch.values.num_rows() as u64;
-            if rows >= ROWS_PER_REPORT {
-                emit(piece(take(&mut rows), take(&mut malformed), replace(&mut columns, blanks.clone())))?;
-            }
-            Ok(())
-        })?;
-    }
-    let remarks =
-        part.file.remarks().iter().filter(|(code, _)| *code != MALFORMED).map(|(_, remark)| remark.clone()).collect();
-    emit(Piece { remarks, ..piece(rows, malformed, columns) })
 }
