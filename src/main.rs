@@ -36,9 +36,17 @@ fn main() {
     std::process::exit(runtime.block_on(cli::run()) as i32);
 }
 
-/// Property tests are the same on every run, and quick.
+/// Property tests are the same on every run, and quick unless DUNNAGE_THOROUGH is set.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    Config { cases: 256, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    let cases = if std::env::var_os("DUNNAGE_THOROUGH").is_some() { 20_000 } else { 256 };
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}
+
+/// Text made of a parser's own tokens, which reaches further into it than random characters would.
+#[cfg(test)]
+fn pieced(pieces: &'static [&'static str]) -> impl proptest::strategy::Strategy<Value = String> {
+    use proptest::prelude::*;
+    prop::collection::vec(prop::sample::select(pieces), 0..8).prop_map(|pieces| pieces.concat())
 }

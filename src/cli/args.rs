@@ -142,6 +142,8 @@ pub enum Command {
     Gaps(Box<GapsArgs>),
     /// Insert the rows whose IDs are missing, from the files that hold them
     Replay(Box<ReplayArgs>),
+    /// Put back the values that a load trimmed, once their column has been widened
+    Restore(RestoreArgs),
     /// Check freshness, completeness, gaps, keys, values and drift; exits 1 if any check fails
     Check(CheckArgs),
     /// List committed loads and failed COPYs, or say what became of one load
@@ -293,7 +295,7 @@ pub struct LoadArgs {
     pub writing: WritingArgs,
 }
 
-/// What every command that writes to a table takes.
+/// What the commands that insert rows take.
 #[derive(Args, Clone)]
 pub struct WritingArgs {
     /// For text longer than its column [default: the schema file's, or trim]
@@ -302,6 +304,13 @@ pub struct WritingArgs {
     /// For values that cannot be converted exactly
     #[arg(long, value_parser = choice::<BadRecords>(), default_value = "fail")]
     pub bad_records: BadRecords,
+    #[command(flatten)]
+    pub guarding: GuardingArgs,
+}
+
+/// What every command that writes to a table takes.
+#[derive(Args, Clone)]
+pub struct GuardingArgs {
     /// Overrule a guard; may be repeated
     #[arg(long, value_name = "CODE", value_parser = choice::<Waivable>(), value_delimiter = ',')]
     pub allow: Vec<Waivable>,
@@ -395,6 +404,20 @@ pub struct ReplayArgs {
     pub search: SearchArgs,
     #[command(flatten)]
     pub writing: WritingArgs,
+}
+
+#[derive(Args)]
+pub struct RestoreArgs {
+    /// The id of the load that trimmed
+    pub load_id: String,
+    /// The columns that identify a row [default: the load's, the schema file's, or the table's own key]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub key: Vec<String>,
+    /// Look again, although the ledger says that the load has been restored
+    #[arg(long)]
+    pub reload: bool,
+    #[command(flatten)]
+    pub guarding: GuardingArgs,
 }
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use clap_complete::Shell;
 use super::args::Arguments;
 
 /// A command's help shows the lines that use it, and the first help shows the first of each.
-const EXAMPLES: [&str; 30] = [
+const EXAMPLES: [&str; 32] = [
     "demo",
     "demo --dir sandbox --no-console",
     "ls s3://my-bucket/customer_feedback/",
@@ -23,6 +23,8 @@ const EXAMPLES: [&str; 30] = [
     "gaps events --accept 5001..5100 --reason rolled-back",
     "replay events --since 2d",
     "replay events --range 9001..11000 --yes",
+    "restore 20240301-061500-4000-28565c05 --dry-run",
+    "restore 20240301-061500-4000-28565c05 --key id --yes",
     "check --since 3h --until 1h --notify",
     "check events orders --json",
     "history",

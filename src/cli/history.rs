@@ -102,11 +102,12 @@ fn detail(load: &LoadRecord, objects: &[LoadedObject]) -> String {
     text += &format!("{} into {}, by {} as {}\n", load.mode, load.table, load.operator, load.database_user);
     text += &format!(
         "{}; {} updated, {} deleted\n",
-        load.rows.equation(),
+        load.rows.equation(&load.mode),
         count(load.rows.updated),
         count(load.rows.deleted)
     );
     text.extend(load.trimmed.iter().map(|trim| trim.sentence() + "\n"));
+    text.extend(load.restores.iter().map(|done| done.sentence() + "\n"));
     if let Some(path) = &load.rejects_file {
         text += &format!("Rejects: {path}\n");
     }

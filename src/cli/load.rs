@@ -1,8 +1,8 @@
-//! `dunnage load` and `replay`: unattended, as a dry run, or asking before each step.
+//! `dunnage load`, `replay` and `restore`: unattended, as a dry run, or asking before each step.
 
 use std::io::{IsTerminal, Write};
 
-use super::args::{LoadArgs, ReplayArgs, WritingArgs};
+use super::args::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
 use super::output::indented;
 use super::{Exit, Invocation};
 use crate::model::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::model::rules::Choices;
 use crate::model::selection::Selection;
 use crate::model::text::{around_cut, visible};
 use crate::ops::Context;
-use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Measure, Outcome, StepReport, StepStatus, batch};
+use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Measure, Outcome, StepReport, StepStatus, batch, restore};
 
 /// `others` are the environments after the first.
 pub async fn run(invocation: &Invocation, others: Vec<Context>, arguments: LoadArgs) -> Result<Exit> {
@@ -36,7 +36,7 @@ pub async fn run(invocation: &Invocation, others: Vec<Context>, arguments: LoadA
     };
     let orders = match table {
         Some(table) if others.is_empty() => return write(invocation, request_for(table)).await,
-        _ if !writing.yes && !writing.dry_run => {
+        _ if !writing.guarding.yes && !writing.guarding.dry_run => {
             return Err(Error::usage("usage", "several loads at once cannot ask before each step")
                 .hint("Add --yes to load unattended, or --dry-run to see the plans."));
         }
@@ -50,10 +50,23 @@ pub async fn run(invocation: &Invocation, others: Vec<Context>, arguments: LoadA
 
 impl WritingArgs {
     fn applied_to(&self, request: LoadRequest) -> LoadRequest {
-        let Self { overflow, bad_records, allow, lock_timeout, dry_run, yes } = self.clone();
-        let choices = Choices { overflow, bad_records, ..request.choices };
-        LoadRequest { choices, allow, lock_timeout, stepwise: !yes && !dry_run, dry_run, ..request }
+        let choices = Choices { overflow: self.overflow, bad_records: self.bad_records, ..request.choices };
+        self.guarding.applied_to(LoadRequest { choices, ..request })
     }
+}
+
+impl GuardingArgs {
+    fn applied_to(&self, request: LoadRequest) -> LoadRequest {
+        let Self { allow, lock_timeout, dry_run, yes } = self.clone();
+        LoadRequest { allow, lock_timeout, stepwise: !yes && !dry_run, dry_run, ..request }
+    }
+}
+
+pub async fn restore(invocation: &Invocation, arguments: RestoreArgs) -> Result<Exit> {
+    let RestoreArgs { load_id, key, reload, guarding } = arguments;
+    let request = restore::request(&invocation.context, load_id.trim().parse()?, &invocation.job).await?;
+    let choices = Choices { key, ..Choices::default() };
+    write(invocation, guarding.applied_to(LoadRequest { choices, reload, ..request })).await
 }
 
 pub async fn replay(invocation: &Invocation, ReplayArgs { table, search, writing }: ReplayArgs) -> Result<Exit> {

@@ -71,7 +71,7 @@ pub async fn run() -> Exit {
     };
     let output = Output { json: arguments.common.json, ..Output::default() };
     // A load's exit code says what became of the table, whatever became of its report.
-    let is_load = matches!(arguments.command, Some(Command::Load(_) | Command::Replay(_)));
+    let is_load = matches!(arguments.command, Some(Command::Load(_) | Command::Replay(_) | Command::Restore(_)));
     let exit = dispatch(arguments, output.clone()).await.unwrap_or_else(|error| {
         output.failure(&error);
         Exit::from(&error)
@@ -154,6 +154,7 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         Some(Command::Doctor) => doctor::run(&invocation).await,
         Some(Command::Gaps(arguments)) => gaps::run(&invocation, *arguments).await,
         Some(Command::Replay(arguments)) => load::replay(&invocation, *arguments).await,
+        Some(Command::Restore(arguments)) => load::restore(&invocation, arguments).await,
         Some(Command::History(arguments)) => history::run(&invocation, arguments).await,
     }
 }

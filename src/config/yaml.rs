@@ -1,23 +1,48 @@
 //! Reading a YAML file so that every failure names the file, the line and the cause.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::error::{Error, Result};
+use crate::model::spec::FormatVersion;
 use crate::model::text::visible;
 
+const LARGEST: usize = 1 << 20;
+/// The parser's time grows with the square of the brackets that are open.
+const MOST_OPEN_BRACKETS: usize = 500;
+
+/// As much of any file as says which dunnage can read it.
+#[derive(Deserialize)]
+struct Versioned {
+    #[serde(default, rename = "version")]
+    _version: FormatVersion,
+}
+
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = std::fs::read_to_string(path).map_err(|cause| {
-        Error::usage("config", format!("cannot read {}: {cause}", path.display()))
-            .hint("Check the path, and that the file is saved as UTF-8.")
-    })?;
+    let text =
+        File::open(path).and_then(|file| std::io::read_to_string(file.take(LARGEST as u64 + 1))).map_err(|cause| {
+            Error::usage("config", format!("cannot read {}: {cause}", path.display()))
+                .hint("Check the path, and that the file is saved as UTF-8.")
+        })?;
     parse(&text, &path.display().to_string())
 }
 
 pub fn parse<T: DeserializeOwned>(text: &str, file: &str) -> Result<T> {
-    serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| {
-        let cause = cause.to_string();
+    if let Some(excess) = excess(text) {
+        return Err(
+            Error::usage("config", format!("{file}: {excess}")).hint("Check that this is the file that was meant.")
+        );
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    serde_yaml::from_str(text).map_err(|cause| {
+        // A newer file's keys may come before its version, and are not what is wrong with it.
+        let newer =
+            serde_yaml::from_str::<Versioned>(text).err().filter(|cause| cause.to_string().contains("version "));
+        let cause = newer.unwrap_or(cause).to_string();
         // Inside braces, YAML ends a value at the comma of numeric(10,2).
         let hint = if cause.contains(")`, expected") {
             "Inside { }, put quotes around a type with a comma: type: \"numeric(10,2)\"."
@@ -26,6 +51,25 @@ pub fn parse<T: DeserializeOwned>(text: &str, file: &str) -> Result<T> {
         };
         Error::usage("config", format!("{file}: {cause}")).hint(hint)
     })
+}
+
+fn excess(text: &str) -> Option<String> {
+    if text.len() > LARGEST {
+        return Some("it is over the limit of 1 MB".into());
+    }
+    let mut open: usize = 0;
+    let at = text.bytes().position(|byte| {
+        open = match byte {
+            b'[' | b'{' => open + 1,
+            b']' | b'}' => open.saturating_sub(1),
+            _ => open,
+        };
+        open > MOST_OPEN_BRACKETS
+    })?;
+    Some(format!(
+        "line {} is nested deeper than the limit of {MOST_OPEN_BRACKETS} brackets",
+        text[..=at].lines().count()
+    ))
 }
 
 /// Text as YAML that reads back as the same text, in a list or a map too, and cannot act on a terminal.

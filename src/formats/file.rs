@@ -16,6 +16,9 @@ use crate::model::source_type::SourceColumn;
 /// Fetches byte ranges of one object, blocking until it has them all.
 pub type Fetch = Arc<dyn Fn(&[Range<u64>]) -> Result<Vec<Bytes>> + Send + Sync>;
 
+/// Both warehouses stop at 1,600.
+pub const MOST_COLUMNS: usize = 4_096;
+pub const LARGEST_ROW: usize = 64 << 20;
 pub const BATCH_ROWS: usize = 8_192;
 pub const BATCH_BYTES: usize = 4 << 20;
 

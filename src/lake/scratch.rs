@@ -9,7 +9,7 @@ use crate::model::location::Location;
 
 const DELETES_AT_ONCE: usize = 16;
 
-/// It can delete only what it has put there itself.
+/// It can delete only what it has put there itself, or has adopted from a load that died.
 pub struct Scratch {
     lake: Lake,
     folder: Location,
@@ -18,7 +18,12 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(lake: &Lake, folder: Location) -> Self {
-        Self { lake: lake.clone(), folder, written: Vec::new() }
+        Self::adopting(lake, folder, Vec::new())
+    }
+
+    pub fn adopting(lake: &Lake, folder: Location, mut written: Vec<Location>) -> Self {
+        written.retain(|location| location.below(&folder).is_some());
+        Self { lake: lake.clone(), folder, written }
     }
 
     pub async fn put(&mut self, name: &str, contents: Bytes) -> Result<Location> {

@@ -37,6 +37,7 @@ pub enum Waivable {
     ForeignRows,
     SideEffects,
     LargeScan,
+    LostFiles,
 }
 
 impl Choice for Waivable {
@@ -51,6 +52,7 @@ impl Choice for Waivable {
         Self::ForeignRows,
         Self::SideEffects,
         Self::LargeScan,
+        Self::LostFiles,
     ];
 
     fn word(self) -> &'static str {
@@ -65,6 +67,7 @@ impl Choice for Waivable {
             Self::ForeignRows => "foreign-rows",
             Self::SideEffects => "side-effects",
             Self::LargeScan => "large-scan",
+            Self::LostFiles => "lost-files",
         }
     }
 
@@ -80,6 +83,7 @@ impl Choice for Waivable {
             Self::ForeignRows => "append beside rows of unknown origin",
             Self::SideEffects => "let triggers, rules and cascades act",
             Self::LargeScan => "read them here all the same",
+            Self::LostFiles => "restore without knowing what those files held",
         }
     }
 }

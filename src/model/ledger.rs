@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use super::ids::IdRange;
 use super::lengths::Unit;
+use super::load_id::LoadId;
+use super::mode::{Choice, Mode};
 use super::object::Object;
 use super::text::{count, plural};
 
@@ -30,8 +32,17 @@ pub struct RowCounts {
 }
 
 impl RowCounts {
-    pub fn equation(&self) -> String {
+    /// `mode` is the load's word for it. A restore counts values, of which one row can have several.
+    pub fn equation(&self, mode: &str) -> String {
         let Self { read, loaded, rejected, skipped, .. } = self;
+        if mode == Mode::Restore.word() {
+            return format!(
+                "{} = {} restored + {} skipped",
+                plural(read, "trimmed value"),
+                count(loaded),
+                count(skipped)
+            );
+        }
         format!(
             "{} read = {} loaded + {} rejected + {} skipped",
             plural(read, "row"),
@@ -77,6 +88,8 @@ pub struct LoadRecord {
     #[serde(skip)]
     pub table_id: u32,
     pub mode: String,
+    /// The columns that it matched rows by.
+    pub key: Vec<String>,
     /// Filled by the server.
     pub committed_at: String,
     pub database_user: String,
@@ -88,11 +101,42 @@ pub struct LoadRecord {
     pub rows: RowCounts,
     pub files: u64,
     pub trimmed: Vec<Trimmed>,
+    /// Those that it was the subject of, or carried out.
+    pub restores: Vec<Restoration>,
     pub rejects_file: Option<String>,
     pub command: String,
     /// Read only for one load at a time, since they are long.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub statements: Option<String>,
+}
+
+impl LoadRecord {
+    pub fn unrestored(&self) -> impl Iterator<Item = &Trimmed> {
+        self.trimmed.iter().filter(|trim| !self.restores.iter().any(|done| done.column == trim.column))
+    }
+}
+
+/// One column of one load, put back.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Restoration {
+    pub restore_id: String,
+    pub load_id: String,
+    pub column: String,
+}
+
+impl Restoration {
+    pub fn sentence(&self) -> String {
+        format!("{} of load {} restored by {}", self.column, self.load_id, self.restore_id)
+    }
+}
+
+/// The loads to read from the ledger.
+#[derive(Debug, Clone, Copy)]
+pub enum Which<'a> {
+    All,
+    Only(&'a LoadId),
+    /// Those that trimmed, and those that left no earlier row.
+    TrimmingOrReplacing,
 }
 
 /// A person's word on some missing IDs.

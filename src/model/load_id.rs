@@ -8,6 +8,8 @@ use serde::Serialize;
 
 use super::error::{Error, Result};
 
+const TIME: &str = "%Y%m%d-%H%M%S";
+
 /// `DAY-TIME-TABLE-RANDOM`. The table says whose lock settles the outcome. The last two digits are a
 /// checksum, because "this never committed" would be a dangerous answer to a mistyped id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -20,8 +22,13 @@ pub struct LoadId {
 
 impl LoadId {
     pub fn new(now: Timestamp, table_id: u32, random: u32) -> Self {
-        let body = format!("{}-{table_id:x}-{:06x}", now.strftime("%Y%m%d-%H%M%S"), random & 0xff_ffff);
+        let body = format!("{}-{table_id:x}-{:06x}", now.strftime(TIME), random & 0xff_ffff);
         Self { text: format!("{body}{}", checksum(&body)), table_id }
+    }
+
+    /// When its load began.
+    pub fn time(&self) -> Option<Timestamp> {
+        jiff::tz::Offset::UTC.to_timestamp(jiff::civil::DateTime::strptime(TIME, self.text.get(..15)?).ok()?).ok()
     }
 
     /// Its random end, for names that must not collide.

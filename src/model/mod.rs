@@ -6,6 +6,8 @@ pub mod engine;
 pub mod error;
 pub mod finding;
 pub mod format;
+#[cfg(test)]
+mod fuzz;
 pub mod gaps;
 pub mod guards;
 pub mod guess;
@@ -20,6 +22,7 @@ pub mod names;
 pub mod object;
 pub mod periods;
 pub mod plan;
+pub mod restore;
 pub mod rules;
 pub mod selection;
 pub mod sequence;

@@ -29,6 +29,10 @@ pub enum Mode {
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     Replay,
+    /// What `restore` does. It cannot be chosen either.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Restore,
 }
 
 impl Choice for Mode {
@@ -41,6 +45,7 @@ impl Choice for Mode {
             Self::Replace => "replace",
             Self::ReplacePartition => "replace-partition",
             Self::Replay => "replay",
+            Self::Restore => "restore",
         }
     }
 
@@ -51,6 +56,7 @@ impl Choice for Mode {
             Self::Replace => "delete every row, then insert",
             Self::ReplacePartition => "delete the incoming partitions, then insert",
             Self::Replay => "insert only rows whose IDs are missing",
+            Self::Restore => "put back the values that a load trimmed",
         }
     }
 }
@@ -75,6 +81,8 @@ pub enum Write {
     AllRows,
     AbsentKeys,
     UpdateAndInsert,
+    /// Only over their own trimmed starts.
+    WholeValues,
 }
 
 impl Mode {
@@ -94,6 +102,7 @@ impl Mode {
         match self {
             Self::Merge => Write::UpdateAndInsert,
             Self::Replay => Write::AbsentKeys,
+            Self::Restore => Write::WholeValues,
             Self::Append if has_key => Write::AbsentKeys,
             _ => Write::AllRows,
         }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::ledger::Trimmed;
 use super::lengths::LongValue;
 use super::mode::{Delete, Write};
+use super::restore::Restoring;
 use super::rules::Rules;
 use super::shipment::Transport;
 use super::table::Hazard;
@@ -100,6 +101,10 @@ pub enum Action {
     FindDuplicates,
     /// A write, or a count of rows left unwritten, that goes into the account.
     Account(Entry),
+    /// For a restore, counts one column's verdicts: the verdict, its keys, their values.
+    Verdicts {
+        column: usize,
+    },
     /// Counts rows in each scope that is to be deleted: its index and the count.
     Census(Side),
     /// A count for the forecast of rows now and afterwards.
@@ -170,6 +175,7 @@ pub struct Blueprint {
     /// For a warehouse that reads S3 itself.
     pub transport: Option<Transport>,
     pub ledger_schema: String,
+    pub restoring: Option<Restoring>,
 }
 
 impl Blueprint {
@@ -184,8 +190,9 @@ impl Blueprint {
         self.rules.table.hazards.iter().filter(move |hazard| {
             let watches_only_key =
                 !hazard.watches.is_empty() && hazard.watches.iter().all(|column| key.contains(column));
-            hazard.on_insert
-                || (hazard.on_update && self.write == Write::UpdateAndInsert && !watches_only_key)
+            let updates = matches!(self.write, Write::UpdateAndInsert | Write::WholeValues);
+            (hazard.on_insert && self.write != Write::WholeValues)
+                || (hazard.on_update && updates && !watches_only_key)
                 || (hazard.on_delete && self.delete != Delete::Nothing)
         })
     }

@@ -53,6 +53,15 @@ pub fn manifest_name(shipment: usize) -> String {
     format!("copy-{}.manifest", shipment + 1)
 }
 
+pub fn part_name(shipment: usize, part: usize) -> String {
+    format!("copy-{}-part-{}.parquet", shipment + 1, part + 1)
+}
+
+/// Whether it is one of the two names above.
+pub fn is_scratch_name(name: &str) -> bool {
+    ["copy-.manifest", "copy--part-.parquet"].contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
+}
+
 const TEXT: ColumnType = ColumnType::Varchar(Some(WIDEST_TEXT));
 
 /// The type that COPY is known to read this one as.
@@ -131,7 +140,8 @@ pub fn rewritten_layout(rules: &Rules, targets: &[usize]) -> Vec<Landing> {
 /// Adds a shipment of one object to those that it can share a COPY with.
 pub fn combine(shipments: &mut Vec<Shipment>, one: Shipment) {
     let alike = |other: &&mut Shipment| {
-        (other.rewritten, &other.constants, &other.layout) == (one.rewritten, &one.constants, &one.layout)
+        (other.group, other.rewritten, &other.constants, &other.layout)
+            == (one.group, one.rewritten, &one.constants, &one.layout)
     };
     match shipments.iter_mut().rfind(alike) {
         Some(shipment) => {

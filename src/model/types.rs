@@ -51,6 +51,8 @@ impl ColumnType {
 
     fn known(spelling: &str) -> Option<Self> {
         if let Some(element) = spelling.strip_suffix("[]") {
+            // PostgreSQL has at most six dimensions.
+            (!element.ends_with(&"[]".repeat(6))).then_some(())?;
             return Some(Self::Array(Box::new(Self::known(element)?)));
         }
         let (words, numbers): (String, Vec<u32>) = match spelling.split_once('(') {

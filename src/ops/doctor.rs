@@ -13,6 +13,7 @@ use super::{Context, Job};
 use crate::formats::parquet::Rewriter;
 use crate::lake::{Depth, Entry, Scratch};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::ledger::Which;
 use crate::model::location::Location;
 use crate::model::mode::Choice;
 use crate::model::names::TableName;
@@ -214,6 +215,7 @@ async fn grants(
         let write: &[&str] = &["SELECT", "INSERT"];
         let privileges = [
             ("loads", write),
+            ("restores", write),
             ("objects", write),
             ("trims", write),
             ("accepted", write),
@@ -234,7 +236,7 @@ async fn grants(
             .await
     };
     if outcome.is_ok() {
-        outcome = context.ledger(session).loads(None, 1).await.and(outcome);
+        outcome = context.ledger(session).loads(Which::All, 1).await.and(outcome);
     }
     diagnosis.note("ledger", outcome)
 }

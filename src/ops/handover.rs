@@ -89,7 +89,9 @@ fn causes(load: &LoadRecord) -> Vec<String> {
         format!("{values} of {} did not fit its {limit}; the longest had {}.", code(&trim.column), count(trim.longest))
     });
     let bad = load.rejects_file.as_ref().map(|_| "Some values could not be loaded as they came.".into());
-    missing.into_iter().chain(long).chain(bad).collect()
+    let restored = load.restores.iter().filter(|done| done.restore_id == load.load_id);
+    let restored = restored.map(|done| format!("Load {} had trimmed {}.", code(&done.load_id), code(&done.column)));
+    missing.into_iter().chain(restored).chain(long).chain(bad).collect()
 }
 
 fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
@@ -106,11 +108,12 @@ fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
 }
 
 fn remains(load: &LoadRecord) -> impl Iterator<Item = String> {
-    let trimmed = load.trimmed.iter().map(|trim| {
+    let trimmed = load.unrestored().map(|trim| {
         format!(
-            "This load stored {} of {} shortened. The files have them whole.",
+            "This load stored {} of {} shortened. Once the column is wider, {} puts them back.",
             plural(trim.rows, "value"),
-            code(&trim.column)
+            code(&trim.column),
+            code(&format!("dunnage restore {}", load.load_id))
         )
     });
     trimmed.chain(load.rejects_file.iter().map(|path| {

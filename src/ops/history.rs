@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::failed_copies::{self, FailedCopies};
 use super::{Context, Job};
 use crate::model::error::{Error, Result};
-use crate::model::ledger::{LoadRecord, LoadedObject};
+use crate::model::ledger::{LoadRecord, LoadedObject, Which};
 use crate::model::load_id::LoadId;
 use crate::warehouse::{Purpose, Session, outcome};
 
@@ -26,7 +26,7 @@ pub enum Verdict {
 /// dunnage's own loads and, where the warehouse logs them, anyone's failed COPYs.
 pub async fn recent(context: &Context, most: usize, job: &Job) -> Result<(Vec<LoadRecord>, Option<FailedCopies>)> {
     let session = context.connect(Purpose::Read, job).await?;
-    Ok((context.ledger(&session).loads(None, most).await?, failed_copies::recent(&session).await?))
+    Ok((context.ledger(&session).loads(Which::All, most).await?, failed_copies::recent(&session).await?))
 }
 
 pub async fn verdict(context: &Context, id: &LoadId, job: &Job) -> Result<Verdict> {
@@ -44,9 +44,10 @@ pub(super) async fn settle(context: &Context, session: &Session, id: &LoadId, pa
     let (ledger, deadline) = (context.ledger(session), Instant::now() + patience);
     let mut settled = false;
     loop {
-        if let Some(record) = ledger.loads(Some(id), 1).await?.pop() {
+        if let Some(record) = ledger.loads(Which::Only(id), 1).await?.pop() {
             let record = LoadRecord { statements: Some(ledger.statements_of(id).await?), ..record };
-            return Ok(Verdict::Committed(Box::new(record), ledger.objects_of(id).await?));
+            let objects = ledger.objects_of(&[&record.load_id]).await?.into_iter().map(|(_, object)| object).collect();
+            return Ok(Verdict::Committed(Box::new(record), objects));
         }
         if settled {
             return Ok(Verdict::RolledBack);

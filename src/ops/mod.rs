@@ -18,6 +18,7 @@ pub mod overview;
 pub mod preview;
 pub mod profile;
 pub mod query;
+mod restorable;
 mod scan;
 pub mod shape;
 pub mod tables;
@@ -35,7 +36,7 @@ use crate::lake::{Entry, Lake, Listing};
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
 use crate::model::load_id::LoadId;
-use crate::model::names::TableName;
+
 use crate::model::selection::Selection;
 use crate::model::text::{count, plural, shell_word, span};
 use crate::slack::Webhook;
@@ -153,9 +154,9 @@ impl Context {
     }
 
     /// A command that acts on this same environment. It holds no password, since it is shown and kept.
-    pub fn command(&self, verb: &str, table: &TableName, flags: impl IntoIterator<Item = String>) -> String {
+    pub fn command(&self, verb: &str, subject: &impl ToString, flags: impl IntoIterator<Item = String>) -> String {
         let warehouse = self.endpoint().ok().filter(|_| self.settings.warehouse_is_flag);
-        let words = (["dunnage".into(), verb.into(), table.to_string()].into_iter().chain(flags))
+        let words = (["dunnage".into(), verb.into(), subject.to_string()].into_iter().chain(flags))
             .chain(warehouse.into_iter().flat_map(|endpoint| ["--warehouse".into(), endpoint.public_url()]))
             .chain(self.settings.flags.iter().cloned());
         words.map(|word: String| shell_word(&word).into_owned()).collect::<Vec<String>>().join(" ")

@@ -5,11 +5,11 @@ use super::failed_copies::{self, FailedCopy};
 use super::gaps::{Scan, Search};
 use super::profile::{Limits, Subject, measure};
 use super::tables::{Description, describe_in};
-use super::{Context, Job, gaps, unsettled};
+use super::{Context, Job, gaps, restorable, unsettled};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::Severity;
 use crate::model::gaps::Status;
-use crate::model::ledger::Standing;
+use crate::model::ledger::{Standing, Which};
 use crate::model::load_id::LoadId;
 use crate::model::location::Location;
 use crate::model::mode::Mode;
@@ -55,6 +55,8 @@ pub enum Fix {
     Create(TableRef),
     /// What became of a load.
     Outcome(LoadId),
+    /// Putting back what this load trimmed.
+    Restore(TableRef, LoadId),
 }
 
 fn unchecked(subject: &str, failure: &Error, fix: Option<Fix>) -> Trouble {
@@ -93,6 +95,7 @@ pub async fn survey(context: &Context, job: &Job, found: impl Fn(Trouble) + Sync
             },
         }
     }
+    restorable::troubles(context, &session).await?.into_iter().for_each(&found);
     Ok(specs.len())
 }
 
@@ -184,7 +187,7 @@ async fn empty_or_stale(session: &Session, described: &Description, load: Option
 async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Trouble>> {
     let mut troubles = Vec::new();
     for (id, table) in unsettled::list(context).await {
-        let (severity, sentence, detail) = match context.ledger(session).loads(Some(&id), 1).await?.pop() {
+        let (severity, sentence, detail) = match context.ledger(session).loads(Which::Only(&id), 1).await?.pop() {
             Some(_) => (Severity::Note, format!("A load into {table} was cut off, and did commit"), "is in the ledger"),
             None => (
                 Severity::Refusal,

@@ -12,6 +12,7 @@ mod shared;
 use std::time::Duration;
 
 use crate::model::engine::Engine;
+use crate::model::lengths::Unit;
 use crate::model::load_id::LoadId;
 use crate::model::names::{TableName, TableRef};
 use crate::model::plan::{Blueprint, Step};
@@ -53,6 +54,12 @@ pub trait Syntax {
 
     /// Equality under which NULL equals NULL, in a form that can be joined by hashing.
     fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String;
+
+    /// Text that equals only what is the same byte for byte.
+    fn exact(&self, text: &str) -> String;
+
+    /// Whether `held` is what trimming `whole` to `limit` stores, which is `whole` itself if that fits.
+    fn is_trimmed_from(&self, held: &str, whole: &str, limit: u32, unit: Unit) -> String;
 
     fn now(&self) -> &'static str;
 

@@ -21,11 +21,15 @@ pub struct Sent {
 }
 
 #[derive(Clone, Default)]
-pub struct Journal(Arc<Mutex<VecDeque<Sent>>>);
+pub struct Journal {
+    entries: Arc<Mutex<VecDeque<Sent>>>,
+    #[cfg(test)]
+    failure: Arc<Mutex<Option<Failure>>>,
+}
 
 impl Journal {
     fn entries(&self) -> MutexGuard<'_, VecDeque<Sent>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn newest_first(&self) -> Vec<Sent> {
@@ -41,10 +45,43 @@ impl Journal {
             entries.push_front(Sent { number, at: Timestamp::now(), statement, outcome: None });
             number
         };
+        #[cfg(test)]
+        let work = self.failing(work);
         let (started, outcome) = (Instant::now(), work.await);
         if let Some(sent) = self.entries().iter_mut().find(|sent| sent.number == number) {
             sent.outcome = Some((started.elapsed(), outcome.clone()));
         }
         outcome
+    }
+}
+
+/// Every statement passes through the journal, which makes it the seam at which a test can fail one.
+#[cfg(test)]
+#[derive(Clone, Copy)]
+pub struct Failure {
+    pub statements_before: usize,
+    pub after_running: bool,
+}
+
+#[cfg(test)]
+impl Journal {
+    pub fn fail(&self, failure: Failure) {
+        *self.failure.lock().unwrap() = Some(failure);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.lock().unwrap().is_none()
+    }
+
+    async fn failing(&self, work: impl Future<Output = Result<u64>>) -> Result<u64> {
+        let is_due = |failure: &mut Failure| {
+            failure.statements_before.checked_sub(1).map(|fewer| failure.statements_before = fewer).is_none()
+        };
+        let due = self.failure.lock().unwrap().take_if(is_due);
+        let Some(failure) = due else { return work.await };
+        if failure.after_running {
+            work.await?;
+        }
+        Err(crate::model::error::Error::failed(super::CONNECTION_LOST, "a fault was injected"))
     }
 }

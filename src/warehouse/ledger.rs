@@ -5,12 +5,16 @@ use std::collections::HashSet;
 use super::{PERMISSION, Row, Session};
 use crate::model::error::{Error, Result};
 use crate::model::gaps::Accepted;
-use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, Memory, RowCounts, Ruling, Trimmed};
+use crate::model::ledger::{
+    LEDGER_VERSION, LoadRecord, LoadedObject, Memory, Restoration, RowCounts, Ruling, Trimmed, Which,
+};
 use crate::model::lengths::Unit;
 use crate::model::load_id::LoadId;
 use crate::model::location::Location;
 use crate::model::mode::Choice;
+use crate::model::names::TableName;
 use crate::model::object::Object;
+use crate::model::restore::OtherLoad;
 use crate::model::sequence::Sequence;
 use crate::model::table::Table;
 use crate::sql;
@@ -50,6 +54,8 @@ fn load_record(row: &Row) -> Result<LoadRecord> {
         files: row.get(12)?,
         rejects_file: row.nullable(13)?,
         command: row.get(14)?,
+        key: serde_json::from_str(row.optional(15).unwrap_or_default()).unwrap_or_default(),
+        found_empty: row.flag(16),
         ..LoadRecord::default()
     })
 }
@@ -176,18 +182,24 @@ impl Ledger<'_> {
     }
 
     /// Newest first.
-    pub async fn loads(self, only: Option<&LoadId>, most: usize) -> Result<Vec<LoadRecord>> {
+    pub async fn loads(self, which: Which<'_>, most: usize) -> Result<Vec<LoadRecord>> {
         if !self.exists().await? {
             return Ok(Vec::new());
         }
         let (session, sql) = (self.session, self.session.sql());
         let mut loads: Vec<LoadRecord> =
-            session.rows(&sql.loads(self.schema, only, most)).await?.iter().map(load_record).collect::<Result<_>>()?;
+            session.rows(&sql.loads(self.schema, which, most)).await?.iter().map(load_record).collect::<Result<_>>()?;
         if loads.is_empty() {
             return Ok(loads);
         }
         let ids: Vec<&str> = loads.iter().map(|load| load.load_id.as_str()).collect();
-        for row in session.rows(&sql.trims(self.schema, &ids)).await? {
+        let (trims, restores) = (sql.trims(self.schema, &ids), sql.restores(self.schema, &ids));
+        for row in session.rows(&restores).await? {
+            let done = Restoration { restore_id: row.get(0)?, load_id: row.get(1)?, column: row.get(2)? };
+            let concerned = loads.iter_mut().filter(|load| [&done.restore_id, &done.load_id].contains(&&load.load_id));
+            concerned.for_each(|load| load.restores.push(done.clone()));
+        }
+        for row in session.rows(&trims).await? {
             let unit = row.optional(3).and_then(Unit::from_word).unwrap_or(Unit::Chars);
             let trimmed =
                 Trimmed { column: row.get(1)?, limit: row.get(2)?, unit, longest: row.get(4)?, rows: row.get(5)? };
@@ -202,7 +214,27 @@ impl Ledger<'_> {
         self.session.row(&self.session.sql().statements_of(self.schema, load)).await?.get(0)
     }
 
-    pub async fn objects_of(self, load: &LoadId) -> Result<Vec<LoadedObject>> {
-        self.session.rows(&self.session.sql().objects_of(self.schema, load)).await?.iter().map(loaded_object).collect()
+    /// Each with the id of its load.
+    pub async fn objects_of(self, load_ids: &[&str]) -> Result<Vec<(String, LoadedObject)>> {
+        let rows = self.session.rows(&self.session.sql().objects_of(self.schema, load_ids)).await?;
+        rows.iter().map(|row| Ok((row.get(5)?, loaded_object(row)?))).collect()
+    }
+
+    /// Oldest first.
+    pub async fn others(self, load: &LoadId) -> Result<Vec<OtherLoad>> {
+        let other = |row: &Row| {
+            Ok(OtherLoad { load_id: row.get(0)?, mode: row.get(1)?, found_empty: row.flag(2), is_later: row.flag(3) })
+        };
+        self.session.rows(&self.session.sql().other_loads(self.schema, load)).await?.iter().map(other).collect()
+    }
+
+    /// The ids of the loads that later ones have wholly written over.
+    pub async fn rewritten(self, table: &TableName) -> Result<HashSet<String>> {
+        self.session
+            .rows(&self.session.sql().rewritten_loads(self.schema, table))
+            .await?
+            .iter()
+            .map(|row| row.get(0))
+            .collect()
     }
 }

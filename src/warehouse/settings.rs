@@ -158,11 +158,10 @@ fn parse_url(url: &str) -> Result<BTreeMap<String, String>> {
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
     // With an unescaped / or ? in a password, its pieces would be taken for a host and shown.
-    if !authority.contains('@')
-        && authority.contains(':')
-        && (database.contains('@') || (!rest.contains('/') && query.contains('@')))
-    {
-        return Err(malformed("its password seems to hold a / or a ?"));
+    let is_login = |pair: &str| pair.starts_with("user=") || pair.starts_with("password=");
+    let has_stray_at = database.contains('@') || query.split('&').any(|pair| pair.contains('@') && !is_login(pair));
+    if authority.contains(':') && has_stray_at {
+        return Err(malformed("it has an @ after the host, so its password may hold a / or a ?"));
     }
     let (login, server) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
@@ -223,11 +222,58 @@ mod tests {
             "postgres://u:12/hunter2@h/d",
             "postgres://u:1?hunter2@h/d",
             "postgres://u:hunter2/d",
+            "postgres://u:a@b/hunter2@h/d",
             "postgres://u@h/d?hunter2=1",
         ] {
             let error = resolve(Some(url), &[("USER", "me")]).err().unwrap();
             assert_eq!(error.code, "warehouse-url");
             assert!(!format!("{error:?}").contains("hunter2"), "{url}");
+        }
+    }
+
+    const URL: &[&str] = &[
+        "u",
+        "h",
+        "5",
+        ":",
+        ":",
+        "@",
+        "/",
+        "?",
+        "&",
+        "=",
+        "#",
+        "%",
+        "%40",
+        "%ff",
+        "[",
+        "]",
+        "::1",
+        "é",
+        " ",
+        "sslmode=require",
+        "host=",
+        "options=a",
+    ];
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_url_is_refused_or_reads_back_from_its_public_form(rest in crate::pieced(URL)) {
+            match resolve(Some(&format!("postgres://{rest}")), &[]) {
+                Ok(endpoint) => assert_eq!(resolve(Some(&endpoint.public_url()), &[]).unwrap().label(), endpoint.label()),
+                Err(failure) => assert_eq!(failure.code, "warehouse-url"),
+            }
+        }
+
+        #[test]
+        fn no_unescaped_password_is_ever_shown(before in crate::pieced(URL), after in crate::pieced(URL)) {
+            let shown = match resolve(Some(&format!("postgres://u:{before}hunter2{after}@h/d")), &[]) {
+                Ok(endpoint) => endpoint.label() + &endpoint.public_url(),
+                Err(failure) => format!("{failure:?}"),
+            };
+            assert!(!shown.contains("hunter2"), "{shown}");
         }
     }
 

@@ -94,7 +94,11 @@ fn a_repeat_gives_the_same_profile_from_fewer_bytes_and_the_cache_holds_no_value
     let [first, repeat, uncached] = ["", "", "--no-cache"].map(measure);
     assert_eq!((&repeat.0, &uncached.0), (&first.0, &first.0));
     assert!(repeat.1 < first.1 / 2 && uncached.1 > first.1 * 9 / 10, "{:?}", [first.1, repeat.1, uncached.1]);
-    let cached: Vec<_> = walkdir::WalkDir::new(world.path("")).into_iter().flatten().filter(|found| found.file_type().is_file()).collect();
+    let cached: Vec<_> = walkdir::WalkDir::new(world.path(""))
+        .into_iter()
+        .flatten()
+        .filter(|found| found.file_type().is_file())
+        .collect();
     assert_eq!(cached.len(), 1);
     assert!(!std::fs::read_to_string(cached[0].path()).unwrap().contains("secret"));
 

@@ -15,7 +15,7 @@ on_every_warehouse! {
     streams_count_on_their_own("k integer, id bigint")
     a_window_only_chooses_the_bounds("id bigint, at timestamptz")
     an_accepted_range_neither_alerts_nor_is_replayed("id bigint")
-a_replay_never_adds_a_second_row_for_the_tables_own_key("id bigint, note varchar(5)")
+    a_replay_never_adds_a_second_row_for_the_tables_own_key("id bigint, note varchar(5)")
     racing_replays_put_the_rows_in_once("id bigint")
     ranges_equal_brute_force_and_replay_restores_the_table("k varchar(1), id bigint, note varchar(9)")
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 
 use super::contain::contain;
-use super::{ParquetFile, RowGroup, damaged, schema};
+use super::{ParquetFile, RowGroup, damaged, limits, schema};
 use crate::model::error::Result;
 use crate::model::format::Format;
 use crate::model::object::Object;
@@ -52,6 +52,7 @@ impl ParquetFile {
     pub fn open(object: Object, tail: Bytes) -> Result<Self> {
         let length = footer_range(&object, &tail)?.count();
         let footer = &tail[tail.len() - length..tail.len() - TRAILER as usize];
+        limits::of_footer(footer).map_or(Ok(()), |excess| Err(damaged(&object, excess)))?;
         let stored = contain(|| ParquetMetaDataReader::decode_metadata(footer))
             .map_err(|cause| damaged(&object, format!("its footer is damaged ({cause})")))?;
         let writer = stored.file_metadata().created_by().map(str::to_owned);

@@ -2,6 +2,7 @@
 
 mod contain;
 mod footer;
+mod limits;
 mod runs;
 mod schema;
 mod walk;
@@ -12,8 +13,7 @@ use arrow_schema::DataType;
 use parquet::file::statistics::Statistics;
 use std::ops::Range;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, RecordBatch};
+use arrow_array::RecordBatch;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
@@ -22,7 +22,7 @@ use parquet::basic::{Compression, Encoding};
 use self::contain::contain;
 use self::walk::Walk;
 use self::windows::Windows;
-use crate::formats::file::{Appetite, BATCH_BYTES, BATCH_ROWS, Fetch};
+use crate::formats::file::{Appetite, BATCH_BYTES, BATCH_ROWS, Fetch, LARGEST_ROW};
 use crate::formats::measure::TextLengths;
 use crate::formats::time::NANOS_PER_DAY;
 use crate::formats::value::nanos;
@@ -30,6 +30,7 @@ use crate::model::error::{Error, Result};
 use crate::model::ids::IdRange;
 use crate::model::object::{Object, Place};
 use crate::model::source_type::SourceColumn;
+use crate::model::text::count;
 use parquet::basic::Type;
 use parquet::file::serialized_reader::SerializedPageReader;
 use std::sync::Arc;
@@ -209,8 +210,12 @@ impl ParquetFile {
         let mut reader = contain(|| builder.build()).map_err(failure)?;
         let mut rows = 0;
         while let Some(batch) = contain(|| reader.next().transpose()).map_err(failure)? {
-            rows += batch.num_rows() as u64;
-            for piece in pieces(batch) {
+            for (piece, bytes) in pieces(batch) {
+                rows += piece.num_rows() as u64;
+                if bytes > LARGEST_ROW {
+                    let cause = format!("row {} of row group {} is over the limit of 64 MB", count(rows), group + 1);
+                    return Err(damaged(&self.object, cause));
+                }
                 if !each(piece)? {
                     return Ok(());
                 }
@@ -224,16 +229,12 @@ impl ParquetFile {
     }
 }
 
-/// Cuts a batch whose text would be huge once copied. A dictionary hides that from the footer's sizes.
-fn pieces(batch: RecordBatch) -> Vec<RecordBatch> {
-    let views = batch.columns().iter().filter_map(|column| column.as_binary_view_opt());
-    let bytes: usize = views
-        .flat_map(|text| text.lengths().enumerate().filter(|(row, _)| text.is_valid(*row)))
-        .map(|(_, length)| length as usize)
-        .sum();
+/// Cuts a batch that would be huge once copied. Each piece comes with its weight.
+fn pieces(batch: RecordBatch) -> Vec<(RecordBatch, usize)> {
+    let bytes: usize = batch.columns().iter().map(|column| limits::weight(column)).sum();
     let half = batch.num_rows() / 2;
     if bytes <= 2 * BATCH_BYTES || half == 0 {
-        return vec![batch];
+        return vec![(batch, bytes)];
     }
     [batch.slice(0, half), batch.slice(half, batch.num_rows() - half)].into_iter().flat_map(pieces).collect()
 }

@@ -34,7 +34,7 @@ pub fn unpack(mut bytes: &[u8], width: u8, mut count: usize, mut each: impl FnMu
     Some(())
 }
 
-fn varint(bytes: &mut &[u8]) -> Option<usize> {
+pub fn varint(bytes: &mut &[u8]) -> Option<usize> {
     let length = bytes.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
     Some(bytes.split_off(..length)?.iter().rfold(0, |high, &low| high << 7 | usize::from(low & 0x7f)))
 }

@@ -11,9 +11,10 @@ use bytes::{Buf, Bytes};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::{ParquetFile, damaged};
+use super::{ParquetFile, damaged, limits};
 use crate::formats::file::{Appetite, Fetch};
 use crate::model::error::{Error, Result};
+use crate::model::object::Object;
 
 /// Shared among the columns being read.
 const ALL_WINDOWS: u64 = 8 << 20;
@@ -25,7 +26,7 @@ pub struct Windows(Arc<Shared>);
 
 struct Shared {
     fetch: Fetch,
-    file_size: u64,
+    object: Object,
     window_size: u64,
     /// In the order of the file.
     windows: Mutex<Vec<Window>>,
@@ -69,10 +70,16 @@ impl Windows {
             Window { start: chunk.start, chunk, bytes }
         });
         let windows = Mutex::new(windows.collect());
-        Ok(Self(Arc::new(Shared { fetch, file_size, window_size, windows, failure: OnceLock::new() })))
+        Ok(Self(Arc::new(Shared {
+            fetch,
+            object: file.object.clone(),
+            window_size,
+            windows,
+            failure: OnceLock::new(),
+        })))
     }
 
-    /// The fetch that failed, if that is why decoding did.
+    /// The fetch that failed or the limit that was passed, if that is why decoding did.
     pub fn failure(&self) -> Option<Error> {
         self.0.failure.get().cloned()
     }
@@ -107,7 +114,7 @@ impl Windows {
 
 impl Length for Windows {
     fn len(&self) -> u64 {
-        self.0.file_size
+        self.0.object.size
     }
 }
 
@@ -115,7 +122,7 @@ impl ChunkReader for Windows {
     type T = Cursor;
 
     fn get_read(&self, start: u64) -> std::result::Result<Cursor, ParquetError> {
-        Ok(Cursor { windows: self.clone(), position: start, ahead: Bytes::new() })
+        Ok(Cursor { windows: self.clone(), position: start, ahead: Bytes::new(), has_begun: false })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> std::result::Result<Bytes, ParquetError> {
@@ -128,12 +135,20 @@ pub struct Cursor {
     windows: Windows,
     position: u64,
     ahead: Bytes,
+    has_begun: bool,
 }
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.ahead.is_empty() && !buffer.is_empty() {
             self.ahead = self.windows.from(self.position, 1)?;
+        }
+        // Not before the first read, since the decoder also asks for cursors that it never uses.
+        if !std::mem::replace(&mut self.has_begun, true)
+            && let Some(excess) = limits::of_page(&self.ahead)
+        {
+            let shared = &self.windows.0;
+            return Err(io::Error::other(shared.failure.get_or_init(|| damaged(&shared.object, excess)).clone()));
         }
         let length = buffer.len().min(self.ahead.len());
         self.ahead.copy_to_slice(&mut buffer[..length]);

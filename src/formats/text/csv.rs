@@ -121,7 +121,7 @@ impl Record {
             self.fields.push((start..self.values.len(), quote.is_some()));
             match input.peek()? {
                 None | Some(b'\r' | b'\n') => return Ok(true),
-                Some(byte) if Some(byte) == dialect.delimiter && self.width() < super::MOST_COLUMNS => {
+                Some(byte) if Some(byte) == dialect.delimiter && self.width() < crate::formats::file::MOST_COLUMNS => {
                     self.take(input, byte);
                     if dialect.spaced && input.peek()? == Some(b' ') {
                         self.take(input, b' ');

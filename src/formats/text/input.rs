@@ -1,11 +1,13 @@
 //! An object's bytes from its start, decompressed, with the line that they have reached.
 
+use std::cell::Cell;
 use std::io::{self, Read};
+use std::rc::Rc;
 
 use bytes::{Buf, Bytes};
 use flate2::read::MultiGzDecoder;
 
-use crate::formats::file::Fetch;
+use crate::formats::file::{Fetch, LARGEST_ROW};
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
 
@@ -13,7 +15,9 @@ use crate::model::object::Object;
 const FIRST_RANGE: u64 = 128 << 10;
 const LARGEST_RANGE: u64 = 8 << 20;
 const BUFFER: usize = 128 << 10;
-pub const LONGEST_RECORD: usize = 64 << 20;
+/// Real data shrinks some ten times. Past its first bytes, what has shrunk this much is taken for a bomb.
+const MOST_EXPANSION: u64 = 500;
+const FREE_EXPANSION: u64 = 256 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// How other formats begin.
@@ -47,6 +51,8 @@ struct Ranges {
     size: u64,
     fetched: u64,
     ahead: Bytes,
+    /// Shared with the input, from which a decoder hides it.
+    taken: Rc<Cell<u64>>,
 }
 
 impl Ranges {
@@ -66,6 +72,7 @@ impl Read for Ranges {
         self.fill().map_err(io::Error::other)?;
         let length = buffer.len().min(self.ahead.len());
         self.ahead.copy_to_slice(&mut buffer[..length]);
+        self.taken.update(|taken| taken + length as u64);
         Ok(length)
     }
 }
@@ -76,6 +83,8 @@ pub struct Input<'a> {
     /// From 1.
     pub line: u64,
     source: Box<dyn Read>,
+    stored_bytes: Rc<Cell<u64>>,
+    plain_bytes: u64,
     buffer: Vec<u8>,
     at: usize,
     after_return: bool,
@@ -85,7 +94,9 @@ impl<'a> Input<'a> {
     /// `whole` is the object's bytes, if they are at hand.
     pub fn open(object: &'a Object, fetch: Fetch, whole: Option<Bytes>) -> Result<Self> {
         let ahead = whole.unwrap_or_default();
-        let mut ranges = Ranges { fetch, size: object.size, fetched: ahead.len() as u64, ahead };
+        let stored_bytes: Rc<Cell<u64>> = Rc::default();
+        let mut ranges =
+            Ranges { fetch, size: object.size, fetched: ahead.len() as u64, ahead, taken: stored_bytes.clone() };
         ranges.fill()?;
         // Firehose joins records that were compressed one by one, so there can be many members or frames.
         let (compression, source): (_, Box<dyn Read>) = match ranges.ahead.as_ref() {
@@ -95,7 +106,7 @@ impl<'a> Input<'a> {
             }
             _ => (None, Box::new(ranges)),
         };
-        let mut input = Self { compression, source, ..Self::over(object, &[]) };
+        let mut input = Self { compression, source, stored_bytes, ..Self::over(object, &[]) };
         input.refill()?;
         let (head, name) = (&input.buffer, object.location.name().to_lowercase());
         // A header may begin with ORC's three letters, but has no such bytes.
@@ -118,7 +129,17 @@ impl<'a> Input<'a> {
     /// For trying a way of reading on the start of a file.
     pub fn over(object: &'a Object, head: &[u8]) -> Self {
         let source = Box::new(io::empty());
-        Self { object, compression: None, line: 1, source, buffer: head.to_vec(), at: 0, after_return: false }
+        Self {
+            object,
+            compression: None,
+            line: 1,
+            source,
+            stored_bytes: Rc::default(),
+            plain_bytes: 0,
+            buffer: head.to_vec(),
+            at: 0,
+            after_return: false,
+        }
     }
 
     /// What is at hand. Just after opening, that is the start of the file.
@@ -128,6 +149,11 @@ impl<'a> Input<'a> {
 
     #[cold]
     fn refill(&mut self) -> Result<()> {
+        self.plain_bytes += self.buffer.len() as u64;
+        if self.plain_bytes > FREE_EXPANSION.max(self.stored_bytes.get() * MOST_EXPANSION) {
+            let cause = "past 256 MB, it decompresses to over the limit of 500 times its size";
+            return Err(unreadable(self.object, cause, "If it really is data, have it written uncompressed"));
+        }
         self.buffer.clear();
         self.at = 0;
         let Err(cause) = (&mut self.source).take(BUFFER as u64).read_to_end(&mut self.buffer) else { return Ok(()) };
@@ -175,10 +201,24 @@ impl<'a> Input<'a> {
 
     #[inline]
     pub fn check_length(&self, record: &[u8], began: u64) -> Result<()> {
-        if record.len() <= LONGEST_RECORD {
+        if record.len() <= LARGEST_ROW {
             return Ok(());
         }
         let cause = format!("the record that begins on line {began} is over the limit of 64 MB");
         Err(unreadable(self.object, cause, "Check it for a quote or a bracket that is never closed"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bomb_is_given_up_on_early() {
+        let bomb = zstd::encode_all(&[b'\n'; 1 << 20][..], 1).unwrap().repeat(100_000);
+        let object = Object { size: bomb.len() as u64, ..Object::example("bomb.csv.zst", "1") };
+        let mut input = Input::open(&object, std::sync::Arc::new(|_| unreachable!()), Some(bomb.into())).unwrap();
+        let failure = std::iter::repeat_with(|| input.refill()).find_map(Result::err).unwrap();
+        assert!(failure.message.contains("500 times") && input.plain_bytes < 2 * FREE_EXPANSION, "{failure}");
     }
 }

@@ -27,8 +27,6 @@ use crate::model::object::Object;
 use crate::model::source_type::{SourceColumn, SourceType};
 use crate::model::text::{plural, size};
 
-/// Both warehouses stop at 1,600.
-const MOST_COLUMNS: usize = 4_096;
 /// An object up to this size is fetched once, and kept while it is open.
 const KEPT_WHOLE: u64 = 4 << 20;
 const LARGE_OBJECT: u64 = 32 << 20;
@@ -200,15 +198,21 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
         }
     }
     let (name, titles) = (object.location.name(), layout.as_ref().map_or(0, |layout| layout.titles));
+    let joined = || {
+        let rows = plural(joined_rows, "row") + if joined_rows == 1 { " has" } else { " have" };
+        format!(
+            "{name}: {rows} a quoted field that holds both tabs and line breaks; if quotes are only text here, state `quote: ''`"
+        )
+    };
     let remarks = [
         (
             "title-lines",
             (titles > 0).then(|| format!("{name}: passed over {} above the header", plural(titles, "line"))),
         ),
         ("blank-rows", (blank_rows > 0).then(|| format!("{name}: passed over {}", plural(blank_rows, "blank row")))),
-        ("joined-lines", (joined_rows > 0).then(|| format!("{name}: {} a quoted field that holds both tabs and line breaks; if quotes are only text here, state `quote: ''`", plural(joined_rows, "row") + if joined_rows == 1 { " has" } else { " have" }))),
-(MALFORMED, (malformed > 0).then(|| format!("{name}: {} cannot be taken apart", plural(malformed, "record")))),
-("one-large-object", too_large_to_share(object)),
+        ("joined-lines", (joined_rows > 0).then(joined)),
+        (MALFORMED, (malformed > 0).then(|| format!("{name}: {} cannot be taken apart", plural(malformed, "record")))),
+        ("one-large-object", too_large_to_share(object)),
     ];
     let remarks = remarks.into_iter().filter_map(|(code, remark)| Some((code, remark?))).collect();
     let null_as = settings.null_as.clone();

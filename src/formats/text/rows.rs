@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::MOST_COLUMNS;
 use super::csv::Record;
 use super::input::{Input, unreadable};
 use super::json::Splitter;
 use super::layout::Layout;
+use crate::formats::file::MOST_COLUMNS;
 use crate::model::error::Result;
 use crate::model::text::{fit, plural};
 

@@ -19,6 +19,8 @@ pub struct Account {
     pub rejects: Rejects,
     /// What has been written to the scratch area and not yet removed.
     pub scratch: Option<Scratch>,
+    /// Tells other loads on this machine that those files are in use.
+    pub claim: Option<std::fs::File>,
     /// For each trim that the stage measured, the values that are too long.
     pub too_long: HashMap<usize, u64>,
     pub duplicates: u64,
@@ -56,10 +58,15 @@ impl Account {
     /// Each term comes from a different witness: the files, the rejects file and the server.
     pub fn balance(&self, plan: &Plan) -> Result<RowCounts> {
         let TableCounts { present, deleted, updated, inserted, .. } = self.table;
+        let (read, rejected) = plan
+            .blueprint
+            .restoring
+            .as_ref()
+            .map_or((plan.tally.read, self.rejected), |restoring| (restoring.values, 0));
         let rows = RowCounts {
-            read: plan.tally.read,
+            read,
             loaded: updated + inserted,
-            rejected: self.rejected,
+            rejected,
             skipped: plan.tally.unwanted + self.duplicates + present,
             updated,
             deleted,
@@ -93,6 +100,10 @@ impl Account {
     /// What Publish will do, from the counts of Verify.
     pub fn forecast(&self, plan: &Plan) -> String {
         let blueprint = &plan.blueprint;
+        if let Some(restoring) = &blueprint.restoring {
+            let (skipped, restored) = (self.table.present, restoring.values.saturating_sub(self.table.present));
+            return format!("Publish will put back {} and skip {}", plural(restored, "whole value"), count(skipped));
+        }
         let (staged, present) = (blueprint.rows - self.duplicates, self.table.present);
         let (inserted, deleted): (u64, u64) = (staged.saturating_sub(present), self.table.existing.iter().sum());
         if blueprint.creates {
@@ -108,7 +119,7 @@ impl Account {
         }
         actions.push(format!("insert {}", plural(inserted, "row")));
         match blueprint.write {
-            Write::AllRows => {}
+            Write::AllRows | Write::WholeValues => {}
             Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
             Write::UpdateAndInsert => actions.push(format!("update {}", count(present))),
         }

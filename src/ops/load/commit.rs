@@ -9,7 +9,7 @@ use super::execute::Executor;
 use super::plan::Plan;
 use crate::formats::conform::partition_of;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::ledger::{LoadRecord, LoadedObject};
+use crate::model::ledger::{LoadRecord, LoadedObject, Restoration};
 use crate::model::load_id::LoadId;
 use crate::model::mode::Choice;
 use crate::ops::history::{Verdict, settle};
@@ -24,7 +24,16 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 /// Balances the account, secures the rejects file and writes the ledger, in that order.
 pub async fn record(run: &mut Executor<'_>) -> Result<()> {
     let (plan, table) = (run.plan, &run.plan.blueprint.rules.table);
+    let restores = plan.blueprint.restoring.iter().flat_map(|restoring| {
+        restoring.columns.iter().map(|widened| Restoration {
+            restore_id: plan.id.to_string(),
+            load_id: restoring.load.to_string(),
+            column: table.columns[widened.column].name.clone(),
+        })
+    });
     let record = LoadRecord {
+        key: plan.blueprint.rules.key_names(),
+        restores: restores.collect(),
         load_id: plan.id.to_string(),
         table: table.name().to_string(),
         table_id: run.account.table.created.unwrap_or(table.summary.id),

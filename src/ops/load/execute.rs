@@ -11,9 +11,10 @@ use super::{LoadReport, LoadRequest, commit, pin, rows, shipping};
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
 use crate::model::guards::{replacing, state, values};
-use crate::model::mode::{Delete, Mode};
+use crate::model::mode::{Choice, Delete, Mode};
 use crate::model::object::Place;
 use crate::model::plan::{Action, Blueprint, Entry, Forecast, Route, Side, StepName, Task};
+use crate::model::restore::Verdict;
 use crate::model::table::Sample;
 use crate::model::text::{count, fit, plural};
 use crate::ops::{Context, Event, Job, Progress};
@@ -149,6 +150,7 @@ impl Executor<'_> {
                 };
                 self.enter(step, entry, rows);
             }
+            Action::Verdicts { column } => self.verdicts(step, sql, column).await?,
             Action::Census(Side::Stage) => self.account.incoming = Some(census(session, sql, blueprint).await?),
             Action::Census(Side::Table) => {
                 self.account.table.existing = census(session, sql, blueprint).await?;
@@ -197,6 +199,7 @@ impl Executor<'_> {
             "outside-partition" => {
                 "A file's own column disagrees with the folder that it is in. Move the rows, or use --mode merge."
             }
+            "repeated-key" => "Name columns that tell the rows apart with --key A,B.",
             "unique-key" => "Merge on that key with --mode merge --key, or correct the rows that repeat it.",
             _ if !self.plan.blueprint.measured => {
                 "Inspect the load without --measure warehouse, to be told the file, row and column."
@@ -216,6 +219,7 @@ impl Executor<'_> {
             Entry::Duplicate => format!("Skipped {amount} that another staged row has the key of"),
             Entry::Present => format!("Skipped {amount} that the table has the key of"),
             Entry::Deleted => format!("Deleted {amount}"),
+            Entry::Updated if self.plan.blueprint.restoring.is_some() => format!("Restored {}", plural(rows, "value")),
             Entry::Updated => format!("Updated {amount}"),
             Entry::Inserted => format!("Inserted {amount}"),
         };
@@ -224,14 +228,30 @@ impl Executor<'_> {
         }
     }
 
+    async fn verdicts(&mut self, step: usize, sql: &str, column: usize) -> Result<()> {
+        let column = &self.plan.blueprint.rules.column(column).name;
+        for row in self.session.rows(sql).await? {
+            let verdict =
+                row.optional(0).and_then(Verdict::from_word).ok_or_else(|| Error::internal("an unknown verdict"))?;
+            let (keys, values): (u64, u64) = (row.get(1)?, row.get(2)?);
+            let skipped = if verdict == Verdict::Restore { values - keys } else { values };
+            self.account.enter(Entry::Present, skipped);
+            if skipped > 0 {
+                self.say(step, format!("Skipping {} of {column}: {}", plural(skipped, "value"), verdict.meaning()));
+            }
+        }
+        Ok(())
+    }
+
     async fn copy(&mut self, step: usize, sql: &str, group: usize) -> Result<()> {
-        let (plan, job) = (self.plan, self.job);
+        let (plan, job, rejects_path) = (self.plan, self.job, self.plan.rejects_path(self.context));
+        let rejects_path = rejects_path.as_deref();
         let earlier: u64 = plan.facts.iter().filter(|facts| facts.group < group).map(|facts| facts.surviving).sum();
         let progress = Progress { activity: "Copying", done: earlier, total: plan.blueprint.rows, rows: earlier };
         let state = (rows::stream(plan, group, job), &mut *self.account, progress);
         let body = stream::try_unfold(state, |(mut chunks, account, mut progress)| async move {
             let Some((data, passed)) = chunks.try_next().await? else { return Ok(None) };
-            account.rejects.append(&plan.rejects_path, &passed.rejects).await?;
+            account.rejects.append(rejects_path, &passed.rejects).await?;
             account.rejected += passed.rejected;
             job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
             Ok(Some((data, (chunks, account, progress))))
@@ -263,9 +283,15 @@ impl Executor<'_> {
     /// With the lock held nothing can move, so what is true now is true at the commit.
     async fn recheck(&mut self, step: usize) -> Result<Flow> {
         let (plan, rules) = (self.plan, &self.plan.blueprint.rules);
-        let name = rules.table.name();
-        if !catalog::find(self.session, &name.into()).await?.is_some_and(|table| table.has_shape_of(&rules.table)) {
+        let (name, restoring) = (rules.table.name(), plan.blueprint.restoring.as_ref());
+        let planned = restoring.map_or(&rules.table, |restoring| &restoring.table);
+        if !catalog::find(self.session, &name.into()).await?.is_some_and(|table| table.has_shape_of(planned)) {
             self.judge(step, [state::stale_plan(format!("the definition of {name} changed"))])?;
+        }
+        if let Some(restoring) = restoring
+            && self.context.ledger(self.session).others(&restoring.load).await? != restoring.others
+        {
+            self.judge(step, [state::stale_plan(format!("another load wrote to {name}"))])?;
         }
         if rules.mode != Mode::Append {
             self.account.table.found_empty = catalog::is_empty(self.session, name).await?;

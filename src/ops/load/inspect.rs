@@ -168,11 +168,10 @@ pub async fn inspect(
         rows: tally.surviving(),
         keys_have_nulls: rules.key.iter().any(may_be_null),
         ledger_schema: context.settings.ledger_schema.clone(),
+        restoring: None,
         rules,
     };
-    let rejects_path = context.settings.rejects_dir.join(format!("{id}.jsonl"));
-    let plan =
-        Plan { rejects_path, id, blueprint, roots, opener, listed: listing.objects, objects, facts, names, tally };
+    let plan = Plan { id, blueprint, roots, opener, listed: listing.objects, objects, facts, names, tally };
     findings.extend(plan.objections(&expected));
     if plan.blueprint.delete != Delete::Nothing {
         job.doing("Counting the rows to be replaced");
@@ -192,14 +191,11 @@ pub async fn inspect(
         ));
     }
 
-    findings = findings.into_iter().map(|finding| finding.waived_by(&request.allow)).collect();
-    let refusal = findings.iter().find(|finding| finding.refuses()).map(Finding::to_error);
-    plan.describe(dialect, findings, report);
-    refusal.map_or(Ok(Some(plan).filter(Plan::has_work)), Err)
+    plan.conclude(dialect, findings, request, report)
 }
 
 /// One error for them all, so that they are not found one run at a time.
-fn all_readable(failures: Vec<Error>) -> Result<()> {
+pub fn all_readable(failures: Vec<Error>) -> Result<()> {
     const NAMED: usize = 10;
     match failures.as_slice() {
         [] => Ok(()),
@@ -225,7 +221,7 @@ pub async fn consult_ledger(
     Ok((unseen, objections, is_empty))
 }
 
-fn trims(tally: &Tally, rules: &Rules) -> Vec<Trim> {
+pub fn trims(tally: &Tally, rules: &Rules) -> Vec<Trim> {
     let trimmed = tally.columns.iter().filter(|(_, counted)| counted.trimmed > 0).filter_map(|(&index, counted)| {
         let column = rules.column(index);
         Some(Trim {

@@ -7,6 +7,7 @@ mod commit;
 mod create;
 mod execute;
 mod inspect;
+mod leftovers;
 mod notice;
 mod pin;
 mod plan;
@@ -14,6 +15,9 @@ pub mod rejects;
 mod replay;
 mod report;
 mod request;
+pub mod restore;
+#[cfg(test)]
+mod retrying;
 mod rows;
 mod shipping;
 mod trimming;
@@ -155,7 +159,11 @@ impl Load {
         if self.context.settings.read_only && !self.request.dry_run && !self.request.stepwise {
             return Err(read_only());
         }
-        self.plan = Box::pin(inspect::inspect(&self.context, &self.request, &mut self.report, job)).await?;
+        let Self { context, request, report, .. } = self;
+        self.plan = match &request.restore {
+            Some(load) => Box::pin(restore::inspect(context, request, load, report, job)).await?,
+            None => Box::pin(inspect::inspect(context, request, report, job)).await?,
+        };
         if self.plan.is_none() {
             self.report.outcome = Outcome::NothingToDo;
         }

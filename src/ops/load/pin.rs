@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use futures_util::{StreamExt, TryStreamExt, stream};
+
 use super::LoadRequest;
 use super::plan::Plan;
 use crate::formats::conform::partition_of;
@@ -90,15 +92,22 @@ async fn list(context: &Context, request: &LoadRequest, spec: Option<&TableSpec>
     Ok(Pinned { roots, listing, expected })
 }
 
+/// What these paths stand for now, less those that are gone.
+pub async fn still_there(context: &Context, paths: Vec<String>, job: &Job) -> Result<Vec<Entry>> {
+    const AT_ONCE: usize = 32;
+    let lookups = stream::iter(paths).map(|path| async move {
+        match context.resolve(&path, job).await {
+            Err(failure) if failure.code == "not-found" => Ok(None),
+            resolved => resolved.map(Some),
+        }
+    });
+    let found: Vec<Option<Entry>> = lookups.buffered(AT_ONCE).try_collect().await?;
+    Ok(found.into_iter().flatten().collect())
+}
+
 /// Lists again just before Publish, since a staged object is not read again and could have changed.
 pub async fn confirm(context: &Context, plan: &Plan, job: &Job) -> Result<()> {
-    let mut roots = Vec::new();
-    for root in &plan.roots {
-        match context.resolve(root.location().as_str(), job).await {
-            Err(failure) if failure.code == "not-found" => {}
-            resolved => roots.push(resolved?),
-        }
-    }
+    let roots = still_there(context, plan.roots.iter().map(|root| root.location().to_string()).collect(), job).await?;
     let listing = context.gather(&roots, &Selection::default(), job).await?;
     let now: HashMap<&Location, &Object> = listing.objects.iter().map(|object| (&object.location, object)).collect();
     let changed = |pinned: &&Object| {

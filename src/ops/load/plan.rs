@@ -1,12 +1,12 @@
 //! What Inspect decided, and how that is put to the operator.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use super::rows::ObjectFacts;
-use super::{Cut, LoadReport, StepReport};
+use super::{Cut, LoadReport, LoadRequest, StepReport};
 use crate::formats::conform::partition_of;
 use crate::lake::Entry;
+use crate::model::error::Result;
 use crate::model::finding::Finding;
 use crate::model::guards::{replacing, state, values};
 use crate::model::load_id::LoadId;
@@ -16,8 +16,10 @@ use crate::model::object::{Object, ShortNames, Totals};
 use crate::model::plan::{Blueprint, Step, StepName, Trim};
 use crate::model::tally::Tally;
 use crate::model::text::{plural, size, some_of};
+use crate::ops::Context;
 use crate::ops::open::Opener;
 use crate::sql::Dialect;
+use std::path::PathBuf;
 
 /// What was confirmed, and so what runs.
 pub struct Plan {
@@ -32,13 +34,17 @@ pub struct Plan {
     pub facts: Vec<ObjectFacts>,
     pub names: ShortNames,
     pub tally: Tally,
-    pub rejects_path: PathBuf,
 }
 
 impl Plan {
     /// The trims that are known to have values to shorten.
     fn known_trims(&self) -> impl Iterator<Item = &Trim> {
-        self.blueprint.trims.iter().filter(|trim| trim.summary.rows > 0)
+        self.blueprint.trims.iter().filter(|trim| trim.summary.rows > 0 && self.blueprint.restoring.is_none())
+    }
+
+    /// `None` for a restore, which passes over only what its load has accounted for.
+    pub fn rejects_path(&self, context: &Context) -> Option<PathBuf> {
+        self.blueprint.restoring.is_none().then(|| context.settings.rejects_dir.join(format!("{}.jsonl", self.id)))
     }
 
     pub fn has_work(&self) -> bool {
@@ -95,10 +101,26 @@ impl Plan {
             .collect()
     }
 
-    pub fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
+    /// The end of Inspect: the plan, unless a guard refuses it or it has nothing to do.
+    pub fn conclude(
+        self,
+        dialect: &dyn Dialect,
+        findings: Vec<Finding>,
+        request: &LoadRequest,
+        report: &mut LoadReport,
+    ) -> Result<Option<Self>> {
+        let findings: Vec<Finding> = findings.into_iter().map(|finding| finding.waived_by(&request.allow)).collect();
+        let refusal = findings.iter().find(|finding| finding.refuses()).map(Finding::to_error);
+        self.describe(dialect, findings, report);
+        refusal.map_or(Ok(Some(self).filter(Self::has_work)), Err)
+    }
+
+    fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
         let (blueprint, table) = (&self.blueprint, &self.blueprint.rules.table);
-        (report.rows.read, report.rows.rejected, report.rows.skipped) =
-            (self.tally.read, self.tally.rejected, self.tally.unwanted);
+        (report.rows.read, report.rows.rejected, report.rows.skipped) = match &blueprint.restoring {
+            Some(restoring) => (restoring.values, 0, 0),
+            None => (self.tally.read, self.tally.rejected, self.tally.unwanted),
+        };
         report.trimmed = self.known_trims().map(|trim| trim.summary.clone()).collect();
         report.advice.extend(
             self.known_trims()

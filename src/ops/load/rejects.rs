@@ -21,10 +21,8 @@ fn unwritable(path: &Path, cause: std::io::Error) -> Error {
 }
 
 impl Rejects {
-    pub async fn append(&mut self, path: &Path, lines: &str) -> Result<()> {
-        if lines.is_empty() {
-            return Ok(());
-        }
+    pub async fn append(&mut self, path: Option<&Path>, lines: &str) -> Result<()> {
+        let Some(path) = path.filter(|_| !lines.is_empty()) else { return Ok(()) };
         let writing = async {
             let (_, file) = match &mut self.open {
                 Some(open) => open,

@@ -8,7 +8,7 @@ use crate::model::error::Error;
 use crate::model::finding::{Finding, Waivable};
 use crate::model::ledger::{RowCounts, Trimmed};
 use crate::model::load_id::LoadId;
-use crate::model::mode::Mode;
+use crate::model::mode::{Choice, Mode};
 
 use crate::model::location::Location;
 use crate::model::object::Skipped;
@@ -185,6 +185,11 @@ impl LoadReport {
         self.steps.iter().any(|step| step.name == name && step.status != StepStatus::Pending)
     }
 
+    /// What `rows` counts.
+    pub fn counted(&self) -> &'static str {
+        if self.mode == Some(Mode::Restore) { "trimmed value" } else { "row" }
+    }
+
     /// The outcome in a sentence, which always says whether the table changed.
     pub fn verdict(&self) -> String {
         let (table, rows) = (&self.table, self.rows);
@@ -192,10 +197,12 @@ impl LoadReport {
             Outcome::Planned => {
                 format!(
                     "Planned: {} for {table}. Nothing has been changed.",
-                    plural(rows.read - rows.rejected - rows.skipped, "row")
+                    plural(rows.read - rows.rejected - rows.skipped, self.counted())
                 )
             }
-            Outcome::Committed => format!("Committed to {table}: {}.", rows.equation()),
+            Outcome::Committed => {
+                format!("Committed to {table}: {}.", rows.equation(self.mode.unwrap_or_default().word()))
+            }
             Outcome::NothingToDo => format!("Nothing to do; {table} is unchanged."),
             Outcome::Refused => format!("Refused; {table} is unchanged."),
             Outcome::RolledBack => format!("Not loaded; {table} is unchanged."),

@@ -7,6 +7,7 @@ use tokio::sync::OnceCell;
 use super::pin::Pinned;
 use crate::model::error::Result;
 use crate::model::finding::Waivable;
+use crate::model::load_id::LoadId;
 use crate::model::mode::{BadRecords, Choice};
 use crate::model::names::TableRef;
 use crate::model::rules::{Choices, Rules};
@@ -52,6 +53,8 @@ pub struct LoadRequest {
     pub measure: Measure,
     /// For a replay, where to look for missing IDs. It takes the place of `sources` and `selection`.
     pub replay: Option<Search>,
+    /// For a restore, the load whose trimmed values to put back. The ledger names the objects.
+    pub restore: Option<LoadId>,
     /// Create the table if it does not exist.
     pub create: bool,
     /// Shared by the loads of one table into several environments, so that all take the same objects.
@@ -74,6 +77,7 @@ impl LoadRequest {
             choices: Choices::default(),
             measure: Measure::Local,
             replay: None,
+            restore: None,
             create: false,
             pins: None,
             reload: false,
@@ -82,6 +86,15 @@ impl LoadRequest {
             stepwise: false,
             dry_run: false,
         }
+    }
+
+    pub fn restoring(table: TableRef, load: LoadId) -> Self {
+        Self { restore: Some(load), ..Self::new(table) }
+    }
+
+    /// Whether it reads its objects whole, as opposed to a replay or a restore.
+    pub fn is_plain(&self) -> bool {
+        self.replay.is_none() && self.restore.is_none()
     }
 
     /// Holds no password, since it is shown and kept in the ledger.
@@ -95,7 +108,7 @@ impl LoadRequest {
         flag("--partition", self.selection.partitions.iter().map(ToString::to_string).collect());
         flag("--date", self.selection.days.iter().map(ToString::to_string).collect());
         flag("--exclude", self.selection.exclusions.iter().map(ToString::to_string).collect());
-        flag("--mode", self.replay.is_none().then(|| rules.mode.word().into()).into_iter().collect());
+        flag("--mode", self.is_plain().then(|| rules.mode.word().into()).into_iter().collect());
         flag("--key", (!key.is_empty()).then(|| key.join(",")).into_iter().collect());
         flag("--overflow", overflow.iter().map(|overflow| overflow.word().into()).collect());
         flag(
@@ -108,6 +121,9 @@ impl LoadRequest {
         words.extend(self.create.then(|| "--create".into()));
         words.extend(self.reload.then(|| "--reload".into()));
         words.push("--yes".into());
-        context.command(if self.replay.is_some() { "replay" } else { "load" }, rules.table.name(), words)
+        match &self.restore {
+            Some(load) => context.command("restore", load, words),
+            None => context.command(if self.replay.is_some() { "replay" } else { "load" }, rules.table.name(), words),
+        }
     }
 }

@@ -50,6 +50,8 @@ pub struct ObjectFacts {
     pub group: usize,
     pub read: u64,
     pub surviving: u64,
+    /// Values that are too long, and may be trimmed.
+    pub trimmed: u64,
     /// The layout in which a warehouse could read it from S3 as it is, or why it could not.
     pub original: std::result::Result<Vec<Landing>, String>,
     /// Columns with a document too large for any text column.
@@ -83,12 +85,13 @@ impl Rehearsal {
         for mismatch in mapping.mismatches {
             self.mismatches.entry(mismatch).or_default().push(self.facts.len());
         }
-        self.facts.push(ObjectFacts { group, read: 0, surviving: 0, original, bulky: BTreeSet::new() });
+        self.facts.push(ObjectFacts { group, read: 0, surviving: 0, trimmed: 0, original, bulky: BTreeSet::new() });
     }
 
     fn count(&mut self, tally: Tally) {
         if let Some(facts) = self.facts.last_mut() {
             (facts.read, facts.surviving) = (facts.read + tally.read, facts.surviving + tally.surviving());
+            facts.trimmed += tally.columns.values().map(|column| column.trimmed).sum::<u64>();
             facts.bulky.extend(tally.columns.iter().filter(|(_, column)| column.bulky > 0).map(|(&index, _)| index));
             if let Some(reason) = shipment::altered_values(&tally).filter(|_| facts.original.is_ok()) {
                 facts.original = Err(reason.into());
@@ -219,9 +222,9 @@ fn reject_line(aside: &SetAside, part: &Part, mapping: &Mapping, rules: &Rules, 
         Ok(at) => batch.malformed[at].original.clone().into(),
         Err(_) => original.collect(),
     };
-    let mut line = json!({ "object": part.file.object().location,
+    let mut line = json!({
+        "object": part.file.object().location,
         "row": aside.place.row,
-
         "action": if aside.row_rejected { "rejected" } else { "nulled" },
         "column": aside.column.map(|column| &rules.column(column).name),
         "reason": aside.reason,

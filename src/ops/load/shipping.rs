@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::account::Account;
 use super::plan::Plan;
 use super::rows::{self, ObjectFacts};
-use super::{LoadRequest, Measure};
+use super::{LoadRequest, Measure, leftovers};
 use crate::formats::conform::{Cut, partition_of};
 use crate::formats::parquet::Rewriter;
 use crate::lake::{Entry, Scratch};
@@ -20,7 +20,7 @@ use crate::model::location::Location;
 use crate::model::mode::{BadRecords, Overflow};
 use crate::model::object::{Object, ShortNames, Totals};
 use crate::model::rules::Rules;
-use crate::model::shipment::{self, Naming, Shipment, Transport, manifest_name};
+use crate::model::shipment::{self, Naming, Shipment, Transport, manifest_name, part_name};
 use crate::model::text::{plural, size, some_of};
 use crate::ops::open::Opener;
 use crate::ops::scan::scan;
@@ -209,6 +209,10 @@ pub async fn upload(context: &Context, plan: &Plan, index: usize, account: &mut 
         return Err(Error::internal("an upload with no scratch"));
     };
     let shipment = &transport.shipments[index];
+    if account.scratch.is_none() {
+        _ = leftovers::sweep(context, scratch, job).await;
+        account.claim = leftovers::claim(context, scratch, &plan.id);
+    }
     let scratch =
         account.scratch.get_or_insert_with(|| Scratch::new(&context.lake, scratch.join(&format!("{}/", plan.id))));
     let objects: Vec<(usize, Object)> =
@@ -230,13 +234,12 @@ pub async fn upload(context: &Context, plan: &Plan, index: usize, account: &mut 
         while let Some(piece) = pieces.try_next().await? {
             match piece {
                 Piece::Rows(passed) => {
-                    account.rejects.append(&plan.rejects_path, &passed.rejects).await?;
+                    account.rejects.append(plan.rejects_path(context).as_deref(), &passed.rejects).await?;
                     account.rejected += passed.rejected;
                     job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
                 }
                 Piece::File(file) => {
-                    let (name, size) =
-                        (format!("copy-{}-part-{}.parquet", index + 1, entries.len() + 1), file.len() as u64);
+                    let (name, size) = (part_name(index, entries.len()), file.len() as u64);
                     entries.push((job.unless_cancelled(scratch.put(&name, file)).await?, size));
                 }
             }

@@ -12,7 +12,7 @@ use crate::sql::LoadSql;
 use crate::sql::shared::publish;
 use crate::sql::shared::quote::{self, list};
 use crate::sql::shared::verify::{self, Repeats};
-use crate::sql::shared::writer::{GROUP, PLACE, Writer, task};
+use crate::sql::shared::writer::{GROUP, PLACE, Writer, staged_steps, task};
 
 /// Temporary, so that the server removes it however the session ends.
 const STAGE: &str = "pg_temp.dunnage_stage";
@@ -33,12 +33,10 @@ impl LoadSql for Postgres {
             Route::Direct => {
                 vec![Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, direct(writer)) }]
             }
-            Route::Staged => vec![
-                Step { name: StepName::Stage, tasks: stage(writer) },
-                Step { name: StepName::Trim, tasks: trim(writer) },
-                Step { name: StepName::Verify, tasks: verify::tasks(writer, repeats(writer)) },
-                Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, publish::from_stage(writer)) },
-            ],
+            Route::Staged => {
+                let publish = publish::tasks(writer, opening, publish::from_stage(writer));
+                staged_steps(writer, [stage(writer), trim(writer), verify::tasks(writer, repeats(writer)), publish])
+            }
         }
     }
 
@@ -92,19 +90,24 @@ fn stage(writer: Writer) -> Vec<Task> {
     tasks
 }
 
+pub fn shortened(text: &str, limit: u32, unit: Unit) -> String {
+    match unit {
+        Unit::Chars => format!("left({text}, {limit})"),
+        // An SQL_ASCII database takes each byte for a character. Keeping one byte too many and
+        // dropping the last character, whole or partial, never splits one.
+        Unit::Bytes => format!(
+            r"CASE WHEN char_length({text}) <= {limit} THEN {text} ELSE regexp_replace(left({text}, {}), E'[^\\x80-\\xBF][\\x80-\\xBF]*$', '') END",
+            limit + 1
+        ),
+    }
+}
+
 fn trim(writer: Writer) -> Vec<Task> {
     let mut tasks = Vec::new();
     for (index, trim) in writer.blueprint.trims.iter().enumerate() {
         let (name, summary) = (writer.name(trim.column), &trim.summary);
         let limit = summary.limit;
-        let shortened = match summary.unit {
-            Unit::Chars => format!("left({name}, {limit})"),
-            // An SQL_ASCII database takes each byte for a character. Keeping one byte too many and
-            // dropping the last character, whole or partial, never splits one.
-            Unit::Bytes => {
-                format!(r"regexp_replace(left({name}, {}), E'[^\\x80-\\xBF][\\x80-\\xBF]*$', '')", limit + 1)
-            }
-        };
+        let shortened = shortened(&name, limit, summary.unit);
         tasks.push(task(
             format!(
                 "Shorten {} of {} to {}",

@@ -7,6 +7,7 @@ mod session;
 use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::engine::Engine;
+use crate::model::lengths::Unit;
 use crate::model::types::ColumnType;
 
 #[derive(Debug, Clone, Copy)]
@@ -48,6 +49,16 @@ impl Syntax for Postgres {
     /// `IS NOT DISTINCT FROM` cannot be hashed. Arrays compare NULLs as equal, and can.
     fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String {
         format!("ARRAY[{left}::{ty}] = ARRAY[{right}::{ty}]", ty = ty.without_width())
+    }
+
+    fn exact(&self, text: &str) -> String {
+        format!("{text}::text COLLATE \"C\"")
+    }
+
+    /// A CHAR column forgets trailing blanks.
+    fn is_trimmed_from(&self, held: &str, whole: &str, limit: u32, unit: Unit) -> String {
+        let cut = load::shortened(whole, limit, unit);
+        format!("{} IN ({cut}, rtrim({cut}))", self.exact(held))
     }
 
     fn now(&self) -> &'static str {

@@ -11,7 +11,7 @@ use crate::model::types::ColumnType;
 use crate::sql::shared::publish;
 use crate::sql::shared::quote::{self, list};
 use crate::sql::shared::verify::{self, Repeats};
-use crate::sql::shared::writer::{GROUP, PLACE, Writer, task};
+use crate::sql::shared::writer::{GROUP, PLACE, Writer, staged_steps, task};
 use crate::sql::{BEGIN, LoadSql, Syntax};
 
 impl LoadSql for Redshift {
@@ -28,12 +28,8 @@ impl LoadSql for Redshift {
             return vec![Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, Vec::new()) }];
         };
         let writes = publish::from_stage(writer).into_iter().chain(keys_stay_unique(writer)).collect();
-        vec![
-            Step { name: StepName::Stage, tasks: stage::fill(writer, transport) },
-            Step { name: StepName::Trim, tasks: stage::trim(writer) },
-            Step { name: StepName::Verify, tasks: verify::tasks(writer, repeats(writer)) },
-            Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, writes) },
-        ]
+        let (verify, publish) = (verify::tasks(writer, repeats(writer)), publish::tasks(writer, opening, writes));
+        staged_steps(writer, [stage::fill(writer, transport), stage::trim(writer), verify, publish])
     }
 
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String {
@@ -67,24 +63,20 @@ impl LoadSql for Redshift {
 }
 
 /// Redshift does not enforce keys, yet its planner trusts them, so a repeated one gives wrong answers later.
-/// The rows are counted by the stage's values, of which the planner assumes nothing.
 fn keys_stay_unique(writer: Writer) -> Vec<Task> {
     // Only a load that matches its key against the table, or empties the table first, cannot repeat it.
     let key_suffices = writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All;
     let check = |key: &Vec<usize>| {
         let same: Vec<String> =
             key.iter().map(|&index| format!("t.{} = {}", writer.name(index), writer.staged(index))).collect();
-        let (values, stage, table) = (writer.staged_list(key), writer.stage, writer.table());
+
         task(
             format!(
                 "The table's unique key ({}) is still unique",
                 some_of(key.iter().map(|&index| &writer.column(index).name))
             ),
             Action::Check { expect: 0, code: "unique-key" },
-            format!(
-                "SELECT count(*) FROM (SELECT 1 AS one FROM (SELECT DISTINCT {values} FROM {stage} s) s\nJOIN {table} t ON {} GROUP BY {values} HAVING count(*) > 1) repeated",
-                same.join(" AND ")
-            ),
+            writer.count_repeated_in_table(key, &same.join(" AND ")),
         )
     };
     writer.other_unique_keys(key_suffices).iter().map(check).collect()
@@ -96,10 +88,10 @@ fn repeats(writer: Writer) -> Repeats {
     let (key, stage) = (&writer.blueprint.rules.key, writer.stage);
     let others: Vec<usize> = writer.blueprint.columns().into_iter().filter(|index| !key.contains(index)).collect();
     let is_document = |index: usize| writer.column(index).ty == ColumnType::Super;
-    // Comparing text ignores trailing blanks, and in some databases case; comparing these does not.
+
     let value = |index: usize| match &writer.column(index).ty {
         ColumnType::Super => format!("json_serialize({})", writer.staged(index)),
-        ty if ty.is_text() => format!("md5({text}) || octet_length({text})::varchar", text = writer.staged(index)),
+        ty if ty.is_text() => Redshift.exact(&writer.staged(index)),
         _ => writer.staged(index),
     };
     let (keys, values) =

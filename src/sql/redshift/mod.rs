@@ -10,6 +10,7 @@ mod stage;
 use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::engine::{Engine, WIDEST_TEXT};
+use crate::model::lengths::Unit;
 use crate::model::types::ColumnType;
 
 #[derive(Debug, Clone, Copy)]
@@ -66,6 +67,21 @@ impl Syntax for Redshift {
             _ => "0".into(),
         };
         format!("({left} IS NULL) = ({right} IS NULL) AND coalesce({left}, {filler}) = coalesce({right}, {filler})")
+    }
+
+    /// Comparing text ignores trailing blanks, and in some databases case; comparing these does not.
+    fn exact(&self, text: &str) -> String {
+        format!("md5({text}) || octet_length({text})::varchar")
+    }
+
+    /// A start of it that fits, and that is all of it or could not have held one more character.
+    fn is_trimmed_from(&self, held: &str, whole: &str, limit: u32, _: Unit) -> String {
+        format!(
+            "{} = {} AND octet_length({held}) <= {limit}
+      AND (octet_length({held}) = octet_length({whole}) OR octet_length(left({whole}, length({held}) + 1)) > {limit})",
+            self.exact(held),
+            self.exact(&format!("left({whole}, length({held}))"))
+        )
     }
 
     fn now(&self) -> &'static str {

@@ -1,9 +1,10 @@
 //! The ledger's tables, and the statements on them. Rows are only ever added.
 
 use super::quote::{self, list};
-use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, RowCounts};
+use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, Restoration, RowCounts, Which};
 use crate::model::load_id::LoadId;
 use crate::model::mode::Choice;
+use crate::model::plan::Blueprint;
 use crate::model::table::Table;
 use crate::sql::Syntax;
 
@@ -11,10 +12,10 @@ use crate::sql::Syntax;
 pub const ROWS_PER_INSERT: usize = 500;
 
 /// What [`LedgerSql::record_load`] will send, before the counts are known.
-pub fn record_outline(schema: &str, with_trims: bool) -> String {
-    let tables = ["loads", "objects", "trims"].into_iter().take(if with_trims { 3 } else { 2 });
-    let inserts: Vec<String> =
-        tables.map(|table| format!("INSERT INTO {}.{table} VALUES (…)", quote::name(schema))).collect();
+pub fn record_outline(blueprint: &Blueprint) -> String {
+    let (schema, trims) = (quote::name(&blueprint.ledger_schema), (!blueprint.trims.is_empty()).then_some("trims"));
+    let tables = ["loads", "objects"].into_iter().chain(blueprint.restoring.as_ref().map(|_| "restores").or(trims));
+    let inserts: Vec<String> = tables.map(|table| format!("INSERT INTO {schema}.{table} VALUES (…)")).collect();
     inserts.join(";\n")
 }
 
@@ -63,7 +64,7 @@ WHERE n.nspname = {}",
   found_empty boolean NOT NULL, rows_read bigint NOT NULL, rows_loaded bigint NOT NULL,
   rows_rejected bigint NOT NULL, rows_skipped bigint NOT NULL, rows_updated bigint NOT NULL,
   rows_deleted bigint NOT NULL, files bigint NOT NULL, rejects_file {path}, command {long} NOT NULL,
-  statements {long} NOT NULL, UNIQUE (table_id, table_name, ordinal))"
+  statements {long} NOT NULL, key_columns {long} NOT NULL, UNIQUE (table_id, table_name, ordinal))"
             ),
             format!(
                 "CREATE TABLE {schema}.objects (
@@ -74,6 +75,10 @@ WHERE n.nspname = {}",
                 "CREATE TABLE {schema}.trims (
   load_id {id} NOT NULL, column_name {name} NOT NULL, width integer NOT NULL, unit {id} NOT NULL,
   longest bigint NOT NULL, row_count bigint NOT NULL, PRIMARY KEY (load_id, column_name))"
+            ),
+            format!(
+                "CREATE TABLE {schema}.restores (
+  restore_id {id} NOT NULL, load_id {id} NOT NULL, column_name {name} NOT NULL, PRIMARY KEY (restore_id, column_name))"
             ),
             format!(
                 "CREATE TABLE {schema}.accepted (
@@ -95,10 +100,10 @@ WHERE n.nspname = {}",
         ]
     }
 
-    /// How many loads the table has had, replays aside, the last that found it empty, and the last full replace.
+    /// How many loads the table has had, replays and restores aside, the last that found it empty, and the last full replace.
     fn ledger_summary(&self, schema: &str, table: &Table) -> String {
         format!(
-            "SELECT count(CASE WHEN mode <> 'replay' THEN 1 END), coalesce(max(CASE WHEN found_empty THEN ordinal END), 0),
+            "SELECT count(CASE WHEN mode NOT IN ('replay', 'restore') THEN 1 END), coalesce(max(CASE WHEN found_empty THEN ordinal END), 0),
   coalesce(max(CASE WHEN mode = 'replace' THEN ordinal END), 0)
 FROM {}.loads WHERE {}",
             quote::name(schema),
@@ -117,7 +122,7 @@ FROM {}.loads WHERE {}",
     /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number, whether it was a replay.
     fn seen_objects(&self, schema: &str, table: &Table, since: u64, folder: Option<&str>) -> String {
         format!(
-            "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay'\nFROM {} AND ordinal >= {since}{} ORDER BY ordinal",
+            "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay'\nFROM {} AND mode <> 'restore' AND ordinal >= {since}{} ORDER BY ordinal",
             objects_of_table(self, schema, table),
             folder.map(|folder| format!(" AND position({} IN uri) = 1", self.literal(folder))).unwrap_or_default()
         )
@@ -138,7 +143,7 @@ FROM {}.loads WHERE {}",
         let load = format!(
             "INSERT INTO {schema}.loads
 SELECT {id}, {table}, {table_id}, coalesce(max(ordinal), 0) + 1, {mode}, {now}, {user}, {operator}, {found_empty},
-  {read}, {loaded}, {rejected}, {skipped}, {updated}, {deleted}, {files}, {rejects}, {command}, {statements}
+  {read}, {loaded}, {rejected}, {skipped}, {updated}, {deleted}, {files}, {rejects}, {command}, {statements}, {key}
 FROM {schema}.loads WHERE {same_table}",
             table = self.literal(&record.table),
             table_id = record.table_id,
@@ -152,6 +157,7 @@ FROM {schema}.loads WHERE {same_table}",
             rejects = record.rejects_file.as_ref().map_or("NULL".into(), |path| self.literal(path)),
             command = start_of(&record.command),
             statements = start_of(statements),
+            key = self.literal(&serde_json::json!(record.key).to_string()),
         );
         let objects = objects.chunks(ROWS_PER_INSERT).map(|chunk| {
             let rows = chunk.iter().map(|LoadedObject { uri, size, etag, rows, partition }| {
@@ -171,19 +177,28 @@ FROM {schema}.loads WHERE {same_table}",
                 trim.limit, trim.longest, trim.rows
             )
         });
-        [load].into_iter().chain(objects).chain(trims).collect()
+        let restores = record.restores.iter().map(|Restoration { load_id, column, .. }| {
+            format!("INSERT INTO {schema}.restores VALUES ({id}, {}, {})", self.literal(load_id), self.literal(column))
+        });
+        [load].into_iter().chain(objects).chain(trims).chain(restores).collect()
     }
 
     /// Newest first: id, table, mode, time, database user, operator, rows read, loaded, rejected,
-    /// skipped, updated and deleted, files, rejects file, command.
-    fn loads(&self, schema: &str, only: Option<&LoadId>, most: usize) -> String {
+    /// skipped, updated and deleted, files, rejects file, command, key as JSON, whether it found the table empty.
+    fn loads(&self, schema: &str, which: Which, most: usize) -> String {
+        let schema = quote::name(schema);
+        let filter = match which {
+            Which::All => String::new(),
+            Which::Only(id) => format!("WHERE load_id = {} ", self.literal(&id.to_string())),
+            Which::TrimmingOrReplacing => {
+                format!("WHERE found_empty OR mode = 'replace' OR load_id IN (SELECT load_id FROM {schema}.trims) ")
+            }
+        };
         format!(
             "SELECT load_id, table_name, mode, to_char(committed_at, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"'), database_user, operator,
-  rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files, rejects_file, command
-FROM {}.loads {}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}",
-            quote::name(schema),
-            only.map_or(String::new(), |id| format!("WHERE load_id = {} ", self.literal(&id.to_string())))
-        )
+  rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files, rejects_file, command,
+  key_columns, found_empty
+FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}")
     }
 
     /// Load id, column, limit, unit, longest, rows.
@@ -195,6 +210,15 @@ FROM {}.loads {}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}",
         )
     }
 
+    /// Those of these loads, and those by them: the restore's id, the load's id, column.
+    fn restores(&self, schema: &str, load_ids: &[&str]) -> String {
+        let ids = list(load_ids.iter().map(|id| self.literal(id)));
+        format!(
+            "SELECT restore_id, load_id, column_name FROM {}.restores WHERE load_id IN ({ids}) OR restore_id IN ({ids}) ORDER BY 1, 3",
+            quote::name(schema)
+        )
+    }
+
     fn statements_of(&self, schema: &str, load: &LoadId) -> String {
         format!(
             "SELECT statements FROM {}.loads WHERE load_id = {}",
@@ -203,12 +227,12 @@ FROM {}.loads {}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}",
         )
     }
 
-    /// URI, size, ETag, rows, partition.
-    fn objects_of(&self, schema: &str, load: &LoadId) -> String {
-        let id = self.literal(&load.to_string());
+    /// URI, size, ETag, rows, partition, load id.
+    fn objects_of(&self, schema: &str, load_ids: &[&str]) -> String {
         format!(
-            "SELECT uri, size, etag, row_count, partition_values FROM {}.objects WHERE load_id = {id} ORDER BY 1",
-            quote::name(schema)
+            "SELECT uri, size, etag, row_count, partition_values, load_id FROM {}.objects WHERE load_id IN ({}) ORDER BY 1",
+            quote::name(schema),
+            list(load_ids.iter().map(|id| self.literal(id)))
         )
     }
 }

@@ -2,13 +2,16 @@
 
 mod accepted;
 mod ledger;
+mod lineage;
 pub mod publish;
 pub mod quote;
+mod restore;
 mod survey;
 pub mod verify;
 pub mod writer;
 
 use self::ledger::LedgerSql;
+use self::lineage::LineageSql;
 use self::quote::list;
 use self::writer::Writer;
 use super::Syntax;
@@ -35,7 +38,7 @@ pub struct Privilege {
     pub grant: String,
 }
 
-pub trait SharedSql: LedgerSql + AcceptedSql + SurveySql {
+pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + SurveySql {
     /// Schema and name.
     fn table_by_id(&self, table_id: u32) -> String;
 

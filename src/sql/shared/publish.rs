@@ -24,7 +24,7 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
         tasks.push(task("Delete the old rows", Action::Account(Entry::Deleted), delete));
     }
     tasks.extend(writes);
-    let record = record_outline(&blueprint.ledger_schema, !blueprint.trims.is_empty());
+    let record = record_outline(blueprint);
     tasks.push(task("Check that read = loaded + rejected + skipped, and write the ledger", Action::Record, record));
     tasks.push(task("Make it all visible at once", Action::Commit, COMMIT));
     tasks
@@ -32,6 +32,9 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
 
 /// The writes from a stage.
 pub fn from_stage(writer: Writer) -> Vec<Task> {
+    if let Some(restoring) = &writer.blueprint.restoring {
+        return super::restore::writes(writer, restoring);
+    }
     let of_group = |group: usize| match writer.blueprint.write {
         Write::AllRows => vec![insert(writer, group, None)],
         _ => writer
@@ -55,11 +58,9 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
             writer.count_present(key, Some(group)),
         );
     }
-    // Redshift has not always taken an alias here, so the table goes by its own name wherever it can.
-    let table = writer.table();
-    let (alias, target) = if blueprint.rules.table.name().name == "s" { (" t", "t") } else { ("", table.as_str()) };
-    let conditions = writer.staged_rows(Some(group), key).into_iter().chain([writer.same_key(target, key)]);
-    let update = format!("UPDATE {table}{alias}\nSET {assignments}\nFROM {} s{}", writer.stage, where_all(conditions));
+    let (table, target) = writer.updated_table();
+    let conditions = writer.staged_rows(Some(group), key).into_iter().chain([writer.same_key(&target, key)]);
+    let update = format!("UPDATE {table}\nSET {assignments}\nFROM {} s{}", writer.stage, where_all(conditions));
     task("Update the rows whose key is there already", Action::Account(Entry::Updated), update)
 }
 

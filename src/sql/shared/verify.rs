@@ -19,13 +19,20 @@ pub struct Repeats {
     pub preference: String,
 }
 
-pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
-    let Writer { blueprint, stage, .. } = writer;
-    let mut tasks = vec![task(
+pub fn every_row(Writer { blueprint, stage, .. }: Writer) -> Task {
+    task(
         format!("The stage has every row: {}", count(blueprint.rows)),
         Action::Check { expect: blueprint.rows, code: "row-count" },
         format!("SELECT count(*) FROM {stage}"),
-    )];
+    )
+}
+
+pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
+    let blueprint = writer.blueprint;
+    if let Some(restoring) = &blueprint.restoring {
+        return super::restore::verify(writer, restoring);
+    }
+    let mut tasks = vec![every_row(writer)];
     tasks.extend(value_checks(writer));
     tasks.extend(writer.in_scope(Side::Stage).map(|scope| {
         no_row(

@@ -2,7 +2,7 @@
 
 use super::quote::{self, list};
 use crate::model::mode::{Delete, Partition};
-use crate::model::plan::{Action, Blueprint, Side, Task};
+use crate::model::plan::{Action, Blueprint, Side, Step, StepName, Task};
 use crate::model::table::Column;
 use crate::sql::Syntax;
 
@@ -12,6 +12,13 @@ pub const GROUP: &str = "dunnage_group";
 
 pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<String>) -> Task {
     Task { purpose: purpose.into(), sql: sql.into(), action }
+}
+
+/// The steps of the staged route, from their tasks. A restore has nothing to trim.
+pub fn staged_steps(writer: Writer, tasks: [Vec<Task>; 4]) -> Vec<Step> {
+    let names = [StepName::Stage, StepName::Trim, StepName::Verify, StepName::Publish];
+    let steps = names.into_iter().zip(tasks).map(|(name, tasks)| Step { name, tasks });
+    steps.filter(|step| step.name != StepName::Trim || writer.blueprint.restoring.is_none()).collect()
 }
 
 /// A WHERE clause of all these conditions, or nothing if there are none.
@@ -43,6 +50,17 @@ impl<'a> Writer<'a> {
 
     pub fn table(self) -> String {
         quote::table(self.blueprint.rules.table.name())
+    }
+
+    /// The table as an UPDATE names it, and what its conditions then call it. Redshift has not always
+    /// taken an alias there, so the table goes by its own name wherever it can.
+    pub fn updated_table(self) -> (String, String) {
+        let table = self.table();
+        if self.blueprint.rules.table.name().name == "s" {
+            (format!("{table} t"), "t".into())
+        } else {
+            (table.clone(), table)
+        }
     }
 
     pub fn name(self, index: usize) -> String {
@@ -90,14 +108,30 @@ impl<'a> Writer<'a> {
 
     /// `target` is what the statement calls the table.
     pub fn same_key(self, target: &str, key: KeyMatch) -> String {
-        let of_table = |index: usize| format!("{target}.{}", self.name(index));
-        if key != KeyMatch::WithNulls {
-            return self.each_key(" AND ", |index| format!("{} = {}", of_table(index), self.staged(index)));
+        if key == KeyMatch::WithNulls {
+            return format!("{} AND {}", self.has_null(target), self.any_same_key(target));
         }
-        let alike = |index: usize| {
-            self.syntax.alike(&of_table(index), &format!("s.{}", self.name(index)), &self.column(index).ty)
-        };
-        format!("{} AND {}", self.has_null(target), self.each_key(" AND ", alike))
+        self.each_key(" AND ", |index| format!("{target}.{} = {}", self.name(index), self.staged(index)))
+    }
+
+    /// One condition for rows with and without NULLs.
+    pub fn any_same_key(self, target: &str) -> String {
+        if !self.blueprint.keys_have_nulls {
+            return self.same_key(target, KeyMatch::All);
+        }
+        self.each_key(" AND ", |index| {
+            let name = self.name(index);
+            self.syntax.alike(&format!("{target}.{name}"), &format!("s.{name}"), &self.column(index).ty)
+        })
+    }
+
+    /// Counts the staged values of `key` that several of the table's rows have. They are counted by the
+    /// stage's values, of which Redshift's planner, which trusts the table's keys, assumes nothing.
+    pub fn count_repeated_in_table(self, key: &[usize], same_key: &str) -> String {
+        let (values, stage, table) = (self.staged_list(key), self.stage, self.table());
+        format!(
+            "SELECT count(*) FROM (SELECT 1 AS one FROM (SELECT DISTINCT {values} FROM {stage} s) s\nJOIN {table} t ON {same_key} GROUP BY {values} HAVING count(*) > 1) repeated"
+        )
     }
 
     pub fn exists(self, key: KeyMatch) -> String {

@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 
 use super::lengths::LengthChart;
 use super::load_detail::LoadDetail;
+use super::load_run::LoadRun;
 use crate::model::ledger::LoadRecord;
 use crate::model::text::{count, plural};
 use crate::ops::failed_copies::FailedCopy;
@@ -85,6 +86,9 @@ impl Screen for HistoryList {
 
     fn offers(&self) -> Vec<Action> {
         let own: &[Action] = match self.selected() {
+            Some(Happening::Load(load)) if load.unrestored().next().is_some() => {
+                &[Action::Open, Action::Restore, Action::Handover, Action::Filter, Action::Copy]
+            }
             Some(Happening::Load(_)) => &[Action::Open, Action::Handover, Action::Filter, Action::Copy],
             Some(Happening::Failure(copy)) if copy.data().is_some() => &[Action::Open],
             _ => &[],
@@ -96,6 +100,9 @@ impl Screen for HistoryList {
         Some(match (action, self.selected()?) {
             (Action::Open, Happening::Load(load)) => Wish::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?))),
             (Action::Handover, Happening::Load(load)) => Wish::Run(Request::Handover(load.load_id.parse().ok()?)),
+            (Action::Restore, Happening::Load(load)) => {
+                LoadRun::restoring(load.table.parse().ok()?, load.load_id.parse().ok()?)
+            }
             (Action::Copy, Happening::Load(load)) => Wish::Copy(load.load_id.clone()),
             (Action::Open, Happening::Failure(copy)) => {
                 Wish::Push(Box::new(LengthChart::new(copy.data()?, Against::Table(copy.table.parse().ok()?))))

@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
 use super::WIDE;
+use super::load_run::LoadRun;
 use super::rejects::RejectList;
 use crate::model::ledger::LoadRecord;
 use crate::model::load_id::LoadId;
@@ -45,8 +46,9 @@ fn summarise(prose: &mut Prose, load: &LoadRecord, look: &Look) {
     let changed =
         [(load.rows.updated, "updated"), (load.rows.deleted, "deleted")].into_iter().filter(|(rows, _)| *rows > 0);
     let changed: String = changed.map(|(rows, word)| format!("; {} {word}", count(rows))).collect();
-    prose.marked("✓", &(load.rows.equation() + &changed), theme.good);
+    prose.marked("✓", &(load.rows.equation(&load.mode) + &changed), theme.good);
     load.trimmed.iter().for_each(|trim| prose.marked("!", &trim.sentence(), theme.warning));
+    load.restores.iter().for_each(|done| prose.marked("✓", &done.sentence(), theme.good));
     load.rejects_file
         .iter()
         .for_each(|path| prose.marked("!", &format!("What was set aside is in {path}"), theme.warning));
@@ -69,13 +71,15 @@ impl Screen for LoadDetail {
         let Some(load) = self.record() else { return vec![Action::Back, Action::Refresh] };
         let rejects = load.rejects_file.as_ref().map(|_| Action::Rejects);
         let rest = [Action::NextPane, Action::Back, Action::OpenSql, Action::Copy, Action::Refresh];
-        [Action::Handover].into_iter().chain(rejects).chain(rest).collect()
+        let restore = load.unrestored().next().map(|_| Action::Restore);
+        restore.into_iter().chain([Action::Handover]).chain(rejects).chain(rest).collect()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         Some(match action {
             Action::Back => Wish::Close,
             Action::Handover => Wish::Run(Request::Handover(self.id.clone())),
+            Action::Restore => LoadRun::restoring(self.record()?.table.parse().ok()?, self.id.clone()),
             Action::Rejects => Wish::Push(Box::new(RejectList::new(self.record()?.rejects_file.clone()?.into()))),
             Action::OpenSql => Wish::OpenSql(self.record()?.statements.clone()?),
             Action::Copy if self.sql.place.focused => Wish::Copy(self.record()?.statements.clone()?),

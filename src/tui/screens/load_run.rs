@@ -4,10 +4,13 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
+use super::load_form::LoadForm;
 use super::rejects::RejectList;
 use super::{WIDE, load_text};
 use crate::model::finding::{Finding, Waivable};
+use crate::model::load_id::LoadId;
 use crate::model::mode::Choice;
+use crate::model::names::TableRef;
 use crate::model::plan::StepName;
 use crate::model::selection::Exclusion;
 use crate::model::text::plural;
@@ -44,6 +47,12 @@ impl LoadRun {
             result: Pager::default(),
             sql: Pager::default(),
         }
+    }
+
+    /// Goes to the Load tab, and inspects a restore there.
+    pub fn restoring(table: TableRef, load: LoadId) -> Wish {
+        let run = Self::new(LoadRequest { stepwise: true, ..LoadRequest::restoring(table, load) });
+        Wish::SetUpLoad(vec![Box::new(LoadForm::new(None, None)), Box::new(run)])
     }
 
     /// Where the load itself stands, as a value of `shown`.
@@ -95,9 +104,11 @@ impl LoadRun {
     fn strip(&self, look: &Look) -> Line<'static> {
         let theme = look.theme;
         let planned: Vec<(StepName, StepStatus)> = match self.report.steps.as_slice() {
-            [inspect] => StepName::ALL
-                .map(|name| (name, if name == inspect.name { inspect.status } else { StepStatus::Pending }))
-                .into(),
+            [inspect] => {
+                (StepName::ALL.into_iter().filter(|name| *name != StepName::Trim || self.request.restore.is_none()))
+                    .map(|name| (name, if name == inspect.name { inspect.status } else { StepStatus::Pending }))
+                    .collect()
+            }
             steps => steps.iter().map(|step| (step.name, step.status)).collect(),
         };
         let mut spans = Vec::new();
@@ -164,7 +175,7 @@ impl Screen for LoadRun {
 
     fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
         match action {
-            Action::Back | Action::BackOut if self.report.next().is_none() || self.request.replay.is_some() => {
+            Action::Back | Action::BackOut if self.report.next().is_none() || !self.request.is_plain() => {
                 return Some(Wish::Return);
             }
             Action::Back | Action::BackOut => return Some(Wish::Close),
@@ -234,7 +245,7 @@ impl Screen for LoadRun {
         let on = if report.key.is_empty() { String::new() } else { format!(" on {}", report.key.join(", ")) };
         let mode = report.mode.map(|mode| format!(" · {}{on}", mode.word())).unwrap_or_default();
         let summary = if report.rows.read > 0 {
-            format!("{}  {}", plural(report.files, "file"), plural(report.rows.read, "row"))
+            format!("{}  {}", plural(report.files, "file"), plural(report.rows.read, report.counted()))
         } else {
             String::new()
         };

@@ -10,6 +10,7 @@ use super::gaps::GapList;
 use super::lengths::LengthChart;
 use super::load_detail::LoadDetail;
 use super::load_form::LoadForm;
+use super::load_run::LoadRun;
 use super::table::TableDetail;
 use crate::model::text::{fit, plural};
 use crate::ops::overview::{Fix, Trouble};
@@ -132,6 +133,7 @@ impl Screen for Overview {
             (_, Fix::Outcome(id)) => {
                 Wish::All(vec![Wish::Changed, Wish::Show(Tab::History, Box::new(LoadDetail::new(id)))])
             }
+            (_, Fix::Restore(table, load)) => LoadRun::restoring(table, load),
             (_, Fix::Gaps(table)) => Wish::Show(Tab::Gaps, Box::new(GapList::new(table))),
             (_, Fix::Drift(table)) => Wish::Show(Tab::Tables, Box::new(TableDetail::new(table))),
         })

@@ -30,7 +30,7 @@ impl Transcript<'_> {
                 (r"< '20(2[5-9]|[3-9]\d)[^']*'", "< 'NOW'"),
                 (r"(?s)(\.accepted VALUES \([^,]+), \d+(.*)'oncall@[^']*'", "$1, N$2'OPERATOR'"),
                 (
-                    r"(?s)(INSERT INTO \S+\.loads\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay) .*'\nFROM",
+                    r"(?s)(INSERT INTO \S+\.loads\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay|restore) .*'\nFROM",
                     "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
                 ),
                 (r"\d+, '[0-9a-f]{32}'", "SIZE, 'ETAG'"),
@@ -88,6 +88,12 @@ fn each_has_a_snapshot() {
     std::fs::remove_file(site.world.path("schemas/checked.yaml")).unwrap();
     record("create", &["load made --from @more --create --yes", "ddl --external lake --schema raw"]);
     record("doctor", &["doctor", "history"]);
+    let trimming = site.run("history --json").json()["loads"].as_array().unwrap().last().unwrap()["load_id"].clone();
+    site.sql("ALTER TABLE $t ALTER COLUMN note TYPE varchar(9)");
+    site.cluster().take_statements();
+    record("restore", &[&format!("restore {} --yes", trimming.as_str().unwrap())]);
+    site.sql("UPDATE $t SET note = left(note, 5); ALTER TABLE $t ALTER COLUMN note TYPE varchar(5)");
+    site.cluster().take_statements();
     site.without_scratch();
     record("replace", &["load $t --mode replace --allow shrink --yes"]);
 

@@ -7,7 +7,7 @@
 mod copy;
 mod rules;
 mod teeth;
-mod wire;
+pub mod wire;
 
 use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};

@@ -41,7 +41,7 @@ impl Fault {
     }
 }
 
-fn sized(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+pub fn sized(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut length = [0; 4];
     stream.read_exact(&mut length)?;
     let mut body = vec![0; u32::from_be_bytes(length) as usize - 4];
@@ -54,7 +54,7 @@ pub fn read(stream: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
     Ok((tag[0], sized(stream)?))
 }
 
-fn framed(tag: u8, body: &[u8]) -> Vec<u8> {
+pub fn framed(tag: u8, body: &[u8]) -> Vec<u8> {
     [&[tag][..], &(body.len() as u32 + 4).to_be_bytes(), body].concat()
 }
 

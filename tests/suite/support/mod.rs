@@ -3,6 +3,7 @@
 pub mod files;
 pub mod incident;
 pub mod proxy;
+pub mod saboteur;
 pub mod site;
 pub mod slack;
 pub mod terminal;

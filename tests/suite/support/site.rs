@@ -2,6 +2,7 @@
 //!
 //! In SQL and in command lines, `$t` is the table and `@` is the folder.
 
+use super::saboteur::Saboteur;
 use super::{Database, PASSWORD, RUNTIME, Run, S3, World, s3_client, setting};
 use crate::stand_in::{ROLE, StandIn};
 
@@ -9,6 +10,7 @@ pub struct Site {
     pub world: World,
     pub is_redshift: bool,
     stand_in: Option<StandIn>,
+    address: String,
     database: Database,
     s3: aws_sdk_s3::Client,
     bucket: String,
@@ -82,11 +84,12 @@ impl Site {
             ),
         );
         let (bucket, prefix) = folder.trim_start_matches("s3://").split_once('/').unwrap();
-        let database = Database::at(&url.replace("verify-full", "require"));
+        let address = url.replace("verify-full", "require");
         let site = Self {
             is_redshift: role.is_some(),
             stand_in: None,
-            database,
+            database: Database::at(&address),
+            address,
             s3,
             bucket: bucket.into(),
             prefix: prefix.into(),
@@ -109,9 +112,18 @@ impl Site {
         self.configure(|text| text.replace("    scratch:", "    # scratch:"));
     }
 
-    /// Another session on the stand-in.
+    /// Another session of the test's own.
     pub fn bystander(&self) -> Database {
-        Database::at(&local_url(&self.world, &self.cluster().port))
+        Database::at(&self.address)
+    }
+
+    /// From now on, commands reach the warehouse through the proxy that this returns.
+    pub fn sabotage(&self) -> Saboteur {
+        let port =
+            self.stand_in.as_ref().map_or_else(|| setting("DUNNAGE_TEST_PG_PORT"), |stand_in| stand_in.port.clone());
+        let saboteur = Saboteur::before_warehouse(&port);
+        self.configure(|text| text.replace(&format!(":{port}/"), &format!(":{}/", saboteur.port)));
+        saboteur
     }
 
     pub fn spelled(&self, text: &str) -> String {

@@ -195,7 +195,18 @@ impl World {
     }
 
     pub fn start(&self, line: &str) -> Child {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_dunnage"));
+        self.spawn(&mut Command::new(env!("CARGO_BIN_EXE_dunnage")), line)
+    }
+
+    /// With the limits that these shell commands set.
+    pub fn start_under(&self, limits: &str, line: &str) -> Child {
+        self.spawn(
+            Command::new("sh").args(["-c", &format!("{limits}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_dunnage")]),
+            line,
+        )
+    }
+
+    fn spawn(&self, command: &mut Command, line: &str) -> Child {
         command
             .args(self.arguments(line))
             .current_dir(self.folder.path())
@@ -224,7 +235,10 @@ pub struct Run {
 
 impl Run {
     pub fn finish(child: Child) -> Self {
-        let output = child.wait_with_output().unwrap();
+        Self::of(child.wait_with_output().unwrap())
+    }
+
+    pub fn of(output: std::process::Output) -> Self {
         let run = Self {
             code: output.status.code(),
             stdout: String::from_utf8(output.stdout).unwrap(),

@@ -1,0 +1,238 @@
+//! A restore's Inspect: which columns have room now, which files to read, and the plan. It writes nothing.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::inspect::{all_readable, trims};
+use super::plan::Plan;
+use super::rows::{self, ObjectFacts, Rehearsal};
+use super::shipping::{self, Cargo};
+use super::waiting::naming_blockers;
+use super::{LoadReport, LoadRequest, pin};
+use crate::lake::Entry;
+use crate::model::error::{Error, Result};
+use crate::model::finding::{Finding, Waivable};
+use crate::model::guards::{columns, state, values};
+use crate::model::ledger::{LoadRecord, LoadedObject, Trimmed, Which};
+use crate::model::load_id::LoadId;
+use crate::model::location::Location;
+use crate::model::mapping::Mismatch;
+use crate::model::mode::{Delete, Mode};
+use crate::model::object::{Object, ShortNames};
+use crate::model::plan::Blueprint;
+use crate::model::restore::{self, OtherLoad, Restoring, Role};
+use crate::model::rules::{Choices, Rules};
+use crate::model::text::{plural, some_of};
+use crate::ops::tables::{Description, describe_in};
+use crate::ops::{Context, Job};
+use crate::warehouse::{Purpose, Session};
+
+/// The request to restore a load that is known only by its id.
+pub async fn request(context: &Context, id: LoadId, job: &Job) -> Result<LoadRequest> {
+    let load = committed(context, &context.connect(Purpose::Read, job).await?, &id).await?;
+    Ok(LoadRequest::restoring(load.table.parse()?, id))
+}
+
+async fn committed(context: &Context, session: &Session, id: &LoadId) -> Result<LoadRecord> {
+    context.ledger(session).loads(Which::Only(id), 1).await?.pop().ok_or_else(|| {
+        Error::usage("load-id", format!("load {id} is not in this ledger, so there is nothing to restore"))
+            .hint(format!("`dunnage history {id}` says what became of it."))
+    })
+}
+
+/// What the warehouse has to say, all read in one short session.
+struct Past {
+    load: LoadRecord,
+    described: Description,
+    others: Vec<OtherLoad>,
+    /// Of the load and of its rivals, each with why it is read.
+    objects: Vec<(LoadedObject, Role)>,
+}
+
+async fn recall(context: &Context, session: &Session, id: &LoadId) -> Result<Past> {
+    let (ledger, load) = (context.ledger(session), committed(context, session, id).await?);
+    let (described, others) = (describe_in(context, session, &load.table.parse()?).await?, ledger.others(id).await?);
+    let rivals = restore::rivals(&load, &others).iter();
+    let roles: BTreeMap<&str, Role> = rivals
+        .map(|other| (other.load_id.as_str(), Role { is_own: false, overwrote: other.overwrote() }))
+        .chain([(load.load_id.as_str(), Role { is_own: true, overwrote: false })])
+        .collect();
+    let objects = ledger.objects_of(&roles.keys().copied().collect::<Vec<&str>>()).await?;
+    let objects = objects.into_iter().filter(|(_, object)| object.rows > 0);
+    let objects = objects.filter_map(|(load, object)| Some((object, *roles.get(load.as_str())?))).collect();
+    Ok(Past { load, described, others, objects })
+}
+
+/// Fills `report` as it learns. `None` is "nothing to do".
+pub async fn inspect(
+    context: &Context,
+    request: &LoadRequest,
+    load_id: &LoadId,
+    report: &mut LoadReport,
+    job: &Job,
+) -> Result<Option<Plan>> {
+    job.doing("Reading the ledger");
+    let session = context.connect(Purpose::Inspect { lock_timeout: request.lock_timeout }, job).await?;
+    let Past { load, described: Description { table, spec, .. }, others, objects } =
+        naming_blockers(context, &session, job, recall(context, &session, load_id)).await?;
+    let dialect = session.sql();
+    drop(session);
+    (report.table, report.mode) = (table.name().to_string(), Some(Mode::Restore));
+    let trimmed: Vec<&Trimmed> =
+        if request.reload { load.trimmed.iter().collect() } else { load.unrestored().collect() };
+    if let Some(reason) = needless(&load, &trimmed, &others) {
+        report.steps[0].results.push(reason);
+        return Ok(None);
+    }
+
+    let (mut roomy, mut narrow) = (Vec::new(), Vec::new());
+    for trim in trimmed {
+        match restore::widened(&table, trim) {
+            Some(index) => roomy.push((index, trim)),
+            None => {
+                narrow.push(format!("{} ({})", trim.column, plural(trim.longest, trim.unit.noun())));
+                let column = table.position(&trim.column).map(|index| &table.columns[index]);
+                report.advice.extend(column.map(|column| dialect.widen(table.name(), column, trim.longest)));
+            }
+        }
+    }
+    let no_room = format!("{} has no room for the longest value of {}", table.name(), some_of(&narrow));
+    if roomy.is_empty() {
+        return Err(Finding::refusal("not-widened", no_room, "Widen the column first, and then restore.").to_error());
+    }
+    let mut findings = Vec::from_iter((!narrow.is_empty()).then(|| Finding::warning("not-widened", no_room)));
+    let named = Some(request.choices.key.as_slice()).filter(|key| !key.is_empty());
+    let Some(key) = named.or(restore::known_key(&load, spec.as_ref(), &table)) else {
+        let message = format!("{} has no key, and without one, values with the same start look alike", table.name());
+        let hint = "Name the columns that tell its rows apart with --key A,B, or with `key:` in the schema file.";
+        return Err(Finding::refusal("no-key", message, hint).to_error());
+    };
+    let choices = Choices { mode: Some(Mode::Restore), key: key.to_vec(), ..Choices::default() };
+    let (rules, widened) = restore::narrowed(&Rules::resolve(table.clone(), spec.as_ref(), &choices)?, &roomy)?;
+    let id = LoadId::new(Timestamp::now(), table.summary.id, uuid::Uuid::new_v4().as_fields().0);
+    (report.load_id, report.key) = (Some(id.clone()), rules.key_names());
+    report.command = Some(request.command(context, &rules));
+
+    let (objects, roles): (Vec<Object>, Vec<Role>) =
+        pin_again(context, objects, &mut findings, job).await?.into_iter().unzip();
+    let own = || objects.iter().zip(&roles).filter(|(_, role)| role.is_own).map(|(object, _)| &object.location);
+    report.sources = Location::common_folder(own()).iter().map(Location::to_string).collect();
+    report.files = objects.len();
+    let (opener, names) = (context.opener(spec.as_ref()), ShortNames::of(&objects));
+    let Rehearsal { tally, groups, mut facts, mismatches, unreadable, .. } =
+        rows::rehearse(&opener, &rules, &objects, request.measure, job).await?;
+    all_readable(unreadable.into_values().collect())?;
+    // The load has had its say on all else. What matters here is only what hides a key or a value.
+    for (mismatch, files) in mismatches.iter().filter(|(mismatch, _)| !matches!(mismatch, Mismatch::Extra(..))) {
+        let files: Vec<&str> = files.iter().map(|&index| names.object(index)).collect();
+        findings.extend(Some(columns::mismatch(mismatch, &files, &rules)).filter(Finding::refuses));
+    }
+    findings.extend(values::conformed(&tally, &rules, &names).into_iter().filter(Finding::refuses));
+    let values = facts.iter().zip(&roles).filter(|(_, role)| role.is_own).map(|(facts, _)| facts.trimmed).sum();
+    let (groups, group_roles): (Vec<Vec<usize>>, Vec<Role>) = by_role(&groups, &mut facts, &roles).into_iter().unzip();
+    let mut transport = None;
+    if table.engine.reads_s3() {
+        let cargo = Cargo { rules: &rules, objects: &objects, facts: &facts, groups: &groups, names: &names };
+        let (arranged, obstacles) = shipping::arrange(context, request, &id, cargo, job).await?;
+        transport = Some(arranged);
+        findings.extend(obstacles);
+    }
+    let summary = match objects.len() - own().count() {
+        0 => String::new(),
+        rivals => format!("; {} of other loads may hold the same keys", plural(rivals, "file")),
+    };
+    report.steps[0].results.push(format!("Load {load_id} read {} that did not fit{summary}", plural(values, "value")));
+    let blueprint = Blueprint {
+        delete: Delete::Nothing,
+        write: rules.mode.write(true),
+        creates: false,
+        stepwise: request.stepwise,
+        groups,
+        rows: tally.surviving(),
+        keys_have_nulls: rules.key.iter().any(|index| tally.columns.get(index).is_some_and(|key| key.nulls > 0)),
+        measured: true,
+        trims: trims(&tally, &rules),
+        transport,
+        ledger_schema: context.settings.ledger_schema.clone(),
+        restoring: Some(Restoring {
+            load: load_id.clone(),
+            table,
+            columns: widened,
+            roles: group_roles,
+            values,
+            others,
+        }),
+        rules,
+    };
+    findings.extend(state::side_effects(&blueprint));
+    let (roots, listed) = (objects.iter().cloned().map(Entry::Object).collect(), objects.clone());
+    Plan { id, blueprint, roots, opener, listed, objects, facts, names, tally }
+        .conclude(dialect, findings, request, report)
+}
+
+/// Why there is nothing to restore, if that is so.
+fn needless(load: &LoadRecord, trimmed: &[&Trimmed], others: &[OtherLoad]) -> Option<String> {
+    let id = &load.load_id;
+    match (load.restores.first(), others.iter().find(|other| other.is_later && other.began_afresh())) {
+        _ if load.trimmed.is_empty() => Some(format!("Load {id} trimmed nothing")),
+        (Some(done), _) if trimmed.is_empty() => {
+            Some(format!("Load {id} has been restored, by {}; --reload would look again", done.restore_id))
+        }
+        (_, Some(later)) => Some(format!("No row of load {id} was left after load {}", later.load_id)),
+        _ => None,
+    }
+}
+
+/// The recorded objects that are still as they were, in order of path. The load's own all have to be.
+async fn pin_again(
+    context: &Context,
+    recorded: Vec<(LoadedObject, Role)>,
+    findings: &mut Vec<Finding>,
+    job: &Job,
+) -> Result<Vec<(Object, Role)>> {
+    job.doing("Looking for the files");
+    let mut uris: Vec<String> = recorded.iter().map(|(object, _)| object.uri.clone()).collect();
+    uris.sort();
+    uris.dedup();
+    let found = pin::still_there(context, uris, job).await?.into_iter().filter_map(|entry| match entry {
+        Entry::Object(object) => Some((object.location.to_string(), (object, None))),
+        Entry::Folder(_) => None,
+    });
+    let mut found: BTreeMap<String, (Object, Option<Role>)> = found.collect();
+    let mut lost = Vec::new();
+    for (LoadedObject { uri, size, etag, .. }, role) in recorded {
+        match found.get_mut(&uri).filter(|(now, _)| (now.size, &now.etag) == (size, &etag)) {
+            Some((_, so_far)) => {
+                let Role { is_own, overwrote } = so_far.unwrap_or_default();
+                *so_far = Some(Role { is_own: is_own || role.is_own, overwrote: overwrote || role.overwrote });
+            }
+            None if role.is_own => {
+                let message = format!("{uri} has been replaced or deleted since it was loaded");
+                let hint = "Its values may not be the ones that were trimmed. Merge the files that are there now.";
+                return Err(Finding::refusal("stale-plan", message, hint).to_error());
+            }
+            None => lost.push(uri),
+        }
+    }
+    if !lost.is_empty() {
+        let message =
+            format!("other loads may have written the same rows, from files since changed: {}", some_of(lost));
+        let hint = "A row of theirs with the same start would be given the wrong end.";
+        findings.push(Finding::refusal(Waivable::LostFiles, message, hint));
+    }
+    Ok(found.into_values().filter_map(|(object, role)| Some((object, role?))).collect())
+}
+
+/// Splits the groups, so that a staged row's group also says why its file was read.
+fn by_role(groups: &[Vec<usize>], facts: &mut [ObjectFacts], roles: &[Role]) -> Vec<(Vec<usize>, Role)> {
+    let mut split: Vec<(Vec<usize>, Role)> = Vec::new();
+    for (facts, &role) in facts.iter_mut().zip(roles) {
+        let group = (groups[facts.group].clone(), role);
+        facts.group = split.iter().position(|known| *known == group).unwrap_or_else(|| {
+            split.push(group);
+            split.len() - 1
+        });
+    }
+    split
+}

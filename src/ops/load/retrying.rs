@@ -1,0 +1,81 @@
+//! Faults injected where a session sends its statements, with each stopped step tried again as the
+//! console's operator would. What a process does about faults on the wire is tested from outside.
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Load, LoadRequest, Outcome};
+use crate::config::{Overrides, Settings};
+use crate::model::mode::{BadRecords, Mode};
+use crate::model::rules::Choices;
+use crate::ops::{Context, Job};
+use crate::warehouse::Purpose;
+use crate::warehouse::journal::Failure;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
+    let port = std::env::var("DUNNAGE_TEST_PG_PORT").expect("scripts/test starts the server");
+    let folder = tempfile::tempdir().unwrap();
+    let (config, source) = (folder.path().join("dunnage.yaml"), folder.path().join("in/d=1/a.csv"));
+    std::fs::create_dir_all(source.parent().unwrap()).unwrap();
+    std::fs::write(&source, "id,note\n1,too long\n1,too long\n2,b\nbad,c\n").unwrap();
+    std::fs::write(&config, "version: 1").unwrap();
+    let overrides = Overrides {
+        warehouse: Some(format!("postgresql://tester:dunnage-test-password@127.0.0.1:{port}/postgres?sslmode=disable")),
+        config: Some(config),
+        ledger_schema: Some("retrying".into()),
+        ..Overrides::default()
+    };
+    let mut settings = Settings::resolve(overrides).unwrap();
+    (settings.data_dir, settings.rejects_dir) = (folder.path().join("data"), folder.path().join("rejects"));
+    let context = Context::new(settings);
+    let job = Job::new(CancellationToken::new(), |_| {});
+    let own = Context { journal: Default::default(), ..context.clone() };
+    let session = own.connect(Purpose::Experiment, &job).await.unwrap();
+
+    for (mode, expected) in [
+        (Mode::Append, "1 old, 2 b, 3 old"),
+        (Mode::Merge, "1 too l, 2 b, 3 old"),
+        (Mode::Replace, "1 too l, 2 b"),
+        (Mode::ReplacePartition, "1 too l, 2 b, 3 old"),
+    ] {
+        for nth in 0.. {
+            let tables = "DROP SCHEMA IF EXISTS retrying CASCADE; CREATE SCHEMA retrying;
+                CREATE TABLE retrying.t (id bigint, note varchar(5), d integer);
+                INSERT INTO retrying.t VALUES (1, 'old', 1), (3, 'old', 2)";
+            session.execute(tables).await.unwrap();
+            let request = LoadRequest {
+                sources: vec![source.display().to_string()],
+                choices: Choices {
+                    mode: Some(mode),
+                    key: vec!["id".into()],
+                    bad_records: BadRecords::Reject,
+                    overflow: None,
+                },
+                allow: vec![crate::model::finding::Waivable::PartialReplace],
+                stepwise: true,
+                ..LoadRequest::new("retrying.t".parse().unwrap())
+            };
+            let (mut load, mut steps) = (Load::new(context.clone(), request), 0);
+            context.journal.fail(Failure { statements_before: nth / 2, after_running: nth % 2 == 1 });
+            while load.advance(&job).await.is_some() {
+                steps += 1;
+                assert!(steps < 9, "{mode:?} {nth} does not recover: {:?}", load.report().error);
+            }
+            let (report, state) = (
+                load.report(),
+                "SELECT string_agg(id || ' ' || note, ', ' ORDER BY id), (SELECT count(*) FROM retrying.loads) FROM retrying.t",
+            );
+            let state = session.row(state).await.unwrap();
+            assert_eq!(
+                (report.outcome, state.optional(0), state.optional(1)),
+                (Outcome::Committed, Some(expected), Some("1")),
+                "{mode:?} {nth}"
+            );
+            assert_eq!(std::fs::read_to_string(report.rejects_file.as_ref().unwrap()).unwrap().lines().count(), 1);
+            if !context.journal.has_failed() {
+                assert!(nth > 40, "a load sends more statements than that");
+                break;
+            }
+        }
+    }
+}

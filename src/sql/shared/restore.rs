@@ -1,0 +1,131 @@
+//! The statements of a restore. Its stage holds keys and whole values, from the files of every load
+//! that could have written a trimmed row.
+
+use super::quote::list;
+use super::writer::{GROUP, PLACE, Writer, task};
+use crate::model::mode::Choice;
+use crate::model::plan::{Action, Entry, Task};
+use crate::model::restore::{Restoring, Role, Verdict, Widened};
+use crate::model::text::count;
+
+#[derive(Clone, Copy)]
+struct Restorer<'a> {
+    writer: Writer<'a>,
+    restoring: &'a Restoring,
+}
+
+pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
+    let (restorer, Writer { blueprint, stage, .. }) = (Restorer { writer, restoring }, writer);
+    let trimmed: Vec<String> = restoring.columns.iter().map(|widened| restorer.was_trimmed(widened)).collect();
+    let narrow = format!(
+        "DELETE FROM {stage} WHERE {PLACE} IN (
+  SELECT {PLACE} FROM (
+    SELECT {PLACE}, max(CASE WHEN {} THEN 1 ELSE 0 END) OVER (PARTITION BY {}) AS dunnage_wanted
+    FROM {stage} s) marked
+  WHERE dunnage_wanted = 0)",
+        trimmed.join("\n      OR "),
+        writer.staged_list(&blueprint.rules.key)
+    );
+    let mut tasks = vec![
+        super::verify::every_row(writer),
+        task("Keep only the keys that had a value trimmed", Action::Run, narrow),
+        restorer.key_is_unique(),
+    ];
+    let forecasts = restoring.columns.iter().filter(|_| blueprint.stepwise);
+    tasks.extend(forecasts.map(|widened| restorer.count(widened, &format!("({})", restorer.verdicts(widened)))));
+    tasks
+}
+
+pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
+    let restorer = Restorer { writer, restoring };
+    let of_column = |widened: &Widened| {
+        let (verdicts, name) = (format!("{}_verdicts_{}", writer.stage, widened.column), writer.name(widened.column));
+        let (table, target) = writer.updated_table();
+        let update = format!(
+            "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {verdicts} s\nWHERE s.dunnage_verdict = '{}' AND {}",
+            Verdict::Restore.word(),
+            writer.any_same_key(&target)
+        );
+        let column = &writer.column(widened.column).name;
+        [
+            task(
+                format!("Decide for each key whether {column} can be restored"),
+                Action::Run,
+                format!("CREATE TEMP TABLE {verdicts} AS\n{}", restorer.verdicts(widened)),
+            ),
+            restorer.count(widened, &verdicts),
+            task(format!("Put back the whole values of {column}"), Action::Account(Entry::Updated), update),
+        ]
+    };
+    [restorer.key_is_unique()].into_iter().chain(restoring.columns.iter().flat_map(of_column)).collect()
+}
+
+impl Restorer<'_> {
+    /// Whether a staged row is from a file that has this column, and such a role.
+    fn is_from(self, widened: &Widened, has_role: impl Fn(Role) -> bool) -> String {
+        let groups = self.writer.blueprint.groups.iter().zip(&self.restoring.roles).enumerate();
+        let chosen = groups.filter(|(_, (columns, role))| columns.contains(&widened.column) && has_role(**role));
+        let chosen = list(chosen.map(|(group, _)| group.to_string()));
+        if chosen.is_empty() { "false".into() } else { format!("s.{GROUP} IN ({chosen})") }
+    }
+
+    fn length(self, widened: &Widened) -> String {
+        self.writer.syntax.length(&format!("s.{}", self.writer.name(widened.column)))
+    }
+
+    fn was_trimmed(self, widened: &Widened) -> String {
+        format!("{} AND {} > {}", self.is_from(widened, |role| role.is_own), self.length(widened), widened.was)
+    }
+
+    fn key_is_unique(self) -> Task {
+        let (writer, rules) = (self.writer, &self.writer.blueprint.rules);
+        let claim = format!("No key ({}) is in two rows of the table", rules.key_names().join(", "));
+        let query = writer.count_repeated_in_table(&rules.key, &writer.any_same_key("t"));
+        task(claim, Action::Check { expect: 0, code: "repeated-key" }, query)
+    }
+
+    /// A row for each key that had this column trimmed: the key, its whole value, how many values, its verdict.
+    fn verdicts(self, widened: &Widened) -> String {
+        let (writer, key) = (self.writer, &self.writer.blueprint.rules.key);
+        let (name, syntax) = (writer.name(widened.column), writer.syntax);
+        let (held, whole) = (format!("t.{name}"), format!("s.{name}"));
+        let fits = widened.is.map(|limit| format!(" AND {} <= {limit}", self.length(widened))).unwrap_or_default();
+        let [restore, later, changed, ambiguous] =
+            [Verdict::Restore, Verdict::Later, Verdict::Changed, Verdict::Ambiguous].map(Verdict::word);
+        format!(
+            "SELECT {names}, max(dunnage_whole) AS dunnage_whole, count(dunnage_trimmed) AS dunnage_values,
+  CASE WHEN count(dunnage_later) > 0 THEN '{later}'
+    WHEN count(dunnage_whole) = 0 THEN '{changed}'
+    WHEN min(dunnage_source) <> max(dunnage_source) THEN '{ambiguous}'
+    ELSE '{restore}' END::varchar(16) AS dunnage_verdict
+FROM (SELECT {keys},
+    CASE WHEN {trimmed} THEN 1 END AS dunnage_trimmed,
+    CASE WHEN {overwrote} THEN 1 END AS dunnage_later,
+    CASE WHEN {is_cut} THEN {exact} END AS dunnage_source,
+    CASE WHEN {trimmed}{fits} AND {is_cut} THEN {whole} END AS dunnage_whole
+  FROM {stage} s LEFT JOIN {table} t ON {same_key}) candidates
+GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
+            names = writer.names(key),
+            keys = list(key.iter().map(|&index| format!("{} AS {}", writer.staged(index), writer.name(index)))),
+            trimmed = self.was_trimmed(widened),
+            overwrote = self.is_from(widened, |role| role.overwrote),
+            is_cut = syntax.is_trimmed_from(&held, &whole, widened.was, writer.blueprint.rules.unit()),
+            exact = syntax.exact(&whole),
+            stage = writer.stage,
+            table = writer.table(),
+            same_key = writer.any_same_key("t"),
+        )
+    }
+
+    fn count(self, widened: &Widened, verdicts: &str) -> Task {
+        task(
+            format!(
+                "Count what becomes of the values of {} that were over {}",
+                self.writer.column(widened.column).name,
+                count(widened.was)
+            ),
+            Action::Verdicts { column: widened.column },
+            format!("SELECT dunnage_verdict, count(*), sum(dunnage_values)\nFROM {verdicts} v\nGROUP BY 1 ORDER BY 1"),
+        )
+    }
+}
