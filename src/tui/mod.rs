@@ -96,18 +96,18 @@ async fn converse(mut app: App, jobs: &mut Jobs, shutdown: &CancellationToken) -
                 };
         }
         message = tokio::select! {
-                    // In this order, so that a flood of results can hold up neither keys nor frames.
-                    biased;
-                    () = shutdown.cancelled() => return Ok(()),
-                    event = input.next() => match event.transpose()? {
-                        None => return Ok(()),
-                        Some(Event::Key(key)) if key.kind == KeyEventKind::Press => Message::Key(key),
-                        Some(Event::Mouse(event)) => Message::Mouse(event),
-        Some(Event::Paste(text)) => Message::Paste(text),
-                        Some(_) => Message::Tick(Timestamp::now()),
-                    },
-                    () = sleep_until(next_frame) => Message::Tick(Timestamp::now()),
-                    (ticket, news) = jobs.next() => Message::Job(ticket, news),
-                };
+            // In this order, so that a flood of results can hold up neither keys nor frames.
+            biased;
+            () = shutdown.cancelled() => return Ok(()),
+            event = input.next() => match event.transpose()? {
+                None => return Ok(()),
+                Some(Event::Key(key)) if key.kind == KeyEventKind::Press => Message::Key(key),
+                Some(Event::Mouse(event)) => Message::Mouse(event),
+                Some(Event::Paste(text)) => Message::Paste(text),
+                Some(_) => Message::Tick(Timestamp::now()),
+            },
+            () = sleep_until(next_frame) => Message::Tick(Timestamp::now()),
+            (ticket, news) = jobs.next() => Message::Job(ticket, news),
+        };
     }
 }

@@ -16,6 +16,7 @@ mod incident;
 mod load;
 mod nightly;
 mod notify;
+mod permissions;
 mod profile;
 mod promises;
 mod redshift;

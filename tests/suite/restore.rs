@@ -157,14 +157,14 @@ fn the_overview_offers_it_after_the_widening_and_history_runs_it() {
     console.press(ENTER).see("Publish will put back 5 whole values and skip 0");
 
     // What was confirmed is what runs, and another load may have written these rows meanwhile.
-    world.write("other", parquet([("id", ints([1]))]));
+    world.write("other", parquet([("id", ints([100_000])), ("comment", texts(["new"]))]));
     world.run("load customer_feedback --from other --yes").exits(0);
     console.press(ENTER).see("Publish to").press("y").see("another load wrote");
     console.press(ESC).press("6R").see("3 loads").press("jr");
     for next in ["Next: Stage", "Next: Verify", "Next: Publish", "Publish to"] {
         console.see(next).press(if next == "Publish to" { "y" } else { ENTER });
     }
-    console.see("5 restored + 0 skipped");
+    console.see("5 trimmed values = 5 restored + 0");
     assert_eq!(world.sql("SELECT max(length(comment)) FROM customer_feedback"), ["139"]);
     console.press("1").see("checked");
     assert!(!console.text().contains("can be restored"));

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::input::{Input, unreadable};
 use crate::model::error::Result;
 
-const DEEPEST: usize = 128;
+const DEEPEST: usize = 100;
 
 #[derive(Default)]
 pub struct Splitter {
@@ -21,6 +21,7 @@ pub struct Splitter {
     array: Option<u64>,
     /// Whether the last record had a line to itself, so that the next line begins another.
     by_lines: bool,
+    is_too_deep: bool,
 }
 
 impl Splitter {
@@ -29,6 +30,7 @@ impl Splitter {
         let previous = self.line;
         self.by_lines = previous > 0 && previous == input.line;
         self.original.clear();
+        self.is_too_deep = false;
         let first = loop {
             match (input.peek()?, self.array) {
                 (None, None) => return Ok(false),
@@ -71,7 +73,10 @@ impl Splitter {
                 _ if in_string => {}
                 b'{' if !value_may_follow || (self.by_lines && starts_line) => return Ok(()),
                 b',' | b']' if open.is_empty() => return Ok(()),
-                b'{' | b'[' if open.len() == DEEPEST => return input.rest_of_line(&mut self.original, self.line),
+                b'{' | b'[' if open.len() == DEEPEST => {
+                    self.is_too_deep = true;
+                    return input.rest_of_line(&mut self.original, self.line);
+                }
                 b'{' | b'[' => open.push(byte),
                 b'}' | b']' => _ = open.pop(),
                 _ => {}
@@ -93,6 +98,9 @@ impl Splitter {
 
     /// The record's names and the JSON text of their values, or what is wrong with it.
     pub fn members(&self) -> std::result::Result<Members<'_>, String> {
+        if self.is_too_deep {
+            return Err(format!("it is nested deeper than the limit of {DEEPEST} levels"));
+        }
         let text = str::from_utf8(&self.original).map_err(|_| "it is not valid UTF-8")?;
         let explain = |cause: serde_json::Error| {
             let said = cause.to_string();
@@ -106,8 +114,8 @@ impl Splitter {
                 ),
             }
         };
-        // Passing over a value checks neither its depth nor that its surrogates pair up.
-        if text.contains("\\ud") || text.contains("\\uD") || text.matches(['[', '{']).nth(DEEPEST).is_some() {
+        // Passing over a value does not check that its surrogates pair up.
+        if text.contains("\\ud") || text.contains("\\uD") {
             serde_json::from_str::<serde_json::Value>(text).map_err(explain)?;
         }
         serde_json::from_str(text).map_err(explain)

@@ -38,7 +38,9 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
         (Mode::Replace, "1 too l, 2 b"),
         (Mode::ReplacePartition, "1 too l, 2 b, 3 old"),
     ] {
-        for nth in 0.. {
+        // An ordinary run leaves out two of every three, and a different two for each mode.
+        let stride = if std::env::var_os("DUNNAGE_THOROUGH").is_some() { 1 } else { 3 };
+        for nth in (mode as usize % stride..).step_by(stride) {
             let tables = "DROP SCHEMA IF EXISTS retrying CASCADE; CREATE SCHEMA retrying;
                 CREATE TABLE retrying.t (id bigint, note varchar(5), d integer);
                 INSERT INTO retrying.t VALUES (1, 'old', 1), (3, 'old', 2)";

@@ -76,7 +76,10 @@ fn a_damaged_file_is_read_or_named_and_never_a_crash() {
         }
         for command in ["profile", "schema", "ddl --table t"] {
             let run = world.run(&format!("{command} {round} --json"));
-            assert!(run.code == Some(0) || run.json()["error"]["code"] == "unreadable-file", "{command}: {run:?}");
+            // A flipped bit can give a name another case, which makes two columns of one.
+            let is_explained =
+                ["unreadable-file", "ambiguous-column"].iter().any(|code| run.json()["error"]["code"] == *code);
+            assert!(run.code == Some(0) || is_explained, "{command}: {run:?}");
         }
         std::fs::remove_dir_all(world.path(&round.to_string())).unwrap();
     }

@@ -91,6 +91,7 @@ fn in_keys_partitions_names_and_cells_through_every_command(site: &Site) {
         .see("aGk=")
         .press("6")
         .see("restore")
+        .press("j")
         .press(ENTER)
         .see("DROP TABLE");
     assert!(!console.transcript().contains("\x1b]52;c;aGk="));

@@ -81,7 +81,7 @@ fn text_that_is_too_long_too_deep_or_too_wide() {
     is_refused("wide.csv", names.join(",") + "\n", "4,096");
     let world = World::new("CREATE TABLE t (a jsonb)");
     world.write("deep.json", format!("{{\"a\":{}{}}}\n", "[".repeat(100_000), "]".repeat(100_000)));
-    world.load("--from deep.json").says("deep.json").says("128");
+    world.load("--from deep.json").says("deep.json").says("limit of 100 levels");
     assert_eq!(world.table(), [""; 0]);
 }
 

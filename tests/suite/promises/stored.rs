@@ -28,9 +28,10 @@ fn everything_of_version_1_opens_whole() {
     );
     assert_eq!([&second["rows_rejected"], &first["trimmed"][1]["longest"]], [1, 9]);
     world.load("").does_nothing();
-    assert_eq!(world.run("gaps t --json").exits(1).ranges(), ["3..3 accepted", "4..4 absent"]);
+    // The record whose ID is `bad` might have been the missing one.
+    assert_eq!(world.run("gaps t --json").exits(1).ranges(), ["3..3 accepted", "4..4 unchecked"]);
     world.run(&format!("restore {} --yes --json", first["load_id"].as_str().unwrap())).commits([1, 0, 0]);
-    world.put("d=2/c", "id,note,tag,at\n6,\"a\\\"b\",NONE,2024-03-04 12:00\n");
+    world.put("d=02/c", "id,note,tag,at\n6,\"a\\\"b\",NONE,2024-03-04 12:00\n");
     world.load("--date 2024-03-02").commits([1, 0, 0]);
     let rows = world.sql("SELECT note, tag, at FROM t WHERE id IN (1, 6) ORDER BY id");
     assert_eq!(rows, ["too long|also long|NULL", "a\"b|NULL|2024-03-04 11:00:00+00"]);

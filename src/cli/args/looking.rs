@@ -1,0 +1,100 @@
+//! The flags of the commands that only look at files, tables and the ledger.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::values::choice;
+use crate::model::engine::Engine;
+use crate::model::lengths::Unit;
+use crate::model::names::TableRef;
+use crate::model::selection::Exclusion;
+
+#[derive(Args)]
+pub struct LsArgs {
+    /// A folder, file or s3:// URI; s3:// alone lists the buckets
+    pub source: String,
+    /// List the objects inside partitions too
+    #[arg(short, long)]
+    pub recursive: bool,
+}
+
+#[derive(Args)]
+pub struct TablesArgs {
+    /// TABLE or SCHEMA.TABLE
+    pub table: Option<TableRef>,
+}
+
+#[derive(Args)]
+pub struct ProfileArgs {
+    /// A folder, file or s3:// URI
+    pub source: String,
+    /// The table whose limits to compare with
+    #[arg(long)]
+    pub table: Option<TableRef>,
+    /// What to count [default: what the table counts, or bytes without one]
+    #[arg(long, value_parser = choice::<Unit>())]
+    pub unit: Option<Unit>,
+    /// Read only this many files, spread evenly
+    #[arg(long, value_name = "FILES")]
+    pub sample: Option<NonZero<usize>>,
+    /// Leave out files whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
+}
+
+#[derive(Args)]
+pub struct SchemaArgs {
+    /// A folder, file or s3:// URI
+    pub source: String,
+    /// Read only this many files, spread evenly
+    #[arg(long, value_name = "FILES")]
+    pub sample: Option<NonZero<usize>>,
+    /// Leave out files whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
+}
+
+#[derive(Args)]
+pub struct DdlArgs {
+    /// A folder, file or s3:// URI
+    #[arg(required_unless_present = "external")]
+    pub source: Option<String>,
+    /// Print a schema file in place of SQL
+    #[arg(long)]
+    pub yaml: bool,
+    /// Leave out files whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
+    /// In place of a source: a Redshift external schema, for each of whose tables to print DDL and COPY
+    #[arg(long, value_name = "SCHEMA", requires = "schema", conflicts_with_all = ["source", "table", "yaml", "exclude"])]
+    pub external: Option<String>,
+    /// With --external, the schema that the new tables go into
+    #[arg(long, value_name = "TARGET", requires = "external")]
+    pub schema: Option<String>,
+    /// With --external, write a schema file for each table here; none is overwritten
+    #[arg(long, value_name = "DIR", requires = "external")]
+    pub out: Option<PathBuf>,
+    /// With --external, read the files to size text, which is otherwise as wide as can be
+    #[arg(long, requires = "external")]
+    pub measure: bool,
+    /// TABLE or SCHEMA.TABLE [default: the source's name]
+    #[arg(long)]
+    pub table: Option<TableRef>,
+    /// With this, no connection is needed [default: the warehouse's]
+    #[arg(long, value_parser = choice::<Engine>())]
+    pub dialect: Option<Engine>,
+}
+
+#[derive(Args)]
+pub struct HistoryArgs {
+    /// The id that a load printed
+    pub load_id: Option<String>,
+    /// Print the load as a Markdown handover
+    #[arg(long, requires = "load_id")]
+    pub handover: bool,
+    /// How many loads to list
+    #[arg(long, default_value_t = 50)]
+    pub limit: u32,
+}

@@ -1,0 +1,168 @@
+//! The commands, and the flags that all of them take.
+
+mod looking;
+mod searching;
+mod values;
+mod writing;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+pub use self::looking::{DdlArgs, HistoryArgs, LsArgs, ProfileArgs, SchemaArgs, TablesArgs};
+pub use self::searching::{CheckArgs, GapsArgs};
+pub use self::writing::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
+use crate::config::Overrides;
+
+/// A console for the morning that a warehouse load has failed. Without a command, it opens the console.
+#[derive(Parser)]
+#[command(name = "dunnage", version)]
+pub struct Arguments {
+    /// A folder, file or s3:// URI to open the console at
+    pub source: Option<String>,
+    #[command(flatten)]
+    pub look: LookArgs,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args, Clone)]
+pub struct LookArgs {
+    /// terminal, dark, light, high-contrast, or one of your own [default: console.yaml's, or terminal]
+    #[arg(long, value_name = "NAME")]
+    pub theme: Option<String>,
+    /// Leave the mouse to the terminal, for selecting text
+    #[arg(long)]
+    pub no_mouse: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Common {
+    /// The environment of dunnage.yaml to use; `load` takes several
+    #[arg(long, global = true, value_name = "NAME")]
+    pub env: Vec<String>,
+    /// The configuration, in place of the nearest dunnage.yaml
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// postgresql://USER@HOST:PORT/DATABASE, in place of the environment's or PG*
+    #[arg(long, global = true, value_name = "URL")]
+    warehouse: Option<String>,
+    /// Refuse every write
+    #[arg(long, global = true)]
+    read_only: bool,
+    /// Print one JSON object, also on failure
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The AWS profile to take credentials from
+    #[arg(long, global = true, value_name = "NAME")]
+    aws_profile: Option<String>,
+    /// The AWS region to try first
+    #[arg(long, global = true)]
+    region: Option<String>,
+    /// The role with which Redshift reads S3 [default: the cluster's default role]
+    #[arg(long, global = true, value_name = "ARN")]
+    iam_role: Option<String>,
+    /// Where manifests and rewritten files for Redshift go; the only place in S3 that is written
+    #[arg(long, global = true, value_name = "S3_URI")]
+    scratch: Option<String>,
+    /// The schema that holds the ledger [default: dunnage]
+    #[arg(long, global = true, value_name = "SCHEMA")]
+    ledger_schema: Option<String>,
+    /// Where rejects files go [default: the user's data folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    rejects_dir: Option<PathBuf>,
+    /// The variable that holds the URL of Slack's incoming webhook
+    #[arg(long, global = true, value_name = "VARIABLE")]
+    slack_webhook_env: Option<String>,
+    /// Neither read nor write what is remembered of objects between runs
+    #[arg(long, global = true)]
+    no_cache: bool,
+}
+
+impl From<Common> for Overrides {
+    fn from(common: Common) -> Self {
+        let Common {
+            env,
+            config,
+            warehouse,
+            read_only,
+            aws_profile,
+            region,
+            iam_role,
+            scratch,
+            ledger_schema,
+            rejects_dir,
+            slack_webhook_env,
+            no_cache,
+            json: _,
+        } = common;
+        Self {
+            config,
+            env: env.into_iter().next(),
+            warehouse,
+            read_only,
+            aws_profile,
+            region,
+            iam_role,
+            scratch,
+            ledger_schema,
+            rejects_dir,
+            slack_webhook_env,
+            no_cache,
+            data_dir: None,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the console on a private sandbox that holds a failed morning
+    Demo(DemoArgs),
+    /// List a source's partitions and objects
+    Ls(LsArgs),
+    /// List the tables, or one table's columns and its drift from its schema file
+    Tables(TablesArgs),
+    /// Measure a source's text against a table's limits; exits 1 if any is too long
+    Profile(ProfileArgs),
+    /// Load files into a table, all or nothing
+    Load(Box<LoadArgs>),
+    /// List a table's missing ID ranges and the files that hold them; exits 1 if there are any
+    Gaps(Box<GapsArgs>),
+    /// Insert the rows whose IDs are missing, from the files that hold them
+    Replay(Box<ReplayArgs>),
+    /// Put back the values that a load trimmed, once their column has been widened
+    Restore(RestoreArgs),
+    /// Check freshness, completeness, gaps, keys, values and drift; exits 1 if any check fails
+    Check(CheckArgs),
+    /// List committed loads and failed COPYs, or say what became of one load
+    History(HistoryArgs),
+    /// Show a source's merged columns, where they changed, and which are unique
+    Schema(SchemaArgs),
+    /// Print a CREATE TABLE or a schema file for a source, or for every table of an external schema
+    Ddl(DdlArgs),
+    /// Write a starting dunnage.yaml here, and the JSON Schemas that editors complete it by
+    Init {
+        /// Only write the JSON Schemas, as after an upgrade
+        #[arg(long)]
+        editor_schemas: bool,
+    },
+    /// Check credentials, grants and the behaviour that loads rely on; exits 1 if any check fails
+    Doctor,
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct DemoArgs {
+    /// Write the lake and its configuration here, and keep them [default: a temporary folder]
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// Only keep the sandbox running, for commands, until Ctrl-C
+    #[arg(long)]
+    pub no_console: bool,
+    #[command(flatten)]
+    pub look: LookArgs,
+}
