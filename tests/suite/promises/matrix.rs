@@ -253,12 +253,12 @@ fn only_what_a_long_dead_load_left_in_scratch_is_swept() {
     site.put("in", incoming());
     let recent = site.run("load $t --from @in --dry-run --json").json()["load_id"].as_str().unwrap().to_owned();
     let kept = [
-        "scratch/20240301-061500-4000-28565c05/notes.txt".to_owned(),
+        "scratch/20240301-061500-4000-28565c9c/notes.txt".to_owned(),
         format!("scratch/{recent}/copy-1.manifest"),
         "scratch/theirs/copy-1.manifest".into(),
     ];
     let left = ["copy-1.manifest", "copy-1-part-2.parquet"]
-        .map(|name| format!("scratch/20240301-061500-4000-28565c05/{name}"));
+        .map(|name| format!("scratch/20240301-061500-4000-28565c9c/{name}"));
     kept.iter().chain(&left).for_each(|key| site.put(key, "x"));
     site.world.run(&site.spelled("load $t --from @in --yes")).exits(0);
     assert_eq!(site.keys("scratch/"), kept);

@@ -35,7 +35,7 @@ fn everything_of_version_1_opens_whole() {
     world.load("--date 2024-03-02").commits([1, 0, 0]);
     let rows = world.sql("SELECT note, tag, at FROM t WHERE id IN (1, 6) ORDER BY id");
     assert_eq!(rows, ["too long|also long|NULL", "a\"b|NULL|2024-03-04 11:00:00+00"]);
-    world.run("load t --env elsewhere --yes --json").is_refused("read-only");
+    world.run("load t --config dunnage.yaml --env elsewhere --yes --json").is_refused("read-only");
     assert!(
         Terminal::open(&world, "").press("H").see("5 loads").colours().contains(&vt100::Color::Rgb(0x12, 0xab, 0x34))
     );
