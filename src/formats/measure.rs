@@ -21,21 +21,24 @@ pub struct Measured {
 
 impl Measured {
     pub fn of(value: &[u8]) -> Self {
-        Self { has_nul: value.contains(&0), ..Self::without_nul(value) }
+        let measured = if value.is_ascii() { Self::ascii(value.len()) } else { Self::without_nul(value) };
+        Self { has_nul: value.contains(&0), ..measured }
     }
 
     pub fn ascii(length: usize) -> Self {
         Self { bytes: length as u64, chars: length as u64, ..Self::default() }
     }
 
+    /// The value that has this many bytes of ASCII besides.
+    pub fn amid_ascii(self, length: usize) -> Self {
+        Self { bytes: self.bytes + length as u64, chars: self.chars + length as u64, ..self }
+    }
+
     /// For a caller that looks for NULs in many values at once.
     pub fn without_nul(value: &[u8]) -> Self {
-        let (chars, not_utf8) = if value.is_ascii() {
-            (value.len(), false)
-        } else if let Ok(text) = simdutf8::basic::from_utf8(value) {
-            (text.chars().count(), false)
-        } else {
-            (String::from_utf8_lossy(value).chars().count(), true)
+        let (chars, not_utf8) = match simdutf8::basic::from_utf8(value) {
+            Ok(text) => (text.chars().count(), false),
+            Err(_) => (String::from_utf8_lossy(value).chars().count(), true),
         };
         Self { chars: chars as u64, not_utf8, ..Self::ascii(value.len()) }
     }

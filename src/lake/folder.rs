@@ -1,9 +1,9 @@
 //! Local folders. A file's modification time and size stand in for an ETag.
 
 use std::fs::{File, Metadata};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -115,11 +115,14 @@ pub fn read(object: &Object, range: Range<u64>) -> Result<Bytes> {
     let changed = || object_changed(&object.location).to_error();
     let file = File::open(path)
         .map_err(|cause| if cause.kind() == io::ErrorKind::NotFound { changed() } else { unreadable(path, cause) })?;
-    let mut buffer = vec![0; (range.end - range.start) as usize];
-    let outcome = file.read_exact_at(&mut buffer, range.start);
+    // Reading to the end of a `take` spares filling the buffer with zeros first.
+    let (length, mut buffer) = (range.end - range.start, Vec::with_capacity((range.end - range.start) as usize));
+    let outcome =
+        (&file).seek(SeekFrom::Start(range.start)).and_then(|_| (&file).take(length).read_to_end(&mut buffer));
     // Checked after reading, so that a write during the read is noticed too.
     if etag(&file.metadata().map_err(|cause| unreadable(path, cause))?) != object.etag {
         return Err(changed());
     }
-    outcome.map(|()| buffer.into()).map_err(|cause| unreadable(path, cause))
+    let read = outcome.map_err(|cause| unreadable(path, cause))?;
+    if read as u64 == length { Ok(buffer.into()) } else { Err(changed()) }
 }

@@ -107,6 +107,10 @@ impl Longest {
         later.0.into_iter().for_each(|value| self.insert(value));
     }
 
+    pub fn over(&self, limit: u32) -> Self {
+        Self(self.0.iter().filter(|value| value.length > limit.into()).cloned().collect())
+    }
+
     pub fn values(&self) -> &[LongValue] {
         &self.0
     }

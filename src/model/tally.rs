@@ -72,6 +72,10 @@ impl Tally {
         self.read - self.rejected - self.unwanted
     }
 
+    pub fn trimmed(&self) -> u64 {
+        self.columns.values().map(|column| column.trimmed).sum()
+    }
+
     pub fn merge(&mut self, later: Self) {
         self.read += later.read;
         self.rejected += later.rejected;

@@ -2,12 +2,10 @@
 //! blocking workers. Results come back in reading order, so every report is reproducible.
 
 use std::num::NonZero;
-
 use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -30,6 +28,13 @@ pub const ROWS_PER_REPORT: u64 = 1 << 18;
 /// More than there are cores, since a worker also waits for its bytes.
 fn workers() -> usize {
     (std::thread::available_parallelism().map_or(1, NonZero::get) + 2).min(12)
+}
+
+/// Keys are to be answered while every core decodes. Only on Linux is a priority one thread's own.
+fn give_way() {
+    if cfg!(target_os = "linux") {
+        _ = rustix::process::nice(5);
+    }
 }
 
 /// One row group, or one text file. A file without any rows still gets one part, so that its columns are seen.
@@ -55,6 +60,11 @@ impl Part {
 
     fn is_small(&self) -> bool {
         self.rows <= 2 * BATCH_ROWS as u64 && self.bytes_of(self.rows) <= 1 << 20
+    }
+
+    /// Whether one more request would cost more than decoding all of it.
+    pub fn is_mostly_waiting(&self) -> bool {
+        self.is_small() && self.file.object().location.bucket_and_key().is_some()
     }
 
     /// Measures those of `columns` that can be measured without being decoded.
@@ -150,6 +160,7 @@ pub fn scan_each<T: Send + 'static>(
                 // A thread of its own gives its buffers back when it ends. In the runtime's pool, each of
                 // dozens of threads would keep a row group's worth.
                 let working = move || {
+                    give_way();
                     end.send(work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted())))
                 };
                 std::thread::Builder::new().spawn(working).map_err(Error::internal)?;

@@ -53,7 +53,7 @@ pub struct Target<'a> {
     pub identifies: bool,
     pub ty: &'a ColumnType,
     unit: Unit,
-    trimmable: bool,
+    pub trimmable: bool,
     engine: Engine,
     cut: Cut,
     zone: Option<&'a TimeZone>,
@@ -96,13 +96,20 @@ impl<'a> Target<'a> {
         })
     }
 
+    /// Whether text of this type can be wrong only in its length, its encoding or by being NULL.
+    pub fn takes_any_prose(&self, ty: &SourceType) -> bool {
+        matches!((ty, self.ty), (SourceType::Text, ColumnType::Varchar(_)))
+            && self.accepted.is_empty()
+            && self.folder.is_none()
+    }
+
     pub fn convert_array<'v>(&self, array: &'v ArrayRef, ty: &'v SourceType) -> Converted<'v> {
         let unquestionable =
             self.accepted.is_empty() && self.folder.is_none() && !(self.rule.required && array.null_count() > 0);
         if unquestionable && build::is_already(array, self.ty) {
             return Converted { array: array.clone(), remarks: Vec::new() };
         }
-        let is_prose = matches!((ty, self.ty), (SourceType::Text, ColumnType::Varchar(_)));
+        let is_prose = self.takes_any_prose(ty);
         let at_once =
             array.as_binary_view_opt().filter(|_| unquestionable && is_prose).and_then(|text| self.convert_prose(text));
         at_once.unwrap_or_else(|| self.convert_all((0..array.len()).map(|row| self.read(array, ty, row))))

@@ -5,8 +5,10 @@ mod build;
 mod cells;
 mod column;
 mod convert;
+mod walked;
 
 pub use cells::Cells;
+pub use walked::tally_by_lengths;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::Schema;

@@ -78,16 +78,31 @@ impl Rows<'_> {
 
 /// The offset of the first byte outside ASCII at or after `from`, or the end.
 fn next_wide(page: &[u8], from: usize) -> usize {
-    let (blocks, _) = page[from..].as_chunks::<32>();
-    let plain =
-        from + 32 * blocks.iter().take_while(|block| block.iter().fold(0, |all, byte| all | byte) < 0x80).count();
-    plain + page[plain..].iter().take_while(|byte| byte.is_ascii()).count()
+    let (blocks, rest) = page[from..].as_chunks::<64>();
+    let Some(at) = blocks.iter().position(|block| !block.is_ascii()) else {
+        return page.len() - rest.iter().skip_while(|byte| byte.is_ascii()).count();
+    };
+    // The multiplication gathers eight bytes' top bits into one byte, which spares a loop that cannot be predicted.
+    let top_bits =
+        |word: &[u8; 8]| (u64::from_le_bytes(*word) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56;
+    let bits = blocks[at].as_chunks().0.iter().rfold(0, |later, word| later << 8 | top_bits(word));
+    from + 64 * at + bits.trailing_zeros() as usize
 }
 
-/// Hops over `count` length prefixes, telling `each` where a value lies and whether it is ASCII.
+/// Measures a value whose first byte outside ASCII is at `wide`, and moves that on. Where the value has
+/// one such stretch, as most have, nothing else of it is looked at again.
+#[inline(never)]
+fn measure_wide(page: &[u8], start: usize, end: usize, wide: &mut usize) -> Measured {
+    let stretch_end = *wide + page[*wide..end].iter().take_while(|byte| !byte.is_ascii()).count();
+    let from = std::mem::replace(wide, next_wide(page, stretch_end));
+    let doubtful = &page[from..if *wide < end { end } else { stretch_end }];
+    Measured::without_nul(doubtful).amid_ascii(end - start - doubtful.len())
+}
+
+/// Hops over `count` length prefixes, telling `each` where a value lies, and its measure unless it is ASCII.
 /// Returns whether any value may hold a NUL: the page has more zeros than its prefixes account for.
 #[inline]
-fn hop(page: &[u8], count: usize, mut each: impl FnMut(usize, usize, usize, bool)) -> Option<bool> {
+fn hop(page: &[u8], count: usize, mut each: impl FnMut(usize, usize, usize, Option<Measured>)) -> Option<bool> {
     let (mut end, mut wide, mut zeros) = (0, next_wide(page, 0), 0);
     for nth in 0..count {
         let prefix = *page.get(end..)?.first_chunk::<4>()?;
@@ -100,7 +115,7 @@ fn hop(page: &[u8], count: usize, mut each: impl FnMut(usize, usize, usize, bool
                 wide = next_wide(page, start);
             }
         }
-        each(nth, start, end, end <= wide);
+        each(nth, start, end, (end > wide).then(|| measure_wide(page, start, end, &mut wide)));
     }
     Some(memchr::memchr_iter(0, &page[..end]).count() != zeros)
 }
@@ -110,10 +125,10 @@ impl Dictionary {
         let mut starts = Vec::with_capacity(entries.min(page.len() / 4) + 1);
         let (mut largest, mut wide) = (Measured::default(), false);
         starts.push(0);
-        let has_nul = hop(&page, entries, |_, start, end, is_ascii| {
-            let entry = if is_ascii { Measured::ascii(end - start) } else { Measured::of(&page[start..end]) };
+        let has_nul = hop(&page, entries, |_, start, end, measured| {
+            let entry = measured.unwrap_or(Measured::ascii(end - start));
             (largest.bytes, largest.chars) = (largest.bytes.max(entry.bytes), largest.chars.max(entry.chars));
-            wide |= !is_ascii;
+            wide |= measured.is_some();
             starts.push(end as u32);
         })?;
         Some(Self { page, starts, uses: vec![0; entries], unusual: wide || has_nul, largest })
@@ -164,11 +179,11 @@ impl Walk {
     fn plain(&mut self, page: &[u8], rows: &Rows) -> Option<()> {
         let (lengths, ascii) = (&mut self.lengths, &mut *self.ascii);
         let mut unremarkable = lengths.bar().min(SHORT as u64) as usize;
-        let has_nul = hop(page, rows.present, |nth, start, end, is_ascii| {
-            if is_ascii && end - start < unremarkable {
+        let has_nul = hop(page, rows.present, |nth, start, end, measured| {
+            if measured.is_none() && end - start < unremarkable {
                 ascii[(end - start) % SHORT] += 1;
             } else {
-                let (value, measured) = (&page[start..end], Measured::without_nul(&page[start..end]));
+                let (value, measured) = (&page[start..end], measured.unwrap_or(Measured::ascii(end - start)));
                 lengths.count(measured, 1);
                 lengths.offer(measured, || rows.place(nth), value);
                 unremarkable = lengths.bar().min(SHORT as u64) as usize;

@@ -20,6 +20,7 @@ use crate::model::object::Object;
 const ALL_WINDOWS: u64 = 8 << 20;
 const SMALLEST_WINDOW: u64 = 64 << 10;
 const LARGEST_WINDOW: u64 = 4 << 20;
+const HEADER_ROOM: u64 = 4 << 10;
 
 #[derive(Clone)]
 pub struct Windows(Arc<Shared>);
@@ -39,6 +40,11 @@ struct Window {
     bytes: Bytes,
 }
 
+/// A local read costs no wait, so it is of one page, which then stays in the processor's cache.
+fn is_local(object: &Object) -> bool {
+    object.location.bucket_and_key().is_none()
+}
+
 impl Windows {
     /// Fetches the start of every chunk at once, joining neighbours into one request.
     pub fn open(file: &ParquetFile, fetch: Fetch, mut chunks: Vec<Range<u64>>, appetite: Appetite) -> Result<Self> {
@@ -50,6 +56,7 @@ impl Windows {
         }
         let window_size = match appetite {
             Appetite::Glance(_) => SMALLEST_WINDOW,
+            Appetite::Whole if is_local(&file.object) => SMALLEST_WINDOW,
             Appetite::Whole => (ALL_WINDOWS / chunks.len().max(1) as u64).clamp(SMALLEST_WINDOW, LARGEST_WINDOW),
         };
         let first = |chunk: &Range<u64>| chunk.start..chunk.end.min(chunk.start + window_size);
@@ -95,8 +102,13 @@ impl Windows {
         let mut bytes =
             if held.contains(&start) { window.bytes.slice((start - held.start) as usize..) } else { Bytes::new() };
         if (bytes.len() as u64) < length {
+            let mut ahead = 0;
+            if is_local(&self.0.object) {
+                // Reading the page's start again is cheaper than joining its halves. The next header comes along.
+                (bytes, ahead) = (Bytes::new(), HEADER_ROOM);
+            }
             let from = start + bytes.len() as u64;
-            let missing = from..end.max(from + self.0.window_size).min(window.chunk.end);
+            let missing = from..(end + ahead).max(from + self.0.window_size).min(window.chunk.end);
             let fetched = (self.0.fetch)(&[missing])
                 .map_err(|failure| io::Error::other(self.0.failure.get_or_init(|| failure).clone()))?;
             (window.start, window.bytes) = (from, fetched.into_iter().next().unwrap_or_default());

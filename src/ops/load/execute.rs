@@ -248,16 +248,22 @@ impl Executor<'_> {
         let rejects_path = rejects_path.as_deref();
         let earlier: u64 = plan.facts.iter().filter(|facts| facts.group < group).map(|facts| facts.surviving).sum();
         let progress = Progress { activity: "Copying", done: earlier, total: plan.blueprint.rows, rows: earlier };
-        let state = (rows::stream(plan, group, job), &mut *self.account, progress);
-        let body = stream::try_unfold(state, |(mut chunks, account, mut progress)| async move {
+        let mut trimmed = 0;
+        let state = (rows::stream(plan, group, job), &mut *self.account, &mut trimmed, progress);
+        let body = stream::try_unfold(state, |(mut chunks, account, trimmed, mut progress)| async move {
             let Some((data, passed)) = chunks.try_next().await? else { return Ok(None) };
             account.rejects.append(rejects_path, &passed.rejects).await?;
             account.rejected += passed.rejected;
+            *trimmed += passed.trimmed;
             job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
-            Ok(Some((data, (chunks, account, progress))))
+            Ok(Some((data, (chunks, account, trimmed, progress))))
         });
         let data = stream::iter([Ok(copy::HEADER)]).chain(body).chain(stream::iter([Ok(copy::TRAILER)])).boxed();
         let copied = self.session.copy_in(sql, data).await?;
+        // The ledger records Inspect's count, and on the direct route the server never sees what was cut.
+        if trimmed != plan.facts.iter().filter(|facts| facts.group == group).map(|facts| facts.trimmed).sum::<u64>() {
+            return Err(Error::internal("other values were too long than Inspect had counted"));
+        }
         match plan.blueprint.route() {
             Route::Direct => self.enter(step, Entry::Inserted, copied),
             Route::Staged => self.say(step, format!("Copied {} into the stage", plural(copied, "row"))),

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::Measure;
 use super::plan::Plan;
-use crate::formats::conform::{Conformed, Cut, Policy, SetAside, conform, conform_folders};
+use crate::formats::conform::{Conformed, Cut, Policy, SetAside, conform, conform_folders, tally_by_lengths};
 use crate::formats::file::Batch;
 use crate::formats::value::Value;
 use crate::model::error::{Error, Result};
@@ -91,7 +91,7 @@ impl Rehearsal {
     fn count(&mut self, tally: Tally) {
         if let Some(facts) = self.facts.last_mut() {
             (facts.read, facts.surviving) = (facts.read + tally.read, facts.surviving + tally.surviving());
-            facts.trimmed += tally.columns.values().map(|column| column.trimmed).sum::<u64>();
+            facts.trimmed += tally.trimmed();
             facts.bulky.extend(tally.columns.iter().filter(|(_, column)| column.bulky > 0).map(|(&index, _)| index));
             if let Some(reason) = shipment::altered_values(&tally).filter(|_| facts.original.is_ok()) {
                 facts.original = Err(reason.into());
@@ -133,7 +133,7 @@ pub async fn rehearse(
 }
 
 fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>) -> Result<()> {
-    let (file, mapping) = (&part.file, mapping_of(part, rules));
+    let (file, mut mapping) = (&part.file, mapping_of(part, rules));
     if part.group == 0 {
         let original = match file.rarity() {
             _ if !rules.table.engine.reads_s3() => Ok(Vec::new()),
@@ -154,7 +154,8 @@ fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>
     if measure == Measure::Warehouse {
         return report(Tally { read: part.rows(), ..conform_folders(part.first, &mapping, policy)? });
     }
-    let mut tally = Tally::default();
+    let walk = |columns: &[usize]| if part.is_mostly_waiting() { Ok(Vec::new()) } else { part.walk(columns) };
+    let mut tally = tally_by_lengths(&mut mapping, policy, part.rows(), walk)?;
     part.read(&mapping.file_columns(), |batch, first| {
         tally.merge(conform(batch, first, &mapping, policy)?.tally);
         if tally.read >= ROWS_PER_REPORT { report(std::mem::take(&mut tally)) } else { Ok(()) }
@@ -166,6 +167,7 @@ fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>
 pub struct Passed {
     pub rows: u64,
     pub rejected: u64,
+    pub trimmed: u64,
     /// Lines for the rejects file.
     pub rejects: String,
 }
@@ -189,10 +191,11 @@ pub fn conformed(
         }
         let rejects =
             conformed.set_aside.iter().map(|aside| reject_line(aside, part, &mapping, rules, batch, first)).collect();
+        let tally = &conformed.tally;
         each(
             &mapping,
             &conformed,
-            Passed { rows: conformed.tally.surviving(), rejected: conformed.tally.rejected, rejects },
+            Passed { rows: tally.surviving(), rejected: tally.rejected, trimmed: tally.trimmed(), rejects },
         )
     })
 }

@@ -65,9 +65,10 @@ impl Syntax for Postgres {
         "clock_timestamp()"
     }
 
-    /// The planner takes every word for a group of one row, and would sort the table after all.
+    /// Before version 13 a hash table cannot spill to disk, and sparse IDs could take all of the server's memory.
     fn gathering(&self) -> Option<&'static str> {
-        Some("SET LOCAL work_mem = '64MB'; SET LOCAL enable_sort = off; SET LOCAL jit = off")
+        Some("SET LOCAL work_mem = '64MB';
+SELECT WHERE set_config('enable_hashagg', (current_setting('server_version_num')::integer >= 130000)::text, true) IS NULL")
     }
 
     fn probes(&self, table: &str) -> Vec<Probe> {

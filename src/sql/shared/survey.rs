@@ -114,6 +114,11 @@ ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
         let by = list(names(table, &sequence.by));
         let (partition, carried) =
             if by.is_empty() { Default::default() } else { (format!("PARTITION BY {by} "), format!(", {by}")) };
+        // The planner takes every word for a group of one row, and would sort the table after all, on one core. It
+        // has no statistics for a UNION, whose second half it then leaves out.
+        let half = |is_read: bool| {
+            format!("SELECT {id}{carried}, {is_read} AS dunnage_read FROM {}", quote::table(table.name()))
+        };
         Some(format!(
             "{settings};
 SELECT dunnage_word, dunnage_bits, dunnage_rows, dunnage_earlier_word, dunnage_earlier_bits{}
@@ -121,15 +126,14 @@ FROM (SELECT *, lag(dunnage_word) OVER stream AS dunnage_earlier_word, lag(dunna
              lead(dunnage_word) OVER stream AS dunnage_later_word
       FROM (SELECT {id}::bigint >> 6 AS dunnage_word, bit_or(1::bigint << ({id} & 63)::integer) AS dunnage_bits,
                    count(*) AS dunnage_rows{carried}
-            FROM {} WHERE {} GROUP BY 1{carried}) words
+            FROM ({} UNION ALL {}) ids
+            WHERE dunnage_read AND ({}) GROUP BY 1{carried}) words
       WINDOW stream AS ({partition}ORDER BY dunnage_word)) neighbours
 WHERE (dunnage_bits & dunnage_earlier_bits = -1 AND dunnage_rows = 64 AND dunnage_earlier_word = dunnage_word - 1) IS NOT TRUE
    OR dunnage_later_word IS NULL
 ORDER BY {}1",
             spelled(self, table, &sequence.by),
-            quote::table(table.name()),
-            within(self, table, sequence, scopes),
-            (0..sequence.by.len()).map(|nth| format!("{}, ", nth + 6)).collect::<String>()
+            half(true), half(false), within(self, table, sequence, scopes), (0..sequence.by.len()).map(|nth| format!("{}, ", nth + 6)).collect::<String>()
         ))
     }
 

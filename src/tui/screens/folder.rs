@@ -34,7 +34,6 @@ pub struct Folder {
     /// The last folder that could be listed, to come back to from one that cannot.
     previous: Option<Location>,
     entries: Vec<Entry>,
-
     cursor: Cursor,
     /// They stay marked from folder to folder.
     marked: BTreeSet<Location>,
@@ -85,6 +84,10 @@ impl Folder {
         }
         if self.awaited.take_if(|awaited| awaited == entry.location()).is_some() && !self.cursor.has_moved {
             self.cursor.select(self.entries.len());
+        }
+        // Moving a long list holds up a key, so it grows seldom. Room that is never filled costs nothing.
+        if self.entries.len() == self.entries.capacity() {
+            self.entries.reserve((63 * self.entries.len()).min(4 << 20));
         }
         self.entries.push(entry);
     }

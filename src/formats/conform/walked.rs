@@ -1,0 +1,113 @@
+//! What conforming would count in a column of text, told from its lengths alone. Inspect then need not decode it.
+
+use super::Policy;
+use super::column::Target;
+use crate::formats::measure::TextLengths;
+use crate::model::error::Result;
+use crate::model::lengths::Unit;
+use crate::model::mapping::{Mapping, Origin};
+use crate::model::mode::{BadRecords, Overflow};
+use crate::model::tally::{ColumnTally, Tally};
+
+/// Longer values are left to the reader, which holds a whole row to its limit.
+const LONGEST: u64 = 1 << 20;
+
+/// Tallies the columns whose lengths leave no doubt, and takes them out of `mapping`. `measure` is
+/// asked for some of the file's columns, over `rows` rows, and may pass over any.
+pub fn tally_by_lengths(
+    mapping: &mut Mapping,
+    policy: Policy,
+    rows: u64,
+    measure: impl FnOnce(&[usize]) -> Result<Vec<(usize, TextLengths)>>,
+) -> Result<Tally> {
+    let (rules, mut tally) = (policy.rules, Tally::default());
+    // The values of a row that is left out are not counted, and lengths do not say which row has which.
+    if rules.only.is_some()
+        || rules.bad_records == BadRecords::Reject
+        || mapping.inputs.keys().any(|&index| rules.columns[index].overflow == Overflow::Reject)
+    {
+        return Ok(tally);
+    }
+    let mut prose: Vec<(usize, Target)> = Vec::new();
+    for (&index, origin) in &mapping.inputs {
+        let target = Target::new(policy, index, mapping)?;
+        if let Origin::File(source, ty) = origin
+            && target.takes_any_prose(ty)
+        {
+            prose.push((*source, target));
+        }
+    }
+    for (source, lengths) in measure(&prose.iter().map(|(source, _)| *source).collect::<Vec<usize>>())? {
+        let Some((_, target)) = prose.iter().find(|(wanted, _)| *wanted == source) else { continue };
+        let (counted, limit) = (lengths.by(rules.unit()), target.ty.limit().unwrap_or(u32::MAX));
+        let (nulls, trimmed) = (rows - lengths.values(), counted.over(limit));
+        let has_fault = lengths.not_utf8 + lengths.with_nul > 0
+            || (nulls > 0 && target.rule.required)
+            || (trimmed > 0 && !target.trimmable);
+        if !has_fault && lengths.by(Unit::Bytes).max() <= LONGEST {
+            let oversize = rules.table.engine.widest_text().map_or(0, |widest| counted.over(widest.max(limit)));
+            let longest = counted.longest.over(limit);
+            tally.columns.insert(target.index, ColumnTally { nulls, trimmed, oversize, longest, ..Default::default() });
+            mapping.inputs.remove(&target.index);
+        }
+    }
+    Ok(tally)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{ArrayRef, BinaryViewArray, RecordBatch};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::formats::conform::{Cut, conform};
+    use crate::model::location::Location;
+    use crate::model::mode::Choice;
+    use crate::model::object::Place;
+    use crate::model::rules::{Choices, Rules};
+    use crate::model::source_type::{SourceColumn, SourceType};
+    use crate::model::table::Table;
+    use crate::seeded;
+
+    fn value() -> impl Strategy<Value = Vec<u8>> {
+        prop_oneof![
+            60 => "[a é中😀]{0,9}".prop_map(String::into_bytes),
+            1 => prop::sample::select(&[b"a\0", b"\xffa"]).prop_map(|bytes| bytes.to_vec()),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn lengths_tell_what_conforming_counts_or_leave_it_to_conforming(
+            values in prop::collection::vec(prop::option::weighted(0.95, value()), 1..30),
+            column in prop::sample::select(&["a varchar(4)", "a varchar(4)!", "a text", "a varchar(20)", "a char(4)"]),
+            (unit, overflow) in (prop::sample::select(Unit::ALL), prop::sample::select(Overflow::ALL)),
+            bad_records in prop::sample::select(BadRecords::ALL),
+        ) {
+            let choices = Choices { overflow: Some(overflow), bad_records, ..Choices::default() };
+            let rules = Rules::resolve(Table { unit, ..Table::example(&[column]) }, None, &choices).unwrap();
+            let source = [SourceColumn { name: "a".into(), ty: SourceType::Text }];
+            let mut mapping = Mapping::new(&rules, &source, &Location::local("/a"));
+            let array: ArrayRef = Arc::new(values.iter().map(Option::as_deref).collect::<BinaryViewArray>());
+            let (policy, first) = (Policy { rules: &rules, cut: Cut::Nothing }, Place { object: 0, row: 1 });
+            let batch = RecordBatch::try_from_iter([("a", array.clone())]).unwrap().into();
+            let conformed = conform(&batch, first, &mapping, policy).unwrap().tally;
+
+            let mut lengths = TextLengths::default();
+            lengths.measure(&array, &SourceType::Text, first);
+            let told = tally_by_lengths(&mut mapping, policy, conformed.read, |_| Ok(vec![(0, lengths)])).unwrap();
+            if mapping.inputs.is_empty() {
+                prop_assert_eq!(Tally { read: conformed.read, ..told }, conformed);
+            } else {
+                prop_assert_eq!(told, Tally::default());
+                let has_fault = conformed.columns[&0].bad.count + conformed.columns[&0].nulled.count > 0;
+                let is_plain = !column.contains(" char") && overflow == Overflow::Trim && bad_records != BadRecords::Reject;
+                prop_assert!(has_fault || !is_plain);
+            }
+        }
+    }
+}
