@@ -22,7 +22,7 @@ pub struct Measured {
 impl Measured {
     pub fn of(value: &[u8]) -> Self {
         let measured = if value.is_ascii() { Self::ascii(value.len()) } else { Self::without_nul(value) };
-        Self { has_nul: value.contains(&0), ..measured }
+        Self { has_nul: memchr::memchr(0, value).is_some(), ..measured }
     }
 
     pub fn ascii(length: usize) -> Self {

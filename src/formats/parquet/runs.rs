@@ -24,8 +24,9 @@ pub fn unpack(mut bytes: &[u8], width: u8, mut count: usize, mut each: impl FnMu
         let mut left = (header >> 1).checked_mul(8)?.min(count);
         count -= left;
         while left > 0 {
-            let numbers = &mut block[..left.min(BLOCK)];
-            spread(bytes, width, numbers);
+            let taken = left.min(BLOCK);
+            spread(bytes, width, &mut block[..taken.next_multiple_of(8)]);
+            let numbers = &block[..taken];
             bytes = bytes.get((numbers.len() * width).div_ceil(8)..)?;
             left -= numbers.len();
             each(Run::Mixed(numbers))?;
@@ -39,7 +40,7 @@ pub fn varint(bytes: &mut &[u8]) -> Option<usize> {
     Some(bytes.split_off(..length)?.iter().rfold(0, |high, &low| high << 7 | usize::from(low & 0x7f)))
 }
 
-/// What lies past the end of `bytes` reads as zero.
+/// Fills whole groups of eight. What lies past the end of `bytes` reads as zero.
 fn spread(bytes: &[u8], width: usize, numbers: &mut [u32]) {
     let word = |bit: usize| {
         let rest = bytes.get(bit / 8..).unwrap_or_default();
@@ -53,16 +54,11 @@ fn spread(bytes: &[u8], width: usize, numbers: &mut [u32]) {
     // One read serves as many numbers as are sure to be in it.
     macro_rules! in_groups_of {
         ($size:literal) => {
-            for (group, numbers) in numbers.chunks_mut($size).enumerate() {
+            for (group, numbers) in numbers.as_chunks_mut::<$size>().0.iter_mut().enumerate() {
                 let mut word = word(group * $size * width);
-                let group: [u32; $size] = std::array::from_fn(|_| {
-                    let number = (word & mask) as u32;
+                for number in numbers {
+                    *number = (word & mask) as u32;
                     word >>= width;
-                    number
-                });
-                match <&mut [u32; $size]>::try_from(&mut *numbers) {
-                    Ok(numbers) => *numbers = group,
-                    Err(_) => numbers.copy_from_slice(&group[..numbers.len()]),
                 }
             }
         };
