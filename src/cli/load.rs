@@ -227,6 +227,7 @@ fn conclusion(report: &LoadReport, stepwise: bool, dry_run: bool) -> String {
     }
     if !report.advice.is_empty() {
         text += &format!("The lasting fix, for a person to run:\n{}", indented(&report.advice.join("\n"), "  "));
+        text.extend(report.undoing().map(|line| line + "\n"));
     }
     if let Some(command) = report.command.as_ref().filter(|_| stepwise && report.outcome == Outcome::Committed) {
         text += &format!("The same load, unattended:\n  {command}\n");

@@ -61,6 +61,8 @@ impl IdRange {
     pub fn describe(self) -> String {
         match self.size() {
             1 => text::count(self.first),
+            // A dash before a minus cannot be read.
+            _ if self.first < 0 => format!("{} to {}", text::count(self.first), text::count(self.last)),
             _ => format!("{}–{}", text::count(self.first), text::count(self.last)),
         }
     }

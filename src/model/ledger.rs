@@ -60,6 +60,9 @@ pub struct Trimmed {
     pub unit: Unit,
     pub longest: u64,
     pub rows: u64,
+    /// The column was CHAR, which forgets the blanks at the end of what was kept.
+    #[serde(skip)]
+    pub padded: bool,
 }
 
 impl Trimmed {

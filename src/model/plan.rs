@@ -101,8 +101,12 @@ pub enum Action {
     FindDuplicates,
     /// A write, or a count of rows left unwritten, that goes into the account.
     Account(Entry),
-    /// For a restore, counts one column's verdicts: the verdict, its keys, their values.
+    /// For a restore, what is skipped of one column: a verdict, how many values have it, a key as an example.
     Verdicts {
+        column: usize,
+    },
+    /// Puts back one column's values.
+    Restore {
         column: usize,
     },
     /// Counts rows in each scope that is to be deleted: its index and the count.

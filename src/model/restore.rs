@@ -5,7 +5,8 @@
 //! they leave no doubt.
 
 use super::error::{Error, Result};
-use super::ledger::{LoadRecord, Trimmed};
+use super::finding::Finding;
+use super::ledger::{LoadRecord, RowCounts, Trimmed};
 use super::load_id::LoadId;
 use super::mode::{BadRecords, Choice, Mode, Overflow};
 use super::rules::{ColumnRule, Rules};
@@ -34,6 +35,7 @@ pub struct Widened {
     pub column: usize,
     pub was: u32,
     pub is: Option<u32>,
+    pub padded: bool,
 }
 
 /// Why a file is read. With neither, it only may have supplied a row.
@@ -51,6 +53,7 @@ pub struct OtherLoad {
     pub mode: String,
     pub found_empty: bool,
     pub is_later: bool,
+    pub rejected_rows: bool,
 }
 
 impl OtherLoad {
@@ -59,20 +62,43 @@ impl OtherLoad {
         self.found_empty || self.mode == Mode::Replace.word()
     }
 
+    /// Which rows a load set aside is not recorded, so one that did is only a rival.
     pub fn overwrote(&self) -> bool {
-        self.is_later && Mode::from_word(&self.mode).is_some_and(|mode| mode != Mode::Append)
+        self.is_later && !self.rejected_rows && Mode::from_word(&self.mode).is_some_and(|mode| mode != Mode::Append)
     }
+}
+
+/// Whether a key in the load's files may have kept the row that it had before.
+fn left_earlier_rows(load: &LoadRecord) -> bool {
+    let mode = Mode::from_word(&load.mode);
+    let kept_present_keys = load.rows.skipped > 0 && matches!(mode, Some(Mode::Append) | None);
+    (kept_present_keys || load.rows.rejected > 0) && !load.found_empty && mode != Some(Mode::Replace)
 }
 
 /// Those of `others`, which are oldest first, that may have written a row with a key of `load`'s.
 pub fn rivals<'a>(load: &LoadRecord, others: &'a [OtherLoad]) -> &'a [OtherLoad] {
     let earlier = others.iter().take_while(|other| !other.is_later).count();
-    let mode = Mode::from_word(&load.mode);
-    let kept_present_keys = load.rows.skipped > 0 && matches!(mode, Some(Mode::Append) | None);
-    let left_earlier_rows =
-        (kept_present_keys || load.rows.rejected > 0) && !load.found_empty && mode != Some(Mode::Replace);
     let first = others[..earlier].iter().rposition(OtherLoad::began_afresh).unwrap_or(0);
-    &others[if left_earlier_rows { first } else { earlier }..]
+    &others[if left_earlier_rows(load) { first } else { earlier }..]
+}
+
+/// What the files and the ledger cannot settle.
+pub fn doubts(load: &LoadRecord, others: &[OtherLoad]) -> Vec<Finding> {
+    let RowCounts { skipped, rejected, .. } = load.rows;
+    let has_history = others.iter().any(|other| !other.is_later && other.began_afresh());
+    let strangers = (left_earlier_rows(load) && !has_history).then(|| {
+        let message = format!(
+            "the load passed over {}, and the table had rows that no load wrote; \
+             one of those that holds exactly the start of a file's value is restored too",
+            plural(skipped + rejected, "row")
+        );
+        Finding::warning("unknown-rows", message)
+    });
+    let set_aside = (rejected > 0).then(|| {
+        let message = format!("the load set {} aside; long values there count as skipped", plural(rejected, "row"));
+        Finding::note("never-loaded", message)
+    });
+    strangers.into_iter().chain(set_aside).collect()
 }
 
 /// What becomes of one key's trimmed value.
@@ -100,8 +126,8 @@ impl Choice for Verdict {
     fn meaning(self) -> &'static str {
         match self {
             Self::Restore => "another row in the files has the same key",
-            Self::Later => "a later load has written the row",
-            Self::Changed => "the table no longer holds the trimmed value",
+            Self::Later => "a later load has written the row, and is the one to restore",
+            Self::Changed => "the table does not hold the trimmed value",
             Self::Ambiguous => "several values in the files have the same key and start",
         }
     }
@@ -141,6 +167,7 @@ pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Ve
     let widened = (rules.key.len()..).zip(trims).map(|(column, (index, trim))| Widened {
         column,
         was: trim.limit,
+        padded: trim.padded,
         is: rules.column(*index).ty.limit(),
     });
     let narrowed = Rules {

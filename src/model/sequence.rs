@@ -100,7 +100,7 @@ impl Sequence {
         let id = table.require(name, "the ID column")?;
         let column = &table.columns[id];
         if !column.ty.is_whole_number() {
-            let message = format!("{} is {}, which does not count up by one", column.name, column.ty);
+            let message = format!("{} is {}, which can hold other things than whole numbers", column.name, column.ty);
             return Err(Error::usage("no-id", message).hint(hint));
         }
         if by.contains(&id) {

@@ -16,6 +16,7 @@ use crate::model::lengths::Unit;
 use crate::model::load_id::LoadId;
 use crate::model::names::{TableName, TableRef};
 use crate::model::plan::{Blueprint, Step};
+use crate::model::restore::Widened;
 use crate::model::table::{Column, TableSummary};
 use crate::model::types::ColumnType;
 
@@ -58,8 +59,8 @@ pub trait Syntax {
     /// Text that equals only what is the same byte for byte.
     fn exact(&self, text: &str) -> String;
 
-    /// Whether `held` is what trimming `whole` to `limit` stores, which is `whole` itself if that fits.
-    fn is_trimmed_from(&self, held: &str, whole: &str, limit: u32, unit: Unit) -> String;
+    /// Whether `held` is what trimming `whole` to the column's old width stores, which is `whole` itself if that fits.
+    fn is_trimmed_from(&self, held: &str, whole: &str, widened: &Widened, unit: Unit) -> String;
 
     fn now(&self) -> &'static str;
 

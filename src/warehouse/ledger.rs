@@ -201,8 +201,14 @@ impl Ledger<'_> {
         }
         for row in session.rows(&trims).await? {
             let unit = row.optional(3).and_then(Unit::from_word).unwrap_or(Unit::Chars);
-            let trimmed =
-                Trimmed { column: row.get(1)?, limit: row.get(2)?, unit, longest: row.get(4)?, rows: row.get(5)? };
+            let trimmed = Trimmed {
+                column: row.get(1)?,
+                limit: row.get(2)?,
+                unit,
+                longest: row.get(4)?,
+                rows: row.get(5)?,
+                padded: row.flag(6),
+            };
             if let Some(load) = loads.iter_mut().find(|load| Some(load.load_id.as_str()) == row.optional(0)) {
                 load.trimmed.push(trimmed);
             }
@@ -223,7 +229,13 @@ impl Ledger<'_> {
     /// Oldest first.
     pub async fn others(self, load: &LoadId) -> Result<Vec<OtherLoad>> {
         let other = |row: &Row| {
-            Ok(OtherLoad { load_id: row.get(0)?, mode: row.get(1)?, found_empty: row.flag(2), is_later: row.flag(3) })
+            Ok(OtherLoad {
+                load_id: row.get(0)?,
+                mode: row.get(1)?,
+                found_empty: row.flag(2),
+                is_later: row.flag(3),
+                rejected_rows: row.flag(4),
+            })
         };
         self.session.rows(&self.session.sql().other_loads(self.schema, load)).await?.iter().map(other).collect()
     }

@@ -14,6 +14,8 @@ on_every_warehouse! {
     it_needs_the_objects_as_they_were("id bigint PRIMARY KEY, note varchar(5)")
     columns_are_restored_as_they_are_widened_and_null_keys_match("k varchar(1), id bigint, a varchar(2), b varchar(2)")
     nothing_is_left_to_restore_after_a_replace("id bigint PRIMARY KEY, note varchar(5)")
+    rows_that_a_load_set_aside_were_not_written("id bigint PRIMARY KEY, n bigint, note varchar(5)")
+    a_row_from_before_the_ledger_is_warned_of("id bigint, note varchar(5)")
 }
 
 fn id_of(load: &Run) -> String {
@@ -44,7 +46,7 @@ fn whole_values_come_back_once_the_column_is_wide_enough(site: &Site) {
     site.sql("UPDATE $t SET n = 8");
     let restore_id = id_of(restore(site, &id).commits([4, 0, 0]));
     assert_eq!(site.table(), (1..).zip(whole).map(|(id, note)| format!("{id}|{note}|8")).collect::<Vec<String>>());
-    restore(site, &id).does_nothing().says(&restore_id);
+    restore(site, &id).does_nothing().says(&restore_id).says("4 restored");
     restore(site, &format!("{id} --reload")).commits([0, 0, 4]);
     restore(site, &restore_id).does_nothing().says("trimmed nothing");
     site.run(&format!("history {id}")).says(&format!("restored by {restore_id}"));
@@ -63,7 +65,8 @@ fn rows_that_were_changed_or_written_by_a_later_load_are_skipped(site: &Site) {
     site.load("--from @third --key id").commits([1, 0, 1]);
     widen(site, "note", 40);
     let run = restore(site, &id);
-    run.commits([2, 0, 4]).says("2 values of note: a later load").says("2 values of note: the table no longer");
+    run.commits([2, 0, 4]).says("2 values of note: a later load").says("key (id): 3; 4");
+    run.says("2 values of note: the table does not hold").says("key (id): 1; 2");
     assert_eq!(site.table(), ["1|mine", "3|start", "4|start", "5|start of it", "6|start of it", "7|new"]);
     restore(site, &later).commits([1, 0, 0]);
     assert_eq!(site.table()[2], "4|start again");
@@ -131,6 +134,43 @@ fn nothing_is_left_to_restore_after_a_replace(site: &Site) {
     widen(site, "note", 40);
     restore(site, &id).does_nothing();
     assert_eq!(site.table(), ["1|start"]);
+}
+
+fn rows_that_a_load_set_aside_were_not_written(site: &Site) {
+    site.put("first.csv", "id,n,note\n1,1,start of one\n2,bad,start of two\n3,3,start of three\n");
+    let id = id_of(site.load("--from @first.csv --mode merge --bad-records reject").commits([2, 1, 0]));
+    site.put("second.csv", "id,n,note\n1,bad,new\n3,3,start\n");
+    site.load("--from @second.csv --mode merge --bad-records reject").commits([1, 1, 0]);
+    widen(site, "note", 40);
+    restore(site, &id).commits([1, 0, 2]).finds("never-loaded", "note");
+    assert_eq!(site.table(), ["1|1|start of one", "3|3|start"]);
+}
+
+fn a_row_from_before_the_ledger_is_warned_of(site: &Site) {
+    site.sql("INSERT INTO $t VALUES (1, 'mine')");
+    site.put("in", notes(&[(1, "start of one"), (2, "start of two")]));
+    let id = id_of(site.load("--from @in --key id").commits([1, 0, 1]));
+    widen(site, "note", 40);
+    restore(site, &id).commits([1, 0, 1]).finds("unknown-rows", "warning");
+    assert_eq!(site.table(), ["1|mine", "2|start of two"]);
+}
+
+#[test]
+fn a_key_that_the_files_lack_is_asked_for_and_blanks_count_in_varchar() {
+    let site = Site::postgres("pk serial PRIMARY KEY, id bigint, note varchar(5)");
+    site.put("in", notes(&[(1, "no   thanks"), (2, "no   thanks")]));
+    let run = site.run("load $t --from @in --yes");
+    let id = run.exits(0).stdout.split("dunnage restore ").nth(1).unwrap().trim();
+    site.sql("UPDATE $t SET note = 'no' WHERE id = 1; ALTER TABLE $t RENAME note TO other");
+    restore(&site, id).is_refused("not-widened").says("dropped or renamed");
+    site.sql("ALTER TABLE $t RENAME other TO note; ALTER TABLE $t ALTER note TYPE text");
+    restore(&site, id).is_refused("no-key").says("column pk of the key is not in");
+
+    let mut console = Terminal::open(&site.world, "");
+    console.press("6").see("1 load").press("r").see("name the key").press("i").see("tell the rows apart");
+    console.press("\x15id\r").see("Next: Stage").press(ENTER).see("Next: Verify").press(ENTER).see("key (id): 1");
+    console.press(ENTER).see("Publish to").press("y").see("1 restored + 1 skipped");
+    assert_eq!(site.table(), ["1|1|no", "2|2|no   thanks"]);
 }
 
 #[test]

@@ -244,8 +244,10 @@ impl<'a> Target<'a> {
             let kept = self.unit.split(text, limit).0.len();
             if kept < text.len() {
                 let length = self.unit.length(text);
-                if !self.trimmable || !matches!(original, Value::Text(_) | Value::Bytes(_)) {
-                    return Err(Remark::TooLong(about(&format!("has {}", plural(length, self.unit.noun())))));
+                let is_text = matches!(original, Value::Text(_) | Value::Bytes(_));
+                if !self.trimmable || !is_text {
+                    let why = if is_text { "" } else { ", and is not text in the file" };
+                    return Err(Remark::TooLong(about(&format!("has {}{why}", plural(length, self.unit.noun())))));
                 }
                 let oversize = self.engine.widest_text().is_some_and(|widest| length > widest.into());
                 remark(Remark::Trimmed { length, text: text.clone(), oversize });

@@ -11,10 +11,10 @@ use super::{LoadReport, LoadRequest, commit, pin, rows, shipping};
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
 use crate::model::guards::{replacing, state, values};
-use crate::model::mode::{Choice, Delete, Mode};
+use crate::model::mode::{Delete, Mode};
 use crate::model::object::Place;
 use crate::model::plan::{Action, Blueprint, Entry, Forecast, Route, Side, StepName, Task};
-use crate::model::restore::Verdict;
+
 use crate::model::table::Sample;
 use crate::model::text::{count, fit, plural};
 use crate::ops::{Context, Event, Job, Progress};
@@ -151,6 +151,7 @@ impl Executor<'_> {
                 self.enter(step, entry, rows);
             }
             Action::Verdicts { column } => self.verdicts(step, sql, column).await?,
+            Action::Restore { column } => self.restore(step, sql, column).await?,
             Action::Census(Side::Stage) => self.account.incoming = Some(census(session, sql, blueprint).await?),
             Action::Census(Side::Table) => {
                 self.account.table.existing = census(session, sql, blueprint).await?;
@@ -219,28 +220,13 @@ impl Executor<'_> {
             Entry::Duplicate => format!("Skipped {amount} that another staged row has the key of"),
             Entry::Present => format!("Skipped {amount} that the table has the key of"),
             Entry::Deleted => format!("Deleted {amount}"),
-            Entry::Updated if self.plan.blueprint.restoring.is_some() => format!("Restored {}", plural(rows, "value")),
+
             Entry::Updated => format!("Updated {amount}"),
             Entry::Inserted => format!("Inserted {amount}"),
         };
         if rows > 0 {
             self.say(step, result);
         }
-    }
-
-    async fn verdicts(&mut self, step: usize, sql: &str, column: usize) -> Result<()> {
-        let column = &self.plan.blueprint.rules.column(column).name;
-        for row in self.session.rows(sql).await? {
-            let verdict =
-                row.optional(0).and_then(Verdict::from_word).ok_or_else(|| Error::internal("an unknown verdict"))?;
-            let (keys, values): (u64, u64) = (row.get(1)?, row.get(2)?);
-            let skipped = if verdict == Verdict::Restore { values - keys } else { values };
-            self.account.enter(Entry::Present, skipped);
-            if skipped > 0 {
-                self.say(step, format!("Skipping {} of {column}: {}", plural(skipped, "value"), verdict.meaning()));
-            }
-        }
-        Ok(())
     }
 
     async fn copy(&mut self, step: usize, sql: &str, group: usize) -> Result<()> {

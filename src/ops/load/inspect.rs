@@ -26,6 +26,7 @@ use crate::model::rules::Rules;
 use crate::model::table::TableKind;
 use crate::model::tally::Tally;
 use crate::model::text::{plural, some_of};
+use crate::model::types::ColumnType;
 use crate::ops::tables::{Description, describe_in};
 use crate::ops::{Context, Job};
 use crate::warehouse::{Purpose, Session, catalog};
@@ -232,6 +233,7 @@ pub fn trims(tally: &Tally, rules: &Rules) -> Vec<Trim> {
                 unit: rules.unit(),
                 longest: counted.longest.length(),
                 rows: counted.trimmed,
+                padded: matches!(column.ty, ColumnType::Char(_)),
             },
             cut_already: counted.oversize,
             examples: counted.longest.values().iter().take(EXAMPLES).cloned().collect(),
@@ -252,6 +254,7 @@ fn possible_trims(rules: &Rules, groups: &[Vec<usize>], untrimmable: &BTreeSet<u
                 unit: rules.unit(),
                 longest: 0,
                 rows: 0,
+                padded: matches!(column.ty, ColumnType::Char(_)),
             };
             Some(Trim { column: index, summary, cut_already: 0, examples: Vec::new() })
         },

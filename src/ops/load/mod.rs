@@ -16,6 +16,7 @@ mod replay;
 mod report;
 mod request;
 pub mod restore;
+mod restoring;
 #[cfg(test)]
 mod retrying;
 mod rows;

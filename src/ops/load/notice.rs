@@ -56,7 +56,7 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
     lines.extend(report.rejects_file.iter().map(|path| format!("Rejects: {}", path.display())));
     if !report.advice.is_empty() && !has_no_names {
         lines.push("The lasting fix, for a person to run:".into());
-        lines.extend(report.advice.iter().cloned());
+        lines.extend(report.advice.iter().cloned().chain(report.undoing()));
     }
     lines.extend(report.load_id.iter().zip(&report.command).map(|(id, command)| format!("Load {id}: {command}")));
     Some(lines)

@@ -190,6 +190,12 @@ impl LoadReport {
         if self.mode == Some(Mode::Restore) { "trimmed value" } else { "row" }
     }
 
+    /// How to get back what a committed load has trimmed.
+    pub fn undoing(&self) -> Option<String> {
+        let id = self.load_id.as_ref().filter(|_| self.outcome == Outcome::Committed && !self.trimmed.is_empty())?;
+        Some(format!("Then, to put the whole values back: dunnage restore {id}"))
+    }
+
     /// The outcome in a sentence, which always says whether the table changed.
     pub fn verdict(&self) -> String {
         let (table, rows) = (&self.table, self.rows);

@@ -28,6 +28,9 @@ use crate::ops::tables::{Description, describe_in};
 use crate::ops::{Context, Job};
 use crate::warehouse::{Purpose, Session};
 
+const NAME_A_KEY: &str =
+    "Name columns of the files that tell the rows apart with --key A,B, or with `key:` in the schema file.";
+
 /// The request to restore a load that is known only by its id.
 pub async fn request(context: &Context, id: LoadId, job: &Job) -> Result<LoadRequest> {
     let load = committed(context, &context.connect(Purpose::Read, job).await?, &id).await?;
@@ -46,6 +49,8 @@ struct Past {
     load: LoadRecord,
     described: Description,
     others: Vec<OtherLoad>,
+    /// The latest restore of it.
+    restore: Option<LoadRecord>,
     /// Of the load and of its rivals, each with why it is read.
     objects: Vec<(LoadedObject, Role)>,
 }
@@ -61,7 +66,11 @@ async fn recall(context: &Context, session: &Session, id: &LoadId) -> Result<Pas
     let objects = ledger.objects_of(&roles.keys().copied().collect::<Vec<&str>>()).await?;
     let objects = objects.into_iter().filter(|(_, object)| object.rows > 0);
     let objects = objects.filter_map(|(load, object)| Some((object, *roles.get(load.as_str())?))).collect();
-    Ok(Past { load, described, others, objects })
+    let restore = match load.restores.iter().rfind(|done| done.load_id == load.load_id) {
+        Some(done) => Some(committed(context, session, &done.restore_id.parse()?).await?),
+        None => None,
+    };
+    Ok(Past { load, described, others, restore, objects })
 }
 
 /// Fills `report` as it learns. `None` is "nothing to do".
@@ -74,14 +83,14 @@ pub async fn inspect(
 ) -> Result<Option<Plan>> {
     job.doing("Reading the ledger");
     let session = context.connect(Purpose::Inspect { lock_timeout: request.lock_timeout }, job).await?;
-    let Past { load, described: Description { table, spec, .. }, others, objects } =
+    let Past { load, described: Description { table, spec, .. }, others, restore, objects } =
         naming_blockers(context, &session, job, recall(context, &session, load_id)).await?;
     let dialect = session.sql();
     drop(session);
     (report.table, report.mode) = (table.name().to_string(), Some(Mode::Restore));
     let trimmed: Vec<&Trimmed> =
         if request.reload { load.trimmed.iter().collect() } else { load.unrestored().collect() };
-    if let Some(reason) = needless(&load, &trimmed, &others) {
+    if let Some(reason) = needless(&load, &trimmed, &others, restore) {
         report.steps[0].results.push(reason);
         return Ok(None);
     }
@@ -91,22 +100,28 @@ pub async fn inspect(
         match restore::widened(&table, trim) {
             Some(index) => roomy.push((index, trim)),
             None => {
-                narrow.push(format!("{} ({})", trim.column, plural(trim.longest, trim.unit.noun())));
                 let column = table.position(&trim.column).map(|index| &table.columns[index]);
+                let gone = if column.is_none() { ", which has been dropped or renamed" } else { "" };
+                narrow.push(format!("{} ({}){gone}", trim.column, plural(trim.longest, trim.unit.noun())));
                 report.advice.extend(column.map(|column| dialect.widen(table.name(), column, trim.longest)));
             }
         }
     }
     let no_room = format!("{} has no room for the longest value of {}", table.name(), some_of(&narrow));
     if roomy.is_empty() {
-        return Err(Finding::refusal("not-widened", no_room, "Widen the column first, and then restore.").to_error());
+        let hint = if report.advice.is_empty() {
+            "Give the column its old name, and then restore."
+        } else {
+            "Widen the column first, and then restore."
+        };
+        return Err(Finding::refusal("not-widened", no_room, hint).to_error());
     }
     let mut findings = Vec::from_iter((!narrow.is_empty()).then(|| Finding::warning("not-widened", no_room)));
+    findings.extend(restore::doubts(&load, &others));
     let named = Some(request.choices.key.as_slice()).filter(|key| !key.is_empty());
     let Some(key) = named.or(restore::known_key(&load, spec.as_ref(), &table)) else {
         let message = format!("{} has no key, and without one, values with the same start look alike", table.name());
-        let hint = "Name the columns that tell its rows apart with --key A,B, or with `key:` in the schema file.";
-        return Err(Finding::refusal("no-key", message, hint).to_error());
+        return Err(Finding::refusal("no-key", message, NAME_A_KEY).to_error());
     };
     let choices = Choices { mode: Some(Mode::Restore), key: key.to_vec(), ..Choices::default() };
     let (rules, widened) = restore::narrowed(&Rules::resolve(table.clone(), spec.as_ref(), &choices)?, &roomy)?;
@@ -126,7 +141,15 @@ pub async fn inspect(
     // The load has had its say on all else. What matters here is only what hides a key or a value.
     for (mismatch, files) in mismatches.iter().filter(|(mismatch, _)| !matches!(mismatch, Mismatch::Extra(..))) {
         let files: Vec<&str> = files.iter().map(|&index| names.object(index)).collect();
-        findings.extend(Some(columns::mismatch(mismatch, &files, &rules)).filter(Finding::refuses));
+        let finding = match mismatch {
+            Mismatch::Missing(column) => Finding::refusal(
+                "no-key",
+                format!("column {column} of the key is not in {}", some_of(files)),
+                NAME_A_KEY,
+            ),
+            _ => columns::mismatch(mismatch, &files, &rules),
+        };
+        findings.extend(Some(finding).filter(Finding::refuses));
     }
     findings.extend(values::conformed(&tally, &rules, &names).into_iter().filter(Finding::refuses));
     let values = facts.iter().zip(&roles).filter(|(_, role)| role.is_own).map(|(facts, _)| facts.trimmed).sum();
@@ -172,12 +195,18 @@ pub async fn inspect(
 }
 
 /// Why there is nothing to restore, if that is so.
-fn needless(load: &LoadRecord, trimmed: &[&Trimmed], others: &[OtherLoad]) -> Option<String> {
+fn needless(
+    load: &LoadRecord,
+    trimmed: &[&Trimmed],
+    others: &[OtherLoad],
+    restore: Option<LoadRecord>,
+) -> Option<String> {
     let id = &load.load_id;
-    match (load.restores.first(), others.iter().find(|other| other.is_later && other.began_afresh())) {
+    match (restore, others.iter().find(|other| other.is_later && other.began_afresh())) {
         _ if load.trimmed.is_empty() => Some(format!("Load {id} trimmed nothing")),
         (Some(done), _) if trimmed.is_empty() => {
-            Some(format!("Load {id} has been restored, by {}; --reload would look again", done.restore_id))
+            let counts = done.rows.equation(&done.mode);
+            Some(format!("Load {id} has been through restore {} ({counts}); --reload would look again", done.load_id))
         }
         (_, Some(later)) => Some(format!("No row of load {id} was left after load {}", later.load_id)),
         _ => None,

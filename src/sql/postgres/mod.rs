@@ -8,6 +8,7 @@ use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::engine::Engine;
 use crate::model::lengths::Unit;
+use crate::model::restore::Widened;
 use crate::model::types::ColumnType;
 
 #[derive(Debug, Clone, Copy)]
@@ -55,10 +56,9 @@ impl Syntax for Postgres {
         format!("{text}::text COLLATE \"C\"")
     }
 
-    /// A CHAR column forgets trailing blanks.
-    fn is_trimmed_from(&self, held: &str, whole: &str, limit: u32, unit: Unit) -> String {
-        let cut = load::shortened(whole, limit, unit);
-        format!("{} IN ({cut}, rtrim({cut}))", self.exact(held))
+    fn is_trimmed_from(&self, held: &str, whole: &str, widened: &Widened, unit: Unit) -> String {
+        let cut = load::shortened(whole, widened.was, unit);
+        format!("{} = {}", self.exact(held), if widened.padded { format!("rtrim({cut})") } else { cut })
     }
 
     fn now(&self) -> &'static str {

@@ -96,16 +96,13 @@ fn repeats(writer: Writer) -> Repeats {
     };
     let (keys, values) =
         (writer.staged_list(key), others.iter().map(|&index| format!(", {} AS dunnage_{index}", value(index))));
-    let spelled = key.iter().map(|&index| {
-        format!("coalesce({}, 'NULL')", Redshift.as_text(&writer.staged(index), &writer.column(index).ty))
-    });
     let differing = format!(
         "SELECT count(*) OVER (), NULL, NULL, {spelled}
 FROM (SELECT DISTINCT {keys}, s.{GROUP}{values}
       FROM (SELECT *, count(*) OVER (PARTITION BY {keys}) AS dunnage_copies FROM {stage} s) s
       WHERE dunnage_copies > 1) s
 GROUP BY {keys} HAVING count(*) > 1 ORDER BY 4 LIMIT 3",
-        spelled = spelled.collect::<Vec<String>>().join(" || ', ' || "),
+        spelled = writer.spelled_key(|index| writer.staged(index)),
         values = values.collect::<String>(),
     );
     let by_value = others

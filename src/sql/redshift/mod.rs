@@ -11,6 +11,7 @@ use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::engine::{Engine, WIDEST_TEXT};
 use crate::model::lengths::Unit;
+use crate::model::restore::Widened;
 use crate::model::types::ColumnType;
 
 #[derive(Debug, Clone, Copy)]
@@ -75,7 +76,7 @@ impl Syntax for Redshift {
     }
 
     /// A start of it that fits, and that is all of it or could not have held one more character.
-    fn is_trimmed_from(&self, held: &str, whole: &str, limit: u32, _: Unit) -> String {
+    fn is_trimmed_from(&self, held: &str, whole: &str, &Widened { was: limit, .. }: &Widened, _: Unit) -> String {
         format!(
             "{} = {} AND octet_length({held}) <= {limit}
       AND (octet_length({held}) = octet_length({whole}) OR octet_length(left({whole}, length({held}) + 1)) > {limit})",

@@ -74,7 +74,7 @@ WHERE n.nspname = {}",
             format!(
                 "CREATE TABLE {schema}.trims (
   load_id {id} NOT NULL, column_name {name} NOT NULL, width integer NOT NULL, unit {id} NOT NULL,
-  longest bigint NOT NULL, row_count bigint NOT NULL, PRIMARY KEY (load_id, column_name))"
+  longest bigint NOT NULL, row_count bigint NOT NULL, padded boolean NOT NULL, PRIMARY KEY (load_id, column_name))"
             ),
             format!(
                 "CREATE TABLE {schema}.restores (
@@ -173,8 +173,8 @@ FROM {schema}.loads WHERE {same_table}",
         let trims = record.trimmed.iter().map(|trim| {
             let (column, unit) = (self.literal(&trim.column), self.literal(trim.unit.word()));
             format!(
-                "INSERT INTO {schema}.trims VALUES ({id}, {column}, {}, {unit}, {}, {})",
-                trim.limit, trim.longest, trim.rows
+                "INSERT INTO {schema}.trims VALUES ({id}, {column}, {}, {unit}, {}, {}, {})",
+                trim.limit, trim.longest, trim.rows, trim.padded
             )
         });
         let restores = record.restores.iter().map(|Restoration { load_id, column, .. }| {
@@ -201,10 +201,10 @@ FROM {schema}.loads WHERE {same_table}",
 FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}")
     }
 
-    /// Load id, column, limit, unit, longest, rows.
+    /// Load id, column, limit, unit, longest, rows, whether it was CHAR.
     fn trims(&self, schema: &str, load_ids: &[&str]) -> String {
         format!(
-            "SELECT load_id, column_name, width, unit, longest, row_count FROM {}.trims WHERE load_id IN ({}) ORDER BY 2",
+            "SELECT load_id, column_name, width, unit, longest, row_count, padded FROM {}.trims WHERE load_id IN ({}) ORDER BY 2",
             quote::name(schema),
             list(load_ids.iter().map(|id| self.literal(id)))
         )

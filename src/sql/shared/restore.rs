@@ -4,9 +4,12 @@
 use super::quote::list;
 use super::writer::{GROUP, PLACE, Writer, task};
 use crate::model::mode::Choice;
-use crate::model::plan::{Action, Entry, Task};
+use crate::model::plan::{Action, Task};
 use crate::model::restore::{Restoring, Role, Verdict, Widened};
 use crate::model::text::count;
+
+/// How many keys are named for each reason to skip.
+const EXAMPLES: usize = 10;
 
 #[derive(Clone, Copy)]
 struct Restorer<'a> {
@@ -54,7 +57,7 @@ pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
                 format!("CREATE TEMP TABLE {verdicts} AS\n{}", restorer.verdicts(widened)),
             ),
             restorer.count(widened, &verdicts),
-            task(format!("Put back the whole values of {column}"), Action::Account(Entry::Updated), update),
+            task(format!("Put back the whole values of {column}"), Action::Restore { column: widened.column }, update),
         ]
     };
     [restorer.key_is_unique()].into_iter().chain(restoring.columns.iter().flat_map(of_column)).collect()
@@ -79,7 +82,7 @@ impl Restorer<'_> {
 
     fn key_is_unique(self) -> Task {
         let (writer, rules) = (self.writer, &self.writer.blueprint.rules);
-        let claim = format!("No key ({}) is in two rows of the table", rules.key_names().join(", "));
+        let claim = format!("The key ({}) tells the table's rows apart", rules.key_names().join(", "));
         let query = writer.count_repeated_in_table(&rules.key, &writer.any_same_key("t"));
         task(claim, Action::Check { expect: 0, code: "repeated-key" }, query)
     }
@@ -109,7 +112,7 @@ GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
             keys = list(key.iter().map(|&index| format!("{} AS {}", writer.staged(index), writer.name(index)))),
             trimmed = self.was_trimmed(widened),
             overwrote = self.is_from(widened, |role| role.overwrote),
-            is_cut = syntax.is_trimmed_from(&held, &whole, widened.was, writer.blueprint.rules.unit()),
+            is_cut = syntax.is_trimmed_from(&held, &whole, widened, writer.blueprint.rules.unit()),
             exact = syntax.exact(&whole),
             stage = writer.stage,
             table = writer.table(),
@@ -118,6 +121,17 @@ GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
     }
 
     fn count(self, widened: &Widened, verdicts: &str) -> Task {
+        let (writer, key, restore) = (self.writer, &self.writer.blueprint.rules.key, Verdict::Restore.word());
+        let skipped = format!(
+            "SELECT dunnage_verdict, dunnage_skipped, dunnage_key
+FROM (SELECT dunnage_verdict, {} AS dunnage_key,
+    sum(dunnage_values - CASE WHEN dunnage_verdict = '{restore}' THEN 1 ELSE 0 END) OVER (PARTITION BY dunnage_verdict) AS dunnage_skipped,
+    row_number() OVER (PARTITION BY dunnage_verdict ORDER BY {}) AS dunnage_rank
+  FROM {verdicts} v WHERE dunnage_verdict <> '{restore}' OR dunnage_values > 1) skipped
+WHERE dunnage_rank <= {EXAMPLES} ORDER BY 1, dunnage_rank",
+            writer.spelled_key(|index| writer.name(index)),
+            writer.names(key)
+        );
         task(
             format!(
                 "Count what becomes of the values of {} that were over {}",
@@ -125,7 +139,7 @@ GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
                 count(widened.was)
             ),
             Action::Verdicts { column: widened.column },
-            format!("SELECT dunnage_verdict, count(*), sum(dunnage_values)\nFROM {verdicts} v\nGROUP BY 1 ORDER BY 1"),
+            skipped,
         )
     }
 }

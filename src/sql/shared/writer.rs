@@ -88,6 +88,13 @@ impl<'a> Writer<'a> {
         if self.blueprint.keys_have_nulls { &[KeyMatch::WithoutNulls, KeyMatch::WithNulls] } else { &[KeyMatch::All] }
     }
 
+    /// The key as one text, for a person to look up.
+    pub fn spelled_key(self, value: impl Fn(usize) -> String) -> String {
+        self.each_key(" || ', ' || ", |index| {
+            format!("coalesce({}, 'NULL')", self.syntax.as_text(&value(index), &self.column(index).ty))
+        })
+    }
+
     fn each_key(self, joiner: &str, part: impl Fn(usize) -> String) -> String {
         self.blueprint.rules.key.iter().map(|&index| part(index)).collect::<Vec<String>>().join(joiner)
     }

@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::load_form::LoadForm;
+use super::load_form::{LoadForm, names};
 use super::rejects::RejectList;
 use super::{WIDE, load_text};
 use crate::model::finding::{Finding, Waivable};
@@ -156,6 +156,9 @@ impl Screen for LoadRun {
         }
         let mut offers = Vec::new();
         offers.extend((!self.report.unreadable.is_empty()).then_some(Action::Exclude));
+        let needs_key =
+            self.report.error.as_ref().is_some_and(|error| ["no-key", "repeated-key"].contains(&error.code));
+        offers.extend((needs_key && self.request.restore.is_some()).then_some(Action::ChooseKey));
         offers.extend(self.report.waits_on(Waivable::LargeScan).then_some(Action::MeasureThere));
         offers.extend((!self.waivers().is_empty()).then_some(Action::Allow));
         offers.push(match next.status {
@@ -191,6 +194,10 @@ impl Screen for LoadRun {
                 self.load = LoadHandle::default();
                 return Some(Wish::Run(self.advance(self.request.allow.clone())));
             }
+            Action::ChooseKey => {
+                let why = "The columns that tell the rows apart, with commas between them.";
+                return Some(Wish::Ask(Dialog::text(Topic::Columns, "Key", why, &self.report.key.join(","))));
+            }
             Action::MeasureThere => {
                 self.request.measure = Measure::Warehouse;
                 return Some(Wish::Run(self.advance(Vec::new())));
@@ -214,7 +221,7 @@ impl Screen for LoadRun {
         None
     }
 
-    fn reply(&mut self, topic: Topic, _: &str, _: &Environment) -> Option<Wish> {
+    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<Wish> {
         let publishes = self.report.steps.get(self.current())?.name == StepName::Publish;
         match topic {
             // Overruling a guard under the lock must not be a way to publish without being asked.
@@ -226,6 +233,11 @@ impl Screen for LoadRun {
                 None
             }
             Topic::Allow => Some(Wish::Run(self.advance(self.waivers()))),
+            Topic::Columns => {
+                self.request.choices.key = names(text);
+                *self = Self::new(self.request.clone());
+                Some(Wish::Run(self.advance(Vec::new())))
+            }
             Topic::Publish if publishes => Some(Wish::Run(self.advance(self.request.allow.clone()))),
             _ => None,
         }

@@ -72,6 +72,9 @@ fn advice(prose: &mut Prose, report: &LoadReport, wanted: bool, theme: &Theme) {
         prose.gap();
         prose.text("The lasting fix, for a person to run:", theme.strong);
         report.advice.iter().for_each(|statement| prose.code(statement, Style::new()));
+        if report.undoing().is_some() {
+            prose.text("Then the Overview offers to put the whole values back.", theme.faint);
+        }
     }
 }
 
