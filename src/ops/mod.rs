@@ -10,6 +10,7 @@ pub mod gaps;
 pub mod handover;
 pub mod history;
 pub mod init;
+mod lanes;
 pub mod load;
 pub mod ls;
 mod memo;

@@ -11,6 +11,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Job;
+use super::lanes::Lanes;
 use super::open::Opener;
 use crate::formats::file::{Appetite, BATCH_ROWS, Batch, DataFile, Fetch};
 use crate::formats::measure::TextLengths;
@@ -28,13 +29,6 @@ pub const ROWS_PER_REPORT: u64 = 1 << 18;
 /// More than there are cores, since a worker also waits for its bytes.
 fn workers() -> usize {
     (std::thread::available_parallelism().map_or(1, NonZero::get) + 2).min(12)
-}
-
-/// Keys are to be answered while every core decodes. Only on Linux is a priority one thread's own.
-fn give_way() {
-    if cfg!(target_os = "linux") {
-        _ = rustix::process::nice(5);
-    }
 }
 
 /// One row group, or one text file. A file without any rows still gets one part, so that its columns are seen.
@@ -127,6 +121,8 @@ pub fn scan_each<T: Send + 'static>(
             async move { Ok((index, file.await.map_err(Error::internal)?.ok_or_else(Error::interrupted)?)) }
         });
         let mut files = opening.buffered(FOOTERS_AHEAD);
+        // Room is given back in order, so a part that has room has a free lane.
+        let (mut large, mut small) = (Lanes::new(workers()), Lanes::new(most));
         while let Some((object, file)) = files.try_next().await? {
             let file = match file {
                 Ok(file) => file,
@@ -157,13 +153,11 @@ pub fn scan_each<T: Send + 'static>(
                 let room = room.await.map_err(Error::internal)?;
                 let ((results, receiver), work) = (mpsc::channel(RESULTS_AHEAD), work.clone());
                 let (end, worker) = oneshot::channel();
-                // A thread of its own gives its buffers back when it ends. In the runtime's pool, each of
-                // dozens of threads would keep a row group's worth.
-                let working = move || {
-                    give_way();
-                    end.send(work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted())))
-                };
-                std::thread::Builder::new().spawn(working).map_err(Error::internal)?;
+                let lanes = if part.is_small() { &mut small } else { &mut large };
+                lanes.run(move || {
+                    _ = end
+                        .send(work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted())));
+                })?;
                 slot.send((object, receiver, worker, Some(room)));
             }
         }
