@@ -208,6 +208,10 @@ if __name__ == "__main__":
     chosen = sys.argv[1:] or list(PARTS)
     if not set(chosen) <= set(PARTS):
         sys.exit(f"the parts are: {', '.join(PARTS)}")
-    print(f"{os.cpu_count()} cores, PostgreSQL {DATABASE.execute('SHOW server_version').fetchone()[0]}")
-    for name in chosen:
-        PARTS[name]()
+    if len(chosen) == 1:
+        PARTS[chosen[0]]()
+    else:
+        print(f"{os.cpu_count()} cores, PostgreSQL {DATABASE.execute('SHOW server_version').fetchone()[0]}", flush=True)
+        # A process for each, since what one part leaves in memory would count towards the next one's children.
+        for name in chosen:
+            subprocess.run([sys.executable, "-B", __file__, name], check=True)
