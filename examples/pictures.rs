@@ -60,7 +60,8 @@ fn shape(c: char, (x, y): (f32, f32), ink: &str) -> Option<String> {
         '╯' => format!("M{half} {y}V{middle}H{x}"),
         _ => return None,
     };
-    Some(format!(r#"<path d="{path}" stroke="{ink}"/>"#))
+    // With crisp edges, a thin line vanishes when the picture is shown small.
+    Some(format!(r#"<path d="{path}" stroke="{ink}" shape-rendering="auto"/>"#))
 }
 
 fn look(cell: &Cell) -> (String, String, bool) {
