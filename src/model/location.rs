@@ -50,6 +50,10 @@ impl Location {
         self.0.strip_prefix(S3)?.split_once('/')
     }
 
+    pub fn is_local(&self) -> bool {
+        self.bucket_and_key().is_none()
+    }
+
     pub fn is_folder(&self) -> bool {
         self.0.ends_with('/')
     }

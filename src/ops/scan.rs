@@ -58,7 +58,7 @@ impl Part {
 
     /// Whether one more request would cost more than decoding all of it.
     pub fn is_mostly_waiting(&self) -> bool {
-        self.is_small() && self.file.object().location.bucket_and_key().is_some()
+        self.is_small() && !self.file.object().location.is_local()
     }
 
     /// Measures those of `columns` that can be measured without being decoded.

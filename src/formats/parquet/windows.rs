@@ -40,11 +40,6 @@ struct Window {
     bytes: Bytes,
 }
 
-/// A local read costs no wait, so it is of one page, which then stays in the processor's cache.
-fn is_local(object: &Object) -> bool {
-    object.location.bucket_and_key().is_none()
-}
-
 impl Windows {
     /// Fetches the start of every chunk at once, joining neighbours into one request.
     pub fn open(file: &ParquetFile, fetch: Fetch, mut chunks: Vec<Range<u64>>, appetite: Appetite) -> Result<Self> {
@@ -56,7 +51,8 @@ impl Windows {
         }
         let window_size = match appetite {
             Appetite::Glance(_) => SMALLEST_WINDOW,
-            Appetite::Whole if is_local(&file.object) => SMALLEST_WINDOW,
+            // A local read costs no wait, so it is of one page, which then stays in the processor's cache.
+            Appetite::Whole if file.object.location.is_local() => SMALLEST_WINDOW,
             Appetite::Whole => (ALL_WINDOWS / chunks.len().max(1) as u64).clamp(SMALLEST_WINDOW, LARGEST_WINDOW),
         };
         let first = |chunk: &Range<u64>| chunk.start..chunk.end.min(chunk.start + window_size);
@@ -103,7 +99,7 @@ impl Windows {
             if held.contains(&start) { window.bytes.slice((start - held.start) as usize..) } else { Bytes::new() };
         if (bytes.len() as u64) < length {
             let mut ahead = 0;
-            if is_local(&self.0.object) {
+            if self.0.object.location.is_local() {
                 // Reading the page's start again is cheaper than joining its halves. The next header comes along.
                 (bytes, ahead) = (Bytes::new(), HEADER_ROOM);
             }

@@ -14,7 +14,6 @@ use crate::model::guards::{replacing, state, values};
 use crate::model::mode::{Delete, Mode};
 use crate::model::object::Place;
 use crate::model::plan::{Action, Blueprint, Entry, Forecast, Route, Side, StepName, Task};
-
 use crate::model::table::Sample;
 use crate::model::text::{count, fit, plural};
 use crate::ops::{Context, Event, Job, Progress};
@@ -220,7 +219,6 @@ impl Executor<'_> {
             Entry::Duplicate => format!("Skipped {amount} that another staged row has the key of"),
             Entry::Present => format!("Skipped {amount} that the table has the key of"),
             Entry::Deleted => format!("Deleted {amount}"),
-
             Entry::Updated => format!("Updated {amount}"),
             Entry::Inserted => format!("Inserted {amount}"),
         };

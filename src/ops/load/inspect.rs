@@ -24,7 +24,7 @@ use crate::model::object::{Object, ShortNames};
 use crate::model::plan::{Blueprint, Trim};
 use crate::model::rules::Rules;
 use crate::model::table::TableKind;
-use crate::model::tally::Tally;
+use crate::model::tally::{ColumnTally, Tally};
 use crate::model::text::{plural, some_of};
 use crate::model::types::ColumnType;
 use crate::ops::tables::{Description, describe_in};
@@ -222,42 +222,32 @@ pub async fn consult_ledger(
     Ok((unseen, objections, is_empty))
 }
 
+/// `None` for a column without a limit.
+fn trim_of(rules: &Rules, index: usize, counted: &ColumnTally) -> Option<Trim> {
+    let column = rules.column(index);
+    Some(Trim {
+        column: index,
+        summary: Trimmed {
+            column: column.name.clone(),
+            limit: column.ty.limit()?,
+            unit: rules.unit(),
+            longest: counted.longest.length(),
+            rows: counted.trimmed,
+            padded: matches!(column.ty, ColumnType::Char(_)),
+        },
+        cut_already: counted.oversize,
+        examples: counted.longest.values().iter().take(EXAMPLES).cloned().collect(),
+    })
+}
+
 pub fn trims(tally: &Tally, rules: &Rules) -> Vec<Trim> {
-    let trimmed = tally.columns.iter().filter(|(_, counted)| counted.trimmed > 0).filter_map(|(&index, counted)| {
-        let column = rules.column(index);
-        Some(Trim {
-            column: index,
-            summary: Trimmed {
-                column: column.name.clone(),
-                limit: column.ty.limit()?,
-                unit: rules.unit(),
-                longest: counted.longest.length(),
-                rows: counted.trimmed,
-                padded: matches!(column.ty, ColumnType::Char(_)),
-            },
-            cut_already: counted.oversize,
-            examples: counted.longest.values().iter().take(EXAMPLES).cloned().collect(),
-        })
-    });
-    trimmed.collect()
+    let trimmed = tally.columns.iter().filter(|(_, counted)| counted.trimmed > 0);
+    trimmed.filter_map(|(&index, counted)| trim_of(rules, index, counted)).collect()
 }
 
 /// For a load whose rows only the warehouse will see.
 fn possible_trims(rules: &Rules, groups: &[Vec<usize>], untrimmable: &BTreeSet<usize>) -> Vec<Trim> {
     let supplied: BTreeSet<usize> = groups.iter().flatten().copied().collect();
-    let trims = supplied.difference(untrimmable).filter(|&&index| rules.columns[index].allows_trimming()).filter_map(
-        |&index| {
-            let column = rules.column(index);
-            let summary = Trimmed {
-                column: column.name.clone(),
-                limit: column.ty.limit()?,
-                unit: rules.unit(),
-                longest: 0,
-                rows: 0,
-                padded: matches!(column.ty, ColumnType::Char(_)),
-            };
-            Some(Trim { column: index, summary, cut_already: 0, examples: Vec::new() })
-        },
-    );
-    trims.collect()
+    let trimmable = supplied.difference(untrimmable).filter(|&&index| rules.columns[index].allows_trimming());
+    trimmable.filter_map(|&index| trim_of(rules, index, &ColumnTally::default())).collect()
 }

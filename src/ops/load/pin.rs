@@ -81,7 +81,7 @@ async fn list(context: &Context, request: &LoadRequest, spec: Option<&TableSpec>
     }
     let listing = context.gather(&roots, &request.selection, job).await?;
     // S3 has no empty folders. A prefix with nothing at all is far more often a typo than a quiet day.
-    expected.extend(listing.vacant.iter().filter(|folder| folder.bucket_and_key().is_some()).cloned());
+    expected.extend(listing.vacant.iter().filter(|folder| !folder.is_local()).cloned());
     for filter in &request.selection.partitions {
         if !listing.objects.iter().any(|object| filter.holds_for(&object.location.partitions())) {
             expected.extend(roots.first().map(|root| root.location().as_folder().join(&format!("{filter}/"))));

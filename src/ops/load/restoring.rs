@@ -16,8 +16,7 @@ impl Executor<'_> {
             let (verdict, skipped): (_, u64) =
                 (verdict.ok_or_else(|| Error::internal("an unknown verdict"))?, rows[0].get(1)?);
             self.account.enter(Entry::Present, skipped);
-            let keys: Vec<String> =
-                rows.iter().map(|row| fit(row.optional(2).unwrap_or_default(), 60).to_string()).collect();
+            let keys: Vec<String> = rows.iter().map(|row| fit(row.optional(2).unwrap_or_default(), 60)).collect();
             let message = format!(
                 "skipping {} of {}: {}\nkey ({}): {}{}",
                 plural(skipped, "value"),

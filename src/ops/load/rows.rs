@@ -137,7 +137,7 @@ fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>
     if part.group == 0 {
         let original = match file.rarity() {
             _ if !rules.table.engine.reads_s3() => Ok(Vec::new()),
-            _ if file.object().location.bucket_and_key().is_none() => Err("it is a local file".into()),
+            _ if file.object().location.is_local() => Err("it is a local file".into()),
             Some(rarity) => Err(rarity),
             None => shipment::original_layout(rules, file.columns(), &mapping),
         };

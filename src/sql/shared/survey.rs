@@ -133,7 +133,10 @@ WHERE (dunnage_bits & dunnage_earlier_bits = -1 AND dunnage_rows = 64 AND dunnag
    OR dunnage_later_word IS NULL
 ORDER BY {}1",
             spelled(self, table, &sequence.by),
-            half(true), half(false), within(self, table, sequence, scopes), (0..sequence.by.len()).map(|nth| format!("{}, ", nth + 6)).collect::<String>()
+            half(true),
+            half(false),
+            within(self, table, sequence, scopes),
+            (0..sequence.by.len()).map(|nth| format!("{}, ", nth + 6)).collect::<String>()
         ))
     }
 
