@@ -11,6 +11,7 @@ use crate::model::text::{fit, plural, visible};
 /// Slack advises staying under 4,000 characters. These count after escaping.
 const MOST_CHARS: usize = 3_800;
 const LONGEST_LINE: usize = 700;
+const COMMANDS: [&str; 4] = ["dunnage load ", "dunnage replay ", "dunnage restore ", "dunnage gaps "];
 const ATTEMPTS: u32 = 4;
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -22,7 +23,11 @@ fn escaped(line: &str) -> String {
     let (mut safe, mut length) = (String::new(), 0);
     for c in visible(line).chars() {
         if length >= LONGEST_LINE {
-            return safe + "…";
+            // The start of a command would still run, and without the flags that choose its warehouse.
+            return match COMMANDS.iter().filter_map(|command| safe.find(command)).min() {
+                Some(at) => format!("{}(a command too long for Slack; it is in the job's log)", &safe[..at]),
+                None => safe + "…",
+            };
         }
         let entity = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")].into_iter().find(|(special, _)| *special == c);
         match entity {

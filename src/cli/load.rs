@@ -20,7 +20,7 @@ use crate::ops::load::{Cut, Load, LoadReport, LoadRequest, Measure, Outcome, Ste
 pub async fn run(invocation: &Invocation, others: Vec<Context>, arguments: LoadArgs) -> Result<Exit> {
     let LoadArgs { table, all: _, jobs, create, from, partition, date, mode, key, exclude, measure, reload, writing } =
         arguments;
-    let selection = Selection { partitions: partition, days: date, exclusions: exclude };
+    let selection = Selection { partitions: partition, days: date, exclusions: exclude, ..Selection::default() };
     let request_for = |table: TableRef| {
         let choices = Choices { mode, key: key.clone(), ..Choices::default() };
         let (sources, selection) = (from.clone(), selection.clone());

@@ -36,6 +36,8 @@ pub struct Batch {
     pub lines: Vec<u64>,
     /// In order. Their rows are all NULL.
     pub malformed: Vec<Malformed>,
+    /// For each column of JSON, the rows in order that say `null`. Its other NULLs are names that a record omits.
+    pub explicit_nulls: Vec<Vec<usize>>,
 }
 
 /// A record of CSV or JSON that could not be taken apart.
@@ -47,7 +49,7 @@ pub struct Malformed {
 
 impl From<RecordBatch> for Batch {
     fn from(values: RecordBatch) -> Self {
-        Self { values, lines: Vec::new(), malformed: Vec::new() }
+        Self { values, lines: Vec::new(), malformed: Vec::new(), explicit_nulls: Vec::new() }
     }
 }
 
@@ -96,6 +98,11 @@ impl DataFile {
             Self::Parquet(file) => file.rarity(),
             Self::Text(file) => Some(format!("it is {}", file.survey.format.title())),
         }
+    }
+
+    /// Why its footer alone cannot show that a warehouse would read its times rightly.
+    pub fn doubtful_times(&self) -> Option<String> {
+        self.parquet()?.doubtful_times()
     }
 
     /// What was passed over in it, or makes it slow: a code and a sentence.

@@ -30,11 +30,31 @@ pub fn long_string(text: &str, bytes: usize) -> Option<String> {
     Some(format!("${}", search(&serde_json::from_str(text).ok()?, bytes)?))
 }
 
+pub const LONE_SURROGATE: &str = "holds half of a surrogate pair, which is no character";
+
+/// The parser does not look at the escapes of a string that it passes over.
+pub fn has_lone_surrogate(json: &str) -> bool {
+    let unit = |escape: &str| u16::from_str_radix(escape.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut rest = json;
+    while let Some(at) = rest.find('\\') {
+        let length = match unit(&rest[at..]) {
+            Some(0xd800..=0xdbff) if matches!(unit(&rest[at + 6..]), Some(0xdc00..=0xdfff)) => 12,
+            Some(0xd800..=0xdfff) => return true,
+            _ => 2,
+        };
+        rest = rest.get(at + length..).unwrap_or_default();
+    }
+    false
+}
+
 /// Checks text that claims to be JSON already.
 pub fn check(text: &str) -> Result<(), String> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|cause| format!("is not JSON ({cause})"))?;
     if text.contains("\\u0000") && text.replace("\\\\", "").contains("\\u0000") {
         return Err("holds a NUL character".into());
+    }
+    if has_lone_surrogate(text) {
+        return Err(LONE_SURROGATE.into());
     }
     Ok(())
 }
@@ -89,6 +109,10 @@ impl Writer {
                 self.text.push('}');
             }
             Value::Document(text) => self.text.push_str(text),
+            Value::Unclear { shown, reason } => {
+                self.note(&format!("holds a value that {reason}"));
+                self.string(shown);
+            }
             scalar => self.scalar(scalar),
         }
     }

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 use jiff::civil::{self, Date, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
+use std::borrow::Cow;
 
 pub const NANOS_PER_SECOND: i128 = 1_000_000_000;
 pub const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
@@ -50,14 +51,33 @@ fn is_leap_second(text: &str, time: Time) -> bool {
 }
 
 pub fn parse_time(text: &str) -> Option<i128> {
+    if text == "24:00:00" {
+        return Some(NANOS_PER_DAY);
+    }
     let time: Time = text.parse().ok()?;
     let plain = text.bytes().all(|byte| byte.is_ascii_digit() || b":.".contains(&byte));
     (plain && !is_leap_second(text, time)).then(|| time.duration_since(Time::midnight()).as_nanos())
 }
 
+/// Text with a year that PostgreSQL writes and ISO 8601 does not, such as 0044 BC or 12000, moved by whole cycles
+/// to one that the library reads. With it, the cycles to move it back by.
+fn in_ordinary_year(text: &str) -> (Cow<'_, str>, i128) {
+    let moved = || {
+        let before_christ = text.strip_suffix(" BC");
+        let (digits, rest) = before_christ.unwrap_or(text).split_once('-')?;
+        let is_far = (5..=7).contains(&digits.len()) || (before_christ.is_some() && digits.len() == 4);
+        let year =
+            i128::from(digits.parse::<u32>().ok().filter(|year| is_far && *year > 0 && !digits.starts_with('+'))?);
+        let year = if before_christ.is_some() { 1 - year } else { year };
+        Some((format!("{}-{rest}", 2_000 + year.rem_euclid(400)).into(), year.div_euclid(400) - 5))
+    };
+    moved().unwrap_or((text.into(), 0))
+}
+
 /// Reads ISO 8601 only, since other orders of day and month are ambiguous. No offset means UTC.
 pub fn parse_timestamp(text: &str) -> Option<i128> {
-    let pieces = Pieces::parse(text).ok()?;
+    let (text, cycles) = in_ordinary_year(text);
+    let pieces = Pieces::parse(text.as_ref()).ok()?;
     let time = pieces.time().unwrap_or(Time::midnight());
     let offset = match pieces.to_numeric_offset() {
         Some(offset) => i128::from(offset.seconds()),
@@ -65,13 +85,18 @@ pub fn parse_timestamp(text: &str) -> Option<i128> {
         None => 0,
     };
     let local = pieces.date().duration_since(EPOCH).as_nanos() + time.duration_since(Time::midnight()).as_nanos();
-    (!is_leap_second(text, time)).then_some(local - offset * NANOS_PER_SECOND)
+    (!is_leap_second(&text, time))
+        .then_some(local - offset * NANOS_PER_SECOND + cycles * DAYS_PER_CYCLE * NANOS_PER_DAY)
 }
 
 /// `None` unless `text` is a time without an offset. An hour that the clocks skip or repeat is an error.
 pub fn in_zone(text: &str, zone: &TimeZone) -> Option<Result<i128, String>> {
-    let pieces =
-        Pieces::parse(text).ok().filter(|pieces| pieces.offset().is_none() && parse_timestamp(text).is_some())?;
+    parse_timestamp(text)?;
+    let (text, cycles) = in_ordinary_year(text);
+    let pieces = Pieces::parse(text.as_ref()).ok().filter(|pieces| pieces.offset().is_none())?;
+    if cycles != 0 {
+        return Some(Err("is in a year for which the time zone has no rules".into()));
+    }
     let instant =
         zone.to_ambiguous_timestamp(pieces.date().to_datetime(pieces.time().unwrap_or_default())).unambiguous();
     let unclear = |_| format!("happens twice, or never, in {}", zone.iana_name().unwrap_or("that time zone"));

@@ -9,7 +9,8 @@ use arrow_schema::{DataType, TimeUnit};
 use uuid::Uuid;
 
 use super::decimal::Decimal;
-use super::{json, time};
+use super::{calendar, json, time};
+use crate::model::source_type::Coding;
 use crate::model::source_type::SourceType;
 
 /// Times are in nanoseconds, in a type wide enough that no unit overflows on the way.
@@ -36,6 +37,15 @@ pub enum Value<'a> {
         months: i64,
         days: i64,
         nanos: i128,
+    },
+    /// Later, or earlier, than every date and time.
+    Infinity {
+        negative: bool,
+    },
+    /// What is stored does not say which value is meant. The reason completes a sentence that begins with it.
+    Unclear {
+        shown: String,
+        reason: &'static str,
     },
     List(Vec<Value<'a>>),
     /// An object or an array, as JSON text.
@@ -67,6 +77,11 @@ impl<'a> Value<'a> {
         }
         match (array.data_type(), ty) {
             (DataType::Null, _) => Self::Null,
+            (_, SourceType::Unknown(name)) => Self::unclear(format!("({name})"), "cannot be decoded"),
+            (_, SourceType::Coded(Coding::HybridCalendar { in_utc }, stored)) => {
+                calendar::from_hybrid(Self::read(array, stored, row), *in_utc)
+            }
+            (_, SourceType::Coded(Coding::RangeIndex, stored)) => Self::read(array, stored, row),
             (DataType::BinaryView, _) => Self::from_bytes(array.as_binary_view().value(row), ty),
             (DataType::FixedSizeBinary(_), _) => Self::from_bytes(array.as_fixed_size_binary().value(row), ty),
             (DataType::Boolean, _) => Self::Boolean(array.as_boolean().value(row)),
@@ -83,7 +98,10 @@ impl<'a> Value<'a> {
             (DataType::Float64, _) => Self::Double(at!(Float64Type)),
             (DataType::Decimal128(_, scale), _) => Self::Decimal(Decimal::scaled(at!(Decimal128Type), (*scale).into())),
             (DataType::Decimal256(_, scale), _) => Self::Decimal(Decimal::scaled(at!(Decimal256Type), (*scale).into())),
-            (DataType::Date32, _) => Self::Date(at!(Date32Type).into()),
+            (DataType::Date32, _) => match at!(Date32Type) {
+                extreme if extreme.unsigned_abs() >= i32::MAX as u32 => Self::Infinity { negative: extreme < 0 },
+                days => Self::Date(days.into()),
+            },
             (DataType::Date64, _) => {
                 Self::Timestamp { nanos: nanos(at!(Date64Type), &TimeUnit::Millisecond), utc: false }
             }
@@ -98,7 +116,12 @@ impl<'a> Value<'a> {
                     TimeUnit::Microsecond => at!(TimestampMicrosecondType),
                     TimeUnit::Nanosecond => at!(TimestampNanosecondType),
                 };
-                Self::Timestamp { nanos: nanos(count, unit), utc: zone.is_some() }
+                let is_finite = *unit == TimeUnit::Nanosecond && matches!(ty, SourceType::Coded(Coding::Finite, _));
+                match count {
+                    i64::MIN => Self::unclear(count.to_string(), "is NaT to pandas and -infinity to other writers"),
+                    _ if count.abs() == i64::MAX && !is_finite => Self::Infinity { negative: count < 0 },
+                    _ => Self::Timestamp { nanos: nanos(count, unit), utc: zone.is_some() },
+                }
             }
             (DataType::Duration(unit), _) => {
                 let count = match unit {
@@ -107,7 +130,10 @@ impl<'a> Value<'a> {
                     TimeUnit::Microsecond => at!(DurationMicrosecondType),
                     TimeUnit::Nanosecond => at!(DurationNanosecondType),
                 };
-                Self::Interval { months: 0, days: 0, nanos: nanos(count, unit) }
+                match count {
+                    i64::MIN => Self::unclear(count.to_string(), "is pandas' NaT, and no length of time"),
+                    _ => Self::Interval { months: 0, days: 0, nanos: nanos(count, unit) },
+                }
             }
             (DataType::List(_), SourceType::List(element)) => {
                 let list = array.as_list::<i32>();
@@ -132,6 +158,10 @@ impl<'a> Value<'a> {
 
     pub fn text(text: &'a str) -> Self {
         Self::Text(Cow::Borrowed(text))
+    }
+
+    pub fn unclear(shown: String, reason: &'static str) -> Self {
+        Self::Unclear { shown, reason }
     }
 
     /// `json` has to be valid. Numbers never pass through a float.
@@ -178,6 +208,8 @@ impl<'a> Value<'a> {
                 str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map_or_else(|| hex(bytes), str::to_owned)
             }
             Self::Boolean(value) => value.to_string(),
+            Self::Infinity { negative } => if *negative { "-infinity" } else { "infinity" }.into(),
+            Self::Unclear { shown, .. } => shown.clone(),
             Self::Integer(value) => value.to_string(),
             Self::Real(value) => float_text(*value),
             Self::Double(value) => float_text(*value),

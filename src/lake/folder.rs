@@ -81,7 +81,8 @@ fn is_listed_elsewhere(found: &Entry, folder: &Location) -> bool {
     })
 }
 
-pub fn list(folder: Location, depth: Depth) -> Pages {
+/// Only names that begin with `start` are looked at.
+pub fn list(folder: Location, depth: Depth, start: String) -> Pages {
     let (sender, mut pages) = tokio::sync::mpsc::channel::<Result<Vec<Entry>>>(2);
     spawn_blocking(move || {
         let root = Path::new(folder.as_str());
@@ -98,7 +99,10 @@ pub fn list(folder: Location, depth: Depth) -> Pages {
         };
         // Browsing steps over a dangling link; a listing that will be loaded may not miss anything.
         let dangling = |cause: &walkdir::Error| depth == Depth::Children && cause.depth() > 0;
-        let mut entries = (walk.into_iter().filter(|found| !found.as_ref().is_err_and(dangling)).map(describe))
+        let is_other = |found: &DirEntry| !found.file_name().as_encoded_bytes().starts_with(start.as_bytes());
+        let found = walk.into_iter().filter(|found| !found.as_ref().map_or_else(dangling, is_other));
+        let mut entries = found
+            .map(describe)
             .filter(|found| depth == Depth::Children || !matches!(found, Ok(Entry::Folder(_))))
             .filter(|found| {
                 depth == Depth::Children || !found.as_ref().is_ok_and(|found| is_listed_elsewhere(found, &folder))

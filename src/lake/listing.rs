@@ -1,36 +1,78 @@
 //! From sources and a selection to the exact objects that a job will read.
 
+use std::collections::HashSet;
+
 use futures_util::TryStreamExt;
 
+use super::logs::Signs;
 use super::{Depth, Entry, Lake};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::location::Location;
-use crate::model::object::{Object, Skipped};
+use crate::model::object::{EXCLUDED, Object, Skipped};
 use crate::model::selection::Selection;
 
+/// What lies in some sources, sorted into data and the rest.
 #[derive(Debug, Clone, Default)]
 pub struct Listing {
     /// The data, in order of path, each object once even where sources overlap.
     pub objects: Vec<Object>,
     pub skipped: Vec<Skipped>,
-    /// Data that `--exclude` left out. These are among `skipped` too.
-    pub excluded: usize,
     /// Sources with nothing in them at all, not even a marker.
     pub vacant: Vec<Location>,
+    /// Files that a writer says it wrote, and that are not there as it wrote them.
+    pub promised: Vec<Promised>,
+    /// Why the data cannot be told from the rest. The files in question are among `skipped`.
+    pub obstacles: Vec<Error>,
+}
+
+/// A file that a manifest or a stream's log lists.
+#[derive(Debug, Clone)]
+pub struct Promised {
+    pub file: Location,
+    pub size: Option<u64>,
+    /// `None` for a stream, whose old files may expire. The parts of a manifest belong together.
+    pub manifest: Option<Location>,
 }
 
 impl Lake {
-    /// Calls `on_page` with the number of data objects found so far.
+    /// The data in `sources`. Calls `on_page` with the number of objects found so far.
     pub async fn gather(
         &self,
         sources: &[Entry],
         selection: &Selection,
-        mut on_page: impl FnMut(usize),
+        on_page: impl FnMut(usize),
     ) -> Result<Listing> {
+        let (mut listing, signs) = self.list_by_name(sources, selection, on_page).await?;
+        let named: Vec<&Location> = sources.iter().map(Entry::location).filter(|named| !named.is_folder()).collect();
+        let by_name = listing.skipped.len();
+        self.obey_logs(&mut listing, signs, sources, selection).await?;
+        // To pass over the very file that was asked for would end as "nothing to do".
+        if let Some(file) = listing.skipped[by_name..].iter().find(|file| named.contains(&&file.location)) {
+            let message = format!("{} is no data: it is {}", file.location, file.reason);
+            let hint = "Name its folder, or copy it elsewhere to use it all the same.";
+            listing.obstacles.push(Error::new(ErrorKind::Refused, "unclear-files", message).hint(hint));
+        }
+        listing.forget_kept_promises(sources, selection);
+        Ok(listing)
+    }
+
+    /// Every object in `sources` that could be data, whatever a log says of it.
+    pub async fn objects_in(&self, sources: &[Entry]) -> Result<Vec<Object>> {
+        Ok(self.list_by_name(sources, &Selection::default(), |_| {}).await?.0.objects)
+    }
+
+    async fn list_by_name(
+        &self,
+        sources: &[Entry],
+        selection: &Selection,
+        mut on_page: impl FnMut(usize),
+    ) -> Result<(Listing, Signs)> {
         let mut listing = Listing::default();
+        let mut signs = Signs::default();
         for source in sources {
             let folder = match source {
                 Entry::Object(object) => {
+                    signs.notice(source);
                     listing.sort_in(object.clone(), &object.location, selection);
                     continue;
                 }
@@ -42,11 +84,10 @@ impl Lake {
             let mut pages = self.list(folder, Depth::Everything);
             let mut vacant = true;
             while let Some(page) = pages.try_next().await? {
-                for entry in page {
-                    if let Entry::Object(object) = entry {
-                        vacant = false;
-                        listing.sort_in(object, folder, selection);
-                    }
+                page.iter().for_each(|entry| signs.notice(entry));
+                for object in page.into_iter().filter_map(Entry::into_object) {
+                    vacant = false;
+                    listing.sort_in(object, folder, selection);
                 }
                 on_page(listing.objects.len());
             }
@@ -54,22 +95,51 @@ impl Lake {
         }
         listing.objects.sort_by(|a, b| a.location.cmp(&b.location));
         listing.objects.dedup_by(|a, b| a.location == b.location);
-        Ok(listing)
+        Ok((listing, signs))
     }
 }
 
 impl Listing {
+    pub fn find(&self, location: &Location) -> Option<&Object> {
+        self.objects.binary_search_by(|object| object.location.cmp(location)).ok().map(|at| &self.objects[at])
+    }
+
+    /// The files that were skipped for this reason.
+    pub fn skipped_as(&self, reason: &str) -> impl Iterator<Item = &Location> {
+        self.skipped.iter().filter(move |skipped| skipped.reason == reason).map(|skipped| &skipped.location)
+    }
+
     fn sort_in(&mut self, object: Object, source: &Location, selection: &Selection) {
         if !selection.admits(&object.location) {
             return;
         }
-        if let Some(reason) = object.skip_reason(source) {
-            self.skipped.push(Skipped { location: object.location, reason });
-        } else if selection.excludes(&object.location, source) {
-            self.excluded += 1;
-            self.skipped.push(Skipped { location: object.location, reason: "excluded" });
-        } else {
-            self.objects.push(object);
+        match object.skip_reason(source).or_else(|| selection.excludes(&object.location, source).then_some(EXCLUDED)) {
+            Some(reason) => self.skipped.push(Skipped { location: object.location, reason }),
+            None => self.objects.push(object),
         }
+    }
+
+    /// Takes some files out of the data, and returns them.
+    pub(super) fn skip(&mut self, reason: &'static str, is_meant: impl Fn(&Location) -> bool) -> Vec<Location> {
+        let files = self.objects.extract_if(.., |object| is_meant(&object.location));
+        let files: Vec<Location> = files.map(|object| object.location).collect();
+        self.skipped.extend(files.iter().map(|file| Skipped { location: file.clone(), reason }));
+        files
+    }
+
+    fn forget_kept_promises(&mut self, sources: &[Entry], selection: &Selection) {
+        let mut promised = std::mem::take(&mut self.promised);
+        let skipped: HashSet<&Location> = self.skipped.iter().map(|skipped| &skipped.location).collect();
+        promised.retain(|Promised { file, size, .. }| match self.find(file) {
+            Some(object) => size.is_some_and(|size| size != object.size),
+            None if skipped.contains(file) && size.is_none_or(|size| size == 0) => false,
+            None => {
+                let is_asked_for =
+                    |source: &Location| file.below(source).is_some() && !selection.excludes(file, source);
+                selection.admits(file) && sources.iter().map(Entry::location).any(is_asked_for)
+            }
+        });
+        promised.sort_by(|a, b| a.file.cmp(&b.file));
+        self.promised = promised;
     }
 }

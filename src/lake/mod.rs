@@ -2,8 +2,10 @@
 
 mod folder;
 mod listing;
+mod logs;
 mod s3;
 mod s3_error;
+mod s3_page;
 mod scratch;
 
 use std::ops::Range;
@@ -29,6 +31,13 @@ pub enum Entry {
 }
 
 impl Entry {
+    pub fn into_object(self) -> Option<Object> {
+        match self {
+            Self::Folder(_) => None,
+            Self::Object(object) => Some(object),
+        }
+    }
+
     pub fn location(&self) -> &Location {
         match self {
             Self::Folder(location) => location,
@@ -74,7 +83,15 @@ impl Lake {
         match folder.bucket_and_key() {
             Some((bucket, prefix)) => self.s3.clone().list(bucket.to_owned(), prefix.to_owned(), depth),
             None if folder.is_buckets() => self.s3.clone().buckets(),
-            None => folder::list(folder.clone(), depth),
+            None => folder::list(folder.clone(), depth, String::new()),
+        }
+    }
+
+    /// The files and folders whose paths go on from `prefix` without a further slash.
+    fn list_starting(&self, prefix: &Location) -> Pages {
+        match prefix.parent().filter(|_| prefix.is_local() && !prefix.is_folder()) {
+            Some(folder) => folder::list(folder, Depth::Children, prefix.name().to_owned()),
+            None => self.list(prefix, Depth::Children),
         }
     }
 

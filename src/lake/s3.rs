@@ -5,26 +5,29 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region};
 use aws_sdk_s3::Client;
+use aws_sdk_s3::config::SharedCredentialsProvider;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::types::EncodingType;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
-use percent_encoding::percent_decode_str;
+
 use tokio::sync::Mutex;
 
 use super::s3_error::explain;
+use super::s3_page::{self, ClosingTag, entries};
 use super::{Depth, Entry, Pages};
 use crate::config::AwsSettings;
 use crate::model::error::{Error, Result, root_cause};
 use crate::model::location::Location;
 use crate::model::object::Object;
 
-/// The SDK retries requests, but not a body that breaks off after the headers.
+/// The SDK retries requests, but not a body or a listing that breaks off after the headers.
 const BODY_ATTEMPTS: usize = 3;
 
 pub struct S3 {
@@ -57,7 +60,15 @@ impl S3 {
         // Other servers seldom have a host name for each bucket.
         let imitation = shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
         let region = shared.region().cloned().unwrap_or(Region::from_static("us-east-1"));
-        Client::from_conf(aws_sdk_s3::config::Builder::from(&shared).region(region).force_path_style(imitation).build())
+        let mut config = aws_sdk_s3::config::Builder::from(&shared).region(region.clone()).force_path_style(imitation);
+        // The SDK's own chain asks the environment first, whose keys may be another account's.
+        if let Some(profile) = &self.settings.profile {
+            let provider = ProfileFileCredentialsProvider::builder()
+                .configure(&ProviderConfig::default().with_region(Some(region)))
+                .profile_name(profile);
+            config.set_credentials_provider(Some(SharedCredentialsProvider::new(provider.build())));
+        }
+        Client::from_conf(config.build())
     }
 
     /// Sends a request about `subject`, following its bucket to its region if S3 says that it is elsewhere.
@@ -91,16 +102,17 @@ impl S3 {
             Ok(answer) => return Ok(answer),
             Err(failure) => failure,
         };
+        let profile = self.settings.profile.as_deref();
         let region = failure.raw_response().and_then(|response| response.headers().get("x-amz-bucket-region"));
         match region
             .map(|region| Region::new(region.to_owned()))
             .filter(|region| Some(region) != client.config().region())
         {
-            None => Err(explain(&failure, subject)),
+            None => Err(explain(&failure, subject, profile)),
             Some(region) => {
                 let client = Client::from_conf(client.config().to_builder().region(region).build());
                 self.elsewhere.lock().await.insert(bucket.to_owned(), client.clone());
-                Box::pin(request(client)).await.map_err(|failure| explain(&failure, subject))
+                Box::pin(request(client)).await.map_err(|failure| explain(&failure, subject, profile))
             }
         }
     }
@@ -120,12 +132,43 @@ impl S3 {
         if location.is_folder() {
             return Ok(Entry::Folder(location));
         }
-        let first = self.send(&location, |client| {
-            client.list_objects_v2().bucket(bucket).prefix(key).encoding_type(EncodingType::Url).max_keys(1).send()
-        });
+        let first = self.page(&location, Depth::Everything, None, Some(1));
         let exact =
             |entry: &Entry| matches!(entry, Entry::Object(object) if object.location == location && object.size > 0);
         Ok(entries(bucket, &first.await?).into_iter().find(exact).unwrap_or(Entry::Folder(location.as_folder())))
+    }
+
+    /// A page that is cut short would pass for the end of the listing, so it is asked for again.
+    async fn page(
+        &self,
+        prefix: &Location,
+        depth: Depth,
+        token: Option<&str>,
+        most_keys: Option<i32>,
+    ) -> Result<ListObjectsV2Output> {
+        let (bucket, key) = prefix.bucket_and_key().unwrap_or_default();
+        let closing_tag = ClosingTag::default();
+        let request = |client: Client| {
+            (client.list_objects_v2().bucket(bucket).prefix(key))
+                .set_delimiter((depth == Depth::Children).then(|| "/".to_owned()))
+                // XML cannot carry every character that a key can.
+                .encoding_type(EncodingType::Url)
+                .set_continuation_token(token.map(str::to_owned))
+                .set_max_keys(most_keys)
+                .customize()
+                .interceptor(closing_tag.clone())
+                .send()
+        };
+        let mut cause = "";
+        for _ in 0..BODY_ATTEMPTS {
+            let page = self.send(prefix, request).await?;
+            match s3_page::flaw(&page, token, &closing_tag) {
+                Some(flaw) => cause = flaw,
+                None => return Ok(page),
+            }
+        }
+        Err(Error::failed("s3", format!("S3 does not list all of {prefix}: {cause}"))
+            .hint("Try again. If it persists, check any proxy between here and S3."))
     }
 
     pub fn buckets(self: Arc<Self>) -> Pages {
@@ -146,19 +189,9 @@ impl S3 {
             let (s3, bucket, prefix) = (self.clone(), bucket.clone(), prefix.clone());
             async move {
                 let Some(token) = cursor else { return Ok(None) };
-                let request = |client: Client| {
-                    (client.list_objects_v2().bucket(&bucket).prefix(&prefix))
-                        .set_delimiter((depth == Depth::Children).then(|| "/".to_owned()))
-                        // XML cannot carry every character that a key can.
-                        .encoding_type(EncodingType::Url)
-                        .set_continuation_token(token.clone())
-                        .send()
-                };
-                let page = s3.send(&Location::s3(&bucket, &prefix), request).await?;
-                Ok(Some((
-                    entries(&bucket, &page),
-                    page.next_continuation_token.filter(|token| !token.is_empty()).map(Some),
-                )))
+                let page = s3.page(&Location::s3(&bucket, &prefix), depth, token.as_deref(), None).await?;
+                let next = s3_page::next_token(&page).map(|token| Some(token.to_owned()));
+                Ok(Some((entries(&bucket, &page), next)))
             }
         });
         pages.boxed()
@@ -204,23 +237,4 @@ impl S3 {
         Err(Error::failed("s3", format!("reading {} kept breaking off: {cause}", object.location))
             .hint("Check the network, and try again."))
     }
-}
-
-fn entries(bucket: &str, page: &ListObjectsV2Output) -> Vec<Entry> {
-    let locate = |key: &str| match page.encoding_type() {
-        Some(EncodingType::Url) => {
-            Location::s3(bucket, &percent_decode_str(&key.replace('+', " ")).decode_utf8_lossy())
-        }
-        _ => Location::s3(bucket, key),
-    };
-    let folders = page.common_prefixes().iter().filter_map(|common| Some(Entry::Folder(locate(common.prefix()?))));
-    let objects = page.contents().iter().filter_map(|listed| {
-        Some(Entry::Object(Object {
-            location: locate(listed.key()?),
-            size: listed.size().unwrap_or(0).unsigned_abs(),
-            etag: listed.e_tag().unwrap_or_default().trim_matches('"').to_owned(),
-            modified: listed.last_modified().and_then(|time| Timestamp::from_second(time.secs()).ok()),
-        }))
-    });
-    folders.chain(objects).collect()
 }

@@ -9,10 +9,15 @@ use crate::model::location::Location;
 pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
     failure: &SdkError<E>,
     subject: &Location,
+    profile: Option<&str>,
 ) -> Error {
     let Some(response) = failure.raw_response() else {
         // The SDK has no type for this that survives its wrapping.
-        return if DisplayErrorContext(failure).to_string().to_lowercase().contains("credential") {
+        let lacks_keys = DisplayErrorContext(failure).to_string().to_lowercase().contains("credential");
+        return if let Some(profile) = profile.filter(|_| lacks_keys) {
+            Error::failed("aws-credentials", format!("the AWS profile `{profile}` gives no usable credentials for {subject}"))
+.hint("Check that it exists and is logged in. Where a profile is named, keys in the environment are not used.")
+        } else if lacks_keys {
             Error::failed("aws-credentials", format!("no usable AWS credentials were found for {subject}"))
                 .hint("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, choose a profile with --aws-profile, or run `aws sso login`.")
         } else {
@@ -25,7 +30,7 @@ pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
         // Only listed objects are read, so one that is missing or shorter has changed since.
         ("NoSuchKey", _) | (_, 412 | 416) => object_changed(subject).to_error(),
         ("NoSuchBucket", _) => Error::failed("not-found", format!("the bucket of {subject} does not exist"))
-            .hint("Check its name; `dunnage ls s3://` lists the buckets."),
+            .hint("Check its name, and the account. The source s3:// lists the buckets."),
         (code @ ("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "InvalidToken"), _) => {
             Error::failed("aws-credentials", format!("S3 did not accept the credentials for {subject} ({code})"))
                 .hint("Renew them, or choose another profile with --aws-profile.")

@@ -33,6 +33,10 @@ impl Engine {
         self == Self::Postgres
     }
 
+    pub fn has_infinite_times(self) -> bool {
+        self == Self::Postgres
+    }
+
     pub fn char_is_ascii(self) -> bool {
         self == Self::Redshift
     }

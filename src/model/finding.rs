@@ -38,6 +38,8 @@ pub enum Waivable {
     SideEffects,
     LargeScan,
     LostFiles,
+    RewrittenFiles,
+    IncompleteSource,
 }
 
 impl Choice for Waivable {
@@ -53,6 +55,8 @@ impl Choice for Waivable {
         Self::SideEffects,
         Self::LargeScan,
         Self::LostFiles,
+        Self::RewrittenFiles,
+        Self::IncompleteSource,
     ];
 
     fn word(self) -> &'static str {
@@ -68,6 +72,8 @@ impl Choice for Waivable {
             Self::SideEffects => "side-effects",
             Self::LargeScan => "large-scan",
             Self::LostFiles => "lost-files",
+            Self::RewrittenFiles => "rewritten-files",
+            Self::IncompleteSource => "incomplete-source",
         }
     }
 
@@ -84,6 +90,8 @@ impl Choice for Waivable {
             Self::SideEffects => "let triggers, rules and cascades act",
             Self::LargeScan => "read them here all the same",
             Self::LostFiles => "restore without knowing what those files held",
+            Self::RewrittenFiles => "append the rows all the same",
+            Self::IncompleteSource => "load the parts that are there",
         }
     }
 }

@@ -12,15 +12,18 @@ pub enum Format {
     Json,
     Csv,
     Tsv,
+    /// The text format of PostgreSQL's COPY: tabs, backslash escapes and \N.
+    #[serde(rename = "pg-text")]
+    PgText,
 }
 
 impl Format {
     pub fn word(self) -> &'static str {
-        ["parquet", "json", "csv", "tsv"][self as usize]
+        ["parquet", "json", "csv", "tsv", "pg-text"][self as usize]
     }
 
     pub fn title(self) -> &'static str {
-        ["Parquet", "JSON", "CSV", "TSV"][self as usize]
+        ["Parquet", "JSON", "CSV", "TSV", "COPY text"][self as usize]
     }
 
     /// What a name such as `part-1.JSON.gz` says.

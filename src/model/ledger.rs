@@ -1,6 +1,6 @@
 //! What the ledger holds, and what it means for an object to have been seen.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use serde::Serialize;
 
@@ -165,7 +165,7 @@ pub struct Memory {
     /// For each object, its latest load since the whole table was last replaced.
     pub objects: HashMap<String, (u64, LoadedObject)>,
     /// Objects that a replay has taken rows from since then.
-    pub replayed: HashSet<String>,
+    pub replayed: HashMap<String, (u64, LoadedObject)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -181,8 +181,18 @@ pub enum Standing {
 }
 
 impl Memory {
+    /// The objects with rows that no later load has deleted, each with the number of its load.
+    pub fn in_table(&self) -> impl Iterator<Item = (u64, &LoadedObject)> {
+        let replayed = self.replayed.iter().filter(|(uri, _)| !self.objects.contains_key(*uri));
+        let all = self.objects.iter().chain(replayed).map(|(_, (load, loaded))| (*load, loaded));
+        all.filter(|(load, loaded)| {
+            let is_replaced = self.replaced.get(&loaded.partition).is_some_and(|later| later > load);
+            loaded.rows > 0 && !is_replaced && self.last_found_empty <= *load
+        })
+    }
+
     pub fn standing(&self, object: &Object, table_is_empty: bool) -> Standing {
-        let is_replayed = !table_is_empty && self.replayed.contains(object.location.as_str());
+        let is_replayed = !table_is_empty && self.replayed.contains_key(object.location.as_str());
         match self.objects.get(object.location.as_str()) {
             None if is_replayed => Standing::Replayed,
             None => Standing::New,

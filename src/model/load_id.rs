@@ -57,7 +57,7 @@ impl FromStr for LoadId {
         match table_id {
             Some(table_id) if intact => Ok(Self { text: text.into(), table_id }),
             _ => Err(Error::usage("load-id", format!("`{text}` is not a load id, or was mistyped"))
-                .hint("Copy the whole id that the load printed; `dunnage history` lists the committed ones.")),
+                .hint("Copy the whole id that the load printed, or find it in the history.")),
         }
     }
 }

@@ -74,6 +74,13 @@ impl Location {
         Some(Self(self.0[..=slash].into()))
     }
 
+    /// Every folder on the path, outermost first, down to this one if it is a folder.
+    pub fn folders(&self) -> impl Iterator<Item = Self> {
+        let start = if self.0.starts_with(S3) { S3.len() } else { 0 };
+        let slashes = self.0.match_indices('/').filter(move |(at, _)| *at >= start);
+        slashes.map(|(at, _)| Self(self.0[..=at].into()))
+    }
+
     /// The last part, with its slash if it is a folder.
     pub fn name(&self) -> &str {
         &self.0[self.parent().map_or(0, |parent| parent.0.len())..]

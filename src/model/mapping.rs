@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use super::engine::Engine;
 use super::location::Location;
+use super::mode::Mode;
 use super::names;
 use super::rules::Rules;
 use super::source_type::{SourceColumn, SourceType};
+use super::spec::Missing;
 use super::table::Table;
 use super::types::ColumnType;
 
@@ -29,6 +31,8 @@ pub enum Mismatch {
     /// Several of the file's columns would feed it.
     Ambiguous(String, Vec<String>),
     Unsupported(String),
+    /// The file has it in a type that dunnage cannot decode, whose name follows.
+    Undecodable(String, String),
     /// The table numbers it itself and takes no value for it, so the file's IDs would be replaced.
     Identity(String),
     /// The file lacks it, and it takes its default.
@@ -74,7 +78,7 @@ impl Mapping {
                 rules.table.engine,
             ) {
                 Some(target) => claims.entry(target).or_default().push(index),
-                None if is_bookkeeping(&column.name) => {
+                None if is_bookkeeping(&column.name) || column.ty.is_range_index() => {
                     mapping.mismatches.push(Mismatch::Bookkeeping(column.name.clone()))
                 }
                 None => {
@@ -92,13 +96,20 @@ impl Mapping {
             // What the row itself says outranks the folder that it was put in.
             offered.insert(target, Origin::File(sources[0], columns[sources[0]].ty.clone()));
         }
+        // Spark omits a NULL, so a column that is NULL throughout is in no record.
+        let is_json = columns.iter().any(|column| matches!(column.ty, SourceType::Member(_)));
+        let absent_is_null = is_json && rules.mode == Mode::Merge && rules.missing == Missing::Null;
         for target in 0..rules.columns.len() {
+            let column = rules.column(target);
+            let may_clear = !rules.matches_by(target) && !rules.columns[target].required && column.default.is_none();
+            if absent_is_null && may_clear && !matches!(column.ty, ColumnType::Unsupported(_)) {
+                offered.entry(target).or_insert(Origin::Folder(None));
+            }
             mapping.admit(rules, target, offered.remove(&target));
         }
-        let explained = mapping
-            .mismatches
-            .iter()
-            .any(|mismatch| matches!(mismatch, Mismatch::Unsupported(_) | Mismatch::Identity(_)));
+        let explained = mapping.mismatches.iter().any(|mismatch| {
+            matches!(mismatch, Mismatch::Unsupported(_) | Mismatch::Undecodable(..) | Mismatch::Identity(_))
+        });
         if mapping.file_columns().is_empty() && !explained {
             mapping.mismatches.push(Mismatch::NothingMatches);
         }
@@ -108,13 +119,16 @@ impl Mapping {
     fn admit(&mut self, rules: &Rules, target: usize, origin: Option<Origin>) {
         let column = rules.column(target);
         let name = column.name.clone();
-        let matches_rows = rules.key.contains(&target) || rules.latest_by == Some(target);
+        let matches_rows = rules.matches_by(target);
         let mismatch = match origin {
             Some(_) if column.generated && !matches_rows => Mismatch::Generated(name),
             Some(_) if matches!(column.ty, ColumnType::Unsupported(_)) => Mismatch::Unsupported(name),
+            Some(Origin::File(_, ref ty)) if let SourceType::Unknown(ty) = ty.stored() => {
+                Mismatch::Undecodable(name, ty.clone())
+            }
             Some(_) if column.refuses_values => Mismatch::Identity(name),
             Some(origin) if !column.generated => {
-                let legacy = matches!(origin, Origin::File(_, SourceType::Int96));
+                let legacy = matches!(&origin, Origin::File(_, ty) if *ty.stored() == SourceType::Int96);
                 self.inputs.insert(target, origin);
                 if !legacy {
                     return;
@@ -123,7 +137,7 @@ impl Mapping {
             }
             _ if matches_rows => Mismatch::Missing(name),
             _ if column.generated => return,
-            _ if rules.columns[target].required && column.default.is_none() => Mismatch::Missing(name),
+            _ if rules.needs_value(target) => Mismatch::Missing(name),
             _ => Mismatch::Defaulted(name),
         };
         self.mismatches.push(mismatch);

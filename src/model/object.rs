@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::location::Location;
+use super::writers;
 
 /// An object as it was when listed. Every read insists on this very version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -25,6 +26,7 @@ pub struct Skipped {
 }
 
 pub const EMPTY: &str = "empty";
+pub const EXCLUDED: &str = "excluded";
 
 impl Object {
     /// Why this is not data. Only the path below `folder` is judged: the folder was chosen on purpose.
@@ -42,7 +44,7 @@ impl Object {
         } else if ["~", ".tmp", ".inprogress", "._COPYING_"].iter().any(|ending| name.ends_with(ending)) {
             Some("temporary file")
         } else {
-            (self.size == 0).then_some(EMPTY)
+            writers::side_file(name).or((self.size == 0).then_some(EMPTY))
         }
     }
 }

@@ -7,6 +7,7 @@ use super::ledger::Trimmed;
 use super::lengths::LongValue;
 use super::mode::{Delete, Write};
 use super::restore::Restoring;
+use super::rewrites::Suspicion;
 use super::rules::Rules;
 use super::shipment::Transport;
 use super::table::Hazard;
@@ -99,6 +100,10 @@ pub enum Action {
     },
     /// Lists keys with differing rows: how many there are, and for each two places, or else the key.
     FindDuplicates,
+    /// Counts the staged rows that the table has too, for [`RepeatCheck`] to judge.
+    CountRepeats,
+    /// Counts the staged rows that an append skips although their values are not the table's.
+    CountDiffering,
     /// A write, or a count of rows left unwritten, that goes into the account.
     Account(Entry),
     /// For a restore, what is skipped of one column: a verdict, how many values have it, a key as an example.
@@ -130,6 +135,8 @@ pub enum Entry {
     Duplicate,
     /// Counted, not written, because the table has its key.
     Present,
+    /// Counted, not written, because the table's row is newer.
+    Older,
     Deleted,
     Updated,
     Inserted,
@@ -145,6 +152,38 @@ pub enum Side {
 pub enum Forecast {
     RowsNow,
     KeysPresent,
+    RowsOlder,
+}
+
+/// Why a merge leaves a stored value as it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kept {
+    /// The record, or its whole file, does not mention the column.
+    Omitted,
+    /// Debezium has sent its placeholder.
+    Unavailable,
+}
+
+impl Kept {
+    /// The mark of a value that a row does give. A staged row has one mark for each partial column.
+    pub const GIVEN: char = '.';
+
+    pub fn mark(self) -> char {
+        match self {
+            Self::Omitted => 'o',
+            Self::Unavailable => 'u',
+        }
+    }
+}
+
+/// A comparison of the incoming rows with the table's, because their files may be loaded ones rewritten.
+#[derive(Debug, Clone)]
+pub struct RepeatCheck {
+    pub suspicion: Suspicion,
+    /// Rows that agree in these are the same row.
+    pub columns: Vec<usize>,
+    /// Those of them that are NULL in some incoming row.
+    pub with_nulls: Vec<usize>,
 }
 
 /// A column that has values to trim.
@@ -173,6 +212,9 @@ pub struct Blueprint {
     /// Rows that survive conforming.
     pub rows: u64,
     pub keys_have_nulls: bool,
+    /// For a merge, the columns that only some rows give.
+    pub partial: Vec<usize>,
+    pub repeat_check: Option<RepeatCheck>,
     /// Whether Inspect read the rows. If not, `trims` holds every column that may be trimmed, with no counts.
     pub measured: bool,
     pub trims: Vec<Trim>,
@@ -188,16 +230,26 @@ impl Blueprint {
         (0..self.rules.columns.len()).filter(|column| self.groups.iter().any(|group| group.contains(column))).collect()
     }
 
+    /// The marks of a row in this group that gives all that its file has.
+    pub fn marks(&self, group: usize) -> String {
+        let mark =
+            |column: &usize| if self.groups[group].contains(column) { Kept::GIVEN } else { Kept::Omitted.mark() };
+        self.partial.iter().map(mark).collect()
+    }
+
     /// The table's hazards that this load's kinds of write would set off.
     pub fn hazards(&self) -> impl Iterator<Item = &Hazard> {
         let key = self.rules.key_names();
+        let supplied = self.rules.table.names(&self.columns());
         self.rules.table.hazards.iter().filter(move |hazard| {
             let watches_only_key =
                 !hazard.watches.is_empty() && hazard.watches.iter().all(|column| key.contains(column));
             let updates = matches!(self.write, Write::UpdateAndInsert | Write::WholeValues);
-            (hazard.on_insert && self.write != Write::WholeValues)
+            let is_updated = |column: &String| updates && supplied.contains(column) && !key.contains(column);
+            let moves_rows = hazard.partition_key.iter().any(is_updated);
+            (hazard.on_insert && (self.write != Write::WholeValues || moves_rows))
                 || (hazard.on_update && updates && !watches_only_key)
-                || (hazard.on_delete && self.delete != Delete::Nothing)
+                || (hazard.on_delete && (self.delete != Delete::Nothing || moves_rows))
         })
     }
 
@@ -205,6 +257,7 @@ impl Blueprint {
     pub fn route(&self) -> Route {
         let needs_stage = self.stepwise
             || self.transport.is_some()
+            || self.repeat_check.is_some()
             || !self.rules.key.is_empty()
             || matches!(self.delete, Delete::Partitions(_))
             || self.hazards().next().is_some()

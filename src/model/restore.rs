@@ -54,6 +54,7 @@ pub struct OtherLoad {
     pub found_empty: bool,
     pub is_later: bool,
     pub rejected_rows: bool,
+    pub skipped_rows: bool,
 }
 
 impl OtherLoad {
@@ -62,31 +63,33 @@ impl OtherLoad {
         self.found_empty || self.mode == Mode::Replace.word()
     }
 
-    /// Which rows a load set aside is not recorded, so one that did is only a rival.
-    pub fn overwrote(&self) -> bool {
-        self.is_later && !self.rejected_rows && Mode::from_word(&self.mode).is_some_and(|mode| mode != Mode::Append)
+    /// Which rows a load set aside, or found older than the table's, is not recorded, so one that did is only a rival.
+    pub fn overwrote(&self, has_latest_by: bool) -> bool {
+        let left_rows = self.rejected_rows || (self.skipped_rows && has_latest_by);
+        self.is_later && !left_rows && Mode::from_word(&self.mode).is_some_and(|mode| mode != Mode::Append)
     }
 }
 
 /// Whether a key in the load's files may have kept the row that it had before.
-fn left_earlier_rows(load: &LoadRecord) -> bool {
+fn left_earlier_rows(load: &LoadRecord, has_latest_by: bool) -> bool {
     let mode = Mode::from_word(&load.mode);
-    let kept_present_keys = load.rows.skipped > 0 && matches!(mode, Some(Mode::Append) | None);
+    let keeps_rows = matches!(mode, Some(Mode::Append) | None) || (mode == Some(Mode::Merge) && has_latest_by);
+    let kept_present_keys = load.rows.skipped > 0 && keeps_rows;
     (kept_present_keys || load.rows.rejected > 0) && !load.found_empty && mode != Some(Mode::Replace)
 }
 
 /// Those of `others`, which are oldest first, that may have written a row with a key of `load`'s.
-pub fn rivals<'a>(load: &LoadRecord, others: &'a [OtherLoad]) -> &'a [OtherLoad] {
+pub fn rivals<'a>(load: &LoadRecord, others: &'a [OtherLoad], has_latest_by: bool) -> &'a [OtherLoad] {
     let earlier = others.iter().take_while(|other| !other.is_later).count();
     let first = others[..earlier].iter().rposition(OtherLoad::began_afresh).unwrap_or(0);
-    &others[if left_earlier_rows(load) { first } else { earlier }..]
+    &others[if left_earlier_rows(load, has_latest_by) { first } else { earlier }..]
 }
 
 /// What the files and the ledger cannot settle.
-pub fn doubts(load: &LoadRecord, others: &[OtherLoad]) -> Vec<Finding> {
+pub fn doubts(load: &LoadRecord, others: &[OtherLoad], has_latest_by: bool) -> Vec<Finding> {
     let RowCounts { skipped, rejected, .. } = load.rows;
     let has_history = others.iter().any(|other| !other.is_later && other.began_afresh());
-    let strangers = (left_earlier_rows(load) && !has_history).then(|| {
+    let strangers = (left_earlier_rows(load, has_latest_by) && !has_history).then(|| {
         let message = format!(
             "the load passed over {}, and the table had rows that no load wrote; \
              one of those that holds exactly the start of a file's value is restored too",
@@ -160,7 +163,14 @@ pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Ve
         .map(|(index, ty, overflow)| {
             let (identifies, strip_nul) = (rules.key.contains(&index), rules.columns[index].strip_nul);
             let accepted = rules.columns[index].accepted.iter().filter(|_| identifies).cloned().collect();
-            let rule = ColumnRule { overflow, identifies, strip_nul, required: false, accepted };
+            let rule = ColumnRule {
+                overflow,
+                identifies,
+                strip_nul,
+                parse: rules.columns[index].parse,
+                required: false,
+                accepted,
+            };
             (Column::plain(rules.column(index).name.clone(), ty), rule)
         })
         .unzip();

@@ -5,9 +5,12 @@ use super::format::TextSettings;
 use super::lengths::Unit;
 use super::mode::{BadRecords, Mode, Overflow};
 use super::sequence::Wanted;
-use super::spec::{ColumnSpec, Nul, TableSpec};
+use super::spec::{ColumnSpec, Missing, Nul, Parse, TableSpec};
 use super::table::{Column, Table};
 use std::sync::Arc;
+
+/// What Debezium sends in place of a large value that did not change.
+pub const DEBEZIUM_PLACEHOLDER: &str = "__debezium_unavailable_value";
 
 /// What the operator asked for. Whatever is left open falls to the schema file.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +28,9 @@ pub struct Rules {
     /// Like every column index in a load, these are positions in the table.
     pub key: Vec<usize>,
     pub latest_by: Option<usize>,
+    pub missing: Missing,
+    /// Whether the table holds each row's present state. In a log of changes, Debezium's placeholder is data.
+    pub holds_state: bool,
     pub bad_records: BadRecords,
     pub columns: Vec<ColumnRule>,
     pub text: TextSettings,
@@ -39,6 +45,7 @@ pub struct ColumnRule {
     pub identifies: bool,
     pub required: bool,
     pub strip_nul: bool,
+    pub parse: Option<Parse>,
     pub accepted: Vec<String>,
 }
 
@@ -70,7 +77,7 @@ impl Rules {
             spec.iter().flat_map(|spec| &spec.key).chain(sequence.iter().flat_map(|sequence| &sequence.by));
         let stated_keys: Vec<usize> = stated_keys.filter_map(|name| table.position(name)).collect();
         let rule = |(index, column): (usize, &Column)| {
-            let identifies = column.references
+            let identifies = column.identifies
                 || stated_keys.contains(&index)
                 || key.contains(&index)
                 || ordering.contains(&Some(index))
@@ -78,7 +85,13 @@ impl Rules {
             ColumnRule::new(column, spec.and_then(|spec| spec.column(&column.name)), choices.overflow, identifies)
         };
         let columns = table.columns.iter().enumerate().map(rule).collect();
+        let holds_state = match mode {
+            Mode::Replay => spec.is_some_and(|spec| !spec.key.is_empty() || spec.mode == Some(Mode::Merge)),
+            _ => mode != Mode::Append || !key.is_empty(),
+        };
         Ok(Self {
+            missing: spec.map(|spec| spec.missing).unwrap_or_default(),
+            holds_state,
             table,
             mode,
             key,
@@ -96,6 +109,16 @@ impl Rules {
 
     pub fn unit(&self) -> Unit {
         self.table.unit
+    }
+
+    /// Whether rows are matched or ordered by this column, so that every record has to give it.
+    pub fn matches_by(&self, index: usize) -> bool {
+        self.key.contains(&index) || self.latest_by == Some(index)
+    }
+
+    /// Whether a new row cannot do without a value for this column.
+    pub fn needs_value(&self, index: usize) -> bool {
+        self.columns[index].required && self.column(index).default.is_none()
     }
 
     pub fn key_names(&self) -> Vec<String> {
@@ -120,6 +143,7 @@ impl ColumnRule {
             identifies,
             required: !column.nullable || stated.is_some_and(|stated| stated.nullable == Some(false)),
             strip_nul: stated.is_some_and(|stated| stated.nul == Nul::Strip),
+            parse: stated.and_then(|stated| stated.parse),
             accepted: stated
                 .map(|stated| &stated.accepted)
                 .filter(|accepted| !accepted.is_empty())

@@ -5,22 +5,43 @@ use jiff::{SignedDuration, Timestamp, ToSpan};
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use globset::{Glob, GlobMatcher};
 use jiff::civil::Date;
 
 use super::error::{Error, Result};
 use super::location::{Location, PartitionFolder};
+use super::spec::TableSpec;
 use super::window::Window;
 
-#[derive(Debug, Clone, Default)]
+/// Gives the value of a folder with this key in its one canonical spelling, so that `01` and `1` compare equal.
+pub type Speller = Arc<dyn Fn(&str, &str) -> String + Send + Sync>;
+
+#[derive(Clone, Default)]
 pub struct Selection {
     pub partitions: Vec<PartitionFilter>,
     pub days: Option<Days>,
     pub exclusions: Vec<Exclusion>,
+    /// Folders above the source that is being listed, which a path in an exclusion may also start from.
+    pub bases: Vec<Location>,
+    /// Without one, partition values are compared as they are written.
+    pub speller: Option<Speller>,
+}
+
+impl fmt::Debug for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Selection").field(&self.partitions).field(&self.days).field(&self.exclusions).finish()
+    }
 }
 
 impl Selection {
+    /// Everything but what the schema file and `exclusions` leave out.
+    pub fn excluding(spec: Option<&TableSpec>, exclusions: &[Exclusion]) -> Self {
+        let stated = spec.iter().flat_map(|spec| &spec.exclude);
+        Self { exclusions: stated.chain(exclusions).cloned().collect(), ..Self::default() }
+    }
+
     /// Filters on one key are alternatives; filters on different keys must all hold.
     pub fn admits(&self, location: &Location) -> bool {
         if self.partitions.is_empty() {
@@ -28,13 +49,28 @@ impl Selection {
         }
         let folders = location.partitions();
         self.partitions.iter().all(|filter| {
-            self.partitions.iter().any(|other| other.key.eq_ignore_ascii_case(&filter.key) && other.holds_for(&folders))
+            self.partitions
+                .iter()
+                .any(|other| other.key.eq_ignore_ascii_case(&filter.key) && self.matches(other, &folders))
         })
     }
 
+    pub fn matches(&self, filter: &PartitionFilter, folders: &[PartitionFolder]) -> bool {
+        let is_wanted = |value: &str| {
+            value == filter.value
+                || self
+                    .speller
+                    .as_ref()
+                    .is_some_and(|spell| spell(&filter.key, value) == spell(&filter.key, &filter.value))
+        };
+        let mut named = folders.iter().filter(|folder| folder.key.eq_ignore_ascii_case(&filter.key));
+        named.any(|folder| is_wanted(folder.value.as_deref().unwrap_or("__HIVE_DEFAULT_PARTITION__")))
+    }
+
     pub fn excludes(&self, location: &Location, source: &Location) -> bool {
-        let forms = [location.below(source).unwrap_or_default(), location.name(), location.as_str()];
-        self.exclusions.iter().any(|exclusion| forms.iter().any(|form| exclusion.0.is_match(form)))
+        let paths = self.bases.iter().chain([source]).filter_map(|base| location.below(base));
+        let forms = paths.chain([location.name(), location.as_str()]);
+        self.exclusions.iter().any(|exclusion| forms.clone().any(|form| exclusion.0.is_match(form)))
     }
 }
 
@@ -42,14 +78,6 @@ impl Selection {
 pub struct PartitionFilter {
     pub key: String,
     value: String,
-}
-
-impl PartitionFilter {
-    pub fn holds_for(&self, folders: &[PartitionFolder]) -> bool {
-        let is_it =
-            |folder: &PartitionFolder| folder.value.as_deref().unwrap_or("__HIVE_DEFAULT_PARTITION__") == self.value;
-        folders.iter().any(|folder| folder.key.eq_ignore_ascii_case(&self.key) && is_it(folder))
-    }
 }
 
 impl FromStr for PartitionFilter {
@@ -69,8 +97,17 @@ impl fmt::Display for PartitionFilter {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Deserialize)]
+#[serde(try_from = "String")]
 pub struct Exclusion(GlobMatcher);
+
+impl TryFrom<String> for Exclusion {
+    type Error = Error;
+
+    fn try_from(glob: String) -> Result<Self> {
+        glob.parse()
+    }
+}
 
 impl Exclusion {
     /// That object, and no other.

@@ -73,6 +73,8 @@ fn read_as(source: &SourceType) -> Option<ColumnType> {
     match source {
         SourceType::Text | SourceType::Json => Some(TEXT),
         SourceType::Int96 => Some(ColumnType::Timestamp(6)),
+        // Whether any of its values is one that COPY would misread is known once they have been read.
+        SourceType::Coded(_, stored) if !source.is_range_index() => read_as(stored),
         SourceType::Scalar { fits, common: true, .. } => Some(fits.clone()),
         // How it would spell a map, or a time inside a document, is not documented.
         SourceType::List(element) => plain_member(element).then_some(ColumnType::Super),
@@ -109,7 +111,11 @@ pub fn original_layout(rules: &Rules, columns: &[SourceColumn], mapping: &Mappin
             (Some(ty), _) => Ok(Landing { target, ty }),
         }
     };
-    columns.iter().enumerate().map(landing).collect()
+    // An index that is only in the footer is nothing to COPY, unless the table wants it.
+    let wanted = mapping.file_columns();
+    let stored =
+        columns.iter().enumerate().filter(|(index, column)| !column.ty.is_range_index() || wanted.contains(index));
+    stored.map(landing).collect()
 }
 
 /// Why an object's values rule out copying it as it is.
@@ -118,6 +124,8 @@ pub fn altered_values(tally: &Tally) -> Option<&'static str> {
         return Some("only some of its rows are missing");
     }
     tally.columns.values().find_map(|column| match column {
+        _ if column.recoded > 0 => Some("it has early times in Spark's old calendar"),
+        _ if column.omitted + column.unavailable > 0 => Some("some of its rows leave a value as it is"),
         _ if column.oversize > 0 => Some("a value is over 65,535 bytes"),
         _ if column.rejected.count + column.nulled.count + column.nul_stripped > 0 => {
             Some("values are set aside or stripped")

@@ -38,6 +38,21 @@ pub enum SourceType {
     List(Box<SourceType>),
     Map(Box<SourceType>, Box<SourceType>),
     Struct(Vec<SourceColumn>),
+    /// Stored as the inner type, and meant otherwise.
+    Coded(Coding, Box<SourceType>),
+    /// A logical or extension type, by its name. What is stored for it is not its value.
+    Unknown(String),
+}
+
+/// What a writer's note in a footer says about a column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Coding {
+    /// Early days are counted by the Julian calendar.
+    HybridCalendar { in_utc: bool },
+    /// The largest and smallest nanosecond times are times, where other writers mean infinity by them.
+    Finite,
+    /// No column at all, but pandas' index, counted out from the footer.
+    RangeIndex,
 }
 
 impl SourceType {
@@ -45,6 +60,8 @@ impl SourceType {
     pub fn holding(&self, engine: Engine) -> ColumnType {
         match self {
             Self::Text => ColumnType::Varchar(None),
+            Self::Coded(_, stored) => stored.holding(engine),
+            Self::Unknown(name) => ColumnType::Unsupported(name.clone()),
             Self::Binary => ColumnType::Bytea,
             Self::Uuid => ColumnType::Uuid,
             Self::Interval => ColumnType::Interval,
@@ -67,6 +84,15 @@ impl SourceType {
         }
     }
 
+    /// The type without its coding.
+    pub fn stored(&self) -> &Self {
+        if let Self::Coded(_, stored) = self { stored } else { self }
+    }
+
+    pub fn is_range_index(&self) -> bool {
+        matches!(self, Self::Coded(Coding::RangeIndex, _))
+    }
+
     /// A column that is all NULL says nothing of its type.
     pub fn is_known(&self) -> bool {
         self.to_string() != "null"
@@ -82,7 +108,8 @@ impl fmt::Display for SourceType {
             Self::Uuid => f.write_str("uuid"),
             Self::Interval => f.write_str("interval"),
             Self::Int96 => f.write_str("timestamp(int96)"),
-            Self::Scalar { name, .. } => f.write_str(name),
+            Self::Scalar { name, .. } | Self::Unknown(name) => f.write_str(name),
+            Self::Coded(_, stored) => stored.fmt(f),
             Self::Field(guess) | Self::Member(guess) => guess.fmt(f),
             Self::List(element) => write!(f, "list<{element}>"),
             Self::Map(key, value) => write!(f, "map<{key}, {value}>"),

@@ -9,6 +9,7 @@ use super::format::{Character, Format, Header, TextSettings};
 use super::mode::{Mode, Overflow};
 use super::names::{self, TableRef};
 use super::periods::Every;
+use super::selection::Exclusion;
 use super::window;
 
 /// A table and its feed.
@@ -31,12 +32,20 @@ pub struct TableSpec {
     /// The keys of the source's KEY=VALUE folders. --partition takes no others.
     #[serde(default)]
     pub partitions: Vec<String>,
+    /// Files in the source that are no data, as patterns that match a name or a path below the source.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub exclude: Vec<Exclusion>,
     pub mode: Option<Mode>,
     /// The columns that identify a row.
     #[serde(default)]
     pub key: Vec<String>,
-    /// Of rows with one key, the one with the highest value in this column wins.
+    /// Of rows with one key, the one with the highest value in this column wins, in a merge the stored one too.
     pub latest_by: Option<String>,
+    /// What a merge does about a field that a JSON record omits.
+    #[serde(default, deserialize_with = "missing")]
+    #[schemars(with = "Option<Missing>")]
+    pub missing: Missing,
     pub sequence: Option<SequenceSpec>,
     /// When empty, the file makes no claim about the table's columns.
     #[serde(default)]
@@ -139,6 +148,34 @@ pub struct ColumnSpec {
     pub accepted: Vec<String>,
     #[serde(default)]
     pub nul: Nul,
+    /// How the bytes of a binary column are written in text.
+    pub parse: Option<Parse>,
+}
+
+/// A way of writing bytes as text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Parse {
+    Hex,
+    Base64,
+    /// The text's own bytes.
+    Text,
+}
+
+/// What a field means that a record of JSON omits.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Missing {
+    /// The stored value stays.
+    #[default]
+    Keep,
+    /// It is NULL, as where Spark has written the file.
+    Null,
+}
+
+/// YAML reads a bare `null` as no value at all.
+fn missing<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Missing, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(Missing::Null))
 }
 
 /// What becomes of a NUL character, which no warehouse's text can hold.

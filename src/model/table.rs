@@ -64,8 +64,8 @@ pub struct Column {
     pub sequence: Option<String>,
     /// It may be left out of an INSERT, but not given a value.
     pub refuses_values: bool,
-    /// Part of a foreign key.
-    pub references: bool,
+    /// Part of a foreign key, or read by a unique index of any kind.
+    pub identifies: bool,
     /// An enum's values.
     pub labels: Vec<String>,
 }
@@ -85,9 +85,16 @@ pub struct Hazard {
     pub on_delete: bool,
     /// When not empty, only an update of one of these columns sets it off.
     pub watches: Vec<String>,
+    /// An update of one of these can move the row to another partition, which is a delete and an insert.
+    pub partition_key: Vec<String>,
 }
 
 impl Column {
+    /// Whether the table gives it numbers of its own.
+    pub fn is_numbered(&self) -> bool {
+        self.sequence.is_some() || self.default.as_ref().is_some_and(|default| default.contains("identity\"("))
+    }
+
     pub fn plain(name: String, ty: ColumnType) -> Self {
         let (declared, labels) = (ty.to_string(), Vec::new());
         Self {
@@ -99,7 +106,7 @@ impl Column {
             generated: false,
             sequence: None,
             refuses_values: false,
-            references: false,
+            identifies: false,
             labels,
         }
     }

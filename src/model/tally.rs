@@ -41,6 +41,12 @@ pub struct ColumnTally {
     pub sub_microsecond: u64,
     /// Whole numbers that arrived as floats too large to hold every digit.
     pub imprecise: u64,
+    /// Times that another reader would take for different ones.
+    pub recoded: u64,
+    /// Fields that a merge's records omit.
+    pub omitted: u64,
+    /// Debezium's placeholders in a merge.
+    pub unavailable: u64,
 }
 
 /// How often something went wrong, and the first few times, each with its reason.
@@ -96,6 +102,9 @@ impl Tally {
             column.nul_stripped += later.nul_stripped;
             column.sub_microsecond += later.sub_microsecond;
             column.imprecise += later.imprecise;
+            column.recoded += later.recoded;
+            column.omitted += later.omitted;
+            column.unavailable += later.unavailable;
         }
     }
 }

@@ -147,6 +147,29 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     }
 }
 
+/// The words of a command that [`shell_word`] has quoted.
+pub fn shell_words(command: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut is_quoted = false;
+    let mut chars = command.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\'' => is_quoted = !is_quoted,
+            ' ' if !is_quoted => words.push(std::mem::take(&mut word)),
+            '\\' if !is_quoted => word.extend(chars.next()),
+            c => word.push(c),
+        }
+    }
+    words.push(word);
+    words
+}
+
+/// A flag and its value as words. A value that begins with a dash would be taken for another flag if it stood alone.
+pub fn flag_with(flag: &str, value: String) -> Vec<String> {
+    if value.starts_with('-') { vec![format!("{flag}={value}")] } else { vec![flag.to_owned(), value] }
+}
+
 /// A count in at most five cells.
 pub fn rough(number: u64) -> String {
     let (amount, unit) = match number {
@@ -195,5 +218,6 @@ mod tests {
     #[test]
     fn shell_words_stay_one_word() {
         assert_eq!(shell_word("it's; rm"), r"'it'\''s; rm'");
+        assert_eq!(shell_words(&format!("a {} b", shell_word("it's; rm"))), ["a", "it's; rm", "b"]);
     }
 }

@@ -116,6 +116,19 @@ impl ColumnType {
         matches!(self, Self::SmallInt | Self::Integer | Self::BigInt | Self::Numeric(Some(Digits { scale: 0, .. })))
     }
 
+    pub fn is_float(&self) -> bool {
+        matches!(self, Self::Real | Self::Double)
+    }
+
+    pub fn is_binary(&self) -> bool {
+        matches!(self, Self::Bytea | Self::Varbyte(_))
+    }
+
+    /// Whether blanks around a value are part of it.
+    pub fn keeps_blanks(&self) -> bool {
+        self.is_text() || matches!(self, Self::Parsed(name) if ["citext", "xml"].contains(&name.as_str()))
+    }
+
     pub fn is_moment(&self) -> bool {
         matches!(self, Self::Date | Self::Timestamp(_) | Self::TimestampTz(_))
     }

@@ -99,6 +99,10 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
     };
     let (endpoint, engine) = (context.endpoint()?, session.sql().engine());
     diagnosis.note("warehouse", Ok(format!("{} answers at {}", engine.meaning(), endpoint.label())))?;
+    if let Err(failure) = own_session(context, &session, job).await {
+        // The probes need a session that lasts, and would leave their tables with the pool's other clients.
+        return diagnosis.note("pool", Err(failure)).map(|()| diagnosis);
+    }
     grants(context, &session, &specs, &endpoint.database, &mut diagnosis).await?;
 
     let table = format!("dunnage_probe_{}", &uuid::Uuid::new_v4().simple().to_string()[..8]);
@@ -121,6 +125,19 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
         }
     }
     Ok(diagnosis)
+}
+
+/// A pool that lends a server's session for one transaction at a time gives the same one to two clients, or
+/// different ones to one.
+async fn own_session(context: &Context, session: &Session, job: &Job) -> Result<()> {
+    let other = context.connect(Purpose::Read, job).await?;
+    let process_now: i32 = session.row(sql::GREETING).await?.get(1)?;
+    if process_now == session.process && other.process != session.process {
+        return Ok(());
+    }
+    Err(Error::failed("pool", "a pool in transaction mode, such as PgBouncer, stands before the warehouse").hint(
+"Looking is safe, but a load's stage needs a session of its own. Connect directly, or to a pool in session mode.",
+))
 }
 
 /// Returns the buckets in use.

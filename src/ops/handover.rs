@@ -7,11 +7,14 @@ use super::history::{self, Verdict};
 use super::{Context, Job, overview};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::Severity;
+use crate::model::finding::Waivable;
 use crate::model::ledger::{LoadRecord, LoadedObject};
 use crate::model::load_id::LoadId;
+use crate::model::mode::Choice;
+use crate::model::mode::Mode;
 use crate::model::names::TableRef;
 use crate::model::table::Table;
-use crate::model::text::{count, plural, visible};
+use crate::model::text::{count, plural, shell_words, visible};
 use crate::warehouse::{Purpose, catalog};
 
 const FILES_NAMED: usize = 10;
@@ -39,7 +42,7 @@ fn section(title: &str, points: Vec<String>, otherwise: &str) -> String {
 pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> {
     let Verdict::Committed(load, objects) = history::verdict(context, id, job).await? else {
         return Err(Error::usage("load-id", format!("load {id} has not committed, so there is nothing to hand over"))
-            .hint(format!("`dunnage history {id}` says what became of it.")));
+            .hint(context.ask_history(id)));
     };
     let (session, named): (_, TableRef) = (context.connect(Purpose::Read, job).await?, load.table.parse()?);
     let (table, troubles) = (catalog::find(&session, &named).await?, Mutex::new(Vec::new()));
@@ -64,7 +67,13 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
         (true, true) if load.rows.rejected > 0 || load.mode == "replay" => {
             "Find out upstream why these rows did not load by themselves.\n".into()
         }
-        (true, true) => "None is needed.\n".into(),
+        (true, true) if !values_of("--exclude", &load).is_empty() => {
+"Have the files that were left out written again. If they are no data, list them under `exclude:` in the schema file.\n".into()
+}
+(true, true) if !values_of("--allow", &load).is_empty() || load.rejects_file.is_some() => {
+"Remove the cause above, or the next load will stop at it.\n".into()
+}
+(true, true) => "None is needed.\n".into(),
     };
     let rows = load.rows;
     let counts =
@@ -74,11 +83,31 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
         section("Cause", causes(&load), "None: the rows went in as they came."),
         section("What was done", done(&load, &objects), ""),
         format!("\n## Counts\n\n| Read | Loaded | Rejected | Skipped | Updated | Deleted |\n|--:|--:|--:|--:|--:|--:|\n| {counts} |\n"),
-        section("What remains", remains(&load).chain(troubles).chain(unchecked).collect(), "Nothing that dunnage can see."),
+        section("What remains", remains(context, &load).chain(troubles).chain(unchecked).collect(), "Nothing that dunnage can see."),
         format!("\n## The lasting fix\n\n{fix}"),
         format!("\n## The same as a command\n\n{}", block("sh", std::slice::from_ref(&load.command))),
     ]
     .concat())
+}
+
+/// What the load's own command gave for a flag.
+fn values_of(flag: &str, load: &LoadRecord) -> Vec<String> {
+    let words = shell_words(&load.command);
+    let apart = words.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].as_str());
+    let joined = words.iter().filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+    apart.chain(joined).map(str::to_owned).collect()
+}
+
+/// What the operator had to tell the load, which is as much a cause as what it met.
+fn interventions(load: &LoadRecord) -> Vec<String> {
+    let excluded = values_of("--exclude", load).into_iter();
+    let excluded = excluded.map(|files| format!("The load was told to leave out {}.", code(&files)));
+    let allowed = values_of("--allow", load).into_iter().filter_map(|word| Waivable::from_word(&word));
+    let allowed =
+        allowed.map(|guard| format!("The guard {} was overruled, to {}.", code(guard.word()), guard.meaning()));
+    let reloaded = shell_words(&load.command).iter().any(|word| word == "--reload");
+    let reloaded = reloaded.then(|| "The load was told to ignore what the ledger had seen.".to_owned());
+    excluded.chain(allowed).chain(reloaded).collect()
 }
 
 fn causes(load: &LoadRecord) -> Vec<String> {
@@ -91,7 +120,10 @@ fn causes(load: &LoadRecord) -> Vec<String> {
     let bad = load.rejects_file.as_ref().map(|_| "Some values could not be loaded as they came.".into());
     let restored = load.restores.iter().filter(|done| done.restore_id == load.load_id);
     let restored = restored.map(|done| format!("Load {} had trimmed {}.", code(&done.load_id), code(&done.column)));
-    missing.into_iter().chain(restored).chain(long).chain(bad).collect()
+    let skipped = (load.rows.skipped > 0 && Mode::from_word(&load.mode).is_some()).then(|| {
+        format!("The load skipped {}, for a key that the table or another row had.", plural(load.rows.skipped, "row"))
+    });
+    missing.into_iter().chain(restored).chain(interventions(load)).chain(long).chain(bad).chain(skipped).collect()
 }
 
 fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
@@ -107,16 +139,18 @@ fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
     ]
 }
 
-fn remains(load: &LoadRecord) -> impl Iterator<Item = String> {
+fn remains(context: &Context, load: &LoadRecord) -> impl Iterator<Item = String> {
+    let excluded = values_of("--exclude", load).into_iter();
+    let excluded = excluded.map(|files| format!("This load brought in no row of {}.", code(&files)));
     let trimmed = load.unrestored().map(|trim| {
         format!(
             "This load stored {} of {} shortened. Once the column is wider, {} puts them back.",
             plural(trim.rows, "value"),
             code(&trim.column),
-            code(&format!("dunnage restore {}", load.load_id))
+            code(&context.command("restore", &load.load_id, []))
         )
     });
-    trimmed.chain(load.rejects_file.iter().map(|path| {
+    excluded.chain(trimmed).chain(load.rejects_file.iter().map(|path| {
         format!("What was set aside, {} among it, is in {}.", plural(load.rows.rejected, "whole row"), code(path))
     }))
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::TryStreamExt;
 use serde::Serialize;
 
+use super::profile::spec_fed_by;
 use super::{Context, Job};
 use crate::lake::Depth;
 use crate::model::error::{Error, Result};
@@ -40,7 +41,7 @@ pub struct Folder {
 
 pub(super) fn nothing_in(source: &Location) -> Error {
     Error::usage("not-found", format!("there is no data in {source}"))
-        .hint("Check the path; `dunnage ls` on the folder above shows what is there.")
+        .hint("Check the path, by listing the folder above it.")
 }
 
 pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inventory> {
@@ -61,7 +62,8 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
         .await?;
         return Ok(inventory);
     }
-    let listing = context.gather(&[entry], &Selection::default(), job).await?;
+    let selection = Selection::excluding(spec_fed_by(context, &source, job).await.as_ref(), &[]);
+    let listing = context.list(&[entry], &selection, job).await?;
     // S3 has no empty folders, so an empty prefix is a path that does not exist.
     if !listing.vacant.is_empty() && source.bucket_and_key().is_some_and(|(_, key)| !key.is_empty()) {
         return Err(nothing_in(&source));

@@ -25,6 +25,7 @@ pub mod shape;
 pub mod tables;
 mod unsettled;
 
+use futures_util::FutureExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,10 +34,15 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Settings;
+use crate::formats::conform::partition_of;
 use crate::lake::{Entry, Lake, Listing};
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
+use crate::model::ledger::Memory;
 use crate::model::load_id::LoadId;
+use crate::model::location::Location;
+use crate::model::object::Object;
+use crate::model::rules::Rules;
 
 use crate::model::selection::Selection;
 use crate::model::text::{count, plural, shell_word, span};
@@ -156,11 +162,21 @@ impl Context {
 
     /// A command that acts on this same environment. It holds no password, since it is shown and kept.
     pub fn command(&self, verb: &str, subject: &impl ToString, flags: impl IntoIterator<Item = String>) -> String {
+        self.command_of([verb.to_owned(), subject.to_string()].into_iter().chain(flags))
+    }
+
+    /// As [`Self::command`], for one without a subject.
+    pub fn command_of(&self, words: impl IntoIterator<Item = String>) -> String {
         let warehouse = self.endpoint().ok().filter(|_| self.settings.warehouse_is_flag);
-        let words = (["dunnage".into(), verb.into(), subject.to_string()].into_iter().chain(flags))
+        let words = (["dunnage".into()].into_iter().chain(words))
             .chain(warehouse.into_iter().flat_map(|endpoint| ["--warehouse".into(), endpoint.public_url()]))
             .chain(self.settings.flags.iter().cloned());
         words.map(|word: String| shell_word(&word).into_owned()).collect::<Vec<String>>().join(" ")
+    }
+
+    /// The hint for a load that is not in the ledger.
+    fn ask_history(&self, id: &LoadId) -> String {
+        format!("`{}` says what became of it.", self.command("history", id, []))
     }
 
     /// `None` if Slack is not set up here.
@@ -184,14 +200,26 @@ impl Context {
         Ledger { session, schema: &self.settings.ledger_schema }
     }
 
+    /// What the ledger remembers of these objects in the table of `rules`, or of all its objects.
+    async fn recall(&self, session: &Session, rules: &Rules, objects: Option<&[Object]>) -> Result<Memory> {
+        let partition = |uri: &str| serde_json::json!(partition_of(rules, &Location::local(uri))).to_string();
+        self.ledger(session).recall(&rules.table, objects, partition).await
+    }
+
     pub async fn resolve(&self, source: &str, job: &Job) -> Result<Entry> {
         job.unless_cancelled(self.lake.resolve(source)).await
     }
 
+    /// The data in `sources`, or a refusal if it cannot be told from what else is there.
     async fn gather(&self, sources: &[Entry], selection: &Selection, job: &Job) -> Result<Listing> {
+        let listing = self.list(sources, selection, job).await?;
+        listing.obstacles.first().cloned().map_or(Ok(listing), Err)
+    }
+
+    async fn list(&self, sources: &[Entry], selection: &Selection, job: &Job) -> Result<Listing> {
         job.doing("Listing");
         let on_page = |found: usize| job.doing(format!("Listing: {}", plural(found, "file")));
-        job.unless_cancelled(self.lake.gather(sources, selection, on_page)).await
+        job.unless_cancelled(self.lake.gather(sources, selection, on_page).boxed()).await
     }
 }
 

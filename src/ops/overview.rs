@@ -1,6 +1,7 @@
 //! What is wrong this morning, for each table that has a schema file. It only reads, and not much.
 
 use super::check::calendar;
+use super::columns::plain_rules;
 use super::failed_copies::{self, FailedCopy};
 use super::gaps::{Scan, Search};
 use super::profile::{Limits, Subject, measure};
@@ -246,9 +247,10 @@ async fn waiting_files(
     job: &Job,
 ) -> Result<Option<Trouble>> {
     let (table, name) = (&described.table, described.table.name());
-    let mut waiting = context.gather(&[context.resolve(source, job).await?], &Selection::default(), job).await?.objects;
-    let (memory, is_empty) =
-        (context.ledger(session).recall(table, &waiting).await?, catalog::is_empty(session, name).await?);
+    let selection = Selection::excluding(described.spec.as_ref(), &[]);
+    let mut waiting = context.gather(&[context.resolve(source, job).await?], &selection, job).await?.objects;
+    let memory = context.recall(session, &plain_rules(described)?, Some(&waiting)).await?;
+    let is_empty = catalog::is_empty(session, name).await?;
     waiting.retain(|object| !matches!(memory.standing(object, is_empty), Standing::Seen | Standing::Replayed));
     let Some(folder) = Location::common_folder(waiting.iter().map(|object| &object.location)) else { return Ok(None) };
     let files = format!("{} ({})", plural(waiting.len(), "file"), size(Totals::of(&waiting).bytes));

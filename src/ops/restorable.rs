@@ -72,7 +72,10 @@ async fn of_table(context: &Context, session: &Session, mut loads: Vec<&LoadReco
         None => Trouble {
             severity: Severity::Note,
             sentence,
-            detail: format!("It needs a key: dunnage restore {id} --key A,B"),
+            detail: format!(
+                "It needs a key. Add `key:` to the table's schema file, or --key to: {}",
+                context.command("restore", id, [])
+            ),
             fix: None,
         },
     }))

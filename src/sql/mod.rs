@@ -81,9 +81,20 @@ pub enum Settling {
     Lock(String),
 }
 
+/// How a session's settings are made.
+pub enum Setup {
+    /// With these statements, when it opens.
+    Once(&'static [&'static str]),
+    /// With this text, in every transaction. Behind a pool, a setting for the session would reach other clients.
+    EachTransaction(String),
+}
+
 pub trait SessionSql {
     /// Makes results independent of the role's and the server's own settings.
-    fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Vec<String>;
+    fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Setup;
+
+    /// Makes the open transaction's COMMIT wait for the disk, where the server can be told not to.
+    fn durable_commit(&self) -> Option<&'static str>;
 
     /// Stops the statement of `process` from another session, where the protocol's own request may not.
     fn cancel(&self, process: i32) -> Option<String>;
@@ -123,13 +134,14 @@ pub trait CatalogSql {
     fn tables(&self, only: Option<&TableRef>) -> Vec<String>;
 
     /// Name, declared type, underlying type, is an enum, nullable, default, generated, sequence,
-    /// refuses explicit values; and where they apply, is in a foreign key, and an enum's labels as JSON.
+    /// refuses explicit values; and where they apply, is in a foreign key or a unique index, and an enum's labels as JSON.
     fn columns(&self, table: &TableSummary) -> String;
 
     /// A row for each column of each key, a key's rows together: key, is primary, column.
     fn keys(&self, table_id: u32) -> String;
 
-    /// Description, on insert, on update, on delete, and the watched columns as a JSON array.
+    /// Description, on insert, on update, on delete, the watched columns as a JSON array, and likewise the
+    /// columns whose update can move a row to another partition.
     fn hazards(&self, table_id: u32) -> Option<String>;
 
     fn load_log(&self) -> Option<LoadLog>;

@@ -32,7 +32,7 @@ fn column(row: &Row) -> Result<Column> {
         generated: row.flag(6),
         sequence: row.nullable(7)?,
         refuses_values: row.flag(8),
-        references: row.flag(9),
+        identifies: row.flag(9),
         labels: if row.flag(3) { row.json(10)? } else { Vec::new() },
     })
 }
@@ -44,6 +44,7 @@ fn hazard(row: &Row) -> Result<Hazard> {
         on_update: row.flag(2),
         on_delete: row.flag(3),
         watches: row.json(4)?,
+        partition_key: row.json(5)?,
     })
 }
 
@@ -96,7 +97,7 @@ pub async fn table(session: &Session, wanted: &TableRef) -> Result<Table> {
     let alike: Vec<&TableName> =
         all.iter().map(|table| &table.name).filter(|name| name.name.to_lowercase().contains(&start)).collect();
     let hint = if alike.is_empty() {
-        "`dunnage tables` lists the tables.".into()
+        "Check its name, and that this is the right warehouse.".into()
     } else {
         format!("Did you mean {}?", some_of(alike))
     };

@@ -46,6 +46,15 @@ fn field(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
+/// The extremes are the infinities, here as on the server, and are not shifted.
+fn server_days(days: i32) -> i32 {
+    if days == i32::MAX { days } else { days.saturating_sub(EPOCH_DAYS) }
+}
+
+fn server_micros(micros: i64) -> i64 {
+    if micros == i64::MAX { micros } else { micros.saturating_sub(EPOCH_MICROS) }
+}
+
 fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
     macro_rules! each {
         ($array:expr, |$value:ident, $out:ident| $write:expr) => {{
@@ -68,10 +77,10 @@ fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
         ColumnType::BigInt => number!(Int64Type, |value| value),
         ColumnType::Real => number!(Float32Type, |value| value),
         ColumnType::Double => number!(Float64Type, |value| value),
-        ColumnType::Date => number!(Date32Type, |days| (days - EPOCH_DAYS)),
+        ColumnType::Date => number!(Date32Type, |days| server_days(days)),
         ColumnType::Time(_) => number!(Time64MicrosecondType, |micros| micros),
         ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => {
-            number!(TimestampMicrosecondType, |micros| (micros - EPOCH_MICROS))
+            number!(TimestampMicrosecondType, |micros| server_micros(micros))
         }
         ColumnType::Interval => each!(column.as_primitive::<arrow::IntervalMonthDayNanoType>(), |interval, out| {
             out.put_i32(16);

@@ -4,6 +4,7 @@ use tokio_postgres::error::{DbError, Severity, SqlState};
 
 use super::Endpoint;
 use crate::model::copy_error::{CopyError, redact};
+use crate::model::engine::Engine;
 use crate::model::error::{Error, root_cause};
 
 /// The session is gone, and with it the answer to whatever was last sent.
@@ -28,7 +29,7 @@ fn of_redshift(message: &str, detail: &str) -> Option<Error> {
         || detail.contains("assume IAM Role")
     {
         let reason = CopyError::parse(if detail.is_empty() { message } else { detail }).reason;
-        let hint = "Check iam_role: the cluster has to have it, and it needs s3:GetObject and s3:ListBucket on the source and on scratch. `dunnage doctor` tries it.";
+        let hint = "Check iam_role: the cluster has to have it, and it needs s3:GetObject and s3:ListBucket on the source and on scratch. The doctor command tries it.";
         return Some(Error::failed("copy-access", format!("the cluster cannot read S3: {reason}")).hint(hint));
     }
     let failure = message
@@ -49,7 +50,7 @@ fn ends_session(error: &DbError) -> bool {
         || matches!(error.severity(), "FATAL" | "PANIC")
 }
 
-pub fn of_statement(failure: &tokio_postgres::Error) -> Error {
+pub fn of_statement(failure: &tokio_postgres::Error, engine: Engine) -> Error {
     let Some(server) = failure.as_db_error().filter(|server| !ends_session(server)) else {
         return Error::failed(
             CONNECTION_LOST,
@@ -57,13 +58,17 @@ pub fn of_statement(failure: &tokio_postgres::Error) -> Error {
         )
         .hint("Try again; running a load twice does no harm.");
     };
-    if let Some(explained) = of_redshift(server.message(), server.detail().unwrap_or_default()) {
+    if engine == Engine::Redshift
+        && let Some(explained) = of_redshift(server.message(), server.detail().unwrap_or_default())
+    {
         return explained;
     }
     let detail = server.detail().map(|detail| format!(" ({})", detail.trim_end_matches('.'))).unwrap_or_default();
     let (code, hint) = match *server.code() {
+        // This code is told to Slack, and a trigger could raise it with a row in its message.
         SqlState::LOCK_NOT_AVAILABLE => {
-            (LOCK_TIMEOUT, "Another session has the table locked. Try again when it has finished.")
+            return Error::failed(LOCK_TIMEOUT, "gave up waiting for a lock")
+                .hint("Another session has the table locked. Try again when it has finished.");
         }
         SqlState::T_R_DEADLOCK_DETECTED | SqlState::T_R_SERIALIZATION_FAILURE => {
             (TRY_AGAIN, "Try again when the table is quieter.")

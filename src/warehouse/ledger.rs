@@ -119,8 +119,14 @@ impl Ledger<'_> {
         session.execute(sql::COMMIT).await.map(drop)
     }
 
-    /// What is remembered of `table`, and of these `objects` in it.
-    pub async fn recall(self, table: &Table, objects: &[Object]) -> Result<Memory> {
+    /// What is remembered of `table`, and of these `objects` in it, or of all. Partitions are spelled anew by
+    /// `partition_of`, since a column's type or the feed's time zone may have changed since they were recorded.
+    pub async fn recall(
+        self,
+        table: &Table,
+        objects: Option<&[Object]>,
+        partition_of: impl Fn(&str) -> String,
+    ) -> Result<Memory> {
         if !self.exists().await? {
             return Ok(Memory::default());
         }
@@ -128,17 +134,21 @@ impl Ledger<'_> {
         let summary = session.row(&sql.ledger_summary(self.schema, table)).await?;
         let mut memory = Memory { loads: summary.get(0)?, last_found_empty: summary.get(1)?, ..Memory::default() };
         for row in session.rows(&sql.replaced_partitions(self.schema, table)).await? {
-            memory.replaced.insert(row.get(0)?, row.get(1)?);
+            let last = memory.replaced.entry(partition_of(&row.get::<String>(0)?)).or_default();
+            *last = row.get::<u64>(1)?.max(*last);
         }
-        let wanted: HashSet<&str> = objects.iter().map(|object| object.location.as_str()).collect();
-        let folder = Location::common_folder(objects.iter().map(|object| &object.location));
+        let locations = || objects.into_iter().flatten().map(|object| &object.location);
+        let wanted: HashSet<&str> = locations().map(Location::as_str).collect();
+        let folder = Location::common_folder(locations());
         let seen = sql.seen_objects(self.schema, table, summary.get(2)?, folder.as_ref().map(Location::as_str));
         let remember = |row: Row| {
-            let object = loaded_object(&row)?;
-            match (wanted.contains(object.uri.as_str()), row.flag(6)) {
-                (false, _) => {}
-                (true, true) => _ = memory.replayed.insert(object.uri),
-                (true, false) => _ = memory.objects.insert(object.uri.clone(), (row.get(5)?, object)),
+            let mut object = loaded_object(&row)?;
+            if objects.is_none() || wanted.contains(object.uri.as_str()) {
+                if !memory.replaced.is_empty() {
+                    object.partition = partition_of(&object.uri);
+                }
+                let known = if row.flag(6) { &mut memory.replayed } else { &mut memory.objects };
+                known.insert(object.uri.clone(), (row.get(5)?, object));
             }
             Ok(())
         };
@@ -175,6 +185,9 @@ impl Ledger<'_> {
     pub async fn rule(self, table: &Table, sequence: &Sequence, ruling: &Ruling) -> Result<()> {
         self.ensure().await?;
         self.session.execute(sql::BEGIN).await?;
+        if let Some(statement) = self.session.sql().durable_commit() {
+            self.session.execute(statement).await?;
+        }
         for statement in self.session.sql().record_ruling(self.schema, table, sequence, ruling) {
             self.session.execute(&statement).await.map_err(|failure| self.needs(failure, Vec::new()))?;
         }
@@ -235,6 +248,7 @@ impl Ledger<'_> {
                 found_empty: row.flag(2),
                 is_later: row.flag(3),
                 rejected_rows: row.flag(4),
+                skipped_rows: row.flag(5),
             })
         };
         self.session.rows(&self.session.sql().other_loads(self.schema, load)).await?.iter().map(other).collect()

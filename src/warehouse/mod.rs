@@ -9,6 +9,7 @@ pub mod outcome;
 mod password;
 pub mod query;
 mod row;
+mod service;
 mod session;
 mod settings;
 mod tls;

@@ -1,5 +1,6 @@
 //! One connection. Every statement goes through here, so every statement can be cancelled on the server.
 
+use std::borrow::Cow;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use crate::config::Settings;
 use crate::model::engine::Engine;
 use crate::model::error::{Error, Result};
 use crate::model::load_id::LoadId;
-use crate::sql::{self, Dialect};
+use crate::sql::{self, Dialect, Setup};
 
 /// A cancel request that arrives just before its statement is lost, so it is sent more than once.
 const CANCEL_ATTEMPTS: usize = 6;
@@ -52,6 +53,8 @@ pub struct Session {
     dialect: &'static dyn Dialect,
     cancel: CancellationToken,
     journal: Journal,
+    /// What the dialect has to say before each statement, where its settings last only for a transaction.
+    preamble: Option<String>,
     pub user: String,
     /// The server's process for this session.
     pub process: i32,
@@ -71,6 +74,7 @@ fn driver_config(endpoint: &Endpoint, password: Option<&str>, application: &str)
         .port(endpoint.port)
         .dbname(&endpoint.database)
         .user(&endpoint.user)
+        .target_session_attrs(endpoint.session_attributes)
         .application_name(application);
     // The default of two hours lets a firewall drop a connection during a long statement.
     config.keepalives_idle(Duration::from_secs(60)).keepalives_interval(Duration::from_secs(10)).keepalives_retries(6);
@@ -117,8 +121,13 @@ impl Session {
         if greeting.optional(0).is_some_and(|version| version.contains("Redshift")) {
             session.dialect = sql::dialect(Engine::Redshift);
         }
-        for statement in session.dialect.session_setup(read_only, lock_timeout) {
-            session.execute(&statement).await?;
+        match session.dialect.session_setup(read_only, lock_timeout) {
+            Setup::Once(statements) => {
+                for statement in statements {
+                    session.execute(statement).await?;
+                }
+            }
+            Setup::EachTransaction(preamble) => session.preamble = Some(preamble),
         }
         // Every session begins alike, which would bury the statements that matter.
         session.journal = journal.clone();
@@ -149,6 +158,7 @@ impl Session {
             dialect: sql::dialect(Engine::Postgres),
             cancel: cancel.clone(),
             journal: Journal::default(),
+            preamble: None,
             user: endpoint.user,
             process: 0,
         })
@@ -218,8 +228,24 @@ impl Session {
 
     /// Has the server parse `text` without running it, which it refuses to do for several statements.
     pub(super) async fn parse(&self, text: &str) -> Result<()> {
-        self.cancellable(async { self.client.prepare(text).await.map(drop).map_err(|failure| of_statement(&failure)) })
+        self.cancellable(async { self.client.prepare(text).await.map(drop).map_err(|failure| self.explain(&failure)) })
             .await
+    }
+
+    /// Statements that are sent together form one transaction, so the preamble holds for `statement` and no longer.
+    fn with_preamble<'s>(&self, statement: &'s str) -> Cow<'s, str> {
+        match &self.preamble {
+            Some(preamble) if statement.starts_with(sql::BEGIN) => format!("{statement}; {preamble}").into(),
+            // A transaction that has failed takes nothing but its end.
+            Some(preamble) if ![sql::COMMIT, sql::ROLLBACK].contains(&statement) => {
+                format!("{preamble};\n{statement}").into()
+            }
+            _ => statement.into(),
+        }
+    }
+
+    fn explain(&self, failure: &tokio_postgres::Error) -> Error {
+        of_statement(failure, self.dialect.engine())
     }
 
     async fn exchange(
@@ -228,10 +254,11 @@ impl Session {
         mut each: impl FnMut(Row) -> Result<()>,
         mut describe: impl FnMut(Vec<String>),
     ) -> Result<u64> {
+        let statement = self.with_preamble(statement);
         let mut answers =
-            pin!(self.client.simple_query_raw(statement).await.map_err(|failure| of_statement(&failure))?);
+            pin!(self.client.simple_query_raw(&statement).await.map_err(|failure| self.explain(&failure))?);
         let mut affected = 0;
-        while let Some(answer) = answers.try_next().await.map_err(|failure| of_statement(&failure))? {
+        while let Some(answer) = answers.try_next().await.map_err(|failure| self.explain(&failure))? {
             match answer {
                 SimpleQueryMessage::Row(row) => each(Row(row))?,
                 SimpleQueryMessage::RowDescription(columns) => {
@@ -277,12 +304,12 @@ impl Session {
     pub async fn copy_in(&self, statement: &str, data: impl Stream<Item = Result<Bytes>>) -> Result<u64> {
         self.cancellable(self.journal.record(statement, async {
             let mut sink =
-                pin!(self.client.copy_in::<str, Bytes>(statement).await.map_err(|failure| of_statement(&failure))?);
+                pin!(self.client.copy_in::<str, Bytes>(statement).await.map_err(|failure| self.explain(&failure))?);
             let mut data = pin!(data);
             while let Some(chunk) = data.try_next().await? {
-                sink.send(chunk).await.map_err(|failure| of_statement(&failure))?;
+                sink.send(chunk).await.map_err(|failure| self.explain(&failure))?;
             }
-            sink.finish().await.map_err(|failure| of_statement(&failure))
+            sink.finish().await.map_err(|failure| self.explain(&failure))
         }))
         .await
     }

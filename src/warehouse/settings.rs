@@ -1,4 +1,4 @@
-//! Where the warehouse is, by libpq's rules: the URL first, then `PG*`, then defaults. The driver
+//! Where the warehouse is, by libpq's rules: the URL first, then a service, `PG*` and defaults. The driver
 //! itself reads no variables and knows no `verify-full`.
 
 use std::collections::BTreeMap;
@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
+use tokio_postgres::config::TargetSessionAttrs;
 
+use super::service;
 use super::tls::{SslMode, TlsSettings};
 use crate::model::error::{Error, Result};
 
 /// Each setting that is understood, and the variable that supplies it.
-const KEYWORDS: [(&str, &str); 14] = [
+const KEYWORDS: [(&str, &str); 16] = [
+    ("service", "PGSERVICE"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -28,6 +32,37 @@ const KEYWORDS: [(&str, &str); 14] = [
     ("sslkey", "PGSSLKEY"),
 ];
 
+/// Protections that libpq would enforce and dunnage cannot, each with the values that ask for nothing more than it does.
+const UNENFORCED: [(&str, &str, &[&str]); 10] = [
+    ("sslcrl", "PGSSLCRL", &[]),
+    ("sslcrldir", "PGSSLCRLDIR", &[]),
+    ("require_auth", "PGREQUIREAUTH", &[]),
+    ("requirepeer", "PGREQUIREPEER", &[]),
+    ("requiressl", "PGREQUIRESSL", &["0"]),
+    ("gssencmode", "PGGSSENCMODE", &["disable", "prefer"]),
+    ("sslcertmode", "PGSSLCERTMODE", &["allow"]),
+    ("sslnegotiation", "PGSSLNEGOTIATION", &["postgres"]),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", &["TLSv1", "TLSv1.1", "TLSv1.2"]),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION", &["TLSv1.3"]),
+];
+
+/// dunnage names its own sessions, which is how it finds them again, and sets their encoding and keepalives itself.
+const IGNORED: [&str; 7] = [
+    "application_name",
+    "fallback_application_name",
+    "client_encoding",
+    "keepalives",
+    "keepalives_idle",
+    "keepalives_interval",
+    "keepalives_count",
+];
+
+pub(super) fn is_keyword(word: &str) -> bool {
+    KEYWORDS.iter().any(|(known, _)| *known == word)
+        || UNENFORCED.iter().any(|(known, ..)| *known == word)
+        || IGNORED.contains(&word)
+}
+
 /// Deliberately not `Debug`, because of the password.
 #[derive(Clone)]
 pub struct Endpoint {
@@ -42,8 +77,15 @@ pub struct Endpoint {
     pub options: Option<String>,
     pub connect_timeout: Duration,
     pub requires_channel_binding: bool,
+    pub session_attributes: TargetSessionAttrs,
+    /// What the URL said beyond the fields above, and a command has to say again to connect in the same way.
+    stated: Vec<(String, String)>,
     pub tls: TlsSettings,
 }
+
+/// The parameters of a URL that [`Endpoint::public_url`] repeats as they were given.
+const REPEATED: [&str; 7] =
+    ["service", "hostaddr", "passfile", "sslcert", "sslkey", "channel_binding", "target_session_attrs"];
 
 /// Never repeats the URL, since a malformed one may have its password anywhere.
 fn malformed(cause: &str) -> Error {
@@ -57,12 +99,26 @@ impl Endpoint {
     }
 
     fn resolve_with(url: Option<&str>, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let stated = url.map(parse_url).transpose()?.unwrap_or_default();
+        let in_url = url.map(parse_url).transpose()?.unwrap_or_default();
+        let service = in_url.get("service").cloned().or_else(|| variable("PGSERVICE"));
+        let mut stated =
+            service.as_ref().map(|name| service::settings(name, &variable)).transpose()?.unwrap_or_default();
+        stated.extend(in_url.clone());
+        for (keyword, name, harmless) in UNENFORCED {
+            let value = stated.get(keyword).cloned().or_else(|| variable(name));
+            if value.is_some_and(|value| !harmless.contains(&value.as_str())) {
+                let message = format!("{keyword} ({name}) asks for a protection that dunnage cannot enforce");
+                let hint = "Leave it out for dunnage, and protect the connection with sslmode=verify-full.";
+                return Err(Error::usage("config", message).hint(hint));
+            }
+        }
         let get = |keyword: &str| {
             let fallback = || KEYWORDS.iter().find(|(known, _)| *known == keyword).and_then(|(_, name)| variable(name));
             stated.get(keyword).cloned().or_else(fallback)
         };
-        if url.is_none() && ["host", "hostaddr", "port", "dbname"].into_iter().all(|keyword| get(keyword).is_none()) {
+        if url.is_none()
+            && ["service", "host", "hostaddr", "port", "dbname"].into_iter().all(|keyword| get(keyword).is_none())
+        {
             return Err(Error::usage("no-warehouse", "no warehouse is configured").hint(
                 "Pass --warehouse postgresql://USER@HOST/DATABASE, set PGHOST and PGDATABASE, or write a dunnage.yaml.",
             ));
@@ -100,6 +156,13 @@ impl Endpoint {
             options: get("options"),
             connect_timeout: Duration::from_secs(if seconds == 0 { 86_400 } else { seconds }),
             requires_channel_binding: get("channel_binding").is_some_and(|binding| binding == "require"),
+            session_attributes: match get("target_session_attrs").as_deref() {
+                None | Some("any" | "prefer-standby") => TargetSessionAttrs::Any,
+                Some("read-write" | "primary") => TargetSessionAttrs::ReadWrite,
+                Some("read-only" | "standby") => TargetSessionAttrs::ReadOnly,
+                Some(_) => return Err(malformed("target_session_attrs is not one of libpq's values")),
+            },
+            stated: in_url.into_iter().filter(|(keyword, _)| REPEATED.contains(&keyword.as_str())).collect(),
             tls: TlsSettings {
                 mode: SslMode::parse(get("sslmode").as_deref(), get("sslrootcert").as_deref()).ok_or_else(|| {
                     malformed("sslmode is not one of disable, allow, prefer, require, verify-ca and verify-full")
@@ -133,7 +196,8 @@ impl Endpoint {
         let mode = (self.tls.mode != SslMode::Prefer).then(|| format!("sslmode={}", self.tls.mode.word()));
         let roots = self.tls.roots.as_ref().map(|path| format!("sslrootcert={}", escaped(&path.to_string_lossy())));
         let options = self.options.as_ref().map(|options| format!("options={}", escaped(options)));
-        let query: Vec<String> = [mode, roots, options].into_iter().flatten().collect();
+        let stated = self.stated.iter().map(|(keyword, value)| format!("{keyword}={}", escaped(value)));
+        let query: Vec<String> = [mode, roots, options].into_iter().flatten().chain(stated).collect();
         let url = format!(
             "postgresql://{}@{}:{}/{}?{}",
             escaped(&self.user),
@@ -175,11 +239,7 @@ fn parse_url(url: &str) -> Result<BTreeMap<String, String>> {
     ];
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         match pair.split_once('=') {
-            Some((keyword, value)) if KEYWORDS.iter().any(|(known, _)| *known == keyword) => {
-                pairs.push((keyword, value))
-            }
-            // dunnage names its own sessions, which is how it finds them again.
-            Some(("application_name", _)) => {}
+            Some((keyword, value)) if is_keyword(keyword) => pairs.push((keyword, value)),
             _ => {
                 return Err(malformed(&format!(
                     "it has a parameter other than {}",

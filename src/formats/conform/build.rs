@@ -30,7 +30,7 @@ pub fn is_already(array: &ArrayRef, ty: &ColumnType) -> bool {
                 .as_primitive::<TimestampMicrosecondType>()
                 .values()
                 .iter()
-                .all(|&micros| micros > -50_000_000_000_000_000)
+                .all(|&micros| micros > -50_000_000_000_000_000 && micros < i64::MAX)
         }
         (&DataType::Decimal128(stated, scale), ColumnType::Numeric(Some(digits))) => {
             i32::from(scale) == i32::from(digits.scale)
@@ -69,11 +69,17 @@ pub fn array<'a>(ty: &ColumnType, values: impl Iterator<Item = Value<'a>>) -> Ar
         ColumnType::Numeric(_) => Arc::new(collect!(StringArray, Value::Decimal(number) => number.to_string())),
         ColumnType::Bytea | ColumnType::Varbyte(_) => Arc::new(collect!(BinaryArray, Value::Bytes(bytes) => bytes)),
         ColumnType::Uuid => Arc::new(collect!(BinaryArray, Value::Uuid(uuid) => uuid.into_bytes())),
-        ColumnType::Date => Arc::new(collect!(Date32Array, Value::Date(days) => days as i32)),
+        ColumnType::Date => Arc::new(collect!(
+            Date32Array,
+            Value::Date(days) => days as i32,
+            Value::Infinity { negative } => if negative { -i32::MAX } else { i32::MAX }
+        )),
         ColumnType::Time(_) => Arc::new(collect!(Time64MicrosecondArray, Value::Time(nanos) => micros(nanos))),
-        ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => {
-            Arc::new(collect!(TimestampMicrosecondArray, Value::Timestamp { nanos, .. } => micros(nanos)))
-        }
+        ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => Arc::new(collect!(
+            TimestampMicrosecondArray,
+            Value::Timestamp { nanos, .. } => micros(nanos),
+            Value::Infinity { negative } => if negative { -i64::MAX } else { i64::MAX }
+        )),
         ColumnType::Interval => Arc::new(collect!(
             IntervalMonthDayNanoArray,
             Value::Interval { months, days, nanos } => IntervalMonthDayNano::new(months as i32, days as i32, nanos as i64)

@@ -1,7 +1,6 @@
 //! Conforming one column: each value converted, and a remark on each that needs one.
 
 use arrow_array::cast::AsArray;
-use jiff::tz::TimeZone;
 use std::borrow::Cow;
 
 use arrow_array::{Array, ArrayRef, BinaryViewArray, StringArray, UInt32Array};
@@ -9,16 +8,23 @@ use arrow_buffer::OffsetBuffer;
 use arrow_select::take::take;
 use std::sync::Arc;
 
-use super::convert::{Loss, convert};
+use super::bytes;
+use super::convert::{Conventions, Loss, convert};
+use super::placeholder::{self, is_placeholder};
 use super::{Cut, Policy, build};
+use crate::formats::calendar;
 use crate::formats::value::Value;
 use crate::formats::{json, time};
-use crate::model::engine::{Engine, LARGEST_SUPER, WIDEST_TEXT};
+use crate::model::engine::{LARGEST_SUPER, WIDEST_TEXT};
 use crate::model::error::{Error, Result};
-use crate::model::lengths::Unit;
 use crate::model::mapping::{Mapping, Origin};
+use crate::model::mode::{BadRecords, Mode};
+use crate::model::plan::Kept;
 use crate::model::rules::ColumnRule;
+use crate::model::source_type::Coding;
 use crate::model::source_type::SourceType;
+use crate::model::spec::Missing;
+use crate::model::spec::Parse;
 use crate::model::text::{self, plural};
 use crate::model::types::ColumnType;
 
@@ -39,9 +45,21 @@ pub enum Remark<'a> {
     NulStripped,
     SubMicrosecond,
     Imprecise,
+    /// Another reader of the file would take it for a different time.
+    Recoded,
+    /// The record does not give the value, so the stored one stays.
+    Kept(Kept),
 }
 
-/// A value with a `Bad` or `TooLong` remark is NULL in the array.
+/// What Debezium's placeholder is to a column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Placeholder {
+    Data,
+    Bad,
+    KeepsStored,
+}
+
+/// A value with a `Bad`, `TooLong` or `Kept` remark is NULL in the array.
 pub struct Converted<'a> {
     pub array: ArrayRef,
     pub remarks: Vec<(usize, Remark<'a>)>,
@@ -52,11 +70,14 @@ pub struct Target<'a> {
     pub rule: &'a ColumnRule,
     pub identifies: bool,
     pub ty: &'a ColumnType,
-    unit: Unit,
+    conventions: Conventions<'a>,
     pub trimmable: bool,
-    engine: Engine,
     cut: Cut,
-    zone: Option<&'a TimeZone>,
+    placeholder: Placeholder,
+    /// Whether a record that omits the column leaves the stored value alone.
+    keeps_omitted: bool,
+    /// Whether its values come from a format that has no type for bytes.
+    is_written_as_text: bool,
     /// In the spelling that a converted value has.
     accepted: Vec<String>,
     /// Likewise, the value of the folder, for a column that the file has too.
@@ -65,9 +86,12 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub fn new(policy: Policy<'a>, index: usize, mapping: &Mapping) -> Result<Self> {
-        let (rule, column, unit) = (&policy.rules.columns[index], policy.rules.column(index), policy.rules.unit());
+        let rules = policy.rules;
+        let rule = &rules.columns[index];
+        let column = rules.column(index);
+        let conventions = Conventions::of(rules, index);
         let identifies = rule.identifies || mapping.folders.contains_key(&index);
-        let canonical = |stated: &String| match convert(&Value::text(stated), &column.ty, unit, &mut None) {
+        let canonical = |stated: &String| match convert(&Value::text(stated), &column.ty, conventions, &mut None) {
             Ok(value) => Ok(comparable(&value, &column.ty)),
             Err(reason) => Err(Error::usage(
                 "config",
@@ -80,17 +104,24 @@ impl<'a> Target<'a> {
         let spelled =
             |value: &Option<String>| value.as_ref().map(|value| canonical(value).unwrap_or_else(|_| value.clone()));
         let folder = mapping.folders.get(&index).filter(|_| in_file).map(spelled);
-        let (trimmable, engine) = (mapping.is_prose(index) && rule.allows_trimming(), policy.rules.table.engine);
+        let may_keep = matches!(rules.mode, Mode::Merge | Mode::Restore) && !rules.matches_by(index);
+        // Only the table knows whether the row is new, and by then it is too late to set it aside.
+        let is_rejected = rules.needs_value(index) && rules.bad_records == BadRecords::Reject;
         Ok(Self {
             index,
             rule,
             identifies,
             ty: &column.ty,
-            unit,
-            trimmable,
-            engine,
+            conventions,
+            trimmable: mapping.is_prose(index) && rule.allows_trimming(),
             cut: policy.cut,
-            zone: policy.rules.text.timezone.as_ref(),
+            placeholder: match (rules.holds_state, may_keep) {
+                (false, _) => Placeholder::Data,
+                (true, false) => Placeholder::Bad,
+                (true, true) => Placeholder::KeepsStored,
+            },
+            keeps_omitted: may_keep && rules.mode == Mode::Merge && rules.missing == Missing::Keep && !is_rejected,
+            is_written_as_text: matches!(mapping.inputs.get(&index), Some(Origin::File(_, ty)) if ty.guess().is_some()),
             accepted,
             folder,
         })
@@ -103,16 +134,43 @@ impl<'a> Target<'a> {
             && self.folder.is_none()
     }
 
-    pub fn convert_array<'v>(&self, array: &'v ArrayRef, ty: &'v SourceType) -> Converted<'v> {
+    /// Whether a value of this many bytes needs a closer look than its length.
+    pub fn may_be_placeholder(&self, has_length: impl Fn(usize) -> bool) -> bool {
+        self.placeholder != Placeholder::Data
+            && [placeholder::TEXT, placeholder::BASE64].map(str::len).into_iter().any(has_length)
+    }
+
+    /// `explicit_nulls` are the rows of JSON that say `null`, in order.
+    pub fn convert_array<'v>(
+        &self,
+        array: &'v ArrayRef,
+        ty: &'v SourceType,
+        explicit_nulls: &[usize],
+    ) -> Converted<'v> {
         let unquestionable =
             self.accepted.is_empty() && self.folder.is_none() && !(self.rule.required && array.null_count() > 0);
-        if unquestionable && build::is_already(array, self.ty) {
+        let is_plain = !matches!(ty, SourceType::Coded(Coding::HybridCalendar { .. }, _));
+        if unquestionable && is_plain && build::is_already(array, self.ty) {
             return Converted { array: array.clone(), remarks: Vec::new() };
         }
         let is_prose = self.takes_any_prose(ty);
         let at_once =
             array.as_binary_view_opt().filter(|_| unquestionable && is_prose).and_then(|text| self.convert_prose(text));
-        at_once.unwrap_or_else(|| self.convert_all((0..array.len()).map(|row| self.read(array, ty, row))))
+        let can_omit = self.keeps_omitted && matches!(ty, SourceType::Member(_));
+        let read = |row: usize| {
+            let is_omitted = can_omit && array.is_null(row) && explicit_nulls.binary_search(&row).is_err();
+            (!is_omitted).then(|| self.read(array, ty, row))
+        };
+        let mut converted = at_once.unwrap_or_else(|| self.convert_all((0..array.len()).map(read)));
+        if !is_plain {
+            let is_early = |row: &usize| match Value::read(array, ty.stored(), *row) {
+                Value::Date(days) => calendar::is_early(days * time::NANOS_PER_DAY),
+                Value::Timestamp { nanos, .. } => calendar::is_early(nanos),
+                _ => false,
+            };
+            converted.remarks.extend((0..array.len()).filter(is_early).map(|row| (row, Remark::Recoded)));
+        }
+        converted
     }
 
     /// Checks a batch's text as a whole, and looks singly only at what may be too long. `None` if any
@@ -124,6 +182,12 @@ impl<'a> Target<'a> {
         ends.push(0);
         for (row, value) in text.iter().enumerate() {
             match value.unwrap_or_default() {
+                value
+                    if self.may_be_placeholder(|length| length == value.len())
+                        && str::from_utf8(value).is_ok_and(|text| is_placeholder(&Value::text(text))) =>
+                {
+                    return None;
+                }
                 value if value.len() <= limit => bytes.extend_from_slice(value),
                 value => {
                     let value = Value::text(str::from_utf8(value).ok()?);
@@ -150,24 +214,40 @@ impl<'a> Target<'a> {
             (SourceType::Member(_), value @ (Value::Integer(_) | Value::Decimal(_))) if self.ty.is_text() => {
                 str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::Document)
             }
-            // Only in text do blanks mean anything, and some writers quote even what is empty.
-            (SourceType::Field(_), Value::Text(Cow::Borrowed(text))) if !self.ty.is_text() => {
-                Some(text.trim()).filter(|text| !text.is_empty()).map_or(Value::Null, Value::text)
+            // Only the text knows whether a zero is negative.
+            (SourceType::Member(_), value @ (Value::Integer(_) | Value::Decimal(_))) if self.ty.is_float() => {
+                str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::text)
             }
+            // Only in text do blanks mean anything, and some writers quote even what is empty.
+            (SourceType::Field(_), Value::Text(Cow::Borrowed(text))) if !self.ty.keeps_blanks() => match text.trim() {
+                "" => Value::Null,
+                _ if *self.ty == ColumnType::Json || (self.ty.is_binary() && self.rule.parse == Some(Parse::Text)) => {
+                    Value::text(text)
+                }
+                trimmed => Value::text(trimmed),
+            },
             (_, value) => value,
         }
     }
 
     pub fn convert_constant<'v>(&self, value: Option<&'v str>, rows: usize) -> Result<Converted<'v>> {
-        let one = self.convert_all([value.map_or(Value::Null, Value::text)].into_iter());
+        let one = self.convert_all([Some(value.map_or(Value::Null, Value::text))].into_iter());
         let array = take(&one.array, &UInt32Array::from(vec![0; rows]), None).map_err(Error::internal)?;
         let remarks = one.remarks.iter().flat_map(|(_, remark)| (0..rows).map(|row| (row, remark.clone())));
         Ok(Converted { array, remarks: remarks.collect() })
     }
 
-    fn convert_all<'v>(&self, values: impl Iterator<Item = Value<'v>>) -> Converted<'v> {
+    /// `None` is a value that its record omits.
+    fn convert_all<'v>(&self, values: impl Iterator<Item = Option<Value<'v>>>) -> Converted<'v> {
         let mut remarks = Vec::new();
         let converted = values.enumerate().map(|(row, value)| {
+            let value = match self.given(value) {
+                Ok(value) => value,
+                Err(remark) => {
+                    remarks.push((row, remark));
+                    return Value::Null;
+                }
+            };
             let before = remarks.len();
             let converted = self.convert_one(&value, &mut |remark| remarks.push((row, remark)));
             if let (Ok(value), Some(folder)) = (&converted, &self.folder)
@@ -185,6 +265,18 @@ impl<'a> Target<'a> {
         Converted { array, remarks }
     }
 
+    /// The value, or what to say of a record that does not really give one.
+    fn given<'v>(&self, value: Option<Value<'v>>) -> std::result::Result<Value<'v>, Remark<'v>> {
+        let value = value.ok_or(Remark::Kept(Kept::Omitted))?;
+        match self.placeholder {
+            Placeholder::KeepsStored if is_placeholder(&value) => Err(Remark::Kept(Kept::Unavailable)),
+            Placeholder::Bad if is_placeholder(&value) => Err(Remark::Bad(
+                "it is Debezium's placeholder for a value that did not change, which only a merge can keep".into(),
+            )),
+            _ => Ok(value),
+        }
+    }
+
     fn convert_one<'v>(
         &self,
         original: &Value<'v>,
@@ -195,16 +287,16 @@ impl<'a> Target<'a> {
             return if self.rule.required { Err(Remark::Bad("NULL is not allowed".into())) } else { Ok(Value::Null) };
         }
         let mut loss = None;
-        let local = match (original, self.zone, self.ty) {
-            (Value::Text(text), Some(zone), ColumnType::TimestampTz(_)) => time::in_zone(text, zone),
-            _ => None,
-        };
-        let local = local
-            .transpose()
-            .map_err(|reason| Remark::Bad(about(&reason)))?
-            .map(|nanos| Value::Timestamp { nanos, utc: true });
-        let mut value = convert(local.as_ref().unwrap_or(original), self.ty, self.unit, &mut loss)
-            .map_err(|reason| Remark::Bad(about(&reason)))?;
+        if let Value::Text(text) = original
+            && self.ty.is_binary()
+            && self.is_written_as_text
+            && self.rule.parse.is_none()
+            && let Some(doubt) = bytes::doubt(text)
+        {
+            return Err(Remark::Bad(about(doubt)));
+        }
+        let mut value =
+            convert(original, self.ty, self.conventions, &mut loss).map_err(|reason| Remark::Bad(about(&reason)))?;
         match loss {
             Some(Loss::SubMicrosecond) => remark(Remark::SubMicrosecond),
             Some(Loss::Imprecise) => remark(Remark::Imprecise),
@@ -223,7 +315,7 @@ impl<'a> Target<'a> {
             return Err(Remark::Bad(about("is not one of the accepted values")));
         }
         match (&value, self.ty) {
-            (Value::Text(text), ColumnType::Char(_)) if self.engine.char_is_ascii() && !text.is_ascii() => {
+            (Value::Text(text), ColumnType::Char(_)) if self.conventions.engine.char_is_ascii() && !text.is_ascii() => {
                 return Err(Remark::Bad(about("is not ASCII, which is all that this warehouse's CHAR holds")));
             }
             (Value::Text(text), ColumnType::Super) if text.len() > LARGEST_SUPER => {
@@ -241,15 +333,18 @@ impl<'a> Target<'a> {
             _ => {}
         }
         if let (Value::Text(text), Some(limit)) = (&mut value, self.ty.limit()) {
-            let kept = self.unit.split(text, limit).0.len();
+            let kept = self.conventions.unit.split(text, limit).0.len();
             if kept < text.len() {
-                let length = self.unit.length(text);
+                let length = self.conventions.unit.length(text);
                 let is_text = matches!(original, Value::Text(_) | Value::Bytes(_));
                 if !self.trimmable || !is_text {
                     let why = if is_text { "" } else { ", and is not text in the file" };
-                    return Err(Remark::TooLong(about(&format!("has {}{why}", plural(length, self.unit.noun())))));
+                    return Err(Remark::TooLong(about(&format!(
+                        "has {}{why}",
+                        plural(length, self.conventions.unit.noun())
+                    ))));
                 }
-                let oversize = self.engine.widest_text().is_some_and(|widest| length > widest.into());
+                let oversize = self.conventions.engine.widest_text().is_some_and(|widest| length > widest.into());
                 remark(Remark::Trimmed { length, text: text.clone(), oversize });
                 if self.cut == Cut::All || (self.cut == Cut::Oversize && oversize) {
                     *text = text[..kept].to_owned().into();

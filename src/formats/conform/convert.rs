@@ -1,16 +1,22 @@
 //! One value to one column type: exactly, or not at all. The server would round without a word.
 
+use jiff::tz::TimeZone;
 use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use uuid::Uuid;
 
+use super::bytes;
 use crate::formats::decimal::Decimal;
 use crate::formats::json;
+use crate::formats::literals;
 use crate::formats::time::{self, NANOS_PER_DAY};
 use crate::formats::value::{Value, hex};
+use crate::model::engine::Engine;
 use crate::model::lengths::Unit;
+use crate::model::rules::Rules;
+use crate::model::spec::Parse;
 use crate::model::types::{ColumnType, Digits, Precision};
 
 /// The two imperfections that are reported rather than refused.
@@ -18,6 +24,27 @@ use crate::model::types::{ColumnType, Digits, Precision};
 pub enum Loss {
     SubMicrosecond,
     Imprecise,
+}
+
+/// What a conversion depends on, beside the value and the type.
+#[derive(Clone, Copy)]
+pub struct Conventions<'a> {
+    pub unit: Unit,
+    pub engine: Engine,
+    /// Of text without an offset.
+    pub zone: Option<&'a TimeZone>,
+    pub parse: Option<Parse>,
+}
+
+impl<'a> Conventions<'a> {
+    pub fn of(rules: &'a Rules, column: usize) -> Self {
+        Self {
+            unit: rules.unit(),
+            engine: rules.table.engine,
+            zone: rules.text.timezone.as_ref(),
+            parse: rules.columns[column].parse,
+        }
+    }
 }
 
 /// The error completes a sentence that begins with the value.
@@ -35,10 +62,16 @@ fn within(number: i128, range: RangeInclusive<i128>) -> Exact<i128> {
 }
 
 /// Widths and NUL characters of a text column are left to the caller, which has policies for them.
-pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Option<Loss>) -> Exact<Value<'a>> {
+pub fn convert<'a>(
+    value: &Value<'a>,
+    ty: &ColumnType,
+    conventions: Conventions,
+    loss: &mut Option<Loss>,
+) -> Exact<Value<'a>> {
     use ColumnType as T;
     Ok(match (value, ty) {
         (Value::Null, _) => Value::Null,
+        (Value::Unclear { reason, .. }, _) => return Err((*reason).into()),
         (Value::Text(text), T::Varchar(_) | T::Char(_) | T::Parsed(_)) => Value::Text(text.clone()),
         (Value::Bytes(_), T::Bytea | T::Varbyte(_)) | (Value::Boolean(_), T::Boolean) | (Value::Uuid(_), T::Uuid) => {
             value.clone()
@@ -51,17 +84,35 @@ pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Op
                 Cow::Borrowed(bytes) => str::from_utf8(bytes).map(Cow::Borrowed),
                 Cow::Owned(bytes) => str::from_utf8(bytes).map(|text| Cow::Owned(text.to_owned())),
             };
-            return convert(&Value::Text(text.map_err(|_| "is not valid UTF-8")?), ty, unit, loss);
+            return convert(&Value::Text(text.map_err(|_| "is not valid UTF-8")?), ty, conventions, loss);
         }
-        (Value::Text(text), T::Bytea | T::Varbyte(_)) => Value::Bytes(text.as_bytes().to_vec().into()),
+        (Value::Text(text), T::Bytea | T::Varbyte(_)) => Value::Bytes(bytes::decode(text, conventions.parse)?.into()),
         (Value::Uuid(uuid), T::Bytea | T::Varbyte(_)) => Value::Bytes(uuid.as_bytes().to_vec().into()),
         (Value::Text(text), T::Uuid) => Value::Uuid(Uuid::try_parse(text).map_err(|_| "is not a UUID")?),
         (Value::Text(text), T::Json | T::Jsonb | T::Super) => json::check(text).map(|()| value.clone())?,
         (&Value::Document(text), T::Json | T::Jsonb | T::Super) => json::check(text).map(|()| Value::text(text))?,
         (Value::Document(text), T::Array(element)) => {
             let items: Vec<&RawValue> = serde_json::from_str(text).map_err(|_| "is not an array")?;
-            let items: Vec<Value> = items.iter().map(|item| Value::of_json(item.get())).collect();
-            Value::Text(array_literal(&items, element, unit, loss)?.into())
+            let holds_documents = matches!(**element, T::Json | T::Jsonb);
+            let items = items.iter().map(|item| match Value::of_json(item.get()) {
+                Value::Null => Value::Null,
+                // A string stays a string there, and a number keeps its spelling in text.
+                _ if holds_documents => Value::Document(item.get()),
+                Value::Integer(_) | Value::Decimal(_) if element.is_text() || element.is_float() => {
+                    Value::text(item.get())
+                }
+                value => value,
+            });
+            Value::Text(array_literal(&items.collect::<Vec<Value>>(), element, conventions, loss)?.into())
+        }
+        (Value::Text(text), T::Array(_)) if text.starts_with('[') => {
+            json::check(text)?;
+            let literal = convert(&Value::Document(text), ty, conventions, loss)?;
+            Value::Text(literal.to_text().unwrap_or_default().into_owned().into())
+        }
+        (Value::Text(text), T::Array(element)) => {
+            let items = literals::array(text).ok_or("is not an array of one dimension, such as {1,2}")?;
+            Value::Text(array_literal(&items, element, conventions, loss)?.into())
         }
         (Value::List(_) | Value::Members(_), T::Varchar(_) | T::Char(_)) | (_, T::Json | T::Jsonb | T::Super) => {
             match json::write(value) {
@@ -70,7 +121,9 @@ pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Op
             }
         }
         (_, T::Varchar(_) | T::Char(_)) => Value::Text(value.to_text().unwrap_or_default().into_owned().into()),
-        (Value::List(items), T::Array(element)) => Value::Text(array_literal(items, element, unit, loss)?.into()),
+        (Value::List(items), T::Array(element)) => {
+            Value::Text(array_literal(items, element, conventions, loss)?.into())
+        }
         (Value::Integer(number @ (0 | 1)), T::Boolean) => Value::Boolean(*number == 1),
         (Value::Text(text), T::Boolean) => match text.to_ascii_lowercase().as_str() {
             "true" | "t" | "1" => Value::Boolean(true),
@@ -89,13 +142,29 @@ pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Op
         }
         (_, T::Real) => Value::Real(float(value)?),
         (_, T::Double) => Value::Double(float(value)?),
+        (Value::Text(text), T::Date | T::Timestamp(_) | T::TimestampTz(_))
+            if text.trim_start_matches(['-', '+']).eq_ignore_ascii_case("infinity") =>
+        {
+            return convert(&Value::Infinity { negative: text.starts_with('-') }, ty, conventions, loss);
+        }
+        (Value::Infinity { .. }, T::Date | T::Timestamp(_) | T::TimestampTz(_)) => {
+            if !conventions.engine.has_infinite_times() {
+                return Err("is no time that this warehouse holds".into());
+            }
+            value.clone()
+        }
+        (Value::Text(text), T::TimestampTz(_))
+            if let Some(local) = conventions.zone.and_then(|zone| time::in_zone(text, zone)) =>
+        {
+            return convert(&Value::Timestamp { nanos: local?, utc: true }, ty, conventions, loss);
+        }
         (_, T::Date) => match instant(value)? {
             nanos if nanos % NANOS_PER_DAY == 0 => Value::Date(within(nanos / NANOS_PER_DAY, DAYS)?),
             _ => return Err("has a time of day, which a date would lose".into()),
         },
         (_, T::Timestamp(precision) | T::TimestampTz(precision)) => {
             let nanos = to_precision(instant(value)?, *precision, loss)?;
-            let nanos = within(nanos, DAYS.start() * NANOS_PER_DAY..=i128::from(i64::MAX) * 1_000)?;
+            let nanos = within(nanos, DAYS.start() * NANOS_PER_DAY..=i128::from(i64::MAX - 1) * 1_000)?;
             Value::Timestamp { nanos, utc: matches!(ty, T::TimestampTz(_)) }
         }
         (Value::Time(nanos), T::Time(precision)) => {
@@ -105,12 +174,18 @@ pub fn convert<'a>(value: &Value<'a>, ty: &ColumnType, unit: Unit, loss: &mut Op
             return convert(
                 &Value::Time(time::parse_time(text).ok_or("is not a time such as 13:45:00")?),
                 ty,
-                unit,
+                conventions,
                 loss,
             );
         }
+        (Value::Text(text), T::Interval) => {
+            let interval = literals::interval(text).ok_or("is not an interval such as 1 day 02:00:00 or P1DT2H")?;
+            return convert(&interval, ty, conventions, loss);
+        }
         (&Value::Interval { months, days, nanos }, T::Interval) => {
-            within(months.max(days).into(), 0..=i32::MAX.into())?;
+            for part in [months, days] {
+                within(part.into(), i32::MIN.into()..=i32::MAX.into())?;
+            }
             Value::Interval {
                 months,
                 days,
@@ -171,7 +246,12 @@ fn float<F: Copy + Into<f64> + std::str::FromStr + std::fmt::Display>(value: &Va
     {
         return text.parse().map_err(|_| out_of_range());
     }
-    decimal(value, &mut None)?.as_float().ok_or_else(|| "has more digits than the column's float can hold".into())
+    let number: F = decimal(value, &mut None)?.as_float().ok_or("has more digits than the column's float can hold")?;
+    match value {
+        // A decimal has no negative zero.
+        Value::Text(text) if number.into() == 0.0 => text.parse().map_err(|_| out_of_range()),
+        _ => Ok(number),
+    }
 }
 
 fn instant(value: &Value) -> Exact<i128> {
@@ -196,14 +276,20 @@ fn to_precision(nanos: i128, precision: Precision, loss: &mut Option<Loss>) -> E
 }
 
 /// The server parses the literal, and would cut or round its elements; so each is converted here first.
-fn array_literal(items: &[Value], element: &ColumnType, unit: Unit, loss: &mut Option<Loss>) -> Exact<String> {
+fn array_literal(
+    items: &[Value],
+    element: &ColumnType,
+    conventions: Conventions,
+    loss: &mut Option<Loss>,
+) -> Exact<String> {
     let mut literals: Vec<String> = Vec::with_capacity(items.len());
     for item in items {
-        let converted = convert(item, element, unit, loss).map_err(|reason| format!("has an element that {reason}"))?;
+        let converted =
+            convert(item, element, conventions, loss).map_err(|reason| format!("has an element that {reason}"))?;
         let text = if let Value::Bytes(bytes) = &converted { Some(hex(bytes).into()) } else { converted.to_text() };
         literals.push(match text {
             None => "NULL".into(),
-            Some(text) if element.limit().is_some_and(|limit| unit.length(&text) > limit.into()) => {
+            Some(text) if element.limit().is_some_and(|limit| conventions.unit.length(&text) > limit.into()) => {
                 return Err(format!("has an element too long for {element}"));
             }
             Some(text) => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
@@ -217,7 +303,8 @@ mod tests {
     use super::*;
 
     fn to(value: Value, ty: &str) -> Exact<String> {
-        convert(&value, &ColumnType::parse(ty), Unit::Chars, &mut None)
+        let conventions = Conventions { unit: Unit::Chars, engine: Engine::Postgres, zone: None, parse: None };
+        convert(&value, &ColumnType::parse(ty), conventions, &mut None)
             .map(|value| value.to_text().unwrap().into_owned())
     }
 

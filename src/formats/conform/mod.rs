@@ -2,9 +2,11 @@
 //! for over-long and bad values. It is pure, so Inspect's rehearsal and the real load cannot differ.
 
 mod build;
+mod bytes;
 mod cells;
 mod column;
 mod convert;
+mod placeholder;
 mod walked;
 
 pub use cells::Cells;
@@ -15,6 +17,7 @@ use arrow_schema::Schema;
 use arrow_select::filter::filter;
 
 use self::column::{Converted, Remark, Target};
+use self::convert::Conventions;
 use super::file::{Batch, Malformed};
 use super::value::Value;
 use crate::model::error::{Error, Result};
@@ -22,9 +25,9 @@ use crate::model::location::Location;
 use crate::model::mapping::{self, Mapping, Origin};
 use crate::model::mode::{BadRecords, Overflow, Partition};
 use crate::model::object::Place;
+use crate::model::plan::Kept;
 use crate::model::rules::Rules;
 use crate::model::sequence::Wanted;
-use crate::model::table::Table;
 use crate::model::tally::{Cases, ColumnTally, Tally};
 
 #[derive(Clone, Copy)]
@@ -49,6 +52,8 @@ pub struct Conformed {
     pub places: Vec<Place>,
     pub tally: Tally,
     pub set_aside: Vec<SetAside>,
+    /// For a merge, the values that rows do not give: each row's place, and the table's column.
+    pub kept: Vec<(Place, usize, Kept)>,
 }
 
 /// A value that was not loaded as it came.
@@ -77,7 +82,9 @@ pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -
             let target = Target::new(policy, index, mapping)?;
             let converted = match origin {
                 Origin::File(source, ty) => {
-                    target.convert_array(batch.values.column(file_columns.partition_point(|other| other < source)), ty)
+                    let nth = file_columns.partition_point(|other| other < source);
+                    let explicit_nulls = batch.explicit_nulls.get(nth).map_or(&[][..], Vec::as_slice);
+                    target.convert_array(batch.values.column(nth), ty, explicit_nulls)
                 }
                 Origin::Folder(value) => target.convert_constant(value.as_deref(), rows)?,
             };
@@ -111,7 +118,7 @@ pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -
         ..Tally::default()
     };
     let survivors = (places.len() < rows).then(|| BooleanArray::from(kept.clone()));
-    let mut conformed = Conformed { columns: Vec::new(), places, tally, set_aside };
+    let mut conformed = Conformed { columns: Vec::new(), places, tally, set_aside, kept: Vec::new() };
 
     for (target, Converted { mut array, remarks }) in converted {
         if let Some(survivors) = &survivors {
@@ -127,6 +134,9 @@ pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -
                     Remark::TooLong(reason) => Remark::TooLong(batch.with_line(row, &reason)),
                     other => other,
                 };
+                if let Remark::Kept(why) = remark {
+                    conformed.kept.push((place, target.index, why));
+                }
                 let reason = count(&mut column, remark, fate, place);
                 let row_rejected = fate == Fate::Reject;
                 conformed.set_aside.extend(reason.map(|reason| SetAside {
@@ -195,20 +205,26 @@ fn count(column: &mut ColumnTally, remark: Remark, fate: Fate, place: Place) -> 
         (Remark::NulStripped, _) => column.nul_stripped += 1,
         (Remark::SubMicrosecond, _) => column.sub_microsecond += 1,
         (Remark::Imprecise, _) => column.imprecise += 1,
+        (Remark::Recoded, _) => column.recoded += 1,
+        (Remark::Kept(Kept::Omitted), _) => column.omitted += 1,
+        (Remark::Kept(Kept::Unavailable), _) => column.unavailable += 1,
     }
     None
 }
 
-/// An object's partition of `table`, spelled so that `month=02` and `month=2` are the same integer.
+/// A folder's value for a column, spelled so that `02` and `2` are the same integer, and a local time its instant.
 /// A value that the column cannot hold stays as it is; conforming its rows is what reports it.
-pub fn partition_of(table: &Table, location: &Location) -> Partition {
-    let values = mapping::folder_values(table, location).into_iter().map(|(index, value)| {
-        let column = &table.columns[index];
-        let canonical = |text: String| {
-            let converted = convert::convert(&Value::text(&text), &column.ty, table.unit, &mut None).ok();
-            converted.and_then(|value| Some(value.to_text()?.into_owned())).unwrap_or_else(|| text.clone())
-        };
-        (column.name.clone(), value.map(canonical))
-    });
-    values.collect()
+pub fn canonical(rules: &Rules, column: usize, text: &str) -> String {
+    let ty = &rules.column(column).ty;
+    let converted = convert::convert(&Value::text(text), ty, Conventions::of(rules, column), &mut None);
+    converted.map_or_else(|_| text.to_owned(), |value| column::comparable(&value, ty))
+}
+
+/// An object's partition of the table, with each value in its [`canonical`] spelling.
+pub fn partition_of(rules: &Rules, location: &Location) -> Partition {
+    let values = mapping::folder_values(&rules.table, location).into_iter();
+    let spelled = |(column, value): (usize, Option<String>)| {
+        (rules.column(column).name.clone(), value.map(|text| canonical(rules, column, &text)))
+    };
+    values.map(spelled).collect()
 }

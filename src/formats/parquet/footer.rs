@@ -59,8 +59,9 @@ impl ParquetFile {
         let row_groups =
             contain(|| stored.row_groups().iter().map(describe).collect::<std::result::Result<Vec<RowGroup>, _>>())
                 .map_err(|_| damaged(&object, "its footer holds impossible sizes"))?;
-        let (metadata, columns) = contain(|| schema::prepare(stored)).map_err(|cause| damaged(&object, cause))?;
-        Ok(Self { object, columns, row_groups, writer, metadata, tail })
+        let (metadata, columns, range_index) =
+            contain(|| schema::prepare(stored)).map_err(|cause| damaged(&object, cause))?;
+        Ok(Self { object, columns, row_groups, writer, metadata, range_index, tail })
     }
 }
 

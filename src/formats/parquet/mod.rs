@@ -3,12 +3,14 @@
 mod contain;
 mod footer;
 mod limits;
+mod notes;
 mod runs;
 mod schema;
 mod walk;
 mod windows;
 mod write;
 
+use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
 use parquet::file::statistics::Statistics;
 use std::ops::Range;
@@ -20,8 +22,10 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader
 use parquet::basic::{Compression, Encoding};
 
 use self::contain::contain;
+use self::notes::RangeIndex;
 use self::walk::Walk;
 use self::windows::Windows;
+use crate::formats::calendar;
 use crate::formats::file::{Appetite, BATCH_BYTES, BATCH_ROWS, Fetch, LARGEST_ROW};
 use crate::formats::measure::TextLengths;
 use crate::formats::time::NANOS_PER_DAY;
@@ -30,6 +34,7 @@ use crate::model::error::{Error, Result};
 use crate::model::ids::IdRange;
 use crate::model::object::{Object, Place};
 use crate::model::source_type::SourceColumn;
+use crate::model::source_type::{Coding, SourceType};
 use crate::model::text::count;
 use parquet::basic::Type;
 use parquet::file::serialized_reader::SerializedPageReader;
@@ -45,6 +50,8 @@ pub struct ParquetFile {
     pub row_groups: Vec<RowGroup>,
     pub writer: Option<String>,
     metadata: ArrowReaderMetadata,
+    /// The last of `columns`, if that is not stored.
+    range_index: Option<RangeIndex>,
     /// The end of the file, which for a small file is all of it.
     tail: Bytes,
 }
@@ -90,6 +97,34 @@ impl ParquetFile {
                 _ => Some("its compression is not Snappy, gzip or zstd".into()),
             }
         })
+    }
+
+    /// A column with infinities, or in the hybrid calendar and not shown by its statistics to be recent.
+    pub fn doubtful_times(&self) -> Option<String> {
+        let is_doubtful = |column: usize, group: usize| {
+            let is_hybrid = matches!(self.columns[column].ty, SourceType::Coded(Coding::HybridCalendar { .. }, _));
+            let infinity = match self.metadata.schema().fields().get(column).map(|field| field.data_type()) {
+                Some(DataType::Date32) => i128::from(i32::MAX) * NANOS_PER_DAY,
+                Some(DataType::Timestamp(unit, _)) => nanos(i64::MAX, unit),
+                _ => return false,
+            };
+            match self.stated_span(group, column) {
+                Some(span) => span.last.max(-span.first) >= infinity || (is_hybrid && calendar::is_early(span.first)),
+                None => is_hybrid && self.stated_nulls(group, column) != Some(self.row_groups[group].rows),
+            }
+        };
+        let column = (0..self.columns.len())
+            .find(|&column| (0..self.row_groups.len()).any(|group| is_doubtful(column, group)))?;
+        Some(format!("column {} may hold infinity, or early times in Spark's old calendar", self.columns[column].name))
+    }
+
+    /// `batch` with the values that the index has from `row` of the file on.
+    fn with_index(batch: &RecordBatch, index: &RangeIndex, row: u64) -> Result<RecordBatch> {
+        let rows = (row as i64..).take(batch.num_rows());
+        let values = rows.map(|row| index.start.wrapping_add(row.wrapping_mul(index.step)));
+        let values: ArrayRef = Arc::new(Int64Array::from_iter_values(values));
+        let columns = batch.columns().iter().cloned().chain([values]);
+        RecordBatch::try_from_iter(columns.map(|column| ("", column))).map_err(Error::internal)
     }
 
     /// A column's first leaf, and whether that is all there is to it.
@@ -192,7 +227,10 @@ impl ParquetFile {
         if expected.rows == 0 {
             return Ok(());
         }
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
+        let is_stored = |column: &usize| *column < self.metadata.schema().fields().len();
+        let index = self.range_index.as_ref().filter(|_| !columns.iter().all(is_stored));
+        let earlier_rows: u64 = self.row_groups[..group].iter().map(|earlier| earlier.rows).sum();
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied().filter(is_stored));
         let windows = self.windows(fetch, group, |leaf| mask.leaf_included(leaf), appetite)?;
         // A failed fetch comes back through the decoder, which knows nothing of its kind.
         let failure = |cause: String| {
@@ -210,6 +248,10 @@ impl ParquetFile {
         let mut reader = contain(|| builder.build()).map_err(failure)?;
         let mut rows = 0;
         while let Some(batch) = contain(|| reader.next().transpose()).map_err(failure)? {
+            let batch = match index {
+                Some(index) => Self::with_index(&batch, index, earlier_rows + rows)?,
+                None => batch,
+            };
             for (piece, bytes) in pieces(batch) {
                 rows += piece.num_rows() as u64;
                 if bytes > LARGEST_ROW {

@@ -15,10 +15,16 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
+use super::notes::{RangeIndex, WriterNotes};
+use crate::model::source_type::Coding;
 use crate::model::source_type::{SourceColumn, SourceType};
 use crate::model::types::{ColumnType, Digits};
 
-pub fn prepare(stored: ParquetMetaData) -> Result<(ArrowReaderMetadata, Vec<SourceColumn>)> {
+/// Arrow's extension types whose storage is read as what they mean.
+const KNOWN_EXTENSIONS: [&str; 2] = ["arrow.uuid", "arrow.json"];
+
+/// With the columns comes pandas' index, if it is only in the footer. It is then the last of them.
+pub fn prepare(stored: ParquetMetaData) -> Result<(ArrowReaderMetadata, Vec<SourceColumn>, Option<RangeIndex>)> {
     let file = stored.file_metadata().clone();
     let raw = Arc::new(SchemaDescriptor::new(Arc::new(as_bytes(file.schema())?)));
     let plain = parquet_to_arrow_schema(&raw, None)?;
@@ -28,22 +34,47 @@ pub fn prepare(stored: ParquetMetaData) -> Result<(ArrowReaderMetadata, Vec<Sour
     let mut leaves = file.schema_descr().columns().iter();
     let mut fields: Vec<FieldRef> = Vec::new();
     let mut columns: Vec<SourceColumn> = Vec::new();
-    for (index, field) in plain.fields().iter().enumerate() {
-        let noted = noted
-            .as_ref()
-            .and_then(|noted| noted.fields().get(index))
-            .filter(|noted| field.data_type().is_integer() && noted.data_type().is_temporal());
-        let (field, ty) = request(&retyped(field, noted.unwrap_or(field).data_type().clone()), &mut leaves)?;
-        columns.push(SourceColumn { name: field.name().clone(), ty });
+    let notes = WriterNotes::of(&file);
+    for (index, (field, stored)) in plain.fields().iter().zip(file.schema().get_fields()).enumerate() {
+        let noted = noted.as_ref().and_then(|noted| noted.fields().get(index));
+        let (field, ty) = request(field, noted, &notes, &mut leaves)?;
+        let unknown = noted.and_then(unknown_extension).or_else(|| notes.unknown_type(stored));
+        columns.push(SourceColumn { name: field.name().clone(), ty: unknown.map_or(ty, SourceType::Unknown) });
         fields.push(field);
     }
 
     // Some writers leave the file's own row count at zero, and the reader sizes its batches by it.
     let rows = stored.row_groups().iter().map(|group| group.num_rows()).sum();
+    let is_own_name = |index: &RangeIndex| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(&index.name));
+    let range_index = notes.range_index().filter(is_own_name);
+    if let Some(index) = &range_index {
+        let lost = || SourceType::Unknown("a pandas index whose range does not fit the rows".into());
+        let ty = scalar(&DataType::Int64).filter(|_| index.fits(rows)).unwrap_or_else(lost);
+        columns
+            .push(SourceColumn { name: index.name.clone(), ty: SourceType::Coded(Coding::RangeIndex, Box::new(ty)) });
+    }
     let file = FileMetaData::new(file.version(), rows, None, None, raw, None);
     let metadata = ParquetMetaData::new(file, stored.into_builder().take_row_groups());
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-    Ok((ArrowReaderMetadata::try_new(Arc::new(metadata), options)?, columns))
+    Ok((ArrowReaderMetadata::try_new(Arc::new(metadata), options)?, columns, range_index))
+}
+
+fn children(field: &FieldRef) -> &[FieldRef] {
+    match field.data_type() {
+        DataType::List(only)
+        | DataType::LargeList(only)
+        | DataType::ListView(only)
+        | DataType::LargeListView(only)
+        | DataType::FixedSizeList(only, _)
+        | DataType::Map(only, _) => std::slice::from_ref(only),
+        DataType::Struct(members) => members,
+        _ => &[],
+    }
+}
+
+fn unknown_extension(noted: &FieldRef) -> Option<String> {
+    let own = noted.extension_type_name().filter(|name| !KNOWN_EXTENSIONS.contains(name));
+    own.map(str::to_owned).or_else(|| children(noted).iter().find_map(unknown_extension))
 }
 
 fn annotated(leaf: &Type) -> Option<SourceType> {
@@ -81,13 +112,25 @@ fn retyped(field: &Field, ty: DataType) -> FieldRef {
 }
 
 /// Arrow's leaves come in the same order as Parquet's, so the two are walked together.
-fn request(field: &Field, leaves: &mut Iter<ColumnDescPtr>) -> Result<(FieldRef, SourceType)> {
-    let (arrow, source) = match field.data_type() {
+fn request(
+    field: &Field,
+    noted: Option<&FieldRef>,
+    notes: &WriterNotes,
+    leaves: &mut Iter<ColumnDescPtr>,
+) -> Result<(FieldRef, SourceType)> {
+    let child = |nth: usize| children(noted?).get(nth);
+    let noted_time =
+        noted.map(|noted| noted.data_type()).filter(|ty| field.data_type().is_integer() && ty.is_temporal());
+    let coded = |ty: SourceType, coding: Option<Coding>| match coding {
+        Some(coding) => SourceType::Coded(coding, Box::new(ty)),
+        None => ty,
+    };
+    let (arrow, source) = match noted_time.unwrap_or(field.data_type()) {
         DataType::List(element) => {
-            let (element, ty) = request(element, leaves)?;
+            let (element, ty) = request(element, child(0), notes, leaves)?;
             (DataType::List(element), SourceType::List(Box::new(ty)))
         }
-        DataType::Map(entries, sorted) => match request(entries, leaves)? {
+        DataType::Map(entries, sorted) => match request(entries, child(0), notes, leaves)? {
             (entries, SourceType::Struct(pair)) if pair.len() == 2 => (
                 DataType::Map(entries, *sorted),
                 SourceType::Map(Box::new(pair[0].ty.clone()), Box::new(pair[1].ty.clone())),
@@ -95,8 +138,11 @@ fn request(field: &Field, leaves: &mut Iter<ColumnDescPtr>) -> Result<(FieldRef,
             _ => return Err(ParquetError::General(format!("map {} is not made of keys and values", field.name()))),
         },
         DataType::Struct(members) => {
-            let members: Vec<(FieldRef, SourceType)> =
-                members.iter().map(|member| request(member, leaves)).collect::<Result<_>>()?;
+            let members: Vec<(FieldRef, SourceType)> = members
+                .iter()
+                .enumerate()
+                .map(|(nth, member)| request(member, child(nth), notes, leaves))
+                .collect::<Result<_>>()?;
             let fields: Fields = members.iter().map(|(field, _)| field.clone()).collect();
             let columns = members.into_iter().map(|(field, ty)| SourceColumn { name: field.name().clone(), ty });
             (DataType::Struct(fields), SourceType::Struct(columns.collect()))
@@ -106,12 +152,19 @@ fn request(field: &Field, leaves: &mut Iter<ColumnDescPtr>) -> Result<(FieldRef,
             let bytes = annotated(leaf.self_type()).unwrap_or(SourceType::Binary);
             match arrow {
                 _ if leaf.physical_type() == Physical::INT96 => {
-                    (DataType::Timestamp(TimeUnit::Microsecond, None), SourceType::Int96)
+                    (DataType::Timestamp(TimeUnit::Microsecond, None), coded(SourceType::Int96, notes.int96))
                 }
                 DataType::Binary => (DataType::BinaryView, bytes),
                 DataType::FixedSizeBinary(_) => (arrow.clone(), bytes),
                 _ => match scalar(arrow) {
-                    Some(scalar) => (arrow.clone(), scalar),
+                    Some(scalar) => {
+                        // Spark's times without a zone came after its change of calendar.
+                        let coding = notes.times.filter(|coding| match coding {
+                            Coding::Finite => matches!(arrow, DataType::Timestamp(TimeUnit::Nanosecond, _)),
+                            _ => matches!(arrow, DataType::Date32 | DataType::Timestamp(_, Some(_))),
+                        });
+                        (arrow.clone(), coded(scalar, coding))
+                    }
                     None => {
                         return Err(ParquetError::General(format!(
                             "column {} has the unsupported type {arrow}",

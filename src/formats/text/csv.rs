@@ -14,6 +14,10 @@ pub struct Dialect {
     pub escape: Option<u8>,
     /// A blank follows each delimiter, and is no part of the field.
     pub spaced: bool,
+    /// Fields are left with their escapes, for the reader of rows to decode.
+    pub is_copy_text: bool,
+    /// An empty line is a record of one empty field, as it is in a file of one column.
+    pub reads_empty_lines: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -100,9 +104,26 @@ impl Record {
         }
     }
 
-    /// Becomes the next record, passing over empty lines. Returns false at the end.
+    /// Takes the end of the record before. Python on Windows ends a line with two returns and a line feed.
+    fn end_line(&mut self, input: &mut Input) -> Result<()> {
+        if input.peek()? == Some(b'\r') {
+            input.advance();
+            if input.peek()? == Some(b'\r') && input.ahead().get(1) == Some(&b'\n') {
+                input.advance();
+            }
+        }
+        if input.peek()? == Some(b'\n') {
+            input.advance();
+        }
+        Ok(())
+    }
+
+    /// Becomes the next record. Returns false at the end.
     pub fn read(&mut self, input: &mut Input, dialect: Dialect) -> Result<bool> {
-        while input.peek()?.is_some_and(|byte| b"\r\n".contains(&byte)) {
+        if self.line > 0 {
+            self.end_line(input)?;
+        }
+        while !dialect.reads_empty_lines && input.peek()?.is_some_and(|byte| b"\r\n".contains(&byte)) {
             input.advance();
         }
         (self.line, self.flaw) = (input.line, None);

@@ -18,7 +18,7 @@ const BUFFER: usize = 128 << 10;
 /// Real data shrinks some ten times. Past its first bytes, what has shrunk this much is taken for a bomb.
 const MOST_EXPANSION: u64 = 500;
 const FREE_EXPANSION: u64 = 256 << 20;
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// How other formats begin.
 const OTHERS: [(&[u8], &str); 17] = [

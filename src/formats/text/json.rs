@@ -9,6 +9,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::input::{Input, unreadable};
+use crate::formats::json;
 use crate::model::error::Result;
 
 const DEEPEST: usize = 100;
@@ -114,11 +115,11 @@ impl Splitter {
                 ),
             }
         };
-        // Passing over a value does not check that its surrogates pair up.
-        if text.contains("\\ud") || text.contains("\\uD") {
-            serde_json::from_str::<serde_json::Value>(text).map_err(explain)?;
+        let members = serde_json::from_str(text).map_err(explain)?;
+        if json::has_lone_surrogate(text) {
+            return Err(format!("it {}", json::LONE_SURROGATE));
         }
-        serde_json::from_str(text).map_err(explain)
+        Ok(members)
     }
 }
 

@@ -18,15 +18,19 @@ pub struct Layout {
     pub names: Vec<String>,
     /// The lines above the header that were not blank.
     pub titles: usize,
+    pub has_quoted_names: bool,
 }
 
 fn dialect(settings: &TextSettings, delimiter: Option<u8>) -> Dialect {
-    let quote = settings.quote.map_or(Some(b'"'), |quote| quote.0);
+    let is_copy_text = settings.format == Some(Format::PgText);
+    let quote = settings.quote.map_or(Some(b'"'), |quote| quote.0).filter(|_| !is_copy_text);
     Dialect {
         delimiter,
         quote,
         spaced: false,
-        escape: settings.escape.and_then(|escape| escape.0).filter(|&escape| Some(escape) != quote),
+        escape: settings.escape.and_then(|escape| escape.0).filter(|&escape| Some(escape) != quote && !is_copy_text),
+        is_copy_text,
+        reads_empty_lines: false,
     }
 }
 
@@ -91,7 +95,7 @@ impl Trial {
 pub fn find(input: &Input, format: Option<Format>, settings: &TextSettings) -> Result<Option<Layout>> {
     let delimiters: Vec<Option<u8>> = match (settings.delimiter, input.ahead()) {
         (Some(stated), _) => vec![stated.0],
-        _ if format == Some(Format::Tsv) => vec![Some(b'\t')],
+        _ if matches!(format, Some(Format::Tsv | Format::PgText)) => vec![Some(b'\t')],
         // Excel's own way of saying.
         (_, [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]) => vec![Some(*delimiter)],
         _ => DELIMITERS.map(Some).into(),
@@ -113,11 +117,15 @@ pub fn find(input: &Input, format: Option<Format>, settings: &TextSettings) -> R
         let cause = format!("its fields could be separated by {one:?} or by {another:?}");
         return Err(unreadable(input.object, cause, "State the `delimiter` in the schema file"));
     }
-    let (first, dialect) = (best.records.get(best.first), best.dialect);
+    let first = best.records.get(best.first);
+    let dialect_for = |names: &[String]| Dialect { reads_empty_lines: names.len() == 1, ..best.dialect };
     if settings.header == Some(Header::Present(false)) {
         let numbered = (1..=best.width()).map(|nth| format!("column_{nth}")).filter(|_| settings.names.is_empty());
-        let names = settings.names.iter().cloned().chain(numbered).collect();
-        return Ok(Some(Layout { dialect, first_line: first.map_or(1, |first| first.line), names, titles: 0 }));
+        let names: Vec<String> = settings.names.iter().cloned().chain(numbered).collect();
+        let dialect = dialect_for(&names);
+        // Without a header, a blank first line is a row as much as any other.
+        let first_line = if input.ahead().starts_with(b"sep=") { 2 } else { 1 };
+        return Ok(Some(Layout { dialect, first_line, names, titles: 0, has_quoted_names: false }));
     }
     let Some(header) = first else {
         return Err(unreadable(
@@ -144,5 +152,12 @@ pub fn find(input: &Input, format: Option<Format>, settings: &TextSettings) -> R
         let remedy = "State `header: false`, `header: true` or the header's line in the schema file";
         return Err(wrong(&format!("begins with `{}`, which looks like a value", fit(value, 30)), remedy));
     }
-    Ok(Some(Layout { dialect, first_line: header.line + 1, names, titles: best.first }))
+    let has_quoted_names = header.fields().any(|(_, quoted)| quoted);
+    Ok(Some(Layout {
+        dialect: dialect_for(&names),
+        first_line: header.line + 1,
+        names,
+        titles: best.first,
+        has_quoted_names,
+    }))
 }

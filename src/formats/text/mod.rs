@@ -2,6 +2,7 @@
 //!
 //! Text has no footer, so opening a file reads it through once to learn its columns and rows.
 
+mod copy_text;
 mod csv;
 mod guess;
 mod input;
@@ -30,6 +31,7 @@ use crate::model::text::{plural, size};
 /// An object up to this size is fetched once, and kept while it is open.
 const KEPT_WHOLE: u64 = 4 << 20;
 const LARGE_OBJECT: u64 = 32 << 20;
+const JSON_NULL: &[u8] = b"null";
 
 /// The code of a remark that whoever reads the rows can put better.
 pub const MALFORMED: &str = "malformed-records";
@@ -115,31 +117,42 @@ impl TextFile {
         let (survey, input) = (&self.survey, Input::open(&self.object, fetch, self.whole.clone())?);
         let mut reader = Reader::new(input, survey.layout.as_ref(), survey.null_as.as_deref());
         let most_rows = if let Appetite::Glance(rows) = appetite { rows } else { BATCH_ROWS };
+        // Only the survey, which has seen the end, knows which blank lines come after the last row.
+        let mut rows_left = if survey.complete { survey.rows } else { u64::MAX };
         let schema = Arc::new(Schema::new(vec![Field::new("", DataType::BinaryView, true); columns.len()]));
         loop {
             let mut builders: Vec<BinaryViewBuilder> = columns.iter().map(|_| BinaryViewBuilder::new()).collect();
             let (mut lines, mut malformed, mut bytes) = (Vec::new(), Vec::new(), 0);
+            let mut explicit_nulls = vec![Vec::new(); columns.len()];
             let mut more = true;
             while more && lines.len() < most_rows && bytes < BATCH_BYTES {
-                more = reader.next(|row| {
-                    for (builder, &column) in builders.iter_mut().zip(columns) {
-                        builder.append_option(row.cells.get(survey.places[column]).copied().flatten());
-                    }
-                    let original = || String::from_utf8_lossy(row.original).trim_end().into();
-                    malformed.extend(row.flaw.map(|reason| Malformed {
-                        row: lines.len(),
-                        reason,
-                        original: original(),
-                    }));
-                    lines.push(row.line);
-                    bytes += row.original.len() + 16 * columns.len();
-                })?;
+                more = rows_left > 0
+                    && reader.next(|row| {
+                        rows_left -= 1;
+                        for (nth, &column) in columns.iter().enumerate() {
+                            match row.cells.get(survey.places[column]).copied().flatten() {
+                                Some(JSON_NULL) if survey.layout.is_none() => {
+                                    explicit_nulls[nth].push(lines.len());
+                                    builders[nth].append_null();
+                                }
+                                cell => builders[nth].append_option(cell),
+                            }
+                        }
+                        let original = || String::from_utf8_lossy(row.original).trim_end().into();
+                        malformed.extend(row.flaw.map(|reason| Malformed {
+                            row: lines.len(),
+                            reason,
+                            original: original(),
+                        }));
+                        lines.push(row.line);
+                        bytes += row.original.len() + 16 * columns.len();
+                    })?;
             }
             let arrays = builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef).collect();
             let options = RecordBatchOptions::new().with_row_count(Some(lines.len()));
             let values =
                 RecordBatch::try_new_with_options(schema.clone(), arrays, &options).map_err(Error::internal)?;
-            if lines.is_empty() || !each(Batch { values, lines, malformed })? || !more {
+            if lines.is_empty() || !each(Batch { values, lines, malformed, explicit_nulls })? || !more {
                 return Ok(());
             }
         }
@@ -154,6 +167,7 @@ fn recognise(input: &Input, settings: &TextSettings) -> Result<(Format, Option<L
         return Ok((Format::Json, None));
     }
     match layout::find(input, format, settings)? {
+        Some(layout) if layout.dialect.is_copy_text => Ok((Format::PgText, Some(layout))),
         Some(layout) if layout.dialect.delimiter == Some(b'\t') => Ok((Format::Tsv, Some(layout))),
         Some(layout) => Ok((Format::Csv, Some(layout))),
         None => Err(unreadable(
@@ -175,7 +189,9 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
         more = reader.next(|row| {
             guesses.resize(guesses.len().max(row.cells.len()), Guess::Nothing);
             for (so_far, cell) in guesses.iter_mut().zip(row.cells) {
-                if let Some(cell) = cell.filter(|_| *so_far != Guess::Text || layout.is_none()) {
+                if let Some(cell) =
+                    cell.filter(|cell| if layout.is_some() { *so_far != Guess::Text } else { *cell != JSON_NULL })
+                {
                     *so_far = so_far.with(guess(cell));
                 }
             }
@@ -183,7 +199,14 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
             malformed += u64::from(row.flaw.is_some());
         })?;
     }
-    let Passed { names, blank_rows, joined_rows } = reader.finish();
+    let Passed { names, mut blank_rows, joined_rows, repeated_headers, blank_lines, backslashes } = reader.finish();
+    if let Some((cause, remedy)) = layout.as_ref().and_then(|layout| backslashes.doubt(layout.dialect, settings)) {
+        return Err(unreadable(object, cause, remedy));
+    }
+    if !more {
+        rows -= blank_lines.padding();
+        blank_rows += blank_lines.padding();
+    }
     let (mut columns, mut places) = (Vec::new(), Vec::new());
     for (place, name) in names.into_iter().enumerate() {
         let guess = guesses.get(place).copied().unwrap_or_default();
@@ -211,6 +234,11 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
         ),
         ("blank-rows", (blank_rows > 0).then(|| format!("{name}: passed over {}", plural(blank_rows, "blank row")))),
         ("joined-lines", (joined_rows > 0).then(joined)),
+        (
+            "repeated-header",
+            (repeated_headers > 0)
+                .then(|| format!("{name}: passed over {}", plural(repeated_headers, "repeated header"))),
+        ),
         (MALFORMED, (malformed > 0).then(|| format!("{name}: {} cannot be taken apart", plural(malformed, "record")))),
         ("one-large-object", too_large_to_share(object)),
     ];

@@ -1,8 +1,11 @@
 //! Records of either format as rows of cells, each in the place of its name.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 
+use super::copy_text::{self, Backslashes};
 use super::csv::Record;
+use super::input::BYTE_ORDER_MARK;
 use super::input::{Input, unreadable};
 use super::json::Splitter;
 use super::layout::Layout;
@@ -13,7 +16,7 @@ use crate::model::text::{fit, plural};
 pub struct Row<'a> {
     pub line: u64,
     pub original: &'a [u8],
-    /// Cells beyond the end are NULL, as are all of a row with a flaw.
+    /// Cells beyond the end are NULL, as are all of a row with a flaw. JSON's own `null` is a cell like any other.
     pub cells: &'a [Option<&'a [u8]>],
     pub flaw: Option<String>,
 }
@@ -23,6 +26,8 @@ pub struct Reader<'a> {
     /// `None` for JSON.
     layout: Option<&'a Layout>,
     null_as: Option<&'a str>,
+    /// Whether a record without any value is a row of NULLs, and not a spreadsheet's padding.
+    blank_is_row: bool,
     record: Record,
     splitter: Splitter,
     /// The places of JSON's names, which are given out as they first appear.
@@ -31,23 +36,86 @@ pub struct Reader<'a> {
 }
 
 /// What the reading so far has come across.
+#[derive(Default)]
 pub struct Passed {
     pub names: Vec<String>,
     pub blank_rows: u64,
     /// Rows of TSV that look like several, joined by two stray quotes.
     pub joined_rows: u64,
+    /// Where files have been joined end to end.
+    pub repeated_headers: u64,
+    pub blank_lines: BlankLines,
+    pub backslashes: Backslashes,
+}
+
+/// The blank lines of a file with one column, in which that is how NULL is written.
+#[derive(Default)]
+pub struct BlankLines {
+    /// Since the last line that was not blank.
+    trailing: u64,
+    /// Whether one has stood between two rows.
+    are_rows: bool,
+}
+
+impl BlankLines {
+    fn note(&mut self, is_blank: bool) {
+        self.are_rows |= !is_blank && self.trailing > 0;
+        self.trailing = if is_blank { self.trailing + 1 } else { 0 };
+    }
+
+    /// How many of the last rows were only what an editor leaves at the end of a file.
+    pub fn padding(&self) -> u64 {
+        if self.are_rows { 0 } else { self.trailing }
+    }
+}
+
+/// How a record relates to the file's header.
+enum Likeness {
+    Row,
+    SameHeader,
+    OtherHeader,
+}
+
+fn likeness(record: &Record, layout: &Layout) -> Likeness {
+    fn name(field: &[u8]) -> &[u8] {
+        let unmarked = field
+            .strip_prefix(BYTE_ORDER_MARK)
+            .map(|rest| rest.strip_prefix(b"\"").and_then(|name| name.strip_suffix(b"\"")).unwrap_or(rest));
+        unmarked.unwrap_or(field).trim_ascii()
+    }
+    let is_same = |field: &[u8], known: &String| name(field).eq_ignore_ascii_case(known.as_bytes());
+    let is_name = |field: &[u8]| layout.names.iter().any(|known| !known.is_empty() && is_same(field, known));
+    // Nearly every row is told by its first fields. A value in quotes is no repeat of a name without them.
+    if !record
+        .fields()
+        .take(2)
+        .any(|(field, quoted)| is_name(field) && (record.width() > 1 || quoted == layout.has_quoted_names))
+    {
+        return Likeness::Row;
+    }
+    let in_place = record.fields().zip(&layout.names).filter(|((field, _), known)| is_same(field, known)).count();
+    let names: HashSet<&[u8]> = record.fields().map(|(field, _)| name(field)).filter(|field| is_name(field)).collect();
+    if in_place == layout.names.len() && in_place == record.width() {
+        Likeness::SameHeader
+    } else if names.len() > 1 && names.len() * 4 >= layout.names.len() * 3 {
+        Likeness::OtherHeader
+    } else {
+        Likeness::Row
+    }
 }
 
 impl<'a> Reader<'a> {
     pub fn new(input: Input<'a>, layout: Option<&'a Layout>, null_as: Option<&'a str>) -> Self {
+        let blank_is_row = null_as == Some("") || layout.is_some_and(|layout| layout.dialect.is_copy_text);
         let passed = Passed {
             names: layout.map(|layout| layout.names.clone()).unwrap_or_default(),
-            blank_rows: 0,
-            joined_rows: 0,
+            blank_lines: BlankLines { trailing: 0, are_rows: blank_is_row },
+            ..Passed::default()
         };
         Self {
             input,
             layout,
+            blank_is_row,
             null_as,
             record: Record::default(),
             splitter: Splitter::default(),
@@ -74,11 +142,35 @@ impl<'a> Reader<'a> {
             if !record.read(&mut self.input, layout.dialect)? {
                 return Ok(false);
             }
-            match (record.line >= layout.first_line, record.is_blank()) {
-                (true, false) => break,
-                (below_header, _) => self.passed.blank_rows += u64::from(below_header),
+            if record.line < layout.first_line
+                || (layout.dialect.is_copy_text && record.original == copy_text::END_OF_DATA)
+            {
+                continue;
+            }
+            match likeness(record, layout) {
+                Likeness::SameHeader if record.width() > 1 => self.passed.repeated_headers += 1,
+                Likeness::SameHeader => {
+                    record.flaw = Some(
+                        "it is either the header again or a value; remove it, or quote it otherwise than the header"
+                            .into(),
+                    );
+                    break;
+                }
+                Likeness::OtherHeader => {
+                    let cause = format!(
+                        "line {} is a header with other columns than the first, so files were joined",
+                        record.line
+                    );
+                    return Err(unreadable(self.input.object, cause, "Split it there"));
+                }
+                Likeness::Row if record.is_blank() && !layout.dialect.reads_empty_lines && !self.blank_is_row => {
+                    self.passed.blank_rows += 1
+                }
+                Likeness::Row => break,
             }
         }
+        self.passed.blank_lines.note(record.is_blank());
+        self.passed.backslashes.note(record);
         // Fields that have no name and no value may come and go.
         let named = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let fits = (named..=layout.names.len()).contains(&record.width());
@@ -90,11 +182,15 @@ impl<'a> Reader<'a> {
         let is_joined = |(field, quoted): (&[u8], bool)| quoted && field.contains(&b'\t') && field.contains(&b'\n');
         self.passed.joined_rows += u64::from(layout.dialect.delimiter == Some(b'\t') && record.fields().any(is_joined));
         let is_null = |field: &[u8]| field.is_empty() || self.null_as.is_some_and(|null| null.as_bytes() == field);
-        let cells = record
-            .fields()
-            .filter(|_| flaw.is_none())
-            .map(|(field, quoted)| (quoted || !is_null(field)).then_some(field));
-        let cells: Vec<Option<&[u8]>> = cells.collect();
+        let fields = || record.fields().filter(|_| flaw.is_none());
+        let unescaped: Vec<Option<Vec<u8>>>;
+        let cells: Vec<Option<&[u8]>> = if layout.dialect.is_copy_text {
+            let null = self.null_as.map_or(copy_text::NULL, str::as_bytes);
+            unescaped = fields().map(|(field, _)| (field != null).then(|| copy_text::unescape(field))).collect();
+            unescaped.iter().map(Option::as_deref).collect()
+        } else {
+            fields().map(|(field, quoted)| (quoted || !is_null(field)).then_some(field)).collect()
+        };
         take(Row { line: record.line, original: &record.original, cells: &cells, flaw });
         Ok(true)
     }
@@ -139,7 +235,9 @@ impl<'a> Reader<'a> {
             let cause = format!("by line {line} its records have over 4,096 different names");
             return Err(unreadable(self.input.object, cause, "Have names that vary written inside one member"));
         }
-        cells.iter_mut().for_each(|cell| *cell = cell.filter(|json| flaw.is_ok() && *json != b"null"));
+        if flaw.is_err() {
+            cells.clear();
+        }
         take(Row { line, original: &self.splitter.original, cells: &cells, flaw: flaw.err() });
         Ok(true)
     }

@@ -7,6 +7,9 @@ use crate::model::mode::Mode;
 use crate::model::rules::Rules;
 use crate::model::text;
 
+/// The columns in which DMS, Debezium and Delta say that a row was deleted.
+const CHANGE_MARKS: [&str; 4] = ["Op", "__op", "__deleted", "_change_type"];
+
 pub fn schema_drift(drift: &Drift) -> Finding {
     match drift.severity {
         Severity::Refusal => {
@@ -16,11 +19,24 @@ pub fn schema_drift(drift: &Drift) -> Finding {
     }
 }
 
+pub fn undecodable(column: &str, ty: &str) -> Finding {
+    Finding::refusal(
+        "unsupported-type",
+        format!("{column} is {ty}, which dunnage cannot decode; what the file stores for it is not its value"),
+        "Have it written as a plain column: text, JSON, a number or a time.",
+    )
+}
+
 /// `files` are the names of the files that show the mismatch.
 pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
     let table = rules.table.name();
     let files = text::some_of(files);
     match mismatch {
+        Mismatch::Extra(column, _) if CHANGE_MARKS.contains(&column.as_str()) => Finding::refusal(
+            Waivable::ExtraColumn,
+            format!("column {column} is not in {table}, but is in {files}, which look like a feed of changes"),
+            "Without that column, a deleted row would be loaded as a live one. Add it to the table first.",
+        ),
         Mismatch::Extra(column, _) => Finding::refusal(
             Waivable::ExtraColumn,
             format!("column {column} is not in {table}, but is in {files}"),
@@ -41,6 +57,7 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
                 "Load into a table where it is text or numeric, and convert it there.",
             )
         }
+        Mismatch::Undecodable(column, ty) => undecodable(&format!("column {column} of {files}"), ty),
         Mismatch::Identity(column) => Finding::refusal(
             "identity-column",
             format!("column {column} is an IDENTITY, which takes no values, but is in {files}"),

@@ -24,6 +24,14 @@ pub fn empty_folders(folders: &[Location]) -> Option<Finding> {
     })
 }
 
+pub fn incomplete_source(parts: &[&str]) -> Finding {
+    Finding::refusal(
+        Waivable::IncompleteSource,
+        format!("a manifest lists parts that are missing or of another size: {}", some_of(parts)),
+        "Check whether the UNLOAD that writes them, or their copying, has finished.",
+    )
+}
+
 /// `reason` completes "rows would be deleted and not put back, because …".
 pub fn partial_replace(reason: String) -> Finding {
     Finding::refusal(

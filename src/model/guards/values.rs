@@ -67,6 +67,11 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
             ),
         ];
         found.extend(warnings.into_iter().filter_map(|(code, message)| Some(Finding::warning(code, message?))));
+        let notes = [
+            said(column.omitted, "omitted, where the stored one stays; if that means NULL, state `missing: null`"),
+            said(column.unavailable, "sent as Debezium's placeholder, where the stored one stays"),
+        ];
+        found.extend(notes.into_iter().flatten().map(|message| Finding::note("kept-values", message)));
     }
     found
 }
@@ -77,6 +82,18 @@ pub fn trimming(trim: &Trimmed, ty: &ColumnType) -> Finding {
         "trimmed",
         format!("column {}: trimming {values} to fit {ty}; the longest has {longest}", trim.column),
     )
+}
+
+pub fn skipped_different(rows: u64) -> Finding {
+    let message = format!(
+        "skipping {} with a key that the table has and values that differ from the table's; a merge would apply them",
+        plural(rows, "row")
+    );
+    Finding::warning("skipped-different", message)
+}
+
+pub fn skipped_older(rows: u64, latest_by: &str) -> Finding {
+    Finding::warning("skipped-older", format!("skipping {} older by {latest_by} than the table's", plural(rows, "row")))
 }
 
 /// `examples` describe a few of the `keys`.

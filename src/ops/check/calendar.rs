@@ -192,7 +192,8 @@ pub async fn files_of(context: &Context, table: &TableRef, period: Window, job: 
             .hint("Name one with `source:` in the table's schema file."));
     };
     let (root, time) = (context.resolve(source, job).await?, time_of(&described)?);
-    let mut objects = context.gather(std::slice::from_ref(&root), &Selection::default(), job).await?.objects;
+    let mut objects =
+        context.gather(std::slice::from_ref(&root), &Selection::excluding(Some(spec), &[]), job).await?.objects;
     // A folder is named after its rows' arrival, which can be a little after their time.
     let near = period.widened(jiff::SignedDuration::from_hours(1));
     objects.retain(|object| {
@@ -224,7 +225,7 @@ pub async fn files_of(context: &Context, table: &TableRef, period: Window, job: 
         found.insert(index, sum);
     }
     let session = context.connect(Purpose::Read, job).await?;
-    let memory = context.ledger(&session).recall(&described.table, &objects).await?;
+    let memory = context.recall(&session, &plain_rules(&described)?, Some(&objects)).await?;
     let is_empty = catalog::is_empty(&session, described.table.name()).await?;
     let file = |(index, rows): (usize, Result<u64>)| {
         let object = objects[index].clone();

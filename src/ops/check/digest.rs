@@ -2,6 +2,7 @@
 
 use super::{Check, Checks, Status};
 use crate::model::error::{Error, Result};
+use crate::model::privacy::Shareable;
 use crate::ops::{Context, Job};
 use crate::slack::Webhook;
 
@@ -23,7 +24,8 @@ pub async fn announce(
         Ok(checks) if checks.count(Status::Failed) + checks.count(Status::Error) == 0 => return Ok(false),
         Ok(checks) => digest(checks),
         Err(failure) => {
-            let cause = [format!("✗ {failure} [{}]", failure.code)].into_iter().chain(failure.hint.clone());
+            let Shareable { summary, hint } = Shareable::of_error(failure);
+            let cause = [format!("✗ {summary} [{}]", failure.code)].into_iter().chain(hint);
             ["the check itself failed, so nothing is known about the tables.".into()].into_iter().chain(cause).collect()
         }
     };
@@ -40,9 +42,12 @@ fn digest(checks: &Checks) -> Vec<String> {
     let mut findings: Vec<&Check> = checks.checks.iter().filter(|check| check.status < Status::Ok).collect();
     findings.sort_by_key(|check| check.status);
     for check in findings {
-        let message = check.message.lines().next().unwrap_or_default();
+        let (message, fixes) = match check.failure.as_ref().map(Shareable::of_error) {
+            Some(Shareable { summary, hint }) => (summary, Vec::from_iter(hint)),
+            None => (check.message.lines().next().unwrap_or_default().to_owned(), check.fix.clone()),
+        };
         lines.push(format!("{} {} {}: {message}", check.status.mark(), check.table, check.name));
-        lines.extend(check.fix.iter().flat_map(|fix| fix.lines()).map(|fix| format!("    {fix}")));
+        lines.extend(fixes.iter().flat_map(|fix| fix.lines()).map(|fix| format!("    {fix}")));
     }
     lines
 }

@@ -15,6 +15,7 @@ use crate::model::location::Location;
 use crate::model::mode::{Mode, describe_partition};
 use crate::model::object::Object;
 use crate::model::periods::Every;
+use crate::model::rules::Rules;
 use crate::model::selection::{Selection, dated_span};
 use crate::model::sequence::Stream;
 use crate::model::spec::TableSpec;
@@ -47,12 +48,14 @@ impl Subject<'_> {
             return Ok(Answer::new(Status::Skipped, "no `source` is stated"));
         };
         let root = self.context.resolve(source, self.job).await?;
-        let listed = self.context.gather(std::slice::from_ref(&root), &Selection::default(), self.job).await?.objects;
+        let selection = Selection::excluding(self.spec, &[]);
+        let listed = self.context.gather(std::slice::from_ref(&root), &selection, self.job).await?.objects;
         if listed.is_empty() {
             return Ok(Answer::new(Status::Warning, format!("there is no data in {}", root.location())));
         }
         let time = calendar::stated_time(self.described)?;
-        let shares = self.shares(root.location(), &listed, time.is_some());
+        let rules = plain_rules(self.described)?;
+        let shares = self.shares(&rules, root.location(), &listed, time.is_some());
         if shares.is_empty() {
             let extent = if self.window.is_open() { "" } else { " in the window" };
             return Ok(Answer::new(Status::Skipped, format!("no folder{extent} stands for a column or a time")));
@@ -63,7 +66,7 @@ impl Subject<'_> {
                 .await;
         let unreadable = self.count_rows(&shares, &mut rows_of).await?;
 
-        let memory = self.context.ledger(&self.session().await?).recall(self.table, &listed).await.unwrap_or_default();
+        let memory = self.context.recall(&self.session().await?, &rules, Some(&listed)).await.unwrap_or_default();
         let (mut status, mut differences, mut fixes) = (Status::Ok, Vec::new(), Vec::new());
         for ((scope, share), table) in shares.iter().zip(in_table) {
             let settled: Vec<Object> = share
@@ -117,12 +120,12 @@ impl Subject<'_> {
     }
 
     /// The partitions that the window touches: by their own time, or by having been written to.
-    fn shares(&self, root: &Location, objects: &[Object], has_time: bool) -> BTreeMap<Scope, Share> {
+    fn shares(&self, rules: &Rules, root: &Location, objects: &[Object], has_time: bool) -> BTreeMap<Scope, Share> {
         let mut shares: BTreeMap<Scope, Share> = BTreeMap::new();
         for object in objects {
             let dated = self.spec.and_then(|spec| spec.dated.as_ref()).zip(object.location.below(root));
             let period = dated.and_then(|(pattern, path)| dated_span(pattern, path));
-            let partition = partition_of(self.table, &object.location);
+            let partition = partition_of(rules, &object.location);
             let columns: Vec<usize> = partition.iter().filter_map(|(name, _)| self.table.position(name)).collect();
             let spelled_alike = columns.iter().all(|&column| self.table.columns[column].ty.has_one_spelling());
             let (scope, label) = match period.and_then(|period| period.since.zip(period.until)) {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::model::engine::Engine;
 use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
+use crate::model::guards::columns::undecodable;
 use crate::model::location::Location;
 use crate::model::mapping::is_bookkeeping;
 use crate::model::names::TableName;
@@ -42,6 +43,13 @@ pub async fn measured(
     }
     findings.extend(profile.caveats().into_iter().map(|caveat| Finding::warning("as-read", caveat)));
     let own = profile.columns.iter().filter(|column| !is_bookkeeping(&column.name));
+    for column in own.clone() {
+        if let Some(SourceType::Unknown(ty)) =
+            column.typed().map(SourceType::stored).find(|ty| matches!(ty, SourceType::Unknown(_)))
+        {
+            return Err(undecodable(&format!("column {}", column.name), ty).to_error());
+        }
+    }
     let mut columns: Vec<(String, ColumnType)> =
         own.map(|column| (column.name.clone(), holding(column, engine, &mut findings))).collect();
     if opener.settings.timezone.is_some() {

@@ -39,9 +39,11 @@ pub async fn rule(
     let concerned = found.gaps.ranges.iter().filter(|gap| reason.is_some() || gap.status == Status::Accepted);
     let concerned: Vec<(String, IdRange)> = concerned.map(|gap| (gap.stream.to_string(), gap.ids)).collect();
     if concerned.is_empty() {
+        let listing =
+            context.command("gaps", &found.gaps.table, Search { names: names.clone(), ..Search::default() }.flags());
         let state = if reason.is_some() { "missing from" } else { "accepted as missing from" };
         return Err(Error::usage("usage", format!("no ID in {} is {state} {}", some_of(ranges), found.gaps.table))
-            .hint("Check the range against the list that `dunnage gaps` prints."));
+            .hint(format!("Check the range against the list that `{listing}` prints.")));
     }
     let ledger = context.ledger(&session);
     let ordinal = ledger.accepted(&described.table, &found.sequence).await?.1 + 1;

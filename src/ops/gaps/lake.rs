@@ -16,6 +16,7 @@ use crate::model::format::Format;
 use crate::model::gaps::Evidence;
 use crate::model::ids::{IdRange, IdSet};
 use crate::model::location::Location;
+use crate::model::object::EXCLUDED;
 use crate::model::object::{Object, Totals};
 use crate::model::rules::Rules;
 use crate::model::selection::{Selection, dated_span};
@@ -78,7 +79,7 @@ struct Piece {
 impl Reader {
     /// An object's stream, if its folders say.
     fn stream_of(&self, location: &Location) -> Option<Stream> {
-        let folders = partition_of(&self.rules.table, location);
+        let folders = partition_of(&self.rules, location);
         let value = |&column: &usize| folders.iter().find(|(name, _)| *name == self.rules.column(column).name);
         self.sequence.by.iter().map(|column| Some(value(column)?.1.clone())).collect::<Option<_>>().map(Stream)
     }
@@ -135,10 +136,10 @@ impl<'a> LakeSearch<'a> {
             roots.push(context.resolve(source, job).await?);
         }
         let Some(root) = roots.first() else { return Ok(None) };
-        let selection = Selection { exclusions: search.exclusions.clone(), ..Selection::default() };
+        let selection = Selection::excluding(described.spec.as_ref(), &search.exclusions);
         let listing = context.gather(&roots, &selection, job).await?;
         // Calling every gap absent because of a mistyped prefix would be a dangerous answer.
-        if listing.objects.is_empty() && listing.excluded == 0 {
+        if listing.objects.is_empty() && listing.skipped_as(EXCLUDED).next().is_none() {
             return Err(crate::ops::ls::nothing_in(root.location()));
         }
         let id = &described.table.columns[sequence.id];

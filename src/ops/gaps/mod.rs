@@ -28,6 +28,7 @@ use crate::model::names::TableRef;
 use crate::model::object::Object;
 use crate::model::selection::Exclusion;
 use crate::model::sequence::{IdsByStream, Sequence, SequenceNames, Stream, StreamRange};
+use crate::model::text::flag_with;
 use crate::model::window::Window;
 use crate::warehouse::{Purpose, Session};
 
@@ -83,7 +84,7 @@ impl Search {
             ("--scan", (self.scan != Scan::Near).then(|| self.scan.word().into()).into_iter().collect()),
         ];
         let pairs =
-            values.into_iter().flat_map(|(flag, values)| values.into_iter().map(move |value| [flag.into(), value]));
+            values.into_iter().flat_map(|(flag, values)| values.into_iter().map(move |value| flag_with(flag, value)));
         pairs.flatten().chain(self.window.flags()).collect()
     }
 

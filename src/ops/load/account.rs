@@ -39,6 +39,7 @@ pub struct TableCounts {
     /// For each scope that is deleted, the rows there.
     pub existing: Vec<u64>,
     pub present: u64,
+    pub older: u64,
     pub deleted: u64,
     pub updated: u64,
     pub inserted: u64,
@@ -49,6 +50,7 @@ impl Account {
         *match entry {
             Entry::Duplicate => &mut self.duplicates,
             Entry::Present => &mut self.table.present,
+            Entry::Older => &mut self.table.older,
             Entry::Deleted => &mut self.table.deleted,
             Entry::Updated => &mut self.table.updated,
             Entry::Inserted => &mut self.table.inserted,
@@ -57,7 +59,7 @@ impl Account {
 
     /// Each term comes from a different witness: the files, the rejects file and the server.
     pub fn balance(&self, plan: &Plan) -> Result<RowCounts> {
-        let TableCounts { present, deleted, updated, inserted, .. } = self.table;
+        let TableCounts { present, older, deleted, updated, inserted, .. } = self.table;
         let (read, rejected) = plan
             .blueprint
             .restoring
@@ -67,7 +69,7 @@ impl Account {
             read,
             loaded: updated + inserted,
             rejected,
-            skipped: plan.tally.unwanted + self.duplicates + present,
+            skipped: plan.tally.unwanted + self.duplicates + present + older,
             updated,
             deleted,
         };
@@ -121,7 +123,11 @@ impl Account {
         match blueprint.write {
             Write::AllRows | Write::WholeValues => {}
             Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
-            Write::UpdateAndInsert => actions.push(format!("update {}", count(present))),
+            Write::UpdateAndInsert => {
+                let older = self.table.older;
+                actions.push(format!("update {}", count(present.saturating_sub(older))));
+                actions.extend((older > 0).then(|| format!("skip {} older", count(older))));
+            }
         }
         let (about, now) = match self.table.rows_now {
             Some(rows) => ("", rows),

@@ -53,7 +53,7 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
         size: object.size,
         etag: object.etag.clone(),
         rows: facts.surviving,
-        partition: serde_json::json!(partition_of(table, &object.location)).to_string(),
+        partition: serde_json::json!(partition_of(&plan.blueprint.rules, &object.location)).to_string(),
     });
     let statements: Vec<&str> = run.report.steps.iter().flat_map(|step| &step.sql).map(String::as_str).collect();
     run.context
@@ -85,12 +85,13 @@ pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
     match ask_ledger(run.context, id).await {
         Verdict::Committed(..) => Ok(()),
         Verdict::RolledBack => Err(Error { message: format!("{cause}, and the load was rolled back"), ..cause }),
+        // The cause goes on a line of its own, since only the first is told to Slack.
         Verdict::Unknown => Err(Error::new(
             ErrorKind::Unknown,
             "outcome-unknown",
-            format!("{cause} after COMMIT was sent, and the ledger could not settle it"),
+            format!("COMMIT was sent but not confirmed, and the ledger could not settle it\n{cause}"),
         )
-        .hint(format!("Run `dunnage history {id}` when the warehouse answers again."))),
+        .hint(format!("Run `{}` when the warehouse answers again.", run.context.command("history", id, [])))),
     }
 }
 

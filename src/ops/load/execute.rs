@@ -3,9 +3,9 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::account::{Account, TableCounts};
-use super::inspect::consult_ledger;
 use super::plan::Plan;
 use super::rejects::Rejects;
+use super::seen::{self, Seen};
 use super::waiting::naming_blockers;
 use super::{LoadReport, LoadRequest, commit, pin, rows, shipping};
 use crate::model::error::{Error, Result};
@@ -108,6 +108,21 @@ impl Executor<'_> {
             .map_or(Ok(()), |finding| Err(finding.to_error()))
     }
 
+    /// Says what Publish found in place of what Verify foresaw.
+    fn restate(&mut self, step: usize, finding: Finding, applies: bool) {
+        for earlier in &mut self.report.steps {
+            earlier.findings.retain(|said| said.code != finding.code);
+        }
+        self.report.steps[step].findings.extend(applies.then_some(finding));
+    }
+
+    fn skip_older(&mut self, step: usize, rows: u64) {
+        let rules = &self.plan.blueprint.rules;
+        let latest_by = rules.latest_by.map_or("", |index| &rules.column(index).name);
+        self.account.enter(Entry::Older, rows);
+        self.restate(step, values::skipped_older(rows, latest_by), rows > 0);
+    }
+
     async fn task(&mut self, step: usize, task: &Task) -> Result<Flow> {
         let (session, sql, blueprint) = (self.session, task.sql.as_str(), &self.plan.blueprint);
         match task.action {
@@ -141,6 +156,23 @@ impl Executor<'_> {
                 self.check(step, &task.purpose, code, session.row(sql).await?.get(0)?, expect)?
             }
             Action::FindDuplicates => self.find_duplicates(step, task).await?,
+            Action::CountRepeats => {
+                let repeats = session.row(sql).await?.get(0)?;
+                match blueprint.repeat_check.as_ref().and_then(|check| check.suspicion.judge(repeats, blueprint.rows)) {
+                    Some(refusal) => self.judge(step, [refusal])?,
+                    None if repeats == 0 => self.say(step, task.purpose.clone()),
+                    None => self
+                        .say(step, format!("Only {} like the table's, too few for a rewrite", plural(repeats, "row"))),
+                }
+            }
+            Action::CountDiffering => {
+                let rows = session.row(sql).await?.get(0)?;
+                self.report.rows_differing = rows;
+                self.restate(step, values::skipped_different(rows), rows > 0);
+            }
+            Action::Account(Entry::Older) | Action::Forecast(Forecast::RowsOlder) => {
+                self.skip_older(step, session.row(sql).await?.get(0)?)
+            }
             Action::Account(entry) => {
                 let rows = if entry == Entry::Present {
                     session.row(sql).await?.get(0)?
@@ -199,6 +231,10 @@ impl Executor<'_> {
             "outside-partition" => {
                 "A file's own column disagrees with the folder that it is in. Move the rows, or use --mode merge."
             }
+            "partial-row" => {
+                "These rows omit a NOT NULL column or hold Debezium's placeholder, and the table has no value to keep. \
+                 Load the files that insert them too. With --bad-records null, a placeholder is left empty."
+            }
             "repeated-key" => "Name columns that tell the rows apart with --key A,B.",
             "unique-key" => "Merge on that key with --mode merge --key, or correct the rows that repeat it.",
             _ if !self.plan.blueprint.measured => {
@@ -218,6 +254,7 @@ impl Executor<'_> {
         let result = match entry {
             Entry::Duplicate => format!("Skipped {amount} that another staged row has the key of"),
             Entry::Present => format!("Skipped {amount} that the table has the key of"),
+            Entry::Older => format!("Skipped {amount} older than the table's"),
             Entry::Deleted => format!("Deleted {amount}"),
             Entry::Updated => format!("Updated {amount}"),
             Entry::Inserted => format!("Inserted {amount}"),
@@ -287,15 +324,15 @@ impl Executor<'_> {
             self.account.table.found_empty = catalog::is_empty(self.session, name).await?;
             return Ok(Flow::Continue);
         }
-        let (unseen, objections, is_empty) =
-            consult_ledger(self.context, self.session, self.request, rules, &plan.listed).await?;
+        let Seen { unseen, objections, table_is_empty, earlier, .. } =
+            seen::consult(self.context, self.session, self.request, rules, &plan.pinned).await?;
         if unseen.is_empty() {
             return Ok(Flow::NothingToDo);
         }
-        let moved = (unseen != plan.objects)
+        let moved = (unseen != plan.objects || earlier.gone != plan.gone)
             .then(|| state::stale_plan(format!("another load, or someone else, changed which files {name} has")));
         self.judge(step, moved.into_iter().chain(objections))?;
-        self.account.table.found_empty = is_empty;
+        self.account.table.found_empty = table_is_empty;
         Ok(Flow::Continue)
     }
 }

@@ -6,30 +6,38 @@ use jiff::Timestamp;
 
 use super::create::{self, Planned};
 use super::execute::census;
+use super::partial::{self, Replace};
 use super::pin::{self, Pinned};
 use super::plan::Plan;
+use super::rows::ObjectFacts;
 use super::rows::{self, Rehearsal};
+use super::seen::{self, Seen};
 use super::shipping::{self, Cargo};
 use super::waiting::naming_blockers;
 use super::{LoadReport, LoadRequest, Measure, replay};
+use crate::formats::conform::partition_of;
 use crate::formats::text::MALFORMED;
 use crate::model::error::{Error, Result};
 use crate::model::finding::{Finding, Severity};
-use crate::model::guards::{columns, replacing, state};
+use crate::model::guards::{columns, replacing};
 use crate::model::ledger::Trimmed;
 use crate::model::load_id::LoadId;
 use crate::model::mapping::Mismatch;
 use crate::model::mode::{Delete, Mode, Write};
 use crate::model::object::{Object, ShortNames};
+use crate::model::plan::RepeatCheck;
 use crate::model::plan::{Blueprint, Trim};
+use crate::model::rewrites::{FileRows, Incoming, Suspicion};
 use crate::model::rules::Rules;
+use crate::model::sequence::{Sequence, SequenceNames};
+use crate::model::spec::TableSpec;
 use crate::model::table::TableKind;
 use crate::model::tally::{ColumnTally, Tally};
 use crate::model::text::{plural, some_of};
 use crate::model::types::ColumnType;
 use crate::ops::tables::{Description, describe_in};
 use crate::ops::{Context, Job};
-use crate::warehouse::{Purpose, Session, catalog};
+use crate::warehouse::Purpose;
 
 /// How many of a column's longest values are shown before and after.
 const EXAMPLES: usize = 3;
@@ -86,6 +94,7 @@ pub async fn inspect(
     (report.mode, report.key, report.command) =
         (Some(rules.mode), rules.key_names(), Some(request.command(context, &rules)));
 
+    report.restore_command = Some(context.command("restore", &id, []));
     let pinned = match (pinned, &request.replay) {
         (Some(pinned), _) => pinned,
         (_, Some(search)) => {
@@ -94,26 +103,28 @@ pub async fn inspect(
             findings.extend(remarks);
             pinned
         }
-        _ => pin::pin(context, request, spec.as_ref(), job).await?,
+        _ => pin::pin(context, request, spec.as_ref(), Some(&rules), job).await?,
     };
-    findings.extend(pin::omissions(context, request, spec.as_ref(), &rules, &pinned, job).await?);
-    let Pinned { roots, listing, expected } = pinned;
-    let mut objects = listing.objects.clone();
+    if rules.mode.replaces() {
+        let replace = Replace { context, request, spec: spec.as_ref(), rules: &rules, pinned: &pinned, job };
+        findings.extend(Box::pin(replace.omissions()).await?);
+    }
+    let Pinned { roots, listing, .. } = &pinned;
+    let mut seen: Option<Seen> = None;
     if rules.mode == Mode::Append && !creates {
         let session = context.connect(purpose, job).await?;
-        let (unseen, objections, _) =
-            naming_blockers(context, &session, job, consult_ledger(context, &session, request, &rules, &objects))
-                .await?;
-        objects = unseen;
-        findings.extend(objections);
+        let consulting = seen::consult(context, &session, request, &rules, &pinned);
+        findings.append(&mut seen.insert(naming_blockers(context, &session, job, consulting).await?).objections);
     }
+    let objects = seen.as_ref().map_or(&listing.objects, |seen| &seen.unseen).clone();
+    findings.extend(partial::broken_manifests(listing, &objects));
     report.sources = roots.iter().map(|root| root.location().to_string()).collect();
-    (report.files, report.files_seen, report.skipped) =
-        (objects.len(), listing.objects.len() - objects.len(), listing.skipped);
+    report.files = objects.len();
+    report.files_seen = listing.objects.len() - objects.len();
+    report.skipped = listing.skipped.clone();
 
-    let partitions =
-        if rules.mode == Mode::ReplacePartition { pin::partitions(&rules.table, &objects)? } else { Vec::new() };
-    if let Some(question) = shipping::before_reading(context, request, &rules, (&roots, &opener), &objects, job)? {
+    let partitions = if rules.mode == Mode::ReplacePartition { pin::partitions(&rules, &objects)? } else { Vec::new() };
+    if let Some(question) = shipping::before_reading(context, request, &rules, (roots, &opener), &objects, job)? {
         let refusal = question.to_error();
         report.steps[0].findings.push(question);
         return Err(refusal);
@@ -138,6 +149,7 @@ pub async fn inspect(
             &rules,
         ));
         if let Mismatch::Extra(column, ty) = mismatch
+            && !matches!(ty, ColumnType::Unsupported(_))
             && !mismatches.contains_key(&Mismatch::NothingMatches)
         {
             report.advice.push(dialect.add_column(rules.table.name(), column, &rules.table.engine.own_type(ty)));
@@ -157,7 +169,23 @@ pub async fn inspect(
             !rules.columns[*index].required
         }
     };
+    let gone = seen.as_ref().map(|seen| seen.earlier.gone.clone()).unwrap_or_default();
+    let mut repeat_check = None;
+    if let Some(seen) = seen.filter(|_| tally.surviving() > 0) {
+        let files = incoming_files(&rules, &objects, &facts);
+        let incoming = Incoming::new(&files);
+        let earlier = seen.look_elsewhere(context, &incoming, job).await?;
+        match incoming.rewritten_folder(&earlier) {
+            Some(refusal) => findings.push(refusal),
+            None => {
+                let check = |suspicion| compared_columns(suspicion, &rules, spec.as_ref(), &groups, may_be_null);
+                repeat_check = incoming.suspicion(&earlier).map(check);
+            }
+        }
+    }
     let blueprint = Blueprint {
+        partial: partial_columns(&rules, &groups, &tally),
+        repeat_check,
         delete: if creates { Delete::Nothing } else { rules.mode.delete(partitions) },
         write: if creates { Write::AllRows } else { rules.mode.write(!rules.key.is_empty()) },
         creates,
@@ -172,8 +200,8 @@ pub async fn inspect(
         restoring: None,
         rules,
     };
-    let plan = Plan { id, blueprint, roots, opener, listed: listing.objects, objects, facts, names, tally };
-    findings.extend(plan.objections(&expected));
+    let plan = Plan { id, blueprint, pinned, gone, opener, objects, facts, names, tally };
+    findings.extend(plan.objections());
     if plan.blueprint.delete != Delete::Nothing {
         job.doing("Counting the rows to be replaced");
         let session = context.connect(purpose, job).await?;
@@ -208,18 +236,56 @@ pub fn all_readable(failures: Vec<Error>) -> Result<()> {
     }
 }
 
-/// For an append: the objects still to load, the objections, and whether the table is empty.
-pub async fn consult_ledger(
-    context: &Context,
-    session: &Session,
-    request: &LoadRequest,
+fn incoming_files(rules: &Rules, objects: &[Object], facts: &[ObjectFacts]) -> Vec<FileRows> {
+    let file = |(object, facts): (&Object, &ObjectFacts)| FileRows {
+        location: object.location.clone(),
+        partition: partition_of(rules, &object.location),
+        size: object.size,
+        rows: facts.surviving,
+        load: 0,
+    };
+    objects.iter().zip(facts).map(file).collect()
+}
+
+/// What makes an incoming row the same as a stored one. That is all its values, unless it has an ID: a rerun may
+/// have corrected the rest. Times are compared beside a mere `id`, since readings and snapshots repeat theirs.
+fn compared_columns(
+    suspicion: Suspicion,
     rules: &Rules,
-    listed: &[Object],
-) -> Result<(Vec<Object>, Vec<Finding>, bool)> {
-    let memory = context.ledger(session).recall(&rules.table, listed).await?;
-    let is_empty = catalog::is_empty(session, rules.table.name()).await?;
-    let (unseen, objections) = state::unseen(listed, &memory, is_empty, rules, request.reload);
-    Ok((unseen, objections, is_empty))
+    spec: Option<&TableSpec>,
+    groups: &[Vec<usize>],
+    may_be_null: impl Fn(&usize) -> bool,
+) -> RepeatCheck {
+    let supplied: BTreeSet<usize> = groups.iter().flatten().copied().collect();
+    let is_in_every_file = |index: &usize| groups.iter().all(|group| group.contains(index));
+    // Where an earlier file lacked a column, the table has its default for what is NULL here.
+    let is_stored_as_given = |index: &usize| rules.column(*index).default.is_none() || !may_be_null(index);
+    let mut columns: Vec<usize> =
+        supplied.iter().copied().filter(is_in_every_file).filter(is_stored_as_given).collect();
+    let stated = spec.filter(|spec| spec.sequence.is_some());
+    let sequence = stated.and_then(|spec| Sequence::resolve(&rules.table, Some(spec), &SequenceNames::default()).ok());
+    let id = rules.table.position("id").filter(|id| suspicion.may_be_rerun && !may_be_null(id));
+    match (sequence.map(|sequence| sequence.key()), id) {
+        (Some(key), _) if key.iter().all(|index| columns.contains(index) && !may_be_null(index)) => columns = key,
+        (_, Some(id)) if columns.contains(&id) => columns.retain(|&index| {
+            index == id
+                || rules.column(index).ty.is_moment()
+                || suspicion.partition_columns.contains(&rules.column(index).name)
+        }),
+        _ if columns.is_empty() => columns.extend(supplied),
+        _ => {}
+    }
+    let with_nulls = columns.iter().copied().filter(|index| may_be_null(index) || !is_in_every_file(index)).collect();
+    RepeatCheck { suspicion, columns, with_nulls }
+}
+
+/// The columns that some of a merge's rows give and others do not. Whole files are written by statements of their
+/// own, so one that lacks a column counts only where a key may have rows in several.
+fn partial_columns(rules: &Rules, groups: &[Vec<usize>], tally: &Tally) -> Vec<usize> {
+    let in_some_records = |index: &usize| tally.columns.get(index).is_some_and(|it| it.omitted + it.unavailable > 0);
+    let in_some_files = |index: &usize| rules.latest_by.is_some() && !groups.iter().all(|group| group.contains(index));
+    let supplied: BTreeSet<usize> = groups.iter().flatten().copied().filter(|_| rules.mode == Mode::Merge).collect();
+    supplied.into_iter().filter(|index| in_some_records(index) || in_some_files(index)).collect()
 }
 
 /// `None` for a column without a limit.

@@ -9,6 +9,7 @@ mod execute;
 mod inspect;
 mod leftovers;
 mod notice;
+mod partial;
 mod pin;
 mod plan;
 pub mod rejects;
@@ -20,6 +21,7 @@ mod restoring;
 #[cfg(test)]
 mod retrying;
 mod rows;
+mod seen;
 mod shipping;
 mod trimming;
 mod waiting;

@@ -2,11 +2,12 @@
 
 use super::report::{LoadReport, Notification, Outcome};
 use crate::model::error::{ErrorKind, Result};
+use crate::model::privacy::Shareable;
 use crate::model::text::{count, plural, some_of};
 use crate::ops::{Context, Job};
 
-/// The server's own words can quote a row, and a parser's a record.
-const MAY_QUOTE_VALUES: [&str; 5] = ["warehouse", "unique-violation", "copy", "unreadable-file", "internal"];
+/// The findings that say what became of rows which did not go in as they came.
+const ABOUT_ROWS: [&str; 5] = ["rejected", "nulled", "nul-stripped", "skipped-different", "skipped-older"];
 
 /// `None` if there is nothing to say, or no Slack to say it to.
 pub async fn send(context: &Context, report: &LoadReport, job: &Job) -> Option<(Notification, Result<()>)> {
@@ -32,23 +33,21 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
     let has_no_names = report.findings.iter().any(|finding| finding.code.word() == "no-columns");
     for finding in report.findings.iter().filter(|finding| !has_no_names || finding.code.word() == "no-columns") {
         let code = finding.code.word();
-        if finding.refuses() || finding.allowed || ["rejected", "nulled", "nul-stripped"].contains(&code) {
-            // A finding's later lines are its examples.
-            let (summary, allowed) = (finding.message.lines().next()?, if finding.allowed { ", allowed" } else { "" });
+        if finding.refuses() || finding.allowed || ABOUT_ROWS.contains(&code) {
+            let Shareable { summary, hint } = Shareable::of_finding(finding);
+            let allowed = if finding.allowed { ", allowed" } else { "" };
             lines.push(format!("{} {summary} [{code}{allowed}]", finding.severity.mark()));
-            lines.extend(finding.refuses().then(|| finding.to_error().hint).flatten());
+            lines.extend(hint.filter(|_| finding.refuses()));
         }
     }
     match report.error.as_ref().filter(|error| error.kind != ErrorKind::Refused) {
         Some(_) if !report.unreadable.is_empty() => {
             lines.push(format!("✗ Cannot be read: {} [unreadable-file]", some_of(&report.unreadable)))
         }
-        Some(error) if MAY_QUOTE_VALUES.contains(&error.code) => {
-            lines.push(format!("✗ It failed [{}]. The cause may quote data, so is only in the job's log.", error.code))
-        }
         Some(error) => {
-            lines.push(format!("✗ {} [{}]", error.message.lines().next()?, error.code));
-            lines.extend(error.hint.iter().flat_map(|hint| hint.lines()).map(String::from));
+            let Shareable { summary, hint } = Shareable::of_error(error);
+            lines.push(format!("✗ {summary} [{}]", error.code));
+            lines.extend(hint.iter().flat_map(|hint| hint.lines()).map(String::from));
         }
         None if lines.len() == 1 => return None,
         None => {}

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::pin::Pinned;
 use super::rows::ObjectFacts;
 use super::{Cut, LoadReport, LoadRequest, StepReport};
 use crate::formats::conform::partition_of;
-use crate::lake::Entry;
 use crate::model::error::Result;
 use crate::model::finding::Finding;
 use crate::model::guards::{replacing, state, values};
@@ -14,6 +14,7 @@ use crate::model::location::Location;
 use crate::model::mode::Delete;
 use crate::model::object::{Object, ShortNames, Totals};
 use crate::model::plan::{Blueprint, Step, StepName, Trim};
+use crate::model::rewrites::FileRows;
 use crate::model::tally::Tally;
 use crate::model::text::{plural, size, some_of};
 use crate::ops::Context;
@@ -25,10 +26,11 @@ use std::path::PathBuf;
 pub struct Plan {
     pub id: LoadId,
     pub blueprint: Blueprint,
-    pub roots: Vec<Entry>,
+    /// The source as it was listed, with the objects that the ledger has seen.
+    pub pinned: Pinned,
+    /// The loaded files that the listing lacks, if that matters to this load.
+    pub gone: Vec<FileRows>,
     pub opener: Opener,
-    /// Every data object of the source, including those that the ledger has seen.
-    pub listed: Vec<Object>,
     /// The objects to load.
     pub objects: Vec<Object>,
     pub facts: Vec<ObjectFacts>,
@@ -56,15 +58,15 @@ impl Plan {
         let Delete::Partitions(partitions) = &self.blueprint.delete else { return vec![self.blueprint.rows] };
         let mut rows = vec![0; partitions.len()];
         for (object, facts) in self.objects.iter().zip(&self.facts) {
-            if let Ok(scope) = partitions.binary_search(&partition_of(&self.blueprint.rules.table, &object.location)) {
+            if let Ok(scope) = partitions.binary_search(&partition_of(&self.blueprint.rules, &object.location)) {
                 rows[scope] += facts.surviving;
             }
         }
         rows
     }
 
-    /// The guards that need nothing but the plan. `expected` are folders that ought to hold rows.
-    pub fn objections(&self, expected: &[Location]) -> Vec<Finding> {
+    /// The guards that need nothing but the plan.
+    pub fn objections(&self) -> Vec<Finding> {
         let rules = &self.blueprint.rules;
         let mut findings = values::conformed(&self.tally, rules, &self.names);
         findings.extend(self.known_trims().map(|trim| values::trimming(&trim.summary, &rules.column(trim.column).ty)));
@@ -76,9 +78,14 @@ impl Plan {
                 .is_none_or(|at| self.facts[at].surviving > 0)
         };
         let is_empty = |folder: &&Location| {
-            !self.listed.iter().any(|object| object.location.below(folder).is_some() && has_rows(object))
+            !self
+                .pinned
+                .listing
+                .objects
+                .iter()
+                .any(|object| object.location.below(folder).is_some() && has_rows(object))
         };
-        let empty: Vec<Location> = expected.iter().filter(is_empty).cloned().collect();
+        let empty: Vec<Location> = self.pinned.expected.iter().filter(is_empty).cloned().collect();
         findings.extend(replacing::empty_folders(&empty).or_else(|| {
             (rules.mode.replaces() && self.blueprint.rows == 0).then(|| replacing::no_rows(rules.table.name()))
         }));
@@ -153,6 +160,11 @@ impl Plan {
             inspect
                 .results
                 .push(format!("Passed over {} that are not being replayed", plural(self.tally.unwanted, "row")));
+        }
+        if let Some(check) = &blueprint.repeat_check {
+            inspect
+                .results
+                .push(format!("Verify will look for rows that the table has, since {}", check.suspicion.reason));
         }
         if report.files_seen > 0 {
             inspect.results.push(format!("Left out {} that the ledger has seen", plural(report.files_seen, "file")));

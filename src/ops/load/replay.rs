@@ -57,7 +57,7 @@ pub async fn pin(
     let listing = Listing { objects: found.objects, ..Listing::default() };
     let mut summary = found.gaps.summary();
     summary[..1].make_ascii_uppercase();
-    Ok((Pinned { roots: found.roots, listing, expected: Vec::new() }, summary, left_missing(found.gaps)))
+    Ok((Pinned { roots: found.roots, listing, ..Pinned::default() }, summary, left_missing(found.gaps)))
 }
 
 fn left_missing(gaps: Gaps) -> Vec<Finding> {

@@ -50,6 +50,8 @@ pub struct LoadReport {
     /// Until the commit, `loaded` is zero, and `skipped` only what a replay passes over.
     #[serde(flatten)]
     pub rows: RowCounts,
+    /// The skipped rows whose values differ from those of the table's row with the same key.
+    pub rows_differing: u64,
     pub trimmed: Vec<Trimmed>,
     /// Those of all steps.
     pub findings: Vec<Finding>,
@@ -58,6 +60,9 @@ pub struct LoadReport {
     pub advice: Vec<String>,
     /// The same load, unattended.
     pub command: Option<String>,
+    /// The command that would put back what this load trims.
+    #[serde(skip)]
+    pub restore_command: Option<String>,
     /// What there was to tell Slack, where it is set up.
     pub notification: Option<Notification>,
     /// What Publish would do to the table, in a sentence.
@@ -160,11 +165,13 @@ impl LoadReport {
             unreadable: Vec::new(),
             steps: vec![StepReport::pending(Step { name: StepName::Inspect, tasks: Vec::new() })],
             rows: RowCounts::default(),
+            rows_differing: 0,
             trimmed: Vec::new(),
             findings: Vec::new(),
             rejects_file: None,
             advice: Vec::new(),
             command: None,
+            restore_command: None,
             notification: None,
             forecast: None,
             error: None,
@@ -192,8 +199,9 @@ impl LoadReport {
 
     /// How to get back what a committed load has trimmed.
     pub fn undoing(&self) -> Option<String> {
-        let id = self.load_id.as_ref().filter(|_| self.outcome == Outcome::Committed && !self.trimmed.is_empty())?;
-        Some(format!("Then, to put the whole values back: dunnage restore {id}"))
+        let has_trimmed = self.outcome == Outcome::Committed && !self.trimmed.is_empty();
+        let command = self.restore_command.as_ref().filter(|_| has_trimmed)?;
+        Some(format!("Then, to put the whole values back: {command}"))
     }
 
     /// The outcome in a sentence, which always says whether the table changed.

@@ -12,6 +12,7 @@ use crate::model::mode::{BadRecords, Choice};
 use crate::model::names::TableRef;
 use crate::model::rules::{Choices, Rules};
 use crate::model::selection::Selection;
+use crate::model::text::flag_with;
 use crate::ops::Context;
 use crate::ops::gaps::Search;
 
@@ -100,9 +101,8 @@ impl LoadRequest {
     /// Holds no password, since it is shown and kept in the ledger.
     pub(super) fn command(&self, context: &Context, rules: &Rules) -> String {
         let mut words: Vec<String> = self.replay.as_ref().map(Search::flags).unwrap_or_default();
-        let mut flag = |name: &str, values: Vec<String>| {
-            words.extend(values.into_iter().flat_map(|value| [name.to_owned(), value]))
-        };
+        let mut flag =
+            |name: &str, values: Vec<String>| words.extend(values.into_iter().flat_map(|value| flag_with(name, value)));
         let Choices { key, overflow, bad_records, .. } = &self.choices;
         flag("--from", self.sources.clone());
         flag("--partition", self.selection.partitions.iter().map(ToString::to_string).collect());
@@ -115,7 +115,8 @@ impl LoadRequest {
             "--bad-records",
             (*bad_records != BadRecords::Fail).then(|| bad_records.word().into()).into_iter().collect(),
         );
-        flag("--measure", (self.measure != Measure::Local).then(|| self.measure.word().into()).into_iter().collect());
+        let by_warehouse = self.is_plain() && self.measure != Measure::Local;
+        flag("--measure", by_warehouse.then(|| self.measure.word().into()).into_iter().collect());
         flag("--allow", self.allow.iter().map(|guard| guard.word().into()).collect());
 
         words.extend(self.create.then(|| "--create".into()));

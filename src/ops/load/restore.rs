@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::inspect::{all_readable, trims};
+use super::pin::Pinned;
 use super::plan::Plan;
 use super::rows::{self, ObjectFacts, Rehearsal};
 use super::shipping::{self, Cargo};
@@ -23,6 +24,7 @@ use crate::model::object::{Object, ShortNames};
 use crate::model::plan::Blueprint;
 use crate::model::restore::{self, OtherLoad, Restoring, Role};
 use crate::model::rules::{Choices, Rules};
+use crate::model::spec::TableSpec;
 use crate::model::text::{plural, some_of};
 use crate::ops::tables::{Description, describe_in};
 use crate::ops::{Context, Job};
@@ -40,7 +42,7 @@ pub async fn request(context: &Context, id: LoadId, job: &Job) -> Result<LoadReq
 async fn committed(context: &Context, session: &Session, id: &LoadId) -> Result<LoadRecord> {
     context.ledger(session).loads(Which::Only(id), 1).await?.pop().ok_or_else(|| {
         Error::usage("load-id", format!("load {id} is not in this ledger, so there is nothing to restore"))
-            .hint(format!("`dunnage history {id}` says what became of it."))
+            .hint(context.ask_history(id))
     })
 }
 
@@ -55,12 +57,17 @@ struct Past {
     objects: Vec<(LoadedObject, Role)>,
 }
 
+fn has_latest_by(spec: Option<&TableSpec>) -> bool {
+    spec.is_some_and(|spec| spec.latest_by.is_some())
+}
+
 async fn recall(context: &Context, session: &Session, id: &LoadId) -> Result<Past> {
     let (ledger, load) = (context.ledger(session), committed(context, session, id).await?);
     let (described, others) = (describe_in(context, session, &load.table.parse()?).await?, ledger.others(id).await?);
-    let rivals = restore::rivals(&load, &others).iter();
+    let has_latest_by = has_latest_by(described.spec.as_ref());
+    let rivals = restore::rivals(&load, &others, has_latest_by).iter();
     let roles: BTreeMap<&str, Role> = rivals
-        .map(|other| (other.load_id.as_str(), Role { is_own: false, overwrote: other.overwrote() }))
+        .map(|other| (other.load_id.as_str(), Role { is_own: false, overwrote: other.overwrote(has_latest_by) }))
         .chain([(load.load_id.as_str(), Role { is_own: true, overwrote: false })])
         .collect();
     let objects = ledger.objects_of(&roles.keys().copied().collect::<Vec<&str>>()).await?;
@@ -117,7 +124,7 @@ pub async fn inspect(
         return Err(Finding::refusal("not-widened", no_room, hint).to_error());
     }
     let mut findings = Vec::from_iter((!narrow.is_empty()).then(|| Finding::warning("not-widened", no_room)));
-    findings.extend(restore::doubts(&load, &others));
+    findings.extend(restore::doubts(&load, &others, has_latest_by(spec.as_ref())));
     let named = Some(request.choices.key.as_slice()).filter(|key| !key.is_empty());
     let Some(key) = named.or(restore::known_key(&load, spec.as_ref(), &table)) else {
         let message = format!("{} has no key, and without one, values with the same start look alike", table.name());
@@ -175,6 +182,8 @@ pub async fn inspect(
         rows: tally.surviving(),
         keys_have_nulls: rules.key.iter().any(|index| tally.columns.get(index).is_some_and(|key| key.nulls > 0)),
         measured: true,
+        partial: Vec::new(),
+        repeat_check: None,
         trims: trims(&tally, &rules),
         transport,
         ledger_schema: context.settings.ledger_schema.clone(),
@@ -189,8 +198,8 @@ pub async fn inspect(
         rules,
     };
     findings.extend(state::side_effects(&blueprint));
-    let (roots, listed) = (objects.iter().cloned().map(Entry::Object).collect(), objects.clone());
-    Plan { id, blueprint, roots, opener, listed, objects, facts, names, tally }
+    let pinned = Pinned { roots: objects.iter().cloned().map(Entry::Object).collect(), ..Pinned::default() };
+    Plan { id, blueprint, pinned, gone: Vec::new(), opener, objects, facts, names, tally }
         .conclude(dialect, findings, request, report)
 }
 

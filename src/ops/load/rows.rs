@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, StringArray};
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
@@ -17,6 +18,7 @@ use crate::formats::value::Value;
 use crate::model::error::{Error, Result};
 use crate::model::mapping::{Mapping, Mismatch, Origin};
 use crate::model::object::{Object, Place};
+use crate::model::plan::Blueprint;
 use crate::model::plan::Route;
 use crate::model::rules::Rules;
 use crate::model::shipment::{self, Landing};
@@ -139,6 +141,11 @@ fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>
             _ if !rules.table.engine.reads_s3() => Ok(Vec::new()),
             _ if file.object().location.is_local() => Err("it is a local file".into()),
             Some(rarity) => Err(rarity),
+            None if measure == Measure::Warehouse
+                && let Some(doubt) = file.doubtful_times() =>
+            {
+                Err(doubt)
+            }
             None => shipment::original_layout(rules, file.columns(), &mapping),
         };
         // Text without a single whole record has no columns to hold against the table.
@@ -200,17 +207,35 @@ pub fn conformed(
     })
 }
 
+/// For each row of a group, which of a merge's partial columns it gives. `None` if there are no such columns.
+pub fn marks(blueprint: &Blueprint, group: usize, conformed: &Conformed) -> Option<ArrayRef> {
+    let whole = Some(blueprint.marks(group)).filter(|marks| !marks.is_empty())?;
+    let mut marks = vec![whole.into_bytes(); conformed.places.len()];
+    for (place, column, why) in &conformed.kept {
+        if let (Ok(row), Ok(nth)) = (conformed.places.binary_search(place), blueprint.partial.binary_search(column)) {
+            marks[row][nth] = why.mark() as u8;
+        }
+    }
+    Some(Arc::new(StringArray::from_iter_values(marks.iter().map(|marks| String::from_utf8_lossy(marks)))))
+}
+
+pub const MARKS: ColumnType = ColumnType::Varchar(None);
+
 /// One group's rows, ready for a COPY FROM STDIN.
 pub fn stream(plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<(Bytes, Passed)>> {
     let objects =
         plan.objects.iter().cloned().enumerate().filter(|(index, _)| plan.facts[*index].group == group).collect();
-    let rules = Arc::new(plan.blueprint.rules.clone());
+    let blueprint = plan.blueprint.clone();
     let (cut, stage_group) =
         if plan.blueprint.route() == Route::Direct { (Cut::All, None) } else { (Cut::Nothing, Some(group)) };
     scan(&plan.opener, objects, job, move |part, emit| {
-        conformed(part, &rules, cut, |mapping, conformed, passed| {
-            let types: Vec<&ColumnType> = mapping.inputs.keys().map(|&index| &rules.column(index).ty).collect();
-            emit((copy::encode(&conformed.columns, &types, &conformed.places, stage_group), passed))
+        let rules = &blueprint.rules;
+        conformed(part, rules, cut, |mapping, conformed, passed| {
+            let types = mapping.inputs.keys().map(|&index| &rules.column(index).ty);
+            let types: Vec<&ColumnType> = types.chain([&MARKS]).collect();
+            let columns: Vec<ArrayRef> =
+                conformed.columns.iter().cloned().chain(marks(&blueprint, group, conformed)).collect();
+            emit((copy::encode(&columns, &types, &conformed.places, stage_group), passed))
         })
     })
 }

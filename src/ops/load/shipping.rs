@@ -1,8 +1,6 @@
 //! Getting objects to a warehouse that reads S3 itself: as they are where that is exact, and
 //! otherwise conformed and written anew through the scratch area.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -104,7 +102,7 @@ pub async fn arrange(
     for (index, (object, facts)) in objects.iter().zip(facts).enumerate().filter(|(_, (_, facts))| facts.read > 0) {
         let (layout, constants) = match &facts.original {
             Ok(layout) => {
-                let values = partition_of(&rules.table, &object.location)
+                let values = partition_of(rules, &object.location)
                     .into_iter()
                     .filter_map(|(name, value)| Some((rules.table.position(&name)?, value)));
                 let constants = values.filter(|(target, _)| {
@@ -219,13 +217,18 @@ pub async fn upload(context: &Context, plan: &Plan, index: usize, account: &mut 
         shipment.objects.iter().map(|&object| (object, plan.objects[object].clone())).collect();
     let mut entries: Vec<(Location, u64)> = Vec::new();
     if shipment.rewritten {
-        let rules = Arc::new(plan.blueprint.rules.clone());
+        let blueprint = plan.blueprint.clone();
+        let group = shipment.group;
         let mut progress = Progress { activity: "Rewriting", done: 0, total: shipment.rows, rows: 0 };
         let mut pieces = scan(&plan.opener, objects, job, move |part, emit| {
             let mut rewriter = Rewriter::default();
-            rows::conformed(part, &rules, Cut::Oversize, |mapping, conformed, passed| {
+            let rules = &blueprint.rules;
+            rows::conformed(part, rules, Cut::Oversize, |mapping, conformed, passed| {
                 let columns = mapping.inputs.keys().map(|&target| rules.column(target)).zip(&conformed.columns);
-                let file = rewriter.push(columns.map(|(column, array)| (column.name.as_str(), &column.ty, array)))?;
+                let columns = columns.map(|(column, array)| (column.name.as_str(), &column.ty, array));
+                let marks = rows::marks(&blueprint, group, conformed);
+                let file =
+                    rewriter.push(columns.chain(marks.iter().map(|marks| ("dunnage_kept", &rows::MARKS, marks))))?;
                 emit(Piece::Rows(passed))?;
                 file.map_or(Ok(()), |file| emit(Piece::File(file)))
             })?;

@@ -43,7 +43,7 @@ impl Executor<'_> {
                     "warehouse",
                     format!("shortening {} does not come to an end", trim.summary.column),
                 )
-                .hint("Run `dunnage doctor`."));
+                .hint(format!("Run `{}`.", self.context.command_of(["doctor".into()]))));
             }
         }
         let Trimmed { column, limit, unit, .. } = &trim.summary;

@@ -218,7 +218,7 @@ pub(super) async fn sampled(
     sample: Option<usize>,
     job: &Job,
 ) -> Result<(Vec<Object>, usize)> {
-    let selection = Selection { exclusions: exclusions.to_vec(), ..Selection::default() };
+    let selection = Selection::excluding(spec_fed_by(context, source.location(), job).await.as_ref(), exclusions);
     let listed = context.gather(std::slice::from_ref(&source), &selection, job).await?.objects;
     if listed.is_empty() {
         return Err(nothing_in(source.location()));

@@ -5,6 +5,18 @@ use crate::model::names::TableRef;
 use crate::model::table::TableSummary;
 use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
 
+/// A recursive query for the table and all that inherit from it.
+fn family(table_id: u32) -> String {
+    format!(
+        "family (id) AS (\n  SELECT {table_id}::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = id)"
+    )
+}
+
+/// Whether a stored expression reads a column. Number 0 stands for the whole row.
+fn mentions(expression: &str, column: &str) -> String {
+    format!("{expression}::text ~ (':varattno (0|' || {column} || ') ')")
+}
+
 impl CatalogSql for Postgres {
     fn tables(&self, only: Option<&TableRef>) -> Vec<String> {
         let filter = match only {
@@ -31,20 +43,36 @@ ORDER BY 1, 2"
 
     fn columns(&self, table: &TableSummary) -> String {
         let table_id = table.id;
+        let family = family(table_id);
+        let in_index = mentions("indexprs", "attnum");
+        let in_generated = mentions("d.adbin", "a.attnum");
         // The recursion looks through domains, which carry widths and NOT NULL of their own.
+        // A unique index can be on one partition, on an expression, or on a column that is generated from others.
         format!(
             "WITH RECURSIVE layers (attnum, type, modifier, required) AS (
   SELECT attnum, atttypid, atttypmod, attnotnull FROM pg_catalog.pg_attribute
   WHERE attrelid = {table_id} AND attnum > 0 AND NOT attisdropped
   UNION ALL
   SELECT l.attnum, t.typbasetype, t.typtypmod, l.required OR t.typnotnull
-  FROM layers l JOIN pg_catalog.pg_type t ON t.oid = l.type AND t.typtype = 'd')
+  FROM layers l JOIN pg_catalog.pg_type t ON t.oid = l.type AND t.typtype = 'd'),
+{family},
+indexed (relid, attnum) AS (
+  SELECT attrelid, attnum FROM pg_catalog.pg_index JOIN pg_catalog.pg_attribute ON attrelid = indrelid
+  WHERE indrelid IN (SELECT id FROM family) AND (indisunique OR indisexclusion)
+    AND (attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) OR {in_index})),
+identifying (name) AS (
+  SELECT attname FROM indexed i JOIN pg_catalog.pg_attribute a ON a.attrelid = i.relid
+  LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = i.relid AND d.adnum = i.attnum
+  WHERE a.attnum = i.attnum OR {in_generated}
+  UNION
+  SELECT attname FROM pg_catalog.pg_constraint JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+  WHERE conrelid IN (SELECT id FROM family) AND contype = 'f')
 SELECT a.attname, format_type(a.atttypid, a.atttypmod), format_type(l.type, l.modifier), t.typtype = 'e',
   NOT l.required,
   CASE WHEN a.attidentity <> '' THEN 'identity' ELSE coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault) END,
   a.attgenerated <> '',
   pg_get_serial_sequence(a.attrelid::regclass::text, a.attname), false,
-  EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey)),
+  a.attname IN (SELECT name FROM identifying),
   (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder)::text, '[]') FROM pg_catalog.pg_enum WHERE enumtypid = t.oid)
 FROM layers l
 JOIN pg_catalog.pg_type t ON t.oid = l.type AND t.typtype <> 'd'
@@ -66,11 +94,20 @@ ORDER BY 2 DESC, 1, k.n"
     }
 
     fn hazards(&self, table_id: u32) -> Option<String> {
+        let family = family(table_id);
+        let in_partition_key = mentions("partexprs", "attnum");
+        // Before version 15 a trigger that a partition inherits is marked as internal, so the server's own
+        // triggers are told by their constraints.
         Some(format!(
-            "WITH RECURSIVE family (id) AS (
-  SELECT {table_id}::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = id)
+            "WITH RECURSIVE {family}
+SELECT *, (
+  SELECT coalesce(json_agg(DISTINCT attname)::text, '[]')
+  FROM pg_catalog.pg_partitioned_table JOIN pg_catalog.pg_attribute ON attrelid = partrelid
+  WHERE partrelid IN (SELECT id FROM family) AND (attnum = ANY (partattrs::int2[]) OR {in_partition_key}))
+FROM (
 SELECT 'trigger ' || tgname, tgtype & 4 <> 0, tgtype & 16 <> 0, tgtype & 8 <> 0, '[]'
-FROM pg_catalog.pg_trigger WHERE tgrelid IN (SELECT id FROM family) AND NOT tgisinternal AND tgenabled IN ('O', 'A')
+FROM pg_catalog.pg_trigger WHERE tgrelid IN (SELECT id FROM family) AND tgenabled IN ('O', 'A')
+  AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint c WHERE c.oid = tgconstraint AND contype <> 't')
 UNION
 SELECT 'rule ' || rulename, ev_type = '3', ev_type = '2', ev_type = '4', '[]'
 FROM pg_catalog.pg_rewrite WHERE ev_class = {table_id} AND ev_type <> '1' AND ev_enabled IN ('O', 'A')
@@ -84,7 +121,7 @@ SELECT 'row security', true, true, true, '[]' WHERE row_security_active({table_i
 UNION
 SELECT 'child table ' || inhrelid::regclass, false, true, true, '[]'
 FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
-WHERE inhparent = {table_id} AND NOT c.relispartition
+WHERE inhparent = {table_id} AND NOT c.relispartition) hazards (description, on_insert, on_update, on_delete, watches)
 ORDER BY 1, 5"
         ))
     }

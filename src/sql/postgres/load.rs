@@ -1,6 +1,7 @@
 //! A load's steps on PostgreSQL, to which the client streams rows by binary COPY.
 
 use super::Postgres;
+use super::session::DURABLE_COMMIT;
 use crate::model::engine::Engine;
 use crate::model::lengths::Unit;
 use crate::model::names::TableName;
@@ -12,7 +13,7 @@ use crate::sql::LoadSql;
 use crate::sql::shared::publish;
 use crate::sql::shared::quote::{self, list};
 use crate::sql::shared::verify::{self, Repeats};
-use crate::sql::shared::writer::{GROUP, PLACE, Writer, staged_steps, task};
+use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, staged_steps, task};
 
 /// Temporary, so that the server removes it however the session ends.
 const STAGE: &str = "pg_temp.dunnage_stage";
@@ -29,12 +30,14 @@ impl LoadSql for Postgres {
                 format!("LOCK TABLE {} IN EXCLUSIVE MODE", writer.table()),
             ),
         ];
+        let publish = |mut writes: Vec<Task>| {
+            writes.push(task("Have the commit wait for the disk", Action::Run, DURABLE_COMMIT));
+            publish::tasks(writer, opening, writes)
+        };
         match blueprint.route() {
-            Route::Direct => {
-                vec![Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, direct(writer)) }]
-            }
+            Route::Direct => vec![Step { name: StepName::Publish, tasks: publish(direct(writer)) }],
             Route::Staged => {
-                let publish = publish::tasks(writer, opening, publish::from_stage(writer));
+                let publish = publish(publish::from_stage(writer));
                 staged_steps(writer, [stage(writer), trim(writer), verify::tasks(writer, repeats(writer)), publish])
             }
         }
@@ -80,10 +83,12 @@ fn stage(writer: Writer) -> Vec<Task> {
         let staged = if ty.is_text() || ty.is_cast_by_server() { "text".to_owned() } else { ty.to_string() };
         format!("{} {staged}", writer.name(index))
     });
-    let create = format!("CREATE TEMP TABLE {STAGE} (\n  {PLACE} bigint, {GROUP} integer,\n  {})", list(definitions));
+    let definitions = list(definitions) + &writer.and_marks_column();
+    let create = format!("CREATE TEMP TABLE {STAGE} (\n  {PLACE} bigint, {GROUP} integer,\n  {definitions})");
     let mut tasks = vec![task("Create a temporary table with room for text of any length", Action::Run, create)];
     for (group, columns) in writer.blueprint.groups.iter().enumerate() {
-        let copy = format!("COPY {STAGE} ({PLACE}, {GROUP}, {})\nFROM STDIN (FORMAT binary)", writer.names(columns));
+        let columns = writer.names(columns) + &writer.and_marks(KEPT);
+        let copy = format!("COPY {STAGE} ({PLACE}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)");
         tasks.push(task("Stream the rows into it", Action::Copy { group }, copy));
     }
     tasks.push(task("Let the planner see what arrived", Action::Run, format!("ANALYZE {STAGE}")));
@@ -134,7 +139,7 @@ fn repeats(writer: Writer) -> Repeats {
 FROM (SELECT *, count(*) OVER (PARTITION BY {key}) AS dunnage_copies FROM {STAGE} s) s
 WHERE dunnage_copies > 1 GROUP BY {key}
 HAVING count(DISTINCT ROW({GROUP}, {})::text) > 1 ORDER BY 2 LIMIT 3",
-        writer.names(&writer.blueprint.columns())
+        writer.names(&writer.blueprint.columns()) + &writer.and_marks(KEPT)
     );
     Repeats { differing, preference: format!("{PLACE} DESC") }
 }

@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::{Postgres, literal};
 use crate::model::load_id::LoadId;
 use crate::model::names::TableName;
-use crate::sql::{SessionSql, Settling};
+use crate::sql::{SessionSql, Settling, Setup};
+
+pub const DURABLE_COMMIT: &str =
+    "SELECT set_config('synchronous_commit', 'on', true)\nWHERE current_setting('synchronous_commit') = 'off'";
 
 fn sessions_of(load: &LoadId) -> String {
     format!(
@@ -15,18 +18,19 @@ fn sessions_of(load: &LoadId) -> String {
 }
 
 impl SessionSql for Postgres {
-    fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Vec<String> {
-        let mut statements = vec![
-            "SET TimeZone = 'UTC'".to_owned(),
-            "SET DateStyle = 'ISO'".to_owned(),
-            "SET extra_float_digits = 1".to_owned(),
-            // Zero would mean no limit at all.
-            format!("SET lock_timeout = {}", lock_timeout.as_millis().clamp(1, i32::MAX as u128)),
-        ];
-        if read_only {
-            statements.push("SET default_transaction_read_only = on".to_owned());
-        }
-        statements
+    fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Setup {
+        // Zero would mean no limit at all.
+        let lock_timeout = lock_timeout.as_millis().clamp(1, i32::MAX as u128);
+        let access = if read_only { "SET TRANSACTION READ ONLY; " } else { "" };
+        Setup::EachTransaction(format!(
+            "{access}SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1; \
+             SET LOCAL IntervalStyle = 'postgres'; SET LOCAL lock_timeout = {lock_timeout}"
+        ))
+    }
+
+    /// A stronger setting, such as remote_apply, is left as it is.
+    fn durable_commit(&self) -> Option<&'static str> {
+        Some(DURABLE_COMMIT)
     }
 
     fn blockers(&self, process: i32) -> String {

@@ -11,7 +11,7 @@ use crate::model::types::ColumnType;
 use crate::sql::shared::publish;
 use crate::sql::shared::quote::{self, list};
 use crate::sql::shared::verify::{self, Repeats};
-use crate::sql::shared::writer::{GROUP, PLACE, Writer, staged_steps, task};
+use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, staged_steps, task};
 use crate::sql::{BEGIN, LoadSql, Syntax};
 
 impl LoadSql for Redshift {
@@ -103,7 +103,7 @@ FROM (SELECT DISTINCT {keys}, s.{GROUP}{values}
       WHERE dunnage_copies > 1) s
 GROUP BY {keys} HAVING count(*) > 1 ORDER BY 4 LIMIT 3",
         spelled = writer.spelled_key(|index| writer.staged(index)),
-        values = values.collect::<String>(),
+        values = values.collect::<String>() + &writer.and_marks(KEPT),
     );
     let by_value = others
         .iter()

@@ -6,19 +6,21 @@ use super::Redshift;
 use crate::model::load_id::LoadId;
 use crate::model::names::TableName;
 use crate::sql::shared::quote;
-use crate::sql::{SessionSql, Settling};
+use crate::sql::{SessionSql, Settling, Setup};
 
 impl SessionSql for Redshift {
     /// It has no setting for a lock timeout, which the client keeps, or for a read-only session.
-    fn session_setup(&self, _: bool, _: Duration) -> Vec<String> {
-        [
+    fn session_setup(&self, _: bool, _: Duration) -> Setup {
+        Setup::Once(&[
             "SET timezone TO 'UTC'",
             "SET datestyle TO 'ISO, MDY'",
             // Without it even quoted names are folded, and so are the names inside a SUPER.
             "SET enable_case_sensitive_identifier TO true",
-        ]
-        .map(String::from)
-        .into()
+        ])
+    }
+
+    fn durable_commit(&self) -> Option<&'static str> {
+        None
     }
 
     fn cancel(&self, process: i32) -> Option<String> {

@@ -6,11 +6,12 @@
 use super::literal;
 use crate::model::engine::WIDEST_TEXT;
 use crate::model::plan::{Action, Task};
+use crate::model::rules::DEBEZIUM_PLACEHOLDER;
 use crate::model::shipment::{Landing, Naming, Shipment, Transport, manifest_name};
 use crate::model::text::plural;
 use crate::model::types::ColumnType;
 use crate::sql::shared::quote::list;
-use crate::sql::shared::writer::{GROUP, PLACE, Writer, task};
+use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, task};
 use crate::sql::{BEGIN, COMMIT};
 
 /// Room for the longest value from the start, since a column cannot be widened in a transaction.
@@ -34,8 +35,11 @@ pub fn fill(writer: Writer, transport: &Transport) -> Vec<Task> {
         ty if ty.is_text() => format!("{} varchar({})", writer.name(index), width(writer, index)),
         ty => format!("{} {ty}", writer.name(index)),
     });
-    let create =
-        format!("CREATE TEMP TABLE {} (\n  {PLACE} bigint, {GROUP} integer,\n  {})", writer.stage, list(definitions));
+    let create = format!(
+        "CREATE TEMP TABLE {} (\n  {PLACE} bigint, {GROUP} integer,\n  {})",
+        writer.stage,
+        list(definitions) + &writer.and_marks_column()
+    );
     let mut tasks = vec![task("Create a temporary table with room for the longest values", Action::Run, create)];
     for (index, shipment) in transport.shipments.iter().enumerate() {
         tasks.extend(land(writer, transport, index, shipment));
@@ -46,6 +50,7 @@ pub fn fill(writer: Writer, transport: &Transport) -> Vec<Task> {
         "",
     ));
     if !writer.blueprint.measured {
+        tasks.extend(no_placeholder(writer));
         tasks.extend(writer.blueprint.trims.iter().enumerate().map(|(index, trim)| {
             let length = format!("octet_length({})", writer.name(trim.column));
             let query = format!(
@@ -58,6 +63,21 @@ pub fn fill(writer: Writer, transport: &Transport) -> Vec<Task> {
     tasks
 }
 
+/// Where nobody has read the rows, the stage has to show that none holds Debezium's placeholder.
+fn no_placeholder(writer: Writer) -> Option<Task> {
+    let texts = writer.blueprint.columns().into_iter().filter(|&index| writer.column(index).ty.is_text());
+    let texts: Vec<String> = texts.map(|index| writer.name(index)).collect();
+    (writer.blueprint.rules.holds_state && !texts.is_empty()).then(|| {
+        let query = format!(
+            "SELECT count(*) FROM {}\nWHERE {} IN ({})",
+            writer.stage,
+            literal(DEBEZIUM_PLACEHOLDER),
+            list(texts)
+        );
+        task("No value is Debezium's placeholder", Action::Check { expect: 0, code: "needs-client" }, query)
+    })
+}
+
 fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment) -> Vec<Task> {
     let table = format!("dunnage_files_{}_{}", transport.tag, index + 1);
     let definitions = shipment.layout.iter().enumerate().map(|(position, Landing { target, ty })| match *target {
@@ -67,6 +87,9 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
         Some(target) => format!("{} {ty}", writer.name(target)),
         None => format!("dunnage_unused_{} {ty}", position + 1),
     });
+    // Rewritten files carry the marks of their rows, and all rows of any other have the same.
+    let marks_column = if shipment.rewritten { writer.and_marks_column() } else { String::new() };
+    let marks = if shipment.rewritten { KEPT.into() } else { literal(&writer.blueprint.marks(shipment.group)) };
     let (files, mut tasks) = (plural(shipment.objects.len(), "file"), Vec::new());
     let json =
         if shipment.layout.iter().any(|landing| landing.ty == ColumnType::Super) { " SERIALIZETOJSON" } else { "" };
@@ -92,7 +115,7 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
     tasks.push(task(
         "Create a temporary table shaped like these files",
         Action::Run,
-        format!("CREATE TEMP TABLE {table} (\n  {})", list(definitions)),
+        format!("CREATE TEMP TABLE {table} (\n  {}{marks_column})", list(definitions)),
     ));
     tasks.push(task("A COPY outside a transaction would outlive a lost connection", Action::Run, BEGIN));
     // A manifest without entries is an error, and every row of these files may have been rejected.
@@ -126,9 +149,9 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
     let insert = format!(
         "INSERT INTO {} ({PLACE}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER (), {}, {}\nFROM {table}",
         writer.stage,
-        writer.names(&targets),
+        writer.names(&targets) + &writer.and_marks(KEPT),
         shipment.group,
-        list(values)
+        list(values) + &writer.and_marks(&marks)
     );
     // A COPY whose path matches nothing succeeds, so the count is what shows that it read them.
     tasks.push(task(

@@ -111,10 +111,10 @@ FROM {}.loads WHERE {}",
         )
     }
 
-    /// Partition, and the last load that replaced it.
+    /// An object of each partition, and the last load that replaced that.
     fn replaced_partitions(&self, schema: &str, table: &Table) -> String {
         format!(
-            "SELECT partition_values, max(ordinal) FROM {} AND mode = 'replace-partition' GROUP BY 1",
+            "SELECT min(uri), max(ordinal) FROM {} AND mode = 'replace-partition' GROUP BY partition_values",
             objects_of_table(self, schema, table)
         )
     }

@@ -9,12 +9,13 @@ impl<S: Syntax> LineageSql for S {}
 
 pub trait LineageSql: Syntax {
     /// The other loads that wrote rows to this one's table, oldest first: id, mode, whether it found the
-    /// table empty, whether it came later, whether it rejected rows. The table goes by its name, since
+    /// table empty, whether it came later, whether it rejected rows, whether it skipped any. The table goes by its name, since
     /// widening may give it a new id.
     fn other_loads(&self, schema: &str, load: &LoadId) -> String {
         format!(
             "SELECT o.load_id, o.mode, o.found_empty,
-  CASE WHEN o.table_id = l.table_id THEN o.ordinal > l.ordinal ELSE o.committed_at >= l.committed_at END, o.rows_rejected > 0
+  CASE WHEN o.table_id = l.table_id THEN o.ordinal > l.ordinal ELSE o.committed_at >= l.committed_at END, o.rows_rejected > 0,
+  o.rows_skipped > 0
 FROM {schema}.loads l JOIN {schema}.loads o ON o.table_name = l.table_name AND o.load_id <> l.load_id
 WHERE l.load_id = {} AND o.mode <> 'restore' AND o.rows_loaded > 0
 ORDER BY 4, o.committed_at, o.ordinal",

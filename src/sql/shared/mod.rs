@@ -1,8 +1,10 @@
 //! Statements that both warehouses understand.
 
 mod accepted;
+mod compare;
 mod ledger;
 mod lineage;
+mod merge;
 pub mod publish;
 pub mod quote;
 mod restore;

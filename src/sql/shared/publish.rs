@@ -3,6 +3,7 @@
 use super::ledger::record_outline;
 use super::quote::list;
 use super::writer::{KeyMatch, Writer, task, where_all};
+use super::{compare, merge};
 use crate::model::mode::{Delete, Write};
 use crate::model::plan::{Action, Entry, Side, Task};
 use crate::sql::COMMIT;
@@ -43,14 +44,30 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
             .flat_map(|&key| [matched(writer, group, key), insert(writer, group, Some(key))])
             .collect(),
     };
-    (0..writer.blueprint.groups.len()).flat_map(of_group).collect()
+    let preparations = match writer.blueprint.write {
+        Write::UpdateAndInsert => merge::preparations(writer),
+        Write::AbsentKeys => Vec::from_iter(compare::count_differing(writer)),
+        Write::AllRows | Write::WholeValues => Vec::new(),
+    };
+    preparations.into_iter().chain((0..writer.blueprint.groups.len()).flat_map(of_group)).collect()
+}
+
+/// The columns of a group's files, and those that its rows may have taken from earlier rows of their keys.
+fn written_columns(writer: Writer, group: usize) -> Vec<usize> {
+    let blueprint = writer.blueprint;
+    let is_written = |index: &usize| {
+        blueprint.groups[group].contains(index)
+            || (blueprint.partial.contains(index) && !writer.column(*index).is_numbered())
+    };
+    blueprint.columns().into_iter().filter(is_written).collect()
 }
 
 /// What happens to staged rows whose key the table has.
 fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
     let blueprint = writer.blueprint;
-    let values = blueprint.groups[group].iter().filter(|index| !blueprint.rules.key.contains(index));
-    let assignments = list(values.map(|&index| format!("{} = {}", writer.name(index), writer.staged(index))));
+    let (table, target) = writer.updated_table();
+    let values = written_columns(writer, group).into_iter().filter(|index| !blueprint.rules.key.contains(index));
+    let assignments = list(values.map(|index| format!("{} = {}", writer.name(index), writer.merged(index, &target))));
     if blueprint.write == Write::AbsentKeys || assignments.is_empty() {
         return task(
             "Count the rows whose key is there already",
@@ -58,14 +75,14 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
             writer.count_present(key, Some(group)),
         );
     }
-    let (table, target) = writer.updated_table();
     let conditions = writer.staged_rows(Some(group), key).into_iter().chain([writer.same_key(&target, key)]);
+    let conditions = conditions.chain(writer.is_newer(&target).map(|newer| format!("NOT {newer}")));
     let update = format!("UPDATE {table}\nSET {assignments}\nFROM {} s{}", writer.stage, where_all(conditions));
     task("Update the rows whose key is there already", Action::Account(Entry::Updated), update)
 }
 
 fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
-    let columns = &writer.blueprint.groups[group];
+    let columns = &written_columns(writer, group);
     let explicit_ids = columns.iter().any(|&index| writer.column(index).sequence.is_some());
     let rows = writer.staged_rows(Some(group), absent.unwrap_or(KeyMatch::All));
     let sql = format!(
@@ -73,7 +90,7 @@ fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
         writer.table(),
         writer.names(columns),
         if explicit_ids { " OVERRIDING SYSTEM VALUE" } else { "" },
-        writer.staged_list(columns),
+        list(columns.iter().map(|&index| writer.inserted(index))),
         writer.stage,
         where_all(rows.into_iter().chain(absent.map(|key| format!("NOT {}", writer.exists(key)))))
     );

@@ -103,7 +103,7 @@ impl Restorer<'_> {
     ELSE '{restore}' END::varchar(16) AS dunnage_verdict
 FROM (SELECT {keys},
     CASE WHEN {trimmed} THEN 1 END AS dunnage_trimmed,
-    CASE WHEN {overwrote} THEN 1 END AS dunnage_later,
+    CASE WHEN {overwrote} AND {whole} IS NOT NULL THEN 1 END AS dunnage_later,
     CASE WHEN {is_cut} THEN {exact} END AS dunnage_source,
     CASE WHEN {trimmed}{fits} AND {is_cut} THEN {whole} END AS dunnage_whole
   FROM {stage} s LEFT JOIN {table} t ON {same_key}) candidates

@@ -1,7 +1,8 @@
 //! The Verify step: the server's own word on the staged rows, independent of the client's.
 
 use super::quote::list;
-use super::writer::{GROUP, PLACE, Writer, task, where_all};
+use super::writer::{PLACE, Writer, task, where_all};
+use super::{compare, merge};
 use crate::model::mode::{Delete, Write};
 use crate::model::plan::{Action, Entry, Forecast, Side, Task};
 use crate::model::table::Sample;
@@ -45,6 +46,7 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
     if !blueprint.rules.key.is_empty() {
         tasks.extend(one_row_per_key(writer, repeats));
     }
+    tasks.extend(blueprint.repeat_check.iter().map(|check| compare::count_repeats(writer, check)));
     // Rows that will be skipped cannot clash.
     if blueprint.write != Write::AbsentKeys {
         tasks.extend(writer.other_unique_keys(true).iter().map(|key| unique(writer, key)));
@@ -64,7 +66,7 @@ fn no_row(writer: Writer, claim: impl Into<String>, code: &'static str, breach: 
 
 /// For each kind of rule one scan, however many columns have it.
 fn value_checks(writer: Writer) -> Vec<Task> {
-    let (rules, groups) = (&writer.blueprint.rules, &writer.blueprint.groups);
+    let rules = &writer.blueprint.rules;
     let check = |claim: &str, code: &'static str, breach: &dyn Fn(usize) -> Option<String>| {
         let (names, breaches): (Vec<&str>, Vec<String>) = (writer.blueprint.columns().into_iter())
             .filter_map(|index| Some((writer.column(index).name.as_str(), breach(index)?)))
@@ -76,14 +78,9 @@ fn value_checks(writer: Writer) -> Vec<Task> {
         Some(format!("{} > {}", writer.syntax.length(&writer.name(index)), writer.column(index).ty.limit()?))
     };
     let null = |index: usize| {
-        // Rows from a file without the column are NULL here, and take the default later.
-        let supplying: Vec<String> =
-            (0..groups.len()).filter(|&group| groups[group].contains(&index)).map(|group| group.to_string()).collect();
-        let only = if supplying.len() < groups.len() {
-            format!(" AND {GROUP} IN ({})", list(supplying))
-        } else {
-            String::new()
-        };
+        // Rows that do not give the column are NULL here, and take the default or keep the stored value later.
+        let only =
+            writer.gives(index).or(writer.supplies(index)).map(|given| format!(" AND {given}")).unwrap_or_default();
         rules.columns[index].required.then(|| format!("{} IS NULL{only}", writer.name(index)))
     };
     let unaccepted = |index: usize| {
@@ -131,13 +128,15 @@ fn one_row_per_key(writer: Writer, Repeats { differing, preference }: Repeats) -
         ));
     }
     let latest = rules.latest_by.map_or(String::new(), |index| format!("{} DESC NULLS LAST, ", writer.staged(index)));
+    let rank =
+        format!("row_number() OVER (PARTITION BY {} ORDER BY {latest}{preference})", writer.staged_list(&rules.key));
+    tasks.extend(merge::note_superseded(writer, &rank));
     let repeats = format!(
         "DELETE FROM {stage} WHERE {PLACE} IN (
   SELECT {PLACE} FROM (
-    SELECT {PLACE}, row_number() OVER (PARTITION BY {} ORDER BY {latest}{preference}) AS dunnage_rank
+    SELECT {PLACE}, {rank} AS dunnage_rank
     FROM {stage} s) ranked
-  WHERE dunnage_rank > 1)",
-        writer.staged_list(&rules.key)
+  WHERE dunnage_rank > 1)"
     );
     tasks.push(task("Keep one staged row for each key", Action::Account(Entry::Duplicate), repeats));
     tasks
@@ -181,6 +180,16 @@ fn forecast(writer: Writer) -> Vec<Task> {
                 writer.count_present(key, None),
             )
         }));
+    }
+    tasks.extend(writer.is_newer("t").map(|newer| {
+        task(
+            "Count the rows that are older than the table's",
+            Action::Forecast(Forecast::RowsOlder),
+            writer.count_matched(newer),
+        )
+    }));
+    if blueprint.write == Write::AbsentKeys {
+        tasks.extend(compare::count_differing(writer));
     }
     let value = |index: usize| {
         format!("left({}, {})", writer.syntax.as_text(&writer.name(index), &writer.column(index).ty), Sample::WIDTH)

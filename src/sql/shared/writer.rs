@@ -9,6 +9,8 @@ use crate::sql::Syntax;
 /// The stage's own two columns: a number for each row, and which group of files it came from.
 pub const PLACE: &str = "dunnage_place";
 pub const GROUP: &str = "dunnage_group";
+/// Where a merge has partial columns, the stage's third: a mark for each, which says whether the row gives it.
+pub const KEPT: &str = "dunnage_kept";
 
 pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<String>) -> Task {
     Task { purpose: purpose.into(), sql: sql.into(), action }
@@ -81,6 +83,24 @@ impl<'a> Writer<'a> {
 
     pub fn in_group(self, group: usize) -> Option<String> {
         (self.blueprint.groups.len() > 1).then(|| format!("s.{GROUP} = {group}"))
+    }
+
+    /// Whether a staged row is from a file that has this column. `None` if they all are.
+    pub fn supplies(self, index: usize) -> Option<String> {
+        let groups = &self.blueprint.groups;
+        let supplying: Vec<usize> = (0..groups.len()).filter(|&group| groups[group].contains(&index)).collect();
+        (supplying.len() < groups.len())
+            .then(|| format!("{GROUP} IN ({})", list(supplying.iter().map(usize::to_string))))
+    }
+
+    /// What follows the stage's other columns in a list of them.
+    pub fn and_marks(self, text: &str) -> String {
+        if self.blueprint.partial.is_empty() { String::new() } else { format!(", {text}") }
+    }
+
+    /// Likewise, in the stage's definition.
+    pub fn and_marks_column(self) -> String {
+        self.and_marks(&format!("{KEPT} varchar({})", self.blueprint.partial.len()))
     }
 
     /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined apart.

@@ -1,0 +1,65 @@
+//! Comparing the values of staged rows with those of the table's.
+
+use super::quote::list;
+use super::writer::{PLACE, Writer, task};
+use crate::model::mode::Mode;
+use crate::model::plan::{Action, RepeatCheck, Task};
+use crate::model::types::ColumnType;
+
+/// A value in a form that has an equality, and the type of that form.
+fn comparable(writer: Writer, index: usize, value: String) -> (String, ColumnType) {
+    match &writer.column(index).ty {
+        ty @ (ColumnType::Json | ColumnType::Super | ColumnType::Array(_) | ColumnType::Parsed(_)) => {
+            (writer.syntax.as_text(&value, ty), ColumnType::Varchar(None))
+        }
+        ty => (value, ty.clone()),
+    }
+}
+
+fn stored(writer: Writer, index: usize) -> String {
+    comparable(writer, index, format!("t.{}", writer.name(index))).0
+}
+
+/// For an append with a key, which is about to skip them.
+pub fn count_differing(writer: Writer) -> Option<Task> {
+    let blueprint = writer.blueprint;
+    let differs = |index: usize| {
+        let (ours, theirs) = (comparable(writer, index, writer.staged(index)).0, stored(writer, index));
+        let is_same = format!("{ours} = {theirs} OR ({ours} IS NULL AND {theirs} IS NULL)");
+        let supplied = writer.supplies(index).map(|condition| format!(" AND {condition}")).unwrap_or_default();
+        format!("CASE WHEN {is_same} THEN 0 ELSE 1 END = 1{supplied}")
+    };
+    let values = blueprint.columns().into_iter().filter(|index| !blueprint.rules.key.contains(index));
+    let differences: Vec<String> = values.map(differs).collect();
+    (blueprint.rules.mode == Mode::Append && !differences.is_empty()).then(|| {
+        let query = writer.count_matched(differences.join("\n   OR "));
+        task("Count the rows whose key is there already with other values", Action::CountDiffering, query)
+    })
+}
+
+/// Counts the staged rows that the table has too. A row that is staged twice and stored once counts once.
+pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
+    let staged = |index: usize| comparable(writer, index, writer.staged(index));
+    let values = list(check.columns.iter().map(|&index| format!("{} AS dunnage_{index}", staged(index).0)));
+    let same = |&index: &usize| {
+        let (ours, theirs) = (format!("s.dunnage_{index}"), stored(writer, index));
+        // Plain equality can use the table's indexes.
+        if check.with_nulls.contains(&index) {
+            writer.syntax.alike(&theirs, &ours, &staged(index).1)
+        } else {
+            format!("{theirs} = {ours}")
+        }
+    };
+    let sql = format!(
+        "SELECT coalesce(sum(least(dunnage_copies, dunnage_stored)), 0) FROM (
+  SELECT s.dunnage_copies, count(*) AS dunnage_stored
+  FROM (SELECT {values}, min({PLACE}) AS {PLACE}, count(*) AS dunnage_copies FROM {} s GROUP BY {}) s
+  JOIN {} t ON {}
+  GROUP BY s.{PLACE}, s.dunnage_copies) repeated",
+        writer.stage,
+        list((1..=check.columns.len()).map(|nth| nth.to_string())),
+        writer.table(),
+        check.columns.iter().map(same).collect::<Vec<String>>().join(" AND ")
+    );
+    task("The rows are new, and not those of loaded files under other names", Action::CountRepeats, sql)
+}
