@@ -79,8 +79,11 @@ impl Decimal {
     pub fn as_float<F: Copy + Into<f64> + FromStr + fmt::Display>(&self) -> Option<F> {
         let nearest: F = self.to_string().parse().ok()?;
         let same = |text: String| Self::parse(&text).is_some_and(|back| back.same_number(self));
-        (same(nearest.to_string()) || same(format!("{:.*}", self.significant_fraction().len(), nearest.into())))
-            .then_some(nearest)
+        // Writers differ in the digits that they give, so it is also spelled with as many as this number has.
+        let digits = format!("{}{}", self.whole, self.fraction).trim_matches('0').len();
+        let exact: f64 = nearest.into();
+        let reads_back = same(nearest.to_string()) || same(format!("{exact:.*e}", digits.saturating_sub(1)));
+        reads_back.then_some(nearest)
     }
 
     /// All the digits as one integer, if it has room for them.

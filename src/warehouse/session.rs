@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -53,8 +54,9 @@ pub struct Session {
     dialect: &'static dyn Dialect,
     cancel: CancellationToken,
     journal: Journal,
-    /// What the dialect has to say before each statement, where its settings last only for a transaction.
+    /// What the dialect has to say at the start of each transaction, where its settings last no longer.
     preamble: Option<String>,
+    in_transaction: AtomicBool,
     pub user: String,
     /// The server's process for this session.
     pub process: i32,
@@ -65,6 +67,10 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.socket.abort();
     }
+}
+
+fn ends_transaction(statement: &str) -> bool {
+    [sql::COMMIT, sql::ROLLBACK].contains(&statement)
 }
 
 fn driver_config(endpoint: &Endpoint, password: Option<&str>, application: &str) -> Config {
@@ -159,6 +165,7 @@ impl Session {
             cancel: cancel.clone(),
             journal: Journal::default(),
             preamble: None,
+            in_transaction: AtomicBool::new(false),
             user: endpoint.user,
             process: 0,
         })
@@ -236,8 +243,7 @@ impl Session {
     fn with_preamble<'s>(&self, statement: &'s str) -> Cow<'s, str> {
         match &self.preamble {
             Some(preamble) if statement.starts_with(sql::BEGIN) => format!("{statement}; {preamble}").into(),
-            // A transaction that has failed takes nothing but its end.
-            Some(preamble) if ![sql::COMMIT, sql::ROLLBACK].contains(&statement) => {
+            Some(preamble) if !self.in_transaction.load(Ordering::Relaxed) && !ends_transaction(statement) => {
                 format!("{preamble};\n{statement}").into()
             }
             _ => statement.into(),
@@ -254,6 +260,10 @@ impl Session {
         mut each: impl FnMut(Row) -> Result<()>,
         mut describe: impl FnMut(Vec<String>),
     ) -> Result<u64> {
+        let begins_transaction = statement.starts_with(sql::BEGIN);
+        if ends_transaction(statement) {
+            self.in_transaction.store(false, Ordering::Relaxed);
+        }
         let statement = self.with_preamble(statement);
         let mut answers =
             pin!(self.client.simple_query_raw(&statement).await.map_err(|failure| self.explain(&failure))?);
@@ -268,6 +278,7 @@ impl Session {
                 _ => {}
             }
         }
+        self.in_transaction.fetch_or(begins_transaction, Ordering::Relaxed);
         Ok(affected)
     }
 

@@ -59,12 +59,11 @@ fn only_candidates_are_read_and_a_repeat_fetches_no_other_footer() {
     let proxy = Proxy::new(&setting("DUNNAGE_TEST_S3_PORT"), None);
     world.set("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{}", proxy.port));
     let search = |flags: &str| {
-        let (before, run) = (proxy.count("GET"), world.run(&format!("gaps t --from @in/ --json {flags}")));
+        let (before, run) = (proxy.count("GetObject"), world.run(&format!("gaps t --from @in/ --json {flags}")));
         assert_eq!(run.ranges(), ["750..750 replayable 7"]);
-        (run.json()["files_read"].as_u64().unwrap(), proxy.count("GET") - before)
+        (run.json()["files_read"].as_u64().unwrap(), proxy.count("GetObject") - before)
     };
-    // One request is the listing.
-    assert_eq!([search(""), search(""), search("--no-cache")], [(1, 22), (1, 2), (1, 22)]);
+    assert_eq!([search(""), search(""), search("--no-cache")], [(1, 21), (1, 1), (1, 21)]);
     assert_eq!(search("--scan all").0, 20);
     world.put("in/3", ids([750]));
     assert_eq!(world.run("gaps t --from @in/ --json").ranges(), ["750..750 replayable 3 7"]);

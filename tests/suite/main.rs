@@ -1,6 +1,7 @@
 //! The real binary against a real PostgreSQL and a real S3 server, which `scripts/test` starts.
 //! One test program, because each would take long to link.
 
+mod afterwards;
 mod browsing;
 mod check;
 mod configuration;
@@ -23,6 +24,7 @@ mod redshift;
 mod replay;
 mod restore;
 mod schema;
+mod services;
 mod sql_tab;
 mod stand_in;
 mod support;

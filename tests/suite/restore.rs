@@ -129,7 +129,7 @@ fn columns_are_restored_as_they_are_widened_and_null_keys_match(site: &Site) {
 fn nothing_is_left_to_restore_after_a_replace(site: &Site) {
     site.put("first", notes(&[(1, "start of one")]));
     let id = id_of(&site.load("--from @first"));
-    site.put("second", notes(&[(1, "start")]));
+    site.put("second/a", notes(&[(1, "start")]));
     site.load("--from @second --mode replace").commits([1, 0, 0]);
     widen(site, "note", 40);
     restore(site, &id).does_nothing();

@@ -91,7 +91,7 @@ fn what_is_unclear_is_refused_by_its_cause() {
         ("a.json", b"{\"id\":1.9}", 3, "`1.9` is not a whole number"),
         ("a.json", b"{\"id\":1,\"id\":2}", 3, "it has the name `id` twice"),
         ("a.json", b"{\"id\":1,\"name\":\"a\\u0000b\"}", 3, "holds a NUL character"),
-        ("a.json", b"{\"id\":1,\"name\":\"\\ud800\"}", 3, "it is not JSON"),
+        ("a.json", b"{\"id\":1,\"name\":\"\\ud800\"}", 3, "half of a surrogate pair"),
         ("a.json", b"[{\"id\":1},\n{\"id\":2}", 4, "the array that opens on line 1 is never closed"),
         ("a.json", b"{\"id\":1,\"name\":\"a{\"id\":2}{\"id\":3}", 4, "cannot be told apart"),
         ("a.csv", b"id,name\n1,\"a\n2,\"b\"\n", 4, "runs on to a stray quote on line 3"),

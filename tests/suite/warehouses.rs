@@ -60,9 +60,9 @@ fn merge_and_keyed_append_match_null_keys(site: &Site) {
 
 fn replace_is_all_or_nothing(site: &Site) {
     site.sql("INSERT INTO $t VALUES (1, 'old')");
-    site.put("bad", notes(&[(2, "new"), (70_000, "new")]));
-    site.put("good", notes(&[(2, "new")]));
-    site.put("none", notes(&[]));
+    site.put("bad/a", notes(&[(2, "new"), (70_000, "new")]));
+    site.put("good/a", notes(&[(2, "new")]));
+    site.put("none/a", notes(&[]));
     site.load("--from @bad --mode replace").is_refused("bad-record");
     site.load("--from @none --mode replace").is_refused("empty-source");
     assert_eq!(site.table(), ["1|old"]);

@@ -42,8 +42,14 @@ pub async fn consult(
 ) -> Result<Seen> {
     let Pinned { roots, listing, selection, .. } = pinned;
     let watches_rewrites = rules.key.is_empty() && !request.reload;
-    let memory = context.recall(session, rules, Some(&listing.objects[..]).filter(|_| !watches_rewrites)).await?;
-    let table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
+    let of_interest = Some(&listing.objects[..]).filter(|_| !watches_rewrites);
+    let mut table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
+    let mut memory = context.recall(session, rules, of_interest).await?;
+    // Without the lock, a first load can commit between these questions, and its rows would seem a stranger's.
+    if table_is_empty && !catalog::is_empty(session, rules.table.name()).await? {
+        table_is_empty = false;
+        memory = context.recall(session, rules, of_interest).await?;
+    }
     let (unseen, objections) = state::unseen(&listing.objects, &memory, table_is_empty, rules, request.reload);
     let mut seen = Seen { unseen, objections, table_is_empty, earlier: Earlier::default(), elsewhere: Vec::new() };
     if !watches_rewrites || table_is_empty || seen.unseen.is_empty() {

@@ -12,13 +12,13 @@ use crate::support::{Run, World, eventually, setting};
 
 const OLD: [&str; 2] = ["1|old", "2|old"];
 const NEW: [&str; 2] = ["3|new", "4|new"];
-const REPLACE: &str = "load t --from new --mode replace --yes --json";
+const REPLACE: &str = "load t --from in/new --mode replace --yes --json";
 
 /// A table of old rows, a file of new ones, and a ledger, so that the only COMMIT is the load's.
 fn world() -> World {
     let world = World::new(NOTES);
     world.write("old", notes(&[(1, "old"), (2, "old")]));
-    world.write("new", notes(&[(3, "new"), (4, "new")]));
+    world.write("in/new", notes(&[(3, "new"), (4, "new")]));
     world.load("--from old").commits([2, 0, 0]);
     world
 }

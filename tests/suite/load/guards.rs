@@ -69,8 +69,8 @@ fn empty_source() {
 #[test]
 fn shrink() {
     let world = World::new(FILLED);
-    world.write("one", notes(&[(1, "new")]));
-    world.write("repeated", notes(&[(1, "new"), (1, "new")]));
+    world.write("one/a", notes(&[(1, "new")]));
+    world.write("repeated/a", notes(&[(1, "new"), (1, "new")]));
     refuses(&world, "--from one --mode replace", "shrink");
     refuses(&world, "--from one --mode replace --allow empty-source,partial-replace", "shrink");
     // Two rows would be enough, but only one is left once its repeat is dropped.

@@ -1,10 +1,15 @@
 //! The load: its columns, its values, its modes, its guards and its promises.
 
 mod columns;
+mod encodings;
 mod faults;
+mod folders;
 mod guards;
+mod merges;
 mod modes;
+mod partitions;
 mod policies;
+mod rewrites;
 mod sources;
 mod types;
 

@@ -91,7 +91,8 @@ fn replace_swaps_all_rows_and_makes_the_ledger_forget() {
     world.write("in/b", notes(&[(2, "b")]));
     world.load("--from in/a").commits([1, 0, 0]);
     for _ in 0..2 {
-        assert_eq!(world.load("--from in/b --mode replace").commits([1, 0, 0]).json()["rows_deleted"], 1);
+        let replace = world.load("--from in/b --mode replace --allow partial-replace");
+        assert_eq!(replace.commits([1, 0, 0]).json()["rows_deleted"], 1);
         assert_eq!(world.table(), ["2|b"]);
     }
     world.load("--from in").commits([1, 0, 0]);

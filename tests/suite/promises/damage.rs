@@ -9,8 +9,8 @@ use parquet::file::properties::{WriterProperties, WriterVersion};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use super::is_thorough;
 use crate::support::World;
+use crate::support::dice::is_thorough;
 use crate::support::files::{floats, gzip, ints, parquet_with, texts, times};
 
 fn sound_files() -> Vec<(&'static str, Vec<u8>)> {

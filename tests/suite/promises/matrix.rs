@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::is_thorough;
+use crate::support::dice::is_thorough;
 use crate::support::files::notes;
 use crate::support::saboteur::{Harm, Moment, Saboteur};
 use crate::support::site::Site;

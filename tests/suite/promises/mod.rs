@@ -1,13 +1,11 @@
 //! The promises, under faults, races and hostile input. docs/promises.md says which test holds which.
 
+mod crash;
 mod damage;
+mod histories;
 mod hostile;
 mod limits;
 mod matrix;
 mod races;
+mod round_trips;
 mod stored;
-
-/// Whether DUNNAGE_THOROUGH asks for every combination, which takes long.
-fn is_thorough() -> bool {
-    std::env::var_os("DUNNAGE_THOROUGH").is_some()
-}

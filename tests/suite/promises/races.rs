@@ -86,7 +86,7 @@ fn a_reader_sees_one_replace_or_another_with_no_ledger_yet(site: &Site) {
     let old: Vec<String> = (0..ROWS_EACH).map(|id| format!("({id}, 'old')")).collect();
     site.sql(&format!("INSERT INTO $t VALUES {}", old.join(",")));
     let replace = |nth: i64| {
-        site.put(&format!("in/{nth}"), file(nth));
+        site.put(&format!("in/{nth}/{nth}"), file(nth));
         format!("load $t --from @in/{nth} --mode replace --allow shrink{}", if nth % 2 == 0 { " --key id" } else { "" })
     };
     let mixed =

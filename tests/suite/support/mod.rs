@@ -1,9 +1,11 @@
 //! What the tests stand on.
 
+pub mod dice;
 pub mod files;
 pub mod incident;
 pub mod proxy;
 pub mod saboteur;
+pub mod server;
 pub mod site;
 pub mod slack;
 pub mod terminal;

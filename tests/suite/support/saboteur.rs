@@ -1,7 +1,10 @@
 //! Loopback proxies that know where a statement or a request begins, and can make any one of them go wrong.
 
+use super::Run;
+use rustix::process::{Pid, Signal, kill_process};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::Child;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -31,6 +34,8 @@ struct State {
     seen: Vec<Moment>,
     /// With whether everything like it from then on suffers too.
     plan: Option<(Moment, Harm, bool)>,
+    /// A signal for a process, at its first statement that begins so.
+    signal: Option<(&'static str, Pid, Signal)>,
 }
 
 #[derive(Clone)]
@@ -39,6 +44,8 @@ pub struct Saboteur {
     state: Arc<Mutex<State>>,
 }
 
+/// What PostgreSQL is told before each statement, and the name of a prepared one.
+static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^SET [^\n]*lock_timeout = \d+;\n|^s\d+\x00").unwrap());
 static VARYING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d{8}-\d{6}-[0-9a-f]+-|[0-9a-f]{8}|\d+").unwrap());
 
 impl Saboteur {
@@ -56,7 +63,9 @@ impl Saboteur {
         let (shared, target) = (saboteur.clone(), format!("127.0.0.1:{port}"));
         std::thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
-                let (saboteur, mut server) = (shared.clone(), TcpStream::connect(&target).unwrap());
+                // A server that has crashed is away for a moment.
+                let Ok(mut server) = TcpStream::connect(&target) else { continue };
+                let saboteur = shared.clone();
                 std::thread::spawn(move || {
                     _ = (client.set_nodelay(true), server.set_nodelay(true));
                     // Either side's going away is the ordinary end of a connection.
@@ -69,7 +78,18 @@ impl Saboteur {
     }
 
     pub fn plan(&self, moment: &Moment, harm: Harm, persists: bool) {
-        *self.state.lock().unwrap() = State { seen: Vec::new(), plan: Some((moment.clone(), harm, persists)) };
+        *self.state.lock().unwrap() = State { plan: Some((moment.clone(), harm, persists)), ..State::default() };
+    }
+
+    /// Starts a command, and signals it as it sends a statement that begins with `start`, which then goes on its way.
+    pub fn signal_at(&self, start: &'static str, signal: Signal, spawn: impl FnOnce() -> Child) -> Run {
+        let mut state = self.state.lock().unwrap();
+        let child = spawn();
+        state.signal = Some((start, Pid::from_child(&child), signal));
+        drop(state);
+        let run = Run::finish(child);
+        self.relent();
+        run
     }
 
     /// Calls off any harm, and returns what has passed since the last call.
@@ -78,8 +98,11 @@ impl Saboteur {
     }
 
     fn harm_to(&self, text: &str) -> Option<Harm> {
-        let text: String = VARYING.replace_all(text, "#").chars().take(90).collect();
+        let text: String = VARYING.replace_all(&PREAMBLE.replace(text, ""), "#").chars().take(90).collect();
         let mut state = self.state.lock().unwrap();
+        if let Some((_, process, signal)) = state.signal.take_if(|(start, ..)| text.starts_with(*start)) {
+            kill_process(process, signal).unwrap();
+        }
         let earlier = state.seen.iter().filter(|(seen, _)| *seen == text).count();
         state.seen.push((text.clone(), earlier));
         let ((wanted, nth), harm, persists) = state.plan.clone()?;

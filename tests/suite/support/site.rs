@@ -158,6 +158,11 @@ impl Site {
         RUNTIME.block_on(request.body(contents.into().into()).send()).unwrap();
     }
 
+    pub fn delete(&self, key: &str) {
+        let request = self.s3.delete_object().bucket(&self.bucket).key(format!("{}{key}", self.prefix));
+        RUNTIME.block_on(request.send()).unwrap();
+    }
+
     pub fn keys(&self, folder: &str) -> Vec<String> {
         let listed = RUNTIME
             .block_on(self.s3.list_objects_v2().bucket(&self.bucket).prefix(format!("{}{folder}", self.prefix)).send());

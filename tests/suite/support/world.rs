@@ -1,5 +1,6 @@
 //! A database, a bucket and a working folder for one test, and the binary pointed at them.
 
+use futures_util::TryStreamExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -73,6 +74,12 @@ impl Database {
             .as_db_error()
             .map(|error| format!("{} {}", error.message(), error.detail().unwrap_or_default()))
             .unwrap()
+    }
+
+    pub fn copy_out(&self, statement: &str) -> Vec<u8> {
+        let chunks: Vec<bytes::Bytes> =
+            RUNTIME.block_on(async { self.0.copy_out(statement).await?.try_collect().await }).unwrap();
+        chunks.concat()
     }
 
     /// Each row as `a|b|NULL`.
@@ -206,6 +213,12 @@ impl World {
         )
     }
 
+    /// Runs a command as a person would paste it.
+    pub fn shell(&self, command: &str) -> Run {
+        let script = format!("dunnage() {{ '{}' \"$@\"; }}; {command}", env!("CARGO_BIN_EXE_dunnage"));
+        Run::finish(self.spawn(Command::new("sh").args(["-c", &script]), ""))
+    }
+
     fn spawn(&self, command: &mut Command, line: &str) -> Child {
         command
             .args(self.arguments(line))
@@ -312,6 +325,13 @@ impl Run {
             format!("{}{}..{} {status}{files}", stream.unwrap_or_default(), range["first"], range["last"])
         };
         self.json()["ranges"].as_array().unwrap_or_else(|| panic!("{self:?}")).iter().map(describe).collect()
+    }
+
+    /// The first command with this verb that it printed.
+    #[track_caller]
+    pub fn printed(&self, verb: &str) -> &str {
+        let start = self.stdout.find(&format!("dunnage {verb} ")).unwrap_or_else(|| panic!("no `{verb}` in {self:?}"));
+        self.stdout[start..].lines().next().unwrap()
     }
 
     #[track_caller]
