@@ -30,6 +30,15 @@ pub async fn run(arguments: CheckArgs, overrides: Overrides, job: &Job, output: 
         let context = context.as_ref().map_err(Error::clone)?;
         // A monitor that cannot alert has to say so now, and not on the night that it is needed.
         webhook.iter().try_for_each(|webhook| webhook.as_ref().map(drop).map_err(Error::clone))?;
+        let periods = [&arguments.accept[..], &arguments.reopen].concat();
+        if !periods.is_empty() {
+            let [table] = &arguments.tables[..] else {
+                return Err(Error::usage("usage", "--accept and --reopen are for one table").hint("Name that table."));
+            };
+            check::holidays::rule(context, table, &periods, arguments.reason.as_deref(), job).await?;
+            let verb = if arguments.reason.is_some() { "Accepted" } else { "Reopened" };
+            output.aside(&format!("{verb} {}", crate::model::text::some_of(periods)));
+        }
         check::check(context, &arguments.tables, arguments.window.window()?, job).await
     };
     let outcome = outcome.await;

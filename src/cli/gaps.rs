@@ -14,11 +14,13 @@ pub async fn run(invocation: &Invocation, arguments: GapsArgs) -> Result<Exit> {
     let Invocation { context, job, output, .. } = invocation;
     let GapsArgs { table, search, accept, reason, reopen, save } = arguments;
     let search = search.search()?;
+    let mut cautions = Vec::new();
     if let Some(ranges) = [accept, reopen].into_iter().find(|ranges| !ranges.is_empty()) {
-        gaps::rule(context, &table, &search.names, &ranges, reason.as_deref(), job).await?;
+        cautions = gaps::rule(context, &table, &search, &ranges, reason.as_deref(), job).await?;
         output.aside(&format!("{} {}", if reason.is_some() { "Accepted" } else { "Reopened" }, some_of(ranges)));
     }
-    let gaps = gaps::find(context, &table, &search, job, drop).await?;
+    let mut gaps = gaps::find(context, &table, &search, job, None).await?;
+    gaps.findings.extend(cautions);
     if let Some(path) = &save {
         gaps.save(path).await?;
     }
@@ -26,17 +28,14 @@ pub async fn run(invocation: &Invocation, arguments: GapsArgs) -> Result<Exit> {
         let replay = (gaps.replayable_ids > 0).then(|| context.command("replay", &gaps.table, search.flags()));
         text(&gaps) + &replay.map(|command| format!("To put them back:\n  {command}\n")).unwrap_or_default()
     });
-    // A file that cannot be read may be the very one that is missing, so that is no clean bill.
-    Ok(Exit::found_if(
-        gaps.open_ids() > 0 || gaps.findings.iter().any(|finding| finding.code.word() == "unreadable-file"),
-    ))
+    Ok(Exit::found_if(!gaps.is_clean()))
 }
 
 fn text(gaps: &Gaps) -> String {
     // Ranges are left ungrouped, to be pasted into --range or --accept.
-    let rows = gaps.ranges.iter().map(|gap| {
+    let rows = gaps.listed().map(|gap| {
         let remark = if gap.status == Status::Replayable { some_of(&gap.files) } else { gaps.remark(gap) };
-        [gap.range().to_string(), count(gap.ids.size()), gap.status.word().into(), remark]
+        [gap.range().to_string(), count(gap.id_count), gap.status.word().into(), remark]
     });
     let mut text =
         if gaps.ranges.is_empty() { String::new() } else { columns(["range", ">missing", "status", ""], rows) };

@@ -6,7 +6,7 @@ use clap_complete::Shell;
 use super::args::Arguments;
 
 /// A command's help shows the lines that use it, and the first help shows the first of each.
-const EXAMPLES: [&str; 32] = [
+const EXAMPLES: [&str; 33] = [
     "demo",
     "demo --dir sandbox --no-console",
     "ls s3://my-bucket/customer_feedback/",
@@ -27,6 +27,7 @@ const EXAMPLES: [&str; 32] = [
     "restore 20240301-061500-4000-28565c9c --key id --yes",
     "check --since 3h --until 1h --notify",
     "check events orders --json",
+    "check orders --accept 2024-12-25 --reason holiday",
     "history",
     "history 20240301-061500-4000-28565c9c --handover",
     "schema s3://my-bucket/orders/",

@@ -1,11 +1,13 @@
 //! `dunnage ls`
 
 use jiff::Timestamp;
+use std::collections::HashMap;
 
 use super::args::LsArgs;
 use super::output::columns;
 use super::{Exit, Invocation};
 use crate::model::error::Result;
+use crate::model::gaps::Presence;
 use crate::model::location::Location;
 use crate::model::text::{age, count, plural, size, visible};
 use crate::ops::ls::{self, Inventory};
@@ -22,17 +24,32 @@ fn text(inventory: &Inventory, recursive: bool) -> String {
         return inventory.buckets.iter().map(|bucket| format!("{bucket}\n")).collect();
     }
     let path = |location: &Location| location.below(source).unwrap_or(location.name()).to_owned();
-    let folders = (inventory.partitions.iter()).map(|folder| {
-        [folder.path.clone(), count(folder.totals.files), size(folder.totals.bytes), age(folder.totals.modified, now)]
+    let mut statuses: HashMap<String, Vec<Presence>> = HashMap::new();
+    for file in inventory.objects.iter().filter(|file| file.status.is_some()) {
+        let folder = file.object.location.parent().map(|folder| path(&folder));
+        statuses.entry(folder.unwrap_or_default()).or_default().extend(file.status);
+    }
+    let folders = inventory.partitions.iter().map(|folder| {
+        let status = Presence::summary(statuses.get(&folder.path).into_iter().flatten().copied());
+        [
+            folder.path.clone(),
+            count(folder.totals.files),
+            size(folder.totals.bytes),
+            age(folder.totals.modified, now),
+            status,
+        ]
     });
-    let objects = (inventory
-        .objects
-        .iter()
-        .map(|object| [path(&object.location), String::new(), size(object.size), age(object.modified, now)]))
-    .filter(|[path, ..]| recursive || !path.contains('/'));
-    let mut rows: Vec<[String; 4]> = folders.chain(objects).collect();
+    let objects = inventory.objects.iter().map(|ls::File { object, status }| {
+        let status = status.map_or("", Presence::word).to_owned();
+        [path(&object.location), String::new(), size(object.size), age(object.modified, now), status]
+    });
+    let mut rows: Vec<[String; 5]> =
+        folders.chain(objects.filter(|[path, ..]| recursive || !path.contains('/'))).collect();
     rows.sort();
-    let mut text = if rows.is_empty() { String::new() } else { columns(["name", ">files", ">size", ">age"], rows) };
+    let in_table = if inventory.loaded_by.is_some() { "in the table" } else { "" };
+    let mut text =
+        if rows.is_empty() { String::new() } else { columns(["name", ">files", ">size", ">age", in_table], rows) };
+    text.extend(inventory.note.iter().map(|note| format!("unchecked, since {note}\n")));
     let shown = if recursive { usize::MAX } else { 5 };
     for skipped in inventory.skipped.iter().take(shown) {
         text += &format!("skipped {} ({})\n", visible(&path(&skipped.location)), skipped.reason);

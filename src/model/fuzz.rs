@@ -106,7 +106,7 @@ proptest! {
             text.parse::<Exclusion>().map(drop),
             text.parse::<StreamRange>().map(drop),
             Window::parse(&text, Timestamp::UNIX_EPOCH).map(drop),
-            Days::parse(&text, today).and_then(|days| days.folders(&pattern)).map(drop),
+            Days::parse(&text, today).and_then(|days| days.paths(&pattern)).map(drop),
         ];
         for failure in outcomes.into_iter().filter_map(Result::err) {
             prop_assert_eq!(failure.kind, super::error::ErrorKind::Usage, "{}", failure);

@@ -1,6 +1,7 @@
 //! Runs of IDs, held as intervals and never enumerated.
 
 use std::fmt;
+use std::num::NonZero;
 use std::str::FromStr;
 
 use rangemap::RangeInclusiveSet;
@@ -37,6 +38,11 @@ impl IdRange {
 
     pub fn shared_with(self, other: Self) -> Option<Self> {
         Self::between(self.first.max(other.first), self.last.min(other.last))
+    }
+
+    /// Everything below it, and everything above it.
+    pub fn outside(self) -> impl Iterator<Item = Self> {
+        [Self::between(-LARGEST, self.first - 1), Self::between(self.last + 1, LARGEST)].into_iter().flatten()
     }
 
     /// The smallest range that holds both.
@@ -89,6 +95,42 @@ impl fmt::Display for IdRange {
     }
 }
 
+/// The distance from one ID of a sequence to the next.
+///
+/// In an [`IdSet`] each ID *covers* the numbers up to the next one, so that with a step of 10 the IDs 20 and 30 are
+/// the one run 20..39, and sets are joined and split as they are without a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Step(pub NonZero<u32>);
+
+impl Step {
+    pub const ONE: Self = Self(NonZero::<u32>::MIN);
+
+    pub fn size(self) -> i128 {
+        self.0.get().into()
+    }
+
+    pub fn cover(self, ids: IdRange) -> IdRange {
+        IdRange { first: ids.first, last: (ids.last + self.size() - 1).min(LARGEST) }
+    }
+
+    /// The first and the last ID that are wholly covered, if any is.
+    pub fn ids_in(self, covered: IdRange) -> Option<IdRange> {
+        let spare = (covered.size() % u128::from(self.0.get())) as i128;
+        IdRange::between(covered.first, covered.last - spare - (self.size() - 1))
+    }
+
+    pub fn count(self, ids: IdRange) -> u128 {
+        ids.size().div_ceil(self.0.get().into())
+    }
+
+    /// Those of `ids` that are whole steps away from `known`, which is one of the sequence.
+    pub fn aligned(self, ids: IdRange, known: i128) -> Option<IdRange> {
+        let past = |id: i128| (id % self.size() - known % self.size()).rem_euclid(self.size());
+        IdRange::between(ids.first + (self.size() - past(ids.first)) % self.size(), ids.last - past(ids.last))
+    }
+}
+
+/// IDs as runs, in order.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct IdSet(RangeInclusiveSet<i128>);
 
@@ -127,9 +169,10 @@ impl IdSet {
         Some(IdRange { first: *self.0.first()?.start(), last: *self.0.last()?.end() })
     }
 
-    /// Removes the IDs that are in `other` too, and returns them.
+    /// Removes the IDs that are in `other` too, and returns them. It takes as long as the smaller set is.
     pub fn take(&mut self, other: &Self) -> Self {
-        let shared: Self = other.ranges().flat_map(|ids| self.within(ids)).collect();
+        let (smaller, larger) = if self.0.len() < other.0.len() { (&*self, other) } else { (other, &*self) };
+        let shared: Self = smaller.ranges().flat_map(|ids| larger.within(ids)).collect();
         shared.ranges().for_each(|ids| self.remove(ids));
         shared
     }
@@ -161,6 +204,15 @@ mod tests {
     fn overlapping_and_touching_ranges_join() {
         let joined = IdRange::joined(["9..12", "1..3", "4..5", "10"].map(range).into());
         assert_eq!(joined, ["1..5", "9..12"].map(range));
+    }
+
+    #[test]
+    fn a_step_covers_the_numbers_up_to_the_next_id() {
+        let step = Step(NonZero::new(10).unwrap());
+        assert_eq!(step.cover(range("-5..15")), range("-5..24"));
+        assert_eq!([step.ids_in(range("20..47")), step.ids_in(range("20..28"))], [Some(range("20..30")), None]);
+        assert_eq!(step.aligned(range("-8..44"), 15), Some(range("-5..35")));
+        assert_eq!(step.count(range("20..40")), 3);
     }
 
     #[test]

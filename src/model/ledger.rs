@@ -138,20 +138,28 @@ impl Restoration {
 pub enum Which<'a> {
     All,
     Only(&'a LoadId),
-    /// Those that trimmed, and those that left no earlier row.
-    TrimmingOrReplacing,
+    /// Since this time, those that trimmed, and those that left no earlier row.
+    TrimmingOrReplacing(jiff::Timestamp),
 }
 
-/// A person's word on some missing IDs.
+/// A person's word on some missing IDs, or on some time without rows.
 #[derive(Debug, Clone)]
 pub struct Ruling {
-    /// Each with its stream's label.
-    pub ranges: Vec<(String, IdRange)>,
-    /// `None` takes an earlier acceptance back.
-    pub reason: Option<String>,
+    /// What the ranges count: the sequence's columns, or the seconds of a time column.
+    pub subject: String,
+    pub ranges: Vec<RuledRange>,
     pub ordinal: u64,
     pub database_user: String,
     pub operator: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct RuledRange {
+    /// The stream's label.
+    pub stream: String,
+    pub ids: IdRange,
+    /// `None` takes an earlier acceptance back.
+    pub reason: Option<String>,
 }
 
 /// What the ledger remembers of one table. Loads are numbered per table, under its lock.

@@ -1,5 +1,6 @@
 //! Values and decisions. Nothing here performs I/O or imports another layer.
 
+pub mod clock;
 pub mod copy_error;
 pub mod drift;
 pub mod engine;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jiff::Timestamp;
+use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
 use super::sequence::Stream;
@@ -17,7 +18,7 @@ pub enum Every {
     Day,
 }
 
-/// Periods are counted from 1970, in UTC.
+/// Periods are counted from 1970.
 pub type PeriodNumber = i64;
 
 impl Every {
@@ -33,21 +34,87 @@ impl Every {
     pub fn cycle(self) -> i64 {
         if self == Self::Hour { 24 } else { 7 }
     }
+}
 
-    pub fn number(self, time: Timestamp) -> PeriodNumber {
-        time.as_second().div_euclid(self.seconds())
+/// Time divided into hours or days, as the clocks of one zone show them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Granularity {
+    pub every: Every,
+    pub zone: TimeZone,
+}
+
+impl Granularity {
+    pub fn utc(every: Every) -> Self {
+        Self { every, zone: TimeZone::UTC }
     }
 
-    pub fn start(self, period: PeriodNumber) -> Timestamp {
-        Timestamp::from_second(period.saturating_mul(self.seconds())).unwrap_or(Timestamp::MAX)
+    pub fn number(&self, time: Timestamp) -> PeriodNumber {
+        (time.as_second() + i64::from(self.zone.to_offset(time).seconds())).div_euclid(self.every.seconds())
     }
 
-    pub fn window(self, periods: Range<PeriodNumber>) -> Window {
-        Window { since: Some(self.start(periods.start)), until: Some(self.start(periods.end)) }
+    /// What the clocks show when the period begins.
+    pub fn local_start(&self, period: PeriodNumber) -> jiff::civil::DateTime {
+        let as_if_utc = Timestamp::from_second(period.saturating_mul(self.every.seconds()));
+        Offset::UTC.to_datetime(as_if_utc.unwrap_or(Timestamp::MAX))
     }
 
-    pub fn label(self, period: PeriodNumber) -> String {
-        self.start(period).strftime(if self == Self::Hour { "%Y-%m-%d %H:00" } else { "%Y-%m-%d" }).to_string()
+    pub fn start(&self, period: PeriodNumber) -> Timestamp {
+        self.zone.to_timestamp(self.local_start(period)).unwrap_or(Timestamp::MAX)
+    }
+
+    pub fn window(&self, period: PeriodNumber) -> Window {
+        Window { since: Some(self.start(period)), until: Some(self.start(period + 1)) }
+    }
+
+    pub fn label(&self, period: PeriodNumber) -> String {
+        let format = if self.every == Every::Hour { "%Y-%m-%d %H:00" } else { "%Y-%m-%d" };
+        self.local_start(period).strftime(format).to_string()
+    }
+}
+
+/// The days or hours that a person names: `2024-12-25`, `2024-12-25T03`, or two of those with `..` between them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NamedPeriods {
+    ends: [(Every, PeriodNumber); 2],
+}
+
+impl NamedPeriods {
+    pub fn one(every: Every, period: PeriodNumber) -> Self {
+        Self { ends: [(every, period); 2] }
+    }
+
+    /// The seconds since 1970 that they last, in a table whose periods `granularity` gives.
+    pub fn seconds(&self, granularity: impl Fn(Every) -> Granularity) -> Option<super::ids::IdRange> {
+        let [(first_every, first), (last_every, last)] = self.ends;
+        let end = granularity(last_every).start(last + 1).as_second();
+        super::ids::IdRange::between(granularity(first_every).start(first).as_second().into(), i128::from(end) - 1)
+    }
+}
+
+impl std::str::FromStr for NamedPeriods {
+    type Err = super::error::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let period = |text: &str| {
+            let every = if text.trim().len() > "2024-12-25".len() { Every::Hour } else { Every::Day };
+            let start = Offset::UTC.to_timestamp(text.trim().parse().ok()?).ok()?;
+            (start.as_second() % every.seconds() == 0).then(|| (every, Granularity::utc(every).number(start)))
+        };
+        let (first, last) = text.split_once("..").unwrap_or((text, text));
+        let named = period(first).zip(period(last)).map(|ends| Self { ends: ends.into() });
+        named.filter(|named| named.seconds(Granularity::utc).is_some()).ok_or_else(|| {
+            let message = format!(
+                "`{text}` is not a day or an hour, such as 2024-12-25, 2024-12-25T03 or 2024-12-24..2024-12-26"
+            );
+            Self::Err::usage("usage", message)
+        })
+    }
+}
+
+impl std::fmt::Display for NamedPeriods {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [first, last] = self.ends.map(|(every, period)| Granularity::utc(every).label(period).replace(' ', "T"));
+        if first == last { f.write_str(&first) } else { write!(f, "{first}..{last}") }
     }
 }
 
@@ -58,12 +125,14 @@ pub enum Fullness {
     Missing,
     Doubled,
     Short,
+    /// A person has said why it may be empty.
+    Accepted,
     Usual,
 }
 
 impl Fullness {
     pub fn word(self) -> &'static str {
-        ["missing", "doubled", "short", "usual"][self as usize]
+        ["missing", "doubled", "short", "accepted", "usual"][self as usize]
     }
 
     /// A difference within three standard deviations of a count is chance, however large a share it is.
@@ -94,11 +163,25 @@ pub struct Period {
     pub number: PeriodNumber,
     pub rows: u64,
     pub oddities: Vec<Oddity>,
+    /// Why it may have few rows or none, if a person has said.
+    pub accepted: Option<String>,
 }
 
 impl Period {
     pub fn fullness(&self) -> Fullness {
-        self.oddities.first().map_or(Fullness::Usual, |oddity| oddity.fullness)
+        let otherwise = if self.accepted.is_some() { Fullness::Accepted } else { Fullness::Usual };
+        self.oddities.first().map_or(otherwise, |oddity| oddity.fullness)
+    }
+
+    /// Whether it has too few rows for some group.
+    pub fn lacks_rows(&self) -> bool {
+        self.oddities.iter().any(|oddity| oddity.fullness != Fullness::Doubled)
+    }
+
+    /// No reason excuses rows that are doubled.
+    pub fn accept(&mut self, reason: String) {
+        self.oddities.retain(|oddity| oddity.fullness == Fullness::Doubled);
+        self.accepted = Some(reason);
     }
 }
 
@@ -142,7 +225,8 @@ fn usual(counts: &BTreeMap<PeriodNumber, u64>, every: Every, period: PeriodNumbe
 /// `counts` may reach further back than `judged`, to show what is usual. The table's `first` period
 /// began when it began, so is never short; and a group is not missed before its own first row.
 pub fn judge(counts: &Counts, every: Every, judged: Range<PeriodNumber>, first: Option<PeriodNumber>) -> Vec<Period> {
-    let mut periods: Vec<Period> = judged.map(|number| Period { number, rows: 0, oddities: Vec::new() }).collect();
+    let mut periods: Vec<Period> =
+        judged.map(|number| Period { number, rows: 0, oddities: Vec::new(), accepted: None }).collect();
     let nothing = Counts::from([(Stream::default(), BTreeMap::new())]);
     let earliest = counts.values().filter_map(|counts| counts.keys().next()).min().copied();
     for (group, counts) in if counts.is_empty() { &nothing } else { counts } {

@@ -82,6 +82,12 @@ impl<'a> Incoming<'a> {
         self.partitions.contains(partition) || self.column_lists.iter().any(|list| *list != columns(partition))
     }
 
+    /// Whether these files lie in folders unlike any that `loaded` came from, as a compaction's may.
+    pub fn is_from_a_new_place(&self, loaded: &[FileRows]) -> bool {
+        let known: HashSet<String> = loaded.iter().map(|file| pattern(&file.location)).collect();
+        self.files.iter().any(|file| !known.contains(&pattern(&file.location)))
+    }
+
     /// The refusal for a folder whose files have all been replaced while an older folder of the same feed is
     /// untouched, which neither expiry nor moving files away explains.
     pub fn rewritten_folder(&self, earlier: &Earlier) -> Option<Finding> {
@@ -123,7 +129,7 @@ impl<'a> Incoming<'a> {
             smallest.div_ceil(2).max(incoming_rows / 100),
         ];
         Some(Suspicion {
-            reason: format!("loaded files are gone ({})", names(latest())),
+            reason: format!("loaded files seem to be gone ({})", names(latest())),
             least_repeats: if is_rerun_of_job { 1 } else { shares.into_iter().min()? },
             may_be_rerun: is_rerun_of_job || beside().any(|file| !file.location.partitions().is_empty()),
             partition_columns: self.column_lists.iter().flatten().map(|&column| column.clone()).collect(),

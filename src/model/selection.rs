@@ -25,6 +25,8 @@ pub struct Selection {
     pub exclusions: Vec<Exclusion>,
     /// Folders above the source that is being listed, which a path in an exclusion may also start from.
     pub bases: Vec<Location>,
+    /// Where days are chosen by the names of files, the starts of the paths that are wanted.
+    pub starts: Vec<DayStart>,
     /// Without one, partition values are compared as they are written.
     pub speller: Option<Speller>,
 }
@@ -44,6 +46,9 @@ impl Selection {
 
     /// Filters on one key are alternatives; filters on different keys must all hold.
     pub fn admits(&self, location: &Location) -> bool {
+        if !self.starts.is_empty() && !self.starts.iter().any(|start| start.begins(location)) {
+            return false;
+        }
         if self.partitions.is_empty() {
             return true;
         }
@@ -132,6 +137,27 @@ impl fmt::Display for Exclusion {
     }
 }
 
+/// How the paths of one day's files begin: with a folder, or with a folder and the start of a name.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DayStart {
+    pub path: Location,
+    /// The path ends in a number without padding, which `2026-1-2` would otherwise share with `2026-1-20`.
+    pub is_unpadded: bool,
+}
+
+impl DayStart {
+    pub fn folder(folder: Location) -> Self {
+        Self { path: folder, is_unpadded: false }
+    }
+
+    pub fn begins(&self, file: &Location) -> bool {
+        file.as_str().strip_prefix(self.path.as_str()).is_some_and(|rest| {
+            let goes_on_with_digit = self.is_unpadded && rest.starts_with(|c: char| c.is_ascii_digit());
+            self.path.is_folder() || !(rest.contains('/') || goes_on_with_digit)
+        })
+    }
+}
+
 /// Days in UTC, both ends included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Days {
@@ -170,13 +196,13 @@ impl Days {
         }
     }
 
-    /// The folders that `pattern` gives these days. An hourly pattern is cut back to its day.
-    pub fn folders(self, pattern: &str) -> Result<BTreeSet<String>> {
-        let daily = pattern.split('/').filter(|part| !part.is_empty()).take_while(|part| !part.contains("%H"));
-        let daily: String = daily.map(|part| format!("{part}/")).collect();
+    /// The paths below the source that `pattern` gives these days. An hourly pattern is cut back to its day. A path
+    /// without a final slash is a folder, or else the start of the names of files.
+    pub fn paths(self, pattern: &str) -> Result<BTreeSet<String>> {
+        let daily = daily_pattern(pattern);
         let wrong = |cause: String| {
             Error::usage("config", format!("`dated: {pattern}` {cause}"))
-                .hint("Write the folders with %Y, %m and %d, such as year=%Y/month=%m/day=%d/, and %H in a folder of its own.")
+                .hint("Write the folders with %Y, %m and %d, such as year=%Y/month=%m/day=%d/, and any %H after those.")
         };
         if !daily.contains('%') || (pattern.contains("%d") && !daily.contains("%d")) {
             return Err(wrong("gives no folder to a day".into()));
@@ -196,11 +222,23 @@ impl fmt::Display for Days {
     }
 }
 
-/// The time that an object's folders stand for. `path` starts below the source, as `pattern` does.
+fn daily_pattern(pattern: &str) -> String {
+    let pattern = pattern.trim_start_matches('/').trim_end_matches('*');
+    let Some(hour) = ["%H", "%-H"].iter().find_map(|field| pattern.find(field)) else { return pattern.into() };
+    let folders = pattern[..hour].rfind('/').map_or(0, |slash| slash + 1);
+    let is_in_name = !pattern[hour..].contains('/') && pattern[folders..hour].contains('%');
+    pattern[..if is_in_name { hour } else { folders }].into()
+}
+
+pub fn ends_unpadded(pattern: &str) -> bool {
+    ["%-d", "%-m"].iter().any(|field| daily_pattern(pattern).ends_with(field))
+}
+
+/// The time that an object's folders, or the start of its name, stand for. `path` starts below the source, as
+/// `pattern` does.
 pub fn dated_span(pattern: &str, path: &str) -> Option<Window> {
-    let pattern = pattern.trim_matches('/');
-    let folders: Vec<&str> = path.split('/').take(pattern.split('/').count()).collect();
-    let parsed = jiff::fmt::strtime::parse(pattern, folders.join("/")).ok()?;
+    let pattern = pattern.trim_start_matches('/').trim_end_matches('*');
+    let (parsed, _) = jiff::fmt::strtime::BrokenDownTime::parse_prefix(pattern, path).ok()?;
     let day = Date::new(parsed.year()?, parsed.month().unwrap_or(1), parsed.day().unwrap_or(1)).ok()?;
     let start = day.to_datetime(jiff::civil::Time::new(parsed.hour().unwrap_or(0), 0, 0, 0).ok()?);
     let length = match (parsed.hour(), parsed.day(), parsed.month()) {
@@ -220,13 +258,15 @@ mod tests {
     use super::*;
 
     fn folders(days: &str, pattern: &str) -> Result<Vec<String>> {
-        Ok(Days::parse(days, date(2024, 3, 1))?.folders(pattern)?.into_iter().collect())
+        Ok(Days::parse(days, date(2024, 3, 1))?.paths(pattern)?.into_iter().collect())
     }
 
     #[test]
     fn days_become_folders() {
         assert_eq!(folders("yesterday..today", "%Y/%m/%d/%H/").unwrap(), ["2024/02/29/", "2024/03/01/"]);
-        assert_eq!(folders("2024-02-01..2024-02-29", "year=%Y/month=%m").unwrap(), ["year=2024/month=02/"]);
+        assert_eq!(folders("2024-02-01..2024-02-29", "year=%Y/month=%m").unwrap(), ["year=2024/month=02"]);
+        assert_eq!(folders("today", "%Y/%-m/%Y-%m-%d-%H").unwrap(), ["2024/3/2024-03-01-"]);
+        assert_eq!(folders("today", "%Y/%m/%d/%H").unwrap(), ["2024/03/01/"]);
     }
 
     #[test]

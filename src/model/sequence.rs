@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use super::clock::TimeColumn;
 use super::error::{Error, Result};
+use super::ids::Step;
 use super::ids::{IdRange, IdSet};
 use super::spec::TableSpec;
 use super::table::Table;
@@ -70,6 +72,7 @@ pub struct SequenceNames {
     pub id: Option<String>,
     pub by: Vec<String>,
     pub time: Option<String>,
+    pub step: Option<Step>,
 }
 
 /// Positions in the table.
@@ -77,7 +80,8 @@ pub struct SequenceNames {
 pub struct Sequence {
     pub id: usize,
     pub by: Vec<usize>,
-    pub time: Option<usize>,
+    pub time: Option<TimeColumn>,
+    pub step: Step,
 }
 
 impl Sequence {
@@ -108,7 +112,9 @@ impl Sequence {
                 .hint("Give --by the column within whose values the ID counts up."));
         }
         let time = named.time.as_ref().or(spec.and_then(TableSpec::time_column));
-        Ok(Self { id, by, time: time.map(|name| time_column(table, name)).transpose()? })
+        let time = time.map(|name| TimeColumn::named(table, spec, name)).transpose()?;
+        let step = named.step.or(same_id.and_then(|stated| stated.step)).unwrap_or(Step::ONE);
+        Ok(Self { id, by, time, step })
     }
 
     /// The columns that tell one row from another.
@@ -128,15 +134,6 @@ pub fn grouping(table: &Table, names: &[String], setting: &str) -> Result<Vec<us
         }
     };
     names.iter().map(position).collect()
-}
-
-pub fn time_column(table: &Table, name: &str) -> Result<usize> {
-    let index = table.require(name, "the time column")?;
-    match &table.columns[index].ty {
-        ty if ty.is_moment() => Ok(index),
-        ty => Err(Error::usage("no-time", format!("{name} is {ty}, which is not a time"))
-            .hint("Name a date or timestamp column.")),
-    }
 }
 
 /// The only rows that a replay lets through.

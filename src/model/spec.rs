@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::format::{Character, Format, Header, TextSettings};
+use super::ids::Step;
 use super::mode::{Mode, Overflow};
 use super::names::{self, TableRef};
 use super::periods::Every;
@@ -27,7 +28,7 @@ pub struct TableSpec {
     pub table: TableRef,
     /// The s3:// URI, folder or file that a load reads.
     pub source: Option<String>,
-    /// The folders that --date selects, such as year=%Y/month=%m/.
+    /// The folders that --date selects, such as year=%Y/month=%m/, or the start of the files' names, such as %Y-%m-%d.
     pub dated: Option<String>,
     /// The keys of the source's KEY=VALUE folders. --partition takes no others.
     #[serde(default)]
@@ -36,6 +37,8 @@ pub struct TableSpec {
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub exclude: Vec<Exclusion>,
+    /// The name of another program that loads the table. Its files are then judged by their IDs, and --all leaves it.
+    pub loaded_by: Option<String>,
     pub mode: Option<Mode>,
     /// The columns that identify a row.
     #[serde(default)]
@@ -61,7 +64,7 @@ pub struct TableSpec {
     header: Option<Header>,
     /// A field of CSV that means NULL, beside an empty one.
     null_as: Option<String>,
-    /// Of times that are written without an offset, such as Europe/Berlin. Without it, UTC.
+    /// Of times without an offset, in the files and in the table, such as Europe/Berlin. Without it, UTC.
     #[serde(default, deserialize_with = "time_zone")]
     #[schemars(with = "Option<String>")]
     timezone: Option<TimeZone>,
@@ -111,8 +114,10 @@ impl TableSpec {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SequenceSpec {
-    /// A column of whole numbers that counts up by one.
+    /// A column of whole numbers that counts up.
     pub id: String,
+    /// What it counts up by. Without it, one.
+    pub step: Option<Step>,
     /// The column that --since and --until apply to.
     pub time: Option<String>,
     /// The columns within whose values `id` counts up.

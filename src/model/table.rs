@@ -140,6 +140,11 @@ impl Table {
         })
     }
 
+    /// Whether the server hides some rows from this user.
+    pub fn has_row_security(&self) -> bool {
+        self.hazards.iter().any(|hazard| hazard.description == "row security")
+    }
+
     pub fn primary_key(&self) -> Option<&[String]> {
         self.keys.iter().find(|key| key.primary).map(|key| key.columns.as_slice())
     }

@@ -45,9 +45,10 @@ impl Window {
         !before(self, other) && !before(other, self)
     }
 
-    pub fn widened(self, margin: SignedDuration) -> Self {
-        let moved = |end: Option<Timestamp>, by: SignedDuration| end?.checked_add(by).ok();
-        Self { since: moved(self.since, -margin), until: moved(self.until, margin) }
+    /// The time from its end to the start of `later`, which is zero if they meet or `later` is not later.
+    pub fn lead_over(self, later: Self) -> SignedDuration {
+        let lead = self.until.zip(later.since).map(|(end, start)| start.duration_since(end));
+        lead.unwrap_or_default().max(SignedDuration::ZERO)
     }
 
     /// An object written after the window may be on its way into the table right now. One that has lain

@@ -42,6 +42,11 @@ impl<'a> Columns<'a> {
         }
     }
 
+    /// Whether the file itself has the column, and not only a folder that it lies in.
+    pub fn is_in_file(&self, column: usize) -> bool {
+        matches!(self.mapping.inputs.get(&column), Some(Origin::File(..)))
+    }
+
     /// What the footer says of a column's lowest and highest value.
     pub fn stated_span(&self, column: usize) -> Option<IdRange> {
         match self.mapping.inputs.get(&column)? {

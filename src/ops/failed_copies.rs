@@ -8,7 +8,8 @@ use crate::model::location::Location;
 use crate::model::table::TableSummary;
 use crate::warehouse::{Row, Session, catalog};
 
-const MOST: usize = 50;
+/// Beyond this many, only each table's latest failure is listed.
+const LISTED: usize = 50;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct FailedCopy {
@@ -83,10 +84,14 @@ pub(super) async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
     // dunnage's own COPYs go into temporary tables, and were explained when they failed.
     list.retain(|copy| !copy.table.starts_with("dunnage_"));
     list.dedup_by_key(|copy| copy.query_id);
-    list.truncate(MOST);
+    let mut tables_listed = std::collections::HashSet::new();
+    let mut positions = 0..;
+    list.retain(|copy| tables_listed.insert(copy.table.clone()) | (positions.next() < Some(LISTED)));
     let sees_all = session.rows(&log.sees_all).await.is_ok_and(|rows| rows.first().is_some_and(|row| row.flag(0)));
     let caveat = (!sees_all).then(|| {
         format!("Other users' failed COPYs are hidden from {}, who lacks SYSLOG ACCESS UNRESTRICTED.", session.user)
     });
+    let is_cut = rows.len() >= crate::sql::LoadLog::MOST_ROWS;
+    let caveat = caveat.or(is_cut.then(|| format!("Only the latest {} errors in the log were read.", rows.len())));
     Ok(Some(FailedCopies { list, caveat }))
 }

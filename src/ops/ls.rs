@@ -5,13 +5,17 @@ use std::collections::BTreeMap;
 use futures_util::TryStreamExt;
 use serde::Serialize;
 
+use super::gaps;
 use super::profile::spec_fed_by;
 use super::{Context, Job};
 use crate::lake::Depth;
+use crate::model::error::ErrorKind;
 use crate::model::error::{Error, Result};
+use crate::model::gaps::Presence;
 use crate::model::location::Location;
 use crate::model::object::{Object, Skipped, Totals};
 use crate::model::selection::Selection;
+use crate::model::spec::TableSpec;
 
 pub use crate::lake::Entry;
 
@@ -27,8 +31,23 @@ pub struct Inventory {
     pub buckets: Vec<Location>,
     /// Each folder below the source that holds data directly.
     pub partitions: Vec<Folder>,
-    pub objects: Vec<Object>,
+    pub objects: Vec<File>,
     pub skipped: Vec<Skipped>,
+    /// The program that loads these files, if their schema file names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loaded_by: Option<String>,
+    /// Why the files' status could not be found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct File {
+    #[serde(flatten)]
+    pub object: Object,
+    /// Only for a feed that another program loads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Presence>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -54,6 +73,8 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
         partitions: vec![],
         objects: vec![],
         skipped: vec![],
+        loaded_by: None,
+        note: None,
     };
     if source.is_buckets() {
         children(context, &source, job, |page| {
@@ -62,7 +83,8 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
         .await?;
         return Ok(inventory);
     }
-    let selection = Selection::excluding(spec_fed_by(context, &source, job).await.as_ref(), &[]);
+    let spec = spec_fed_by(context, &source, job).await;
+    let selection = Selection::excluding(spec.as_ref(), &[]);
     let listing = context.list(&[entry], &selection, job).await?;
     // S3 has no empty folders, so an empty prefix is a path that does not exist.
     if !listing.vacant.is_empty() && source.bucket_and_key().is_some_and(|(_, key)| !key.is_empty()) {
@@ -82,13 +104,47 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
         totals,
     };
     let partitions = folders.into_iter().map(describe).collect();
-    Ok(Inventory {
-        totals: Totals::of(&listing.objects),
-        partitions,
-        objects: listing.objects,
-        skipped: listing.skipped,
-        ..inventory
-    })
+    let loaded_by = spec.as_ref().and_then(|spec| spec.loaded_by.clone());
+    let mut presence = BTreeMap::new();
+    if let Some(spec) = spec.filter(|spec| spec.loaded_by.is_some() && !listing.objects.is_empty()) {
+        // The lake works without the warehouse.
+        match presence_in(context, &spec, &source, job).await {
+            Ok(found) => presence = found,
+            Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+            Err(failure) => inventory.note = Some(failure.message),
+        }
+    }
+    let totals = Totals::of(&listing.objects);
+    let file = |object: Object| {
+        let status = presence.get(&object.location).copied().unwrap_or(Presence::Unchecked);
+        File { status: loaded_by.as_ref().map(|_| status), object }
+    };
+    let objects = listing.objects.into_iter().map(file).collect();
+    Ok(Inventory { totals, partitions, objects, skipped: listing.skipped, loaded_by, ..inventory })
+}
+
+async fn presence_in(
+    context: &Context,
+    spec: &TableSpec,
+    source: &Location,
+    job: &Job,
+) -> Result<BTreeMap<Location, Presence>> {
+    if spec.sequence.is_none() {
+        return Err(Error::usage("no-id", format!("{} has no `sequence`, by which to tell what is loaded", spec.file))
+            .hint("Add `sequence: {id: COLUMN}` to it."));
+    }
+    gaps::presence(context, &spec.table, vec![source.to_string()], job).await
+}
+
+/// How much of each file below `folder` is in its table. It is empty unless another program loads that table.
+pub async fn presence_below(context: &Context, folder: &Location, job: &Job) -> Result<BTreeMap<Location, Presence>> {
+    let Some(spec) = spec_fed_by(context, folder, job).await.filter(|spec| spec.loaded_by.is_some()) else {
+        return Ok(BTreeMap::new());
+    };
+    match presence_in(context, &spec, folder, job).await {
+        Err(failure) if failure.code == "not-found" => Ok(BTreeMap::new()),
+        found => found,
+    }
 }
 
 /// Where browsing begins: the folder that holds the schema files' sources, or else the working folder.

@@ -43,8 +43,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Memo<T> {
     }
 
     pub fn get(&self, object: &Object) -> Option<&T> {
-        // Without an ETag, a replaced object could not be told from the one that was read.
-        self.known.get(&version(object)).filter(|_| !object.etag.is_empty())
+        self.known.get(&version(object))
     }
 
     pub fn set(&mut self, object: &Object, learned: T) {
@@ -55,8 +54,9 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Memo<T> {
     /// Forgets whatever is not among `listed`.
     pub async fn save(mut self, listed: &[Object]) {
         let Some(path) = self.path.filter(|_| self.changed) else { return };
-        let kept: HashMap<u64, T> =
-            listed.iter().filter_map(|object| self.known.remove_entry(&version(object))).collect();
+        // Without an ETag, a replaced object could not be told from the one that was read.
+        let listed = listed.iter().filter(|object| !object.etag.is_empty());
+        let kept: HashMap<u64, T> = listed.filter_map(|object| self.known.remove_entry(&version(object))).collect();
         _ = spawn_blocking(move || write(&path, &serde_json::to_vec(&kept)?)).await;
     }
 }

@@ -20,6 +20,7 @@ pub mod preview;
 pub mod profile;
 pub mod query;
 mod restorable;
+mod rulings;
 mod scan;
 pub mod shape;
 pub mod tables;

@@ -54,6 +54,11 @@ impl Opener {
         self.settings.format.or(Format::of_name(object.location.name())).is_some_and(|format| format != Format::Parquet)
     }
 
+    /// Whether it is known to have a footer, which is cheap to read whatever its size.
+    pub fn has_footer(&self, object: &Object) -> bool {
+        self.settings.format.or(Format::of_name(object.location.name())) == Some(Format::Parquet)
+    }
+
     pub async fn open(&self, object: Object, appetite: Appetite, job: &Job) -> Result<DataFile> {
         let passed_over = self.worth.as_ref().is_some_and(|worth| !worth(&object));
         if passed_over && self.is_text(&object) {

@@ -1,15 +1,17 @@
 //! What is wrong this morning, for each table that has a schema file. It only reads, and not much.
 
 use super::check::calendar;
+use super::check::freshness::Freshness;
 use super::columns::plain_rules;
 use super::failed_copies::{self, FailedCopy};
-use super::gaps::{Scan, Search};
+use super::gaps::report::{NO_SOURCE, NOT_SEARCHED, UNREADABLE};
+use super::gaps::{Found, Search};
 use super::profile::{Limits, Subject, measure};
 use super::tables::{Description, describe_in};
 use super::{Context, Job, gaps, restorable, unsettled};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::Severity;
-use crate::model::gaps::Status;
+use crate::model::gaps::{Presence, Status};
 use crate::model::ledger::{Standing, Which};
 use crate::model::load_id::LoadId;
 use crate::model::location::Location;
@@ -17,9 +19,8 @@ use crate::model::mode::Mode;
 use crate::model::names::TableRef;
 use crate::model::object::{Object, Totals};
 use crate::model::selection::Selection;
-use crate::model::text::{count, plural, size, some_of, span};
+use crate::model::text::{count, plural, size, some_of};
 use crate::warehouse::{Purpose, Session, catalog};
-use jiff::Timestamp;
 
 /// The overview runs unasked, against production, so it leaves anything larger to a key press.
 const MOST_BYTES_MEASURED: u64 = 256 << 20;
@@ -141,47 +142,65 @@ pub(super) async fn survey_table(
         });
     }
     let waiting = match &spec.source {
-        Some(source) => waiting_files(context, session, &described, source, job).await,
-        None => Ok(None),
+        Some(source) if spec.loaded_by.is_none() => waiting_files(context, session, &described, source, job).await,
+        _ => Ok(None),
     };
     // A replay puts back only what is missing, so it is offered before a load of the same files.
     if spec.sequence.is_some() {
         missing_ids(context, &described, job).await?.into_iter().for_each(found);
+    } else if let Some(loader) = &spec.loaded_by {
+        found(Trouble {
+            severity: Severity::Note,
+            sentence: format!("{table} was not checked for files that {loader} missed"),
+            detail: "That needs a `sequence` in its schema file.".into(),
+            fix: Some(Fix::Gaps(table.clone())),
+        });
     }
     waiting.iter().flatten().cloned().for_each(found);
     let load = waiting.iter().flatten().find_map(|waiting| waiting.fix.clone());
-    empty_or_stale(session, &described, load).await?.into_iter().for_each(found);
+    empty_or_stale(context, session, &described, load).await?.into_iter().for_each(found);
     waiting.map(drop)
 }
 
-async fn empty_or_stale(session: &Session, described: &Description, load: Option<Fix>) -> Result<Option<Trouble>> {
-    let (table, name) = (&described.table, described.table.name());
-    let detail =
-        if load.is_some() { "Files are waiting to be loaded." } else { "No file is known to be waiting for it." };
-    let trouble = |sentence: String, otherwise: Fix| {
-        Some(Trouble {
-            severity: Severity::Warning,
-            sentence,
-            detail: detail.into(),
-            fix: load.clone().or(Some(otherwise)),
-        })
+async fn empty_or_stale(
+    context: &Context,
+    session: &Session,
+    described: &Description,
+    load: Option<Fix>,
+) -> Result<Option<Trouble>> {
+    let table = &described.table;
+    let name = table.name();
+    let spec = described.spec.as_ref();
+    let supply = match spec.and_then(|spec| spec.loaded_by.as_ref()) {
+        Some(loader) => format!("It is loaded by {loader}."),
+        None if load.is_some() => "Files are waiting to be loaded.".into(),
+        None => "No file is known to be waiting for it.".into(),
+    };
+    let trouble = |sentence: String, detail: String, fix: Fix| {
+        Ok(Some(Trouble { severity: Severity::Warning, sentence, detail, fix: Some(fix) }))
     };
     if catalog::is_empty(session, name).await? {
-        return Ok(trouble(format!("{name} is empty"), Fix::Drift(name.into())));
+        return trouble(format!("{name} is empty"), supply, load.unwrap_or(Fix::Drift(name.into())));
     }
-    let limit = described.spec.as_ref().and_then(|spec| spec.complete.as_ref()?.fresh_within);
+    let limit = spec.and_then(|spec| spec.complete.as_ref()?.fresh_within);
     let Some((limit, time)) = limit.zip(calendar::stated_time(described)?) else { return Ok(None) };
-    let newest = calendar::newest(session, table, time).await?;
-    Ok(match newest.map(|newest| Timestamp::now().duration_since(newest)).filter(|age| *age > limit) {
-        Some(age) => {
-            let [age, limit] = [age, limit].map(|length| span(length.as_secs().unsigned_abs()));
+    let freshness = Freshness::measure(context, session, table, &time).await?;
+    match (freshness.is_within(limit), freshness.future_sentence()) {
+        (false, future) => {
+            let detail = future.map_or(supply, |future| format!("It has {future}."));
             trouble(
-                format!("{name} is stale: its newest row is {age} old, and may be {limit}"),
-                Fix::Calendar(name.into()),
+                format!("{name} is stale: {}", freshness.age_sentence(limit)),
+                detail,
+                load.unwrap_or(Fix::Calendar(name.into())),
             )
         }
-        None => None,
-    })
+        (true, Some(future)) => trouble(
+            format!("{name} has {future}"),
+            "They do not count for its freshness.".into(),
+            Fix::Calendar(name.into()),
+        ),
+        (true, None) => Ok(None),
+    }
 }
 
 /// Only the ledger is asked. To be sure of a rollback can take the table's lock, which waits for a key press.
@@ -206,27 +225,45 @@ async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Tro
     Ok(troubles)
 }
 
-async fn missing_ids(context: &Context, described: &Description, job: &Job) -> Result<Option<Trouble>> {
+/// The same search as the Gaps tab's, so that both give one count.
+async fn missing_ids(context: &Context, described: &Description, job: &Job) -> Result<Vec<Trouble>> {
     let table = described.table.name();
-    let fix = Some(Fix::Gaps(table.into()));
+    let trouble = |severity: Severity, sentence: String, detail: String| Trouble {
+        severity,
+        sentence,
+        detail,
+        fix: Some(Fix::Gaps(table.into())),
+    };
     if described.table.summary.estimated_rows.unwrap_or(0) > MOST_IDS_SCANNED {
         let sentence = format!("{table} was not checked for missing IDs");
-        return Ok(Some(Trouble {
-            severity: Severity::Note,
-            sentence,
-            detail: "It is too large to scan unasked.".into(),
-            fix,
-        }));
+        return Ok(vec![trouble(Severity::Note, sentence, "It is too large to scan unasked.".into())]);
     }
-    let gaps =
-        gaps::survey(context, described, &Search { scan: Scan::Nothing, ..Search::default() }, job, drop).await?.gaps;
-    let open: Vec<String> = gaps.with(Status::Unchecked).map(|gap| gap.ids.describe()).collect();
-    Ok((gaps.open_ids() > 0).then(|| Trouble {
-        severity: Severity::Warning,
-        sentence: format!("{table} lacks {}, in {}", plural(gaps.open_ids(), "ID"), plural(open.len(), "range")),
-        detail: some_of(open),
-        fix,
-    }))
+    let Found { gaps, presence, .. } = gaps::survey(context, described, &Search::default(), job, None).await?;
+    let mut troubles = Vec::new();
+    let open = || gaps.ranges.iter().filter(|gap| gap.status != Status::Accepted);
+    if gaps.open_ids() > 0 {
+        let sentence =
+            format!("{table} lacks {}, in {}", plural(gaps.open_ids(), "ID"), plural(open().count(), "range"));
+        let mut detail = some_of(open().map(|gap| gap.ids.describe()));
+        if let Some(loader) =
+            described.spec.as_ref().and_then(|spec| spec.loaded_by.as_ref()).filter(|_| gaps.replayable_ids > 0)
+        {
+            let holders: std::collections::BTreeSet<&Location> = open().flat_map(|gap| &gap.files).collect();
+            let files = Presence::summary(holders.into_iter().filter_map(|file| presence.get(file).copied()));
+            detail = format!("Files from {loader}: {files}. IDs {detail}");
+        }
+        troubles.push(trouble(Severity::Warning, sentence, detail));
+    }
+    if gaps.turned_up_ids > 0 {
+        let sentence = format!("{table}: {} turned up in a file", plural(gaps.turned_up_ids, "accepted ID"));
+        troubles.push(trouble(Severity::Warning, sentence, some_of(gaps.turned_up().map(|gap| gap.ids.describe()))));
+    }
+    if let Some(finding) = gaps.finding(&[UNREADABLE, NOT_SEARCHED, NO_SOURCE]) {
+        let severity = if finding.code.word() == NOT_SEARCHED { Severity::Note } else { Severity::Warning };
+        let detail = finding.message.lines().next().unwrap_or_default().to_owned();
+        troubles.push(trouble(severity, format!("{table} may lack rows of files that were not read"), detail));
+    }
+    Ok(troubles)
 }
 
 /// The newest objects that can be read without being asked to.

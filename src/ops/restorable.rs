@@ -17,20 +17,17 @@ use crate::warehouse::Session;
 
 /// An older trim is no longer this morning's business. History still restores it.
 const OFFERED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
-const MOST_LOADS: usize = 2_000;
 
 /// For each table its newest such load, since restoring that brings up the next.
 pub async fn troubles(context: &Context, session: &Session) -> Result<Vec<Trouble>> {
-    let loads = match context.ledger(session).loads(Which::TrimmingOrReplacing, MOST_LOADS).await {
+    let recent = Which::TrimmingOrReplacing(Timestamp::now() - OFFERED_FOR);
+    let loads = match context.ledger(session).loads(recent, i32::MAX as usize).await {
         // Who may not read the ledger could not restore either.
         Err(failure) if failure.code == "ledger-permission" => Vec::new(),
         loads => loads?,
     };
     let mut by_table: BTreeMap<&str, Vec<&LoadRecord>> = BTreeMap::new();
-    let is_recent = |load: &&LoadRecord| {
-        load.committed_at.parse().is_ok_and(|time: Timestamp| Timestamp::now().duration_since(time) < OFFERED_FOR)
-    };
-    loads.iter().filter(is_recent).for_each(|load| by_table.entry(&load.table).or_default().push(load));
+    loads.iter().for_each(|load| by_table.entry(&load.table).or_default().push(load));
     let mut troubles = Vec::new();
     for mut loads in by_table.into_values() {
         let fresh_start = loads.iter().position(|load| load.found_empty || load.mode == Mode::Replace.word());

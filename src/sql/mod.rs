@@ -119,6 +119,10 @@ pub struct LoadLog {
     pub sees_all: String,
 }
 
+impl LoadLog {
+    pub const MOST_ROWS: usize = 500;
+}
+
 /// The queries that describe a Glue or Athena schema.
 pub struct ExternalCatalog {
     pub exists: String,

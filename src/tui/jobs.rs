@@ -11,16 +11,20 @@ use tokio_util::sync::CancellationToken;
 use crate::model::engine::Engine;
 use crate::model::error::{Error, Result};
 use crate::model::finding::Waivable;
+use crate::model::gaps::Presence;
 use crate::model::ledger::LoadRecord;
 use crate::model::load_id::LoadId;
 use crate::model::location::Location;
 use crate::model::names::TableRef;
 use crate::model::object::Totals;
+use crate::model::periods::NamedPeriods;
 use crate::model::plan::StepName;
 use crate::model::sequence::StreamRange;
 use crate::model::table::{Sample, TableSummary};
 use crate::model::window::Window;
-use crate::ops::check::calendar::{self, Calendar, CalendarRequest, PeriodFile};
+use crate::ops::check::calendar::{self, Calendar, CalendarRequest};
+use crate::ops::check::holidays;
+use crate::ops::check::period_files::{self, PeriodFiles};
 use crate::ops::ddl::{Ddl, DdlRequest};
 use crate::ops::failed_copies::FailedCopies;
 use crate::ops::gaps::{Gaps, Search};
@@ -77,6 +81,13 @@ pub enum Request {
     },
     SaveGaps(Box<Gaps>, String),
     Calendar(TableRef, CalendarRequest),
+    /// Accepts the period as empty or, without a reason, reopens it; and then counts again.
+    RulePeriod {
+        table: TableRef,
+        calendar: CalendarRequest,
+        period: NamedPeriods,
+        reason: Option<String>,
+    },
     Shape(Location),
     Draft(DdlRequest),
     SaveSchema(String),
@@ -112,6 +123,8 @@ pub enum Answer {
     Listed,
     Totals(BTreeMap<Location, Totals>),
     Totalled,
+    /// For each file and folder listed, how much of it is in the table. Only for a feed that another program loads.
+    Presence(HashMap<Location, Vec<Presence>>),
     Preview(Box<Preview>),
     Profile(Box<Profile>),
     Tables(Vec<TableSummary>),
@@ -126,7 +139,7 @@ pub enum Answer {
     SchemaSaved(TableRef, PathBuf),
     /// And whether they are all.
     Rejects(Vec<Reject>, bool),
-    PeriodFiles(Vec<PeriodFile>),
+    PeriodFiles(PeriodFiles),
     /// Something was done that leaves nothing to draw.
     Done(String),
     Load(Box<LoadReport>),
@@ -233,6 +246,12 @@ pub(super) async fn perform(
             {
                 answer(Answer::Totalled);
             }
+            let mut by_entry: HashMap<Location, Vec<Presence>> = HashMap::new();
+            for (file, presence) in ops::ls::presence_below(context, &folder, job).await? {
+                let child = file.below(&folder).and_then(|path| path.split_inclusive('/').next());
+                by_entry.entry(folder.join(child.unwrap_or_default())).or_default().push(presence);
+            }
+            answer(Answer::Presence(by_entry));
         }
         Request::Preview(file) => answer(Answer::Preview(Box::new(ops::preview::preview(context, &file, job).await?))),
         Request::Profile(request) => {
@@ -262,7 +281,7 @@ pub(super) async fn perform(
         }
         Request::Gaps(table, search) => gaps(context, &table, &search, job, &answer).await?,
         Request::Rule { table, search, ranges, reason } => {
-            ops::gaps::rule(context, &table, &search.names, &ranges, reason.as_deref(), job).await?;
+            ops::gaps::rule(context, &table, &search, &ranges, reason.as_deref(), job).await?;
             answer(Answer::Done(if reason.is_some() { "Accepted." } else { "Reopened." }.into()));
             gaps(context, &table, &search, job, &answer).await?;
         }
@@ -272,6 +291,11 @@ pub(super) async fn perform(
         }
         Request::Calendar(table, request) => {
             answer(Answer::Calendar(Box::new(calendar::calendar(context, &table, &request, job).await?)))
+        }
+        Request::RulePeriod { table, calendar, period, reason } => {
+            holidays::rule(context, &table, &[period], reason.as_deref(), job).await?;
+            answer(Answer::Done(if reason.is_some() { "Accepted." } else { "Reopened." }.into()));
+            answer(Answer::Calendar(Box::new(calendar::calendar(context, &table, &calendar, job).await?)));
         }
         Request::Shape(source) => {
             let show = |shape: &Shape| answer(Answer::Shape(Box::new(shape.clone())));
@@ -300,7 +324,7 @@ pub(super) async fn perform(
             answer(Answer::Rejects(rejects, complete));
         }
         Request::PeriodFiles(table, period) => {
-            answer(Answer::PeriodFiles(calendar::files_of(context, &table, period, job).await?))
+            answer(Answer::PeriodFiles(period_files::files_of(context, &table, period, job).await?))
         }
         Request::Advance { load, request, allow } => {
             let mut held = load.0.lock().await;
@@ -323,5 +347,5 @@ async fn gaps(
     answer: &(impl Fn(Answer) + Sync),
 ) -> Result<()> {
     let show = |gaps: Gaps| answer(Answer::Gaps(Box::new(gaps)));
-    ops::gaps::find(context, table, search, job, show).await.map(show)
+    ops::gaps::find(context, table, search, job, Some(&show)).await.map(show)
 }

@@ -111,7 +111,7 @@ enum Happening {
 fn happening() -> impl Strategy<Value = Happening> {
     use KeyCode::{Backspace, Char, Down, End, Enter, Esc, Left, PageDown, Right, Tab, Up};
     let plain = |code: KeyCode| Happening::Key(code, KeyModifiers::NONE);
-    let letters: Vec<char> = "1234567abcehijklmnoprstuvwxyGSILETMR/:? 日".chars().collect();
+    let letters: Vec<char> = "1234567abcefhijklmnoprstuvwxyGSILETMR/:? 日".chars().collect();
     let buttons = vec![MouseEventKind::Down(MouseButton::Left), MouseEventKind::ScrollDown, MouseEventKind::ScrollUp];
     prop_oneof![
         12 => select(letters).prop_map(move |letter| plain(Char(letter))),
@@ -185,7 +185,7 @@ impl Trial<'_> {
             }
             other => (
                 self.recording.answers.get(&discriminant(other)).cloned().unwrap_or_default(),
-                matches!(other, Request::Rule { .. }),
+                matches!(other, Request::Rule { .. } | Request::RulePeriod { .. }),
             ),
         };
         let news = [News::Event(Event::Doing(AWKWARD.into()))].into_iter().chain(answers.into_iter().map(News::Answer));

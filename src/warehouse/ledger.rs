@@ -1,5 +1,6 @@
 //! The ledger: who loaded which objects, when, and what was trimmed. Reading it never creates it.
 
+use std::collections::HashMap;
 use std::collections::HashSet;
 
 use super::{PERMISSION, Row, Session};
@@ -15,7 +16,7 @@ use crate::model::mode::Choice;
 use crate::model::names::TableName;
 use crate::model::object::Object;
 use crate::model::restore::OtherLoad;
-use crate::model::sequence::Sequence;
+
 use crate::model::table::Table;
 use crate::sql;
 
@@ -164,31 +165,35 @@ impl Ledger<'_> {
         Ok(())
     }
 
-    /// What stands accepted, and the number of the last ruling.
-    pub async fn accepted(self, table: &Table, sequence: &Sequence) -> Result<(Accepted, u64)> {
-        let (mut accepted, mut ordinal) = (Accepted::new(), 0);
+    /// What stands accepted of a [`Ruling`]'s subject, and the number of the last ruling.
+    pub async fn accepted(self, table: &Table, subject: &str) -> Result<(Accepted, u64)> {
+        let mut accepted = Accepted::new();
+        let mut ordinal = 0;
         if self.exists().await? {
-            let rows = self.session.rows(&self.session.sql().rulings(self.schema, table, sequence)).await;
-            for row in rows.map_err(|failure| self.needs(failure, Vec::new()))? {
-                let (reasons, first): (_, i128) = (accepted.entry(row.get(0)?).or_default(), row.get(1)?);
+            let apply = |row: Row| {
+                let reasons = accepted.entry(row.get(0)?).or_default();
+                let first: i128 = row.get(1)?;
                 let ids = first..=row.get::<i128>(2)?.max(first);
                 match row.nullable(3)? {
                     Some(reason) => reasons.insert(ids, reason),
                     None => reasons.remove(ids),
                 }
                 ordinal = row.get(4)?;
-            }
+                Ok(())
+            };
+            let query = self.session.sql().rulings(self.schema, table, subject);
+            self.session.each_row(&query, apply).await.map_err(|failure| self.needs(failure, Vec::new()))?;
         }
         Ok((accepted, ordinal))
     }
 
-    pub async fn rule(self, table: &Table, sequence: &Sequence, ruling: &Ruling) -> Result<()> {
+    pub async fn rule(self, table: &Table, ruling: &Ruling) -> Result<()> {
         self.ensure().await?;
         self.session.execute(sql::BEGIN).await?;
         if let Some(statement) = self.session.sql().durable_commit() {
             self.session.execute(statement).await?;
         }
-        for statement in self.session.sql().record_ruling(self.schema, table, sequence, ruling) {
+        for statement in self.session.sql().record_ruling(self.schema, table, ruling) {
             self.session.execute(&statement).await.map_err(|failure| self.needs(failure, Vec::new()))?;
         }
         self.session.execute_regardless(sql::COMMIT).await.map(drop)
@@ -207,10 +212,11 @@ impl Ledger<'_> {
         }
         let ids: Vec<&str> = loads.iter().map(|load| load.load_id.as_str()).collect();
         let (trims, restores) = (sql.trims(self.schema, &ids), sql.restores(self.schema, &ids));
+        let positions: HashMap<String, usize> = ids.iter().map(|id| (*id).to_owned()).zip(0..).collect();
         for row in session.rows(&restores).await? {
             let done = Restoration { restore_id: row.get(0)?, load_id: row.get(1)?, column: row.get(2)? };
-            let concerned = loads.iter_mut().filter(|load| [&done.restore_id, &done.load_id].contains(&&load.load_id));
-            concerned.for_each(|load| load.restores.push(done.clone()));
+            let concerned = [&done.restore_id, &done.load_id].map(|id| positions.get(id));
+            concerned.into_iter().flatten().for_each(|&at| loads[at].restores.push(done.clone()));
         }
         for row in session.rows(&trims).await? {
             let unit = row.optional(3).and_then(Unit::from_word).unwrap_or(Unit::Chars);
@@ -222,8 +228,8 @@ impl Ledger<'_> {
                 rows: row.get(5)?,
                 padded: row.flag(6),
             };
-            if let Some(load) = loads.iter_mut().find(|load| Some(load.load_id.as_str()) == row.optional(0)) {
-                load.trimmed.push(trimmed);
+            if let Some(&at) = positions.get(&row.get::<String>(0)?) {
+                loads[at].trimmed.push(trimmed);
             }
         }
         Ok(loads)

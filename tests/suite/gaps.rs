@@ -161,7 +161,7 @@ fn accepting_in_a_protected_environment_takes_the_tables_name() {
     let world = with_holes();
     world.write("dunnage.yaml", "environments:\n  prod: {protected: true}\n");
     let mut console = Terminal::open(&world, "");
-    console.press("5").see("▶ public").press(ENTER).see("5 files searched").press("awhy\r").see("Type public.t");
+    console.press("5").see("▶ public").press(ENTER).see("5 files searched").press("jawhy\r").see("Type public.t");
     assert_eq!(world.sql("SELECT count(*) FROM dunnage.accepted"), ["0"]);
-    console.press("t\r").see("· accepted").press("a").see("Reopen?").press("t\r").see("40 replayable");
+    console.press("t\r").see("10 accepted").press("a").see("Reopen?").press("t\r").see("10 absent");
 }

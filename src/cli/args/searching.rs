@@ -5,7 +5,9 @@ use jiff::Timestamp;
 
 use super::values::{choice, moment};
 use crate::model::error::Error;
+use crate::model::ids::Step;
 use crate::model::names::TableRef;
+use crate::model::periods::NamedPeriods;
 use crate::model::selection::Exclusion;
 use crate::model::sequence::{SequenceNames, StreamRange};
 use crate::model::window::Window;
@@ -32,6 +34,9 @@ pub struct SearchArgs {
     /// The ID column [default: the schema file's sequence, the primary key, or id]
     #[arg(long, value_name = "COL")]
     id: Option<String>,
+    /// What the ID counts up by [default: the schema file's, or 1]
+    #[arg(long, value_name = "N")]
+    step: Option<std::num::NonZero<u32>>,
     /// The columns within whose values the ID counts up [default: the schema file's]
     #[arg(long, value_name = "COL", value_delimiter = ',')]
     by: Vec<String>,
@@ -56,9 +61,17 @@ pub struct SearchArgs {
 
 impl SearchArgs {
     pub fn search(self) -> Result<Search, Error> {
-        let Self { id, by, time, window, range, from, exclude, scan } = self;
-        let (names, window) = (SequenceNames { id, by, time }, window.window()?);
-        Ok(Search { names, window, ranges: range, sources: from, exclusions: exclude, scan })
+        let Self { id, step, by, time, window, range, from, exclude, scan } = self;
+        let names = SequenceNames { id, by, time, step: step.map(Step) };
+        Ok(Search {
+            names,
+            window: window.window()?,
+            ranges: range,
+            sources: from,
+            exclusions: exclude,
+            scan,
+            ..Search::default()
+        })
     }
 }
 
@@ -89,6 +102,15 @@ pub struct CheckArgs {
     pub tables: Vec<TableRef>,
     #[command(flatten)]
     pub window: WindowArgs,
+    /// Record that one table may be empty on this day or in this hour (2024-12-25, 2024-12-25T03, or A..B); may be repeated
+    #[arg(long, value_name = "PERIOD", requires = "reason")]
+    pub accept: Vec<NamedPeriods>,
+    /// Why it is accepted
+    #[arg(long, value_name = "TEXT", requires = "accept")]
+    pub reason: Option<String>,
+    /// Take an acceptance back; may be repeated
+    #[arg(long, value_name = "PERIOD", conflicts_with = "accept")]
+    pub reopen: Vec<NamedPeriods>,
     /// Send Slack one digest if any check fails, or if checking does
     #[arg(long)]
     pub notify: bool,

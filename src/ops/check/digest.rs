@@ -39,7 +39,8 @@ pub async fn announce(
 
 fn digest(checks: &Checks) -> Vec<String> {
     let mut lines = vec![format!("{} {}", checks.summary(), checks.window.describe()).trim_end().to_owned()];
-    let mut findings: Vec<&Check> = checks.checks.iter().filter(|check| check.status < Status::Ok).collect();
+    let mut findings: Vec<&Check> =
+        checks.checks.iter().filter(|check| check.status < Status::Ok || check.is_unproved).collect();
     findings.sort_by_key(|check| check.status);
     for check in findings {
         let (message, fixes) = match check.failure.as_ref().map(Shareable::of_error) {

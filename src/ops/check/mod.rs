@@ -1,8 +1,12 @@
 //! `check`: every question that can be asked of a table from its schema file. It only reads.
 
 pub mod calendar;
+mod counting;
 mod digest;
+pub(super) mod freshness;
+pub mod holidays;
 mod partitions;
+pub mod period_files;
 mod rows;
 
 use serde::Serialize;
@@ -28,7 +32,7 @@ pub enum Status {
     Failed,
     Warning,
     Ok,
-    /// There was nothing to hold the table to.
+    /// There was nothing to hold the table to, or not everything could be looked at.
     Skipped,
 }
 
@@ -48,6 +52,9 @@ pub struct Check {
     pub fix: Vec<String>,
     #[serde(skip)]
     pub failure: Option<Error>,
+    /// It is skipped although there is something to hold the table to.
+    #[serde(skip)]
+    pub is_unproved: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -67,23 +74,27 @@ impl Checks {
         let counts = counts.into_iter().filter(|(status, _)| self.count(*status) > 0);
         let bad: Vec<String> = counts.map(|(status, word)| format!("{} {word}", self.count(status))).collect();
         let made = plural(self.checks.len() - self.count(Status::Skipped), "check");
-        match bad.is_empty() {
-            true if self.count(Status::Ok) == 0 => {
+        let unproved = self.checks.iter().filter(|check| check.is_unproved).count();
+        let verdict = match bad.is_empty() {
+            true if self.count(Status::Ok) + unproved == 0 => {
                 "nothing was checked, since no schema file says what to expect".into()
             }
             true => format!("{made} passed"),
             false => format!("of {made}, {}", bad.join(", ")),
-        }
+        };
+        if unproved == 0 { verdict } else { format!("{verdict}; {unproved} could not look at everything") }
     }
 
     /// Only being interrupted stops the other checks.
     fn note(&mut self, table: String, name: &'static str, outcome: Result<Answer>) -> Result<()> {
         self.checks.push(match outcome {
-            Ok(Answer { status, message, fix }) => Check { table, name, status, message, fix, failure: None },
+            Ok(Answer { status, message, fix, is_unproved }) => {
+                Check { table, name, status, message, fix, failure: None, is_unproved }
+            }
             Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
             Err(failure) => {
                 let (message, fix) = (failure.message.clone(), failure.hint.iter().cloned().collect());
-                Check { table, name, status: Status::Error, message, fix, failure: Some(failure) }
+                Check { table, name, status: Status::Error, message, fix, failure: Some(failure), is_unproved: false }
             }
         });
         Ok(())
@@ -94,11 +105,17 @@ struct Answer {
     status: Status,
     message: String,
     fix: Vec<String>,
+    is_unproved: bool,
 }
 
 impl Answer {
+    /// Nothing is known to be wrong, and `message` says what was not looked at.
+    fn unproved(message: impl Into<String>) -> Self {
+        Self { is_unproved: true, ..Self::new(Status::Skipped, message) }
+    }
+
     fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), fix: Vec::new() }
+        Self { status, message: message.into(), fix: Vec::new(), is_unproved: false }
     }
 
     fn fixed_by(self, fix: impl IntoIterator<Item = String>) -> Self {

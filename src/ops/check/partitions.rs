@@ -1,49 +1,79 @@
 //! The lake's rows against the table's, partition by partition.
 
-use std::collections::{BTreeMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use futures_util::TryStreamExt;
+use jiff::Timestamp;
 
-use super::rows::several;
+use super::counting::{Counter, hours_of};
+use super::rows::{FIXES_SHOWN, several};
 use super::{Answer, Status, Subject, calendar};
-use crate::formats::conform::{Cells, partition_of};
+use crate::formats::conform::partition_of;
+use crate::model::clock::TimeColumn;
 use crate::model::error::Result;
-use crate::model::ledger::Standing;
-use crate::model::location::Location;
+use crate::model::ledger::{Memory, Standing};
 use crate::model::mode::{Mode, describe_partition};
 use crate::model::object::Object;
-use crate::model::periods::Every;
+use crate::model::periods::{Every, Granularity, PeriodNumber};
 use crate::model::rules::Rules;
-use crate::model::selection::{Selection, dated_span};
+use crate::model::selection::Selection;
 use crate::model::sequence::Stream;
-use crate::model::spec::TableSpec;
-use crate::model::text::{count, plural};
+use crate::model::text::{count, plural, some_of};
 use crate::model::window::{Window, minute};
-use crate::ops::columns::{Columns, plain_rules};
-use crate::ops::memo::Memo;
-use crate::ops::scan::{scan, scan_each};
+use crate::ops::columns::plain_rules;
 
-/// How the table's rows of one folder are found.
+/// How the table's rows of one partition are found.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Scope {
     /// By the columns that its `KEY=VALUE` folders name.
     Values(Vec<usize>, Stream),
-    /// By the time that its `dated` folders stand for.
-    Time(jiff::Timestamp, jiff::Timestamp),
+    /// By their own time. Folders go by the time of arrival, so these rows can lie in any of them.
+    Time(Timestamp, Timestamp),
 }
 
-#[derive(Default)]
-struct Share {
+impl Scope {
+    fn period(&self) -> Option<Window> {
+        match *self {
+            Self::Values(..) => None,
+            Self::Time(since, until) => Some(Window { since: Some(since), until: Some(until) }),
+        }
+    }
+}
+
+/// What is compared.
+struct Share<'a> {
     label: String,
     period: Option<Window>,
-    objects: Vec<Object>,
+    /// The files in its own folders. An hour that only has late rows in other folders has none.
+    objects: Vec<&'a Object>,
+}
+
+type Shares<'a> = BTreeMap<Scope, Share<'a>>;
+
+enum Comparison {
+    Agrees,
+    /// Why it cannot be told.
+    Unproved(&'static str),
+    Differs {
+        status: Status,
+        sentence: String,
+        needs_refill: bool,
+    },
+}
+
+/// The lake's side, once it has been counted.
+struct Counted<'a> {
+    counter: &'a Counter<'a>,
+    /// For each hour, the files of `dated` folders with rows in it.
+    holders: BTreeMap<PeriodNumber, Vec<&'a Object>>,
+    /// Whether files that may hold late rows are left to read.
+    has_unread_files: bool,
+    memory: Memory,
+    /// The only IDs that are missing are accepted ones.
+    is_excused: bool,
 }
 
 impl Subject<'_> {
-    /// `excused` says that the only IDs missing are accepted ones.
-    pub(super) async fn partitions(&self, excused: bool) -> Result<Answer> {
+    pub(super) async fn partitions(&self, is_excused: bool) -> Result<Answer> {
         let Some(source) = self.spec.and_then(|spec| spec.source.as_ref()) else {
             return Ok(Answer::new(Status::Skipped, "no `source` is stated"));
         };
@@ -54,77 +84,67 @@ impl Subject<'_> {
             return Ok(Answer::new(Status::Warning, format!("there is no data in {}", root.location())));
         }
         let time = calendar::stated_time(self.described)?;
+        let mut counter = Counter::open(self.context, self.described, root.location(), time.clone(), self.job).await?;
+        let answer = self.compare_all(&listed, &mut counter, time.as_ref(), is_excused).await;
+        counter.save(&listed).await;
+        answer
+    }
+
+    async fn compare_all(
+        &self,
+        listed: &[Object],
+        counter: &mut Counter<'_>,
+        time: Option<&TimeColumn>,
+        is_excused: bool,
+    ) -> Result<Answer> {
         let rules = plain_rules(self.described)?;
-        let shares = self.shares(&rules, root.location(), &listed, time.is_some());
+        let mut shares = self.shares(&rules, listed, counter, time.is_some());
+        let timed = shares.iter().filter(|(scope, _)| scope.period().is_some());
+        let timed: Vec<&Object> = timed.flat_map(|(_, share)| share.objects.iter().copied()).collect();
+        let written_in_window = |object: &&Object| object.modified.is_none_or(|written| self.window.holds(written));
+        shares.retain(|_, share| {
+            share.period.is_some_and(|period| period.overlaps(self.window))
+                || share.objects.iter().any(written_in_window)
+        });
         if shares.is_empty() {
             let extent = if self.window.is_open() { "" } else { " in the window" };
             return Ok(Answer::new(Status::Skipped, format!("no folder{extent} stands for a column or a time")));
         }
-        let in_table = self.table_rows(&shares, time).await?;
-        let mut rows_of: Memo<u64> =
-            Memo::open(self.context, ("rows", root.location(), TableSpec::text_settings(self.spec).fingerprint()))
-                .await;
-        let unreadable = self.count_rows(&shares, &mut rows_of).await?;
 
-        let memory = self.context.recall(&self.session().await?, &rules, Some(&listed)).await.unwrap_or_default();
-        let (mut status, mut differences, mut fixes) = (Status::Ok, Vec::new(), Vec::new());
-        for ((scope, share), table) in shares.iter().zip(in_table) {
-            let settled: Vec<Object> = share
-                .objects
-                .iter()
-                .filter(|object| !self.window.is_in_flight(object.modified, jiff::Timestamp::now()))
-                .cloned()
-                .collect();
-            let rows = |objects: &[Object]| -> u64 { objects.iter().filter_map(|object| rows_of.get(object)).sum() };
-            if let Some(broken) = share.objects.iter().find_map(|object| unreadable.get(&object.location)) {
-                status = Status::Failed;
-                differences.push(broken.clone());
-                continue;
-            }
-            // Delivery is at least once, so with a key it is the distinct keys that have to be there.
-            let least = if table < rows(&settled) { self.distinct_keys(&settled).await? } else { None };
-            let lake = table.clamp(least.unwrap_or(rows(&settled)), rows(&share.objects));
-            if lake == table {
-                continue;
-            }
-            // Rows cross the edge of a folder that goes by arrival, and a merge moves them between partitions.
-            let in_local_time = TableSpec::text_settings(self.spec).timezone.is_some() && table > 0;
-            let spills = matches!(scope, Scope::Time(..)) && (in_local_time || lake.abs_diff(table) * 20 <= lake);
-            let merges = table > 0 && self.spec.is_some_and(|spec| spec.mode == Some(Mode::Merge));
-            // Rows that a load set aside or a person has accepted as gone would otherwise alert for ever.
-            let all_seen = settled.iter().all(|object| memory.standing(object, false) == Standing::Seen);
-            let set_aside = || {
-                rows(&settled)
-                    - settled
-                        .iter()
-                        .filter_map(|object| memory.objects.get(object.location.as_str()))
-                        .map(|(_, loaded)| loaded.rows)
-                        .sum::<u64>()
-                        .min(rows(&settled))
-            };
-            let is_explained = table < lake && (excused || (all_seen && lake - table <= set_aside()));
-            status = status.min(if spills || merges || is_explained { Status::Warning } else { Status::Failed });
-            differences.push(format!(
-                "{} has {} in the lake and {} in the table",
-                share.label,
-                plural(lake, "row"),
-                count(table)
-            ));
-            fixes.extend(self.refill(share.period).filter(|_| table < lake && !is_explained));
+        // The times of a file in flight show whether it has any row that is due yet.
+        let files = shares.iter().flat_map(|(scope, share)| share.objects.iter().map(move |&object| (scope, object)));
+        let (by_hour, whole): (Vec<_>, Vec<_>) =
+            files.partition(|(scope, object)| scope.period().is_some() || self.is_in_flight(object));
+        for (files, by_hour) in [(whole, false), (by_hour, true)] {
+            counter.count(&files.into_iter().map(|(_, object)| object).collect::<Vec<_>>(), by_hour).await?;
         }
-        rows_of.save(&listed).await;
-        fixes.dedup();
-        fixes.truncate(3);
-        let agree = format!("the lake and the table agree in {}", plural(shares.len(), "partition"));
-        Ok(Answer::new(status, if differences.is_empty() { agree } else { several(&differences) }).fixed_by(fixes))
+        self.add_stray_hours(&mut shares, counter);
+        let periods: Vec<Window> = shares.keys().filter_map(Scope::period).collect();
+        let unread = counter.count_around(&timed, &periods).await?;
+
+        let mut holders: BTreeMap<PeriodNumber, Vec<&Object>> = BTreeMap::new();
+        for &object in &timed {
+            let hours = counter.of(object).and_then(|rows| rows.hours.as_ref()).into_iter().flatten();
+            hours.for_each(|(&hour, _)| holders.entry(hour).or_default().push(object));
+        }
+        let has_unread_files = unread > 0 || timed.iter().any(|object| counter.failure(object).is_some());
+        let memory = self.context.recall(&self.session().await?, &rules, Some(listed)).await.unwrap_or_default();
+        let counted = Counted { counter, holders, has_unread_files, memory, is_excused };
+        let mut comparisons = Vec::new();
+        for ((scope, share), in_table) in shares.iter().zip(self.table_rows(&shares, time).await?) {
+            comparisons.push((share, self.compare(scope, share, in_table, &counted).await?));
+        }
+        Ok(self.conclude(comparisons))
     }
 
-    /// The partitions that the window touches: by their own time, or by having been written to.
-    fn shares(&self, rules: &Rules, root: &Location, objects: &[Object], has_time: bool) -> BTreeMap<Scope, Share> {
-        let mut shares: BTreeMap<Scope, Share> = BTreeMap::new();
+    fn is_in_flight(&self, object: &Object) -> bool {
+        self.window.is_in_flight(object.modified, Timestamp::now())
+    }
+
+    fn shares<'o>(&self, rules: &Rules, objects: &'o [Object], counter: &Counter, has_time: bool) -> Shares<'o> {
+        let mut shares = Shares::new();
         for object in objects {
-            let dated = self.spec.and_then(|spec| spec.dated.as_ref()).zip(object.location.below(root));
-            let period = dated.and_then(|(pattern, path)| dated_span(pattern, path));
+            let period = counter.period_of(object);
             let partition = partition_of(rules, &object.location);
             let columns: Vec<usize> = partition.iter().filter_map(|(name, _)| self.table.position(name)).collect();
             let spelled_alike = columns.iter().all(|&column| self.table.columns[column].ty.has_one_spelling());
@@ -138,18 +158,32 @@ impl Subject<'_> {
                 }
                 _ => continue,
             };
-            shares.entry(scope).or_insert(Share { label, period, objects: Vec::new() }).objects.push(object.clone());
+            shares.entry(scope).or_insert(Share { label, period, objects: Vec::new() }).objects.push(object);
         }
-        let written_in_window = |object: &Object| object.modified.is_none_or(|written| self.window.holds(written));
-        shares.retain(|_, share| {
-            share.period.is_some_and(|period| period.overlaps(self.window))
-                || share.objects.iter().any(written_in_window)
-        });
         shares
     }
 
+    /// Adds the hours that the files being compared have rows of, and that none of their folders stands for.
+    fn add_stray_hours(&self, shares: &mut Shares, counter: &Counter) {
+        let timed = || shares.iter().filter_map(|(scope, share)| Some((scope.period()?, share)));
+        let covered: HashSet<PeriodNumber> = timed().flat_map(|(period, _)| hours_of(period)).collect();
+        let files = timed().flat_map(|(_, share)| &share.objects);
+        let hours = files.filter_map(|object| counter.of(object)?.hours.as_ref()).flat_map(BTreeMap::keys);
+        let strays: BTreeSet<PeriodNumber> = hours.copied().filter(|hour| !covered.contains(hour)).collect();
+        let granularity = Granularity::utc(Every::Hour);
+        for hour in strays {
+            let start = granularity.start(hour);
+            let share = Share {
+                label: format!("the hour from {}", minute(start)),
+                period: Some(granularity.window(hour)),
+                objects: Vec::new(),
+            };
+            shares.insert(Scope::Time(start, granularity.start(hour + 1)), share);
+        }
+    }
+
     /// One count for each of `shares`, from one query for each kind of scope.
-    async fn table_rows(&self, shares: &BTreeMap<Scope, Share>, time: Option<usize>) -> Result<Vec<u64>> {
+    async fn table_rows(&self, shares: &Shares<'_>, time: Option<&TimeColumn>) -> Result<Vec<u64>> {
         let session = self.session().await?;
         let mut by_values: BTreeMap<&[usize], BTreeMap<Stream, u64>> = BTreeMap::new();
         let mut times = Vec::new();
@@ -172,63 +206,145 @@ impl Subject<'_> {
         }
         let rows = |scope: &Scope| match scope {
             Scope::Values(columns, values) => by_values[columns.as_slice()].get(values).copied().unwrap_or(0),
-            Scope::Time(since, until) => {
-                hours.range(Every::Hour.number(*since)..Every::Hour.number(*until)).map(|(_, rows)| rows).sum()
-            }
+            Scope::Time(..) => hours.range(hours_of(scope.period().unwrap_or_default())).map(|(_, rows)| rows).sum(),
         };
         Ok(shares.keys().map(rows).collect())
     }
 
-    /// Fills in what `known` lacks, and returns what is wrong with the objects that cannot be read.
-    async fn count_rows(
+    async fn compare(
         &self,
-        shares: &BTreeMap<Scope, Share>,
-        known: &mut Memo<u64>,
-    ) -> Result<BTreeMap<Location, String>> {
-        let objects = shares.values().flat_map(|share| &share.objects);
-        let objects: Vec<Object> = objects.filter(|object| known.get(object).is_none()).cloned().collect();
-        self.job.doing(format!("Counting the rows of {}", plural(objects.len(), "file")));
-        let indexed = objects.iter().cloned().enumerate().collect();
-        let mut counted = scan_each(&self.context.opener(self.spec), indexed, self.job, |part, emit| emit(part.rows()));
-        let (mut rows, mut unreadable) = (vec![0; objects.len()], BTreeMap::new());
-        while let Some((index, outcome)) = counted.try_next().await? {
-            match outcome {
-                Ok(more) => rows[index] += more,
-                Err(failure) if failure.code != "unreadable-file" => return Err(failure),
-                Err(_) => {
-                    let location = &objects[index].location;
-                    unreadable.insert(location.clone(), format!("{location} cannot be read"));
+        scope: &Scope,
+        share: &Share<'_>,
+        in_table: u64,
+        counted: &Counted<'_>,
+    ) -> Result<Comparison> {
+        let counter = counted.counter;
+        let failures = || share.objects.iter().filter_map(|object| Some((object, counter.failure(object)?)));
+        if let Some((object, _)) = failures().find(|(_, failure)| failure.code == "unreadable-file") {
+            let sentence = format!("{} cannot be read", object.location);
+            return Ok(Comparison::Differs { status: Status::Failed, sentence, needs_refill: false });
+        }
+        if let Some((_, failure)) = failures().next() {
+            return Ok(Comparison::Unproved(if failure.code == "archived" { "archived" } else { "being rewritten" }));
+        }
+        let period = scope.period();
+        if period.is_some()
+            && share.objects.iter().any(|object| counter.of(object).is_some_and(|rows| rows.lacks_times))
+        {
+            return Ok(Comparison::Unproved("in files without the time column"));
+        }
+
+        let mut files = share.objects.clone();
+        if let Some(period) = period {
+            files = counted.holders.range(hours_of(period)).flat_map(|(_, holders)| holders).copied().collect();
+            files.sort_by_key(|object| &object.location);
+            files.dedup();
+        }
+        let rows_of = |object: &Object| match period {
+            Some(period) => counter.rows_in(object, period),
+            None => counter.of(object).map(|counted| counted.rows),
+        };
+        let rows = |objects: &[&Object]| -> u64 { objects.iter().filter_map(|object| rows_of(object)).sum() };
+        let (in_flight, settled): (Vec<&Object>, Vec<&Object>) =
+            files.iter().partition(|object| self.is_in_flight(object));
+
+        let least = self.least_rows(&settled, rows(&settled), in_table, period, counter).await?;
+        let in_lake = in_table.clamp(least, rows(&files));
+        if in_lake == in_table {
+            let due = Window {
+                since: None,
+                until: self.window.until.map(|until| until + jiff::SignedDuration::from_mins(59)),
+            };
+            let has_due_rows = |object: &&Object| {
+                counter.rows_in(object, due) != Some(0) || counter.of(object).is_some_and(|rows| rows.lacks_times)
+            };
+            let due: Vec<&Object> = settled.iter().copied().chain(in_flight.into_iter().filter(has_due_rows)).collect();
+            let is_due = period.is_none_or(|period| period.overlaps(Window { since: None, ..self.window }));
+            let lacks_rows = is_due
+                && due.len() > settled.len()
+                && in_table < self.least_rows(&due, rows(&due), in_table, period, counter).await?;
+            return Ok(if lacks_rows { Comparison::Unproved("still in flight") } else { Comparison::Agrees });
+        }
+        if in_table > in_lake && period.is_some() {
+            match (share.objects.is_empty(), counted.has_unread_files) {
+                // Its own folder may have expired.
+                (true, _) => return Ok(Comparison::Agrees),
+                (_, true) => {
+                    return Ok(Comparison::Unproved(
+                        "perhaps with late rows in unread files, which the next run reads on",
+                    ));
                 }
+                _ => {}
             }
         }
-        for (object, rows) in objects.iter().zip(rows).filter(|(object, _)| !unreadable.contains_key(&object.location))
-        {
-            known.set(object, rows);
-        }
-        Ok(unreadable)
+
+        // Rows that a load set aside or a person has accepted as gone would otherwise alert for ever.
+        let set_aside = |object: &&Object| {
+            let (_, loaded) = counted.memory.objects.get(object.location.as_str())?;
+            let is_seen = counted.memory.standing(object, false) == Standing::Seen;
+            is_seen.then_some(counter.of(object)?.rows.saturating_sub(loaded.rows))
+        };
+        let set_aside: Option<u64> = settled.iter().map(set_aside).sum();
+        let is_explained = in_table < in_lake && (counted.is_excused || set_aside >= Some(in_lake - in_table));
+        // A merge moves rows between partitions.
+        let merges = in_table > 0 && self.spec.is_some_and(|spec| spec.mode == Some(Mode::Merge));
+        Ok(Comparison::Differs {
+            status: if merges || is_explained { Status::Warning } else { Status::Failed },
+            sentence: format!(
+                "{} has {} in the lake and {} in the table",
+                share.label,
+                plural(in_lake, "row"),
+                count(in_table)
+            ),
+            needs_refill: in_table < in_lake && !is_explained,
+        })
     }
 
-    /// `None` if nothing says which rows are the same.
-    async fn distinct_keys(&self, objects: &[Object]) -> Result<Option<u64>> {
-        let Some(spec) = self.spec else { return Ok(None) };
+    /// Delivery is at least once, so where something says which rows are the same, only those that differ are due.
+    async fn least_rows(
+        &self,
+        objects: &[&Object],
+        rows: u64,
+        in_table: u64,
+        period: Option<Window>,
+        counter: &Counter<'_>,
+    ) -> Result<u64> {
+        let Some(spec) = self.spec.filter(|_| in_table < rows) else { return Ok(rows) };
         let of_sequence = spec.sequence.iter().flat_map(|sequence| sequence.by.iter().chain([&sequence.id]));
         let names: Vec<&String> = if spec.key.is_empty() { of_sequence.collect() } else { spec.key.iter().collect() };
         let key: Vec<usize> = names.iter().map(|name| self.table.require(name, &spec.file)).collect::<Result<_>>()?;
-        if key.is_empty() {
-            return Ok(None);
+        if key.is_empty() { Ok(rows) } else { Ok(counter.distinct_keys(objects, key, period).await?.min(rows)) }
+    }
+
+    fn conclude(&self, comparisons: Vec<(&Share, Comparison)>) -> Answer {
+        let mut status = Status::Ok;
+        let mut agreeing = 0;
+        let mut unproved: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        let mut differences = Vec::new();
+        let mut fixes = Vec::new();
+        for (share, comparison) in comparisons {
+            match comparison {
+                Comparison::Agrees => agreeing += usize::from(!share.objects.is_empty()),
+                Comparison::Unproved(reason) => unproved.entry(reason).or_default().push(&share.label),
+                Comparison::Differs { status: own, sentence, needs_refill } => {
+                    status = status.min(own);
+                    differences.push(sentence);
+                    fixes.extend(self.refill(share.period).filter(|_| needs_refill));
+                }
+            }
         }
-        let (rules, hasher) = (Arc::new(plain_rules(self.described)?), RandomState::new());
-        let indexed = objects.iter().cloned().enumerate().collect();
-        let mut batches = scan(&self.context.opener(self.spec), indexed, self.job, move |part, emit| {
-            Columns::of(part, &rules, &key, None)?.read(|rows| {
-                let cells = rows.all_cells(&key);
-                emit((0..rows.count()).map(|row| hasher.hash_one(Cells::stream(&cells, row))).collect::<Vec<u64>>())
-            })
-        });
-        let mut keys: HashSet<u64> = HashSet::new();
-        while let Some(hashes) = batches.try_next().await? {
-            keys.extend(hashes);
+        fixes.dedup();
+        fixes.truncate(FIXES_SHOWN);
+        let open = unproved
+            .iter()
+            .map(|(reason, labels)| format!("{} {reason} ({})", plural(labels.len(), "partition"), some_of(labels)));
+        let open: Vec<String> = open.collect();
+        if !differences.is_empty() {
+            Answer::new(status, [vec![several(&differences)], open].concat().join("; ")).fixed_by(fixes)
+        } else if open.is_empty() {
+            Answer::new(Status::Ok, format!("the lake and the table agree in {}", plural(agreeing, "partition")))
+        } else {
+            Answer::unproved(format!("{}; {} compared without a difference", open.join("; "), count(agreeing)))
         }
-        Ok(Some(keys.len() as u64))
     }
 }

@@ -1,34 +1,36 @@
 //! The checks of a table's own definition and rows.
 
-use jiff::Timestamp;
-
 use super::calendar::{self, CalendarRequest};
+use super::freshness::Freshness;
 use super::{Answer, Status, Subject};
+use crate::model::clock::TimeColumn;
 use crate::model::error::Result;
 use crate::model::finding::Severity;
 use crate::model::gaps::Status as GapStatus;
 use crate::model::mode::Mode;
+use crate::model::periods::NamedPeriods;
 use crate::model::periods::{Fullness, Period};
 use crate::model::selection::Days;
 use crate::model::sequence::{Sequence, SequenceNames};
-use crate::model::text::{count, plural, some_of, span};
-use crate::model::window::{Window, minute};
+use crate::model::text::{count, plural, some_of};
+use crate::model::window::Window;
+use crate::ops::gaps::report::{ARCHIVED, IN_FLIGHT, NO_SOURCE, NOT_SEARCHED, ROW_SECURITY, SUPERSEDED, UNREADABLE};
 use crate::ops::gaps::{self, Search};
 use crate::warehouse::{Purpose, Session};
 
-const FIXES_SHOWN: usize = 3;
+pub(super) const FIXES_SHOWN: usize = 3;
 
 impl Subject<'_> {
     pub(super) async fn session(&self) -> Result<Session> {
         self.context.connect(Purpose::Read, self.job).await
     }
 
-    fn time(&self) -> Result<Option<usize>> {
+    fn time(&self) -> Result<Option<TimeColumn>> {
         calendar::stated_time(self.described)
     }
 
     /// What to add to a count that the window does, or cannot, apply to.
-    fn extent(&self, time: Option<usize>) -> &'static str {
+    fn extent(&self, time: Option<&TimeColumn>) -> &'static str {
         if time.is_some() && !self.window.is_open() { " in the window" } else { "" }
     }
 
@@ -46,23 +48,26 @@ impl Subject<'_> {
     }
 
     pub(super) async fn freshness(&self) -> Result<Answer> {
-        let Some(limit) = self.spec.and_then(|spec| spec.complete.as_ref()?.fresh_within) else {
-            return Ok(Answer::new(Status::Skipped, "no `fresh_within` is stated"));
+        let limit = self.spec.and_then(|spec| spec.complete.as_ref()?.fresh_within);
+        let unstated = Answer::new(Status::Skipped, "no `fresh_within` is stated");
+        let Some(time) = self.time()? else {
+            return if limit.is_some() { Err(calendar::no_time(self.table)) } else { Ok(unstated) };
         };
-        let (now, time) = (Timestamp::now(), self.time()?.ok_or_else(|| calendar::no_time(self.table))?);
-
-        let load = self.spec.and_then(|spec| spec.source.as_ref()).map(|_| self.command("load", []));
-        let Some(newest) = calendar::newest(&self.session().await?, self.table, time).await? else {
-            return Ok(Answer::new(Status::Failed, "the table has no row with a time").fixed_by(load));
+        let freshness = Freshness::measure(self.context, &self.session().await?, self.table, &time).await?;
+        let future = freshness.future_sentence();
+        let Some(limit) = limit else {
+            return Ok(future.map_or(unstated, |future| Answer::new(Status::Warning, future)));
         };
-        let age = now.duration_since(newest);
-        let [old, allowed] = [age, limit].map(|length| span(length.as_secs().max(0) as u64));
-        let message = format!("the newest row is {old} old ({}), and may be {allowed}", minute(newest));
-        Ok(if age > limit {
-            Answer::new(Status::Failed, message).fixed_by(load)
-        } else {
-            Answer::new(Status::Ok, message)
-        })
+        let status = match (freshness.is_within(limit), &future) {
+            (false, _) => Status::Failed,
+            (true, Some(_)) => Status::Warning,
+            (true, None) => Status::Ok,
+        };
+        let message: Vec<String> = [freshness.age_sentence(limit)].into_iter().chain(future).collect();
+        let fed = self.spec.filter(|spec| spec.source.is_some() && status == Status::Failed);
+        let fix = fed
+            .and_then(|spec| if spec.loaded_by.is_some() { self.refill(None) } else { Some(self.command("load", [])) });
+        Ok(Answer::new(status, message.join("; ")).fixed_by(fix))
     }
 
     /// `excused` says that the only IDs missing are accepted ones.
@@ -71,7 +76,7 @@ impl Subject<'_> {
             return Ok(Answer::new(Status::Skipped, "no `every` is stated"));
         };
         let request = CalendarRequest { every: Some(every), window: self.window, up_to_now: false };
-        let calendar = calendar::count(&self.session().await?, self.described, &request).await?;
+        let calendar = calendar::count(self.context, &self.session().await?, self.described, &request).await?;
         let odd: Vec<&Period> = calendar.periods.iter().filter(|period| !period.oddities.is_empty()).collect();
         let status = match (calendar.periods.is_empty(), odd.is_empty()) {
             (true, _) if calendar.newest.is_none() => Status::Failed,
@@ -87,17 +92,22 @@ impl Subject<'_> {
         };
         let details: Vec<String> = odd.iter().flat_map(|period| calendar.describe(period)).collect();
         let details = if details.is_empty() { String::new() } else { format!(": {}", several(&details)) };
-        let lacking = odd.iter().filter(|period| period.oddities.iter().any(|odd| odd.fullness != Fullness::Doubled));
+        let lacking = || odd.iter().filter(|period| period.lacks_rows());
         let mut fixes: Vec<String> =
-            lacking.filter_map(|period| self.refill(Some(every.window(period.number..period.number + 1)))).collect();
+            lacking().filter_map(|period| self.refill(Some(calendar.granularity.window(period.number)))).collect();
         fixes.dedup();
-        Ok(Answer::new(status, calendar.summary() + &details).fixed_by(fixes.into_iter().take(FIXES_SHOWN)))
+        fixes.truncate(FIXES_SHOWN);
+        let empty =
+            lacking().find(|period| period.rows == 0).map(|period| NamedPeriods::one(every, period.number).to_string());
+        fixes.extend(empty.map(|period| self.command("check", ["--accept", &period, "--reason", "WHY"])));
+        Ok(Answer::new(status, calendar.summary() + &details).fixed_by(fixes))
     }
 
     /// The command that would bring in a period's rows without doubling any. With a key, that holds
     /// even for files that the ledger has seen.
     pub(super) fn refill(&self, period: Option<Window>) -> Option<String> {
-        let spec = self.spec.filter(|spec| spec.source.is_some())?;
+        let spec =
+            self.spec.filter(|spec| spec.source.is_some() && (spec.sequence.is_some() || spec.loaded_by.is_none()))?;
         let flags: Vec<String> = match &spec.sequence {
             // Without --until, since a file that came late is just what is wanted.
             Some(_) => {
@@ -125,42 +135,50 @@ impl Subject<'_> {
         }
         let window = if sequence?.time.is_some() { self.window } else { Window::default() };
         let search = Search { window, ..Search::default() };
-        let gaps = gaps::survey(self.context, self.described, &search, self.job, drop).await?.gaps;
-        *excused = gaps.accepted_ids > 0 && gaps.open_ids() == 0;
-        let open: Vec<String> = gaps
-            .ranges
-            .iter()
-            .filter(|gap| gap.status != GapStatus::Accepted)
-            .map(|gap| gap.range().to_string())
-            .collect();
-        let mut message = gaps.summary()
-            + if window == self.window { "" } else { "; there is no time column, so the window does not apply" };
-        message += &if open.is_empty() { String::new() } else { format!(" ({})", some_of(open)) };
+        let gaps = gaps::survey(self.context, self.described, &search, self.job, None).await?.gaps;
+        *excused = gaps.accepted_ids > 0 && gaps.is_clean();
+
+        let mut message = gaps.summary();
+        if window != self.window {
+            message += "; there is no time column, so the window does not apply";
+        }
+        if gaps.open_ids() > 0 {
+            let open = gaps.ranges.iter().filter(|gap| gap.status != GapStatus::Accepted);
+            message += &format!(" ({})", some_of(open.map(|gap| gap.range())));
+        }
         message
             .extend(gaps.findings.iter().filter_map(|finding| Some(format!("; {}", finding.message.lines().next()?))));
-        let status = match gaps.open_ids() + u128::from(gaps.duplicate_ids) {
-            0 if gaps.findings.iter().any(|finding| finding.code.word() == "unreadable-file") => Status::Failed,
-            0 if gaps
-                .findings
-                .iter()
-                .all(|finding| finding.severity == Severity::Note || finding.code.word() == gaps::SUPERSEDED) =>
-            {
-                Status::Ok
+
+        let has = |codes: &[&str]| gaps.finding(codes).is_some();
+        let may_be_no_loss = has(&[SUPERSEDED, ROW_SECURITY]);
+        let has_caveat =
+            gaps.findings.iter().any(|finding| finding.severity < Severity::Note && finding.code.word() != SUPERSEDED);
+        let answer = match gaps.open_ids() + gaps.turned_up_ids {
+            _ if gaps.duplicate_ids > 0 || has(&[UNREADABLE]) => Answer::new(Status::Failed, message),
+            1.. if may_be_no_loss => Answer::new(Status::Warning, message),
+            1.. => Answer::new(Status::Failed, message),
+            0 if has(&[NOT_SEARCHED, NO_SOURCE, ARCHIVED, IN_FLIGHT]) || gaps.span.is_none() => {
+                Answer::unproved(message)
             }
-            0 => Status::Warning,
-            _ if gaps.duplicate_ids == 0
-                && gaps.findings.iter().any(|finding| finding.code.word() == gaps::SUPERSEDED) =>
-            {
-                Status::Warning
-            }
-            _ => Status::Failed,
+            0 if has_caveat => Answer::new(Status::Warning, message),
+            0 => Answer::new(Status::Ok, message),
         };
-        let with_window = |verb: &str| self.context.command(verb, self.table.name(), window.flags());
-        let accept = gaps.with(GapStatus::Absent).take(FIXES_SHOWN);
-        let accept = accept.map(|gap| self.command("gaps", ["--accept", &gap.range().to_string(), "--reason", "WHY"]));
-        let needs_a_look = gaps.duplicate_ids > 0 || gaps.with(GapStatus::Unchecked).next().is_some();
-        let fixes = (gaps.replayable_ids > 0).then(|| with_window("replay")).into_iter().chain(accept);
-        Ok(Answer::new(status, message).fixed_by(fixes.chain(needs_a_look.then(|| with_window("gaps")))))
+
+        let with_window = |verb: &str, flags: &[&str]| {
+            let flags = window.flags().into_iter().chain(flags.iter().map(|flag| (*flag).to_owned()));
+            self.context.command(verb, self.table.name(), flags)
+        };
+        let mut fixes = Vec::from_iter((gaps.replayable_ids > 0).then(|| with_window("replay", &[])));
+        let reopen = gaps.turned_up().take(FIXES_SHOWN);
+        fixes.extend(reopen.map(|gap| self.command("gaps", ["--reopen", &gap.range().to_string()])));
+        let accept = gaps.with(GapStatus::Absent).filter(|_| !has(&[ROW_SECURITY])).take(FIXES_SHOWN);
+        fixes.extend(accept.map(|gap| self.command("gaps", ["--accept", &gap.range().to_string(), "--reason", "WHY"])));
+        if has(&[NOT_SEARCHED]) {
+            fixes.push(with_window("gaps", &["--scan", "all"]));
+        } else if gaps.duplicate_ids > 0 || gaps.unchecked_ids > 0 || has(&[UNREADABLE]) {
+            fixes.push(with_window("gaps", &[]));
+        }
+        Ok(answer.fixed_by(fixes))
     }
 
     pub(super) async fn duplicate_keys(&self) -> Result<Answer> {
@@ -174,8 +192,8 @@ impl Subject<'_> {
             return Ok(Answer::new(Status::Ok, format!("the server keeps ({label}) unique")));
         }
         let (session, time) = (self.session().await?, self.time()?);
-        let query = session.sql().repeated_keys(self.table, &key, time, self.window);
-        let (totals, extent) = (session.row(&session.sql().totals_of(&query)).await?, self.extent(time));
+        let query = session.sql().repeated_keys(self.table, &key, time.as_ref(), self.window);
+        let (totals, extent) = (session.row(&session.sql().totals_of(&query)).await?, self.extent(time.as_ref()));
         Ok(match (totals.get::<u64>(0)?, totals.get::<u64>(1)?) {
             (0, _) => Answer::new(Status::Ok, format!("no key ({label}) repeats{extent}")),
             (keys, rows) => {
@@ -195,14 +213,14 @@ impl Subject<'_> {
         let (mut breaches, mut queries) = (Vec::new(), Vec::new());
         for column in &stated {
             let index = self.table.require(&column.name, "the schema file")?;
-            let query = session.sql().unaccepted(self.table, index, &column.accepted, time, self.window);
+            let query = session.sql().unaccepted(self.table, index, &column.accepted, time.as_ref(), self.window);
             let rows: u64 = session.row(&session.sql().totals_of(&query)).await?.get(1)?;
             if rows > 0 {
                 breaches.push(format!("{} in {}", column.name, plural(rows, "row")));
                 queries.push(one_line(&query));
             }
         }
-        let extent = self.extent(time);
+        let extent = self.extent(time.as_ref());
         Ok(if breaches.is_empty() {
             Answer::new(
                 Status::Ok,

@@ -1,53 +1,60 @@
 //! Accepting missing IDs, so that they no longer alert and are never replayed, and taking that back.
 
-use super::{Scan, Search, survey};
+use super::{Gaps, Scan, Search, subject_of, survey};
 use crate::model::error::{Error, Result};
-use crate::model::gaps::Status;
-use crate::model::ids::IdRange;
-use crate::model::ledger::Ruling;
+use crate::model::finding::Finding;
+use crate::model::gaps::{Gap, KNOWN_TO_BE_IN_FILES, Status};
+use crate::model::ledger::RuledRange;
 use crate::model::names::TableRef;
-use crate::model::sequence::{SequenceNames, StreamRange};
-use crate::model::text::some_of;
+use crate::model::sequence::StreamRange;
+use crate::model::text::{plural, some_of};
+use crate::model::window::Window;
 use crate::ops::tables::describe_in;
-use crate::ops::{Context, Job, operator, read_only};
+use crate::ops::{Context, Job, rulings};
 use crate::warehouse::Purpose;
 
-const LONGEST_REASON: usize = 1_000;
-
-/// Without a `reason`, reopens. Only IDs that are missing now are accepted, so that a generous
-/// range cannot hide rows that are lost later.
+/// Without a `reason`, reopens. Only IDs that are missing now are accepted, so that a generous range cannot hide
+/// rows that are lost later. Returns a warning for those that were not proved absent.
 pub async fn rule(
     context: &Context,
     table: &TableRef,
-    names: &SequenceNames,
+    search: &Search,
     ranges: &[StreamRange],
     reason: Option<&str>,
     job: &Job,
-) -> Result<()> {
-    if context.settings.read_only {
-        return Err(read_only());
-    }
-    let reason = reason.map(|reason| reason.trim().to_owned());
-    if reason.as_ref().is_some_and(|reason| !(1..=LONGEST_REASON).contains(&reason.chars().count())) {
-        return Err(Error::usage("usage", "the reason is empty, or over 1,000 characters")
-            .hint("Say in a sentence why these IDs will never come."));
-    }
-    let session = context.connect(Purpose::Experiment, job).await?;
-    let described = describe_in(context, &session, table).await?;
-    let search = Search { names: names.clone(), ranges: ranges.to_vec(), scan: Scan::Nothing, ..Search::default() };
-    let found = survey(context, &described, &search, job, drop).await?;
+) -> Result<Vec<Finding>> {
+    let reason = rulings::checked_reason(context, reason)?;
+    let described = describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
+    let scan = if reason.is_some() { search.scan } else { Scan::Nothing };
+    let within = Search { ranges: ranges.to_vec(), window: Window::default(), scan, ..search.clone() };
+    let found = survey(context, &described, &within, job, None).await?;
+    let ruled = |gap: &Gap| RuledRange {
+        stream: gap.stream.to_string(),
+        ids: found.sequence.step.cover(gap.ids),
+        reason: reason.map(|reason| reason.to_owned() + if gap.files.is_empty() { "" } else { KNOWN_TO_BE_IN_FILES }),
+    };
     let concerned = found.gaps.ranges.iter().filter(|gap| reason.is_some() || gap.status == Status::Accepted);
-    let concerned: Vec<(String, IdRange)> = concerned.map(|gap| (gap.stream.to_string(), gap.ids)).collect();
+    let concerned: Vec<RuledRange> = concerned.map(ruled).collect();
     if concerned.is_empty() {
-        let listing =
-            context.command("gaps", &found.gaps.table, Search { names: names.clone(), ..Search::default() }.flags());
+        let flags = Search { names: search.names.clone(), ..Search::default() }.flags();
+        let listing = context.command("gaps", &found.gaps.table, flags);
         let state = if reason.is_some() { "missing from" } else { "accepted as missing from" };
         return Err(Error::usage("usage", format!("no ID in {} is {state} {}", some_of(ranges), found.gaps.table))
             .hint(format!("Check the range against the list that `{listing}` prints.")));
     }
-    let ledger = context.ledger(&session);
-    let ordinal = ledger.accepted(&described.table, &found.sequence).await?.1 + 1;
-    let ruling =
-        Ruling { ranges: concerned, reason, ordinal, database_user: session.user.clone(), operator: operator() };
-    ledger.rule(&described.table, &found.sequence, &ruling).await
+    rulings::record(context, &described.table, subject_of(&described.table, &found.sequence), concerned, job).await?;
+    Ok(if reason.is_some() { not_absent(&found.gaps) } else { Vec::new() })
+}
+
+fn not_absent(gaps: &Gaps) -> Vec<Finding> {
+    let kinds = [
+        (Status::Replayable, gaps.replayable_ids, "are in files, and will not be replayed"),
+        (Status::Unchecked, gaps.unchecked_ids, "may be in a file that was not searched"),
+    ];
+    let warn = |(status, ids, consequence): (Status, u128, &str)| {
+        let ranges = some_of(gaps.with(status).map(Gap::range));
+        let message = format!("accepted {} that were not absent: they {consequence} ({ranges})", plural(ids, "ID"));
+        Finding { hint: Some("--reopen takes that back.".into()), ..Finding::warning("not-absent", message) }
+    };
+    kinds.into_iter().filter(|(_, ids, _)| *ids > 0).map(warn).collect()
 }

@@ -1,82 +1,148 @@
 //! The IDs that a table lacks or repeats.
 
 use super::Bounds;
-use super::report::{Duplicate, Gaps, MOST_RANGES};
-use crate::model::error::Result;
-use crate::model::ids::IdRange;
+use super::report::Duplicate;
+use crate::model::error::{Error, Result};
+use crate::model::ids::{IdRange, Step};
 use crate::model::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::table::Table;
+use crate::model::text::count;
 use crate::warehouse::{Row, Session};
 
 const DUPLICATES_LISTED: usize = 100;
 /// Beyond this many places with a duplicate, everything between them is searched too.
 const MOST_SUSPECTS: usize = 200;
+/// IDs that are this scattered are no sequence, and would only fill the memory.
+pub const MOST_RUNS: usize = 5_000_000;
 
-/// Holds the first [`MOST_RANGES`] ranges. The totals in the report cover all.
-pub struct Holes<'a> {
-    gaps: &'a mut Gaps,
-    /// `None` for whatever lies between a stream's lowest ID and its highest.
-    expected: Option<IdsByStream>,
-    /// The lowest and highest IDs that were found.
-    pub seen: Bounds,
-    missing: IdsByStream,
-    held: usize,
-    repeated: Option<(Stream, i128)>,
+/// What the table has shown so far. All its ranges are of covered numbers.
+#[derive(Default)]
+pub struct Holes {
+    /// Where the table has been searched.
+    pub searched: IdsByStream,
+    pub missing: IdsByStream,
+    /// IDs that more than one row has.
+    pub duplicate_ids: u64,
+    /// The first few of those.
+    pub duplicates: Vec<Duplicate>,
+    /// Two neighbouring IDs that are not a whole number of steps apart.
+    pub off_step: Option<IdRange>,
+    runs: usize,
 }
 
-fn scopes(ids: &IdsByStream) -> Vec<(&Stream, IdRange)> {
+/// One query's worth of searching.
+struct Pass<'a> {
+    holes: &'a mut Holes,
+    step: Step,
+    /// `None` for whatever lies between a stream's lowest ID and its highest.
+    expected: Option<&'a IdsByStream>,
+    /// The lowest and highest IDs that were found.
+    seen: Bounds,
+    last_repeated: Option<(Stream, i128)>,
+}
+
+pub fn too_scattered() -> Error {
+    Error::usage("many-ranges", format!("the missing IDs lie in over {} separate runs", count(MOST_RUNS)))
+        .hint("If the IDs count up by more than one, state the step. Otherwise choose a part with --range or --since.")
+}
+
+pub fn runs_of(ids: &IdsByStream) -> Vec<(&Stream, IdRange)> {
     ids.iter().flat_map(|(stream, ids)| ids.ranges().map(move |ids| (stream, ids))).collect()
 }
 
-impl<'a> Holes<'a> {
-    pub async fn find(
+impl Holes {
+    /// Searches from each stream's lowest ID to its highest, and returns those.
+    pub async fn search_all(&mut self, session: &Session, table: &Table, sequence: &Sequence) -> Result<Bounds> {
+        let mut pass = Pass::new(self, sequence.step, None);
+        pass.query(session, table, sequence).await?;
+        let bounds = pass.seen;
+        self.searched = bounds.iter().map(|(stream, &ids)| (stream.clone(), [ids].into_iter().collect())).collect();
+        Ok(bounds)
+    }
+
+    /// Those of `expected` that have not been searched.
+    pub fn unsearched(&self, mut expected: IdsByStream) -> IdsByStream {
+        expected.retain(|stream, ids| {
+            self.searched.get(stream).into_iter().for_each(|searched| _ = ids.take(searched));
+            !ids.is_empty()
+        });
+        expected
+    }
+
+    /// `expected` must not have been searched before.
+    pub async fn search(
+        &mut self,
         session: &Session,
-        (table, sequence): (&Table, &Sequence),
-        expected: Option<IdsByStream>,
-        gaps: &'a mut Gaps,
-    ) -> Result<Self> {
-        let asked = expected.clone();
-        let mut holes =
-            Self { gaps, expected, seen: Bounds::new(), missing: IdsByStream::new(), held: 0, repeated: None };
-        let (sql, asked) = (session.sql(), asked.as_ref().map(scopes));
-        if asked.as_ref().is_some_and(Vec::is_empty) {
-            return Ok(holes);
+        table: &Table,
+        sequence: &Sequence,
+        expected: &IdsByStream,
+    ) -> Result<()> {
+        if expected.is_empty() {
+            return Ok(());
         }
+        let mut pass = Pass::new(self, sequence.step, Some(expected));
+        pass.query(session, table, sequence).await?;
+        for stream in expected.keys() {
+            match pass.seen.get(stream).copied() {
+                Some(seen) => seen.outside().try_for_each(|ids| pass.lack(stream, Some(ids)))?,
+                None => pass.lack(stream, Some(IdRange::ALL))?,
+            }
+        }
+        for (stream, ids) in expected {
+            self.searched.entry(stream.clone()).or_default().extend(ids.ranges());
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Pass<'a> {
+    fn new(holes: &'a mut Holes, step: Step, expected: Option<&'a IdsByStream>) -> Self {
+        Self { holes, step, expected, seen: Bounds::new(), last_repeated: None }
+    }
+
+    async fn query(&mut self, session: &Session, table: &Table, sequence: &Sequence) -> Result<()> {
+        let sql = session.sql();
+        let scopes = self.expected.map(runs_of);
         let stream = |row: &Row| row.stream(table, &sequence.by);
-        let Some(words) = sql.id_words(table, sequence, asked.as_deref()) else {
-            session
-                .each_row(&sql.breaks(table, sequence, asked.as_deref()), |row| holes.a_break(stream(&row), &row))
-                .await?;
-            return Ok(holes);
+        let Some(words) = sql.id_words(table, sequence, scopes.as_deref()) else {
+            let breaks = sql.breaks(table, sequence, scopes.as_deref());
+            return session.each_row(&breaks, |row| self.read_break(stream(&row), &row)).await.map(drop);
         };
         let mut suspects = IdsByStream::new();
-        session.each_row(&words, |row| holes.a_word(stream(&row), &row, &mut suspects)).await?;
+        session.each_row(&words, |row| self.read_word(stream(&row), &row, &mut suspects)).await?;
         if !suspects.is_empty() {
             let only_repeats = |row: Row| {
                 let id = row.nullable::<i128>(1)?;
                 if let Some(id) = row.nullable(0)?.filter(|before| Some(*before) == id) {
-                    holes.repeat(stream(&row), id);
+                    self.repeat(stream(&row), id);
                 }
                 Ok(())
             };
-            session.each_row(&sql.breaks(table, sequence, Some(&scopes(&suspects))), only_repeats).await?;
+            session.each_row(&sql.breaks(table, sequence, Some(&runs_of(&suspects))), only_repeats).await?;
         }
-        Ok(holes)
+        Ok(())
     }
 
-    fn a_break(&mut self, stream: Stream, row: &Row) -> Result<()> {
+    fn read_break(&mut self, stream: Stream, row: &Row) -> Result<()> {
         match (row.nullable::<i128>(0)?, row.nullable::<i128>(1)?) {
             (None, None) => {}
             (Some(before), Some(id)) if before == id => self.repeat(stream, id),
-            (Some(before), Some(id)) => self.lack(&stream, IdRange::between(before + 1, id - 1)),
-            (Some(end), None) | (None, Some(end)) => self.see(stream, IdRange::one(end)),
+            (Some(before), Some(id)) => {
+                if before.rem_euclid(self.step.size()) != id.rem_euclid(self.step.size()) {
+                    self.holes.off_step.get_or_insert(IdRange { first: before, last: id });
+                }
+                self.lack(&stream, IdRange::between(before + self.step.size(), id - 1))?;
+            }
+            (Some(end), None) | (None, Some(end)) => self.see(stream, self.step.cover(IdRange::one(end))),
         }
         Ok(())
     }
 
     /// The whole words that are left out of the answer follow their predecessors without a hole.
-    fn a_word(&mut self, stream: Stream, row: &Row, suspects: &mut IdsByStream) -> Result<()> {
-        let (first, bits, rows) = (row.get::<i128>(0)? * 64, row.get::<i64>(1)? as u64, row.get::<u64>(2)?);
+    fn read_word(&mut self, stream: Stream, row: &Row, suspects: &mut IdsByStream) -> Result<()> {
+        let first = row.get::<i128>(0)? * 64;
+        let bits = row.get::<i64>(1)? as u64;
+        let rows: u64 = row.get(2)?;
         let highest = |first: i128, bits: u64| first + 63 - i128::from(bits.leading_zeros());
         let earlier = row.nullable::<i128>(3)?.zip(row.nullable::<i64>(4)?);
         let mut before = earlier.map(|(word, bits)| highest(word * 64, bits as u64));
@@ -84,7 +150,7 @@ impl<'a> Holes<'a> {
         while rest != 0 {
             let start = rest.trailing_zeros();
             let end = start + (rest >> start).trailing_ones();
-            self.lack(&stream, before.and_then(|before| IdRange::between(before + 1, first + i128::from(start) - 1)));
+            self.lack(&stream, before.and_then(|before| IdRange::between(before + 1, first + i128::from(start) - 1)))?;
             before = Some(first + i128::from(end) - 1);
             rest &= u64::MAX.unbounded_shl(end);
         }
@@ -104,50 +170,30 @@ impl<'a> Holes<'a> {
         self.seen.entry(stream).and_modify(|seen| *seen = seen.hull(ids)).or_insert(ids);
     }
 
-    fn lack(&mut self, stream: &Stream, hole: Option<IdRange>) {
-        let parts: Vec<IdRange> = match (&self.expected, hole) {
+    fn lack(&mut self, stream: &Stream, hole: Option<IdRange>) -> Result<()> {
+        let parts: Vec<IdRange> = match (self.expected, hole) {
             (Some(expected), Some(hole)) => expected.get(stream).into_iter().flat_map(|ids| ids.within(hole)).collect(),
             _ => hole.into_iter().collect(),
         };
-        for ids in parts {
-            self.gaps.missing_ids = self.gaps.missing_ids.saturating_add(ids.size());
-            if self.held < MOST_RANGES {
-                self.missing.entry(stream.clone()).or_default().insert(ids);
-                self.held += 1;
-            } else {
-                self.gaps.ranges_unsearched += 1;
-            }
+        self.holes.runs += parts.len();
+        if !parts.is_empty() {
+            self.holes.missing.entry(stream.clone()).or_default().extend(parts);
         }
+        if self.holes.runs > MOST_RUNS { Err(too_scattered()) } else { Ok(()) }
     }
 
     /// One more row for an ID that has one already.
     fn repeat(&mut self, stream: Stream, id: i128) {
-        if self.expected.as_ref().is_some_and(|expected| !expected.get(&stream).is_some_and(|ids| ids.contains(id))) {
+        if self.expected.is_some_and(|expected| !expected.get(&stream).is_some_and(|ids| ids.contains(id))) {
             return;
         }
-        let gaps = &mut *self.gaps;
-        if self.repeated.replace((stream.clone(), id)) != Some((stream.clone(), id)) {
-            gaps.duplicate_ids += 1;
-            let listed = gaps.duplicates.len() < DUPLICATES_LISTED;
-            gaps.duplicates.extend(listed.then(|| Duplicate { stream: stream.clone(), id, rows: 1 }));
+        let holes = &mut *self.holes;
+        if self.last_repeated.replace((stream.clone(), id)) != Some((stream.clone(), id)) {
+            holes.duplicate_ids += 1;
+            let is_listed = holes.duplicates.len() < DUPLICATES_LISTED;
+            holes.duplicates.extend(is_listed.then(|| Duplicate { stream: stream.clone(), id, rows: 1 }));
         }
-        let same = gaps.duplicates.last_mut().filter(|last| last.id == id && last.stream == stream);
+        let same = holes.duplicates.last_mut().filter(|last| last.id == id && last.stream == stream);
         same.into_iter().for_each(|duplicate| duplicate.rows += 1);
-    }
-
-    /// Adds what is expected below and above each stream's rows.
-    pub fn finish(mut self, expected: &IdsByStream) -> IdsByStream {
-        self.gaps.expect(expected);
-        self.expected = Some(expected.clone());
-        for stream in expected.keys() {
-            match self.seen.get(stream).copied() {
-                Some(seen) => {
-                    self.lack(stream, IdRange::between(IdRange::ALL.first, seen.first - 1));
-                    self.lack(stream, IdRange::between(seen.last + 1, IdRange::ALL.last));
-                }
-                None => self.lack(stream, Some(IdRange::ALL)),
-            }
-        }
-        self.missing
     }
 }

@@ -4,33 +4,40 @@
 //! it lacks, and the lake which of these it has.
 
 mod accept;
+mod coverage;
+mod file_ids;
 mod holes;
 mod lake;
-mod report;
+mod likelihood;
+mod presence;
+pub(super) mod report;
 mod table;
 
 use std::collections::BTreeMap;
 
-pub use accept::rule;
-pub use report::Gaps;
-
+pub use self::accept::rule;
+use self::coverage::Quarry;
 use self::holes::Holes;
 use self::lake::LakeSearch;
+pub use self::presence::presence;
+pub use self::report::Gaps;
 use super::tables::{Description, describe_in};
-use super::{Context, Job};
+use super::{Context, Job, rulings};
 use crate::lake::Entry;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::finding::Finding;
-use crate::model::gaps::{Accepted, Evidence};
+use crate::model::gaps::{Accepted, Evidence, Presence};
 use crate::model::ids::{IdRange, IdSet};
+use crate::model::location::Location;
 use crate::model::mode::{Choice, Mode};
 use crate::model::names::TableRef;
 use crate::model::object::Object;
 use crate::model::selection::Exclusion;
 use crate::model::sequence::{IdsByStream, Sequence, SequenceNames, Stream, StreamRange};
+use crate::model::table::Table;
 use crate::model::text::flag_with;
 use crate::model::window::Window;
-use crate::warehouse::{Purpose, Session};
+use crate::warehouse::Purpose;
 
 /// How far the lake is searched.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -50,7 +57,7 @@ impl Choice for Scan {
 
     fn meaning(self) -> &'static str {
         match self {
-            Self::Near => "read the files that footers, times or earlier runs point to",
+            Self::Near => "read the likeliest files first, up to large_scan_mb of text",
             Self::All => "read the IDs of every file",
             Self::Nothing => "look only at the table",
         }
@@ -68,14 +75,19 @@ pub struct Search {
     pub sources: Vec<String>,
     pub exclusions: Vec<Exclusion>,
     pub scan: Scan,
+    /// How often the console has been asked to search on.
+    pub earlier_searches: u64,
+    /// Whether to go past the budget for as long as nothing replayable has been found.
+    pub until_found: bool,
 }
 
 impl Search {
     /// The flags that ask for the same again.
     pub fn flags(&self) -> Vec<String> {
-        let SequenceNames { id, by, time } = &self.names;
-        let values: [(&str, Vec<String>); 7] = [
+        let SequenceNames { id, by, time, step } = &self.names;
+        let values: [(&str, Vec<String>); 8] = [
             ("--id", id.iter().cloned().collect()),
+            ("--step", step.iter().map(|step| step.size().to_string()).collect()),
             ("--by", by.clone()),
             ("--time", time.iter().cloned().collect()),
             ("--range", self.ranges.iter().map(ToString::to_string).collect()),
@@ -95,29 +107,29 @@ impl Search {
     }
 }
 
-/// The code of the finding that a table's holes need not be losses.
-pub(super) const SUPERSEDED: &str = "superseded-ids";
-
-/// For each stream, its lowest and highest ID.
+/// For each stream, the numbers that its IDs cover from the lowest to the highest.
 type Bounds = BTreeMap<Stream, IdRange>;
 
-/// The report, and what a replay needs beside it.
+/// Is shown what the table alone says, while the files are still being searched.
+pub type OnTable<'a> = Option<&'a (dyn Fn(Gaps) + Sync)>;
+
+/// The report, and what a replay or the Overview needs beside it.
 pub(super) struct Found {
     pub gaps: Gaps,
     pub sequence: Sequence,
-    pub replayable: IdsByStream,
     pub roots: Vec<Entry>,
-    /// Those that hold a replayable ID, in the versions that were read.
+    /// All of the source's, in the versions that were read.
     pub objects: Vec<Object>,
+    /// It means something only after a search without a window or ranges.
+    pub presence: BTreeMap<Location, Presence>,
 }
 
-/// `on_table` is shown what the table alone says, while the files are still being searched.
 pub async fn find(
     context: &Context,
     table: &TableRef,
     search: &Search,
     job: &Job,
-    on_table: impl FnOnce(Gaps),
+    on_table: OnTable<'_>,
 ) -> Result<Gaps> {
     job.doing("Reading the catalog");
     let described = describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
@@ -129,11 +141,50 @@ pub(super) async fn survey(
     described: &Description,
     search: &Search,
     job: &Job,
-    on_table: impl FnOnce(Gaps),
+    on_table: OnTable<'_>,
 ) -> Result<Found> {
-    let (table, sources) = (&described.table, search.sources(described));
+    let sequence = resolve(described, search)?;
+    let mut gaps = Gaps::new(&described.table, &sequence, search.window);
+    gaps.findings.extend(reservations(described, &sequence));
+
+    // The lake is listed first: what is loaded meanwhile then counts as present, and never as missing.
+    let lake = match LakeSearch::list(context, described, &sequence, search, job).await {
+        Err(failure) if search.sources.is_empty() && failure.kind != ErrorKind::Interrupted => {
+            gaps.findings.push(Finding { hint: failure.hint, ..Finding::warning(report::NO_SOURCE, failure.message) });
+            None
+        }
+        listed => listed?,
+    };
+
+    let mut survey = Survey {
+        context,
+        table: &described.table,
+        sequence: &sequence,
+        search,
+        job,
+        bounds: Bounds::new(),
+        holes: Holes::default(),
+        accepted: Accepted::new(),
+    };
+    gaps.findings.extend(survey.ask_table().await?);
+    let Some(mut lake) = lake else {
+        let gaps = Gaps { complete: true, ..survey.report(&gaps, &Evidence::default()) };
+        return Ok(Found { gaps, sequence, roots: Vec::new(), objects: Vec::new(), presence: BTreeMap::new() });
+    };
+    on_table.into_iter().for_each(|show| show(survey.report(&gaps, &Evidence::default())));
+
+    let outcome = survey.ask_lake(&mut lake, &gaps).await.map(|(gaps, evidence)| (gaps, lake.presence(&evidence)));
+    let (roots, objects) = lake.remember().await;
+    let (gaps, presence) = outcome?;
+    Ok(Found { gaps, sequence, roots, objects, presence })
+}
+
+fn resolve(described: &Description, search: &Search) -> Result<Sequence> {
+    let table = &described.table;
     let sequence = Sequence::resolve(table, described.spec.as_ref(), &search.names)?;
-    if sequence.time.is_none() && !search.window.is_open() && (search.window.since.is_some() || sources.is_empty()) {
+    let needs_time =
+        search.window.since.is_some() || (search.window.until.is_some() && search.sources(described).is_empty());
+    if sequence.time.is_none() && needs_time {
         return Err(Error::usage("no-time", format!("a window needs to know the time column of {}", table.name()))
             .hint("Name it with --time, or with `sequence: {id: COLUMN, time: COLUMN}` in the schema file."));
     }
@@ -141,107 +192,118 @@ pub(super) async fn survey(
         return Err(Error::usage("usage", format!("{range} names a stream, and there are none"))
             .hint("Name the streams' column with --by, or write only A..B."));
     }
-    let mut gaps = Gaps::new(table, &sequence, search.window);
+    Ok(sequence)
+}
 
-    if let Some(key) = own_key(described, &sequence) {
+/// Why the table's holes need not be losses.
+fn reservations(described: &Description, sequence: &Sequence) -> impl Iterator<Item = Finding> {
+    let superseded = own_key(described, sequence).map(|key| {
         let message =
             format!("one row is kept for each ({}), so a missing ID may only have been superseded", key.join(", "));
-        gaps.findings.push(Finding::warning(SUPERSEDED, message));
-    }
-
-    // The lake is listed first: what is loaded meanwhile then counts as present, and never as missing.
-    let mut lake = match LakeSearch::list(context, described, &sequence, search, &sources, job).await {
-        Err(failure) if search.sources.is_empty() && failure.kind != ErrorKind::Interrupted => {
-            gaps.findings.push(Finding { hint: failure.hint, ..Finding::warning("source", failure.message) });
-            None
-        }
-        listed => listed?,
-    };
-
-    // Sessions are short, so that none sits idle while files are read.
-    job.doing(format!("Reading the IDs of {}", table.name()));
-    let ranges_suffice = !search.ranges.is_empty() && search.window.is_open();
-    let connect = || context.connect(Purpose::Read, job);
-    let (missing, session) = if search.ranges.is_empty() && search.window.is_open() {
-        // One pass finds the holes and the bounds.
-        let session = connect().await?;
-        let holes = Holes::find(&session, (table, &sequence), None, &mut gaps).await?;
-        let (mut bounds, mut session) = (holes.seen.clone(), Some(session));
-        if let Some(lake) = &mut lake {
-            session = None;
-            lake.widen(&mut bounds, job).await?;
-        }
-        (holes.finish(&expected(&bounds, search, &sequence)), session)
-    } else {
-        let mut bounds = Bounds::new();
-        if !ranges_suffice || !sequence.by.is_empty() {
-            bounds = table::bounds(&connect().await?, table, &sequence, search.window).await?;
-        }
-        if let Some(lake) = lake.as_mut().filter(|_| !ranges_suffice) {
-            lake.widen(&mut bounds, job).await?;
-        }
-        job.doing(format!("Reading the IDs of {}", table.name()));
-        let (expected, session) = (expected(&bounds, search, &sequence), connect().await?);
-        (
-            Holes::find(&session, (table, &sequence), Some(expected.clone()), &mut gaps).await?.finish(&expected),
-            Some(session),
+        Finding::warning(report::SUPERSEDED, message)
+    });
+    let hidden = described.table.has_row_security().then(|| Finding {
+        hint: Some("Look as a user who sees every row.".into()),
+        ..Finding::warning(
+            report::ROW_SECURITY,
+            "row security applies, so a missing ID may only be hidden from this user".into(),
         )
-    };
-    let session = match session {
-        Some(session) => session,
-        None => connect().await?,
-    };
-    let accepted = accepted(context, &session, described, &sequence, &mut gaps.findings).await?;
-    drop(session);
-
-    let mut evidence = Evidence { doubtful: [IdRange::ALL].into_iter().collect(), ..Evidence::default() };
-    let (mut roots, mut objects) = (Vec::new(), Vec::new());
-    if let Some(mut lake) = lake {
-        let mut so_far = gaps.clone();
-        so_far.sort_out(&missing, &accepted, &evidence);
-        on_table(so_far);
-        evidence = lake.prove(&missing, job).await?;
-        (roots, objects) = lake.finish(&mut gaps).await;
-    }
-    gaps.complete = true;
-    let (replayable, files) = gaps.sort_out(&missing, &accepted, &evidence);
-    objects.retain(|object| files.contains(&object.location));
-    Ok(Found { gaps, sequence, replayable, roots, objects })
+    });
+    superseded.into_iter().chain(hidden)
 }
 
-/// A range holds whatever the table has in it. A window only chooses bounds, since rows arrive out of order.
-fn expected(bounds: &Bounds, search: &Search, sequence: &Sequence) -> IdsByStream {
-    if search.ranges.is_empty() {
-        return bounds.iter().map(|(stream, &ids)| (stream.clone(), [ids].into_iter().collect())).collect();
-    }
-    let named = search.ranges.iter().filter_map(|range| range.stream.as_deref());
-    let named = named.map(|label| Stream::from_label(label, sequence.by.len()));
-    let named = named.filter(|stream| !bounds.keys().any(|known| known.to_string() == stream.to_string()));
-    let streams = bounds.keys().cloned().chain(named).chain(sequence.by.is_empty().then(Stream::default));
-    let scope = |stream: Stream| {
-        let limits = if search.window.is_open() { IdRange::ALL } else { *bounds.get(&stream)? };
-        let ranges = search.ranges.iter().filter(|range| range.applies_to(&stream));
-        let ids: IdSet = ranges.filter_map(|range| range.ids.shared_with(limits)).collect();
-        (!ids.is_empty() && stream.0.len() == sequence.by.len()).then_some((stream, ids))
-    };
-    streams.filter_map(scope).collect()
+/// What the ledger files accepted IDs under. The same numbers in another column, or in other streams, are other IDs.
+fn subject_of(table: &Table, sequence: &Sequence) -> String {
+    table.names(&sequence.key()).join(",")
 }
 
-/// Looking needs no right to the ledger.
-async fn accepted(
-    context: &Context,
-    session: &Session,
-    described: &Description,
-    sequence: &Sequence,
-    findings: &mut Vec<Finding>,
-) -> Result<Accepted> {
-    match context.ledger(session).accepted(&described.table, sequence).await {
-        Err(failure) if failure.code == "ledger-permission" => {
-            let message = format!("accepted ranges are not known, since {failure}");
-            findings.push(Finding { hint: failure.hint, ..Finding::warning(failure.code, message) });
-            Ok(Accepted::new())
+/// One search as it goes. Its sessions are short, so that none sits idle while files are read.
+struct Survey<'a> {
+    context: &'a Context,
+    table: &'a Table,
+    sequence: &'a Sequence,
+    search: &'a Search,
+    job: &'a Job,
+    bounds: Bounds,
+    holes: Holes,
+    accepted: Accepted,
+}
+
+impl Survey<'_> {
+    /// Ranges say where IDs are expected, unless a window narrows them.
+    fn has_open_ends(&self) -> bool {
+        self.search.ranges.is_empty() || !self.search.window.is_open()
+    }
+
+    /// Finds the holes within the table's own bounds, and what has been accepted.
+    async fn ask_table(&mut self) -> Result<Option<Finding>> {
+        let Self { context, table, sequence, search, job, .. } = *self;
+        job.doing(format!("Reading the IDs of {}", table.name()));
+        let session = context.connect(Purpose::Read, job).await?;
+        if search.ranges.is_empty() && search.window.is_open() {
+            // One pass finds the holes and the bounds.
+            self.bounds = self.holes.search_all(&session, table, sequence).await?;
+        } else {
+            if self.has_open_ends() || !sequence.by.is_empty() || sequence.step.size() > 1 {
+                self.bounds = table::bounds(&session, table, sequence, search.window).await?;
+            }
+            let expected = self.expected();
+            self.holes.search(&session, table, sequence, &expected).await?;
         }
-        found => Ok(found?.0),
+        let (accepted, blindness) = rulings::accepted(context, &session, table, &subject_of(table, sequence)).await?;
+        self.accepted = accepted;
+        Ok(blindness)
+    }
+
+    /// Searches the lake, a budget's worth at a time. `start` is the report before any range is in it.
+    async fn ask_lake(&mut self, lake: &mut LakeSearch<'_>, start: &Gaps) -> Result<(Gaps, Evidence)> {
+        let job = self.job;
+        let table_bounds = self.has_open_ends().then(|| self.bounds.clone());
+        let ends = table_bounds.as_ref();
+        loop {
+            lake.choose(Quarry { holes: &self.holes, ends }, job).await?;
+            if self.has_open_ends() {
+                lake.widen(&mut self.bounds, job).await?;
+            }
+            let added = self.holes.unsearched(self.expected());
+            if !added.is_empty() {
+                job.doing(format!("Reading the IDs of {}", self.table.name()));
+                let session = self.context.connect(Purpose::Read, job).await?;
+                self.holes.search(&session, self.table, self.sequence, &added).await?;
+            }
+            let mut evidence = lake.find(&self.holes.missing, job).await?;
+            evidence.searched = lake.searched(Quarry { holes: &self.holes, ends }, job).await?;
+            let mut gaps = Gaps { complete: true, ..self.report(start, &evidence) };
+            lake.report(ends, &mut gaps);
+            if !self.search.until_found || gaps.replayable_ids > 0 || gaps.files_unread == 0 {
+                return Ok((gaps, evidence));
+            }
+        }
+    }
+
+    fn report(&self, start: &Gaps, evidence: &Evidence) -> Gaps {
+        start.clone().filled(&self.holes, &self.accepted, evidence)
+    }
+
+    /// A range holds whatever the table has in it. A window only chooses bounds, since rows arrive out of order.
+    fn expected(&self) -> IdsByStream {
+        let Self { bounds, search, sequence, .. } = self;
+        if search.ranges.is_empty() {
+            return bounds.iter().map(|(stream, &ids)| (stream.clone(), [ids].into_iter().collect())).collect();
+        }
+        let named = search.ranges.iter().filter_map(|range| range.stream.as_deref());
+        let named = named.map(|label| Stream::from_label(label, sequence.by.len()));
+        let named = named.filter(|stream| !bounds.keys().any(|known| known.to_string() == stream.to_string()));
+        let streams = bounds.keys().cloned().chain(named).chain(sequence.by.is_empty().then(Stream::default));
+        let scope = |stream: Stream| {
+            let known = bounds.get(&stream);
+            let limits = if search.window.is_open() { IdRange::ALL } else { *known? };
+            let ranges = search.ranges.iter().filter(|range| range.applies_to(&stream)).map(|range| range.ids);
+            let aligned = ranges.filter_map(|ids| sequence.step.aligned(ids, known.unwrap_or(&ids).first));
+            let ids: IdSet = aligned.filter_map(|ids| sequence.step.cover(ids).shared_with(limits)).collect();
+            (!ids.is_empty() && stream.0.len() == sequence.by.len()).then_some((stream, ids))
+        };
+        streams.filter_map(scope).collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a search for gaps found. Both faces render this, and `--json` prints it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use super::holes::Holes;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -8,6 +9,7 @@ use crate::model::error::{Error, Result};
 use crate::model::finding::Finding;
 use crate::model::gaps::{Accepted, Evidence, Gap, Status, classify};
 use crate::model::ids::IdRange;
+use crate::model::ids::Step;
 use crate::model::location::Location;
 use crate::model::names::TableName;
 use crate::model::sequence::{IdsByStream, Sequence, Stream};
@@ -15,8 +17,17 @@ use crate::model::table::Table;
 use crate::model::text::{count, plural, some_of};
 use crate::model::window::Window;
 
-/// The totals stay exact beyond this; only the list and the search stop.
-pub const MOST_RANGES: usize = 100_000;
+/// A command prints no more than these. Everything else that is said or done goes by all of them.
+const RANGES_LISTED: usize = 100_000;
+
+// The codes of the findings that decide what a search has proved.
+pub const UNREADABLE: &str = "unreadable-file";
+pub const NOT_SEARCHED: &str = "not-searched";
+pub const NO_SOURCE: &str = "source";
+pub const ARCHIVED: &str = "archived";
+pub const IN_FLIGHT: &str = "in-flight";
+pub const SUPERSEDED: &str = "superseded-ids";
+pub const ROW_SECURITY: &str = "row-security";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Duplicate {
@@ -30,6 +41,7 @@ pub struct Duplicate {
 pub struct Gaps {
     pub table: TableName,
     pub id: String,
+    pub step: Step,
     pub by: Vec<String>,
     #[serde(flatten)]
     pub window: Window,
@@ -40,22 +52,37 @@ pub struct Gaps {
     /// Whatever their status.
     pub missing_ids: u128,
     pub replayable_ids: u128,
+    pub absent_ids: u128,
+    pub unchecked_ids: u128,
     pub accepted_ids: u128,
+    /// Those of the accepted IDs that have been found in a file since.
+    pub turned_up_ids: u128,
     /// IDs that more than one row has.
     pub duplicate_ids: u64,
     pub range_count: u64,
-    #[serde(skip)]
-    pub(super) ranges_unsearched: u64,
+    #[serde(serialize_with = "serialize_listed")]
     pub ranges: Vec<Gap>,
     pub duplicates: Vec<Duplicate>,
     pub sources: Vec<Location>,
     pub files_listed: usize,
     /// Those whose IDs were read, and not only their footers.
     pub files_read: usize,
+    /// Those that may hold missing rows, and that the budget did not reach.
+    pub files_unread: usize,
     pub findings: Vec<Finding>,
     /// False while the files are still being searched.
     #[serde(skip)]
     pub complete: bool,
+}
+
+/// In order. Where there are too many, the accepted ones give way first.
+fn listed(ranges: &[Gap]) -> impl Iterator<Item = &Gap> {
+    let mut room_for_accepted = 0..RANGES_LISTED.saturating_sub(ranges.iter().filter(|gap| gap.is_open()).count());
+    ranges.iter().filter(move |gap| gap.is_open() || room_for_accepted.next().is_some()).take(RANGES_LISTED)
+}
+
+fn serialize_listed<S: serde::Serializer>(ranges: &[Gap], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_seq(listed(ranges))
 }
 
 impl Gaps {
@@ -72,7 +99,11 @@ impl Gaps {
             accepted_ids: 0,
             duplicate_ids: 0,
             range_count: 0,
-            ranges_unsearched: 0,
+            step: sequence.step,
+            absent_ids: 0,
+            unchecked_ids: 0,
+            turned_up_ids: 0,
+            files_unread: 0,
             ranges: Vec::new(),
             duplicates: Vec::new(),
             sources: Vec::new(),
@@ -83,43 +114,77 @@ impl Gaps {
         }
     }
 
-    pub(super) fn expect(&mut self, expected: &IdsByStream) {
-        self.spans = expected.iter().filter_map(|(stream, ids)| Some((stream.clone(), ids.hull()?))).collect();
+    /// With the table's holes, each under its status.
+    pub(super) fn filled(mut self, holes: &Holes, accepted: &Accepted, evidence: &Evidence) -> Self {
+        let spans =
+            holes.searched.iter().filter_map(|(stream, ids)| Some((stream.clone(), self.step.ids_in(ids.hull()?)?)));
+        self.spans = spans.collect();
         self.span = self.spans.values().copied().reduce(IdRange::hull);
+        self.duplicate_ids = holes.duplicate_ids;
+        self.duplicates = holes.duplicates.clone();
+        self.ranges = classify(&holes.missing, self.step, accepted, evidence);
+        self.range_count = self.ranges.len() as u64;
+        self.missing_ids = self.ids_where(|_| true);
+        [self.replayable_ids, self.absent_ids, self.unchecked_ids, self.accepted_ids] =
+            [Status::Replayable, Status::Absent, Status::Unchecked, Status::Accepted]
+                .map(|status| self.ids_where(|gap| gap.status == status));
+        self.turned_up_ids = self.ids_where(|gap| gap.turned_up);
+
+        if self.turned_up_ids > 0 {
+            let ranges = some_of(self.turned_up().map(Gap::range));
+            let message = format!("{} turned up in a file: {ranges}", plural(self.turned_up_ids, "accepted ID"));
+            let hint = "To load them, --reopen the range and replay. To leave them out, --accept it again.";
+            self.findings.push(Finding { hint: Some(hint.into()), ..Finding::warning("turned-up", message) });
+        }
+        if let Some(IdRange { first, last }) = holes.off_step {
+            let message = format!(
+                "{first} is followed by {last}, which is no whole number of steps of {} later",
+                self.step.size()
+            );
+            self.findings.push(Finding::warning("off-step", message));
+        }
+        if self.ranges.len() > RANGES_LISTED {
+            let message = format!(
+                "a command lists {} of the ranges; the totals, a replay and a saved list cover all",
+                count(RANGES_LISTED)
+            );
+            self.findings.push(Finding::note("many-ranges", message));
+        }
+        self
     }
 
-    /// Gives the ranges their status. Returns the replayable IDs, and the files that hold them.
-    pub(super) fn sort_out(
-        &mut self,
-        missing: &IdsByStream,
-        accepted: &Accepted,
-        evidence: &Evidence,
-    ) -> (IdsByStream, BTreeSet<Location>) {
-        self.ranges = classify(missing, accepted, evidence);
-        (self.replayable_ids, self.accepted_ids) = (self.ids_with(Status::Replayable), self.ids_with(Status::Accepted));
-        self.range_count = self.ranges.len() as u64 + self.ranges_unsearched;
-        let (mut ids, mut files) = (IdsByStream::new(), BTreeSet::new());
+    pub fn listed(&self) -> impl Iterator<Item = &Gap> {
+        listed(&self.ranges)
+    }
+
+    pub fn turned_up(&self) -> impl Iterator<Item = &Gap> {
+        self.ranges.iter().filter(|gap| gap.turned_up)
+    }
+
+    /// The numbers that the replayable IDs cover.
+    pub fn replayable(&self) -> IdsByStream {
+        let mut ids = IdsByStream::new();
         for gap in self.with(Status::Replayable) {
-            ids.entry(gap.stream.clone()).or_default().insert(gap.ids);
-            files.extend(gap.files.iter().cloned());
+            ids.entry(gap.stream.clone()).or_default().insert(self.step.cover(gap.ids));
         }
-        self.ranges.truncate(MOST_RANGES);
-        if self.ranges_unsearched > 0 {
-            let message = format!(
-                "only the first {} ranges are listed and searched; choose others with --range or --since",
-                count(MOST_RANGES)
-            );
-            self.findings.push(Finding::warning("many-ranges", message));
-        }
-        (ids, files)
+        ids
+    }
+
+    pub fn finding(&self, codes: &[&str]) -> Option<&Finding> {
+        self.findings.iter().find(|finding| codes.contains(&finding.code.word()))
+    }
+
+    /// A file that was not read may be the very one that is missing, so that is no clean bill either.
+    pub fn is_clean(&self) -> bool {
+        self.open_ids() + self.turned_up_ids == 0 && self.finding(&[UNREADABLE, NOT_SEARCHED, NO_SOURCE]).is_none()
     }
 
     pub fn with(&self, status: Status) -> impl Iterator<Item = &Gap> {
         self.ranges.iter().filter(move |gap| gap.status == status)
     }
 
-    pub fn ids_with(&self, status: Status) -> u128 {
-        self.with(status).fold(0, |sum, gap| sum.saturating_add(gap.ids.size()))
+    fn ids_where(&self, is_counted: impl Fn(&Gap) -> bool) -> u128 {
+        self.ranges.iter().filter(|gap| is_counted(gap)).fold(0, |sum, gap| sum.saturating_add(gap.id_count))
     }
 
     /// Missing, and not accepted.
@@ -137,9 +202,14 @@ impl Gaps {
             0 => format!("no {} is missing from {scope}", self.id),
             ids => format!("{} missing from {scope}, in {}", plural(ids, "ID"), plural(self.range_count, "range")),
         };
-        if self.with(Status::Unchecked).count() < self.ranges.len() {
-            let shares = [Status::Replayable, Status::Absent, Status::Unchecked, Status::Accepted]
-                .map(|status| (self.ids_with(status), status.word()));
+        if self.unchecked_ids < self.missing_ids || (self.missing_ids > 0 && self.files_listed > 0) {
+            let shares = [
+                (self.replayable_ids, Status::Replayable),
+                (self.absent_ids, Status::Absent),
+                (self.unchecked_ids, Status::Unchecked),
+                (self.accepted_ids, Status::Accepted),
+            ]
+            .map(|(ids, status)| (ids, status.word()));
             let shares = shares.iter().filter(|(ids, _)| *ids > 0).map(|(ids, word)| format!("{} {word}", count(ids)));
             summary += &format!(": {}", shares.collect::<Vec<String>>().join(", "));
         }
@@ -153,8 +223,12 @@ impl Gaps {
     pub fn remark(&self, gap: &Gap) -> String {
         match gap.status {
             Status::Replayable => some_of(gap.files.iter().map(Location::name)),
+            Status::Accepted if gap.turned_up => {
+                format!("turned up in {}", some_of(gap.files.iter().map(Location::name)))
+            }
             Status::Accepted => gap.reason.clone().unwrap_or_default(),
-            Status::Absent => "in no file searched".into(),
+            Status::Absent => "in no file".into(),
+            Status::Unchecked if self.files_listed > 0 => "may be in an unread file".into(),
             Status::Unchecked => String::new(),
         }
     }
@@ -171,7 +245,7 @@ impl Gaps {
                 text(gap.stream.to_string()),
                 gap.ids.first.to_string(),
                 gap.ids.last.to_string(),
-                gap.ids.size().to_string(),
+                gap.id_count.to_string(),
                 gap.status.word().into(),
                 files.join("\n"),
                 text(gap.reason.clone().unwrap_or_default()),

@@ -1,18 +1,21 @@
-//! The table's side: where its IDs begin and end, and when those beside a hole were written.
+//! The table's side: where its IDs begin and end, and when the rows beside a hole were written.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
 
 use super::Bounds;
+use super::holes::runs_of;
 use crate::model::error::Result;
 use crate::model::ids::IdRange;
-use crate::model::sequence::{Sequence, Stream};
+use crate::model::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::table::Table;
 use crate::model::window::Window;
 use crate::warehouse::Session;
-use jiff::{SignedDuration, Timestamp};
-use std::collections::BTreeMap;
 
 /// A longer silence is for the checks of freshness and completeness to find.
 const REACH_BACK: SignedDuration = SignedDuration::from_hours(6);
-/// More holes than this are near to everything anyway.
+/// Each of the other holes is taken to be as early as the timed one before it, which rules out no more files.
 const HOLES_TIMED: usize = 1_000;
 
 /// A hole that lies across the window's start would be inside no window of a monitor that slides along.
@@ -32,38 +35,65 @@ async fn bounds_within(session: &Session, table: &Table, sequence: &Sequence, wi
     let mut bounds = Bounds::new();
     for row in session.rows(&session.sql().id_bounds(table, sequence, window)).await? {
         if let Some((first, last)) = row.nullable(0)?.zip(row.nullable(1)?) {
-            bounds.insert(row.stream(table, &sequence.by), IdRange { first, last });
+            bounds.insert(row.stream(table, &sequence.by), sequence.step.cover(IdRange { first, last }));
         }
     }
     Ok(bounds)
 }
 
-/// For each hole, the time between the rows on either side of it. Where there is no such row, or
+/// When the rows of some holes came to be, going by the rows on either side. Where there is no such row, or
 /// nothing says when it was, that end is open.
-pub async fn times_around(
-    session: &Session,
-    table: &Table,
-    sequence: &Sequence,
-    holes: &[(&Stream, IdRange)],
-) -> Result<Vec<Window>> {
-    let Some(time) = sequence.time.filter(|_| (1..=HOLES_TIMED).contains(&holes.len())) else {
-        return Ok(vec![Window::default()]);
-    };
-    let neighbours: Vec<i128> = holes
-        .iter()
-        .flat_map(|(_, ids)| [ids.first - 1, ids.last + 1])
-        .filter(|id| IdRange::ALL.shared_with(IdRange::one(*id)).is_some())
-        .collect();
-    let mut times: BTreeMap<(Stream, i128), Timestamp> = BTreeMap::new();
-    for row in session.rows(&session.sql().times_of(table, sequence, time, &neighbours)).await? {
-        let (id, time) = (row.get(0)?, row.get(1).ok());
-        times.extend(time.map(|time| ((row.stream(table, &sequence.by), id), time)));
+#[derive(Default)]
+pub struct HoleTimes(BTreeMap<(Stream, i128), Window>);
+
+impl HoleTimes {
+    /// Times what lies below and above `bounds`, too.
+    pub async fn find(
+        session: &Session,
+        table: &Table,
+        sequence: &Sequence,
+        missing: &IdsByStream,
+        bounds: &Bounds,
+    ) -> Result<Self> {
+        let Some(time) = &sequence.time else { return Ok(Self::default()) };
+        let ends = bounds.iter().flat_map(|(stream, ids)| ids.outside().map(move |ids| (stream, ids)));
+        let inner = runs_of(missing);
+        let stride = inner.len().div_ceil(HOLES_TIMED).max(1);
+        let holes: Vec<(&Stream, IdRange)> = inner.into_iter().step_by(stride).chain(ends.take(HOLES_TIMED)).collect();
+        let neighbours = |ids: IdRange| [ids.first - sequence.step.size(), ids.last + 1];
+        let is_possible = |id: &i128| IdRange::ALL.shared_with(IdRange::one(*id)).is_some();
+        let ids: Vec<i128> = holes.iter().flat_map(|(_, ids)| neighbours(*ids)).filter(is_possible).collect();
+        if ids.is_empty() {
+            return Ok(Self::default());
+        }
+
+        let mut times: BTreeMap<(Stream, i128), Timestamp> = BTreeMap::new();
+        for row in session.rows(&session.sql().times_of(table, sequence, time.index, &ids)).await? {
+            // A row from the future says nothing of when its neighbours were written.
+            if let Some(time) =
+                row.get(1).ok().map(|stored| time.instant(stored)).filter(|time| *time <= Timestamp::now())
+            {
+                let earliest = times.entry((row.stream(table, &sequence.by), row.get(0)?)).or_insert(time);
+                *earliest = time.min(*earliest);
+            }
+        }
+        let around = |(stream, ids): (&Stream, IdRange)| {
+            let window = match neighbours(ids).map(|id| times.get(&(stream.clone(), id)).copied()) {
+                [Some(one), Some(other)] => Window { since: Some(one.min(other)), until: Some(one.max(other)) },
+                [since, until] => Window { since, until },
+            };
+            ((stream.clone(), ids.first), window)
+        };
+        Ok(Self(holes.into_iter().map(around).collect()))
     }
-    let around = |(stream, ids): &(&Stream, IdRange)| match [ids.first - 1, ids.last + 1]
-        .map(|id| times.get(&((*stream).clone(), id)).copied())
-    {
-        [Some(one), Some(other)] => Window { since: Some(one.min(other)), until: Some(one.max(other)) },
-        [since, until] => Window { since, until },
-    };
-    Ok(holes.iter().map(around).collect())
+
+    /// The times around the hole that begins at `id`, if it is one of those that were timed.
+    pub fn around(&self, stream: &Stream, id: i128) -> Option<Window> {
+        self.0.get(&(stream.clone(), id)).copied().filter(|window| !window.is_open())
+    }
+
+    /// The time before which no row with this ID or a higher one existed, if that is known.
+    pub fn earliest(&self, stream: &Stream, id: i128) -> Option<Timestamp> {
+        self.0.range((stream.clone(), i128::MIN)..=(stream.clone(), id)).next_back()?.1.since
+    }
 }

@@ -19,7 +19,7 @@ pub fn every_table(context: &Context, request_for: impl Fn(TableRef) -> LoadRequ
     let mut orders = Vec::new();
     for (file, spec) in context.settings.schemas.each()? {
         match spec {
-            Ok(spec) if spec.source.is_none() => {}
+            Ok(spec) if spec.source.is_none() || spec.loaded_by.is_some() => {}
             Ok(spec) => {
                 let request = request_for(spec.table);
                 let days = request.selection.days.filter(|_| spec.dated.is_some());
@@ -29,8 +29,11 @@ pub fn every_table(context: &Context, request_for: impl Fn(TableRef) -> LoadRequ
         }
     }
     if orders.is_empty() {
-        return Err(Error::usage("no-source", "no schema file has a `source:`, so --all has nothing to load")
-            .hint("Write one with `dunnage ddl SOURCE --yaml`, or run this where dunnage.yaml is."));
+        return Err(Error::usage(
+            "no-source",
+            "no schema file has a `source:` that dunnage loads, so --all has nothing to load",
+        )
+        .hint("Write one with `dunnage ddl SOURCE --yaml`, or run this where dunnage.yaml is."));
     }
     Ok(orders)
 }

@@ -51,7 +51,8 @@ pub async fn plan(
     let (table, findings): (Table, Vec<Finding>) = match spec.as_ref().filter(|spec| !spec.columns.is_empty()) {
         Some(spec) => (design::stated(spec, name, engine)?, Vec::new()),
         None => {
-            let source = pinned.roots.first().map(|root| root.location()).or(pinned.expected.first());
+            let source =
+                pinned.roots.first().map(|root| root.location()).or(pinned.expected.first().map(|start| &start.path));
             let source = source.ok_or_else(|| Error::internal("a load without a source"))?;
             if pinned.listing.objects.is_empty() {
                 return Err(nothing_in(source));

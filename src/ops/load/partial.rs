@@ -170,7 +170,8 @@ impl Replace<'_> {
         };
         let roots: HashSet<&Location> = self.pinned.roots.iter().map(Entry::location).collect();
         let is_listed = |folder: &Location| {
-            self.request.selection.partitions.is_empty() && folder.folders().any(|above| roots.contains(&above))
+            let Selection { partitions, starts, .. } = &self.pinned.selection;
+            partitions.is_empty() && starts.is_empty() && folder.folders().any(|above| roots.contains(&above))
         };
         let folders = self.folders_of(&incoming).await?.into_iter().filter(|folder| !is_listed(folder));
         let others = self

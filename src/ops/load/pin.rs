@@ -9,6 +9,7 @@ use super::LoadRequest;
 use super::plan::Plan;
 use crate::formats::conform::canonical;
 use crate::formats::conform::partition_of;
+use crate::lake::Depth;
 use crate::lake::{Entry, Listing};
 use crate::model::error::{Error, Result};
 use crate::model::guards::state;
@@ -18,6 +19,7 @@ use crate::model::object::Object;
 use crate::model::rules::Rules;
 use crate::model::selection::Selection;
 use crate::model::selection::Speller;
+use crate::model::selection::{DayStart, ends_unpadded};
 use crate::model::spec::TableSpec;
 use crate::ops::{Context, Job};
 
@@ -30,8 +32,8 @@ pub struct Pinned {
     /// What was listed: the sources, or their folders for the days asked for.
     pub roots: Vec<Entry>,
     pub listing: Listing,
-    /// Folders in which the operator expects data.
-    pub expected: Vec<Location>,
+    /// Where the operator expects data.
+    pub expected: Vec<DayStart>,
 }
 
 /// Without `rules`, as for a table that does not exist yet, partition filters go by spelling.
@@ -99,16 +101,14 @@ async fn list(
             Error::usage("usage", "--date needs to know which folders hold which days")
                 .hint("Add a pattern such as `dated: year=%Y/month=%m/day=%d/` to the table's schema file.")
         })?;
-        for folder in days.folders(pattern)?.iter().map(|folder| entry.location().as_folder().join(folder)) {
-            match context.resolve(folder.as_str(), job).await {
-                Ok(day) => {
-                    expected.push(day.location().clone());
-                    roots.push(day);
-                }
-                Err(failure) if failure.code == "not-found" => expected.push(folder),
-                Err(failure) => return Err(failure),
-            }
+        for path in days.paths(pattern)?.iter().map(|path| entry.location().as_folder().join(path)) {
+            let (root, start) = find_day(context, path, ends_unpadded(pattern), job).await?;
+            roots.extend(root.filter(|root| !roots.contains(root)));
+            expected.push(start);
         }
+    }
+    if expected.iter().any(|start| !start.path.is_folder()) {
+        selection.starts = expected.clone();
     }
     let stated_source = match spec.and_then(|spec| spec.source.as_ref()) {
         Some(_) if request.sources.is_empty() => bases.first().cloned(),
@@ -119,15 +119,42 @@ async fn list(
     selection.bases = bases;
     let listing = context.gather(&roots, &selection, job).await?;
     // S3 has no empty folders. A prefix with nothing at all is far more often a typo than a quiet day.
-    expected.extend(listing.vacant.iter().filter(|folder| !folder.is_local()).cloned());
+    let vacant = listing.vacant.iter().filter(|folder| !folder.is_local() && selection.starts.is_empty());
+    expected.extend(vacant.cloned().map(DayStart::folder));
     for filter in &request.selection.partitions {
         if !listing.objects.iter().any(|object| selection.matches(filter, &object.location.partitions())) {
-            expected.extend(roots.first().map(|root| root.location().as_folder().join(&format!("{filter}/"))));
+            let folder = roots.first().map(|root| root.location().as_folder().join(&format!("{filter}/")));
+            expected.extend(folder.map(DayStart::folder));
         }
     }
     expected.sort();
     expected.dedup();
     Ok(Pinned { roots, listing, expected, selection, stated_source })
+}
+
+/// The folder to list for one day, if it exists, and how the paths of that day's files begin.
+async fn find_day(
+    context: &Context,
+    path: Location,
+    is_unpadded: bool,
+    job: &Job,
+) -> Result<(Option<Entry>, DayStart)> {
+    let existing =
+        async |folder: &Location| Ok::<_, Error>(still_there(context, vec![folder.to_string()], job).await?.pop());
+    if let Some(folder) = existing(&path.as_folder()).await? {
+        // In S3 any prefix is a folder.
+        let mut pages = context.lake.list(folder.location(), Depth::Children);
+        if path.is_folder() || job.unless_cancelled(pages.try_next()).await?.is_some_and(|page| !page.is_empty()) {
+            let start = DayStart::folder(folder.location().clone());
+            return Ok((Some(folder), start));
+        }
+    }
+    let parent = match path.parent().filter(|_| !path.is_folder()) {
+        Some(parent) => existing(&parent).await?,
+        None => None,
+    };
+    let path = parent.as_ref().map_or(path.clone(), |parent| parent.location().join(path.name()));
+    Ok((parent, DayStart { path, is_unpadded }))
 }
 
 /// What these paths stand for now, less those that are gone.

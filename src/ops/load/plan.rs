@@ -15,6 +15,7 @@ use crate::model::mode::Delete;
 use crate::model::object::{Object, ShortNames, Totals};
 use crate::model::plan::{Blueprint, Step, StepName, Trim};
 use crate::model::rewrites::FileRows;
+use crate::model::selection::DayStart;
 use crate::model::tally::Tally;
 use crate::model::text::{plural, size, some_of};
 use crate::ops::Context;
@@ -77,15 +78,11 @@ impl Plan {
                 .ok()
                 .is_none_or(|at| self.facts[at].surviving > 0)
         };
-        let is_empty = |folder: &&Location| {
-            !self
-                .pinned
-                .listing
-                .objects
-                .iter()
-                .any(|object| object.location.below(folder).is_some() && has_rows(object))
+        let is_empty = |start: &&DayStart| {
+            !self.pinned.listing.objects.iter().any(|object| start.begins(&object.location) && has_rows(object))
         };
-        let empty: Vec<Location> = self.pinned.expected.iter().filter(is_empty).cloned().collect();
+        let empty: Vec<Location> =
+            self.pinned.expected.iter().filter(is_empty).map(|start| start.path.clone()).collect();
         findings.extend(replacing::empty_folders(&empty).or_else(|| {
             (rules.mode.replaces() && self.blueprint.rows == 0).then(|| replacing::no_rows(rules.table.name()))
         }));

@@ -39,21 +39,25 @@ pub async fn pin(
     let stated = described.spec.as_ref().and_then(|spec| spec.source.clone());
     // Naming the source makes a failure to list it an error, where `gaps` alone would carry on.
     let sources = if search.sources.is_empty() { stated.into_iter().collect() } else { search.sources.clone() };
-    let found = gaps::survey(context, described, &Search { sources, ..search.clone() }, job, drop).await?;
+    let search = Search { sources, until_found: true, ..search.clone() };
+    let mut found = gaps::survey(context, described, &search, job, None).await?;
+    let holders: std::collections::HashSet<_> =
+        found.gaps.with(Status::Replayable).flat_map(|gap| &gap.files).collect();
+    found.objects.retain(|object| holders.contains(&object.location));
     if found.roots.is_empty() {
         return Err(Error::usage("no-source", format!("there is no source to replay {} from", found.gaps.table))
             .hint("Name one with --from, or with `source:` in the table's schema file."));
     }
-    if let Some(unreadable) = found.gaps.findings.iter().find(|finding| finding.code.word() == "unreadable-file")
+    if let Some(unreadable) = found.gaps.finding(&[gaps::report::UNREADABLE])
         && found.objects.is_empty()
     {
         return Err(Error { hint: unreadable.hint.clone(), ..Error::failed("unreadable-file", &unreadable.message) });
     }
     // Accepted rows may have been removed on purpose, so not knowing of them is no reason to put them back.
-    if let Some(blind) = found.gaps.findings.iter().find(|finding| finding.code.word() == "ledger-permission") {
+    if let Some(blind) = found.gaps.finding(&["ledger-permission"]) {
         return Err(Error { hint: blind.hint.clone(), ..Error::failed("ledger-permission", &blind.message) });
     }
-    rules.only = Some(Arc::new(Wanted { sequence: found.sequence, ids: found.replayable }));
+    rules.only = Some(Arc::new(Wanted { sequence: found.sequence, ids: found.gaps.replayable() }));
     let listing = Listing { objects: found.objects, ..Listing::default() };
     let mut summary = found.gaps.summary();
     summary[..1].make_ascii_uppercase();
@@ -61,9 +65,13 @@ pub async fn pin(
 }
 
 fn left_missing(gaps: Gaps) -> Vec<Finding> {
-    let left = [(Status::Absent, "they are in no file searched"), (Status::Unchecked, "their file was not found")];
-    let left = left.into_iter().filter(|(status, _)| gaps.with(*status).next().is_some()).map(|(status, why)| {
-        let (ids, ranges) = (plural(gaps.ids_with(status), "ID"), some_of(gaps.with(status).map(|gap| gap.range())));
+    let left = [
+        (Status::Absent, gaps.absent_ids, "no file holds them"),
+        (Status::Unchecked, gaps.unchecked_ids, "no file that was read holds them"),
+    ];
+    let left = left.into_iter().filter(|(_, ids, _)| *ids > 0).map(|(status, ids, why)| {
+        let ids = plural(ids, "ID");
+        let ranges = some_of(gaps.with(status).map(|gap| gap.range()));
         Finding::warning("still-missing", format!("{ids} will stay missing, as {why}: {ranges}"))
     });
     left.chain(gaps.findings.iter().cloned()).collect()

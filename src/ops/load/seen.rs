@@ -83,9 +83,15 @@ impl Seen {
         if earlier.gone.is_empty() {
             elsewhere.retain(|file| incoming.could_repeat(&file.partition));
         }
-        let older = elsewhere.split_off(LOOKUPS.min(elsewhere.len()));
+        let is_from_a_new_place = earlier.remaining.is_empty() && incoming.is_from_a_new_place(&elsewhere);
+        let mut older = elsewhere.split_off(LOOKUPS.min(elsewhere.len()));
         let mut folders = HashSet::new();
-        elsewhere.extend(older.into_iter().filter(|file| folders.insert(file.location.parent())).take(LOOKUPS));
+        elsewhere
+            .extend(older.extract_if(.., |file| folders.len() < LOOKUPS && folders.insert(file.location.parent())));
+        // There are too many to look for them all, so wherever a compaction may have written, the rows decide.
+        if is_from_a_new_place {
+            earlier.gone.extend(older);
+        }
         let lookups = stream::iter(elsewhere).map(|file| async move {
             // A file that cannot be looked for may be gone, and comparing rows is the safe way to find out.
             (matches!(context.lake.resolve(file.location.as_str()).await, Ok(Entry::Object(_))), file)

@@ -32,7 +32,11 @@ impl CatalogSql for Postgres {
         vec![format!(
             "SELECT n.nspname, c.relname, c.oid,
   CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind = 'f' THEN 'foreign' ELSE 'view' END,
-  CASE WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
+  CASE WHEN c.relkind = 'p' THEN (
+         WITH RECURSIVE parts (id) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN parts ON inhparent = id)
+         SELECT sum(greatest(pg_stat_get_live_tuples(id), reltuples::bigint))
+         FROM parts JOIN pg_catalog.pg_class part ON part.oid = id AND part.relkind = 'r')
+       WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
        WHEN c.reltuples >= 0 AND c.relkind <> 'v' THEN c.reltuples::bigint END,
   current_setting('server_encoding') = 'SQL_ASCII'
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace

@@ -99,12 +99,11 @@ ORDER BY 2 DESC, 1, a.attnum"
     /// The SYS views, unlike the STL tables, exist on Serverless too. Their text is padded.
     fn load_log(&self) -> Option<LoadLog> {
         Some(LoadLog {
-            failures: "SELECT h.query_id, to_char(h.start_time, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"'), trim(h.table_name), trim(h.data_source),
+            failures: format!("SELECT h.query_id, to_char(h.start_time, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"'), trim(h.table_name), trim(h.data_source),
   e.table_id, trim(e.file_name), trim(e.column_name), trim(e.column_length), trim(e.error_message)
 FROM sys_load_history h LEFT JOIN sys_load_error_detail e ON e.query_id = h.query_id
 WHERE trim(h.status) NOT IN ('running', 'completed') AND h.start_time > getdate() - interval '7 days'
-ORDER BY h.start_time DESC, h.query_id DESC LIMIT 500"
-                .into(),
+ORDER BY h.start_time DESC, h.query_id DESC LIMIT {}", LoadLog::MOST_ROWS),
             sees_all: "SELECT superuser OR syslog_access = 'UNRESTRICTED' FROM svv_user_info WHERE user_name = current_user".into(),
         })
     }

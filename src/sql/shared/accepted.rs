@@ -3,22 +3,17 @@
 use super::ledger::{ROWS_PER_INSERT, loads_into};
 use super::quote::{self, list};
 use crate::model::ids::IdRange;
+use crate::model::ledger::RuledRange;
 use crate::model::ledger::Ruling;
-use crate::model::sequence::Sequence;
 use crate::model::table::Table;
 use crate::sql::Syntax;
 
-/// The same numbers in another column, or in other streams, are other IDs.
-fn columns(table: &Table, sequence: &Sequence) -> String {
-    table.names(&sequence.key()).join(",")
-}
-
-fn rows_of(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table, sequence: &Sequence) -> String {
+fn rows_of(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table, subject: &str) -> String {
     format!(
         "{}.accepted WHERE {} AND sequence_columns = {}",
         quote::name(schema),
         loads_into(syntax, table.summary.id, &table.name().to_string()),
-        syntax.literal(&columns(table, sequence))
+        syntax.literal(subject)
     )
 }
 
@@ -26,19 +21,20 @@ impl<S: Syntax> AcceptedSql for S {}
 
 pub trait AcceptedSql: Syntax {
     /// Oldest first: stream, first ID, last ID, reason (NULL where it was reopened), number.
-    fn rulings(&self, schema: &str, table: &Table, sequence: &Sequence) -> String {
-        let rows = rows_of(self, schema, table, sequence);
+    fn rulings(&self, schema: &str, table: &Table, subject: &str) -> String {
+        let rows = rows_of(self, schema, table, subject);
         format!("SELECT stream, first_id, last_id, reason, ordinal FROM {rows} ORDER BY ordinal, recorded_at")
     }
 
-    fn record_ruling(&self, schema: &str, table: &Table, sequence: &Sequence, ruling: &Ruling) -> Vec<String> {
+    fn record_ruling(&self, schema: &str, table: &Table, ruling: &Ruling) -> Vec<String> {
         let [name, columns, user, operator] =
-            [&table.name().to_string(), &columns(table, sequence), &ruling.database_user, &ruling.operator]
+            [&table.name().to_string(), &ruling.subject, &ruling.database_user, &ruling.operator]
                 .map(|text| self.literal(text));
-        let reason = ruling.reason.as_ref().map_or("NULL".into(), |reason| self.literal(reason));
+
         let (table_id, ordinal, now) = (table.summary.id, ruling.ordinal, self.now());
-        let insert = |chunk: &[(String, IdRange)]| {
-            let rows = chunk.iter().map(|(stream, IdRange { first, last })| {
+        let insert = |chunk: &[RuledRange]| {
+            let rows = chunk.iter().map(|RuledRange { stream, ids: IdRange { first, last }, reason }| {
+let reason = reason.as_ref().map_or("NULL".into(), |reason| self.literal(reason));
                 let stream = self.literal(stream);
                 format!("({name}, {table_id}, {columns}, {ordinal}, {stream}, {first}, {last}, {reason}, {now}, {user}, {operator})")
             });

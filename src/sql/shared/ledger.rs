@@ -190,9 +190,10 @@ FROM {schema}.loads WHERE {same_table}",
         let filter = match which {
             Which::All => String::new(),
             Which::Only(id) => format!("WHERE load_id = {} ", self.literal(&id.to_string())),
-            Which::TrimmingOrReplacing => {
-                format!("WHERE found_empty OR mode = 'replace' OR load_id IN (SELECT load_id FROM {schema}.trims) ")
-            }
+            Which::TrimmingOrReplacing(since) => format!(
+                "WHERE committed_at >= '{}+00'\n  AND (found_empty OR mode = 'replace' OR load_id IN (SELECT load_id FROM {schema}.trims)) ",
+                since.strftime("%Y-%m-%d %H:%M:%S")
+            ),
         };
         format!(
             "SELECT load_id, table_name, mode, to_char(committed_at, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"'), database_user, operator,

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 
 use super::quote::{self, list};
 use super::writer::where_all;
+use crate::model::clock::TimeColumn;
 use crate::model::ids::IdRange;
+use crate::model::ids::Step;
 use crate::model::periods::Every;
 use crate::model::sequence::{Sequence, Stream};
 use crate::model::table::Table;
@@ -25,9 +27,11 @@ fn instant(time: Timestamp) -> String {
     format!("'{}'::timestamp", time.strftime("%Y-%m-%d %H:%M:%S%.6f"))
 }
 
-fn during(table: &Table, time: Option<usize>, window: Window) -> Vec<String> {
-    let ends = [(">=", window.since), ("<", window.until)].into_iter();
-    ends.filter_map(|(sign, end)| Some(format!("{} {sign} {}", name(table, time?), instant(end?)))).collect()
+fn during(table: &Table, time: Option<&TimeColumn>, window: Window) -> Vec<String> {
+    let Some(time) = time else { return Vec::new() };
+    let Window { since, until } = time.stored_window(window);
+    let ends = [(">=", since), ("<", until)].into_iter();
+    ends.filter_map(|(sign, end)| Some(format!("{} {sign} {}", name(table, time.index), instant(end?)))).collect()
 }
 
 fn group_by(keys: impl IntoIterator<Item = String>) -> String {
@@ -77,12 +81,12 @@ pub trait SurveySql: Syntax {
             "SELECT min({id}), max({id}){} FROM {}{}{}",
             spelled(self, table, &sequence.by),
             quote::table(table.name()),
-            where_all([format!("{id} IS NOT NULL")].into_iter().chain(during(table, sequence.time, window))),
+            where_all([format!("{id} IS NOT NULL")].into_iter().chain(during(table, sequence.time.as_ref(), window))),
             group_by(names(table, &sequence.by))
         )
     }
 
-    /// Stream by stream and in order, each ID that does not follow its predecessor by one: the
+    /// Stream by stream and in order, each ID that is not one step after its predecessor: the
     /// predecessor (NULL for the first) and the ID. A stream's last row holds its highest ID and NULL.
     fn breaks(&self, table: &Table, sequence: &Sequence, scopes: Scopes) -> String {
         let (from, id) = (quote::table(table.name()), name(table, sequence.id));
@@ -92,12 +96,15 @@ pub trait SurveySql: Syntax {
             if by.is_empty() { Default::default() } else { (format!("PARTITION BY {by} "), format!(", {by}")) };
         let streams = spelled(self, table, &sequence.by);
         let order: String = (0..sequence.by.len()).map(|nth| format!("{}, ", nth + 3)).collect();
-        // The CASE keeps the addition away from the one value where it would overflow.
+        // Neither form can overflow.
+        let is_break = match sequence.step {
+Step::ONE => "CASE WHEN dunnage_before < dunnage_id THEN dunnage_before ELSE 0 END + 1 < dunnage_id\n   OR dunnage_before = dunnage_id".to_owned(),
+step => format!("dunnage_id::numeric(38,0) - dunnage_before <> {}", step.size()),
+};
         format!(
             "SELECT dunnage_before, dunnage_id{streams}
 FROM (SELECT {id} AS dunnage_id, lag({id}) OVER ({partition}ORDER BY {id}) AS dunnage_before{carried} FROM {from} WHERE {filter}) ids
-WHERE CASE WHEN dunnage_before < dunnage_id THEN dunnage_before ELSE 0 END + 1 < dunnage_id
-   OR dunnage_before = dunnage_id OR dunnage_before IS NULL
+WHERE {is_break} OR dunnage_before IS NULL
 UNION ALL SELECT max({id}), NULL{streams} FROM {from} WHERE {filter}{}
 ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
             group_by(names(table, &sequence.by))
@@ -110,7 +117,8 @@ ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
     fn id_words(&self, table: &Table, sequence: &Sequence, scopes: Scopes) -> Option<String> {
         let is_binary =
             matches!(table.columns[sequence.id].ty, ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt);
-        let (settings, id) = (self.gathering().filter(|_| is_binary)?, name(table, sequence.id));
+        let (settings, id) =
+            (self.gathering().filter(|_| is_binary && sequence.step == Step::ONE)?, name(table, sequence.id));
         let by = list(names(table, &sequence.by));
         let (partition, carried) =
             if by.is_empty() { Default::default() } else { (format!("PARTITION BY {by} "), format!(", {by}")) };
@@ -140,7 +148,7 @@ ORDER BY {}1",
         ))
     }
 
-    /// The ID and the time of the rows that have one of `ids`.
+    /// The ID and the stored time of the rows that have one of `ids`.
     fn times_of(&self, table: &Table, sequence: &Sequence, time: usize, ids: &[i128]) -> String {
         format!(
             "SELECT {id}, to_char({}::timestamp, {INSTANT}){} FROM {} WHERE {id} IN ({})",
@@ -152,9 +160,23 @@ ORDER BY {}1",
         )
     }
 
-    /// The earliest and the latest time in `window`.
-    fn time_bounds(&self, table: &Table, time: usize, window: Window) -> String {
-        let column = name(table, time);
+    /// The rows in each of `windows`, of which only the first may begin earlier than the others.
+    fn window_counts(&self, table: &Table, time: &TimeColumn, windows: &[Window]) -> String {
+        let count = |window: &Window| {
+            format!("count(CASE WHEN {} THEN 1 END)", during(table, Some(time), *window).join(" AND "))
+        };
+        let all = Window { since: windows.first().and_then(|first| first.since), until: None };
+        format!(
+            "SELECT {}\nFROM {}{}",
+            list(windows.iter().map(count)),
+            quote::table(table.name()),
+            where_all(during(table, Some(time), all))
+        )
+    }
+
+    /// The earliest and the latest stored time in `window`.
+    fn time_bounds(&self, table: &Table, time: &TimeColumn, window: Window) -> String {
+        let column = name(table, time.index);
         format!(
             "SELECT to_char(min({column})::timestamp, {INSTANT}), to_char(max({column})::timestamp, {INSTANT}) FROM {}{}",
             quote::table(table.name()),
@@ -162,9 +184,15 @@ ORDER BY {}1",
         )
     }
 
-    /// The start of a period, and a group's rows in it.
-    fn period_counts(&self, table: &Table, time: usize, every: Every, by: &[usize], window: Window) -> String {
-        let period = format!("date_trunc('{}', {}::timestamp)", every.word(), name(table, time));
+    /// The stored time at which a period starts, and a group's rows in it.
+    fn period_counts(&self, table: &Table, time: &TimeColumn, every: Every, by: &[usize], window: Window) -> String {
+        let stored = format!("{}::timestamp", name(table, time.index));
+        let period = match (every, time.minutes_past_the_hour()) {
+            (Every::Hour, minutes @ 1..) => {
+                format!("date_trunc('hour', {stored} - interval '{minutes} minutes') + interval '{minutes} minutes'")
+            }
+            _ => format!("date_trunc('{}', {stored})", every.word()),
+        };
         format!(
             "SELECT to_char({period}, {INSTANT}), count(*){} FROM {}{}{}",
             spelled(self, table, by),
@@ -181,7 +209,7 @@ ORDER BY {}1",
     }
 
     /// Each key that several rows in `window` have, and how many do.
-    fn repeated_keys(&self, table: &Table, key: &[usize], time: Option<usize>, window: Window) -> String {
+    fn repeated_keys(&self, table: &Table, key: &[usize], time: Option<&TimeColumn>, window: Window) -> String {
         format!(
             "SELECT {}, count(*) AS dunnage_copies FROM {}{}{} HAVING count(*) > 1",
             list(names(table, key)),
@@ -197,7 +225,7 @@ ORDER BY {}1",
         table: &Table,
         column: usize,
         accepted: &[String],
-        time: Option<usize>,
+        time: Option<&TimeColumn>,
         window: Window,
     ) -> String {
         let column = name(table, column);

@@ -9,12 +9,14 @@ use ratatui::text::Span;
 use super::gaps::ask_window;
 use super::period_files::PeriodFiles;
 use crate::model::names::TableRef;
+use crate::model::periods::NamedPeriods;
 use crate::model::periods::{Every, Fullness, Period, PeriodNumber};
 use crate::model::text::{age, plural, rough};
 use crate::model::window::Window;
 use crate::ops::check::calendar::{Calendar, CalendarRequest};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
+use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
 use crate::tui::theme::Theme;
@@ -31,6 +33,10 @@ pub struct Completeness {
     calendar: Option<Box<Calendar>>,
     selected: usize,
     rows: Cursor,
+    /// Between its two questions in a protected environment, the reason for accepting.
+    reason: Option<String>,
+    /// The period to stay on once the calendar has been counted again.
+    ruled: Option<PeriodNumber>,
 }
 
 fn look_of(fullness: Fullness, theme: &Theme) -> (&'static str, Style) {
@@ -38,6 +44,7 @@ fn look_of(fullness: Fullness, theme: &Theme) -> (&'static str, Style) {
         Fullness::Missing => ("✗", theme.danger.bold()),
         Fullness::Short => ("▼", theme.warning.bold()),
         Fullness::Doubled => ("▲", theme.warning.bold()),
+        Fullness::Accepted => ("·", theme.faint),
         Fullness::Usual => (" ", theme.good),
     }
 }
@@ -49,11 +56,45 @@ fn column_of(every: Every, period: PeriodNumber) -> i64 {
 
 impl Completeness {
     pub fn new(table: TableRef) -> Self {
-        Self { table, every: None, window: String::new(), calendar: None, selected: 0, rows: Cursor::default() }
+        Self {
+            table,
+            every: None,
+            window: String::new(),
+            calendar: None,
+            selected: 0,
+            rows: Cursor::default(),
+            reason: None,
+            ruled: None,
+        }
     }
 
     fn periods(&self) -> &[Period] {
         self.calendar.as_ref().map_or(&[], |calendar| &calendar.periods)
+    }
+
+    fn request(&self) -> CalendarRequest {
+        let window = Window::parse(&self.window, Timestamp::now()).unwrap_or_default();
+        CalendarRequest { every: self.every, window, up_to_now: true }
+    }
+
+    fn selected_period(&self) -> Option<NamedPeriods> {
+        Some(NamedPeriods::one(self.calendar.as_ref()?.granularity.every, self.periods().get(self.selected)?.number))
+    }
+
+    fn rule(&mut self) -> Option<Wish> {
+        let period = self.selected_period()?;
+        self.ruled = Some(self.periods()[self.selected].number);
+        Some(Wish::Run(Request::RulePeriod {
+            table: self.table.clone(),
+            calendar: self.request(),
+            period,
+            reason: self.reason.take(),
+        }))
+    }
+
+    fn confirm(&self, title: &str, consequence: &str, environment: &Environment) -> Option<Wish> {
+        let lines = vec![format!("{} {consequence}", self.selected_period()?)];
+        Some(Wish::Ask(Dialog::confirm_write(Topic::Ruling, title, lines, &self.table, environment)))
     }
 
     fn cell(period: &Period, most: u64, width: usize, theme: &Theme) -> (String, Style) {
@@ -68,7 +109,7 @@ impl Completeness {
 
     fn draw_grid(&mut self, frame: &mut Frame, area: Rect, theme: &Theme) {
         let Some(calendar) = &self.calendar else { return };
-        let (every, periods) = (calendar.every, &calendar.periods);
+        let (every, periods) = (calendar.granularity.every, &calendar.periods);
         let inner = panel(frame, area, &calendar.summary(), true, theme);
         let Some(first) = periods.first() else { return };
         let (mut prose, cycle) = (Prose::new(inner.width), every.cycle());
@@ -92,7 +133,8 @@ impl Completeness {
         self.rows.select(row_of(self.selected));
         let shown = self.rows.window(rows, usize::from(inner.height).saturating_sub(1));
         for start in shown.iter().map(|&row| origin + row as i64 * cycle) {
-            let mut spans = vec![Span::styled(every.start(start).strftime("%b %d").to_string(), theme.faint)];
+            let mut spans =
+                vec![Span::styled(calendar.granularity.local_start(start).strftime("%b %d").to_string(), theme.faint)];
             for number in start..start + cycle {
                 let index = usize::try_from(number - first.number).ok().filter(|&index| index < periods.len());
                 let (text, style) =
@@ -117,25 +159,32 @@ impl Completeness {
 impl Screen for Completeness {
     fn start(&mut self) -> Option<Request> {
         self.calendar = None;
-        let window = Window::parse(&self.window, Timestamp::now()).unwrap_or_default();
-        Some(Request::Calendar(self.table.clone(), CalendarRequest { every: self.every, window, up_to_now: true }))
+        Some(Request::Calendar(self.table.clone(), self.request()))
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
         let Answer::Calendar(calendar) = answer else { return None };
         let latest_odd = calendar.periods.iter().rposition(|period| !period.oddities.is_empty());
-        self.selected = latest_odd.unwrap_or(calendar.periods.len().saturating_sub(1));
+        let ruled =
+            self.ruled.take().and_then(|ruled| calendar.periods.iter().position(|period| period.number == ruled));
+        self.selected = ruled.or(latest_odd).unwrap_or(calendar.periods.len().saturating_sub(1));
         self.calendar = Some(calendar);
         None
     }
 
     fn offers(&self) -> Vec<Action> {
         let for_period: &[Action] = if self.periods().is_empty() { &[] } else { &[Action::Files, Action::NextOdd] };
-        [for_period, &[Action::Every, Action::Window, Action::Back, Action::Copy, Action::Refresh]].concat()
+        let ruling: &[Action] = match self.periods().get(self.selected) {
+            Some(period) if period.accepted.is_some() => &[Action::Reopen],
+            Some(period) if period.lacks_rows() => &[Action::AcceptEmpty],
+            _ => &[],
+        };
+        [for_period, ruling, &[Action::Every, Action::Window, Action::Back, Action::Copy, Action::Refresh]].concat()
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
-        let every = self.calendar.as_ref().map(|calendar| calendar.every).or(self.every).unwrap_or(Every::Day);
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
+        let every =
+            self.calendar.as_ref().map(|calendar| calendar.granularity.every).or(self.every).unwrap_or(Every::Day);
         let (count, cycle) = (self.periods().len(), every.cycle() as isize);
         match action {
             Action::Back => return Some(Wish::Close),
@@ -146,7 +195,17 @@ impl Screen for Completeness {
             }
             Action::Files => {
                 let number = self.periods().get(self.selected)?.number;
-                return Some(Wish::Push(Box::new(PeriodFiles::new(self.table.clone(), every, number))));
+                let granularity = &self.calendar.as_ref()?.granularity;
+                return Some(Wish::Push(Box::new(PeriodFiles::new(self.table.clone(), granularity, number))));
+            }
+            Action::AcceptEmpty => {
+                let why =
+                    format!("Why may {} have no more rows? The ledger keeps your answer.", self.selected_period()?);
+                return Some(Wish::Ask(Dialog::text(Topic::Reason, "Accept as empty", &why, "")));
+            }
+            Action::Reopen => {
+                self.reason = None;
+                return self.confirm("Reopen?", "will alert again if it lacks rows.", environment);
             }
             Action::Copy => {
                 let calendar = self.calendar.as_ref()?;
@@ -175,7 +234,19 @@ impl Screen for Completeness {
         None
     }
 
-    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
+    fn reply(&mut self, topic: Topic, text: &str, environment: &Environment) -> Option<Wish> {
+        match topic {
+            Topic::Reason => {
+                self.reason = Some(Some(text.trim()).filter(|reason| !reason.is_empty())?.to_owned());
+                return if environment.protected {
+                    self.confirm("Accept?", "will no longer alert for lack of rows.", environment)
+                } else {
+                    self.rule()
+                };
+            }
+            Topic::Ruling => return self.rule(),
+            _ => {}
+        }
         if let Err(mistake) = Window::parse(text, Timestamp::now()) {
             return Some(Wish::Say(mistake.message));
         }
@@ -188,7 +259,8 @@ impl Screen for Completeness {
             let by = if calendar.by.is_empty() { String::new() } else { format!(" and {}", calendar.by.join(", ")) };
             format!(" · rows by {}{by}", calendar.time)
         });
-        (format!("{}{}", self.table, of.unwrap_or_default()), "UTC".into())
+        let zone = self.calendar.as_ref().and_then(|calendar| calendar.granularity.zone.iana_name());
+        (format!("{}{}", self.table, of.unwrap_or_default()), zone.unwrap_or("UTC").into())
     }
 
     fn is_blank(&self) -> bool {
@@ -203,7 +275,9 @@ impl Screen for Completeness {
                 let (mark, style) = look_of(odd.fullness, theme);
                 prose.marked(mark, sentence, style);
             }
-            if period.oddities.is_empty() {
+            if let Some(reason) = &period.accepted {
+                prose.marked("·", &format!("{}, accepted: {reason}", plural(period.rows, "row")), theme.faint);
+            } else if period.oddities.is_empty() {
                 prose.marked("✓", &format!("{}, as usual", plural(period.rows, "row")), theme.good);
             }
         }
@@ -214,7 +288,7 @@ impl Screen for Completeness {
                 theme.faint,
             );
         }
-        let title = period.map(|period| calendar.every.label(period.number)).unwrap_or_default();
+        let title = period.map(|period| calendar.granularity.label(period.number)).unwrap_or_default();
         let height = Constraint::Length((prose.height() + 2).clamp(5, (area.height / 2).max(5)));
         let [grid, detail] = Layout::vertical([Constraint::Fill(1), height]).areas(area);
         let inner = panel(frame, detail, &title, false, theme);

@@ -13,6 +13,7 @@ use super::load_form::LoadForm;
 use super::new_table::NewTable;
 use super::shape::MergedSchema;
 
+use crate::model::gaps::Presence;
 use crate::model::location::Location;
 use crate::model::object::Totals;
 use crate::model::text::{age, count, plural, size};
@@ -24,6 +25,7 @@ use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::widgets::presence_look;
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
 #[derive(Default)]
@@ -41,6 +43,8 @@ pub struct Folder {
     awaited: Option<Location>,
     totals: HashMap<Location, Totals>,
     sum: Totals,
+    /// For a feed that another program loads, each entry's worst status and the words for all of them.
+    presence: HashMap<Location, (Presence, String)>,
     listed: bool,
     totalled: bool,
 }
@@ -92,7 +96,19 @@ impl Folder {
         self.entries.push(entry);
     }
 
+    fn presence_of(&self, entry: &Entry) -> Option<Presence> {
+        self.presence.get(entry.location()).map(|(worst, _)| *worst)
+    }
+
     fn row(&self, entry: &Entry, here: &Location, look: &Look) -> Row {
+        let status =
+            self.presence.get(entry.location()).map(|(worst, words)| (presence_look(*worst, look.theme), words));
+        let in_table = status.map(|((mark, _), words)| format!("{mark} {words}")).unwrap_or_default();
+        let lacking = status.filter(|_| self.presence_of(entry) != Some(Presence::Loaded)).map(|((_, style), _)| style);
+        let styled = |mut cells: Vec<String>, style: Style| {
+            cells.extend((!self.presence.is_empty()).then_some(in_table));
+            Row::styled(cells, lacking.unwrap_or(style))
+        };
         let name =
             format!("{}{}", if self.marked.contains(entry.location()) { "● " } else { "" }, entry.location().name());
         match entry {
@@ -101,9 +117,7 @@ impl Folder {
                     .skip_reason(here)
                     .map_or((name.clone(), Style::new()), |_| (format!("{name} (skipped)"), look.theme.faint));
                 let cells = vec![name, String::new(), size(object.size), age(object.modified, look.now)];
-                Row::styled(cells, style)
-                    .ranked(2, Some(object.size))
-                    .ranked(3, object.modified.map(Timestamp::as_second))
+                styled(cells, style).ranked(2, Some(object.size)).ranked(3, object.modified.map(Timestamp::as_second))
             }
             Entry::Folder(folder) => {
                 let more = if self.totalled { "" } else { "+" };
@@ -118,7 +132,7 @@ impl Folder {
                     None => vec![name, String::new(), String::new(), String::new()],
                 };
                 let newest = totals.and_then(|totals| totals.modified).map(Timestamp::as_second);
-                Row::styled(cells, look.theme.accent).ranked(2, totals.map(|totals| totals.bytes)).ranked(3, newest)
+                styled(cells, look.theme.accent).ranked(2, totals.map(|totals| totals.bytes)).ranked(3, newest)
             }
         }
     }
@@ -146,6 +160,14 @@ impl Screen for Folder {
                 }
             }
             Answer::Totalled => self.totalled = true,
+            Answer::Presence(entries) => {
+                let summed = |(entry, files): (Location, Vec<Presence>)| {
+                    let worst = files.iter().copied().min()?;
+                    let words = if entry.is_folder() { Presence::summary(files) } else { worst.word().into() };
+                    Some((entry, (worst, words)))
+                };
+                self.presence = entries.into_iter().filter_map(summed).collect();
+            }
             _ => {}
         }
         None
@@ -156,21 +178,29 @@ impl Screen for Folder {
             Some(_) if !self.marked.is_empty() => {
                 vec![Action::ReplayMarked, Action::Mark, Action::Open, Action::Back, Action::Up]
             }
-            Some(_) => vec![
-                Action::Open,
-                Action::Lengths,
-                Action::Load,
-                Action::Back,
-                Action::Filter,
-                Action::Shape,
-                Action::NewTable,
-                Action::Replay,
-                Action::Mark,
-                Action::GoTo,
-                Action::Copy,
-                Action::Up,
-                Action::Refresh,
-            ],
+            Some(entry) => {
+                // What another program has missed is replayed, since a load would double the rest.
+                let (likelier, other) = if self.presence_of(entry).is_some() {
+                    (Action::Replay, Action::Load)
+                } else {
+                    (Action::Load, Action::Replay)
+                };
+                vec![
+                    Action::Open,
+                    Action::Lengths,
+                    likelier,
+                    Action::Back,
+                    Action::Filter,
+                    Action::Shape,
+                    Action::NewTable,
+                    other,
+                    Action::Mark,
+                    Action::GoTo,
+                    Action::Copy,
+                    Action::Up,
+                    Action::Refresh,
+                ]
+            }
             None => vec![Action::Back, Action::GoTo, Action::Refresh],
         }
     }
@@ -246,14 +276,16 @@ impl Screen for Folder {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let Some(here) = self.here.clone() else { return };
+        let columns = [
+            Column::Text("name"),
+            Column::Number("files", 8),
+            Column::Number("size", 8),
+            Column::Number("age", 5),
+            Column::Text("in the table"),
+        ];
         let list = List {
             title: here.name(),
-            columns: &[
-                Column::Text("name"),
-                Column::Number("files", 8),
-                Column::Number("size", 8),
-                Column::Number("age", 5),
-            ],
+            columns: &columns[..columns.len() - usize::from(self.presence.is_empty())],
             length: self.entries.len(),
             empty: "There is nothing here.",
         };

@@ -70,7 +70,7 @@ impl GapList {
 
     fn overview(&self, gaps: &Gaps, width: u16, look: &Look) -> (String, Prose) {
         let (theme, selected, mut prose) = (look.theme, self.cursor.pick(&gaps.ranges), Prose::new(width));
-        let troubled = gaps.open_ids() > 0 || gaps.duplicate_ids > 0;
+        let troubled = !gaps.is_clean() || gaps.duplicate_ids > 0;
         let (mark, style) = if troubled { ("!", theme.warning) } else { ("✓", theme.good) };
         prose.marked(mark, &gaps.summary(), style);
         let stream = selected.map(|gap| &gap.stream).or(gaps.spans.keys().next());
@@ -83,7 +83,17 @@ impl GapList {
                 gaps.duplicates.iter().map(|repeat| format!("{} ({})", count(repeat.id), plural(repeat.rows, "row")));
             prose.marked("!", &format!("Repeated: {}", some_of(repeats)), theme.warning);
         }
-        gaps.findings.iter().for_each(|finding| prose.finding(finding, theme));
+        for finding in &gaps.findings {
+            let key = |action: Action| look.keys.key(action);
+            let hint = match finding.code.word() {
+                "not-searched" => Some(format!("{} searches on.", key(Action::SearchOn))),
+                "turned-up" => {
+                    Some(format!("To load them, select the range, reopen it with {} and replay.", key(Action::Reopen)))
+                }
+                _ => finding.hint.clone(),
+            };
+            prose.finding(&crate::model::finding::Finding { hint, ..finding.clone() }, theme);
+        }
         let of = stream
             .filter(|stream| !stream.is_whole_table())
             .map(|stream| format!(" of {}={stream}", gaps.by.join(",")));
@@ -117,12 +127,21 @@ impl Screen for GapList {
                 true => (gaps.replayable_ids > 0).then_some(Action::ReplayAll),
                 false => any(Status::Replayable).then_some(Action::ReplayMarked),
             });
-            let all_accepted = chosen.iter().all(|gap| gap.status == Status::Accepted);
-            offers.extend([Action::Mark, if all_accepted { Action::Reopen } else { Action::Accept }]);
+            let all = |status: Status| chosen.iter().all(|gap| gap.status == status);
+            offers.push(Action::Mark);
+            offers.extend(all(Status::Absent).then_some(Action::Accept));
+            offers.extend(all(Status::Accepted).then_some(Action::Reopen));
             offers.extend([Action::Back, Action::Window, Action::Copy, Action::Save]);
         } else {
             offers.extend([Action::Back, Action::Window]);
         }
+        let searched = self.gaps.as_ref().filter(|gaps| gaps.complete);
+        let after_replay = usize::from(matches!(offers[0], Action::ReplayAll | Action::ReplayMarked));
+        if searched.is_some_and(|gaps| gaps.files_unread > 0) {
+            offers.insert(after_replay, Action::SearchOn);
+        }
+        let lacks_source = searched.is_some_and(|gaps| gaps.sources.is_empty());
+        offers.insert(if lacks_source { 0 } else { offers.len() }, Action::ChooseSource);
         offers.extend([Action::Calendar, Action::ChooseId, Action::Streams, Action::Refresh]);
         offers
     }
@@ -167,7 +186,15 @@ impl Screen for GapList {
             }
             Action::Window => ask_window(&self.window),
             Action::Calendar => Wish::Push(Box::new(Completeness::new(self.table.clone()))),
-            Action::ChooseId => ask(Topic::Columns, "ID column", "A column of whole numbers that count up by one.", ""),
+            Action::ChooseId => ask(Topic::Columns, "ID column", "A column of whole numbers that count up.", ""),
+            Action::ChooseSource => {
+                let why = "The folder, file or s3:// URI that this table's rows come from.";
+                ask(Topic::Source, "Source", why, self.search.sources.first().map_or("", String::as_str))
+            }
+            Action::SearchOn => {
+                self.search.earlier_searches += 1;
+                Wish::Run(self.start()?)
+            }
             Action::Streams => {
                 let why = "The columns within whose values the ID counts up, with commas between them.";
                 ask(Topic::Streams, "Streams", why, &self.search.names.by.join(","))
@@ -195,6 +222,7 @@ impl Screen for GapList {
                 Ok(_) => self.window = text.into(),
                 Err(mistake) => return Some(Wish::Say(mistake.message)),
             },
+            Topic::Source => self.search.sources = Vec::from_iter((!text.is_empty()).then(|| text.to_owned())),
             Topic::Streams => self.search.names.by = names(text),
             _ => self.search.names.id = names(text).pop(),
         }
@@ -227,6 +255,9 @@ impl Screen for GapList {
         let summary = self.gaps.as_ref().map(|gaps| match gaps.files_listed {
             _ if !gaps.complete => "files not searched yet".into(),
             0 => "the table alone".into(),
+            files if gaps.files_unread > 0 => {
+                format!("{} of {} unread", count(gaps.files_unread), plural(files, "file"))
+            }
             files => format!("{} searched", plural(files, "file")),
         });
         let by = self.gaps.as_ref().map(|gaps| format!(" · {}", gaps.id)).unwrap_or_default();
@@ -271,19 +302,20 @@ impl Screen for GapList {
         let marks = if self.marked.is_empty() { String::new() } else { format!(" · {} marked", self.marked.len()) };
         let empty = match gaps.files_listed {
             0 => "None. Without a source, a missing first or last file cannot be seen.",
+            _ if !gaps.complete || !gaps.is_clean() => "None so far. A file that has not been read may be missing.",
             _ => "None. The table has every ID that the files have.",
         };
         let list =
             List { title: &format!("Missing ranges{marks}"), columns: &columns, length: gaps.ranges.len(), empty };
         list.draw(frame, middle, &mut self.cursor, look, |index| {
             let gap = &gaps.ranges[index];
-            let (mark, style) = gap_look(gap.status, theme);
+            let (mark, style) = if gap.turned_up { ("!", theme.warning) } else { gap_look(gap.status, theme) };
             let mut cells = vec![
                 if self.marked.contains(&index) { "●" } else { " " }.into(),
                 gap.stream.to_string(),
                 count(gap.ids.first),
                 count(gap.ids.last),
-                count(gap.ids.size()),
+                count(gap.id_count),
                 format!("{mark} {}", gap.status.word()),
                 gaps.remark(gap),
             ];

@@ -9,27 +9,37 @@ use super::load_form::LoadForm;
 use crate::model::ledger::Standing;
 use crate::model::location::Location;
 use crate::model::names::TableRef;
-use crate::model::periods::{Every, PeriodNumber};
+use crate::model::periods::{Granularity, PeriodNumber};
 use crate::model::text::{age, count, plural};
-use crate::ops::check::calendar::PeriodFile;
+use crate::model::window::Window;
+use crate::ops::check::period_files::PeriodFile;
 use crate::ops::gaps::Search;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::widgets::presence_look;
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
 pub struct PeriodFiles {
     table: TableRef,
-    every: Every,
-    period: PeriodNumber,
+    period: Window,
+    label: String,
     files: Option<Vec<PeriodFile>>,
+    unread: usize,
     cursor: Cursor,
 }
 
 impl PeriodFiles {
-    pub fn new(table: TableRef, every: Every, period: PeriodNumber) -> Self {
-        Self { table, every, period, files: None, cursor: Cursor::default() }
+    pub fn new(table: TableRef, granularity: &Granularity, period: PeriodNumber) -> Self {
+        Self {
+            table,
+            period: granularity.window(period),
+            label: granularity.label(period),
+            files: None,
+            unread: 0,
+            cursor: Cursor::default(),
+        }
     }
 
     fn files(&self) -> &[PeriodFile] {
@@ -39,12 +49,13 @@ impl PeriodFiles {
 
 impl Screen for PeriodFiles {
     fn start(&mut self) -> Option<Request> {
-        Some(Request::PeriodFiles(self.table.clone(), self.every.window(self.period..self.period + 1)))
+        Some(Request::PeriodFiles(self.table.clone(), self.period))
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
-        if let Answer::PeriodFiles(files) = answer {
-            self.files = Some(files);
+        if let Answer::PeriodFiles(found) = answer {
+            self.files = Some(found.files);
+            self.unread = found.unread;
         }
         None
     }
@@ -76,9 +87,12 @@ impl Screen for PeriodFiles {
 
     fn heading(&self) -> (String, String) {
         let rows: u64 = self.files().iter().filter_map(|file| file.rows.as_ref().ok()).sum();
-        let summary =
-            self.files.as_ref().map(|files| format!("{}  {}", plural(files.len(), "file"), plural(rows, "row")));
-        (format!("{} · {}", self.table, self.every.label(self.period)), summary.unwrap_or_default())
+        let unread = if self.unread > 0 { format!("  {} more unread", count(self.unread)) } else { String::new() };
+        let summary = self
+            .files
+            .as_ref()
+            .map(|files| format!("{}  {}{unread}", plural(files.len(), "file"), plural(rows, "row")));
+        (format!("{} · {}", self.table, self.label), summary.unwrap_or_default())
     }
 
     fn is_blank(&self) -> bool {
@@ -94,15 +108,21 @@ impl Screen for PeriodFiles {
                 Column::Text("file"),
                 Column::Number("rows", 8),
                 Column::Number("age", 4),
-                Column::Text("ledger"),
+                Column::Text(if files.iter().any(|file| file.presence.is_some()) { "in the table" } else { "ledger" }),
             ],
             length: files.len(),
-            empty: "No file of the source has a row in this period. They never reached the lake.",
+            empty: match self.unread {
+                0 => "No file of the source has a row in this period. They never reached the lake.",
+                _ => "No file that has been read has a row in this period. Refresh to read on.",
+            },
         };
         list.draw(frame, area, &mut self.cursor, look, |index| {
-            let PeriodFile { object, rows, standing } = &files[index];
+            let PeriodFile { object, rows, standing, presence } = &files[index];
+            let by_ids = presence.map(|presence| (presence_look(presence, look.theme), presence.word()));
+            let by_ids = by_ids.map(|((mark, style), word)| (format!("{mark} {word}"), style));
             let (state, style) = match (rows, standing) {
                 (Err(_), _) => ("✗ unreadable", look.theme.danger),
+                _ if let Some((state, style)) = &by_ids => (state.as_str(), *style),
                 (_, Standing::Seen) => ("✓ loaded", Style::new()),
                 (_, Standing::Replayed) => ("✓ replayed", Style::new()),
                 (_, Standing::New) => ("! not seen", look.theme.warning),

@@ -22,7 +22,7 @@ pub use histogram::histogram;
 pub use list::{Column, List, Row, nothing_shown};
 pub use pane::{Pane, Place};
 pub use prose::{Pager, Prose};
-pub use strip::{gap_look, id_strip};
+pub use strip::{gap_look, id_strip, presence_look};
 
 /// Draws a titled frame, and returns the room inside it.
 pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool, theme: &Theme) -> Rect {

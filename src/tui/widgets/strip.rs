@@ -6,6 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::Prose;
+use crate::model::gaps::Presence;
 use crate::model::gaps::{Gap, Status};
 use crate::model::ids::IdRange;
 use crate::model::text::count;
@@ -18,6 +19,15 @@ pub fn gap_look(status: Status, theme: &Theme) -> (&'static str, Style) {
         Status::Replayable => ("░", theme.warning),
         Status::Unchecked => ("?", theme.warning),
         Status::Accepted => ("·", theme.faint),
+    }
+}
+
+pub fn presence_look(presence: Presence, theme: &Theme) -> (&'static str, Style) {
+    match presence {
+        Presence::Missing => ("✗", theme.danger),
+        Presence::Partial => ("!", theme.warning),
+        Presence::Unchecked => ("?", theme.warning),
+        Presence::Loaded => ("✓", Style::new()),
     }
 }
 

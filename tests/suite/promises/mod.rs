@@ -8,4 +8,5 @@ mod limits;
 mod matrix;
 mod races;
 mod round_trips;
+mod searches;
 mod stored;

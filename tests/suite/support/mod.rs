@@ -1,6 +1,7 @@
 //! What the tests stand on.
 
 pub mod dice;
+pub mod feed;
 pub mod files;
 pub mod incident;
 pub mod proxy;

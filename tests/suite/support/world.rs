@@ -327,6 +327,14 @@ impl Run {
         self.json()["ranges"].as_array().unwrap_or_else(|| panic!("{self:?}")).iter().map(describe).collect()
     }
 
+    /// The status and the message of a `check` report's check of this name.
+    #[track_caller]
+    pub fn check(&self, name: &str) -> (String, String) {
+        let report = self.json();
+        let check = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
+        ["status", "message"].map(|key| check[key].as_str().unwrap().to_owned()).into()
+    }
+
     /// The first command with this verb that it printed.
     #[track_caller]
     pub fn printed(&self, verb: &str) -> &str {

@@ -1,0 +1,76 @@
+//! The files that hold one period's rows, and whether each has been loaded.
+
+use std::collections::BTreeMap;
+
+use super::calendar::time_of;
+use super::counting::Counter;
+use crate::model::error::{Error, Result};
+use crate::model::gaps::Presence;
+use crate::model::ledger::Standing;
+use crate::model::names::TableRef;
+use crate::model::object::Object;
+use crate::model::selection::Selection;
+use crate::model::window::Window;
+use crate::ops::columns::plain_rules;
+use crate::ops::tables::describe_in;
+use crate::ops::{Context, Job, gaps};
+use crate::warehouse::{Purpose, catalog};
+
+#[derive(Debug, Clone)]
+pub struct PeriodFile {
+    pub object: Object,
+    /// Its rows in the period, or why they could not be counted.
+    pub rows: Result<u64>,
+    pub standing: Standing,
+    /// For a feed that another program loads, of which the ledger knows nothing.
+    pub presence: Option<Presence>,
+}
+
+#[derive(Debug, Clone)]
+pub struct PeriodFiles {
+    pub files: Vec<PeriodFile>,
+    /// Files that may have rows of the period too, and that the budget did not reach.
+    pub unread: usize,
+}
+
+/// Goes by the rows' own times, since a row can lie in a folder that is named after a far later time.
+pub async fn files_of(context: &Context, table: &TableRef, period: Window, job: &Job) -> Result<PeriodFiles> {
+    let described = describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
+    let Some((spec, source)) = described.spec.as_ref().and_then(|spec| Some((spec, spec.source.as_ref()?))) else {
+        return Err(Error::usage("no-source", format!("there is no source for {table}"))
+            .hint("Name one with `source:` in the table's schema file."));
+    };
+    let root = context.resolve(source, job).await?;
+    let listed =
+        context.gather(std::slice::from_ref(&root), &Selection::excluding(Some(spec), &[]), job).await?.objects;
+    let mut counter = Counter::open(context, &described, root.location(), Some(time_of(&described)?), job).await?;
+    let unread = counter.count_around(&listed.iter().collect::<Vec<_>>(), &[period]).await?;
+
+    let rows_of = |object: &Object| match counter.failure(object) {
+        Some(failure) => Some(Err(failure.clone())),
+        None => counter.rows_in(object, period).filter(|rows| *rows > 0).map(Ok),
+    };
+    let (objects, rows): (Vec<Object>, Vec<Result<u64>>) =
+        listed.iter().filter_map(|object| Some((object.clone(), rows_of(object)?))).unzip();
+    counter.save(&listed).await;
+
+    let mut presence = BTreeMap::new();
+    if spec.loaded_by.is_some() && spec.sequence.is_some() && !objects.is_empty() {
+        presence =
+            gaps::presence(context, table, objects.iter().map(|object| object.location.to_string()).collect(), job)
+                .await?;
+    }
+    let session = context.connect(Purpose::Read, job).await?;
+    let memory = context.recall(&session, &plain_rules(&described)?, Some(&objects)).await?;
+    let is_empty = catalog::is_empty(&session, described.table.name()).await?;
+    let file = |(object, rows): (Object, Result<u64>)| PeriodFile {
+        standing: memory.standing(&object, is_empty),
+        presence: spec
+            .loaded_by
+            .as_ref()
+            .map(|_| presence.get(&object.location).copied().unwrap_or(Presence::Unchecked)),
+        object,
+        rows,
+    };
+    Ok(PeriodFiles { files: objects.into_iter().zip(rows).map(file).collect(), unread })
+}
