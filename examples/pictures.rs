@@ -33,7 +33,9 @@ fn colour(colour: Color, otherwise: u8) -> String {
     let [red, green, blue] = match colour {
         Color::Rgb(red, green, blue) => [red, green, blue],
         Color::Idx(grey @ 232..) => [8 + 10 * (grey - 232); 3],
-        Color::Idx(index @ 16..) => [(index - 16) / 36, (index - 16) / 6 % 6, (index - 16) % 6].map(step),
+        Color::Idx(index @ 16..) => {
+            [(index - 16) / 36, (index - 16) / 6 % 6, (index - 16) % 6].map(step)
+        }
         _ => [otherwise; 3],
     };
     format!("#{red:02x}{green:02x}{blue:02x}")
@@ -61,16 +63,25 @@ fn shape(c: char, (x, y): (f32, f32), ink: &str) -> Option<String> {
         _ => return None,
     };
     // With crisp edges, a thin line vanishes when the picture is shown small.
-    Some(format!(r#"<path d="{path}" stroke="{ink}" shape-rendering="auto"/>"#))
+    Some(format!(
+        r#"<path d="{path}" stroke="{ink}" shape-rendering="auto"/>"#
+    ))
 }
 
 fn look(cell: &Cell) -> (String, String, bool) {
     let (ink, paper) = (colour(cell.fgcolor(), 218), colour(cell.bgcolor(), 28));
-    if cell.inverse() { (paper, ink, cell.bold()) } else { (ink, paper, cell.bold()) }
+    if cell.inverse() {
+        (paper, ink, cell.bold())
+    } else {
+        (ink, paper, cell.bold())
+    }
 }
 
 fn picture(screen: &Screen) -> String {
-    let (width, height) = (f32::from(SIZE.0) * CELL.0 + 2.0 * MARGIN, f32::from(SIZE.1) * CELL.1 + 2.0 * MARGIN);
+    let (width, height) = (
+        f32::from(SIZE.0) * CELL.0 + 2.0 * MARGIN,
+        f32::from(SIZE.1) * CELL.1 + 2.0 * MARGIN,
+    );
     let ground = look(screen.cell(1, 0).unwrap()).1;
     let mut svg = format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" font-family="ui-monospace,Menlo,'DejaVu Sans Mono',Consolas,monospace" font-size="15" fill="none" shape-rendering="crispEdges">
@@ -78,8 +89,13 @@ fn picture(screen: &Screen) -> String {
 "#
     );
     for row in 0..SIZE.1 {
-        let cells: Vec<(u16, &Cell)> = (0..SIZE.0).map(|column| (column, screen.cell(row, column).unwrap())).collect();
-        let (left, y) = (|column: u16| MARGIN + f32::from(column) * CELL.0, MARGIN + f32::from(row) * CELL.1);
+        let cells: Vec<(u16, &Cell)> = (0..SIZE.0)
+            .map(|column| (column, screen.cell(row, column).unwrap()))
+            .collect();
+        let (left, y) = (
+            |column: u16| MARGIN + f32::from(column) * CELL.0,
+            MARGIN + f32::from(row) * CELL.1,
+        );
         for run in cells.chunk_by(|(_, a), (_, b)| look(a) == look(b)) {
             let ((ink, paper, bold), x) = (look(run[0].1), left(run[0].0));
             if paper != ground {
@@ -92,7 +108,9 @@ fn picture(screen: &Screen) -> String {
             }
             // Each word is placed by itself, so that a font of another width cannot drift along the line.
             let mut words: Vec<(Range<u16>, String)> = Vec::new();
-            for (column, c) in run.iter().filter_map(|(column, cell)| Some((*column, cell.contents().chars().next()?)))
+            for (column, c) in run
+                .iter()
+                .filter_map(|(column, cell)| Some((*column, cell.contents().chars().next()?)))
             {
                 match (shape(c, (left(column), y), &ink), words.last_mut()) {
                     (Some(shape), _) => svg += &shape,
@@ -106,8 +124,15 @@ fn picture(screen: &Screen) -> String {
             }
             let weight = if bold { r#" font-weight="bold""# } else { "" };
             for (columns, word) in words {
-                let (x, word) = (left(columns.start), word.replace('&', "&amp;").replace('<', "&lt;"));
-                _ = write!(svg, r#"<text x="{x}" y="{}" fill="{ink}"{weight}>{word}</text>"#, y + 14.0);
+                let (x, word) = (
+                    left(columns.start),
+                    word.replace('&', "&amp;").replace('<', "&lt;"),
+                );
+                _ = write!(
+                    svg,
+                    r#"<text x="{x}" y="{}" fill="{ink}"{weight}>{word}</text>"#,
+                    y + 14.0
+                );
             }
         }
         svg.push('\n');
@@ -119,20 +144,38 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [_, binary, folder] = &std::env::args().collect::<Vec<String>>()[..] else {
         return Err("usage: pictures BINARY FOLDER".into());
     };
-    let pty = native_pty_system().openpty(PtySize { cols: SIZE.0, rows: SIZE.1, ..PtySize::default() })?;
-    let (home, mut command) = (tempfile::TempDir::with_prefix_in("demo", "/tmp")?, CommandBuilder::new(binary));
+    let pty = native_pty_system().openpty(PtySize {
+        cols: SIZE.0,
+        rows: SIZE.1,
+        ..PtySize::default()
+    })?;
+    let (home, mut command) = (
+        tempfile::TempDir::with_prefix_in("demo", "/tmp")?,
+        CommandBuilder::new(binary),
+    );
     command.args(["demo", "--theme", "dark", "--dir"]);
     command.arg(home.path());
     command.env("HOME", home.path());
     command.env(
         "PATH",
-        format!("{}:{}", std::path::Path::new(binary).parent().ok_or("no folder")?.display(), std::env::var("PATH")?),
+        format!(
+            "{}:{}",
+            std::path::Path::new(binary)
+                .parent()
+                .ok_or("no folder")?
+                .display(),
+            std::env::var("PATH")?
+        ),
     );
     command.env_remove("NO_COLOR");
     let mut console = pty.slave.spawn_command(command)?;
     let cells = |count: u16| NonZero::new(count).ok_or("no size");
     let parser = Arc::new(Mutex::new(Parser::new(cells(SIZE.1)?, cells(SIZE.0)?, 0)));
-    let (mut output, mut keys, sink) = (pty.master.try_clone_reader()?, pty.master.take_writer()?, parser.clone());
+    let (mut output, mut keys, sink) = (
+        pty.master.try_clone_reader()?,
+        pty.master.take_writer()?,
+        parser.clone(),
+    );
     std::thread::spawn(move || {
         let mut buffer = [0; 1 << 16];
         while let Ok(length @ 1..) = output.read(&mut buffer) {
@@ -141,7 +184,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     });
     for (pressed, awaited, name) in TOUR {
         keys.write_all(pressed.as_bytes())?;
-        let (started, text) = (Instant::now(), || parser.lock().unwrap().screen().contents());
+        let (started, text) = (Instant::now(), || {
+            parser.lock().unwrap().screen().contents()
+        });
         while !text().contains(awaited) || text().contains("esc cancel") {
             if started.elapsed() > Duration::from_secs(120) {
                 return Err(format!("the screen never showed {awaited}:\n{}", text()).into());
@@ -151,7 +196,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         // A frame can arrive in pieces.
         std::thread::sleep(Duration::from_millis(300));
         if let Some(name) = name {
-            std::fs::write(format!("{folder}/{name}.svg"), picture(parser.lock().unwrap().screen()))?;
+            std::fs::write(
+                format!("{folder}/{name}.svg"),
+                picture(parser.lock().unwrap().screen()),
+            )?;
         }
     }
     Ok(console.wait().map(drop)?)

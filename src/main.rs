@@ -40,8 +40,17 @@ fn main() {
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    let cases = if std::env::var_os("DUNNAGE_THOROUGH").is_some() { 20_000 } else { 256 };
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    let cases = if std::env::var_os("DUNNAGE_THOROUGH").is_some() {
+        20_000
+    } else {
+        256
+    };
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// Text made of a parser's own tokens, which reaches further into it than random characters would.

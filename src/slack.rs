@@ -11,7 +11,12 @@ use crate::model::text::{fit, plural, visible};
 /// Slack advises staying under 4,000 characters. These count after escaping.
 const MOST_CHARS: usize = 3_800;
 const LONGEST_LINE: usize = 700;
-const COMMANDS: [&str; 4] = ["dunnage load ", "dunnage replay ", "dunnage restore ", "dunnage gaps "];
+const COMMANDS: [&str; 4] = [
+    "dunnage load ",
+    "dunnage replay ",
+    "dunnage restore ",
+    "dunnage gaps ",
+];
 const ATTEMPTS: u32 = 4;
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -24,12 +29,21 @@ fn escaped(line: &str) -> String {
     for c in visible(line).chars() {
         if length >= LONGEST_LINE {
             // The start of a command would still run, and without the flags that choose its warehouse.
-            return match COMMANDS.iter().filter_map(|command| safe.find(command)).min() {
-                Some(at) => format!("{}(a command too long for Slack; it is in the job's log)", &safe[..at]),
+            return match COMMANDS
+                .iter()
+                .filter_map(|command| safe.find(command))
+                .min()
+            {
+                Some(at) => format!(
+                    "{}(a command too long for Slack; it is in the job's log)",
+                    &safe[..at]
+                ),
                 None => safe + "…",
             };
         }
-        let entity = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")].into_iter().find(|(special, _)| *special == c);
+        let entity = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")]
+            .into_iter()
+            .find(|(special, _)| *special == c);
         match entity {
             Some((_, entity)) => safe.push_str(entity),
             None => safe.push(c),
@@ -45,7 +59,10 @@ fn bounded(lines: &[String]) -> String {
     for (shown, line) in lines.iter().map(|line| escaped(line)).enumerate() {
         length += line.chars().count() + 1;
         if length > MOST_CHARS {
-            return format!("{text}… and {}, in the command's own output", plural(lines.len() - shown, "more line"));
+            return format!(
+                "{text}… and {}, in the command's own output",
+                plural(lines.len() - shown, "more line")
+            );
         }
         text += &format!("{line}\n");
     }
@@ -55,14 +72,21 @@ fn bounded(lines: &[String]) -> String {
 impl Webhook {
     pub fn from_variable(name: &str) -> Result<Self> {
         let wrong = |cause: String| {
-            Error::usage("slack", cause).hint("slack_webhook_env names a variable that holds the webhook's URL.")
+            Error::usage("slack", cause)
+                .hint("slack_webhook_env names a variable that holds the webhook's URL.")
         };
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Err(wrong("slack_webhook_env is not the name of a variable".into()));
+            return Err(wrong(
+                "slack_webhook_env is not the name of a variable".into(),
+            ));
         }
-        let text = std::env::var(name).map_err(|_| wrong(format!("the variable {name} is not set")))?;
-        let url = Url::parse(text.trim()).ok().filter(|url| ["https", "http"].contains(&url.scheme()));
-        url.map(Self).ok_or_else(|| wrong(format!("the variable {name} does not hold a URL")))
+        let text =
+            std::env::var(name).map_err(|_| wrong(format!("the variable {name} is not set")))?;
+        let url = Url::parse(text.trim())
+            .ok()
+            .filter(|url| ["https", "http"].contains(&url.scheme()));
+        url.map(Self)
+            .ok_or_else(|| wrong(format!("the variable {name} does not hold a URL")))
     }
 
     /// Only throttling, a server's error and a network failure are tried again.
@@ -71,25 +95,40 @@ impl Webhook {
             Error::failed("slack", format!("Slack was not told: {cause}"))
                 .hint("Check that the webhook is still active, and its channel not archived.")
         };
-        let client = Client::builder().timeout(PATIENCE).redirect(redirect::Policy::none()).build();
+        let client = Client::builder()
+            .timeout(PATIENCE)
+            .redirect(redirect::Policy::none())
+            .build();
         let client = client.map_err(|cause| failed(root_cause(&cause)))?;
         // Without markup, the underscores and asterisks in names stay what they are.
         let body = serde_json::json!({ "text": bounded(lines), "mrkdwn": false }).to_string();
         for attempt in 1.. {
-            let request = client.post(self.0.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
+            let request = client
+                .post(self.0.clone())
+                .header(CONTENT_TYPE, "application/json")
+                .body(body.clone());
             let backoff = Duration::from_millis(250 << attempt);
             let (cause, pause) = match request.send().await {
                 Ok(answer) if answer.status().is_success() => break,
                 Ok(mut answer) => {
                     let status = answer.status();
-                    let asked = answer.headers().get(RETRY_AFTER).and_then(|wait| wait.to_str().ok()?.parse().ok());
+                    let asked = answer
+                        .headers()
+                        .get(RETRY_AFTER)
+                        .and_then(|wait| wait.to_str().ok()?.parse().ok());
                     let said = answer.chunk().await.ok().flatten().unwrap_or_default();
                     // Slack's reasons are single words. Another server's page might echo the URL.
                     let word = str::from_utf8(&said).ok().map(str::trim);
-                    let word = word.filter(|word| word.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
-                    let passing = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+                    let word = word
+                        .filter(|word| word.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
+                    let passing =
+                        status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
                     (
-                        format!("it answered {} {}", status.as_u16(), fit(word.unwrap_or_default(), 40)),
+                        format!(
+                            "it answered {} {}",
+                            status.as_u16(),
+                            fit(word.unwrap_or_default(), 40)
+                        ),
                         passing.then(|| asked.map_or(backoff, Duration::from_secs)),
                     )
                 }
@@ -110,8 +149,15 @@ mod tests {
 
     #[test]
     fn text_is_escaped_and_bounded() {
-        assert_eq!(bounded(&["<!channel> & co\x1b".into()]), "&lt;!channel&gt; &amp; co␛");
+        assert_eq!(
+            bounded(&["<!channel> & co\x1b".into()]),
+            "&lt;!channel&gt; &amp; co␛"
+        );
         let text = bounded(&vec!["<".repeat(5_000); 40]);
-        assert!(text.chars().count() < 4_000 && text.contains("&lt;…\n") && text.contains("and 35 more lines"));
+        assert!(
+            text.chars().count() < 4_000
+                && text.contains("&lt;…\n")
+                && text.contains("and 35 more lines")
+        );
     }
 }

@@ -21,37 +21,68 @@ struct Report<'a> {
 }
 
 /// It resolves the settings itself, since a broken configuration is something that Slack has to hear of.
-pub async fn run(arguments: CheckArgs, overrides: Overrides, job: &Job, output: &Output) -> Result<Exit> {
+pub async fn run(
+    arguments: CheckArgs,
+    overrides: Overrides,
+    job: &Job,
+    output: &Output,
+) -> Result<Exit> {
     let named = overrides.slack_webhook_env.clone();
     let context = Settings::resolve(overrides).map(Context::new);
-    let variable = context.as_ref().map_or(named, |context| context.settings.slack_webhook_env.clone());
-    let webhook = arguments.notify.then(|| check::webhook(variable.as_deref()));
+    let variable = context
+        .as_ref()
+        .map_or(named, |context| context.settings.slack_webhook_env.clone());
+    let webhook = arguments
+        .notify
+        .then(|| check::webhook(variable.as_deref()));
     let outcome = async {
         let context = context.as_ref().map_err(Error::clone)?;
         // A monitor that cannot alert has to say so now, and not on the night that it is needed.
-        webhook.iter().try_for_each(|webhook| webhook.as_ref().map(drop).map_err(Error::clone))?;
+        webhook
+            .iter()
+            .try_for_each(|webhook| webhook.as_ref().map(drop).map_err(Error::clone))?;
         let periods = [&arguments.accept[..], &arguments.reopen].concat();
         if !periods.is_empty() {
             let [table] = &arguments.tables[..] else {
-                return Err(Error::usage("usage", "--accept and --reopen are for one table").hint("Name that table."));
+                return Err(
+                    Error::usage("usage", "--accept and --reopen are for one table")
+                        .hint("Name that table."),
+                );
             };
-            check::holidays::rule(context, table, &periods, arguments.reason.as_deref(), job).await?;
-            let verb = if arguments.reason.is_some() { "Accepted" } else { "Reopened" };
+            check::holidays::rule(context, table, &periods, arguments.reason.as_deref(), job)
+                .await?;
+            let verb = if arguments.reason.is_some() {
+                "Accepted"
+            } else {
+                "Reopened"
+            };
             output.aside(&format!("{verb} {}", crate::model::text::some_of(periods)));
         }
         check::check(context, &arguments.tables, arguments.window.window()?, job).await
     };
     let outcome = outcome.await;
     let notified = match &webhook {
-        Some(Ok(webhook)) => check::announce(webhook, context.as_ref().ok(), outcome.as_ref(), job).await,
+        Some(Ok(webhook)) => {
+            check::announce(webhook, context.as_ref().ok(), outcome.as_ref(), job).await
+        }
         _ => Ok(false),
     };
     if let Err(failure) = &notified {
         output.aside(&format!("warning: {failure}"));
     }
     let checks = outcome?;
-    let error = checks.checks.iter().find_map(|check| check.failure.as_ref());
-    output.report(&Report { checks: &checks, notified: notified == Ok(true), error }, || text(&checks));
+    let error = checks
+        .checks
+        .iter()
+        .find_map(|check| check.failure.as_ref());
+    output.report(
+        &Report {
+            checks: &checks,
+            notified: notified == Ok(true),
+            error,
+        },
+        || text(&checks),
+    );
     Ok(error.map_or(Exit::found_if(checks.count(Status::Failed) > 0), Exit::from))
 }
 
@@ -60,11 +91,18 @@ fn text(checks: &Checks) -> String {
     for table in checks.checks.chunk_by(|a, b| a.table == b.table) {
         text += &indented(&visible(&table[0].table), "");
         for check in table {
-            text += &format!("  {} {:<15}  {}\n", check.status.mark(), check.name, visible(&check.message));
+            text += &format!(
+                "  {} {:<15}  {}\n",
+                check.status.mark(),
+                check.name,
+                visible(&check.message)
+            );
             text += &indented(&check.fix.join("\n"), "      → ");
         }
     }
     let mut summary = checks.summary();
     summary[..1].make_ascii_uppercase();
-    format!("{text}\n{summary} {}", checks.window.describe()).trim_end().to_owned()
+    format!("{text}\n{summary} {}", checks.window.describe())
+        .trim_end()
+        .to_owned()
 }

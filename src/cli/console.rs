@@ -28,7 +28,11 @@ pub async fn open(invocation: &Invocation, source: Option<String>, look: LookArg
     // A mistyped command arrives here as a path, and is better told so than shown an empty console.
     if let Some(path) = source.as_ref().filter(|source| !source.contains("://")) {
         let hint = "Check the path, or see `dunnage --help` for the commands.";
-        invocation.context.resolve(path, &invocation.job).await.map_err(|failure| failure.hint(hint))?;
+        invocation
+            .context
+            .resolve(path, &invocation.job)
+            .await
+            .map_err(|failure| failure.hint(hint))?;
     }
     if !has_terminal() || invocation.output.json {
         return Err(Error::usage("no-terminal", "the console needs a terminal")
@@ -36,7 +40,11 @@ pub async fn open(invocation: &Invocation, source: Option<String>, look: LookArg
     }
     run(
         invocation.context.clone(),
-        Start { source, note: None, taste: taste(look)? },
+        Start {
+            source,
+            note: None,
+            taste: taste(look)?,
+        },
         &invocation.cancel,
         &invocation.output,
     )
@@ -44,17 +52,35 @@ pub async fn open(invocation: &Invocation, source: Option<String>, look: LookArg
 }
 
 /// The console's screen vanishes with it, so what it did to any table is said again afterwards.
-async fn run(context: Context, start: Start, cancel: &CancellationToken, output: &Output) -> Result<Exit> {
+async fn run(
+    context: Context,
+    start: Start,
+    cancel: &CancellationToken,
+    output: &Output,
+) -> Result<Exit> {
     output.meter.clear();
     let publishes = tui::run(context, start, cancel).await?;
     for report in &publishes {
         output.aside(&format!(
             "{} (load {})",
             report.verdict(),
-            report.load_id.as_ref().map(ToString::to_string).unwrap_or_default()
+            report
+                .load_id
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default()
         ));
     }
-    Ok(if publishes.iter().any(|report| report.outcome == Outcome::Unknown) { Exit::Unknown } else { Exit::Done })
+    Ok(
+        if publishes
+            .iter()
+            .any(|report| report.outcome == Outcome::Unknown)
+        {
+            Exit::Unknown
+        } else {
+            Exit::Done
+        },
+    )
 }
 
 pub async fn demo(
@@ -65,8 +91,11 @@ pub async fn demo(
     output: &Output,
 ) -> Result<Exit> {
     if overrides.warehouse.is_some() || overrides.config.is_some() {
-        return Err(Error::usage("usage", "the demo brings its own warehouse and configuration")
-            .hint("Leave out --warehouse and --config."));
+        return Err(Error::usage(
+            "usage",
+            "the demo brings its own warehouse and configuration",
+        )
+        .hint("Leave out --warehouse and --config."));
     }
     let taste = taste(arguments.look)?;
     output.aside("Starting a private PostgreSQL and writing the lake…");
@@ -75,25 +104,38 @@ pub async fn demo(
     let dunnage = own_name();
     let (dunnage, config) = (shell_word(&dunnage), sandbox.config.display().to_string());
     let note = format!("{dunnage} --config {} tables", shell_word(&config));
-    output.report(&serde_json::json!({ "config": config, "lake": sandbox.lake }), || {
-        format!(
-            "While the demo runs, point the commands at it from another terminal:
+    output.report(
+        &serde_json::json!({ "config": config, "lake": sandbox.lake }),
+        || {
+            format!(
+                "While the demo runs, point the commands at it from another terminal:
   alias dunnage={}
   dunnage profile {} --table customer_feedback
   dunnage load customer_feedback --dry-run
   dunnage gaps events
   dunnage check
 ",
-            shell_word(&format!("{dunnage} --config {}", shell_word(&config))),
-            shell_word(&sandbox.lake.join("customer_feedback").display().to_string())
-        )
-    });
+                shell_word(&format!("{dunnage} --config {}", shell_word(&config))),
+                shell_word(&sandbox.lake.join("customer_feedback").display().to_string())
+            )
+        },
+    );
     let exit = if arguments.no_console || output.json || !has_terminal() {
         output.aside("Press Ctrl-C to stop it.");
         cancel.cancelled().await;
         Exit::Done
     } else {
-        run(context, Start { source: None, note: Some(note), taste }, cancel, output).await?
+        run(
+            context,
+            Start {
+                source: None,
+                note: Some(note),
+                taste,
+            },
+            cancel,
+            output,
+        )
+        .await?
     };
     drop(sandbox);
     output.aside("The demo's server has stopped.");
@@ -103,7 +145,10 @@ pub async fn demo(
 /// How another terminal can run this very program.
 fn own_name() -> String {
     let folders = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&folders).find_map(|folder| folder.join("dunnage").canonicalize().ok());
-    let elsewhere = std::env::current_exe().ok().filter(|own| Some(own) != on_path.as_ref());
+    let on_path = std::env::split_paths(&folders)
+        .find_map(|folder| folder.join("dunnage").canonicalize().ok());
+    let elsewhere = std::env::current_exe()
+        .ok()
+        .filter(|own| Some(own) != on_path.as_ref());
     elsewhere.map_or("dunnage".into(), |own| own.display().to_string())
 }

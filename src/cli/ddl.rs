@@ -8,26 +8,69 @@ use crate::ops::ddl::external::{self, Converted, ExternalRequest};
 use crate::ops::ddl::{self, DdlRequest};
 
 pub async fn run(invocation: &Invocation, arguments: DdlArgs) -> Result<Exit> {
-    let Invocation { context, job, output, .. } = invocation;
-    let DdlArgs { source, yaml, exclude, external, schema, out, measure, table, dialect } = arguments;
+    let Invocation {
+        context,
+        job,
+        output,
+        ..
+    } = invocation;
+    let DdlArgs {
+        source,
+        yaml,
+        exclude,
+        external,
+        schema,
+        out,
+        measure,
+        table,
+        dialect,
+    } = arguments;
     let say = |findings: &[Finding]| {
-        findings.iter().for_each(|finding| output.aside(&format!("{} {}", finding.severity.mark(), finding.message)))
+        findings.iter().for_each(|finding| {
+            output.aside(&format!("{} {}", finding.severity.mark(), finding.message))
+        })
     };
     if let Some((external, schema)) = external.zip(schema) {
-        let request = ExternalRequest { external, schema, out, measure };
+        let request = ExternalRequest {
+            external,
+            schema,
+            out,
+            measure,
+        };
         let catalog = external::convert(context, &request, job).await?;
         say(&catalog.findings);
         let text = |table: &Converted| match &request.out {
-            Some(_) => table.file.iter().map(|file| format!("Wrote {}\n", file.display())).collect(),
-            None => format!("{}\n{}\n\n", table.sql, table.copy.as_deref().unwrap_or_default()),
+            Some(_) => table
+                .file
+                .iter()
+                .map(|file| format!("Wrote {}\n", file.display()))
+                .collect(),
+            None => format!(
+                "{}\n{}\n\n",
+                table.sql,
+                table.copy.as_deref().unwrap_or_default()
+            ),
         };
         output.report(&catalog, || catalog.tables.iter().map(text).collect());
-        return Ok(Exit::found_if(catalog.findings.iter().any(Finding::refuses)));
+        return Ok(Exit::found_if(
+            catalog.findings.iter().any(Finding::refuses),
+        ));
     }
-    let request =
-        DdlRequest { source: source.unwrap_or_default(), exclusions: exclude, table, engine: dialect, key: Vec::new() };
+    let request = DdlRequest {
+        source: source.unwrap_or_default(),
+        exclusions: exclude,
+        table,
+        engine: dialect,
+        key: Vec::new(),
+    };
     let ddl = ddl::generate(context, request, job).await?;
     say(&ddl.findings);
-    output.report(&ddl, || if yaml { ddl.yaml.clone() } else { ddl.sql.clone() });
+    output.report(&ddl, || {
+        if yaml {
+            ddl.yaml.clone()
+        } else {
+            ddl.sql.clone()
+        }
+    });
     Ok(Exit::Done)
 }

@@ -23,9 +23,17 @@ pub async fn run(invocation: &Invocation) -> Result<Exit> {
         };
         let mut text: String = diagnosis.checks.iter().map(line).collect();
         if !diagnosis.grants.is_empty() {
-            text += &format!("\nFor an administrator to run:\n{}", indented(&diagnosis.grants.join("\n"), "  "));
+            text += &format!(
+                "\nFor an administrator to run:\n{}",
+                indented(&diagnosis.grants.join("\n"), "  ")
+            );
         }
         text
     });
-    Ok(Exit::found_if(diagnosis.checks.iter().any(|check| check.status == Status::Failed)))
+    Ok(Exit::found_if(
+        diagnosis
+            .checks
+            .iter()
+            .any(|check| check.status == Status::Failed),
+    ))
 }

@@ -47,19 +47,30 @@ fn verb(example: &str) -> &str {
 }
 
 fn listed<'a>(examples: impl Iterator<Item = &'a &'a str>) -> String {
-    examples.fold("Examples:".into(), |text, example| format!("{text}\n  dunnage {example}"))
+    examples.fold("Examples:".into(), |text, example| {
+        format!("{text}\n  dunnage {example}")
+    })
 }
 
 pub fn command() -> Command {
-    let firsts = EXAMPLES.chunk_by(|a, b| verb(a) == verb(b)).map(|examples| &examples[0]);
-    let firsts =
-        firsts.filter(|example| ["demo", "profile", "load", "gaps", "replay", "check"].contains(&verb(example)));
-    Arguments::command().after_help(listed(["s3://my-bucket/customer_feedback/"].iter().chain(firsts))).mut_subcommands(
-        |command| {
-            let examples = listed(EXAMPLES.iter().filter(|example| verb(example) == command.get_name()));
+    let firsts = EXAMPLES
+        .chunk_by(|a, b| verb(a) == verb(b))
+        .map(|examples| &examples[0]);
+    let firsts = firsts.filter(|example| {
+        ["demo", "profile", "load", "gaps", "replay", "check"].contains(&verb(example))
+    });
+    Arguments::command()
+        .after_help(listed(
+            ["s3://my-bucket/customer_feedback/"].iter().chain(firsts),
+        ))
+        .mut_subcommands(|command| {
+            let examples = listed(
+                EXAMPLES
+                    .iter()
+                    .filter(|example| verb(example) == command.get_name()),
+            );
             command.after_help(examples)
-        },
-    )
+        })
 }
 
 pub fn completions(shell: Shell) -> String {
@@ -75,11 +86,20 @@ mod tests {
     #[test]
     fn every_command_has_examples_that_parse() {
         for example in EXAMPLES {
-            let words = ["dunnage"].into_iter().chain(example.split(' ').take_while(|word| *word != ">"));
-            command().try_get_matches_from(words).unwrap_or_else(|mistake| panic!("{example}: {mistake}"));
+            let words = ["dunnage"]
+                .into_iter()
+                .chain(example.split(' ').take_while(|word| *word != ">"));
+            command()
+                .try_get_matches_from(words)
+                .unwrap_or_else(|mistake| panic!("{example}: {mistake}"));
         }
         for subcommand in command().get_subcommands() {
-            assert!(EXAMPLES.iter().any(|example| verb(example) == subcommand.get_name()), "{subcommand}");
+            assert!(
+                EXAMPLES
+                    .iter()
+                    .any(|example| verb(example) == subcommand.get_name()),
+                "{subcommand}"
+            );
         }
     }
 }

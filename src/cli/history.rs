@@ -32,36 +32,62 @@ struct Loads<'a> {
 }
 
 pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit> {
-    let Invocation { context, job, output, .. } = invocation;
+    let Invocation {
+        context,
+        job,
+        output,
+        ..
+    } = invocation;
     let Some(id) = arguments.load_id else {
         let (records, failures) = history::recent(context, arguments.limit as usize, job).await?;
-        let loads =
-            records.iter().map(|record| Committed { outcome: Outcome::Committed, record, objects: None }).collect();
-        output.report(&Loads { loads, failures: failures.as_ref() }, || {
-            list(&records) + &failures.as_ref().map(failed).unwrap_or_default()
-        });
+        let loads = records
+            .iter()
+            .map(|record| Committed {
+                outcome: Outcome::Committed,
+                record,
+                objects: None,
+            })
+            .collect();
+        output.report(
+            &Loads {
+                loads,
+                failures: failures.as_ref(),
+            },
+            || list(&records) + &failures.as_ref().map(failed).unwrap_or_default(),
+        );
         return Ok(Exit::Done);
     };
     let id: LoadId = id.trim().parse()?;
     if arguments.handover {
         let markdown = handover::write(context, &id, job).await?;
-        output.report(&json!({ "load_id": id, "handover": markdown }), || markdown.clone());
+        output.report(&json!({ "load_id": id, "handover": markdown }), || {
+            markdown.clone()
+        });
         return Ok(Exit::Done);
     }
     match history::verdict(context, &id, job).await? {
         Verdict::Committed(record, objects) => {
-            output.report(&Committed { outcome: Outcome::Committed, record: &record, objects: Some(&objects) }, || {
-                detail(&record, &objects)
-            });
+            output.report(
+                &Committed {
+                    outcome: Outcome::Committed,
+                    record: &record,
+                    objects: Some(&objects),
+                },
+                || detail(&record, &objects),
+            );
         }
-        Verdict::RolledBack => output.report(&json!({ "outcome": Outcome::RolledBack, "load_id": id }), || {
-            format!("Load {id} did not commit. Its table has none of it.\n")
-        }),
+        Verdict::RolledBack => output.report(
+            &json!({ "outcome": Outcome::RolledBack, "load_id": id }),
+            || format!("Load {id} did not commit. Its table has none of it.\n"),
+        ),
         Verdict::Unknown => {
             let error = Error::new(ErrorKind::Unknown, "outcome-unknown", format!("load {id} has not committed, but still could"))
                 .hint("Its session is still connected, its table is locked, or this is a standby. Ask the primary again shortly.");
             output.explain(&error);
-            output.report(&json!({ "outcome": Outcome::Unknown, "load_id": id, "error": error }), String::new);
+            output.report(
+                &json!({ "outcome": Outcome::Unknown, "load_id": id, "error": error }),
+                String::new,
+            );
             return Ok(Exit::Unknown);
         }
     }
@@ -84,22 +110,45 @@ fn list(records: &[LoadRecord]) -> String {
             load.operator.clone(),
         ]
     });
-    columns(["load", "table", "mode", ">loaded", ">trimmed", ">rejected", "by"], rows)
+    columns(
+        [
+            "load",
+            "table",
+            "mode",
+            ">loaded",
+            ">trimmed",
+            ">rejected",
+            "by",
+        ],
+        rows,
+    )
 }
 
 fn failed(failures: &FailedCopies) -> String {
-    let rows = failures.list.iter().map(|copy| [copy.started_at.clone(), copy.table.clone(), copy.error.sentence()]);
+    let rows = failures.list.iter().map(|copy| {
+        [
+            copy.started_at.clone(),
+            copy.table.clone(),
+            copy.error.sentence(),
+        ]
+    });
     let list = if failures.list.is_empty() {
         "None that this user can see.\n".into()
     } else {
         columns(["time", "table", "cause"], rows)
     };
-    format!("\nFailed COPYs of the last seven days\n{list}{}", failures.caveat.as_deref().unwrap_or_default())
+    format!(
+        "\nFailed COPYs of the last seven days\n{list}{}",
+        failures.caveat.as_deref().unwrap_or_default()
+    )
 }
 
 fn detail(load: &LoadRecord, objects: &[LoadedObject]) -> String {
     let mut text = format!("Load {} committed at {}\n", load.load_id, load.committed_at);
-    text += &format!("{} into {}, by {} as {}\n", load.mode, load.table, load.operator, load.database_user);
+    text += &format!(
+        "{} into {}, by {} as {}\n",
+        load.mode, load.table, load.operator, load.database_user
+    );
     text += &format!(
         "{}; {} updated, {} deleted\n",
         load.rows.equation(&load.mode),
@@ -111,6 +160,12 @@ fn detail(load: &LoadRecord, objects: &[LoadedObject]) -> String {
     if let Some(path) = &load.rejects_file {
         text += &format!("Rejects: {path}\n");
     }
-    let rows = objects.iter().map(|object| [object.uri.clone(), count(object.rows), size(object.size)]);
-    format!("{text}Command: {}\n\n{}", load.command, columns(["object", ">rows", ">size"], rows))
+    let rows = objects
+        .iter()
+        .map(|object| [object.uri.clone(), count(object.rows), size(object.size)]);
+    format!(
+        "{text}Command: {}\n\n{}",
+        load.command,
+        columns(["object", ">rows", ">size"], rows)
+    )
 }

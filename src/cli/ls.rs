@@ -14,20 +14,33 @@ use crate::ops::ls::{self, Inventory};
 
 pub async fn run(invocation: &Invocation, arguments: LsArgs) -> Result<Exit> {
     let inventory = ls::inventory(&invocation.context, &arguments.source, &invocation.job).await?;
-    invocation.output.report(&inventory, || text(&inventory, arguments.recursive));
+    invocation
+        .output
+        .report(&inventory, || text(&inventory, arguments.recursive));
     Ok(Exit::Done)
 }
 
 fn text(inventory: &Inventory, recursive: bool) -> String {
     let (source, now) = (&inventory.source, Timestamp::now());
     if source.is_buckets() {
-        return inventory.buckets.iter().map(|bucket| format!("{bucket}\n")).collect();
+        return inventory
+            .buckets
+            .iter()
+            .map(|bucket| format!("{bucket}\n"))
+            .collect();
     }
     let path = |location: &Location| location.below(source).unwrap_or(location.name()).to_owned();
     let mut statuses: HashMap<String, Vec<Presence>> = HashMap::new();
-    for file in inventory.objects.iter().filter(|file| file.status.is_some()) {
+    for file in inventory
+        .objects
+        .iter()
+        .filter(|file| file.status.is_some())
+    {
         let folder = file.object.location.parent().map(|folder| path(&folder));
-        statuses.entry(folder.unwrap_or_default()).or_default().extend(file.status);
+        statuses
+            .entry(folder.unwrap_or_default())
+            .or_default()
+            .extend(file.status);
     }
     let folders = inventory.partitions.iter().map(|folder| {
         let status = Presence::summary(statuses.get(&folder.path).into_iter().flatten().copied());
@@ -41,21 +54,47 @@ fn text(inventory: &Inventory, recursive: bool) -> String {
     });
     let objects = inventory.objects.iter().map(|ls::File { object, status }| {
         let status = status.map_or("", Presence::word).to_owned();
-        [path(&object.location), String::new(), size(object.size), age(object.modified, now), status]
+        [
+            path(&object.location),
+            String::new(),
+            size(object.size),
+            age(object.modified, now),
+            status,
+        ]
     });
-    let mut rows: Vec<[String; 5]> =
-        folders.chain(objects.filter(|[path, ..]| recursive || !path.contains('/'))).collect();
+    let mut rows: Vec<[String; 5]> = folders
+        .chain(objects.filter(|[path, ..]| recursive || !path.contains('/')))
+        .collect();
     rows.sort();
-    let in_table = if inventory.loaded_by.is_some() { "in the table" } else { "" };
-    let mut text =
-        if rows.is_empty() { String::new() } else { columns(["name", ">files", ">size", ">age", in_table], rows) };
-    text.extend(inventory.note.iter().map(|note| format!("unchecked, since {note}\n")));
+    let in_table = if inventory.loaded_by.is_some() {
+        "in the table"
+    } else {
+        ""
+    };
+    let mut text = if rows.is_empty() {
+        String::new()
+    } else {
+        columns(["name", ">files", ">size", ">age", in_table], rows)
+    };
+    text.extend(
+        inventory
+            .note
+            .iter()
+            .map(|note| format!("unchecked, since {note}\n")),
+    );
     let shown = if recursive { usize::MAX } else { 5 };
     for skipped in inventory.skipped.iter().take(shown) {
-        text += &format!("skipped {} ({})\n", visible(&path(&skipped.location)), skipped.reason);
+        text += &format!(
+            "skipped {} ({})\n",
+            visible(&path(&skipped.location)),
+            skipped.reason
+        );
     }
     if inventory.skipped.len() > shown {
-        text += &format!("skipped {} more; --recursive lists them\n", count(inventory.skipped.len() - shown));
+        text += &format!(
+            "skipped {} more; --recursive lists them\n",
+            count(inventory.skipped.len() - shown)
+        );
     }
     text + &format!(
         "{}, {} in {}\n",

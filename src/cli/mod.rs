@@ -65,18 +65,37 @@ struct Invocation {
 }
 
 pub async fn run() -> Exit {
-    let arguments = match help::command().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches)) {
+    let arguments = match help::command()
+        .try_get_matches()
+        .and_then(|matches| Arguments::from_arg_matches(&matches))
+    {
         Ok(arguments) => arguments,
         Err(mistake) => return misused(&mistake),
     };
-    let output = Output { json: arguments.common.json, ..Output::default() };
+    let output = Output {
+        json: arguments.common.json,
+        ..Output::default()
+    };
     // A load's exit code says what became of the table, whatever became of its report.
-    let is_load = matches!(arguments.command, Some(Command::Load(_) | Command::Replay(_) | Command::Restore(_)));
-    let exit = dispatch(arguments, output.clone()).await.unwrap_or_else(|error| {
-        output.failure(&error);
-        Exit::from(&error)
-    });
-    if !is_load && output.undelivered.load(std::sync::atomic::Ordering::Relaxed) { Exit::Failed } else { exit }
+    let is_load = matches!(
+        arguments.command,
+        Some(Command::Load(_) | Command::Replay(_) | Command::Restore(_))
+    );
+    let exit = dispatch(arguments, output.clone())
+        .await
+        .unwrap_or_else(|error| {
+            output.failure(&error);
+            Exit::from(&error)
+        });
+    if !is_load
+        && output
+            .undelivered
+            .load(std::sync::atomic::Ordering::Relaxed)
+    {
+        Exit::Failed
+    } else {
+        exit
+    }
 }
 
 fn misused(mistake: &clap::Error) -> Exit {
@@ -86,9 +105,17 @@ fn misused(mistake: &clap::Error) -> Exit {
     }
     if std::env::args_os().any(|argument| argument == "--json") {
         let rendered = mistake.to_string();
-        let message = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let message = rendered
+            .split("\n\n")
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
         let error = Error::usage("usage", message).hint("See dunnage --help.");
-        Output { json: true, ..Output::default() }.report(&serde_json::json!({ "error": error }), String::new);
+        Output {
+            json: true,
+            ..Output::default()
+        }
+        .report(&serde_json::json!({ "error": error }), String::new);
     }
     Exit::Usage
 }
@@ -96,7 +123,11 @@ fn misused(mistake: &clap::Error) -> Exit {
 /// A signal only asks: the job stops at a point where it can say what it left behind.
 fn cancel_on_signals() -> Result<CancellationToken> {
     let cancel = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
         let (mut signals, cancel) = (signal(kind).map_err(Error::internal)?, cancel.clone());
         tokio::spawn(async move {
             signals.recv().await;
@@ -107,10 +138,16 @@ fn cancel_on_signals() -> Result<CancellationToken> {
 }
 
 async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
-    let Arguments { source, look, command, common } = arguments;
+    let Arguments {
+        source,
+        look,
+        command,
+        common,
+    } = arguments;
     if let (Some(source), Some(_)) = (&source, &command) {
         return Err(
-            Error::usage("usage", format!("`{source}` stands before the command")).hint("Write the command first.")
+            Error::usage("usage", format!("`{source}` stands before the command"))
+                .hint("Write the command first."),
         );
     }
     let cancel = cancel_on_signals()?;
@@ -118,15 +155,23 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
     let job = Job::new(cancel.clone(), move |event| meter.show(event));
     let envs = common.env.clone();
     let overrides: Overrides = common.into();
-    if envs.len() > 1 && (!matches!(command, Some(Command::Load(_))) || overrides.warehouse.is_some()) {
+    if envs.len() > 1
+        && (!matches!(command, Some(Command::Load(_))) || overrides.warehouse.is_some())
+    {
         return Err(Error::usage("usage", "--env is given more than once")
             .hint("Only `load` takes several environments, and then without --warehouse."));
     }
     // These make, must survive, or have no use for the configuration.
     let command = match command {
-        Some(Command::Demo(arguments)) => return console::demo(arguments, overrides, &job, &cancel, &output).await,
-        Some(Command::Check(arguments)) => return check::run(arguments, overrides, &job, &output).await,
-        Some(Command::Init { editor_schemas }) => return init(&overrides, editor_schemas, &output).await,
+        Some(Command::Demo(arguments)) => {
+            return console::demo(arguments, overrides, &job, &cancel, &output).await;
+        }
+        Some(Command::Check(arguments)) => {
+            return check::run(arguments, overrides, &job, &output).await;
+        }
+        Some(Command::Init { editor_schemas }) => {
+            return init(&overrides, editor_schemas, &output).await;
+        }
         Some(Command::Completions { shell }) => {
             output.script(&help::completions(shell));
             return Ok(Exit::Done);
@@ -134,21 +179,43 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         command => command,
     };
     let context_of = |env: Option<&String>| {
-        Settings::resolve(Overrides { env: env.cloned(), ..overrides.clone() }).map(Context::new)
+        Settings::resolve(Overrides {
+            env: env.cloned(),
+            ..overrides.clone()
+        })
+        .map(Context::new)
     };
-    let invocation = Invocation { context: context_of(envs.first())?, job, cancel, output };
+    let invocation = Invocation {
+        context: context_of(envs.first())?,
+        job,
+        cancel,
+        output,
+    };
     match command {
-        None | Some(Command::Demo(_) | Command::Check(_) | Command::Init { .. } | Command::Completions { .. }) => {
-            console::open(&invocation, source, look).await
-        }
+        None
+        | Some(
+            Command::Demo(_)
+            | Command::Check(_)
+            | Command::Init { .. }
+            | Command::Completions { .. },
+        ) => console::open(&invocation, source, look).await,
         Some(Command::Schema(arguments)) => schema::run(&invocation, arguments).await,
         Some(Command::Ls(arguments)) => ls::run(&invocation, arguments).await,
         Some(Command::Tables(arguments)) => tables::run(&invocation, arguments).await,
         Some(Command::Profile(arguments)) => profile::run(&invocation, arguments).await,
         Some(Command::Load(arguments)) => {
-            let others = envs.iter().enumerate().filter(|(nth, env)| *nth > 0 && !envs[..*nth].contains(env));
-            load::run(&invocation, others.map(|(_, env)| context_of(Some(env))).collect::<Result<_>>()?, *arguments)
-                .await
+            let others = envs
+                .iter()
+                .enumerate()
+                .filter(|(nth, env)| *nth > 0 && !envs[..*nth].contains(env));
+            load::run(
+                &invocation,
+                others
+                    .map(|(_, env)| context_of(Some(env)))
+                    .collect::<Result<_>>()?,
+                *arguments,
+            )
+            .await
         }
         Some(Command::Ddl(arguments)) => ddl::run(&invocation, arguments).await,
         Some(Command::Doctor) => doctor::run(&invocation).await,

@@ -12,8 +12,12 @@ use crate::ops::load::{LoadReport, Outcome};
 pub fn conclude(output: &Output, reports: &[LoadReport]) -> Exit {
     output.report(&json!({ "tables": reports }), || text(reports));
     // An unknown outcome outranks all, since it is the only one that may have changed a table unseen.
-    let exits = reports.iter().filter_map(|report| report.error.as_ref().map(Exit::from));
-    exits.max_by_key(|exit| (*exit == Exit::Unknown, *exit as u8)).unwrap_or(Exit::Done)
+    let exits = reports
+        .iter()
+        .filter_map(|report| report.error.as_ref().map(Exit::from));
+    exits
+        .max_by_key(|exit| (*exit == Exit::Unknown, *exit as u8))
+        .unwrap_or(Exit::Done)
 }
 
 fn text(reports: &[LoadReport]) -> String {
@@ -24,18 +28,44 @@ fn text(reports: &[LoadReport]) -> String {
     };
     let mut text = String::new();
     for report in reports {
-        let mut lines: String =
-            report.findings.iter().filter(|found| found.severity < Severity::Note).map(finding).collect();
-        if let Some(error) = report.error.as_ref().filter(|_| report.outcome != Outcome::Refused) {
-            lines += &indented(&format!("✗ {error}\n  {}", error.hint.as_deref().unwrap_or_default()), "  ");
+        let mut lines: String = report
+            .findings
+            .iter()
+            .filter(|found| found.severity < Severity::Note)
+            .map(finding)
+            .collect();
+        if let Some(error) = report
+            .error
+            .as_ref()
+            .filter(|_| report.outcome != Outcome::Refused)
+        {
+            lines += &indented(
+                &format!("✗ {error}\n  {}", error.hint.as_deref().unwrap_or_default()),
+                "  ",
+            );
         }
         lines += &indented(&report.advice.join("\n"), "  → ");
-        lines.extend(report.rejects_file.iter().map(|path| format!("  Rejects: {}\n", path.display())));
+        lines.extend(
+            report
+                .rejects_file
+                .iter()
+                .map(|path| format!("  Rejects: {}\n", path.display())),
+        );
         text.extend((!lines.is_empty()).then(|| format!("{}\n{lines}\n", visible(&label(report)))));
     }
     let rows = reports.iter().map(|report| {
-        let word = json!(report.outcome).as_str().unwrap_or_default().replace('_', " ");
-        let (outcome, rows) = (if report.outcome == Outcome::RolledBack { "failed".into() } else { word }, report.rows);
+        let word = json!(report.outcome)
+            .as_str()
+            .unwrap_or_default()
+            .replace('_', " ");
+        let (outcome, rows) = (
+            if report.outcome == Outcome::RolledBack {
+                "failed".into()
+            } else {
+                word
+            },
+            report.rows,
+        );
         let trimmed: u64 = report.trimmed.iter().map(|trim| trim.rows).sum();
         [
             label(report),
@@ -47,16 +77,42 @@ fn text(reports: &[LoadReport]) -> String {
             count(trimmed),
         ]
     });
-    text += &columns(["table", "outcome", ">read", ">loaded", ">rejected", ">skipped", ">trimmed"], rows);
-    let with = |outcome: Outcome| reports.iter().filter(|report| report.outcome == outcome).count();
-    let stopped = reports.iter().filter(|report| report.error.is_some()).count();
+    text += &columns(
+        [
+            "table",
+            "outcome",
+            ">read",
+            ">loaded",
+            ">rejected",
+            ">skipped",
+            ">trimmed",
+        ],
+        rows,
+    );
+    let with = |outcome: Outcome| {
+        reports
+            .iter()
+            .filter(|report| report.outcome == outcome)
+            .count()
+    };
+    let stopped = reports
+        .iter()
+        .filter(|report| report.error.is_some())
+        .count();
     let shares = [
         (with(Outcome::Committed), "committed"),
         (with(Outcome::Planned), "planned"),
         (with(Outcome::NothingToDo), "had nothing to do"),
         (stopped, "did not go through"),
     ];
-    let shares: Vec<String> =
-        shares.into_iter().filter(|(loads, _)| *loads > 0).map(|(loads, word)| format!("{loads} {word}")).collect();
-    format!("{text}\nOf {}, {}.\n", plural(reports.len(), "load"), shares.join(", "))
+    let shares: Vec<String> = shares
+        .into_iter()
+        .filter(|(loads, _)| *loads > 0)
+        .map(|(loads, word)| format!("{loads} {word}"))
+        .collect();
+    format!(
+        "{text}\nOf {}, {}.\n",
+        plural(reports.len(), "load"),
+        shares.join(", ")
+    )
 }

@@ -21,8 +21,13 @@ pub struct Output {
 
 /// Line breaks of our own are kept; everything else that could act on a terminal is shown instead.
 fn write_lines(mut stream: impl Write, text: &str) -> io::Result<()> {
-    let safe: String = text.split_terminator('\n').map(|line| format!("{}\n", visible(line))).collect();
-    stream.write_all(safe.as_bytes()).and_then(|()| stream.flush())
+    let safe: String = text
+        .split_terminator('\n')
+        .map(|line| format!("{}\n", visible(line)))
+        .collect();
+    stream
+        .write_all(safe.as_bytes())
+        .and_then(|()| stream.flush())
 }
 
 pub fn to_stderr(text: &str) {
@@ -43,7 +48,10 @@ impl Output {
     }
 
     fn note_delivery(&self, written: io::Result<()>) {
-        if let Some(cause) = written.err().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+        if let Some(cause) = written
+            .err()
+            .filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe)
+        {
             self.undelivered.store(true, Ordering::Relaxed);
             to_stderr(&format!("error: cannot write the result: {cause}"));
         }
@@ -63,7 +71,11 @@ impl Output {
     }
 
     pub fn explain(&self, error: &Error) {
-        let hint = error.hint.as_ref().map(|hint| format!("hint: {hint}\n")).unwrap_or_default();
+        let hint = error
+            .hint
+            .as_ref()
+            .map(|hint| format!("hint: {hint}\n"))
+            .unwrap_or_default();
         self.aside(&format!("error: {}\n{hint}", error.message));
     }
 
@@ -74,16 +86,35 @@ impl Output {
 }
 
 /// Aligned columns. A heading that begins with `>` is for a column of numbers.
-pub fn columns<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn columns<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let header = headings.map(|heading| heading.trim_start_matches('>').to_owned());
-    let rows: Vec<[String; N]> =
-        [header].into_iter().chain(rows.into_iter().map(|row| row.map(|cell| visible(&cell).into_owned()))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let rows: Vec<[String; N]> = [header]
+        .into_iter()
+        .chain(
+            rows.into_iter()
+                .map(|row| row.map(|cell| visible(&cell).into_owned())),
+        )
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| row[column].width())
+            .max()
+            .unwrap_or(0)
+    });
     let line = |row: &[String; N]| {
         let cells = (0..N).map(|column| {
-            let (cell, padding) = (&row[column], " ".repeat(widths[column] - row[column].width()));
-            if headings[column].starts_with('>') { format!("{padding}{cell}") } else { format!("{cell}{padding}") }
+            let (cell, padding) = (
+                &row[column],
+                " ".repeat(widths[column] - row[column].width()),
+            );
+            if headings[column].starts_with('>') {
+                format!("{padding}{cell}")
+            } else {
+                format!("{cell}{padding}")
+            }
         });
         format!("{}\n", cells.collect::<Vec<String>>().join("  ").trim_end())
     };
@@ -91,5 +122,7 @@ pub fn columns<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item
 }
 
 pub fn indented(text: &str, indent: &str) -> String {
-    text.lines().map(|line| format!("{indent}{line}\n")).collect()
+    text.lines()
+        .map(|line| format!("{indent}{line}\n"))
+        .collect()
 }

@@ -15,7 +15,13 @@ const BAR_CELLS: usize = 36;
 const LONGEST_SHOWN: usize = 3;
 
 pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit> {
-    let ProfileArgs { source, table, unit, sample, exclude } = arguments;
+    let ProfileArgs {
+        source,
+        table,
+        unit,
+        sample,
+        exclude,
+    } = arguments;
     let request = ProfileRequest {
         source,
         against: table.map_or(Against::Nothing, Against::Table),
@@ -24,14 +30,17 @@ pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit
     };
     let profile = profile::profile(&invocation.context, &request, &invocation.job, |_| {}).await?;
     let unit = unit.unwrap_or(profile.unit());
-    invocation.output.report(&as_json(&profile, unit), || text(&profile, unit));
-    Ok(Exit::found_if(profile.columns.iter().any(|column| column.over(unit) > 0)))
+    invocation
+        .output
+        .report(&as_json(&profile, unit), || text(&profile, unit));
+    Ok(Exit::found_if(
+        profile.columns.iter().any(|column| column.over(unit) > 0),
+    ))
 }
 
 fn as_json(profile: &Profile, unit: Unit) -> Value {
     let column = |column: &ColumnProfile| {
-        let mut object =
-            json!({ "name": column.name, "type": column.type_name(), "nulls": profile.rows - column.present });
+        let mut object = json!({ "name": column.name, "type": column.type_name(), "nulls": profile.rows - column.present });
         if let Some(text) = &column.text {
             // Where the longest values are, and not what: this output ends up in logs.
             let longest = text.by(unit).longest.values().iter();
@@ -68,7 +77,11 @@ fn text(profile: &Profile, unit: Unit) -> String {
     } else {
         String::new()
     };
-    let against = profile.limits.as_ref().map(|limits| format!(", against {}", limits.table)).unwrap_or_default();
+    let against = profile
+        .limits
+        .as_ref()
+        .map(|limits| format!(", against {}", limits.table))
+        .unwrap_or_default();
     let mut text = format!(
         "{}\n{}{of}, {}; lengths in {}s{against}\n\n",
         visible(profile.source.as_str()),
@@ -81,23 +94,49 @@ fn text(profile: &Profile, unit: Unit) -> String {
             column.name.clone(),
             fit(&column.type_name(), 30),
             count(profile.rows - column.present),
-            column.text.as_ref().map(|text| count(text.by(unit).max())).unwrap_or_default(),
+            column
+                .text
+                .as_ref()
+                .map(|text| count(text.by(unit).max()))
+                .unwrap_or_default(),
             column.limit.map(count).unwrap_or_default(),
-            column.limit.map(|_| count(column.over(unit))).unwrap_or_default(),
+            column
+                .limit
+                .map(|_| count(column.over(unit)))
+                .unwrap_or_default(),
         ]
     });
-    text += &columns(["column", "type", ">nulls", ">longest", ">limit", ">over"], rows);
-    text.extend(profile.caveats().iter().map(|caveat| format!("! {}\n", visible(caveat))));
+    text += &columns(
+        ["column", "type", ">nulls", ">longest", ">limit", ">over"],
+        rows,
+    );
+    text.extend(
+        profile
+            .caveats()
+            .iter()
+            .map(|caveat| format!("! {}\n", visible(caveat))),
+    );
     // When something overflows, that is the news; otherwise every text column is.
     let any_over = profile.columns.iter().any(|column| column.over(unit) > 0);
     for column in profile.columns.iter().filter(|column| column.present > 0) {
-        let Some(lengths) = &column.text else { continue };
+        let Some(lengths) = &column.text else {
+            continue;
+        };
         if !any_over || column.over(unit) > 0 {
-            text += &format!("\n{}\n{}", visible(&column.name), chart(lengths.by(unit), column.limit));
+            text += &format!(
+                "\n{}\n{}",
+                visible(&column.name),
+                chart(lengths.by(unit), column.limit)
+            );
         }
         if let Some(limit) = column.limit {
-            for value in
-                lengths.by(unit).longest.values().iter().take(LONGEST_SHOWN).filter(|value| value.length > limit.into())
+            for value in lengths
+                .by(unit)
+                .longest
+                .values()
+                .iter()
+                .take(LONGEST_SHOWN)
+                .filter(|value| value.length > limit.into())
             {
                 let (kept, lost) = unit.split(&value.text, limit);
                 let (kept, lost) = around_cut(kept, lost, 72);

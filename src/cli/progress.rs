@@ -31,13 +31,20 @@ impl Meter {
 
     /// indicatif draws nothing where stderr is not a terminal.
     fn bar(&self, activity: Option<&'static str>) -> ProgressBar {
-        if self.shown().as_ref().is_some_and(|(_, current)| *current != activity) {
+        if self
+            .shown()
+            .as_ref()
+            .is_some_and(|(_, current)| *current != activity)
+        {
             self.clear();
         }
         let start = || {
-            let style = ProgressStyle::with_template(if activity.is_some() { BAR } else { SPINNER })
-                .expect("the templates are valid");
-            let bar = ProgressBar::no_length().with_style(style).with_prefix(activity.unwrap_or_default());
+            let style =
+                ProgressStyle::with_template(if activity.is_some() { BAR } else { SPINNER })
+                    .expect("the templates are valid");
+            let bar = ProgressBar::no_length()
+                .with_style(style)
+                .with_prefix(activity.unwrap_or_default());
             bar.enable_steady_tick(Duration::from_millis(100));
             (bar, activity)
         };
@@ -46,12 +53,18 @@ impl Meter {
 
     pub fn show(&self, event: Event) {
         let line = match event {
-            Event::Doing(activity) => return self.bar(None).set_message(visible(&activity).into_owned()),
+            Event::Doing(activity) => {
+                return self.bar(None).set_message(visible(&activity).into_owned());
+            }
             Event::Progress(progress) => {
                 let bar = self.bar(Some(progress.activity));
                 bar.set_length(progress.total);
                 bar.set_position(progress.done);
-                return bar.set_message(format!("{}{}", plural(progress.rows, "row"), progress.pace(bar.elapsed())));
+                return bar.set_message(format!(
+                    "{}{}",
+                    plural(progress.rows, "row"),
+                    progress.pace(bar.elapsed())
+                ));
             }
             Event::Publishing(id) => format!("Publishing load {id}"),
             Event::Notice(notice) => notice,

@@ -11,7 +11,12 @@ use crate::model::text::{count, plural};
 use crate::ops::tables::{self, Description};
 
 pub async fn run(invocation: &Invocation, arguments: TablesArgs) -> Result<Exit> {
-    let Invocation { context, job, output, .. } = invocation;
+    let Invocation {
+        context,
+        job,
+        output,
+        ..
+    } = invocation;
     match arguments.table {
         Some(table) => {
             let described = tables::describe(context, &table, job).await?;
@@ -50,12 +55,18 @@ fn as_json(Description { table, spec, drift }: &Description) -> Value {
 
 fn text(Description { table, spec, drift }: &Description) -> String {
     let rows = table.columns.iter().map(|column| table.describe(column));
-    let estimate =
-        table.summary.estimated_rows.map(|rows| format!(", about {}", plural(rows, "row"))).unwrap_or_default();
+    let estimate = table
+        .summary
+        .estimated_rows
+        .map(|rows| format!(", about {}", plural(rows, "row")))
+        .unwrap_or_default();
     let comparison = match spec {
         None => "It has no schema file.\n".into(),
         Some(spec) if drift.is_empty() => format!("✓ No drift from {}\n", spec.file),
-        Some(_) => drift.iter().map(|drift| format!("{} {}\n", drift.severity.mark(), drift.message)).collect(),
+        Some(_) => drift
+            .iter()
+            .map(|drift| format!("{} {}\n", drift.severity.mark(), drift.message))
+            .collect(),
     };
     format!(
         "{}{estimate}\n\n{}\n{comparison}",

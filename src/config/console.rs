@@ -28,7 +28,10 @@ pub struct ConsoleFile {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(untagged, expecting = "write a key, or a list of keys, with quotes around digits and signs")]
+#[serde(
+    untagged,
+    expecting = "write a key, or a list of keys, with quotes around digits and signs"
+)]
 pub enum Keys {
     One(String),
     Several(Vec<String>),
@@ -45,12 +48,27 @@ impl Keys {
 
 impl ConsoleFile {
     pub fn find() -> Result<Self> {
-        let Some(folders) = ProjectDirs::from("", "", "dunnage") else { return Ok(Self::default()) };
+        let Some(folders) = ProjectDirs::from("", "", "dunnage") else {
+            return Ok(Self::default());
+        };
         let path = folders.config_dir().join("console.yaml");
-        let stated: Self = if path.is_file() { yaml::read(&path)? } else { Self::default() };
-        let files =
-            folders.config_dir().join("themes").read_dir().into_iter().flatten().flatten().map(|file| file.path());
-        let files = files.filter(|path| path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml"));
+        let stated: Self = if path.is_file() {
+            yaml::read(&path)?
+        } else {
+            Self::default()
+        };
+        let files = folders
+            .config_dir()
+            .join("themes")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path());
+        let files = files.filter(|path| {
+            path.extension()
+                .is_some_and(|ending| ending == "yaml" || ending == "yml")
+        });
         let themes = files.filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path)));
         Ok(Self {
             file: path.display().to_string(),

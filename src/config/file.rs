@@ -63,26 +63,33 @@ impl ConfigFile {
         asked: Option<&str>,
         path: Option<&Path>,
     ) -> Result<(Option<String>, Environment)> {
-        let file = path.map_or("dunnage.yaml (which was not found)".into(), |path| path.display().to_string());
+        let file = path.map_or("dunnage.yaml (which was not found)".into(), |path| {
+            path.display().to_string()
+        });
         let names = self.environment_names();
         let name = match (asked.or(self.default.as_deref()), names.as_slice()) {
             (Some(name), _) => name.to_owned(),
             (None, []) => return Ok((None, Environment::default())),
             (None, [only]) => only.clone(),
             (None, _) => {
-                return Err(Error::usage("config", format!("{file} has several environments and no default"))
-                    .hint(format!("Choose one with --env: {}.", names.join(", "))));
+                return Err(Error::usage(
+                    "config",
+                    format!("{file} has several environments and no default"),
+                )
+                .hint(format!("Choose one with --env: {}.", names.join(", "))));
             }
         };
         match self.environments.remove(&name) {
             Some(environment) => Ok((Some(name), environment)),
-            None => Err(Error::usage("config", format!("there is no environment `{name}` in {file}")).hint(
-                if names.is_empty() {
-                    "Add it under `environments:`, or name the file with --config.".to_owned()
-                } else {
-                    format!("It has {}.", names.join(", "))
-                },
-            )),
+            None => Err(Error::usage(
+                "config",
+                format!("there is no environment `{name}` in {file}"),
+            )
+            .hint(if names.is_empty() {
+                "Add it under `environments:`, or name the file with --config.".to_owned()
+            } else {
+                format!("It has {}.", names.join(", "))
+            })),
         }
     }
 }

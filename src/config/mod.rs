@@ -84,25 +84,57 @@ fn scratch_folder(uri: &str) -> Result<Location> {
 impl Settings {
     /// Flags such as --warehouse were meant for the environment that they were given with.
     pub fn switched_to(&self, env: String) -> Result<Self> {
-        Self::resolve(Overrides { env: Some(env), ..self.shared.clone() })
+        Self::resolve(Overrides {
+            env: Some(env),
+            ..self.shared.clone()
+        })
     }
 
     pub fn resolve(overrides: Overrides) -> Result<Self> {
-        let here = std::env::current_dir()
-            .map_err(|cause| Error::usage("config", format!("cannot read the working folder: {cause}")))?;
+        let here = std::env::current_dir().map_err(|cause| {
+            Error::usage("config", format!("cannot read the working folder: {cause}"))
+        })?;
         let folders = ProjectDirs::from("", "", "dunnage");
-        let own = folders.as_ref().map(|folders| folders.config_dir().join(FILE_NAME));
+        let own = folders
+            .as_ref()
+            .map(|folders| folders.config_dir().join(FILE_NAME));
         let named = overrides.config.as_ref().map(|path| here.join(path));
-        let found =
-            || here.ancestors().map(|folder| folder.join(FILE_NAME)).chain(own.clone()).find(|path| path.is_file());
+        let found = || {
+            here.ancestors()
+                .map(|folder| folder.join(FILE_NAME))
+                .chain(own.clone())
+                .find(|path| path.is_file())
+        };
         let path = named.clone().or_else(found);
-        let mut config: ConfigFile = path.as_deref().map(yaml::read).transpose()?.unwrap_or_default();
+        let mut config: ConfigFile = path
+            .as_deref()
+            .map(yaml::read)
+            .transpose()?
+            .unwrap_or_default();
         let environments = config.environment_names();
-        let Overrides { config: named_file, read_only, rejects_dir, no_cache, data_dir, .. } = overrides.clone();
-        let shared =
-            Overrides { config: named_file, read_only, rejects_dir, no_cache, data_dir, ..Overrides::default() };
-        let (env, environment) = config.take_environment(overrides.env.as_deref(), path.as_deref())?;
-        let root = path.as_deref().and_then(Path::parent).unwrap_or(&here).to_owned();
+        let Overrides {
+            config: named_file,
+            read_only,
+            rejects_dir,
+            no_cache,
+            data_dir,
+            ..
+        } = overrides.clone();
+        let shared = Overrides {
+            config: named_file,
+            read_only,
+            rejects_dir,
+            no_cache,
+            data_dir,
+            ..Overrides::default()
+        };
+        let (env, environment) =
+            config.take_environment(overrides.env.as_deref(), path.as_deref())?;
+        let root = path
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(&here)
+            .to_owned();
 
         let Environment {
             warehouse,
@@ -120,12 +152,21 @@ impl Settings {
             // The environment's password belongs to the environment's server.
             password_command.clear();
         }
-        if let Some(path) = path.as_ref().filter(|_| !password_command.is_empty() && named.is_none() && path != own) {
+        if let Some(path) = path
+            .as_ref()
+            .filter(|_| !password_command.is_empty() && named.is_none() && path != own)
+        {
             return Err(Error::usage(
                 "config",
-                format!("{} has a password_command, and was only found here, not chosen", path.display()),
+                format!(
+                    "{} has a password_command, and was only found here, not chosen",
+                    path.display()
+                ),
             )
-            .hint(format!("If you trust the command, say so with --config {}.", path.display())));
+            .hint(format!(
+                "If you trust the command, say so with --config {}.",
+                path.display()
+            )));
         }
         let flags = [
             ("--config", named.map(|path| path.display().to_string())),
@@ -139,8 +180,14 @@ impl Settings {
         ];
         aws.profile = overrides.aws_profile.or(aws.profile);
         aws.region = overrides.region.or(aws.region);
-        let cache_dir = folders.as_ref().filter(|_| !overrides.no_cache).map(|folders| folders.cache_dir().to_owned());
-        let data = overrides.data_dir.or(folders.map(|folders| folders.data_dir().to_owned())).unwrap_or(root.clone());
+        let cache_dir = folders
+            .as_ref()
+            .filter(|_| !overrides.no_cache)
+            .map(|folders| folders.cache_dir().to_owned());
+        let data = overrides
+            .data_dir
+            .or(folders.map(|folders| folders.data_dir().to_owned()))
+            .unwrap_or(root.clone());
         Ok(Self {
             env,
             environments,
@@ -151,16 +198,33 @@ impl Settings {
             protected,
             read_only: read_only || overrides.read_only,
             aws,
-            iam_role: overrides.iam_role.or(iam_role).unwrap_or_else(|| "default".into()).replace(' ', ""),
-            scratch: overrides.scratch.or(scratch).map(|uri| scratch_folder(&uri)).transpose()?,
+            iam_role: overrides
+                .iam_role
+                .or(iam_role)
+                .unwrap_or_else(|| "default".into())
+                .replace(' ', ""),
+            scratch: overrides
+                .scratch
+                .or(scratch)
+                .map(|uri| scratch_folder(&uri))
+                .transpose()?,
             large_scan_bytes: u64::from(large_scan_mb.unwrap_or(1_000)) * 1_000_000,
-            ledger_schema: overrides.ledger_schema.or(ledger_schema).unwrap_or_else(|| "dunnage".into()),
+            ledger_schema: overrides
+                .ledger_schema
+                .or(ledger_schema)
+                .unwrap_or_else(|| "dunnage".into()),
             schemas: Schemas::new(&root, config.schemas)?,
-            rejects_dir: overrides.rejects_dir.map_or_else(|| data.join("rejects"), |folder| here.join(folder)),
+            rejects_dir: overrides
+                .rejects_dir
+                .map_or_else(|| data.join("rejects"), |folder| here.join(folder)),
             slack_webhook_env: overrides.slack_webhook_env.or(slack_webhook_env),
             cache_dir,
             data_dir: data,
-            flags: flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect(),
+            flags: flags
+                .into_iter()
+                .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
+                .flatten()
+                .collect(),
             root,
         })
     }

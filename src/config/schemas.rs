@@ -28,11 +28,17 @@ impl Schemas {
         if stated.is_some_and(|stated| stated != Path::new("schemas")) && !folder.is_dir() {
             return Err(Error::usage(
                 "config",
-                format!("`schemas:` names {}, which is not a folder", folder.display()),
+                format!(
+                    "`schemas:` names {}, which is not a folder",
+                    folder.display()
+                ),
             )
             .hint("Create it, or correct the path in dunnage.yaml."));
         }
-        Ok(Self { root: root.to_owned(), folder })
+        Ok(Self {
+            root: root.to_owned(),
+            folder,
+        })
     }
 
     fn paths(&self) -> Result<Vec<PathBuf>> {
@@ -41,8 +47,9 @@ impl Schemas {
         }
         let mut paths = Vec::new();
         for entry in walkdir::WalkDir::new(&self.folder).follow_links(true) {
-            let entry =
-                entry.map_err(|cause| Error::usage("config", format!("cannot list the schema files: {cause}")))?;
+            let entry = entry.map_err(|cause| {
+                Error::usage("config", format!("cannot list the schema files: {cause}"))
+            })?;
             let name = entry.file_name().to_string_lossy().to_lowercase();
             if !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml")) {
                 paths.push(entry.into_path());
@@ -53,7 +60,10 @@ impl Schemas {
     }
 
     fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+        path.strip_prefix(&self.root)
+            .unwrap_or(path)
+            .display()
+            .to_string()
     }
 
     pub fn folder(&self) -> &Path {
@@ -63,7 +73,10 @@ impl Schemas {
     /// A source as a schema file should spell it, so that the file works in another checkout too.
     pub fn spelled(&self, source: &str) -> String {
         let inside = source.strip_prefix(&format!("{}/", self.root.display()));
-        inside.filter(|path| !path.is_empty()).unwrap_or(source).to_owned()
+        inside
+            .filter(|path| !path.is_empty())
+            .unwrap_or(source)
+            .to_owned()
     }
 
     /// Reads text that is not saved yet.
@@ -76,9 +89,13 @@ impl Schemas {
     fn open(&self, path: &Path) -> Result<TableSpec> {
         let mut spec: TableSpec = yaml::read(path)?;
         spec.file = self.shown(path);
-        spec.source = spec
-            .source
-            .map(|source| if source.contains("://") { source } else { self.root.join(source).display().to_string() });
+        spec.source = spec.source.map(|source| {
+            if source.contains("://") {
+                source
+            } else {
+                self.root.join(source).display().to_string()
+            }
+        });
         Ok(spec)
     }
 
@@ -88,25 +105,40 @@ impl Schemas {
 
     /// With the name of each file.
     pub fn each(&self) -> Result<Vec<(String, Result<TableSpec>)>> {
-        Ok(self.paths()?.iter().map(|path| (self.shown(path), self.open(path))).collect())
+        Ok(self
+            .paths()?
+            .iter()
+            .map(|path| (self.shown(path), self.open(path)))
+            .collect())
     }
 
     /// A broken file stops this only if it might be the table's own.
     pub fn of(&self, table: &TableRef) -> Result<Option<TableSpec>> {
-        let owner =
-            |path: &Path| yaml::read::<Heading>(path).and_then(|heading| heading.table.parse::<TableRef>()).ok();
-        let owners: Vec<(PathBuf, Option<TableRef>)> =
-            self.paths()?.into_iter().map(|path| (path.clone(), owner(&path))).collect();
+        let owner = |path: &Path| {
+            yaml::read::<Heading>(path)
+                .and_then(|heading| heading.table.parse::<TableRef>())
+                .ok()
+        };
+        let owners: Vec<(PathBuf, Option<TableRef>)> = self
+            .paths()?
+            .into_iter()
+            .map(|path| (path.clone(), owner(&path)))
+            .collect();
         let is_its = |owner: &Option<TableRef>| owner.as_ref().map(|owner| owner.could_be(table));
         // A table has only one, so where that is known, a file too broken to say whose it is is another's.
         let has_one = owners.iter().any(|(_, owner)| is_its(owner) == Some(true));
-        let candidates = owners.iter().filter(|(_, owner)| is_its(owner).unwrap_or(!has_one));
-        let mut specs: Vec<TableSpec> = candidates.map(|(path, _)| self.open(path)).collect::<Result<_>>()?;
+        let candidates = owners
+            .iter()
+            .filter(|(_, owner)| is_its(owner).unwrap_or(!has_one));
+        let mut specs: Vec<TableSpec> = candidates
+            .map(|(path, _)| self.open(path))
+            .collect::<Result<_>>()?;
         match specs.as_slice() {
-            [first, second, ..] => {
-                Err(Error::usage("config", format!("{} and {} both describe {table}", first.file, second.file))
-                    .hint("Keep one of them."))
-            }
+            [first, second, ..] => Err(Error::usage(
+                "config",
+                format!("{} and {} both describe {table}", first.file, second.file),
+            )
+            .hint("Keep one of them.")),
             _ => Ok(specs.pop()),
         }
     }

@@ -13,13 +13,18 @@ const CONFIG_SCHEMA: &str = "dunnage.schema.json";
 
 /// Draft 7, which is the one that every editor knows.
 fn json_schema<T: JsonSchema>() -> String {
-    let schema: Schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<T>();
+    let schema: Schema = SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<T>();
     format!("{:#}\n", schema.as_value())
 }
 
 /// Names, within the folder of schema files, and contents.
 pub fn editor_schemas() -> [(&'static str, String); 2] {
-    [(CONFIG_SCHEMA, json_schema::<ConfigFile>()), (TABLE_SCHEMA, json_schema::<TableSpec>())]
+    [
+        (CONFIG_SCHEMA, json_schema::<ConfigFile>()),
+        (TABLE_SCHEMA, json_schema::<TableSpec>()),
+    ]
 }
 
 /// What the flags say is filled in, and the rest is there as comments. `warehouse` holds no password.
@@ -30,7 +35,9 @@ pub fn configuration(flags: &Overrides, warehouse: Option<String>) -> String {
     };
     let name = scalar(flags.env.as_deref().unwrap_or("prod"));
     let aws = [("profile", &flags.aws_profile), ("region", &flags.region)].into_iter();
-    let aws: Vec<String> = aws.filter_map(|(key, value)| Some(format!("{key}: {}", scalar(value.as_ref()?)))).collect();
+    let aws: Vec<String> = aws
+        .filter_map(|(key, value)| Some(format!("{key}: {}", scalar(value.as_ref()?))))
+        .collect();
     [
         format!(
             "# yaml-language-server: $schema=schemas/{CONFIG_SCHEMA}\nversion: 1\nschemas: schemas\ndefault: {name}\n"

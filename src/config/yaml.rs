@@ -23,8 +23,9 @@ struct Versioned {
 }
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text =
-        File::open(path).and_then(|file| std::io::read_to_string(file.take(LARGEST as u64 + 1))).map_err(|cause| {
+    let text = File::open(path)
+        .and_then(|file| std::io::read_to_string(file.take(LARGEST as u64 + 1)))
+        .map_err(|cause| {
             Error::usage("config", format!("cannot read {}: {cause}", path.display()))
                 .hint("Check the path, and that the file is saved as UTF-8.")
         })?;
@@ -33,15 +34,15 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 pub fn parse<T: DeserializeOwned>(text: &str, file: &str) -> Result<T> {
     if let Some(excess) = excess(text) {
-        return Err(
-            Error::usage("config", format!("{file}: {excess}")).hint("Check that this is the file that was meant.")
-        );
+        return Err(Error::usage("config", format!("{file}: {excess}"))
+            .hint("Check that this is the file that was meant."));
     }
     let text = text.trim_start_matches('\u{feff}');
     serde_yaml::from_str(text).map_err(|cause| {
         // A newer file's keys may come before its version, and are not what is wrong with it.
-        let newer =
-            serde_yaml::from_str::<Versioned>(text).err().filter(|cause| cause.to_string().contains("version "));
+        let newer = serde_yaml::from_str::<Versioned>(text)
+            .err()
+            .filter(|cause| cause.to_string().contains("version "));
         let cause = newer.unwrap_or(cause).to_string();
         // Inside braces, YAML ends a value at the comma of numeric(10,2).
         let hint = if cause.contains(")`, expected") {
@@ -74,13 +75,18 @@ fn excess(text: &str) -> Option<String> {
 
 /// Text as YAML that reads back as the same text, in a list or a map too, and cannot act on a terminal.
 pub fn scalar(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./=%():".contains(c)) && !text.ends_with(':');
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-./=%():".contains(c))
+        && !text.ends_with(':');
     if is_plain && serde_yaml::from_str::<serde_yaml::Value>(text).is_ok_and(|read| read == text) {
         return text.into();
     }
     let escaped = text.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
-        c if visible(&c.to_string()) != c.to_string() || ['\u{feff}', '\u{fffe}', '\u{ffff}'].contains(&c) => {
+        c if visible(&c.to_string()) != c.to_string()
+            || ['\u{feff}', '\u{fffe}', '\u{ffff}'].contains(&c) =>
+        {
             format!("\\u{:04x}", u32::from(c))
         }
         c => c.into(),

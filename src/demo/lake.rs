@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use arrow_array::{
-    ArrayRef, Int16Array, Int32Array, Int64Array, RecordBatch, StringArray, StructArray, TimestampMicrosecondArray,
+    ArrayRef, Int16Array, Int32Array, Int64Array, RecordBatch, StringArray, StructArray,
+    TimestampMicrosecondArray,
 };
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
@@ -66,40 +67,79 @@ fn comment(id: i64, may_overflow: bool) -> Option<String> {
     match pick(id, 2, 100) {
         _ if id == LONGEST_ID => Some(LONGEST.into()),
         0..4 => None,
-        4 if may_overflow => Some(format!("{opening}{}{ending}", AFTERTHOUGHTS[pick(id, 3, AFTERTHOUGHTS.len())])),
+        4 if may_overflow => Some(format!(
+            "{opening}{}{ending}",
+            AFTERTHOUGHTS[pick(id, 3, AFTERTHOUGHTS.len())]
+        )),
         _ => Some(format!("{opening}{ending}")),
     }
 }
 
 fn times(ids: &Range<i64>, seconds: impl Fn(i64) -> i64) -> ArrayRef {
     Arc::new(
-        TimestampMicrosecondArray::from_iter_values(ids.clone().map(|id| seconds(id) * 1_000_000)).with_timezone("UTC"),
+        TimestampMicrosecondArray::from_iter_values(ids.clone().map(|id| seconds(id) * 1_000_000))
+            .with_timezone("UTC"),
     )
 }
 
 fn feedback(ids: Range<i64>, february: bool) -> Vec<(&'static str, ArrayRef)> {
-    let start = if february { JANUARY_FIRST + 31 * DAY - 20_000 * 80 } else { JANUARY_FIRST };
+    let start = if february {
+        JANUARY_FIRST + 31 * DAY - 20_000 * 80
+    } else {
+        JANUARY_FIRST
+    };
     vec![
         ("id", Arc::new(Int64Array::from_iter_values(ids.clone()))),
         (
             "customer_id",
-            Arc::new(StringArray::from_iter_values(ids.clone().map(|id| format!("{:03}", pick(id, 5, 1_000))))),
+            Arc::new(StringArray::from_iter_values(
+                ids.clone().map(|id| format!("{:03}", pick(id, 5, 1_000))),
+            )),
         ),
-        ("comment", Arc::new(StringArray::from_iter(ids.clone().map(|id| comment(id, february))))),
-        ("currency", Arc::new(StringArray::from_iter_values(ids.clone().map(|_| "USD")))),
-        ("rating", Arc::new(Int16Array::from_iter_values(ids.clone().map(|id| pick(id, 6, 5) as i16 + 1)))),
+        (
+            "comment",
+            Arc::new(StringArray::from_iter(
+                ids.clone().map(|id| comment(id, february)),
+            )),
+        ),
+        (
+            "currency",
+            Arc::new(StringArray::from_iter_values(ids.clone().map(|_| "USD"))),
+        ),
+        (
+            "rating",
+            Arc::new(Int16Array::from_iter_values(
+                ids.clone().map(|id| pick(id, 6, 5) as i16 + 1),
+            )),
+        ),
         ("created_at", times(&ids, |id| start + id * 80)),
     ]
 }
 
 fn events(ids: Range<i64>, start: i64) -> Result<Vec<(&'static str, ArrayRef)>, Box<dyn Error>> {
     let choose = |salt: u64, words: &'static [&'static str]| -> ArrayRef {
-        Arc::new(StringArray::from_iter_values(ids.clone().map(|id| words[pick(id, salt, words.len())])))
+        Arc::new(StringArray::from_iter_values(
+            ids.clone().map(|id| words[pick(id, salt, words.len())]),
+        ))
     };
-    let millis: ArrayRef = Arc::new(Int32Array::from_iter_values(ids.clone().map(|id| pick(id, 7, 900) as i32)));
+    let millis: ArrayRef = Arc::new(Int32Array::from_iter_values(
+        ids.clone().map(|id| pick(id, 7, 900) as i32),
+    ));
     Ok(vec![
         ("id", Arc::new(Int64Array::from_iter_values(ids.clone()))),
-        ("kind", choose(8, &["page_view", "page_view", "search", "add_to_cart", "checkout"])),
+        (
+            "kind",
+            choose(
+                8,
+                &[
+                    "page_view",
+                    "page_view",
+                    "search",
+                    "add_to_cart",
+                    "checkout",
+                ],
+            ),
+        ),
         (
             "details",
             Arc::new(StructArray::try_from(vec![
@@ -107,7 +147,10 @@ fn events(ids: Range<i64>, start: i64) -> Result<Vec<(&'static str, ArrayRef)>, 
                 ("millis", millis),
             ])?),
         ),
-        ("created_at", times(&ids, |id| start + (id - 1) * DAY / 3_000)),
+        (
+            "created_at",
+            times(&ids, |id| start + (id - 1) * DAY / 3_000),
+        ),
     ])
 }
 
@@ -127,13 +170,17 @@ fn write_file(
     let mut writer = ArrowWriter::try_new(&file, batch.schema(), Some(properties))?;
     writer.write(&batch)?;
     writer.close()?;
-    Ok(file.set_modified(SystemTime::now() - Duration::from_secs(hours_old.unsigned_abs() * 3_600))?)
+    Ok(file
+        .set_modified(SystemTime::now() - Duration::from_secs(hours_old.unsigned_abs() * 3_600))?)
 }
 
 pub fn write(lake: &Path) -> Result<(), Box<dyn Error>> {
     for part in 0..10 {
         let february = part >= 4;
-        let folder = lake.join(format!("customer_feedback/year=2024/month={}", if february { "02" } else { "01" }));
+        let folder = lake.join(format!(
+            "customer_feedback/year=2024/month={}",
+            if february { "02" } else { "01" }
+        ));
         write_file(
             &folder,
             part,
@@ -148,7 +195,12 @@ pub fn write(lake: &Path) -> Result<(), Box<dyn Error>> {
         let day = Timestamp::from_second(start + part / 3 * DAY)?.strftime("%Y-%m-%d");
         let rows = events(part * 1_000 + 1..part * 1_000 + 1_001, start)?;
         let hours_old = (Timestamp::now().as_second() - start) / 3_600 - (part + 1) * 8;
-        write_file(&lake.join(format!("events/day={day}")), part, rows, hours_old)?;
+        write_file(
+            &lake.join(format!("events/day={day}")),
+            part,
+            rows,
+            hours_old,
+        )?;
     }
     Ok(())
 }

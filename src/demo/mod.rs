@@ -22,7 +22,10 @@ use crate::warehouse::{Purpose, Session};
 
 const TABLES: &str = include_str!("tables.sql");
 const SCHEMA_FILES: [(&str, &str); 2] = [
-    ("customer_feedback.yaml", include_str!("../../schemas/customer_feedback.yaml")),
+    (
+        "customer_feedback.yaml",
+        include_str!("../../schemas/customer_feedback.yaml"),
+    ),
     ("events.yaml", include_str!("../../schemas/events.yaml")),
 ];
 /// Marks a folder as the demo's own, and is locked while a demo runs in it.
@@ -38,8 +41,11 @@ pub struct Sandbox {
 }
 
 fn unwritable(folder: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::failed("demo", format!("cannot write the demo into {}: {cause}", folder.display()))
-        .hint("Choose another folder with --dir.")
+    Error::failed(
+        "demo",
+        format!("cannot write the demo into {}: {cause}", folder.display()),
+    )
+    .hint("Choose another folder with --dir.")
 }
 
 /// Takes an empty folder, or an earlier demo's. Anyone else's files are never written over.
@@ -47,8 +53,10 @@ fn claim(folder: &Path) -> Result<File> {
     let failure = |cause: io::Error| unwritable(folder, cause);
     fs::create_dir_all(folder).map_err(failure)?;
     if !folder.join(MARKER).exists() && folder.read_dir().map_err(failure)?.next().is_some() {
-        return Err(Error::usage("demo", format!("{} is not empty", folder.display()))
-            .hint("Give --dir a new or empty folder."));
+        return Err(
+            Error::usage("demo", format!("{} is not empty", folder.display()))
+                .hint("Give --dir a new or empty folder."),
+        );
     }
     let marker = File::create(folder.join(MARKER)).map_err(failure)?;
     marker.try_lock().map_err(|_| {
@@ -64,8 +72,12 @@ fn write_configuration(folder: &Path, url: &str) -> io::Result<()> {
         fs::write(folder.join("schemas").join(name), text)?;
     }
     // The URL holds the sandbox's password, which is good for this one run.
-    let mut file =
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(folder.join("dunnage.yaml"))?;
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(folder.join("dunnage.yaml"))?;
     write!(
         file,
         "version: 1
@@ -81,12 +93,19 @@ environments:
 }
 
 impl Sandbox {
-    pub async fn create(dir: Option<PathBuf>, job: &Job, cancel: &CancellationToken) -> Result<Self> {
+    pub async fn create(
+        dir: Option<PathBuf>,
+        job: &Job,
+        cancel: &CancellationToken,
+    ) -> Result<Self> {
         let (folder, temporary) = match dir {
-            Some(dir) => (std::path::absolute(&dir).map_err(|cause| unwritable(&dir, cause))?, None),
+            Some(dir) => (
+                std::path::absolute(&dir).map_err(|cause| unwritable(&dir, cause))?,
+                None,
+            ),
             None => {
-                let temporary =
-                    TempDir::with_prefix("dunnage-demo-").map_err(|cause| unwritable(&std::env::temp_dir(), cause))?;
+                let temporary = TempDir::with_prefix("dunnage-demo-")
+                    .map_err(|cause| unwritable(&std::env::temp_dir(), cause))?;
                 (temporary.path().to_owned(), Some(temporary))
             }
         };
@@ -120,8 +139,17 @@ impl Sandbox {
         let context = self.context(Overrides::default())?;
         let mut attempts = 0;
         let session = loop {
-            match Session::open(&context.settings, Purpose::Experiment, cancel, &Journal::default()).await {
-                Err(failure) if failure.code == "connect" && attempts < 600 => self.server.check_alive()?,
+            match Session::open(
+                &context.settings,
+                Purpose::Experiment,
+                cancel,
+                &Journal::default(),
+            )
+            .await
+            {
+                Err(failure) if failure.code == "connect" && attempts < 600 => {
+                    self.server.check_alive()?
+                }
                 opened => break opened?,
             }
             attempts += 1;
@@ -129,7 +157,10 @@ impl Sandbox {
         };
         session.execute(TABLES).await?;
         let quiet = job.silenced();
-        for (table, left_out) in [("customer_feedback", lake::WAITING_FEEDBACK), ("events", lake::MISSED_EVENTS)] {
+        for (table, left_out) in [
+            ("customer_feedback", lake::WAITING_FEEDBACK),
+            ("events", lake::MISSED_EVENTS),
+        ] {
             let mut request = LoadRequest::new(table.parse()?);
             request.selection.exclusions.push(left_out.parse()?);
             let mut load = Load::new(context.clone(), request);

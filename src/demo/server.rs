@@ -54,7 +54,9 @@ fn binaries() -> Result<PathBuf> {
     installed.sort_by_key(|folder| std::cmp::Reverse((folder.as_os_str().len(), folder.clone())));
     let candidates: Vec<PathBuf> = match std::env::var_os("DUNNAGE_PG_BIN") {
         Some(stated) => vec![stated.into()],
-        None => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).chain(installed).collect(),
+        None => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+            .chain(installed)
+            .collect(),
     };
     candidates.into_iter().find(|folder| folder.join("initdb").is_file() && folder.join("postgres").is_file()).ok_or_else(|| {
         Error::usage("demo", "the demo needs PostgreSQL's server programs, and found none")
@@ -70,7 +72,10 @@ fn unprivileged() -> io::Result<Option<(u32, u32)>> {
             .parse()
             .map_err(io::Error::other)
     };
-    rustix::process::geteuid().is_root().then(|| Ok((id("-u")?, id("-g")?))).transpose()
+    rustix::process::geteuid()
+        .is_root()
+        .then(|| Ok((id("-u")?, id("-g")?)))
+        .transpose()
 }
 
 impl Server {
@@ -84,13 +89,24 @@ impl Server {
         // Root's own temporary folder may be closed to the server's user.
         let folder = TempDir::with_prefix_in(
             "dunnage-postgres-",
-            if owner.is_some() { "/tmp".into() } else { std::env::temp_dir() },
+            if owner.is_some() {
+                "/tmp".into()
+            } else {
+                std::env::temp_dir()
+            },
         )?;
-        fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        fs::set_permissions(
+            folder.path(),
+            std::os::unix::fs::PermissionsExt::from_mode(0o700),
+        )?;
         let password = uuid::Uuid::new_v4().simple().to_string();
         fs::write(folder.path().join("password"), &password)?;
         for path in [folder.path().to_owned(), folder.path().join("password")] {
-            std::os::unix::fs::chown(path, owner.map(|(user, _)| user), owner.map(|(_, group)| group))?;
+            std::os::unix::fs::chown(
+                path,
+                owner.map(|(user, _)| user),
+                owner.map(|(_, group)| group),
+            )?;
         }
         let command = |program: &Path| {
             let mut command = Command::new(program);
@@ -121,9 +137,13 @@ impl Server {
         ];
         let created = command(&binaries.join("initdb")).args(arguments).output()?;
         if !created.status.success() {
-            return Err(io::Error::other(String::from_utf8_lossy(&created.stderr).trim().to_owned()));
+            return Err(io::Error::other(
+                String::from_utf8_lossy(&created.stderr).trim().to_owned(),
+            ));
         }
-        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
+            .local_addr()?
+            .port();
         let watchdog = (command(Path::new("/bin/sh")).args(["-c", WATCHDOG, "sh"]))
             .arg(binaries.join("postgres"))
             .arg(port.to_string())
@@ -136,14 +156,22 @@ impl Server {
         let url = format!(
             "postgresql://demo:{password}@127.0.0.1:{port}/postgres?hostaddr=127.0.0.1&sslmode=disable&channel_binding=disable&options=-csearch_path%3Dpublic"
         );
-        Ok(Self { url, watchdog, folder })
+        Ok(Self {
+            url,
+            watchdog,
+            folder,
+        })
     }
 
     pub fn check_alive(&mut self) -> Result<()> {
         // `try_wait`, unlike `wait`, leaves the watchdog's input open.
         match self.watchdog.try_wait().map_err(failure)? {
             None => Ok(()),
-            Some(_) => Err(failure(fs::read_to_string(self.folder.path().join("log")).unwrap_or_default().trim())),
+            Some(_) => Err(failure(
+                fs::read_to_string(self.folder.path().join("log"))
+                    .unwrap_or_default()
+                    .trim(),
+            )),
         }
     }
 }

@@ -19,8 +19,10 @@ fn rebased(day: i128) -> Option<i128> {
     }
     let year = (4 * (day - JULIAN_ORIGIN) + 3).div_euclid(1_461);
     let day_of_year = day - JULIAN_ORIGIN - (1_461 * year).div_euclid(4);
-    let start = |year: i128| 365 * year + year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
-    (start(year) + day_of_year < start(year + 1)).then(|| GREGORIAN_ORIGIN + start(year) + day_of_year)
+    let start =
+        |year: i128| 365 * year + year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
+    (start(year) + day_of_year < start(year + 1))
+        .then(|| GREGORIAN_ORIGIN + start(year) + day_of_year)
 }
 
 /// Whether a reader that knows nothing of the hybrid calendar could get this time wrong.
@@ -32,14 +34,20 @@ pub fn is_early(nanos: i128) -> bool {
 pub fn from_hybrid(value: Value<'_>, in_utc: bool) -> Value<'_> {
     let no_such_day = "is a 29 February that only the Julian calendar has";
     match value {
-        Value::Date(day) => rebased(day).map_or_else(|| Value::unclear(time::date_text(day), no_such_day), Value::Date),
+        Value::Date(day) => rebased(day).map_or_else(
+            || Value::unclear(time::date_text(day), no_such_day),
+            Value::Date,
+        ),
         Value::Timestamp { nanos, utc } if is_early(nanos) && !in_utc => Value::unclear(
             time::timestamp_text(nanos, utc),
             "is before 1900 in Spark's old calendar, where it depends on the writer's time zone \
              (have it written with the rebase modes set to CORRECTED)",
         ),
         Value::Timestamp { nanos, utc } => match rebased(nanos.div_euclid(NANOS_PER_DAY)) {
-            Some(day) => Value::Timestamp { nanos: day * NANOS_PER_DAY + nanos.rem_euclid(NANOS_PER_DAY), utc },
+            Some(day) => Value::Timestamp {
+                nanos: day * NANOS_PER_DAY + nanos.rem_euclid(NANOS_PER_DAY),
+                utc,
+            },
             None => Value::unclear(time::timestamp_text(nanos, utc), no_such_day),
         },
         other => other,

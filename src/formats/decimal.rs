@@ -27,10 +27,15 @@ impl Decimal {
         let unsigned = number.strip_prefix(['-', '+']).unwrap_or(number);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
         let digits = format!("{whole}{fraction}");
-        let plain =
-            (1..=LARGEST_EXPONENT as usize).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit());
-        (plain && (-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(&exponent))
-            .then(|| Self::from_digits(number.starts_with('-'), &digits, fraction.len() as i32 - exponent))
+        let plain = (1..=LARGEST_EXPONENT as usize).contains(&digits.len())
+            && digits.bytes().all(|byte| byte.is_ascii_digit());
+        (plain && (-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(&exponent)).then(|| {
+            Self::from_digits(
+                number.starts_with('-'),
+                &digits,
+                fraction.len() as i32 - exponent,
+            )
+        })
     }
 
     /// `unscaled` divided by ten to the power of `scale`.
@@ -71,7 +76,11 @@ impl Decimal {
         } else if self.whole.len() > usize::from(digits.precision - digits.scale) {
             Err("is out of range".into())
         } else {
-            Ok(Self { negative: self.negative, whole: self.whole.clone(), fraction: format!("{fraction:0<scale$}") })
+            Ok(Self {
+                negative: self.negative,
+                whole: self.whole.clone(),
+                fraction: format!("{fraction:0<scale$}"),
+            })
         }
     }
 
@@ -80,16 +89,21 @@ impl Decimal {
         let nearest: F = self.to_string().parse().ok()?;
         let same = |text: String| Self::parse(&text).is_some_and(|back| back.same_number(self));
         // Writers differ in the digits that they give, so it is also spelled with as many as this number has.
-        let digits = format!("{}{}", self.whole, self.fraction).trim_matches('0').len();
+        let digits = format!("{}{}", self.whole, self.fraction)
+            .trim_matches('0')
+            .len();
         let exact: f64 = nearest.into();
-        let reads_back = same(nearest.to_string()) || same(format!("{exact:.*e}", digits.saturating_sub(1)));
+        let reads_back =
+            same(nearest.to_string()) || same(format!("{exact:.*e}", digits.saturating_sub(1)));
         reads_back.then_some(nearest)
     }
 
     /// All the digits as one integer, if it has room for them.
     pub fn unscaled(&self) -> Option<i128> {
         let mut digits = self.whole.bytes().chain(self.fraction.bytes());
-        let size = digits.try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add(i128::from(digit - b'0')))?;
+        let size = digits.try_fold(0i128, |sum, digit| {
+            sum.checked_mul(10)?.checked_add(i128::from(digit - b'0'))
+        })?;
         Some(if self.negative { -size } else { size })
     }
 }
@@ -108,12 +122,26 @@ mod tests {
 
     #[test]
     fn spellings_come_to_plain_digits() {
-        for (text, plain) in
-            [("-012.50", "-12.50"), ("1.25e-3", "0.00125"), ("+1E3", "1000"), (".5", "0.5"), ("-0.0", "0.0")]
-        {
+        for (text, plain) in [
+            ("-012.50", "-12.50"),
+            ("1.25e-3", "0.00125"),
+            ("+1E3", "1000"),
+            (".5", "0.5"),
+            ("-0.0", "0.0"),
+        ] {
             assert_eq!(Decimal::parse(text).unwrap().to_string(), plain);
         }
-        for text in ["", ".", "1,5", "1.2.3", "--1", "1e", "1e99999", "1e-2147483648", "٣"] {
+        for text in [
+            "",
+            ".",
+            "1,5",
+            "1.2.3",
+            "--1",
+            "1e",
+            "1e99999",
+            "1e-2147483648",
+            "٣",
+        ] {
             assert_eq!(Decimal::parse(text), None, "{text}");
         }
     }
@@ -121,7 +149,13 @@ mod tests {
     #[test]
     fn fitting_never_rounds() {
         let fit = |text: &str| {
-            Decimal::parse(text).unwrap().fit(Digits { precision: 4, scale: 2 }).map(|fitted| fitted.unscaled())
+            Decimal::parse(text)
+                .unwrap()
+                .fit(Digits {
+                    precision: 4,
+                    scale: 2,
+                })
+                .map(|fitted| fitted.unscaled())
         };
         assert_eq!(fit("-99.5000"), Ok(Some(-9_950)));
         assert!(fit("1.005").is_err() && fit("100").is_err());

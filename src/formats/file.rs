@@ -49,14 +49,21 @@ pub struct Malformed {
 
 impl From<RecordBatch> for Batch {
     fn from(values: RecordBatch) -> Self {
-        Self { values, lines: Vec::new(), malformed: Vec::new(), explicit_nulls: Vec::new() }
+        Self {
+            values,
+            lines: Vec::new(),
+            malformed: Vec::new(),
+            explicit_nulls: Vec::new(),
+        }
     }
 }
 
 impl Batch {
     /// A person opens a text file at a line, which titles and line breaks keep from being the row.
     pub fn with_line(&self, row: usize, reason: &str) -> String {
-        self.lines.get(row).map_or(reason.into(), |line| format!("{reason} (line {line})"))
+        self.lines
+            .get(row)
+            .map_or(reason.into(), |line| format!("{reason} (line {line})"))
     }
 }
 
@@ -89,7 +96,11 @@ impl DataFile {
     }
 
     pub fn parquet(&self) -> Option<&ParquetFile> {
-        if let Self::Parquet(file) = self { Some(file) } else { None }
+        if let Self::Parquet(file) = self {
+            Some(file)
+        } else {
+            None
+        }
     }
 
     /// Why a warehouse that reads files itself cannot be trusted with this one.
@@ -107,7 +118,11 @@ impl DataFile {
 
     /// What was passed over in it, or makes it slow: a code and a sentence.
     pub fn remarks(&self) -> &[(&'static str, String)] {
-        if let Self::Text(file) = self { &file.survey.remarks } else { &[] }
+        if let Self::Text(file) = self {
+            &file.survey.remarks
+        } else {
+            &[]
+        }
     }
 
     pub fn stated_span(&self, part: usize, column: usize) -> Option<IdRange> {
@@ -128,7 +143,9 @@ impl DataFile {
         mut each: impl FnMut(Batch) -> Result<bool>,
     ) -> Result<()> {
         match self {
-            Self::Parquet(file) => file.read(fetch, part, columns, appetite, |values| each(values.into())),
+            Self::Parquet(file) => {
+                file.read(fetch, part, columns, appetite, |values| each(values.into()))
+            }
             Self::Text(file) => file.read(fetch, columns, appetite, each),
         }
     }

@@ -18,16 +18,20 @@ pub fn long_string(text: &str, bytes: usize) -> Option<String> {
     fn search(value: &serde_json::Value, bytes: usize) -> Option<String> {
         match value {
             serde_json::Value::String(text) => (text.len() > bytes).then(String::new),
-            serde_json::Value::Array(items) => {
-                items.iter().enumerate().find_map(|(index, item)| Some(format!("[{index}]{}", search(item, bytes)?)))
-            }
-            serde_json::Value::Object(members) => {
-                members.iter().find_map(|(name, member)| Some(format!(".{name}{}", search(member, bytes)?)))
-            }
+            serde_json::Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .find_map(|(index, item)| Some(format!("[{index}]{}", search(item, bytes)?))),
+            serde_json::Value::Object(members) => members
+                .iter()
+                .find_map(|(name, member)| Some(format!(".{name}{}", search(member, bytes)?))),
             _ => None,
         }
     }
-    Some(format!("${}", search(&serde_json::from_str(text).ok()?, bytes)?))
+    Some(format!(
+        "${}",
+        search(&serde_json::from_str(text).ok()?, bytes)?
+    ))
 }
 
 pub const LONE_SURROGATE: &str = "holds half of a surrogate pair, which is no character";
@@ -74,7 +78,8 @@ impl Writer {
         if text.contains('\0') {
             self.note("holds a NUL character");
         }
-        self.text.push_str(&serde_json::Value::from(text).to_string());
+        self.text
+            .push_str(&serde_json::Value::from(text).to_string());
     }
 
     fn separate(&mut self, index: usize) {
@@ -145,7 +150,10 @@ mod tests {
             pair(1, Value::Integer(u64::MAX.into())),
             pair(2, Value::List(vec![Value::Null, Value::text("\"")])),
         ]);
-        assert_eq!(write(&sound), (r#"{"1":18446744073709551615,"2":[null,"\""]}"#.into(), None));
+        assert_eq!(
+            write(&sound),
+            (r#"{"1":18446744073709551615,"2":[null,"\""]}"#.into(), None)
+        );
         for flawed in [
             Value::Double(f64::NAN),
             Value::text("\0"),

@@ -5,9 +5,14 @@ use super::value::Value;
 
 /// Pairs of hex digits, without a prefix.
 pub fn hex_bytes(digits: &str) -> Option<Vec<u8>> {
-    let (pairs, []) = digits.as_bytes().as_chunks::<2>() else { return None };
+    let (pairs, []) = digits.as_bytes().as_chunks::<2>() else {
+        return None;
+    };
     let digit = |byte: u8| char::from(byte).to_digit(16);
-    pairs.iter().map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8)).collect()
+    pairs
+        .iter()
+        .map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8))
+        .collect()
 }
 
 /// The elements of `{a,"b c",NULL}`. `None` for anything else, arrays of arrays included.
@@ -22,7 +27,9 @@ pub fn array(text: &str) -> Option<Vec<Value<'static>>> {
         elements.push(element);
         rest = match after.trim_ascii_start() {
             "" => "",
-            more => Some(more.strip_prefix(',')?.trim_ascii_start()).filter(|next| !next.is_empty())?,
+            more => {
+                Some(more.strip_prefix(',')?.trim_ascii_start()).filter(|next| !next.is_empty())?
+            }
         };
     }
     Some(elements)
@@ -52,7 +59,9 @@ fn plain_element(text: &str) -> Option<(Value<'static>, &str)> {
 /// `1 year 2 mons -3 days +04:05:06.5`, or ISO 8601's `P1DT2H`.
 pub fn interval(text: &str) -> Option<Value<'static>> {
     if text.trim_start_matches(['-', '+']).starts_with('P') {
-        let span = jiff::fmt::temporal::SpanParser::new().parse_span(text).ok()?;
+        let span = jiff::fmt::temporal::SpanParser::new()
+            .parse_span(text)
+            .ok()?;
         let clock = span.years(0).months(0).weeks(0).days(0);
         return Some(Value::Interval {
             months: i64::from(span.get_years()) * 12 + i64::from(span.get_months()),
@@ -66,7 +75,11 @@ pub fn interval(text: &str) -> Option<Value<'static>> {
     while let Some(word) = words.next() {
         if word.contains(':') {
             let nanos = clock(word).filter(|_| words.next().is_none())?;
-            return Some(Value::Interval { months, days, nanos });
+            return Some(Value::Interval {
+                months,
+                days,
+                nanos,
+            });
         }
         let amount = i64::from(word.parse::<i32>().ok()?);
         match words.next()?.trim_end_matches('s') {
@@ -76,15 +89,27 @@ pub fn interval(text: &str) -> Option<Value<'static>> {
             _ => return None,
         }
     }
-    Some(Value::Interval { months, days, nanos: 0 })
+    Some(Value::Interval {
+        months,
+        days,
+        nanos: 0,
+    })
 }
 
 /// Hours without limit, minutes and seconds. Two fields alone could be either pair.
 fn clock(text: &str) -> Option<i128> {
-    let (hours, rest) = text.strip_prefix(['-', '+']).unwrap_or(text).split_once(':')?;
+    let (hours, rest) = text
+        .strip_prefix(['-', '+'])
+        .unwrap_or(text)
+        .split_once(':')?;
     let hours = hours.parse::<u64>().ok().filter(|_| rest.contains(':'))?;
-    let length = i128::from(hours) * 3_600 * NANOS_PER_SECOND + time::parse_time(&format!("00:{rest}"))?;
-    Some(if text.starts_with('-') { -length } else { length })
+    let length =
+        i128::from(hours) * 3_600 * NANOS_PER_SECOND + time::parse_time(&format!("00:{rest}"))?;
+    Some(if text.starts_with('-') {
+        -length
+    } else {
+        length
+    })
 }
 
 #[cfg(test)]
@@ -93,9 +118,21 @@ mod tests {
 
     #[test]
     fn only_whole_flat_arrays_are_read() {
-        let read = |text: &str| array(text).map(|items| Value::List(items).to_text().unwrap().into_owned());
-        assert_eq!(read(r#"{a b, "c,\"" ,NULL,"NULL"}"#).as_deref(), Some(r#"["a b","c,\"",null,"NULL"]"#));
-        for text in ["{a,}", "{,a}", "{{1},{2}}", "[0:1]={1,2}", r#"{"a"b}"#, r#"{"a}"#] {
+        let read = |text: &str| {
+            array(text).map(|items| Value::List(items).to_text().unwrap().into_owned())
+        };
+        assert_eq!(
+            read(r#"{a b, "c,\"" ,NULL,"NULL"}"#).as_deref(),
+            Some(r#"["a b","c,\"",null,"NULL"]"#)
+        );
+        for text in [
+            "{a,}",
+            "{,a}",
+            "{{1},{2}}",
+            "[0:1]={1,2}",
+            r#"{"a"b}"#,
+            r#"{"a}"#,
+        ] {
             assert_eq!(read(text), None, "{text}");
         }
     }
@@ -103,7 +140,10 @@ mod tests {
     #[test]
     fn intervals_keep_the_sign_of_each_part() {
         let read = |text: &str| interval(text).map(|value| value.to_text().unwrap().into_owned());
-        assert_eq!(read("-1 years +2 mons -3 days +100:05:06.5").as_deref(), Some("-10 mons -3 days 100:05:06.5"));
+        assert_eq!(
+            read("-1 years +2 mons -3 days +100:05:06.5").as_deref(),
+            Some("-10 mons -3 days 100:05:06.5")
+        );
         assert_eq!(read("P1W1DT2H").as_deref(), Some("0 mons 8 days 02:00:00"));
         for text in ["", "3", "1:30", "1.5 days", "1 fortnight"] {
             assert_eq!(read(text), None, "{text}");

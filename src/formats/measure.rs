@@ -21,17 +21,32 @@ pub struct Measured {
 
 impl Measured {
     pub fn of(value: &[u8]) -> Self {
-        let measured = if value.is_ascii() { Self::ascii(value.len()) } else { Self::without_nul(value) };
-        Self { has_nul: memchr::memchr(0, value).is_some(), ..measured }
+        let measured = if value.is_ascii() {
+            Self::ascii(value.len())
+        } else {
+            Self::without_nul(value)
+        };
+        Self {
+            has_nul: memchr::memchr(0, value).is_some(),
+            ..measured
+        }
     }
 
     pub fn ascii(length: usize) -> Self {
-        Self { bytes: length as u64, chars: length as u64, ..Self::default() }
+        Self {
+            bytes: length as u64,
+            chars: length as u64,
+            ..Self::default()
+        }
     }
 
     /// The value that has this many bytes of ASCII besides.
     pub fn amid_ascii(self, length: usize) -> Self {
-        Self { bytes: self.bytes + length as u64, chars: self.chars + length as u64, ..self }
+        Self {
+            bytes: self.bytes + length as u64,
+            chars: self.chars + length as u64,
+            ..self
+        }
     }
 
     /// For a caller that looks for NULs in many values at once.
@@ -40,7 +55,11 @@ impl Measured {
             Ok(text) => (text.chars().count(), false),
             Err(_) => (String::from_utf8_lossy(value).chars().count(), true),
         };
-        Self { chars: chars as u64, not_utf8, ..Self::ascii(value.len()) }
+        Self {
+            chars: chars as u64,
+            not_utf8,
+            ..Self::ascii(value.len())
+        }
     }
 }
 
@@ -85,16 +104,23 @@ impl TextLengths {
         if column.data_type() == &DataType::BinaryView && !matches!(ty, SourceType::Member(_)) {
             // The iterator respects validity; a view under a NULL can have any length.
             for (row, value) in column.as_binary_view().iter().enumerate() {
-                value.into_iter().for_each(|value| self.record(value, first.plus(row)));
+                value
+                    .into_iter()
+                    .for_each(|value| self.record(value, first.plus(row)));
             }
         } else {
             for row in 0..column.len() {
                 match Value::read(column, ty, row) {
-                    Value::Integer(_) | Value::Decimal(_) if column.data_type() == &DataType::BinaryView => {
+                    Value::Integer(_) | Value::Decimal(_)
+                        if column.data_type() == &DataType::BinaryView =>
+                    {
                         self.record(column.as_binary_view().value(row), first.plus(row))
                     }
                     Value::Bytes(bytes) => self.record(&bytes, first.plus(row)),
-                    value => value.to_text().into_iter().for_each(|text| self.record(text.as_bytes(), first.plus(row))),
+                    value => value
+                        .to_text()
+                        .into_iter()
+                        .for_each(|text| self.record(text.as_bytes(), first.plus(row))),
                 }
             }
         }
@@ -125,7 +151,12 @@ impl TextLengths {
 
     /// Returns whether the value is among the longest so far.
     #[inline]
-    pub fn offer(&mut self, measured: Measured, place: impl FnOnce() -> Place, value: &[u8]) -> bool {
+    pub fn offer(
+        &mut self,
+        measured: Measured,
+        place: impl FnOnce() -> Place,
+        value: &[u8],
+    ) -> bool {
         let admitted = self.admits(measured);
         if admitted {
             let place = place();

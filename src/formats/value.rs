@@ -77,13 +77,17 @@ impl<'a> Value<'a> {
         }
         match (array.data_type(), ty) {
             (DataType::Null, _) => Self::Null,
-            (_, SourceType::Unknown(name)) => Self::unclear(format!("({name})"), "cannot be decoded"),
+            (_, SourceType::Unknown(name)) => {
+                Self::unclear(format!("({name})"), "cannot be decoded")
+            }
             (_, SourceType::Coded(Coding::HybridCalendar { in_utc }, stored)) => {
                 calendar::from_hybrid(Self::read(array, stored, row), *in_utc)
             }
             (_, SourceType::Coded(Coding::RangeIndex, stored)) => Self::read(array, stored, row),
             (DataType::BinaryView, _) => Self::from_bytes(array.as_binary_view().value(row), ty),
-            (DataType::FixedSizeBinary(_), _) => Self::from_bytes(array.as_fixed_size_binary().value(row), ty),
+            (DataType::FixedSizeBinary(_), _) => {
+                Self::from_bytes(array.as_fixed_size_binary().value(row), ty)
+            }
             (DataType::Boolean, _) => Self::Boolean(array.as_boolean().value(row)),
             (DataType::Int8, _) => Self::Integer(at!(Int8Type).into()),
             (DataType::Int16, _) => Self::Integer(at!(Int16Type).into()),
@@ -96,18 +100,29 @@ impl<'a> Value<'a> {
             (DataType::Float16, _) => Self::Real(at!(Float16Type).to_f32()),
             (DataType::Float32, _) => Self::Real(at!(Float32Type)),
             (DataType::Float64, _) => Self::Double(at!(Float64Type)),
-            (DataType::Decimal128(_, scale), _) => Self::Decimal(Decimal::scaled(at!(Decimal128Type), (*scale).into())),
-            (DataType::Decimal256(_, scale), _) => Self::Decimal(Decimal::scaled(at!(Decimal256Type), (*scale).into())),
+            (DataType::Decimal128(_, scale), _) => {
+                Self::Decimal(Decimal::scaled(at!(Decimal128Type), (*scale).into()))
+            }
+            (DataType::Decimal256(_, scale), _) => {
+                Self::Decimal(Decimal::scaled(at!(Decimal256Type), (*scale).into()))
+            }
             (DataType::Date32, _) => match at!(Date32Type) {
-                extreme if extreme.unsigned_abs() >= i32::MAX as u32 => Self::Infinity { negative: extreme < 0 },
+                extreme if extreme.unsigned_abs() >= i32::MAX as u32 => Self::Infinity {
+                    negative: extreme < 0,
+                },
                 days => Self::Date(days.into()),
             },
-            (DataType::Date64, _) => {
-                Self::Timestamp { nanos: nanos(at!(Date64Type), &TimeUnit::Millisecond), utc: false }
+            (DataType::Date64, _) => Self::Timestamp {
+                nanos: nanos(at!(Date64Type), &TimeUnit::Millisecond),
+                utc: false,
+            },
+            (DataType::Time32(unit @ TimeUnit::Second), _) => {
+                Self::Time(nanos(at!(Time32SecondType), unit))
             }
-            (DataType::Time32(unit @ TimeUnit::Second), _) => Self::Time(nanos(at!(Time32SecondType), unit)),
             (DataType::Time32(unit), _) => Self::Time(nanos(at!(Time32MillisecondType), unit)),
-            (DataType::Time64(unit @ TimeUnit::Microsecond), _) => Self::Time(nanos(at!(Time64MicrosecondType), unit)),
+            (DataType::Time64(unit @ TimeUnit::Microsecond), _) => {
+                Self::Time(nanos(at!(Time64MicrosecondType), unit))
+            }
             (DataType::Time64(unit), _) => Self::Time(nanos(at!(Time64NanosecondType), unit)),
             (DataType::Timestamp(unit, zone), _) => {
                 let count = match unit {
@@ -116,11 +131,20 @@ impl<'a> Value<'a> {
                     TimeUnit::Microsecond => at!(TimestampMicrosecondType),
                     TimeUnit::Nanosecond => at!(TimestampNanosecondType),
                 };
-                let is_finite = *unit == TimeUnit::Nanosecond && matches!(ty, SourceType::Coded(Coding::Finite, _));
+                let is_finite = *unit == TimeUnit::Nanosecond
+                    && matches!(ty, SourceType::Coded(Coding::Finite, _));
                 match count {
-                    i64::MIN => Self::unclear(count.to_string(), "is NaT to pandas and -infinity to other writers"),
-                    _ if count.abs() == i64::MAX && !is_finite => Self::Infinity { negative: count < 0 },
-                    _ => Self::Timestamp { nanos: nanos(count, unit), utc: zone.is_some() },
+                    i64::MIN => Self::unclear(
+                        count.to_string(),
+                        "is NaT to pandas and -infinity to other writers",
+                    ),
+                    _ if count.abs() == i64::MAX && !is_finite => Self::Infinity {
+                        negative: count < 0,
+                    },
+                    _ => Self::Timestamp {
+                        nanos: nanos(count, unit),
+                        utc: zone.is_some(),
+                    },
                 }
             }
             (DataType::Duration(unit), _) => {
@@ -131,24 +155,44 @@ impl<'a> Value<'a> {
                     TimeUnit::Nanosecond => at!(DurationNanosecondType),
                 };
                 match count {
-                    i64::MIN => Self::unclear(count.to_string(), "is pandas' NaT, and no length of time"),
-                    _ => Self::Interval { months: 0, days: 0, nanos: nanos(count, unit) },
+                    i64::MIN => {
+                        Self::unclear(count.to_string(), "is pandas' NaT, and no length of time")
+                    }
+                    _ => Self::Interval {
+                        months: 0,
+                        days: 0,
+                        nanos: nanos(count, unit),
+                    },
                 }
             }
             (DataType::List(_), SourceType::List(element)) => {
                 let list = array.as_list::<i32>();
-                Self::List(span(list.value_offsets(), row).map(|at| Self::read(list.values(), element, at)).collect())
+                Self::List(
+                    span(list.value_offsets(), row)
+                        .map(|at| Self::read(list.values(), element, at))
+                        .collect(),
+                )
             }
             (DataType::Map(..), SourceType::Map(key, value)) => {
                 let map = array.as_map();
-                let entry = |at: usize| (Self::read(map.keys(), key, at), Self::read(map.values(), value, at));
+                let entry = |at: usize| {
+                    (
+                        Self::read(map.keys(), key, at),
+                        Self::read(map.values(), value, at),
+                    )
+                };
                 Self::Members(span(map.value_offsets(), row).map(entry).collect())
             }
             (DataType::Struct(_), SourceType::Struct(members)) => {
                 let columns = members.iter().zip(array.as_struct().columns());
                 Self::Members(
                     columns
-                        .map(|(member, column)| (Self::text(&member.name), Self::read(column, &member.ty, row)))
+                        .map(|(member, column)| {
+                            (
+                                Self::text(&member.name),
+                                Self::read(column, &member.ty, row),
+                            )
+                        })
                         .collect(),
                 )
             }
@@ -168,9 +212,8 @@ impl<'a> Value<'a> {
     pub fn of_json(json: &'a str) -> Self {
         match json.as_bytes().first() {
             Some(b'"') if !json.contains('\\') => Self::text(&json[1..json.len() - 1]),
-            Some(b'"') => {
-                serde_json::from_str::<String>(json).map_or(Self::Document(json), |text| Self::Text(text.into()))
-            }
+            Some(b'"') => serde_json::from_str::<String>(json)
+                .map_or(Self::Document(json), |text| Self::Text(text.into())),
             Some(b'n') => Self::Null,
             Some(first @ (b't' | b'f')) => Self::Boolean(*first == b't'),
             _ => json
@@ -184,11 +227,15 @@ impl<'a> Value<'a> {
 
     fn from_bytes(bytes: &'a [u8], ty: &SourceType) -> Self {
         match (ty, bytes.as_chunks::<4>()) {
-            (SourceType::Member(_), _) => str::from_utf8(bytes).map_or(Self::Bytes(bytes.into()), Self::of_json),
+            (SourceType::Member(_), _) => {
+                str::from_utf8(bytes).map_or(Self::Bytes(bytes.into()), Self::of_json)
+            }
             (SourceType::Text | SourceType::Json | SourceType::Field(_), _) => {
                 str::from_utf8(bytes).map_or(Self::Bytes(bytes.into()), Self::text)
             }
-            (SourceType::Uuid, _) => Uuid::from_slice(bytes).map_or(Self::Bytes(bytes.into()), Self::Uuid),
+            (SourceType::Uuid, _) => {
+                Uuid::from_slice(bytes).map_or(Self::Bytes(bytes.into()), Self::Uuid)
+            }
             (SourceType::Interval, (&[months, days, millis], [])) => Self::Interval {
                 months: u32::from_le_bytes(months).into(),
                 days: u32::from_le_bytes(days).into(),
@@ -204,9 +251,10 @@ impl<'a> Value<'a> {
             Self::Null => return None,
             Self::Text(text) => return Some(Cow::Borrowed(text)),
             Self::Document(text) => return Some(Cow::Borrowed(text)),
-            Self::Bytes(bytes) => {
-                str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map_or_else(|| hex(bytes), str::to_owned)
-            }
+            Self::Bytes(bytes) => str::from_utf8(bytes)
+                .ok()
+                .filter(|text| !text.contains('\0'))
+                .map_or_else(|| hex(bytes), str::to_owned),
             Self::Boolean(value) => value.to_string(),
             Self::Infinity { negative } => if *negative { "-infinity" } else { "infinity" }.into(),
             Self::Unclear { shown, .. } => shown.clone(),
@@ -218,8 +266,16 @@ impl<'a> Value<'a> {
             Self::Date(days) => time::date_text(*days),
             Self::Time(nanos) => time::clock_text(*nanos),
             Self::Timestamp { nanos, utc } => time::timestamp_text(*nanos, *utc),
-            Self::Interval { months: 0, days: 0, nanos } => time::clock_text(*nanos),
-            Self::Interval { months, days, nanos } => format!("{months} mons {days} days {}", time::clock_text(*nanos)),
+            Self::Interval {
+                months: 0,
+                days: 0,
+                nanos,
+            } => time::clock_text(*nanos),
+            Self::Interval {
+                months,
+                days,
+                nanos,
+            } => format!("{months} mons {days} days {}", time::clock_text(*nanos)),
             Self::List(_) | Self::Members(_) => json::write(self).0,
         }))
     }

@@ -43,14 +43,24 @@ impl Lake {
         on_page: impl FnMut(usize),
     ) -> Result<Listing> {
         let (mut listing, signs) = self.list_by_name(sources, selection, on_page).await?;
-        let named: Vec<&Location> = sources.iter().map(Entry::location).filter(|named| !named.is_folder()).collect();
+        let named: Vec<&Location> = sources
+            .iter()
+            .map(Entry::location)
+            .filter(|named| !named.is_folder())
+            .collect();
         let by_name = listing.skipped.len();
-        self.obey_logs(&mut listing, signs, sources, selection).await?;
+        self.obey_logs(&mut listing, signs, sources, selection)
+            .await?;
         // To pass over the very file that was asked for would end as "nothing to do".
-        if let Some(file) = listing.skipped[by_name..].iter().find(|file| named.contains(&&file.location)) {
+        if let Some(file) = listing.skipped[by_name..]
+            .iter()
+            .find(|file| named.contains(&&file.location))
+        {
             let message = format!("{} is no data: it is {}", file.location, file.reason);
             let hint = "Name its folder, or copy it elsewhere to use it all the same.";
-            listing.obstacles.push(Error::new(ErrorKind::Refused, "unclear-files", message).hint(hint));
+            listing
+                .obstacles
+                .push(Error::new(ErrorKind::Refused, "unclear-files", message).hint(hint));
         }
         listing.forget_kept_promises(sources, selection);
         Ok(listing)
@@ -58,7 +68,11 @@ impl Lake {
 
     /// Every object in `sources` that could be data, whatever a log says of it.
     pub async fn objects_in(&self, sources: &[Entry]) -> Result<Vec<Object>> {
-        Ok(self.list_by_name(sources, &Selection::default(), |_| {}).await?.0.objects)
+        Ok(self
+            .list_by_name(sources, &Selection::default(), |_| {})
+            .await?
+            .0
+            .objects)
     }
 
     async fn list_by_name(
@@ -77,7 +91,8 @@ impl Lake {
                     continue;
                 }
                 Entry::Folder(folder) if folder.is_buckets() => {
-                    return Err(Error::usage("source", "s3:// is every bucket").hint("Name one: s3://BUCKET/PREFIX/."));
+                    return Err(Error::usage("source", "s3:// is every bucket")
+                        .hint("Name one: s3://BUCKET/PREFIX/."));
                 }
                 Entry::Folder(folder) => folder,
             };
@@ -101,41 +116,68 @@ impl Lake {
 
 impl Listing {
     pub fn find(&self, location: &Location) -> Option<&Object> {
-        self.objects.binary_search_by(|object| object.location.cmp(location)).ok().map(|at| &self.objects[at])
+        self.objects
+            .binary_search_by(|object| object.location.cmp(location))
+            .ok()
+            .map(|at| &self.objects[at])
     }
 
     /// The files that were skipped for this reason.
     pub fn skipped_as(&self, reason: &str) -> impl Iterator<Item = &Location> {
-        self.skipped.iter().filter(move |skipped| skipped.reason == reason).map(|skipped| &skipped.location)
+        self.skipped
+            .iter()
+            .filter(move |skipped| skipped.reason == reason)
+            .map(|skipped| &skipped.location)
     }
 
     fn sort_in(&mut self, object: Object, source: &Location, selection: &Selection) {
         if !selection.admits(&object.location) {
             return;
         }
-        match object.skip_reason(source).or_else(|| selection.excludes(&object.location, source).then_some(EXCLUDED)) {
-            Some(reason) => self.skipped.push(Skipped { location: object.location, reason }),
+        match object.skip_reason(source).or_else(|| {
+            selection
+                .excludes(&object.location, source)
+                .then_some(EXCLUDED)
+        }) {
+            Some(reason) => self.skipped.push(Skipped {
+                location: object.location,
+                reason,
+            }),
             None => self.objects.push(object),
         }
     }
 
     /// Takes some files out of the data, and returns them.
-    pub(super) fn skip(&mut self, reason: &'static str, is_meant: impl Fn(&Location) -> bool) -> Vec<Location> {
-        let files = self.objects.extract_if(.., |object| is_meant(&object.location));
+    pub(super) fn skip(
+        &mut self,
+        reason: &'static str,
+        is_meant: impl Fn(&Location) -> bool,
+    ) -> Vec<Location> {
+        let files = self
+            .objects
+            .extract_if(.., |object| is_meant(&object.location));
         let files: Vec<Location> = files.map(|object| object.location).collect();
-        self.skipped.extend(files.iter().map(|file| Skipped { location: file.clone(), reason }));
+        self.skipped.extend(files.iter().map(|file| Skipped {
+            location: file.clone(),
+            reason,
+        }));
         files
     }
 
     fn forget_kept_promises(&mut self, sources: &[Entry], selection: &Selection) {
         let mut promised = std::mem::take(&mut self.promised);
-        let skipped: HashSet<&Location> = self.skipped.iter().map(|skipped| &skipped.location).collect();
+        let skipped: HashSet<&Location> = self
+            .skipped
+            .iter()
+            .map(|skipped| &skipped.location)
+            .collect();
         promised.retain(|Promised { file, size, .. }| match self.find(file) {
             Some(object) => size.is_some_and(|size| size != object.size),
             None if skipped.contains(file) && size.is_none_or(|size| size == 0) => false,
             None => {
-                let is_asked_for =
-                    |source: &Location| file.below(source).is_some() && !selection.excludes(file, source);
+                let is_asked_for = |source: &Location| {
+                    file.below(source).is_some() && !selection.excludes(file, source)
+                };
                 selection.admits(file) && sources.iter().map(Entry::location).any(is_asked_for)
             }
         });

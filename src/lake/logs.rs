@@ -13,7 +13,9 @@ use crate::model::location::Location;
 use crate::model::object::Object;
 use crate::model::selection::Selection;
 use crate::model::text::some_of;
-use crate::model::writers::{self, DatabricksCommits, ICEBERG_METADATA, MANIFEST, SPARK_LOG, SparkBatch, TableFormat};
+use crate::model::writers::{
+    self, DatabricksCommits, ICEBERG_METADATA, MANIFEST, SPARK_LOG, SparkBatch, TableFormat,
+};
 
 const REQUESTS_AT_ONCE: usize = 32;
 /// A larger file that is named like a manifest is taken for data, and is not fetched whole to find out.
@@ -32,13 +34,21 @@ pub struct Signs {
 impl Signs {
     pub fn notice(&mut self, entry: &Entry) {
         let location = entry.location();
-        self.tables.extend(TableFormat::marked_by(location).map(|(format, table)| (table, format)));
-        let log = location.as_str().contains(SPARK_LOG).then(|| location.folders().find(|at| at.name() == SPARK_LOG));
-        self.streams.extend(log.flatten().and_then(|log| log.parent()));
+        self.tables
+            .extend(TableFormat::marked_by(location).map(|(format, table)| (table, format)));
+        let log = location
+            .as_str()
+            .contains(SPARK_LOG)
+            .then(|| location.folders().find(|at| at.name() == SPARK_LOG));
+        self.streams
+            .extend(log.flatten().and_then(|log| log.parent()));
         let Entry::Object(object) = entry else { return };
         let name = location.name();
-        if name.starts_with(DatabricksCommits::STARTED) || name.starts_with(DatabricksCommits::COMMITTED) {
-            self.databricks_markers.insert(location.clone(), object.clone());
+        if name.starts_with(DatabricksCommits::STARTED)
+            || name.starts_with(DatabricksCommits::COMMITTED)
+        {
+            self.databricks_markers
+                .insert(location.clone(), object.clone());
         } else if name.ends_with(MANIFEST) && (1..=LARGEST_MANIFEST).contains(&object.size) {
             self.manifests.insert(location.clone(), object.clone());
         }
@@ -50,8 +60,12 @@ fn unclear(message: String, hint: &str) -> Error {
 }
 
 fn damaged(log: &Location) -> Error {
-    let message = format!("{log} is damaged, so it is not known which files its writer has committed");
-    unclear(message, "If it is being written now, try again. Otherwise copy the finished files to another folder.")
+    let message =
+        format!("{log} is damaged, so it is not known which files its writer has committed");
+    unclear(
+        message,
+        "If it is being written now, try again. Otherwise copy the finished files to another folder.",
+    )
 }
 
 impl Lake {
@@ -66,58 +80,102 @@ impl Lake {
         if listing.objects.is_empty() {
             return Ok(());
         }
-        self.entries_above(sources).await?.iter().for_each(|entry| signs.notice(entry));
+        self.entries_above(sources)
+            .await?
+            .iter()
+            .for_each(|entry| signs.notice(entry));
         for (table, format) in &signs.tables {
             let inside = listing.skip(format.skip_reason(), |file| file.below(table).is_some());
-            listing.obstacles.extend((!inside.is_empty()).then(|| format.refusal(table)));
+            listing
+                .obstacles
+                .extend((!inside.is_empty()).then(|| format.refusal(table)));
         }
         for root in &signs.streams {
             self.obey_spark(listing, root).await?;
         }
-        self.obey_databricks(listing, signs.databricks_markers.into_values().collect()).await?;
-        self.obey_manifests(listing, signs.manifests.into_values().collect(), sources, selection).await
+        self.obey_databricks(listing, signs.databricks_markers.into_values().collect())
+            .await?;
+        self.obey_manifests(
+            listing,
+            signs.manifests.into_values().collect(),
+            sources,
+            selection,
+        )
+        .await
     }
 
     /// What could be a log in the folders above the sources, which are too large to list whole.
     async fn entries_above(&self, sources: &[Entry]) -> Result<Vec<Entry>> {
-        let parents: BTreeSet<Location> = sources.iter().filter_map(|source| source.location().parent()).collect();
+        let parents: BTreeSet<Location> = sources
+            .iter()
+            .filter_map(|source| source.location().parent())
+            .collect();
         let above: BTreeSet<Location> = parents.iter().flat_map(Location::folders).collect();
         let starts = ["_", ".hoodie", MANIFEST, ICEBERG_METADATA];
-        let prefixes: Vec<Location> = above.iter().flat_map(|folder| starts.map(|start| folder.join(start))).collect();
+        let prefixes: Vec<Location> = above
+            .iter()
+            .flat_map(|folder| starts.map(|start| folder.join(start)))
+            .collect();
         let lookups = stream::iter(prefixes).map(|prefix| async move {
             // A folder that merely shares Iceberg's name can be of any size.
             let most_pages = if prefix.is_folder() { 1 } else { usize::MAX };
-            match self.list_starting(&prefix).take(most_pages).try_concat().await {
+            match self
+                .list_starting(&prefix)
+                .take(most_pages)
+                .try_concat()
+                .await
+            {
                 // Rights often begin at the source, and what lies above it is then someone else's.
-                Err(failure) if ["access-denied", "unreadable-file"].contains(&failure.code) => Ok(Vec::new()),
+                Err(failure) if ["access-denied", "unreadable-file"].contains(&failure.code) => {
+                    Ok(Vec::new())
+                }
                 found => found,
             }
         });
-        lookups.buffer_unordered(REQUESTS_AT_ONCE).try_concat().await
+        lookups
+            .buffer_unordered(REQUESTS_AT_ONCE)
+            .try_concat()
+            .await
     }
 
     async fn read_whole(&self, objects: Vec<Object>) -> Result<Vec<(Location, Bytes)>> {
         let reads = stream::iter(objects).map(|object| async move {
-            let text = if object.size == 0 { Bytes::new() } else { self.read(&object, 0..object.size).boxed().await? };
+            let text = if object.size == 0 {
+                Bytes::new()
+            } else {
+                self.read(&object, 0..object.size).boxed().await?
+            };
             Ok((object.location, text))
         });
         reads.buffered(REQUESTS_AT_ONCE).try_collect().await
     }
 
     async fn obey_spark(&self, listing: &mut Listing, root: &Location) -> Result<()> {
-        if !listing.objects.iter().any(|object| object.location.below(root).is_some()) {
+        if !listing
+            .objects
+            .iter()
+            .any(|object| object.location.below(root).is_some())
+        {
             return Ok(());
         }
         let log = root.join(SPARK_LOG);
         let entries: Vec<Entry> = self.list(&log, Depth::Children).try_concat().await?;
         let objects = entries.into_iter().filter_map(Entry::into_object);
-        let mut batches: BTreeMap<SparkBatch, Object> =
-            objects.filter_map(|object| Some((SparkBatch::named(object.location.name())?, object))).collect();
+        let mut batches: BTreeMap<SparkBatch, Object> = objects
+            .filter_map(|object| Some((SparkBatch::named(object.location.name())?, object)))
+            .collect();
         if let Some(compact) = batches.keys().copied().rfind(|batch| batch.is_compact) {
             batches = batches.split_off(&compact);
         }
-        let first = batches.keys().next().filter(|batch| batch.is_compact).map_or(0, |batch| batch.number);
-        let is_whole = batches.keys().zip(first..).all(|(batch, expected)| batch.number == expected);
+        let first = batches
+            .keys()
+            .next()
+            .filter(|batch| batch.is_compact)
+            .map_or(0, |batch| batch.number);
+        let is_whole = batches
+            .keys()
+            .zip(first..)
+            .all(|(batch, expected)| batch.number == expected);
 
         let mut committed = HashSet::new();
         for (batch, text) in self.read_whole(batches.into_values().collect()).await? {
@@ -130,12 +188,21 @@ impl Lake {
         let unlisted = listing.skip("not committed by Spark", is_unlisted);
         if !unlisted.is_empty() && !is_whole {
             let names = some_of(unlisted.iter().map(Location::name));
-            let message = format!("{log} lacks some of its batches, so it is not known whether {names} were committed");
-            listing
-                .obstacles
-                .push(unclear(message, "Exclude those files, or copy the finished ones to another folder."));
+            let message = format!(
+                "{log} lacks some of its batches, so it is not known whether {names} were committed"
+            );
+            listing.obstacles.push(unclear(
+                message,
+                "Exclude those files, or copy the finished ones to another folder.",
+            ));
         }
-        listing.promised.extend(committed.into_iter().map(|file| Promised { file, size: None, manifest: None }));
+        listing
+            .promised
+            .extend(committed.into_iter().map(|file| Promised {
+                file,
+                size: None,
+                manifest: None,
+            }));
         Ok(())
     }
 
@@ -143,22 +210,48 @@ impl Lake {
         if markers.is_empty() {
             return Ok(());
         }
-        let with_data: HashSet<Location> = listing.objects.iter().filter_map(|file| file.location.parent()).collect();
-        markers.retain(|marker| marker.location.parent().is_some_and(|folder| with_data.contains(&folder)));
+        let with_data: HashSet<Location> = listing
+            .objects
+            .iter()
+            .filter_map(|file| file.location.parent())
+            .collect();
+        markers.retain(|marker| {
+            marker
+                .location
+                .parent()
+                .is_some_and(|folder| with_data.contains(&folder))
+        });
         let mut folders: HashMap<Option<Location>, DatabricksCommits> = HashMap::new();
         for (marker, text) in self.read_whole(markers).await? {
             let commits = folders.entry(marker.parent()).or_default();
             match marker.name().strip_prefix(DatabricksCommits::COMMITTED) {
-                Some(id) => listing.obstacles.extend(commits.commit(id, &text).is_none().then(|| damaged(&marker))),
+                Some(id) => listing.obstacles.extend(
+                    commits
+                        .commit(id, &text)
+                        .is_none()
+                        .then(|| damaged(&marker)),
+                ),
                 None => commits.start(marker.name().trim_start_matches(DatabricksCommits::STARTED)),
             }
         }
-        let is_data = |file: &Location| folders.get(&file.parent()).map_or(Some(true), |at| at.shows(file.name()));
-        listing.skip("removed or not committed by Databricks", |file| is_data(file) == Some(false));
-        let doubtful = listing.skip("perhaps not committed by Databricks", |file| is_data(file).is_none());
+        let is_data = |file: &Location| {
+            folders
+                .get(&file.parent())
+                .map_or(Some(true), |at| at.shows(file.name()))
+        };
+        listing.skip("removed or not committed by Databricks", |file| {
+            is_data(file) == Some(false)
+        });
+        let doubtful = listing.skip("perhaps not committed by Databricks", |file| {
+            is_data(file).is_none()
+        });
         if !doubtful.is_empty() {
-            let message = format!("a Databricks job has not committed, and may have written {}", some_of(doubtful));
-            let hint = "Wait for the job. If it has failed, remove its files and its _started_ marker.";
+            let message = format!(
+                "a Databricks job has not committed, and may have written {}",
+                some_of(doubtful)
+            );
+            let hint =
+                "Wait for the job. If it has failed, remove its files and its _started_ marker.";
             listing.obstacles.push(unclear(message, hint));
         }
         Ok(())
@@ -173,7 +266,9 @@ impl Lake {
     ) -> Result<()> {
         let mut manifests = BTreeMap::new();
         for (manifest, text) in self.read_whole(candidates).await? {
-            let parts = manifest.parent().and_then(|folder| writers::unloaded_parts(&folder, &text));
+            let parts = manifest
+                .parent()
+                .and_then(|folder| writers::unloaded_parts(&folder, &text));
             manifests.extend(parts.map(|parts| (manifest, parts)));
         }
         if manifests.is_empty() {
@@ -184,20 +279,31 @@ impl Lake {
         for (manifest, parts) in &manifests {
             // UNLOAD puts one prefix before the names of its parts and of their manifest.
             let prefix = manifest.as_str().trim_end_matches(MANIFEST);
-            let is_unlisted = |file: &Location| file.as_str().starts_with(prefix) && !listed.contains(file);
+            let is_unlisted =
+                |file: &Location| file.as_str().starts_with(prefix) && !listed.contains(file);
             let folders: HashSet<Option<Location>> = parts.keys().map(Location::parent).collect();
             listing.skip("left by an earlier UNLOAD", |file| {
-                is_unlisted(file) && writers::is_unloaded_part(file.name()) && folders.contains(&file.parent())
+                is_unlisted(file)
+                    && writers::is_unloaded_part(file.name())
+                    && folders.contains(&file.parent())
             });
-            if sources.iter().any(|source| selection.excludes(manifest, source.location())) {
+            if sources
+                .iter()
+                .any(|source| selection.excludes(manifest, source.location()))
+            {
                 continue;
             }
             // An UNLOAD of one day leaves the other days' folders out of its manifest, and they may well be data.
             let others = listing.skip("not in the manifest", is_unlisted);
             if !others.is_empty() {
-                let message =
-                    format!("{manifest} does not list {}, which may be left from an earlier run", some_of(others));
-                let hint = format!("If they are data, exclude `{}`. If they are not, exclude them.", manifest.name());
+                let message = format!(
+                    "{manifest} does not list {}, which may be left from an earlier run",
+                    some_of(others)
+                );
+                let hint = format!(
+                    "If they are data, exclude `{}`. If they are not, exclude them.",
+                    manifest.name()
+                );
                 listing.obstacles.push(unclear(message, &hint));
             }
             let promised = |(file, size): (&Location, &Option<u64>)| Promised {

@@ -64,12 +64,16 @@ pub struct Lake {
 
 impl Lake {
     pub fn new(aws: AwsSettings) -> Self {
-        Self { s3: Arc::new(s3::S3::new(aws)) }
+        Self {
+            s3: Arc::new(s3::S3::new(aws)),
+        }
     }
 
     /// Finds out what a person's path or URI stands for.
     pub async fn resolve(&self, source: &str) -> Result<Entry> {
-        let Some((scheme, rest)) = source.split_once("://") else { return folder::resolve(source).await };
+        let Some((scheme, rest)) = source.split_once("://") else {
+            return folder::resolve(source).await;
+        };
         match scheme.to_ascii_lowercase().as_str() {
             "s3" | "s3a" | "s3n" => self.s3.resolve(rest).await,
             "file" => folder::resolve(rest).await,
@@ -81,7 +85,11 @@ impl Lake {
 
     pub fn list(&self, folder: &Location, depth: Depth) -> Pages {
         match folder.bucket_and_key() {
-            Some((bucket, prefix)) => self.s3.clone().list(bucket.to_owned(), prefix.to_owned(), depth),
+            Some((bucket, prefix)) => {
+                self.s3
+                    .clone()
+                    .list(bucket.to_owned(), prefix.to_owned(), depth)
+            }
             None if folder.is_buckets() => self.s3.clone().buckets(),
             None => folder::list(folder.clone(), depth, String::new()),
         }
@@ -89,7 +97,10 @@ impl Lake {
 
     /// The files and folders whose paths go on from `prefix` without a further slash.
     fn list_starting(&self, prefix: &Location) -> Pages {
-        match prefix.parent().filter(|_| prefix.is_local() && !prefix.is_folder()) {
+        match prefix
+            .parent()
+            .filter(|_| prefix.is_local() && !prefix.is_folder())
+        {
             Some(folder) => folder::list(folder, Depth::Children, prefix.name().to_owned()),
             None => self.list(prefix, Depth::Children),
         }
@@ -97,8 +108,16 @@ impl Lake {
 
     /// Another S3 key that begins with this object's, if there is one.
     pub async fn namesake(&self, object: &Location) -> Result<Option<Location>> {
-        let first_page = self.list(object, Depth::Everything).try_next().await?.unwrap_or_default();
-        Ok(first_page.iter().map(Entry::location).find(|found| *found != object).cloned())
+        let first_page = self
+            .list(object, Depth::Everything)
+            .try_next()
+            .await?
+            .unwrap_or_default();
+        Ok(first_page
+            .iter()
+            .map(Entry::location)
+            .find(|found| *found != object)
+            .cloned())
     }
 
     pub async fn region(&self, bucket: &Location) -> Result<String> {
@@ -107,11 +126,12 @@ impl Lake {
 
     /// As [`Self::read`], for a thread that may block. `None` unless the object is a local file.
     pub fn read_local(object: &Object, ranges: &[Range<u64>]) -> Option<Result<Vec<Bytes>>> {
-        object
-            .location
-            .bucket_and_key()
-            .is_none()
-            .then(|| ranges.iter().map(|range| folder::read(object, range.clone())).collect())
+        object.location.bucket_and_key().is_none().then(|| {
+            ranges
+                .iter()
+                .map(|range| folder::read(object, range.clone()))
+                .collect()
+        })
     }
 
     /// Fails with `stale-plan` if the object is no longer the one that was listed.
@@ -120,7 +140,9 @@ impl Lake {
             Some((bucket, key)) => self.s3.read(bucket, key, object, range).await,
             None => {
                 let object = object.clone();
-                tokio::task::spawn_blocking(move || folder::read(&object, range)).await.map_err(Error::internal)?
+                tokio::task::spawn_blocking(move || folder::read(&object, range))
+                    .await
+                    .map_err(Error::internal)?
             }
         }
     }

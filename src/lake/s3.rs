@@ -43,13 +43,19 @@ type Cursor = Option<Option<String>>;
 
 impl S3 {
     pub fn new(settings: AwsSettings) -> Self {
-        Self { settings, client: Mutex::default(), elsewhere: Mutex::default() }
+        Self {
+            settings,
+            client: Mutex::default(),
+            elsewhere: Mutex::default(),
+        }
     }
 
     async fn build_client(&self) -> Client {
-        let timeouts =
-            TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).read_timeout(Duration::from_secs(30));
-        let mut loader = aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts.build());
+        let timeouts = TimeoutConfig::builder()
+            .connect_timeout(Duration::from_secs(5))
+            .read_timeout(Duration::from_secs(30));
+        let mut loader =
+            aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts.build());
         if let Some(profile) = &self.settings.profile {
             loader = loader.profile_name(profile);
         }
@@ -58,9 +64,15 @@ impl S3 {
         }
         let shared = loader.load().await;
         // Other servers seldom have a host name for each bucket.
-        let imitation = shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
-        let region = shared.region().cloned().unwrap_or(Region::from_static("us-east-1"));
-        let mut config = aws_sdk_s3::config::Builder::from(&shared).region(region.clone()).force_path_style(imitation);
+        let imitation =
+            shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
+        let region = shared
+            .region()
+            .cloned()
+            .unwrap_or(Region::from_static("us-east-1"));
+        let mut config = aws_sdk_s3::config::Builder::from(&shared)
+            .region(region.clone())
+            .force_path_style(imitation);
         // The SDK's own chain asks the environment first, whose keys may be another account's.
         if let Some(profile) = &self.settings.profile {
             let provider = ProfileFileCredentialsProvider::builder()
@@ -79,14 +91,21 @@ impl S3 {
     {
         let outcome = self.send_once(subject, request).await;
         // The SDK keeps what it read of the credentials file. Once a person has renewed them, it has to look again.
-        if outcome.as_ref().is_err_and(|failure| failure.code == "aws-credentials") {
+        if outcome
+            .as_ref()
+            .is_err_and(|failure| failure.code == "aws-credentials")
+        {
             *self.client.lock().await = None;
             self.elsewhere.lock().await.clear();
         }
         outcome
     }
 
-    async fn send_once<T, E, F>(&self, subject: &Location, request: impl Fn(Client) -> F) -> Result<T>
+    async fn send_once<T, E, F>(
+        &self,
+        subject: &Location,
+        request: impl Fn(Client) -> F,
+    ) -> Result<T>
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
         F: Future<Output = std::result::Result<T, SdkError<E>>>,
@@ -96,14 +115,22 @@ impl S3 {
             Some(client) => client.clone(),
             empty => empty.insert(Box::pin(self.build_client()).await).clone(),
         };
-        let client = self.elsewhere.lock().await.get(bucket).unwrap_or(&home).clone();
+        let client = self
+            .elsewhere
+            .lock()
+            .await
+            .get(bucket)
+            .unwrap_or(&home)
+            .clone();
         // The SDK's futures are large enough to strain a thread's stack when nested.
         let failure = match Box::pin(request(client.clone())).await {
             Ok(answer) => return Ok(answer),
             Err(failure) => failure,
         };
         let profile = self.settings.profile.as_deref();
-        let region = failure.raw_response().and_then(|response| response.headers().get("x-amz-bucket-region"));
+        let region = failure
+            .raw_response()
+            .and_then(|response| response.headers().get("x-amz-bucket-region"));
         match region
             .map(|region| Region::new(region.to_owned()))
             .filter(|region| Some(region) != client.config().region())
@@ -111,8 +138,13 @@ impl S3 {
             None => Err(explain(&failure, subject, profile)),
             Some(region) => {
                 let client = Client::from_conf(client.config().to_builder().region(region).build());
-                self.elsewhere.lock().await.insert(bucket.to_owned(), client.clone());
-                Box::pin(request(client)).await.map_err(|failure| explain(&failure, subject, profile))
+                self.elsewhere
+                    .lock()
+                    .await
+                    .insert(bucket.to_owned(), client.clone());
+                Box::pin(request(client))
+                    .await
+                    .map_err(|failure| explain(&failure, subject, profile))
             }
         }
     }
@@ -123,9 +155,14 @@ impl S3 {
             return Ok(Entry::Folder(Location::buckets()));
         }
         let (bucket, key) = path.split_once('/').unwrap_or((path, ""));
-        if bucket.is_empty() || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+        if bucket.is_empty()
+            || !bucket
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        {
             return Err(
-                Error::usage("source", "the S3 URI has no valid bucket name").hint("Write s3://BUCKET/PREFIX/.")
+                Error::usage("source", "the S3 URI has no valid bucket name")
+                    .hint("Write s3://BUCKET/PREFIX/."),
             );
         }
         let location = Location::s3(bucket, key);
@@ -133,9 +170,11 @@ impl S3 {
             return Ok(Entry::Folder(location));
         }
         let first = self.page(&location, Depth::Everything, None, Some(1));
-        let exact =
-            |entry: &Entry| matches!(entry, Entry::Object(object) if object.location == location && object.size > 0);
-        Ok(entries(bucket, &first.await?).into_iter().find(exact).unwrap_or(Entry::Folder(location.as_folder())))
+        let exact = |entry: &Entry| matches!(entry, Entry::Object(object) if object.location == location && object.size > 0);
+        Ok(entries(bucket, &first.await?)
+            .into_iter()
+            .find(exact)
+            .unwrap_or(Entry::Folder(location.as_folder())))
     }
 
     /// A page that is cut short would pass for the end of the listing, so it is asked for again.
@@ -167,20 +206,32 @@ impl S3 {
                 None => return Ok(page),
             }
         }
-        Err(Error::failed("s3", format!("S3 does not list all of {prefix}: {cause}"))
-            .hint("Try again. If it persists, check any proxy between here and S3."))
+        Err(
+            Error::failed("s3", format!("S3 does not list all of {prefix}: {cause}"))
+                .hint("Try again. If it persists, check any proxy between here and S3."),
+        )
     }
 
     pub fn buckets(self: Arc<Self>) -> Pages {
-        let pages = stream::try_unfold((self, Some(None)), |(s3, cursor): (Arc<Self>, Cursor)| async move {
-            let Some(token) = cursor else { return Ok(None) };
-            let page = s3
-                .send(&Location::buckets(), |client| client.list_buckets().set_continuation_token(token.clone()).send())
-                .await?;
-            let names = page.buckets().iter().filter_map(|bucket| bucket.name());
-            let found = names.map(|name| Entry::Folder(Location::s3(name, ""))).collect();
-            Ok(Some((found, (s3, page.continuation_token.map(Some)))))
-        });
+        let pages = stream::try_unfold(
+            (self, Some(None)),
+            |(s3, cursor): (Arc<Self>, Cursor)| async move {
+                let Some(token) = cursor else { return Ok(None) };
+                let page = s3
+                    .send(&Location::buckets(), |client| {
+                        client
+                            .list_buckets()
+                            .set_continuation_token(token.clone())
+                            .send()
+                    })
+                    .await?;
+                let names = page.buckets().iter().filter_map(|bucket| bucket.name());
+                let found = names
+                    .map(|name| Entry::Folder(Location::s3(name, "")))
+                    .collect();
+                Ok(Some((found, (s3, page.continuation_token.map(Some)))))
+            },
+        );
         pages.boxed()
     }
 
@@ -189,7 +240,14 @@ impl S3 {
             let (s3, bucket, prefix) = (self.clone(), bucket.clone(), prefix.clone());
             async move {
                 let Some(token) = cursor else { return Ok(None) };
-                let page = s3.page(&Location::s3(&bucket, &prefix), depth, token.as_deref(), None).await?;
+                let page = s3
+                    .page(
+                        &Location::s3(&bucket, &prefix),
+                        depth,
+                        token.as_deref(),
+                        None,
+                    )
+                    .await?;
                 let next = s3_page::next_token(&page).map(|token| Some(token.to_owned()));
                 Ok(Some((entries(&bucket, &page), next)))
             }
@@ -199,26 +257,47 @@ impl S3 {
 
     pub async fn region(&self, location: &Location) -> Result<String> {
         let (bucket, _) = location.bucket_and_key().unwrap_or_default();
-        let asked = self
-            .send(location, |client| async move { Ok((client.head_bucket().bucket(bucket).send().await?, client)) });
+        let asked = self.send(location, |client| async move {
+            Ok((client.head_bucket().bucket(bucket).send().await?, client))
+        });
         let (answer, client) = asked.await?;
         // A bucket that answers without saying is where it was asked for.
-        Ok(answer.bucket_region.or(client.config().region().map(Region::to_string)).unwrap_or_default())
+        Ok(answer
+            .bucket_region
+            .or(client.config().region().map(Region::to_string))
+            .unwrap_or_default())
     }
 
     pub async fn put(&self, location: &Location, contents: Bytes) -> Result<()> {
         let (bucket, key) = location.bucket_and_key().unwrap_or_default();
-        self.send(location, |client| client.put_object().bucket(bucket).key(key).body(contents.clone().into()).send())
-            .await
-            .map(drop)
+        self.send(location, |client| {
+            client
+                .put_object()
+                .bucket(bucket)
+                .key(key)
+                .body(contents.clone().into())
+                .send()
+        })
+        .await
+        .map(drop)
     }
 
     pub async fn delete(&self, location: &Location) -> Result<()> {
         let (bucket, key) = location.bucket_and_key().unwrap_or_default();
-        self.send(location, |client| client.delete_object().bucket(bucket).key(key).send()).await.map(drop)
+        self.send(location, |client| {
+            client.delete_object().bucket(bucket).key(key).send()
+        })
+        .await
+        .map(drop)
     }
 
-    pub async fn read(&self, bucket: &str, key: &str, object: &Object, range: Range<u64>) -> Result<Bytes> {
+    pub async fn read(
+        &self,
+        bucket: &str,
+        key: &str,
+        object: &Object,
+        range: Range<u64>,
+    ) -> Result<Bytes> {
         let request = |client: Client| {
             (client.get_object().bucket(bucket).key(key))
                 .range(format!("bytes={}-{}", range.start, range.end - 1))
@@ -227,14 +306,27 @@ impl S3 {
         };
         let mut cause = String::new();
         for _ in 0..BODY_ATTEMPTS {
-            cause = match self.send(&object.location, request).await?.body.collect().await.map(|body| body.into_bytes())
+            cause = match self
+                .send(&object.location, request)
+                .await?
+                .body
+                .collect()
+                .await
+                .map(|body| body.into_bytes())
             {
                 Ok(bytes) if bytes.len() as u64 == range.end - range.start => return Ok(bytes),
-                Ok(bytes) => format!("asked for {} bytes and got {}", range.end - range.start, bytes.len()),
+                Ok(bytes) => format!(
+                    "asked for {} bytes and got {}",
+                    range.end - range.start,
+                    bytes.len()
+                ),
                 Err(failure) => root_cause(&failure),
             };
         }
-        Err(Error::failed("s3", format!("reading {} kept breaking off: {cause}", object.location))
-            .hint("Check the network, and try again."))
+        Err(Error::failed(
+            "s3",
+            format!("reading {} kept breaking off: {cause}", object.location),
+        )
+        .hint("Check the network, and try again."))
     }
 }

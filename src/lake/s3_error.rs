@@ -13,7 +13,10 @@ pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
 ) -> Error {
     let Some(response) = failure.raw_response() else {
         // The SDK has no type for this that survives its wrapping.
-        let lacks_keys = DisplayErrorContext(failure).to_string().to_lowercase().contains("credential");
+        let lacks_keys = DisplayErrorContext(failure)
+            .to_string()
+            .to_lowercase()
+            .contains("credential");
         return if let Some(profile) = profile.filter(|_| lacks_keys) {
             Error::failed("aws-credentials", format!("the AWS profile `{profile}` gives no usable credentials for {subject}"))
 .hint("Check that it exists and is logged in. Where a profile is named, keys in the environment are not used.")
@@ -21,8 +24,11 @@ pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
             Error::failed("aws-credentials", format!("no usable AWS credentials were found for {subject}"))
                 .hint("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, choose a profile with --aws-profile, or run `aws sso login`.")
         } else {
-            Error::failed("s3-unreachable", format!("cannot reach S3 for {subject}: {}", root_cause(failure)))
-                .hint("Check the network, and AWS_ENDPOINT_URL if it is set.")
+            Error::failed(
+                "s3-unreachable",
+                format!("cannot reach S3 for {subject}: {}", root_cause(failure)),
+            )
+            .hint("Check the network, and AWS_ENDPOINT_URL if it is set.")
         };
     };
     let status = response.status().as_u16();

@@ -38,19 +38,33 @@ impl Intercept for ClosingTag {
 }
 
 pub fn next_token(page: &ListObjectsV2Output) -> Option<&str> {
-    page.next_continuation_token().filter(|token| !token.is_empty())
+    page.next_continuation_token()
+        .filter(|token| !token.is_empty())
 }
 
 /// Why the page that was asked for with `token` cannot be trusted to be whole.
-pub fn flaw(page: &ListObjectsV2Output, token: Option<&str>, closing_tag: &ClosingTag) -> Option<&'static str> {
+pub fn flaw(
+    page: &ListObjectsV2Output,
+    token: Option<&str>,
+    closing_tag: &ClosingTag,
+) -> Option<&'static str> {
     let entries = page.contents().len() + page.common_prefixes().len();
     if !closing_tag.0.load(Ordering::Relaxed) {
         Some("its answer is cut short")
-    } else if page.key_count().is_some_and(|stated| i64::from(stated) > entries as i64) {
+    } else if page
+        .key_count()
+        .is_some_and(|stated| i64::from(stated) > entries as i64)
+    {
         Some("its answer holds fewer keys than it says")
-    } else if page.contents().iter().any(|listed| listed.key().is_none() || listed.size().is_none()) {
+    } else if page
+        .contents()
+        .iter()
+        .any(|listed| listed.key().is_none() || listed.size().is_none())
+    {
         Some("its answer has an object without a key or a size")
-    } else if page.is_truncated() == Some(true) && (next_token(page).is_none() || next_token(page) == token) {
+    } else if page.is_truncated() == Some(true)
+        && (next_token(page).is_none() || next_token(page) == token)
+    {
         Some("its answer says that there is more, but not where")
     } else {
         None
@@ -59,18 +73,28 @@ pub fn flaw(page: &ListObjectsV2Output, token: Option<&str>, closing_tag: &Closi
 
 pub fn entries(bucket: &str, page: &ListObjectsV2Output) -> Vec<Entry> {
     let locate = |key: &str| match page.encoding_type() {
-        Some(EncodingType::Url) => {
-            Location::s3(bucket, &percent_decode_str(&key.replace('+', " ")).decode_utf8_lossy())
-        }
+        Some(EncodingType::Url) => Location::s3(
+            bucket,
+            &percent_decode_str(&key.replace('+', " ")).decode_utf8_lossy(),
+        ),
         _ => Location::s3(bucket, key),
     };
-    let folders = page.common_prefixes().iter().filter_map(|common| Some(Entry::Folder(locate(common.prefix()?))));
+    let folders = page
+        .common_prefixes()
+        .iter()
+        .filter_map(|common| Some(Entry::Folder(locate(common.prefix()?))));
     let objects = page.contents().iter().filter_map(|listed| {
         Some(Entry::Object(Object {
             location: locate(listed.key()?),
             size: listed.size().unwrap_or(0).unsigned_abs(),
-            etag: listed.e_tag().unwrap_or_default().trim_matches('"').to_owned(),
-            modified: listed.last_modified().and_then(|time| Timestamp::from_second(time.secs()).ok()),
+            etag: listed
+                .e_tag()
+                .unwrap_or_default()
+                .trim_matches('"')
+                .to_owned(),
+            modified: listed
+                .last_modified()
+                .and_then(|time| Timestamp::from_second(time.secs()).ok()),
         }))
     });
     folders.chain(objects).collect()

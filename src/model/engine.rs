@@ -53,13 +53,22 @@ impl Engine {
             (Self::Postgres, T::Varchar(Some(10_485_761..))) => T::Varchar(None),
             (Self::Postgres, T::Super) => T::Jsonb,
             (Self::Postgres, T::Varbyte(_)) => T::Bytea,
-            (Self::Redshift, T::Varchar(width)) => T::Varchar(Some(width.unwrap_or(WIDEST_TEXT).min(WIDEST_TEXT))),
+            (Self::Redshift, T::Varchar(width)) => {
+                T::Varchar(Some(width.unwrap_or(WIDEST_TEXT).min(WIDEST_TEXT)))
+            }
             (Self::Redshift, T::Json | T::Jsonb | T::Array(_)) => T::Super,
             (Self::Redshift, T::Bytea) => T::Varbyte(Some(1_024_000)),
             (Self::Redshift, T::Uuid) => T::Char(Some(36)),
-            (Self::Redshift, T::Interval | T::Numeric(None | Some(Digits { precision: 39.., .. }))) => {
-                T::Varchar(Some(80))
-            }
+            (
+                Self::Redshift,
+                T::Interval
+                | T::Numeric(
+                    None
+                    | Some(Digits {
+                        precision: 39.., ..
+                    }),
+                ),
+            ) => T::Varchar(Some(80)),
             (_, ty) => ty.clone(),
         }
     }
@@ -73,7 +82,11 @@ impl Engine {
 
     /// What the widths of a new table count.
     pub fn unit(self) -> Unit {
-        if self == Self::Redshift { Unit::Bytes } else { Unit::Chars }
+        if self == Self::Redshift {
+            Unit::Bytes
+        } else {
+            Unit::Chars
+        }
     }
 
     /// The bytes of a name that it keeps.

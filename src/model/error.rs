@@ -32,7 +32,12 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, code: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, code, message: message.into(), hint: None }
+        Self {
+            kind,
+            code,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     pub fn usage(code: &'static str, message: impl Into<String>) -> Self {
@@ -44,7 +49,11 @@ impl Error {
     }
 
     pub fn interrupted() -> Self {
-        Self::new(ErrorKind::Interrupted, "interrupted", "interrupted; nothing was changed")
+        Self::new(
+            ErrorKind::Interrupted,
+            "interrupted",
+            "interrupted; nothing was changed",
+        )
     }
 
     /// A broken assumption of our own, as opposed to bad input.

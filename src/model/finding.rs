@@ -142,11 +142,20 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(severity: Severity, code: impl Into<Code>, message: String) -> Self {
-        Self { code: code.into(), severity, message, hint: None, allowed: false }
+        Self {
+            code: code.into(),
+            severity,
+            message,
+            hint: None,
+            allowed: false,
+        }
     }
 
     pub fn refusal(code: impl Into<Code>, message: String, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..Self::new(Severity::Refusal, code, message) }
+        Self {
+            hint: Some(hint.into()),
+            ..Self::new(Severity::Refusal, code, message)
+        }
     }
 
     pub fn warning(code: &'static str, message: String) -> Self {
@@ -171,13 +180,19 @@ impl Finding {
 
     pub fn waived_by(self, allowed: &[Waivable]) -> Self {
         match self.waiver() {
-            Some(guard) if allowed.contains(&guard) => Self { severity: Severity::Warning, allowed: true, ..self },
+            Some(guard) if allowed.contains(&guard) => Self {
+                severity: Severity::Warning,
+                allowed: true,
+                ..self
+            },
             _ => self,
         }
     }
 
     pub fn to_error(&self) -> Error {
-        let waiver = self.waiver().map(|guard| format!("To {}, add --allow {}.", guard.meaning(), guard.word()));
+        let waiver = self
+            .waiver()
+            .map(|guard| format!("To {}, add --allow {}.", guard.meaning(), guard.word()));
         let hints: Vec<String> = self.hint.iter().cloned().chain(waiver).collect();
         Error::new(ErrorKind::Refused, self.code.word(), &self.message).hint(hints.join(" "))
     }

@@ -84,6 +84,15 @@ impl TextSettings {
     /// Differs whenever the same bytes could be read differently.
     pub fn fingerprint(&self) -> impl std::hash::Hash {
         let zone = self.timezone.as_ref().and_then(TimeZone::iana_name);
-        (self.format, self.delimiter, self.quote, self.escape, self.header, &self.null_as, &self.names, zone)
+        (
+            self.format,
+            self.delimiter,
+            self.quote,
+            self.escape,
+            self.header,
+            &self.null_as,
+            &self.names,
+            zone,
+        )
     }
 }

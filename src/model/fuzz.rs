@@ -14,8 +14,21 @@ use super::types::ColumnType;
 use super::window::Window;
 use crate::{pieced, seeded};
 
-const PATH: &[&str] =
-    &["/", "/", "=", "k", "é", "%", "%2F", "%ff", "%25", "%00", "..", " ", "__HIVE_DEFAULT_PARTITION__"];
+const PATH: &[&str] = &[
+    "/",
+    "/",
+    "=",
+    "k",
+    "é",
+    "%",
+    "%2F",
+    "%ff",
+    "%25",
+    "%00",
+    "..",
+    " ",
+    "__HIVE_DEFAULT_PARTITION__",
+];
 const TYPE: &[&str] = &[
     "varchar",
     "numeric",
@@ -118,5 +131,8 @@ proptest! {
 #[test]
 fn a_type_of_endless_dimensions_is_unsupported() {
     let spelling = format!("integer{}", "[]".repeat(400_000));
-    assert!(matches!(ColumnType::parse(&spelling), ColumnType::Unsupported(_)));
+    assert!(matches!(
+        ColumnType::parse(&spelling),
+        ColumnType::Unsupported(_)
+    ));
 }

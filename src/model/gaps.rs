@@ -89,12 +89,15 @@ impl Presence {
     /// Several files in a few words, such as `2 missing, 1 partial`.
     pub fn summary(files: impl IntoIterator<Item = Self>) -> String {
         let mut counts: BTreeMap<Self, u64> = BTreeMap::new();
-        files.into_iter().for_each(|presence| *counts.entry(presence).or_default() += 1);
+        files
+            .into_iter()
+            .for_each(|presence| *counts.entry(presence).or_default() += 1);
         if counts.remove(&Self::Loaded).is_some() && counts.is_empty() {
             return Self::Loaded.word().into();
         }
-        let shares =
-            counts.iter().map(|(presence, files)| format!("{} {}", super::text::count(files), presence.word()));
+        let shares = counts
+            .iter()
+            .map(|(presence, files)| format!("{} {}", super::text::count(files), presence.word()));
         shares.collect::<Vec<String>>().join(", ")
     }
 }
@@ -114,10 +117,16 @@ pub struct Evidence {
 }
 
 /// In order of stream and ID. What a person has accepted stays accepted, even if a file holds it.
-pub fn classify(missing: &IdsByStream, step: Step, accepted: &Accepted, evidence: &Evidence) -> Vec<Gap> {
+pub fn classify(
+    missing: &IdsByStream,
+    step: Step,
+    accepted: &Accepted,
+    evidence: &Evidence,
+) -> Vec<Gap> {
     let mut holders: BTreeMap<&Stream, Vec<(&Location, &IdSet)>> = BTreeMap::new();
     for (file, held) in &evidence.held {
-        held.iter().for_each(|(stream, ids)| holders.entry(stream).or_default().push((file, ids)));
+        held.iter()
+            .for_each(|(stream, ids)| holders.entry(stream).or_default().push((file, ids)));
     }
     let mut all = Vec::new();
     for (stream, missing) in missing {
@@ -125,20 +134,32 @@ pub fn classify(missing: &IdsByStream, step: Step, accepted: &Accepted, evidence
         let in_files: IdSet = holders.iter().flat_map(|(_, ids)| ids.ranges()).collect();
         let mut gaps: Vec<Gap> = Vec::new();
         let mut add = |ids: IdSet, status: Status, reason: Option<&str>, turned_up: bool| {
-            gaps.extend(ids.ranges().filter_map(|covered| step.ids_in(covered)).map(|ids| Gap {
-                stream: stream.clone(),
-                ids,
-                id_count: step.count(ids),
-                status,
-                files: Vec::new(),
-                reason: reason.map(str::to_owned),
-                turned_up,
-            }));
+            gaps.extend(
+                ids.ranges()
+                    .filter_map(|covered| step.ids_in(covered))
+                    .map(|ids| Gap {
+                        stream: stream.clone(),
+                        ids,
+                        id_count: step.count(ids),
+                        status,
+                        files: Vec::new(),
+                        reason: reason.map(str::to_owned),
+                        turned_up,
+                    }),
+            );
         };
 
         let mut open = missing.clone();
-        for (run, reason) in accepted.get(&stream.to_string()).into_iter().flat_map(|reasons| reasons.iter()) {
-            let mut taken = open.take(&IdRange::between(*run.start(), *run.end()).into_iter().collect());
+        for (run, reason) in accepted
+            .get(&stream.to_string())
+            .into_iter()
+            .flat_map(|reasons| reasons.iter())
+        {
+            let mut taken = open.take(
+                &IdRange::between(*run.start(), *run.end())
+                    .into_iter()
+                    .collect(),
+            );
             let knowingly = reason.strip_suffix(KNOWN_TO_BE_IN_FILES);
             if knowingly.is_none() {
                 add(taken.take(&in_files), Status::Accepted, Some(reason), true);
@@ -160,9 +181,15 @@ pub fn classify(missing: &IdsByStream, step: Step, accepted: &Accepted, evidence
 
 /// `gaps` are of one stream, and in order.
 fn name_files(gaps: &mut [Gap], holders: &[(&Location, &IdSet)]) {
-    for (file, ids) in holders.iter().flat_map(|(file, held)| held.ranges().map(move |ids| (*file, ids))) {
+    for (file, ids) in holders
+        .iter()
+        .flat_map(|(file, held)| held.ranges().map(move |ids| (*file, ids)))
+    {
         let from = gaps.partition_point(|gap| gap.ids.last < ids.first);
-        for gap in gaps[from..].iter_mut().take_while(|gap| gap.ids.first <= ids.last) {
+        for gap in gaps[from..]
+            .iter_mut()
+            .take_while(|gap| gap.ids.first <= ids.last)
+        {
             if gap.files.last() != Some(file) {
                 gap.files.push(file.clone());
             }
@@ -176,17 +203,33 @@ mod tests {
 
     #[test]
     fn a_partly_covered_gap_is_split() {
-        let ids = |text: &str| -> IdsByStream { [(Stream::default(), text.parse().into_iter().collect())].into() };
+        let ids = |text: &str| -> IdsByStream {
+            [(Stream::default(), text.parse().into_iter().collect())].into()
+        };
         let evidence = Evidence {
-            held: [(Location::local("/a"), ids("1..4")), (Location::local("/b"), ids("4..6"))].into(),
+            held: [
+                (Location::local("/a"), ids("1..4")),
+                (Location::local("/b"), ids("4..6")),
+            ]
+            .into(),
             searched: ids("1..8"),
             ..Evidence::default()
         };
         let accepted: Accepted = [(String::new(), [(1..=1, "test row".to_owned())].into())].into();
         let gaps = classify(&ids("1..10"), Step::ONE, &accepted, &evidence);
-        let shown: Vec<String> =
-            gaps.iter().map(|gap| format!("{} {} {}", gap.ids, gap.status.word(), gap.files.len())).collect();
-        assert_eq!(shown, ["1..1 accepted 1", "2..6 replayable 2", "7..8 absent 0", "9..10 unchecked 0"]);
+        let shown: Vec<String> = gaps
+            .iter()
+            .map(|gap| format!("{} {} {}", gap.ids, gap.status.word(), gap.files.len()))
+            .collect();
+        assert_eq!(
+            shown,
+            [
+                "1..1 accepted 1",
+                "2..6 replayable 2",
+                "7..8 absent 0",
+                "9..10 unchecked 0"
+            ]
+        );
         assert!(gaps[0].turned_up);
     }
 }

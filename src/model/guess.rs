@@ -30,9 +30,20 @@ pub struct Fits {
 }
 
 impl Fits {
-    pub const BIGINT: Self = Self { bigint: true, whole: true, fixed: true, double: false };
-    pub const WHOLE: Digits = Digits { precision: 38, scale: 0 };
-    pub const FIXED: Digits = Digits { precision: 38, scale: 9 };
+    pub const BIGINT: Self = Self {
+        bigint: true,
+        whole: true,
+        fixed: true,
+        double: false,
+    };
+    pub const WHOLE: Digits = Digits {
+        precision: 38,
+        scale: 0,
+    };
+    pub const FIXED: Digits = Digits {
+        precision: 38,
+        scale: 9,
+    };
 }
 
 impl Guess {
@@ -48,9 +59,10 @@ impl Guess {
             (a, b) if a == b => a,
             (Self::Document, _) | (_, Self::Document) => Self::Document,
             (Self::Date, Self::Timestamp) | (Self::Timestamp, Self::Date) => Self::Timestamp,
-            (Self::Date | Self::Timestamp | Self::TimestampTz, Self::Date | Self::Timestamp | Self::TimestampTz) => {
-                Self::TimestampTz
-            }
+            (
+                Self::Date | Self::Timestamp | Self::TimestampTz,
+                Self::Date | Self::Timestamp | Self::TimestampTz,
+            ) => Self::TimestampTz,
             _ => Self::Text,
         }
     }

@@ -25,10 +25,16 @@ impl IdRange {
         self.last.abs_diff(self.first).saturating_add(1)
     }
 
-    pub const ALL: Self = Self { first: -LARGEST, last: LARGEST };
+    pub const ALL: Self = Self {
+        first: -LARGEST,
+        last: LARGEST,
+    };
 
     pub fn one(id: i128) -> Self {
-        Self { first: id, last: id }
+        Self {
+            first: id,
+            last: id,
+        }
     }
 
     /// `None` if it would be empty.
@@ -42,12 +48,20 @@ impl IdRange {
 
     /// Everything below it, and everything above it.
     pub fn outside(self) -> impl Iterator<Item = Self> {
-        [Self::between(-LARGEST, self.first - 1), Self::between(self.last + 1, LARGEST)].into_iter().flatten()
+        [
+            Self::between(-LARGEST, self.first - 1),
+            Self::between(self.last + 1, LARGEST),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// The smallest range that holds both.
     pub fn hull(self, other: Self) -> Self {
-        Self { first: self.first.min(other.first), last: self.last.max(other.last) }
+        Self {
+            first: self.first.min(other.first),
+            last: self.last.max(other.last),
+        }
     }
 
     /// The same IDs in order, with ranges that touch or overlap joined.
@@ -68,7 +82,9 @@ impl IdRange {
         match self.size() {
             1 => text::count(self.first),
             // A dash before a minus cannot be read.
-            _ if self.first < 0 => format!("{} to {}", text::count(self.first), text::count(self.last)),
+            _ if self.first < 0 => {
+                format!("{} to {}", text::count(self.first), text::count(self.last))
+            }
             _ => format!("{}–{}", text::count(self.first), text::count(self.last)),
         }
     }
@@ -80,7 +96,9 @@ impl FromStr for IdRange {
     fn from_str(text: &str) -> Result<Self> {
         let (first, last) = text.split_once("..").unwrap_or((text, text));
         match (first.trim().parse(), last.trim().parse()) {
-            (Ok(first), Ok(last)) if -LARGEST <= first && first <= last && last <= LARGEST => Ok(Self { first, last }),
+            (Ok(first), Ok(last)) if -LARGEST <= first && first <= last && last <= LARGEST => {
+                Ok(Self { first, last })
+            }
             _ => Err(Error::usage(
                 "usage",
                 format!("`{text}` is not a range of IDs from low to high, such as 1000..1999"),
@@ -110,7 +128,10 @@ impl Step {
     }
 
     pub fn cover(self, ids: IdRange) -> IdRange {
-        IdRange { first: ids.first, last: (ids.last + self.size() - 1).min(LARGEST) }
+        IdRange {
+            first: ids.first,
+            last: (ids.last + self.size() - 1).min(LARGEST),
+        }
     }
 
     /// The first and the last ID that are wholly covered, if any is.
@@ -126,7 +147,10 @@ impl Step {
     /// Those of `ids` that are whole steps away from `known`, which is one of the sequence.
     pub fn aligned(self, ids: IdRange, known: i128) -> Option<IdRange> {
         let past = |id: i128| (id % self.size() - known % self.size()).rem_euclid(self.size());
-        IdRange::between(ids.first + (self.size() - past(ids.first)) % self.size(), ids.last - past(ids.last))
+        IdRange::between(
+            ids.first + (self.size() - past(ids.first)) % self.size(),
+            ids.last - past(ids.last),
+        )
     }
 }
 
@@ -158,7 +182,12 @@ impl IdSet {
     /// In order, and cut to `bounds`.
     pub fn within(&self, bounds: IdRange) -> impl Iterator<Item = IdRange> {
         let overlapping = self.0.overlapping(bounds.first..=bounds.last);
-        overlapping.filter_map(move |run| bounds.shared_with(IdRange { first: *run.start(), last: *run.end() }))
+        overlapping.filter_map(move |run| {
+            bounds.shared_with(IdRange {
+                first: *run.start(),
+                last: *run.end(),
+            })
+        })
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = IdRange> {
@@ -166,13 +195,23 @@ impl IdSet {
     }
 
     pub fn hull(&self) -> Option<IdRange> {
-        Some(IdRange { first: *self.0.first()?.start(), last: *self.0.last()?.end() })
+        Some(IdRange {
+            first: *self.0.first()?.start(),
+            last: *self.0.last()?.end(),
+        })
     }
 
     /// Removes the IDs that are in `other` too, and returns them. It takes as long as the smaller set is.
     pub fn take(&mut self, other: &Self) -> Self {
-        let (smaller, larger) = if self.0.len() < other.0.len() { (&*self, other) } else { (other, &*self) };
-        let shared: Self = smaller.ranges().flat_map(|ids| larger.within(ids)).collect();
+        let (smaller, larger) = if self.0.len() < other.0.len() {
+            (&*self, other)
+        } else {
+            (other, &*self)
+        };
+        let shared: Self = smaller
+            .ranges()
+            .flat_map(|ids| larger.within(ids))
+            .collect();
         shared.ranges().for_each(|ids| self.remove(ids));
         shared
     }
@@ -210,7 +249,10 @@ mod tests {
     fn a_step_covers_the_numbers_up_to_the_next_id() {
         let step = Step(NonZero::new(10).unwrap());
         assert_eq!(step.cover(range("-5..15")), range("-5..24"));
-        assert_eq!([step.ids_in(range("20..47")), step.ids_in(range("20..28"))], [Some(range("20..30")), None]);
+        assert_eq!(
+            [step.ids_in(range("20..47")), step.ids_in(range("20..28"))],
+            [Some(range("20..30")), None]
+        );
         assert_eq!(step.aligned(range("-8..44"), 15), Some(range("-5..35")));
         assert_eq!(step.count(range("20..40")), 3);
     }
@@ -219,8 +261,18 @@ mod tests {
     fn sets_split_and_join_without_overflow() {
         let mut set: IdSet = [IdRange::ALL].into_iter().collect();
         set.remove(range("0..9"));
-        assert_eq!(set.within(range("-5..10")).collect::<Vec<IdRange>>(), ["-5..-1", "10"].map(range));
+        assert_eq!(
+            set.within(range("-5..10")).collect::<Vec<IdRange>>(),
+            ["-5..-1", "10"].map(range)
+        );
         assert!(format!("0..{}", i128::MAX).parse::<IdRange>().is_err());
-        assert_eq!(IdRange { first: i64::MIN.into(), last: i64::MAX.into() }.size(), 1 << 64);
+        assert_eq!(
+            IdRange {
+                first: i64::MIN.into(),
+                last: i64::MAX.into()
+            }
+            .size(),
+            1 << 64
+        );
     }
 }

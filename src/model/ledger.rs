@@ -34,7 +34,13 @@ pub struct RowCounts {
 impl RowCounts {
     /// `mode` is the load's word for it. A restore counts values, of which one row can have several.
     pub fn equation(&self, mode: &str) -> String {
-        let Self { read, loaded, rejected, skipped, .. } = self;
+        let Self {
+            read,
+            loaded,
+            rejected,
+            skipped,
+            ..
+        } = self;
         if mode == Mode::Restore.word() {
             return format!(
                 "{} = {} restored + {} skipped",
@@ -67,8 +73,15 @@ pub struct Trimmed {
 
 impl Trimmed {
     pub fn sentence(&self) -> String {
-        let (values, limit) = (plural(self.rows, "value"), plural(self.limit, self.unit.noun()));
-        format!("{values} of {} trimmed to {limit}; the longest had {}", self.column, count(self.longest))
+        let (values, limit) = (
+            plural(self.rows, "value"),
+            plural(self.limit, self.unit.noun()),
+        );
+        format!(
+            "{values} of {} trimmed to {limit}; the longest had {}",
+            self.column,
+            count(self.longest)
+        )
     }
 }
 
@@ -115,7 +128,9 @@ pub struct LoadRecord {
 
 impl LoadRecord {
     pub fn unrestored(&self) -> impl Iterator<Item = &Trimmed> {
-        self.trimmed.iter().filter(|trim| !self.restores.iter().any(|done| done.column == trim.column))
+        self.trimmed
+            .iter()
+            .filter(|trim| !self.restores.iter().any(|done| done.column == trim.column))
     }
 }
 
@@ -129,7 +144,10 @@ pub struct Restoration {
 
 impl Restoration {
     pub fn sentence(&self) -> String {
-        format!("{} of load {} restored by {}", self.column, self.load_id, self.restore_id)
+        format!(
+            "{} of load {} restored by {}",
+            self.column, self.load_id, self.restore_id
+        )
     }
 }
 
@@ -191,10 +209,20 @@ pub enum Standing {
 impl Memory {
     /// The objects with rows that no later load has deleted, each with the number of its load.
     pub fn in_table(&self) -> impl Iterator<Item = (u64, &LoadedObject)> {
-        let replayed = self.replayed.iter().filter(|(uri, _)| !self.objects.contains_key(*uri));
-        let all = self.objects.iter().chain(replayed).map(|(_, (load, loaded))| (*load, loaded));
+        let replayed = self
+            .replayed
+            .iter()
+            .filter(|(uri, _)| !self.objects.contains_key(*uri));
+        let all = self
+            .objects
+            .iter()
+            .chain(replayed)
+            .map(|(_, (load, loaded))| (*load, loaded));
         all.filter(|(load, loaded)| {
-            let is_replaced = self.replaced.get(&loaded.partition).is_some_and(|later| later > load);
+            let is_replaced = self
+                .replaced
+                .get(&loaded.partition)
+                .is_some_and(|later| later > load);
             loaded.rows > 0 && !is_replaced && self.last_found_empty <= *load
         })
     }
@@ -204,17 +232,26 @@ impl Memory {
         match self.objects.get(object.location.as_str()) {
             None if is_replayed => Standing::Replayed,
             None => Standing::New,
-            Some((load, loaded)) if self.replaced.get(&loaded.partition).is_some_and(|later| later > load) => {
+            Some((load, loaded))
+                if self
+                    .replaced
+                    .get(&loaded.partition)
+                    .is_some_and(|later| later > load) =>
+            {
                 Standing::New
             }
-            Some((load, loaded)) if loaded.rows > 0 && (table_is_empty || self.last_found_empty > *load) => {
+            Some((load, loaded))
+                if loaded.rows > 0 && (table_is_empty || self.last_found_empty > *load) =>
+            {
                 if is_replayed {
                     Standing::Replayed
                 } else {
                     Standing::Emptied
                 }
             }
-            Some((_, loaded)) if loaded.etag != object.etag || loaded.size != object.size => Standing::Changed,
+            Some((_, loaded)) if loaded.etag != object.etag || loaded.size != object.size => {
+                Standing::Changed
+            }
             Some(_) => Standing::Seen,
         }
     }
@@ -234,12 +271,19 @@ mod tests {
             rows: 5,
             partition: "p".into(),
         };
-        let mut memory = Memory { loads: 2, last_found_empty: 2, ..Memory::default() };
+        let mut memory = Memory {
+            loads: 2,
+            last_found_empty: 2,
+            ..Memory::default()
+        };
         assert_eq!(memory.standing(&object, false), Standing::New);
         memory.objects.insert(loaded.uri.clone(), (2, loaded));
         memory.replaced.insert("p".into(), 2);
         assert_eq!(memory.standing(&object, false), Standing::Seen);
-        assert_eq!(memory.standing(&Object::example("a", "2"), false), Standing::Changed);
+        assert_eq!(
+            memory.standing(&Object::example("a", "2"), false),
+            Standing::Changed
+        );
         assert_eq!(memory.standing(&object, true), Standing::Emptied);
         memory.last_found_empty = 3;
         assert_eq!(memory.standing(&object, false), Standing::Emptied);

@@ -61,7 +61,10 @@ impl Unit {
         text.split_at(match self {
             _ if text.len() <= limit => text.len(),
             Self::Bytes => text.floor_char_boundary(limit),
-            Self::Chars => text.char_indices().nth(limit).map_or(text.len(), |(at, _)| at),
+            Self::Chars => text
+                .char_indices()
+                .nth(limit)
+                .map_or(text.len(), |(at, _)| at),
         })
     }
 }
@@ -87,7 +90,9 @@ impl Longest {
     /// The least length that would be kept.
     #[inline]
     pub fn bar(&self) -> u64 {
-        self.0.get(Self::VALUES - 1).map_or(0, |shortest| shortest.length + 1)
+        self.0
+            .get(Self::VALUES - 1)
+            .map_or(0, |shortest| shortest.length + 1)
     }
 
     fn insert(&mut self, value: LongValue) {
@@ -99,7 +104,11 @@ impl Longest {
     pub fn offer(&mut self, length: u64, place: Place, value: &[u8]) {
         if length >= self.bar() {
             let text = String::from_utf8_lossy(&value[..value.len().min(Self::BYTES)]).into();
-            self.insert(LongValue { length, place, text });
+            self.insert(LongValue {
+                length,
+                place,
+                text,
+            });
         }
     }
 
@@ -108,7 +117,13 @@ impl Longest {
     }
 
     pub fn over(&self, limit: u32) -> Self {
-        Self(self.0.iter().filter(|value| value.length > limit.into()).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|value| value.length > limit.into())
+                .cloned()
+                .collect(),
+        )
     }
 
     pub fn values(&self) -> &[LongValue] {
@@ -129,7 +144,11 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn label(&self) -> String {
-        if self.from == self.to { self.from.to_string() } else { format!("{}–{}", self.from, self.to) }
+        if self.from == self.to {
+            self.from.to_string()
+        } else {
+            format!("{}–{}", self.from, self.to)
+        }
     }
 }
 
@@ -171,13 +190,17 @@ impl Lengths {
     }
 
     pub fn merge(&mut self, later: Self) {
-        later.counts().for_each(|(length, count)| self.add(length, count));
+        later
+            .counts()
+            .for_each(|(length, count)| self.add(length, count));
         self.longest.merge(later.longest);
     }
 
     /// Each value's length, from the longest down.
     pub fn descending(&self) -> impl Iterator<Item = u64> {
-        self.counts().rev().flat_map(|(length, count)| std::iter::repeat_n(length, count as usize))
+        self.counts()
+            .rev()
+            .flat_map(|(length, count)| std::iter::repeat_n(length, count as usize))
     }
 
     pub fn max(&self) -> u64 {
@@ -193,7 +216,10 @@ impl Lengths {
     }
 
     pub fn over(&self, limit: u32) -> u64 {
-        self.counts().filter(|&(length, _)| length > u64::from(limit)).map(|(_, count)| count).sum()
+        self.counts()
+            .filter(|&(length, _)| length > u64::from(limit))
+            .map(|(_, count)| count)
+            .sum()
     }
 
     /// At most `most` buckets (two at the least) covering every length. None straddles `limit`.
@@ -206,10 +232,14 @@ impl Lengths {
             None => spans(0, max, most).collect(),
             Some(limit) if max > limit => {
                 let above = (most * 2 / 5).max(1);
-                spans(0, limit, most - above).chain(spans(limit + 1, max, above)).collect()
+                spans(0, limit, most - above)
+                    .chain(spans(limit + 1, max, above))
+                    .collect()
             }
             // Far below the limit, even buckets would put every value into the first.
-            Some(limit) if max < limit / 2 => spans(0, max, most - 1).chain(spans(max + 1, limit, 1)).collect(),
+            Some(limit) if max < limit / 2 => spans(0, max, most - 1)
+                .chain(spans(max + 1, limit, 1))
+                .collect(),
             Some(limit) => spans(0, limit, most).collect(),
         };
         for (length, count) in self.counts() {
@@ -224,7 +254,11 @@ fn spans(first: u64, last: u64, most: u64) -> impl Iterator<Item = Bucket> {
     let lengths = last - first + 1;
     let parts = most.min(lengths);
     let edge = move |part: u64| first + part * lengths / parts;
-    (0..parts).map(move |part| Bucket { from: edge(part), to: edge(part + 1) - 1, count: 0 })
+    (0..parts).map(move |part| Bucket {
+        from: edge(part),
+        to: edge(part + 1) - 1,
+        count: 0,
+    })
 }
 
 #[cfg(test)]

@@ -22,13 +22,22 @@ pub struct LoadId {
 
 impl LoadId {
     pub fn new(now: Timestamp, table_id: u32, random: u32) -> Self {
-        let body = format!("{}-{table_id:x}-{:06x}", now.strftime(TIME), random & 0xff_ffff);
-        Self { text: format!("{body}{}", checksum(&body)), table_id }
+        let body = format!(
+            "{}-{table_id:x}-{:06x}",
+            now.strftime(TIME),
+            random & 0xff_ffff
+        );
+        Self {
+            text: format!("{body}{}", checksum(&body)),
+            table_id,
+        }
     }
 
     /// When its load began.
     pub fn time(&self) -> Option<Timestamp> {
-        jiff::tz::Offset::UTC.to_timestamp(jiff::civil::DateTime::strptime(TIME, self.text.get(..15)?).ok()?).ok()
+        jiff::tz::Offset::UTC
+            .to_timestamp(jiff::civil::DateTime::strptime(TIME, self.text.get(..15)?).ok()?)
+            .ok()
     }
 
     /// Its random end, for names that must not collide.
@@ -44,20 +53,34 @@ impl LoadId {
 
 /// A prime modulus catches every changed character and every swap of neighbours.
 fn checksum(body: &str) -> String {
-    format!("{:02x}", body.bytes().fold(0, |sum, byte| (sum * 31 + u32::from(byte)) % 251))
+    format!(
+        "{:02x}",
+        body.bytes()
+            .fold(0, |sum, byte| (sum * 31 + u32::from(byte)) % 251)
+    )
 }
 
 impl FromStr for LoadId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let intact =
-            text.split_at_checked(text.len().saturating_sub(2)).is_some_and(|(body, sum)| checksum(body) == sum);
-        let table_id = text.split('-').nth(2).and_then(|table| u32::from_str_radix(table, 16).ok());
+        let intact = text
+            .split_at_checked(text.len().saturating_sub(2))
+            .is_some_and(|(body, sum)| checksum(body) == sum);
+        let table_id = text
+            .split('-')
+            .nth(2)
+            .and_then(|table| u32::from_str_radix(table, 16).ok());
         match table_id {
-            Some(table_id) if intact => Ok(Self { text: text.into(), table_id }),
-            _ => Err(Error::usage("load-id", format!("`{text}` is not a load id, or was mistyped"))
-                .hint("Copy the whole id that the load printed, or find it in the history.")),
+            Some(table_id) if intact => Ok(Self {
+                text: text.into(),
+                table_id,
+            }),
+            _ => Err(Error::usage(
+                "load-id",
+                format!("`{text}` is not a load id, or was mistyped"),
+            )
+            .hint("Copy the whole id that the load printed, or find it in the history.")),
         }
     }
 }

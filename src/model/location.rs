@@ -59,7 +59,11 @@ impl Location {
     }
 
     pub fn as_folder(&self) -> Self {
-        if self.is_folder() { self.clone() } else { self.join("/") }
+        if self.is_folder() {
+            self.clone()
+        } else {
+            self.join("/")
+        }
     }
 
     pub fn join(&self, rest: &str) -> Self {
@@ -77,7 +81,10 @@ impl Location {
     /// Every folder on the path, outermost first, down to this one if it is a folder.
     pub fn folders(&self) -> impl Iterator<Item = Self> {
         let start = if self.0.starts_with(S3) { S3.len() } else { 0 };
-        let slashes = self.0.match_indices('/').filter(move |(at, _)| *at >= start);
+        let slashes = self
+            .0
+            .match_indices('/')
+            .filter(move |(at, _)| *at >= start);
         slashes.map(|(at, _)| Self(self.0[..=at].into()))
     }
 
@@ -88,13 +95,19 @@ impl Location {
 
     /// The path from `folder` down to here, if this lies inside it.
     pub fn below(&self, folder: &Self) -> Option<&str> {
-        self.0.strip_prefix(&folder.0).filter(|_| folder.is_folder())
+        self.0
+            .strip_prefix(&folder.0)
+            .filter(|_| folder.is_folder())
     }
 
     /// The deepest folder that holds all of `locations`.
     pub fn common_folder<'a>(mut locations: impl Iterator<Item = &'a Self>) -> Option<Self> {
         let first = locations.next()?;
-        let mut folder = if first.is_folder() { first.clone() } else { first.parent()? };
+        let mut folder = if first.is_folder() {
+            first.clone()
+        } else {
+            first.parent()?
+        };
         for location in locations {
             while location.below(&folder).is_none() {
                 folder = folder.parent()?;
@@ -109,10 +122,17 @@ impl Location {
         let mut end = 0;
         for part in self.0.split_inclusive('/') {
             end += part.len();
-            let Some((key, value)) = part.strip_suffix('/').and_then(|part| part.split_once('=')) else { continue };
+            let Some((key, value)) = part.strip_suffix('/').and_then(|part| part.split_once('='))
+            else {
+                continue;
+            };
             if !key.is_empty() {
                 let value = (value != "__HIVE_DEFAULT_PARTITION__").then(|| unescape(value));
-                found.push(PartitionFolder { key: unescape(key), value, folder: Self(self.0[..end].into()) });
+                found.push(PartitionFolder {
+                    key: unescape(key),
+                    value,
+                    folder: Self(self.0[..end].into()),
+                });
             }
         }
         found
@@ -121,7 +141,9 @@ impl Location {
 
 /// Writers escape once, so this decodes once. What does not decode to text was never an escape.
 fn unescape(text: &str) -> String {
-    percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), |decoded| decoded.into_owned())
+    percent_decode_str(text)
+        .decode_utf8()
+        .map_or_else(|_| text.to_owned(), |decoded| decoded.into_owned())
 }
 
 impl fmt::Display for Location {
@@ -144,15 +166,31 @@ mod tests {
 
     #[test]
     fn partition_values_are_decoded_once() {
-        let location = Location::s3("b", "t/k=a%3D2/j=%253D+x/n=__HIVE_DEFAULT_PARTITION__/f=1.parquet");
-        let values: Vec<Option<String>> = location.partitions().into_iter().map(|folder| folder.value).collect();
+        let location = Location::s3(
+            "b",
+            "t/k=a%3D2/j=%253D+x/n=__HIVE_DEFAULT_PARTITION__/f=1.parquet",
+        );
+        let values: Vec<Option<String>> = location
+            .partitions()
+            .into_iter()
+            .map(|folder| folder.value)
+            .collect();
         assert_eq!(values, [Some("a=2".into()), Some("%3D+x".into()), None]);
     }
 
     #[test]
     fn a_folder_does_not_hold_its_namesakes() {
-        assert_eq!(Location::s3("b", "orders_old/a").below(&Location::s3("b", "orders")), None);
-        let both = [Location::s3("b", "orders/a"), Location::s3("b", "orders_old/a")];
-        assert_eq!(Location::common_folder(both.iter()), Some(Location::s3("b", "")));
+        assert_eq!(
+            Location::s3("b", "orders_old/a").below(&Location::s3("b", "orders")),
+            None
+        );
+        let both = [
+            Location::s3("b", "orders/a"),
+            Location::s3("b", "orders_old/a"),
+        ];
+        assert_eq!(
+            Location::common_folder(both.iter()),
+            Some(Location::s3("b", ""))
+        );
     }
 }

@@ -13,7 +13,10 @@ pub trait Choice: Copy + PartialEq + Send + Sync + 'static {
     fn meaning(self) -> &'static str;
 
     fn from_word(word: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|choice| choice.word() == word)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|choice| choice.word() == word)
     }
 }
 
@@ -36,7 +39,12 @@ pub enum Mode {
 }
 
 impl Choice for Mode {
-    const ALL: &'static [Self] = &[Self::Append, Self::Merge, Self::Replace, Self::ReplacePartition];
+    const ALL: &'static [Self] = &[
+        Self::Append,
+        Self::Merge,
+        Self::Replace,
+        Self::ReplacePartition,
+    ];
 
     fn word(self) -> &'static str {
         match self {
@@ -65,7 +73,9 @@ impl Choice for Mode {
 pub type Partition = Vec<(String, Option<String>)>;
 
 pub fn describe_partition(partition: &Partition) -> String {
-    let pairs = partition.iter().map(|(column, value)| format!("{column}={}", value.as_deref().unwrap_or("NULL")));
+    let pairs = partition
+        .iter()
+        .map(|(column, value)| format!("{column}={}", value.as_deref().unwrap_or("NULL")));
     pairs.collect::<Vec<String>>().join("/")
 }
 

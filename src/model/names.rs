@@ -28,7 +28,10 @@ impl Serialize for TableName {
 }
 
 fn spelled(part: &str) -> String {
-    if part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_') {
+    if part
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+    {
         part.to_owned()
     } else {
         format!("\"{}\"", part.replace('"', "\"\""))
@@ -49,13 +52,17 @@ impl TableRef {
     }
 
     pub fn could_be(&self, other: &Self) -> bool {
-        self.name == other.name && (self.schema.is_none() || other.schema.is_none() || self.schema == other.schema)
+        self.name == other.name
+            && (self.schema.is_none() || other.schema.is_none() || self.schema == other.schema)
     }
 }
 
 impl From<&TableName> for TableRef {
     fn from(table: &TableName) -> Self {
-        Self { schema: Some(table.schema.clone()), name: table.name.clone() }
+        Self {
+            schema: Some(table.schema.clone()),
+            name: table.name.clone(),
+        }
     }
 }
 
@@ -89,7 +96,10 @@ impl FromStr for TableRef {
             return Err(Error::usage("table-name", format!("`{text}` is not a table name"))
                 .hint("Write TABLE or SCHEMA.TABLE, with double quotes around a part that has capitals or dots."));
         }
-        Ok(Self { schema: parts.pop(), name: part })
+        Ok(Self {
+            schema: parts.pop(),
+            name: part,
+        })
     }
 }
 
@@ -97,8 +107,13 @@ impl FromStr for TableRef {
 pub fn position<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str) -> Option<usize> {
     names.clone().position(|name| name == wanted).or_else(|| {
         let wanted = wanted.to_lowercase();
-        let mut alike = names.enumerate().filter(|(_, name)| name.to_lowercase() == wanted);
-        alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index)
+        let mut alike = names
+            .enumerate()
+            .filter(|(_, name)| name.to_lowercase() == wanted);
+        alike
+            .next()
+            .filter(|_| alike.next().is_none())
+            .map(|(index, _)| index)
     })
 }
 
@@ -108,13 +123,22 @@ mod tests {
 
     #[test]
     fn awkward_names_read_back_as_themselves() {
-        let table = TableName { schema: "My.Schema".into(), name: "a\"b; drop".into() };
-        assert_eq!(table.to_string().parse::<TableRef>().unwrap(), TableRef::from(&table));
+        let table = TableName {
+            schema: "My.Schema".into(),
+            name: "a\"b; drop".into(),
+        };
+        assert_eq!(
+            table.to_string().parse::<TableRef>().unwrap(),
+            TableRef::from(&table)
+        );
     }
 
     #[test]
     fn unquoted_names_fold_and_malformed_ones_are_refused() {
-        assert_eq!("Public.Events".parse::<TableRef>().unwrap().to_string(), "public.events");
+        assert_eq!(
+            "Public.Events".parse::<TableRef>().unwrap().to_string(),
+            "public.events"
+        );
         for text in ["", "a.", ".a", "a.b.c", "\"a"] {
             assert!(text.parse::<TableRef>().is_err(), "{text}");
         }
@@ -124,6 +148,9 @@ mod tests {
     fn case_is_ignored_only_when_that_is_unambiguous() {
         let names = ["id", "Name", "NAME"];
         let find = |wanted: &str| position(names.iter().copied(), wanted);
-        assert_eq!([find("ID"), find("NAME"), find("name")], [Some(0), Some(2), None]);
+        assert_eq!(
+            [find("ID"), find("NAME"), find("name")],
+            [Some(0), Some(2), None]
+        );
     }
 }

@@ -35,7 +35,8 @@ const WRITING_MARGIN: jiff::SignedDuration = jiff::SignedDuration::from_hours(24
 impl Object {
     /// Whether it was written too early to hold a row of this time, or a later one.
     pub fn predates(&self, time: Timestamp) -> bool {
-        self.modified.is_some_and(|written| time.duration_since(written) > WRITING_MARGIN)
+        self.modified
+            .is_some_and(|written| time.duration_since(written) > WRITING_MARGIN)
     }
 
     /// Why this is not data. Only the path below `folder` is judged: the folder was chosen on purpose.
@@ -43,14 +44,18 @@ impl Object {
         let path = self.location.below(folder).unwrap_or_default();
         let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
         // A partition key may begin with an underscore.
-        let hidden = |part: &str| part.starts_with('.') || (part.starts_with('_') && !part.contains('='));
+        let hidden =
+            |part: &str| part.starts_with('.') || (part.starts_with('_') && !part.contains('='));
         if self.location.is_folder() || name.ends_with("_$folder$") {
             Some("folder marker")
         } else if folders.split('/').any(hidden) {
             Some("in a hidden or temporary folder")
         } else if name.starts_with(['_', '.', '#']) || name.ends_with(".crc") {
             Some("marker or hidden file")
-        } else if ["~", ".tmp", ".inprogress", "._COPYING_"].iter().any(|ending| name.ends_with(ending)) {
+        } else if ["~", ".tmp", ".inprogress", "._COPYING_"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
+        {
             Some("temporary file")
         } else {
             writers::side_file(name).or((self.size == 0).then_some(EMPTY))
@@ -71,7 +76,11 @@ impl Totals {
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let mut totals = Self::default();
         for object in objects {
-            totals.merge(Self { files: 1, bytes: object.size, modified: object.modified });
+            totals.merge(Self {
+                files: 1,
+                bytes: object.size,
+                modified: object.modified,
+            });
         }
         totals
     }
@@ -94,7 +103,10 @@ impl Place {
     const ROW_BITS: u32 = 40;
 
     pub fn plus(self, rows: usize) -> Self {
-        Self { row: self.row + rows as u64, ..self }
+        Self {
+            row: self.row + rows as u64,
+            ..self
+        }
     }
 
     /// One number that sorts in reading order, which a stage keeps beside each row.
@@ -103,7 +115,10 @@ impl Place {
     }
 
     pub fn unpack(packed: i64) -> Self {
-        Self { object: (packed >> Self::ROW_BITS) as usize, row: (packed & ((1 << Self::ROW_BITS) - 1)) as u64 }
+        Self {
+            object: (packed >> Self::ROW_BITS) as usize,
+            row: (packed & ((1 << Self::ROW_BITS) - 1)) as u64,
+        }
     }
 }
 
@@ -115,9 +130,18 @@ impl ShortNames {
     pub fn of(objects: &[Object]) -> Self {
         let folder = Location::common_folder(objects.iter().map(|object| &object.location));
         let short = |location: &Location| {
-            folder.as_ref().and_then(|folder| location.below(folder)).unwrap_or(location.as_str()).to_owned()
+            folder
+                .as_ref()
+                .and_then(|folder| location.below(folder))
+                .unwrap_or(location.as_str())
+                .to_owned()
         };
-        Self(objects.iter().map(|object| short(&object.location)).collect())
+        Self(
+            objects
+                .iter()
+                .map(|object| short(&object.location))
+                .collect(),
+        )
     }
 
     pub fn object(&self, index: usize) -> &str {
@@ -125,14 +149,23 @@ impl ShortNames {
     }
 
     pub fn place(&self, place: Place) -> String {
-        format!("{} row {}", self.object(place.object), super::text::count(place.row))
+        format!(
+            "{} row {}",
+            self.object(place.object),
+            super::text::count(place.row)
+        )
     }
 }
 
 #[cfg(test)]
 impl Object {
     pub fn example(key: &str, etag: &str) -> Self {
-        Self { location: Location::s3("b", key), size: 10, etag: etag.into(), modified: None }
+        Self {
+            location: Location::s3("b", key),
+            size: 10,
+            etag: etag.into(),
+            modified: None,
+        }
     }
 }
 
@@ -144,8 +177,14 @@ mod tests {
     fn only_the_path_below_the_source_can_hide_an_object() {
         let folder = Location::s3("b", "_raw/");
         let skipped = |key: &str| Object::example(key, "1").skip_reason(&folder).is_some();
-        for key in ["_raw/_SUCCESS", "_raw/x_$folder$", "_raw/.a.crc", "_raw/_temporary/0/a", "_raw/k=1/", "_raw/a.tmp"]
-        {
+        for key in [
+            "_raw/_SUCCESS",
+            "_raw/x_$folder$",
+            "_raw/.a.crc",
+            "_raw/_temporary/0/a",
+            "_raw/k=1/",
+            "_raw/a.tmp",
+        ] {
             assert!(skipped(key), "{key}");
         }
         for key in ["_raw/a.parquet", "_raw/_k=1/a", "_raw/20240701_0001_abc"] {
@@ -155,7 +194,13 @@ mod tests {
 
     #[test]
     fn places_survive_packing_in_order() {
-        let (early, late) = (Place { object: 1, row: 9_000_000_000 }, Place { object: 2, row: 1 });
+        let (early, late) = (
+            Place {
+                object: 1,
+                row: 9_000_000_000,
+            },
+            Place { object: 2, row: 1 },
+        );
         assert_eq!(Place::unpack(early.packed()), early);
         assert!(early.packed() < late.packed());
     }

@@ -24,7 +24,14 @@ pub enum StepName {
 }
 
 impl StepName {
-    pub const ALL: [Self; 6] = [Self::Inspect, Self::Stage, Self::Trim, Self::Verify, Self::Publish, Self::Notify];
+    pub const ALL: [Self; 6] = [
+        Self::Inspect,
+        Self::Stage,
+        Self::Trim,
+        Self::Verify,
+        Self::Publish,
+        Self::Notify,
+    ];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -227,13 +234,20 @@ pub struct Blueprint {
 impl Blueprint {
     /// Every column that any file supplies, in the table's order.
     pub fn columns(&self) -> Vec<usize> {
-        (0..self.rules.columns.len()).filter(|column| self.groups.iter().any(|group| group.contains(column))).collect()
+        (0..self.rules.columns.len())
+            .filter(|column| self.groups.iter().any(|group| group.contains(column)))
+            .collect()
     }
 
     /// The marks of a row in this group that gives all that its file has.
     pub fn marks(&self, group: usize) -> String {
-        let mark =
-            |column: &usize| if self.groups[group].contains(column) { Kept::GIVEN } else { Kept::Omitted.mark() };
+        let mark = |column: &usize| {
+            if self.groups[group].contains(column) {
+                Kept::GIVEN
+            } else {
+                Kept::Omitted.mark()
+            }
+        };
         self.partial.iter().map(mark).collect()
     }
 
@@ -242,10 +256,11 @@ impl Blueprint {
         let key = self.rules.key_names();
         let supplied = self.rules.table.names(&self.columns());
         self.rules.table.hazards.iter().filter(move |hazard| {
-            let watches_only_key =
-                !hazard.watches.is_empty() && hazard.watches.iter().all(|column| key.contains(column));
+            let watches_only_key = !hazard.watches.is_empty()
+                && hazard.watches.iter().all(|column| key.contains(column));
             let updates = matches!(self.write, Write::UpdateAndInsert | Write::WholeValues);
-            let is_updated = |column: &String| updates && supplied.contains(column) && !key.contains(column);
+            let is_updated =
+                |column: &String| updates && supplied.contains(column) && !key.contains(column);
             let moves_rows = hazard.partition_key.iter().any(is_updated);
             (hazard.on_insert && (self.write != Write::WholeValues || moves_rows))
                 || (hazard.on_update && updates && !watches_only_key)
@@ -261,8 +276,15 @@ impl Blueprint {
             || !self.rules.key.is_empty()
             || matches!(self.delete, Delete::Partitions(_))
             || self.hazards().next().is_some()
-            || self.columns().iter().any(|&column| self.rules.column(column).ty.is_cast_by_server());
+            || self
+                .columns()
+                .iter()
+                .any(|&column| self.rules.column(column).ty.is_cast_by_server());
         // A replace with no files at all has no columns to make a stage from.
-        if needs_stage && !self.groups.is_empty() { Route::Staged } else { Route::Direct }
+        if needs_stage && !self.groups.is_empty() {
+            Route::Staged
+        } else {
+            Route::Direct
+        }
     }
 }

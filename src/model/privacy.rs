@@ -105,10 +105,16 @@ pub struct Shareable {
 impl Shareable {
     fn new(code: &str, message: &str, hint: Option<String>) -> Self {
         if WITHOUT_VALUES.contains(&code) {
-            return Self { summary: message.lines().next().unwrap_or_default().to_owned(), hint };
+            return Self {
+                summary: message.lines().next().unwrap_or_default().to_owned(),
+                hint,
+            };
         }
         let hint = "The cause may quote data, so is only in the job's log.";
-        Self { summary: in_general(code).to_owned(), hint: Some(hint.to_owned()) }
+        Self {
+            summary: in_general(code).to_owned(),
+            hint: Some(hint.to_owned()),
+        }
     }
 
     pub fn of_error(error: &Error) -> Self {
@@ -116,7 +122,11 @@ impl Shareable {
     }
 
     pub fn of_finding(finding: &Finding) -> Self {
-        Self::new(finding.code.word(), &finding.message, finding.to_error().hint)
+        Self::new(
+            finding.code.word(),
+            &finding.message,
+            finding.to_error().hint,
+        )
     }
 }
 
@@ -126,7 +136,8 @@ mod tests {
 
     #[test]
     fn a_code_that_nobody_has_vouched_for_gives_nothing_away() {
-        let Shareable { summary, hint } = Shareable::of_error(&Error::failed("invented", "secret").hint("secret"));
+        let Shareable { summary, hint } =
+            Shareable::of_error(&Error::failed("invented", "secret").hint("secret"));
         assert!(!summary.contains("secret") && !hint.unwrap().contains("secret"));
     }
 }

@@ -66,29 +66,49 @@ impl OtherLoad {
     /// Which rows a load set aside, or found older than the table's, is not recorded, so one that did is only a rival.
     pub fn overwrote(&self, has_latest_by: bool) -> bool {
         let left_rows = self.rejected_rows || (self.skipped_rows && has_latest_by);
-        self.is_later && !left_rows && Mode::from_word(&self.mode).is_some_and(|mode| mode != Mode::Append)
+        self.is_later
+            && !left_rows
+            && Mode::from_word(&self.mode).is_some_and(|mode| mode != Mode::Append)
     }
 }
 
 /// Whether a key in the load's files may have kept the row that it had before.
 fn left_earlier_rows(load: &LoadRecord, has_latest_by: bool) -> bool {
     let mode = Mode::from_word(&load.mode);
-    let keeps_rows = matches!(mode, Some(Mode::Append) | None) || (mode == Some(Mode::Merge) && has_latest_by);
+    let keeps_rows =
+        matches!(mode, Some(Mode::Append) | None) || (mode == Some(Mode::Merge) && has_latest_by);
     let kept_present_keys = load.rows.skipped > 0 && keeps_rows;
-    (kept_present_keys || load.rows.rejected > 0) && !load.found_empty && mode != Some(Mode::Replace)
+    (kept_present_keys || load.rows.rejected > 0)
+        && !load.found_empty
+        && mode != Some(Mode::Replace)
 }
 
 /// Those of `others`, which are oldest first, that may have written a row with a key of `load`'s.
-pub fn rivals<'a>(load: &LoadRecord, others: &'a [OtherLoad], has_latest_by: bool) -> &'a [OtherLoad] {
+pub fn rivals<'a>(
+    load: &LoadRecord,
+    others: &'a [OtherLoad],
+    has_latest_by: bool,
+) -> &'a [OtherLoad] {
     let earlier = others.iter().take_while(|other| !other.is_later).count();
-    let first = others[..earlier].iter().rposition(OtherLoad::began_afresh).unwrap_or(0);
-    &others[if left_earlier_rows(load, has_latest_by) { first } else { earlier }..]
+    let first = others[..earlier]
+        .iter()
+        .rposition(OtherLoad::began_afresh)
+        .unwrap_or(0);
+    &others[if left_earlier_rows(load, has_latest_by) {
+        first
+    } else {
+        earlier
+    }..]
 }
 
 /// What the files and the ledger cannot settle.
 pub fn doubts(load: &LoadRecord, others: &[OtherLoad], has_latest_by: bool) -> Vec<Finding> {
-    let RowCounts { skipped, rejected, .. } = load.rows;
-    let has_history = others.iter().any(|other| !other.is_later && other.began_afresh());
+    let RowCounts {
+        skipped, rejected, ..
+    } = load.rows;
+    let has_history = others
+        .iter()
+        .any(|other| !other.is_later && other.began_afresh());
     let strangers = (left_earlier_rows(load, has_latest_by) && !has_history).then(|| {
         let message = format!(
             "the load passed over {}, and the table had rows that no load wrote; \
@@ -98,7 +118,10 @@ pub fn doubts(load: &LoadRecord, others: &[OtherLoad], has_latest_by: bool) -> V
         Finding::warning("unknown-rows", message)
     });
     let set_aside = (rejected > 0).then(|| {
-        let message = format!("the load set {} aside; long values there count as skipped", plural(rejected, "row"));
+        let message = format!(
+            "the load set {} aside; long values there count as skipped",
+            plural(rejected, "row")
+        );
         Finding::note("never-loaded", message)
     });
     strangers.into_iter().chain(set_aside).collect()
@@ -140,29 +163,63 @@ impl Choice for Verdict {
 pub fn widened(table: &Table, trim: &Trimmed) -> Option<usize> {
     table.position(&trim.column).filter(|&index| {
         let ty = &table.columns[index].ty;
-        ty.is_text() && ty.limit().is_none_or(|limit| u64::from(limit) >= trim.longest)
+        ty.is_text()
+            && ty
+                .limit()
+                .is_none_or(|limit| u64::from(limit) >= trim.longest)
     })
 }
 
 /// The key to find rows by, where the operator names none.
-pub fn known_key<'a>(load: &'a LoadRecord, spec: Option<&'a TableSpec>, table: &'a Table) -> Option<&'a [String]> {
-    let stated = [Some(load.key.as_slice()), spec.map(|spec| spec.key.as_slice()), table.primary_key()];
+pub fn known_key<'a>(
+    load: &'a LoadRecord,
+    spec: Option<&'a TableSpec>,
+    table: &'a Table,
+) -> Option<&'a [String]> {
+    let stated = [
+        Some(load.key.as_slice()),
+        spec.map(|spec| spec.key.as_slice()),
+        table.primary_key(),
+    ];
     let unique = table.keys.iter().map(|key| key.columns.as_slice());
-    stated.into_iter().flatten().chain(unique).find(|key| !key.is_empty())
+    stated
+        .into_iter()
+        .flatten()
+        .chain(unique)
+        .find(|key| !key.is_empty())
 }
 
 /// Rules that read only the key and the trimmed columns, and find too long what the load found too long.
 pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Vec<Widened>)> {
     if let Some((_, trim)) = trims.iter().find(|(index, _)| rules.key.contains(index)) {
-        let message = format!("{} was trimmed, so it cannot tell {} apart", trim.column, plural(trim.rows, "row"));
+        let message = format!(
+            "{} was trimmed, so it cannot tell {} apart",
+            trim.column,
+            plural(trim.rows, "row")
+        );
         return Err(Error::usage("no-key", message).hint("Name other columns with --key A,B."));
     }
-    let keys = rules.key.iter().map(|&index| (index, rules.column(index).ty.clone(), Overflow::Reject));
-    let texts = trims.iter().map(|(index, trim)| (*index, ColumnType::Varchar(Some(trim.limit)), Overflow::Trim));
+    let keys = rules
+        .key
+        .iter()
+        .map(|&index| (index, rules.column(index).ty.clone(), Overflow::Reject));
+    let texts = trims.iter().map(|(index, trim)| {
+        (
+            *index,
+            ColumnType::Varchar(Some(trim.limit)),
+            Overflow::Trim,
+        )
+    });
     let (columns, column_rules) = (keys.chain(texts))
         .map(|(index, ty, overflow)| {
-            let (identifies, strip_nul) = (rules.key.contains(&index), rules.columns[index].strip_nul);
-            let accepted = rules.columns[index].accepted.iter().filter(|_| identifies).cloned().collect();
+            let (identifies, strip_nul) =
+                (rules.key.contains(&index), rules.columns[index].strip_nul);
+            let accepted = rules.columns[index]
+                .accepted
+                .iter()
+                .filter(|_| identifies)
+                .cloned()
+                .collect();
             let rule = ColumnRule {
                 overflow,
                 identifies,
@@ -174,14 +231,20 @@ pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Ve
             (Column::plain(rules.column(index).name.clone(), ty), rule)
         })
         .unzip();
-    let widened = (rules.key.len()..).zip(trims).map(|(column, (index, trim))| Widened {
-        column,
-        was: trim.limit,
-        padded: trim.padded,
-        is: rules.column(*index).ty.limit(),
-    });
+    let widened = (rules.key.len()..)
+        .zip(trims)
+        .map(|(column, (index, trim))| Widened {
+            column,
+            was: trim.limit,
+            padded: trim.padded,
+            is: rules.column(*index).ty.limit(),
+        });
     let narrowed = Rules {
-        table: Table { columns, keys: Vec::new(), ..rules.table.clone() },
+        table: Table {
+            columns,
+            keys: Vec::new(),
+            ..rules.table.clone()
+        },
         key: (0..rules.key.len()).collect(),
         latest_by: None,
         // What cannot be converted was never loaded, so there is no row for it to be restored to.

@@ -51,42 +51,67 @@ pub struct ColumnRule {
 
 impl Rules {
     pub fn resolve(table: Table, spec: Option<&TableSpec>, choices: &Choices) -> Result<Self> {
-        let mode = choices.mode.or(spec.and_then(|spec| spec.mode)).unwrap_or_default();
+        let mode = choices
+            .mode
+            .or(spec.and_then(|spec| spec.mode))
+            .unwrap_or_default();
         let file = spec.map_or("", |spec| spec.file.as_str());
         let (key_names, key_origin): (&[String], &str) = match spec {
             _ if !choices.key.is_empty() => (&choices.key, "the key"),
             Some(spec) if !spec.key.is_empty() => (&spec.key, file),
-            _ if mode == Mode::Merge => (table.primary_key().unwrap_or_default(), "the primary key"),
+            _ if mode == Mode::Merge => {
+                (table.primary_key().unwrap_or_default(), "the primary key")
+            }
             _ => (&[], ""),
         };
         if mode == Mode::Merge && key_names.is_empty() {
             return Err(Error::usage(
                 "no-key",
-                format!("a merge needs a key, and {} has no primary key", table.name()),
+                format!(
+                    "a merge needs a key, and {} has no primary key",
+                    table.name()
+                ),
             )
             .hint("Name the columns with --key A,B, or with `key:` in the schema file."));
         }
-        let key: Vec<usize> =
-            key_names.iter().map(|name| table.require(name.trim(), key_origin)).collect::<Result<_>>()?;
+        let key: Vec<usize> = key_names
+            .iter()
+            .map(|name| table.require(name.trim(), key_origin))
+            .collect::<Result<_>>()?;
         let stated = |name: Option<&String>| name.map(|name| table.require(name, file)).transpose();
         let latest_by = stated(spec.and_then(|spec| spec.latest_by.as_ref()))?;
         let sequence = spec.and_then(|spec| spec.sequence.as_ref());
-        let ordering = [latest_by, stated(sequence.map(|s| &s.id))?, stated(sequence.and_then(|s| s.time.as_ref()))?];
+        let ordering = [
+            latest_by,
+            stated(sequence.map(|s| &s.id))?,
+            stated(sequence.and_then(|s| s.time.as_ref()))?,
+        ];
 
-        let stated_keys =
-            spec.iter().flat_map(|spec| &spec.key).chain(sequence.iter().flat_map(|sequence| &sequence.by));
-        let stated_keys: Vec<usize> = stated_keys.filter_map(|name| table.position(name)).collect();
+        let stated_keys = spec
+            .iter()
+            .flat_map(|spec| &spec.key)
+            .chain(sequence.iter().flat_map(|sequence| &sequence.by));
+        let stated_keys: Vec<usize> = stated_keys
+            .filter_map(|name| table.position(name))
+            .collect();
         let rule = |(index, column): (usize, &Column)| {
             let identifies = column.identifies
                 || stated_keys.contains(&index)
                 || key.contains(&index)
                 || ordering.contains(&Some(index))
                 || !table.key_label(&column.name).is_empty();
-            ColumnRule::new(column, spec.and_then(|spec| spec.column(&column.name)), choices.overflow, identifies)
+            ColumnRule::new(
+                column,
+                spec.and_then(|spec| spec.column(&column.name)),
+                choices.overflow,
+                identifies,
+            )
         };
         let columns = table.columns.iter().enumerate().map(rule).collect();
         let holds_state = match mode {
-            Mode::Replay => spec.is_some_and(|spec| !spec.key.is_empty() || spec.mode == Some(Mode::Merge)),
+            Mode::Replay => {
+                spec.is_some_and(|spec| !spec.key.is_empty() || spec.mode == Some(Mode::Merge))
+            }
             _ => mode != Mode::Append || !key.is_empty(),
         };
         Ok(Self {
@@ -132,7 +157,12 @@ impl ColumnRule {
         !self.identifies && self.overflow == Overflow::Trim && self.accepted.is_empty()
     }
 
-    fn new(column: &Column, stated: Option<&ColumnSpec>, asked: Option<Overflow>, identifies: bool) -> Self {
+    fn new(
+        column: &Column,
+        stated: Option<&ColumnSpec>,
+        asked: Option<Overflow>,
+        identifies: bool,
+    ) -> Self {
         let overflow = match (asked, stated.and_then(|stated| stated.overflow)) {
             // A flag for the whole load must not cut a column that the team has protected.
             (None | Some(Overflow::Trim), Some(stated)) => stated,
@@ -141,7 +171,8 @@ impl ColumnRule {
         Self {
             overflow,
             identifies,
-            required: !column.nullable || stated.is_some_and(|stated| stated.nullable == Some(false)),
+            required: !column.nullable
+                || stated.is_some_and(|stated| stated.nullable == Some(false)),
             strip_nul: stated.is_some_and(|stated| stated.nul == Nul::Strip),
             parse: stated.and_then(|stated| stated.parse),
             accepted: stated
@@ -162,11 +193,22 @@ mod tests {
         let yaml = "table: t\ncolumns: [{name: a, type: text, overflow: fail}, {name: b, type: text, overflow: trim}]";
         let spec: TableSpec = serde_yaml::from_str(yaml).unwrap();
         let resolved = |overflow: Option<Overflow>| -> Vec<Overflow> {
-            let choices = Choices { overflow, ..Choices::default() };
-            let rules = Rules::resolve(Table::example(&["a text", "b text"]), Some(&spec), &choices).unwrap();
+            let choices = Choices {
+                overflow,
+                ..Choices::default()
+            };
+            let rules =
+                Rules::resolve(Table::example(&["a text", "b text"]), Some(&spec), &choices)
+                    .unwrap();
             rules.columns.iter().map(|rule| rule.overflow).collect()
         };
-        assert_eq!(resolved(Some(Overflow::Trim)), [Overflow::Fail, Overflow::Trim]);
-        assert_eq!(resolved(Some(Overflow::Reject)), [Overflow::Reject, Overflow::Reject]);
+        assert_eq!(
+            resolved(Some(Overflow::Trim)),
+            [Overflow::Fail, Overflow::Trim]
+        );
+        assert_eq!(
+            resolved(Some(Overflow::Reject)),
+            [Overflow::Reject, Overflow::Reject]
+        );
     }
 }

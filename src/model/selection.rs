@@ -33,7 +33,11 @@ pub struct Selection {
 
 impl fmt::Debug for Selection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Selection").field(&self.partitions).field(&self.days).field(&self.exclusions).finish()
+        f.debug_tuple("Selection")
+            .field(&self.partitions)
+            .field(&self.days)
+            .field(&self.exclusions)
+            .finish()
     }
 }
 
@@ -41,7 +45,10 @@ impl Selection {
     /// Everything but what the schema file and `exclusions` leave out.
     pub fn excluding(spec: Option<&TableSpec>, exclusions: &[Exclusion]) -> Self {
         let stated = spec.iter().flat_map(|spec| &spec.exclude);
-        Self { exclusions: stated.chain(exclusions).cloned().collect(), ..Self::default() }
+        Self {
+            exclusions: stated.chain(exclusions).cloned().collect(),
+            ..Self::default()
+        }
     }
 
     /// Filters on one key are alternatives; filters on different keys must all hold.
@@ -54,28 +61,42 @@ impl Selection {
         }
         let folders = location.partitions();
         self.partitions.iter().all(|filter| {
-            self.partitions
-                .iter()
-                .any(|other| other.key.eq_ignore_ascii_case(&filter.key) && self.matches(other, &folders))
+            self.partitions.iter().any(|other| {
+                other.key.eq_ignore_ascii_case(&filter.key) && self.matches(other, &folders)
+            })
         })
     }
 
     pub fn matches(&self, filter: &PartitionFilter, folders: &[PartitionFolder]) -> bool {
         let is_wanted = |value: &str| {
             value == filter.value
-                || self
-                    .speller
-                    .as_ref()
-                    .is_some_and(|spell| spell(&filter.key, value) == spell(&filter.key, &filter.value))
+                || self.speller.as_ref().is_some_and(|spell| {
+                    spell(&filter.key, value) == spell(&filter.key, &filter.value)
+                })
         };
-        let mut named = folders.iter().filter(|folder| folder.key.eq_ignore_ascii_case(&filter.key));
-        named.any(|folder| is_wanted(folder.value.as_deref().unwrap_or("__HIVE_DEFAULT_PARTITION__")))
+        let mut named = folders
+            .iter()
+            .filter(|folder| folder.key.eq_ignore_ascii_case(&filter.key));
+        named.any(|folder| {
+            is_wanted(
+                folder
+                    .value
+                    .as_deref()
+                    .unwrap_or("__HIVE_DEFAULT_PARTITION__"),
+            )
+        })
     }
 
     pub fn excludes(&self, location: &Location, source: &Location) -> bool {
-        let paths = self.bases.iter().chain([source]).filter_map(|base| location.below(base));
+        let paths = self
+            .bases
+            .iter()
+            .chain([source])
+            .filter_map(|base| location.below(base));
         let forms = paths.chain([location.name(), location.as_str()]);
-        self.exclusions.iter().any(|exclusion| forms.clone().any(|form| exclusion.0.is_match(form)))
+        self.exclusions
+            .iter()
+            .any(|exclusion| forms.clone().any(|form| exclusion.0.is_match(form)))
     }
 }
 
@@ -90,8 +111,14 @@ impl FromStr for PartitionFilter {
 
     fn from_str(text: &str) -> Result<Self> {
         match text.split_once('=') {
-            Some((key, value)) if !key.is_empty() => Ok(Self { key: key.into(), value: value.into() }),
-            _ => Err(Error::usage("usage", format!("`{text}` is not KEY=VALUE, such as month=02"))),
+            Some((key, value)) if !key.is_empty() => Ok(Self {
+                key: key.into(),
+                value: value.into(),
+            }),
+            _ => Err(Error::usage(
+                "usage",
+                format!("`{text}` is not KEY=VALUE, such as month=02"),
+            )),
         }
     }
 }
@@ -117,7 +144,10 @@ impl TryFrom<String> for Exclusion {
 impl Exclusion {
     /// That object, and no other.
     pub fn of(object: &Location) -> Option<Self> {
-        globset::escape(object.as_str()).replace('\\', "\\\\").parse().ok()
+        globset::escape(object.as_str())
+            .replace('\\', "\\\\")
+            .parse()
+            .ok()
     }
 }
 
@@ -147,14 +177,20 @@ pub struct DayStart {
 
 impl DayStart {
     pub fn folder(folder: Location) -> Self {
-        Self { path: folder, is_unpadded: false }
+        Self {
+            path: folder,
+            is_unpadded: false,
+        }
     }
 
     pub fn begins(&self, file: &Location) -> bool {
-        file.as_str().strip_prefix(self.path.as_str()).is_some_and(|rest| {
-            let goes_on_with_digit = self.is_unpadded && rest.starts_with(|c: char| c.is_ascii_digit());
-            self.path.is_folder() || !(rest.contains('/') || goes_on_with_digit)
-        })
+        file.as_str()
+            .strip_prefix(self.path.as_str())
+            .is_some_and(|rest| {
+                let goes_on_with_digit =
+                    self.is_unpadded && rest.starts_with(|c: char| c.is_ascii_digit());
+                self.path.is_folder() || !(rest.contains('/') || goes_on_with_digit)
+            })
     }
 }
 
@@ -173,7 +209,10 @@ impl Days {
         let day = |time: Timestamp| Offset::UTC.to_datetime(time).date();
         Some(Self {
             first: day(window.since?),
-            last: day(window.until?.checked_sub(SignedDuration::from_nanos(1)).ok()?),
+            last: day(window
+                .until?
+                .checked_sub(SignedDuration::from_nanos(1))
+                .ok()?),
         })
     }
 
@@ -188,7 +227,10 @@ impl Days {
             _ => Date::strptime("%Y-%m-%d", word).map_err(|_| wrong("not a day of the calendar")),
         };
         let (first, last) = text.split_once("..").unwrap_or((text, text));
-        let days = Self { first: day(first)?, last: day(last)? };
+        let days = Self {
+            first: day(first)?,
+            last: day(last)?,
+        };
         match (days.last - days.first).get_days() {
             ..0 => Err(wrong("the last day is before the first")),
             0..=Self::MOST => Ok(days),
@@ -207,10 +249,11 @@ impl Days {
         if !daily.contains('%') || (pattern.contains("%d") && !daily.contains("%d")) {
             return Err(wrong("gives no folder to a day".into()));
         }
-        let days =
-            std::iter::successors(Some(self.first), |day| day.tomorrow().ok()).take_while(|day| *day <= self.last);
+        let days = std::iter::successors(Some(self.first), |day| day.tomorrow().ok())
+            .take_while(|day| *day <= self.last);
         days.map(|day| {
-            jiff::fmt::strtime::format(&daily, day).map_err(|cause| wrong(format!("cannot be filled in: {cause}")))
+            jiff::fmt::strtime::format(&daily, day)
+                .map_err(|cause| wrong(format!("cannot be filled in: {cause}")))
         })
         .collect()
     }
@@ -218,20 +261,28 @@ impl Days {
 
 impl fmt::Display for Days {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.first == self.last { write!(f, "{}", self.first) } else { write!(f, "{}..{}", self.first, self.last) }
+        if self.first == self.last {
+            write!(f, "{}", self.first)
+        } else {
+            write!(f, "{}..{}", self.first, self.last)
+        }
     }
 }
 
 fn daily_pattern(pattern: &str) -> String {
     let pattern = pattern.trim_start_matches('/').trim_end_matches('*');
-    let Some(hour) = ["%H", "%-H"].iter().find_map(|field| pattern.find(field)) else { return pattern.into() };
+    let Some(hour) = ["%H", "%-H"].iter().find_map(|field| pattern.find(field)) else {
+        return pattern.into();
+    };
     let folders = pattern[..hour].rfind('/').map_or(0, |slash| slash + 1);
     let is_in_name = !pattern[hour..].contains('/') && pattern[folders..hour].contains('%');
     pattern[..if is_in_name { hour } else { folders }].into()
 }
 
 pub fn ends_unpadded(pattern: &str) -> bool {
-    ["%-d", "%-m"].iter().any(|field| daily_pattern(pattern).ends_with(field))
+    ["%-d", "%-m"]
+        .iter()
+        .any(|field| daily_pattern(pattern).ends_with(field))
 }
 
 /// The time that an object's folders, or the start of its name, stand for. `path` starts below the source, as
@@ -239,7 +290,12 @@ pub fn ends_unpadded(pattern: &str) -> bool {
 pub fn dated_span(pattern: &str, path: &str) -> Option<Window> {
     let pattern = pattern.trim_start_matches('/').trim_end_matches('*');
     let (parsed, _) = jiff::fmt::strtime::BrokenDownTime::parse_prefix(pattern, path).ok()?;
-    let day = Date::new(parsed.year()?, parsed.month().unwrap_or(1), parsed.day().unwrap_or(1)).ok()?;
+    let day = Date::new(
+        parsed.year()?,
+        parsed.month().unwrap_or(1),
+        parsed.day().unwrap_or(1),
+    )
+    .ok()?;
     let start = day.to_datetime(jiff::civil::Time::new(parsed.hour().unwrap_or(0), 0, 0, 0).ok()?);
     let length = match (parsed.hour(), parsed.day(), parsed.month()) {
         (Some(_), ..) => 1.hour(),
@@ -247,7 +303,8 @@ pub fn dated_span(pattern: &str, path: &str) -> Option<Window> {
         (.., Some(_)) => 1.month(),
         _ => 1.year(),
     };
-    let [since, until] = [start, start.checked_add(length).ok()?].map(|time| Offset::UTC.to_timestamp(time).ok());
+    let [since, until] =
+        [start, start.checked_add(length).ok()?].map(|time| Offset::UTC.to_timestamp(time).ok());
     Some(Window { since, until })
 }
 
@@ -258,31 +315,58 @@ mod tests {
     use super::*;
 
     fn folders(days: &str, pattern: &str) -> Result<Vec<String>> {
-        Ok(Days::parse(days, date(2024, 3, 1))?.paths(pattern)?.into_iter().collect())
+        Ok(Days::parse(days, date(2024, 3, 1))?
+            .paths(pattern)?
+            .into_iter()
+            .collect())
     }
 
     #[test]
     fn days_become_folders() {
-        assert_eq!(folders("yesterday..today", "%Y/%m/%d/%H/").unwrap(), ["2024/02/29/", "2024/03/01/"]);
-        assert_eq!(folders("2024-02-01..2024-02-29", "year=%Y/month=%m").unwrap(), ["year=2024/month=02"]);
-        assert_eq!(folders("today", "%Y/%-m/%Y-%m-%d-%H").unwrap(), ["2024/3/2024-03-01-"]);
+        assert_eq!(
+            folders("yesterday..today", "%Y/%m/%d/%H/").unwrap(),
+            ["2024/02/29/", "2024/03/01/"]
+        );
+        assert_eq!(
+            folders("2024-02-01..2024-02-29", "year=%Y/month=%m").unwrap(),
+            ["year=2024/month=02"]
+        );
+        assert_eq!(
+            folders("today", "%Y/%-m/%Y-%m-%d-%H").unwrap(),
+            ["2024/3/2024-03-01-"]
+        );
         assert_eq!(folders("today", "%Y/%m/%d/%H").unwrap(), ["2024/03/01/"]);
     }
 
     #[test]
     fn impossible_days_and_patterns_are_refused() {
-        for (days, pattern) in
-            [("2023-02-29", "%Y"), ("today..yesterday", "%Y"), ("01/02/2024", "%Y"), ("today", "%Y/%m-%d-%H/")]
-        {
+        for (days, pattern) in [
+            ("2023-02-29", "%Y"),
+            ("today..yesterday", "%Y"),
+            ("01/02/2024", "%Y"),
+            ("today", "%Y/%m-%d-%H/"),
+        ] {
             assert!(folders(days, pattern).is_err(), "{days} {pattern}");
         }
     }
 
     #[test]
     fn one_key_gives_alternatives_and_two_keys_narrow() {
-        let partitions = ["m=1", "m=2", "y=9"].map(|text| text.parse().unwrap()).into();
-        let selection = Selection { partitions, ..Selection::default() };
+        let partitions = ["m=1", "m=2", "y=9"]
+            .map(|text| text.parse().unwrap())
+            .into();
+        let selection = Selection {
+            partitions,
+            ..Selection::default()
+        };
         let admits = |key: &str| selection.admits(&Location::s3("b", key));
-        assert_eq!([admits("y=9/m=2/a"), admits("y=8/m=2/a"), admits("y=9/m=3/a")], [true, false, false]);
+        assert_eq!(
+            [
+                admits("y=9/m=2/a"),
+                admits("y=8/m=2/a"),
+                admits("y=9/m=3/a")
+            ],
+            [true, false, false]
+        );
     }
 }

@@ -59,7 +59,8 @@ pub fn part_name(shipment: usize, part: usize) -> String {
 
 /// Whether it is one of the two names above.
 pub fn is_scratch_name(name: &str) -> bool {
-    ["copy-.manifest", "copy--part-.parquet"].contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
+    ["copy-.manifest", "copy--part-.parquet"]
+        .contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
 }
 
 const TEXT: ColumnType = ColumnType::Varchar(Some(WIDEST_TEXT));
@@ -67,20 +68,27 @@ const TEXT: ColumnType = ColumnType::Varchar(Some(WIDEST_TEXT));
 /// The type that COPY is known to read this one as.
 fn read_as(source: &SourceType) -> Option<ColumnType> {
     let plain_member = |member: &SourceType| {
-        read_as(member)
-            .is_some_and(|ty| !matches!(ty, ColumnType::Date | ColumnType::Timestamp(_) | ColumnType::TimestampTz(_)))
+        read_as(member).is_some_and(|ty| {
+            !matches!(
+                ty,
+                ColumnType::Date | ColumnType::Timestamp(_) | ColumnType::TimestampTz(_)
+            )
+        })
     };
     match source {
         SourceType::Text | SourceType::Json => Some(TEXT),
         SourceType::Int96 => Some(ColumnType::Timestamp(6)),
         // Whether any of its values is one that COPY would misread is known once they have been read.
         SourceType::Coded(_, stored) if !source.is_range_index() => read_as(stored),
-        SourceType::Scalar { fits, common: true, .. } => Some(fits.clone()),
+        SourceType::Scalar {
+            fits, common: true, ..
+        } => Some(fits.clone()),
         // How it would spell a map, or a time inside a document, is not documented.
         SourceType::List(element) => plain_member(element).then_some(ColumnType::Super),
-        SourceType::Struct(members) => {
-            members.iter().all(|member| plain_member(&member.ty)).then_some(ColumnType::Super)
-        }
+        SourceType::Struct(members) => members
+            .iter()
+            .all(|member| plain_member(&member.ty))
+            .then_some(ColumnType::Super),
         _ => None,
     }
 }
@@ -89,7 +97,10 @@ fn read_as(source: &SourceType) -> Option<ColumnType> {
 fn casts_exactly(from: &ColumnType, to: &ColumnType) -> bool {
     use ColumnType as T;
     match (from, to) {
-        (T::SmallInt | T::Integer | T::BigInt, T::SmallInt | T::Integer | T::BigInt | T::Numeric(_))
+        (
+            T::SmallInt | T::Integer | T::BigInt,
+            T::SmallInt | T::Integer | T::BigInt | T::Numeric(_),
+        )
         | (T::Real, T::Double)
         | (T::Varchar(_), T::Varchar(_) | T::Char(_) | T::Super)
         | (T::Timestamp(_) | T::TimestampTz(_), T::Timestamp(6) | T::TimestampTz(6)) => true,
@@ -99,22 +110,35 @@ fn casts_exactly(from: &ColumnType, to: &ColumnType) -> bool {
 }
 
 /// The layout of a file as it is, or why its types rule that out.
-pub fn original_layout(rules: &Rules, columns: &[SourceColumn], mapping: &Mapping) -> Result<Vec<Landing>, String> {
+pub fn original_layout(
+    rules: &Rules,
+    columns: &[SourceColumn],
+    mapping: &Mapping,
+) -> Result<Vec<Landing>, String> {
     let landing = |(index, column): (usize, &SourceColumn)| {
         let feeds = |(_, origin): &(&usize, &Origin)| matches!(origin, Origin::File(source, _) if *source == index);
         let target = mapping.inputs.iter().find(feeds).map(|(&target, _)| target);
-        match (read_as(&column.ty), target.map(|target| &rules.column(target).ty)) {
-            (None, _) => Err(format!("column {} is {}, which COPY may misread", column.name, column.ty)),
-            (Some(ty), Some(to)) if !casts_exactly(&ty, to) => {
-                Err(format!("column {} is {} for a {to}", column.name, column.ty))
-            }
+        match (
+            read_as(&column.ty),
+            target.map(|target| &rules.column(target).ty),
+        ) {
+            (None, _) => Err(format!(
+                "column {} is {}, which COPY may misread",
+                column.name, column.ty
+            )),
+            (Some(ty), Some(to)) if !casts_exactly(&ty, to) => Err(format!(
+                "column {} is {} for a {to}",
+                column.name, column.ty
+            )),
             (Some(ty), _) => Ok(Landing { target, ty }),
         }
     };
     // An index that is only in the footer is nothing to COPY, unless the table wants it.
     let wanted = mapping.file_columns();
-    let stored =
-        columns.iter().enumerate().filter(|(index, column)| !column.ty.is_range_index() || wanted.contains(index));
+    let stored = columns
+        .iter()
+        .enumerate()
+        .filter(|(index, column)| !column.ty.is_range_index() || wanted.contains(index));
     stored.map(landing).collect()
 }
 
@@ -125,7 +149,9 @@ pub fn altered_values(tally: &Tally) -> Option<&'static str> {
     }
     tally.columns.values().find_map(|column| match column {
         _ if column.recoded > 0 => Some("it has early times in Spark's old calendar"),
-        _ if column.omitted + column.unavailable > 0 => Some("some of its rows leave a value as it is"),
+        _ if column.omitted + column.unavailable > 0 => {
+            Some("some of its rows leave a value as it is")
+        }
         _ if column.oversize > 0 => Some("a value is over 65,535 bytes"),
         _ if column.rejected.count + column.nulled.count + column.nul_stripped > 0 => {
             Some("values are set aside or stripped")
@@ -138,9 +164,15 @@ pub fn altered_values(tally: &Tally) -> Option<&'static str> {
 pub fn rewritten_layout(rules: &Rules, targets: &[usize]) -> Vec<Landing> {
     let landing = |&target: &usize| match &rules.column(target).ty {
         ColumnType::Varchar(_) | ColumnType::Char(_) | ColumnType::Super | ColumnType::Time(_) => {
-            Landing { target: Some(target), ty: TEXT }
+            Landing {
+                target: Some(target),
+                ty: TEXT,
+            }
         }
-        ty => Landing { target: Some(target), ty: ty.clone() },
+        ty => Landing {
+            target: Some(target),
+            ty: ty.clone(),
+        },
     };
     targets.iter().map(landing).collect()
 }
@@ -148,8 +180,12 @@ pub fn rewritten_layout(rules: &Rules, targets: &[usize]) -> Vec<Landing> {
 /// Adds a shipment of one object to those that it can share a COPY with.
 pub fn combine(shipments: &mut Vec<Shipment>, one: Shipment) {
     let alike = |other: &&mut Shipment| {
-        (other.group, other.rewritten, &other.constants, &other.layout)
-            == (one.group, one.rewritten, &one.constants, &one.layout)
+        (
+            other.group,
+            other.rewritten,
+            &other.constants,
+            &other.layout,
+        ) == (one.group, one.rewritten, &one.constants, &one.layout)
     };
     match shipments.iter_mut().rfind(alike) {
         Some(shipment) => {

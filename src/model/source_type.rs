@@ -74,7 +74,10 @@ impl SourceType {
 
     /// Whether a prefix of a value still means something. A prefix of a number or of JSON does not.
     pub fn is_prose(&self) -> bool {
-        matches!(self, Self::Text | Self::Binary | Self::Field(_) | Self::Member(_))
+        matches!(
+            self,
+            Self::Text | Self::Binary | Self::Field(_) | Self::Member(_)
+        )
     }
 
     pub fn guess(&self) -> Option<Guess> {
@@ -86,7 +89,11 @@ impl SourceType {
 
     /// The type without its coding.
     pub fn stored(&self) -> &Self {
-        if let Self::Coded(_, stored) = self { stored } else { self }
+        if let Self::Coded(_, stored) = self {
+            stored
+        } else {
+            self
+        }
     }
 
     pub fn is_range_index(&self) -> bool {
@@ -114,8 +121,10 @@ impl fmt::Display for SourceType {
             Self::List(element) => write!(f, "list<{element}>"),
             Self::Map(key, value) => write!(f, "map<{key}, {value}>"),
             Self::Struct(members) => {
-                let members: Vec<String> =
-                    members.iter().map(|member| format!("{}: {}", member.name, member.ty)).collect();
+                let members: Vec<String> = members
+                    .iter()
+                    .map(|member| format!("{}: {}", member.name, member.ty))
+                    .collect();
                 write!(f, "struct<{}>", members.join(", "))
             }
         }

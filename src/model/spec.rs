@@ -72,17 +72,47 @@ pub struct TableSpec {
 
 impl TableSpec {
     pub fn text_settings(spec: Option<&Self>) -> TextSettings {
-        let Some(spec) = spec else { return TextSettings::default() };
-        let &Self { format, delimiter, quote, escape, header, .. } = spec;
-        let names = spec.columns.iter().map(|column| column.name.clone()).collect();
+        let Some(spec) = spec else {
+            return TextSettings::default();
+        };
+        let &Self {
+            format,
+            delimiter,
+            quote,
+            escape,
+            header,
+            ..
+        } = spec;
+        let names = spec
+            .columns
+            .iter()
+            .map(|column| column.name.clone())
+            .collect();
         let (null_as, timezone) = (spec.null_as.clone(), spec.timezone.clone());
-        TextSettings { format, delimiter, quote, escape, header, null_as, timezone, names }
+        TextSettings {
+            format,
+            delimiter,
+            quote,
+            escape,
+            header,
+            null_as,
+            timezone,
+            names,
+        }
     }
 
     /// What it states about its files, as keys and their values, for a file that takes its place.
     pub fn stated_settings(&self) -> Vec<(&'static str, serde_json::Value)> {
-        let character =
-            |stated: Option<Character>| Some(stated?.0.map(char::from).into_iter().collect::<String>().into());
+        let character = |stated: Option<Character>| {
+            Some(
+                stated?
+                    .0
+                    .map(char::from)
+                    .into_iter()
+                    .collect::<String>()
+                    .into(),
+            )
+        };
         let header = self.header.map(|header| match header {
             Header::Present(present) => present.into(),
             Header::OnLine(line) => line.into(),
@@ -94,19 +124,34 @@ impl TableSpec {
             ("escape", character(self.escape)),
             ("header", header),
             ("null_as", self.null_as.clone().map(Into::into)),
-            ("timezone", self.timezone.as_ref().and_then(|zone| Some(zone.iana_name()?.into()))),
+            (
+                "timezone",
+                self.timezone
+                    .as_ref()
+                    .and_then(|zone| Some(zone.iana_name()?.into())),
+            ),
         ];
-        settings.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+        settings
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect()
     }
 
     /// The column that a time window applies to.
     pub fn time_column(&self) -> Option<&String> {
-        let of_sequence = self.sequence.as_ref().and_then(|sequence| sequence.time.as_ref());
-        of_sequence.or(self.complete.as_ref().and_then(|complete| complete.time.as_ref()))
+        let of_sequence = self
+            .sequence
+            .as_ref()
+            .and_then(|sequence| sequence.time.as_ref());
+        of_sequence.or(self
+            .complete
+            .as_ref()
+            .and_then(|complete| complete.time.as_ref()))
     }
 
     pub fn column(&self, name: &str) -> Option<&ColumnSpec> {
-        names::position(self.columns.iter().map(|column| column.name.as_str()), name).map(|at| &self.columns[at])
+        names::position(self.columns.iter().map(|column| column.name.as_str()), name)
+            .map(|at| &self.columns[at])
     }
 }
 
@@ -203,23 +248,37 @@ impl TryFrom<u32> for FormatVersion {
     fn try_from(version: u32) -> Result<Self, String> {
         match version {
             1 => Ok(Self),
-            _ => Err(format!("this dunnage reads version 1, not version {version}; upgrade dunnage")),
+            _ => Err(format!(
+                "this dunnage reads version 1, not version {version}; upgrade dunnage"
+            )),
         }
     }
 }
 
 fn table_ref<'de, D: Deserializer<'de>>(deserializer: D) -> Result<TableRef, D::Error> {
-    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    String::deserialize(deserializer)?
+        .parse()
+        .map_err(serde::de::Error::custom)
 }
 
-fn length_of_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SignedDuration>, D::Error> {
+fn length_of_time<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<SignedDuration>, D::Error> {
     let text = String::deserialize(deserializer)?;
-    let wrong = || serde::de::Error::custom(format!("`{text}` is not a length of time, such as 90m, 26h or 2d"));
+    let wrong = || {
+        serde::de::Error::custom(format!(
+            "`{text}` is not a length of time, such as 90m, 26h or 2d"
+        ))
+    };
     window::length_of_time(&text).map(Some).ok_or_else(wrong)
 }
 
 fn time_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimeZone>, D::Error> {
     let name = String::deserialize(deserializer)?;
-    let wrong = |_| serde::de::Error::custom(format!("`{name}` is not a time zone, such as Europe/Berlin or UTC"));
+    let wrong = |_| {
+        serde::de::Error::custom(format!(
+            "`{name}` is not a time zone, such as Europe/Berlin or UTC"
+        ))
+    };
     TimeZone::get(&name).map(Some).map_err(wrong)
 }

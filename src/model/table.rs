@@ -92,7 +92,11 @@ pub struct Hazard {
 impl Column {
     /// Whether the table gives it numbers of its own.
     pub fn is_numbered(&self) -> bool {
-        self.sequence.is_some() || self.default.as_ref().is_some_and(|default| default.contains("identity\"("))
+        self.sequence.is_some()
+            || self
+                .default
+                .as_ref()
+                .is_some_and(|default| default.contains("identity\"("))
     }
 
     pub fn plain(name: String, ty: ColumnType) -> Self {
@@ -115,8 +119,20 @@ impl Column {
 impl Table {
     /// One that does not exist yet, and so has no id.
     pub fn planned(name: TableName, columns: Vec<Column>, engine: Engine) -> Self {
-        let summary = TableSummary { name, id: 0, kind: TableKind::Table, estimated_rows: None };
-        Self { summary, columns, keys: Vec::new(), hazards: Vec::new(), unit: engine.unit(), engine }
+        let summary = TableSummary {
+            name,
+            id: 0,
+            kind: TableKind::Table,
+            estimated_rows: None,
+        };
+        Self {
+            summary,
+            columns,
+            keys: Vec::new(),
+            hazards: Vec::new(),
+            unit: engine.unit(),
+            engine,
+        }
     }
 
     pub fn name(&self) -> &TableName {
@@ -124,34 +140,58 @@ impl Table {
     }
 
     pub fn position(&self, column: &str) -> Option<usize> {
-        names::position(self.columns.iter().map(|column| column.name.as_str()), column)
+        names::position(
+            self.columns.iter().map(|column| column.name.as_str()),
+            column,
+        )
     }
 
     pub fn names(&self, columns: &[usize]) -> Vec<String> {
-        columns.iter().map(|&index| self.columns[index].name.clone()).collect()
+        columns
+            .iter()
+            .map(|&index| self.columns[index].name.clone())
+            .collect()
     }
 
     /// Finds a column that a person named in `setting`.
     pub fn require(&self, column: &str, setting: &str) -> Result<usize> {
         self.position(column).ok_or_else(|| {
-            let names: Vec<&str> = self.columns.iter().map(|column| column.name.as_str()).collect();
-            Error::usage("no-such-column", format!("{setting} names `{column}`, which {} does not have", self.name()))
-                .hint(format!("Its columns are {}.", names.join(", ")))
+            let names: Vec<&str> = self
+                .columns
+                .iter()
+                .map(|column| column.name.as_str())
+                .collect();
+            Error::usage(
+                "no-such-column",
+                format!(
+                    "{setting} names `{column}`, which {} does not have",
+                    self.name()
+                ),
+            )
+            .hint(format!("Its columns are {}.", names.join(", ")))
         })
     }
 
     /// Whether the server hides some rows from this user.
     pub fn has_row_security(&self) -> bool {
-        self.hazards.iter().any(|hazard| hazard.description == "row security")
+        self.hazards
+            .iter()
+            .any(|hazard| hazard.description == "row security")
     }
 
     pub fn primary_key(&self) -> Option<&[String]> {
-        self.keys.iter().find(|key| key.primary).map(|key| key.columns.as_slice())
+        self.keys
+            .iter()
+            .find(|key| key.primary)
+            .map(|key| key.columns.as_slice())
     }
 
     /// `primary`, `unique` or nothing: the strongest key that the column is part of.
     pub fn key_label(&self, column: &str) -> &'static str {
-        let keys = self.keys.iter().filter(|key| key.columns.iter().any(|name| name == column));
+        let keys = self
+            .keys
+            .iter()
+            .filter(|key| key.columns.iter().any(|name| name == column));
         match keys.map(|key| key.primary).max() {
             Some(true) => "primary",
             Some(false) => "unique",
@@ -199,9 +239,15 @@ impl Table {
     pub fn example(columns: &[&str]) -> Self {
         let column = |text: &&str| {
             let (name, declared) = text.trim_end_matches('!').split_once(' ').unwrap();
-            Column { nullable: !text.ends_with('!'), ..Column::plain(name.into(), ColumnType::parse(declared)) }
+            Column {
+                nullable: !text.ends_with('!'),
+                ..Column::plain(name.into(), ColumnType::parse(declared))
+            }
         };
-        let name = TableName { schema: "public".into(), name: "t".into() };
+        let name = TableName {
+            schema: "public".into(),
+            name: "t".into(),
+        };
         Self::planned(name, columns.iter().map(column).collect(), Engine::Postgres)
     }
 }

@@ -50,13 +50,19 @@ pub fn span(seconds: u64) -> String {
 }
 
 pub fn age(then: Option<Timestamp>, now: Timestamp) -> String {
-    then.map_or_else(String::new, |then| span((now.as_second() - then.as_second()).max(0) as u64))
+    then.map_or_else(String::new, |then| {
+        span((now.as_second() - then.as_second()).max(0) as u64)
+    })
 }
 
 /// A few items, and how many more there are.
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(3).map(|item| item.to_string()).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(3)
+        .map(|item| item.to_string())
+        .collect();
     match items.count() {
         0 => shown.join(", "),
         rest => format!("{} and {} more", shown.join(", "), count(rest)),
@@ -133,7 +139,8 @@ pub fn bar(amount: u64, most: u64, cells: usize) -> String {
     if amount == 0 || cells == 0 {
         return String::new();
     }
-    let eighths = (u128::from(amount) * cells as u128 * 8 / u128::from(most.max(amount))).max(1) as usize;
+    let eighths =
+        (u128::from(amount) * cells as u128 * 8 / u128::from(most.max(amount))).max(1) as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
@@ -167,7 +174,11 @@ pub fn shell_words(command: &str) -> Vec<String> {
 
 /// A flag and its value as words. A value that begins with a dash would be taken for another flag if it stood alone.
 pub fn flag_with(flag: &str, value: String) -> Vec<String> {
-    if value.starts_with('-') { vec![format!("{flag}={value}")] } else { vec![flag.to_owned(), value] }
+    if value.starts_with('-') {
+        vec![format!("{flag}={value}")]
+    } else {
+        vec![flag.to_owned(), value]
+    }
 }
 
 /// A count in at most five cells.
@@ -187,37 +198,72 @@ mod tests {
 
     #[test]
     fn numbers_are_grouped_and_scaled() {
-        assert_eq!([count(0), count(1204), count(-123_456)], ["0", "1,204", "-123,456"]);
-        assert_eq!([size(999), size(1_500), size(999_999), size(12_000_000)], ["999 B", "1.5 kB", "1.0 MB", "12 MB"]);
+        assert_eq!(
+            [count(0), count(1204), count(-123_456)],
+            ["0", "1,204", "-123,456"]
+        );
+        assert_eq!(
+            [size(999), size(1_500), size(999_999), size(12_000_000)],
+            ["999 B", "1.5 kB", "1.0 MB", "12 MB"]
+        );
         assert_eq!(some_of(1..=5), "1, 2, 3 and 2 more");
     }
 
     #[test]
     fn control_characters_cannot_reach_the_terminal() {
-        assert_eq!(visible("a\x1b[2J\n\u{9b}\u{202e}é"), "a␛[2J␊<U+009B><U+202E>é");
+        assert_eq!(
+            visible("a\x1b[2J\n\u{9b}\u{202e}é"),
+            "a␛[2J␊<U+009B><U+202E>é"
+        );
     }
 
     #[test]
     fn fitting_counts_cells_not_characters() {
-        assert_eq!([fit("日本語です", 6), fit("abc", 3), fit("abcd", 3), fit("abc", 0)], ["日本…", "abc", "ab…", ""]);
-        assert_eq!([fit_end("日本語です", 6), fit_end("abcd", 1)], ["…です", "…"]);
+        assert_eq!(
+            [
+                fit("日本語です", 6),
+                fit("abc", 3),
+                fit("abcd", 3),
+                fit("abc", 0)
+            ],
+            ["日本…", "abc", "ab…", ""]
+        );
+        assert_eq!(
+            [fit_end("日本語です", 6), fit_end("abcd", 1)],
+            ["…です", "…"]
+        );
     }
 
     #[test]
     fn the_cut_stays_in_view() {
-        assert_eq!(around_cut("0123456789", "abcdefghij", 12), ("0123456789".into(), "a…".into()));
-        assert_eq!(around_cut("0123456789ABCDEF", "abc", 12), ("…789ABCDEF".into(), "a…".into()));
-        assert_eq!(around_cut("01", "abcdefghij", 12), ("01".into(), "abcdefghij".into()));
+        assert_eq!(
+            around_cut("0123456789", "abcdefghij", 12),
+            ("0123456789".into(), "a…".into())
+        );
+        assert_eq!(
+            around_cut("0123456789ABCDEF", "abc", 12),
+            ("…789ABCDEF".into(), "a…".into())
+        );
+        assert_eq!(
+            around_cut("01", "abcdefghij", 12),
+            ("01".into(), "abcdefghij".into())
+        );
     }
 
     #[test]
     fn one_in_a_million_has_a_bar() {
-        assert_eq!([bar(1, 1_000_000, 20), bar(0, 9, 20), bar(3, 4, 2)], ["▏", "", "█▌"]);
+        assert_eq!(
+            [bar(1, 1_000_000, 20), bar(0, 9, 20), bar(3, 4, 2)],
+            ["▏", "", "█▌"]
+        );
     }
 
     #[test]
     fn shell_words_stay_one_word() {
         assert_eq!(shell_word("it's; rm"), r"'it'\''s; rm'");
-        assert_eq!(shell_words(&format!("a {} b", shell_word("it's; rm"))), ["a", "it's; rm", "b"]);
+        assert_eq!(
+            shell_words(&format!("a {} b", shell_word("it's; rm"))),
+            ["a", "it's; rm", "b"]
+        );
     }
 }

@@ -46,7 +46,8 @@ pub struct Digits {
 
 impl ColumnType {
     pub fn parse(spelling: &str) -> Self {
-        Self::known(&spelling.trim().to_lowercase()).unwrap_or_else(|| Self::Unsupported(spelling.trim().to_owned()))
+        Self::known(&spelling.trim().to_lowercase())
+            .unwrap_or_else(|| Self::Unsupported(spelling.trim().to_owned()))
     }
 
     fn known(spelling: &str) -> Option<Self> {
@@ -90,14 +91,18 @@ impl ColumnType {
             ("jsonb", []) => Self::Jsonb,
             ("super", []) => Self::Super,
             ("varbyte" | "binary varying", [] | [_]) => Self::Varbyte(width),
-            ("inet" | "cidr" | "macaddr" | "macaddr8" | "xml" | "citext" | "ltree", []) => Self::Parsed(name),
+            ("inet" | "cidr" | "macaddr" | "macaddr8" | "xml" | "citext" | "ltree", []) => {
+                Self::Parsed(name)
+            }
             _ => return None,
         })
     }
 
     fn numeric(precision: u32, scale: u32) -> Option<Self> {
-        (scale <= precision && precision <= 1000)
-            .then_some(Self::Numeric(Some(Digits { precision: precision as u16, scale: scale as u16 })))
+        (scale <= precision && precision <= 1000).then_some(Self::Numeric(Some(Digits {
+            precision: precision as u16,
+            scale: scale as u16,
+        })))
     }
 
     /// The longest text that the column holds, in its table's unit.
@@ -113,7 +118,13 @@ impl ColumnType {
     }
 
     pub fn is_whole_number(&self) -> bool {
-        matches!(self, Self::SmallInt | Self::Integer | Self::BigInt | Self::Numeric(Some(Digits { scale: 0, .. })))
+        matches!(
+            self,
+            Self::SmallInt
+                | Self::Integer
+                | Self::BigInt
+                | Self::Numeric(Some(Digits { scale: 0, .. }))
+        )
     }
 
     pub fn is_float(&self) -> bool {
@@ -126,7 +137,8 @@ impl ColumnType {
 
     /// Whether blanks around a value are part of it.
     pub fn keeps_blanks(&self) -> bool {
-        self.is_text() || matches!(self, Self::Parsed(name) if ["citext", "xml"].contains(&name.as_str()))
+        self.is_text()
+            || matches!(self, Self::Parsed(name) if ["citext", "xml"].contains(&name.as_str()))
     }
 
     pub fn is_moment(&self) -> bool {
@@ -137,7 +149,10 @@ impl ColumnType {
     pub fn has_one_spelling(&self) -> bool {
         self.is_text()
             || self.is_whole_number()
-            || matches!(self, Self::Date | Self::Boolean | Self::Uuid | Self::Parsed(_))
+            || matches!(
+                self,
+                Self::Date | Self::Boolean | Self::Uuid | Self::Parsed(_)
+            )
     }
 
     /// Whether values travel as text and need a cast, which only a stage can give them.
@@ -152,19 +167,34 @@ impl ColumnType {
             &[Self::Real, Self::Double],
             &[Self::Date, Self::Timestamp(6), Self::TimestampTz(6)],
         ];
-        if self == other || widening.iter().any(|family| family.contains(&self) && family.contains(&other)) {
+        if self == other
+            || widening
+                .iter()
+                .any(|family| family.contains(&self) && family.contains(&other))
+        {
             return Some(self.max(other));
         }
         let digits = |ty: &Self| match ty {
             Self::Numeric(digits) => *digits,
-            Self::SmallInt | Self::Integer | Self::BigInt => Some(Digits { precision: 19, scale: 0 }),
+            Self::SmallInt | Self::Integer | Self::BigInt => Some(Digits {
+                precision: 19,
+                scale: 0,
+            }),
             _ => None,
         };
-        let is_number = |ty: &Self| digits(ty).is_some() || matches!(ty, Self::Numeric(_) | Self::Real | Self::Double);
+        let is_number = |ty: &Self| {
+            digits(ty).is_some() || matches!(ty, Self::Numeric(_) | Self::Real | Self::Double)
+        };
         match (digits(&self), digits(&other)) {
             (Some(a), Some(b)) => {
-                let (whole, scale) = ((a.precision - a.scale).max(b.precision - b.scale), a.scale.max(b.scale));
-                Some(Self::Numeric(Some(Digits { precision: whole + scale, scale })))
+                let (whole, scale) = (
+                    (a.precision - a.scale).max(b.precision - b.scale),
+                    a.scale.max(b.scale),
+                );
+                Some(Self::Numeric(Some(Digits {
+                    precision: whole + scale,
+                    scale,
+                })))
             }
             _ => (is_number(&self) && is_number(&other)).then_some(Self::Numeric(None)),
         }
@@ -172,13 +202,22 @@ impl ColumnType {
 
     /// As Glue and Athena spell it.
     pub fn of_hive(spelling: &str) -> Self {
-        match spelling.trim().to_lowercase().split('<').next().unwrap_or_default() {
+        match spelling
+            .trim()
+            .to_lowercase()
+            .split('<')
+            .next()
+            .unwrap_or_default()
+        {
             "struct" | "array" | "map" => Self::Super,
             "string" => Self::Varchar(None),
             "tinyint" => Self::SmallInt,
             "float" => Self::Real,
             "binary" => Self::Bytea,
-            "decimal" => Self::Numeric(Some(Digits { precision: 10, scale: 0 })),
+            "decimal" => Self::Numeric(Some(Digits {
+                precision: 10,
+                scale: 0,
+            })),
             other => Self::parse(other),
         }
     }
@@ -208,7 +247,9 @@ impl fmt::Display for ColumnType {
             Self::Real => "real".into(),
             Self::Double => "double precision".into(),
             Self::Numeric(None) => "numeric".into(),
-            Self::Numeric(Some(Digits { precision, scale })) => format!("numeric({precision},{scale})"),
+            Self::Numeric(Some(Digits { precision, scale })) => {
+                format!("numeric({precision},{scale})")
+            }
             Self::Varchar(None) => "text".into(),
             Self::Varchar(Some(width)) => format!("varchar({width})"),
             Self::Char(None) => "bpchar".into(),
@@ -253,8 +294,19 @@ mod tests {
 
     #[test]
     fn types_that_the_server_would_round_or_cut_are_unsupported() {
-        for spelling in ["money", "bit(3)", "name", "interval day", "numeric(5,-2)", "varchar(", "\"char\""] {
-            assert_eq!(ColumnType::parse(spelling), ColumnType::Unsupported(spelling.into()));
+        for spelling in [
+            "money",
+            "bit(3)",
+            "name",
+            "interval day",
+            "numeric(5,-2)",
+            "varchar(",
+            "\"char\"",
+        ] {
+            assert_eq!(
+                ColumnType::parse(spelling),
+                ColumnType::Unsupported(spelling.into())
+            );
         }
     }
 }

@@ -17,10 +17,11 @@ pub struct Window {
 impl Window {
     pub fn new(since: Option<Timestamp>, until: Option<Timestamp>) -> Result<Self> {
         match since.zip(until) {
-            Some((since, until)) if since >= until => {
-                Err(Error::usage("usage", format!("the window begins at {since}, and ends before that, at {until}"))
-                    .hint("--since is the earlier time, as in --since 3h --until 1h."))
-            }
+            Some((since, until)) if since >= until => Err(Error::usage(
+                "usage",
+                format!("the window begins at {since}, and ends before that, at {until}"),
+            )
+            .hint("--since is the earlier time, as in --since 3h --until 1h.")),
             _ => Ok(Self { since, until }),
         }
     }
@@ -28,7 +29,11 @@ impl Window {
     /// `SINCE` or `SINCE..UNTIL`, either of which may be left out.
     pub fn parse(text: &str, now: Timestamp) -> Result<Self> {
         let (since, until) = text.split_once("..").unwrap_or((text, ""));
-        let end = |text: &str| (!text.trim().is_empty()).then(|| moment(text, now)).transpose();
+        let end = |text: &str| {
+            (!text.trim().is_empty())
+                .then(|| moment(text, now))
+                .transpose()
+        };
         Self::new(end(since)?, end(until)?)
     }
 
@@ -41,32 +46,46 @@ impl Window {
     }
 
     pub fn overlaps(self, other: Self) -> bool {
-        let before = |a: Self, b: Self| a.until.zip(b.since).is_some_and(|(end, start)| end <= start);
+        let before = |a: Self, b: Self| {
+            a.until
+                .zip(b.since)
+                .is_some_and(|(end, start)| end <= start)
+        };
         !before(self, other) && !before(other, self)
     }
 
     /// The time from its end to the start of `later`, which is zero if they meet or `later` is not later.
     pub fn lead_over(self, later: Self) -> SignedDuration {
-        let lead = self.until.zip(later.since).map(|(end, start)| start.duration_since(end));
+        let lead = self
+            .until
+            .zip(later.since)
+            .map(|(end, start)| start.duration_since(end));
         lead.unwrap_or_default().max(SignedDuration::ZERO)
     }
 
     /// An object written after the window may be on its way into the table right now. One that has lain
     /// there for a day is not.
     pub fn is_in_flight(self, written: Option<Timestamp>, now: Timestamp) -> bool {
-        let is_recent = |written: Timestamp| now.duration_since(written) < SignedDuration::from_hours(24);
-        self.until.zip(written).is_some_and(|(until, written)| written > until && is_recent(written))
+        let is_recent =
+            |written: Timestamp| now.duration_since(written) < SignedDuration::from_hours(24);
+        self.until
+            .zip(written)
+            .is_some_and(|(until, written)| written > until && is_recent(written))
     }
 
     /// In absolute times, so that they mean the same when they are run later.
     pub fn flags(self) -> Vec<String> {
         let ends = [("--since", self.since), ("--until", self.until)].into_iter();
-        ends.filter_map(|(flag, time)| Some([flag.to_owned(), time?.to_string()])).flatten().collect()
+        ends.filter_map(|(flag, time)| Some([flag.to_owned(), time?.to_string()]))
+            .flatten()
+            .collect()
     }
 
     pub fn describe(self) -> String {
         let ends = [("from", self.since), ("until", self.until)].into_iter();
-        ends.filter_map(|(word, time)| Some(format!("{word} {}", minute(time?)))).collect::<Vec<String>>().join(" ")
+        ends.filter_map(|(word, time)| Some(format!("{word} {}", minute(time?))))
+            .collect::<Vec<String>>()
+            .join(" ")
     }
 }
 
@@ -76,20 +95,34 @@ pub fn minute(time: Timestamp) -> String {
 
 /// `90m`, `26h`, `2d` or `1w`.
 pub fn length_of_time(text: &str) -> Option<SignedDuration> {
-    let length = text.trim().parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    let length = text
+        .trim()
+        .parse::<Span>()
+        .ok()?
+        .to_duration(SpanRelativeTo::days_are_24_hours())
+        .ok()?;
     Some(length.abs())
 }
 
 /// A time of the calendar, in UTC unless it has an offset, or a length of time ago.
 pub fn moment(text: &str, now: Timestamp) -> Result<Timestamp> {
-    let midnight =
-        |days_ago: i64| Timestamp::from_second((now.as_second().div_euclid(86_400) - days_ago) * 86_400).ok();
-    let absolute = || {
-        let pieces = Pieces::parse(text.trim()).ok().filter(|pieces| pieces.time_zone_annotation().is_none())?;
-        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
-        pieces.to_numeric_offset().unwrap_or(Offset::UTC).to_timestamp(local).ok()
+    let midnight = |days_ago: i64| {
+        Timestamp::from_second((now.as_second().div_euclid(86_400) - days_ago) * 86_400).ok()
     };
-    let ago = |length: SignedDuration| Timestamp::from_second(now.as_second().checked_sub(length.as_secs())?).ok();
+    let absolute = || {
+        let pieces = Pieces::parse(text.trim())
+            .ok()
+            .filter(|pieces| pieces.time_zone_annotation().is_none())?;
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        pieces
+            .to_numeric_offset()
+            .unwrap_or(Offset::UTC)
+            .to_timestamp(local)
+            .ok()
+    };
+    let ago = |length: SignedDuration| {
+        Timestamp::from_second(now.as_second().checked_sub(length.as_secs())?).ok()
+    };
     let found = match text.trim() {
         "now" => ago(SignedDuration::ZERO),
         "today" => midnight(0),

@@ -28,7 +28,9 @@ impl TableFormat {
             let format = match folder.name() {
                 "_delta_log/" => Self::Delta,
                 ".hoodie/" => Self::Hudi,
-                ICEBERG_METADATA if location.below(&folder).is_some_and(is_iceberg_metadata) => Self::Iceberg,
+                ICEBERG_METADATA if location.below(&folder).is_some_and(is_iceberg_metadata) => {
+                    Self::Iceberg
+                }
                 name if is_acid_folder(name) => Self::HiveAcid,
                 _ => return None,
             };
@@ -47,7 +49,9 @@ impl TableFormat {
 
     pub fn refusal(self, table: &Location) -> Error {
         let kind = self.skip_reason().trim_start_matches("in ");
-        let message = format!("{table} is {kind}, whose files also hold rows that it has deleted or replaced");
+        let message = format!(
+            "{table} is {kind}, whose files also hold rows that it has deleted or replaced"
+        );
         Error::new(ErrorKind::Refused, "table-format", message).hint(
             "dunnage does not read its log. Have Spark, Athena or Trino write its current rows to another folder as \
              plain Parquet, and use that. If it only lies inside the source, exclude it.",
@@ -58,7 +62,8 @@ impl TableFormat {
 /// The manifest lists count too, since the first page of a long listing may end before any JSON.
 fn is_iceberg_metadata(name: &str) -> bool {
     let is_manifest_list = name.starts_with("snap-") && name.ends_with(".avro");
-    !name.contains('/') && (name.trim_end_matches(".gz").ends_with(".metadata.json") || is_manifest_list)
+    !name.contains('/')
+        && (name.trim_end_matches(".gz").ends_with(".metadata.json") || is_manifest_list)
 }
 
 fn is_digits(text: &str) -> bool {
@@ -68,9 +73,18 @@ fn is_digits(text: &str) -> bool {
 /// Hive pads its write IDs to seven digits, which tells `delta_0000002_0000002` from a folder named after two days.
 fn is_acid_folder(name: &str) -> bool {
     let is_write_id = |id: &&str| id.len() == 7 && is_digits(id);
-    let write_ids = |rest: &str| rest.trim_end_matches('/').split('_').take_while(is_write_id).count();
-    name.strip_prefix("base_").is_some_and(|rest| write_ids(rest) == 1)
-        || name.trim_start_matches("delete_").strip_prefix("delta_").is_some_and(|rest| write_ids(rest) == 2)
+    let write_ids = |rest: &str| {
+        rest.trim_end_matches('/')
+            .split('_')
+            .take_while(is_write_id)
+            .count()
+    };
+    name.strip_prefix("base_")
+        .is_some_and(|rest| write_ids(rest) == 1)
+        || name
+            .trim_start_matches("delete_")
+            .strip_prefix("delta_")
+            .is_some_and(|rest| write_ids(rest) == 2)
 }
 
 /// Why a file of this name only describes the data beside it.
@@ -81,10 +95,15 @@ pub fn side_file(name: &str) -> Option<&'static str> {
         start.len() < stem.len() && (start.ends_with('+') || stem.len() - start.len() >= 10)
     };
     let is_query_id = |stem: &str| uuid::Uuid::try_parse(stem).is_ok();
-    if [".keys.", ".headers."].iter().any(|part| name.rsplit_once(part).is_some_and(|(stem, _)| ends_in_offset(stem))) {
+    if [".keys.", ".headers."].iter().any(|part| {
+        name.rsplit_once(part)
+            .is_some_and(|(stem, _)| ends_in_offset(stem))
+    }) {
         Some("Kafka Connect's keys or headers")
     } else if name.ends_with(".csv.metadata")
-        || ["-manifest.csv", ".metadata"].iter().any(|ending| name.strip_suffix(ending).is_some_and(is_query_id))
+        || ["-manifest.csv", ".metadata"]
+            .iter()
+            .any(|ending| name.strip_suffix(ending).is_some_and(is_query_id))
     {
         Some("Athena's description of a result")
     } else {
@@ -95,7 +114,10 @@ pub fn side_file(name: &str) -> Option<&'static str> {
 /// Whether Redshift's UNLOAD would give a part this name: `0000_part_00`, or `000` without PARALLEL.
 pub fn is_unloaded_part(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or(name);
-    is_digits(stem) || stem.rsplit_once("_part_").is_some_and(|(_, number)| is_digits(number))
+    is_digits(stem)
+        || stem
+            .rsplit_once("_part_")
+            .is_some_and(|(_, number)| is_digits(number))
 }
 
 /// Whether a batch job wrote this file. Running such a job again writes the same rows under new names.
@@ -106,15 +128,27 @@ pub fn is_job_output(name: &str) -> bool {
 /// The path below `root` of a file that a log in `root` names by its whole URI. The folder may have been
 /// copied or mounted elsewhere since, and then only the partition folders and the name still hold.
 fn path_below(root: &Location, uri: &str) -> String {
-    let without_scheme =
-        |uri: &'_ str| uri.split_once(':').map_or(uri, |(_, rest)| rest).trim_start_matches('/').to_owned();
+    let without_scheme = |uri: &'_ str| {
+        uri.split_once(':')
+            .map_or(uri, |(_, rest)| rest)
+            .trim_start_matches('/')
+            .to_owned()
+    };
     if let Some(path) = without_scheme(uri).strip_prefix(&without_scheme(root.as_str())) {
         return path.to_owned();
     }
     let mut parts = uri.rsplit('/');
     let name = parts.next();
-    let mut path: Vec<&str> = name.into_iter().chain(parts.take_while(|part| part.contains('='))).collect();
-    let own_partitions = root.as_str().rsplit('/').skip(1).take_while(|part| part.contains('=')).count();
+    let mut path: Vec<&str> = name
+        .into_iter()
+        .chain(parts.take_while(|part| part.contains('=')))
+        .collect();
+    let own_partitions = root
+        .as_str()
+        .rsplit('/')
+        .skip(1)
+        .take_while(|part| part.contains('='))
+        .count();
     path.truncate(path.len().saturating_sub(own_partitions).max(1));
     path.reverse();
     path.join("/")
@@ -132,9 +166,19 @@ pub fn unloaded_parts(folder: &Location, text: &[u8]) -> Option<BTreeMap<Locatio
         #[serde(default)]
         meta: serde_json::Value,
     }
-    let parts = serde_json::from_slice::<Manifest>(text).ok()?.entries.into_iter();
+    let parts = serde_json::from_slice::<Manifest>(text)
+        .ok()?
+        .entries
+        .into_iter();
     Some(
-        parts.map(|part| (folder.join(&path_below(folder, &part.url)), part.meta["content_length"].as_u64())).collect(),
+        parts
+            .map(|part| {
+                (
+                    folder.join(&path_below(folder, &part.url)),
+                    part.meta["content_length"].as_u64(),
+                )
+            })
+            .collect(),
     )
 }
 
@@ -148,12 +192,19 @@ pub struct SparkBatch {
 impl SparkBatch {
     pub fn named(name: &str) -> Option<Self> {
         let number = name.trim_end_matches(".compact");
-        Some(Self { number: number.parse().ok()?, is_compact: number != name })
+        Some(Self {
+            number: number.parse().ok()?,
+            is_compact: number != name,
+        })
     }
 }
 
 /// Applies one batch of the log in `root` to the files committed so far. `None` if it is damaged.
-pub fn apply_spark_batch(root: &Location, text: &[u8], committed: &mut HashSet<Location>) -> Option<()> {
+pub fn apply_spark_batch(
+    root: &Location,
+    text: &[u8],
+    committed: &mut HashSet<Location>,
+) -> Option<()> {
     #[derive(Deserialize)]
     struct Change {
         path: String,
@@ -163,7 +214,10 @@ pub fn apply_spark_batch(root: &Location, text: &[u8], committed: &mut HashSet<L
     lines.next().filter(|version| *version == "v1")?;
     for line in lines.filter(|line| !line.is_empty()) {
         let change: Change = serde_json::from_str(line).ok()?;
-        let file = root.join(&path_below(root, &percent_decode_str(&change.path).decode_utf8_lossy()));
+        let file = root.join(&path_below(
+            root,
+            &percent_decode_str(&change.path).decode_utf8_lossy(),
+        ));
         match change.action.as_deref() {
             Some("delete") => committed.remove(&file),
             _ => committed.insert(file),
@@ -207,7 +261,9 @@ impl DatabricksCommits {
 
     /// Whether the file of this name is data. `None` if it may belong to a job that has not committed.
     pub fn shows(&self, name: &str) -> Option<bool> {
-        let transaction = name.split_once("-tid-").and_then(|(_, rest)| rest.split('-').next());
+        let transaction = name
+            .split_once("-tid-")
+            .and_then(|(_, rest)| rest.split('-').next());
         match transaction {
             _ if self.removed.contains(name) => Some(false),
             _ if self.added.contains(name) => Some(true),
@@ -224,11 +280,23 @@ mod tests {
 
     #[test]
     fn tables_are_known_by_their_logs_and_not_by_names_like_them() {
-        let marked = |key: &str| TableFormat::marked_by(&Location::s3("b", key)).map(|(_, table)| table.to_string());
-        for key in ["t/_delta_log/0.json", "t/.hoodie/a/b", "t/metadata/v1.metadata.json", "t/base_0000003/bucket_0"] {
+        let marked = |key: &str| {
+            TableFormat::marked_by(&Location::s3("b", key)).map(|(_, table)| table.to_string())
+        };
+        for key in [
+            "t/_delta_log/0.json",
+            "t/.hoodie/a/b",
+            "t/metadata/v1.metadata.json",
+            "t/base_0000003/bucket_0",
+        ] {
             assert_eq!(marked(key).as_deref(), Some("s3://b/t/"), "{key}");
         }
-        for key in ["t/metadata/a.json", "t/a.metadata.json", "t/delta_20240101_20240102/a", "t/base_2024/a"] {
+        for key in [
+            "t/metadata/a.json",
+            "t/a.metadata.json",
+            "t/delta_20240101_20240102/a",
+            "t/base_2024/a",
+        ] {
             assert_eq!(marked(key), None, "{key}");
         }
     }
@@ -238,12 +306,19 @@ mod tests {
         let root = Location::s3("b", "copy/run=1/");
         assert_eq!(path_below(&root, "s3a://b/copy/run=1/x/a"), "x/a");
         assert_eq!(path_below(&root, "dbfs:/mnt/run=1/d=2/a"), "d=2/a");
-        assert_eq!(path_below(&Location::local("/lake/"), "s3://b/out/d=2/a"), "d=2/a");
+        assert_eq!(
+            path_below(&Location::local("/lake/"), "s3://b/out/d=2/a"),
+            "d=2/a"
+        );
     }
 
     #[test]
     fn only_a_writers_own_side_files_are_passed_over() {
-        for name in ["o+0+0000000000.keys.json", "o-0-0000000012.headers.avro", "q.csv.metadata"] {
+        for name in [
+            "o+0+0000000000.keys.json",
+            "o-0-0000000012.headers.avro",
+            "q.csv.metadata",
+        ] {
             assert!(side_file(name).is_some(), "{name}");
         }
         for name in ["api.keys.json", "2024-01.keys.csv", "cargo-manifest.csv"] {

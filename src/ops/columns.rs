@@ -13,7 +13,10 @@ use crate::model::spec::TableSpec;
 /// The table's types alone, without the schema file's opinions on values.
 pub fn plain_rules(described: &Description) -> Result<Rules> {
     let text = TableSpec::text_settings(described.spec.as_ref());
-    Ok(Rules { text, ..Rules::resolve(described.table.clone(), None, &Choices::default())? })
+    Ok(Rules {
+        text,
+        ..Rules::resolve(described.table.clone(), None, &Choices::default())?
+    })
 }
 
 pub struct Columns<'a> {
@@ -29,16 +32,35 @@ pub struct Rows<'a> {
 
 impl<'a> Columns<'a> {
     /// Fails if the file lacks one of the `needed` columns.
-    pub fn of(part: &'a Part, rules: &'a Rules, needed: &[usize], optional: Option<usize>) -> Result<Self> {
+    pub fn of(
+        part: &'a Part,
+        rules: &'a Rules,
+        needed: &[usize],
+        optional: Option<usize>,
+    ) -> Result<Self> {
         let mut mapping = Mapping::new(rules, part.file.columns(), &part.file.object().location);
-        mapping.inputs.retain(|target, _| needed.contains(target) || optional == Some(*target));
+        mapping
+            .inputs
+            .retain(|target, _| needed.contains(target) || optional == Some(*target));
         mapping.folders.clear();
-        match needed.iter().filter(|_| part.rows() > 0).find(|target| !mapping.inputs.contains_key(target)) {
+        match needed
+            .iter()
+            .filter(|_| part.rows() > 0)
+            .find(|target| !mapping.inputs.contains_key(target))
+        {
             Some(&lacking) => Err(Error::failed(
                 "missing-column",
-                format!("{} supplies no column {}", part.file.object().location, rules.column(lacking).name),
+                format!(
+                    "{} supplies no column {}",
+                    part.file.object().location,
+                    rules.column(lacking).name
+                ),
             )),
-            None => Ok(Self { part, rules, mapping }),
+            None => Ok(Self {
+                part,
+                rules,
+                mapping,
+            }),
         }
     }
 
@@ -56,10 +78,22 @@ impl<'a> Columns<'a> {
     }
 
     pub fn read(&self, mut each: impl FnMut(&Rows) -> Result<()>) -> Result<()> {
-        self.part.read(&self.mapping.file_columns(), |batch, first| {
-            let conformed = conform(batch, first, &self.mapping, Policy { rules: self.rules, cut: Cut::Nothing })?;
-            each(&Rows { columns: self, conformed })
-        })
+        self.part
+            .read(&self.mapping.file_columns(), |batch, first| {
+                let conformed = conform(
+                    batch,
+                    first,
+                    &self.mapping,
+                    Policy {
+                        rules: self.rules,
+                        cut: Cut::Nothing,
+                    },
+                )?;
+                each(&Rows {
+                    columns: self,
+                    conformed,
+                })
+            })
     }
 }
 
@@ -71,15 +105,30 @@ impl Rows<'_> {
     /// Whether a record could not be taken apart, or its value for `column` not converted.
     pub fn has_flaws(&self, column: usize) -> bool {
         let tally = &self.conformed.tally;
-        tally.malformed.count > 0 || tally.columns.get(&column).is_some_and(|column| column.bad.count > 0)
+        tally.malformed.count > 0
+            || tally
+                .columns
+                .get(&column)
+                .is_some_and(|column| column.bad.count > 0)
     }
 
     pub fn cells(&self, column: usize) -> Option<Cells<'_>> {
-        let at = self.columns.mapping.inputs.keys().position(|target| *target == column)?;
-        Some(Cells { array: &self.conformed.columns[at], ty: &self.columns.rules.column(column).ty })
+        let at = self
+            .columns
+            .mapping
+            .inputs
+            .keys()
+            .position(|target| *target == column)?;
+        Some(Cells {
+            array: &self.conformed.columns[at],
+            ty: &self.columns.rules.column(column).ty,
+        })
     }
 
     pub fn all_cells(&self, columns: &[usize]) -> Vec<Cells<'_>> {
-        columns.iter().filter_map(|&column| self.cells(column)).collect()
+        columns
+            .iter()
+            .filter_map(|&column| self.cells(column))
+            .collect()
     }
 }

@@ -50,18 +50,38 @@ impl Diagnosis {
     /// Only being interrupted stops the examination.
     fn note(&mut self, name: &'static str, outcome: Result<String>) -> Result<()> {
         self.checks.push(match outcome {
-            Ok(message) => Check { name, status: Status::Ok, message, hint: None },
+            Ok(message) => Check {
+                name,
+                status: Status::Ok,
+                message,
+                hint: None,
+            },
             Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
-            Err(failure) => Check { name, status: Status::Failed, message: failure.message, hint: failure.hint },
+            Err(failure) => Check {
+                name,
+                status: Status::Failed,
+                message: failure.message,
+                hint: failure.hint,
+            },
         });
         Ok(())
     }
 
     fn skip(&mut self, name: &'static str, why: &str) {
-        self.checks.push(Check { name, status: Status::Skipped, message: why.into(), hint: None });
+        self.checks.push(Check {
+            name,
+            status: Status::Skipped,
+            message: why.into(),
+            hint: None,
+        });
     }
 
-    async fn require(&mut self, session: &Session, subject: String, privileges: Vec<Privilege>) -> Result<String> {
+    async fn require(
+        &mut self,
+        session: &Session,
+        subject: String,
+        privileges: Vec<Privilege>,
+    ) -> Result<String> {
         let mut missing = Vec::new();
         for Privilege { query, grant } in privileges {
             match session.row(&query).await {
@@ -74,7 +94,10 @@ impl Diagnosis {
         let outcome = if missing.is_empty() {
             Ok(format!("{} may {subject}", session.user))
         } else {
-            Err(Error::failed(PERMISSION, format!("{} may not {subject}", session.user)))
+            Err(Error::failed(
+                PERMISSION,
+                format!("{} may not {subject}", session.user),
+            ))
         };
         missing.retain(|grant| !self.grants.contains(grant));
         self.grants.extend(missing);
@@ -95,19 +118,45 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
     job.doing("Checking the warehouse");
     let session = match context.connect(Purpose::Experiment, job).await {
         Ok(session) => session,
-        Err(failure) => return diagnosis.note("warehouse", Err(failure)).map(|()| diagnosis),
+        Err(failure) => {
+            return diagnosis
+                .note("warehouse", Err(failure))
+                .map(|()| diagnosis);
+        }
     };
     let (endpoint, engine) = (context.endpoint()?, session.sql().engine());
-    diagnosis.note("warehouse", Ok(format!("{} answers at {}", engine.meaning(), endpoint.label())))?;
+    diagnosis.note(
+        "warehouse",
+        Ok(format!(
+            "{} answers at {}",
+            engine.meaning(),
+            endpoint.label()
+        )),
+    )?;
     if let Err(failure) = own_session(context, &session, job).await {
         // The probes need a session that lasts, and would leave their tables with the pool's other clients.
         return diagnosis.note("pool", Err(failure)).map(|()| diagnosis);
     }
-    grants(context, &session, &specs, &endpoint.database, &mut diagnosis).await?;
+    grants(
+        context,
+        &session,
+        &specs,
+        &endpoint.database,
+        &mut diagnosis,
+    )
+    .await?;
 
-    let table = format!("dunnage_probe_{}", &uuid::Uuid::new_v4().simple().to_string()[..8]);
-    if let Err(failure) =
-        session.execute(&session.sql().create_probe_table(&table, &ColumnType::Varchar(Some(64)))).await
+    let table = format!(
+        "dunnage_probe_{}",
+        &uuid::Uuid::new_v4().simple().to_string()[..8]
+    );
+    if let Err(failure) = session
+        .execute(
+            &session
+                .sql()
+                .create_probe_table(&table, &ColumnType::Varchar(Some(64))),
+        )
+        .await
     {
         return diagnosis.note("probe", Err(failure)).map(|()| diagnosis);
     }
@@ -154,15 +203,27 @@ async fn lake(
         .collect();
     let mut buckets = BTreeSet::new();
     if sources.is_empty() {
-        diagnosis.skip("lake", "No schema file names a source, and there is no scratch");
+        diagnosis.skip(
+            "lake",
+            "No schema file names a source, and there is no scratch",
+        );
     }
     for source in sources {
         let listing = job.unless_cancelled(async {
             let entry = context.lake.resolve(source).await?;
             if let Entry::Folder(folder) = &entry {
-                context.lake.list(folder, Depth::Children).try_next().await?;
+                context
+                    .lake
+                    .list(folder, Depth::Children)
+                    .try_next()
+                    .await?;
             }
-            buckets.extend(entry.location().bucket_and_key().map(|(bucket, _)| Location::s3(bucket, "")));
+            buckets.extend(
+                entry
+                    .location()
+                    .bucket_and_key()
+                    .map(|(bucket, _)| Location::s3(bucket, "")),
+            );
             Ok(format!("{source} can be listed with these credentials"))
         });
         diagnosis.note("lake", listing.await)?;
@@ -179,18 +240,31 @@ async fn regions(
     job: &Job,
 ) -> Result<()> {
     for bucket in buckets {
-        match (job.unless_cancelled(context.lake.region(&bucket)).await, cluster) {
+        match (
+            job.unless_cancelled(context.lake.region(&bucket)).await,
+            cluster,
+        ) {
             (Err(failure), _) => diagnosis.note("region", Err(failure))?,
-            (Ok(region), Some(cluster)) if region == cluster => {
-                diagnosis.note("region", Ok(format!("{bucket} is in the cluster's region, {region}")))?
-            }
+            (Ok(region), Some(cluster)) if region == cluster => diagnosis.note(
+                "region",
+                Ok(format!("{bucket} is in the cluster's region, {region}")),
+            )?,
             (Ok(region), Some(cluster)) => {
-                let failure = Error::failed("region", format!("{bucket} is in {region}, and the cluster in {cluster}"));
-                diagnosis
-                    .note("region", Err(failure.hint("Replicate the data to a bucket in the cluster's region.")))?;
+                let failure = Error::failed(
+                    "region",
+                    format!("{bucket} is in {region}, and the cluster in {cluster}"),
+                );
+                diagnosis.note(
+                    "region",
+                    Err(failure.hint("Replicate the data to a bucket in the cluster's region.")),
+                )?;
             }
-            (Ok(region), None) => diagnosis
-                .skip("region", &format!("{bucket} is in {region}; the cluster's host name does not say where it is")),
+            (Ok(region), None) => diagnosis.skip(
+                "region",
+                &format!(
+                    "{bucket} is in {region}; the cluster's host name does not say where it is"
+                ),
+            ),
         }
     }
     Ok(())
@@ -203,9 +277,17 @@ async fn grants(
     database: &str,
     diagnosis: &mut Diagnosis,
 ) -> Result<()> {
-    let (sql, user, schema) = (session.sql(), session.user.as_str(), &context.settings.ledger_schema);
+    let (sql, user, schema) = (
+        session.sql(),
+        session.user.as_str(),
+        &context.settings.ledger_schema,
+    );
     let outcome = diagnosis
-        .require(session, "create temporary tables".into(), vec![sql.database_privilege(database, "TEMP", user)])
+        .require(
+            session,
+            "create temporary tables".into(),
+            vec![sql.database_privilege(database, "TEMP", user)],
+        )
         .await;
     diagnosis.note("grants", outcome)?;
     for spec in specs {
@@ -216,7 +298,11 @@ async fn grants(
                     .require(
                         session,
                         format!("load {table}"),
-                        sql.table_privileges(table, &["SELECT", "INSERT", "UPDATE", "DELETE"], user),
+                        sql.table_privileges(
+                            table,
+                            &["SELECT", "INSERT", "UPDATE", "DELETE"],
+                            user,
+                        ),
                     )
                     .await
             }
@@ -227,7 +313,14 @@ async fn grants(
     let found = session.row(&sql.ledger_exists(schema)).await?;
     let mut outcome = if found.flag(1) {
         let of = |(name, rights): (&str, &[&str])| {
-            sql.table_privileges(&TableName { schema: schema.clone(), name: name.into() }, rights, user)
+            sql.table_privileges(
+                &TableName {
+                    schema: schema.clone(),
+                    name: name.into(),
+                },
+                rights,
+                user,
+            )
         };
         let write: &[&str] = &["SELECT", "INSERT"];
         let privileges = [
@@ -241,7 +334,13 @@ async fn grants(
         .into_iter()
         .flat_map(of)
         .collect();
-        diagnosis.require(session, format!("write the ledger in schema {schema}"), privileges).await
+        diagnosis
+            .require(
+                session,
+                format!("write the ledger in schema {schema}"),
+                privileges,
+            )
+            .await
     } else {
         let right = if found.flag(0) {
             sql.schema_privilege(schema, "CREATE", user)
@@ -249,25 +348,45 @@ async fn grants(
             sql.database_privilege(database, "CREATE", user)
         };
         diagnosis
-            .require(session, format!("create the ledger in schema {schema}, which the first load does"), vec![right])
+            .require(
+                session,
+                format!("create the ledger in schema {schema}, which the first load does"),
+                vec![right],
+            )
             .await
     };
     if outcome.is_ok() {
-        outcome = context.ledger(session).loads(Which::All, 1).await.and(outcome);
+        outcome = context
+            .ledger(session)
+            .loads(Which::All, 1)
+            .await
+            .and(outcome);
     }
     diagnosis.note("ledger", outcome)
 }
 
-async fn try_probe(session: &Session, Probe { claim, statements, query, expected }: Probe) -> Result<String> {
+async fn try_probe(
+    session: &Session,
+    Probe {
+        claim,
+        statements,
+        query,
+        expected,
+    }: Probe,
+) -> Result<String> {
     let trying = async {
         for statement in &statements {
             session.execute(statement).await?;
         }
         match session.row(&query).await?.optional(0) {
             Some(found) if found == expected => Ok(claim.to_owned()),
-            found => {
-                Err(Error::failed("probe", format!("expected `{expected}`, and found `{}`", found.unwrap_or("NULL"))))
-            }
+            found => Err(Error::failed(
+                "probe",
+                format!(
+                    "expected `{expected}`, and found `{}`",
+                    found.unwrap_or("NULL")
+                ),
+            )),
         }
     };
     let outcome = trying.await;
@@ -282,27 +401,46 @@ async fn try_probe(session: &Session, Probe { claim, statements, query, expected
 }
 
 /// The whole route in small: an object and a manifest in the scratch area, read by the cluster's role.
-async fn try_copy(context: &Context, session: &Session, folder: &Location, probe: &str, job: &Job) -> Result<String> {
-    let (sql, role, table) = (session.sql(), &context.settings.iam_role, format!("{probe}_copy"));
+async fn try_copy(
+    context: &Context,
+    session: &Session,
+    folder: &Location,
+    probe: &str,
+    job: &Job,
+) -> Result<String> {
+    let (sql, role, table) = (
+        session.sql(),
+        &context.settings.iam_role,
+        format!("{probe}_copy"),
+    );
     let mut scratch = Scratch::new(&context.lake, folder.join(&format!("{probe}/")));
     let trying = async {
         let (values, mut rewriter): (ArrayRef, Rewriter) =
             (Arc::new(Int64Array::from(vec![1, 2])), Rewriter::default());
         rewriter.push([("v", &ColumnType::BigInt, &values)].into_iter())?;
         let file = rewriter.finish()?.unwrap_or_default();
-        let entry = (job.unless_cancelled(scratch.put("probe.parquet", file.clone())).await?, file.len() as u64);
-        let manifest = job.unless_cancelled(scratch.put_manifest("probe.manifest", &[entry])).await?;
-        let statements = [sql.create_probe_table(&table, &ColumnType::BigInt)].into_iter().chain(sql.copy_probe(
-            &table,
-            manifest.as_str(),
-            role,
-        ));
+        let entry = (
+            job.unless_cancelled(scratch.put("probe.parquet", file.clone()))
+                .await?,
+            file.len() as u64,
+        );
+        let manifest = job
+            .unless_cancelled(scratch.put_manifest("probe.manifest", &[entry]))
+            .await?;
+        let statements = [sql.create_probe_table(&table, &ColumnType::BigInt)]
+            .into_iter()
+            .chain(sql.copy_probe(&table, manifest.as_str(), role));
         for statement in statements {
             session.execute(&statement).await?;
         }
         match session.row(&sql.count_probe_table(&table)).await?.get(0)? {
-            2 => Ok(format!("The cluster can COPY from {folder} with IAM_ROLE {role}")),
-            rows => Err(Error::failed("probe", format!("a COPY of 2 rows brought {rows}"))),
+            2 => Ok(format!(
+                "The cluster can COPY from {folder} with IAM_ROLE {role}"
+            )),
+            rows => Err(Error::failed(
+                "probe",
+                format!("a COPY of 2 rows brought {rows}"),
+            )),
         }
     };
     let outcome = trying.await;

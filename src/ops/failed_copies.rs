@@ -34,11 +34,16 @@ pub struct FailedCopies {
 impl FailedCopy {
     /// What to measure. A manifest is not data, so then it is the folder of the file that failed.
     pub fn data(&self) -> Option<Location> {
-        let source = Location::from_s3_uri(&self.source).filter(|source| !source.name().contains("manifest"));
+        let source = Location::from_s3_uri(&self.source)
+            .filter(|source| !source.name().contains("manifest"));
         let file = self.error.file.as_deref().and_then(Location::from_s3_uri);
         match (source, file) {
             // COPY's path is a prefix, which need not be a folder.
-            (Some(source), Some(file)) if file != source && file.below(&source.as_folder()).is_none() => file.parent(),
+            (Some(source), Some(file))
+                if file != source && file.below(&source.as_folder()).is_none() =>
+            {
+                file.parent()
+            }
             (source, file) => source.or(file?.parent()),
         }
     }
@@ -46,18 +51,26 @@ impl FailedCopy {
 
 fn failed_copy(row: &Row, tables: &[TableSummary]) -> Result<FailedCopy> {
     let text = |index: usize| row.optional(index).filter(|text| !text.is_empty());
-    let parsed = CopyError::parse(text(8).unwrap_or("The log has no reason; the client that ran it was given one."));
+    let parsed = CopyError::parse(
+        text(8).unwrap_or("The log has no reason; the client that ran it was given one."),
+    );
     let error = CopyError {
         file: text(5).map(object_uri).or(parsed.file.clone()),
         column: parsed.column.clone().or(text(6).map(str::to_owned)),
-        limit: parsed.limit.or(text(7).and_then(|limit| limit.parse().ok()).filter(|&limit| limit > 0)),
+        limit: parsed.limit.or(text(7)
+            .and_then(|limit| limit.parse().ok())
+            .filter(|&limit| limit > 0)),
         ..parsed
     };
     // The log names a table without its schema, and gives its id only beside an error.
     let (id, name): (Option<u32>, &str) = (row.nullable(4)?, text(2).unwrap_or_default());
-    let mut namesakes = tables.iter().filter(|table| id.map_or(table.name.name == name, |id| table.id == id));
-    let table =
-        namesakes.next().filter(|_| namesakes.next().is_none()).map_or(name.to_owned(), |table| table.name.to_string());
+    let mut namesakes = tables
+        .iter()
+        .filter(|table| id.map_or(table.name.name == name, |id| table.id == id));
+    let table = namesakes
+        .next()
+        .filter(|_| namesakes.next().is_none())
+        .map_or(name.to_owned(), |table| table.name.to_string());
     Ok(FailedCopy {
         query_id: row.get(0)?,
         started_at: row.get(1)?,
@@ -69,7 +82,9 @@ fn failed_copy(row: &Row, tables: &[TableSummary]) -> Result<FailedCopy> {
 
 /// `None` where the warehouse keeps no such log.
 pub(super) async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
-    let Some(log) = session.sql().load_log() else { return Ok(None) };
+    let Some(log) = session.sql().load_log() else {
+        return Ok(None);
+    };
     let rows = match session.rows(&log.failures).await {
         Err(failure) if failure.kind == ErrorKind::Failed => {
             return Ok(Some(FailedCopies {
@@ -79,19 +94,39 @@ pub(super) async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
         }
         rows => rows?,
     };
-    let tables = if rows.is_empty() { Vec::new() } else { catalog::tables(session).await? };
-    let mut list: Vec<FailedCopy> = rows.iter().map(|row| failed_copy(row, &tables)).collect::<Result<_>>()?;
+    let tables = if rows.is_empty() {
+        Vec::new()
+    } else {
+        catalog::tables(session).await?
+    };
+    let mut list: Vec<FailedCopy> = rows
+        .iter()
+        .map(|row| failed_copy(row, &tables))
+        .collect::<Result<_>>()?;
     // dunnage's own COPYs go into temporary tables, and were explained when they failed.
     list.retain(|copy| !copy.table.starts_with("dunnage_"));
     list.dedup_by_key(|copy| copy.query_id);
     let mut tables_listed = std::collections::HashSet::new();
     let mut positions = 0..;
-    list.retain(|copy| tables_listed.insert(copy.table.clone()) | (positions.next() < Some(LISTED)));
-    let sees_all = session.rows(&log.sees_all).await.is_ok_and(|rows| rows.first().is_some_and(|row| row.flag(0)));
+    list.retain(|copy| {
+        tables_listed.insert(copy.table.clone()) | (positions.next() < Some(LISTED))
+    });
+    let sees_all = session
+        .rows(&log.sees_all)
+        .await
+        .is_ok_and(|rows| rows.first().is_some_and(|row| row.flag(0)));
     let caveat = (!sees_all).then(|| {
-        format!("Other users' failed COPYs are hidden from {}, who lacks SYSLOG ACCESS UNRESTRICTED.", session.user)
+        format!(
+            "Other users' failed COPYs are hidden from {}, who lacks SYSLOG ACCESS UNRESTRICTED.",
+            session.user
+        )
     });
     let is_cut = rows.len() >= crate::sql::LoadLog::MOST_ROWS;
-    let caveat = caveat.or(is_cut.then(|| format!("Only the latest {} errors in the log were read.", rows.len())));
+    let caveat = caveat.or(is_cut.then(|| {
+        format!(
+            "Only the latest {} errors in the log were read.",
+            rows.len()
+        )
+    }));
     Ok(Some(FailedCopies { list, caveat }))
 }

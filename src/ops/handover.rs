@@ -21,7 +21,11 @@ const FILES_NAMED: usize = 10;
 
 /// Fenced by more backticks than it holds, so that no name can end it.
 fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+    "`".repeat(
+        text.split(|c| c != '`')
+            .map(|run| run.len() + 1)
+            .fold(least, usize::max),
+    )
 }
 
 fn code(text: &str) -> String {
@@ -30,35 +34,69 @@ fn code(text: &str) -> String {
 }
 
 fn block(language: &str, lines: &[String]) -> String {
-    let text: String = lines.iter().map(|line| format!("{}\n", visible(line))).collect();
-    format!("{fence}{language}\n{text}{fence}\n", fence = fence(&text, 3))
+    let text: String = lines
+        .iter()
+        .map(|line| format!("{}\n", visible(line)))
+        .collect();
+    format!(
+        "{fence}{language}\n{text}{fence}\n",
+        fence = fence(&text, 3)
+    )
 }
 
 fn section(title: &str, points: Vec<String>, otherwise: &str) -> String {
     let points: String = points.iter().map(|point| format!("- {point}\n")).collect();
-    format!("\n## {title}\n\n{}", if points.is_empty() { format!("{otherwise}\n") } else { points })
+    format!(
+        "\n## {title}\n\n{}",
+        if points.is_empty() {
+            format!("{otherwise}\n")
+        } else {
+            points
+        }
+    )
 }
 
 pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> {
     let Verdict::Committed(load, objects) = history::verdict(context, id, job).await? else {
-        return Err(Error::usage("load-id", format!("load {id} has not committed, so there is nothing to hand over"))
-            .hint(context.ask_history(id)));
+        return Err(Error::usage(
+            "load-id",
+            format!("load {id} has not committed, so there is nothing to hand over"),
+        )
+        .hint(context.ask_history(id)));
     };
-    let (session, named): (_, TableRef) = (context.connect(Purpose::Read, job).await?, load.table.parse()?);
-    let (table, troubles) = (catalog::find(&session, &named).await?, Mutex::new(Vec::new()));
-    let found = |trouble: overview::Trouble| troubles.lock().unwrap_or_else(PoisonError::into_inner).push(trouble);
+    let (session, named): (_, TableRef) = (
+        context.connect(Purpose::Read, job).await?,
+        load.table.parse()?,
+    );
+    let (table, troubles) = (
+        catalog::find(&session, &named).await?,
+        Mutex::new(Vec::new()),
+    );
+    let found = |trouble: overview::Trouble| {
+        troubles
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(trouble)
+    };
     let unchecked = match overview::survey_table(context, &session, &named, job, &found).await {
         Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
-        surveyed => surveyed.err().map(|failure| format!("The table could not be checked ({}).", failure.code)),
+        surveyed => surveyed
+            .err()
+            .map(|failure| format!("The table could not be checked ({}).", failure.code)),
     };
-    let troubles = troubles.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let troubles =
-        troubles.iter().filter(|trouble| trouble.severity < Severity::Note).map(|trouble| code(&trouble.sentence));
+    let troubles = troubles
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner);
+    let troubles = troubles
+        .iter()
+        .filter(|trouble| trouble.severity < Severity::Note)
+        .map(|trouble| code(&trouble.sentence));
 
     let still_narrow = |trim: &crate::model::ledger::Trimmed| {
         let table: &Table = table.as_ref()?;
         let column = &table.columns[table.position(&trim.column)?];
-        (u64::from(column.ty.limit()?) < trim.longest).then(|| session.sql().widen(table.name(), column, trim.longest))
+        (u64::from(column.ty.limit()?) < trim.longest)
+            .then(|| session.sql().widen(table.name(), column, trim.longest))
     };
     let fixes: Vec<String> = load.trimmed.iter().filter_map(still_narrow).collect();
     let fix = match (fixes.is_empty(), load.trimmed.is_empty()) {
@@ -76,8 +114,16 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
 (true, true) => "None is needed.\n".into(),
     };
     let rows = load.rows;
-    let counts =
-        [rows.read, rows.loaded, rows.rejected, rows.skipped, rows.updated, rows.deleted].map(count).join(" | ");
+    let counts = [
+        rows.read,
+        rows.loaded,
+        rows.rejected,
+        rows.skipped,
+        rows.updated,
+        rows.deleted,
+    ]
+    .map(count)
+    .join(" | ");
     Ok([
         format!("# Handover: {}\n", code(&load.table)),
         section("Cause", causes(&load), "None: the rows went in as they came."),
@@ -93,55 +139,115 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
 /// What the load's own command gave for a flag.
 fn values_of(flag: &str, load: &LoadRecord) -> Vec<String> {
     let words = shell_words(&load.command);
-    let apart = words.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].as_str());
-    let joined = words.iter().filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+    let apart = words
+        .windows(2)
+        .filter(|pair| pair[0] == flag)
+        .map(|pair| pair[1].as_str());
+    let joined = words
+        .iter()
+        .filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
     apart.chain(joined).map(str::to_owned).collect()
 }
 
 /// What the operator had to tell the load, which is as much a cause as what it met.
 fn interventions(load: &LoadRecord) -> Vec<String> {
     let excluded = values_of("--exclude", load).into_iter();
-    let excluded = excluded.map(|files| format!("The load was told to leave out {}.", code(&files)));
-    let allowed = values_of("--allow", load).into_iter().filter_map(|word| Waivable::from_word(&word));
-    let allowed =
-        allowed.map(|guard| format!("The guard {} was overruled, to {}.", code(guard.word()), guard.meaning()));
-    let reloaded = shell_words(&load.command).iter().any(|word| word == "--reload");
-    let reloaded = reloaded.then(|| "The load was told to ignore what the ledger had seen.".to_owned());
+    let excluded =
+        excluded.map(|files| format!("The load was told to leave out {}.", code(&files)));
+    let allowed = values_of("--allow", load)
+        .into_iter()
+        .filter_map(|word| Waivable::from_word(&word));
+    let allowed = allowed.map(|guard| {
+        format!(
+            "The guard {} was overruled, to {}.",
+            code(guard.word()),
+            guard.meaning()
+        )
+    });
+    let reloaded = shell_words(&load.command)
+        .iter()
+        .any(|word| word == "--reload");
+    let reloaded =
+        reloaded.then(|| "The load was told to ignore what the ledger had seen.".to_owned());
     excluded.chain(allowed).chain(reloaded).collect()
 }
 
 fn causes(load: &LoadRecord) -> Vec<String> {
-    let missing = (load.mode == "replay")
-        .then(|| format!("{} had reached the lake and not the table.", plural(load.rows.loaded, "row")));
+    let missing = (load.mode == "replay").then(|| {
+        format!(
+            "{} had reached the lake and not the table.",
+            plural(load.rows.loaded, "row")
+        )
+    });
     let long = load.trimmed.iter().map(|trim| {
-        let (values, limit) = (plural(trim.rows, "value"), plural(trim.limit, trim.unit.noun()));
-        format!("{values} of {} did not fit its {limit}; the longest had {}.", code(&trim.column), count(trim.longest))
+        let (values, limit) = (
+            plural(trim.rows, "value"),
+            plural(trim.limit, trim.unit.noun()),
+        );
+        format!(
+            "{values} of {} did not fit its {limit}; the longest had {}.",
+            code(&trim.column),
+            count(trim.longest)
+        )
     });
-    let bad = load.rejects_file.as_ref().map(|_| "Some values could not be loaded as they came.".into());
-    let restored = load.restores.iter().filter(|done| done.restore_id == load.load_id);
-    let restored = restored.map(|done| format!("Load {} had trimmed {}.", code(&done.load_id), code(&done.column)));
+    let bad = load
+        .rejects_file
+        .as_ref()
+        .map(|_| "Some values could not be loaded as they came.".into());
+    let restored = load
+        .restores
+        .iter()
+        .filter(|done| done.restore_id == load.load_id);
+    let restored = restored.map(|done| {
+        format!(
+            "Load {} had trimmed {}.",
+            code(&done.load_id),
+            code(&done.column)
+        )
+    });
     let skipped = (load.rows.skipped > 0 && Mode::from_word(&load.mode).is_some()).then(|| {
-        format!("The load skipped {}, for a key that the table or another row had.", plural(load.rows.skipped, "row"))
+        format!(
+            "The load skipped {}, for a key that the table or another row had.",
+            plural(load.rows.skipped, "row")
+        )
     });
-    missing.into_iter().chain(restored).chain(interventions(load)).chain(long).chain(bad).chain(skipped).collect()
+    missing
+        .into_iter()
+        .chain(restored)
+        .chain(interventions(load))
+        .chain(long)
+        .chain(bad)
+        .chain(skipped)
+        .collect()
 }
 
 fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
-    let mut files: String =
-        objects.iter().take(FILES_NAMED).map(|object| format!("\n  - {}", code(&object.uri))).collect();
+    let mut files: String = objects
+        .iter()
+        .take(FILES_NAMED)
+        .map(|object| format!("\n  - {}", code(&object.uri)))
+        .collect();
     files.extend(
-        (objects.len() > FILES_NAMED).then(|| format!("\n  - and {} more", count(objects.len() - FILES_NAMED))),
+        (objects.len() > FILES_NAMED)
+            .then(|| format!("\n  - and {} more", count(objects.len() - FILES_NAMED))),
     );
-    let (id, who) = (code(&load.load_id), format!("{} as {}", code(&load.operator), code(&load.database_user)));
+    let (id, who) = (
+        code(&load.load_id),
+        format!("{} as {}", code(&load.operator), code(&load.database_user)),
+    );
     vec![
-        format!("Load {id} ({}) committed at {}, by {who}.", load.mode, load.committed_at),
+        format!(
+            "Load {id} ({}) committed at {}, by {who}.",
+            load.mode, load.committed_at
+        ),
         format!("It read {}:{files}", plural(objects.len(), "file")),
     ]
 }
 
 fn remains(context: &Context, load: &LoadRecord) -> impl Iterator<Item = String> {
     let excluded = values_of("--exclude", load).into_iter();
-    let excluded = excluded.map(|files| format!("This load brought in no row of {}.", code(&files)));
+    let excluded =
+        excluded.map(|files| format!("This load brought in no row of {}.", code(&files)));
     let trimmed = load.unrestored().map(|trim| {
         format!(
             "This load stored {} of {} shortened. Once the column is wider, {} puts them back.",
@@ -150,7 +256,13 @@ fn remains(context: &Context, load: &LoadRecord) -> impl Iterator<Item = String>
             code(&context.command("restore", &load.load_id, []))
         )
     });
-    excluded.chain(trimmed).chain(load.rejects_file.iter().map(|path| {
-        format!("What was set aside, {} among it, is in {}.", plural(load.rows.rejected, "whole row"), code(path))
-    }))
+    excluded
+        .chain(trimmed)
+        .chain(load.rejects_file.iter().map(|path| {
+            format!(
+                "What was set aside, {} among it, is in {}.",
+                plural(load.rows.rejected, "whole row"),
+                code(path)
+            )
+        }))
 }

@@ -24,14 +24,27 @@ pub enum Verdict {
 }
 
 /// dunnage's own loads and, where the warehouse logs them, anyone's failed COPYs.
-pub async fn recent(context: &Context, most: usize, job: &Job) -> Result<(Vec<LoadRecord>, Option<FailedCopies>)> {
+pub async fn recent(
+    context: &Context,
+    most: usize,
+    job: &Job,
+) -> Result<(Vec<LoadRecord>, Option<FailedCopies>)> {
     let session = context.connect(Purpose::Read, job).await?;
-    Ok((context.ledger(&session).loads(Which::All, most).await?, failed_copies::recent(&session).await?))
+    Ok((
+        context.ledger(&session).loads(Which::All, most).await?,
+        failed_copies::recent(&session).await?,
+    ))
 }
 
 pub async fn verdict(context: &Context, id: &LoadId, job: &Job) -> Result<Verdict> {
     job.doing("Reading the ledger");
-    let verdict = settle(context, &context.connect(Purpose::Read, job).await?, id, PATIENCE).await?;
+    let verdict = settle(
+        context,
+        &context.connect(Purpose::Read, job).await?,
+        id,
+        PATIENCE,
+    )
+    .await?;
     if !matches!(verdict, Verdict::Unknown) {
         super::unsettled::forget(context, id).await;
     }
@@ -40,13 +53,26 @@ pub async fn verdict(context: &Context, id: &LoadId, job: &Job) -> Result<Verdic
 
 /// A COMMIT can succeed after its client has died. So a missing record means "rolled back" only if
 /// it is read after the load's session and its lock have been seen to be gone.
-pub(super) async fn settle(context: &Context, session: &Session, id: &LoadId, patience: Duration) -> Result<Verdict> {
+pub(super) async fn settle(
+    context: &Context,
+    session: &Session,
+    id: &LoadId,
+    patience: Duration,
+) -> Result<Verdict> {
     let (ledger, deadline) = (context.ledger(session), Instant::now() + patience);
     let mut settled = false;
     loop {
         if let Some(record) = ledger.loads(Which::Only(id), 1).await?.pop() {
-            let record = LoadRecord { statements: Some(ledger.statements_of(id).await?), ..record };
-            let objects = ledger.objects_of(&[&record.load_id]).await?.into_iter().map(|(_, object)| object).collect();
+            let record = LoadRecord {
+                statements: Some(ledger.statements_of(id).await?),
+                ..record
+            };
+            let objects = ledger
+                .objects_of(&[&record.load_id])
+                .await?
+                .into_iter()
+                .map(|(_, object)| object)
+                .collect();
             return Ok(Verdict::Committed(Box::new(record), objects));
         }
         if settled {
@@ -55,10 +81,17 @@ pub(super) async fn settle(context: &Context, session: &Session, id: &LoadId, pa
         if Instant::now() >= deadline {
             return Ok(Verdict::Unknown);
         }
-        settled = !outcome::could_still_commit(ledger, id).await?.ok_or_else(|| {
-            Error::usage("load-id", format!("load {id} is not in this ledger, and its table is not in this database"))
+        settled = !outcome::could_still_commit(ledger, id)
+            .await?
+            .ok_or_else(|| {
+                Error::usage(
+                    "load-id",
+                    format!(
+                        "load {id} is not in this ledger, and its table is not in this database"
+                    ),
+                )
                 .hint("Check --env or --warehouse: the load may have run against another one.")
-        })?;
+            })?;
         sleep(LOOK_AGAIN).await;
     }
 }

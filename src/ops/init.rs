@@ -21,10 +21,17 @@ pub async fn init(flags: &Overrides, only_schemas: bool) -> Result<Vec<PathBuf>>
     let folder = config.parent().unwrap_or(Path::new("")).join("schemas");
     for (name, schema) in starter::editor_schemas() {
         let path = folder.join(name);
-        let writing = async { tokio::fs::create_dir_all(&folder).await.and(tokio::fs::write(&path, schema).await) };
+        let writing = async {
+            tokio::fs::create_dir_all(&folder)
+                .await
+                .and(tokio::fs::write(&path, schema).await)
+        };
         writing.await.map_err(|cause| {
-            Error::failed("unwritable-file", format!("cannot write {}: {cause}", path.display()))
-                .hint("Check the folder's permissions.")
+            Error::failed(
+                "unwritable-file",
+                format!("cannot write {}: {cause}", path.display()),
+            )
+            .hint("Check the folder's permissions.")
         })?;
         written.push(path);
     }

@@ -18,7 +18,11 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn new(most: usize) -> Self {
-        Self { lanes: Vec::new(), most, jobs: 0 }
+        Self {
+            lanes: Vec::new(),
+            most,
+            jobs: 0,
+        }
     }
 
     /// The job starts once the one `most` before it has ended.
@@ -29,7 +33,9 @@ impl Lanes {
                 give_way();
                 jobs.into_iter().for_each(|work| work());
             };
-            std::thread::Builder::new().spawn(working).map_err(Error::internal)?;
+            std::thread::Builder::new()
+                .spawn(working)
+                .map_err(Error::internal)?;
             self.lanes.push(lane);
         }
         let lane = &self.lanes[self.jobs % self.most];

@@ -78,7 +78,9 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
     };
     if source.is_buckets() {
         children(context, &source, job, |page| {
-            inventory.buckets.extend(page.iter().map(|bucket| bucket.location().clone()))
+            inventory
+                .buckets
+                .extend(page.iter().map(|bucket| bucket.location().clone()))
         })
         .await?;
         return Ok(inventory);
@@ -87,26 +89,40 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
     let selection = Selection::excluding(spec.as_ref(), &[]);
     let listing = context.list(&[entry], &selection, job).await?;
     // S3 has no empty folders, so an empty prefix is a path that does not exist.
-    if !listing.vacant.is_empty() && source.bucket_and_key().is_some_and(|(_, key)| !key.is_empty()) {
+    if !listing.vacant.is_empty()
+        && source
+            .bucket_and_key()
+            .is_some_and(|(_, key)| !key.is_empty())
+    {
         return Err(nothing_in(&source));
     }
     let mut folders: BTreeMap<Location, Totals> = BTreeMap::new();
     for object in &listing.objects {
-        if let Some(folder) =
-            object.location.parent().filter(|folder| folder.below(&source).is_some_and(|path| !path.is_empty()))
+        if let Some(folder) = object
+            .location
+            .parent()
+            .filter(|folder| folder.below(&source).is_some_and(|path| !path.is_empty()))
         {
-            folders.entry(folder).or_default().merge(Totals::of([object]));
+            folders
+                .entry(folder)
+                .or_default()
+                .merge(Totals::of([object]));
         }
     }
     let describe = |(folder, totals): (Location, Totals)| Folder {
         path: folder.below(&source).unwrap_or_default().to_owned(),
-        values: folder.partitions().into_iter().map(|partition| (partition.key, partition.value)).collect(),
+        values: folder
+            .partitions()
+            .into_iter()
+            .map(|partition| (partition.key, partition.value))
+            .collect(),
         totals,
     };
     let partitions = folders.into_iter().map(describe).collect();
     let loaded_by = spec.as_ref().and_then(|spec| spec.loaded_by.clone());
     let mut presence = BTreeMap::new();
-    if let Some(spec) = spec.filter(|spec| spec.loaded_by.is_some() && !listing.objects.is_empty()) {
+    if let Some(spec) = spec.filter(|spec| spec.loaded_by.is_some() && !listing.objects.is_empty())
+    {
         // The lake works without the warehouse.
         match presence_in(context, &spec, &source, job).await {
             Ok(found) => presence = found,
@@ -116,11 +132,24 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
     }
     let totals = Totals::of(&listing.objects);
     let file = |object: Object| {
-        let status = presence.get(&object.location).copied().unwrap_or(Presence::Unchecked);
-        File { status: loaded_by.as_ref().map(|_| status), object }
+        let status = presence
+            .get(&object.location)
+            .copied()
+            .unwrap_or(Presence::Unchecked);
+        File {
+            status: loaded_by.as_ref().map(|_| status),
+            object,
+        }
     };
     let objects = listing.objects.into_iter().map(file).collect();
-    Ok(Inventory { totals, partitions, objects, skipped: listing.skipped, loaded_by, ..inventory })
+    Ok(Inventory {
+        totals,
+        partitions,
+        objects,
+        skipped: listing.skipped,
+        loaded_by,
+        ..inventory
+    })
 }
 
 async fn presence_in(
@@ -130,15 +159,28 @@ async fn presence_in(
     job: &Job,
 ) -> Result<BTreeMap<Location, Presence>> {
     if spec.sequence.is_none() {
-        return Err(Error::usage("no-id", format!("{} has no `sequence`, by which to tell what is loaded", spec.file))
-            .hint("Add `sequence: {id: COLUMN}` to it."));
+        return Err(Error::usage(
+            "no-id",
+            format!(
+                "{} has no `sequence`, by which to tell what is loaded",
+                spec.file
+            ),
+        )
+        .hint("Add `sequence: {id: COLUMN}` to it."));
     }
     gaps::presence(context, &spec.table, vec![source.to_string()], job).await
 }
 
 /// How much of each file below `folder` is in its table. It is empty unless another program loads that table.
-pub async fn presence_below(context: &Context, folder: &Location, job: &Job) -> Result<BTreeMap<Location, Presence>> {
-    let Some(spec) = spec_fed_by(context, folder, job).await.filter(|spec| spec.loaded_by.is_some()) else {
+pub async fn presence_below(
+    context: &Context,
+    folder: &Location,
+    job: &Job,
+) -> Result<BTreeMap<Location, Presence>> {
+    let Some(spec) = spec_fed_by(context, folder, job)
+        .await
+        .filter(|spec| spec.loaded_by.is_some())
+    else {
         return Ok(BTreeMap::new());
     };
     match presence_in(context, &spec, folder, job).await {
@@ -150,9 +192,13 @@ pub async fn presence_below(context: &Context, folder: &Location, job: &Job) -> 
 /// Where browsing begins: the folder that holds the schema files' sources, or else the working folder.
 pub async fn home(context: &Context, job: &Job) -> Result<Entry> {
     let specs = context.settings.schemas.all()?.into_iter().flatten();
-    let parents: Vec<Location> = specs.filter_map(|spec| Location::local(&spec.source?).parent()).collect();
+    let parents: Vec<Location> = specs
+        .filter_map(|spec| Location::local(&spec.source?).parent())
+        .collect();
     let shared = Location::common_folder(parents.iter()).or(parents.first().cloned());
-    context.resolve(shared.as_ref().map_or(".", Location::as_str), job).await
+    context
+        .resolve(shared.as_ref().map_or(".", Location::as_str), job)
+        .await
 }
 
 /// Streams what lies directly in `folder`.
@@ -184,11 +230,17 @@ pub async fn folder_totals(
         let mut additions: BTreeMap<Location, Totals> = BTreeMap::new();
         for entry in &page {
             if let Entry::Object(object) = entry
-                && let Some((name, _)) = object.location.below(folder).and_then(|path| path.split_once('/'))
+                && let Some((name, _)) = object
+                    .location
+                    .below(folder)
+                    .and_then(|path| path.split_once('/'))
                 && let child = folder.join(&format!("{name}/"))
                 && object.skip_reason(&child).is_none()
             {
-                additions.entry(child).or_default().merge(Totals::of([object]));
+                additions
+                    .entry(child)
+                    .or_default()
+                    .merge(Totals::of([object]));
             }
         }
         on_page(additions);

@@ -36,10 +36,19 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Memo<T> {
     /// `subject` is everything but the object that the answers depend on.
     pub async fn open(context: &Context, subject: impl Hash) -> Self {
         let name = format!("{:016x}.json", hash((env!("CARGO_PKG_VERSION"), subject)));
-        let path = context.settings.cache_dir.as_ref().map(|folder| folder.join("objects").join(name));
+        let path = context
+            .settings
+            .cache_dir
+            .as_ref()
+            .map(|folder| folder.join("objects").join(name));
         let stored = path.clone();
-        let known = spawn_blocking(move || serde_json::from_slice(&std::fs::read(stored?).ok()?).ok());
-        Self { path, known: known.await.ok().flatten().unwrap_or_default(), changed: false }
+        let known =
+            spawn_blocking(move || serde_json::from_slice(&std::fs::read(stored?).ok()?).ok());
+        Self {
+            path,
+            known: known.await.ok().flatten().unwrap_or_default(),
+            changed: false,
+        }
     }
 
     pub fn get(&self, object: &Object) -> Option<&T> {
@@ -53,10 +62,14 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Memo<T> {
 
     /// Forgets whatever is not among `listed`.
     pub async fn save(mut self, listed: &[Object]) {
-        let Some(path) = self.path.filter(|_| self.changed) else { return };
+        let Some(path) = self.path.filter(|_| self.changed) else {
+            return;
+        };
         // Without an ETag, a replaced object could not be told from the one that was read.
         let listed = listed.iter().filter(|object| !object.etag.is_empty());
-        let kept: HashMap<u64, T> = listed.filter_map(|object| self.known.remove_entry(&version(object))).collect();
+        let kept: HashMap<u64, T> = listed
+            .filter_map(|object| self.known.remove_entry(&version(object)))
+            .collect();
         _ = spawn_blocking(move || write(&path, &serde_json::to_vec(&kept)?)).await;
     }
 }
@@ -68,8 +81,11 @@ fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     let draft = tempfile::NamedTempFile::new_in(folder)?;
     std::fs::write(&draft, contents)?;
     draft.persist(path)?;
-    let mut files: Vec<_> =
-        folder.read_dir()?.flatten().filter_map(|file| Some((file.metadata().ok()?, file))).collect();
+    let mut files: Vec<_> = folder
+        .read_dir()?
+        .flatten()
+        .filter_map(|file| Some((file.metadata().ok()?, file)))
+        .collect();
     files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));
     let mut total = 0;
     for (metadata, file) in files {

@@ -96,7 +96,11 @@ impl Progress {
             return String::new();
         }
         let left = seconds * self.total.saturating_sub(self.done) as f64 / self.done as f64;
-        format!(" · {}/s · {} left", count((self.rows as f64 / seconds) as u64), span(left.ceil() as u64))
+        format!(
+            " · {}/s · {} left",
+            count((self.rows as f64 / seconds) as u64),
+            span(left.ceil() as u64)
+        )
     }
 }
 
@@ -109,7 +113,10 @@ pub struct Job {
 
 impl Job {
     pub fn new(cancel: CancellationToken, events: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { events: Arc::new(events), cancel }
+        Self {
+            events: Arc::new(events),
+            cancel,
+        }
     }
 
     /// The same job, for work that nobody needs to follow.
@@ -119,7 +126,10 @@ impl Job {
 
     /// The same job, for the little that has to be done even after it was cancelled.
     pub fn afresh(&self) -> Self {
-        Self { events: self.events.clone(), cancel: CancellationToken::new() }
+        Self {
+            events: self.events.clone(),
+            cancel: CancellationToken::new(),
+        }
     }
 
     fn tell(&self, event: Event) {
@@ -132,19 +142,29 @@ impl Job {
 
     /// For work that can simply be dropped. Statements cannot; their session cancels them.
     async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::interrupted()))
+        self.cancel
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or_else(|| Err(Error::interrupted()))
     }
 }
 
 impl Context {
     pub fn new(settings: Settings) -> Self {
-        Self { lake: Lake::new(settings.aws.clone()), settings: Arc::new(settings), journal: Journal::default() }
+        Self {
+            lake: Lake::new(settings.aws.clone()),
+            settings: Arc::new(settings),
+            journal: Journal::default(),
+        }
     }
 
     /// Another environment of the same configuration.
     pub async fn switched_to(&self, env: String) -> Result<Self> {
         let settings = self.settings.clone();
-        tokio::task::spawn_blocking(move || settings.switched_to(env)).await.map_err(Error::internal)?.map(Self::new)
+        tokio::task::spawn_blocking(move || settings.switched_to(env))
+            .await
+            .map_err(Error::internal)?
+            .map(Self::new)
     }
 
     fn endpoint(&self) -> Result<Endpoint> {
@@ -158,36 +178,68 @@ impl Context {
 
     /// The same in few enough cells for a corner of the screen.
     pub fn warehouse_name(&self) -> Option<String> {
-        self.endpoint().ok().map(|endpoint| format!("{}@{}", endpoint.database, endpoint.host))
+        self.endpoint()
+            .ok()
+            .map(|endpoint| format!("{}@{}", endpoint.database, endpoint.host))
     }
 
     /// A command that acts on this same environment. It holds no password, since it is shown and kept.
-    pub fn command(&self, verb: &str, subject: &impl ToString, flags: impl IntoIterator<Item = String>) -> String {
-        self.command_of([verb.to_owned(), subject.to_string()].into_iter().chain(flags))
+    pub fn command(
+        &self,
+        verb: &str,
+        subject: &impl ToString,
+        flags: impl IntoIterator<Item = String>,
+    ) -> String {
+        self.command_of(
+            [verb.to_owned(), subject.to_string()]
+                .into_iter()
+                .chain(flags),
+        )
     }
 
     /// As [`Self::command`], for one without a subject.
     pub fn command_of(&self, words: impl IntoIterator<Item = String>) -> String {
-        let warehouse = self.endpoint().ok().filter(|_| self.settings.warehouse_is_flag);
+        let warehouse = self
+            .endpoint()
+            .ok()
+            .filter(|_| self.settings.warehouse_is_flag);
         let words = (["dunnage".into()].into_iter().chain(words))
-            .chain(warehouse.into_iter().flat_map(|endpoint| ["--warehouse".into(), endpoint.public_url()]))
+            .chain(
+                warehouse
+                    .into_iter()
+                    .flat_map(|endpoint| ["--warehouse".into(), endpoint.public_url()]),
+            )
             .chain(self.settings.flags.iter().cloned());
-        words.map(|word: String| shell_word(&word).into_owned()).collect::<Vec<String>>().join(" ")
+        words
+            .map(|word: String| shell_word(&word).into_owned())
+            .collect::<Vec<String>>()
+            .join(" ")
     }
 
     /// The hint for a load that is not in the ledger.
     fn ask_history(&self, id: &LoadId) -> String {
-        format!("`{}` says what became of it.", self.command("history", id, []))
+        format!(
+            "`{}` says what became of it.",
+            self.command("history", id, [])
+        )
     }
 
     /// `None` if Slack is not set up here.
     fn webhook(&self) -> Option<Result<Webhook>> {
-        self.settings.slack_webhook_env.as_deref().map(Webhook::from_variable)
+        self.settings
+            .slack_webhook_env
+            .as_deref()
+            .map(Webhook::from_variable)
     }
 
     /// A message that says which environment it is about, since one channel may hear from several.
     fn signed(&self, mut lines: Vec<String>) -> Vec<String> {
-        let place = self.settings.env.clone().or(self.warehouse_name()).map(|place| format!(" ({place})"));
+        let place = self
+            .settings
+            .env
+            .clone()
+            .or(self.warehouse_name())
+            .map(|place| format!(" ({place})"));
         lines[0] = format!("dunnage{}: {}", place.unwrap_or_default(), lines[0]);
         lines
     }
@@ -198,13 +250,24 @@ impl Context {
     }
 
     fn ledger<'a>(&'a self, session: &'a Session) -> Ledger<'a> {
-        Ledger { session, schema: &self.settings.ledger_schema }
+        Ledger {
+            session,
+            schema: &self.settings.ledger_schema,
+        }
     }
 
     /// What the ledger remembers of these objects in the table of `rules`, or of all its objects.
-    async fn recall(&self, session: &Session, rules: &Rules, objects: Option<&[Object]>) -> Result<Memory> {
-        let partition = |uri: &str| serde_json::json!(partition_of(rules, &Location::local(uri))).to_string();
-        self.ledger(session).recall(&rules.table, objects, partition).await
+    async fn recall(
+        &self,
+        session: &Session,
+        rules: &Rules,
+        objects: Option<&[Object]>,
+    ) -> Result<Memory> {
+        let partition =
+            |uri: &str| serde_json::json!(partition_of(rules, &Location::local(uri))).to_string();
+        self.ledger(session)
+            .recall(&rules.table, objects, partition)
+            .await
     }
 
     pub async fn resolve(&self, source: &str, job: &Job) -> Result<Entry> {
@@ -220,7 +283,8 @@ impl Context {
     async fn list(&self, sources: &[Entry], selection: &Selection, job: &Job) -> Result<Listing> {
         job.doing("Listing");
         let on_page = |found: usize| job.doing(format!("Listing: {}", plural(found, "file")));
-        job.unless_cancelled(self.lake.gather(sources, selection, on_page).boxed()).await
+        job.unless_cancelled(self.lake.gather(sources, selection, on_page).boxed())
+            .await
     }
 }
 
@@ -231,7 +295,9 @@ fn read_only() -> Error {
 
 /// Who is doing this, for the ledger.
 fn operator() -> String {
-    let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let user = ["SUDO_USER", "USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok());
     format!(
         "{}@{}",
         user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
@@ -247,9 +313,14 @@ async fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
         file.sync_all().await
     };
     writing.await.map_err(|cause| match cause.kind() {
-        std::io::ErrorKind::AlreadyExists => Error::usage("exists", format!("{} exists already", path.display()))
-            .hint("Choose another name, or move that file away."),
-        _ => Error::failed("unwritable-file", format!("cannot write {}: {cause}", path.display()))
-            .hint("Check that its folder exists, and its permissions."),
+        std::io::ErrorKind::AlreadyExists => {
+            Error::usage("exists", format!("{} exists already", path.display()))
+                .hint("Choose another name, or move that file away.")
+        }
+        _ => Error::failed(
+            "unwritable-file",
+            format!("cannot write {}: {cause}", path.display()),
+        )
+        .hint("Check that its folder exists, and its permissions."),
     })
 }

@@ -39,24 +39,38 @@ pub struct Opener {
 impl Context {
     pub(super) fn opener(&self, spec: Option<&TableSpec>) -> Opener {
         let settings = Arc::new(TableSpec::text_settings(spec));
-        Opener { lake: self.lake.clone(), settings, surveys: Arc::default(), worth: None }
+        Opener {
+            lake: self.lake.clone(),
+            settings,
+            surveys: Arc::default(),
+            worth: None,
+        }
     }
 }
 
 impl Opener {
     /// A footer is cheap, but to open text is to read all of it.
     pub fn only_text_that_is(&self, worth: Worth) -> Self {
-        Self { worth: Some(worth), ..self.clone() }
+        Self {
+            worth: Some(worth),
+            ..self.clone()
+        }
     }
 
     /// Whether it is known to be text without a look at it.
     pub fn is_text(&self, object: &Object) -> bool {
-        self.settings.format.or(Format::of_name(object.location.name())).is_some_and(|format| format != Format::Parquet)
+        self.settings
+            .format
+            .or(Format::of_name(object.location.name()))
+            .is_some_and(|format| format != Format::Parquet)
     }
 
     /// Whether it is known to have a footer, which is cheap to read whatever its size.
     pub fn has_footer(&self, object: &Object) -> bool {
-        self.settings.format.or(Format::of_name(object.location.name())) == Some(Format::Parquet)
+        self.settings
+            .format
+            .or(Format::of_name(object.location.name()))
+            == Some(Format::Parquet)
     }
 
     pub async fn open(&self, object: Object, appetite: Appetite, job: &Job) -> Result<DataFile> {
@@ -64,7 +78,10 @@ impl Opener {
         if passed_over && self.is_text(&object) {
             return Err(Error::failed(PASSED_OVER, ""));
         }
-        let mut tail = self.lake.read(&object, parquet::tail_range(&object)).await?;
+        let mut tail = self
+            .lake
+            .read(&object, parquet::tail_range(&object))
+            .await?;
         if parquet::is_parquet(&object, &tail, self.settings.format) {
             let footer = parquet::footer_range(&object, &tail)?;
             if footer.end - footer.start > tail.len() as u64 {
@@ -79,10 +96,14 @@ impl Opener {
         let surveys = || self.surveys.lock().unwrap_or_else(PoisonError::into_inner);
         let version = (object.location.clone(), object.etag.clone());
         let known = surveys().get(&version).cloned();
-        let slow = text::too_large_to_share(&object).filter(|_| known.is_none() && appetite == Appetite::Whole);
-        slow.into_iter().for_each(|notice| job.tell(Event::Notice(notice)));
+        let slow = text::too_large_to_share(&object)
+            .filter(|_| known.is_none() && appetite == Appetite::Whole);
+        slow.into_iter()
+            .for_each(|notice| job.tell(Event::Notice(notice)));
         let (fetch, settings) = (self.fetcher(&object, &job.cancel), self.settings.clone());
-        let file = spawn_blocking(move || TextFile::open(object, fetch, tail, known, (&settings, appetite)));
+        let file = spawn_blocking(move || {
+            TextFile::open(object, fetch, tail, known, (&settings, appetite))
+        });
         let file = file.await.map_err(Error::internal)??;
         surveys().extend(file.survey.complete.then(|| (version, file.survey.clone())));
         Ok(DataFile::Text(file))
@@ -90,7 +111,12 @@ impl Opener {
 
     /// For use on a blocking thread.
     pub fn fetcher(&self, object: &Object, cancel: &CancellationToken) -> Fetch {
-        let (lake, object, cancel, runtime) = (self.lake.clone(), object.clone(), cancel.clone(), Handle::current());
+        let (lake, object, cancel, runtime) = (
+            self.lake.clone(),
+            object.clone(),
+            cancel.clone(),
+            Handle::current(),
+        );
         Arc::new(move |ranges: &[Range<u64>]| {
             if cancel.is_cancelled() {
                 return Err(Error::interrupted());
@@ -100,8 +126,13 @@ impl Opener {
             }
             let mut fetched = Vec::new();
             for some in ranges.chunks(REQUESTS_AT_ONCE) {
-                let reads = try_join_all(some.iter().map(|range| lake.read(&object, range.clone())));
-                fetched.extend(runtime.block_on(cancel.run_until_cancelled(reads)).ok_or_else(Error::interrupted)??);
+                let reads =
+                    try_join_all(some.iter().map(|range| lake.read(&object, range.clone())));
+                fetched.extend(
+                    runtime
+                        .block_on(cancel.run_until_cancelled(reads))
+                        .ok_or_else(Error::interrupted)??,
+                );
             }
             Ok(fetched)
         })

@@ -77,40 +77,57 @@ pub async fn survey(context: &Context, job: &Job, found: impl Fn(Trouble) + Sync
         return Ok(0);
     }
     let session = context.connect(Purpose::Read, job).await?;
-    unsettled_loads(context, &session).await?.into_iter().for_each(&found);
+    unsettled_loads(context, &session)
+        .await?
+        .into_iter()
+        .for_each(&found);
     failed_copies(&session).await?.into_iter().for_each(&found);
     for spec in &specs {
         match spec {
             Err(failure) => found(unchecked("A schema file", failure, None)),
             Ok(spec) => match survey_table(context, &session, &spec.table, job, &found).await {
                 Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
-                Err(failure) if failure.code == "no-such-table" && spec.source.is_some() => found(Trouble {
-                    severity: Severity::Warning,
-                    sentence: format!("{} has a schema file, and does not exist", spec.table),
-                    detail: "A load can create it.".into(),
-                    fix: Some(Fix::Create(spec.table.clone())),
-                }),
-                Err(failure) => {
-                    found(unchecked(&spec.table.to_string(), &failure, Some(Fix::Drift(spec.table.clone()))))
+                Err(failure) if failure.code == "no-such-table" && spec.source.is_some() => {
+                    found(Trouble {
+                        severity: Severity::Warning,
+                        sentence: format!("{} has a schema file, and does not exist", spec.table),
+                        detail: "A load can create it.".into(),
+                        fix: Some(Fix::Create(spec.table.clone())),
+                    })
                 }
+                Err(failure) => found(unchecked(
+                    &spec.table.to_string(),
+                    &failure,
+                    Some(Fix::Drift(spec.table.clone())),
+                )),
                 Ok(()) => {}
             },
         }
     }
-    restorable::troubles(context, &session).await?.into_iter().for_each(&found);
+    restorable::troubles(context, &session)
+        .await?
+        .into_iter()
+        .for_each(&found);
     Ok(specs.len())
 }
 
 /// The latest failure for each table, since a job that retries fails many times alike.
 async fn failed_copies(session: &Session) -> Result<Vec<Trouble>> {
-    let Some(mut failures) = failed_copies::recent(session).await? else { return Ok(Vec::new()) };
+    let Some(mut failures) = failed_copies::recent(session).await? else {
+        return Ok(Vec::new());
+    };
     let mut tables = std::collections::HashSet::new();
-    failures.list.retain(|copy| tables.insert(copy.table.clone()));
+    failures
+        .list
+        .retain(|copy| tables.insert(copy.table.clone()));
     let trouble = |copy: &FailedCopy| Trouble {
         severity: Severity::Refusal,
         sentence: format!("A COPY into {} failed at {}", copy.table, copy.started_at),
         detail: copy.error.sentence(),
-        fix: copy.data().zip(copy.table.parse().ok()).map(|(source, table)| Fix::Lengths { source, table }),
+        fix: copy
+            .data()
+            .zip(copy.table.parse().ok())
+            .map(|(source, table)| Fix::Lengths { source, table }),
     };
     let caveat = |detail: String| Trouble {
         severity: Severity::Note,
@@ -118,7 +135,12 @@ async fn failed_copies(session: &Session) -> Result<Vec<Trouble>> {
         detail,
         fix: None,
     };
-    Ok(failures.list.iter().map(trouble).chain(failures.caveat.map(caveat)).collect())
+    Ok(failures
+        .list
+        .iter()
+        .map(trouble)
+        .chain(failures.caveat.map(caveat))
+        .collect())
 }
 
 pub(super) async fn survey_table(
@@ -130,10 +152,15 @@ pub(super) async fn survey_table(
 ) -> Result<()> {
     job.doing(format!("Checking {named}"));
     let described = describe_in(context, session, named).await?;
-    let Some(spec) = &described.spec else { return Ok(()) };
+    let Some(spec) = &described.spec else {
+        return Ok(());
+    };
     let table = TableRef::from(described.table.name());
     if let Some(worst) = described.drift.iter().min_by_key(|drift| drift.severity) {
-        let sentence = format!("{table} has {} from its schema file", plural(described.drift.len(), "difference"));
+        let sentence = format!(
+            "{table} has {} from its schema file",
+            plural(described.drift.len(), "difference")
+        );
         found(Trouble {
             severity: worst.severity,
             sentence,
@@ -142,12 +169,17 @@ pub(super) async fn survey_table(
         });
     }
     let waiting = match &spec.source {
-        Some(source) if spec.loaded_by.is_none() => waiting_files(context, session, &described, source, job).await,
+        Some(source) if spec.loaded_by.is_none() => {
+            waiting_files(context, session, &described, source, job).await
+        }
         _ => Ok(None),
     };
     // A replay puts back only what is missing, so it is offered before a load of the same files.
     if spec.sequence.is_some() {
-        missing_ids(context, &described, job).await?.into_iter().for_each(found);
+        missing_ids(context, &described, job)
+            .await?
+            .into_iter()
+            .for_each(found);
     } else if let Some(loader) = &spec.loaded_by {
         found(Trouble {
             severity: Severity::Note,
@@ -157,8 +189,14 @@ pub(super) async fn survey_table(
         });
     }
     waiting.iter().flatten().cloned().for_each(found);
-    let load = waiting.iter().flatten().find_map(|waiting| waiting.fix.clone());
-    empty_or_stale(context, session, &described, load).await?.into_iter().for_each(found);
+    let load = waiting
+        .iter()
+        .flatten()
+        .find_map(|waiting| waiting.fix.clone());
+    empty_or_stale(context, session, &described, load)
+        .await?
+        .into_iter()
+        .for_each(found);
     waiting.map(drop)
 }
 
@@ -177,13 +215,24 @@ async fn empty_or_stale(
         None => "No file is known to be waiting for it.".into(),
     };
     let trouble = |sentence: String, detail: String, fix: Fix| {
-        Ok(Some(Trouble { severity: Severity::Warning, sentence, detail, fix: Some(fix) }))
+        Ok(Some(Trouble {
+            severity: Severity::Warning,
+            sentence,
+            detail,
+            fix: Some(fix),
+        }))
     };
     if catalog::is_empty(session, name).await? {
-        return trouble(format!("{name} is empty"), supply, load.unwrap_or(Fix::Drift(name.into())));
+        return trouble(
+            format!("{name} is empty"),
+            supply,
+            load.unwrap_or(Fix::Drift(name.into())),
+        );
     }
     let limit = spec.and_then(|spec| spec.complete.as_ref()?.fresh_within);
-    let Some((limit, time)) = limit.zip(calendar::stated_time(described)?) else { return Ok(None) };
+    let Some((limit, time)) = limit.zip(calendar::stated_time(described)?) else {
+        return Ok(None);
+    };
     let freshness = Freshness::measure(context, session, table, &time).await?;
     match (freshness.is_within(limit), freshness.future_sentence()) {
         (false, future) => {
@@ -207,8 +256,17 @@ async fn empty_or_stale(
 async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Trouble>> {
     let mut troubles = Vec::new();
     for (id, table) in unsettled::list(context).await {
-        let (severity, sentence, detail) = match context.ledger(session).loads(Which::Only(&id), 1).await?.pop() {
-            Some(_) => (Severity::Note, format!("A load into {table} was cut off, and did commit"), "is in the ledger"),
+        let (severity, sentence, detail) = match context
+            .ledger(session)
+            .loads(Which::Only(&id), 1)
+            .await?
+            .pop()
+        {
+            Some(_) => (
+                Severity::Note,
+                format!("A load into {table} was cut off, and did commit"),
+                "is in the ledger",
+            ),
             None => (
                 Severity::Refusal,
                 format!("The outcome of a load into {table} is not known"),
@@ -226,7 +284,11 @@ async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Tro
 }
 
 /// The same search as the Gaps tab's, so that both give one count.
-async fn missing_ids(context: &Context, described: &Description, job: &Job) -> Result<Vec<Trouble>> {
+async fn missing_ids(
+    context: &Context,
+    described: &Description,
+    job: &Job,
+) -> Result<Vec<Trouble>> {
     let table = described.table.name();
     let trouble = |severity: Severity, sentence: String, detail: String| Trouble {
         severity,
@@ -236,32 +298,72 @@ async fn missing_ids(context: &Context, described: &Description, job: &Job) -> R
     };
     if described.table.summary.estimated_rows.unwrap_or(0) > MOST_IDS_SCANNED {
         let sentence = format!("{table} was not checked for missing IDs");
-        return Ok(vec![trouble(Severity::Note, sentence, "It is too large to scan unasked.".into())]);
+        return Ok(vec![trouble(
+            Severity::Note,
+            sentence,
+            "It is too large to scan unasked.".into(),
+        )]);
     }
-    let Found { gaps, presence, .. } = gaps::survey(context, described, &Search::default(), job, None).await?;
+    let Found { gaps, presence, .. } =
+        gaps::survey(context, described, &Search::default(), job, None).await?;
     let mut troubles = Vec::new();
-    let open = || gaps.ranges.iter().filter(|gap| gap.status != Status::Accepted);
+    let open = || {
+        gaps.ranges
+            .iter()
+            .filter(|gap| gap.status != Status::Accepted)
+    };
     if gaps.open_ids() > 0 {
-        let sentence =
-            format!("{table} lacks {}, in {}", plural(gaps.open_ids(), "ID"), plural(open().count(), "range"));
+        let sentence = format!(
+            "{table} lacks {}, in {}",
+            plural(gaps.open_ids(), "ID"),
+            plural(open().count(), "range")
+        );
         let mut detail = some_of(open().map(|gap| gap.ids.describe()));
-        if let Some(loader) =
-            described.spec.as_ref().and_then(|spec| spec.loaded_by.as_ref()).filter(|_| gaps.replayable_ids > 0)
+        if let Some(loader) = described
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.loaded_by.as_ref())
+            .filter(|_| gaps.replayable_ids > 0)
         {
-            let holders: std::collections::BTreeSet<&Location> = open().flat_map(|gap| &gap.files).collect();
-            let files = Presence::summary(holders.into_iter().filter_map(|file| presence.get(file).copied()));
+            let holders: std::collections::BTreeSet<&Location> =
+                open().flat_map(|gap| &gap.files).collect();
+            let files = Presence::summary(
+                holders
+                    .into_iter()
+                    .filter_map(|file| presence.get(file).copied()),
+            );
             detail = format!("Files from {loader}: {files}. IDs {detail}");
         }
         troubles.push(trouble(Severity::Warning, sentence, detail));
     }
     if gaps.turned_up_ids > 0 {
-        let sentence = format!("{table}: {} turned up in a file", plural(gaps.turned_up_ids, "accepted ID"));
-        troubles.push(trouble(Severity::Warning, sentence, some_of(gaps.turned_up().map(|gap| gap.ids.describe()))));
+        let sentence = format!(
+            "{table}: {} turned up in a file",
+            plural(gaps.turned_up_ids, "accepted ID")
+        );
+        troubles.push(trouble(
+            Severity::Warning,
+            sentence,
+            some_of(gaps.turned_up().map(|gap| gap.ids.describe())),
+        ));
     }
     if let Some(finding) = gaps.finding(&[UNREADABLE, NOT_SEARCHED, NO_SOURCE]) {
-        let severity = if finding.code.word() == NOT_SEARCHED { Severity::Note } else { Severity::Warning };
-        let detail = finding.message.lines().next().unwrap_or_default().to_owned();
-        troubles.push(trouble(severity, format!("{table} may lack rows of files that were not read"), detail));
+        let severity = if finding.code.word() == NOT_SEARCHED {
+            Severity::Note
+        } else {
+            Severity::Warning
+        };
+        let detail = finding
+            .message
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .to_owned();
+        troubles.push(trouble(
+            severity,
+            format!("{table} may lack rows of files that were not read"),
+            detail,
+        ));
     }
     Ok(troubles)
 }
@@ -270,7 +372,12 @@ async fn missing_ids(context: &Context, described: &Description, job: &Job) -> R
 fn affordable(mut objects: Vec<Object>) -> Vec<Object> {
     objects.sort_by_key(|object| std::cmp::Reverse(object.modified));
     let mut budget = MOST_BYTES_MEASURED;
-    objects.retain(|object| budget.checked_sub(object.size).map(|left| budget = left).is_some());
+    objects.retain(|object| {
+        budget
+            .checked_sub(object.size)
+            .map(|left| budget = left)
+            .is_some()
+    });
     objects.truncate(MOST_FILES_MEASURED);
     objects
 }
@@ -285,12 +392,29 @@ async fn waiting_files(
 ) -> Result<Option<Trouble>> {
     let (table, name) = (&described.table, described.table.name());
     let selection = Selection::excluding(described.spec.as_ref(), &[]);
-    let mut waiting = context.gather(&[context.resolve(source, job).await?], &selection, job).await?.objects;
-    let memory = context.recall(session, &plain_rules(described)?, Some(&waiting)).await?;
+    let mut waiting = context
+        .gather(&[context.resolve(source, job).await?], &selection, job)
+        .await?
+        .objects;
+    let memory = context
+        .recall(session, &plain_rules(described)?, Some(&waiting))
+        .await?;
     let is_empty = catalog::is_empty(session, name).await?;
-    waiting.retain(|object| !matches!(memory.standing(object, is_empty), Standing::Seen | Standing::Replayed));
-    let Some(folder) = Location::common_folder(waiting.iter().map(|object| &object.location)) else { return Ok(None) };
-    let files = format!("{} ({})", plural(waiting.len(), "file"), size(Totals::of(&waiting).bytes));
+    waiting.retain(|object| {
+        !matches!(
+            memory.standing(object, is_empty),
+            Standing::Seen | Standing::Replayed
+        )
+    });
+    let Some(folder) = Location::common_folder(waiting.iter().map(|object| &object.location))
+    else {
+        return Ok(None);
+    };
+    let files = format!(
+        "{} ({})",
+        plural(waiting.len(), "file"),
+        size(Totals::of(&waiting).bytes)
+    );
     let examples = some_of(waiting.iter().map(|object| object.location.name()));
 
     let subject = Subject {
@@ -306,29 +430,50 @@ async fn waiting_files(
     } else {
         String::new()
     };
-    let too_long: u64 = profile.columns.iter().map(|column| column.over(table.unit)).sum();
-    let worst = profile.columns.iter().max_by_key(|column| column.over(table.unit)).filter(|_| too_long > 0);
-    let (severity, sentence, detail) =
-        match worst.and_then(|column| Some((column, column.text.as_ref()?, table.position(&column.name)?))) {
-            Some((column, text, index)) => (
-                Severity::Refusal,
-                format!(
-                    "{name}: {} has {} for a {}",
-                    column.name,
-                    plural(text.by(table.unit).max(), table.unit.noun()),
-                    table.columns[index].ty
-                ),
-                format!("{} too long, in {files} waiting to be loaded{measured}", plural(too_long, "value")),
+    let too_long: u64 = profile
+        .columns
+        .iter()
+        .map(|column| column.over(table.unit))
+        .sum();
+    let worst = profile
+        .columns
+        .iter()
+        .max_by_key(|column| column.over(table.unit))
+        .filter(|_| too_long > 0);
+    let (severity, sentence, detail) = match worst
+        .and_then(|column| Some((column, column.text.as_ref()?, table.position(&column.name)?)))
+    {
+        Some((column, text, index)) => (
+            Severity::Refusal,
+            format!(
+                "{name}: {} has {} for a {}",
+                column.name,
+                plural(text.by(table.unit).max(), table.unit.noun()),
+                table.columns[index].ty
             ),
-            None => (Severity::Warning, format!("{name} has {files} waiting to be loaded"), examples + &measured),
-        };
+            format!(
+                "{} too long, in {files} waiting to be loaded{measured}",
+                plural(too_long, "value")
+            ),
+        ),
+        None => (
+            Severity::Warning,
+            format!("{name} has {files} waiting to be loaded"),
+            examples + &measured,
+        ),
+    };
     // A merge would read every file again, and needs only the waiting ones. A replace needs them all,
     // and an append finds them by itself.
-    let source = (described.spec.as_ref().and_then(|spec| spec.mode) == Some(Mode::Merge)).then(|| folder.clone());
+    let source = (described.spec.as_ref().and_then(|spec| spec.mode) == Some(Mode::Merge))
+        .then(|| folder.clone());
     Ok(Some(Trouble {
         severity,
         sentence,
         detail,
-        fix: Some(Fix::Load { table: name.into(), waiting: folder, source }),
+        fix: Some(Fix::Load {
+            table: name.into(),
+            waiting: folder,
+            source,
+        }),
     }))
 }

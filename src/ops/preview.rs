@@ -37,39 +37,80 @@ pub enum Storage {
 }
 
 pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Preview> {
-    let Entry::Object(object) = context.resolve(file.as_str(), job).await? else { return Err(nothing_in(file)) };
+    let Entry::Object(object) = context.resolve(file.as_str(), job).await? else {
+        return Err(nothing_in(file));
+    };
     let opener = context.opener(spec_fed_by(context, file, job).await.as_ref());
     let fetch = opener.fetcher(&object, &job.cancel);
-    let file = job.unless_cancelled(opener.open(object.clone(), Appetite::Glance(RECORDS_SURVEYED), job)).await?;
+    let file = job
+        .unless_cancelled(opener.open(object.clone(), Appetite::Glance(RECORDS_SURVEYED), job))
+        .await?;
     let reading = tokio::task::spawn_blocking(move || {
         let columns = file.columns().to_vec();
-        let mut sample =
-            Sample { columns: columns.iter().map(|column| column.name.clone()).collect(), rows: Vec::new() };
+        let mut sample = Sample {
+            columns: columns.iter().map(|column| column.name.clone()).collect(),
+            rows: Vec::new(),
+        };
         let (all, parts): (Vec<usize>, _) = ((0..columns.len()).collect(), file.parts());
         let shortened = |text: &str| text.chars().take(Sample::WIDTH).collect();
         for part in 0..parts.len() {
             if sample.rows.len() >= Sample::ROWS {
                 break;
             }
-            file.read(fetch.clone(), part, &all, Appetite::Glance(Sample::ROWS), |batch| {
-                for row in 0..batch.values.num_rows().min(Sample::ROWS - sample.rows.len()) {
-                    let values = batch.values.columns().iter().zip(&columns);
-                    let values =
-                        values.map(|(array, column)| Some(shortened(&Value::read(array, &column.ty, row).to_text()?)));
-                    sample.rows.push(match batch.malformed.iter().find(|malformed| malformed.row == row) {
-                        Some(malformed) => vec![Some(format!("✗ {}", batch.with_line(row, &malformed.reason)))],
-                        None => values.collect(),
-                    });
-                }
-                Ok(sample.rows.len() < Sample::ROWS)
-            })?;
+            file.read(
+                fetch.clone(),
+                part,
+                &all,
+                Appetite::Glance(Sample::ROWS),
+                |batch| {
+                    for row in 0..batch
+                        .values
+                        .num_rows()
+                        .min(Sample::ROWS - sample.rows.len())
+                    {
+                        let values = batch.values.columns().iter().zip(&columns);
+                        let values = values.map(|(array, column)| {
+                            Some(shortened(&Value::read(array, &column.ty, row).to_text()?))
+                        });
+                        sample.rows.push(
+                            match batch
+                                .malformed
+                                .iter()
+                                .find(|malformed| malformed.row == row)
+                            {
+                                Some(malformed) => vec![Some(format!(
+                                    "✗ {}",
+                                    batch.with_line(row, &malformed.reason)
+                                ))],
+                                None => values.collect(),
+                            },
+                        );
+                    }
+                    Ok(sample.rows.len() < Sample::ROWS)
+                },
+            )?;
         }
         let rows = Some(parts.iter().sum());
         let (storage, rows) = match file {
-            DataFile::Parquet(file) => (Storage::Parquet { writer: file.writer, row_groups: file.row_groups }, rows),
-            DataFile::Text(file) => (Storage::Text(file.survey.describe()), rows.filter(|_| file.survey.complete)),
+            DataFile::Parquet(file) => (
+                Storage::Parquet {
+                    writer: file.writer,
+                    row_groups: file.row_groups,
+                },
+                rows,
+            ),
+            DataFile::Text(file) => (
+                Storage::Text(file.survey.describe()),
+                rows.filter(|_| file.survey.complete),
+            ),
         };
-        Ok(Preview { object, columns, storage, rows, sample })
+        Ok(Preview {
+            object,
+            columns,
+            storage,
+            rows,
+            sample,
+        })
     });
     reading.await.map_err(Error::internal)?
 }

@@ -31,7 +31,11 @@ pub async fn run(context: &Context, text: &str, job: &Job) -> Result<Found> {
     job.doing("Running the query");
     let (session, started) = (context.connect(Purpose::Read, job).await?, Instant::now());
     let (rows, more) = query::run(session, text).await?;
-    Ok(Found { rows, more, took: started.elapsed() })
+    Ok(Found {
+        rows,
+        more,
+        took: started.elapsed(),
+    })
 }
 
 fn history_file(context: &Context) -> PathBuf {
@@ -40,7 +44,12 @@ fn history_file(context: &Context) -> PathBuf {
 
 /// Oldest first. A history that cannot be read is an empty one.
 pub async fn earlier(context: &Context) -> Vec<String> {
-    serde_json::from_slice(&tokio::fs::read(history_file(context)).await.unwrap_or_default()).unwrap_or_default()
+    serde_json::from_slice(
+        &tokio::fs::read(history_file(context))
+            .await
+            .unwrap_or_default(),
+    )
+    .unwrap_or_default()
 }
 
 async fn remember(context: &Context, text: &str) -> std::io::Result<()> {
@@ -55,7 +64,10 @@ async fn remember(context: &Context, text: &str) -> std::io::Result<()> {
         .mode(0o600)
         .open(history_file(context))
         .await?;
-    file.write_all(&serde_json::to_vec(&queries[queries.len().saturating_sub(REMEMBERED)..])?).await?;
+    file.write_all(&serde_json::to_vec(
+        &queries[queries.len().saturating_sub(REMEMBERED)..],
+    )?)
+    .await?;
     file.flush().await
 }
 

@@ -21,16 +21,24 @@ const OFFERED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// For each table its newest such load, since restoring that brings up the next.
 pub async fn troubles(context: &Context, session: &Session) -> Result<Vec<Trouble>> {
     let recent = Which::TrimmingOrReplacing(Timestamp::now() - OFFERED_FOR);
-    let loads = match context.ledger(session).loads(recent, i32::MAX as usize).await {
+    let loads = match context
+        .ledger(session)
+        .loads(recent, i32::MAX as usize)
+        .await
+    {
         // Who may not read the ledger could not restore either.
         Err(failure) if failure.code == "ledger-permission" => Vec::new(),
         loads => loads?,
     };
     let mut by_table: BTreeMap<&str, Vec<&LoadRecord>> = BTreeMap::new();
-    loads.iter().for_each(|load| by_table.entry(&load.table).or_default().push(load));
+    loads
+        .iter()
+        .for_each(|load| by_table.entry(&load.table).or_default().push(load));
     let mut troubles = Vec::new();
     for mut loads in by_table.into_values() {
-        let fresh_start = loads.iter().position(|load| load.found_empty || load.mode == Mode::Replace.word());
+        let fresh_start = loads
+            .iter()
+            .position(|load| load.found_empty || load.mode == Mode::Replace.word());
         loads.truncate(fresh_start.map_or(usize::MAX, |at| at + 1));
         loads.retain(|load| load.unrestored().next().is_some());
         troubles.extend(of_table(context, session, loads).await?);
@@ -38,8 +46,14 @@ pub async fn troubles(context: &Context, session: &Session) -> Result<Vec<Troubl
     Ok(troubles)
 }
 
-async fn of_table(context: &Context, session: &Session, mut loads: Vec<&LoadRecord>) -> Result<Option<Trouble>> {
-    let Some(newest) = loads.first() else { return Ok(None) };
+async fn of_table(
+    context: &Context,
+    session: &Session,
+    mut loads: Vec<&LoadRecord>,
+) -> Result<Option<Trouble>> {
+    let Some(newest) = loads.first() else {
+        return Ok(None);
+    };
     let described = match describe_in(context, session, &newest.table.parse()?).await {
         // A table that is gone has nothing to restore, and a broken schema file is a trouble of its own.
         Err(failure) if ["no-such-table", "config"].contains(&failure.code) => return Ok(None),
@@ -52,28 +66,43 @@ async fn of_table(context: &Context, session: &Session, mut loads: Vec<&LoadReco
         let rewritten = context.ledger(session).rewritten(name).await?;
         loads.retain(|load| !rewritten.contains(&load.load_id));
     }
-    let [load, earlier @ ..] = loads.as_slice() else { return Ok(None) };
-    let (id, trims): (_, Vec<&Trimmed>) = (&load.load_id, load.unrestored().filter(has_room).collect());
-    let (values, columns) = (trims.iter().map(|trim| trim.rows).sum::<u64>(), trims.iter().map(|trim| &trim.column));
-    let sentence = format!("{name}: {} of {} can be restored", plural(values, "trimmed value"), some_of(columns));
-    Ok(Some(match restore::known_key(load, described.spec.as_ref(), table) {
-        Some(_) => Trouble {
-            severity: Severity::Warning,
-            sentence,
-            detail: match earlier.len() {
-                0 => format!("Widened since load {id}."),
-                more => format!("Widened since load {id}, and {} before it.", plural(more, "load")),
+    let [load, earlier @ ..] = loads.as_slice() else {
+        return Ok(None);
+    };
+    let (id, trims): (_, Vec<&Trimmed>) =
+        (&load.load_id, load.unrestored().filter(has_room).collect());
+    let (values, columns) = (
+        trims.iter().map(|trim| trim.rows).sum::<u64>(),
+        trims.iter().map(|trim| &trim.column),
+    );
+    let sentence = format!(
+        "{name}: {} of {} can be restored",
+        plural(values, "trimmed value"),
+        some_of(columns)
+    );
+    Ok(Some(
+        match restore::known_key(load, described.spec.as_ref(), table) {
+            Some(_) => Trouble {
+                severity: Severity::Warning,
+                sentence,
+                detail: match earlier.len() {
+                    0 => format!("Widened since load {id}."),
+                    more => format!(
+                        "Widened since load {id}, and {} before it.",
+                        plural(more, "load")
+                    ),
+                },
+                fix: Some(Fix::Restore(name.into(), id.parse()?)),
             },
-            fix: Some(Fix::Restore(name.into(), id.parse()?)),
+            None => Trouble {
+                severity: Severity::Note,
+                sentence,
+                detail: format!(
+                    "It needs a key. Add `key:` to the table's schema file, or --key to: {}",
+                    context.command("restore", id, [])
+                ),
+                fix: None,
+            },
         },
-        None => Trouble {
-            severity: Severity::Note,
-            sentence,
-            detail: format!(
-                "It needs a key. Add `key:` to the table's schema file, or --key to: {}",
-                context.command("restore", id, [])
-            ),
-            fix: None,
-        },
-    }))
+    ))
 }

@@ -16,10 +16,10 @@ pub fn checked_reason<'a>(context: &Context, reason: Option<&'a str>) -> Result<
         return Err(read_only());
     }
     match reason.map(str::trim) {
-        Some(reason) if !(1..=LONGEST_REASON).contains(&reason.chars().count()) => {
-            Err(Error::usage("usage", "the reason is empty, or over 1,000 characters")
-                .hint("Say in a sentence why these rows will never come."))
-        }
+        Some(reason) if !(1..=LONGEST_REASON).contains(&reason.chars().count()) => Err(
+            Error::usage("usage", "the reason is empty, or over 1,000 characters")
+                .hint("Say in a sentence why these rows will never come."),
+        ),
         reason => Ok(reason),
     }
 }
@@ -36,7 +36,16 @@ pub async fn record(
     let ledger = context.ledger(&session);
     let ordinal = ledger.accepted(table, &subject).await?.1 + 1;
     ledger
-        .rule(table, &Ruling { subject, ranges, ordinal, database_user: session.user.clone(), operator: operator() })
+        .rule(
+            table,
+            &Ruling {
+                subject,
+                ranges,
+                ordinal,
+                database_user: session.user.clone(),
+                operator: operator(),
+            },
+        )
         .await
 }
 
@@ -50,7 +59,13 @@ pub async fn accepted(
     match context.ledger(session).accepted(table, subject).await {
         Err(failure) if failure.code == "ledger-permission" => {
             let message = format!("accepted ranges are not known, since {failure}");
-            Ok((Accepted::new(), Some(Finding { hint: failure.hint, ..Finding::warning(failure.code, message) })))
+            Ok((
+                Accepted::new(),
+                Some(Finding {
+                    hint: failure.hint,
+                    ..Finding::warning(failure.code, message)
+                }),
+            ))
         }
         found => Ok((found?.0, None)),
     }

@@ -49,7 +49,8 @@ impl Part {
 
     /// The share of the file's size that this many rows stand for, as a measure of progress.
     pub fn bytes_of(&self, rows: u64) -> u64 {
-        (u128::from(self.file.object().size) * u128::from(rows) / u128::from(self.file_rows.max(1))) as u64
+        (u128::from(self.file.object().size) * u128::from(rows) / u128::from(self.file_rows.max(1)))
+            as u64
     }
 
     fn is_small(&self) -> bool {
@@ -64,29 +65,46 @@ impl Part {
     /// Measures those of `columns` that can be measured without being decoded.
     pub fn walk(&self, columns: &[usize]) -> Result<Vec<(usize, TextLengths)>> {
         let file = self.file.parquet().filter(|_| !columns.is_empty());
-        file.map_or(Ok(Vec::new()), |file| file.walk(self.fetch.clone(), self.group, columns, self.first))
+        file.map_or(Ok(Vec::new()), |file| {
+            file.walk(self.fetch.clone(), self.group, columns, self.first)
+        })
     }
 
-    pub fn read(&self, columns: &[usize], mut each: impl FnMut(&Batch, Place) -> Result<()>) -> Result<()> {
+    pub fn read(
+        &self,
+        columns: &[usize],
+        mut each: impl FnMut(&Batch, Place) -> Result<()>,
+    ) -> Result<()> {
         if self.rows() == 0 {
             return Ok(());
         }
         let mut next = self.first;
-        self.file.read(self.fetch.clone(), self.group, columns, Appetite::Whole, |batch| {
-            if self.cancel.is_cancelled() {
-                return Err(Error::interrupted());
-            }
-            each(&batch, next)?;
-            next = next.plus(batch.values.num_rows());
-            Ok(true)
-        })
+        self.file.read(
+            self.fetch.clone(),
+            self.group,
+            columns,
+            Appetite::Whole,
+            |batch| {
+                if self.cancel.is_cancelled() {
+                    return Err(Error::interrupted());
+                }
+                each(&batch, next)?;
+                next = next.plus(batch.values.num_rows());
+                Ok(true)
+            },
+        )
     }
 }
 
 pub type Emit<'a, T> = &'a dyn Fn(T) -> Result<()>;
 
 /// A worker's object, its results, its own end, which tells "finished" from "died", and its room.
-type Worker<T> = (usize, mpsc::Receiver<T>, oneshot::Receiver<Result<()>>, Option<OwnedSemaphorePermit>);
+type Worker<T> = (
+    usize,
+    mpsc::Receiver<T>,
+    oneshot::Receiver<Result<()>>,
+    Option<OwnedSemaphorePermit>,
+);
 
 /// Runs `work` on every part of `objects`, which are given with their indices. Dropping the stream
 /// stops the workers.
@@ -96,7 +114,9 @@ pub fn scan<T: Send + 'static>(
     job: &Job,
     work: impl Fn(&Part, Emit<T>) -> Result<()> + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<T>> {
-    scan_each(opener, objects, job, work).map(|next| next?.1).boxed()
+    scan_each(opener, objects, job, work)
+        .map(|next| next?.1)
+        .boxed()
 }
 
 /// As [`scan`], but an object's failure is one of its results, and the other objects are still read.
@@ -107,18 +127,33 @@ pub fn scan_each<T: Send + 'static>(
     work: impl Fn(&Part, Emit<T>) -> Result<()> + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<(usize, Result<T>)>> {
     let (opener, work, cancel) = (opener.clone(), Arc::new(work), job.cancel.child_token());
-    let job = Job { cancel: cancel.clone(), ..job.clone() };
+    let job = Job {
+        cancel: cancel.clone(),
+        ..job.clone()
+    };
     let stop_on_drop = cancel.clone().drop_guard();
     let most = workers() * SMALL_PER_LARGE as usize;
-    let ((queue, started), room) = (mpsc::channel::<Worker<T>>(most), Arc::new(Semaphore::new(most)));
+    let ((queue, started), room) = (
+        mpsc::channel::<Worker<T>>(most),
+        Arc::new(Semaphore::new(most)),
+    );
     let dispatcher = tokio::spawn(async move {
         let opening = stream::iter(objects).map(|(index, object)| {
             let (opener, job) = (opener.clone(), job.clone());
             // Spawned, so that footers keep arriving while this task waits for a free worker.
             let file = tokio::spawn(async move {
-                job.cancel.run_until_cancelled(opener.open(object, Appetite::Whole, &job)).await
+                job.cancel
+                    .run_until_cancelled(opener.open(object, Appetite::Whole, &job))
+                    .await
             });
-            async move { Ok((index, file.await.map_err(Error::internal)?.ok_or_else(Error::interrupted)?)) }
+            async move {
+                Ok((
+                    index,
+                    file.await
+                        .map_err(Error::internal)?
+                        .ok_or_else(Error::interrupted)?,
+                ))
+            }
         });
         let mut files = opening.buffered(FOOTERS_AHEAD);
         // Room is given back in order, so a part that has room has a free lane.
@@ -129,7 +164,10 @@ pub fn scan_each<T: Send + 'static>(
                 Err(failure) => {
                     let (end, worker) = oneshot::channel();
                     _ = end.send(Err(failure));
-                    queue.send((object, mpsc::channel(1).1, worker, None)).await.map_err(|_| Error::interrupted())?;
+                    queue
+                        .send((object, mpsc::channel(1).1, worker, None))
+                        .await
+                        .map_err(|_| Error::interrupted())?;
                     continue;
                 }
             };
@@ -137,7 +175,12 @@ pub fn scan_each<T: Send + 'static>(
             let mut first = Place { object, row: 1 };
             let parts = file.parts();
             let file_rows = parts.iter().sum();
-            for (group, rows) in parts.iter().copied().chain(parts.is_empty().then_some(0)).enumerate() {
+            for (group, rows) in parts
+                .iter()
+                .copied()
+                .chain(parts.is_empty().then_some(0))
+                .enumerate()
+            {
                 let slot = queue.reserve().await.map_err(|_| Error::interrupted())?;
                 let part = Part {
                     file: file.clone(),
@@ -149,21 +192,37 @@ pub fn scan_each<T: Send + 'static>(
                     cancel: cancel.clone(),
                 };
                 first.row += part.rows();
-                let room = room.clone().acquire_many_owned(if part.is_small() { 1 } else { SMALL_PER_LARGE });
+                let room = room.clone().acquire_many_owned(if part.is_small() {
+                    1
+                } else {
+                    SMALL_PER_LARGE
+                });
                 let room = room.await.map_err(Error::internal)?;
                 let ((results, receiver), work) = (mpsc::channel(RESULTS_AHEAD), work.clone());
                 let (end, worker) = oneshot::channel();
-                let lanes = if part.is_small() { &mut small } else { &mut large };
+                let lanes = if part.is_small() {
+                    &mut small
+                } else {
+                    &mut large
+                };
                 lanes.run(move || {
-                    _ = end
-                        .send(work(&part, &|result| results.blocking_send(result).map_err(|_| Error::interrupted())));
+                    _ = end.send(work(&part, &|result| {
+                        results
+                            .blocking_send(result)
+                            .map_err(|_| Error::interrupted())
+                    }));
                 })?;
                 slot.send((object, receiver, worker, Some(room)));
             }
         }
         Ok(())
     });
-    let collector = Collector { started, current: None, dispatcher, _stop_on_drop: stop_on_drop };
+    let collector = Collector {
+        started,
+        current: None,
+        dispatcher,
+        _stop_on_drop: stop_on_drop,
+    };
     stream::try_unfold(collector, Collector::next).boxed()
 }
 
@@ -190,7 +249,11 @@ impl<T> Collector<T> {
             }
             self.current = self.started.recv().await;
             if self.current.is_none() {
-                return self.dispatcher.await.map_err(Error::internal)?.map(|()| None);
+                return self
+                    .dispatcher
+                    .await
+                    .map_err(Error::internal)?
+                    .map(|()| None);
             }
         }
     }

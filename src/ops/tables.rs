@@ -28,16 +28,32 @@ pub async fn describe(context: &Context, table: &TableRef, job: &Job) -> Result<
     describe_in(context, &context.connect(Purpose::Read, job).await?, table).await
 }
 
-pub(super) async fn describe_in(context: &Context, session: &Session, table: &TableRef) -> Result<Description> {
+pub(super) async fn describe_in(
+    context: &Context,
+    session: &Session,
+    table: &TableRef,
+) -> Result<Description> {
     let table = catalog::table(session, table).await?;
     let mut spec = context.settings.schemas.of(&table.name().into())?;
     // A file that names no schema means the table that the server finds by that name, not its namesakes.
-    if let Some(unqualified) = spec.as_ref().map(|spec| &spec.table).filter(|named| named.schema.is_none())
-        && catalog::find(session, unqualified).await?.is_some_and(|found| found.summary.id != table.summary.id)
+    if let Some(unqualified) = spec
+        .as_ref()
+        .map(|spec| &spec.table)
+        .filter(|named| named.schema.is_none())
+        && catalog::find(session, unqualified)
+            .await?
+            .is_some_and(|found| found.summary.id != table.summary.id)
     {
         spec = None;
     }
-    Ok(Description { drift: spec.as_ref().map(|spec| drift::compare(spec, &table)).unwrap_or_default(), table, spec })
+    Ok(Description {
+        drift: spec
+            .as_ref()
+            .map(|spec| drift::compare(spec, &table))
+            .unwrap_or_default(),
+        table,
+        spec,
+    })
 }
 
 pub async fn sample(context: &Context, table: &Table, job: &Job) -> Result<Sample> {

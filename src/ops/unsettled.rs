@@ -26,10 +26,16 @@ pub async fn forget(context: &Context, id: &LoadId) {
 
 /// This warehouse's, each with its table, oldest first.
 pub async fn list(context: &Context) -> Vec<(LoadId, String)> {
-    let (mut loads, Ok(mut files)) = (Vec::new(), fs::read_dir(folder(context)).await) else { return Vec::new() };
+    let (mut loads, Ok(mut files)) = (Vec::new(), fs::read_dir(folder(context)).await) else {
+        return Vec::new();
+    };
     while let Ok(Some(file)) = files.next_entry().await {
-        let note = serde_json::from_slice::<(Option<String>, String)>(&fs::read(file.path()).await.unwrap_or_default());
-        if let (Ok(id), Ok((warehouse, table))) = (file.file_name().to_string_lossy().parse::<LoadId>(), note) {
+        let note = serde_json::from_slice::<(Option<String>, String)>(
+            &fs::read(file.path()).await.unwrap_or_default(),
+        );
+        if let (Ok(id), Ok((warehouse, table))) =
+            (file.file_name().to_string_lossy().parse::<LoadId>(), note)
+        {
             loads.extend((warehouse == context.warehouse_label()).then_some((id, table)));
         }
     }

@@ -162,7 +162,13 @@ pub trait LoadSql {
 
     /// The next two are for a person to run, where the server reads S3 at all.
     fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<String>;
-    fn copy_folder(&self, table: &TableName, folder: &str, iam_role: &str, format: &str) -> Option<String>;
+    fn copy_folder(
+        &self,
+        table: &TableName,
+        folder: &str,
+        iam_role: &str,
+        format: &str,
+    ) -> Option<String>;
     /// Has the server read one integer column from `uri` into `table`, if it reads S3 at all.
     fn copy_probe(&self, table: &str, uri: &str, iam_role: &str) -> Option<String>;
 }

@@ -18,11 +18,19 @@ impl Kind {
     /// By the first word. Comments can nest, so only a text that plainly begins with a report is taken
     /// for one; anything after a comment goes into a cursor, where the server takes only a query.
     pub fn of(text: &str) -> Self {
-        let word =
-            |text: &str| text.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default().to_lowercase();
+        let word = |text: &str| {
+            text.split(|c: char| !c.is_ascii_alphabetic())
+                .next()
+                .unwrap_or_default()
+                .to_lowercase()
+        };
         let mut rest = text.trim_start();
         while let Some(comment) = rest.strip_prefix("--") {
-            rest = comment.split_once(['\n', '\r']).unwrap_or_default().1.trim_start();
+            rest = comment
+                .split_once(['\n', '\r'])
+                .unwrap_or_default()
+                .1
+                .trim_start();
         }
         match word(rest).as_str() {
             "explain" | "show" => Self::Report,

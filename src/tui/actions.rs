@@ -94,122 +94,480 @@ pub struct Binding {
     pub help: &'static str,
 }
 
-const fn bind(action: Action, keys: &'static [&'static str], label: &'static str, help: &'static str) -> Binding {
-    Binding { action, keys, label, help }
+const fn bind(
+    action: Action,
+    keys: &'static [&'static str],
+    label: &'static str,
+    help: &'static str,
+) -> Binding {
+    Binding {
+        action,
+        keys,
+        label,
+        help,
+    }
 }
 
 /// Actions may share a key if no screen offers them together.
 pub const BINDINGS: &[Binding] = &[
     bind(Action::Open, &["enter"], "open", "Open what is selected"),
-    bind(Action::Fix, &["enter"], "go to the fix", "Go to the fix for this trouble"),
-    bind(Action::Inspect, &["enter"], "inspect", "Read the files and plan the load; writes nothing"),
-    bind(Action::RunStep, &["enter"], "run step", "Run the step shown; the table is not touched"),
-    bind(Action::Publish, &["enter"], "publish…", "Ask for the final confirmation"),
-    bind(Action::TryAgain, &["enter"], "try again", "Run the step that stopped again"),
-    bind(Action::Change, &["e", "space"], "change", "Change the selected setting"),
-    bind(Action::Allow, &["a"], "allow…", "Overrule the guards that refused, after asking"),
-    bind(Action::ChooseKey, &["i"], "name the key", "Name the columns by which a restore finds rows"),
-    bind(Action::MeasureThere, &["w"], "measure in warehouse", "Read only footers here, and let the cluster measure"),
-    bind(Action::Lengths, &["p"], "lengths", "Draw text lengths against the table's limits"),
+    bind(
+        Action::Fix,
+        &["enter"],
+        "go to the fix",
+        "Go to the fix for this trouble",
+    ),
+    bind(
+        Action::Inspect,
+        &["enter"],
+        "inspect",
+        "Read the files and plan the load; writes nothing",
+    ),
+    bind(
+        Action::RunStep,
+        &["enter"],
+        "run step",
+        "Run the step shown; the table is not touched",
+    ),
+    bind(
+        Action::Publish,
+        &["enter"],
+        "publish…",
+        "Ask for the final confirmation",
+    ),
+    bind(
+        Action::TryAgain,
+        &["enter"],
+        "try again",
+        "Run the step that stopped again",
+    ),
+    bind(
+        Action::Change,
+        &["e", "space"],
+        "change",
+        "Change the selected setting",
+    ),
+    bind(
+        Action::Allow,
+        &["a"],
+        "allow…",
+        "Overrule the guards that refused, after asking",
+    ),
+    bind(
+        Action::ChooseKey,
+        &["i"],
+        "name the key",
+        "Name the columns by which a restore finds rows",
+    ),
+    bind(
+        Action::MeasureThere,
+        &["w"],
+        "measure in warehouse",
+        "Read only footers here, and let the cluster measure",
+    ),
+    bind(
+        Action::Lengths,
+        &["p"],
+        "lengths",
+        "Draw text lengths against the table's limits",
+    ),
     bind(Action::Load, &["l"], "load", "Set up a load of this"),
-    bind(Action::Gaps, &["m"], "missing IDs", "List the table's missing ID ranges"),
-    bind(Action::Unit, &["u"], "bytes/chars", "Count bytes or characters"),
-    bind(Action::ChooseTable, &["t"], "table", "Choose the table to compare with"),
+    bind(
+        Action::Gaps,
+        &["m"],
+        "missing IDs",
+        "List the table's missing ID ranges",
+    ),
+    bind(
+        Action::Unit,
+        &["u"],
+        "bytes/chars",
+        "Count bytes or characters",
+    ),
+    bind(
+        Action::ChooseTable,
+        &["t"],
+        "table",
+        "Choose the table to compare with",
+    ),
     bind(Action::ChooseId, &["i"], "ID column", "Name the ID column"),
-    bind(Action::ChooseSource, &["f"], "source", "Name the folder or s3:// URI to search for missing rows"),
-    bind(Action::SearchOn, &["n"], "search on", "Read more of the files that have not been searched"),
-    bind(Action::Streams, &["b"], "streams", "Name the columns within whose values the ID counts up"),
-    bind(Action::Window, &["w"], "window", "Look only at a time window"),
-    bind(Action::Mark, &["space"], "mark", "Mark or unmark what is selected"),
-    bind(Action::ReplayAll, &["r"], "replay all", "Plan putting back all missing rows that are in files"),
-    bind(Action::ReplayMarked, &["r"], "replay marked", "Plan putting back the missing rows of what is marked"),
-    bind(Action::Replay, &["r"], "replay", "Plan putting back this file's or folder's missing rows"),
-    bind(Action::Accept, &["a"], "accept…", "Record why these IDs will never come"),
-    bind(Action::AcceptEmpty, &["a"], "accept…", "Record why this day or hour may be empty"),
-    bind(Action::Reopen, &["a"], "reopen…", "Take the acceptance back"),
+    bind(
+        Action::ChooseSource,
+        &["f"],
+        "source",
+        "Name the folder or s3:// URI to search for missing rows",
+    ),
+    bind(
+        Action::SearchOn,
+        &["n"],
+        "search on",
+        "Read more of the files that have not been searched",
+    ),
+    bind(
+        Action::Streams,
+        &["b"],
+        "streams",
+        "Name the columns within whose values the ID counts up",
+    ),
+    bind(
+        Action::Window,
+        &["w"],
+        "window",
+        "Look only at a time window",
+    ),
+    bind(
+        Action::Mark,
+        &["space"],
+        "mark",
+        "Mark or unmark what is selected",
+    ),
+    bind(
+        Action::ReplayAll,
+        &["r"],
+        "replay all",
+        "Plan putting back all missing rows that are in files",
+    ),
+    bind(
+        Action::ReplayMarked,
+        &["r"],
+        "replay marked",
+        "Plan putting back the missing rows of what is marked",
+    ),
+    bind(
+        Action::Replay,
+        &["r"],
+        "replay",
+        "Plan putting back this file's or folder's missing rows",
+    ),
+    bind(
+        Action::Accept,
+        &["a"],
+        "accept…",
+        "Record why these IDs will never come",
+    ),
+    bind(
+        Action::AcceptEmpty,
+        &["a"],
+        "accept…",
+        "Record why this day or hour may be empty",
+    ),
+    bind(
+        Action::Reopen,
+        &["a"],
+        "reopen…",
+        "Take the acceptance back",
+    ),
     bind(Action::Save, &["s"], "save", "Write the list to a CSV file"),
-    bind(Action::Calendar, &["c"], "calendar", "Draw the table's rows by day or hour"),
-    bind(Action::Every, &["u"], "days/hours", "Count by day or by hour"),
-    bind(Action::NextOdd, &["n"], "next odd", "Go to the next period that stands out"),
-    bind(Action::Files, &["enter"], "files", "List the files that hold these rows"),
-    bind(Action::Shape, &["s"], "schema", "Show the merged columns, where they changed, and which are unique"),
-    bind(Action::NewTable, &["n"], "new table", "Write a schema file for this feed, and go on to create its table"),
-    bind(Action::SaveAndLoad, &["ctrl-s"], "save and load", "Check the schema file, save it, and plan the load"),
-    bind(Action::Discard, &["esc"], "discard", "Leave the editor without saving"),
-    bind(Action::Exclude, &["e"], "exclude them", "Inspect again without the files that cannot be read"),
-    bind(Action::Rejects, &["x"], "rejects", "Show what was set aside, and why"),
-    bind(Action::GoTo, &["o"], "go to", "Type a path or an s3:// URI to open"),
+    bind(
+        Action::Calendar,
+        &["c"],
+        "calendar",
+        "Draw the table's rows by day or hour",
+    ),
+    bind(
+        Action::Every,
+        &["u"],
+        "days/hours",
+        "Count by day or by hour",
+    ),
+    bind(
+        Action::NextOdd,
+        &["n"],
+        "next odd",
+        "Go to the next period that stands out",
+    ),
+    bind(
+        Action::Files,
+        &["enter"],
+        "files",
+        "List the files that hold these rows",
+    ),
+    bind(
+        Action::Shape,
+        &["s"],
+        "schema",
+        "Show the merged columns, where they changed, and which are unique",
+    ),
+    bind(
+        Action::NewTable,
+        &["n"],
+        "new table",
+        "Write a schema file for this feed, and go on to create its table",
+    ),
+    bind(
+        Action::SaveAndLoad,
+        &["ctrl-s"],
+        "save and load",
+        "Check the schema file, save it, and plan the load",
+    ),
+    bind(
+        Action::Discard,
+        &["esc"],
+        "discard",
+        "Leave the editor without saving",
+    ),
+    bind(
+        Action::Exclude,
+        &["e"],
+        "exclude them",
+        "Inspect again without the files that cannot be read",
+    ),
+    bind(
+        Action::Rejects,
+        &["x"],
+        "rejects",
+        "Show what was set aside, and why",
+    ),
+    bind(
+        Action::GoTo,
+        &["o"],
+        "go to",
+        "Type a path or an s3:// URI to open",
+    ),
     bind(
         Action::Filter,
         &["/"],
         "filter",
         "Show only the rows that match, best first; of a name, letters may be left out",
     ),
-    bind(Action::ClearFilter, &["esc"], "clear filter", "Show all rows again"),
-    bind(Action::Sort, &["S"], "sort", "Sort by the next column; among values, by the leftmost in view"),
+    bind(
+        Action::ClearFilter,
+        &["esc"],
+        "clear filter",
+        "Show all rows again",
+    ),
+    bind(
+        Action::Sort,
+        &["S"],
+        "sort",
+        "Sort by the next column; among values, by the leftmost in view",
+    ),
     bind(Action::Reverse, &["I"], "reverse", "Reverse the order"),
-    bind(Action::Detail, &["v"], "view", "Show the selected row's values in full"),
-    bind(Action::Handover, &["h"], "handover", "Show and copy a Markdown handover of this load"),
-    bind(Action::Restore, &["r"], "restore", "Plan putting back the values that this load trimmed"),
-    bind(Action::OpenSql, &["o"], "open in SQL", "Open this statement in the SQL tab"),
+    bind(
+        Action::Detail,
+        &["v"],
+        "view",
+        "Show the selected row's values in full",
+    ),
+    bind(
+        Action::Handover,
+        &["h"],
+        "handover",
+        "Show and copy a Markdown handover of this load",
+    ),
+    bind(
+        Action::Restore,
+        &["r"],
+        "restore",
+        "Plan putting back the values that this load trimmed",
+    ),
+    bind(
+        Action::OpenSql,
+        &["o"],
+        "open in SQL",
+        "Open this statement in the SQL tab",
+    ),
     bind(Action::Edit, &["enter", "e"], "edit", "Type in the editor"),
-    bind(Action::RunQuery, &["ctrl-r", "f5"], "run", "Run the query; it can only read"),
-    bind(Action::EarlierQuery, &["ctrl-p"], "earlier", "Bring back the query before"),
-    bind(Action::LaterQuery, &["ctrl-n"], "later", "Bring back the query after"),
-    bind(Action::StopEditing, &["esc"], "leave editor", "Give the keys back to the console"),
-    bind(Action::Copy, &["y"], "copy", "Copy the path, name, row, ranges, SQL or command"),
+    bind(
+        Action::RunQuery,
+        &["ctrl-r", "f5"],
+        "run",
+        "Run the query; it can only read",
+    ),
+    bind(
+        Action::EarlierQuery,
+        &["ctrl-p"],
+        "earlier",
+        "Bring back the query before",
+    ),
+    bind(
+        Action::LaterQuery,
+        &["ctrl-n"],
+        "later",
+        "Bring back the query after",
+    ),
+    bind(
+        Action::StopEditing,
+        &["esc"],
+        "leave editor",
+        "Give the keys back to the console",
+    ),
+    bind(
+        Action::Copy,
+        &["y"],
+        "copy",
+        "Copy the path, name, row, ranges, SQL or command",
+    ),
     bind(Action::NextPane, &["tab"], "pane", "Move to the next pane"),
-    bind(Action::Cancel, &["esc"], "cancel", "Cancel the running job, on the server too"),
-    bind(Action::BackOut, &["esc"], "back out", "Drop the load; nothing is changed"),
+    bind(
+        Action::Cancel,
+        &["esc"],
+        "cancel",
+        "Cancel the running job, on the server too",
+    ),
+    bind(
+        Action::BackOut,
+        &["esc"],
+        "back out",
+        "Drop the load; nothing is changed",
+    ),
     bind(Action::Back, &["esc", "backspace"], "back", "Go back"),
     bind(Action::Up, &["backspace"], "up", "Go to the folder above"),
-    bind(Action::Refresh, &["R"], "refresh", "Read this screen's data again"),
+    bind(
+        Action::Refresh,
+        &["R"],
+        "refresh",
+        "Read this screen's data again",
+    ),
     bind(Action::Move(Motion::Down), &["↓", "j"], "next", "Down"),
     bind(Action::Move(Motion::Up), &["↑", "k"], "up", "Up"),
-    bind(Action::Move(Motion::PageDown), &["ctrl-d", "pgdn"], "page down", "Down a page"),
-    bind(Action::Move(Motion::PageUp), &["ctrl-u", "pgup"], "page up", "Up a page"),
-    bind(Action::Move(Motion::Top), &["g", "home"], "top", "To the top"),
-    bind(Action::Move(Motion::Bottom), &["G", "end"], "bottom", "To the bottom"),
-    bind(Action::Move(Motion::Left), &["←"], "left", "Earlier columns, steps or choices"),
-    bind(Action::Move(Motion::Right), &["→"], "right", "Later columns, steps or choices"),
-    bind(Action::Tab(Tab::Overview), &["1"], "overview", "Overview: what is wrong this morning"),
-    bind(Action::Tab(Tab::Lake), &["2"], "lake", "Lake: buckets, folders and files"),
-    bind(Action::Tab(Tab::Tables), &["3"], "tables", "Tables: columns, keys and rows"),
-    bind(Action::Tab(Tab::Load), &["4"], "load tab", "Load: the guarded load"),
-    bind(Action::Tab(Tab::Gaps), &["5"], "gaps", "Gaps: missing IDs and their files"),
-    bind(Action::Tab(Tab::History), &["6"], "history", "History: every load"),
-    bind(Action::Tab(Tab::Sql), &["7"], "sql", "SQL: your own queries"),
-    bind(Action::Statements, &["L"], "log", "Show the log of the statements sent"),
-    bind(Action::Environment, &["E"], "environment", "Switch to another environment"),
+    bind(
+        Action::Move(Motion::PageDown),
+        &["ctrl-d", "pgdn"],
+        "page down",
+        "Down a page",
+    ),
+    bind(
+        Action::Move(Motion::PageUp),
+        &["ctrl-u", "pgup"],
+        "page up",
+        "Up a page",
+    ),
+    bind(
+        Action::Move(Motion::Top),
+        &["g", "home"],
+        "top",
+        "To the top",
+    ),
+    bind(
+        Action::Move(Motion::Bottom),
+        &["G", "end"],
+        "bottom",
+        "To the bottom",
+    ),
+    bind(
+        Action::Move(Motion::Left),
+        &["←"],
+        "left",
+        "Earlier columns, steps or choices",
+    ),
+    bind(
+        Action::Move(Motion::Right),
+        &["→"],
+        "right",
+        "Later columns, steps or choices",
+    ),
+    bind(
+        Action::Tab(Tab::Overview),
+        &["1"],
+        "overview",
+        "Overview: what is wrong this morning",
+    ),
+    bind(
+        Action::Tab(Tab::Lake),
+        &["2"],
+        "lake",
+        "Lake: buckets, folders and files",
+    ),
+    bind(
+        Action::Tab(Tab::Tables),
+        &["3"],
+        "tables",
+        "Tables: columns, keys and rows",
+    ),
+    bind(
+        Action::Tab(Tab::Load),
+        &["4"],
+        "load tab",
+        "Load: the guarded load",
+    ),
+    bind(
+        Action::Tab(Tab::Gaps),
+        &["5"],
+        "gaps",
+        "Gaps: missing IDs and their files",
+    ),
+    bind(
+        Action::Tab(Tab::History),
+        &["6"],
+        "history",
+        "History: every load",
+    ),
+    bind(
+        Action::Tab(Tab::Sql),
+        &["7"],
+        "sql",
+        "SQL: your own queries",
+    ),
+    bind(
+        Action::Statements,
+        &["L"],
+        "log",
+        "Show the log of the statements sent",
+    ),
+    bind(
+        Action::Environment,
+        &["E"],
+        "environment",
+        "Switch to another environment",
+    ),
     bind(Action::Theme, &["T"], "theme", "Choose a theme"),
-    bind(Action::Mouse, &["M"], "mouse", "Take the mouse, or leave it to the terminal for selecting text"),
-    bind(Action::Palette, &[":"], "more", "Find any command by its name"),
+    bind(
+        Action::Mouse,
+        &["M"],
+        "mouse",
+        "Take the mouse, or leave it to the terminal for selecting text",
+    ),
+    bind(
+        Action::Palette,
+        &[":"],
+        "more",
+        "Find any command by its name",
+    ),
     bind(Action::Help, &["?"], "help", "Show the keys of this screen"),
-    bind(Action::Quit, &["q", "ctrl-c"], "quit", "Quit; asks first during a load"),
+    bind(
+        Action::Quit,
+        &["q", "ctrl-c"],
+        "quit",
+        "Quit; asks first during a load",
+    ),
 ];
 
 impl Action {
     pub fn binding(self) -> &'static Binding {
-        BINDINGS.iter().find(|binding| binding.action == self).expect("every action has a row")
+        BINDINGS
+            .iter()
+            .find(|binding| binding.action == self)
+            .expect("every action has a row")
     }
 
     /// Whether it works on every screen, after whatever the screen itself offers.
     pub fn is_everywhere(self) -> bool {
         use Action::{Environment, Help, Mouse, Move, Palette, Quit, Statements, Tab, Theme};
-        matches!(self, Move(_) | Tab(_) | Statements | Environment | Theme | Mouse | Palette | Help | Quit)
+        matches!(
+            self,
+            Move(_) | Tab(_) | Statements | Environment | Theme | Mouse | Palette | Help | Quit
+        )
     }
 
     /// What console.yaml calls it.
     pub fn name(self) -> String {
         let words = format!("{self:?}").replace(['(', ')'], "");
-        let hyphenated =
-            words.chars().flat_map(|c| c.is_uppercase().then_some('-').into_iter().chain(c.to_lowercase()));
+        let hyphenated = words.chars().flat_map(|c| {
+            c.is_uppercase()
+                .then_some('-')
+                .into_iter()
+                .chain(c.to_lowercase())
+        });
         hyphenated.skip(1).collect()
     }
 }
 
 pub fn everywhere() -> impl Iterator<Item = Action> {
-    BINDINGS.iter().map(|binding| binding.action).filter(|action| action.is_everywhere())
+    BINDINGS
+        .iter()
+        .map(|binding| binding.action)
+        .filter(|action| action.is_everywhere())
 }
 
 #[cfg(test)]
@@ -222,11 +580,17 @@ mod tests {
         const HEADING: &str = "| Keys | Name | Action |\n|---|---|---|\n";
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
         let row = |binding: &Binding| {
-            format!("| `{}` | `{}` | {} |\n", binding.keys.join("` `"), binding.action.name(), binding.help)
+            format!(
+                "| `{}` | `{}` | {} |\n",
+                binding.keys.join("` `"),
+                binding.action.name(),
+                binding.help
+            )
         };
         let page = std::fs::read_to_string(path).unwrap();
-        let generated =
-            page.split(HEADING).next().unwrap().to_owned() + HEADING + &BINDINGS.iter().map(row).collect::<String>();
+        let generated = page.split(HEADING).next().unwrap().to_owned()
+            + HEADING
+            + &BINDINGS.iter().map(row).collect::<String>();
         if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
             std::fs::write(path, &generated).unwrap();
         }

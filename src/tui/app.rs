@@ -98,12 +98,23 @@ fn first_screens(source: Option<String>, note: Option<String>) -> [Vec<Slot>; 7]
 }
 
 impl App {
-    pub fn new(environment: Environment, Start { source, note, taste }: Start) -> Self {
+    pub fn new(
+        environment: Environment,
+        Start {
+            source,
+            note,
+            taste,
+        }: Start,
+    ) -> Self {
         Self {
             environment,
             taste,
             now: Timestamp::UNIX_EPOCH,
-            tab: if source.is_some() { Tab::Lake } else { Tab::Overview },
+            tab: if source.is_some() {
+                Tab::Lake
+            } else {
+                Tab::Overview
+            },
             stacks: first_screens(source, note.clone()),
             dialog: None,
             remark: None,
@@ -130,11 +141,17 @@ impl App {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.stacks.iter().flatten().any(|slot| slot.running.is_some()) || matches!(self.dialog, Some((_, Some(_))))
+        self.stacks
+            .iter()
+            .flatten()
+            .any(|slot| slot.running.is_some())
+            || matches!(self.dialog, Some((_, Some(_))))
     }
 
     pub(super) fn has_load(&self) -> bool {
-        self.stacks[Tab::Load as usize].iter().any(|slot| slot.screen.holds_load())
+        self.stacks[Tab::Load as usize]
+            .iter()
+            .any(|slot| slot.screen.holds_load())
     }
 
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
@@ -147,9 +164,16 @@ impl App {
             Message::Switched(Err(failure)) => self.remark = Some(failure.message),
             Message::Switched(Ok(environment)) => {
                 // Nothing that was read or set up in one environment may be taken for the other's.
-                Tab::ALL.into_iter().for_each(|tab| self.close_from(tab as usize, 0));
-                (self.stacks, self.environment) = (first_screens(None, self.note.clone()), environment);
-                self.remark = self.environment.name.as_ref().map(|name| format!("Switched to {name}."));
+                Tab::ALL
+                    .into_iter()
+                    .for_each(|tab| self.close_from(tab as usize, 0));
+                (self.stacks, self.environment) =
+                    (first_screens(None, self.note.clone()), environment);
+                self.remark = self
+                    .environment
+                    .name
+                    .as_ref()
+                    .map(|name| format!("Switched to {name}."));
             }
         }
         // Screens start only when they are looked at, so an unvisited tab costs the servers nothing.
@@ -163,19 +187,31 @@ impl App {
     fn hear(&mut self, ticket: Ticket, news: News) {
         if let Some((dialog, job)) = self.dialog.as_mut().filter(|(_, job)| *job == Some(ticket)) {
             match news {
-                News::Answer(Answer::Tables(tables)) => {
-                    dialog.offer(Ok(tables.iter().map(|table| (table.name.to_string(), String::new())).collect()))
-                }
+                News::Answer(Answer::Tables(tables)) => dialog.offer(Ok(tables
+                    .iter()
+                    .map(|table| (table.name.to_string(), String::new()))
+                    .collect())),
                 News::Ended(outcome) => {
                     *job = None;
-                    outcome.err().into_iter().for_each(|failure| dialog.offer(Err(failure)));
+                    outcome
+                        .err()
+                        .into_iter()
+                        .for_each(|failure| dialog.offer(Err(failure)));
                 }
                 _ => {}
             }
             return;
         }
-        let holds = |slot: &Slot| slot.running.as_ref().is_some_and(|running| running.ticket == ticket);
-        let found = self.stacks.iter().enumerate().find_map(|(tab, stack)| Some((tab, stack.iter().position(holds)?)));
+        let holds = |slot: &Slot| {
+            slot.running
+                .as_ref()
+                .is_some_and(|running| running.ticket == ticket)
+        };
+        let found = self
+            .stacks
+            .iter()
+            .enumerate()
+            .find_map(|(tab, stack)| Some((tab, stack.iter().position(holds)?)));
         if let Some((tab, depth)) = found {
             let wish = self.stacks[tab][depth].hear(news, self.now);
             self.grant((tab, depth), wish);
@@ -184,21 +220,30 @@ impl App {
 
     fn launch(&mut self, request: Request) -> Ticket {
         self.tickets += 1;
-        self.effects.push(Effect::Start(Ticket(self.tickets), Box::new(request)));
+        self.effects
+            .push(Effect::Start(Ticket(self.tickets), Box::new(request)));
         Ticket(self.tickets)
     }
 
     /// Closes the screens of a tab from `depth` up, and cancels their jobs.
     fn close_from(&mut self, tab: usize, depth: usize) {
-        let jobs = self.stacks[tab].drain(depth..).filter_map(|slot| slot.running);
-        self.effects.extend(jobs.map(|running| Effect::Cancel(running.ticket)));
+        let jobs = self.stacks[tab]
+            .drain(depth..)
+            .filter_map(|slot| slot.running);
+        self.effects
+            .extend(jobs.map(|running| Effect::Cancel(running.ticket)));
     }
 
     pub(super) fn grant(&mut self, (tab, depth): Address, wish: Option<Wish>) {
         let Some(wish) = wish else { return };
         match wish {
             Wish::Run(request) => {
-                let running = Running { ticket: self.launch(request), event: None, since: self.now, cancelling: false };
+                let running = Running {
+                    ticket: self.launch(request),
+                    event: None,
+                    since: self.now,
+                    cancelling: false,
+                };
                 let earlier = self.stacks[tab][depth].run(running);
                 self.effects.extend(earlier.map(Effect::Cancel));
             }
@@ -211,12 +256,18 @@ impl App {
             Wish::OpenSql(text) => {
                 self.close_from(Tab::Sql as usize, 1);
                 self.tab = Tab::Sql;
-                self.stacks[Tab::Sql as usize][0].screen.reply(Topic::Query, &text, &self.environment);
+                self.stacks[Tab::Sql as usize][0].screen.reply(
+                    Topic::Query,
+                    &text,
+                    &self.environment,
+                );
             }
             Wish::SetUpLoad(screens) => {
                 if self.has_load() {
-                    self.remark =
-                        Some("This load is under way. Finish it, or back out, before starting another.".into());
+                    self.remark = Some(
+                        "This load is under way. Finish it, or back out, before starting another."
+                            .into(),
+                    );
                 } else {
                     self.load_origin = self.tab;
                     self.close_from(Tab::Load as usize, 0);
@@ -233,7 +284,9 @@ impl App {
                 }
                 self.close_from(tab, depth.max(1));
             }
-            Wish::All(wishes) => wishes.into_iter().for_each(|wish| self.grant((tab, depth), Some(wish))),
+            Wish::All(wishes) => wishes
+                .into_iter()
+                .for_each(|wish| self.grant((tab, depth), Some(wish))),
             Wish::Say(remark) => self.remark = Some(remark),
             // A job's answer must not take the place of a question that is being answered.
             Wish::Ask(_) if self.dialog.is_some() => {}
@@ -242,12 +295,17 @@ impl App {
                 self.dialog = Some((dialog, job));
             }
             Wish::Copy(text) => {
-                self.remark = Some(format!("Copied: {}", text.lines().next().unwrap_or_default()));
+                self.remark = Some(format!(
+                    "Copied: {}",
+                    text.lines().next().unwrap_or_default()
+                ));
                 self.effects.push(Effect::Copy(text));
             }
             Wish::Changed => {
                 for tab in [Tab::Overview, Tab::Tables, Tab::Gaps, Tab::History] {
-                    self.stacks[tab as usize].iter_mut().for_each(|slot| slot.needs_start = true);
+                    self.stacks[tab as usize]
+                        .iter_mut()
+                        .for_each(|slot| slot.needs_start = true);
                 }
             }
         }

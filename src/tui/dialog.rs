@@ -65,15 +65,33 @@ impl Dialog {
         let mut input = Box::new(TextArea::new(vec![visible(text).into()]));
         input.set_cursor_line_style(Style::new());
         input.move_cursor(CursorMove::End);
-        Self { topic, title: title.into(), lines, input, kind }
+        Self {
+            topic,
+            title: title.into(),
+            lines,
+            input,
+            kind,
+        }
     }
 
     pub fn help(title: &str, keys: Pairs) -> Self {
-        Self::new(Kind::Help(keys, Pager::default()), Topic::Copy, title, Vec::new(), "")
+        Self::new(
+            Kind::Help(keys, Pager::default()),
+            Topic::Copy,
+            title,
+            Vec::new(),
+            "",
+        )
     }
 
     pub fn detail(title: &str, values: Pairs) -> Self {
-        Self::new(Kind::Detail(values, Pager::default()), Topic::Copy, title, Vec::new(), "")
+        Self::new(
+            Kind::Detail(values, Pager::default()),
+            Topic::Copy,
+            title,
+            Vec::new(),
+            "",
+        )
     }
 
     pub fn confirm(topic: Topic, title: &str, lines: Vec<String>) -> Self {
@@ -91,8 +109,20 @@ impl Dialog {
         if !environment.protected {
             return Self::confirm(topic, title, lines);
         }
-        lines.extend([String::new(), format!("This environment is protected. Type {table} to go on.")]);
-        Self::new(Kind::ConfirmByName { table: table.clone(), missed: false }, topic, title, lines, "")
+        lines.extend([
+            String::new(),
+            format!("This environment is protected. Type {table} to go on."),
+        ]);
+        Self::new(
+            Kind::ConfirmByName {
+                table: table.clone(),
+                missed: false,
+            },
+            topic,
+            title,
+            lines,
+            "",
+        )
     }
 
     pub fn text(topic: Topic, title: &str, explanation: &str, text: &str) -> Self {
@@ -104,13 +134,25 @@ impl Dialog {
     }
 
     pub fn choice(topic: Topic, title: &str, choices: Pairs) -> Self {
-        Self::new(Kind::Choice { choices: Some(Ok(choices)), cursor: Box::default() }, topic, title, Vec::new(), "")
+        Self::new(
+            Kind::Choice {
+                choices: Some(Ok(choices)),
+                cursor: Box::default(),
+            },
+            topic,
+            title,
+            Vec::new(),
+            "",
+        )
     }
 
     /// It also takes the name of a table that is not listed.
     pub fn table() -> Self {
         Self::new(
-            Kind::Choice { choices: None, cursor: Box::default() },
+            Kind::Choice {
+                choices: None,
+                cursor: Box::default(),
+            },
             Topic::Table,
             "Choose a table",
             Vec::new(),
@@ -129,11 +171,16 @@ impl Dialog {
     }
 
     fn edited(&self) -> Verdict {
-        if matches!(self.kind, Kind::Filter) { Verdict::Typing(self.typed()) } else { Verdict::Undecided }
+        if matches!(self.kind, Kind::Filter) {
+            Verdict::Typing(self.typed())
+        } else {
+            Verdict::Undecided
+        }
     }
 
     pub fn paste(&mut self, text: &str) -> Verdict {
-        self.input.insert_str(visible(&text.replace(char::is_control, "")));
+        self.input
+            .insert_str(visible(&text.replace(char::is_control, "")));
         self.edited()
     }
 
@@ -150,9 +197,15 @@ impl Dialog {
         match (&mut self.kind, name.as_str()) {
             (Kind::Detail(values, _), _) if keys.is(&name, Action::Copy) => {
                 let line = |(name, value): &(String, String)| {
-                    if name.is_empty() { value.clone() } else { format!("{name}: {value}") }
+                    if name.is_empty() {
+                        value.clone()
+                    } else {
+                        format!("{name}: {value}")
+                    }
                 };
-                return Verdict::Replied(values.iter().map(line).collect::<Vec<String>>().join("\n"));
+                return Verdict::Replied(
+                    values.iter().map(line).collect::<Vec<String>>().join("\n"),
+                );
             }
             (Kind::Help(..) | Kind::Detail(..), _) => match keys.action(&name, &[]) {
                 Some(Action::Move(motion)) => self.scroll(motion),
@@ -162,30 +215,49 @@ impl Dialog {
             (_, "esc" | "ctrl-c") | (Kind::Confirm, "n") => return Verdict::Dismissed,
             (Kind::Confirm, "y") => return Verdict::Replied(String::new()),
             (Kind::Confirm, _) => {}
-            (Kind::ConfirmByName { table, missed }, "enter") if !table.is_named_by(&typed) => *missed = true,
+            (Kind::ConfirmByName { table, missed }, "enter") if !table.is_named_by(&typed) => {
+                *missed = true
+            }
             (Kind::Choice { .. }, "↓" | "tab") => self.scroll(Motion::Down),
             (Kind::Choice { .. }, "↑") => self.scroll(Motion::Up),
             (Kind::Choice { choices, cursor }, "enter") => {
-                match choices.iter().flatten().find_map(|choices| cursor.pick(choices)) {
+                match choices
+                    .iter()
+                    .flatten()
+                    .find_map(|choices| cursor.pick(choices))
+                {
                     Some((name, _)) => return Verdict::Replied(name.clone()),
-                    None if self.topic == Topic::Table && !typed.trim().is_empty() => return Verdict::Replied(typed),
+                    None if self.topic == Topic::Table && !typed.trim().is_empty() => {
+                        return Verdict::Replied(typed);
+                    }
                     None => {}
                 }
             }
             (_, "enter") => return Verdict::Replied(typed),
             (_, "ctrl-u") => _ = self.input.delete_line_by_head(),
-            _ if matches!(key.code, KeyCode::Enter | KeyCode::Tab) || ["ctrl-m", "ctrl-j"].contains(&name.as_str()) => {
-            }
+            _ if matches!(key.code, KeyCode::Enter | KeyCode::Tab)
+                || ["ctrl-m", "ctrl-j"].contains(&name.as_str()) => {}
             _ => _ = self.input.input(key),
         }
         self.edited()
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, theme: &Theme, keys: &Keymap) {
+    pub fn draw(
+        &mut self,
+        frame: &mut Frame,
+        body: Rect,
+        footer: Rect,
+        theme: &Theme,
+        keys: &Keymap,
+    ) {
         let shown: &[(&str, &str)] = match self.kind {
             Kind::Filter => return self.draw_input(frame, footer, " / ", theme),
             Kind::Help(..) => &[("↓ ↑", "scroll"), ("esc", "close")],
-            Kind::Detail(..) => &[(keys.key(Action::Copy), "copy"), ("↓ ↑", "scroll"), ("esc", "close")],
+            Kind::Detail(..) => &[
+                (keys.key(Action::Copy), "copy"),
+                ("↓ ↑", "scroll"),
+                ("esc", "close"),
+            ],
             Kind::Confirm => &[("y", "yes"), ("esc", "no")],
             Kind::ConfirmByName { .. } => &[("enter", "confirm"), ("esc", "no")],
             Kind::Text => &[("enter", "accept"), ("ctrl-u", "clear"), ("esc", "cancel")],
@@ -194,8 +266,10 @@ impl Dialog {
         frame.render_widget(hints(shown.iter().copied(), theme), footer);
         let is_read = matches!(self.kind, Kind::Help(..) | Kind::Detail(..));
         let width = if is_read { READING_WIDTH } else { WIDTH }.min(body.width);
-        let (prose, input_rows) =
-            (self.prose(width - 2, theme), u16::from(!is_read && !matches!(self.kind, Kind::Confirm)));
+        let (prose, input_rows) = (
+            self.prose(width - 2, theme),
+            u16::from(!is_read && !matches!(self.kind, Kind::Confirm)),
+        );
         let height = (prose.height() + input_rows + 2).min(body.height);
         let area = body.centered(Constraint::Length(width), Constraint::Length(height));
         frame.buffer_mut().set_style(body, theme.faint);
@@ -206,26 +280,41 @@ impl Dialog {
             return pager.draw(frame, area, &self.title, prose, theme);
         }
         let inner = panel(frame, area, &self.title, true, theme);
-        let [text, input] = Layout::vertical([Constraint::Fill(1), Constraint::Length(input_rows)]).areas(inner);
+        let [text, input] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(input_rows)]).areas(inner);
         prose.draw(frame, text);
         self.draw_input(frame, input, " > ", theme);
     }
 
     fn draw_input(&self, frame: &mut Frame, area: Rect, prompt: &'static str, theme: &Theme) {
-        let [before, field] = Layout::horizontal([Constraint::Length(3), Constraint::Fill(1)]).areas(area);
+        let [before, field] =
+            Layout::horizontal([Constraint::Length(3), Constraint::Fill(1)]).areas(area);
         frame.render_widget(Span::styled(prompt, theme.accent), before);
         frame.render_widget(&*self.input, field);
     }
 
     fn prose(&mut self, width: u16, theme: &Theme) -> Prose {
         let (mut prose, typed) = (Prose::new(width), self.typed());
-        self.lines.iter().for_each(|line| prose.text(line, Style::new()));
+        self.lines
+            .iter()
+            .for_each(|line| prose.text(line, Style::new()));
         match &mut self.kind {
-            Kind::Help(keys, _) => keys.iter().for_each(|(keys, help)| prose.beside(keys, 15, help, theme.accent)),
+            Kind::Help(keys, _) => keys
+                .iter()
+                .for_each(|(keys, help)| prose.beside(keys, 15, help, theme.accent)),
             Kind::Detail(values, _) => {
-                let widest = values.iter().map(|(name, _)| fit(name, 24).width()).max().unwrap_or(0);
+                let widest = values
+                    .iter()
+                    .map(|(name, _)| fit(name, 24).width())
+                    .max()
+                    .unwrap_or(0);
                 values.iter().for_each(|(name, value)| {
-                    prose.beside(name, widest + 2 * usize::from(widest > 0), &indented_json(value), theme.accent)
+                    prose.beside(
+                        name,
+                        widest + 2 * usize::from(widest > 0),
+                        &indented_json(value),
+                        theme.accent,
+                    )
                 });
             }
             Kind::Confirm => {
@@ -236,19 +325,42 @@ impl Dialog {
                 prose.marked("✗", "That is not the table's name.", theme.danger)
             }
             Kind::Choice { choices: None, .. } => prose.text("Reading the catalog…", theme.faint),
-            Kind::Choice { choices: Some(Err(failure)), .. } => prose.error(failure, theme),
-            Kind::Choice { choices: Some(Ok(choices)), cursor } => {
+            Kind::Choice {
+                choices: Some(Err(failure)),
+                ..
+            } => prose.error(failure, theme),
+            Kind::Choice {
+                choices: Some(Ok(choices)),
+                cursor,
+            } => {
                 cursor.rearrange(typed.trim(), None);
-                cursor.arrange(choices.len(), 0, |index, _| (choices[index].0.clone(), Rank::Nothing));
-                let (window, widest) =
-                    (cursor.window(choices.len(), LIST_ROWS), choices.iter().map(|(name, _)| name.width()).max());
+                cursor.arrange(choices.len(), 0, |index, _| {
+                    (choices[index].0.clone(), Rank::Nothing)
+                });
+                let (window, widest) = (
+                    cursor.window(choices.len(), LIST_ROWS),
+                    choices.iter().map(|(name, _)| name.width()).max(),
+                );
                 for &index in &window {
-                    let ((name, remark), selected) = (&choices[index], Some(index) == cursor.index());
-                    let name =
-                        fit(&format!("{name}{}", " ".repeat(widest.unwrap_or(0) - name.width())), prose.width() - 3);
-                    let remark = fit(&format!("  {remark}"), prose.width().saturating_sub(name.width() + 3));
-                    let (mark, style) = if selected { ("▶", theme.selected) } else { (" ", Style::new()) };
-                    prose.line(vec![Span::styled(format!("{mark} {name}"), style), Span::styled(remark, theme.faint)]);
+                    let ((name, remark), selected) =
+                        (&choices[index], Some(index) == cursor.index());
+                    let name = fit(
+                        &format!("{name}{}", " ".repeat(widest.unwrap_or(0) - name.width())),
+                        prose.width() - 3,
+                    );
+                    let remark = fit(
+                        &format!("  {remark}"),
+                        prose.width().saturating_sub(name.width() + 3),
+                    );
+                    let (mark, style) = if selected {
+                        ("▶", theme.selected)
+                    } else {
+                        (" ", Style::new())
+                    };
+                    prose.line(vec![
+                        Span::styled(format!("{mark} {name}"), style),
+                        Span::styled(remark, theme.faint),
+                    ]);
                 }
                 if window.is_empty() {
                     prose.text(

@@ -21,10 +21,18 @@ impl App {
             return self.conclude(verdict);
         }
         let (name, offers) = (keymap::name(key), self.shown().offers());
-        let is_for_editor = name != "ctrl-c" && !offers.iter().any(|action| self.taste.keys.is(&name, *action));
+        let is_for_editor = name != "ctrl-c"
+            && !offers
+                .iter()
+                .any(|action| self.taste.keys.is(&name, *action));
         match self.shown().screen.editor() {
             Some(editor) if is_for_editor => _ = editor.input(key),
-            _ => self.taste.keys.action(&name, &offers).into_iter().for_each(|action| self.act(action)),
+            _ => self
+                .taste
+                .keys
+                .action(&name, &offers)
+                .into_iter()
+                .for_each(|action| self.act(action)),
         }
     }
 
@@ -35,7 +43,12 @@ impl App {
                 let verdict = dialog.paste(text);
                 self.conclude(verdict);
             }
-            None => self.shown().screen.editor().into_iter().for_each(|editor| _ = editor.insert_str(editable(text))),
+            None => self
+                .shown()
+                .screen
+                .editor()
+                .into_iter()
+                .for_each(|editor| _ = editor.insert_str(editable(text))),
         }
     }
 
@@ -54,16 +67,26 @@ impl App {
         }
         self.remark = None;
         let (offers, slot) = (self.shown().offers(), self.shown());
-        let under = slot.panes().iter_mut().position(|pane| pane.place().area.contains(at));
+        let under = slot
+            .panes()
+            .iter_mut()
+            .position(|pane| pane.place().area.contains(at));
         under.into_iter().for_each(|pane| slot.focus(|_| pane));
-        let button = self.buttons.iter().find(|(area, _)| area.contains(at)).map(|(_, action)| *action);
+        let button = self
+            .buttons
+            .iter()
+            .find(|(area, _)| area.contains(at))
+            .map(|(_, action)| *action);
         match (wheel, button) {
             (Some(motion), _) if self.shown().panes().is_empty() => self.act(Action::Move(motion)),
             (Some(_), _) => notch.for_each(|motion| self.act(Action::Move(motion))),
-            (_, Some(action)) if action.is_everywhere() || offers.contains(&action) => self.act(action),
+            (_, Some(action)) if action.is_everywhere() || offers.contains(&action) => {
+                self.act(action)
+            }
             _ if under.is_some() && self.cursor().is_some_and(|cursor| cursor.click(at)) => {
-                let opening =
-                    [Action::Open, Action::Fix, Action::Detail].into_iter().find(|action| offers.contains(action));
+                let opening = [Action::Open, Action::Fix, Action::Detail]
+                    .into_iter()
+                    .find(|action| offers.contains(action));
                 opening.into_iter().for_each(|action| self.act(action));
             }
             _ => {}
@@ -83,18 +106,38 @@ impl App {
         match action {
             Action::Tab(tab) => self.tab = tab,
             Action::Help | Action::Palette => self.list_actions(action),
-            Action::Statements => self.grant(front, Some(Wish::Push(Box::new(StatementLog::default())))),
+            Action::Statements => {
+                self.grant(front, Some(Wish::Push(Box::new(StatementLog::default()))))
+            }
             Action::Environment => self.choose_environment(),
             Action::Theme => {
-                let theme =
-                    |name: &String| (name.clone(), if *name == self.taste.theme { "in use" } else { "" }.into());
-                self.ask(Dialog::choice(Topic::Theme, "Theme", self.taste.themes.keys().map(theme).collect()));
+                let theme = |name: &String| {
+                    (
+                        name.clone(),
+                        if *name == self.taste.theme {
+                            "in use"
+                        } else {
+                            ""
+                        }
+                        .into(),
+                    )
+                };
+                self.ask(Dialog::choice(
+                    Topic::Theme,
+                    "Theme",
+                    self.taste.themes.keys().map(theme).collect(),
+                ));
             }
             Action::Mouse => {
                 self.taste.mouse = !self.taste.mouse;
                 self.effects.push(Effect::Mouse(self.taste.mouse));
                 self.remark = Some(
-                    if self.taste.mouse { "The mouse scrolls and clicks." } else { "The mouse selects text." }.into(),
+                    if self.taste.mouse {
+                        "The mouse scrolls and clicks."
+                    } else {
+                        "The mouse selects text."
+                    }
+                    .into(),
                 );
             }
             Action::Quit if self.has_load() => {
@@ -102,7 +145,11 @@ impl App {
                     "A load is under way. Quitting backs out of it, and changes nothing.",
                     "If it is committing just now, dunnage waits and says what became of it.",
                 ];
-                self.ask(Dialog::confirm(Topic::Quit, "Quit", lines.map(String::from).into()));
+                self.ask(Dialog::confirm(
+                    Topic::Quit,
+                    "Quit",
+                    lines.map(String::from).into(),
+                ));
             }
             Action::Quit => self.effects.push(Effect::Quit),
             Action::Refresh => self.shown().needs_start = true,
@@ -121,26 +168,41 @@ impl App {
                 self.ask(dialog);
             }
             Action::Detail => {
-                let values = self.shown().screen.detail().or_else(|| Some(self.cursor()?.selected.clone()));
+                let values = self
+                    .shown()
+                    .screen
+                    .detail()
+                    .or_else(|| Some(self.cursor()?.selected.clone()));
                 self.ask(Dialog::detail("In full", values.unwrap_or_default()));
             }
             Action::Copy if !is_own => {
-                let values: Vec<String> =
-                    self.cursor().iter().flat_map(|cursor| &cursor.selected).map(|(_, value)| value.clone()).collect();
+                let values: Vec<String> = self
+                    .cursor()
+                    .iter()
+                    .flat_map(|cursor| &cursor.selected)
+                    .map(|(_, value)| value.clone())
+                    .collect();
                 self.grant(front, Some(Wish::Copy(values.join("\t"))));
             }
             _ => {
                 if let Action::Move(motion) = action {
-                    self.shown().focused().into_iter().for_each(|pane| pane.go(motion));
+                    self.shown()
+                        .focused()
+                        .into_iter()
+                        .for_each(|pane| pane.go(motion));
                 }
-                let wish = self.stacks[front.0][front.1].screen.act(action, &self.environment);
+                let wish = self.stacks[front.0][front.1]
+                    .screen
+                    .act(action, &self.environment);
                 self.grant(front, wish);
             }
         }
     }
 
     fn filter(&mut self, text: &str) {
-        self.cursor().into_iter().for_each(|cursor| cursor.rearrange(text.trim(), cursor.order));
+        self.cursor()
+            .into_iter()
+            .for_each(|cursor| cursor.rearrange(text.trim(), cursor.order));
     }
 
     fn available(&mut self) -> impl Iterator<Item = Action> + use<> {
@@ -150,12 +212,25 @@ impl App {
     fn list_actions(&mut self, how: Action) {
         let (actions, keys) = (self.available(), &self.taste.keys);
         let dialog = if how == Action::Help {
-            let row = |action: Action| (keys.keys(action).join(" "), action.binding().help.to_owned());
-            Dialog::help(&format!("Keys · {}", self.tab.title()), actions.map(row).collect())
+            let row = |action: Action| {
+                (
+                    keys.keys(action).join(" "),
+                    action.binding().help.to_owned(),
+                )
+            };
+            Dialog::help(
+                &format!("Keys · {}", self.tab.title()),
+                actions.map(row).collect(),
+            )
         } else {
-            let row =
-                |action: Action| (palette_name(action), format!("{:<7}{}", keys.key(action), action.binding().help));
-            let commands = actions.filter(|action| !matches!(action, Action::Move(_) | Action::Palette));
+            let row = |action: Action| {
+                (
+                    palette_name(action),
+                    format!("{:<7}{}", keys.key(action), action.binding().help),
+                )
+            };
+            let commands =
+                actions.filter(|action| !matches!(action, Action::Move(_) | Action::Palette));
             Dialog::choice(Topic::Palette, "Commands", commands.map(row).collect())
         };
         self.ask(dialog);
@@ -163,32 +238,50 @@ impl App {
 
     fn choose_environment(&mut self) {
         let here = |name: &String| {
-            (name.clone(), if Some(name) == self.environment.name.as_ref() { "in use" } else { "" }.into())
+            (
+                name.clone(),
+                if Some(name) == self.environment.name.as_ref() {
+                    "in use"
+                } else {
+                    ""
+                }
+                .into(),
+            )
         };
         let choices: Pairs = self.environment.names.iter().map(here).collect();
         match choices.len() {
             _ if self.has_load() => {
-                self.remark = Some("A load is under way. Finish it, or back out, before switching.".into())
+                self.remark =
+                    Some("A load is under way. Finish it, or back out, before switching.".into())
             }
-            0 | 1 => self.remark = Some("There is no other environment. They are named in dunnage.yaml.".into()),
+            0 | 1 => {
+                self.remark =
+                    Some("There is no other environment. They are named in dunnage.yaml.".into())
+            }
             _ => self.ask(Dialog::choice(Topic::Environment, "Switch to", choices)),
         }
     }
 
     fn conclude(&mut self, verdict: Verdict) {
-        let Some((dialog, job)) = &self.dialog else { return };
+        let Some((dialog, job)) = &self.dialog else {
+            return;
+        };
         let (topic, job, front) = (dialog.topic, *job, self.front());
         if matches!(verdict, Verdict::Dismissed | Verdict::Replied(_)) {
             self.dialog = None;
             self.effects.extend(job.map(Effect::Cancel));
         }
-        let (Verdict::Typing(text) | Verdict::Replied(text)) = verdict else { return };
+        let (Verdict::Typing(text) | Verdict::Replied(text)) = verdict else {
+            return;
+        };
         match topic {
             Topic::Quit => self.effects.push(Effect::Quit),
             Topic::Filter => self.filter(&text),
             Topic::Copy => self.grant(front, Some(Wish::Copy(text))),
             Topic::Theme => self.taste.theme = text,
-            Topic::Environment => self.effects.extend((!self.has_load()).then_some(Effect::Switch(text))),
+            Topic::Environment => self
+                .effects
+                .extend((!self.has_load()).then_some(Effect::Switch(text))),
             // What was on offer when the palette opened may no longer be.
             Topic::Palette => self
                 .available()
@@ -196,7 +289,10 @@ impl App {
                 .into_iter()
                 .for_each(|action| self.act(action)),
             _ => {
-                let wish = self.stacks[front.0][front.1].screen.reply(topic, &text, &self.environment);
+                let wish =
+                    self.stacks[front.0][front.1]
+                        .screen
+                        .reply(topic, &text, &self.environment);
                 self.grant(front, wish);
             }
         }

@@ -163,17 +163,28 @@ pub struct Jobs {
 impl Jobs {
     pub fn new(context: Context) -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
-        Self { context, sender, receiver, running: HashMap::new(), publishes: Vec::new() }
+        Self {
+            context,
+            sender,
+            receiver,
+            running: HashMap::new(),
+            publishes: Vec::new(),
+        }
     }
 
     pub fn start(&mut self, ticket: Ticket, request: Request) {
-        let (context, sender, cancel) = (self.context.clone(), self.sender.clone(), CancellationToken::new());
+        let (context, sender, cancel) = (
+            self.context.clone(),
+            self.sender.clone(),
+            CancellationToken::new(),
+        );
         self.running.insert(ticket, cancel.clone());
         let send = move |news: News| _ = sender.send((ticket, news));
         let send_event = send.clone();
         let job = Job::new(cancel, move |event| send_event(News::Event(event)));
         tokio::spawn(async move {
-            let outcome = perform(&context, request, &job, |answer| send(News::Answer(answer))).await;
+            let outcome =
+                perform(&context, request, &job, |answer| send(News::Answer(answer))).await;
             send(News::Ended(outcome));
         });
     }
@@ -185,15 +196,23 @@ impl Jobs {
     }
 
     pub fn cancel(&self, ticket: Ticket) {
-        self.running.get(&ticket).into_iter().for_each(CancellationToken::cancel);
+        self.running
+            .get(&ticket)
+            .into_iter()
+            .for_each(CancellationToken::cancel);
     }
 
     pub async fn next(&mut self) -> (Ticket, News) {
-        let (ticket, news) = self.receiver.recv().await.expect("this value holds a sender");
+        let (ticket, news) = self
+            .receiver
+            .recv()
+            .await
+            .expect("this value holds a sender");
         match &news {
             News::Ended(_) => _ = self.running.remove(&ticket),
             News::Answer(Answer::Load(report)) if report.has_tried(StepName::Publish) => {
-                self.publishes.retain(|earlier| earlier.load_id != report.load_id);
+                self.publishes
+                    .retain(|earlier| earlier.load_id != report.load_id);
                 self.publishes.push((**report).clone());
             }
             _ => {}
@@ -228,9 +247,10 @@ pub(super) async fn perform(
             };
             let folder = match &entry {
                 Entry::Folder(folder) => folder.clone(),
-                Entry::Object(object) => {
-                    object.location.parent().ok_or_else(|| Error::internal("a file without a folder"))?
-                }
+                Entry::Object(object) => object
+                    .location
+                    .parent()
+                    .ok_or_else(|| Error::internal("a file without a folder"))?,
             };
             answer(Answer::Arrived(entry));
             let mut has_folders = false;
@@ -242,18 +262,28 @@ pub(super) async fn perform(
             answer(Answer::Listed);
             if !has_folders
                 || (!folder.is_buckets()
-                    && ops::ls::folder_totals(context, &folder, job, |page| answer(Answer::Totals(page))).await?)
+                    && ops::ls::folder_totals(context, &folder, job, |page| {
+                        answer(Answer::Totals(page))
+                    })
+                    .await?)
             {
                 answer(Answer::Totalled);
             }
             let mut by_entry: HashMap<Location, Vec<Presence>> = HashMap::new();
             for (file, presence) in ops::ls::presence_below(context, &folder, job).await? {
-                let child = file.below(&folder).and_then(|path| path.split_inclusive('/').next());
-                by_entry.entry(folder.join(child.unwrap_or_default())).or_default().push(presence);
+                let child = file
+                    .below(&folder)
+                    .and_then(|path| path.split_inclusive('/').next());
+                by_entry
+                    .entry(folder.join(child.unwrap_or_default()))
+                    .or_default()
+                    .push(presence);
             }
             answer(Answer::Presence(by_entry));
         }
-        Request::Preview(file) => answer(Answer::Preview(Box::new(ops::preview::preview(context, &file, job).await?))),
+        Request::Preview(file) => answer(Answer::Preview(Box::new(
+            ops::preview::preview(context, &file, job).await?,
+        ))),
         Request::Profile(request) => {
             let mut last = Instant::now();
             let on_partial = |partial: &Profile| {
@@ -270,32 +300,62 @@ pub(super) async fn perform(
             let described = ops::tables::describe(context, &table, job).await?;
             answer(Answer::Table(Box::new(described.clone())));
             if with_sample {
-                answer(Answer::Sample(ops::tables::sample(context, &described.table, job).await?));
+                answer(Answer::Sample(
+                    ops::tables::sample(context, &described.table, job).await?,
+                ));
             }
         }
         Request::TableFedBy(source) => {
             if let Some(spec) = ops::profile::spec_fed_by(context, &source, job).await {
                 answer(Answer::Named(spec.table.clone()));
-                answer(Answer::Table(Box::new(ops::tables::describe(context, &spec.table, job).await?)));
+                answer(Answer::Table(Box::new(
+                    ops::tables::describe(context, &spec.table, job).await?,
+                )));
             }
         }
         Request::Gaps(table, search) => gaps(context, &table, &search, job, &answer).await?,
-        Request::Rule { table, search, ranges, reason } => {
+        Request::Rule {
+            table,
+            search,
+            ranges,
+            reason,
+        } => {
             ops::gaps::rule(context, &table, &search, &ranges, reason.as_deref(), job).await?;
-            answer(Answer::Done(if reason.is_some() { "Accepted." } else { "Reopened." }.into()));
+            answer(Answer::Done(
+                if reason.is_some() {
+                    "Accepted."
+                } else {
+                    "Reopened."
+                }
+                .into(),
+            ));
             gaps(context, &table, &search, job, &answer).await?;
         }
         Request::SaveGaps(gaps, path) => {
             gaps.save(&path).await?;
             answer(Answer::Done(format!("Saved {path}")));
         }
-        Request::Calendar(table, request) => {
-            answer(Answer::Calendar(Box::new(calendar::calendar(context, &table, &request, job).await?)))
-        }
-        Request::RulePeriod { table, calendar, period, reason } => {
+        Request::Calendar(table, request) => answer(Answer::Calendar(Box::new(
+            calendar::calendar(context, &table, &request, job).await?,
+        ))),
+        Request::RulePeriod {
+            table,
+            calendar,
+            period,
+            reason,
+        } => {
             holidays::rule(context, &table, &[period], reason.as_deref(), job).await?;
-            answer(Answer::Done(if reason.is_some() { "Accepted." } else { "Reopened." }.into()));
-            answer(Answer::Calendar(Box::new(calendar::calendar(context, &table, &calendar, job).await?)));
+            answer(Answer::Done(
+                if reason.is_some() {
+                    "Accepted."
+                } else {
+                    "Reopened."
+                }
+                .into(),
+            ));
+            answer(Answer::Calendar(Box::new(
+                calendar::calendar(context, &table, &calendar, job).await?,
+            )));
         }
         Request::Shape(source) => {
             let show = |shape: &Shape| answer(Answer::Shape(Box::new(shape.clone())));
@@ -303,8 +363,13 @@ pub(super) async fn perform(
         }
         Request::Draft(request) => {
             // The lake works without a warehouse, and a schema file suits either kind.
-            let engine = context.warehouse_name().is_none().then_some(Engine::Postgres);
-            answer(Answer::Draft(Box::new(ops::ddl::generate(context, DdlRequest { engine, ..request }, job).await?)));
+            let engine = context
+                .warehouse_name()
+                .is_none()
+                .then_some(Engine::Postgres);
+            answer(Answer::Draft(Box::new(
+                ops::ddl::generate(context, DdlRequest { engine, ..request }, job).await?,
+            )));
         }
         Request::SaveSchema(text) => {
             let (table, path) = ops::ddl::save(context, &text).await?;
@@ -314,19 +379,31 @@ pub(super) async fn perform(
             let (loads, failures) = ops::history::recent(context, LOADS_LISTED, job).await?;
             answer(Answer::History(loads, failures));
         }
-        Request::Outcome(id) => answer(Answer::Outcome(ops::history::verdict(context, &id, job).await?)),
-        Request::Handover(id) => answer(Answer::Handover(ops::handover::write(context, &id, job).await?)),
-        Request::EarlierQueries => answer(Answer::EarlierQueries(ops::query::earlier(context).await)),
-        Request::Query(text) => answer(Answer::Rows(Box::new(ops::query::run(context, &text, job).await?))),
+        Request::Outcome(id) => answer(Answer::Outcome(
+            ops::history::verdict(context, &id, job).await?,
+        )),
+        Request::Handover(id) => answer(Answer::Handover(
+            ops::handover::write(context, &id, job).await?,
+        )),
+        Request::EarlierQueries => {
+            answer(Answer::EarlierQueries(ops::query::earlier(context).await))
+        }
+        Request::Query(text) => answer(Answer::Rows(Box::new(
+            ops::query::run(context, &text, job).await?,
+        ))),
         Request::Statements => answer(Answer::Statements(ops::query::statements(context))),
         Request::Rejects(path) => {
             let (rejects, complete) = rejects::read(&path).await?;
             answer(Answer::Rejects(rejects, complete));
         }
-        Request::PeriodFiles(table, period) => {
-            answer(Answer::PeriodFiles(period_files::files_of(context, &table, period, job).await?))
-        }
-        Request::Advance { load, request, allow } => {
+        Request::PeriodFiles(table, period) => answer(Answer::PeriodFiles(
+            period_files::files_of(context, &table, period, job).await?,
+        )),
+        Request::Advance {
+            load,
+            request,
+            allow,
+        } => {
             let mut held = load.0.lock().await;
             let measure = request.measure;
             let load = held.get_or_insert_with(|| Load::new(context.clone(), *request));
@@ -347,5 +424,7 @@ async fn gaps(
     answer: &(impl Fn(Answer) + Sync),
 ) -> Result<()> {
     let show = |gaps: Gaps| answer(Answer::Gaps(Box::new(gaps)));
-    ops::gaps::find(context, table, search, job, Some(&show)).await.map(show)
+    ops::gaps::find(context, table, search, job, Some(&show))
+        .await
+        .map(show)
 }

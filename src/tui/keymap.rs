@@ -26,7 +26,9 @@ const NAMED: [(KeyCode, &str); 14] = [
 pub fn name(key: KeyEvent) -> String {
     match (key.code, NAMED.iter().find(|(code, _)| *code == key.code)) {
         _ if key.modifiers.contains(KeyModifiers::ALT) => String::new(),
-        (KeyCode::Char(c), _) if key.modifiers.contains(KeyModifiers::CONTROL) => format!("ctrl-{c}"),
+        (KeyCode::Char(c), _) if key.modifiers.contains(KeyModifiers::CONTROL) => {
+            format!("ctrl-{c}")
+        }
         (_, Some((_, name))) => (*name).into(),
         (KeyCode::Char(c), _) => c.into(),
         (KeyCode::F(number), _) => format!("f{number}"),
@@ -37,13 +39,21 @@ pub fn name(key: KeyEvent) -> String {
 /// A key as a person wrote it, in the spelling of [`name`].
 fn spelled(key: &str) -> Option<String> {
     let word = key.to_lowercase();
-    let arrow = [("down", "↓"), ("up", "↑"), ("left", "←"), ("right", "→")].into_iter().find(|(name, _)| *name == word);
+    let arrow = [("down", "↓"), ("up", "↑"), ("left", "←"), ("right", "→")]
+        .into_iter()
+        .find(|(name, _)| *name == word);
     let is_known = NAMED.iter().any(|(_, name)| *name == word)
-        || word.strip_prefix("ctrl-").is_some_and(|letter| matches!(letter.as_bytes(), [b'a'..=b'z']))
-        || word.strip_prefix('f').is_some_and(|number| matches!(number.parse(), Ok(1..=12)));
+        || word
+            .strip_prefix("ctrl-")
+            .is_some_and(|letter| matches!(letter.as_bytes(), [b'a'..=b'z']))
+        || word
+            .strip_prefix('f')
+            .is_some_and(|number| matches!(number.parse(), Ok(1..=12)));
     match key.chars().collect::<Vec<char>>()[..] {
         [only] if !only.is_whitespace() && !only.is_control() => Some(key.into()),
-        _ => arrow.map(|(_, arrow)| arrow.into()).or(is_known.then_some(word)),
+        _ => arrow
+            .map(|(_, arrow)| arrow.into())
+            .or(is_known.then_some(word)),
     }
 }
 
@@ -58,12 +68,19 @@ impl Keymap {
         let mut map = Self(
             BINDINGS
                 .iter()
-                .map(|binding| (binding.action, binding.keys.iter().map(|&key| key.into()).collect()))
+                .map(|binding| {
+                    (
+                        binding.action,
+                        binding.keys.iter().map(|&key| key.into()).collect(),
+                    )
+                })
                 .collect(),
         );
         for (name, keys) in &file.keys {
             let bound = map.0.iter_mut().find(|(action, _)| action.name() == *name);
-            let bound = &mut bound.ok_or_else(|| wrong(format!("there is no action `{name}`")))?.1;
+            let bound = &mut bound
+                .ok_or_else(|| wrong(format!("there is no action `{name}`")))?
+                .1;
             *bound = keys
                 .all()
                 .iter()
@@ -74,15 +91,30 @@ impl Keymap {
             }
         }
         // Actions that share a key in the table are never offered together. Of others, that is not known.
-        let share_in_table = |a: Action, b: Action| a.binding().keys.iter().any(|key| b.binding().keys.contains(key));
+        let share_in_table = |a: Action, b: Action| {
+            a.binding()
+                .keys
+                .iter()
+                .any(|key| b.binding().keys.contains(key))
+        };
         for (nth, (action, keys)) in map.0.iter().enumerate() {
-            for (other, others) in map.0[..nth].iter().filter(|(other, _)| !share_in_table(*action, *other)) {
+            for (other, others) in map.0[..nth]
+                .iter()
+                .filter(|(other, _)| !share_in_table(*action, *other))
+            {
                 if let Some(key) = keys.iter().find(|key| others.contains(key)) {
-                    return Err(wrong(format!("`{key}` would be both {} and {}", other.name(), action.name())));
+                    return Err(wrong(format!(
+                        "`{key}` would be both {} and {}",
+                        other.name(),
+                        action.name()
+                    )));
                 }
             }
         }
-        match [Action::Publish, Action::Allow, Action::Reopen].into_iter().find(|action| map.is("y", *action)) {
+        match [Action::Publish, Action::Allow, Action::Reopen]
+            .into_iter()
+            .find(|action| map.is("y", *action))
+        {
             Some(action) => Err(wrong(format!(
                 "`y` answers the question that {} asks, so holding it down would write",
                 action.name()
@@ -92,7 +124,12 @@ impl Keymap {
     }
 
     pub fn keys(&self, action: Action) -> &[String] {
-        &self.0.iter().find(|(known, _)| *known == action).expect("every action has a row").1
+        &self
+            .0
+            .iter()
+            .find(|(known, _)| *known == action)
+            .expect("every action has a row")
+            .1
     }
 
     /// The one that is shown.
@@ -106,6 +143,10 @@ impl Keymap {
 
     /// The first of `offered`, or of what works everywhere, that the key stands for.
     pub fn action(&self, key: &str, offered: &[Action]) -> Option<Action> {
-        offered.iter().copied().chain(everywhere()).find(|&action| self.is(key, action))
+        offered
+            .iter()
+            .copied()
+            .chain(everywhere())
+            .find(|&action| self.is(key, action))
     }
 }

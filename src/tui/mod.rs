@@ -50,16 +50,26 @@ pub struct Start {
 }
 
 /// Returns the report of every load that got as far as Publish.
-pub async fn run(context: Context, start: Start, shutdown: &CancellationToken) -> Result<Vec<LoadReport>> {
+pub async fn run(
+    context: Context,
+    start: Start,
+    shutdown: &CancellationToken,
+) -> Result<Vec<LoadReport>> {
     let environment = Environment::of(&context);
     let (mut jobs, app) = (Jobs::new(context), App::new(environment, start));
     let outcome = converse(app, &mut jobs, shutdown).await;
     // Whatever ended the console, running statements are cancelled and a Publish is heard out.
     let publishes = jobs.finish().await;
-    outcome.map(|()| publishes).map_err(|cause| Error::failed("terminal", format!("the terminal failed: {cause}")))
+    outcome
+        .map(|()| publishes)
+        .map_err(|cause| Error::failed("terminal", format!("the terminal failed: {cause}")))
 }
 
-async fn converse(mut app: App, jobs: &mut Jobs, shutdown: &CancellationToken) -> std::io::Result<()> {
+async fn converse(
+    mut app: App,
+    jobs: &mut Jobs,
+    shutdown: &CancellationToken,
+) -> std::io::Result<()> {
     let mut terminal = Terminal::enter()?;
     terminal.take_mouse(app.taste.mouse)?;
     let mut input = EventStream::new();
@@ -74,7 +84,9 @@ async fn converse(mut app: App, jobs: &mut Jobs, shutdown: &CancellationToken) -
                 Effect::Cancel(ticket) => jobs.cancel(ticket),
                 Effect::Copy(text) => terminal.copy(&text)?,
                 Effect::Mouse(taken) => terminal.take_mouse(taken)?,
-                Effect::Switch(name) => switched = Some(jobs.switch_to(name).await.map(Environment::of)),
+                Effect::Switch(name) => {
+                    switched = Some(jobs.switch_to(name).await.map(Environment::of))
+                }
                 Effect::Quit => return Ok(()),
             }
         }
@@ -84,8 +96,12 @@ async fn converse(mut app: App, jobs: &mut Jobs, shutdown: &CancellationToken) -
         }
         if !from_job {
             terminal.draw(|frame| view::draw(&mut app, frame))?;
-            let is_arranging =
-                app.shown().panes().into_iter().filter_map(Pane::cursor).any(|cursor| cursor.is_arranging());
+            let is_arranging = app
+                .shown()
+                .panes()
+                .into_iter()
+                .filter_map(Pane::cursor)
+                .any(|cursor| cursor.is_arranging());
             next_frame = Instant::now()
                 + if is_arranging {
                     BREATH

@@ -26,11 +26,20 @@ pub enum Tab {
 }
 
 impl Tab {
-    pub const ALL: [Self; 7] =
-        [Self::Overview, Self::Lake, Self::Tables, Self::Load, Self::Gaps, Self::History, Self::Sql];
+    pub const ALL: [Self; 7] = [
+        Self::Overview,
+        Self::Lake,
+        Self::Tables,
+        Self::Load,
+        Self::Gaps,
+        Self::History,
+        Self::Sql,
+    ];
 
     pub fn title(self) -> &'static str {
-        ["Overview", "Lake", "Tables", "Load", "Gaps", "History", "SQL"][self as usize]
+        [
+            "Overview", "Lake", "Tables", "Load", "Gaps", "History", "SQL",
+        ][self as usize]
     }
 }
 

@@ -28,7 +28,13 @@ pub struct Slot {
 
 impl Slot {
     pub fn new(screen: Box<dyn Screen>) -> Self {
-        Self { screen, running: None, failure: None, needs_start: true, generation: 0 }
+        Self {
+            screen,
+            running: None,
+            failure: None,
+            needs_start: true,
+            generation: 0,
+        }
     }
 
     /// Returns the job that this one takes the place of.
@@ -41,7 +47,10 @@ impl Slot {
         match news {
             News::Event(event) => {
                 let running = self.running.as_mut()?;
-                if !matches!((&running.event, &event), (Some(Event::Progress(_)), Event::Progress(_))) {
+                if !matches!(
+                    (&running.event, &event),
+                    (Some(Event::Progress(_)), Event::Progress(_))
+                ) {
                     running.since = now;
                 }
                 running.event = Some(event);
@@ -49,12 +58,16 @@ impl Slot {
             News::Ended(outcome) => (self.running, self.failure) = (None, outcome.err()),
             News::Answer(Answer::Done(remark)) => return Some(Wish::Say(remark)),
             News::Answer(Answer::Handover(markdown)) => {
-                let shown = Dialog::detail("Handover · copied as Markdown", vec![(String::new(), markdown.clone())]);
+                let shown = Dialog::detail(
+                    "Handover · copied as Markdown",
+                    vec![(String::new(), markdown.clone())],
+                );
                 return Some(Wish::All(vec![Wish::Copy(markdown), Wish::Ask(shown)]));
             }
             News::Answer(answer) => {
                 // These come by the thousand, and move no row that is there.
-                self.generation += u64::from(!matches!(answer, Answer::Entries(_) | Answer::Totals(_)));
+                self.generation +=
+                    u64::from(!matches!(answer, Answer::Entries(_) | Answer::Totals(_)));
                 return self.screen.answer(answer);
             }
         }
@@ -63,21 +76,39 @@ impl Slot {
 
     /// None while there is nothing to draw. Exactly one has the focus.
     pub fn panes(&mut self) -> Vec<Pane<'_>> {
-        let mut panes = if self.screen.is_blank() { Vec::new() } else { self.screen.panes() };
-        let focus = panes.iter_mut().position(|pane| pane.place().focused).unwrap_or(0);
-        panes.iter_mut().enumerate().for_each(|(nth, pane)| pane.place().focused = nth == focus);
+        let mut panes = if self.screen.is_blank() {
+            Vec::new()
+        } else {
+            self.screen.panes()
+        };
+        let focus = panes
+            .iter_mut()
+            .position(|pane| pane.place().focused)
+            .unwrap_or(0);
+        panes
+            .iter_mut()
+            .enumerate()
+            .for_each(|(nth, pane)| pane.place().focused = nth == focus);
         panes
     }
 
     pub fn focused(&mut self) -> Option<Pane<'_>> {
-        self.panes().into_iter().find_map(|mut pane| pane.place().focused.then_some(pane))
+        self.panes()
+            .into_iter()
+            .find_map(|mut pane| pane.place().focused.then_some(pane))
     }
 
     /// `choose` is given the pane that has the focus now.
     pub fn focus(&mut self, choose: impl FnOnce(usize) -> usize) {
         let mut panes = self.panes();
-        let chosen = panes.iter_mut().position(|pane| pane.place().focused).map(|now| choose(now) % panes.len());
-        panes.iter_mut().enumerate().for_each(|(nth, pane)| pane.place().focused = Some(nth) == chosen);
+        let chosen = panes
+            .iter_mut()
+            .position(|pane| pane.place().focused)
+            .map(|now| choose(now) % panes.len());
+        panes
+            .iter_mut()
+            .enumerate()
+            .for_each(|(nth, pane)| pane.place().focused = Some(nth) == chosen);
     }
 
     /// The screen's own actions and its pane's, most useful first. Esc undoes one thing at a time:
@@ -86,7 +117,10 @@ impl Slot {
         let mut offers = self.screen.offers();
         if self.screen.editor().is_none() {
             let refresh = offers.pop_if(|last| *last == Action::Refresh);
-            offers.extend((self.panes().len() > 1 && !offers.contains(&Action::NextPane)).then_some(Action::NextPane));
+            offers.extend(
+                (self.panes().len() > 1 && !offers.contains(&Action::NextPane))
+                    .then_some(Action::NextPane),
+            );
             for action in self.focused().map(Pane::offers).unwrap_or_default() {
                 match action {
                     Action::ClearFilter => offers.insert(offers.len().min(1), action),
@@ -96,8 +130,12 @@ impl Slot {
             }
             offers.extend(refresh);
         }
-        let undone =
-            |action: &Action| matches!(action, Action::Back | Action::BackOut | Action::Discard | Action::StopEditing);
+        let undone = |action: &Action| {
+            matches!(
+                action,
+                Action::Back | Action::BackOut | Action::Discard | Action::StopEditing
+            )
+        };
         if self.running.is_some() {
             offers.retain(|action| !undone(action) && *action != Action::ClearFilter);
             offers.insert(0, Action::Cancel);

@@ -22,9 +22,16 @@ impl Taste {
         let theme = theme.or(file.theme).unwrap_or(PLAINEST.into());
         if !themes.contains_key(&theme) {
             let known: Vec<&str> = themes.keys().map(String::as_str).collect();
-            return Err(Error::usage("config", format!("there is no theme `{theme}`"))
-                .hint(format!("There are {}.", known.join(", "))));
+            return Err(
+                Error::usage("config", format!("there is no theme `{theme}`"))
+                    .hint(format!("There are {}.", known.join(", "))),
+            );
         }
-        Ok(Self { themes, theme, mouse: !no_mouse && file.mouse.unwrap_or(true), keys })
+        Ok(Self {
+            themes,
+            theme,
+            mouse: !no_mouse && file.mouse.unwrap_or(true),
+            keys,
+        })
     }
 }

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
-use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::terminal::{
+    EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+};
 use crossterm::{cursor, execute};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
@@ -26,7 +28,13 @@ fn give_back() -> bool {
     let taken = TAKEN.swap(false, Ordering::SeqCst);
     if taken {
         _ = disable_raw_mode();
-        _ = execute!(stdout(), Print(MOUSE_OFF), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        _ = execute!(
+            stdout(),
+            Print(MOUSE_OFF),
+            DisableBracketedPaste,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
     }
     taken
 }
@@ -89,22 +97,46 @@ mod tests {
             _ = std::thread::spawn(|| panic!("first line\nsecond line")).join();
             unreachable!("the hook ends the process");
         }
-        let pty = native_pty_system().openpty(PtySize { rows: 200, cols: 120, ..PtySize::default() }).unwrap();
+        let pty = native_pty_system()
+            .openpty(PtySize {
+                rows: 200,
+                cols: 120,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
-        command.args(["--exact", "--nocapture", "tui::terminal::tests::a_panic_on_any_thread_restores_the_terminal"]);
+        command.args([
+            "--exact",
+            "--nocapture",
+            "tui::terminal::tests::a_panic_on_any_thread_restores_the_terminal",
+        ]);
         command.env(CHILD, "1");
         command.env("RUST_BACKTRACE", "0");
         let mut child = pty.slave.spawn_command(command).unwrap();
         drop(pty.slave);
         let mut written = Vec::new();
-        _ = pty.master.try_clone_reader().unwrap().read_to_end(&mut written);
+        _ = pty
+            .master
+            .try_clone_reader()
+            .unwrap()
+            .read_to_end(&mut written);
         let mut terminal = vt100::Parser::new(200.try_into().unwrap(), 120.try_into().unwrap(), 0);
         terminal.process(&written);
 
         assert_eq!(child.wait().unwrap().exit_code(), 101);
-        assert!(String::from_utf8_lossy(&written).contains("\x1b[?1049h"), "the console was never entered");
+        assert!(
+            String::from_utf8_lossy(&written).contains("\x1b[?1049h"),
+            "the console was never entered"
+        );
         assert!(!terminal.screen().alternate_screen() && !terminal.screen().hide_cursor());
         // In raw mode the second line would not start at the margin.
-        assert!(terminal.screen().contents().contains("first line\nsecond line"), "{}", terminal.screen().contents());
+        assert!(
+            terminal
+                .screen()
+                .contents()
+                .contains("first line\nsecond line"),
+            "{}",
+            terminal.screen().contents()
+        );
     }
 }

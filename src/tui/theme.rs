@@ -17,7 +17,10 @@ const EMBEDDED: [(&str, &str); 4] = [
     (PLAINEST, include_str!("../../themes/terminal.yaml")),
     ("dark", include_str!("../../themes/dark.yaml")),
     ("light", include_str!("../../themes/light.yaml")),
-    ("high-contrast", include_str!("../../themes/high-contrast.yaml")),
+    (
+        "high-contrast",
+        include_str!("../../themes/high-contrast.yaml"),
+    ),
 ];
 const MODIFIERS: [(&str, Modifier); 5] = [
     ("bold", Modifier::BOLD),
@@ -61,7 +64,11 @@ struct ThemeFile {
 impl ThemeFile {
     fn embedded(name: &str) -> Option<Result<Self>> {
         let own = yaml::parse::<Self>(EMBEDDED.iter().find(|(known, _)| *known == name)?.1, name);
-        Some(if name == PLAINEST { own } else { Self::embedded(PLAINEST)?.and_then(|base| Ok(own?.over(base))) })
+        Some(if name == PLAINEST {
+            own
+        } else {
+            Self::embedded(PLAINEST)?.and_then(|base| Ok(own?.over(base)))
+        })
     }
 
     fn over(self, mut base: Self) -> Self {
@@ -75,7 +82,10 @@ impl ThemeFile {
         let (mut style, mut is_background) = (Style::new(), false);
         for word in words.split_whitespace() {
             let colour = self.palette.get(word).map_or(word, String::as_str);
-            style = match (MODIFIERS.iter().find(|(name, _)| *name == word), colour.parse::<Color>()) {
+            style = match (
+                MODIFIERS.iter().find(|(name, _)| *name == word),
+                colour.parse::<Color>(),
+            ) {
                 _ if word == "on" => style,
                 (Some((_, modifier)), _) => style.add_modifier(*modifier),
                 (_, Err(_)) => return Err(format!("`{colour}` is neither a colour nor a style")),
@@ -89,7 +99,10 @@ impl ThemeFile {
     }
 
     fn theme(&self, colours: bool) -> std::result::Result<Theme, String> {
-        let mut theme = Theme { border: BorderType::Rounded, ..Theme::default() };
+        let mut theme = Theme {
+            border: BorderType::Rounded,
+            ..Theme::default()
+        };
         for (role, words) in &self.styles {
             *match role.as_str() {
                 "text" => &mut theme.text,
@@ -106,7 +119,9 @@ impl ThemeFile {
                 "badge" => &mut theme.badge,
                 "protected" => &mut theme.protected,
                 _ => return Err(format!("there is no style `{role}`")),
-            } = self.style(words, colours).map_err(|cause| format!("in style {role}, {cause}"))?;
+            } = self
+                .style(words, colours)
+                .map_err(|cause| format!("in style {role}, {cause}"))?;
         }
         Ok(theme)
     }
@@ -117,19 +132,33 @@ impl Theme {
     pub fn all(own: &BTreeMap<String, PathBuf>, colours: bool) -> Result<BTreeMap<String, Self>> {
         let load = |name: &str| {
             let wrong = |cause: String| {
-                let file = own.get(name).map_or(name.into(), |path| path.display().to_string());
+                let file = own
+                    .get(name)
+                    .map_or(name.into(), |path| path.display().to_string());
                 Error::usage("config", format!("{file}: {cause}"))
                     .hint("docs/console.md lists the styles, the colours and the embedded themes.")
             };
-            let file: ThemeFile = own.get(name).map(|path| yaml::read(path)).transpose()?.unwrap_or_default();
+            let file: ThemeFile = own
+                .get(name)
+                .map(|path| yaml::read(path))
+                .transpose()?
+                .unwrap_or_default();
             let base = match &file.inherits {
                 Some(base) => ThemeFile::embedded(base),
                 None => ThemeFile::embedded(name).or(ThemeFile::embedded(PLAINEST)),
             };
             let base = base.ok_or_else(|| wrong("`inherits` names no embedded theme".into()))??;
-            Ok((name.to_owned(), file.over(base).theme(colours).map_err(wrong)?))
+            Ok((
+                name.to_owned(),
+                file.over(base).theme(colours).map_err(wrong)?,
+            ))
         };
-        EMBEDDED.iter().map(|(name, _)| *name).chain(own.keys().map(String::as_str)).map(load).collect()
+        EMBEDDED
+            .iter()
+            .map(|(name, _)| *name)
+            .chain(own.keys().map(String::as_str))
+            .map(load)
+            .collect()
     }
 
     /// A protected environment has a double frame, in its own colour, around everything.
@@ -160,7 +189,9 @@ mod tests {
 
     /// As WCAG defines it, for one of the 256 colours above the terminal's own 16.
     fn luminance(colour: Option<Color>) -> f64 {
-        let Some(Color::Indexed(index @ 16..)) = colour else { panic!("{colour:?} depends on the terminal") };
+        let Some(Color::Indexed(index @ 16..)) = colour else {
+            panic!("{colour:?} depends on the terminal")
+        };
         let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
         let levels = match index - 16 {
             cube @ ..216 => [cube / 36, cube / 6 % 6, cube % 6].map(level),
@@ -175,7 +206,14 @@ mod tests {
         let themes = Theme::all(&BTreeMap::new(), true).unwrap();
         for (name, least) in [("dark", 4.5), ("light", 4.5), ("high-contrast", 7.0)] {
             let theme = &themes[name];
-            for style in [theme.text, theme.faint, theme.accent, theme.good, theme.warning, theme.danger] {
+            for style in [
+                theme.text,
+                theme.faint,
+                theme.accent,
+                theme.good,
+                theme.warning,
+                theme.danger,
+            ] {
                 let (ink, paper) = (luminance(style.fg) + 0.05, luminance(theme.text.bg) + 0.05);
                 assert!((ink / paper).max(paper / ink) >= least, "{name}: {style:?}");
             }

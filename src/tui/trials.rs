@@ -38,42 +38,74 @@ struct Recording {
 }
 
 async fn answers(context: &Context, request: Request) -> Vec<Answer> {
-    let (answers, job) = (Mutex::new(Vec::new()), Job::new(CancellationToken::new(), |_| {}));
-    Box::pin(perform(context, request, &job, |answer| answers.lock().unwrap().push(answer))).await.unwrap();
+    let (answers, job) = (
+        Mutex::new(Vec::new()),
+        Job::new(CancellationToken::new(), |_| {}),
+    );
+    Box::pin(perform(context, request, &job, |answer| {
+        answers.lock().unwrap().push(answer)
+    }))
+    .await
+    .unwrap();
     answers.into_inner().unwrap()
 }
 
 async fn record() -> Recording {
     let cancel = CancellationToken::new();
-    let sandbox = Sandbox::create(None, &Job::new(cancel.clone(), |_| {}), &cancel).await.unwrap();
-    let (context, events) = (sandbox.context(Overrides::default()).unwrap(), || "events".parse().unwrap());
-    let folder = Location::local(sandbox.lake.join("customer_feedback/year=2024/month=02/").to_str().unwrap());
+    let sandbox = Sandbox::create(None, &Job::new(cancel.clone(), |_| {}), &cancel)
+        .await
+        .unwrap();
+    let (context, events) = (sandbox.context(Overrides::default()).unwrap(), || {
+        "events".parse().unwrap()
+    });
+    let folder = Location::local(
+        sandbox
+            .lake
+            .join("customer_feedback/year=2024/month=02/")
+            .to_str()
+            .unwrap(),
+    );
     let file = folder.join("part-0007.parquet");
-    let profile =
-        ProfileRequest { source: file.to_string(), against: Against::ItsTable, sample: None, exclusions: vec![] };
+    let profile = ProfileRequest {
+        source: file.to_string(),
+        against: Against::ItsTable,
+        sample: None,
+        exclusions: vec![],
+    };
     let mut requests = vec![
         Request::Overview,
         Request::Browse(Some(folder.to_string())),
         Request::Preview(file.clone()),
         Request::Profile(profile),
         Request::Tables,
-        Request::Table { table: events(), with_sample: true },
+        Request::Table {
+            table: events(),
+            with_sample: true,
+        },
         Request::TableFedBy(file.clone()),
         Request::Gaps(events(), Default::default()),
         Request::Calendar(events(), Default::default()),
         Request::PeriodFiles(events(), Default::default()),
         Request::Shape(file.clone()),
-        Request::Draft(DdlRequest { source: file.to_string(), ..DdlRequest::default() }),
+        Request::Draft(DdlRequest {
+            source: file.to_string(),
+            ..DdlRequest::default()
+        }),
         Request::Query(format!(
             "SELECT n, '{AWKWARD}' AS \"{AWKWARD}\", NULL, '{{\"a\":[1]}}' FROM generate_series(1, 99) n"
         )),
         Request::History,
         Request::Statements,
     ];
-    let mut recording =
-        Recording { answers: HashMap::new(), steps: Vec::new(), environment: Environment::of(&context) };
+    let mut recording = Recording {
+        answers: HashMap::new(),
+        steps: Vec::new(),
+        environment: Environment::of(&context),
+    };
     for request in requests.drain(..) {
-        recording.answers.insert(discriminant(&request), answers(&context, request).await);
+        recording
+            .answers
+            .insert(discriminant(&request), answers(&context, request).await);
     }
     let request = LoadRequest {
         sources: vec![file.to_string()],
@@ -81,15 +113,27 @@ async fn record() -> Recording {
         ..LoadRequest::new("customer_feedback".parse().unwrap())
     };
     let load = LoadHandle::default();
-    while recording.steps.last().is_none_or(|report| report.next().is_some()) {
-        let advance = Request::Advance { load: load.clone(), request: Box::new(request.clone()), allow: vec![] };
-        let Some(Answer::Load(report)) = answers(&context, advance).await.pop() else { panic!("a step has no report") };
+    while recording
+        .steps
+        .last()
+        .is_none_or(|report| report.next().is_some())
+    {
+        let advance = Request::Advance {
+            load: load.clone(),
+            request: Box::new(request.clone()),
+            allow: vec![],
+        };
+        let Some(Answer::Load(report)) = answers(&context, advance).await.pop() else {
+            panic!("a step has no report")
+        };
         assert_eq!(report.error, None);
         recording.steps.push(*report);
     }
     let id = recording.steps[0].load_id.clone().unwrap();
     for request in [Request::Outcome(id.clone()), Request::Handover(id)] {
-        recording.answers.insert(discriminant(&request), answers(&context, request).await);
+        recording
+            .answers
+            .insert(discriminant(&request), answers(&context, request).await);
     }
     recording
 }
@@ -111,8 +155,14 @@ enum Happening {
 fn happening() -> impl Strategy<Value = Happening> {
     use KeyCode::{Backspace, Char, Down, End, Enter, Esc, Left, PageDown, Right, Tab, Up};
     let plain = |code: KeyCode| Happening::Key(code, KeyModifiers::NONE);
-    let letters: Vec<char> = "1234567abcefhijklmnoprstuvwxyGSILETMR/:? 日".chars().collect();
-    let buttons = vec![MouseEventKind::Down(MouseButton::Left), MouseEventKind::ScrollDown, MouseEventKind::ScrollUp];
+    let letters: Vec<char> = "1234567abcefhijklmnoprstuvwxyGSILETMR/:? 日"
+        .chars()
+        .collect();
+    let buttons = vec![
+        MouseEventKind::Down(MouseButton::Left),
+        MouseEventKind::ScrollDown,
+        MouseEventKind::ScrollUp,
+    ];
     prop_oneof![
         12 => select(letters).prop_map(move |letter| plain(Char(letter))),
         6 => select(vec![Esc, Esc, Tab, Down, Up, Left, Right, End, PageDown, Backspace]).prop_map(plain),
@@ -142,12 +192,22 @@ struct Trial<'a> {
 impl Trial<'_> {
     fn send(&mut self, message: Message) {
         // Judged by what a person would have seen, and not by the console's own state.
-        let screen: String = self.terminal.backend().buffer().content.iter().map(|cell| cell.symbol()).collect();
+        let screen: String = self
+            .terminal
+            .backend()
+            .buffer()
+            .content
+            .iter()
+            .map(|cell| cell.symbol())
+            .collect();
         let asked = self.app.dialog.as_ref().map(|(dialog, _)| dialog.topic);
         let answered = match (&message, self.app.environment.protected) {
-            (Message::Key(key), true) => key.code == KeyCode::Enter && screen.contains("Type public."),
+            (Message::Key(key), true) => {
+                key.code == KeyCode::Enter && screen.contains("Type public.")
+            }
             (Message::Key(key), false) => {
-                key.code == KeyCode::Char('y') || (asked == Some(Topic::Reason) && key.code == KeyCode::Enter)
+                key.code == KeyCode::Char('y')
+                    || (asked == Some(Topic::Reason) && key.code == KeyCode::Enter)
             }
             _ => false,
         };
@@ -157,7 +217,11 @@ impl Trial<'_> {
                     let (news, is_write) = self.perform(*request);
                     assert!(
                         !is_write
-                            || (answered && matches!(asked, Some(Topic::Publish | Topic::Ruling | Topic::Reason))),
+                            || (answered
+                                && matches!(
+                                    asked,
+                                    Some(Topic::Publish | Topic::Ruling | Topic::Reason)
+                                )),
                         "{screen}"
                     );
                     self.writes += usize::from(is_write);
@@ -167,8 +231,17 @@ impl Trial<'_> {
                 _ => {}
             }
         }
-        let drawn = self.terminal.draw(|frame| view::draw(&mut self.app, frame)).unwrap();
-        assert!(!drawn.buffer.content.iter().any(|cell| cell.symbol().contains(['\x1b', '\u{202e}', '\r', '\n'])));
+        let drawn = self
+            .terminal
+            .draw(|frame| view::draw(&mut self.app, frame))
+            .unwrap();
+        assert!(
+            !drawn
+                .buffer
+                .content
+                .iter()
+                .any(|cell| cell.symbol().contains(['\x1b', '\u{202e}', '\r', '\n']))
+        );
     }
 
     fn perform(&mut self, request: Request) -> (VecDeque<News>, bool) {
@@ -177,38 +250,55 @@ impl Trial<'_> {
                 if !self.loads.iter().any(|(known, _)| known.is(load)) {
                     self.loads.push((load.clone(), 0));
                 }
-                let done = &mut self.loads.iter_mut().find(|(known, _)| known.is(load)).unwrap().1;
+                let done = &mut self
+                    .loads
+                    .iter_mut()
+                    .find(|(known, _)| known.is(load))
+                    .unwrap()
+                    .1;
                 let step = std::mem::replace(done, (*done + 1).min(self.recording.steps.len() - 1));
                 let report = self.recording.steps[step].clone();
                 let publishes = report.steps[step].name == StepName::Publish;
                 (vec![Answer::Load(Box::new(report))], publishes)
             }
             other => (
-                self.recording.answers.get(&discriminant(other)).cloned().unwrap_or_default(),
+                self.recording
+                    .answers
+                    .get(&discriminant(other))
+                    .cloned()
+                    .unwrap_or_default(),
                 matches!(other, Request::Rule { .. } | Request::RulePeriod { .. }),
             ),
         };
-        let news = [News::Event(Event::Doing(AWKWARD.into()))].into_iter().chain(answers.into_iter().map(News::Answer));
+        let news = [News::Event(Event::Doing(AWKWARD.into()))]
+            .into_iter()
+            .chain(answers.into_iter().map(News::Answer));
         (news.chain([News::Ended(Ok(()))]).collect(), is_write)
     }
 
     fn deliver(&mut self, job: usize) {
         let (ticket, news) = (self.jobs[job].0, self.jobs[job].1.pop_front());
         self.jobs.retain(|(_, news)| !news.is_empty());
-        news.into_iter().for_each(|news| self.send(Message::Job(ticket, news)));
+        news.into_iter()
+            .for_each(|news| self.send(Message::Job(ticket, news)));
     }
 
     fn undergo(&mut self, happening: Happening) {
         match happening {
-            Happening::Key(code, modifiers) => self.send(Message::Key(KeyEvent::new(code, modifiers))),
+            Happening::Key(code, modifiers) => {
+                self.send(Message::Key(KeyEvent::new(code, modifiers)))
+            }
             Happening::Name => {
                 self.send(Message::Paste("customer_feedback".into()));
                 self.undergo(Happening::Key(KeyCode::Enter, KeyModifiers::NONE));
             }
             Happening::Paste => self.send(Message::Paste(AWKWARD.into())),
-            Happening::Mouse(kind, column, row) => {
-                self.send(Message::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }))
-            }
+            Happening::Mouse(kind, column, row) => self.send(Message::Mouse(MouseEvent {
+                kind,
+                column,
+                row,
+                modifiers: KeyModifiers::NONE,
+            })),
             Happening::Resize(width, height) => {
                 self.terminal.backend_mut().resize(width, height);
                 self.send(Message::Tick(jiff::Timestamp::now()));
@@ -218,8 +308,14 @@ impl Trial<'_> {
             Happening::Fail(job) => {
                 // A step always ends in a report, whatever goes wrong in it.
                 let job = job.index(self.jobs.len());
-                self.jobs[job].1.retain(|news| matches!(news, News::Answer(Answer::Load(_))));
-                self.jobs[job].1.push_back(News::Ended(Err(Error::failed("trial", AWKWARD.repeat(9)).hint(AWKWARD))));
+                self.jobs[job]
+                    .1
+                    .retain(|news| matches!(news, News::Answer(Answer::Load(_))));
+                self.jobs[job].1.push_back(News::Ended(Err(Error::failed(
+                    "trial",
+                    AWKWARD.repeat(9),
+                )
+                .hint(AWKWARD))));
             }
             Happening::Settle => {
                 while !self.jobs.is_empty() {
@@ -232,24 +328,57 @@ impl Trial<'_> {
 
 #[test]
 fn nothing_makes_it_panic_or_write_unasked() {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(16 << 20).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(16 << 20)
+        .build()
+        .unwrap();
     let recording = runtime.block_on(runtime.spawn(record())).unwrap();
-    let (mut runner, writes) =
-        (TestRunner::new(Config { cases: 40, max_shrink_iters: 0, ..crate::seeded() }), Mutex::new(0));
-    let outcome = runner.run(&(any::<bool>(), prop::collection::vec(happening(), 150)), |(protected, happenings)| {
-        let start = Start {
-            source: None,
-            note: Some(AWKWARD.into()),
-            taste: Taste::new(ConsoleFile::default(), None, false).unwrap(),
-        };
-        let app = App::new(Environment { protected, ..recording.environment.clone() }, start);
-        let terminal = Terminal::new(TestBackend::new(80, 24)).unwrap();
-        let mut trial = Trial { app, terminal, recording: &recording, jobs: vec![], loads: vec![], writes: 0 };
-        trial.send(Message::Tick(jiff::Timestamp::now()));
-        happenings.into_iter().for_each(|happening| trial.undergo(happening));
-        *writes.lock().unwrap() += trial.writes;
-        Ok(())
-    });
-    outcome.map_err(|failure| failure.to_string().chars().take(3_000).collect::<String>()).unwrap();
-    assert!(*writes.lock().unwrap() > 0, "no trial got as far as a write, so none could have been caught");
+    let (mut runner, writes) = (
+        TestRunner::new(Config {
+            cases: 40,
+            max_shrink_iters: 0,
+            ..crate::seeded()
+        }),
+        Mutex::new(0),
+    );
+    let outcome = runner.run(
+        &(any::<bool>(), prop::collection::vec(happening(), 150)),
+        |(protected, happenings)| {
+            let start = Start {
+                source: None,
+                note: Some(AWKWARD.into()),
+                taste: Taste::new(ConsoleFile::default(), None, false).unwrap(),
+            };
+            let app = App::new(
+                Environment {
+                    protected,
+                    ..recording.environment.clone()
+                },
+                start,
+            );
+            let terminal = Terminal::new(TestBackend::new(80, 24)).unwrap();
+            let mut trial = Trial {
+                app,
+                terminal,
+                recording: &recording,
+                jobs: vec![],
+                loads: vec![],
+                writes: 0,
+            };
+            trial.send(Message::Tick(jiff::Timestamp::now()));
+            happenings
+                .into_iter()
+                .for_each(|happening| trial.undergo(happening));
+            *writes.lock().unwrap() += trial.writes;
+            Ok(())
+        },
+    );
+    outcome
+        .map_err(|failure| failure.to_string().chars().take(3_000).collect::<String>())
+        .unwrap();
+    assert!(
+        *writes.lock().unwrap() > 0,
+        "no trial got as far as a write, so none could have been caught"
+    );
 }

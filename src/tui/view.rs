@@ -26,7 +26,13 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     app.buttons.clear();
     if whole.width < SMALLEST.0 || whole.height < SMALLEST.1 {
         let (mut prose, quit) = (Prose::new(whole.width), app.taste.keys.key(Action::Quit));
-        prose.text(&format!("dunnage needs {}×{} or more. {quit} quits.", SMALLEST.0, SMALLEST.1), theme.strong);
+        prose.text(
+            &format!(
+                "dunnage needs {}×{} or more. {quit} quits.",
+                SMALLEST.0, SMALLEST.1
+            ),
+            theme.strong,
+        );
         return prose.draw(frame, whole);
     }
     let line = Constraint::Length(1);
@@ -35,14 +41,42 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     draw_tabs(app, frame, tabs, theme);
     app.shown().panes();
 
-    let App { stacks, environment, taste, now, tab, remark, .. } = app;
-    let Some(slot) = stacks[*tab as usize].last_mut() else { return };
+    let App {
+        stacks,
+        environment,
+        taste,
+        now,
+        tab,
+        remark,
+        ..
+    } = app;
+    let Some(slot) = stacks[*tab as usize].last_mut() else {
+        return;
+    };
     let (subject, summary) = slot.screen.heading();
-    let subject = fit_end(&subject, usize::from(heading.width).saturating_sub(summary.width() + 4));
+    let subject = fit_end(
+        &subject,
+        usize::from(heading.width).saturating_sub(summary.width() + 4),
+    );
     frame.render_widget(Line::styled(format!(" {subject}"), theme.strong), heading);
-    frame.render_widget(Line::raw(format!("{} ", fit(&summary, heading.width.into()))).right_aligned(), heading);
-    let (busy, failure, generation) = (slot.running.is_some(), slot.failure.as_ref(), slot.generation);
-    let look = Look { theme, environment, keys: &taste.keys, now: *now, generation, busy, failure };
+    frame.render_widget(
+        Line::raw(format!("{} ", fit(&summary, heading.width.into()))).right_aligned(),
+        heading,
+    );
+    let (busy, failure, generation) = (
+        slot.running.is_some(),
+        slot.failure.as_ref(),
+        slot.generation,
+    );
+    let look = Look {
+        theme,
+        environment,
+        keys: &taste.keys,
+        now: *now,
+        generation,
+        busy,
+        failure,
+    };
     let is_blank = slot.screen.is_blank();
     if is_blank {
         draw_blank(frame, body, &look)
@@ -51,14 +85,24 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     }
 
     let width = usize::from(status.width) - 2;
-    let line = match (&remark, &slot.running, failure.filter(|_| !is_blank && !slot.screen.shows_failure())) {
+    let line = match (
+        &remark,
+        &slot.running,
+        failure.filter(|_| !is_blank && !slot.screen.shows_failure()),
+    ) {
         (Some(remark), ..) => Line::styled(format!(" {}", fit(remark, width)), theme.accent),
         (_, Some(running), _) => activity(running, *now, theme, width),
         (.., Some(failure)) if failure.kind == ErrorKind::Interrupted => Line::styled(
-            format!(" Cancelled; this is incomplete. {} starts again.", look.keys.key(Action::Refresh)),
+            format!(
+                " Cancelled; this is incomplete. {} starts again.",
+                look.keys.key(Action::Refresh)
+            ),
             theme.warning,
         ),
-        (.., Some(failure)) => Line::styled(format!(" ✗ {}", fit(&failure.message, width - 2)), theme.danger),
+        (.., Some(failure)) => Line::styled(
+            format!(" ✗ {}", fit(&failure.message, width - 2)),
+            theme.danger,
+        ),
         _ => Line::default(),
     };
     frame.render_widget(line, status);
@@ -71,24 +115,70 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
 /// Where there is too little room, the program's name gives way and then the tabs' titles, but never the environment.
 fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
     let (environment, room) = (&app.environment, usize::from(area.width));
-    let standing = [(environment.protected, " protected"), (environment.read_only, " read-only")];
-    let standing: String = standing.into_iter().filter_map(|(applies, word)| applies.then_some(word)).collect();
-    let name = fit(&environment.name.as_deref().unwrap_or_default().to_uppercase(), 12);
+    let standing = [
+        (environment.protected, " protected"),
+        (environment.read_only, " read-only"),
+    ];
+    let standing: String = standing
+        .into_iter()
+        .filter_map(|(applies, word)| applies.then_some(word))
+        .collect();
+    let name = fit(
+        &environment
+            .name
+            .as_deref()
+            .unwrap_or_default()
+            .to_uppercase(),
+        12,
+    );
     let badge = Some(format!(" {} ", format!("{name}{standing}").trim()))
         .filter(|badge| !badge.trim().is_empty())
         .unwrap_or_default();
     let label = |tab: Tab, titled: bool| {
-        let (open, close) = if tab == app.tab { ("[", "]") } else { (" ", " ") };
-        let title = if titled || tab == app.tab { format!(" {}", tab.title()) } else { String::new() };
-        format!("{open}{}{title}{close}", app.taste.keys.key(Action::Tab(tab)))
+        let (open, close) = if tab == app.tab {
+            ("[", "]")
+        } else {
+            (" ", " ")
+        };
+        let title = if titled || tab == app.tab {
+            format!(" {}", tab.title())
+        } else {
+            String::new()
+        };
+        format!(
+            "{open}{}{title}{close}",
+            app.taste.keys.key(Action::Tab(tab))
+        )
     };
-    let wanted = Tab::ALL.map(|tab| label(tab, true).width()).iter().sum::<usize>() + badge.width();
-    let brand = if wanted + BRAND.len() <= room { BRAND } else { "" };
+    let wanted = Tab::ALL
+        .map(|tab| label(tab, true).width())
+        .iter()
+        .sum::<usize>()
+        + badge.width();
+    let brand = if wanted + BRAND.len() <= room {
+        BRAND
+    } else {
+        ""
+    };
     let mut line = Line::from(Span::styled(brand, theme.accent.bold()));
     let mut buttons = Vec::new();
     for tab in Tab::ALL {
-        let label = Span::styled(label(tab, wanted <= room), if tab == app.tab { theme.strong } else { theme.faint });
-        buttons.push((Rect { x: area.x + line.width() as u16, width: label.width() as u16, ..area }, Action::Tab(tab)));
+        let label = Span::styled(
+            label(tab, wanted <= room),
+            if tab == app.tab {
+                theme.strong
+            } else {
+                theme.faint
+            },
+        );
+        buttons.push((
+            Rect {
+                x: area.x + line.width() as u16,
+                width: label.width() as u16,
+                ..area
+            },
+            Action::Tab(tab),
+        ));
         line.push_span(label);
     }
     let spare = room.saturating_sub(line.width() + badge.width() + 2);
@@ -96,9 +186,17 @@ fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
         .warehouse_name
         .as_deref()
         .filter(|label| label.width() <= spare || (badge.is_empty() && spare > 12));
-    let warehouse = Span::styled(warehouse.map(|label| fit(label, spare) + " ").unwrap_or_default(), theme.faint);
+    let warehouse = Span::styled(
+        warehouse
+            .map(|label| fit(label, spare) + " ")
+            .unwrap_or_default(),
+        theme.faint,
+    );
     frame.render_widget(line, area);
-    frame.render_widget(Line::from(vec![warehouse, Span::styled(badge, theme.badge)]).right_aligned(), area);
+    frame.render_widget(
+        Line::from(vec![warehouse, Span::styled(badge, theme.badge)]).right_aligned(),
+        area,
+    );
     app.buttons.extend(buttons);
 }
 
@@ -107,17 +205,26 @@ fn draw_blank(frame: &mut Frame, area: Rect, look: &Look) {
     let (mut prose, again) = (Prose::new(inner.width), look.keys.key(Action::Refresh));
     prose.gap();
     match look.failure {
-        Some(failure) if failure.kind == ErrorKind::Interrupted => {
-            prose.marked("!", &format!("Cancelled. {again} starts again."), look.theme.warning)
-        }
+        Some(failure) if failure.kind == ErrorKind::Interrupted => prose.marked(
+            "!",
+            &format!("Cancelled. {again} starts again."),
+            look.theme.warning,
+        ),
         Some(failure) => {
             prose.error(failure, look.theme);
             prose.gap();
-            prose.marked(" ", &format!("{again} tries again, with a new login."), look.theme.faint);
+            prose.marked(
+                " ",
+                &format!("{again} tries again, with a new login."),
+                look.theme.faint,
+            );
         }
         None => prose.marked(
             " ",
-            &format!("Reading… Other tabs work meanwhile, and {} cancels.", look.keys.key(Action::Cancel)),
+            &format!(
+                "Reading… Other tabs work meanwhile, and {} cancels.",
+                look.keys.key(Action::Cancel)
+            ),
             look.theme.faint,
         ),
     }
@@ -126,15 +233,37 @@ fn draw_blank(frame: &mut Frame, area: Rect, look: &Look) {
 
 /// As many of the screen's keys as fit, and always the way to the rest.
 fn draw_footer(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
-    let (offers, is_editing, keys) = (app.shown().offers(), app.shown().screen.editor().is_some(), &app.taste.keys);
-    let hint = |action: Action| hints([(keys.key(action), action.binding().label)].into_iter(), theme);
-    let last: &[Action] = if is_editing { &[] } else { &[Action::Palette, Action::Help, Action::Quit] };
-    let mut room = usize::from(area.width).saturating_sub(last.iter().map(|action| hint(*action).width()).sum());
-    let fitting =
-        offers.iter().take_while(|action| room.checked_sub(hint(**action).width()).map(|left| room = left).is_some());
+    let (offers, is_editing, keys) = (
+        app.shown().offers(),
+        app.shown().screen.editor().is_some(),
+        &app.taste.keys,
+    );
+    let hint = |action: Action| {
+        hints(
+            [(keys.key(action), action.binding().label)].into_iter(),
+            theme,
+        )
+    };
+    let last: &[Action] = if is_editing {
+        &[]
+    } else {
+        &[Action::Palette, Action::Help, Action::Quit]
+    };
+    let mut room = usize::from(area.width)
+        .saturating_sub(last.iter().map(|action| hint(*action).width()).sum());
+    let fitting = offers.iter().take_while(|action| {
+        room.checked_sub(hint(**action).width())
+            .map(|left| room = left)
+            .is_some()
+    });
     let mut left = area.x;
     for &action in fitting.chain(last) {
-        let place = Rect { x: left, width: hint(action).width() as u16, ..area }.intersection(area);
+        let place = Rect {
+            x: left,
+            width: hint(action).width() as u16,
+            ..area
+        }
+        .intersection(area);
         frame.render_widget(hint(action), place);
         app.buttons.push((place, action));
         left = place.right();
@@ -149,12 +278,19 @@ fn activity(running: &Running, now: Timestamp, theme: &Theme, width: usize) -> L
         Some(Event::Progress(progress)) => {
             let pace = progress.pace(now.duration_since(running.since).unsigned_abs());
             let gauge = bar(progress.done, progress.total, GAUGE);
-            format!("{} {gauge:·<GAUGE$} {}{pace}", progress.activity, plural(progress.rows, "row"))
+            format!(
+                "{} {gauge:·<GAUGE$} {}{pace}",
+                progress.activity,
+                plural(progress.rows, "row")
+            )
         }
         Some(Event::Doing(text) | Event::Notice(text)) => text.clone(),
         Some(Event::Publishing(id)) => format!("Publishing load {id}"),
         None => "Working…".into(),
     };
     let spinner = SPINNER[(now.as_millisecond() / 100) as usize % SPINNER.len()];
-    Line::styled(format!(" {spinner} {}", fit(&text, width - 2)), theme.accent)
+    Line::styled(
+        format!(" {spinner} {}", fit(&text, width - 2)),
+        theme.accent,
+    )
 }

@@ -10,7 +10,10 @@ use crate::model::types::ColumnType;
 
 fn summary(row: &Row) -> Result<TableSummary> {
     Ok(TableSummary {
-        name: TableName { schema: row.get(0)?, name: row.get(1)? },
+        name: TableName {
+            schema: row.get(0)?,
+            name: row.get(1)?,
+        },
         id: row.get(2)?,
         kind: match row.optional(3) {
             Some("table") => TableKind::Table,
@@ -26,14 +29,22 @@ fn column(row: &Row) -> Result<Column> {
     Ok(Column {
         name: row.get(0)?,
         declared: row.get(1)?,
-        ty: if row.flag(3) { ColumnType::Parsed(underlying) } else { ColumnType::parse(&underlying) },
+        ty: if row.flag(3) {
+            ColumnType::Parsed(underlying)
+        } else {
+            ColumnType::parse(&underlying)
+        },
         nullable: row.flag(4),
         default: row.nullable(5)?,
         generated: row.flag(6),
         sequence: row.nullable(7)?,
         refuses_values: row.flag(8),
         identifies: row.flag(9),
-        labels: if row.flag(3) { row.json(10)? } else { Vec::new() },
+        labels: if row.flag(3) {
+            row.json(10)?
+        } else {
+            Vec::new()
+        },
     })
 }
 
@@ -70,7 +81,10 @@ pub async fn find(session: &Session, wanted: &TableRef) -> Result<Option<Table>>
 async fn describe(session: &Session, listed: &Row) -> Result<Table> {
     let (sql, summary) = (session.sql(), summary(listed)?);
     let key = |rows: &[Row]| {
-        Ok(UniqueKey { primary: rows[0].flag(1), columns: rows.iter().map(|row| row.get(2)).collect::<Result<_>>()? })
+        Ok(UniqueKey {
+            primary: rows[0].flag(1),
+            columns: rows.iter().map(|row| row.get(2)).collect::<Result<_>>()?,
+        })
     };
     let key_columns = session.rows(&sql.keys(summary.id)).await?;
     let hazards = match sql.hazards(summary.id) {
@@ -78,10 +92,22 @@ async fn describe(session: &Session, listed: &Row) -> Result<Table> {
         None => Vec::new(),
     };
     Ok(Table {
-        columns: session.rows(&sql.columns(&summary)).await?.iter().map(column).collect::<Result<_>>()?,
-        keys: key_columns.chunk_by(|a, b| a.optional(0) == b.optional(0)).map(key).collect::<Result<_>>()?,
+        columns: session
+            .rows(&sql.columns(&summary))
+            .await?
+            .iter()
+            .map(column)
+            .collect::<Result<_>>()?,
+        keys: key_columns
+            .chunk_by(|a, b| a.optional(0) == b.optional(0))
+            .map(key)
+            .collect::<Result<_>>()?,
         hazards: hazards.iter().map(hazard).collect::<Result<_>>()?,
-        unit: if listed.flag(5) { Unit::Bytes } else { Unit::Chars },
+        unit: if listed.flag(5) {
+            Unit::Bytes
+        } else {
+            Unit::Chars
+        },
         engine: sql.engine(),
         summary,
     })
@@ -94,8 +120,11 @@ pub async fn table(session: &Session, wanted: &TableRef) -> Result<Table> {
     }
     let start: String = wanted.name.to_lowercase().chars().take(4).collect();
     let all = tables(session).await?;
-    let alike: Vec<&TableName> =
-        all.iter().map(|table| &table.name).filter(|name| name.name.to_lowercase().contains(&start)).collect();
+    let alike: Vec<&TableName> = all
+        .iter()
+        .map(|table| &table.name)
+        .filter(|name| name.name.to_lowercase().contains(&start))
+        .collect();
     let hint = if alike.is_empty() {
         "Check its name, and that this is the right warehouse.".into()
     } else {
@@ -107,7 +136,11 @@ pub async fn table(session: &Session, wanted: &TableRef) -> Result<Table> {
 pub async fn sample(session: &Session, table: &Table) -> Result<Sample> {
     let rows = session.rows(&session.sql().sample(table)).await?;
     Ok(Sample {
-        columns: table.columns.iter().map(|column| column.name.clone()).collect(),
+        columns: table
+            .columns
+            .iter()
+            .map(|column| column.name.clone())
+            .collect(),
         rows: rows.iter().map(Row::cells).collect(),
     })
 }

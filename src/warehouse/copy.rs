@@ -22,9 +22,17 @@ const JSONB_VERSION: u8 = 1;
 type Encoder<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 
 /// One row for each of `places`. With a `stage_group`, rows begin with the stage's own two columns.
-pub fn encode(columns: &[ArrayRef], types: &[&ColumnType], places: &[Place], stage_group: Option<usize>) -> Bytes {
-    let encoders: Vec<(Option<&NullBuffer>, Encoder)> =
-        columns.iter().zip(types).map(|(column, ty)| (column.nulls(), encoder(column, ty))).collect();
+pub fn encode(
+    columns: &[ArrayRef],
+    types: &[&ColumnType],
+    places: &[Place],
+    stage_group: Option<usize>,
+) -> Bytes {
+    let encoders: Vec<(Option<&NullBuffer>, Encoder)> = columns
+        .iter()
+        .zip(types)
+        .map(|(column, ty)| (column.nulls(), encoder(column, ty)))
+        .collect();
     let fields = (columns.len() + if stage_group.is_some() { 2 } else { 0 }) as i16;
     let mut out = Vec::with_capacity(places.len() * (columns.len() + 2) * 16);
     for (row, place) in places.iter().enumerate() {
@@ -34,7 +42,11 @@ pub fn encode(columns: &[ArrayRef], types: &[&ColumnType], places: &[Place], sta
             field(&mut out, &(group as i32).to_be_bytes());
         }
         for (nulls, encode) in &encoders {
-            if nulls.is_some_and(|nulls| nulls.is_null(row)) { out.put_i32(-1) } else { encode(row, &mut out) }
+            if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                out.put_i32(-1)
+            } else {
+                encode(row, &mut out)
+            }
         }
     }
     out.into()
@@ -48,11 +60,19 @@ fn field(out: &mut Vec<u8>, bytes: &[u8]) {
 
 /// The extremes are the infinities, here as on the server, and are not shifted.
 fn server_days(days: i32) -> i32 {
-    if days == i32::MAX { days } else { days.saturating_sub(EPOCH_DAYS) }
+    if days == i32::MAX {
+        days
+    } else {
+        days.saturating_sub(EPOCH_DAYS)
+    }
 }
 
 fn server_micros(micros: i64) -> i64 {
-    if micros == i64::MAX { micros } else { micros.saturating_sub(EPOCH_MICROS) }
+    if micros == i64::MAX {
+        micros
+    } else {
+        micros.saturating_sub(EPOCH_MICROS)
+    }
 }
 
 fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
@@ -67,11 +87,17 @@ fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
     }
     macro_rules! number {
         ($arrow:ident, |$value:ident| $shifted:expr) => {
-            each!(column.as_primitive::<arrow::$arrow>(), |$value, out| field(out, &$shifted.to_be_bytes()))
+            each!(column.as_primitive::<arrow::$arrow>(), |$value, out| field(
+                out,
+                &$shifted.to_be_bytes()
+            ))
         };
     }
     match ty {
-        ColumnType::Boolean => each!(column.as_boolean(), |truth, out| field(out, &[u8::from(truth)])),
+        ColumnType::Boolean => each!(column.as_boolean(), |truth, out| field(
+            out,
+            &[u8::from(truth)]
+        )),
         ColumnType::SmallInt => number!(Int16Type, |value| value),
         ColumnType::Integer => number!(Int32Type, |value| value),
         ColumnType::BigInt => number!(Int64Type, |value| value),
@@ -82,14 +108,19 @@ fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
         ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => {
             number!(TimestampMicrosecondType, |micros| server_micros(micros))
         }
-        ColumnType::Interval => each!(column.as_primitive::<arrow::IntervalMonthDayNanoType>(), |interval, out| {
-            out.put_i32(16);
-            out.put_i64(interval.nanoseconds / 1_000);
-            out.put_i32(interval.days);
-            out.put_i32(interval.months);
-        }),
+        ColumnType::Interval => each!(
+            column.as_primitive::<arrow::IntervalMonthDayNanoType>(),
+            |interval, out| {
+                out.put_i32(16);
+                out.put_i64(interval.nanoseconds / 1_000);
+                out.put_i32(interval.days);
+                out.put_i32(interval.months);
+            }
+        ),
         ColumnType::Numeric(_) if column.data_type() == &DataType::Utf8 => {
-            each!(column.as_string::<i32>(), |digits, out| numeric(out, digits))
+            each!(column.as_string::<i32>(), |digits, out| numeric(
+                out, digits
+            ))
         }
         ColumnType::Numeric(_) => {
             let array = column.as_primitive::<arrow::Decimal128Type>();
@@ -110,7 +141,10 @@ fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
         | ColumnType::Array(_)
         | ColumnType::Parsed(_)
         | ColumnType::Unsupported(_) => {
-            each!(column.as_string::<i32>(), |text, out| field(out, text.as_bytes()))
+            each!(column.as_string::<i32>(), |text, out| field(
+                out,
+                text.as_bytes()
+            ))
         }
     }
 }
@@ -119,13 +153,24 @@ fn encoder<'a>(column: &'a ArrayRef, ty: &ColumnType) -> Encoder<'a> {
 fn numeric(out: &mut Vec<u8>, text: &str) {
     let unsigned = text.trim_start_matches('-');
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-    let value = |digits: &[u8]| digits.iter().fold(0, |sum, digit| sum * 10 + i16::from(digit - b'0'));
+    let value = |digits: &[u8]| {
+        digits
+            .iter()
+            .fold(0, |sum, digit| sum * 10 + i16::from(digit - b'0'))
+    };
     let (before, after) = (whole.len().div_ceil(4), fraction.len().div_ceil(4));
     out.put_i32(8 + 2 * (before + after) as i32);
     out.put_i16((before + after) as i16);
     out.put_i16(before as i16 - 1);
     out.put_u16(if text.starts_with('-') { 0x4000 } else { 0 });
     out.put_i16(fraction.len() as i16);
-    whole.as_bytes().rchunks(4).rev().for_each(|digits| out.put_i16(value(digits)));
-    fraction.as_bytes().chunks(4).for_each(|digits| out.put_i16(value(digits) * 10i16.pow(4 - digits.len() as u32)));
+    whole
+        .as_bytes()
+        .rchunks(4)
+        .rev()
+        .for_each(|digits| out.put_i16(value(digits)));
+    fraction
+        .as_bytes()
+        .chunks(4)
+        .for_each(|digits| out.put_i16(value(digits) * 10i16.pow(4 - digits.len() as u32)));
 }

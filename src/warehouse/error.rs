@@ -30,7 +30,13 @@ fn of_redshift(message: &str, detail: &str) -> Option<Error> {
     {
         let reason = CopyError::parse(if detail.is_empty() { message } else { detail }).reason;
         let hint = "Check iam_role: the cluster has to have it, and it needs s3:GetObject and s3:ListBucket on the source and on scratch. The doctor command tries it.";
-        return Some(Error::failed("copy-access", format!("the cluster cannot read S3: {reason}")).hint(hint));
+        return Some(
+            Error::failed(
+                "copy-access",
+                format!("the cluster cannot read S3: {reason}"),
+            )
+            .hint(hint),
+        );
     }
     let failure = message
         .contains("Spectrum Scan Error")
@@ -39,22 +45,29 @@ fn of_redshift(message: &str, detail: &str) -> Option<Error> {
         Some(_) => {
             "Load without --measure warehouse, so that dunnage shortens the value first; or leave that file out with --exclude."
         }
-        None => "If the file has just been replaced, start the load again. Otherwise leave it out with --exclude.",
+        None => {
+            "If the file has just been replaced, start the load again. Otherwise leave it out with --exclude."
+        }
     };
     Some(Error::failed("copy", format!("COPY failed: {}", failure.sentence())).hint(hint))
 }
 
 /// Redshift sends only the severity that may be translated, and never translates it.
 fn ends_session(error: &DbError) -> bool {
-    matches!(error.parsed_severity(), Some(Severity::Fatal | Severity::Panic))
-        || matches!(error.severity(), "FATAL" | "PANIC")
+    matches!(
+        error.parsed_severity(),
+        Some(Severity::Fatal | Severity::Panic)
+    ) || matches!(error.severity(), "FATAL" | "PANIC")
 }
 
 pub fn of_statement(failure: &tokio_postgres::Error, engine: Engine) -> Error {
     let Some(server) = failure.as_db_error().filter(|server| !ends_session(server)) else {
         return Error::failed(
             CONNECTION_LOST,
-            format!("the connection to the warehouse was lost ({})", root_cause(failure)),
+            format!(
+                "the connection to the warehouse was lost ({})",
+                root_cause(failure)
+            ),
         )
         .hint("Try again; running a load twice does no harm.");
     };
@@ -63,7 +76,10 @@ pub fn of_statement(failure: &tokio_postgres::Error, engine: Engine) -> Error {
     {
         return explained;
     }
-    let detail = server.detail().map(|detail| format!(" ({})", detail.trim_end_matches('.'))).unwrap_or_default();
+    let detail = server
+        .detail()
+        .map(|detail| format!(" ({})", detail.trim_end_matches('.')))
+        .unwrap_or_default();
     let (code, hint) = match *server.code() {
         // This code is told to Slack, and a trigger could raise it with a row in its message.
         SqlState::LOCK_NOT_AVAILABLE => {
@@ -77,21 +93,31 @@ pub fn of_statement(failure: &tokio_postgres::Error, engine: Engine) -> Error {
             PERMISSION,
             "Ask for the grant. Looking needs SELECT; a load needs SELECT, INSERT, UPDATE and DELETE, and TEMPORARY on the database.",
         ),
-        SqlState::UNIQUE_VIOLATION => {
-            ("unique-violation", "Give the key with --key, so that rows that are there already are skipped or merged.")
-        }
-        SqlState::READ_ONLY_SQL_TRANSACTION => {
-            ("read-only", "This server or role takes no writes. Connect to the primary.")
-        }
+        SqlState::UNIQUE_VIOLATION => (
+            "unique-violation",
+            "Give the key with --key, so that rows that are there already are skipped or merged.",
+        ),
+        SqlState::READ_ONLY_SQL_TRANSACTION => (
+            "read-only",
+            "This server or role takes no writes. Connect to the primary.",
+        ),
         _ => ("warehouse", server.hint().unwrap_or(PUT_IT_RIGHT)),
     };
     Error::failed(code, redact(&format!("{}{detail}", server.message()))).hint(hint)
 }
 
-pub fn of_connecting(failure: &tokio_postgres::Error, endpoint: &Endpoint, passfile_note: Option<String>) -> Error {
-    let cause = failure.as_db_error().map_or_else(|| root_cause(failure), |server| server.message().to_owned());
+pub fn of_connecting(
+    failure: &tokio_postgres::Error,
+    endpoint: &Endpoint,
+    passfile_note: Option<String>,
+) -> Error {
+    let cause = failure
+        .as_db_error()
+        .map_or_else(|| root_cause(failure), |server| server.message().to_owned());
     let (code, hint) = if cause.contains("password")
-        || failure.code().is_some_and(|state| state.code().starts_with("28"))
+        || failure
+            .code()
+            .is_some_and(|state| state.code().starts_with("28"))
     {
         (
             "login",
@@ -110,5 +136,9 @@ pub fn of_connecting(failure: &tokio_postgres::Error, endpoint: &Endpoint, passf
                 .into(),
         )
     };
-    Error::failed(code, format!("cannot connect to {}: {cause}", endpoint.label())).hint(hint)
+    Error::failed(
+        code,
+        format!("cannot connect to {}: {cause}", endpoint.label()),
+    )
+    .hint(hint)
 }

@@ -36,13 +36,22 @@ impl Journal {
         self.entries().iter().cloned().collect()
     }
 
-    pub(super) async fn record(&self, statement: &str, work: impl Future<Output = Result<u64>>) -> Result<u64> {
+    pub(super) async fn record(
+        &self,
+        statement: &str,
+        work: impl Future<Output = Result<u64>>,
+    ) -> Result<u64> {
         let number = {
             let mut entries = self.entries();
             let number = entries.front().map_or(1, |last| last.number + 1);
             let statement = statement[..statement.floor_char_boundary(BYTES_KEPT)].to_owned();
             entries.truncate(KEPT - 1);
-            entries.push_front(Sent { number, at: Timestamp::now(), statement, outcome: None });
+            entries.push_front(Sent {
+                number,
+                at: Timestamp::now(),
+                statement,
+                outcome: None,
+            });
             number
         };
         #[cfg(test)]
@@ -75,13 +84,22 @@ impl Journal {
 
     async fn failing(&self, work: impl Future<Output = Result<u64>>) -> Result<u64> {
         let is_due = |failure: &mut Failure| {
-            failure.statements_before.checked_sub(1).map(|fewer| failure.statements_before = fewer).is_none()
+            failure
+                .statements_before
+                .checked_sub(1)
+                .map(|fewer| failure.statements_before = fewer)
+                .is_none()
         };
         let due = self.failure.lock().unwrap().take_if(is_due);
-        let Some(failure) = due else { return work.await };
+        let Some(failure) = due else {
+            return work.await;
+        };
         if failure.after_running {
             work.await?;
         }
-        Err(crate::model::error::Error::failed(super::CONNECTION_LOST, "a fault was injected"))
+        Err(crate::model::error::Error::failed(
+            super::CONNECTION_LOST,
+            "a fault was injected",
+        ))
     }
 }

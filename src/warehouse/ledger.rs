@@ -7,7 +7,8 @@ use super::{PERMISSION, Row, Session};
 use crate::model::error::{Error, Result};
 use crate::model::gaps::Accepted;
 use crate::model::ledger::{
-    LEDGER_VERSION, LoadRecord, LoadedObject, Memory, Restoration, RowCounts, Ruling, Trimmed, Which,
+    LEDGER_VERSION, LoadRecord, LoadedObject, Memory, Restoration, RowCounts, Ruling, Trimmed,
+    Which,
 };
 use crate::model::lengths::Unit;
 use crate::model::load_id::LoadId;
@@ -67,15 +68,32 @@ impl Ledger<'_> {
         if failure.code != PERMISSION {
             return failure;
         }
-        let statements = first.into_iter().chain(self.session.sql().grant_ledger(self.schema, &self.session.user));
-        let script: String = statements.map(|statement| format!("\n{statement};")).collect();
-        Error::failed("ledger-permission", format!("the ledger in schema {} cannot be used: {failure}", self.schema))
-            .hint(format!("Ask an administrator to run:{script}"))
+        let statements = first.into_iter().chain(
+            self.session
+                .sql()
+                .grant_ledger(self.schema, &self.session.user),
+        );
+        let script: String = statements
+            .map(|statement| format!("\n{statement};"))
+            .collect();
+        Error::failed(
+            "ledger-permission",
+            format!(
+                "the ledger in schema {} cannot be used: {failure}",
+                self.schema
+            ),
+        )
+        .hint(format!("Ask an administrator to run:{script}"))
     }
 
     pub(super) async fn exists(self) -> Result<bool> {
         let sql = self.session.sql();
-        if !self.session.row(&sql.ledger_exists(self.schema)).await?.flag(1) {
+        if !self
+            .session
+            .row(&sql.ledger_exists(self.schema))
+            .await?
+            .flag(1)
+        {
             return Ok(false);
         }
         let version = self
@@ -99,9 +117,16 @@ impl Ledger<'_> {
         if self.exists().await? {
             return Ok(());
         }
-        let Err(failure) = self.create().await else { return Ok(()) };
-        let done_by_another = self.session.execute(sql::ROLLBACK).await.is_ok() && self.exists().await.unwrap_or(false);
-        if done_by_another { Ok(()) } else { Err(failure) }
+        let Err(failure) = self.create().await else {
+            return Ok(());
+        };
+        let done_by_another = self.session.execute(sql::ROLLBACK).await.is_ok()
+            && self.exists().await.unwrap_or(false);
+        if done_by_another {
+            Ok(())
+        } else {
+            Err(failure)
+        }
     }
 
     async fn create(self) -> Result<()> {
@@ -114,7 +139,10 @@ impl Ledger<'_> {
         if !found.flag(1) {
             let statements = sql.create_ledger(self.schema, !found.flag(0));
             for statement in &statements {
-                session.execute(statement).await.map_err(|failure| self.needs(failure, statements.clone()))?;
+                session
+                    .execute(statement)
+                    .await
+                    .map_err(|failure| self.needs(failure, statements.clone()))?;
             }
         }
         session.execute(sql::COMMIT).await.map(drop)
@@ -133,22 +161,41 @@ impl Ledger<'_> {
         }
         let (session, sql) = (self.session, self.session.sql());
         let summary = session.row(&sql.ledger_summary(self.schema, table)).await?;
-        let mut memory = Memory { loads: summary.get(0)?, last_found_empty: summary.get(1)?, ..Memory::default() };
-        for row in session.rows(&sql.replaced_partitions(self.schema, table)).await? {
-            let last = memory.replaced.entry(partition_of(&row.get::<String>(0)?)).or_default();
+        let mut memory = Memory {
+            loads: summary.get(0)?,
+            last_found_empty: summary.get(1)?,
+            ..Memory::default()
+        };
+        for row in session
+            .rows(&sql.replaced_partitions(self.schema, table))
+            .await?
+        {
+            let last = memory
+                .replaced
+                .entry(partition_of(&row.get::<String>(0)?))
+                .or_default();
             *last = row.get::<u64>(1)?.max(*last);
         }
         let locations = || objects.into_iter().flatten().map(|object| &object.location);
         let wanted: HashSet<&str> = locations().map(Location::as_str).collect();
         let folder = Location::common_folder(locations());
-        let seen = sql.seen_objects(self.schema, table, summary.get(2)?, folder.as_ref().map(Location::as_str));
+        let seen = sql.seen_objects(
+            self.schema,
+            table,
+            summary.get(2)?,
+            folder.as_ref().map(Location::as_str),
+        );
         let remember = |row: Row| {
             let mut object = loaded_object(&row)?;
             if objects.is_none() || wanted.contains(object.uri.as_str()) {
                 if !memory.replaced.is_empty() {
                     object.partition = partition_of(&object.uri);
                 }
-                let known = if row.flag(6) { &mut memory.replayed } else { &mut memory.objects };
+                let known = if row.flag(6) {
+                    &mut memory.replayed
+                } else {
+                    &mut memory.objects
+                };
                 known.insert(object.uri.clone(), (row.get(5)?, object));
             }
             Ok(())
@@ -158,9 +205,21 @@ impl Ledger<'_> {
     }
 
     /// Belongs inside the load's own transaction, so that the record exists exactly if the rows do.
-    pub async fn record(self, record: &LoadRecord, statements: &str, objects: &[LoadedObject]) -> Result<()> {
-        for statement in self.session.sql().record_load(self.schema, record, statements, objects) {
-            self.session.execute(&statement).await.map_err(|failure| self.needs(failure, Vec::new()))?;
+    pub async fn record(
+        self,
+        record: &LoadRecord,
+        statements: &str,
+        objects: &[LoadedObject],
+    ) -> Result<()> {
+        for statement in self
+            .session
+            .sql()
+            .record_load(self.schema, record, statements, objects)
+        {
+            self.session
+                .execute(&statement)
+                .await
+                .map_err(|failure| self.needs(failure, Vec::new()))?;
         }
         Ok(())
     }
@@ -182,7 +241,10 @@ impl Ledger<'_> {
                 Ok(())
             };
             let query = self.session.sql().rulings(self.schema, table, subject);
-            self.session.each_row(&query, apply).await.map_err(|failure| self.needs(failure, Vec::new()))?;
+            self.session
+                .each_row(&query, apply)
+                .await
+                .map_err(|failure| self.needs(failure, Vec::new()))?;
         }
         Ok((accepted, ordinal))
     }
@@ -194,7 +256,10 @@ impl Ledger<'_> {
             self.session.execute(statement).await?;
         }
         for statement in self.session.sql().record_ruling(self.schema, table, ruling) {
-            self.session.execute(&statement).await.map_err(|failure| self.needs(failure, Vec::new()))?;
+            self.session
+                .execute(&statement)
+                .await
+                .map_err(|failure| self.needs(failure, Vec::new()))?;
         }
         self.session.execute_regardless(sql::COMMIT).await.map(drop)
     }
@@ -205,21 +270,39 @@ impl Ledger<'_> {
             return Ok(Vec::new());
         }
         let (session, sql) = (self.session, self.session.sql());
-        let mut loads: Vec<LoadRecord> =
-            session.rows(&sql.loads(self.schema, which, most)).await?.iter().map(load_record).collect::<Result<_>>()?;
+        let mut loads: Vec<LoadRecord> = session
+            .rows(&sql.loads(self.schema, which, most))
+            .await?
+            .iter()
+            .map(load_record)
+            .collect::<Result<_>>()?;
         if loads.is_empty() {
             return Ok(loads);
         }
         let ids: Vec<&str> = loads.iter().map(|load| load.load_id.as_str()).collect();
-        let (trims, restores) = (sql.trims(self.schema, &ids), sql.restores(self.schema, &ids));
-        let positions: HashMap<String, usize> = ids.iter().map(|id| (*id).to_owned()).zip(0..).collect();
+        let (trims, restores) = (
+            sql.trims(self.schema, &ids),
+            sql.restores(self.schema, &ids),
+        );
+        let positions: HashMap<String, usize> =
+            ids.iter().map(|id| (*id).to_owned()).zip(0..).collect();
         for row in session.rows(&restores).await? {
-            let done = Restoration { restore_id: row.get(0)?, load_id: row.get(1)?, column: row.get(2)? };
+            let done = Restoration {
+                restore_id: row.get(0)?,
+                load_id: row.get(1)?,
+                column: row.get(2)?,
+            };
             let concerned = [&done.restore_id, &done.load_id].map(|id| positions.get(id));
-            concerned.into_iter().flatten().for_each(|&at| loads[at].restores.push(done.clone()));
+            concerned
+                .into_iter()
+                .flatten()
+                .for_each(|&at| loads[at].restores.push(done.clone()));
         }
         for row in session.rows(&trims).await? {
-            let unit = row.optional(3).and_then(Unit::from_word).unwrap_or(Unit::Chars);
+            let unit = row
+                .optional(3)
+                .and_then(Unit::from_word)
+                .unwrap_or(Unit::Chars);
             let trimmed = Trimmed {
                 column: row.get(1)?,
                 limit: row.get(2)?,
@@ -236,13 +319,21 @@ impl Ledger<'_> {
     }
 
     pub async fn statements_of(self, load: &LoadId) -> Result<String> {
-        self.session.row(&self.session.sql().statements_of(self.schema, load)).await?.get(0)
+        self.session
+            .row(&self.session.sql().statements_of(self.schema, load))
+            .await?
+            .get(0)
     }
 
     /// Each with the id of its load.
     pub async fn objects_of(self, load_ids: &[&str]) -> Result<Vec<(String, LoadedObject)>> {
-        let rows = self.session.rows(&self.session.sql().objects_of(self.schema, load_ids)).await?;
-        rows.iter().map(|row| Ok((row.get(5)?, loaded_object(row)?))).collect()
+        let rows = self
+            .session
+            .rows(&self.session.sql().objects_of(self.schema, load_ids))
+            .await?;
+        rows.iter()
+            .map(|row| Ok((row.get(5)?, loaded_object(row)?)))
+            .collect()
     }
 
     /// Oldest first.
@@ -257,7 +348,12 @@ impl Ledger<'_> {
                 skipped_rows: row.flag(5),
             })
         };
-        self.session.rows(&self.session.sql().other_loads(self.schema, load)).await?.iter().map(other).collect()
+        self.session
+            .rows(&self.session.sql().other_loads(self.schema, load))
+            .await?
+            .iter()
+            .map(other)
+            .collect()
     }
 
     /// The ids of the loads that later ones have wholly written over.

@@ -15,11 +15,21 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 /// `None` if this database does not have the load's table.
 pub async fn could_still_commit(ledger: Ledger<'_>, load: &LoadId) -> Result<Option<bool>> {
     let session = ledger.session;
-    let table = match session.rows(&session.sql().table_by_id(load.table_id)).await?.pop() {
-        Some(row) => TableName { schema: row.get(0)?, name: row.get(1)? },
+    let table = match session
+        .rows(&session.sql().table_by_id(load.table_id))
+        .await?
+        .pop()
+    {
+        Some(row) => TableName {
+            schema: row.get(0)?,
+            name: row.get(1)?,
+        },
         None if load.table_id != 0 => return Ok(None),
         // A table that is being created cannot be seen, but its load writes the ledger before it commits.
-        None if ledger.exists().await? => TableName { schema: ledger.schema.into(), name: "loads".into() },
+        None if ledger.exists().await? => TableName {
+            schema: ledger.schema.into(),
+            name: "loads".into(),
+        },
         None => return Ok(Some(false)),
     };
     match session.sql().settling(load, &table) {

@@ -12,12 +12,19 @@ pub const MOST_ROWS: usize = 1_000;
 
 /// Returns whether there were more rows. The session is of no further use.
 pub async fn run(session: Session, text: &str) -> Result<(Sample, bool)> {
-    fetch(&session, text).await.map_err(|failure| match failure.code {
-        "read-only" if failure.kind == ErrorKind::Failed => failure.hint("Nothing here may write."),
-        // The usual advice is for a load.
-        "warehouse" if failure.hint.as_deref() == Some(super::error::PUT_IT_RIGHT) => Error { hint: None, ..failure },
-        _ => failure,
-    })
+    fetch(&session, text)
+        .await
+        .map_err(|failure| match failure.code {
+            "read-only" if failure.kind == ErrorKind::Failed => {
+                failure.hint("Nothing here may write.")
+            }
+            // The usual advice is for a load.
+            "warehouse" if failure.hint.as_deref() == Some(super::error::PUT_IT_RIGHT) => Error {
+                hint: None,
+                ..failure
+            },
+            _ => failure,
+        })
 }
 
 async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
@@ -26,8 +33,11 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
         Kind::Query => sql::query::declare(text),
         Kind::Report => text.to_owned(),
         Kind::Other => {
-            return Err(Error::usage("read-only", "this is not a query, and nothing here may write")
-                .hint("Begin with SELECT, WITH, VALUES, TABLE, EXPLAIN or SHOW."));
+            return Err(Error::usage(
+                "read-only",
+                "this is not a query, and nothing here may write",
+            )
+            .hint("Begin with SELECT, WITH, VALUES, TABLE, EXPLAIN or SHOW."));
         }
     };
     for opening in sql::query::OPENING {
@@ -36,12 +46,14 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
     // Whether a semicolon ends the statement depends on the server's own rules for quotes and comments.
     match (text.contains(';'), session.sql().engine().parses_ahead()) {
         (false, _) => {}
-        (true, true) => {
-            session.parse(&statement).await.map_err(|failure| match failure.message.contains("multiple commands") {
-                true => Error::usage("usage", "this is several statements").hint("Run one at a time."),
+        (true, true) => session.parse(&statement).await.map_err(|failure| {
+            match failure.message.contains("multiple commands") {
+                true => {
+                    Error::usage("usage", "this is several statements").hint("Run one at a time.")
+                }
                 false => failure,
-            })?
-        }
+            }
+        })?,
         (true, false) => {
             return Err(Error::usage("usage", "there is a semicolon before the end")
                 .hint("Run one statement at a time, and write a semicolon in text as CHR(59)."));
@@ -50,7 +62,9 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
     let mut rows = Vec::new();
     let keep = |row: Row| {
         let shortened = |value: Option<String>| Some(value?.chars().take(Sample::WIDTH).collect());
-        rows.extend((rows.len() < MOST_ROWS).then(|| row.cells().into_iter().map(shortened).collect()));
+        rows.extend(
+            (rows.len() < MOST_ROWS).then(|| row.cells().into_iter().map(shortened).collect()),
+        );
         Ok(())
     };
     if Kind::of(text) == Kind::Report {
@@ -58,7 +72,9 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
         return Ok((Sample { columns, rows }, false));
     }
     session.execute(&statement).await?;
-    let columns = session.with_names(&sql::query::fetch(MOST_ROWS), keep).await?;
+    let columns = session
+        .with_names(&sql::query::fetch(MOST_ROWS), keep)
+        .await?;
     let more = rows.len() == MOST_ROWS && !session.rows(&sql::query::fetch(1)).await?.is_empty();
     Ok((Sample { columns, rows }, more))
 }

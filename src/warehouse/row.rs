@@ -15,7 +15,10 @@ pub struct Row(pub(super) SimpleQueryRow);
 fn unexpected(index: usize, value: Option<&str>) -> Error {
     Error::failed(
         "warehouse",
-        format!("the warehouse answered {value:?} in column {}, which dunnage did not expect", index + 1),
+        format!(
+            "the warehouse answered {value:?} in column {}, which dunnage did not expect",
+            index + 1
+        ),
     )
 }
 
@@ -26,7 +29,8 @@ impl Row {
 
     pub fn get<T: FromStr>(&self, index: usize) -> Result<T> {
         let text = self.optional(index);
-        text.and_then(|text| text.parse().ok()).ok_or_else(|| unexpected(index, text))
+        text.and_then(|text| text.parse().ok())
+            .ok_or_else(|| unexpected(index, text))
     }
 
     pub fn nullable<T: FromStr>(&self, index: usize) -> Result<Option<T>> {
@@ -39,19 +43,37 @@ impl Row {
 
     pub fn json<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
         let text = self.optional(index);
-        text.and_then(|text| serde_json::from_str(text).ok()).ok_or_else(|| unexpected(index, text))
+        text.and_then(|text| serde_json::from_str(text).ok())
+            .ok_or_else(|| unexpected(index, text))
     }
 
     /// The values of `columns`, which are the row's last.
     pub fn stream(&self, table: &Table, columns: &[usize]) -> Stream {
         let value = |(at, &column): (usize, &usize)| {
-            let (text, padded) = (self.optional(at)?, matches!(table.columns[column].ty, ColumnType::Char(_)));
-            Some(if padded { text.trim_end_matches(' ') } else { text }.to_owned())
+            let (text, padded) = (
+                self.optional(at)?,
+                matches!(table.columns[column].ty, ColumnType::Char(_)),
+            );
+            Some(
+                if padded {
+                    text.trim_end_matches(' ')
+                } else {
+                    text
+                }
+                .to_owned(),
+            )
         };
-        Stream((self.0.len() - columns.len()..).zip(columns).map(value).collect())
+        Stream(
+            (self.0.len() - columns.len()..)
+                .zip(columns)
+                .map(value)
+                .collect(),
+        )
     }
 
     pub fn cells(&self) -> Vec<Option<String>> {
-        (0..self.0.len()).map(|index| self.optional(index).map(str::to_owned)).collect()
+        (0..self.0.len())
+            .map(|index| self.optional(index).map(str::to_owned))
+            .collect()
     }
 }

@@ -34,9 +34,7 @@ pub enum Purpose<'a> {
     /// Where the server can, it refuses any write itself.
     Read,
     /// The same, with the patience that the operator gave the load.
-    Inspect {
-        lock_timeout: Duration,
-    },
+    Inspect { lock_timeout: Duration },
     Load {
         id: &'a LoadId,
         lock_timeout: Duration,
@@ -83,7 +81,10 @@ fn driver_config(endpoint: &Endpoint, password: Option<&str>, application: &str)
         .target_session_attrs(endpoint.session_attributes)
         .application_name(application);
     // The default of two hours lets a firewall drop a connection during a long statement.
-    config.keepalives_idle(Duration::from_secs(60)).keepalives_interval(Duration::from_secs(10)).keepalives_retries(6);
+    config
+        .keepalives_idle(Duration::from_secs(60))
+        .keepalives_interval(Duration::from_secs(10))
+        .keepalives_retries(6);
     config.ssl_mode(match endpoint.tls.mode {
         _ if endpoint.is_socket() => Negotiation::Disable,
         SslMode::Disable => Negotiation::Disable,
@@ -116,7 +117,9 @@ impl Session {
             Purpose::Read => ("dunnage".to_owned(), true, Duration::from_secs(10)),
             Purpose::Experiment => ("dunnage".to_owned(), false, Duration::from_secs(10)),
             Purpose::Inspect { lock_timeout } => ("dunnage".to_owned(), true, lock_timeout),
-            Purpose::Load { id, lock_timeout } => (id.application_name(), settings.read_only, lock_timeout),
+            Purpose::Load { id, lock_timeout } => {
+                (id.application_name(), settings.read_only, lock_timeout)
+            }
         };
         let mut session = cancel
             .run_until_cancelled(Self::connect(settings, &application, cancel))
@@ -124,7 +127,10 @@ impl Session {
             .ok_or_else(Error::interrupted)??;
         let greeting = session.row(sql::GREETING).await?;
         session.process = greeting.get(1)?;
-        if greeting.optional(0).is_some_and(|version| version.contains("Redshift")) {
+        if greeting
+            .optional(0)
+            .is_some_and(|version| version.contains("Redshift"))
+        {
             session.dialect = sql::dialect(Engine::Redshift);
         }
         match session.dialect.session_setup(read_only, lock_timeout) {
@@ -140,20 +146,31 @@ impl Session {
         Ok(session)
     }
 
-    async fn connect(settings: &Settings, application: &str, cancel: &CancellationToken) -> Result<Self> {
+    async fn connect(
+        settings: &Settings,
+        application: &str,
+        cancel: &CancellationToken,
+    ) -> Result<Self> {
         let mut endpoint = Endpoint::resolve(settings.warehouse.as_deref())?;
         let tls = endpoint.tls.connector()?;
-        let password = password::find(&endpoint, &settings.password_command, &settings.root).await?;
+        let password =
+            password::find(&endpoint, &settings.password_command, &settings.root).await?;
         endpoint.user = password.user.unwrap_or(endpoint.user);
         let config = driver_config(&endpoint, password.text.as_deref(), application);
-        let Ok(attempt) = timeout(endpoint.connect_timeout, config.connect(tls.clone())).await else {
+        let Ok(attempt) = timeout(endpoint.connect_timeout, config.connect(tls.clone())).await
+        else {
             return Err(Error::failed(
                 "connect",
-                format!("{} did not answer within {:?}", endpoint.label(), endpoint.connect_timeout),
+                format!(
+                    "{} did not answer within {:?}",
+                    endpoint.label(),
+                    endpoint.connect_timeout
+                ),
             )
             .hint("Check the host and the port, and any VPN or firewall on the way."));
         };
-        let (client, connection) = attempt.map_err(|failure| of_connecting(&failure, &endpoint, password.ignored))?;
+        let (client, connection) =
+            attempt.map_err(|failure| of_connecting(&failure, &endpoint, password.ignored))?;
         // If the connection fails, so does the next statement, and that is where it is reported.
         let socket = tokio::spawn(async move { drop(connection.await) });
         Ok(Self {
@@ -195,7 +212,11 @@ impl Session {
     /// Asks the server to stop the running statement, and waits a little for it to end.
     async fn stop<T>(&self, mut work: impl Future<Output = T> + Unpin) {
         let request = || async {
-            _ = self.client.cancel_token().cancel_query(self.tls.clone()).await;
+            _ = self
+                .client
+                .cancel_token()
+                .cancel_query(self.tls.clone())
+                .await;
             // It logs in afresh, since a temporary password may have expired during a long COPY.
             if let Some(statement) = self.dialect.cancel(self.process)
                 && let Ok(other) = Self::connect(&self.settings, "dunnage", &self.cancel).await
@@ -218,32 +239,55 @@ impl Session {
             return outcome.map(drop);
         }
         self.stop(work).await;
-        Err(Error::failed(LOCK_TIMEOUT, "gave up waiting for the table's lock")
-            .hint("Try again when its holder has finished, or wait longer with --lock-timeout."))
+        Err(
+            Error::failed(LOCK_TIMEOUT, "gave up waiting for the table's lock").hint(
+                "Try again when its holder has finished, or wait longer with --lock-timeout.",
+            ),
+        )
     }
 
     async fn send(&self, statement: &str, each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
-        self.journal.record(statement, self.exchange(statement, each, |_| {})).await
+        self.journal
+            .record(statement, self.exchange(statement, each, |_| {}))
+            .await
     }
 
     /// As [`Self::each_row`], with the names of the columns, which even an empty result has.
-    pub(super) async fn with_names(&self, query: &str, each: impl FnMut(Row) -> Result<()>) -> Result<Vec<String>> {
+    pub(super) async fn with_names(
+        &self,
+        query: &str,
+        each: impl FnMut(Row) -> Result<()>,
+    ) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        self.cancellable(self.journal.record(query, self.exchange(query, each, |described| names = described))).await?;
+        self.cancellable(self.journal.record(
+            query,
+            self.exchange(query, each, |described| names = described),
+        ))
+        .await?;
         Ok(names)
     }
 
     /// Has the server parse `text` without running it, which it refuses to do for several statements.
     pub(super) async fn parse(&self, text: &str) -> Result<()> {
-        self.cancellable(async { self.client.prepare(text).await.map(drop).map_err(|failure| self.explain(&failure)) })
-            .await
+        self.cancellable(async {
+            self.client
+                .prepare(text)
+                .await
+                .map(drop)
+                .map_err(|failure| self.explain(&failure))
+        })
+        .await
     }
 
     /// Statements that are sent together form one transaction, so the preamble holds for `statement` and no longer.
     fn with_preamble<'s>(&self, statement: &'s str) -> Cow<'s, str> {
         match &self.preamble {
-            Some(preamble) if statement.starts_with(sql::BEGIN) => format!("{statement}; {preamble}").into(),
-            Some(preamble) if !self.in_transaction.load(Ordering::Relaxed) && !ends_transaction(statement) => {
+            Some(preamble) if statement.starts_with(sql::BEGIN) => {
+                format!("{statement}; {preamble}").into()
+            }
+            Some(preamble)
+                if !self.in_transaction.load(Ordering::Relaxed) && !ends_transaction(statement) =>
+            {
                 format!("{preamble};\n{statement}").into()
             }
             _ => statement.into(),
@@ -265,10 +309,18 @@ impl Session {
             self.in_transaction.store(false, Ordering::Relaxed);
         }
         let statement = self.with_preamble(statement);
-        let mut answers =
-            pin!(self.client.simple_query_raw(&statement).await.map_err(|failure| self.explain(&failure))?);
+        let mut answers = pin!(
+            self.client
+                .simple_query_raw(&statement)
+                .await
+                .map_err(|failure| self.explain(&failure))?
+        );
         let mut affected = 0;
-        while let Some(answer) = answers.try_next().await.map_err(|failure| self.explain(&failure))? {
+        while let Some(answer) = answers
+            .try_next()
+            .await
+            .map_err(|failure| self.explain(&failure))?
+        {
             match answer {
                 SimpleQueryMessage::Row(row) => each(Row(row))?,
                 SimpleQueryMessage::RowDescription(columns) => {
@@ -278,7 +330,8 @@ impl Session {
                 _ => {}
             }
         }
-        self.in_transaction.fetch_or(begins_transaction, Ordering::Relaxed);
+        self.in_transaction
+            .fetch_or(begins_transaction, Ordering::Relaxed);
         Ok(affected)
     }
 
@@ -308,19 +361,34 @@ impl Session {
     }
 
     pub async fn row(&self, query: &str) -> Result<Row> {
-        self.rows(query).await?.pop().ok_or_else(|| Error::internal("a query that always has a row had none"))
+        self.rows(query)
+            .await?
+            .pop()
+            .ok_or_else(|| Error::internal("a query that always has a row had none"))
     }
 
     /// Sends `data` to a COPY FROM STDIN. If `data` fails, the COPY is abandoned and leaves nothing.
-    pub async fn copy_in(&self, statement: &str, data: impl Stream<Item = Result<Bytes>>) -> Result<u64> {
+    pub async fn copy_in(
+        &self,
+        statement: &str,
+        data: impl Stream<Item = Result<Bytes>>,
+    ) -> Result<u64> {
         self.cancellable(self.journal.record(statement, async {
-            let mut sink =
-                pin!(self.client.copy_in::<str, Bytes>(statement).await.map_err(|failure| self.explain(&failure))?);
+            let mut sink = pin!(
+                self.client
+                    .copy_in::<str, Bytes>(statement)
+                    .await
+                    .map_err(|failure| self.explain(&failure))?
+            );
             let mut data = pin!(data);
             while let Some(chunk) = data.try_next().await? {
-                sink.send(chunk).await.map_err(|failure| self.explain(&failure))?;
+                sink.send(chunk)
+                    .await
+                    .map_err(|failure| self.explain(&failure))?;
             }
-            sink.finish().await.map_err(|failure| self.explain(&failure))
+            sink.finish()
+                .await
+                .map_err(|failure| self.explain(&failure))
         }))
         .await
     }

@@ -42,8 +42,16 @@ const UNENFORCED: [(&str, &str, &[&str]); 10] = [
     ("gssencmode", "PGGSSENCMODE", &["disable", "prefer"]),
     ("sslcertmode", "PGSSLCERTMODE", &["allow"]),
     ("sslnegotiation", "PGSSLNEGOTIATION", &["postgres"]),
-    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", &["TLSv1", "TLSv1.1", "TLSv1.2"]),
-    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION", &["TLSv1.3"]),
+    (
+        "ssl_min_protocol_version",
+        "PGSSLMINPROTOCOLVERSION",
+        &["TLSv1", "TLSv1.1", "TLSv1.2"],
+    ),
+    (
+        "ssl_max_protocol_version",
+        "PGSSLMAXPROTOCOLVERSION",
+        &["TLSv1.3"],
+    ),
 ];
 
 /// dunnage names its own sessions, which is how it finds them again, and sets their encoding and keepalives itself.
@@ -84,8 +92,15 @@ pub struct Endpoint {
 }
 
 /// The parameters of a URL that [`Endpoint::public_url`] repeats as they were given.
-const REPEATED: [&str; 7] =
-    ["service", "hostaddr", "passfile", "sslcert", "sslkey", "channel_binding", "target_session_attrs"];
+const REPEATED: [&str; 7] = [
+    "service",
+    "hostaddr",
+    "passfile",
+    "sslcert",
+    "sslkey",
+    "channel_binding",
+    "target_session_attrs",
+];
 
 /// Never repeats the URL, since a malformed one may have its password anywhere.
 fn malformed(cause: &str) -> Error {
@@ -95,29 +110,45 @@ fn malformed(cause: &str) -> Error {
 
 impl Endpoint {
     pub fn resolve(url: Option<&str>) -> Result<Self> {
-        Self::resolve_with(url, |name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+        Self::resolve_with(url, |name| {
+            std::env::var(name).ok().filter(|value| !value.is_empty())
+        })
     }
 
     fn resolve_with(url: Option<&str>, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let in_url = url.map(parse_url).transpose()?.unwrap_or_default();
-        let service = in_url.get("service").cloned().or_else(|| variable("PGSERVICE"));
-        let mut stated =
-            service.as_ref().map(|name| service::settings(name, &variable)).transpose()?.unwrap_or_default();
+        let service = in_url
+            .get("service")
+            .cloned()
+            .or_else(|| variable("PGSERVICE"));
+        let mut stated = service
+            .as_ref()
+            .map(|name| service::settings(name, &variable))
+            .transpose()?
+            .unwrap_or_default();
         stated.extend(in_url.clone());
         for (keyword, name, harmless) in UNENFORCED {
             let value = stated.get(keyword).cloned().or_else(|| variable(name));
             if value.is_some_and(|value| !harmless.contains(&value.as_str())) {
-                let message = format!("{keyword} ({name}) asks for a protection that dunnage cannot enforce");
+                let message =
+                    format!("{keyword} ({name}) asks for a protection that dunnage cannot enforce");
                 let hint = "Leave it out for dunnage, and protect the connection with sslmode=verify-full.";
                 return Err(Error::usage("config", message).hint(hint));
             }
         }
         let get = |keyword: &str| {
-            let fallback = || KEYWORDS.iter().find(|(known, _)| *known == keyword).and_then(|(_, name)| variable(name));
+            let fallback = || {
+                KEYWORDS
+                    .iter()
+                    .find(|(known, _)| *known == keyword)
+                    .and_then(|(_, name)| variable(name))
+            };
             stated.get(keyword).cloned().or_else(fallback)
         };
         if url.is_none()
-            && ["service", "host", "hostaddr", "port", "dbname"].into_iter().all(|keyword| get(keyword).is_none())
+            && ["service", "host", "hostaddr", "port", "dbname"]
+                .into_iter()
+                .all(|keyword| get(keyword).is_none())
         {
             return Err(Error::usage("no-warehouse", "no warehouse is configured").hint(
                 "Pass --warehouse postgresql://USER@HOST/DATABASE, set PGHOST and PGDATABASE, or write a dunnage.yaml.",
@@ -136,11 +167,17 @@ impl Endpoint {
             .unwrap_or_else(|| "postgres".into());
         let home = variable("HOME").map(PathBuf::from);
         let file = |keyword: &str, usual: &str| {
-            get(keyword).map(PathBuf::from).or_else(|| Some(home.as_ref()?.join(usual)).filter(|path| path.exists()))
+            get(keyword)
+                .map(PathBuf::from)
+                .or_else(|| Some(home.as_ref()?.join(usual)).filter(|path| path.exists()))
         };
-        let host = get("host").or_else(|| get("hostaddr")).unwrap_or_else(|| local_socket(port));
+        let host = get("host")
+            .or_else(|| get("hostaddr"))
+            .unwrap_or_else(|| local_socket(port));
         if host.contains(',') {
-            return Err(malformed("it names several hosts, and a load has to know which one it writes to"));
+            return Err(malformed(
+                "it names several hosts, and a load has to know which one it writes to",
+            ));
         }
         Ok(Self {
             host,
@@ -185,19 +222,40 @@ impl Endpoint {
 
     /// For people: who and where, and nothing secret.
     pub fn label(&self) -> String {
-        format!("{}@{}:{}/{}", self.user, self.host, self.port, self.database)
+        format!(
+            "{}@{}:{}/{}",
+            self.user, self.host, self.port, self.database
+        )
     }
 
     /// A URL for the same database and protection, without the password.
     pub fn public_url(&self) -> String {
-        const RESERVED: &percent_encoding::AsciiSet =
-            &percent_encoding::NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-        let escaped = |text: &str| percent_encoding::utf8_percent_encode(text, RESERVED).to_string();
-        let mode = (self.tls.mode != SslMode::Prefer).then(|| format!("sslmode={}", self.tls.mode.word()));
-        let roots = self.tls.roots.as_ref().map(|path| format!("sslrootcert={}", escaped(&path.to_string_lossy())));
-        let options = self.options.as_ref().map(|options| format!("options={}", escaped(options)));
-        let stated = self.stated.iter().map(|(keyword, value)| format!("{keyword}={}", escaped(value)));
-        let query: Vec<String> = [mode, roots, options].into_iter().flatten().chain(stated).collect();
+        const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
+            .remove(b'.')
+            .remove(b'-')
+            .remove(b'_');
+        let escaped =
+            |text: &str| percent_encoding::utf8_percent_encode(text, RESERVED).to_string();
+        let mode =
+            (self.tls.mode != SslMode::Prefer).then(|| format!("sslmode={}", self.tls.mode.word()));
+        let roots = self
+            .tls
+            .roots
+            .as_ref()
+            .map(|path| format!("sslrootcert={}", escaped(&path.to_string_lossy())));
+        let options = self
+            .options
+            .as_ref()
+            .map(|options| format!("options={}", escaped(options)));
+        let stated = self
+            .stated
+            .iter()
+            .map(|(keyword, value)| format!("{keyword}={}", escaped(value)));
+        let query: Vec<String> = [mode, roots, options]
+            .into_iter()
+            .flatten()
+            .chain(stated)
+            .collect();
         let url = format!(
             "postgresql://{}@{}:{}/{}?{}",
             escaped(&self.user),
@@ -213,23 +271,37 @@ impl Endpoint {
 /// Where Debian and then upstream builds put the socket.
 fn local_socket(port: u16) -> String {
     let listening = |folder: &&str| Path::new(folder).join(format!(".s.PGSQL.{port}")).exists();
-    ["/var/run/postgresql", "/tmp"].into_iter().find(listening).unwrap_or("localhost").to_owned()
+    ["/var/run/postgresql", "/tmp"]
+        .into_iter()
+        .find(listening)
+        .unwrap_or("localhost")
+        .to_owned()
 }
 
 fn parse_url(url: &str) -> Result<BTreeMap<String, String>> {
-    let rest = (["postgresql://", "postgres://"].iter().find_map(|scheme| url.trim().strip_prefix(scheme)))
-        .ok_or_else(|| malformed("it does not begin with postgresql://"))?;
+    let rest = (["postgresql://", "postgres://"]
+        .iter()
+        .find_map(|scheme| url.trim().strip_prefix(scheme)))
+    .ok_or_else(|| malformed("it does not begin with postgresql://"))?;
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
     // With an unescaped / or ? in a password, its pieces would be taken for a host and shown.
     let is_login = |pair: &str| pair.starts_with("user=") || pair.starts_with("password=");
-    let has_stray_at = database.contains('@') || query.split('&').any(|pair| pair.contains('@') && !is_login(pair));
+    let has_stray_at = database.contains('@')
+        || query
+            .split('&')
+            .any(|pair| pair.contains('@') && !is_login(pair));
     if authority.contains(':') && has_stray_at {
-        return Err(malformed("it has an @ after the host, so its password may hold a / or a ?"));
+        return Err(malformed(
+            "it has an @ after the host, so its password may hold a / or a ?",
+        ));
     }
     let (login, server) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let (host, port) = server.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((server, ""));
+    let (host, port) = server
+        .rsplit_once(':')
+        .filter(|(_, port)| !port.contains(']'))
+        .unwrap_or((server, ""));
     let mut pairs = vec![
         ("user", user),
         ("password", password),
@@ -252,7 +324,11 @@ fn parse_url(url: &str) -> Result<BTreeMap<String, String>> {
         Ok(value) => Ok((keyword.to_owned(), value.into_owned())),
         Err(_) => Err(malformed("a %-escape in it is not UTF-8")),
     };
-    pairs.into_iter().filter(|(_, value)| !value.is_empty()).map(decode).collect()
+    pairs
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(decode)
+        .collect()
 }
 
 #[cfg(test)]
@@ -261,18 +337,31 @@ mod tests {
 
     fn resolve(url: Option<&str>, variables: &[(&str, &str)]) -> Result<Endpoint> {
         Endpoint::resolve_with(url, |name| {
-            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).into())
+            variables
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| (*value).into())
         })
     }
 
     #[test]
     fn the_url_outranks_the_variables_which_fill_its_gaps() {
-        let variables = [("PGHOST", "other"), ("PGPORT", "6000"), ("PGSSLMODE", "verify-full")];
+        let variables = [
+            ("PGHOST", "other"),
+            ("PGPORT", "6000"),
+            ("PGSSLMODE", "verify-full"),
+        ];
         let endpoint = resolve(Some("postgres://IAM%3Aa:p%40s@[::1]/my%20db"), &variables).unwrap();
         assert_eq!(endpoint.label(), "IAM:a@::1:6000/my db");
-        assert_eq!((endpoint.password.as_deref(), endpoint.tls.mode), (Some("p@s"), SslMode::VerifyFull));
+        assert_eq!(
+            (endpoint.password.as_deref(), endpoint.tls.mode),
+            (Some("p@s"), SslMode::VerifyFull)
+        );
         let again = resolve(Some(&endpoint.public_url()), &[]).unwrap();
-        assert_eq!((again.label(), again.password, again.tls.mode), (endpoint.label(), None, SslMode::VerifyFull));
+        assert_eq!(
+            (again.label(), again.password, again.tls.mode),
+            (endpoint.label(), None, SslMode::VerifyFull)
+        );
     }
 
     #[test]
@@ -339,6 +428,9 @@ mod tests {
 
     #[test]
     fn nothing_is_assumed_when_nothing_is_configured() {
-        assert_eq!(resolve(None, &[("USER", "me")]).err().unwrap().code, "no-warehouse");
+        assert_eq!(
+            resolve(None, &[("USER", "me")]).err().unwrap().code,
+            "no-warehouse"
+        );
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -32,9 +34,15 @@ impl SslMode {
         match word {
             None if roots == Some("system") => Some(Self::VerifyFull),
             None | Some("allow") => Some(Self::Prefer),
-            Some(word) => [Self::Disable, Self::Prefer, Self::Require, Self::VerifyCa, Self::VerifyFull]
-                .into_iter()
-                .find(|mode| mode.word() == word),
+            Some(word) => [
+                Self::Disable,
+                Self::Prefer,
+                Self::Require,
+                Self::VerifyCa,
+                Self::VerifyFull,
+            ]
+            .into_iter()
+            .find(|mode| mode.word() == word),
         }
     }
 }
@@ -54,17 +62,26 @@ fn unusable(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let found: Vec<CertificateDer> =
-        CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|cause| unusable(path, cause))?;
-    if found.is_empty() { Err(unusable(path, "it holds no certificate")) } else { Ok(found) }
+    let found: Vec<CertificateDer> = CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .map_err(|cause| unusable(path, cause))?;
+    if found.is_empty() {
+        Err(unusable(path, "it holds no certificate"))
+    } else {
+        Ok(found)
+    }
 }
 
 impl TlsSettings {
     pub fn connector(&self) -> Result<MakeRustlsConnect> {
         let trusted = match (&self.roots, self.mode) {
             // As in libpq, `require` verifies the chain once there is a root file to verify it by.
-            (Some(path), SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull) => Some(certificates(path)?),
-            (None, SslMode::VerifyCa | SslMode::VerifyFull) => Some(rustls_native_certs::load_native_certs().certs),
+            (Some(path), SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull) => {
+                Some(certificates(path)?)
+            }
+            (None, SslMode::VerifyCa | SslMode::VerifyFull) => {
+                Some(rustls_native_certs::load_native_certs().certs)
+            }
             _ => None,
         };
         let provider = Arc::new(aws_lc_rs::default_provider());
@@ -79,15 +96,18 @@ impl TlsSettings {
             .map_err(Error::internal)?)
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-        Ok(MakeRustlsConnect::new(match (&self.certificate, &self.key) {
-            (Some(certificate), Some(key)) if self.mode != SslMode::Disable => {
-                let private = PrivateKeyDer::from_pem_file(key).map_err(|cause| unusable(key, cause))?;
-                builder
-                    .with_client_auth_cert(certificates(certificate)?, private)
-                    .map_err(|cause| unusable(certificate, cause))?
-            }
-            _ => builder.with_no_client_auth(),
-        }))
+        Ok(MakeRustlsConnect::new(
+            match (&self.certificate, &self.key) {
+                (Some(certificate), Some(key)) if self.mode != SslMode::Disable => {
+                    let private =
+                        PrivateKeyDer::from_pem_file(key).map_err(|cause| unusable(key, cause))?;
+                    builder
+                        .with_client_auth_cert(certificates(certificate)?, private)
+                        .map_err(|cause| unusable(certificate, cause))?
+                }
+                _ => builder.with_no_client_auth(),
+            },
+        ))
     }
 }
 
@@ -116,7 +136,13 @@ impl ServerCertVerifier for Verifier {
             if !trusted.iter().any(|root| root == presented) {
                 let mut roots = RootCertStore::empty();
                 roots.add_parsable_certificates(trusted.iter().cloned());
-                verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, self.algorithms.all)?;
+                verify_server_cert_signed_by_trust_anchor(
+                    &parsed,
+                    &roots,
+                    intermediates,
+                    now,
+                    self.algorithms.all,
+                )?;
             }
             if self.checks_name {
                 verify_server_name(&parsed, name)?;

@@ -6,7 +6,11 @@ use crate::support::World;
 use crate::support::files::notes;
 
 fn names(list: &Value) -> Vec<&str> {
-    list.as_array().unwrap().iter().map(|item| item["uri"].as_str().unwrap().rsplit('/').next().unwrap()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item["uri"].as_str().unwrap().rsplit('/').next().unwrap())
+        .collect()
 }
 
 #[test]
@@ -31,9 +35,16 @@ fn s3_and_a_folder_list_alike_and_skip_the_same_markers() {
             (&listed["partitions"][0]["path"], &listed["bytes"]),
             (&json!("d=1/"), &json!(notes(&[(1, "x")]).len()))
         );
-        world.run(&format!("ls {source}")).exits(0).says("d=1/").says("skipped _SUCCESS");
+        world
+            .run(&format!("ls {source}"))
+            .exits(0)
+            .says("d=1/")
+            .says("skipped _SUCCESS");
     }
-    world.run("ls s3://").exits(0).says(&format!("s3://{}/", world.name));
+    world
+        .run("ls s3://")
+        .exits(0)
+        .says(&format!("s3://{}/", world.name));
 }
 
 #[test]
@@ -42,7 +53,9 @@ fn a_listing_goes_on_past_its_first_page() {
     std::thread::scope(|scope| {
         for part in 0..4 {
             let world = &world;
-            scope.spawn(move || (0..260).for_each(|number| world.put(&format!("many/p={part}/{number}"), *b"x")));
+            scope.spawn(move || {
+                (0..260).for_each(|number| world.put(&format!("many/p={part}/{number}"), *b"x"))
+            });
         }
     });
     assert_eq!(world.run("ls @many --json").exits(0).json()["files"], 1_040);
@@ -51,10 +64,22 @@ fn a_listing_goes_on_past_its_first_page() {
 #[test]
 fn a_wrong_source_gets_one_clear_message() {
     let world = World::new("");
-    world.run("ls @nothing/here --json").fails(2, "not-found").says("nothing/here/");
-    world.run("ls s3://no-such-bucket/x/ --json").fails(4, "not-found").says("does not exist");
-    world.run("ls nowhere --json").fails(2, "not-found").says("nowhere");
-    world.run("ls https://example.org/x --json").fails(2, "source").says("s3://BUCKET");
+    world
+        .run("ls @nothing/here --json")
+        .fails(2, "not-found")
+        .says("nothing/here/");
+    world
+        .run("ls s3://no-such-bucket/x/ --json")
+        .fails(4, "not-found")
+        .says("does not exist");
+    world
+        .run("ls nowhere --json")
+        .fails(2, "not-found")
+        .says("nowhere");
+    world
+        .run("ls https://example.org/x --json")
+        .fails(2, "source")
+        .says("s3://BUCKET");
     world.run("ls --no-such-flag --json").fails(2, "usage");
     world.run("lod --json").fails(2, "not-found").says("--help");
     assert_eq!(world.run("ls nowhere").exits(2).stderr.lines().count(), 2);
@@ -81,10 +106,16 @@ fn a_table_shows_its_columns_keys_and_drift() {
         table["columns"][1],
         json!({"name": "a", "type": "varchar(4)", "limit": 4, "nullable": false, "default": null})
     );
-    assert_eq!(table["keys"], json!([{"primary": true, "columns": ["id"]}, {"primary": false, "columns": ["b", "a"]}]));
+    assert_eq!(
+        table["keys"],
+        json!([{"primary": true, "columns": ["id"]}, {"primary": false, "columns": ["b", "a"]}])
+    );
     world
         .run(&format!("tables {name}"))
         .says("! a is varchar(4) in the table but varchar(8) in schemas/orders.yml")
         .says("✗ b is in the table but not in");
-    world.run("tables sales.o'rders --json").fails(2, "no-such-table").says("Did you mean");
+    world
+        .run("tables sales.o'rders --json")
+        .fails(2, "no-such-table")
+        .says("Did you mean");
 }

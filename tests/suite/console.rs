@@ -10,12 +10,29 @@ use crate::support::{World, eventually};
 #[test]
 fn a_file_shows_its_schema_row_groups_and_first_rows() {
     let world = failed_morning();
-    let mut console = Terminal::open(&world, "@customer_feedback/year=2024/month=02/part-2.parquet");
+    let mut console = Terminal::open(
+        &world,
+        "@customer_feedback/year=2024/month=02/part-2.parquet",
+    );
     console.see("First rows").snapshot("file", &world);
-    console.press(ESC).see("▶ part-2.parquet").snapshot("lake_files", &world);
-    console.press("/-3").see("month=02/ / -3").press(ENTER).press("y").see("Copied: s3://");
-    assert!(console.transcript().contains("\x1b]52;c;"), "copying goes by OSC 52");
-    console.press("?").see("Keys · Lake").snapshot("help", &world);
+    console
+        .press(ESC)
+        .see("▶ part-2.parquet")
+        .snapshot("lake_files", &world);
+    console
+        .press("/-3")
+        .see("month=02/ / -3")
+        .press(ENTER)
+        .press("y")
+        .see("Copied: s3://");
+    assert!(
+        console.transcript().contains("\x1b]52;c;"),
+        "copying goes by OSC 52"
+    );
+    console
+        .press("?")
+        .see("Keys · Lake")
+        .snapshot("help", &world);
 }
 
 #[test]
@@ -23,9 +40,20 @@ fn tables_show_columns_keys_drift_and_rows() {
     let world = failed_morning();
     world.sql("ALTER TABLE customer_feedback ALTER comment TYPE varchar(60), ADD rating smallint DEFAULT 3");
     let mut console = Terminal::open(&world, "");
-    console.press("3").see("rows (estimate)").press("/public").press(ENTER).see("/ public").snapshot("tables", &world);
+    console
+        .press("3")
+        .see("rows (estimate)")
+        .press("/public")
+        .press(ENTER)
+        .see("/ public")
+        .snapshot("tables", &world);
     console.press(ENTER).see("USD").snapshot("table", &world);
-    console.press("l").see("from the schema file").press(ENTER).see("Inspect stopped").snapshot("load_refused", &world);
+    console
+        .press("l")
+        .see("from the schema file")
+        .press(ENTER)
+        .see("Inspect stopped")
+        .snapshot("load_refused", &world);
     console
         .press("a")
         .see("Overrule these guards?")
@@ -39,11 +67,26 @@ fn with_nothing_configured_it_says_how_to_begin() {
     let mut world = World::new("");
     world.unset("PG");
     let mut console = Terminal::open(&world, "");
-    console.see("no schema files").snapshot("overview_unconfigured", &world);
-    console.press("3").see("no warehouse is configured").snapshot("tables_unconfigured", &world);
-    console.press("2").see("There is nothing here").press("o\x15s3://\r").see("╭ s3:// ");
-    console.press(&format!("/{}\r", world.name)).see(&format!("▶ {}/", world.name));
-    console.press("o\x15s3://no-such-bucket/\r").see("does not exist").press(ESC).see("╭ s3:// ");
+    console
+        .see("no schema files")
+        .snapshot("overview_unconfigured", &world);
+    console
+        .press("3")
+        .see("no warehouse is configured")
+        .snapshot("tables_unconfigured", &world);
+    console
+        .press("2")
+        .see("There is nothing here")
+        .press("o\x15s3://\r")
+        .see("╭ s3:// ");
+    console
+        .press(&format!("/{}\r", world.name))
+        .see(&format!("▶ {}/", world.name));
+    console
+        .press("o\x15s3://no-such-bucket/\r")
+        .see("does not exist")
+        .press(ESC)
+        .see("╭ s3:// ");
     console.resize(30, 5).see("dunnage needs");
     assert_eq!(console.press("q").exit_code(), 0);
 }
@@ -63,7 +106,10 @@ fn a_load_can_be_set_up_from_nothing_in_the_form() {
         .press("c.t")
         .see("▶ public.t")
         .snapshot("choose_table", &world);
-    console.press(ENTER).see("Table        public.t").see("enter inspect");
+    console
+        .press(ENTER)
+        .see("Table        public.t")
+        .see("enter inspect");
     console
         .press("je")
         .see("A folder, a file")
@@ -73,7 +119,13 @@ fn a_load_can_be_set_up_from_nothing_in_the_form() {
         .press(LEFT)
         .press(LEFT)
         .see("delete every row");
-    for next in ["Next: Stage", "Next: Trim", "Next: Verify", "Next: Publish", "will delete 1 row and insert 1 row"] {
+    for next in [
+        "Next: Stage",
+        "Next: Trim",
+        "Next: Verify",
+        "Next: Publish",
+        "will delete 1 row and insert 1 row",
+    ] {
         console.press(ENTER).see(next);
     }
     console.see("y yes").press("y").see("Committed");
@@ -85,14 +137,30 @@ fn keys_work_during_a_slow_query_and_esc_cancels_it_on_the_server() {
     let world = World::new("CREATE VIEW slow AS SELECT 1::bigint AS id FROM pg_sleep(600)");
     let mut console = Terminal::open(&world, "");
     console.press("5").see("▶ public").press(ENTER);
-    eventually("the query runs", || world.sessions("wait_event = 'PgSleep'") == 1);
-    console.press("3").see("Schemas and tables").press("5").glimpse("esc cancel").press(ESC).see("Cancelled");
-    eventually("the server has stopped", || world.sessions("wait_event = 'PgSleep'") == 0);
+    eventually("the query runs", || {
+        world.sessions("wait_event = 'PgSleep'") == 1
+    });
+    console
+        .press("3")
+        .see("Schemas and tables")
+        .press("5")
+        .glimpse("esc cancel")
+        .press(ESC)
+        .see("Cancelled");
+    eventually("the server has stopped", || {
+        world.sessions("wait_event = 'PgSleep'") == 0
+    });
 
     // A signal does the same, and gives the terminal back.
     console.press("R");
-    eventually("the query runs again", || world.sessions("wait_event = 'PgSleep'") == 1);
-    kill_process(Pid::from_raw(console.process() as i32).unwrap(), Signal::TERM).unwrap();
+    eventually("the query runs again", || {
+        world.sessions("wait_event = 'PgSleep'") == 1
+    });
+    kill_process(
+        Pid::from_raw(console.process() as i32).unwrap(),
+        Signal::TERM,
+    )
+    .unwrap();
     assert_eq!(console.exit_code(), 0);
     eventually("the server has stopped", || world.sessions("true") == 0);
 }
@@ -102,12 +170,21 @@ fn a_blocked_publish_names_the_blocker_and_can_be_cancelled_and_tried_again() {
     let world = failed_morning();
     let mut console = Terminal::open(&world, "");
     console.see("2 tables checked");
-    for next in ["Next: Stage", "Next: Trim", "Next: Verify", "Next: Publish", "y yes"] {
+    for next in [
+        "Next: Stage",
+        "Next: Trim",
+        "Next: Verify",
+        "Next: Publish",
+        "y yes",
+    ] {
         console.press(ENTER).see(next);
     }
     let writer = world.bystander();
     writer.sql("BEGIN; UPDATE customer_feedback SET currency = 'USD' WHERE id = 1");
-    console.press("y").glimpse("Waiting for the lock held by process").glimpse("bystander");
+    console
+        .press("y")
+        .glimpse("Waiting for the lock held by process")
+        .glimpse("bystander");
     console
         .press("q")
         .glimpse("A load is under way")
@@ -115,10 +192,16 @@ fn a_blocked_publish_names_the_blocker_and_can_be_cancelled_and_tried_again() {
         .glimpse("esc cancel")
         .press(ESC)
         .see("Publish stopped");
-    eventually("nothing waits for the lock", || world.sessions("wait_event_type = 'Lock'") == 0);
+    eventually("nothing waits for the lock", || {
+        world.sessions("wait_event_type = 'Lock'") == 0
+    });
     writer.sql("COMMIT");
     assert_unchanged(&world);
-    console.press(ENTER).see("y yes").press("y").see("Committed");
+    console
+        .press(ENTER)
+        .see("y yes")
+        .press("y")
+        .see("Committed");
     assert_fixed(&world);
 }
 
@@ -129,37 +212,76 @@ fn data_cannot_act_on_the_terminal() {
     );
     world.write(
         "in/\x1b[31m.parquet",
-        parquet([("id", ints([1])), ("no\x1b[2Jte", texts(["\x1b]0;owned\x07 日本語\n\u{202e}"]))]),
+        parquet([
+            ("id", ints([1])),
+            ("no\x1b[2Jte", texts(["\x1b]0;owned\x07 日本語\n\u{202e}"])),
+        ]),
     );
     let mut console = Terminal::open(&world, "in");
-    console.see("␛[31m.parquet").press(ENTER).see("␛]0;owned␇ 日本語␊<U+202E>").press("p").see("no␛[2Jte · bytes");
+    console
+        .see("␛[31m.parquet")
+        .press(ENTER)
+        .see("␛]0;owned␇ 日本語␊<U+202E>")
+        .press("p")
+        .see("no␛[2Jte · bytes");
     console.press("3").see("▶ public").press(ENTER).see("␛]0;␇");
-    assert!(!console.transcript().contains("\x1b]0;") && !console.transcript().contains('\u{202e}'));
-    world.run("profile in --table t").exits(1).says("␛]0;o┃wned");
-    world.run("load t --from in --key id --dry-run").exits(0).says("no␛[2Jte");
+    assert!(
+        !console.transcript().contains("\x1b]0;") && !console.transcript().contains('\u{202e}')
+    );
+    world
+        .run("profile in --table t")
+        .exits(1)
+        .says("␛]0;o┃wned");
+    world
+        .run("load t --from in --key id --dry-run")
+        .exits(0)
+        .says("no␛[2Jte");
 }
 
 #[test]
 fn read_only_shows_the_plan_and_runs_none_of_it() {
     let world = failed_morning();
     let mut console = Terminal::open(&world, "--read-only");
-    console.see("2 tables checked").press(ENTER).see("Next: Stage").press(ENTER).see("dunnage is running read-only");
-    world.run("load customer_feedback --read-only --yes --json").is_refused("read-only");
+    console
+        .see("2 tables checked")
+        .press(ENTER)
+        .see("Next: Stage")
+        .press(ENTER)
+        .see("dunnage is running read-only");
+    world
+        .run("load customer_feedback --read-only --yes --json")
+        .is_refused("read-only");
     assert_unchanged(&world);
 }
 
 #[test]
 fn guards_that_refuse_in_verify_can_be_overruled_one_after_the_other() {
-    let world = World::new("CREATE TABLE t (id bigint, note text); INSERT INTO t VALUES (7), (8), (9)");
+    let world =
+        World::new("CREATE TABLE t (id bigint, note text); INSERT INTO t VALUES (7), (8), (9)");
     world.write("a", notes(&[(1, "first"), (1, "second")]));
-    world.write("schemas/t.yaml", "table: t\nsource: a\nmode: replace\nkey: [id]");
+    world.write(
+        "schemas/t.yaml",
+        "table: t\nsource: a\nmode: replace\nkey: [id]",
+    );
     let mut console = Terminal::open(&world, "");
     console.see("1 table checked");
     for next in ["Next: Stage", "Next: Verify", "repeats with different rows"] {
         console.press(ENTER).see(next);
     }
-    console.press("a").see("duplicate-keys:").press("y").see("which is under half");
-    console.press("a").see("shrink:").press("y").see("Next: Publish");
-    console.press(ENTER).see("You have overruled shrink").press("y").see("Committed");
+    console
+        .press("a")
+        .see("duplicate-keys:")
+        .press("y")
+        .see("which is under half");
+    console
+        .press("a")
+        .see("shrink:")
+        .press("y")
+        .see("Next: Publish");
+    console
+        .press(ENTER)
+        .see("You have overruled shrink")
+        .press("y")
+        .see("Committed");
     assert_eq!(world.table(), ["1|second"]);
 }

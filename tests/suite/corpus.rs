@@ -8,42 +8,66 @@ use regex::Regex;
 use crate::support::{World, setting};
 
 /// The microseconds that the files' authors give for `int96_from_spark.parquet`.
-const INT96: [&str; 6] =
-    ["1704141296123456", "1704070800000000", "253402225200000000", "1735599600000000", "NULL", "9089380393200000000"];
+const INT96: [&str; 6] = [
+    "1704141296123456",
+    "1704070800000000",
+    "253402225200000000",
+    "1735599600000000",
+    "NULL",
+    "9089380393200000000",
+];
 
 #[test]
 #[ignore = "needs DUNNAGE_CORPUS"]
 fn every_file_loads_into_the_table_made_for_it() {
     let (world, folder) = (World::new(""), PathBuf::from(setting("DUNNAGE_CORPUS")));
     let index = std::fs::read_to_string(folder.join("INDEX.md")).unwrap();
-    let listed: Vec<(&str, u64)> = (Regex::new(r"(?m)^\| `(\S+\.parquet)` \| (\d+) \|").unwrap().captures_iter(&index))
-        .map(|row| (row.get(1).unwrap().as_str(), row[2].parse().unwrap()))
-        .collect();
-    let files = folder
-        .read_dir()
+    let listed: Vec<(&str, u64)> = (Regex::new(r"(?m)^\| `(\S+\.parquet)` \| (\d+) \|")
         .unwrap()
-        .filter(|file| file.as_ref().unwrap().path().extension().is_some_and(|ending| ending == "parquet"));
+        .captures_iter(&index))
+    .map(|row| (row.get(1).unwrap().as_str(), row[2].parse().unwrap()))
+    .collect();
+    let files = folder.read_dir().unwrap().filter(|file| {
+        file.as_ref()
+            .unwrap()
+            .path()
+            .extension()
+            .is_some_and(|ending| ending == "parquet")
+    });
     assert_eq!(listed.len(), files.count());
 
     let mut compared = 0;
     for (name, rows) in listed {
         world.sql("DROP TABLE IF EXISTS t");
         world.write(name, std::fs::read(folder.join(name)).unwrap());
-        world.load(&format!("--from {name} --create")).commits([rows, 0, 0]);
-        assert_eq!(world.sql("SELECT count(*) FROM t"), [rows.to_string()], "{name}");
-        if let Ok(expected) = csv::Reader::from_path(folder.join(name.replace(".parquet", "_expect.csv"))) {
+        world
+            .load(&format!("--from {name} --create"))
+            .commits([rows, 0, 0]);
+        assert_eq!(
+            world.sql("SELECT count(*) FROM t"),
+            [rows.to_string()],
+            "{name}"
+        );
+        if let Ok(expected) =
+            csv::Reader::from_path(folder.join(name.replace(".parquet", "_expect.csv")))
+        {
             // Those files do not tell NULL from empty text.
-            let mut expected: Vec<String> =
-                expected.into_records().map(|row| row.unwrap().iter().collect::<Vec<&str>>().join("|")).collect();
-            let mut found: Vec<String> = world.table().iter().map(|row| row.replace("NULL", "")).collect();
+            let mut expected: Vec<String> = expected
+                .into_records()
+                .map(|row| row.unwrap().iter().collect::<Vec<&str>>().join("|"))
+                .collect();
+            let mut found: Vec<String> = world
+                .table()
+                .iter()
+                .map(|row| row.replace("NULL", ""))
+                .collect();
             expected.sort();
             found.sort();
             assert_eq!(found, expected, "{name}");
             compared += 1;
         }
         if name == "int96_from_spark.parquet" {
-            let micros =
-                "((a::date - date '1970-01-01')::numeric * 86400 + extract(epoch FROM a::time)::numeric) * 1000000";
+            let micros = "((a::date - date '1970-01-01')::numeric * 86400 + extract(epoch FROM a::time)::numeric) * 1000000";
             assert_eq!(world.sql(&format!("SELECT round({micros}) FROM t")), INT96);
         }
     }

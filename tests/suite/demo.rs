@@ -18,7 +18,12 @@ fn machine() -> World {
 
 fn server_of(world: &World) -> String {
     let configuration = std::fs::read_to_string(world.path("sandbox/dunnage.yaml")).unwrap();
-    Regex::new(r"127\.0\.0\.1:\d+").unwrap().find(&configuration).unwrap().as_str().to_owned()
+    Regex::new(r"127\.0\.0\.1:\d+")
+        .unwrap()
+        .find(&configuration)
+        .unwrap()
+        .as_str()
+        .to_owned()
 }
 
 #[test]
@@ -28,8 +33,20 @@ fn it_names_the_trouble_can_be_fixed_and_stops_its_server() {
     console
         .see("public.customer_feedback: comment has 139 characters for a varchar(50)")
         .see("public.events lacks 3,000 IDs");
-    assert_eq!(world.run("--config sandbox/dunnage.yaml gaps events --json").exits(1).json()["missing_ids"], 3_000);
-    for next in ["Next: Stage", "Next: Trim", "Next: Verify", "Next: Publish", "y yes"] {
+    assert_eq!(
+        world
+            .run("--config sandbox/dunnage.yaml gaps events --json")
+            .exits(1)
+            .json()["missing_ids"],
+        3_000
+    );
+    for next in [
+        "Next: Stage",
+        "Next: Trim",
+        "Next: Verify",
+        "Next: Publish",
+        "y yes",
+    ] {
         console.press(ENTER).see(next);
     }
     console.press("y").see("30,000 rows read = 30,000 loaded");
@@ -43,15 +60,28 @@ fn it_names_the_trouble_can_be_fixed_and_stops_its_server() {
     for next in ["Next: Verify", "Next: Publish", "y yes"] {
         console.press(ENTER).see(next);
     }
-    console.press("y").see("3,000 loaded").press(ESC).see("no id is missing from 1–63,000");
+    console
+        .press("y")
+        .see("3,000 loaded")
+        .press(ESC)
+        .see("no id is missing from 1–63,000");
     world.run("--config sandbox/dunnage.yaml check").exits(0);
     console.press("1").see("Nothing is waiting, missing, stale");
-    world.run("demo --dir sandbox --json").fails(2, "demo").says("is running");
+    world
+        .run("demo --dir sandbox --json")
+        .fails(2, "demo")
+        .says("is running");
 
     assert_eq!(console.press("q").exit_code(), 0);
-    assert!(console.text().contains("--config"), "it says how to point the commands at it");
+    assert!(
+        console.text().contains("--config"),
+        "it says how to point the commands at it"
+    );
     assert!(TcpStream::connect(server_of(&world)).is_err());
-    assert_eq!(world.sql("SELECT count(*) FROM pg_tables WHERE schemaname IN ('public', 'dunnage')"), ["0"]);
+    assert_eq!(
+        world.sql("SELECT count(*) FROM pg_tables WHERE schemaname IN ('public', 'dunnage')"),
+        ["0"]
+    );
 }
 
 #[test]
@@ -60,25 +90,47 @@ fn its_server_does_not_outlive_a_killed_demo() {
     let mut terminal = Terminal::open(&world, "demo --dir sandbox --no-console");
     terminal.see("Press Ctrl-C");
     assert!(TcpStream::connect(server_of(&world)).is_ok());
-    kill_process(Pid::from_raw(terminal.process() as i32).unwrap(), Signal::KILL).unwrap();
-    eventually("the server stops", || TcpStream::connect(server_of(&world)).is_err());
+    kill_process(
+        Pid::from_raw(terminal.process() as i32).unwrap(),
+        Signal::KILL,
+    )
+    .unwrap();
+    eventually("the server stops", || {
+        TcpStream::connect(server_of(&world)).is_err()
+    });
 }
 
 #[test]
 fn it_never_writes_over_a_folder_that_is_not_its_own() {
     let mut world = machine();
     world.write("mine/dunnage.yaml", "version: 1");
-    world.run("demo --dir mine --json").fails(2, "demo").says("is not empty");
-    assert_eq!(std::fs::read_to_string(world.path("mine/dunnage.yaml")).unwrap(), "version: 1");
+    world
+        .run("demo --dir mine --json")
+        .fails(2, "demo")
+        .says("is not empty");
+    assert_eq!(
+        std::fs::read_to_string(world.path("mine/dunnage.yaml")).unwrap(),
+        "version: 1"
+    );
     world.set("DUNNAGE_PG_BIN", "/nowhere");
-    world.run("demo --json").fails(2, "demo").says("needs PostgreSQL's server programs");
+    world
+        .run("demo --json")
+        .fails(2, "demo")
+        .says("needs PostgreSQL's server programs");
 }
 
 /// Presses each key only once the footer shows it, and waits for what it leads to. Returns how many it pressed.
 fn journey(console: &mut Terminal, steps: &[(&str, &str)]) -> usize {
     for (hint, outcome) in steps {
         let key = hint.split(' ').next().unwrap();
-        eventually(hint, || console.text().lines().last().unwrap().contains(&format!(" {hint} ")));
+        eventually(hint, || {
+            console
+                .text()
+                .lines()
+                .last()
+                .unwrap()
+                .contains(&format!(" {hint} "))
+        });
         console.press(match key {
             "enter" => ENTER,
             "↓" => "\x1b[B",
@@ -103,7 +155,9 @@ fn the_failed_load_is_fixed_in_six_keys_that_are_all_on_screen() {
         ("y yes", "30,000 loaded"),
     ];
     assert!(journey(&mut console, &steps) <= 12);
-    let loads = world.run("--config sandbox/dunnage.yaml history --json").json();
+    let loads = world
+        .run("--config sandbox/dunnage.yaml history --json")
+        .json();
     assert_eq!(loads["loads"][0]["trimmed"][0]["longest"], 139);
 }
 
@@ -122,5 +176,7 @@ fn the_missing_files_are_replayed_in_seven_keys_that_are_all_on_screen() {
         ("y yes", "3,000 loaded"),
     ];
     assert!(journey(&mut console, &steps) <= 8);
-    world.run("--config sandbox/dunnage.yaml gaps events").exits(0);
+    world
+        .run("--config sandbox/dunnage.yaml gaps events")
+        .exits(0);
 }

@@ -9,11 +9,16 @@ use crate::support::{World, eventually, setting};
 #[test]
 fn a_load_shows_who_when_objects_sql_and_trims_and_gives_a_handover() {
     let world = failed_morning();
-    let id =
-        world.run("load customer_feedback --date 2024-02-01 --yes --json").commits([1_000, 0, 0]).json()["load_id"]
-            .clone();
+    let id = world
+        .run("load customer_feedback --date 2024-02-01 --yes --json")
+        .commits([1_000, 0, 0])
+        .json()["load_id"]
+        .clone();
     let mut console = Terminal::open(&world, "");
-    console.press("6").see("2 loads").snapshot("history", &world);
+    console
+        .press("6")
+        .see("2 loads")
+        .snapshot("history", &world);
     console
         .press(ENTER)
         .see("5 values of comment trimmed")
@@ -44,19 +49,38 @@ fn a_load_shows_who_when_objects_sql_and_trims_and_gives_a_handover() {
 fn rejects_are_reached_from_the_history_and_names_cannot_break_the_markdown() {
     let world = World::new("CREATE TABLE t (id smallint, note text)");
     let mut console = Terminal::open(&world, "");
-    console.press("6").see("No load has been committed").snapshot("history_empty", &world);
+    console
+        .press("6")
+        .see("No load has been committed")
+        .snapshot("history_empty", &world);
     world.put("a`b", notes(&[(1, "kept"), (70_000, "lost")]));
-    world.load("--from @a`b --bad-records reject").commits([1, 1, 0]);
+    world
+        .load("--from @a`b --bad-records reject")
+        .commits([1, 1, 0]);
     console.press("R").see("1 load").press("h").see("Handover");
     assert!(console.clipboard().contains("a`b ``") && !console.clipboard().contains("lost"));
-    console.press(ESC).press(ENTER).see("x rejects").press("x").see("`70000` is out of range").see("note: lost");
+    console
+        .press(ESC)
+        .press(ENTER)
+        .see("x rejects")
+        .press("x")
+        .see("`70000` is out of range")
+        .see("note: lost");
 }
 
 #[test]
 fn the_overview_asks_about_a_load_whose_outcome_was_never_heard() {
     for (cut, trouble, verdict) in [
-        (Cut::HoldAnswer, "was cut off, and did commit", "Committed to public.t"),
-        (Cut::Hold, "The outcome of a load into public.t is not known", "It did not commit"),
+        (
+            Cut::HoldAnswer,
+            "was cut off, and did commit",
+            "Committed to public.t",
+        ),
+        (
+            Cut::Hold,
+            "The outcome of a load into public.t is not known",
+            "It did not commit",
+        ),
     ] {
         let mut world = World::new("CREATE TABLE t (id bigint, note text)");
         world.write("a", notes(&[(1, "a")]));
@@ -70,7 +94,12 @@ fn the_overview_asks_about_a_load_whose_outcome_was_never_heard() {
         load.wait().unwrap();
         eventually("its session has ended", || world.sessions("true") == 0);
         let mut console = Terminal::open(&world, "");
-        console.see(trouble).press(ENTER).see(verdict).press("1").see("There are no schema files");
+        console
+            .see(trouble)
+            .press(ENTER)
+            .see(verdict)
+            .press("1")
+            .see("There are no schema files");
     }
 }
 
@@ -80,8 +109,14 @@ fn the_overview_names_empty_stale_and_missing_tables() {
         "CREATE TABLE a (id bigint, note text); CREATE TABLE b (at date); INSERT INTO b VALUES ('2024-02-01')",
     );
     world.write("in/f", notes(&[(1, "a")]));
-    world.write("schemas/a.yaml", "table: a\nsource: in\nmode: merge\nkey: [id]");
-    world.write("schemas/b.yaml", "table: b\ncomplete: {time: at, fresh_within: 26h}");
+    world.write(
+        "schemas/a.yaml",
+        "table: a\nsource: in\nmode: merge\nkey: [id]",
+    );
+    world.write(
+        "schemas/b.yaml",
+        "table: b\ncomplete: {time: at, fresh_within: 26h}",
+    );
     world.write("schemas/c.yaml", "table: c\nsource: in");
     let mut console = Terminal::open(&world, "");
     console
@@ -89,7 +124,13 @@ fn the_overview_names_empty_stale_and_missing_tables() {
         .see("public.a is empty")
         .see("public.b is stale")
         .see("c has a schema file, and does not exist");
-    console.press("/stale\r").see("▶ ! public.b is stale").press(ENTER).see("rows by at").press("1").press(ESC);
+    console
+        .press("/stale\r")
+        .see("▶ ! public.b is stale")
+        .press(ENTER)
+        .see("rows by at")
+        .press("1")
+        .press(ESC);
     console
         .press("G\r")
         .see("Publish will create it")

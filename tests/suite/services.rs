@@ -19,8 +19,13 @@ fn a_row_that_moves_between_partitions_is_a_delete() {
     );
     world.write("moves.csv", "id,d\n1,2\n");
     world.write("stays.csv", "id,d,note\n1,1,a\n");
-    world.load("--from moves.csv --mode merge --key id").is_refused("side-effects").says("child");
-    world.load("--from stays.csv --mode merge").commits([1, 0, 0]);
+    world
+        .load("--from moves.csv --mode merge --key id")
+        .is_refused("side-effects")
+        .says("child");
+    world
+        .load("--from stays.csv --mode merge")
+        .commits([1, 0, 0]);
     assert_eq!(world.sql("SELECT * FROM child"), ["1|1"]);
 }
 
@@ -35,7 +40,10 @@ fn a_trigger_that_a_partition_inherits_is_guarded() {
     // This is how versions 13 and 14 mark it.
     world.sql("UPDATE pg_trigger SET tgisinternal = true WHERE tgrelid = 't'::regclass");
     world.write("a", notes(&[(1, "a")]));
-    world.load("--from a").is_refused("side-effects").says("trigger audit");
+    world
+        .load("--from a")
+        .is_refused("side-effects")
+        .says("trigger audit");
 }
 
 #[test]
@@ -47,14 +55,17 @@ fn a_column_that_any_unique_index_reads_is_never_trimmed() {
         format!(
             "{table} PARTITION BY RANGE (id); CREATE TABLE p PARTITION OF t DEFAULT; CREATE UNIQUE INDEX ON p (note)"
         ),
-        format!("{table}; ALTER TABLE t ADD folded text GENERATED ALWAYS AS (lower(note)) STORED UNIQUE"),
+        format!(
+            "{table}; ALTER TABLE t ADD folded text GENERATED ALWAYS AS (lower(note)) STORED UNIQUE"
+        ),
     ] {
         let world = World::new(&definition);
         world.write("a", notes(&[(1, "too long")]));
         world.load("--from a").is_refused("overflow");
     }
-    let world =
-        World::new(&format!("{table}; CREATE INDEX ON t (lower(note)); CREATE UNIQUE INDEX ON t (id) INCLUDE (note)"));
+    let world = World::new(&format!(
+        "{table}; CREATE INDEX ON t (lower(note)); CREATE UNIQUE INDEX ON t (id) INCLUDE (note)"
+    ));
     world.write("a", notes(&[(1, "too long")]));
     world.load("--from a").commits([1, 0, 0]);
 }
@@ -69,16 +80,29 @@ fn a_listing_that_is_cut_short_is_never_taken_for_whole() {
     ] {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut world = World::new("CREATE TABLE t (id bigint); INSERT INTO t VALUES (1)");
-        world.set("AWS_ENDPOINT_URL", &format!("http://{}", listener.local_addr().unwrap()));
+        world.set(
+            "AWS_ENDPOINT_URL",
+            &format!("http://{}", listener.local_addr().unwrap()),
+        );
         std::thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
-                BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).count();
+                BufReader::new(&client)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty())
+                    .count();
                 let length = body.len();
-                write!(client, "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}")
-                    .unwrap();
+                write!(
+                    client,
+                    "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}"
+                )
+                .unwrap();
             }
         });
-        world.load("--from @x/ --mode replace").fails(4, "s3").says("does not list all");
+        world
+            .load("--from @x/ --mode replace")
+            .fails(4, "s3")
+            .says("does not list all");
         assert_eq!(world.table(), ["1"]);
     }
 }
@@ -88,16 +112,25 @@ fn a_service_outranks_the_other_variables() {
     let staging = World::new("CREATE TABLE t (id bigint, note text)");
     let mut production = World::new("CREATE TABLE t (id bigint, note text)");
     production.write("a", notes(&[(1, "a")]));
-    production.write(".pg_service.conf", format!("# Ours\n[staging]\ndbname={}\n", staging.name));
+    production.write(
+        ".pg_service.conf",
+        format!("# Ours\n[staging]\ndbname={}\n", staging.name),
+    );
     production.set("PGSERVICE", "staging");
     production.load("--from a").commits([1, 0, 0]);
     assert_eq!([staging.table().len(), production.table().len()], [1, 0]);
 
     production.set("PGSERVICE", "typo");
-    production.load("--from a").fails(2, "config").says("`typo`");
+    production
+        .load("--from a")
+        .fails(2, "config")
+        .says("`typo`");
     production.unset("PGSERVICE");
     production.set("PGREQUIREAUTH", "scram-sha-256");
-    production.load("--from a").fails(2, "config").says("PGREQUIREAUTH");
+    production
+        .load("--from a")
+        .fails(2, "config")
+        .says("PGREQUIREAUTH");
     assert!(production.table().is_empty());
 }
 
@@ -105,7 +138,10 @@ fn a_service_outranks_the_other_variables() {
 fn a_named_profile_is_the_only_source_of_keys() {
     let mut world = World::new("");
     world.put("in/a", notes(&[(1, "a")]));
-    world.run("ls @in/ --aws-profile absent --json").fails(4, "aws-credentials").says("`absent`");
+    world
+        .run("ls @in/ --aws-profile absent --json")
+        .fails(4, "aws-credentials")
+        .says("`absent`");
 
     world.write(
         ".aws/credentials",
@@ -113,8 +149,14 @@ fn a_named_profile_is_the_only_source_of_keys() {
     );
     world.set("AWS_ACCESS_KEY_ID", "of-another-account");
     let proxy = Proxy::new(&setting("DUNNAGE_TEST_S3_PORT"), None);
-    world.set("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{}", proxy.port));
-    world.run("ls @in/ --aws-profile lake").exits(0).says("1 file");
+    world.set(
+        "AWS_ENDPOINT_URL",
+        &format!("http://127.0.0.1:{}", proxy.port),
+    );
+    world
+        .run("ls @in/ --aws-profile lake")
+        .exits(0)
+        .says("1 file");
     assert_eq!(proxy.count("of-another-account"), 0);
 }
 
@@ -124,12 +166,26 @@ fn no_setting_outlasts_its_transaction() {
     let world = World::new("CREATE TABLE t (id bigint, note text)");
     world.write("a", notes(&[(1, "a")]));
     let proxy = Proxy::new(&setting("DUNNAGE_TEST_PG_PORT"), None);
-    let url = format!("postgresql://tester:{PASSWORD}@127.0.0.1:{}/{}", proxy.port, world.name);
-    for line in ["tables t", "load t --from a --key id --yes", "gaps t", "history"] {
+    let url = format!(
+        "postgresql://tester:{PASSWORD}@127.0.0.1:{}/{}",
+        proxy.port, world.name
+    );
+    for line in [
+        "tables t",
+        "load t --from a --key id --yes",
+        "gaps t",
+        "history",
+    ] {
         world.run(&format!("{line} --warehouse {url}")).exits(0);
     }
     assert!(proxy.count("SET TRANSACTION READ ONLY") > 0);
-    for setting in ["TimeZone", "DateStyle", "lock_timeout", "default_transaction", "SESSION"] {
+    for setting in [
+        "TimeZone",
+        "DateStyle",
+        "lock_timeout",
+        "default_transaction",
+        "SESSION",
+    ] {
         assert_eq!(proxy.count(&format!("SET {setting}")), 0, "{setting}");
     }
 }

@@ -13,13 +13,19 @@ const EARLIER: &str = "\x10";
 
 /// Replaces the editor's one line, and runs it. The editor has to have the keys.
 fn run<'a>(console: &'a mut Terminal, query: &str) -> &'a mut Terminal {
-    console.press(&format!("\x01\x0b\x1b[200~{query}\x1b[201~")).glimpse(&query[..query.len().min(30)]).press(RUN)
+    console
+        .press(&format!("\x01\x0b\x1b[200~{query}\x1b[201~"))
+        .glimpse(&query[..query.len().min(30)])
+        .press(RUN)
 }
 
 fn it_reads_a_bounded_result_and_writes_nothing(site: &Site) {
     site.sql(&format!(
         "INSERT INTO $t VALUES {}",
-        (1..=40).map(|id| format!("({id}, 'n')")).collect::<Vec<String>>().join(", ")
+        (1..=40)
+            .map(|id| format!("({id}, 'n')"))
+            .collect::<Vec<String>>()
+            .join(", ")
     ));
     let mut console = Terminal::open(&site.world, "");
     console.press("7").see("to type a query").press(ENTER);
@@ -27,7 +33,10 @@ fn it_reads_a_bounded_result_and_writes_nothing(site: &Site) {
         ("DELETE FROM $t", "this is not a query"),
         ("SELECT 1; COMMIT; DELETE FROM $t", "at a time"),
         ("/* */ DELETE FROM $t", "syntax error"),
-        ("EXPLAIN SELECT ';'; COMMIT; SET default_transaction_read_only = off; DELETE FROM $t", "at a time"),
+        (
+            "EXPLAIN SELECT ';'; COMMIT; SET default_transaction_read_only = off; DELETE FROM $t",
+            "at a time",
+        ),
         ("SELECT * INTO copied FROM $t", "is not allowed here"),
     ] {
         run(&mut console, &site.spelled(query)).see(refusal);
@@ -45,10 +54,17 @@ fn the_server_itself_refuses_a_query_that_writes() {
     let mut console = Terminal::open(&world, "");
     console.press("7").see("to type a query").press("e");
     run(&mut console, "SELECT wipe()").see("cannot execute DELETE in a read-only transaction");
-    run(&mut console, "SELECT set_config('transaction_read_only', 'off', true), wipe()")
-        .see("must be set before any query");
+    run(
+        &mut console,
+        "SELECT set_config('transaction_read_only', 'off', true), wipe()",
+    )
+    .see("must be set before any query");
     run(&mut console, "EXPLAIN ANALYZE UPDATE t SET id = 2").see("cannot execute UPDATE");
-    run(&mut console, "WITH d AS (DELETE FROM t RETURNING 1) TABLE d").see("must not contain data-modifying");
+    run(
+        &mut console,
+        "WITH d AS (DELETE FROM t RETURNING 1) TABLE d",
+    )
+    .see("must not contain data-modifying");
     assert_eq!(world.table(), ["1"]);
 }
 
@@ -56,25 +72,57 @@ fn the_server_itself_refuses_a_query_that_writes() {
 fn results_are_sorted_filtered_viewed_and_copied_and_queries_are_remembered() {
     let world = World::new("");
     let mut console = Terminal::open(&world, "");
-    console.press("7").see("to type a query").snapshot("sql_empty", &world);
+    console
+        .press("7")
+        .see("to type a query")
+        .snapshot("sql_empty", &world);
     console.press("eSELECT n, 'a;b' || n AS \"日本\", NULL AS nothing,\r  '{\"big\":[12345678901234567890.1]}' AS doc\rFROM generate_series(8, 11) n").press(RUN);
-    console.see("4 rows").press("SS").see("n↓").snapshot("sql_result", &world);
-    console.press("v").see("12345678901234567890.1").snapshot("detail", &world).press(ESC);
-    console.press("/b9\r").see("Result / b9").press("y").see("Copied");
+    console
+        .see("4 rows")
+        .press("SS")
+        .see("n↓")
+        .snapshot("sql_result", &world);
+    console
+        .press("v")
+        .see("12345678901234567890.1")
+        .snapshot("detail", &world)
+        .press(ESC);
+    console
+        .press("/b9\r")
+        .see("Result / b9")
+        .press("y")
+        .see("Copied");
     assert!(console.clipboard().starts_with("9\ta;b9\tNULL"));
     assert_eq!(console.press("q").exit_code(), 0);
 
     let mut console = Terminal::open(&world, "");
-    console.press("7").see("ctrl-p earlier").press(EARLIER).see("generate_series(8, 11)").press(RUN).see("4 rows");
-    console.press("L").see("FETCH FORWARD").press("/declare\r").press("o").see("Query · typing").see("1 SELECT n,");
+    console
+        .press("7")
+        .see("ctrl-p earlier")
+        .press(EARLIER)
+        .see("generate_series(8, 11)")
+        .press(RUN)
+        .see("4 rows");
+    console
+        .press("L")
+        .see("FETCH FORWARD")
+        .press("/declare\r")
+        .press("o")
+        .see("Query · typing")
+        .see("1 SELECT n,");
 }
 
 #[test]
 fn esc_cancels_a_query_on_the_server() {
     let world = World::new("");
     let mut console = Terminal::open(&world, "");
-    run(console.press("7").see("to type a query").press("e"), "SELECT pg_sleep(600)");
-    eventually("the query runs", || world.sessions("wait_event = 'PgSleep'") == 1);
+    run(
+        console.press("7").see("to type a query").press("e"),
+        "SELECT pg_sleep(600)",
+    );
+    eventually("the query runs", || {
+        world.sessions("wait_event = 'PgSleep'") == 1
+    });
     console.press(ESC).see("Cancelled, on the server too");
     eventually("the server has stopped", || world.sessions("true") == 0);
 }

@@ -10,14 +10,21 @@ use crate::support::terminal::{ENTER, ESC, Terminal};
 use crate::support::{PASSWORD, World, eventually};
 
 fn configure(world: &World, name: &str, text: &str) {
-    let folder = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
+    let folder = if cfg!(target_os = "macos") {
+        "Library/Application Support"
+    } else {
+        ".config"
+    };
     world.write(&format!("{folder}/dunnage/{name}"), text);
 }
 
 fn with_files() -> World {
     let world = World::new("");
     for (name, rows) in [("alpha", 1), ("beta", 900), ("gamma-ray", 40)] {
-        world.write(&format!("in/{name}"), notes(&(0..rows).map(|id| (id, name)).collect::<Vec<(i64, &str)>>()));
+        world.write(
+            &format!("in/{name}"),
+            notes(&(0..rows).map(|id| (id, name)).collect::<Vec<(i64, &str)>>()),
+        );
     }
     world
 }
@@ -26,9 +33,17 @@ fn with_files() -> World {
 fn themes_are_embedded_overridable_and_silenced_by_no_color() {
     let mut world = with_files();
     let mut console = Terminal::open(&world, "in");
-    assert!(console.see("3 files").colours().iter().all(|colour| matches!(colour, Color::Default | Color::Idx(..16))));
+    assert!(
+        console
+            .see("3 files")
+            .colours()
+            .iter()
+            .all(|colour| matches!(colour, Color::Default | Color::Idx(..16)))
+    );
     console.press("Tlig\r");
-    eventually("the background is light", || console.colours().contains(&Color::Idx(231)));
+    eventually("the background is light", || {
+        console.colours().contains(&Color::Idx(231))
+    });
 
     configure(&world, "console.yaml", "theme: dark");
     configure(&world, "themes/dark.yaml", "palette: {paper: '#102030'}");
@@ -49,11 +64,31 @@ fn mistakes_in_taste_are_named_before_the_console_opens() {
     for (file, text, cause) in [
         ("console.yaml", "theme: sepia", "there is no theme `sepia`"),
         ("console.yaml", "mice: true", "unknown field `mice`"),
-        ("console.yaml", "keys: {lode: x}", "there is no action `lode`"),
-        ("console.yaml", "keys: {load: shift}", "`shift` is not a key"),
-        ("console.yaml", "keys: {load: q}", "`q` would be both load and quit"),
-        ("console.yaml", "keys: {publish: y, copy: C}", "holding it down would write"),
-        ("themes/mine.yaml", "styles: {danger: blood}", "mine.yaml: in style danger, `blood` is neither"),
+        (
+            "console.yaml",
+            "keys: {lode: x}",
+            "there is no action `lode`",
+        ),
+        (
+            "console.yaml",
+            "keys: {load: shift}",
+            "`shift` is not a key",
+        ),
+        (
+            "console.yaml",
+            "keys: {load: q}",
+            "`q` would be both load and quit",
+        ),
+        (
+            "console.yaml",
+            "keys: {publish: y, copy: C}",
+            "holding it down would write",
+        ),
+        (
+            "themes/mine.yaml",
+            "styles: {danger: blood}",
+            "mine.yaml: in style danger, `blood` is neither",
+        ),
     ] {
         let world = World::new("");
         configure(&world, file, text);
@@ -65,9 +100,19 @@ fn mistakes_in_taste_are_named_before_the_console_opens() {
 #[test]
 fn keys_are_bound_anew_in_dispatch_footer_help_and_palette() {
     let world = with_files();
-    configure(&world, "console.yaml", "keys:\n  lengths: [ctrl-l, F2]\n  move-down: J");
+    configure(
+        &world,
+        "console.yaml",
+        "keys:\n  lengths: [ctrl-l, F2]\n  move-down: J",
+    );
     let mut console = Terminal::open(&world, "in");
-    console.see("ctrl-l lengths").press("jpJ").see("▶ beta").press("?").see("ctrl-l f2").press(ESC);
+    console
+        .see("ctrl-l lengths")
+        .press("jpJ")
+        .see("▶ beta")
+        .press("?")
+        .see("ctrl-l f2")
+        .press(ESC);
     console
         .press("\x0c")
         .see("Longest values")
@@ -82,8 +127,21 @@ fn keys_are_bound_anew_in_dispatch_footer_help_and_palette() {
 fn lists_are_filtered_and_sorted_by_keys_and_by_the_mouse() {
     let world = with_files();
     let mut console = Terminal::open(&world, "in");
-    console.see("3 files").press("/gmry").see("▶ gamma-ray").press("z").see("Nothing matches").press(ESC);
-    console.see("beta").click("size").see("size↓").see("▶ beta").press("I").see("size↑").see("▶ alpha");
+    console
+        .see("3 files")
+        .press("/gmry")
+        .see("▶ gamma-ray")
+        .press("z")
+        .see("Nothing matches")
+        .press(ESC);
+    console
+        .see("beta")
+        .click("size")
+        .see("size↓")
+        .see("▶ beta")
+        .press("I")
+        .see("size↑")
+        .see("▶ alpha");
     console
         .press("\x1b[<65;10;10M")
         .see("▶ beta")
@@ -91,15 +149,27 @@ fn lists_are_filtered_and_sorted_by_keys_and_by_the_mouse() {
         .see("▶ gamma-ray")
         .click("gamma-ray")
         .see("First rows");
-    console.click("p lengths").see("Longest values").click("7 SQL").see("[7 SQL]");
+    console
+        .click("p lengths")
+        .see("Longest values")
+        .click("7 SQL")
+        .see("[7 SQL]");
     console.press("M").see("The mouse selects text");
     assert!(console.transcript().rfind("\x1b[?1000l") > console.transcript().rfind("\x1b[?1000h"));
-    assert!(!Terminal::open(&world, "in --no-mouse").see("3 files").transcript().contains("\x1b[?1000h"));
+    assert!(
+        !Terminal::open(&world, "in --no-mouse")
+            .see("3 files")
+            .transcript()
+            .contains("\x1b[?1000h")
+    );
 }
 
 #[test]
 fn environments_are_switched_but_not_under_a_load() {
-    let (world, other) = (failed_morning(), World::new("CREATE TABLE elsewhere (id int)"));
+    let (world, other) = (
+        failed_morning(),
+        World::new("CREATE TABLE elsewhere (id int)"),
+    );
     world.write(
         "dunnage.yaml",
         format!(
@@ -116,8 +186,17 @@ fn environments_are_switched_but_not_under_a_load() {
         .see("before switching")
         .press(ESC)
         .see("Backed out");
-    console.press("3").see("customer_feedback").press(":env").see("▶ environment").snapshot("palette", &world);
-    console.press("\rpro\r").see("PROD protected").see("elsewhere").see("╔");
+    console
+        .press("3")
+        .see("customer_feedback")
+        .press(":env")
+        .see("▶ environment")
+        .snapshot("palette", &world);
+    console
+        .press("\rpro\r")
+        .see("PROD protected")
+        .see("elsewhere")
+        .see("╔");
     console.press("4").see("not chosen yet");
 }
 
@@ -129,14 +208,25 @@ fn an_expired_login_is_renewed_without_losing_the_plan() {
     log_in(PASSWORD);
     world.write("fetch", "#!/bin/sh\ncat password");
     std::fs::set_permissions(world.path("fetch"), PermissionsExt::from_mode(0o700)).unwrap();
-    world.write("dunnage.yaml", "environments: {e: {password_command: [./fetch]}}");
+    world.write(
+        "dunnage.yaml",
+        "environments: {e: {password_command: [./fetch]}}",
+    );
     let mut console = Terminal::open(&world, "--config dunnage.yaml");
-    console.see("2 tables checked").press(ENTER).see("Next: Stage").press(ENTER).see("Next: Trim");
+    console
+        .see("2 tables checked")
+        .press(ENTER)
+        .see("Next: Stage")
+        .press(ENTER)
+        .see("Next: Trim");
 
     log_in("expired");
     world.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'dunnage %'");
     eventually("the session has ended", || world.sessions("true") == 0);
-    console.press(ENTER).see("Trim stopped").see("authentication failed");
+    console
+        .press(ENTER)
+        .see("Trim stopped")
+        .see("authentication failed");
     log_in(PASSWORD);
     for next in ["Next: Verify", "Next: Publish", "y yes"] {
         console.press(ENTER).see(next);
@@ -152,7 +242,9 @@ fn renewed_aws_credentials_are_found_without_a_restart() {
     world.unset("AWS_SECRET_ACCESS_KEY");
     world.unset("AWS_ACCESS_KEY_ID");
     let mut console = Terminal::open(&world, "@in/");
-    console.see("no usable AWS credentials").see("R tries again");
+    console
+        .see("no usable AWS credentials")
+        .see("R tries again");
     world.write(
         ".aws/credentials",
         "[default]\naws_access_key_id = dunnage-test\naws_secret_access_key = dunnage-test-secret\n",
@@ -165,11 +257,22 @@ fn completions_and_help_need_no_configuration() {
     let world = World::new("");
     world.write("dunnage.yaml", "broken: [");
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
-        world.run(&format!("completions {shell}")).exits(0).says("bad-records");
+        world
+            .run(&format!("completions {shell}"))
+            .exits(0)
+            .says("bad-records");
     }
     world.write("completions.bash", &world.run("completions bash").stdout);
     assert!(
-        std::process::Command::new("bash").arg("-n").arg(world.path("completions.bash")).status().unwrap().success()
+        std::process::Command::new("bash")
+            .arg("-n")
+            .arg(world.path("completions.bash"))
+            .status()
+            .unwrap()
+            .success()
     );
-    world.run("replay --help").exits(0).says("Examples:\n  dunnage replay events --since 2d");
+    world
+        .run("replay --help")
+        .exits(0)
+        .says("Examples:\n  dunnage replay events --since 2d");
 }

@@ -61,8 +61,23 @@ pub struct SearchArgs {
 
 impl SearchArgs {
     pub fn search(self) -> Result<Search, Error> {
-        let Self { id, step, by, time, window, range, from, exclude, scan } = self;
-        let names = SequenceNames { id, by, time, step: step.map(Step) };
+        let Self {
+            id,
+            step,
+            by,
+            time,
+            window,
+            range,
+            from,
+            exclude,
+            scan,
+        } = self;
+        let names = SequenceNames {
+            id,
+            by,
+            time,
+            step: step.map(Step),
+        };
         Ok(Search {
             names,
             window: window.window()?,
@@ -82,13 +97,23 @@ pub struct GapsArgs {
     #[command(flatten)]
     pub search: SearchArgs,
     /// Record that these IDs will never come, so that they no longer alert; may be repeated
-    #[arg(long, value_name = "A..B", allow_hyphen_values = true, requires = "reason")]
+    #[arg(
+        long,
+        value_name = "A..B",
+        allow_hyphen_values = true,
+        requires = "reason"
+    )]
     pub accept: Vec<StreamRange>,
     /// Why they are accepted
     #[arg(long, value_name = "TEXT", requires = "accept")]
     pub reason: Option<String>,
     /// Take an acceptance back; may be repeated
-    #[arg(long, value_name = "A..B", allow_hyphen_values = true, conflicts_with = "accept")]
+    #[arg(
+        long,
+        value_name = "A..B",
+        allow_hyphen_values = true,
+        conflicts_with = "accept"
+    )]
     pub reopen: Vec<StreamRange>,
     /// Also write the list to a new CSV file
     #[arg(long, value_name = "FILE")]

@@ -13,17 +13,23 @@ use crate::model::selection::Days;
 use crate::model::window;
 
 pub fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
-    PossibleValuesParser::new(C::ALL.iter().map(|choice| PossibleValue::new(choice.word()).help(choice.meaning())))
-        .try_map(|word| C::from_word(&word).ok_or("not one of the choices"))
+    PossibleValuesParser::new(
+        C::ALL
+            .iter()
+            .map(|choice| PossibleValue::new(choice.word()).help(choice.meaning())),
+    )
+    .try_map(|word| C::from_word(&word).ok_or("not one of the choices"))
 }
 
 pub fn days(text: &str) -> Result<Days, String> {
     let today: Date = Offset::UTC.to_datetime(Timestamp::now()).date();
-    Days::parse(text, today).map_err(|Error { message, hint, .. }| format!("{message}. {}", hint.unwrap_or_default()))
+    Days::parse(text, today)
+        .map_err(|Error { message, hint, .. }| format!("{message}. {}", hint.unwrap_or_default()))
 }
 
 pub fn moment(text: &str) -> Result<Timestamp, String> {
-    window::moment(text, Timestamp::now()).map_err(|failure| failure.hint.unwrap_or(failure.message))
+    window::moment(text, Timestamp::now())
+        .map_err(|failure| failure.hint.unwrap_or(failure.message))
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, IntervalMonthDayNano, TimestampMicrosecondType};
 use arrow_array::{
-    ArrayRef, BinaryArray, BooleanArray, Date32Array, Decimal128Array, Float32Array, Float64Array, Int16Array,
-    Int32Array, Int64Array, IntervalMonthDayNanoArray, StringArray, Time64MicrosecondArray, TimestampMicrosecondArray,
+    ArrayRef, BinaryArray, BooleanArray, Date32Array, Decimal128Array, Float32Array, Float64Array,
+    Int16Array, Int32Array, Int64Array, IntervalMonthDayNanoArray, StringArray,
+    Time64MicrosecondArray, TimestampMicrosecondArray,
 };
 use arrow_schema::{DataType, TimeUnit};
 
@@ -24,7 +25,10 @@ pub fn is_already(array: &ArrayRef, ty: &ColumnType) -> bool {
         | (DataType::Int64, ColumnType::BigInt)
         | (DataType::Float32, ColumnType::Real)
         | (DataType::Float64, ColumnType::Double) => true,
-        (DataType::Timestamp(TimeUnit::Microsecond, _), ColumnType::Timestamp(6) | ColumnType::TimestampTz(6)) => {
+        (
+            DataType::Timestamp(TimeUnit::Microsecond, _),
+            ColumnType::Timestamp(6) | ColumnType::TimestampTz(6),
+        ) => {
             // From about the year 385 on; anything earlier takes the careful way.
             array
                 .as_primitive::<TimestampMicrosecondType>()
@@ -35,7 +39,10 @@ pub fn is_already(array: &ArrayRef, ty: &ColumnType) -> bool {
         (&DataType::Decimal128(stated, scale), ColumnType::Numeric(Some(digits))) => {
             i32::from(scale) == i32::from(digits.scale)
                 && u16::from(stated) <= digits.precision
-                && array.as_primitive::<Decimal128Type>().validate_decimal_precision(stated).is_ok()
+                && array
+                    .as_primitive::<Decimal128Type>()
+                    .validate_decimal_precision(stated)
+                    .is_ok()
         }
         _ => false,
     }

@@ -26,12 +26,21 @@ impl<'a> Cells<'a> {
             _ if self.array.is_null(row) => Value::Null,
             DataType::Utf8 => Value::text(self.array.as_string::<i32>().value(row)),
             DataType::Binary => match self.array.as_binary::<i32>().value(row) {
-                bytes if *self.ty == ColumnType::Uuid => Uuid::from_slice(bytes).map_or(Value::Null, Value::Uuid),
+                bytes if *self.ty == ColumnType::Uuid => {
+                    Uuid::from_slice(bytes).map_or(Value::Null, Value::Uuid)
+                }
                 bytes => Value::Bytes(bytes.into()),
             },
             DataType::Interval(_) => {
-                let span = self.array.as_primitive::<IntervalMonthDayNanoType>().value(row);
-                Value::Interval { months: span.months.into(), days: span.days.into(), nanos: span.nanoseconds.into() }
+                let span = self
+                    .array
+                    .as_primitive::<IntervalMonthDayNanoType>()
+                    .value(row);
+                Value::Interval {
+                    months: span.months.into(),
+                    days: span.days.into(),
+                    nanos: span.nanoseconds.into(),
+                }
             }
             _ => Value::read(self.array.as_ref(), &SourceType::Binary, row),
         }
@@ -53,7 +62,9 @@ impl<'a> Cells<'a> {
     }
 
     pub fn stream(columns: &[Self], row: usize) -> Stream {
-        let spelled = |cells: &Self| (!cells.array.is_null(row)).then(|| comparable(&cells.value(row), cells.ty));
+        let spelled = |cells: &Self| {
+            (!cells.array.is_null(row)).then(|| comparable(&cells.value(row), cells.ty))
+        };
         Stream(columns.iter().map(spelled).collect())
     }
 }

@@ -91,20 +91,32 @@ impl<'a> Target<'a> {
         let column = rules.column(index);
         let conventions = Conventions::of(rules, index);
         let identifies = rule.identifies || mapping.folders.contains_key(&index);
-        let canonical = |stated: &String| match convert(&Value::text(stated), &column.ty, conventions, &mut None) {
+        let canonical = |stated: &String| match convert(
+            &Value::text(stated),
+            &column.ty,
+            conventions,
+            &mut None,
+        ) {
             Ok(value) => Ok(comparable(&value, &column.ty)),
             Err(reason) => Err(Error::usage(
                 "config",
-                format!("`accepted:` of column {} holds `{stated}`, which {reason}", column.name),
+                format!(
+                    "`accepted:` of column {} holds `{stated}`, which {reason}",
+                    column.name
+                ),
             )
             .hint("Correct the schema file.")),
         };
         let accepted = rule.accepted.iter().map(canonical).collect::<Result<_>>()?;
         let in_file = matches!(mapping.inputs.get(&index), Some(Origin::File(..)));
-        let spelled =
-            |value: &Option<String>| value.as_ref().map(|value| canonical(value).unwrap_or_else(|_| value.clone()));
+        let spelled = |value: &Option<String>| {
+            value
+                .as_ref()
+                .map(|value| canonical(value).unwrap_or_else(|_| value.clone()))
+        };
         let folder = mapping.folders.get(&index).filter(|_| in_file).map(spelled);
-        let may_keep = matches!(rules.mode, Mode::Merge | Mode::Restore) && !rules.matches_by(index);
+        let may_keep =
+            matches!(rules.mode, Mode::Merge | Mode::Restore) && !rules.matches_by(index);
         // Only the table knows whether the row is new, and by then it is too late to set it aside.
         let is_rejected = rules.needs_value(index) && rules.bad_records == BadRecords::Reject;
         Ok(Self {
@@ -120,7 +132,10 @@ impl<'a> Target<'a> {
                 (true, false) => Placeholder::Bad,
                 (true, true) => Placeholder::KeepsStored,
             },
-            keeps_omitted: may_keep && rules.mode == Mode::Merge && rules.missing == Missing::Keep && !is_rejected,
+            keeps_omitted: may_keep
+                && rules.mode == Mode::Merge
+                && rules.missing == Missing::Keep
+                && !is_rejected,
             is_written_as_text: matches!(mapping.inputs.get(&index), Some(Origin::File(_, ty)) if ty.guess().is_some()),
             accepted,
             folder,
@@ -137,7 +152,10 @@ impl<'a> Target<'a> {
     /// Whether a value of this many bytes needs a closer look than its length.
     pub fn may_be_placeholder(&self, has_length: impl Fn(usize) -> bool) -> bool {
         self.placeholder != Placeholder::Data
-            && [placeholder::TEXT, placeholder::BASE64].map(str::len).into_iter().any(has_length)
+            && [placeholder::TEXT, placeholder::BASE64]
+                .map(str::len)
+                .into_iter()
+                .any(has_length)
     }
 
     /// `explicit_nulls` are the rows of JSON that say `null`, in order.
@@ -147,18 +165,25 @@ impl<'a> Target<'a> {
         ty: &'v SourceType,
         explicit_nulls: &[usize],
     ) -> Converted<'v> {
-        let unquestionable =
-            self.accepted.is_empty() && self.folder.is_none() && !(self.rule.required && array.null_count() > 0);
+        let unquestionable = self.accepted.is_empty()
+            && self.folder.is_none()
+            && !(self.rule.required && array.null_count() > 0);
         let is_plain = !matches!(ty, SourceType::Coded(Coding::HybridCalendar { .. }, _));
         if unquestionable && is_plain && build::is_already(array, self.ty) {
-            return Converted { array: array.clone(), remarks: Vec::new() };
+            return Converted {
+                array: array.clone(),
+                remarks: Vec::new(),
+            };
         }
         let is_prose = self.takes_any_prose(ty);
-        let at_once =
-            array.as_binary_view_opt().filter(|_| unquestionable && is_prose).and_then(|text| self.convert_prose(text));
+        let at_once = array
+            .as_binary_view_opt()
+            .filter(|_| unquestionable && is_prose)
+            .and_then(|text| self.convert_prose(text));
         let can_omit = self.keeps_omitted && matches!(ty, SourceType::Member(_));
         let read = |row: usize| {
-            let is_omitted = can_omit && array.is_null(row) && explicit_nulls.binary_search(&row).is_err();
+            let is_omitted =
+                can_omit && array.is_null(row) && explicit_nulls.binary_search(&row).is_err();
             (!is_omitted).then(|| self.read(array, ty, row))
         };
         let mut converted = at_once.unwrap_or_else(|| self.convert_all((0..array.len()).map(read)));
@@ -168,7 +193,11 @@ impl<'a> Target<'a> {
                 Value::Timestamp { nanos, .. } => calendar::is_early(nanos),
                 _ => false,
             };
-            converted.remarks.extend((0..array.len()).filter(is_early).map(|row| (row, Remark::Recoded)));
+            converted.remarks.extend(
+                (0..array.len())
+                    .filter(is_early)
+                    .map(|row| (row, Remark::Recoded)),
+            );
         }
         converted
     }
@@ -184,26 +213,40 @@ impl<'a> Target<'a> {
             match value.unwrap_or_default() {
                 value
                     if self.may_be_placeholder(|length| length == value.len())
-                        && str::from_utf8(value).is_ok_and(|text| is_placeholder(&Value::text(text))) =>
+                        && str::from_utf8(value)
+                            .is_ok_and(|text| is_placeholder(&Value::text(text))) =>
                 {
                     return None;
                 }
                 value if value.len() <= limit => bytes.extend_from_slice(value),
                 value => {
                     let value = Value::text(str::from_utf8(value).ok()?);
-                    let value = self.convert_one(&value, &mut |remark| remarks.push((row, remark))).ok()?;
+                    let value = self
+                        .convert_one(&value, &mut |remark| remarks.push((row, remark)))
+                        .ok()?;
                     bytes.extend_from_slice(value.to_text()?.as_bytes());
                 }
             }
             ends.push(bytes.len().try_into().ok()?);
         }
         memchr::memchr(0, &bytes).is_none().then_some(())?;
-        let array = StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), text.nulls().cloned()).ok()?;
-        Some(Converted { array: Arc::new(array), remarks })
+        let array = StringArray::try_new(
+            OffsetBuffer::new(ends.into()),
+            bytes.into(),
+            text.nulls().cloned(),
+        )
+        .ok()?;
+        Some(Converted {
+            array: Arc::new(array),
+            remarks,
+        })
     }
 
     fn read<'v>(&self, array: &'v ArrayRef, ty: &'v SourceType, row: usize) -> Value<'v> {
-        let is_document = matches!(self.ty, ColumnType::Json | ColumnType::Jsonb | ColumnType::Super);
+        let is_document = matches!(
+            self.ty,
+            ColumnType::Json | ColumnType::Jsonb | ColumnType::Super
+        );
         match (ty, Value::read(array.as_ref(), ty, row)) {
             (_, Value::Null) => Value::Null,
             // A JSON string stays a string there, whatever its text looks like.
@@ -211,30 +254,49 @@ impl<'a> Target<'a> {
                 str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::Document)
             }
             // As it was written: `1e2` is not `100`.
-            (SourceType::Member(_), value @ (Value::Integer(_) | Value::Decimal(_))) if self.ty.is_text() => {
+            (SourceType::Member(_), value @ (Value::Integer(_) | Value::Decimal(_)))
+                if self.ty.is_text() =>
+            {
                 str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::Document)
             }
             // Only the text knows whether a zero is negative.
-            (SourceType::Member(_), value @ (Value::Integer(_) | Value::Decimal(_))) if self.ty.is_float() => {
+            (SourceType::Member(_), value @ (Value::Integer(_) | Value::Decimal(_)))
+                if self.ty.is_float() =>
+            {
                 str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::text)
             }
             // Only in text do blanks mean anything, and some writers quote even what is empty.
-            (SourceType::Field(_), Value::Text(Cow::Borrowed(text))) if !self.ty.keeps_blanks() => match text.trim() {
-                "" => Value::Null,
-                _ if *self.ty == ColumnType::Json || (self.ty.is_binary() && self.rule.parse == Some(Parse::Text)) => {
-                    Value::text(text)
+            (SourceType::Field(_), Value::Text(Cow::Borrowed(text))) if !self.ty.keeps_blanks() => {
+                match text.trim() {
+                    "" => Value::Null,
+                    _ if *self.ty == ColumnType::Json
+                        || (self.ty.is_binary() && self.rule.parse == Some(Parse::Text)) =>
+                    {
+                        Value::text(text)
+                    }
+                    trimmed => Value::text(trimmed),
                 }
-                trimmed => Value::text(trimmed),
-            },
+            }
             (_, value) => value,
         }
     }
 
-    pub fn convert_constant<'v>(&self, value: Option<&'v str>, rows: usize) -> Result<Converted<'v>> {
+    pub fn convert_constant<'v>(
+        &self,
+        value: Option<&'v str>,
+        rows: usize,
+    ) -> Result<Converted<'v>> {
         let one = self.convert_all([Some(value.map_or(Value::Null, Value::text))].into_iter());
-        let array = take(&one.array, &UInt32Array::from(vec![0; rows]), None).map_err(Error::internal)?;
-        let remarks = one.remarks.iter().flat_map(|(_, remark)| (0..rows).map(|row| (row, remark.clone())));
-        Ok(Converted { array, remarks: remarks.collect() })
+        let array =
+            take(&one.array, &UInt32Array::from(vec![0; rows]), None).map_err(Error::internal)?;
+        let remarks = one
+            .remarks
+            .iter()
+            .flat_map(|(_, remark)| (0..rows).map(|row| (row, remark.clone())));
+        Ok(Converted {
+            array,
+            remarks: remarks.collect(),
+        })
     }
 
     /// `None` is a value that its record omits.
@@ -282,9 +344,18 @@ impl<'a> Target<'a> {
         original: &Value<'v>,
         remark: &mut impl FnMut(Remark<'v>),
     ) -> std::result::Result<Value<'v>, Remark<'v>> {
-        let about = |reason: &str| format!("`{}` {reason}", text::fit(&original.to_text().unwrap_or_default(), 40));
+        let about = |reason: &str| {
+            format!(
+                "`{}` {reason}",
+                text::fit(&original.to_text().unwrap_or_default(), 40)
+            )
+        };
         if matches!(original, Value::Null) {
-            return if self.rule.required { Err(Remark::Bad("NULL is not allowed".into())) } else { Ok(Value::Null) };
+            return if self.rule.required {
+                Err(Remark::Bad("NULL is not allowed".into()))
+            } else {
+                Ok(Value::Null)
+            };
         }
         let mut loss = None;
         if let Value::Text(text) = original
@@ -295,8 +366,8 @@ impl<'a> Target<'a> {
         {
             return Err(Remark::Bad(about(doubt)));
         }
-        let mut value =
-            convert(original, self.ty, self.conventions, &mut loss).map_err(|reason| Remark::Bad(about(&reason)))?;
+        let mut value = convert(original, self.ty, self.conventions, &mut loss)
+            .map_err(|reason| Remark::Bad(about(&reason)))?;
         match loss {
             Some(Loss::SubMicrosecond) => remark(Remark::SubMicrosecond),
             Some(Loss::Imprecise) => remark(Remark::Imprecise),
@@ -306,7 +377,9 @@ impl<'a> Target<'a> {
             && text.as_bytes().contains(&0)
         {
             if !self.rule.strip_nul {
-                return Err(Remark::Bad(about("holds a NUL character (`nul: strip` in the schema file removes them)")));
+                return Err(Remark::Bad(about(
+                    "holds a NUL character (`nul: strip` in the schema file removes them)",
+                )));
             }
             *text = text.replace('\0', "").into();
             remark(Remark::NulStripped);
@@ -315,20 +388,33 @@ impl<'a> Target<'a> {
             return Err(Remark::Bad(about("is not one of the accepted values")));
         }
         match (&value, self.ty) {
-            (Value::Text(text), ColumnType::Char(_)) if self.conventions.engine.char_is_ascii() && !text.is_ascii() => {
-                return Err(Remark::Bad(about("is not ASCII, which is all that this warehouse's CHAR holds")));
+            (Value::Text(text), ColumnType::Char(_))
+                if self.conventions.engine.char_is_ascii() && !text.is_ascii() =>
+            {
+                return Err(Remark::Bad(about(
+                    "is not ASCII, which is all that this warehouse's CHAR holds",
+                )));
             }
             (Value::Text(text), ColumnType::Super) if text.len() > LARGEST_SUPER => {
                 return Err(Remark::TooLong(about("is over 16 MB")));
             }
             (Value::Text(text), ColumnType::Super) if text.len() > WIDEST_TEXT as usize => {
                 match json::long_string(text, WIDEST_TEXT as usize) {
-                    Some(path) => return Err(Remark::TooLong(format!("the string at {path} is over 65,535 bytes"))),
+                    Some(path) => {
+                        return Err(Remark::TooLong(format!(
+                            "the string at {path} is over 65,535 bytes"
+                        )));
+                    }
                     None => remark(Remark::Bulky),
                 }
             }
-            (Value::Bytes(bytes), &ColumnType::Varbyte(Some(width))) if bytes.len() > width as usize => {
-                return Err(Remark::TooLong(about(&format!("has {}", plural(bytes.len(), "byte")))));
+            (Value::Bytes(bytes), &ColumnType::Varbyte(Some(width)))
+                if bytes.len() > width as usize =>
+            {
+                return Err(Remark::TooLong(about(&format!(
+                    "has {}",
+                    plural(bytes.len(), "byte")
+                ))));
             }
             _ => {}
         }
@@ -338,14 +424,26 @@ impl<'a> Target<'a> {
                 let length = self.conventions.unit.length(text);
                 let is_text = matches!(original, Value::Text(_) | Value::Bytes(_));
                 if !self.trimmable || !is_text {
-                    let why = if is_text { "" } else { ", and is not text in the file" };
+                    let why = if is_text {
+                        ""
+                    } else {
+                        ", and is not text in the file"
+                    };
                     return Err(Remark::TooLong(about(&format!(
                         "has {}{why}",
                         plural(length, self.conventions.unit.noun())
                     ))));
                 }
-                let oversize = self.conventions.engine.widest_text().is_some_and(|widest| length > widest.into());
-                remark(Remark::Trimmed { length, text: text.clone(), oversize });
+                let oversize = self
+                    .conventions
+                    .engine
+                    .widest_text()
+                    .is_some_and(|widest| length > widest.into());
+                remark(Remark::Trimmed {
+                    length,
+                    text: text.clone(),
+                    oversize,
+                });
                 if self.cut == Cut::All || (self.cut == Cut::Oversize && oversize) {
                     *text = text[..kept].to_owned().into();
                 }
@@ -359,7 +457,9 @@ pub fn comparable(value: &Value, ty: &ColumnType) -> String {
     let text = value.to_text().unwrap_or_default();
     match ty {
         ColumnType::Char(_) => text.trim_end_matches(' ').to_owned(),
-        ColumnType::Numeric(None) if text.contains('.') => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        ColumnType::Numeric(None) if text.contains('.') => {
+            text.trim_end_matches('0').trim_end_matches('.').to_owned()
+        }
         _ => text.into_owned(),
     }
 }

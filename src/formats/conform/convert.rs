@@ -58,7 +58,11 @@ fn out_of_range() -> String {
 }
 
 fn within(number: i128, range: RangeInclusive<i128>) -> Exact<i128> {
-    if range.contains(&number) { Ok(number) } else { Err(out_of_range()) }
+    if range.contains(&number) {
+        Ok(number)
+    } else {
+        Err(out_of_range())
+    }
 }
 
 /// Widths and NUL characters of a text column are left to the caller, which has policies for them.
@@ -73,9 +77,9 @@ pub fn convert<'a>(
         (Value::Null, _) => Value::Null,
         (Value::Unclear { reason, .. }, _) => return Err((*reason).into()),
         (Value::Text(text), T::Varchar(_) | T::Char(_) | T::Parsed(_)) => Value::Text(text.clone()),
-        (Value::Bytes(_), T::Bytea | T::Varbyte(_)) | (Value::Boolean(_), T::Boolean) | (Value::Uuid(_), T::Uuid) => {
-            value.clone()
-        }
+        (Value::Bytes(_), T::Bytea | T::Varbyte(_))
+        | (Value::Boolean(_), T::Boolean)
+        | (Value::Uuid(_), T::Uuid) => value.clone(),
         (Value::Bytes(bytes), T::Uuid) if bytes.len() == 16 => {
             Value::Uuid(Uuid::from_slice(bytes).map_err(|_| out_of_range())?)
         }
@@ -84,26 +88,46 @@ pub fn convert<'a>(
                 Cow::Borrowed(bytes) => str::from_utf8(bytes).map(Cow::Borrowed),
                 Cow::Owned(bytes) => str::from_utf8(bytes).map(|text| Cow::Owned(text.to_owned())),
             };
-            return convert(&Value::Text(text.map_err(|_| "is not valid UTF-8")?), ty, conventions, loss);
+            return convert(
+                &Value::Text(text.map_err(|_| "is not valid UTF-8")?),
+                ty,
+                conventions,
+                loss,
+            );
         }
-        (Value::Text(text), T::Bytea | T::Varbyte(_)) => Value::Bytes(bytes::decode(text, conventions.parse)?.into()),
-        (Value::Uuid(uuid), T::Bytea | T::Varbyte(_)) => Value::Bytes(uuid.as_bytes().to_vec().into()),
-        (Value::Text(text), T::Uuid) => Value::Uuid(Uuid::try_parse(text).map_err(|_| "is not a UUID")?),
-        (Value::Text(text), T::Json | T::Jsonb | T::Super) => json::check(text).map(|()| value.clone())?,
-        (&Value::Document(text), T::Json | T::Jsonb | T::Super) => json::check(text).map(|()| Value::text(text))?,
+        (Value::Text(text), T::Bytea | T::Varbyte(_)) => {
+            Value::Bytes(bytes::decode(text, conventions.parse)?.into())
+        }
+        (Value::Uuid(uuid), T::Bytea | T::Varbyte(_)) => {
+            Value::Bytes(uuid.as_bytes().to_vec().into())
+        }
+        (Value::Text(text), T::Uuid) => {
+            Value::Uuid(Uuid::try_parse(text).map_err(|_| "is not a UUID")?)
+        }
+        (Value::Text(text), T::Json | T::Jsonb | T::Super) => {
+            json::check(text).map(|()| value.clone())?
+        }
+        (&Value::Document(text), T::Json | T::Jsonb | T::Super) => {
+            json::check(text).map(|()| Value::text(text))?
+        }
         (Value::Document(text), T::Array(element)) => {
-            let items: Vec<&RawValue> = serde_json::from_str(text).map_err(|_| "is not an array")?;
+            let items: Vec<&RawValue> =
+                serde_json::from_str(text).map_err(|_| "is not an array")?;
             let holds_documents = matches!(**element, T::Json | T::Jsonb);
             let items = items.iter().map(|item| match Value::of_json(item.get()) {
                 Value::Null => Value::Null,
                 // A string stays a string there, and a number keeps its spelling in text.
                 _ if holds_documents => Value::Document(item.get()),
-                Value::Integer(_) | Value::Decimal(_) if element.is_text() || element.is_float() => {
+                Value::Integer(_) | Value::Decimal(_)
+                    if element.is_text() || element.is_float() =>
+                {
                     Value::text(item.get())
                 }
                 value => value,
             });
-            Value::Text(array_literal(&items.collect::<Vec<Value>>(), element, conventions, loss)?.into())
+            Value::Text(
+                array_literal(&items.collect::<Vec<Value>>(), element, conventions, loss)?.into(),
+            )
         }
         (Value::Text(text), T::Array(_)) if text.starts_with('[') => {
             json::check(text)?;
@@ -111,16 +135,18 @@ pub fn convert<'a>(
             Value::Text(literal.to_text().unwrap_or_default().into_owned().into())
         }
         (Value::Text(text), T::Array(element)) => {
-            let items = literals::array(text).ok_or("is not an array of one dimension, such as {1,2}")?;
+            let items =
+                literals::array(text).ok_or("is not an array of one dimension, such as {1,2}")?;
             Value::Text(array_literal(&items, element, conventions, loss)?.into())
         }
-        (Value::List(_) | Value::Members(_), T::Varchar(_) | T::Char(_)) | (_, T::Json | T::Jsonb | T::Super) => {
-            match json::write(value) {
-                (text, None) => Value::Text(text.into()),
-                (_, Some(flaw)) => return Err(flaw),
-            }
+        (Value::List(_) | Value::Members(_), T::Varchar(_) | T::Char(_))
+        | (_, T::Json | T::Jsonb | T::Super) => match json::write(value) {
+            (text, None) => Value::Text(text.into()),
+            (_, Some(flaw)) => return Err(flaw),
+        },
+        (_, T::Varchar(_) | T::Char(_)) => {
+            Value::Text(value.to_text().unwrap_or_default().into_owned().into())
         }
-        (_, T::Varchar(_) | T::Char(_)) => Value::Text(value.to_text().unwrap_or_default().into_owned().into()),
         (Value::List(items), T::Array(element)) => {
             Value::Text(array_literal(items, element, conventions, loss)?.into())
         }
@@ -130,22 +156,42 @@ pub fn convert<'a>(
             "false" | "f" | "0" => Value::Boolean(false),
             _ => return Err("is not true or false".into()),
         },
-        (_, T::SmallInt) => Value::Integer(within(integer(value, loss)?, i16::MIN.into()..=i16::MAX.into())?),
-        (_, T::Integer) => Value::Integer(within(integer(value, loss)?, i32::MIN.into()..=i32::MAX.into())?),
-        (_, T::BigInt) => Value::Integer(within(integer(value, loss)?, i64::MIN.into()..=i64::MAX.into())?),
+        (_, T::SmallInt) => Value::Integer(within(
+            integer(value, loss)?,
+            i16::MIN.into()..=i16::MAX.into(),
+        )?),
+        (_, T::Integer) => Value::Integer(within(
+            integer(value, loss)?,
+            i32::MIN.into()..=i32::MAX.into(),
+        )?),
+        (_, T::BigInt) => Value::Integer(within(
+            integer(value, loss)?,
+            i64::MIN.into()..=i64::MAX.into(),
+        )?),
         (_, T::Numeric(None)) => Value::Decimal(decimal(value, loss)?),
         (_, T::Numeric(Some(digits))) => Value::Decimal(decimal(value, loss)?.fit(*digits)?),
         (Value::Real(_), T::Real) | (Value::Double(_), T::Double) => value.clone(),
         (Value::Real(number), T::Double) => Value::Double((*number).into()),
-        (Value::Double(number), T::Real) if !number.is_finite() || f64::from(*number as f32) == *number => {
+        (Value::Double(number), T::Real)
+            if !number.is_finite() || f64::from(*number as f32) == *number =>
+        {
             Value::Real(*number as f32)
         }
         (_, T::Real) => Value::Real(float(value)?),
         (_, T::Double) => Value::Double(float(value)?),
         (Value::Text(text), T::Date | T::Timestamp(_) | T::TimestampTz(_))
-            if text.trim_start_matches(['-', '+']).eq_ignore_ascii_case("infinity") =>
+            if text
+                .trim_start_matches(['-', '+'])
+                .eq_ignore_ascii_case("infinity") =>
         {
-            return convert(&Value::Infinity { negative: text.starts_with('-') }, ty, conventions, loss);
+            return convert(
+                &Value::Infinity {
+                    negative: text.starts_with('-'),
+                },
+                ty,
+                conventions,
+                loss,
+            );
         }
         (Value::Infinity { .. }, T::Date | T::Timestamp(_) | T::TimestampTz(_)) => {
             if !conventions.engine.has_infinite_times() {
@@ -156,20 +202,37 @@ pub fn convert<'a>(
         (Value::Text(text), T::TimestampTz(_))
             if let Some(local) = conventions.zone.and_then(|zone| time::in_zone(text, zone)) =>
         {
-            return convert(&Value::Timestamp { nanos: local?, utc: true }, ty, conventions, loss);
+            return convert(
+                &Value::Timestamp {
+                    nanos: local?,
+                    utc: true,
+                },
+                ty,
+                conventions,
+                loss,
+            );
         }
         (_, T::Date) => match instant(value)? {
-            nanos if nanos % NANOS_PER_DAY == 0 => Value::Date(within(nanos / NANOS_PER_DAY, DAYS)?),
+            nanos if nanos % NANOS_PER_DAY == 0 => {
+                Value::Date(within(nanos / NANOS_PER_DAY, DAYS)?)
+            }
             _ => return Err("has a time of day, which a date would lose".into()),
         },
         (_, T::Timestamp(precision) | T::TimestampTz(precision)) => {
             let nanos = to_precision(instant(value)?, *precision, loss)?;
-            let nanos = within(nanos, DAYS.start() * NANOS_PER_DAY..=i128::from(i64::MAX - 1) * 1_000)?;
-            Value::Timestamp { nanos, utc: matches!(ty, T::TimestampTz(_)) }
+            let nanos = within(
+                nanos,
+                DAYS.start() * NANOS_PER_DAY..=i128::from(i64::MAX - 1) * 1_000,
+            )?;
+            Value::Timestamp {
+                nanos,
+                utc: matches!(ty, T::TimestampTz(_)),
+            }
         }
-        (Value::Time(nanos), T::Time(precision)) => {
-            Value::Time(within(to_precision(*nanos, *precision, loss)?, 0..=NANOS_PER_DAY)?)
-        }
+        (Value::Time(nanos), T::Time(precision)) => Value::Time(within(
+            to_precision(*nanos, *precision, loss)?,
+            0..=NANOS_PER_DAY,
+        )?),
         (Value::Text(text), T::Time(_)) => {
             return convert(
                 &Value::Time(time::parse_time(text).ok_or("is not a time such as 13:45:00")?),
@@ -179,17 +242,28 @@ pub fn convert<'a>(
             );
         }
         (Value::Text(text), T::Interval) => {
-            let interval = literals::interval(text).ok_or("is not an interval such as 1 day 02:00:00 or P1DT2H")?;
+            let interval = literals::interval(text)
+                .ok_or("is not an interval such as 1 day 02:00:00 or P1DT2H")?;
             return convert(&interval, ty, conventions, loss);
         }
-        (&Value::Interval { months, days, nanos }, T::Interval) => {
+        (
+            &Value::Interval {
+                months,
+                days,
+                nanos,
+            },
+            T::Interval,
+        ) => {
             for part in [months, days] {
                 within(part.into(), i32::MIN.into()..=i32::MAX.into())?;
             }
             Value::Interval {
                 months,
                 days,
-                nanos: within(to_precision(nanos, 6, loss)?, i64::MIN.into()..=i64::MAX.into())?,
+                nanos: within(
+                    to_precision(nanos, 6, loss)?,
+                    i64::MIN.into()..=i64::MAX.into(),
+                )?,
             }
         }
         _ => return Err(format!("cannot become {ty}")),
@@ -201,7 +275,11 @@ fn integer(value: &Value, loss: &mut Option<Loss>) -> Exact<i128> {
     let from_float = |number: f64, loss: &mut Option<Loss>| {
         note_imprecision(value, loss);
         // The cast saturates, far beyond any column's range.
-        if number.fract() == 0.0 { Ok(number as i128) } else { Err(not_whole()) }
+        if number.fract() == 0.0 {
+            Ok(number as i128)
+        } else {
+            Err(not_whole())
+        }
     };
     match value {
         Value::Integer(number) => Ok(*number),
@@ -210,9 +288,13 @@ fn integer(value: &Value, loss: &mut Option<Loss>) -> Exact<i128> {
         Value::Real(number) => from_float((*number).into(), loss),
         Value::Double(number) => from_float(*number, loss),
         _ => match decimal(value, loss)? {
-            number if number.is_whole() => {
-                number.fit(Digits { precision: 38, scale: 0 })?.unscaled().ok_or_else(out_of_range)
-            }
+            number if number.is_whole() => number
+                .fit(Digits {
+                    precision: 38,
+                    scale: 0,
+                })?
+                .unscaled()
+                .ok_or_else(out_of_range),
             _ => Err(not_whole()),
         },
     }
@@ -233,7 +315,9 @@ fn decimal(value: &Value, loss: &mut Option<Loss>) -> Exact<Decimal> {
     let parsed = match value {
         Value::Decimal(number) => Some(number.clone()),
         Value::Integer(number) => Some(Decimal::scaled(number, 0)),
-        Value::Real(_) | Value::Double(_) | Value::Text(_) => value.to_text().and_then(|text| Decimal::parse(&text)),
+        Value::Real(_) | Value::Double(_) | Value::Text(_) => {
+            value.to_text().and_then(|text| Decimal::parse(&text))
+        }
         _ => None,
     };
     parsed.ok_or_else(|| "is not a number".into())
@@ -246,7 +330,9 @@ fn float<F: Copy + Into<f64> + std::str::FromStr + std::fmt::Display>(value: &Va
     {
         return text.parse().map_err(|_| out_of_range());
     }
-    let number: F = decimal(value, &mut None)?.as_float().ok_or("has more digits than the column's float can hold")?;
+    let number: F = decimal(value, &mut None)?
+        .as_float()
+        .ok_or("has more digits than the column's float can hold")?;
     match value {
         // A decimal has no negative zero.
         Value::Text(text) if number.into() == 0.0 => text.parse().map_err(|_| out_of_range()),
@@ -284,12 +370,20 @@ fn array_literal(
 ) -> Exact<String> {
     let mut literals: Vec<String> = Vec::with_capacity(items.len());
     for item in items {
-        let converted =
-            convert(item, element, conventions, loss).map_err(|reason| format!("has an element that {reason}"))?;
-        let text = if let Value::Bytes(bytes) = &converted { Some(hex(bytes).into()) } else { converted.to_text() };
+        let converted = convert(item, element, conventions, loss)
+            .map_err(|reason| format!("has an element that {reason}"))?;
+        let text = if let Value::Bytes(bytes) = &converted {
+            Some(hex(bytes).into())
+        } else {
+            converted.to_text()
+        };
         literals.push(match text {
             None => "NULL".into(),
-            Some(text) if element.limit().is_some_and(|limit| conventions.unit.length(&text) > limit.into()) => {
+            Some(text)
+                if element
+                    .limit()
+                    .is_some_and(|limit| conventions.unit.length(&text) > limit.into()) =>
+            {
                 return Err(format!("has an element too long for {element}"));
             }
             Some(text) => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
@@ -303,7 +397,12 @@ mod tests {
     use super::*;
 
     fn to(value: Value, ty: &str) -> Exact<String> {
-        let conventions = Conventions { unit: Unit::Chars, engine: Engine::Postgres, zone: None, parse: None };
+        let conventions = Conventions {
+            unit: Unit::Chars,
+            engine: Engine::Postgres,
+            zone: None,
+            parse: None,
+        };
         convert(&value, &ColumnType::parse(ty), conventions, &mut None)
             .map(|value| value.to_text().unwrap().into_owned())
     }
@@ -314,12 +413,32 @@ mod tests {
             (Value::text("02"), "smallint", "2"),
             (Value::Double(0.1), "numeric(3,2)", "0.10"),
             (Value::Double(0.1), "real", "0.1"),
-            (Value::Integer(1 << 60), "double precision", "1.152921504606847e18"),
-            (Value::Decimal(Decimal::scaled(1_500, 3)), "double precision", "1.5"),
-            (Value::Double(-(2f64.powi(63))), "bigint", "-9223372036854775808"),
-            (Value::text("2024-02-29"), "timestamptz", "2024-02-29T00:00:00Z"),
+            (
+                Value::Integer(1 << 60),
+                "double precision",
+                "1.152921504606847e18",
+            ),
+            (
+                Value::Decimal(Decimal::scaled(1_500, 3)),
+                "double precision",
+                "1.5",
+            ),
+            (
+                Value::Double(-(2f64.powi(63))),
+                "bigint",
+                "-9223372036854775808",
+            ),
+            (
+                Value::text("2024-02-29"),
+                "timestamptz",
+                "2024-02-29T00:00:00Z",
+            ),
             (Value::Bytes(b"hey".into()), "text", "hey"),
-            (Value::List(vec![Value::text("a\"b"), Value::Null]), "text[]", r#"{"a\"b",NULL}"#),
+            (
+                Value::List(vec![Value::text("a\"b"), Value::Null]),
+                "text[]",
+                r#"{"a\"b",NULL}"#,
+            ),
         ] {
             assert_eq!(to(value, ty).as_deref(), Ok(expected), "{ty}");
         }
@@ -339,8 +458,20 @@ mod tests {
             (Value::Integer(40_000), "smallint"),
             (Value::Integer(2), "boolean"),
             (Value::Integer(1_700_000_000), "timestamp"),
-            (Value::Timestamp { nanos: 1_000_000, utc: true }, "timestamptz(0)"),
-            (Value::Timestamp { nanos: 1_000, utc: true }, "date"),
+            (
+                Value::Timestamp {
+                    nanos: 1_000_000,
+                    utc: true,
+                },
+                "timestamptz(0)",
+            ),
+            (
+                Value::Timestamp {
+                    nanos: 1_000,
+                    utc: true,
+                },
+                "date",
+            ),
             (Value::List(vec![Value::text("abc")]), "varchar(2)[]"),
             (Value::Bytes(b"\xff".into()), "text"),
         ] {

@@ -74,7 +74,12 @@ enum Fate {
 }
 
 /// `batch` holds the mapping's file columns, and begins at the row `first`.
-pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -> Result<Conformed> {
+pub fn conform(
+    batch: &Batch,
+    first: Place,
+    mapping: &Mapping,
+    policy: Policy,
+) -> Result<Conformed> {
     let rows = batch.values.num_rows();
     let file_columns = mapping.file_columns();
     let converted: Vec<(Target, Converted)> = (mapping.inputs.iter())
@@ -83,7 +88,8 @@ pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -
             let converted = match origin {
                 Origin::File(source, ty) => {
                     let nth = file_columns.partition_point(|other| other < source);
-                    let explicit_nulls = batch.explicit_nulls.get(nth).map_or(&[][..], Vec::as_slice);
+                    let explicit_nulls =
+                        batch.explicit_nulls.get(nth).map_or(&[][..], Vec::as_slice);
                     target.convert_array(batch.values.column(nth), ty, explicit_nulls)
                 }
                 Origin::Folder(value) => target.convert_constant(value.as_deref(), rows)?,
@@ -92,23 +98,40 @@ pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -
         })
         .collect::<Result<_>>()?;
 
-    let mut wanted =
-        policy.rules.only.as_deref().map_or_else(|| vec![true; rows], |only| wanted(only, &converted, rows));
+    let mut wanted = policy
+        .rules
+        .only
+        .as_deref()
+        .map_or_else(|| vec![true; rows], |only| wanted(only, &converted, rows));
     // Such a row has no values to judge, and no ID by which a replay could want it.
-    let malformed = batch.malformed.iter().filter(|_| policy.rules.only.is_none());
+    let malformed = batch
+        .malformed
+        .iter()
+        .filter(|_| policy.rules.only.is_none());
     let (mut cases, mut set_aside) = (Cases::default(), Vec::new());
     for Malformed { row, reason, .. } in malformed {
         let (place, reason) = (first.plus(*row), batch.with_line(*row, reason));
         wanted[*row] = false;
         cases.record(place, &reason);
-        set_aside.push(SetAside { place, row_rejected: true, column: None, reason });
+        set_aside.push(SetAside {
+            place,
+            row_rejected: true,
+            column: None,
+            reason,
+        });
     }
     let mut kept = wanted.clone();
     for (target, converted) in &converted {
-        let rejections = converted.remarks.iter().filter(|(_, remark)| fate(target, remark, policy) == Fate::Reject);
+        let rejections = converted
+            .remarks
+            .iter()
+            .filter(|(_, remark)| fate(target, remark, policy) == Fate::Reject);
         rejections.for_each(|&(row, _)| kept[row] = false);
     }
-    let places: Vec<Place> = (0..rows).filter(|&row| kept[row]).map(|row| first.plus(row)).collect();
+    let places: Vec<Place> = (0..rows)
+        .filter(|&row| kept[row])
+        .map(|row| first.plus(row))
+        .collect();
     let unwanted = wanted.iter().filter(|wanted| !**wanted).count() - set_aside.len();
     let tally = Tally {
         read: rows as u64,
@@ -118,13 +141,22 @@ pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -
         ..Tally::default()
     };
     let survivors = (places.len() < rows).then(|| BooleanArray::from(kept.clone()));
-    let mut conformed = Conformed { columns: Vec::new(), places, tally, set_aside, kept: Vec::new() };
+    let mut conformed = Conformed {
+        columns: Vec::new(),
+        places,
+        tally,
+        set_aside,
+        kept: Vec::new(),
+    };
 
     for (target, Converted { mut array, remarks }) in converted {
         if let Some(survivors) = &survivors {
             array = filter(&array, survivors).map_err(Error::internal)?;
         }
-        let mut column = ColumnTally { nulls: array.null_count() as u64, ..ColumnTally::default() };
+        let mut column = ColumnTally {
+            nulls: array.null_count() as u64,
+            ..ColumnTally::default()
+        };
         for (row, remark) in remarks {
             // What would have happened to the rest of a rejected row does not happen, so is not counted.
             let (fate, place) = (fate(&target, &remark, policy), first.plus(row));
@@ -157,22 +189,37 @@ pub fn conform(batch: &Batch, first: Place, mapping: &Mapping, policy: Policy) -
 /// Whether each row's ID is missing from its stream. A row without an ID fills no gap.
 fn wanted(only: &Wanted, converted: &[(Target, Converted)], rows: usize) -> Vec<bool> {
     let cells = |column: &usize| {
-        let (target, converted) = converted.iter().find(|(target, _)| target.index == *column)?;
-        Some(Cells { array: &converted.array, ty: target.ty })
+        let (target, converted) = converted
+            .iter()
+            .find(|(target, _)| target.index == *column)?;
+        Some(Cells {
+            array: &converted.array,
+            ty: target.ty,
+        })
     };
     let by: Option<Vec<Cells>> = only.sequence.by.iter().map(cells).collect();
-    let Some((ids, by)) = cells(&only.sequence.id).zip(by) else { return vec![false; rows] };
-    let is_missing = |row: usize| Some(only.ids.get(&Cells::stream(&by, row))?.contains(ids.whole_number(row)?));
+    let Some((ids, by)) = cells(&only.sequence.id).zip(by) else {
+        return vec![false; rows];
+    };
+    let is_missing = |row: usize| {
+        Some(
+            only.ids
+                .get(&Cells::stream(&by, row))?
+                .contains(ids.whole_number(row)?),
+        )
+    };
     (0..rows).map(|row| is_missing(row) == Some(true)).collect()
 }
 
 /// What conforming would make of one row's partition values, for an object whose rows are not read.
 pub fn conform_folders(first: Place, mapping: &Mapping, policy: Policy) -> Result<Tally> {
     let mut folders = mapping.clone();
-    folders.inputs.retain(|_, origin| matches!(origin, Origin::Folder(_)));
+    folders
+        .inputs
+        .retain(|_, origin| matches!(origin, Origin::Folder(_)));
     let one_row = RecordBatchOptions::new().with_row_count(Some(1));
-    let batch =
-        RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row).map_err(Error::internal)?;
+    let batch = RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row)
+        .map_err(Error::internal)?;
     Ok(conform(&batch.into(), first, &folders, policy)?.tally)
 }
 
@@ -180,7 +227,9 @@ fn fate(target: &Target, remark: &Remark, policy: Policy) -> Fate {
     match (remark, policy.rules.bad_records) {
         (Remark::TooLong(_), _) if target.rule.overflow == Overflow::Reject => Fate::Reject,
         (Remark::Bad(_), BadRecords::Reject) => Fate::Reject,
-        (Remark::Bad(_), BadRecords::Null) if !target.identifies && !target.rule.required => Fate::Null,
+        (Remark::Bad(_), BadRecords::Null) if !target.identifies && !target.rule.required => {
+            Fate::Null
+        }
         (Remark::Bad(_) | Remark::TooLong(_), _) => Fate::Refuse,
         _ => Fate::Keep,
     }
@@ -192,15 +241,29 @@ fn count(column: &mut ColumnTally, remark: Remark, fate: Fate, place: Place) -> 
         (Remark::Bad(reason), Fate::Refuse) => column.bad.record(place, &reason),
         (Remark::TooLong(reason), Fate::Refuse) => column.untrimmable.record(place, &reason),
         (Remark::Bad(reason) | Remark::TooLong(reason), _) => {
-            if fate == Fate::Null { &mut column.nulled } else { &mut column.rejected }.record(place, &reason);
+            if fate == Fate::Null {
+                &mut column.nulled
+            } else {
+                &mut column.rejected
+            }
+            .record(place, &reason);
             return Some(reason);
         }
-        (Remark::Trimmed { length, text, oversize }, _) => {
+        (
+            Remark::Trimmed {
+                length,
+                text,
+                oversize,
+            },
+            _,
+        ) => {
             column.oversize += u64::from(oversize);
             column.trimmed += 1;
             column.longest.offer(length, place, text.as_bytes());
         }
-        (Remark::OffFolder, _) => column.off_folder.record(place, "belongs to another partition"),
+        (Remark::OffFolder, _) => column
+            .off_folder
+            .record(place, "belongs to another partition"),
         (Remark::Bulky, _) => column.bulky += 1,
         (Remark::NulStripped, _) => column.nul_stripped += 1,
         (Remark::SubMicrosecond, _) => column.sub_microsecond += 1,
@@ -216,7 +279,12 @@ fn count(column: &mut ColumnTally, remark: Remark, fate: Fate, place: Place) -> 
 /// A value that the column cannot hold stays as it is; conforming its rows is what reports it.
 pub fn canonical(rules: &Rules, column: usize, text: &str) -> String {
     let ty = &rules.column(column).ty;
-    let converted = convert::convert(&Value::text(text), ty, Conventions::of(rules, column), &mut None);
+    let converted = convert::convert(
+        &Value::text(text),
+        ty,
+        Conventions::of(rules, column),
+        &mut None,
+    );
     converted.map_or_else(|_| text.to_owned(), |value| column::comparable(&value, ty))
 }
 
@@ -224,7 +292,10 @@ pub fn canonical(rules: &Rules, column: usize, text: &str) -> String {
 pub fn partition_of(rules: &Rules, location: &Location) -> Partition {
     let values = mapping::folder_values(&rules.table, location).into_iter();
     let spelled = |(column, value): (usize, Option<String>)| {
-        (rules.column(column).name.clone(), value.map(|text| canonical(rules, column, &text)))
+        (
+            rules.column(column).name.clone(),
+            value.map(|text| canonical(rules, column, &text)),
+        )
     };
     values.map(spelled).collect()
 }

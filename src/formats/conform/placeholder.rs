@@ -15,13 +15,14 @@ pub fn is_placeholder(value: &Value) -> bool {
         Value::Text(text) => [TEXT, BASE64].contains(&text.as_ref()),
         Value::Bytes(bytes) => bytes.as_ref() == TEXT.as_bytes(),
         Value::Document(json) => {
-            json.len() <= LONGEST_DOCUMENT && serde_json::from_str(json).is_ok_and(|json| is_in_json(&json))
+            json.len() <= LONGEST_DOCUMENT
+                && serde_json::from_str(json).is_ok_and(|json| is_in_json(&json))
         }
         Value::List(items) if items.len() > TEXT.len() => false,
         Value::Members(members) if members.len() > 1 => false,
-        Value::List(_) | Value::Members(_) => {
-            value.to_text().is_some_and(|json| is_placeholder(&Value::Document(&json)))
-        }
+        Value::List(_) | Value::Members(_) => value
+            .to_text()
+            .is_some_and(|json| is_placeholder(&Value::Document(&json))),
         _ => false,
     }
 }
@@ -32,7 +33,10 @@ fn is_in_json(json: &serde_json::Value) -> bool {
         Json::String(text) => [TEXT, BASE64].contains(&text.as_str()),
         Json::Array(items) if let [only] = items.as_slice() => is_in_json(only) || only == UUID,
         // An array of numbers has the text's bytes.
-        Json::Array(items) => items.iter().map(Json::as_u64).eq(TEXT.bytes().map(|byte| Some(byte.into()))),
+        Json::Array(items) => items
+            .iter()
+            .map(Json::as_u64)
+            .eq(TEXT.bytes().map(|byte| Some(byte.into()))),
         Json::Object(members) => members.len() == 1 && members.get(TEXT).is_some_and(is_in_json),
         _ => false,
     }

@@ -24,7 +24,10 @@ pub fn tally_by_lengths(
     // The values of a row that is left out are not counted, and lengths do not say which row has which.
     if rules.only.is_some()
         || rules.bad_records == BadRecords::Reject
-        || mapping.inputs.keys().any(|&index| rules.columns[index].overflow == Overflow::Reject)
+        || mapping
+            .inputs
+            .keys()
+            .any(|&index| rules.columns[index].overflow == Overflow::Reject)
     {
         return Ok(tally);
     }
@@ -37,19 +40,44 @@ pub fn tally_by_lengths(
             prose.push((*source, target));
         }
     }
-    for (source, lengths) in measure(&prose.iter().map(|(source, _)| *source).collect::<Vec<usize>>())? {
-        let Some((_, target)) = prose.iter().find(|(wanted, _)| *wanted == source) else { continue };
-        let (counted, limit) = (lengths.by(rules.unit()), target.ty.limit().unwrap_or(u32::MAX));
+    for (source, lengths) in measure(
+        &prose
+            .iter()
+            .map(|(source, _)| *source)
+            .collect::<Vec<usize>>(),
+    )? {
+        let Some((_, target)) = prose.iter().find(|(wanted, _)| *wanted == source) else {
+            continue;
+        };
+        let (counted, limit) = (
+            lengths.by(rules.unit()),
+            target.ty.limit().unwrap_or(u32::MAX),
+        );
         let (nulls, trimmed) = (rows - lengths.values(), counted.over(limit));
         let bytes = lengths.by(Unit::Bytes);
         let has_fault = lengths.not_utf8 + lengths.with_nul > 0
             || (nulls > 0 && target.rule.required)
             || (trimmed > 0 && !target.trimmable)
-            || target.may_be_placeholder(|length| bytes.over(length as u32 - 1) > bytes.over(length as u32));
+            || target.may_be_placeholder(|length| {
+                bytes.over(length as u32 - 1) > bytes.over(length as u32)
+            });
         if !has_fault && bytes.max() <= LONGEST {
-            let oversize = rules.table.engine.widest_text().map_or(0, |widest| counted.over(widest.max(limit)));
+            let oversize = rules
+                .table
+                .engine
+                .widest_text()
+                .map_or(0, |widest| counted.over(widest.max(limit)));
             let longest = counted.longest.over(limit);
-            tally.columns.insert(target.index, ColumnTally { nulls, trimmed, oversize, longest, ..Default::default() });
+            tally.columns.insert(
+                target.index,
+                ColumnTally {
+                    nulls,
+                    trimmed,
+                    oversize,
+                    longest,
+                    ..Default::default()
+                },
+            );
             mapping.inputs.remove(&target.index);
         }
     }

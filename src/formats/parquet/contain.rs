@@ -18,8 +18,12 @@ pub fn contain<T, E: Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T
     let outcome = catch_unwind(AssertUnwindSafe(decode));
     CONTAINED.set(outer);
     match outcome {
-        Ok(decoded) => decoded
-            .map_err(|cause| cause.to_string().replace("Parquet argument error: ", "").replace("Parquet error: ", "")),
+        Ok(decoded) => decoded.map_err(|cause| {
+            cause
+                .to_string()
+                .replace("Parquet argument error: ", "")
+                .replace("Parquet error: ", "")
+        }),
         Err(_) => Err("its contents contradict each other".into()),
     }
 }

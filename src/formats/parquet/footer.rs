@@ -36,14 +36,25 @@ pub fn is_parquet(object: &Object, tail: &[u8], stated: Option<Format>) -> bool 
 
 /// The bytes that [`ParquetFile::open`] needs, given the tail.
 pub fn footer_range(object: &Object, tail: &[u8]) -> Result<Range<u64>> {
-    match tail.last_chunk::<8>().map(|trailer| trailer.as_chunks::<4>().0) {
+    match tail
+        .last_chunk::<8>()
+        .map(|trailer| trailer.as_chunks::<4>().0)
+    {
         Some([length, PLAIN]) => match u64::from(u32::from_le_bytes(*length)) + TRAILER {
-            length if length > object.size => Err(damaged(object, "its footer claims to be longer than the file")),
-            length if length > LARGEST_FOOTER => Err(damaged(object, "its footer is over the limit of 256 MB")),
+            length if length > object.size => Err(damaged(
+                object,
+                "its footer claims to be longer than the file",
+            )),
+            length if length > LARGEST_FOOTER => {
+                Err(damaged(object, "its footer is over the limit of 256 MB"))
+            }
             length => Ok(object.size - length..object.size),
         },
         Some([_, ENCRYPTED]) => Err(damaged(object, "it is encrypted")),
-        _ => Err(damaged(object, "it does not end in a Parquet footer, so it is cut short or in another format")),
+        _ => Err(damaged(
+            object,
+            "it does not end in a Parquet footer, so it is cut short or in another format",
+        )),
     }
 }
 
@@ -56,17 +67,34 @@ impl ParquetFile {
         let stored = contain(|| ParquetMetaDataReader::decode_metadata(footer))
             .map_err(|cause| damaged(&object, format!("its footer is damaged ({cause})")))?;
         let writer = stored.file_metadata().created_by().map(str::to_owned);
-        let row_groups =
-            contain(|| stored.row_groups().iter().map(describe).collect::<std::result::Result<Vec<RowGroup>, _>>())
-                .map_err(|_| damaged(&object, "its footer holds impossible sizes"))?;
+        let row_groups = contain(|| {
+            stored
+                .row_groups()
+                .iter()
+                .map(describe)
+                .collect::<std::result::Result<Vec<RowGroup>, _>>()
+        })
+        .map_err(|_| damaged(&object, "its footer holds impossible sizes"))?;
         let (metadata, columns, range_index) =
             contain(|| schema::prepare(stored)).map_err(|cause| damaged(&object, cause))?;
-        Ok(Self { object, columns, row_groups, writer, metadata, range_index, tail })
+        Ok(Self {
+            object,
+            columns,
+            row_groups,
+            writer,
+            metadata,
+            range_index,
+            tail,
+        })
     }
 }
 
 fn describe(group: &RowGroupMetaData) -> std::result::Result<RowGroup, std::num::TryFromIntError> {
-    let codec = group.columns().first().map(|chunk| format!("{:?}", chunk.compression())).unwrap_or_default();
+    let codec = group
+        .columns()
+        .first()
+        .map(|chunk| format!("{:?}", chunk.compression()))
+        .unwrap_or_default();
     Ok(RowGroup {
         rows: u32::try_from(group.num_rows())?.into(),
         stored_bytes: group.compressed_size().try_into()?,

@@ -29,7 +29,14 @@ impl Thrift<'_> {
     /// Its length, and its items' type.
     fn list(&mut self) -> Option<(usize, u8)> {
         let head = *self.0.split_off_first()?;
-        Some((if head >> 4 == 15 { varint(&mut self.0)? } else { usize::from(head >> 4) }, head & 15))
+        Some((
+            if head >> 4 == 15 {
+                varint(&mut self.0)?
+            } else {
+                usize::from(head >> 4)
+            },
+            head & 15,
+        ))
     }
 
     /// Goes through a struct up to the start of the field `wanted`, and says whether it has one.
@@ -68,7 +75,9 @@ impl Thrift<'_> {
 
     /// How many children the next element of a schema has.
     fn children(&mut self) -> Option<usize> {
-        let Some(field) = self.seek(0, &[5], DEEPEST)? else { return Some(0) };
+        let Some(field) = self.seek(0, &[5], DEEPEST)? else {
+            return Some(0);
+        };
         let children = self.size()?;
         self.seek(field, &[], DEEPEST).map(|_| children)
     }
@@ -84,10 +93,14 @@ pub fn of_footer(footer: &[u8]) -> Option<&'static str> {
         for nth in 0..elements {
             let children = thrift.children()?;
             if nth > MOST_FIELDS || children > MOST_COLUMNS {
-                return Some(Some("it is over the limit of 4,096 columns, or of 65,536 with their members"));
+                return Some(Some(
+                    "it is over the limit of 4,096 columns, or of 65,536 with their members",
+                ));
             }
             if open.len() > DEEPEST {
-                return Some(Some("a column is nested deeper than the limit of 64 levels"));
+                return Some(Some(
+                    "a column is nested deeper than the limit of 64 levels",
+                ));
             }
             open.last_mut().into_iter().for_each(|left| *left -= 1);
             open.push(children);
@@ -111,8 +124,12 @@ pub fn of_page(header: &[u8]) -> Option<&'static str> {
     let kind = thrift.seek(field, &[5, DICTIONARY, 8], DEEPEST)??;
     thrift.seek(0, &[1], DEEPEST)??;
     match thrift.size()? {
-        values if values > MOST_PAGE_VALUES => Some("a page is over the limit of 100,000,000 values"),
-        entries if kind == DICTIONARY && entries > bytes => Some("a dictionary claims more entries than it has bytes"),
+        values if values > MOST_PAGE_VALUES => {
+            Some("a page is over the limit of 100,000,000 values")
+        }
+        entries if kind == DICTIONARY && entries > bytes => {
+            Some("a dictionary claims more entries than it has bytes")
+        }
         _ => None,
     }
 }
@@ -124,12 +141,18 @@ pub fn weight(array: &dyn Array) -> usize {
         weight(&values.slice(first, last - first)) + 8 * (last - first)
     };
     if let Some(text) = array.as_binary_view_opt() {
-        text.lengths().enumerate().filter(|(row, _)| text.is_valid(*row)).map(|(_, length)| length as usize).sum()
+        text.lengths()
+            .enumerate()
+            .filter(|(row, _)| text.is_valid(*row))
+            .map(|(_, length)| length as usize)
+            .sum()
     } else if let Some(list) = array.as_list_opt::<i32>() {
         members(list.values(), list.value_offsets())
     } else if let Some(map) = array.as_map_opt() {
         members(map.entries(), map.value_offsets())
     } else {
-        array.as_struct_opt().map_or(0, |group| group.columns().iter().map(|member| weight(member)).sum())
+        array.as_struct_opt().map_or(0, |group| {
+            group.columns().iter().map(|member| weight(member)).sum()
+        })
     }
 }

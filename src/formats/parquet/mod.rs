@@ -65,14 +65,22 @@ pub struct RowGroup {
 }
 
 fn damaged(object: &Object, cause: impl std::fmt::Display) -> Error {
-    Error::failed("unreadable-file", format!("{} cannot be read as Parquet: {cause}", object.location))
-        .hint("Have the file written again, or leave it out with --exclude.")
+    Error::failed(
+        "unreadable-file",
+        format!("{} cannot be read as Parquet: {cause}", object.location),
+    )
+    .hint("Have the file written again, or leave it out with --exclude.")
 }
 
 impl ParquetFile {
     /// A way in which the file is stored that other engines are not known to read.
     pub fn rarity(&self) -> Option<String> {
-        let mut chunks = self.metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
+        let mut chunks = self
+            .metadata
+            .metadata()
+            .row_groups()
+            .iter()
+            .flat_map(|group| group.columns());
         chunks.find_map(|chunk| {
             let newer = |encoding: &Encoding| {
                 matches!(
@@ -87,13 +95,16 @@ impl ParquetFile {
             // The fewest bytes that hold this many digits and a sign.
             let needed = (f64::from(column.type_precision()) * 10f64.log2() / 8.0 + 0.125).ceil();
             match chunk.compression() {
-                _ if chunk.encodings().any(|encoding| newer(&encoding)) => {
-                    Some(format!("column {name} has an encoding that COPY may not read"))
-                }
+                _ if chunk.encodings().any(|encoding| newer(&encoding)) => Some(format!(
+                    "column {name} has an encoding that COPY may not read"
+                )),
                 _ if column.type_precision() > 0 && f64::from(column.type_length()) > needed => {
                     Some(format!("decimal {name} is stored wider than COPY expects"))
                 }
-                Compression::UNCOMPRESSED | Compression::SNAPPY | Compression::GZIP(_) | Compression::ZSTD(_) => None,
+                Compression::UNCOMPRESSED
+                | Compression::SNAPPY
+                | Compression::GZIP(_)
+                | Compression::ZSTD(_) => None,
                 _ => Some("its compression is not Snappy, gzip or zstd".into()),
             }
         })
@@ -102,20 +113,38 @@ impl ParquetFile {
     /// A column with infinities, or in the hybrid calendar and not shown by its statistics to be recent.
     pub fn doubtful_times(&self) -> Option<String> {
         let is_doubtful = |column: usize, group: usize| {
-            let is_hybrid = matches!(self.columns[column].ty, SourceType::Coded(Coding::HybridCalendar { .. }, _));
-            let infinity = match self.metadata.schema().fields().get(column).map(|field| field.data_type()) {
+            let is_hybrid = matches!(
+                self.columns[column].ty,
+                SourceType::Coded(Coding::HybridCalendar { .. }, _)
+            );
+            let infinity = match self
+                .metadata
+                .schema()
+                .fields()
+                .get(column)
+                .map(|field| field.data_type())
+            {
                 Some(DataType::Date32) => i128::from(i32::MAX) * NANOS_PER_DAY,
                 Some(DataType::Timestamp(unit, _)) => nanos(i64::MAX, unit),
                 _ => return false,
             };
             match self.stated_span(group, column) {
-                Some(span) => span.last.max(-span.first) >= infinity || (is_hybrid && calendar::is_early(span.first)),
-                None => is_hybrid && self.stated_nulls(group, column) != Some(self.row_groups[group].rows),
+                Some(span) => {
+                    span.last.max(-span.first) >= infinity
+                        || (is_hybrid && calendar::is_early(span.first))
+                }
+                None => {
+                    is_hybrid
+                        && self.stated_nulls(group, column) != Some(self.row_groups[group].rows)
+                }
             }
         };
         let column = (0..self.columns.len())
             .find(|&column| (0..self.row_groups.len()).any(|group| is_doubtful(column, group)))?;
-        Some(format!("column {} may hold infinity, or early times in Spark's old calendar", self.columns[column].name))
+        Some(format!(
+            "column {} may hold infinity, or early times in Spark's old calendar",
+            self.columns[column].name
+        ))
     }
 
     /// `batch` with the values that the index has from `row` of the file on.
@@ -130,8 +159,13 @@ impl ParquetFile {
     /// A column's first leaf, and whether that is all there is to it.
     fn leaf(&self, column: usize) -> Option<(usize, bool)> {
         let schema = self.metadata.parquet_schema();
-        let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == column)?;
-        Some((leaf, schema.column(leaf).path().parts().len() == 1 && schema.column(leaf).max_rep_level() == 0))
+        let leaf =
+            (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == column)?;
+        Some((
+            leaf,
+            schema.column(leaf).path().parts().len() == 1
+                && schema.column(leaf).max_rep_level() == 0,
+        ))
     }
 
     /// The lowest and highest value in one row group, if the footer knows them: a whole number, or a
@@ -144,12 +178,18 @@ impl ParquetFile {
             DataType::Timestamp(unit, _) => nanos(1, unit),
             _ => return None,
         };
-        let (low, high): (i128, i128) =
-            match self.metadata.metadata().row_groups().get(group)?.column(leaf).statistics()? {
-                Statistics::Int32(values) => ((*values.min_opt()?).into(), (*values.max_opt()?).into()),
-                Statistics::Int64(values) => ((*values.min_opt()?).into(), (*values.max_opt()?).into()),
-                _ => return None,
-            };
+        let (low, high): (i128, i128) = match self
+            .metadata
+            .metadata()
+            .row_groups()
+            .get(group)?
+            .column(leaf)
+            .statistics()?
+        {
+            Statistics::Int32(values) => ((*values.min_opt()?).into(), (*values.max_opt()?).into()),
+            Statistics::Int64(values) => ((*values.min_opt()?).into(), (*values.max_opt()?).into()),
+            _ => return None,
+        };
         IdRange::between(low * scale, high * scale)
     }
 
@@ -159,7 +199,13 @@ impl ParquetFile {
         let (schema, (leaf, flat)) = (self.metadata.parquet_schema(), self.leaf(column)?);
         match schema.column(leaf).max_def_level() {
             0 => Some(0),
-            _ if flat => self.metadata.metadata().row_group(group).column(leaf).statistics()?.null_count_opt(),
+            _ if flat => self
+                .metadata
+                .metadata()
+                .row_group(group)
+                .column(leaf)
+                .statistics()?
+                .null_count_opt(),
             _ => None,
         }
     }
@@ -171,12 +217,29 @@ impl ParquetFile {
         wanted: impl Fn(usize) -> bool,
         appetite: Appetite,
     ) -> Result<Windows> {
-        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        let chunks = self
+            .metadata
+            .metadata()
+            .row_group(group)
+            .columns()
+            .iter()
+            .enumerate();
         let chunks = contain(|| {
-            let wanted = chunks.filter(|(leaf, _)| wanted(*leaf)).map(|(_, chunk)| chunk.byte_range());
-            Ok::<Vec<Range<u64>>, Error>(wanted.map(|(start, length)| start..start.saturating_add(length)).collect())
+            let wanted = chunks
+                .filter(|(leaf, _)| wanted(*leaf))
+                .map(|(_, chunk)| chunk.byte_range());
+            Ok::<Vec<Range<u64>>, Error>(
+                wanted
+                    .map(|(start, length)| start..start.saturating_add(length))
+                    .collect(),
+            )
         });
-        Windows::open(self, fetch, chunks.map_err(|cause| damaged(&self.object, cause))?, appetite)
+        Windows::open(
+            self,
+            fetch,
+            chunks.map_err(|cause| damaged(&self.object, cause))?,
+            appetite,
+        )
     }
 
     /// Measures those of `columns` whose pages can be walked, in a row group that begins at `first`.
@@ -187,14 +250,22 @@ impl ParquetFile {
         columns: &[usize],
         first: Place,
     ) -> Result<Vec<(usize, TextLengths)>> {
-        let (rows, chunks) = (self.row_groups[group].rows, self.metadata.metadata().row_group(group).columns());
+        let (rows, chunks) = (
+            self.row_groups[group].rows,
+            self.metadata.metadata().row_group(group).columns(),
+        );
         let walkable = |&column: &usize| {
             let (leaf, _) = self.leaf(column).filter(|(_, flat)| *flat)?;
-            let is_delta =
-                |encoding| matches!(encoding, Encoding::DELTA_LENGTH_BYTE_ARRAY | Encoding::DELTA_BYTE_ARRAY);
+            let is_delta = |encoding| {
+                matches!(
+                    encoding,
+                    Encoding::DELTA_LENGTH_BYTE_ARRAY | Encoding::DELTA_BYTE_ARRAY
+                )
+            };
             let is_text = self.metadata.schema().field(column).data_type() == &DataType::BinaryView
                 && chunks.get(leaf)?.column_type() == Type::BYTE_ARRAY;
-            (rows > 0 && is_text && !chunks[leaf].encodings().any(is_delta)).then_some((column, leaf))
+            (rows > 0 && is_text && !chunks[leaf].encodings().any(is_delta))
+                .then_some((column, leaf))
         };
         let leaves: Vec<(usize, usize)> = columns.iter().filter_map(walkable).collect();
         let is_wanted = |leaf: usize| leaves.iter().any(|(_, wanted)| *wanted == leaf);
@@ -203,8 +274,11 @@ impl ParquetFile {
         for (column, leaf) in leaves {
             let mut walk = Walk::new(first, rows, chunks[leaf].column_descr().max_def_level() > 0);
             let lengths = contain(|| {
-                let pages = SerializedPageReader::new(windows.clone(), &chunks[leaf], rows as usize, None).ok();
-                let outcome = pages.and_then(|mut pages| pages.try_for_each(|page| walk.page(&page.ok()?)));
+                let pages =
+                    SerializedPageReader::new(windows.clone(), &chunks[leaf], rows as usize, None)
+                        .ok();
+                let outcome =
+                    pages.and_then(|mut pages| pages.try_for_each(|page| walk.page(&page.ok()?)));
                 Ok::<Option<TextLengths>, Error>(outcome.and_then(|()| walk.finish()))
             });
             windows.failure().map_or(Ok(()), Err)?;
@@ -228,23 +302,41 @@ impl ParquetFile {
             return Ok(());
         }
         let is_stored = |column: &usize| *column < self.metadata.schema().fields().len();
-        let index = self.range_index.as_ref().filter(|_| !columns.iter().all(is_stored));
-        let earlier_rows: u64 = self.row_groups[..group].iter().map(|earlier| earlier.rows).sum();
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied().filter(is_stored));
+        let index = self
+            .range_index
+            .as_ref()
+            .filter(|_| !columns.iter().all(is_stored));
+        let earlier_rows: u64 = self.row_groups[..group]
+            .iter()
+            .map(|earlier| earlier.rows)
+            .sum();
+        let mask = ProjectionMask::roots(
+            self.metadata.parquet_schema(),
+            columns.iter().copied().filter(is_stored),
+        );
         let windows = self.windows(fetch, group, |leaf| mask.leaf_included(leaf), appetite)?;
         // A failed fetch comes back through the decoder, which knows nothing of its kind.
         let failure = |cause: String| {
-            windows
-                .failure()
-                .unwrap_or_else(|| damaged(&self.object, format!("row group {} is damaged ({cause})", group + 1)))
+            windows.failure().unwrap_or_else(|| {
+                damaged(
+                    &self.object,
+                    format!("row group {} is damaged ({cause})", group + 1),
+                )
+            })
         };
         let batch_rows = match appetite {
             Appetite::Glance(rows) => rows,
             Appetite::Whole => (BATCH_BYTES as u64 / (expected.plain_bytes / expected.rows).max(1))
                 .clamp(1, BATCH_ROWS as u64) as usize,
         };
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(windows.clone(), self.metadata.clone());
-        let builder = builder.with_row_groups(vec![group]).with_projection(mask).with_batch_size(batch_rows);
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            windows.clone(),
+            self.metadata.clone(),
+        );
+        let builder = builder
+            .with_row_groups(vec![group])
+            .with_projection(mask)
+            .with_batch_size(batch_rows);
         let mut reader = contain(|| builder.build()).map_err(failure)?;
         let mut rows = 0;
         while let Some(batch) = contain(|| reader.next().transpose()).map_err(failure)? {
@@ -255,7 +347,11 @@ impl ParquetFile {
             for (piece, bytes) in pieces(batch) {
                 rows += piece.num_rows() as u64;
                 if bytes > LARGEST_ROW {
-                    let cause = format!("row {} of row group {} is over the limit of 64 MB", count(rows), group + 1);
+                    let cause = format!(
+                        "row {} of row group {} is over the limit of 64 MB",
+                        count(rows),
+                        group + 1
+                    );
                     return Err(damaged(&self.object, cause));
                 }
                 if !each(piece)? {
@@ -266,17 +362,30 @@ impl ParquetFile {
         if rows == expected.rows {
             Ok(())
         } else {
-            Err(failure(format!("it holds {rows} rows where the footer says {}", expected.rows)))
+            Err(failure(format!(
+                "it holds {rows} rows where the footer says {}",
+                expected.rows
+            )))
         }
     }
 }
 
 /// Cuts a batch that would be huge once copied. Each piece comes with its weight.
 fn pieces(batch: RecordBatch) -> Vec<(RecordBatch, usize)> {
-    let bytes: usize = batch.columns().iter().map(|column| limits::weight(column)).sum();
+    let bytes: usize = batch
+        .columns()
+        .iter()
+        .map(|column| limits::weight(column))
+        .sum();
     let half = batch.num_rows() / 2;
     if bytes <= 2 * BATCH_BYTES || half == 0 {
         return vec![(batch, bytes)];
     }
-    [batch.slice(0, half), batch.slice(half, batch.num_rows() - half)].into_iter().flat_map(pieces).collect()
+    [
+        batch.slice(0, half),
+        batch.slice(half, batch.num_rows() - half),
+    ]
+    .into_iter()
+    .flat_map(pieces)
+    .collect()
 }

@@ -34,18 +34,31 @@ impl RangeIndex {
 impl WriterNotes {
     pub fn of(file: &FileMetaData) -> Self {
         let note = |key: &str| {
-            let found = file.key_value_metadata()?.iter().find(|pair| pair.key == key)?;
+            let found = file
+                .key_value_metadata()?
+                .iter()
+                .find(|pair| pair.key == key)?;
             Some(found.value.as_deref().unwrap_or_default())
         };
-        let json = |key: &str| note(key).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-        let spark_version: Option<Vec<u32>> = note("org.apache.spark.version")
-            .map(|version| version.split('.').map_while(|part| part.parse().ok()).collect());
+        let json = |key: &str| {
+            note(key)
+                .and_then(|text| serde_json::from_str(text).ok())
+                .unwrap_or_default()
+        };
+        let spark_version: Option<Vec<u32>> = note("org.apache.spark.version").map(|version| {
+            version
+                .split('.')
+                .map_while(|part| part.parse().ok())
+                .collect()
+        });
         let spark_schema: Json = json("org.apache.spark.sql.parquet.row.metadata");
         // Spark began to note its version shortly before it changed its calendar.
         let is_spark_before = |version: [u32; 2]| {
             spark_version
                 .as_ref()
-                .map_or(!spark_schema.is_null() && is_written_by_java(file), |own| own[..] < version[..])
+                .map_or(!spark_schema.is_null() && is_written_by_java(file), |own| {
+                    own[..] < version[..]
+                })
         };
         let zone = note("org.apache.spark.timeZone").or(note("writer.time.zone"));
         let in_utc = zone.is_some_and(|zone| ["UTC", "Etc/UTC", "GMT", "Z"].contains(&zone));
@@ -55,7 +68,8 @@ impl WriterNotes {
         };
         let pandas: Json = json("pandas");
         Self {
-            times: hybrid("org.apache.spark.legacyDateTime", [3, 0]).or(pandas.is_object().then_some(Coding::Finite)),
+            times: hybrid("org.apache.spark.legacyDateTime", [3, 0])
+                .or(pandas.is_object().then_some(Coding::Finite)),
             int96: hybrid("org.apache.spark.legacyINT96", [3, 1]),
             pandas,
             spark_schema,
@@ -63,40 +77,70 @@ impl WriterNotes {
     }
 
     pub fn range_index(&self) -> Option<RangeIndex> {
-        let index = self.pandas["index_columns"].as_array()?.iter().find(|index| index["kind"] == "range")?;
+        let index = self.pandas["index_columns"]
+            .as_array()?
+            .iter()
+            .find(|index| index["kind"] == "range")?;
         let [start, stop, step] = ["start", "stop", "step"].map(|key| index[key].as_i64());
         let step = step.filter(|step| *step != 0)?;
         let distance = (i128::from(stop?) - i128::from(start?)) * i128::from(step.signum());
-        let length = distance.max(0).unsigned_abs().div_ceil(step.unsigned_abs().into()) as i128;
-        Some(RangeIndex { name: index["name"].as_str()?.to_owned(), start: start?, step, length })
+        let length = distance
+            .max(0)
+            .unsigned_abs()
+            .div_ceil(step.unsigned_abs().into()) as i128;
+        Some(RangeIndex {
+            name: index["name"].as_str()?.to_owned(),
+            start: start?,
+            step,
+            length,
+        })
     }
 
     /// The name of a type in this top-level column that dunnage cannot decode.
     pub fn unknown_type(&self, column: &Type) -> Option<String> {
-        let described = |list: &Json, key: &str| list.as_array()?.iter().find(|it| it[key] == column.name()).cloned();
+        let described = |list: &Json, key: &str| {
+            list.as_array()?
+                .iter()
+                .find(|it| it[key] == column.name())
+                .cloned()
+        };
         let of_pandas = described(&self.pandas["columns"], "field_name").and_then(|described| {
             let ty = described["numpy_type"].as_str()?;
-            let is_plain_number = column.is_primitive() && column.get_basic_info().logical_type_ref().is_none();
+            let is_plain_number =
+                column.is_primitive() && column.get_basic_info().logical_type_ref().is_none();
             (ty.starts_with("period[") && is_plain_number).then(|| format!("pandas {ty}"))
         });
-        let of_spark = described(&self.spark_schema["fields"], "name").and_then(|field| spark_type(&field["type"]));
-        logical_type(column).map(str::to_owned).or(of_pandas).or(of_spark)
+        let of_spark = described(&self.spark_schema["fields"], "name")
+            .and_then(|field| spark_type(&field["type"]));
+        logical_type(column)
+            .map(str::to_owned)
+            .or(of_pandas)
+            .or(of_spark)
     }
 }
 
 /// Other writers pass Spark's schema on when they rewrite its files, and use the modern calendar.
 fn is_written_by_java(file: &FileMetaData) -> bool {
-    file.created_by().is_some_and(|writer| writer.starts_with("parquet-mr"))
+    file.created_by()
+        .is_some_and(|writer| writer.starts_with("parquet-mr"))
 }
 
 /// Spark stores these as bare numbers or structs.
 fn spark_type(ty: &Json) -> Option<String> {
     match ty {
-        Json::String(name) => (name.starts_with("interval") || name == "variant").then(|| format!("Spark {name}")),
+        Json::String(name) => {
+            (name.starts_with("interval") || name == "variant").then(|| format!("Spark {name}"))
+        }
         Json::Object(_) if ty["type"] == "udt" => Some("Spark user-defined type".into()),
         Json::Object(_) => {
-            let members = ty["fields"].as_array().into_iter().flatten().map(|field| &field["type"]);
-            members.chain(["elementType", "keyType", "valueType"].map(|key| &ty[key])).find_map(spark_type)
+            let members = ty["fields"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|field| &field["type"]);
+            members
+                .chain(["elementType", "keyType", "valueType"].map(|key| &ty[key]))
+                .find_map(spark_type)
         }
         _ => None,
     }
@@ -126,14 +170,22 @@ fn logical_type(node: &Type) -> Option<&'static str> {
             | L::Json
             | L::Uuid
             | L::Float16,
-        ) => node.is_group().then(|| node.get_fields().iter().find_map(|field| logical_type(field)))?,
+        ) => node.is_group().then(|| {
+            node.get_fields()
+                .iter()
+                .find_map(|field| logical_type(field))
+        })?,
         Some(_) => Some("a newer logical type"),
     }
 }
 
 /// The first writers of VARIANT left its annotation out.
 fn is_shaped_like_variant(node: &Type) -> bool {
-    let fields = if node.is_group() { node.get_fields() } else { &[] };
+    let fields = if node.is_group() {
+        node.get_fields()
+    } else {
+        &[]
+    };
     let is_bytes = |field: &Type| {
         field.is_primitive()
             && field.get_physical_type() == Physical::BYTE_ARRAY

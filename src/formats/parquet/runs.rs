@@ -10,12 +10,20 @@ pub enum Run<'a> {
 }
 
 /// Hands `each` the first `count` numbers of `width` bits.
-pub fn unpack(mut bytes: &[u8], width: u8, mut count: usize, mut each: impl FnMut(Run) -> Option<()>) -> Option<()> {
+pub fn unpack(
+    mut bytes: &[u8],
+    width: u8,
+    mut count: usize,
+    mut each: impl FnMut(Run) -> Option<()>,
+) -> Option<()> {
     let (width, mut block) = ((width <= 32).then_some(usize::from(width))?, [0; BLOCK]);
     while count > 0 {
         let header = varint(&mut bytes)?;
         if header & 1 == 0 {
-            let number = bytes.split_off(..width.div_ceil(8))?.iter().rfold(0, |high, &low| high << 8 | u32::from(low));
+            let number = bytes
+                .split_off(..width.div_ceil(8))?
+                .iter()
+                .rfold(0, |high, &low| high << 8 | u32::from(low));
             let times = (header >> 1).min(count);
             each(Run::Repeated { number, times })?;
             count -= times;
@@ -37,7 +45,12 @@ pub fn unpack(mut bytes: &[u8], width: u8, mut count: usize, mut each: impl FnMu
 
 pub fn varint(bytes: &mut &[u8]) -> Option<usize> {
     let length = bytes.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
-    Some(bytes.split_off(..length)?.iter().rfold(0, |high, &low| high << 7 | usize::from(low & 0x7f)))
+    Some(
+        bytes
+            .split_off(..length)?
+            .iter()
+            .rfold(0, |high, &low| high << 7 | usize::from(low & 0x7f)),
+    )
 }
 
 /// Fills whole groups of eight. What lies past the end of `bytes` reads as zero.
@@ -46,7 +59,9 @@ fn spread(bytes: &[u8], width: usize, numbers: &mut [u32]) {
         let rest = bytes.get(bit / 8..).unwrap_or_default();
         let word = match rest.first_chunk::<8>() {
             Some(word) => u64::from_le_bytes(*word),
-            None => rest.iter().rfold(0, |high, &low| high << 8 | u64::from(low)),
+            None => rest
+                .iter()
+                .rfold(0, |high, &low| high << 8 | u64::from(low)),
         };
         word >> (bit % 8)
     };

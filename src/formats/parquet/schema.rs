@@ -24,7 +24,9 @@ use crate::model::types::{ColumnType, Digits};
 const KNOWN_EXTENSIONS: [&str; 2] = ["arrow.uuid", "arrow.json"];
 
 /// With the columns comes pandas' index, if it is only in the footer. It is then the last of them.
-pub fn prepare(stored: ParquetMetaData) -> Result<(ArrowReaderMetadata, Vec<SourceColumn>, Option<RangeIndex>)> {
+pub fn prepare(
+    stored: ParquetMetaData,
+) -> Result<(ArrowReaderMetadata, Vec<SourceColumn>, Option<RangeIndex>)> {
     let file = stored.file_metadata().clone();
     let raw = Arc::new(SchemaDescriptor::new(Arc::new(as_bytes(file.schema())?)));
     let plain = parquet_to_arrow_schema(&raw, None)?;
@@ -35,28 +37,55 @@ pub fn prepare(stored: ParquetMetaData) -> Result<(ArrowReaderMetadata, Vec<Sour
     let mut fields: Vec<FieldRef> = Vec::new();
     let mut columns: Vec<SourceColumn> = Vec::new();
     let notes = WriterNotes::of(&file);
-    for (index, (field, stored)) in plain.fields().iter().zip(file.schema().get_fields()).enumerate() {
+    for (index, (field, stored)) in plain
+        .fields()
+        .iter()
+        .zip(file.schema().get_fields())
+        .enumerate()
+    {
         let noted = noted.as_ref().and_then(|noted| noted.fields().get(index));
         let (field, ty) = request(field, noted, &notes, &mut leaves)?;
-        let unknown = noted.and_then(unknown_extension).or_else(|| notes.unknown_type(stored));
-        columns.push(SourceColumn { name: field.name().clone(), ty: unknown.map_or(ty, SourceType::Unknown) });
+        let unknown = noted
+            .and_then(unknown_extension)
+            .or_else(|| notes.unknown_type(stored));
+        columns.push(SourceColumn {
+            name: field.name().clone(),
+            ty: unknown.map_or(ty, SourceType::Unknown),
+        });
         fields.push(field);
     }
 
     // Some writers leave the file's own row count at zero, and the reader sizes its batches by it.
-    let rows = stored.row_groups().iter().map(|group| group.num_rows()).sum();
-    let is_own_name = |index: &RangeIndex| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(&index.name));
+    let rows = stored
+        .row_groups()
+        .iter()
+        .map(|group| group.num_rows())
+        .sum();
+    let is_own_name = |index: &RangeIndex| {
+        !columns
+            .iter()
+            .any(|column| column.name.eq_ignore_ascii_case(&index.name))
+    };
     let range_index = notes.range_index().filter(is_own_name);
     if let Some(index) = &range_index {
-        let lost = || SourceType::Unknown("a pandas index whose range does not fit the rows".into());
-        let ty = scalar(&DataType::Int64).filter(|_| index.fits(rows)).unwrap_or_else(lost);
-        columns
-            .push(SourceColumn { name: index.name.clone(), ty: SourceType::Coded(Coding::RangeIndex, Box::new(ty)) });
+        let lost =
+            || SourceType::Unknown("a pandas index whose range does not fit the rows".into());
+        let ty = scalar(&DataType::Int64)
+            .filter(|_| index.fits(rows))
+            .unwrap_or_else(lost);
+        columns.push(SourceColumn {
+            name: index.name.clone(),
+            ty: SourceType::Coded(Coding::RangeIndex, Box::new(ty)),
+        });
     }
     let file = FileMetaData::new(file.version(), rows, None, None, raw, None);
     let metadata = ParquetMetaData::new(file, stored.into_builder().take_row_groups());
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-    Ok((ArrowReaderMetadata::try_new(Arc::new(metadata), options)?, columns, range_index))
+    Ok((
+        ArrowReaderMetadata::try_new(Arc::new(metadata), options)?,
+        columns,
+        range_index,
+    ))
 }
 
 fn children(field: &FieldRef) -> &[FieldRef] {
@@ -73,16 +102,18 @@ fn children(field: &FieldRef) -> &[FieldRef] {
 }
 
 fn unknown_extension(noted: &FieldRef) -> Option<String> {
-    let own = noted.extension_type_name().filter(|name| !KNOWN_EXTENSIONS.contains(name));
-    own.map(str::to_owned).or_else(|| children(noted).iter().find_map(unknown_extension))
+    let own = noted
+        .extension_type_name()
+        .filter(|name| !KNOWN_EXTENSIONS.contains(name));
+    own.map(str::to_owned)
+        .or_else(|| children(noted).iter().find_map(unknown_extension))
 }
 
 fn annotated(leaf: &Type) -> Option<SourceType> {
     let info = leaf.get_basic_info();
     match (info.logical_type_ref(), info.converted_type()) {
-        (Some(LogicalType::String | LogicalType::Enum), _) | (_, ConvertedType::UTF8 | ConvertedType::ENUM) => {
-            Some(SourceType::Text)
-        }
+        (Some(LogicalType::String | LogicalType::Enum), _)
+        | (_, ConvertedType::UTF8 | ConvertedType::ENUM) => Some(SourceType::Text),
         (Some(LogicalType::Json), _) | (_, ConvertedType::JSON) => Some(SourceType::Json),
         (Some(LogicalType::Uuid), _) => Some(SourceType::Uuid),
         (_, ConvertedType::INTERVAL) => Some(SourceType::Interval),
@@ -93,11 +124,21 @@ fn annotated(leaf: &Type) -> Option<SourceType> {
 fn as_bytes(node: &Type) -> Result<Type> {
     match node {
         Type::GroupType { basic_info, fields } => {
-            let fields: Vec<TypePtr> =
-                fields.iter().map(|field| as_bytes(field).map(Arc::new)).collect::<Result<_>>()?;
-            Ok(Type::GroupType { basic_info: basic_info.clone(), fields })
+            let fields: Vec<TypePtr> = fields
+                .iter()
+                .map(|field| as_bytes(field).map(Arc::new))
+                .collect::<Result<_>>()?;
+            Ok(Type::GroupType {
+                basic_info: basic_info.clone(),
+                fields,
+            })
         }
-        Type::PrimitiveType { basic_info, physical_type, type_length, .. } if annotated(node).is_some() => {
+        Type::PrimitiveType {
+            basic_info,
+            physical_type,
+            type_length,
+            ..
+        } if annotated(node).is_some() => {
             (Type::primitive_type_builder(basic_info.name(), *physical_type))
                 .with_repetition(basic_info.repetition())
                 .with_length(*type_length)
@@ -119,8 +160,9 @@ fn request(
     leaves: &mut Iter<ColumnDescPtr>,
 ) -> Result<(FieldRef, SourceType)> {
     let child = |nth: usize| children(noted?).get(nth);
-    let noted_time =
-        noted.map(|noted| noted.data_type()).filter(|ty| field.data_type().is_integer() && ty.is_temporal());
+    let noted_time = noted
+        .map(|noted| noted.data_type())
+        .filter(|ty| field.data_type().is_integer() && ty.is_temporal());
     let coded = |ty: SourceType, coding: Option<Coding>| match coding {
         Some(coding) => SourceType::Coded(coding, Box::new(ty)),
         None => ty,
@@ -135,7 +177,12 @@ fn request(
                 DataType::Map(entries, *sorted),
                 SourceType::Map(Box::new(pair[0].ty.clone()), Box::new(pair[1].ty.clone())),
             ),
-            _ => return Err(ParquetError::General(format!("map {} is not made of keys and values", field.name()))),
+            _ => {
+                return Err(ParquetError::General(format!(
+                    "map {} is not made of keys and values",
+                    field.name()
+                )));
+            }
         },
         DataType::Struct(members) => {
             let members: Vec<(FieldRef, SourceType)> = members
@@ -144,24 +191,37 @@ fn request(
                 .map(|(nth, member)| request(member, child(nth), notes, leaves))
                 .collect::<Result<_>>()?;
             let fields: Fields = members.iter().map(|(field, _)| field.clone()).collect();
-            let columns = members.into_iter().map(|(field, ty)| SourceColumn { name: field.name().clone(), ty });
-            (DataType::Struct(fields), SourceType::Struct(columns.collect()))
+            let columns = members.into_iter().map(|(field, ty)| SourceColumn {
+                name: field.name().clone(),
+                ty,
+            });
+            (
+                DataType::Struct(fields),
+                SourceType::Struct(columns.collect()),
+            )
         }
         arrow => {
-            let leaf = leaves.next().ok_or_else(|| ParquetError::General("its schema is inconsistent".into()))?;
+            let leaf = leaves
+                .next()
+                .ok_or_else(|| ParquetError::General("its schema is inconsistent".into()))?;
             let bytes = annotated(leaf.self_type()).unwrap_or(SourceType::Binary);
             match arrow {
-                _ if leaf.physical_type() == Physical::INT96 => {
-                    (DataType::Timestamp(TimeUnit::Microsecond, None), coded(SourceType::Int96, notes.int96))
-                }
+                _ if leaf.physical_type() == Physical::INT96 => (
+                    DataType::Timestamp(TimeUnit::Microsecond, None),
+                    coded(SourceType::Int96, notes.int96),
+                ),
                 DataType::Binary => (DataType::BinaryView, bytes),
                 DataType::FixedSizeBinary(_) => (arrow.clone(), bytes),
                 _ => match scalar(arrow) {
                     Some(scalar) => {
                         // Spark's times without a zone came after its change of calendar.
                         let coding = notes.times.filter(|coding| match coding {
-                            Coding::Finite => matches!(arrow, DataType::Timestamp(TimeUnit::Nanosecond, _)),
-                            _ => matches!(arrow, DataType::Date32 | DataType::Timestamp(_, Some(_))),
+                            Coding::Finite => {
+                                matches!(arrow, DataType::Timestamp(TimeUnit::Nanosecond, _))
+                            }
+                            _ => {
+                                matches!(arrow, DataType::Date32 | DataType::Timestamp(_, Some(_)))
+                            }
                         });
                         (arrow.clone(), coded(scalar, coding))
                     }
@@ -187,7 +247,10 @@ fn scalar(arrow: &DataType) -> Option<SourceType> {
     };
     let simple = |fits: ColumnType| (arrow.to_string().to_lowercase(), fits);
     let numeric = |precision: u8, scale: u8| {
-        ColumnType::Numeric(Some(Digits { precision: precision.into(), scale: scale.into() }))
+        ColumnType::Numeric(Some(Digits {
+            precision: precision.into(),
+            scale: scale.into(),
+        }))
     };
     let (name, fits) = match arrow {
         DataType::Null => simple(ColumnType::Varchar(None)),
@@ -198,13 +261,22 @@ fn scalar(arrow: &DataType) -> Option<SourceType> {
         DataType::UInt64 => simple(numeric(20, 0)),
         DataType::Float16 | DataType::Float32 => simple(ColumnType::Real),
         DataType::Float64 => simple(ColumnType::Double),
-        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
-            (format!("decimal({precision},{scale})"), numeric(*precision, u8::try_from(*scale).ok()?))
-        }
+        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => (
+            format!("decimal({precision},{scale})"),
+            numeric(*precision, u8::try_from(*scale).ok()?),
+        ),
         DataType::Date32 | DataType::Date64 => ("date".into(), ColumnType::Date),
-        DataType::Time32(per) | DataType::Time64(per) => (format!("time({})", unit(per)), ColumnType::Time(6)),
-        DataType::Timestamp(per, None) => (format!("timestamp({})", unit(per)), ColumnType::Timestamp(6)),
-        DataType::Timestamp(per, Some(_)) => (format!("timestamp({}, UTC)", unit(per)), ColumnType::TimestampTz(6)),
+        DataType::Time32(per) | DataType::Time64(per) => {
+            (format!("time({})", unit(per)), ColumnType::Time(6))
+        }
+        DataType::Timestamp(per, None) => (
+            format!("timestamp({})", unit(per)),
+            ColumnType::Timestamp(6),
+        ),
+        DataType::Timestamp(per, Some(_)) => (
+            format!("timestamp({}, UTC)", unit(per)),
+            ColumnType::TimestampTz(6),
+        ),
         DataType::Duration(per) => (format!("duration({})", unit(per)), ColumnType::Interval),
         _ => return None,
     };

@@ -65,7 +65,12 @@ impl Rows<'_> {
                     }
                     Run::Mixed(levels) => {
                         next += levels.len() as u32;
-                        rows.extend((start..).zip(levels).filter(|(_, level)| **level == 1).map(|(row, _)| row));
+                        rows.extend(
+                            (start..)
+                                .zip(levels)
+                                .filter(|(_, level)| **level == 1)
+                                .map(|(row, _)| row),
+                        );
                     }
                 }
                 Some(())
@@ -83,9 +88,14 @@ fn next_wide(page: &[u8], from: usize) -> usize {
         return page.len() - rest.iter().skip_while(|byte| byte.is_ascii()).count();
     };
     // The multiplication gathers eight bytes' top bits into one byte, which spares a loop that cannot be predicted.
-    let top_bits =
-        |word: &[u8; 8]| (u64::from_le_bytes(*word) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56;
-    let bits = blocks[at].as_chunks().0.iter().rfold(0, |later, word| later << 8 | top_bits(word));
+    let top_bits = |word: &[u8; 8]| {
+        (u64::from_le_bytes(*word) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56
+    };
+    let bits = blocks[at]
+        .as_chunks()
+        .0
+        .iter()
+        .rfold(0, |later, word| later << 8 | top_bits(word));
     from + 64 * at + bits.trailing_zeros() as usize
 }
 
@@ -93,7 +103,11 @@ fn next_wide(page: &[u8], from: usize) -> usize {
 /// one such stretch, as most have, nothing else of it is looked at again.
 #[inline(never)]
 fn measure_wide(page: &[u8], start: usize, end: usize, wide: &mut usize) -> Measured {
-    let stretch_end = *wide + page[*wide..end].iter().take_while(|byte| !byte.is_ascii()).count();
+    let stretch_end = *wide
+        + page[*wide..end]
+            .iter()
+            .take_while(|byte| !byte.is_ascii())
+            .count();
     let from = std::mem::replace(wide, next_wide(page, stretch_end));
     let doubtful = &page[from..if *wide < end { end } else { stretch_end }];
     Measured::without_nul(doubtful).amid_ascii(end - start - doubtful.len())
@@ -102,20 +116,33 @@ fn measure_wide(page: &[u8], start: usize, end: usize, wide: &mut usize) -> Meas
 /// Hops over `count` length prefixes, telling `each` where a value lies, and its measure unless it is ASCII.
 /// Returns whether any value may hold a NUL: the page has more zeros than its prefixes account for.
 #[inline]
-fn hop(page: &[u8], count: usize, mut each: impl FnMut(usize, usize, usize, Option<Measured>)) -> Option<bool> {
+fn hop(
+    page: &[u8],
+    count: usize,
+    mut each: impl FnMut(usize, usize, usize, Option<Measured>),
+) -> Option<bool> {
     let (mut end, mut wide, mut zeros) = (0, next_wide(page, 0), 0);
     for nth in 0..count {
         let prefix = *page.get(end..)?.first_chunk::<4>()?;
         let (start, length) = (end + 4, u32::from_le_bytes(prefix) as usize);
         end = start + length;
-        zeros += if (1..256).contains(&length) { 3 } else { prefix.iter().filter(|byte| **byte == 0).count() };
+        zeros += if (1..256).contains(&length) {
+            3
+        } else {
+            prefix.iter().filter(|byte| **byte == 0).count()
+        };
         if end > wide {
             page.get(..end)?;
             if wide < start {
                 wide = next_wide(page, start);
             }
         }
-        each(nth, start, end, (end > wide).then(|| measure_wide(page, start, end, &mut wide)));
+        each(
+            nth,
+            start,
+            end,
+            (end > wide).then(|| measure_wide(page, start, end, &mut wide)),
+        );
     }
     Some(memchr::memchr_iter(0, &page[..end]).count() != zeros)
 }
@@ -127,11 +154,20 @@ impl Dictionary {
         starts.push(0);
         let has_nul = hop(&page, entries, |_, start, end, measured| {
             let entry = measured.unwrap_or(Measured::ascii(end - start));
-            (largest.bytes, largest.chars) = (largest.bytes.max(entry.bytes), largest.chars.max(entry.chars));
+            (largest.bytes, largest.chars) = (
+                largest.bytes.max(entry.bytes),
+                largest.chars.max(entry.chars),
+            );
             wide |= measured.is_some();
             starts.push(end as u32);
         })?;
-        Some(Self { page, starts, uses: vec![0; entries], unusual: wide || has_nul, largest })
+        Some(Self {
+            page,
+            starts,
+            uses: vec![0; entries],
+            unusual: wide || has_nul,
+            largest,
+        })
     }
 
     fn entry(&self, index: usize) -> &[u8] {
@@ -142,31 +178,56 @@ impl Dictionary {
 impl Walk {
     pub fn new(first: Place, rows: u64, nullable: bool) -> Self {
         let (lengths, dictionary) = Default::default();
-        Self { lengths, ascii: Box::new([0; SHORT]), dictionary, nullable, next: first, end: first.row + rows }
+        Self {
+            lengths,
+            ascii: Box::new([0; SHORT]),
+            dictionary,
+            nullable,
+            next: first,
+            end: first.row + rows,
+        }
     }
 
     pub fn page(&mut self, page: &Page) -> Option<()> {
         let (count, mut values) = (page.num_values() as usize, page.buffer().as_ref());
         let levels = match *page {
-            Page::DictionaryPage { encoding: Encoding::PLAIN | Encoding::PLAIN_DICTIONARY, .. }
-                if self.dictionary.starts.is_empty() =>
-            {
+            Page::DictionaryPage {
+                encoding: Encoding::PLAIN | Encoding::PLAIN_DICTIONARY,
+                ..
+            } if self.dictionary.starts.is_empty() => {
                 self.dictionary = Dictionary::new(page.buffer().clone(), count)?;
                 return Some(());
             }
             Page::DataPage { .. } if !self.nullable => &[],
-            Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
+            Page::DataPage {
+                def_level_encoding: Encoding::RLE,
+                ..
+            } => {
                 let length = u32::from_le_bytes(values.split_off(..4)?.try_into().ok()?);
                 values.split_off(..length as usize)?
             }
-            Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
+            Page::DataPageV2 {
+                def_levels_byte_len,
+                rep_levels_byte_len,
+                ..
+            } => {
                 values.split_off(..rep_levels_byte_len as usize)?;
                 values.split_off(..def_levels_byte_len as usize)?
             }
             _ => return None,
         };
-        let present = if self.nullable { present(levels, count)? } else { count };
-        let rows = Rows { first: self.next, count, present, levels, of_values: OnceCell::new() };
+        let present = if self.nullable {
+            present(levels, count)?
+        } else {
+            count
+        };
+        let rows = Rows {
+            first: self.next,
+            count,
+            present,
+            levels,
+            of_values: OnceCell::new(),
+        };
         self.next = Some(self.next.plus(count)).filter(|next| next.row <= self.end)?;
         match page.encoding() {
             _ if present == 0 => Some(()),
@@ -183,14 +244,19 @@ impl Walk {
             if measured.is_none() && end - start < unremarkable {
                 ascii[(end - start) % SHORT] += 1;
             } else {
-                let (value, measured) = (&page[start..end], measured.unwrap_or(Measured::ascii(end - start)));
+                let (value, measured) = (
+                    &page[start..end],
+                    measured.unwrap_or(Measured::ascii(end - start)),
+                );
                 lengths.count(measured, 1);
                 lengths.offer(measured, || rows.place(nth), value);
                 unremarkable = lengths.bar().min(SHORT as u64) as usize;
             }
         })?;
         if has_nul {
-            hop(page, rows.present, |_, start, end, _| lengths.with_nul += u64::from(page[start..end].contains(&0)))?;
+            hop(page, rows.present, |_, start, end, _| {
+                lengths.with_nul += u64::from(page[start..end].contains(&0))
+            })?;
         }
         Some(())
     }
@@ -211,7 +277,10 @@ impl Walk {
                 let bar = lengths.bar();
                 for (offset, &index) in numbers.iter().enumerate() {
                     let value = dictionary.entry(index as usize);
-                    let Some(measured) = (value.len() as u64 >= bar).then(|| Measured::of(value)) else { continue };
+                    let Some(measured) = (value.len() as u64 >= bar).then(|| Measured::of(value))
+                    else {
+                        continue;
+                    };
                     for repeat in 0..times {
                         if !lengths.offer(measured, || rows.place(nth + offset + repeat), value) {
                             break;
@@ -225,7 +294,13 @@ impl Walk {
     }
 
     pub fn finish(mut self) -> Option<TextLengths> {
-        for (index, &uses) in self.dictionary.uses.iter().enumerate().filter(|(_, uses)| **uses > 0) {
+        for (index, &uses) in self
+            .dictionary
+            .uses
+            .iter()
+            .enumerate()
+            .filter(|(_, uses)| **uses > 0)
+        {
             match self.dictionary.entry(index) {
                 entry if self.dictionary.unusual || entry.len() >= SHORT => {
                     self.lengths.count(Measured::of(entry), uses.into())
@@ -233,7 +308,12 @@ impl Walk {
                 entry => self.ascii[entry.len()] += u64::from(uses),
             }
         }
-        for (length, &times) in self.ascii.iter().enumerate().filter(|(_, times)| **times > 0) {
+        for (length, &times) in self
+            .ascii
+            .iter()
+            .enumerate()
+            .filter(|(_, times)| **times > 0)
+        {
             self.lengths.count(Measured::ascii(length), times);
         }
         (self.next.row == self.end).then_some(self.lengths)
@@ -245,7 +325,10 @@ fn present(levels: &[u8], rows: usize) -> Option<usize> {
     let mut present = 0;
     unpack(levels, 1, rows, |run| {
         present += match run {
-            Run::Repeated { number: level @ (0 | 1), times } => level as usize * times,
+            Run::Repeated {
+                number: level @ (0 | 1),
+                times,
+            } => level as usize * times,
             Run::Repeated { .. } => return None,
             Run::Mixed(levels) => levels.iter().sum::<u32>() as usize,
         };
@@ -282,7 +365,10 @@ mod tests {
         let file = ParquetFile::open(object, bytes.clone()).unwrap();
         let slice = move |range: &Range<u64>| bytes.slice(range.start as usize..range.end as usize);
         let fetch: Fetch = Arc::new(move |ranges| Ok(ranges.iter().map(&slice).collect()));
-        let (first, all): (Place, Vec<usize>) = (Place { object: 3, row: 5 }, (0..file.columns.len()).collect());
+        let (first, all): (Place, Vec<usize>) = (
+            Place { object: 3, row: 5 },
+            (0..file.columns.len()).collect(),
+        );
         let mut compared = 0;
         for group in 0..file.row_groups.len() {
             for (column, walked) in file.walk(fetch.clone(), group, &all, first).unwrap() {
@@ -292,7 +378,8 @@ mod tests {
                     next = next.plus(batch.num_rows());
                     Ok(true)
                 };
-                file.read(fetch.clone(), group, &[column], Appetite::Whole, measure).unwrap();
+                file.read(fetch.clone(), group, &[column], Appetite::Whole, measure)
+                    .unwrap();
                 assert_eq!(walked, decoded, "column {}", file.columns[column].name);
                 compared += 1;
             }
@@ -377,8 +464,12 @@ mod tests {
     #[ignore = "needs DUNNAGE_CORPUS"]
     fn walking_the_corpus_gives_what_decoding_gives() {
         let folder = std::fs::read_dir(std::env::var("DUNNAGE_CORPUS").unwrap()).unwrap();
-        let files = folder.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("parquet".as_ref()));
-        let walked: usize = files.map(|path| compare_with_arrow(std::fs::read(path).unwrap().into())).sum();
+        let files = folder
+            .map(|file| file.unwrap().path())
+            .filter(|path| path.extension() == Some("parquet".as_ref()));
+        let walked: usize = files
+            .map(|path| compare_with_arrow(std::fs::read(path).unwrap().into()))
+            .sum();
         assert!(walked > 0, "no column of the corpus was walked");
     }
 }

@@ -42,22 +42,36 @@ struct Window {
 
 impl Windows {
     /// Fetches the start of every chunk at once, joining neighbours into one request.
-    pub fn open(file: &ParquetFile, fetch: Fetch, mut chunks: Vec<Range<u64>>, appetite: Appetite) -> Result<Self> {
+    pub fn open(
+        file: &ParquetFile,
+        fetch: Fetch,
+        mut chunks: Vec<Range<u64>>,
+        appetite: Appetite,
+    ) -> Result<Self> {
         let file_size = file.object.size;
         chunks.retain(|chunk| !chunk.is_empty());
         chunks.sort_by_key(|chunk| chunk.start);
         if chunks.iter().any(|chunk| chunk.end > file_size) {
-            return Err(damaged(&file.object, "its footer points past the end of the file"));
+            return Err(damaged(
+                &file.object,
+                "its footer points past the end of the file",
+            ));
         }
         let window_size = match appetite {
             Appetite::Glance(_) => SMALLEST_WINDOW,
             // A local read costs no wait, so it is of one page, which then stays in the processor's cache.
             Appetite::Whole if file.object.location.is_local() => SMALLEST_WINDOW,
-            Appetite::Whole => (ALL_WINDOWS / chunks.len().max(1) as u64).clamp(SMALLEST_WINDOW, LARGEST_WINDOW),
+            Appetite::Whole => {
+                (ALL_WINDOWS / chunks.len().max(1) as u64).clamp(SMALLEST_WINDOW, LARGEST_WINDOW)
+            }
         };
         let first = |chunk: &Range<u64>| chunk.start..chunk.end.min(chunk.start + window_size);
         let tail_start = file_size - file.tail.len() as u64;
-        let mut requests: Vec<Range<u64>> = chunks.iter().filter(|chunk| chunk.start < tail_start).map(first).collect();
+        let mut requests: Vec<Range<u64>> = chunks
+            .iter()
+            .filter(|chunk| chunk.start < tail_start)
+            .map(first)
+            .collect();
         requests.dedup_by(|next, joined| {
             let adjoins = next.start <= joined.end;
             if adjoins {
@@ -65,12 +79,22 @@ impl Windows {
             }
             adjoins
         });
-        let mut held: Vec<(u64, Bytes)> = requests.iter().map(|request| request.start).zip(fetch(&requests)?).collect();
+        let mut held: Vec<(u64, Bytes)> = requests
+            .iter()
+            .map(|request| request.start)
+            .zip(fetch(&requests)?)
+            .collect();
         held.push((tail_start, file.tail.clone()));
         let windows = chunks.into_iter().map(|chunk| {
-            let (start, bytes) = &held[held.partition_point(|(start, _)| *start <= chunk.start) - 1];
-            let bytes = bytes.slice((chunk.start - start) as usize..(first(&chunk).end - start) as usize);
-            Window { start: chunk.start, chunk, bytes }
+            let (start, bytes) =
+                &held[held.partition_point(|(start, _)| *start <= chunk.start) - 1];
+            let bytes =
+                bytes.slice((chunk.start - start) as usize..(first(&chunk).end - start) as usize);
+            Window {
+                start: chunk.start,
+                chunk,
+                bytes,
+            }
         });
         let windows = Mutex::new(windows.collect());
         Ok(Self(Arc::new(Shared {
@@ -89,14 +113,23 @@ impl Windows {
 
     /// The bytes from `start`: at least `length` of them, and as many more as are at hand.
     fn from(&self, start: u64, length: u64) -> io::Result<Bytes> {
-        let mut windows = self.0.windows.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut windows = self
+            .0
+            .windows
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let end = start.saturating_add(length);
         let before = windows.partition_point(|window| window.chunk.start <= start);
-        let window = (windows[..before].last_mut().filter(|window| end <= window.chunk.end))
-            .ok_or_else(|| io::Error::other("a page runs past the end of its column"))?;
+        let window = (windows[..before]
+            .last_mut()
+            .filter(|window| end <= window.chunk.end))
+        .ok_or_else(|| io::Error::other("a page runs past the end of its column"))?;
         let held = window.start..window.start + window.bytes.len() as u64;
-        let mut bytes =
-            if held.contains(&start) { window.bytes.slice((start - held.start) as usize..) } else { Bytes::new() };
+        let mut bytes = if held.contains(&start) {
+            window.bytes.slice((start - held.start) as usize..)
+        } else {
+            Bytes::new()
+        };
         if (bytes.len() as u64) < length {
             let mut ahead = 0;
             if self.0.object.location.is_local() {
@@ -104,9 +137,12 @@ impl Windows {
                 (bytes, ahead) = (Bytes::new(), HEADER_ROOM);
             }
             let from = start + bytes.len() as u64;
-            let missing = from..(end + ahead).max(from + self.0.window_size).min(window.chunk.end);
-            let fetched = (self.0.fetch)(&[missing])
-                .map_err(|failure| io::Error::other(self.0.failure.get_or_init(|| failure).clone()))?;
+            let missing = from..(end + ahead)
+                .max(from + self.0.window_size)
+                .min(window.chunk.end);
+            let fetched = (self.0.fetch)(&[missing]).map_err(|failure| {
+                io::Error::other(self.0.failure.get_or_init(|| failure).clone())
+            })?;
             (window.start, window.bytes) = (from, fetched.into_iter().next().unwrap_or_default());
             // Only a page that lies across two windows is copied.
             let lacking = (length as usize - bytes.len()).min(window.bytes.len());
@@ -130,11 +166,20 @@ impl ChunkReader for Windows {
     type T = Cursor;
 
     fn get_read(&self, start: u64) -> std::result::Result<Cursor, ParquetError> {
-        Ok(Cursor { windows: self.clone(), position: start, ahead: Bytes::new(), has_begun: false })
+        Ok(Cursor {
+            windows: self.clone(),
+            position: start,
+            ahead: Bytes::new(),
+            has_begun: false,
+        })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> std::result::Result<Bytes, ParquetError> {
-        Ok(if length == 0 { Bytes::new() } else { self.from(start, length as u64)?.slice(..length) })
+        Ok(if length == 0 {
+            Bytes::new()
+        } else {
+            self.from(start, length as u64)?.slice(..length)
+        })
     }
 }
 
@@ -156,7 +201,12 @@ impl Read for Cursor {
             && let Some(excess) = limits::of_page(&self.ahead)
         {
             let shared = &self.windows.0;
-            return Err(io::Error::other(shared.failure.get_or_init(|| damaged(&shared.object, excess)).clone()));
+            return Err(io::Error::other(
+                shared
+                    .failure
+                    .get_or_init(|| damaged(&shared.object, excess))
+                    .clone(),
+            ));
         }
         let length = buffer.len().min(self.ahead.len());
         self.ahead.copy_to_slice(&mut buffer[..length]);

@@ -25,18 +25,34 @@ fn portable(array: &ArrayRef, ty: &ColumnType) -> ArrayRef {
     match array.data_type() {
         DataType::Timestamp(..) => {
             let zone = matches!(ty, ColumnType::TimestampTz(_)).then_some("UTC");
-            Arc::new(array.as_primitive::<TimestampMicrosecondType>().clone().with_timezone_opt(zone))
+            Arc::new(
+                array
+                    .as_primitive::<TimestampMicrosecondType>()
+                    .clone()
+                    .with_timezone_opt(zone),
+            )
         }
         // A narrower decimal is loaded unconverted elsewhere, but that COPY widens one is not documented.
         &DataType::Decimal128(stated, scale) => {
-            let precision = if let ColumnType::Numeric(Some(digits)) = ty { digits.precision as u8 } else { stated };
+            let precision = if let ColumnType::Numeric(Some(digits)) = ty {
+                digits.precision as u8
+            } else {
+                stated
+            };
             Arc::new(
-                array.as_primitive::<Decimal128Type>().clone().with_data_type(DataType::Decimal128(precision, scale)),
+                array
+                    .as_primitive::<Decimal128Type>()
+                    .clone()
+                    .with_data_type(DataType::Decimal128(precision, scale)),
             )
         }
         DataType::Time64(_) => {
             let times = array.as_primitive::<Time64MicrosecondType>().iter();
-            Arc::new(times.map(|micros| Some(time::clock_text(i128::from(micros?) * 1_000))).collect::<StringArray>())
+            Arc::new(
+                times
+                    .map(|micros| Some(time::clock_text(i128::from(micros?) * 1_000)))
+                    .collect::<StringArray>(),
+            )
         }
         _ => array.clone(),
     }
@@ -56,17 +72,32 @@ impl Rewriter {
         let writer = match &mut self.0 {
             Some(writer) => writer,
             empty => {
-                let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+                let properties = WriterProperties::builder()
+                    .set_compression(Compression::SNAPPY)
+                    .build();
                 empty.insert(
-                    ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).map_err(Error::internal)?,
+                    ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))
+                        .map_err(Error::internal)?,
                 )
             }
         };
         writer.write(&batch).map_err(Error::internal)?;
-        if writer.bytes_written() + writer.in_progress_size() >= FILE_BYTES { self.finish() } else { Ok(None) }
+        if writer.bytes_written() + writer.in_progress_size() >= FILE_BYTES {
+            self.finish()
+        } else {
+            Ok(None)
+        }
     }
 
     pub fn finish(&mut self) -> Result<Option<Bytes>> {
-        self.0.take().map(|writer| writer.into_inner().map(Bytes::from).map_err(Error::internal)).transpose()
+        self.0
+            .take()
+            .map(|writer| {
+                writer
+                    .into_inner()
+                    .map(Bytes::from)
+                    .map_err(Error::internal)
+            })
+            .transpose()
     }
 }

@@ -10,8 +10,13 @@ pub const END_OF_DATA: &[u8] = br"\.";
 /// The byte that an escape stands for, and how many bytes after the backslash it takes.
 fn escaped(after: &[u8]) -> (u8, usize) {
     let number = |digits: &[u8], radix: u32, most: usize| {
-        let values = digits.iter().take(most).map_while(|byte| char::from(*byte).to_digit(radix));
-        values.fold((0, 0), |(sum, length), digit| ((u32::from(sum) * radix + digit) as u8, length + 1))
+        let values = digits
+            .iter()
+            .take(most)
+            .map_while(|byte| char::from(*byte).to_digit(radix));
+        values.fold((0, 0), |(sum, length), digit| {
+            ((u32::from(sum) * radix + digit) as u8, length + 1)
+        })
     };
     match after {
         [] => (b'\\', 0),
@@ -20,7 +25,13 @@ fn escaped(after: &[u8]) -> (u8, usize) {
             let (byte, length) = number(&after[1..], 16, 2);
             (byte, length + 1)
         }
-        [letter, ..] => (b"btnvfr".iter().position(|known| known == letter).map_or(*letter, |nth| 8 + nth as u8), 1),
+        [letter, ..] => (
+            b"btnvfr"
+                .iter()
+                .position(|known| known == letter)
+                .map_or(*letter, |nth| 8 + nth as u8),
+            1,
+        ),
     }
 }
 
@@ -61,7 +72,10 @@ impl Backslashes {
             let mut rest = field;
             while let Some(at) = memchr::memchr(b'\\', rest) {
                 let next = rest.get(at + 1).copied().unwrap_or_default();
-                let follows_drive = matches!(&rest[..at], [b'A'..=b'Z', b':'] | [.., b' ', b'A'..=b'Z', b':']);
+                let follows_drive = matches!(
+                    &rest[..at],
+                    [b'A'..=b'Z', b':'] | [.., b' ', b'A'..=b'Z', b':']
+                );
                 if next == b'\\' || (b"btnvfr".contains(&next) && !follows_drive) {
                     self.escape_line.get_or_insert(record.line);
                 } else {
@@ -73,7 +87,11 @@ impl Backslashes {
     }
 
     /// Why the file cannot be taken as it stands, and what to state about it.
-    pub fn doubt(&self, dialect: Dialect, settings: &TextSettings) -> Option<(String, &'static str)> {
+    pub fn doubt(
+        &self,
+        dialect: Dialect,
+        settings: &TextSettings,
+    ) -> Option<(String, &'static str)> {
         if dialect.is_copy_text || settings.escape.is_some_and(|escape| escape.0.is_none()) {
             return None;
         }
@@ -82,7 +100,9 @@ impl Backslashes {
         let may_be_copy_text = is_tabbed && !self.has_plain && dialect.escape.is_none();
         let cause = match (null_line, self.escape_line.filter(|_| may_be_copy_text)) {
             (Some(line), _) => format!("line {line} has the field `\\N`, which may mean NULL"),
-            (None, Some(line)) => format!("line {line} has a backslash that may be an escape of PostgreSQL's COPY"),
+            (None, Some(line)) => {
+                format!("line {line} has a backslash that may be an escape of PostgreSQL's COPY")
+            }
             (None, None) => return None,
         };
         let remedy = if is_tabbed {
@@ -100,6 +120,9 @@ mod tests {
 
     #[test]
     fn every_escape_of_copy_is_decoded() {
-        assert_eq!(unescape(br"a\\N\b\t\n\v\f\r\101\x41\xg\q\"), b"a\\N\x08\t\n\x0b\x0c\rAAxgq\\");
+        assert_eq!(
+            unescape(br"a\\N\b\t\n\v\f\r\101\x41\xg\q\"),
+            b"a\\N\x08\t\n\x0b\x0c\rAAxgq\\"
+        );
     }
 }

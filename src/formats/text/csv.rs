@@ -37,12 +37,17 @@ impl Record {
     }
 
     pub fn fields(&self) -> impl Iterator<Item = (&[u8], bool)> {
-        self.fields.iter().map(|(range, quoted)| (&self.values[range.clone()], *quoted))
+        self.fields
+            .iter()
+            .map(|(range, quoted)| (&self.values[range.clone()], *quoted))
     }
 
     /// Spreadsheets write an empty row as delimiters alone.
     pub fn is_blank(&self) -> bool {
-        self.flaw.is_none() && self.fields().all(|(field, quoted)| !quoted && field.trim_ascii().is_empty())
+        self.flaw.is_none()
+            && self
+                .fields()
+                .all(|(field, quoted)| !quoted && field.trim_ascii().is_empty())
     }
 
     fn take(&mut self, input: &mut Input, byte: u8) {
@@ -60,7 +65,13 @@ impl Record {
     /// An escape before an ordinary character is itself ordinary, as in a Windows path.
     fn take_escaped(&mut self, input: &mut Input, escape: u8, dialect: Dialect) -> Result<()> {
         self.take(input, escape);
-        let special = [dialect.quote, dialect.escape, dialect.delimiter, Some(b'\n'), Some(b'\r')];
+        let special = [
+            dialect.quote,
+            dialect.escape,
+            dialect.delimiter,
+            Some(b'\n'),
+            Some(b'\r'),
+        ];
         let escaped = input.peek()?.filter(|byte| special.contains(&Some(*byte)));
         escaped.into_iter().for_each(|byte| self.take(input, byte));
         self.values.push(escaped.unwrap_or(escape));
@@ -75,9 +86,15 @@ impl Record {
             match input.peek()? {
                 None => {
                     let cause = format!("the quote that opens on line {opened} is never closed");
-                    return Err(unreadable(input.object, cause, "State its `escape` or `quote` in the schema file"));
+                    return Err(unreadable(
+                        input.object,
+                        cause,
+                        "State its `escape` or `quote` in the schema file",
+                    ));
                 }
-                Some(byte) if Some(byte) == dialect.escape => self.take_escaped(input, byte, dialect)?,
+                Some(byte) if Some(byte) == dialect.escape => {
+                    self.take_escaped(input, byte, dialect)?
+                }
                 Some(byte) => {
                     self.take(input, byte);
                     if byte == quote {
@@ -98,7 +115,9 @@ impl Record {
             match input.peek()? {
                 None | Some(b'\r' | b'\n') => return Ok(()),
                 next if next == dialect.delimiter => return Ok(()),
-                Some(byte) if Some(byte) == dialect.escape => self.take_escaped(input, byte, dialect)?,
+                Some(byte) if Some(byte) == dialect.escape => {
+                    self.take_escaped(input, byte, dialect)?
+                }
                 Some(_) => {}
             }
         }
@@ -123,7 +142,9 @@ impl Record {
         if self.line > 0 {
             self.end_line(input)?;
         }
-        while !dialect.reads_empty_lines && input.peek()?.is_some_and(|byte| b"\r\n".contains(&byte)) {
+        while !dialect.reads_empty_lines
+            && input.peek()?.is_some_and(|byte| b"\r\n".contains(&byte))
+        {
             input.advance();
         }
         (self.line, self.flaw) = (input.line, None);
@@ -134,15 +155,22 @@ impl Record {
             return Ok(false);
         }
         loop {
-            let (start, quote) = (self.values.len(), input.peek()?.filter(|byte| Some(*byte) == dialect.quote));
+            let (start, quote) = (
+                self.values.len(),
+                input.peek()?.filter(|byte| Some(*byte) == dialect.quote),
+            );
             match quote {
                 Some(quote) => self.read_quoted(input, quote, dialect)?,
                 None => self.read_plain(input, dialect)?,
             }
-            self.fields.push((start..self.values.len(), quote.is_some()));
+            self.fields
+                .push((start..self.values.len(), quote.is_some()));
             match input.peek()? {
                 None | Some(b'\r' | b'\n') => return Ok(true),
-                Some(byte) if Some(byte) == dialect.delimiter && self.width() < crate::formats::file::MOST_COLUMNS => {
+                Some(byte)
+                    if Some(byte) == dialect.delimiter
+                        && self.width() < crate::formats::file::MOST_COLUMNS =>
+                {
                     self.take(input, byte);
                     if dialect.spaced && input.peek()? == Some(b' ') {
                         self.take(input, b' ');
@@ -170,11 +198,16 @@ impl Record {
                     };
                     self.flaw = Some(match setting {
                         Some(setting) => {
-                            format!("field {} goes on after its closing quote; if {setting}", self.width())
+                            format!(
+                                "field {} goes on after its closing quote; if {setting}",
+                                self.width()
+                            )
                         }
                         None => "it has over 4,096 fields".into(),
                     });
-                    return input.rest_of_line(&mut self.original, self.line).map(|()| true);
+                    return input
+                        .rest_of_line(&mut self.original, self.line)
+                        .map(|()| true);
                 }
             }
         }

@@ -10,7 +10,9 @@ const SAFE_DIGITS: usize = 15;
 pub fn of_field(field: &[u8]) -> Guess {
     match str::from_utf8(field).map(str::trim) {
         Ok("") if field.is_empty() => Guess::Nothing,
-        Ok(text) if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => Guess::Boolean,
+        Ok(text) if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => {
+            Guess::Boolean
+        }
         Ok(text) => number(text).unwrap_or_else(|| moment(text)),
         Err(_) => Guess::Text,
     }
@@ -29,19 +31,26 @@ pub fn of_member(json: &[u8]) -> Guess {
 /// `0870` and `+4930` are codes, which a number would not give back.
 fn number(text: &str) -> Option<Guess> {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
-    if !matches!(unsigned.as_bytes(), [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..]) {
+    if !matches!(
+        unsigned.as_bytes(),
+        [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..]
+    ) {
         return None;
     }
     let is_short = unsigned.len() <= SAFE_DIGITS && !unsigned.contains(['e', 'E']);
     if is_short && text.parse::<i64>().is_ok() {
-        return Some(Guess::Number(Fits { double: true, ..Fits::BIGINT }));
+        return Some(Guess::Number(Fits {
+            double: true,
+            ..Fits::BIGINT
+        }));
     }
     // `12e34` is far more often a piece of a hash than a number; writers put a point or a sign in theirs.
-    let number =
-        Decimal::parse(text).filter(|_| !unsigned.contains(['e', 'E']) || unsigned.contains(['.', '+', '-']))?;
+    let number = Decimal::parse(text)
+        .filter(|_| !unsigned.contains(['e', 'E']) || unsigned.contains(['.', '+', '-']))?;
     Some(Guess::Number(Fits {
         bigint: text.parse::<i64>().is_ok(),
-        whole: unsigned.bytes().all(|byte| byte.is_ascii_digit()) && number.fit(Fits::WHOLE).is_ok(),
+        whole: unsigned.bytes().all(|byte| byte.is_ascii_digit())
+            && number.fit(Fits::WHOLE).is_ok(),
         fixed: number.fit(Fits::FIXED).is_ok(),
         double: is_short || number.as_float::<f64>().is_some(),
     }))
@@ -49,11 +58,15 @@ fn number(text: &str) -> Option<Guess> {
 
 fn moment(text: &str) -> Guess {
     match text.as_bytes() {
-        [_, _, _, _, b'-', _, _, b'-', _, _, clock @ ..] if time::parse_timestamp(text).is_some() => match clock {
-            [] => Guess::Date,
-            _ if clock.iter().any(|byte| b"Zz+-".contains(byte)) => Guess::TimestampTz,
-            _ => Guess::Timestamp,
-        },
+        [_, _, _, _, b'-', _, _, b'-', _, _, clock @ ..]
+            if time::parse_timestamp(text).is_some() =>
+        {
+            match clock {
+                [] => Guess::Date,
+                _ if clock.iter().any(|byte| b"Zz+-".contains(byte)) => Guess::TimestampTz,
+                _ => Guess::Timestamp,
+            }
+        }
         _ => Guess::Text,
     }
 }
@@ -75,7 +88,10 @@ mod tests {
             (&["2024-02-30"], "string"),
             (&["01/02/2024"], "string"),
         ] {
-            let guess = values.iter().map(|value| of_field(value.as_bytes())).fold(Guess::Nothing, Guess::with);
+            let guess = values
+                .iter()
+                .map(|value| of_field(value.as_bytes()))
+                .fold(Guess::Nothing, Guess::with);
             assert_eq!(guess.to_string(), expected, "{values:?}");
         }
     }

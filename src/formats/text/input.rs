@@ -22,7 +22,10 @@ pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// How other formats begin.
 const OTHERS: [(&[u8], &str); 17] = [
-    (b"PAR1", "Parquet that is cut short, compressed as a whole, or not the stated `format`"),
+    (
+        b"PAR1",
+        "Parquet that is cut short, compressed as a whole, or not the stated `format`",
+    ),
     (b"Obj\x01", "Avro"),
     (b"PK\x03\x04", "a ZIP archive or an Excel workbook"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
@@ -42,8 +45,11 @@ const OTHERS: [(&[u8], &str); 17] = [
 ];
 
 pub fn unreadable(object: &Object, cause: impl std::fmt::Display, remedy: &str) -> Error {
-    Error::failed("unreadable-file", format!("{} cannot be read: {cause}", object.location))
-        .hint(format!("{remedy}, or leave it out with --exclude."))
+    Error::failed(
+        "unreadable-file",
+        format!("{} cannot be read: {cause}", object.location),
+    )
+    .hint(format!("{remedy}, or leave it out with --exclude."))
 }
 
 struct Ranges {
@@ -58,8 +64,10 @@ struct Ranges {
 impl Ranges {
     fn fill(&mut self) -> Result<()> {
         if self.ahead.is_empty() && self.fetched < self.size {
-            let range =
-                self.fetched..self.size.min(self.fetched + (self.fetched * 8).clamp(FIRST_RANGE, LARGEST_RANGE));
+            let range = self.fetched
+                ..self
+                    .size
+                    .min(self.fetched + (self.fetched * 8).clamp(FIRST_RANGE, LARGEST_RANGE));
             self.fetched = range.end;
             self.ahead = (self.fetch)(&[range])?.pop().unwrap_or_default();
         }
@@ -95,34 +103,52 @@ impl<'a> Input<'a> {
     pub fn open(object: &'a Object, fetch: Fetch, whole: Option<Bytes>) -> Result<Self> {
         let ahead = whole.unwrap_or_default();
         let stored_bytes: Rc<Cell<u64>> = Rc::default();
-        let mut ranges =
-            Ranges { fetch, size: object.size, fetched: ahead.len() as u64, ahead, taken: stored_bytes.clone() };
+        let mut ranges = Ranges {
+            fetch,
+            size: object.size,
+            fetched: ahead.len() as u64,
+            ahead,
+            taken: stored_bytes.clone(),
+        };
         ranges.fill()?;
         // Firehose joins records that were compressed one by one, so there can be many members or frames.
         let (compression, source): (_, Box<dyn Read>) = match ranges.ahead.as_ref() {
             [0x1f, 0x8b, ..] => (Some("gzip"), Box::new(MultiGzDecoder::new(ranges))),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                (Some("zstd"), Box::new(zstd::Decoder::new(ranges).map_err(Error::internal)?))
-            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => (
+                Some("zstd"),
+                Box::new(zstd::Decoder::new(ranges).map_err(Error::internal)?),
+            ),
             _ => (None, Box::new(ranges)),
         };
-        let mut input = Self { compression, source, stored_bytes, ..Self::over(object, &[]) };
+        let mut input = Self {
+            compression,
+            source,
+            stored_bytes,
+            ..Self::over(object, &[])
+        };
         input.refill()?;
         let (head, name) = (&input.buffer, object.location.name().to_lowercase());
         // A header may begin with ORC's three letters, but has no such bytes.
         let is_binary = head.iter().take(512).any(|byte| *byte < 9 && *byte != 1);
         let other = match OTHERS.iter().find(|(magic, _)| head.starts_with(magic)) {
             Some((_, other)) => Some(*other),
-            None if head.starts_with(b"ORC") && (is_binary || name.ends_with(".orc")) => Some("ORC"),
+            None if head.starts_with(b"ORC") && (is_binary || name.ends_with(".orc")) => {
+                Some("ORC")
+            }
             None if head.get(257..262) == Some(b"ustar") && is_binary => Some("a tar archive"),
             None if name.ends_with(".snappy") && is_binary => Some("compressed with Snappy"),
             None => None,
         };
         if let Some(other) = other {
-            let remedy = "Have it written as Parquet, or as JSON or CSV in UTF-8 (plain, gzip or zstd)";
+            let remedy =
+                "Have it written as Parquet, or as JSON or CSV in UTF-8 (plain, gzip or zstd)";
             return Err(unreadable(object, format!("it is {other}"), remedy));
         }
-        input.at = if head.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        input.at = if head.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK.len()
+        } else {
+            0
+        };
         Ok(input)
     }
 
@@ -152,13 +178,25 @@ impl<'a> Input<'a> {
         self.plain_bytes += self.buffer.len() as u64;
         if self.plain_bytes > FREE_EXPANSION.max(self.stored_bytes.get() * MOST_EXPANSION) {
             let cause = "past 256 MB, it decompresses to over the limit of 500 times its size";
-            return Err(unreadable(self.object, cause, "If it really is data, have it written uncompressed"));
+            return Err(unreadable(
+                self.object,
+                cause,
+                "If it really is data, have it written uncompressed",
+            ));
         }
         self.buffer.clear();
         self.at = 0;
-        let Err(cause) = (&mut self.source).take(BUFFER as u64).read_to_end(&mut self.buffer) else { return Ok(()) };
+        let Err(cause) = (&mut self.source)
+            .take(BUFFER as u64)
+            .read_to_end(&mut self.buffer)
+        else {
+            return Ok(());
+        };
         Err(cause.downcast::<Error>().unwrap_or_else(|cause| {
-            let cause = format!("its {} is damaged or cut short ({cause})", self.compression.unwrap_or("data"));
+            let cause = format!(
+                "its {} is damaged or cut short ({cause})",
+                self.compression.unwrap_or("data")
+            );
             unreadable(self.object, cause, "Have it written again")
         }))
     }
@@ -184,8 +222,10 @@ impl<'a> Input<'a> {
     #[inline]
     pub fn plain_run(&mut self, special: impl Fn(u8) -> bool) -> &[u8] {
         let (start, ahead) = (self.at, self.ahead());
-        let length =
-            ahead.iter().position(|&byte| byte == b'\n' || byte == b'\r' || special(byte)).unwrap_or(ahead.len());
+        let length = ahead
+            .iter()
+            .position(|&byte| byte == b'\n' || byte == b'\r' || special(byte))
+            .unwrap_or(ahead.len());
         self.after_return &= length == 0;
         self.at += length;
         &self.buffer[start..self.at]
@@ -205,7 +245,11 @@ impl<'a> Input<'a> {
             return Ok(());
         }
         let cause = format!("the record that begins on line {began} is over the limit of 64 MB");
-        Err(unreadable(self.object, cause, "Check it for a quote or a bracket that is never closed"))
+        Err(unreadable(
+            self.object,
+            cause,
+            "Check it for a quote or a bracket that is never closed",
+        ))
     }
 }
 
@@ -215,10 +259,25 @@ mod tests {
 
     #[test]
     fn a_bomb_is_given_up_on_early() {
-        let bomb = zstd::encode_all(&[b'\n'; 1 << 20][..], 1).unwrap().repeat(100_000);
-        let object = Object { size: bomb.len() as u64, ..Object::example("bomb.csv.zst", "1") };
-        let mut input = Input::open(&object, std::sync::Arc::new(|_| unreachable!()), Some(bomb.into())).unwrap();
-        let failure = std::iter::repeat_with(|| input.refill()).find_map(Result::err).unwrap();
-        assert!(failure.message.contains("500 times") && input.plain_bytes < 2 * FREE_EXPANSION, "{failure}");
+        let bomb = zstd::encode_all(&[b'\n'; 1 << 20][..], 1)
+            .unwrap()
+            .repeat(100_000);
+        let object = Object {
+            size: bomb.len() as u64,
+            ..Object::example("bomb.csv.zst", "1")
+        };
+        let mut input = Input::open(
+            &object,
+            std::sync::Arc::new(|_| unreachable!()),
+            Some(bomb.into()),
+        )
+        .unwrap();
+        let failure = std::iter::repeat_with(|| input.refill())
+            .find_map(Result::err)
+            .unwrap();
+        assert!(
+            failure.message.contains("500 times") && input.plain_bytes < 2 * FREE_EXPANSION,
+            "{failure}"
+        );
     }
 }

@@ -36,7 +36,9 @@ impl Splitter {
             match (input.peek()?, self.array) {
                 (None, None) => return Ok(false),
                 (None, Some(line)) => {
-                    let cause = format!("the array that opens on line {line} is never closed, so it is cut short");
+                    let cause = format!(
+                        "the array that opens on line {line} is never closed, so it is cut short"
+                    );
                     return Err(unreadable(input.object, cause, "Have it written again"));
                 }
                 (Some(b'['), None) => self.array = Some(input.line),
@@ -60,12 +62,19 @@ impl Splitter {
         let (mut open, mut last, mut in_string, mut escaped) = (Vec::new(), b':', false, false);
         loop {
             if in_string && !escaped {
-                self.original.extend(input.plain_run(|byte| byte == b'"' || byte == b'\\'));
+                self.original
+                    .extend(input.plain_run(|byte| byte == b'"' || byte == b'\\'));
             }
             input.check_length(&self.original, self.line)?;
-            let Some(byte) = input.peek()? else { return Ok(()) };
-            let starts_line = self.original.last().is_some_and(|last| b"\r\n".contains(last));
-            let value_may_follow = last == b':' || (open.last() == Some(&b'[') && b"[,".contains(&last));
+            let Some(byte) = input.peek()? else {
+                return Ok(());
+            };
+            let starts_line = self
+                .original
+                .last()
+                .is_some_and(|last| b"\r\n".contains(last));
+            let value_may_follow =
+                last == b':' || (open.last() == Some(&b'[') && b"[,".contains(&last));
             match byte {
                 b'\r' | b'\n' if in_string => return Ok(()),
                 _ if escaped => escaped = false,
@@ -84,7 +93,11 @@ impl Splitter {
             }
             input.advance();
             self.original.push(byte);
-            last = if byte.is_ascii_whitespace() { last } else { byte };
+            last = if byte.is_ascii_whitespace() {
+                last
+            } else {
+                byte
+            };
             if open.is_empty() && !in_string && b"}]".contains(&byte) {
                 return Ok(());
             }
@@ -100,7 +113,9 @@ impl Splitter {
     /// The record's names and the JSON text of their values, or what is wrong with it.
     pub fn members(&self) -> std::result::Result<Members<'_>, String> {
         if self.is_too_deep {
-            return Err(format!("it is nested deeper than the limit of {DEEPEST} levels"));
+            return Err(format!(
+                "it is nested deeper than the limit of {DEEPEST} levels"
+            ));
         }
         let text = str::from_utf8(&self.original).map_err(|_| "it is not valid UTF-8")?;
         let explain = |cause: serde_json::Error| {

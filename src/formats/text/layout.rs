@@ -23,12 +23,18 @@ pub struct Layout {
 
 fn dialect(settings: &TextSettings, delimiter: Option<u8>) -> Dialect {
     let is_copy_text = settings.format == Some(Format::PgText);
-    let quote = settings.quote.map_or(Some(b'"'), |quote| quote.0).filter(|_| !is_copy_text);
+    let quote = settings
+        .quote
+        .map_or(Some(b'"'), |quote| quote.0)
+        .filter(|_| !is_copy_text);
     Dialect {
         delimiter,
         quote,
         spaced: false,
-        escape: settings.escape.and_then(|escape| escape.0).filter(|&escape| Some(escape) != quote && !is_copy_text),
+        escape: settings
+            .escape
+            .and_then(|escape| escape.0)
+            .filter(|&escape| Some(escape) != quote && !is_copy_text),
         is_copy_text,
         reads_empty_lines: false,
     }
@@ -44,23 +50,39 @@ struct Trial {
 
 impl Trial {
     fn of(input: &Input, dialect: Dialect, header: Option<Header>) -> Self {
-        let (mut head, mut record, mut records) =
-            (Input::over(input.object, input.ahead()), Record::default(), Vec::new());
+        let (mut head, mut record, mut records) = (
+            Input::over(input.object, input.ahead()),
+            Record::default(),
+            Vec::new(),
+        );
         // The start may end anywhere, even inside quotes.
         while records.len() < RECORDS_TRIED && record.read(&mut head, dialect).unwrap_or(false) {
-            records.extend((!record.is_blank() && !record.original.starts_with(b"sep=")).then(|| record.clone()));
+            records.extend(
+                (!record.is_blank() && !record.original.starts_with(b"sep="))
+                    .then(|| record.clone()),
+            );
         }
-        let is_title = |record: &Record| record.fields().skip(1).all(|(field, _)| field.trim_ascii().is_empty());
+        let is_title = |record: &Record| {
+            record
+                .fields()
+                .skip(1)
+                .all(|(field, _)| field.trim_ascii().is_empty())
+        };
         let first = match header {
             Some(Header::Present(_)) => Some(0),
-            Some(Header::OnLine(line)) => {
-                records.iter().position(|record| record.line >= line.into()).or(Some(records.len()))
-            }
+            Some(Header::OnLine(line)) => records
+                .iter()
+                .position(|record| record.line >= line.into())
+                .or(Some(records.len())),
             None => records.iter().position(|record| !is_title(record)),
         };
         // Titles are few, and stand above rows of several fields. Otherwise they are the rows.
         let below_titles = |&first: &usize| {
-            let rows = records[first..].iter().skip(1).filter(|record| record.width() > 1).count();
+            let rows = records[first..]
+                .iter()
+                .skip(1)
+                .filter(|record| record.width() > 1)
+                .count();
             // `name,` is as much a header with an unnamed column as a padded title.
             let is_header = first == 1
                 && records[0].width() == 2
@@ -68,17 +90,38 @@ impl Trial {
                 && !records[0].original.contains(&b' ');
             header.is_some()
                 || first == 0
-                || (first <= MOST_TITLES && !is_header && rows * 2 >= records.len() - first && rows > 0)
+                || (first <= MOST_TITLES
+                    && !is_header
+                    && rows * 2 >= records.len() - first
+                    && rows > 0)
         };
         let first = first.filter(below_titles).unwrap_or(0);
         // Names do not begin with a blank, so a header shows what rows alone could not.
         let is_spaced = |names: &Record| {
-            names.width() > 1 && names.fields().skip(1).all(|(name, quoted)| !quoted && name.starts_with(b" "))
+            names.width() > 1
+                && names
+                    .fields()
+                    .skip(1)
+                    .all(|(name, quoted)| !quoted && name.starts_with(b" "))
         };
-        if !dialect.spaced && header != Some(Header::Present(false)) && records.get(first).is_some_and(is_spaced) {
-            return Self::of(input, Dialect { spaced: true, ..dialect }, header);
+        if !dialect.spaced
+            && header != Some(Header::Present(false))
+            && records.get(first).is_some_and(is_spaced)
+        {
+            return Self::of(
+                input,
+                Dialect {
+                    spaced: true,
+                    ..dialect
+                },
+                header,
+            );
         }
-        Self { dialect, first, records }
+        Self {
+            dialect,
+            first,
+            records,
+        }
     }
 
     fn width(&self) -> usize {
@@ -87,12 +130,20 @@ impl Trial {
 
     fn agreeing(&self) -> usize {
         let agrees = |record: &&Record| record.width() == self.width() && record.flaw.is_none();
-        if self.width() > 1 { self.records[self.first..].iter().filter(agrees).count() } else { 0 }
+        if self.width() > 1 {
+            self.records[self.first..].iter().filter(agrees).count()
+        } else {
+            0
+        }
     }
 }
 
 /// `format` is what the schema file or the name says. `None` if nothing does, and it does not look like CSV.
-pub fn find(input: &Input, format: Option<Format>, settings: &TextSettings) -> Result<Option<Layout>> {
+pub fn find(
+    input: &Input,
+    format: Option<Format>,
+    settings: &TextSettings,
+) -> Result<Option<Layout>> {
     let delimiters: Vec<Option<u8>> = match (settings.delimiter, input.ahead()) {
         (Some(stated), _) => vec![stated.0],
         _ if matches!(format, Some(Format::Tsv | Format::PgText)) => vec![Some(b'\t')],
@@ -106,26 +157,48 @@ pub fn find(input: &Input, format: Option<Format>, settings: &TextSettings) -> R
         .collect();
     trials.sort_by_key(|trial| (std::cmp::Reverse(trial.agreeing()), trial.first));
     let best = &trials[0];
-    if format.is_none() && settings.delimiter.is_none() && (best.agreeing() == 0 || input.ahead().contains(&0)) {
+    if format.is_none()
+        && settings.delimiter.is_none()
+        && (best.agreeing() == 0 || input.ahead().contains(&0))
+    {
         return Ok(None);
     }
-    if let Some(other) = trials
-        .get(1)
-        .filter(|other| best.agreeing() > 0 && (other.agreeing(), other.first) == (best.agreeing(), best.first))
-    {
-        let [one, another] = [best, other].map(|trial| char::from(trial.dialect.delimiter.unwrap_or_default()));
+    if let Some(other) = trials.get(1).filter(|other| {
+        best.agreeing() > 0 && (other.agreeing(), other.first) == (best.agreeing(), best.first)
+    }) {
+        let [one, another] =
+            [best, other].map(|trial| char::from(trial.dialect.delimiter.unwrap_or_default()));
         let cause = format!("its fields could be separated by {one:?} or by {another:?}");
-        return Err(unreadable(input.object, cause, "State the `delimiter` in the schema file"));
+        return Err(unreadable(
+            input.object,
+            cause,
+            "State the `delimiter` in the schema file",
+        ));
     }
     let first = best.records.get(best.first);
-    let dialect_for = |names: &[String]| Dialect { reads_empty_lines: names.len() == 1, ..best.dialect };
+    let dialect_for = |names: &[String]| Dialect {
+        reads_empty_lines: names.len() == 1,
+        ..best.dialect
+    };
     if settings.header == Some(Header::Present(false)) {
-        let numbered = (1..=best.width()).map(|nth| format!("column_{nth}")).filter(|_| settings.names.is_empty());
+        let numbered = (1..=best.width())
+            .map(|nth| format!("column_{nth}"))
+            .filter(|_| settings.names.is_empty());
         let names: Vec<String> = settings.names.iter().cloned().chain(numbered).collect();
         let dialect = dialect_for(&names);
         // Without a header, a blank first line is a row as much as any other.
-        let first_line = if input.ahead().starts_with(b"sep=") { 2 } else { 1 };
-        return Ok(Some(Layout { dialect, first_line, names, titles: 0, has_quoted_names: false }));
+        let first_line = if input.ahead().starts_with(b"sep=") {
+            2
+        } else {
+            1
+        };
+        return Ok(Some(Layout {
+            dialect,
+            first_line,
+            names,
+            titles: 0,
+            has_quoted_names: false,
+        }));
     }
     let Some(header) = first else {
         return Err(unreadable(
@@ -135,22 +208,40 @@ pub fn find(input: &Input, format: Option<Format>, settings: &TextSettings) -> R
         ));
     };
     let wrong = |cause: &str, remedy: &str| {
-        unreadable(input.object, format!("its header on line {} {cause}", header.line), remedy)
+        unreadable(
+            input.object,
+            format!("its header on line {} {cause}", header.line),
+            remedy,
+        )
     };
     if let Some(flaw) = &header.flaw {
-        return Err(wrong(&format!("is malformed: {flaw}"), "State the `delimiter` in the schema file"));
+        return Err(wrong(
+            &format!("is malformed: {flaw}"),
+            "State the `delimiter` in the schema file",
+        ));
     }
-    let names: std::result::Result<Vec<String>, _> =
-        header.fields().map(|(name, _)| str::from_utf8(name).map(|name| name.trim().to_owned())).collect();
+    let names: std::result::Result<Vec<String>, _> = header
+        .fields()
+        .map(|(name, _)| str::from_utf8(name).map(|name| name.trim().to_owned()))
+        .collect();
     let names = names.ok().filter(|names| !names.concat().contains('\0'));
     let names = names.ok_or_else(|| wrong("is not text in UTF-8", "Save it as UTF-8"))?;
     // Taking a row for the header would lose that row.
     let is_value = |name: &&String| {
-        super::guess::of_field(name.as_bytes()) != crate::model::guess::Guess::Text && !name.is_empty()
+        super::guess::of_field(name.as_bytes()) != crate::model::guess::Guess::Text
+            && !name.is_empty()
     };
-    if let Some(value) = names.first().filter(is_value).filter(|_| settings.header.is_none()) {
-        let remedy = "State `header: false`, `header: true` or the header's line in the schema file";
-        return Err(wrong(&format!("begins with `{}`, which looks like a value", fit(value, 30)), remedy));
+    if let Some(value) = names
+        .first()
+        .filter(is_value)
+        .filter(|_| settings.header.is_none())
+    {
+        let remedy =
+            "State `header: false`, `header: true` or the header's line in the schema file";
+        return Err(wrong(
+            &format!("begins with `{}`, which looks like a value", fit(value, 30)),
+            remedy,
+        ));
     }
     let has_quoted_names = header.fields().any(|(_, quoted)| quoted);
     Ok(Some(Layout {

@@ -62,12 +62,22 @@ pub struct Survey {
 impl Survey {
     /// How it was taken to be written, for a person to check.
     pub fn describe(&self) -> Vec<(&'static str, String)> {
-        let shown = |byte: Option<u8>| byte.map_or("none".into(), |byte| format!("{:?}", char::from(byte)));
+        let shown =
+            |byte: Option<u8>| byte.map_or("none".into(), |byte| format!("{:?}", char::from(byte)));
         let of_csv = self.layout.iter().flat_map(|layout| {
-            [("delimiter", shown(layout.dialect.delimiter)), ("first row", format!("line {}", layout.first_line))]
+            [
+                ("delimiter", shown(layout.dialect.delimiter)),
+                ("first row", format!("line {}", layout.first_line)),
+            ]
         });
         let compression = self.compression.unwrap_or("none").into();
-        [("format", self.format.title().into()), ("compression", compression)].into_iter().chain(of_csv).collect()
+        [
+            ("format", self.format.title().into()),
+            ("compression", compression),
+        ]
+        .into_iter()
+        .chain(of_csv)
+        .collect()
     }
 }
 
@@ -95,16 +105,26 @@ impl TextFile {
         let before_tail = 0..object.size - tail.len() as u64;
         let whole = match appetite {
             _ if before_tail.is_empty() => Some(tail),
-            Appetite::Whole if object.size <= KEPT_WHOLE => {
-                Some([fetch(&[before_tail])?.concat(), tail.into()].concat().into())
-            }
+            Appetite::Whole if object.size <= KEPT_WHOLE => Some(
+                [fetch(&[before_tail])?.concat(), tail.into()]
+                    .concat()
+                    .into(),
+            ),
             _ => None,
         };
         let survey = match known {
             Some(known) => known,
-            None => Arc::new(survey(Input::open(&object, fetch, whole.clone())?, settings, appetite)?),
+            None => Arc::new(survey(
+                Input::open(&object, fetch, whole.clone())?,
+                settings,
+                appetite,
+            )?),
         };
-        Ok(Self { object, survey, whole })
+        Ok(Self {
+            object,
+            survey,
+            whole,
+        })
     }
 
     pub fn read(
@@ -114,14 +134,29 @@ impl TextFile {
         appetite: Appetite,
         mut each: impl FnMut(Batch) -> Result<bool>,
     ) -> Result<()> {
-        let (survey, input) = (&self.survey, Input::open(&self.object, fetch, self.whole.clone())?);
+        let (survey, input) = (
+            &self.survey,
+            Input::open(&self.object, fetch, self.whole.clone())?,
+        );
         let mut reader = Reader::new(input, survey.layout.as_ref(), survey.null_as.as_deref());
-        let most_rows = if let Appetite::Glance(rows) = appetite { rows } else { BATCH_ROWS };
+        let most_rows = if let Appetite::Glance(rows) = appetite {
+            rows
+        } else {
+            BATCH_ROWS
+        };
         // Only the survey, which has seen the end, knows which blank lines come after the last row.
-        let mut rows_left = if survey.complete { survey.rows } else { u64::MAX };
-        let schema = Arc::new(Schema::new(vec![Field::new("", DataType::BinaryView, true); columns.len()]));
+        let mut rows_left = if survey.complete {
+            survey.rows
+        } else {
+            u64::MAX
+        };
+        let schema = Arc::new(Schema::new(vec![
+            Field::new("", DataType::BinaryView, true);
+            columns.len()
+        ]));
         loop {
-            let mut builders: Vec<BinaryViewBuilder> = columns.iter().map(|_| BinaryViewBuilder::new()).collect();
+            let mut builders: Vec<BinaryViewBuilder> =
+                columns.iter().map(|_| BinaryViewBuilder::new()).collect();
             let (mut lines, mut malformed, mut bytes) = (Vec::new(), Vec::new(), 0);
             let mut explicit_nulls = vec![Vec::new(); columns.len()];
             let mut more = true;
@@ -148,11 +183,22 @@ impl TextFile {
                         bytes += row.original.len() + 16 * columns.len();
                     })?;
             }
-            let arrays = builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef).collect();
+            let arrays = builders
+                .iter_mut()
+                .map(|builder| Arc::new(builder.finish()) as ArrayRef)
+                .collect();
             let options = RecordBatchOptions::new().with_row_count(Some(lines.len()));
-            let values =
-                RecordBatch::try_new_with_options(schema.clone(), arrays, &options).map_err(Error::internal)?;
-            if lines.is_empty() || !each(Batch { values, lines, malformed, explicit_nulls })? || !more {
+            let values = RecordBatch::try_new_with_options(schema.clone(), arrays, &options)
+                .map_err(Error::internal)?;
+            if lines.is_empty()
+                || !each(Batch {
+                    values,
+                    lines,
+                    malformed,
+                    explicit_nulls,
+                })?
+                || !more
+            {
                 return Ok(());
             }
         }
@@ -161,9 +207,14 @@ impl TextFile {
 
 fn recognise(input: &Input, settings: &TextSettings) -> Result<(Format, Option<Layout>)> {
     let first = input.ahead().trim_ascii_start().first();
-    let format = settings.format.or(Format::of_name(input.object.location.name()));
+    let format = settings
+        .format
+        .or(Format::of_name(input.object.location.name()));
     // Nothing at all is no rows, whatever it is called.
-    if format.map_or(matches!(first, Some(b'{' | b'[')), |format| format == Format::Json) || first.is_none() {
+    if format.map_or(matches!(first, Some(b'{' | b'[')), |format| {
+        format == Format::Json
+    }) || first.is_none()
+    {
         return Ok((Format::Json, None));
     }
     match layout::find(input, format, settings)? {
@@ -179,19 +230,35 @@ fn recognise(input: &Input, settings: &TextSettings) -> Result<(Format, Option<L
 }
 
 fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<Survey> {
-    let ((format, layout), object, compression) = (recognise(&input, settings)?, input.object, input.compression);
+    let ((format, layout), object, compression) = (
+        recognise(&input, settings)?,
+        input.object,
+        input.compression,
+    );
     let mut reader = Reader::new(input, layout.as_ref(), settings.null_as.as_deref());
-    let guess: fn(&[u8]) -> Guess = if layout.is_some() { guess::of_field } else { guess::of_member };
-    let most_rows = if let Appetite::Glance(rows) = appetite { rows as u64 } else { u64::MAX };
+    let guess: fn(&[u8]) -> Guess = if layout.is_some() {
+        guess::of_field
+    } else {
+        guess::of_member
+    };
+    let most_rows = if let Appetite::Glance(rows) = appetite {
+        rows as u64
+    } else {
+        u64::MAX
+    };
     let mut malformed = 0;
     let (mut guesses, mut rows, mut more): (Vec<Guess>, u64, bool) = (Vec::new(), 0, true);
     while more && rows < most_rows {
         more = reader.next(|row| {
             guesses.resize(guesses.len().max(row.cells.len()), Guess::Nothing);
             for (so_far, cell) in guesses.iter_mut().zip(row.cells) {
-                if let Some(cell) =
-                    cell.filter(|cell| if layout.is_some() { *so_far != Guess::Text } else { *cell != JSON_NULL })
-                {
+                if let Some(cell) = cell.filter(|cell| {
+                    if layout.is_some() {
+                        *so_far != Guess::Text
+                    } else {
+                        *cell != JSON_NULL
+                    }
+                }) {
                     *so_far = so_far.with(guess(cell));
                 }
             }
@@ -199,8 +266,18 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
             malformed += u64::from(row.flaw.is_some());
         })?;
     }
-    let Passed { names, mut blank_rows, joined_rows, repeated_headers, blank_lines, backslashes } = reader.finish();
-    if let Some((cause, remedy)) = layout.as_ref().and_then(|layout| backslashes.doubt(layout.dialect, settings)) {
+    let Passed {
+        names,
+        mut blank_rows,
+        joined_rows,
+        repeated_headers,
+        blank_lines,
+        backslashes,
+    } = reader.finish();
+    if let Some((cause, remedy)) = layout
+        .as_ref()
+        .and_then(|layout| backslashes.doubt(layout.dialect, settings))
+    {
         return Err(unreadable(object, cause, remedy));
     }
     if !more {
@@ -212,15 +289,26 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
         let guess = guesses.get(place).copied().unwrap_or_default();
         // A spreadsheet pads its rows to the widest one that was ever touched.
         if !name.is_empty() || guess != Guess::Nothing {
-            let name = if name.is_empty() { format!("column_{}", place + 1) } else { name };
+            let name = if name.is_empty() {
+                format!("column_{}", place + 1)
+            } else {
+                name
+            };
             columns.push(SourceColumn {
                 name,
-                ty: if layout.is_some() { SourceType::Field(guess) } else { SourceType::Member(guess) },
+                ty: if layout.is_some() {
+                    SourceType::Field(guess)
+                } else {
+                    SourceType::Member(guess)
+                },
             });
             places.push(place);
         }
     }
-    let (name, titles) = (object.location.name(), layout.as_ref().map_or(0, |layout| layout.titles));
+    let (name, titles) = (
+        object.location.name(),
+        layout.as_ref().map_or(0, |layout| layout.titles),
+    );
     let joined = || {
         let rows = plural(joined_rows, "row") + if joined_rows == 1 { " has" } else { " have" };
         format!(
@@ -230,19 +318,53 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
     let remarks = [
         (
             "title-lines",
-            (titles > 0).then(|| format!("{name}: passed over {} above the header", plural(titles, "line"))),
+            (titles > 0).then(|| {
+                format!(
+                    "{name}: passed over {} above the header",
+                    plural(titles, "line")
+                )
+            }),
         ),
-        ("blank-rows", (blank_rows > 0).then(|| format!("{name}: passed over {}", plural(blank_rows, "blank row")))),
+        (
+            "blank-rows",
+            (blank_rows > 0)
+                .then(|| format!("{name}: passed over {}", plural(blank_rows, "blank row"))),
+        ),
         ("joined-lines", (joined_rows > 0).then(joined)),
         (
             "repeated-header",
-            (repeated_headers > 0)
-                .then(|| format!("{name}: passed over {}", plural(repeated_headers, "repeated header"))),
+            (repeated_headers > 0).then(|| {
+                format!(
+                    "{name}: passed over {}",
+                    plural(repeated_headers, "repeated header")
+                )
+            }),
         ),
-        (MALFORMED, (malformed > 0).then(|| format!("{name}: {} cannot be taken apart", plural(malformed, "record")))),
+        (
+            MALFORMED,
+            (malformed > 0).then(|| {
+                format!(
+                    "{name}: {} cannot be taken apart",
+                    plural(malformed, "record")
+                )
+            }),
+        ),
         ("one-large-object", too_large_to_share(object)),
     ];
-    let remarks = remarks.into_iter().filter_map(|(code, remark)| Some((code, remark?))).collect();
+    let remarks = remarks
+        .into_iter()
+        .filter_map(|(code, remark)| Some((code, remark?)))
+        .collect();
     let null_as = settings.null_as.clone();
-    Ok(Survey { format, compression, columns, rows, complete: !more, remarks, places, layout, null_as })
+    Ok(Survey {
+        format,
+        compression,
+        columns,
+        rows,
+        complete: !more,
+        remarks,
+        places,
+        layout,
+        null_as,
+    })
 }

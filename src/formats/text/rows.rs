@@ -78,23 +78,36 @@ enum Likeness {
 
 fn likeness(record: &Record, layout: &Layout) -> Likeness {
     fn name(field: &[u8]) -> &[u8] {
-        let unmarked = field
-            .strip_prefix(BYTE_ORDER_MARK)
-            .map(|rest| rest.strip_prefix(b"\"").and_then(|name| name.strip_suffix(b"\"")).unwrap_or(rest));
+        let unmarked = field.strip_prefix(BYTE_ORDER_MARK).map(|rest| {
+            rest.strip_prefix(b"\"")
+                .and_then(|name| name.strip_suffix(b"\""))
+                .unwrap_or(rest)
+        });
         unmarked.unwrap_or(field).trim_ascii()
     }
     let is_same = |field: &[u8], known: &String| name(field).eq_ignore_ascii_case(known.as_bytes());
-    let is_name = |field: &[u8]| layout.names.iter().any(|known| !known.is_empty() && is_same(field, known));
+    let is_name = |field: &[u8]| {
+        layout
+            .names
+            .iter()
+            .any(|known| !known.is_empty() && is_same(field, known))
+    };
     // Nearly every row is told by its first fields. A value in quotes is no repeat of a name without them.
-    if !record
-        .fields()
-        .take(2)
-        .any(|(field, quoted)| is_name(field) && (record.width() > 1 || quoted == layout.has_quoted_names))
-    {
+    if !record.fields().take(2).any(|(field, quoted)| {
+        is_name(field) && (record.width() > 1 || quoted == layout.has_quoted_names)
+    }) {
         return Likeness::Row;
     }
-    let in_place = record.fields().zip(&layout.names).filter(|((field, _), known)| is_same(field, known)).count();
-    let names: HashSet<&[u8]> = record.fields().map(|(field, _)| name(field)).filter(|field| is_name(field)).collect();
+    let in_place = record
+        .fields()
+        .zip(&layout.names)
+        .filter(|((field, _), known)| is_same(field, known))
+        .count();
+    let names: HashSet<&[u8]> = record
+        .fields()
+        .map(|(field, _)| name(field))
+        .filter(|field| is_name(field))
+        .collect();
     if in_place == layout.names.len() && in_place == record.width() {
         Likeness::SameHeader
     } else if names.len() > 1 && names.len() * 4 >= layout.names.len() * 3 {
@@ -106,10 +119,16 @@ fn likeness(record: &Record, layout: &Layout) -> Likeness {
 
 impl<'a> Reader<'a> {
     pub fn new(input: Input<'a>, layout: Option<&'a Layout>, null_as: Option<&'a str>) -> Self {
-        let blank_is_row = null_as == Some("") || layout.is_some_and(|layout| layout.dialect.is_copy_text);
+        let blank_is_row =
+            null_as == Some("") || layout.is_some_and(|layout| layout.dialect.is_copy_text);
         let passed = Passed {
-            names: layout.map(|layout| layout.names.clone()).unwrap_or_default(),
-            blank_lines: BlankLines { trailing: 0, are_rows: blank_is_row },
+            names: layout
+                .map(|layout| layout.names.clone())
+                .unwrap_or_default(),
+            blank_lines: BlankLines {
+                trailing: 0,
+                are_rows: blank_is_row,
+            },
             ..Passed::default()
         };
         Self {
@@ -163,7 +182,11 @@ impl<'a> Reader<'a> {
                     );
                     return Err(unreadable(self.input.object, cause, "Split it there"));
                 }
-                Likeness::Row if record.is_blank() && !layout.dialect.reads_empty_lines && !self.blank_is_row => {
+                Likeness::Row
+                    if record.is_blank()
+                        && !layout.dialect.reads_empty_lines
+                        && !self.blank_is_row =>
+                {
                     self.passed.blank_rows += 1
                 }
                 Likeness::Row => break,
@@ -172,26 +195,48 @@ impl<'a> Reader<'a> {
         self.passed.blank_lines.note(record.is_blank());
         self.passed.backslashes.note(record);
         // Fields that have no name and no value may come and go.
-        let named = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let named = layout
+            .names
+            .iter()
+            .rposition(|name| !name.is_empty())
+            .map_or(0, |last| last + 1);
         let fits = (named..=layout.names.len()).contains(&record.width());
         let flaw = record.flaw.take().or_else(|| {
             (!fits).then(|| {
-                format!("it has {} where there should be {}", plural(record.width(), "field"), layout.names.len())
+                format!(
+                    "it has {} where there should be {}",
+                    plural(record.width(), "field"),
+                    layout.names.len()
+                )
             })
         });
-        let is_joined = |(field, quoted): (&[u8], bool)| quoted && field.contains(&b'\t') && field.contains(&b'\n');
-        self.passed.joined_rows += u64::from(layout.dialect.delimiter == Some(b'\t') && record.fields().any(is_joined));
-        let is_null = |field: &[u8]| field.is_empty() || self.null_as.is_some_and(|null| null.as_bytes() == field);
+        let is_joined = |(field, quoted): (&[u8], bool)| {
+            quoted && field.contains(&b'\t') && field.contains(&b'\n')
+        };
+        self.passed.joined_rows +=
+            u64::from(layout.dialect.delimiter == Some(b'\t') && record.fields().any(is_joined));
+        let is_null = |field: &[u8]| {
+            field.is_empty() || self.null_as.is_some_and(|null| null.as_bytes() == field)
+        };
         let fields = || record.fields().filter(|_| flaw.is_none());
         let unescaped: Vec<Option<Vec<u8>>>;
         let cells: Vec<Option<&[u8]>> = if layout.dialect.is_copy_text {
             let null = self.null_as.map_or(copy_text::NULL, str::as_bytes);
-            unescaped = fields().map(|(field, _)| (field != null).then(|| copy_text::unescape(field))).collect();
+            unescaped = fields()
+                .map(|(field, _)| (field != null).then(|| copy_text::unescape(field)))
+                .collect();
             unescaped.iter().map(Option::as_deref).collect()
         } else {
-            fields().map(|(field, quoted)| (quoted || !is_null(field)).then_some(field)).collect()
+            fields()
+                .map(|(field, quoted)| (quoted || !is_null(field)).then_some(field))
+                .collect()
         };
-        take(Row { line: record.line, original: &record.original, cells: &cells, flaw });
+        take(Row {
+            line: record.line,
+            original: &record.original,
+            cells: &cells,
+            flaw,
+        });
         Ok(true)
     }
 
@@ -206,7 +251,11 @@ impl<'a> Reader<'a> {
             let cause = format!(
                 "a record on line {line} breaks off inside a string, so the records joined to it cannot be told apart"
             );
-            return Err(unreadable(self.input.object, cause, "Have it written again"));
+            return Err(unreadable(
+                self.input.object,
+                cause,
+                "Have it written again",
+            ));
         }
         let flaw = members.and_then(|members| {
             for (nth, (name, value)) in members.0.into_iter().enumerate() {
@@ -233,12 +282,21 @@ impl<'a> Reader<'a> {
         });
         if names.len() > MOST_COLUMNS {
             let cause = format!("by line {line} its records have over 4,096 different names");
-            return Err(unreadable(self.input.object, cause, "Have names that vary written inside one member"));
+            return Err(unreadable(
+                self.input.object,
+                cause,
+                "Have names that vary written inside one member",
+            ));
         }
         if flaw.is_err() {
             cells.clear();
         }
-        take(Row { line, original: &self.splitter.original, cells: &cells, flaw: flaw.err() });
+        take(Row {
+            line,
+            original: &self.splitter.original,
+            cells: &cells,
+            flaw: flaw.err(),
+        });
         Ok(true)
     }
 }

@@ -12,17 +12,24 @@ const CHANGE_MARKS: [&str; 4] = ["Op", "__op", "__deleted", "_change_type"];
 
 pub fn schema_drift(drift: &Drift) -> Finding {
     match drift.severity {
-        Severity::Refusal => {
-            Finding::refusal(Waivable::SchemaDrift, drift.message.clone(), "Make the schema file and the table agree.")
-        }
-        _ => Finding::warning("schema-drift", format!("{}; the table decides", drift.message)),
+        Severity::Refusal => Finding::refusal(
+            Waivable::SchemaDrift,
+            drift.message.clone(),
+            "Make the schema file and the table agree.",
+        ),
+        _ => Finding::warning(
+            "schema-drift",
+            format!("{}; the table decides", drift.message),
+        ),
     }
 }
 
 pub fn undecodable(column: &str, ty: &str) -> Finding {
     Finding::refusal(
         "unsupported-type",
-        format!("{column} is {ty}, which dunnage cannot decode; what the file stores for it is not its value"),
+        format!(
+            "{column} is {ty}, which dunnage cannot decode; what the file stores for it is not its value"
+        ),
         "Have it written as a plain column: text, JSON, a number or a time.",
     )
 }
@@ -34,7 +41,9 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
     match mismatch {
         Mismatch::Extra(column, _) if CHANGE_MARKS.contains(&column.as_str()) => Finding::refusal(
             Waivable::ExtraColumn,
-            format!("column {column} is not in {table}, but is in {files}, which look like a feed of changes"),
+            format!(
+                "column {column} is not in {table}, but is in {files}, which look like a feed of changes"
+            ),
             "Without that column, a deleted row would be loaded as a live one. Add it to the table first.",
         ),
         Mismatch::Extra(column, _) => Finding::refusal(
@@ -44,11 +53,17 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
         ),
         Mismatch::Ambiguous(column, names) => Finding::refusal(
             "ambiguous-column",
-            format!("{} would each feed column {column}, in {files}", names.join(" and ")),
+            format!(
+                "{} would each feed column {column}, in {files}",
+                names.join(" and ")
+            ),
             "Names are matched ignoring case, on as many bytes as the warehouse keeps. Rename one of them where the files are written.",
         ),
         Mismatch::Unsupported(column) => {
-            let declared = rules.table.position(column).map_or("", |at| rules.column(at).declared.as_str());
+            let declared = rules
+                .table
+                .position(column)
+                .map_or("", |at| rules.column(at).declared.as_str());
             Finding::refusal(
                 "unsupported-type",
                 format!(
@@ -57,7 +72,9 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
                 "Load into a table where it is text or numeric, and convert it there.",
             )
         }
-        Mismatch::Undecodable(column, ty) => undecodable(&format!("column {column} of {files}"), ty),
+        Mismatch::Undecodable(column, ty) => {
+            undecodable(&format!("column {column} of {files}"), ty)
+        }
         Mismatch::Identity(column) => Finding::refusal(
             "identity-column",
             format!("column {column} is an IDENTITY, which takes no values, but is in {files}"),
@@ -79,16 +96,26 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
             "generated-column",
             format!("column {column} is computed by the table; its values in {files} are not used"),
         ),
-        Mismatch::Bookkeeping(column) => {
-            Finding::note("ignored-column", format!("column {column} is the writer's own bookkeeping and is left out"))
-        }
+        Mismatch::Bookkeeping(column) => Finding::note(
+            "ignored-column",
+            format!("column {column} is the writer's own bookkeeping and is left out"),
+        ),
         Mismatch::Defaulted(column) => {
-            let rows = if rules.mode == Mode::Merge { "new rows take" } else { "it takes" };
-            Finding::note("default-column", format!("column {column} is not in {files}; {rows} its default"))
+            let rows = if rules.mode == Mode::Merge {
+                "new rows take"
+            } else {
+                "it takes"
+            };
+            Finding::note(
+                "default-column",
+                format!("column {column} is not in {files}; {rows} its default"),
+            )
         }
         Mismatch::Int96(column) => Finding::note(
             "sub-microsecond",
-            format!("column {column} is INT96, which is read to the microsecond; any finer digits are dropped"),
+            format!(
+                "column {column} is INT96, which is read to the microsecond; any finer digits are dropped"
+            ),
         ),
     }
 }

@@ -27,7 +27,10 @@ pub fn empty_folders(folders: &[Location]) -> Option<Finding> {
 pub fn incomplete_source(parts: &[&str]) -> Finding {
     Finding::refusal(
         Waivable::IncompleteSource,
-        format!("a manifest lists parts that are missing or of another size: {}", some_of(parts)),
+        format!(
+            "a manifest lists parts that are missing or of another size: {}",
+            some_of(parts)
+        ),
         "Check whether the UNLOAD that writes them, or their copying, has finished.",
     )
 }
@@ -42,7 +45,12 @@ pub fn partial_replace(reason: String) -> Finding {
 }
 
 /// `existing` and `incoming` count rows for each scope of `delete`. No rows at all is [`no_rows`]' case.
-pub fn shrink(delete: &Delete, table: &TableName, existing: &[u64], incoming: &[u64]) -> Option<Finding> {
+pub fn shrink(
+    delete: &Delete,
+    table: &TableName,
+    existing: &[u64],
+    incoming: &[u64],
+) -> Option<Finding> {
     if incoming.iter().all(|&rows| rows == 0) {
         return None;
     }
@@ -52,12 +60,22 @@ pub fn shrink(delete: &Delete, table: &TableName, existing: &[u64], incoming: &[
     };
     let shrinking: Vec<String> = (existing.iter().zip(incoming).enumerate())
         .filter(|&(_, (&before, &after))| after * 2 < before)
-        .map(|(index, (before, after))| format!("{} from {} to {}", scope(index), plural(before, "row"), count(after)))
+        .map(|(index, (before, after))| {
+            format!(
+                "{} from {} to {}",
+                scope(index),
+                plural(before, "row"),
+                count(after)
+            )
+        })
         .collect();
     (!shrinking.is_empty()).then(|| {
         Finding::refusal(
             Waivable::Shrink,
-            format!("this would take {}, which is under half", some_of(shrinking)),
+            format!(
+                "this would take {}, which is under half",
+                some_of(shrinking)
+            ),
             "Check that the source is complete.",
         )
     })
@@ -69,11 +87,20 @@ mod tests {
 
     #[test]
     fn exactly_half_is_enough_and_each_partition_counts_alone() {
-        let table = TableName { schema: "s".into(), name: "t".into() };
+        let table = TableName {
+            schema: "s".into(),
+            name: "t".into(),
+        };
         assert_eq!(shrink(&Delete::All, &table, &[10], &[5]), None);
         assert!(shrink(&Delete::All, &table, &[11], &[5]).is_some());
-        let days = Delete::Partitions(vec![vec![("d".into(), Some("1".into()))], vec![("d".into(), None)]]);
+        let days = Delete::Partitions(vec![
+            vec![("d".into(), Some("1".into()))],
+            vec![("d".into(), None)],
+        ]);
         let finding = shrink(&days, &table, &[1, 10], &[1_000, 0]).unwrap();
-        assert_eq!(finding.message, "this would take d=NULL from 10 rows to 0, which is under half");
+        assert_eq!(
+            finding.message,
+            "this would take d=NULL from 10 rows to 0, which is under half"
+        );
     }
 }

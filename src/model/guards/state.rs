@@ -21,7 +21,10 @@ pub fn object_changed(location: &Location) -> Finding {
 }
 
 pub fn side_effects(blueprint: &Blueprint) -> Option<Finding> {
-    let hazards: Vec<&str> = blueprint.hazards().map(|hazard| hazard.description.as_str()).collect();
+    let hazards: Vec<&str> = blueprint
+        .hazards()
+        .map(|hazard| hazard.description.as_str())
+        .collect();
     (!hazards.is_empty()).then(|| {
         Finding::refusal(
             Waivable::SideEffects,
@@ -44,9 +47,19 @@ pub fn unseen(
     reload: bool,
 ) -> (Vec<Object>, Vec<Finding>) {
     let table = rules.table.name();
-    let standing = |object: &Object| if reload { Standing::New } else { memory.standing(object, table_is_empty) };
+    let standing = |object: &Object| {
+        if reload {
+            Standing::New
+        } else {
+            memory.standing(object, table_is_empty)
+        }
+    };
     let with = |wanted: Standing| -> Vec<&str> {
-        objects.iter().filter(|object| standing(object) == wanted).map(|object| object.location.name()).collect()
+        objects
+            .iter()
+            .filter(|object| standing(object) == wanted)
+            .map(|object| object.location.name())
+            .collect()
     };
     let mut findings = Vec::new();
     let emptied = with(Standing::Emptied);
@@ -65,7 +78,10 @@ pub fn unseen(
     if !changed.is_empty() && rules.key.is_empty() {
         findings.push(Finding::refusal(
             Waivable::LedgerStale,
-            format!("{} changed after being loaded, and there is no key to tell old rows from new", some_of(&changed)),
+            format!(
+                "{} changed after being loaded, and there is no key to tell old rows from new",
+                some_of(&changed)
+            ),
             "Give a key with --key, so that only absent rows go in, or replace the partition.",
         ));
     }
@@ -78,12 +94,22 @@ pub fn unseen(
         ));
     }
     if rules.key.is_empty() && memory.loads == 0 && !table_is_empty && !objects.is_empty() {
-        let key = rules.table.primary_key().map_or("A,B".into(), |key| key.join(","));
+        let key = rules
+            .table
+            .primary_key()
+            .map_or("A,B".into(), |key| key.join(","));
         findings.push(Finding::refusal(
             Waivable::ForeignRows,
             format!("{table} holds rows that dunnage did not load, so an append without a key could double them"),
             format!("Give a key with --key {key}, so that only absent rows go in."),
         ));
     }
-    (objects.iter().filter(|object| standing(object) != Standing::Seen).cloned().collect(), findings)
+    (
+        objects
+            .iter()
+            .filter(|object| standing(object) != Standing::Seen)
+            .cloned()
+            .collect(),
+        findings,
+    )
 }

@@ -12,8 +12,12 @@ use crate::model::types::ColumnType;
 pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Finding> {
     let mut found = Vec::new();
     if tally.malformed.count > 0 {
-        let examples: String =
-            tally.malformed.first.iter().map(|(place, why)| format!("\n{}: {why}", names.place(*place))).collect();
+        let examples: String = tally
+            .malformed
+            .first
+            .iter()
+            .map(|(place, why)| format!("\n{}: {why}", names.place(*place)))
+            .collect();
         let records = plural(tally.malformed.count, "record");
         found.push(match rules.bad_records {
             BadRecords::Reject => Finding::warning("rejected", format!("{records} set aside as malformed{examples}")),
@@ -27,30 +31,43 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
     for (&index, column) in &tally.columns {
         let name = &rules.column(index).name;
         let ty = &rules.column(index).ty;
-        let said =
-            |count: u64, what: &str| (count > 0).then(|| format!("column {name}: {} {what}", plural(count, "value")));
+        let said = |count: u64, what: &str| {
+            (count > 0).then(|| format!("column {name}: {} {what}", plural(count, "value")))
+        };
         let located = |cases: &Cases, what: &str| {
-            let examples = cases.first.iter().map(|(place, reason)| format!("\n{}: {reason}", names.place(*place)));
+            let examples = cases
+                .first
+                .iter()
+                .map(|(place, reason)| format!("\n{}: {reason}", names.place(*place)));
             said(cases.count, what).map(|summary| summary + &examples.collect::<String>())
         };
-        found.extend(located(&column.bad, &format!("cannot be loaded exactly as {ty}")).map(|message| {
-            Finding::refusal(
-                "bad-record",
-                message,
-                "Fix the data or the column, or set such rows aside with --bad-records reject.",
+        found.extend(
+            located(&column.bad, &format!("cannot be loaded exactly as {ty}")).map(|message| {
+                Finding::refusal(
+                    "bad-record",
+                    message,
+                    "Fix the data or the column, or set such rows aside with --bad-records reject.",
+                )
+            }),
+        );
+        found.extend(
+            located(
+                &column.untrimmable,
+                &format!("too long for {ty}, which may not be trimmed"),
             )
-        }));
-        found.extend(located(&column.untrimmable, &format!("too long for {ty}, which may not be trimmed")).map(
-            |message| {
+            .map(|message| {
                 Finding::refusal(
                     "overflow",
                     message,
                     "Widen the column, or set such rows aside with --overflow reject.",
                 )
-            },
-        ));
+            }),
+        );
         let warnings = [
-            ("rejected", located(&column.rejected, "set aside with the whole row")),
+            (
+                "rejected",
+                located(&column.rejected, "set aside with the whole row"),
+            ),
             ("nulled", located(&column.nulled, "loaded as NULL")),
             (
                 "off-folder",
@@ -59,28 +76,61 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
                     "unlike the folder of the file; replacing their own partition would delete those rows",
                 ),
             ),
-            ("nul-stripped", said(column.nul_stripped, "stripped of NUL characters")),
-            ("sub-microsecond", said(column.sub_microsecond, "with digits below a microsecond, which are dropped")),
+            (
+                "nul-stripped",
+                said(column.nul_stripped, "stripped of NUL characters"),
+            ),
+            (
+                "sub-microsecond",
+                said(
+                    column.sub_microsecond,
+                    "with digits below a microsecond, which are dropped",
+                ),
+            ),
             (
                 "imprecise-float",
-                said(column.imprecise, "stored as a float too large to be exact; digits may already be lost"),
+                said(
+                    column.imprecise,
+                    "stored as a float too large to be exact; digits may already be lost",
+                ),
             ),
         ];
-        found.extend(warnings.into_iter().filter_map(|(code, message)| Some(Finding::warning(code, message?))));
+        found.extend(
+            warnings
+                .into_iter()
+                .filter_map(|(code, message)| Some(Finding::warning(code, message?))),
+        );
         let notes = [
-            said(column.omitted, "omitted, where the stored one stays; if that means NULL, state `missing: null`"),
-            said(column.unavailable, "sent as Debezium's placeholder, where the stored one stays"),
+            said(
+                column.omitted,
+                "omitted, where the stored one stays; if that means NULL, state `missing: null`",
+            ),
+            said(
+                column.unavailable,
+                "sent as Debezium's placeholder, where the stored one stays",
+            ),
         ];
-        found.extend(notes.into_iter().flatten().map(|message| Finding::note("kept-values", message)));
+        found.extend(
+            notes
+                .into_iter()
+                .flatten()
+                .map(|message| Finding::note("kept-values", message)),
+        );
     }
     found
 }
 
 pub fn trimming(trim: &Trimmed, ty: &ColumnType) -> Finding {
-    let (values, longest) = (plural(trim.rows, "value"), plural(trim.longest, trim.unit.noun()));
+    let (values, longest) = (
+        plural(trim.rows, "value"),
+        plural(trim.longest, trim.unit.noun()),
+    );
     Finding::warning(
         "trimmed",
-        format!("column {}: trimming {values} to fit {ty}; the longest has {longest}", trim.column),
+        format!(
+            "column {}: trimming {values} to fit {ty}; the longest has {longest}",
+            trim.column
+        ),
     )
 }
 
@@ -93,7 +143,13 @@ pub fn skipped_different(rows: u64) -> Finding {
 }
 
 pub fn skipped_older(rows: u64, latest_by: &str) -> Finding {
-    Finding::warning("skipped-older", format!("skipping {} older by {latest_by} than the table's", plural(rows, "row")))
+    Finding::warning(
+        "skipped-older",
+        format!(
+            "skipping {} older by {latest_by} than the table's",
+            plural(rows, "row")
+        ),
+    )
 }
 
 /// `examples` describe a few of the `keys`.

@@ -42,25 +42,45 @@ pub struct Calendar {
 
 impl Calendar {
     pub fn summary(&self) -> String {
-        let (unit, Some((first, last))) =
-            (self.granularity.every.word(), self.periods.first().zip(self.periods.last()))
-        else {
+        let (unit, Some((first, last))) = (
+            self.granularity.every.word(),
+            self.periods.first().zip(self.periods.last()),
+        ) else {
             return match self.newest {
                 None => format!("no row has a value in {}", self.time),
-                Some(_) => format!("no {} has ended in the window", self.granularity.every.word()),
+                Some(_) => format!(
+                    "no {} has ended in the window",
+                    self.granularity.every.word()
+                ),
             };
         };
-        let with = |fullness: Fullness| self.periods.iter().filter(|period| period.fullness() == fullness).count();
-        let odd = [Fullness::Missing, Fullness::Short, Fullness::Doubled, Fullness::Accepted]
-            .into_iter()
-            .filter(|odd| with(*odd) > 0);
-        let odd: Vec<String> = odd.map(|fullness| format!("{} {}", grouped(with(fullness)), fullness.word())).collect();
+        let with = |fullness: Fullness| {
+            self.periods
+                .iter()
+                .filter(|period| period.fullness() == fullness)
+                .count()
+        };
+        let odd = [
+            Fullness::Missing,
+            Fullness::Short,
+            Fullness::Doubled,
+            Fullness::Accepted,
+        ]
+        .into_iter()
+        .filter(|odd| with(*odd) > 0);
+        let odd: Vec<String> = odd
+            .map(|fullness| format!("{} {}", grouped(with(fullness)), fullness.word()))
+            .collect();
         format!(
             "{} from {} to {}, {}",
             plural(self.periods.len(), unit),
             self.granularity.label(first.number),
             self.granularity.label(last.number),
-            if odd.is_empty() { "all complete".into() } else { odd.join(", ") }
+            if odd.is_empty() {
+                "all complete".into()
+            } else {
+                odd.join(", ")
+            }
         )
     }
 
@@ -72,30 +92,44 @@ impl Calendar {
             } else {
                 format!(" {}={}", self.by.join(","), odd.group)
             };
-            let usual = odd.usual.map(|usual| format!(", usually {}", grouped(usual))).unwrap_or_default();
+            let usual = odd
+                .usual
+                .map(|usual| format!(", usually {}", grouped(usual)))
+                .unwrap_or_default();
             let label = self.granularity.label(period.number);
-            format!("{label}{of} is {} ({}{usual})", odd.fullness.word(), plural(odd.rows, "row"))
+            format!(
+                "{label}{of} is {} ({}{usual})",
+                odd.fullness.word(),
+                plural(odd.rows, "row")
+            )
         };
         period.oddities.iter().map(sentence).collect()
     }
 }
 
 pub(super) fn no_time(table: &Table) -> Error {
-    Error::usage("no-time", format!("{} has no obvious time column", table.name()))
-        .hint("Name one with `complete: {time: COLUMN}` in its schema file.")
+    Error::usage(
+        "no-time",
+        format!("{} has no obvious time column", table.name()),
+    )
+    .hint("Name one with `complete: {time: COLUMN}` in its schema file.")
 }
 
 pub(in crate::ops) fn stated_time(described: &Description) -> Result<Option<TimeColumn>> {
     let spec = described.spec.as_ref();
     let stated = spec.and_then(|spec| spec.complete.as_ref()?.time.as_ref());
     let name = stated.or(spec.and_then(|spec| spec.time_column()));
-    name.map(|name| TimeColumn::named(&described.table, spec, name)).transpose()
+    name.map(|name| TimeColumn::named(&described.table, spec, name))
+        .transpose()
 }
 
 /// The stated one, or else the table's first.
 pub(super) fn time_of(described: &Description) -> Result<TimeColumn> {
     let table = &described.table;
-    match (stated_time(described)?, table.columns.iter().find(|column| column.ty.is_moment())) {
+    match (
+        stated_time(described)?,
+        table.columns.iter().find(|column| column.ty.is_moment()),
+    ) {
         (Some(stated), _) => Ok(stated),
         (None, Some(first)) => TimeColumn::named(table, described.spec.as_ref(), &first.name),
         (None, None) => Err(no_time(table)),
@@ -109,8 +143,13 @@ pub(super) async fn time_bounds(
     time: &TimeColumn,
     window: Window,
 ) -> Result<Option<(Timestamp, Timestamp)>> {
-    let window = Window { since: window.since.or("0002-01-01T00:00:00Z".parse().ok()), ..window };
-    let row = session.row(&session.sql().time_bounds(table, time, window)).await?;
+    let window = Window {
+        since: window.since.or("0002-01-01T00:00:00Z".parse().ok()),
+        ..window
+    };
+    let row = session
+        .row(&session.sql().time_bounds(table, time, window))
+        .await?;
     Ok(row.nullable(0)?.zip(row.nullable(1)?))
 }
 
@@ -124,21 +163,47 @@ pub(super) async fn counts(
     let granularity = time.granularity(every);
     let enter = |row: Row| {
         let period = granularity.number(time.instant(row.get(0)?));
-        *counts.entry(row.stream(table, by)).or_default().entry(period).or_default() += row.get::<u64>(1)?;
+        *counts
+            .entry(row.stream(table, by))
+            .or_default()
+            .entry(period)
+            .or_default() += row.get::<u64>(1)?;
         if counts.len() <= MOST_GROUPS {
             return Ok(());
         }
-        Err(Error::usage("config", format!("`by: [{}]` makes over 1,000 groups", table.names(by).join(", ")))
-            .hint("Group by columns with few values, such as a region or a currency."))
+        Err(Error::usage(
+            "config",
+            format!(
+                "`by: [{}]` makes over 1,000 groups",
+                table.names(by).join(", ")
+            ),
+        )
+        .hint("Group by columns with few values, such as a region or a currency."))
     };
-    session.each_row(&session.sql().period_counts(table, time, every, by, window), enter).await?;
+    session
+        .each_row(
+            &session.sql().period_counts(table, time, every, by, window),
+            enter,
+        )
+        .await?;
     Ok(counts)
 }
 
-pub async fn calendar(context: &Context, table: &TableRef, request: &CalendarRequest, job: &Job) -> Result<Calendar> {
+pub async fn calendar(
+    context: &Context,
+    table: &TableRef,
+    request: &CalendarRequest,
+    job: &Job,
+) -> Result<Calendar> {
     job.doing(format!("Counting the rows of {table}"));
     let session = context.connect(Purpose::Read, job).await?;
-    count(context, &session, &describe_in(context, &session, table).await?, request).await
+    count(
+        context,
+        &session,
+        &describe_in(context, &session, table).await?,
+        request,
+    )
+    .await
 }
 
 /// Judges the periods that end in the window, so that the one still filling is left alone.
@@ -149,14 +214,33 @@ pub(super) async fn count(
     request: &CalendarRequest,
 ) -> Result<Calendar> {
     let table = &described.table;
-    let stated = described.spec.as_ref().and_then(|spec| spec.complete.as_ref());
+    let stated = described
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.complete.as_ref());
     let time = time_of(described)?;
-    let every = request.every.or(stated.and_then(|stated| stated.every)).unwrap_or(Every::Day);
+    let every = request
+        .every
+        .or(stated.and_then(|stated| stated.every))
+        .unwrap_or(Every::Day);
     let granularity = time.granularity(every);
     let by = grouping(table, stated.map_or(&[], |stated| &stated.by), "`complete`")?;
 
-    let horizon = request.window.until.unwrap_or(Timestamp::MAX).min(Timestamp::now());
-    let bounds = time_bounds(session, table, &time, Window { since: None, until: Some(horizon) }).await?;
+    let horizon = request
+        .window
+        .until
+        .unwrap_or(Timestamp::MAX)
+        .min(Timestamp::now());
+    let bounds = time_bounds(
+        session,
+        table,
+        &time,
+        Window {
+            since: None,
+            until: Some(horizon),
+        },
+    )
+    .await?;
     let period_of = |stored: Timestamp| granularity.number(time.instant(stored));
     let now = granularity.number(horizon);
     let reach = CYCLES_JUDGED * every.cycle();
@@ -164,14 +248,21 @@ pub(super) async fn count(
         (Some(since), _) => granularity.number(since)..now,
         (None, Some((first, last))) => {
             let last = period_of(last);
-            let end = if request.up_to_now && now - last < reach / 2 { now } else { now.min(last + 1) };
+            let end = if request.up_to_now && now - last < reach / 2 {
+                now
+            } else {
+                now.min(last + 1)
+            };
             period_of(first).max(end - reach)..end
         }
         (None, None) => 0..0,
     };
     if judged.end - judged.start > MOST_PERIODS {
-        return Err(Error::usage("usage", format!("the window has over 10,000 {}s", every.word()))
-            .hint("Choose a later --since."));
+        return Err(Error::usage(
+            "usage",
+            format!("the window has over 10,000 {}s", every.word()),
+        )
+        .hint("Choose a later --since."));
     }
 
     let seen = Window {
@@ -182,10 +273,18 @@ pub(super) async fn count(
     if every == Every::Hour {
         share_repeated_hours(&mut counts, &time);
     }
-    let mut periods = judge(&counts, every, judged, bounds.map(|(first, _)| period_of(first)));
+    let mut periods = judge(
+        &counts,
+        every,
+        judged,
+        bounds.map(|(first, _)| period_of(first)),
+    );
     let holidays = Holidays::read(context, session, table, &time).await?;
     for period in &mut periods {
-        holidays.reason_for(granularity.window(period.number)).into_iter().for_each(|reason| period.accept(reason));
+        holidays
+            .reason_for(granularity.window(period.number))
+            .into_iter()
+            .for_each(|reason| period.accept(reason));
     }
     Ok(Calendar {
         time: table.columns[time.index].name.clone(),
@@ -200,9 +299,12 @@ pub(super) async fn count(
 fn share_repeated_hours(counts: &mut Counts, time: &TimeColumn) {
     let granularity = time.granularity(Every::Hour);
     for hours in counts.values_mut() {
-        let repeated = hours.iter().filter(|(hour, _)| time.repeats_hour(granularity.start(**hour)));
-        let halves: Vec<_> =
-            repeated.flat_map(|(&hour, rows)| [(hour, rows.div_ceil(2)), (hour + 1, rows.div_ceil(2))]).collect();
+        let repeated = hours
+            .iter()
+            .filter(|(hour, _)| time.repeats_hour(granularity.start(**hour)));
+        let halves: Vec<_> = repeated
+            .flat_map(|(&hour, rows)| [(hour, rows.div_ceil(2)), (hour + 1, rows.div_ceil(2))])
+            .collect();
         hours.extend(halves);
     }
 }

@@ -74,16 +74,25 @@ impl<'a> Counter<'a> {
         job: &'a Job,
     ) -> Result<Self> {
         let opener = context.opener(described.spec.as_ref());
-        let column = time.as_ref().map(|time| &described.table.columns[time.index]);
+        let column = time
+            .as_ref()
+            .map(|time| &described.table.columns[time.index]);
         let column = column.map(|column| format!("{} {}", column.name, column.ty));
         Ok(Self {
-            cache: Memo::open(context, ("file-rows", root, column, opener.settings.fingerprint())).await,
+            cache: Memo::open(
+                context,
+                ("file-rows", root, column, opener.settings.fingerprint()),
+            )
+            .await,
             job,
             opener,
             rules: Arc::new(plain_rules(described)?),
             time,
             root,
-            dated: described.spec.as_ref().and_then(|spec| spec.dated.as_deref()),
+            dated: described
+                .spec
+                .as_ref()
+                .and_then(|spec| spec.dated.as_deref()),
             budget: context.settings.large_scan_bytes,
             failures: BTreeMap::new(),
         })
@@ -95,7 +104,14 @@ impl<'a> Counter<'a> {
 
     /// `None` if its times have not been read.
     pub fn rows_in(&self, object: &Object, period: Window) -> Option<u64> {
-        Some(self.of(object)?.hours.as_ref()?.range(hours_of(period)).map(|(_, rows)| rows).sum())
+        Some(
+            self.of(object)?
+                .hours
+                .as_ref()?
+                .range(hours_of(period))
+                .map(|(_, rows)| rows)
+                .sum(),
+        )
     }
 
     pub fn failure(&self, object: &Object) -> Option<&Error> {
@@ -108,32 +124,52 @@ impl<'a> Counter<'a> {
     }
 
     fn is_counted(&self, object: &Object, by_hour: bool) -> bool {
-        self.failure(object).is_some() || self.of(object).is_some_and(|known| known.hours.is_some() || !by_hour)
+        self.failure(object).is_some()
+            || self
+                .of(object)
+                .is_some_and(|known| known.hours.is_some() || !by_hour)
     }
 
     /// Counts those of `objects` that have not been counted.
     pub async fn count(&mut self, objects: &[&Object], by_hour: bool) -> Result<()> {
         let time = self.time.clone().filter(|_| by_hour);
-        let start = FileRows { hours: time.as_ref().map(|_| BTreeMap::new()), ..FileRows::default() };
-        let uncounted = objects.iter().filter(|object| !self.is_counted(object, time.is_some()));
-        let objects: Vec<(usize, Object)> = uncounted.map(|&object| object.clone()).enumerate().collect();
-        self.job.doing(format!("Counting the rows of {}", plural(objects.len(), "file")));
+        let start = FileRows {
+            hours: time.as_ref().map(|_| BTreeMap::new()),
+            ..FileRows::default()
+        };
+        let uncounted = objects
+            .iter()
+            .filter(|object| !self.is_counted(object, time.is_some()));
+        let objects: Vec<(usize, Object)> = uncounted
+            .map(|&object| object.clone())
+            .enumerate()
+            .collect();
+        self.job.doing(format!(
+            "Counting the rows of {}",
+            plural(objects.len(), "file")
+        ));
         let mut counts = vec![start; objects.len()];
         let rules = self.rules.clone();
-        let mut pieces = scan_each(&self.opener, objects.clone(), self.job, move |part, emit| {
-            count_part(part, &rules, time.as_ref(), emit)
-        });
+        let mut pieces = scan_each(
+            &self.opener,
+            objects.clone(),
+            self.job,
+            move |part, emit| count_part(part, &rules, time.as_ref(), emit),
+        );
         while let Some((index, piece)) = pieces.try_next().await? {
             match piece {
                 Ok(piece) => counts[index].merge(piece),
                 Err(failure) if FAULTS_OF_A_FILE.contains(&failure.code) => {
-                    self.failures.insert(objects[index].1.location.clone(), failure);
+                    self.failures
+                        .insert(objects[index].1.location.clone(), failure);
                 }
                 Err(failure) => return Err(failure),
             }
         }
-        for ((_, object), rows) in
-            objects.iter().zip(counts).filter(|((_, object), _)| !self.failures.contains_key(&object.location))
+        for ((_, object), rows) in objects
+            .iter()
+            .zip(counts)
+            .filter(|((_, object), _)| !self.failures.contains_key(&object.location))
         {
             self.cache.set(object, rows);
         }
@@ -143,8 +179,13 @@ impl<'a> Counter<'a> {
     /// Counts by the hour those of `objects` that may have rows in one of `periods`, nearest first and within the
     /// budget. Returns how many it did not reach.
     pub async fn count_around(&mut self, objects: &[&Object], periods: &[Window]) -> Result<usize> {
-        let starts: BTreeSet<Timestamp> = periods.iter().map(|period| period.since.unwrap_or(Timestamp::MIN)).collect();
-        let Some(&earliest) = starts.first() else { return Ok(0) };
+        let starts: BTreeSet<Timestamp> = periods
+            .iter()
+            .map(|period| period.since.unwrap_or(Timestamp::MIN))
+            .collect();
+        let Some(&earliest) = starts.first() else {
+            return Ok(0);
+        };
         let mut files: Vec<&Object> = objects
             .iter()
             .copied()
@@ -152,16 +193,27 @@ impl<'a> Counter<'a> {
             .collect();
         // Rows come late far more often than early, so the files after a period go before those that precede it.
         files.sort_by_cached_key(|object| {
-            let written =
-                self.period_of(object).and_then(|period| period.until).or(object.modified).unwrap_or(earliest);
+            let written = self
+                .period_of(object)
+                .and_then(|period| period.until)
+                .or(object.modified)
+                .unwrap_or(earliest);
             let start = starts.range(..written).next_back();
-            (start.is_none(), written.duration_since(*start.unwrap_or(&earliest)).abs())
+            (
+                start.is_none(),
+                written.duration_since(*start.unwrap_or(&earliest)).abs(),
+            )
         });
         let relevant = files.len();
         let mut spent = 0;
         files.retain(|object| {
-            let is_taken = self.opener.has_footer(object) || spent == 0 || spent + object.size <= self.budget;
-            spent += if is_taken && !self.opener.has_footer(object) { object.size } else { 0 };
+            let is_taken =
+                self.opener.has_footer(object) || spent == 0 || spent + object.size <= self.budget;
+            spent += if is_taken && !self.opener.has_footer(object) {
+                object.size
+            } else {
+                0
+            };
             is_taken
         });
         self.count(&files, true).await?;
@@ -169,13 +221,28 @@ impl<'a> Counter<'a> {
     }
 
     /// How many different values of `key` the rows have, or those of them in `period`.
-    pub async fn distinct_keys(&self, objects: &[&Object], key: Vec<usize>, period: Option<Window>) -> Result<u64> {
+    pub async fn distinct_keys(
+        &self,
+        objects: &[&Object],
+        key: Vec<usize>,
+        period: Option<Window>,
+    ) -> Result<u64> {
         let rules = self.rules.clone();
         let hasher = RandomState::new();
         let within = self.time.clone().zip(period);
-        let objects = objects.iter().map(|&object| object.clone()).enumerate().collect();
+        let objects = objects
+            .iter()
+            .map(|&object| object.clone())
+            .enumerate()
+            .collect();
         let mut batches = scan(&self.opener, objects, self.job, move |part, emit| {
-            Columns::of(part, &rules, &key, within.as_ref().map(|(time, _)| time.index))?.read(|rows| {
+            Columns::of(
+                part,
+                &rules,
+                &key,
+                within.as_ref().map(|(time, _)| time.index),
+            )?
+            .read(|rows| {
                 let cells = rows.all_cells(&key);
                 let is_within = |row: &usize| {
                     within.as_ref().is_none_or(|(time, period)| {
@@ -184,7 +251,9 @@ impl<'a> Counter<'a> {
                             .is_some_and(|stored| period.holds(time.instant(stored)))
                     })
                 };
-                let hashes = (0..rows.count()).filter(is_within).map(|row| hasher.hash_one(Cells::stream(&cells, row)));
+                let hashes = (0..rows.count())
+                    .filter(is_within)
+                    .map(|row| hasher.hash_one(Cells::stream(&cells, row)));
                 emit(hashes.collect::<Vec<u64>>())
             })
         });
@@ -200,19 +269,37 @@ impl<'a> Counter<'a> {
     }
 }
 
-fn count_part(part: &Part, rules: &Rules, time: Option<&TimeColumn>, emit: Emit<FileRows>) -> Result<()> {
-    let all = FileRows { rows: part.rows(), ..FileRows::default() };
-    let Some(time) = time.filter(|_| part.rows() > 0) else { return emit(all) };
+fn count_part(
+    part: &Part,
+    rules: &Rules,
+    time: Option<&TimeColumn>,
+    emit: Emit<FileRows>,
+) -> Result<()> {
+    let all = FileRows {
+        rows: part.rows(),
+        ..FileRows::default()
+    };
+    let Some(time) = time.filter(|_| part.rows() > 0) else {
+        return emit(all);
+    };
     let Ok(columns) = Columns::of(part, rules, &[time.index], None) else {
-        return emit(FileRows { lacks_times: true, ..all });
+        return emit(FileRows {
+            lacks_times: true,
+            ..all
+        });
     };
     emit(all)?;
     let granularity = Granularity::utc(Every::Hour);
     columns.read(|rows| {
         let mut hours = BTreeMap::new();
         for stored in (0..rows.count()).filter_map(|row| rows.cells(time.index)?.moment(row)) {
-            *hours.entry(granularity.number(time.instant(stored))).or_default() += 1;
+            *hours
+                .entry(granularity.number(time.instant(stored)))
+                .or_default() += 1;
         }
-        emit(FileRows { hours: Some(hours), ..FileRows::default() })
+        emit(FileRows {
+            hours: Some(hours),
+            ..FileRows::default()
+        })
     })
 }

@@ -21,12 +21,19 @@ pub async fn announce(
     job: &Job,
 ) -> Result<bool> {
     let lines = match outcome {
-        Ok(checks) if checks.count(Status::Failed) + checks.count(Status::Error) == 0 => return Ok(false),
+        Ok(checks) if checks.count(Status::Failed) + checks.count(Status::Error) == 0 => {
+            return Ok(false);
+        }
         Ok(checks) => digest(checks),
         Err(failure) => {
             let Shareable { summary, hint } = Shareable::of_error(failure);
-            let cause = [format!("✗ {summary} [{}]", failure.code)].into_iter().chain(hint);
-            ["the check itself failed, so nothing is known about the tables.".into()].into_iter().chain(cause).collect()
+            let cause = [format!("✗ {summary} [{}]", failure.code)]
+                .into_iter()
+                .chain(hint);
+            ["the check itself failed, so nothing is known about the tables.".into()]
+                .into_iter()
+                .chain(cause)
+                .collect()
         }
     };
     job.doing("Telling Slack");
@@ -38,17 +45,37 @@ pub async fn announce(
 }
 
 fn digest(checks: &Checks) -> Vec<String> {
-    let mut lines = vec![format!("{} {}", checks.summary(), checks.window.describe()).trim_end().to_owned()];
-    let mut findings: Vec<&Check> =
-        checks.checks.iter().filter(|check| check.status < Status::Ok || check.is_unproved).collect();
+    let mut lines = vec![
+        format!("{} {}", checks.summary(), checks.window.describe())
+            .trim_end()
+            .to_owned(),
+    ];
+    let mut findings: Vec<&Check> = checks
+        .checks
+        .iter()
+        .filter(|check| check.status < Status::Ok || check.is_unproved)
+        .collect();
     findings.sort_by_key(|check| check.status);
     for check in findings {
         let (message, fixes) = match check.failure.as_ref().map(Shareable::of_error) {
             Some(Shareable { summary, hint }) => (summary, Vec::from_iter(hint)),
-            None => (check.message.lines().next().unwrap_or_default().to_owned(), check.fix.clone()),
+            None => (
+                check.message.lines().next().unwrap_or_default().to_owned(),
+                check.fix.clone(),
+            ),
         };
-        lines.push(format!("{} {} {}: {message}", check.status.mark(), check.table, check.name));
-        lines.extend(fixes.iter().flat_map(|fix| fix.lines()).map(|fix| format!("    {fix}")));
+        lines.push(format!(
+            "{} {} {}: {message}",
+            check.status.mark(),
+            check.table,
+            check.name
+        ));
+        lines.extend(
+            fixes
+                .iter()
+                .flat_map(|fix| fix.lines())
+                .map(|fix| format!("    {fix}")),
+        );
     }
     lines
 }

@@ -29,18 +29,44 @@ pub struct Freshness {
 }
 
 impl Freshness {
-    pub async fn measure(context: &Context, session: &Session, table: &Table, time: &TimeColumn) -> Result<Self> {
+    pub async fn measure(
+        context: &Context,
+        session: &Session,
+        table: &Table,
+        time: &TimeColumn,
+    ) -> Result<Self> {
         let now = Timestamp::now();
         let future = time.first_after(now + CLOCK_ERROR);
-        let bounds = time_bounds(session, table, time, Window { since: None, until: Some(future) }).await?;
+        let bounds = time_bounds(
+            session,
+            table,
+            time,
+            Window {
+                since: None,
+                until: Some(future),
+            },
+        )
+        .await?;
         let newest = bounds.map(|(_, newest)| time.end(newest).min(now));
         let windows = [
-            Window { since: Some(now - SignedDuration::from_hours(1)), until: Some(future) },
-            Window { since: Some(future), until: Some(future + WIDEST_ZONE_OFFSET) },
-            Window { since: Some(future), until: None },
+            Window {
+                since: Some(now - SignedDuration::from_hours(1)),
+                until: Some(future),
+            },
+            Window {
+                since: Some(future),
+                until: Some(future + WIDEST_ZONE_OFFSET),
+            },
+            Window {
+                since: Some(future),
+                until: None,
+            },
         ];
-        let counts = session.row(&session.sql().window_counts(table, time, &windows)).await?;
-        let [just_past, just_ahead, future_rows]: [u64; 3] = [counts.get(0)?, counts.get(1)?, counts.get(2)?];
+        let counts = session
+            .row(&session.sql().window_counts(table, time, &windows))
+            .await?;
+        let [just_past, just_ahead, future_rows]: [u64; 3] =
+            [counts.get(0)?, counts.get(1)?, counts.get(2)?];
         let holidays = Holidays::read(context, session, table, time).await?;
         let holiday = holidays.length_between(newest.unwrap_or(now), now);
         Ok(Self {
@@ -59,12 +85,16 @@ impl Freshness {
 
     pub fn age_sentence(&self, limit: SignedDuration) -> String {
         let spoken = |length: SignedDuration| span(length.as_secs().max(0) as u64);
-        let Some(newest) = self.newest else { return "no row has a time that has come yet".into() };
+        let Some(newest) = self.newest else {
+            return "no row has a time that has come yet".into();
+        };
         if self.is_ahead {
             return "its times run on into the future, which hides its age; if they are local, state `timezone`".into();
         }
-        let holiday =
-            self.holiday.is_positive().then(|| format!(", not counting {} accepted as empty", spoken(self.holiday)));
+        let holiday = self
+            .holiday
+            .is_positive()
+            .then(|| format!(", not counting {} accepted as empty", spoken(self.holiday)));
         format!(
             "the newest row is {} old ({}){}, and may be {}",
             spoken(self.age),
@@ -75,6 +105,7 @@ impl Freshness {
     }
 
     pub fn future_sentence(&self) -> Option<String> {
-        (self.future_rows > 0).then(|| format!("{} dated in the future", plural(self.future_rows, "row")))
+        (self.future_rows > 0)
+            .then(|| format!("{} dated in the future", plural(self.future_rows, "row")))
     }
 }

@@ -25,18 +25,28 @@ fn subject_of(table: &Table, time: &TimeColumn) -> String {
 }
 
 impl Holidays {
-    pub async fn read(context: &Context, session: &Session, table: &Table, time: &TimeColumn) -> Result<Self> {
-        let (accepted, _) = rulings::accepted(context, session, table, &subject_of(table, time)).await?;
+    pub async fn read(
+        context: &Context,
+        session: &Session,
+        table: &Table,
+        time: &TimeColumn,
+    ) -> Result<Self> {
+        let (accepted, _) =
+            rulings::accepted(context, session, table, &subject_of(table, time)).await?;
         Ok(Self(accepted.into_values().next().unwrap_or_default()))
     }
 
     /// How much of the time between these two has been accepted.
     pub fn length_between(&self, start: Timestamp, end: Timestamp) -> SignedDuration {
-        let Some(seconds) = IdRange::between(start.as_second().into(), i128::from(end.as_second()) - 1) else {
+        let Some(seconds) =
+            IdRange::between(start.as_second().into(), i128::from(end.as_second()) - 1)
+        else {
             return SignedDuration::ZERO;
         };
         let runs = self.0.overlapping(seconds.first..=seconds.last);
-        let shared = runs.filter_map(|(run, _)| seconds.shared_with(IdRange::between(*run.start(), *run.end())?));
+        let shared = runs.filter_map(|(run, _)| {
+            seconds.shared_with(IdRange::between(*run.start(), *run.end())?)
+        });
         SignedDuration::from_secs(shared.map(|run| run.size() as i64).sum())
     }
 
@@ -61,14 +71,38 @@ pub async fn rule(
     let described = describe_in(context, &session, table).await?;
     let table = &described.table;
     let time = time_of(&described)?;
-    let seconds: Vec<IdRange> =
-        periods.iter().filter_map(|named| named.seconds(|every| time.granularity(every))).collect();
+    let seconds: Vec<IdRange> = periods
+        .iter()
+        .filter_map(|named| named.seconds(|every| time.granularity(every)))
+        .collect();
     let Holidays(accepted) = Holidays::read(context, &session, table, &time).await?;
-    if reason.is_none() && !seconds.iter().any(|run| accepted.overlaps(&(run.first..=run.last))) {
+    if reason.is_none()
+        && !seconds
+            .iter()
+            .any(|run| accepted.overlaps(&(run.first..=run.last)))
+    {
         let calendar = "The console's calendar marks the periods that are.";
-        return Err(Error::usage("usage", format!("no time in {} is accepted for {}", some_of(periods), table.name()))
-            .hint(calendar));
+        return Err(Error::usage(
+            "usage",
+            format!(
+                "no time in {} is accepted for {}",
+                some_of(periods),
+                table.name()
+            ),
+        )
+        .hint(calendar));
     }
-    let ruled = |ids: IdRange| RuledRange { stream: String::new(), ids, reason: reason.map(str::to_owned) };
-    rulings::record(context, table, subject_of(table, &time), seconds.into_iter().map(ruled).collect(), job).await
+    let ruled = |ids: IdRange| RuledRange {
+        stream: String::new(),
+        ids,
+        reason: reason.map(str::to_owned),
+    };
+    rulings::record(
+        context,
+        table,
+        subject_of(table, &time),
+        seconds.into_iter().map(ruled).collect(),
+        job,
+    )
+    .await
 }

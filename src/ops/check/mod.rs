@@ -66,13 +66,24 @@ pub struct Checks {
 
 impl Checks {
     pub fn count(&self, status: Status) -> usize {
-        self.checks.iter().filter(|check| check.status == status).count()
+        self.checks
+            .iter()
+            .filter(|check| check.status == status)
+            .count()
     }
 
     pub fn summary(&self) -> String {
-        let counts = [(Status::Failed, "failed"), (Status::Error, "could not be made"), (Status::Warning, "warned")];
-        let counts = counts.into_iter().filter(|(status, _)| self.count(*status) > 0);
-        let bad: Vec<String> = counts.map(|(status, word)| format!("{} {word}", self.count(status))).collect();
+        let counts = [
+            (Status::Failed, "failed"),
+            (Status::Error, "could not be made"),
+            (Status::Warning, "warned"),
+        ];
+        let counts = counts
+            .into_iter()
+            .filter(|(status, _)| self.count(*status) > 0);
+        let bad: Vec<String> = counts
+            .map(|(status, word)| format!("{} {word}", self.count(status)))
+            .collect();
         let made = plural(self.checks.len() - self.count(Status::Skipped), "check");
         let unproved = self.checks.iter().filter(|check| check.is_unproved).count();
         let verdict = match bad.is_empty() {
@@ -82,19 +93,45 @@ impl Checks {
             true => format!("{made} passed"),
             false => format!("of {made}, {}", bad.join(", ")),
         };
-        if unproved == 0 { verdict } else { format!("{verdict}; {unproved} could not look at everything") }
+        if unproved == 0 {
+            verdict
+        } else {
+            format!("{verdict}; {unproved} could not look at everything")
+        }
     }
 
     /// Only being interrupted stops the other checks.
     fn note(&mut self, table: String, name: &'static str, outcome: Result<Answer>) -> Result<()> {
         self.checks.push(match outcome {
-            Ok(Answer { status, message, fix, is_unproved }) => {
-                Check { table, name, status, message, fix, failure: None, is_unproved }
-            }
+            Ok(Answer {
+                status,
+                message,
+                fix,
+                is_unproved,
+            }) => Check {
+                table,
+                name,
+                status,
+                message,
+                fix,
+                failure: None,
+                is_unproved,
+            },
             Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
             Err(failure) => {
-                let (message, fix) = (failure.message.clone(), failure.hint.iter().cloned().collect());
-                Check { table, name, status: Status::Error, message, fix, failure: Some(failure), is_unproved: false }
+                let (message, fix) = (
+                    failure.message.clone(),
+                    failure.hint.iter().cloned().collect(),
+                );
+                Check {
+                    table,
+                    name,
+                    status: Status::Error,
+                    message,
+                    fix,
+                    failure: Some(failure),
+                    is_unproved: false,
+                }
             }
         });
         Ok(())
@@ -111,15 +148,26 @@ struct Answer {
 impl Answer {
     /// Nothing is known to be wrong, and `message` says what was not looked at.
     fn unproved(message: impl Into<String>) -> Self {
-        Self { is_unproved: true, ..Self::new(Status::Skipped, message) }
+        Self {
+            is_unproved: true,
+            ..Self::new(Status::Skipped, message)
+        }
     }
 
     fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), fix: Vec::new(), is_unproved: false }
+        Self {
+            status,
+            message: message.into(),
+            fix: Vec::new(),
+            is_unproved: false,
+        }
     }
 
     fn fixed_by(self, fix: impl IntoIterator<Item = String>) -> Self {
-        Self { fix: fix.into_iter().collect(), ..self }
+        Self {
+            fix: fix.into_iter().collect(),
+            ..self
+        }
     }
 }
 
@@ -135,13 +183,25 @@ struct Subject<'a> {
 
 impl Subject<'_> {
     fn command<const N: usize>(&self, verb: &str, flags: [&str; N]) -> String {
-        self.context.command(verb, self.table.name(), flags.map(String::from))
+        self.context
+            .command(verb, self.table.name(), flags.map(String::from))
     }
 }
 
 /// Without `tables`, all that have a schema file.
-pub async fn check(context: &Context, tables: &[TableRef], window: Window, job: &Job) -> Result<Checks> {
-    let (mut checks, mut tables) = (Checks { window, ..Checks::default() }, tables.to_vec());
+pub async fn check(
+    context: &Context,
+    tables: &[TableRef],
+    window: Window,
+    job: &Job,
+) -> Result<Checks> {
+    let (mut checks, mut tables) = (
+        Checks {
+            window,
+            ..Checks::default()
+        },
+        tables.to_vec(),
+    );
     if tables.is_empty() {
         for spec in context.settings.schemas.all()? {
             match spec {
@@ -150,23 +210,35 @@ pub async fn check(context: &Context, tables: &[TableRef], window: Window, job: 
             }
         }
         if tables.is_empty() && checks.checks.is_empty() {
-            return Err(Error::usage("usage", "there are no schema files, so there is nothing to check")
-                .hint("Name a table, or run this where dunnage.yaml and its schemas folder are."));
+            return Err(Error::usage(
+                "usage",
+                "there are no schema files, so there is nothing to check",
+            )
+            .hint("Name a table, or run this where dunnage.yaml and its schemas folder are."));
         }
     }
     for named in &tables {
         job.doing(format!("Checking {named}"));
-        let described = match describe_in(context, &context.connect(Purpose::Read, job).await?, named).await {
-            Ok(described) => described,
-            Err(failure) => {
-                checks.note(named.to_string(), "table", Err(failure))?;
-                continue;
-            }
-        };
+        let described =
+            match describe_in(context, &context.connect(Purpose::Read, job).await?, named).await {
+                Ok(described) => described,
+                Err(failure) => {
+                    checks.note(named.to_string(), "table", Err(failure))?;
+                    continue;
+                }
+            };
         let (table, spec) = (&described.table, described.spec.as_ref());
-        let subject = Subject { context, described: &described, table, spec, window, job };
-        let mut note =
-            |name: &'static str, outcome: Result<Answer>| checks.note(table.name().to_string(), name, outcome);
+        let subject = Subject {
+            context,
+            described: &described,
+            table,
+            spec,
+            window,
+            job,
+        };
+        let mut note = |name: &'static str, outcome: Result<Answer>| {
+            checks.note(table.name().to_string(), name, outcome)
+        };
         note("schema-drift", Ok(subject.drift()))?;
         note("freshness", subject.freshness().await)?;
         let mut excused = false;

@@ -34,7 +34,10 @@ impl Scope {
     fn period(&self) -> Option<Window> {
         match *self {
             Self::Values(..) => None,
-            Self::Time(since, until) => Some(Window { since: Some(since), until: Some(until) }),
+            Self::Time(since, until) => Some(Window {
+                since: Some(since),
+                until: Some(until),
+            }),
         }
     }
 }
@@ -79,13 +82,29 @@ impl Subject<'_> {
         };
         let root = self.context.resolve(source, self.job).await?;
         let selection = Selection::excluding(self.spec, &[]);
-        let listed = self.context.gather(std::slice::from_ref(&root), &selection, self.job).await?.objects;
+        let listed = self
+            .context
+            .gather(std::slice::from_ref(&root), &selection, self.job)
+            .await?
+            .objects;
         if listed.is_empty() {
-            return Ok(Answer::new(Status::Warning, format!("there is no data in {}", root.location())));
+            return Ok(Answer::new(
+                Status::Warning,
+                format!("there is no data in {}", root.location()),
+            ));
         }
         let time = calendar::stated_time(self.described)?;
-        let mut counter = Counter::open(self.context, self.described, root.location(), time.clone(), self.job).await?;
-        let answer = self.compare_all(&listed, &mut counter, time.as_ref(), is_excused).await;
+        let mut counter = Counter::open(
+            self.context,
+            self.described,
+            root.location(),
+            time.clone(),
+            self.job,
+        )
+        .await?;
+        let answer = self
+            .compare_all(&listed, &mut counter, time.as_ref(), is_excused)
+            .await;
         counter.save(&listed).await;
         answer
     }
@@ -100,23 +119,48 @@ impl Subject<'_> {
         let rules = plain_rules(self.described)?;
         let mut shares = self.shares(&rules, listed, counter, time.is_some());
         let timed = shares.iter().filter(|(scope, _)| scope.period().is_some());
-        let timed: Vec<&Object> = timed.flat_map(|(_, share)| share.objects.iter().copied()).collect();
-        let written_in_window = |object: &&Object| object.modified.is_none_or(|written| self.window.holds(written));
+        let timed: Vec<&Object> = timed
+            .flat_map(|(_, share)| share.objects.iter().copied())
+            .collect();
+        let written_in_window = |object: &&Object| {
+            object
+                .modified
+                .is_none_or(|written| self.window.holds(written))
+        };
         shares.retain(|_, share| {
-            share.period.is_some_and(|period| period.overlaps(self.window))
+            share
+                .period
+                .is_some_and(|period| period.overlaps(self.window))
                 || share.objects.iter().any(written_in_window)
         });
         if shares.is_empty() {
-            let extent = if self.window.is_open() { "" } else { " in the window" };
-            return Ok(Answer::new(Status::Skipped, format!("no folder{extent} stands for a column or a time")));
+            let extent = if self.window.is_open() {
+                ""
+            } else {
+                " in the window"
+            };
+            return Ok(Answer::new(
+                Status::Skipped,
+                format!("no folder{extent} stands for a column or a time"),
+            ));
         }
 
         // The times of a file in flight show whether it has any row that is due yet.
-        let files = shares.iter().flat_map(|(scope, share)| share.objects.iter().map(move |&object| (scope, object)));
-        let (by_hour, whole): (Vec<_>, Vec<_>) =
-            files.partition(|(scope, object)| scope.period().is_some() || self.is_in_flight(object));
+        let files = shares
+            .iter()
+            .flat_map(|(scope, share)| share.objects.iter().map(move |&object| (scope, object)));
+        let (by_hour, whole): (Vec<_>, Vec<_>) = files
+            .partition(|(scope, object)| scope.period().is_some() || self.is_in_flight(object));
         for (files, by_hour) in [(whole, false), (by_hour, true)] {
-            counter.count(&files.into_iter().map(|(_, object)| object).collect::<Vec<_>>(), by_hour).await?;
+            counter
+                .count(
+                    &files
+                        .into_iter()
+                        .map(|(_, object)| object)
+                        .collect::<Vec<_>>(),
+                    by_hour,
+                )
+                .await?;
         }
         self.add_stray_hours(&mut shares, counter);
         let periods: Vec<Window> = shares.keys().filter_map(Scope::period).collect();
@@ -124,12 +168,27 @@ impl Subject<'_> {
 
         let mut holders: BTreeMap<PeriodNumber, Vec<&Object>> = BTreeMap::new();
         for &object in &timed {
-            let hours = counter.of(object).and_then(|rows| rows.hours.as_ref()).into_iter().flatten();
+            let hours = counter
+                .of(object)
+                .and_then(|rows| rows.hours.as_ref())
+                .into_iter()
+                .flatten();
             hours.for_each(|(&hour, _)| holders.entry(hour).or_default().push(object));
         }
-        let has_unread_files = unread > 0 || timed.iter().any(|object| counter.failure(object).is_some());
-        let memory = self.context.recall(&self.session().await?, &rules, Some(listed)).await.unwrap_or_default();
-        let counted = Counted { counter, holders, has_unread_files, memory, is_excused };
+        let has_unread_files =
+            unread > 0 || timed.iter().any(|object| counter.failure(object).is_some());
+        let memory = self
+            .context
+            .recall(&self.session().await?, &rules, Some(listed))
+            .await
+            .unwrap_or_default();
+        let counted = Counted {
+            counter,
+            holders,
+            has_unread_files,
+            memory,
+            is_excused,
+        };
         let mut comparisons = Vec::new();
         for ((scope, share), in_table) in shares.iter().zip(self.table_rows(&shares, time).await?) {
             comparisons.push((share, self.compare(scope, share, in_table, &counted).await?));
@@ -141,35 +200,68 @@ impl Subject<'_> {
         self.window.is_in_flight(object.modified, Timestamp::now())
     }
 
-    fn shares<'o>(&self, rules: &Rules, objects: &'o [Object], counter: &Counter, has_time: bool) -> Shares<'o> {
+    fn shares<'o>(
+        &self,
+        rules: &Rules,
+        objects: &'o [Object],
+        counter: &Counter,
+        has_time: bool,
+    ) -> Shares<'o> {
         let mut shares = Shares::new();
         for object in objects {
             let period = counter.period_of(object);
             let partition = partition_of(rules, &object.location);
-            let columns: Vec<usize> = partition.iter().filter_map(|(name, _)| self.table.position(name)).collect();
-            let spelled_alike = columns.iter().all(|&column| self.table.columns[column].ty.has_one_spelling());
+            let columns: Vec<usize> = partition
+                .iter()
+                .filter_map(|(name, _)| self.table.position(name))
+                .collect();
+            let spelled_alike = columns
+                .iter()
+                .all(|&column| self.table.columns[column].ty.has_one_spelling());
             let (scope, label) = match period.and_then(|period| period.since.zip(period.until)) {
                 _ if !columns.is_empty() && spelled_alike => {
                     let values = Stream(partition.iter().map(|(_, value)| value.clone()).collect());
-                    (Scope::Values(columns, values), describe_partition(&partition))
+                    (
+                        Scope::Values(columns, values),
+                        describe_partition(&partition),
+                    )
                 }
-                Some((since, until)) if has_time => {
-                    (Scope::Time(since, until), format!("the folder from {}", minute(since)))
-                }
+                Some((since, until)) if has_time => (
+                    Scope::Time(since, until),
+                    format!("the folder from {}", minute(since)),
+                ),
                 _ => continue,
             };
-            shares.entry(scope).or_insert(Share { label, period, objects: Vec::new() }).objects.push(object);
+            shares
+                .entry(scope)
+                .or_insert(Share {
+                    label,
+                    period,
+                    objects: Vec::new(),
+                })
+                .objects
+                .push(object);
         }
         shares
     }
 
     /// Adds the hours that the files being compared have rows of, and that none of their folders stands for.
     fn add_stray_hours(&self, shares: &mut Shares, counter: &Counter) {
-        let timed = || shares.iter().filter_map(|(scope, share)| Some((scope.period()?, share)));
-        let covered: HashSet<PeriodNumber> = timed().flat_map(|(period, _)| hours_of(period)).collect();
+        let timed = || {
+            shares
+                .iter()
+                .filter_map(|(scope, share)| Some((scope.period()?, share)))
+        };
+        let covered: HashSet<PeriodNumber> =
+            timed().flat_map(|(period, _)| hours_of(period)).collect();
         let files = timed().flat_map(|(_, share)| &share.objects);
-        let hours = files.filter_map(|object| counter.of(object)?.hours.as_ref()).flat_map(BTreeMap::keys);
-        let strays: BTreeSet<PeriodNumber> = hours.copied().filter(|hour| !covered.contains(hour)).collect();
+        let hours = files
+            .filter_map(|object| counter.of(object)?.hours.as_ref())
+            .flat_map(BTreeMap::keys);
+        let strays: BTreeSet<PeriodNumber> = hours
+            .copied()
+            .filter(|hour| !covered.contains(hour))
+            .collect();
         let granularity = Granularity::utc(Every::Hour);
         for hour in strays {
             let start = granularity.start(hour);
@@ -192,21 +284,35 @@ impl Subject<'_> {
                 Scope::Time(since, until) => times.extend([*since, *until]),
                 Scope::Values(columns, _) if by_values.contains_key(columns.as_slice()) => {}
                 Scope::Values(columns, _) => {
-                    let rows = session.rows(&session.sql().group_counts(self.table, columns)).await?;
-                    let counts = rows.iter().map(|row| Ok((row.stream(self.table, columns), row.get(0)?)));
+                    let rows = session
+                        .rows(&session.sql().group_counts(self.table, columns))
+                        .await?;
+                    let counts = rows
+                        .iter()
+                        .map(|row| Ok((row.stream(self.table, columns), row.get(0)?)));
                     by_values.insert(columns, counts.collect::<Result<_>>()?);
                 }
             }
         }
         let mut hours = BTreeMap::new();
         if let Some(time) = time.filter(|_| !times.is_empty()) {
-            let window = Window { since: times.iter().min().copied(), until: times.iter().max().copied() };
-            let counts = calendar::counts(&session, self.table, (time, Every::Hour, &[]), window).await?;
+            let window = Window {
+                since: times.iter().min().copied(),
+                until: times.iter().max().copied(),
+            };
+            let counts =
+                calendar::counts(&session, self.table, (time, Every::Hour, &[]), window).await?;
             hours = counts.into_values().next().unwrap_or_default();
         }
         let rows = |scope: &Scope| match scope {
-            Scope::Values(columns, values) => by_values[columns.as_slice()].get(values).copied().unwrap_or(0),
-            Scope::Time(..) => hours.range(hours_of(scope.period().unwrap_or_default())).map(|(_, rows)| rows).sum(),
+            Scope::Values(columns, values) => by_values[columns.as_slice()]
+                .get(values)
+                .copied()
+                .unwrap_or(0),
+            Scope::Time(..) => hours
+                .range(hours_of(scope.period().unwrap_or_default()))
+                .map(|(_, rows)| rows)
+                .sum(),
         };
         Ok(shares.keys().map(rows).collect())
     }
@@ -219,24 +325,46 @@ impl Subject<'_> {
         counted: &Counted<'_>,
     ) -> Result<Comparison> {
         let counter = counted.counter;
-        let failures = || share.objects.iter().filter_map(|object| Some((object, counter.failure(object)?)));
-        if let Some((object, _)) = failures().find(|(_, failure)| failure.code == "unreadable-file") {
+        let failures = || {
+            share
+                .objects
+                .iter()
+                .filter_map(|object| Some((object, counter.failure(object)?)))
+        };
+        if let Some((object, _)) = failures().find(|(_, failure)| failure.code == "unreadable-file")
+        {
             let sentence = format!("{} cannot be read", object.location);
-            return Ok(Comparison::Differs { status: Status::Failed, sentence, needs_refill: false });
+            return Ok(Comparison::Differs {
+                status: Status::Failed,
+                sentence,
+                needs_refill: false,
+            });
         }
         if let Some((_, failure)) = failures().next() {
-            return Ok(Comparison::Unproved(if failure.code == "archived" { "archived" } else { "being rewritten" }));
+            return Ok(Comparison::Unproved(if failure.code == "archived" {
+                "archived"
+            } else {
+                "being rewritten"
+            }));
         }
         let period = scope.period();
         if period.is_some()
-            && share.objects.iter().any(|object| counter.of(object).is_some_and(|rows| rows.lacks_times))
+            && share
+                .objects
+                .iter()
+                .any(|object| counter.of(object).is_some_and(|rows| rows.lacks_times))
         {
             return Ok(Comparison::Unproved("in files without the time column"));
         }
 
         let mut files = share.objects.clone();
         if let Some(period) = period {
-            files = counted.holders.range(hours_of(period)).flat_map(|(_, holders)| holders).copied().collect();
+            files = counted
+                .holders
+                .range(hours_of(period))
+                .flat_map(|(_, holders)| holders)
+                .copied()
+                .collect();
             files.sort_by_key(|object| &object.location);
             files.dedup();
         }
@@ -244,26 +372,50 @@ impl Subject<'_> {
             Some(period) => counter.rows_in(object, period),
             None => counter.of(object).map(|counted| counted.rows),
         };
-        let rows = |objects: &[&Object]| -> u64 { objects.iter().filter_map(|object| rows_of(object)).sum() };
+        let rows = |objects: &[&Object]| -> u64 {
+            objects.iter().filter_map(|object| rows_of(object)).sum()
+        };
         let (in_flight, settled): (Vec<&Object>, Vec<&Object>) =
             files.iter().partition(|object| self.is_in_flight(object));
 
-        let least = self.least_rows(&settled, rows(&settled), in_table, period, counter).await?;
+        let least = self
+            .least_rows(&settled, rows(&settled), in_table, period, counter)
+            .await?;
         let in_lake = in_table.clamp(least, rows(&files));
         if in_lake == in_table {
             let due = Window {
                 since: None,
-                until: self.window.until.map(|until| until + jiff::SignedDuration::from_mins(59)),
+                until: self
+                    .window
+                    .until
+                    .map(|until| until + jiff::SignedDuration::from_mins(59)),
             };
             let has_due_rows = |object: &&Object| {
-                counter.rows_in(object, due) != Some(0) || counter.of(object).is_some_and(|rows| rows.lacks_times)
+                counter.rows_in(object, due) != Some(0)
+                    || counter.of(object).is_some_and(|rows| rows.lacks_times)
             };
-            let due: Vec<&Object> = settled.iter().copied().chain(in_flight.into_iter().filter(has_due_rows)).collect();
-            let is_due = period.is_none_or(|period| period.overlaps(Window { since: None, ..self.window }));
+            let due: Vec<&Object> = settled
+                .iter()
+                .copied()
+                .chain(in_flight.into_iter().filter(has_due_rows))
+                .collect();
+            let is_due = period.is_none_or(|period| {
+                period.overlaps(Window {
+                    since: None,
+                    ..self.window
+                })
+            });
             let lacks_rows = is_due
                 && due.len() > settled.len()
-                && in_table < self.least_rows(&due, rows(&due), in_table, period, counter).await?;
-            return Ok(if lacks_rows { Comparison::Unproved("still in flight") } else { Comparison::Agrees });
+                && in_table
+                    < self
+                        .least_rows(&due, rows(&due), in_table, period, counter)
+                        .await?;
+            return Ok(if lacks_rows {
+                Comparison::Unproved("still in flight")
+            } else {
+                Comparison::Agrees
+            });
         }
         if in_table > in_lake && period.is_some() {
             match (share.objects.is_empty(), counted.has_unread_files) {
@@ -285,11 +437,16 @@ impl Subject<'_> {
             is_seen.then_some(counter.of(object)?.rows.saturating_sub(loaded.rows))
         };
         let set_aside: Option<u64> = settled.iter().map(set_aside).sum();
-        let is_explained = in_table < in_lake && (counted.is_excused || set_aside >= Some(in_lake - in_table));
+        let is_explained =
+            in_table < in_lake && (counted.is_excused || set_aside >= Some(in_lake - in_table));
         // A merge moves rows between partitions.
         let merges = in_table > 0 && self.spec.is_some_and(|spec| spec.mode == Some(Mode::Merge));
         Ok(Comparison::Differs {
-            status: if merges || is_explained { Status::Warning } else { Status::Failed },
+            status: if merges || is_explained {
+                Status::Warning
+            } else {
+                Status::Failed
+            },
             sentence: format!(
                 "{} has {} in the lake and {} in the table",
                 share.label,
@@ -309,11 +466,27 @@ impl Subject<'_> {
         period: Option<Window>,
         counter: &Counter<'_>,
     ) -> Result<u64> {
-        let Some(spec) = self.spec.filter(|_| in_table < rows) else { return Ok(rows) };
-        let of_sequence = spec.sequence.iter().flat_map(|sequence| sequence.by.iter().chain([&sequence.id]));
-        let names: Vec<&String> = if spec.key.is_empty() { of_sequence.collect() } else { spec.key.iter().collect() };
-        let key: Vec<usize> = names.iter().map(|name| self.table.require(name, &spec.file)).collect::<Result<_>>()?;
-        if key.is_empty() { Ok(rows) } else { Ok(counter.distinct_keys(objects, key, period).await?.min(rows)) }
+        let Some(spec) = self.spec.filter(|_| in_table < rows) else {
+            return Ok(rows);
+        };
+        let of_sequence = spec
+            .sequence
+            .iter()
+            .flat_map(|sequence| sequence.by.iter().chain([&sequence.id]));
+        let names: Vec<&String> = if spec.key.is_empty() {
+            of_sequence.collect()
+        } else {
+            spec.key.iter().collect()
+        };
+        let key: Vec<usize> = names
+            .iter()
+            .map(|name| self.table.require(name, &spec.file))
+            .collect::<Result<_>>()?;
+        if key.is_empty() {
+            Ok(rows)
+        } else {
+            Ok(counter.distinct_keys(objects, key, period).await?.min(rows))
+        }
     }
 
     fn conclude(&self, comparisons: Vec<(&Share, Comparison)>) -> Answer {
@@ -325,8 +498,14 @@ impl Subject<'_> {
         for (share, comparison) in comparisons {
             match comparison {
                 Comparison::Agrees => agreeing += usize::from(!share.objects.is_empty()),
-                Comparison::Unproved(reason) => unproved.entry(reason).or_default().push(&share.label),
-                Comparison::Differs { status: own, sentence, needs_refill } => {
+                Comparison::Unproved(reason) => {
+                    unproved.entry(reason).or_default().push(&share.label)
+                }
+                Comparison::Differs {
+                    status: own,
+                    sentence,
+                    needs_refill,
+                } => {
                     status = status.min(own);
                     differences.push(sentence);
                     fixes.extend(self.refill(share.period).filter(|_| needs_refill));
@@ -335,16 +514,34 @@ impl Subject<'_> {
         }
         fixes.dedup();
         fixes.truncate(FIXES_SHOWN);
-        let open = unproved
-            .iter()
-            .map(|(reason, labels)| format!("{} {reason} ({})", plural(labels.len(), "partition"), some_of(labels)));
+        let open = unproved.iter().map(|(reason, labels)| {
+            format!(
+                "{} {reason} ({})",
+                plural(labels.len(), "partition"),
+                some_of(labels)
+            )
+        });
         let open: Vec<String> = open.collect();
         if !differences.is_empty() {
-            Answer::new(status, [vec![several(&differences)], open].concat().join("; ")).fixed_by(fixes)
+            Answer::new(
+                status,
+                [vec![several(&differences)], open].concat().join("; "),
+            )
+            .fixed_by(fixes)
         } else if open.is_empty() {
-            Answer::new(Status::Ok, format!("the lake and the table agree in {}", plural(agreeing, "partition")))
+            Answer::new(
+                Status::Ok,
+                format!(
+                    "the lake and the table agree in {}",
+                    plural(agreeing, "partition")
+                ),
+            )
         } else {
-            Answer::unproved(format!("{}; {} compared without a difference", open.join("; "), count(agreeing)))
+            Answer::unproved(format!(
+                "{}; {} compared without a difference",
+                open.join("; "),
+                count(agreeing)
+            ))
         }
     }
 }

@@ -34,43 +34,89 @@ pub struct PeriodFiles {
 }
 
 /// Goes by the rows' own times, since a row can lie in a folder that is named after a far later time.
-pub async fn files_of(context: &Context, table: &TableRef, period: Window, job: &Job) -> Result<PeriodFiles> {
-    let described = describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
-    let Some((spec, source)) = described.spec.as_ref().and_then(|spec| Some((spec, spec.source.as_ref()?))) else {
-        return Err(Error::usage("no-source", format!("there is no source for {table}"))
-            .hint("Name one with `source:` in the table's schema file."));
+pub async fn files_of(
+    context: &Context,
+    table: &TableRef,
+    period: Window,
+    job: &Job,
+) -> Result<PeriodFiles> {
+    let described =
+        describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
+    let Some((spec, source)) = described
+        .spec
+        .as_ref()
+        .and_then(|spec| Some((spec, spec.source.as_ref()?)))
+    else {
+        return Err(
+            Error::usage("no-source", format!("there is no source for {table}"))
+                .hint("Name one with `source:` in the table's schema file."),
+        );
     };
     let root = context.resolve(source, job).await?;
-    let listed =
-        context.gather(std::slice::from_ref(&root), &Selection::excluding(Some(spec), &[]), job).await?.objects;
-    let mut counter = Counter::open(context, &described, root.location(), Some(time_of(&described)?), job).await?;
-    let unread = counter.count_around(&listed.iter().collect::<Vec<_>>(), &[period]).await?;
+    let listed = context
+        .gather(
+            std::slice::from_ref(&root),
+            &Selection::excluding(Some(spec), &[]),
+            job,
+        )
+        .await?
+        .objects;
+    let mut counter = Counter::open(
+        context,
+        &described,
+        root.location(),
+        Some(time_of(&described)?),
+        job,
+    )
+    .await?;
+    let unread = counter
+        .count_around(&listed.iter().collect::<Vec<_>>(), &[period])
+        .await?;
 
     let rows_of = |object: &Object| match counter.failure(object) {
         Some(failure) => Some(Err(failure.clone())),
-        None => counter.rows_in(object, period).filter(|rows| *rows > 0).map(Ok),
+        None => counter
+            .rows_in(object, period)
+            .filter(|rows| *rows > 0)
+            .map(Ok),
     };
-    let (objects, rows): (Vec<Object>, Vec<Result<u64>>) =
-        listed.iter().filter_map(|object| Some((object.clone(), rows_of(object)?))).unzip();
+    let (objects, rows): (Vec<Object>, Vec<Result<u64>>) = listed
+        .iter()
+        .filter_map(|object| Some((object.clone(), rows_of(object)?)))
+        .unzip();
     counter.save(&listed).await;
 
     let mut presence = BTreeMap::new();
     if spec.loaded_by.is_some() && spec.sequence.is_some() && !objects.is_empty() {
-        presence =
-            gaps::presence(context, table, objects.iter().map(|object| object.location.to_string()).collect(), job)
-                .await?;
+        presence = gaps::presence(
+            context,
+            table,
+            objects
+                .iter()
+                .map(|object| object.location.to_string())
+                .collect(),
+            job,
+        )
+        .await?;
     }
     let session = context.connect(Purpose::Read, job).await?;
-    let memory = context.recall(&session, &plain_rules(&described)?, Some(&objects)).await?;
+    let memory = context
+        .recall(&session, &plain_rules(&described)?, Some(&objects))
+        .await?;
     let is_empty = catalog::is_empty(&session, described.table.name()).await?;
     let file = |(object, rows): (Object, Result<u64>)| PeriodFile {
         standing: memory.standing(&object, is_empty),
-        presence: spec
-            .loaded_by
-            .as_ref()
-            .map(|_| presence.get(&object.location).copied().unwrap_or(Presence::Unchecked)),
+        presence: spec.loaded_by.as_ref().map(|_| {
+            presence
+                .get(&object.location)
+                .copied()
+                .unwrap_or(Presence::Unchecked)
+        }),
         object,
         rows,
     };
-    Ok(PeriodFiles { files: objects.into_iter().zip(rows).map(file).collect(), unread })
+    Ok(PeriodFiles {
+        files: objects.into_iter().zip(rows).map(file).collect(),
+        unread,
+    })
 }

@@ -22,9 +22,24 @@ use crate::ops::profile::{ColumnProfile, Profile, Subject, measure};
 /// Room for a column that has been all but empty so far.
 const NARROWEST: u64 = 16;
 
-pub async fn profile(opener: &Opener, source: &Location, objects: &[Object], job: &Job) -> Result<Profile> {
+pub async fn profile(
+    opener: &Opener,
+    source: &Location,
+    objects: &[Object],
+    job: &Job,
+) -> Result<Profile> {
     let (source, opener, files_listed) = (source.clone(), opener.clone(), objects.len());
-    measure(Subject { source, opener, objects: objects.to_vec(), files_listed, limits: None }, job).await
+    measure(
+        Subject {
+            source,
+            opener,
+            objects: objects.to_vec(),
+            files_listed,
+            limits: None,
+        },
+        job,
+    )
+    .await
 }
 
 pub async fn measured(
@@ -37,48 +52,90 @@ pub async fn measured(
 ) -> Result<(Table, Vec<Finding>)> {
     let (profile, mut findings) = (profile(opener, source, objects, job).await?, Vec::new());
     if profile.columns.is_empty() {
-        let cause = profile.caveats().into_iter().next().unwrap_or("it has no records".into());
-        return Err(Error::failed("unreadable-file", format!("{source} shows no columns: {cause}"))
-            .hint("Check how its files are written."));
+        let cause = profile
+            .caveats()
+            .into_iter()
+            .next()
+            .unwrap_or("it has no records".into());
+        return Err(Error::failed(
+            "unreadable-file",
+            format!("{source} shows no columns: {cause}"),
+        )
+        .hint("Check how its files are written."));
     }
-    findings.extend(profile.caveats().into_iter().map(|caveat| Finding::warning("as-read", caveat)));
-    let own = profile.columns.iter().filter(|column| !is_bookkeeping(&column.name));
+    findings.extend(
+        profile
+            .caveats()
+            .into_iter()
+            .map(|caveat| Finding::warning("as-read", caveat)),
+    );
+    let own = profile
+        .columns
+        .iter()
+        .filter(|column| !is_bookkeeping(&column.name));
     for column in own.clone() {
-        if let Some(SourceType::Unknown(ty)) =
-            column.typed().map(SourceType::stored).find(|ty| matches!(ty, SourceType::Unknown(_)))
+        if let Some(SourceType::Unknown(ty)) = column
+            .typed()
+            .map(SourceType::stored)
+            .find(|ty| matches!(ty, SourceType::Unknown(_)))
         {
             return Err(undecodable(&format!("column {}", column.name), ty).to_error());
         }
     }
-    let mut columns: Vec<(String, ColumnType)> =
-        own.map(|column| (column.name.clone(), holding(column, engine, &mut findings))).collect();
+    let mut columns: Vec<(String, ColumnType)> = own
+        .map(|column| (column.name.clone(), holding(column, engine, &mut findings)))
+        .collect();
     if opener.settings.timezone.is_some() {
-        let local = columns.iter_mut().filter(|(_, ty)| *ty == ColumnType::Timestamp(6));
+        let local = columns
+            .iter_mut()
+            .filter(|(_, ty)| *ty == ColumnType::Timestamp(6));
         local.for_each(|(_, ty)| *ty = ColumnType::TimestampTz(6));
     }
-    let in_files = |name: &str| profile.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
-    columns.extend(partition_columns(objects).into_iter().filter(|(name, _)| !in_files(name)));
+    let in_files = |name: &str| {
+        profile
+            .columns
+            .iter()
+            .any(|column| column.name.eq_ignore_ascii_case(name))
+    };
+    columns.extend(
+        partition_columns(objects)
+            .into_iter()
+            .filter(|(name, _)| !in_files(name)),
+    );
     // Lower case is what both warehouses make of a name that is typed without quotes.
     Ok((table(name, columns, engine, str::to_lowercase)?, findings))
 }
 
 /// The key becomes the primary key if none of its columns may be NULL.
 pub fn stated(spec: &TableSpec, name: TableName, engine: Engine) -> Result<Table> {
-    let columns = spec.columns.iter().map(|column| match ColumnType::parse(&column.ty) {
-        ColumnType::Unsupported(ty) => Err(Error::usage(
-            "config",
-            format!("{}: column {} is `{ty}`, which dunnage does not know", spec.file, column.name),
-        )
-        .hint("docs/types.md lists the types.")),
-        ty => Ok((column.name.clone(), ty)),
-    });
+    let columns = spec
+        .columns
+        .iter()
+        .map(|column| match ColumnType::parse(&column.ty) {
+            ColumnType::Unsupported(ty) => Err(Error::usage(
+                "config",
+                format!(
+                    "{}: column {} is `{ty}`, which dunnage does not know",
+                    spec.file, column.name
+                ),
+            )
+            .hint("docs/types.md lists the types.")),
+            ty => Ok((column.name.clone(), ty)),
+        });
     let mut table = table(name, columns.collect::<Result<_>>()?, engine, str::to_owned)?;
     for (column, stated) in table.columns.iter_mut().zip(&spec.columns) {
         column.nullable = stated.nullable != Some(false);
     }
-    let key: Vec<usize> = spec.key.iter().map(|name| table.require(name, &spec.file)).collect::<Result<_>>()?;
+    let key: Vec<usize> = spec
+        .key
+        .iter()
+        .map(|name| table.require(name, &spec.file))
+        .collect::<Result<_>>()?;
     if !key.is_empty() && key.iter().all(|&column| !table.columns[column].nullable) {
-        table.keys.push(UniqueKey { primary: true, columns: table.names(&key) });
+        table.keys.push(UniqueKey {
+            primary: true,
+            columns: table.names(&key),
+        });
     }
     Ok(table)
 }
@@ -92,8 +149,11 @@ pub fn table(
 ) -> Result<Table> {
     let cut = |name: String| name[..name.floor_char_boundary(engine.name_bytes())].to_owned();
     if cut(name.name.clone()) != name.name {
-        return Err(Error::usage("table-name", format!("the name of {name} is over {} bytes", engine.name_bytes()))
-            .hint("Choose a shorter one."));
+        return Err(Error::usage(
+            "table-name",
+            format!("the name of {name} is over {} bytes", engine.name_bytes()),
+        )
+        .hint("Choose a shorter one."));
     }
     let mut taken: BTreeMap<String, &String> = BTreeMap::new();
     for (name, _) in &columns {
@@ -102,15 +162,24 @@ pub fn table(
                 "{other} and {name} would be one column, since names are folded and cut at {} bytes",
                 engine.name_bytes()
             ),
-            None if name.is_empty() || name.contains('\0') => format!("`{name}` cannot be the name of a column"),
+            None if name.is_empty() || name.contains('\0') => {
+                format!("`{name}` cannot be the name of a column")
+            }
             None if engine.system_columns().contains(&spell(name).as_str()) => {
                 format!("{name} is the name of one of the warehouse's own columns")
             }
             None => continue,
         };
-        return Err(Finding::refusal("ambiguous-column", message, "Rename it where the files are written.").to_error());
+        return Err(Finding::refusal(
+            "ambiguous-column",
+            message,
+            "Rename it where the files are written.",
+        )
+        .to_error());
     }
-    let columns = columns.iter().map(|(name, ty)| Column::plain(cut(spell(name)), engine.own_type(ty)));
+    let columns = columns
+        .iter()
+        .map(|(name, ty)| Column::plain(cut(spell(name)), engine.own_type(ty)));
     Ok(Table::planned(name, columns.collect(), engine))
 }
 
@@ -121,19 +190,30 @@ pub fn text_for(longest: u64) -> ColumnType {
 fn holding(column: &ColumnProfile, engine: Engine, findings: &mut Vec<Finding>) -> ColumnType {
     let (name, longest) = (&column.name, column.longest().unwrap_or(0));
     // Bytes without an annotation are text if every one of them is.
-    let is_prose = column.text.as_ref().is_some_and(|text| text.not_utf8 + text.with_nul == 0);
+    let is_prose = column
+        .text
+        .as_ref()
+        .is_some_and(|text| text.not_utf8 + text.with_nul == 0);
     let holding = |source: &SourceType| match source.holding(engine) {
         ty if ty.is_text() || (ty == ColumnType::Bytea && is_prose) => text_for(longest),
         ty => ty,
     };
-    let Some(shared) = column.typed().map(holding).map(Some).reduce(|a, b| a?.shared_with(b?)) else {
+    let Some(shared) = column
+        .typed()
+        .map(holding)
+        .map(Some)
+        .reduce(|a, b| a?.shared_with(b?))
+    else {
         findings.push(Finding::warning(
             "unknown-type",
             format!("column {name} is NULL in every file, so it is given text"),
         ));
         return text_for(128);
     };
-    if let Some(widest) = engine.widest_text().filter(|&widest| longest > widest.into()) {
+    if let Some(widest) = engine
+        .widest_text()
+        .filter(|&widest| longest > widest.into())
+    {
         let message = format!(
             "column {name} has a value of {} bytes, which has to be trimmed to {}",
             count(longest),
@@ -142,7 +222,10 @@ fn holding(column: &ColumnProfile, engine: Engine, findings: &mut Vec<Finding>) 
         findings.push(Finding::warning("overflow", message));
     }
     shared.unwrap_or_else(|| {
-        let message = format!("column {name} is {} in different files, so it is given text", column.type_name());
+        let message = format!(
+            "column {name} is {} in different files, so it is given text",
+            column.type_name()
+        );
         findings.push(Finding::warning("mixed-types", message));
         ColumnType::Varchar(None)
     })
@@ -151,7 +234,10 @@ fn holding(column: &ColumnProfile, engine: Engine, findings: &mut Vec<Finding>) 
 /// A number with a leading zero stays text, since `0870` and `870` may be different things.
 fn partition_columns(objects: &[Object]) -> Vec<(String, ColumnType)> {
     let mut columns: Vec<(String, Vec<String>)> = Vec::new();
-    for folder in objects.iter().flat_map(|object| object.location.partitions()) {
+    for folder in objects
+        .iter()
+        .flat_map(|object| object.location.partitions())
+    {
         match columns.iter_mut().find(|(key, _)| *key == folder.key) {
             Some((_, values)) => values.extend(folder.value),
             None => columns.push((folder.key, folder.value.into_iter().collect())),
@@ -159,14 +245,23 @@ fn partition_columns(objects: &[Object]) -> Vec<(String, ColumnType)> {
     }
     let typed = columns.into_iter().map(|(key, values)| {
         let all = |reads_back: fn(&str) -> Option<String>| {
-            !values.is_empty() && values.iter().all(|value| reads_back(value).as_ref() == Some(value))
+            !values.is_empty()
+                && values
+                    .iter()
+                    .all(|value| reads_back(value).as_ref() == Some(value))
         };
         let ty = if all(|value| Some(value.parse::<i64>().ok()?.to_string())) {
             ColumnType::BigInt
         } else if all(|value| Some(value.parse::<jiff::civil::Date>().ok()?.to_string())) {
             ColumnType::Date
         } else {
-            text_for(values.iter().map(|value| value.len() as u64).max().unwrap_or(0))
+            text_for(
+                values
+                    .iter()
+                    .map(|value| value.len() as u64)
+                    .max()
+                    .unwrap_or(0),
+            )
         };
         (key, ty)
     });

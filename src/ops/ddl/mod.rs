@@ -44,25 +44,47 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
         Some(engine) => engine,
         None => {
             let session = context.connect(Purpose::Read, job).await;
-            session.map_err(|failure| failure.hint("With --dialect, no connection is needed."))?.sql().engine()
+            session
+                .map_err(|failure| failure.hint("With --dialect, no connection is needed."))?
+                .sql()
+                .engine()
         }
     };
     let entry = context.resolve(&request.source, job).await?;
     let source = entry.location().clone();
     let (objects, _) = sampled(context, entry, &request.exclusions, None, job).await?;
     let TableRef { schema, name } = request.table.map_or_else(|| name_after(&source), Ok)?;
-    let name = TableName { schema: schema.unwrap_or("public".into()), name };
+    let name = TableName {
+        schema: schema.unwrap_or("public".into()),
+        name,
+    };
     // `ddl --yaml > schemas/t.yaml` finds its own file there already, and empty.
     let spec = match context.settings.schemas.of(&(&name).into()).ok().flatten() {
         None => spec_fed_by(context, &source, job).await,
         own => own,
     };
-    let (table, findings) =
-        design::measured(&context.opener(spec.as_ref()), &source, &objects, name, engine, job).await?;
-    let key: Vec<usize> = request.key.iter().map(|name| table.require(name, "the key")).collect::<Result<_>>()?;
-    let folders =
-        objects[0].location.parent().and_then(|folder| Some(folder.below(&source)?.to_owned())).unwrap_or_default();
-    let folders = folders.split_terminator('/').map(|folder| folder.split_once('=').unwrap_or(("", folder)));
+    let (table, findings) = design::measured(
+        &context.opener(spec.as_ref()),
+        &source,
+        &objects,
+        name,
+        engine,
+        job,
+    )
+    .await?;
+    let key: Vec<usize> = request
+        .key
+        .iter()
+        .map(|name| table.require(name, "the key"))
+        .collect::<Result<_>>()?;
+    let folders = objects[0]
+        .location
+        .parent()
+        .and_then(|folder| Some(folder.below(&source)?.to_owned()))
+        .unwrap_or_default();
+    let folders = folders
+        .split_terminator('/')
+        .map(|folder| folder.split_once('=').unwrap_or(("", folder)));
     let file = SchemaFile {
         table: &table,
         source: context.settings.schemas.spelled(source.as_str()),
@@ -79,10 +101,27 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
 }
 
 fn name_after(source: &Location) -> Result<TableRef> {
-    let outermost = source.partitions().into_iter().next().and_then(|partition| partition.folder.parent());
-    let name = outermost.as_ref().unwrap_or(source).name().split(['/', '.']).next().unwrap_or_default().to_lowercase();
+    let outermost = source
+        .partitions()
+        .into_iter()
+        .next()
+        .and_then(|partition| partition.folder.parent());
+    let name = outermost
+        .as_ref()
+        .unwrap_or(source)
+        .name()
+        .split(['/', '.'])
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
     if name.is_empty() {
-        return Err(Error::usage("usage", format!("{source} suggests no table name")).hint("Give one with --table."));
+        return Err(
+            Error::usage("usage", format!("{source} suggests no table name"))
+                .hint("Give one with --table."),
+        );
     }
-    Ok(TableRef { schema: None, name: name.replace(|c: char| !c.is_alphanumeric(), "_") })
+    Ok(TableRef {
+        schema: None,
+        name: name.replace(|c: char| !c.is_alphanumeric(), "_"),
+    })
 }

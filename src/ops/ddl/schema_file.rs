@@ -24,43 +24,76 @@ pub struct SchemaFile<'a> {
 impl SchemaFile<'_> {
     pub fn text(&self) -> String {
         let list = |names: Vec<&str>| {
-            (!names.is_empty())
-                .then(|| format!("[{}]", names.into_iter().map(scalar).collect::<Vec<String>>().join(", ")))
+            (!names.is_empty()).then(|| {
+                format!(
+                    "[{}]",
+                    names
+                        .into_iter()
+                        .map(scalar)
+                        .collect::<Vec<String>>()
+                        .join(", ")
+                )
+            })
         };
-        let settings =
-            self.settings.iter().map(|(key, value)| (*key, Some(value.as_str().map_or(value.to_string(), scalar))));
+        let settings = self
+            .settings
+            .iter()
+            .map(|(key, value)| (*key, Some(value.as_str().map_or(value.to_string(), scalar))));
         let heading = [
             ("table", Some(scalar(&self.table.name().to_string()))),
             ("source", Some(scalar(&self.source))),
             ("dated", self.dated().as_deref().map(scalar)),
-            ("partitions", list(self.folders.iter().map(|(key, _)| *key).filter(|key| !key.is_empty()).collect())),
+            (
+                "partitions",
+                list(
+                    self.folders
+                        .iter()
+                        .map(|(key, _)| *key)
+                        .filter(|key| !key.is_empty())
+                        .collect(),
+                ),
+            ),
             ("mode", Some("append".into())),
             ("key", list(self.key.iter().map(String::as_str).collect())),
         ];
         let mut text = format!("# yaml-language-server: $schema={TABLE_SCHEMA}\nversion: 1\n");
         text.extend(
-            heading.into_iter().chain(settings).filter_map(|(key, value)| Some(format!("{key}: {}\n", value?))),
+            heading
+                .into_iter()
+                .chain(settings)
+                .filter_map(|(key, value)| Some(format!("{key}: {}\n", value?))),
         );
         text += "columns:\n";
         for column in &self.table.columns {
-            text += &format!("  - {{name: {}, type: {}}}\n", scalar(&column.name), scalar(&column.ty.to_string()));
+            text += &format!(
+                "  - {{name: {}, type: {}}}\n",
+                scalar(&column.name),
+                scalar(&column.ty.to_string())
+            );
         }
         text
     }
 
     /// As many of the leading folders as spell a time, in the order year, month, day and hour.
     fn dated(&self) -> Option<String> {
-        const PARTS: [(&str, char, usize); 4] =
-            [("year", 'Y', 4), ("month", 'm', 2), ("day", 'd', 2), ("hour", 'H', 2)];
+        const PARTS: [(&str, char, usize); 4] = [
+            ("year", 'Y', 4),
+            ("month", 'm', 2),
+            ("day", 'd', 2),
+            ("hour", 'H', 2),
+        ];
         let (mut pattern, mut next) = (String::new(), 0);
         for &(key, value) in &self.folders {
             let is_date = value.map_or(["dt", "date", "ds", "day"].contains(&key), |value| {
                 value.len() == 10 && value.parse::<jiff::civil::Date>().is_ok()
             });
-            let is_number = value.is_none_or(|value| value.bytes().all(|byte| byte.is_ascii_digit()));
+            let is_number =
+                value.is_none_or(|value| value.bytes().all(|byte| byte.is_ascii_digit()));
             let (field, spent) = match PARTS.get(next) {
                 _ if next == 0 && is_date => ("%Y-%m-%d".to_owned(), 3),
-                Some(&(name, letter, digits)) if is_number && (key.eq_ignore_ascii_case(name) || key.is_empty()) => {
+                Some(&(name, letter, digits))
+                    if is_number && (key.eq_ignore_ascii_case(name) || key.is_empty()) =>
+                {
                     match value.map_or(digits, str::len) {
                         length if length == digits => (format!("%{letter}"), 1),
                         1 if digits == 2 && letter != 'H' => (format!("%-{letter}"), 1),
@@ -69,7 +102,11 @@ impl SchemaFile<'_> {
                 }
                 _ => break,
             };
-            pattern += &format!("{}{}{field}/", key.replace('%', "%%"), if key.is_empty() { "" } else { "=" });
+            pattern += &format!(
+                "{}{}{field}/",
+                key.replace('%', "%%"),
+                if key.is_empty() { "" } else { "=" }
+            );
             next += spent;
         }
         (next > 0).then_some(pattern)
@@ -78,7 +115,10 @@ impl SchemaFile<'_> {
 
 /// Whatever a table is called, its file stays in `folder`.
 pub fn path_of(folder: &Path, table: &str) -> PathBuf {
-    folder.join(format!("{}.yaml", table.replace(|c: char| !c.is_alphanumeric() && c != '-', "_")))
+    folder.join(format!(
+        "{}.yaml",
+        table.replace(|c: char| !c.is_alphanumeric() && c != '-', "_")
+    ))
 }
 
 pub async fn write(path: &Path, text: &str) -> Result<()> {
@@ -92,16 +132,29 @@ pub async fn save(context: &Context, text: &str) -> Result<(TableRef, PathBuf)> 
     let schemas = &context.settings.schemas;
     let spec = schemas.parse(text)?;
     if !spec.columns.is_empty() {
-        let name =
-            TableName { schema: spec.table.schema.clone().unwrap_or("public".into()), name: spec.table.name.clone() };
+        let name = TableName {
+            schema: spec.table.schema.clone().unwrap_or("public".into()),
+            name: spec.table.name.clone(),
+        };
         // Where the warehouse's own limits differ, Inspect checks those.
-        Rules::resolve(design::stated(&spec, name, Engine::Postgres)?, Some(&spec), &Choices::default())?;
+        Rules::resolve(
+            design::stated(&spec, name, Engine::Postgres)?,
+            Some(&spec),
+            &Choices::default(),
+        )?;
     }
     if let Some(other) = schemas.of(&spec.table)? {
-        return Err(Error::usage("exists", format!("{} describes {} already", other.file, spec.table))
-            .hint("Give this table another name, or change that file in an editor."));
+        return Err(Error::usage(
+            "exists",
+            format!("{} describes {} already", other.file, spec.table),
+        )
+        .hint("Give this table another name, or change that file in an editor."));
     }
-    let names = [spec.table.name.clone(), spec.table.to_string()].map(|name| path_of(schemas.folder(), &name));
-    let path = names.iter().find(|path| !path.exists()).unwrap_or(&names[1]);
+    let names = [spec.table.name.clone(), spec.table.to_string()]
+        .map(|name| path_of(schemas.folder(), &name));
+    let path = names
+        .iter()
+        .find(|path| !path.exists())
+        .unwrap_or(&names[1]);
     write(path, text).await.map(|()| (spec.table, path.clone()))
 }

@@ -24,37 +24,104 @@ pub async fn rule(
     job: &Job,
 ) -> Result<Vec<Finding>> {
     let reason = rulings::checked_reason(context, reason)?;
-    let described = describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
-    let scan = if reason.is_some() { search.scan } else { Scan::Nothing };
-    let within = Search { ranges: ranges.to_vec(), window: Window::default(), scan, ..search.clone() };
+    let described =
+        describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
+    let scan = if reason.is_some() {
+        search.scan
+    } else {
+        Scan::Nothing
+    };
+    let within = Search {
+        ranges: ranges.to_vec(),
+        window: Window::default(),
+        scan,
+        ..search.clone()
+    };
     let found = survey(context, &described, &within, job, None).await?;
     let ruled = |gap: &Gap| RuledRange {
         stream: gap.stream.to_string(),
         ids: found.sequence.step.cover(gap.ids),
-        reason: reason.map(|reason| reason.to_owned() + if gap.files.is_empty() { "" } else { KNOWN_TO_BE_IN_FILES }),
+        reason: reason.map(|reason| {
+            reason.to_owned()
+                + if gap.files.is_empty() {
+                    ""
+                } else {
+                    KNOWN_TO_BE_IN_FILES
+                }
+        }),
     };
-    let concerned = found.gaps.ranges.iter().filter(|gap| reason.is_some() || gap.status == Status::Accepted);
+    let concerned = found
+        .gaps
+        .ranges
+        .iter()
+        .filter(|gap| reason.is_some() || gap.status == Status::Accepted);
     let concerned: Vec<RuledRange> = concerned.map(ruled).collect();
     if concerned.is_empty() {
-        let flags = Search { names: search.names.clone(), ..Search::default() }.flags();
+        let flags = Search {
+            names: search.names.clone(),
+            ..Search::default()
+        }
+        .flags();
         let listing = context.command("gaps", &found.gaps.table, flags);
-        let state = if reason.is_some() { "missing from" } else { "accepted as missing from" };
-        return Err(Error::usage("usage", format!("no ID in {} is {state} {}", some_of(ranges), found.gaps.table))
-            .hint(format!("Check the range against the list that `{listing}` prints.")));
+        let state = if reason.is_some() {
+            "missing from"
+        } else {
+            "accepted as missing from"
+        };
+        return Err(Error::usage(
+            "usage",
+            format!(
+                "no ID in {} is {state} {}",
+                some_of(ranges),
+                found.gaps.table
+            ),
+        )
+        .hint(format!(
+            "Check the range against the list that `{listing}` prints."
+        )));
     }
-    rulings::record(context, &described.table, subject_of(&described.table, &found.sequence), concerned, job).await?;
-    Ok(if reason.is_some() { not_absent(&found.gaps) } else { Vec::new() })
+    rulings::record(
+        context,
+        &described.table,
+        subject_of(&described.table, &found.sequence),
+        concerned,
+        job,
+    )
+    .await?;
+    Ok(if reason.is_some() {
+        not_absent(&found.gaps)
+    } else {
+        Vec::new()
+    })
 }
 
 fn not_absent(gaps: &Gaps) -> Vec<Finding> {
     let kinds = [
-        (Status::Replayable, gaps.replayable_ids, "are in files, and will not be replayed"),
-        (Status::Unchecked, gaps.unchecked_ids, "may be in a file that was not searched"),
+        (
+            Status::Replayable,
+            gaps.replayable_ids,
+            "are in files, and will not be replayed",
+        ),
+        (
+            Status::Unchecked,
+            gaps.unchecked_ids,
+            "may be in a file that was not searched",
+        ),
     ];
     let warn = |(status, ids, consequence): (Status, u128, &str)| {
         let ranges = some_of(gaps.with(status).map(Gap::range));
-        let message = format!("accepted {} that were not absent: they {consequence} ({ranges})", plural(ids, "ID"));
-        Finding { hint: Some("--reopen takes that back.".into()), ..Finding::warning("not-absent", message) }
+        let message = format!(
+            "accepted {} that were not absent: they {consequence} ({ranges})",
+            plural(ids, "ID")
+        );
+        Finding {
+            hint: Some("--reopen takes that back.".into()),
+            ..Finding::warning("not-absent", message)
+        }
     };
-    kinds.into_iter().filter(|(_, ids, _)| *ids > 0).map(warn).collect()
+    kinds
+        .into_iter()
+        .filter(|(_, ids, _)| *ids > 0)
+        .map(warn)
+        .collect()
 }

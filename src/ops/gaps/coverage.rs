@@ -32,13 +32,19 @@ pub struct Quarry<'a> {
 
 impl LakeSearch<'_> {
     fn unknown_files(&self) -> Vec<usize> {
-        let is_unknown = |file: &usize| self.ids_of(*file).is_none() && !self.failures.contains_key(file);
+        let is_unknown =
+            |file: &usize| self.ids_of(*file).is_none() && !self.failures.contains_key(file);
         (0..self.objects.len()).filter(is_unknown).collect()
     }
 
     fn bytes_of_text(&self, files: impl IntoIterator<Item = usize>) -> u64 {
-        Totals::of(files.into_iter().map(|file| &self.objects[file]).filter(|object| !self.opener.has_footer(object)))
-            .bytes
+        Totals::of(
+            files
+                .into_iter()
+                .map(|file| &self.objects[file])
+                .filter(|object| !self.opener.has_footer(object)),
+        )
+        .bytes
     }
 
     /// Asks the table when its holes were, once, and only where that can spare a file.
@@ -60,7 +66,13 @@ impl LakeSearch<'_> {
 
     /// Whether a file's time of writing says anything here. It does not once any file has rows far newer than itself.
     fn trusts_times_of_writing(&self) -> bool {
-        let Some(time) = self.reader.sequence.time.as_ref().filter(|_| self.reader.scan != Scan::All) else {
+        let Some(time) = self
+            .reader
+            .sequence
+            .time
+            .as_ref()
+            .filter(|_| self.reader.scan != Scan::All)
+        else {
             return false;
         };
         let belies = |(file, object): (usize, &Object)| {
@@ -77,7 +89,9 @@ impl LakeSearch<'_> {
     /// The time before which no row existed that lies beyond `bounds`. No sequence has IDs before its first, 1.
     fn earliest_beyond(&self, bounds: &Bounds) -> Option<Timestamp> {
         let whole_table = bounds.get(&Stream::default()).filter(|ids| ids.first <= 1);
-        self.window.since.or_else(|| self.earliest(&Stream::default(), whole_table?.last + 1))
+        self.window
+            .since
+            .or_else(|| self.earliest(&Stream::default(), whole_table?.last + 1))
     }
 
     /// Those of `files` that were not written too early to hold an ID of `holes`, or one beyond `ends`.
@@ -88,7 +102,10 @@ impl LakeSearch<'_> {
         ends: Option<&Bounds>,
     ) -> Vec<usize> {
         let times = holes.map(|(stream, ids)| self.earliest(stream, ids.first));
-        match times.chain(ends.map(|bounds| self.earliest_beyond(bounds))).min() {
+        match times
+            .chain(ends.map(|bounds| self.earliest_beyond(bounds)))
+            .min()
+        {
             None => files.clear(),
             Some(Some(time)) if self.trusts_times_of_writing() => {
                 files.retain(|&file| !self.objects[file].predates(time))
@@ -104,22 +121,38 @@ impl LakeSearch<'_> {
         let missing = &quarry.holes.missing;
         let unknown = self.unknown_files();
         let all_fit = self.bytes_of_text(unknown.iter().copied()) <= self.budget;
-        if self.reader.scan == Scan::All || (all_fit && (!missing.is_empty() || self.window.since.is_none())) {
+        if self.reader.scan == Scan::All
+            || (all_fit && (!missing.is_empty() || self.window.since.is_none()))
+        {
             self.chosen.extend(unknown);
             return Ok(());
         }
         if !missing.is_empty() || !all_fit {
             self.time_holes(quarry, job).await?;
         }
-        let mut relevant = self.recent_enough(unknown.clone(), runs_of(missing).into_iter(), quarry.ends);
+        let mut relevant =
+            self.recent_enough(unknown.clone(), runs_of(missing).into_iter(), quarry.ends);
         if relevant.is_empty() && unknown.len() == self.objects.len() {
             // One file is read all the same, in case the times of writing are not what they seem.
-            relevant.extend(unknown.iter().max_by_key(|&&file| self.objects[file].modified));
+            relevant.extend(
+                unknown
+                    .iter()
+                    .max_by_key(|&&file| self.objects[file].modified),
+            );
         }
         // A file that failed before must not use the budget up on every run.
-        let is_free = |file: &usize| self.opener.has_footer(&self.objects[*file]) || self.known[*file].is_some();
-        let mut chosen: Vec<usize> =
-            if missing.is_empty() { &relevant } else { &unknown }.iter().copied().filter(is_free).collect();
+        let is_free = |file: &usize| {
+            self.opener.has_footer(&self.objects[*file]) || self.known[*file].is_some()
+        };
+        let mut chosen: Vec<usize> = if missing.is_empty() {
+            &relevant
+        } else {
+            &unknown
+        }
+        .iter()
+        .copied()
+        .filter(is_free)
+        .collect();
         relevant.retain(|file| !is_free(file));
         chosen.extend(self.likeliest(relevant, quarry));
         self.chosen.extend(chosen);
@@ -129,20 +162,33 @@ impl LakeSearch<'_> {
     /// As many of these text files as the budget allows, and one at least, so that every run gets further.
     fn likeliest(&self, mut files: Vec<usize>, quarry: Quarry<'_>) -> Vec<usize> {
         let bounds = quarry.ends.cloned().unwrap_or_default();
-        let targets =
-            Targets::new(&quarry.holes.missing, &bounds, self.hole_times.as_ref().unwrap_or(&HoleTimes::default()));
+        let targets = Targets::new(
+            &quarry.holes.missing,
+            &bounds,
+            self.hole_times.as_ref().unwrap_or(&HoleTimes::default()),
+        );
         files.sort_by_cached_key(|&file| {
             let object = &self.objects[file];
-            let path = self.roots.iter().find_map(|root| object.location.below(root.location()));
-            let period = self.dated.as_ref().zip(path).and_then(|(pattern, path)| dated_span(pattern, path));
-            let written = period.unwrap_or(Window { since: object.modified, until: object.modified });
+            let path = self
+                .roots
+                .iter()
+                .find_map(|root| object.location.below(root.location()));
+            let period = self
+                .dated
+                .as_ref()
+                .zip(path)
+                .and_then(|(pattern, path)| dated_span(pattern, path));
+            let written = period.unwrap_or(Window {
+                since: object.modified,
+                until: object.modified,
+            });
             targets.distance(written, (file as f64 + 0.5) / self.objects.len() as f64)
         });
 
         // The files that are known to hold missing IDs are read again, which may take half of the budget.
         let sought = Sought::missing(&quarry.holes.missing, !self.reader.sequence.by.is_empty());
-        let holders =
-            (0..self.objects.len()).filter(|&file| self.ids_of(file).is_some_and(|ids| sought.may_be_in(ids)));
+        let holders = (0..self.objects.len())
+            .filter(|&file| self.ids_of(file).is_some_and(|ids| sought.may_be_in(ids)));
         let mut left = self.budget - self.bytes_of_text(holders).min(self.budget / 2);
         let likeliest = files.first().copied();
         files.retain(|&file| {
@@ -158,21 +204,32 @@ impl LakeSearch<'_> {
     pub async fn searched(&mut self, quarry: Quarry<'_>, job: &Job) -> Result<IdsByStream> {
         let mut searched = quarry.holes.missing.clone();
         let may_hold_anything = |file: &usize| self.ids_of(*file).is_none_or(|ids| ids.is_garbled);
-        let unread = (0..self.objects.len()).filter(may_hold_anything).map(|file| &self.objects[file]);
-        if let Some(newest) = unread.max_by_key(|object| object.modified.unwrap_or(Timestamp::MAX)).cloned()
+        let unread = (0..self.objects.len())
+            .filter(may_hold_anything)
+            .map(|file| &self.objects[file]);
+        if let Some(newest) = unread
+            .max_by_key(|object| object.modified.unwrap_or(Timestamp::MAX))
+            .cloned()
             && !searched.is_empty()
         {
             self.time_holes(quarry, job).await?;
             let is_trusted = self.trusts_times_of_writing();
             for (stream, ids) in &mut searched {
                 let is_later = |hole: &IdRange| {
-                    is_trusted && self.earliest(stream, hole.first).is_some_and(|time| newest.predates(time))
+                    is_trusted
+                        && self
+                            .earliest(stream, hole.first)
+                            .is_some_and(|time| newest.predates(time))
                 };
                 *ids = ids.ranges().filter(is_later).collect();
             }
         }
-        let lost: IdSet =
-            self.failures.keys().filter_map(|&file| self.ids_of(file)).flat_map(|ids| ids.ranges()).collect();
+        let lost: IdSet = self
+            .failures
+            .keys()
+            .filter_map(|&file| self.ids_of(file))
+            .flat_map(|ids| ids.ranges())
+            .collect();
         searched.values_mut().for_each(|ids| _ = ids.take(&lost));
         Ok(searched)
     }
@@ -180,25 +237,47 @@ impl LakeSearch<'_> {
     /// Says in `gaps`, whose ranges have their status, what was searched and what was not.
     pub fn report(&self, ends: Option<&Bounds>, gaps: &mut Gaps) {
         let matter = |files: Vec<usize>| {
-            let holes = gaps.with(Status::Unchecked).map(|gap| (&gap.stream, gap.ids));
+            let holes = gaps
+                .with(Status::Unchecked)
+                .map(|gap| (&gap.stream, gap.ids));
             self.recent_enough(files, holes, ends)
         };
-        let names = |files: &[usize]| some_of(files.iter().map(|&file| self.objects[file].location.name()));
-        let hinted = |finding: Finding, hint: &str| Finding { hint: Some(hint.into()), ..finding };
+        let names =
+            |files: &[usize]| some_of(files.iter().map(|&file| self.objects[file].location.name()));
+        let hinted = |finding: Finding, hint: &str| Finding {
+            hint: Some(hint.into()),
+            ..finding
+        };
         let mut findings = Vec::new();
 
-        let (archived, unreadable): (Vec<usize>, Vec<usize>) =
-            self.failures.keys().partition(|file| self.failures[file].code == "archived");
+        let (archived, unreadable): (Vec<usize>, Vec<usize>) = self
+            .failures
+            .keys()
+            .partition(|file| self.failures[file].code == "archived");
         if !unreadable.is_empty() {
-            let examples: String = unreadable.iter().take(3).map(|file| format!("\n{}", self.failures[file])).collect();
-            let message = format!("{} could not be searched{examples}", plural(unreadable.len(), "file"));
+            let examples: String = unreadable
+                .iter()
+                .take(3)
+                .map(|file| format!("\n{}", self.failures[file]))
+                .collect();
+            let message = format!(
+                "{} could not be searched{examples}",
+                plural(unreadable.len(), "file")
+            );
             let hint = "Have them written again, or leave them out with --exclude or the schema file's `exclude`.";
             findings.push(hinted(Finding::warning(UNREADABLE, message), hint));
         }
         let archived = matter(archived);
         if !archived.is_empty() {
-            let message = format!("{} went unread: {}", plural(archived.len(), "archived file"), names(&archived));
-            findings.push(hinted(Finding::note(ARCHIVED, message), "Restore them in S3 to have them searched."));
+            let message = format!(
+                "{} went unread: {}",
+                plural(archived.len(), "archived file"),
+                names(&archived)
+            );
+            findings.push(hinted(
+                Finding::note(ARCHIVED, message),
+                "Restore them in S3 to have them searched.",
+            ));
         }
         let unread = matter(self.unknown_files());
         if !unread.is_empty() {
@@ -209,33 +288,52 @@ impl LakeSearch<'_> {
                 size(self.budget)
             );
             let hint = match self.context.settings.cache_dir {
-                Some(_) => "Each run searches on from where the last stopped. --scan all reads every file at once.",
+                Some(_) => {
+                    "Each run searches on from where the last stopped. --scan all reads every file at once."
+                }
                 None => "--scan all reads every file.",
             };
             findings.push(hinted(Finding::warning(NOT_SEARCHED, message), hint));
         }
         if !self.in_flight.is_empty() {
             let files = plural(self.in_flight.len(), "file");
-            let message =
-                format!("the table lacks rows of {files} written after the window, which may be still in flight");
+            let message = format!(
+                "the table lacks rows of {files} written after the window, which may be still in flight"
+            );
             findings.push(Finding::note(IN_FLIGHT, message));
         }
         // A record that cannot be read may be the very next after the table's last, or before its first.
-        let next_to_ends = ends
-            .map(|bounds| bounds.values().flat_map(|ids| [ids.first, ids.last]).map(IdRange::one).collect::<IdSet>());
+        let next_to_ends = ends.map(|bounds| {
+            bounds
+                .values()
+                .flat_map(|ids| [ids.first, ids.last])
+                .map(IdRange::one)
+                .collect::<IdSet>()
+        });
         let may_hide_a_row = |ids: &FileIds| {
             gaps.unchecked_ids > 0
-                || next_to_ends.as_ref().is_some_and(|ends| ids.ranges().any(|run| ends.touches(run)))
+                || next_to_ends
+                    .as_ref()
+                    .is_some_and(|ends| ids.ranges().any(|run| ends.touches(run)))
         };
-        let garbled = (0..self.objects.len())
-            .filter(|&file| self.ids_of(file).is_some_and(|ids| ids.is_garbled && may_hide_a_row(ids)));
+        let garbled = (0..self.objects.len()).filter(|&file| {
+            self.ids_of(file)
+                .is_some_and(|ids| ids.is_garbled && may_hide_a_row(ids))
+        });
         let garbled = matter(garbled.collect());
         if !garbled.is_empty() {
-            let message = format!("the IDs of some records cannot be read, in {}", names(&garbled));
+            let message = format!(
+                "the IDs of some records cannot be read, in {}",
+                names(&garbled)
+            );
             findings.push(Finding::warning("malformed-records", message));
         }
 
-        gaps.sources = self.roots.iter().map(|root| root.location().clone()).collect();
+        gaps.sources = self
+            .roots
+            .iter()
+            .map(|root| root.location().clone())
+            .collect();
         gaps.files_listed = self.objects.len();
         gaps.files_read = self.read.len();
         gaps.files_unread = unread.len();

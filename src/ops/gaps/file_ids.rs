@@ -39,17 +39,28 @@ pub struct FileIds {
 
 impl FileIds {
     pub fn unreadable() -> Self {
-        Self { is_unreadable: true, ..Self::default() }
+        Self {
+            is_unreadable: true,
+            ..Self::default()
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
         let is_crowded = self.runs.len() + other.runs.len() > STREAMS_REMEMBERED;
         for (stream, runs) in other.runs {
-            let stream = if is_crowded && !self.runs.contains_key(&stream) { ANY_STREAM } else { stream };
+            let stream = if is_crowded && !self.runs.contains_key(&stream) {
+                ANY_STREAM
+            } else {
+                stream
+            };
             let known = self.runs.entry(stream).or_default();
             *known = coarsened([std::mem::take(known), runs].concat());
         }
-        self.times = self.times.into_iter().chain(other.times).reduce(IdRange::hull);
+        self.times = self
+            .times
+            .into_iter()
+            .chain(other.times)
+            .reduce(IdRange::hull);
         self.is_garbled |= other.is_garbled;
     }
 
@@ -67,8 +78,13 @@ impl FileIds {
 fn coarsened(runs: Vec<IdRange>) -> Vec<IdRange> {
     let mut runs = IdRange::joined(runs);
     if runs.len() > RUNS_REMEMBERED {
-        let mut spaces: Vec<u128> = runs.windows(2).map(|pair| pair[1].first.abs_diff(pair[0].last)).collect();
-        let widest_closed = *spaces.select_nth_unstable_by(RUNS_REMEMBERED - 1, |a, b| b.cmp(a)).1;
+        let mut spaces: Vec<u128> = runs
+            .windows(2)
+            .map(|pair| pair[1].first.abs_diff(pair[0].last))
+            .collect();
+        let widest_closed = *spaces
+            .select_nth_unstable_by(RUNS_REMEMBERED - 1, |a, b| b.cmp(a))
+            .1;
         runs.dedup_by(|next, kept| {
             let is_near = next.first.abs_diff(kept.last) <= widest_closed;
             if is_near {
@@ -91,23 +107,42 @@ pub struct Sought {
 
 impl Sought {
     pub fn missing(missing: &IdsByStream, has_streams: bool) -> Self {
-        let mut ids: HashMap<StreamHash, IdSet> =
-            missing.iter().map(|(stream, ids)| (hash(stream), ids.clone())).collect();
+        let mut ids: HashMap<StreamHash, IdSet> = missing
+            .iter()
+            .map(|(stream, ids)| (hash(stream), ids.clone()))
+            .collect();
         if has_streams {
-            ids.insert(ANY_STREAM, missing.values().flat_map(IdSet::ranges).collect());
+            ids.insert(
+                ANY_STREAM,
+                missing.values().flat_map(IdSet::ranges).collect(),
+            );
         }
-        Self { ids, other_streams: false, window: Window::default() }
+        Self {
+            ids,
+            other_streams: false,
+            window: Window::default(),
+        }
     }
 
     pub fn beyond(bounds: &Bounds, stored_window: Window) -> Self {
-        let ids = bounds.iter().map(|(stream, ids)| (hash(stream), ids.outside().collect())).collect();
-        Self { ids, other_streams: true, window: stored_window }
+        let ids = bounds
+            .iter()
+            .map(|(stream, ids)| (hash(stream), ids.outside().collect()))
+            .collect();
+        Self {
+            ids,
+            other_streams: true,
+            window: stored_window,
+        }
     }
 
     pub fn may_be_in(&self, file: &FileIds) -> bool {
-        let nanos = |end: Option<Timestamp>, otherwise: i128| end.map_or(otherwise, Timestamp::as_nanosecond);
+        let nanos = |end: Option<Timestamp>, otherwise: i128| {
+            end.map_or(otherwise, Timestamp::as_nanosecond)
+        };
         let is_timely = file.times.is_some_and(|times| {
-            times.last >= nanos(self.window.since, i128::MIN) && times.first < nanos(self.window.until, i128::MAX)
+            times.last >= nanos(self.window.since, i128::MIN)
+                && times.first < nanos(self.window.until, i128::MAX)
         });
         let has_ids = |(stream, runs): (&StreamHash, &Vec<IdRange>)| match self.ids.get(stream) {
             Some(sought) => runs.iter().any(|run| sought.touches(*run)),
@@ -139,8 +174,17 @@ impl IdReader {
     /// An object's stream, if its folders say.
     fn stream_of(&self, location: &Location) -> Option<Stream> {
         let folders = partition_of(&self.rules, location);
-        let value = |&column: &usize| folders.iter().find(|(name, _)| *name == self.rules.column(column).name);
-        self.sequence.by.iter().map(|column| Some(value(column)?.1.clone())).collect::<Option<_>>().map(Stream)
+        let value = |&column: &usize| {
+            folders
+                .iter()
+                .find(|(name, _)| *name == self.rules.column(column).name)
+        };
+        self.sequence
+            .by
+            .iter()
+            .map(|column| Some(value(column)?.1.clone()))
+            .collect::<Option<_>>()
+            .map(Stream)
     }
 
     fn time(&self) -> Option<usize> {
@@ -152,25 +196,53 @@ impl IdReader {
             return Ok(());
         }
         if part.file.columns().is_empty() {
-            return emit(Piece { summary: FileIds { is_garbled: true, ..FileIds::default() }, ..Piece::default() });
+            return emit(Piece {
+                summary: FileIds {
+                    is_garbled: true,
+                    ..FileIds::default()
+                },
+                ..Piece::default()
+            });
         }
         let columns = Columns::of(part, &self.rules, &self.sequence.key(), self.time())?;
-        match self.by_footer(part, &columns).filter(|summary| self.scan != Scan::All && !sought.may_be_in(summary)) {
-            Some(summary) => emit(Piece { summary, bytes: part.bytes_of(part.rows()), ..Piece::default() }),
+        match self
+            .by_footer(part, &columns)
+            .filter(|summary| self.scan != Scan::All && !sought.may_be_in(summary))
+        {
+            Some(summary) => emit(Piece {
+                summary,
+                bytes: part.bytes_of(part.rows()),
+                ..Piece::default()
+            }),
             None => columns.read(|rows| {
-                emit(Piece { bytes: part.bytes_of(rows.count() as u64), ..self.piece(rows, sought.window) })
+                emit(Piece {
+                    bytes: part.bytes_of(rows.count() as u64),
+                    ..self.piece(rows, sought.window)
+                })
             }),
         }
     }
 
     fn by_footer(&self, part: &Part, columns: &Columns) -> Option<FileIds> {
-        let ids = self.sequence.step.cover(columns.stated_span(self.sequence.id)?);
+        let ids = self
+            .sequence
+            .step
+            .cover(columns.stated_span(self.sequence.id)?);
         // What a row itself says of its stream outranks its folder.
-        let is_by_folder = self.sequence.by.iter().all(|&column| !columns.is_in_file(column));
-        let stream = self.stream_of(&part.file.object().location).filter(|_| is_by_folder);
+        let is_by_folder = self
+            .sequence
+            .by
+            .iter()
+            .all(|&column| !columns.is_in_file(column));
+        let stream = self
+            .stream_of(&part.file.object().location)
+            .filter(|_| is_by_folder);
         Some(FileIds {
             runs: [(stream.map_or(ANY_STREAM, hash), vec![ids])].into(),
-            times: self.time().and_then(|time| columns.stated_span(time)).or(Some(IdRange::ALL)),
+            times: self
+                .time()
+                .and_then(|time| columns.stated_span(time))
+                .or(Some(IdRange::ALL)),
             ..FileIds::default()
         })
     }
@@ -186,20 +258,43 @@ impl IdReader {
         for (row, id) in (0..rows.count()).filter_map(|row| Some((row, ids?.whole_number(row)?))) {
             let covered = self.sequence.step.cover(IdRange::one(id));
             let time = times.and_then(|times| times.moment(row));
-            span = span.into_iter().chain(time.map(|time| IdRange::one(time.as_nanosecond()))).reduce(IdRange::hull);
-            if !window.is_open() && (times.is_none() || time.is_some_and(|time| window.holds(time))) {
-                timely.entry(Cells::stream(&by, row)).or_default().push(covered);
+            span = span
+                .into_iter()
+                .chain(time.map(|time| IdRange::one(time.as_nanosecond())))
+                .reduce(IdRange::hull);
+            if !window.is_open() && (times.is_none() || time.is_some_and(|time| window.holds(time)))
+            {
+                timely
+                    .entry(Cells::stream(&by, row))
+                    .or_default()
+                    .push(covered);
             }
-            all.entry(Cells::stream(&by, row)).or_default().push(covered);
+            all.entry(Cells::stream(&by, row))
+                .or_default()
+                .push(covered);
         }
-        all.values_mut().chain(timely.values_mut()).for_each(|runs| *runs = IdRange::joined(std::mem::take(runs)));
+        all.values_mut()
+            .chain(timely.values_mut())
+            .for_each(|runs| *runs = IdRange::joined(std::mem::take(runs)));
         let summary = FileIds {
-            runs: all.iter().map(|(stream, runs)| (hash(stream), coarsened(runs.clone()))).collect(),
+            runs: all
+                .iter()
+                .map(|(stream, runs)| (hash(stream), coarsened(runs.clone())))
+                .collect(),
             times: span,
-            is_garbled: self.sequence.key().into_iter().any(|column| rows.has_flaws(column)),
+            is_garbled: self
+                .sequence
+                .key()
+                .into_iter()
+                .any(|column| rows.has_flaws(column)),
             is_unreadable: false,
         };
-        Piece { summary, bytes: 0, rows: rows.count() as u64, runs: if window.is_open() { all } else { timely } }
+        Piece {
+            summary,
+            bytes: 0,
+            rows: rows.count() as u64,
+            runs: if window.is_open() { all } else { timely },
+        }
     }
 }
 
@@ -210,6 +305,9 @@ mod tests {
     #[test]
     fn scattered_ids_are_remembered_in_few_runs_that_keep_a_late_row_apart() {
         let ids = (1_000..2_000).step_by(2).chain([7]).map(IdRange::one);
-        assert_eq!(coarsened(ids.collect()), ["7", "1000..1998"].map(|text| text.parse().unwrap()));
+        assert_eq!(
+            coarsened(ids.collect()),
+            ["7", "1000..1998"].map(|text| text.parse().unwrap())
+        );
     }
 }

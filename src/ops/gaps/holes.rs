@@ -47,23 +47,36 @@ pub fn too_scattered() -> Error {
 }
 
 pub fn runs_of(ids: &IdsByStream) -> Vec<(&Stream, IdRange)> {
-    ids.iter().flat_map(|(stream, ids)| ids.ranges().map(move |ids| (stream, ids))).collect()
+    ids.iter()
+        .flat_map(|(stream, ids)| ids.ranges().map(move |ids| (stream, ids)))
+        .collect()
 }
 
 impl Holes {
     /// Searches from each stream's lowest ID to its highest, and returns those.
-    pub async fn search_all(&mut self, session: &Session, table: &Table, sequence: &Sequence) -> Result<Bounds> {
+    pub async fn search_all(
+        &mut self,
+        session: &Session,
+        table: &Table,
+        sequence: &Sequence,
+    ) -> Result<Bounds> {
         let mut pass = Pass::new(self, sequence.step, None);
         pass.query(session, table, sequence).await?;
         let bounds = pass.seen;
-        self.searched = bounds.iter().map(|(stream, &ids)| (stream.clone(), [ids].into_iter().collect())).collect();
+        self.searched = bounds
+            .iter()
+            .map(|(stream, &ids)| (stream.clone(), [ids].into_iter().collect()))
+            .collect();
         Ok(bounds)
     }
 
     /// Those of `expected` that have not been searched.
     pub fn unsearched(&self, mut expected: IdsByStream) -> IdsByStream {
         expected.retain(|stream, ids| {
-            self.searched.get(stream).into_iter().for_each(|searched| _ = ids.take(searched));
+            self.searched
+                .get(stream)
+                .into_iter()
+                .for_each(|searched| _ = ids.take(searched));
             !ids.is_empty()
         });
         expected
@@ -84,12 +97,17 @@ impl Holes {
         pass.query(session, table, sequence).await?;
         for stream in expected.keys() {
             match pass.seen.get(stream).copied() {
-                Some(seen) => seen.outside().try_for_each(|ids| pass.lack(stream, Some(ids)))?,
+                Some(seen) => seen
+                    .outside()
+                    .try_for_each(|ids| pass.lack(stream, Some(ids)))?,
                 None => pass.lack(stream, Some(IdRange::ALL))?,
             }
         }
         for (stream, ids) in expected {
-            self.searched.entry(stream.clone()).or_default().extend(ids.ranges());
+            self.searched
+                .entry(stream.clone())
+                .or_default()
+                .extend(ids.ranges());
         }
         Ok(())
     }
@@ -97,7 +115,13 @@ impl Holes {
 
 impl<'a> Pass<'a> {
     fn new(holes: &'a mut Holes, step: Step, expected: Option<&'a IdsByStream>) -> Self {
-        Self { holes, step, expected, seen: Bounds::new(), last_repeated: None }
+        Self {
+            holes,
+            step,
+            expected,
+            seen: Bounds::new(),
+            last_repeated: None,
+        }
     }
 
     async fn query(&mut self, session: &Session, table: &Table, sequence: &Sequence) -> Result<()> {
@@ -106,10 +130,17 @@ impl<'a> Pass<'a> {
         let stream = |row: &Row| row.stream(table, &sequence.by);
         let Some(words) = sql.id_words(table, sequence, scopes.as_deref()) else {
             let breaks = sql.breaks(table, sequence, scopes.as_deref());
-            return session.each_row(&breaks, |row| self.read_break(stream(&row), &row)).await.map(drop);
+            return session
+                .each_row(&breaks, |row| self.read_break(stream(&row), &row))
+                .await
+                .map(drop);
         };
         let mut suspects = IdsByStream::new();
-        session.each_row(&words, |row| self.read_word(stream(&row), &row, &mut suspects)).await?;
+        session
+            .each_row(&words, |row| {
+                self.read_word(stream(&row), &row, &mut suspects)
+            })
+            .await?;
         if !suspects.is_empty() {
             let only_repeats = |row: Row| {
                 let id = row.nullable::<i128>(1)?;
@@ -118,7 +149,12 @@ impl<'a> Pass<'a> {
                 }
                 Ok(())
             };
-            session.each_row(&sql.breaks(table, sequence, Some(&runs_of(&suspects))), only_repeats).await?;
+            session
+                .each_row(
+                    &sql.breaks(table, sequence, Some(&runs_of(&suspects))),
+                    only_repeats,
+                )
+                .await?;
         }
         Ok(())
     }
@@ -129,11 +165,16 @@ impl<'a> Pass<'a> {
             (Some(before), Some(id)) if before == id => self.repeat(stream, id),
             (Some(before), Some(id)) => {
                 if before.rem_euclid(self.step.size()) != id.rem_euclid(self.step.size()) {
-                    self.holes.off_step.get_or_insert(IdRange { first: before, last: id });
+                    self.holes.off_step.get_or_insert(IdRange {
+                        first: before,
+                        last: id,
+                    });
                 }
                 self.lack(&stream, IdRange::between(before + self.step.size(), id - 1))?;
             }
-            (Some(end), None) | (None, Some(end)) => self.see(stream, self.step.cover(IdRange::one(end))),
+            (Some(end), None) | (None, Some(end)) => {
+                self.see(stream, self.step.cover(IdRange::one(end)))
+            }
         }
         Ok(())
     }
@@ -150,15 +191,25 @@ impl<'a> Pass<'a> {
         while rest != 0 {
             let start = rest.trailing_zeros();
             let end = start + (rest >> start).trailing_ones();
-            self.lack(&stream, before.and_then(|before| IdRange::between(before + 1, first + i128::from(start) - 1)))?;
+            self.lack(
+                &stream,
+                before
+                    .and_then(|before| IdRange::between(before + 1, first + i128::from(start) - 1)),
+            )?;
             before = Some(first + i128::from(end) - 1);
             rest &= u64::MAX.unbounded_shl(end);
         }
-        let ids = IdRange { first: first + i128::from(bits.trailing_zeros()), last: highest(first, bits) };
+        let ids = IdRange {
+            first: first + i128::from(bits.trailing_zeros()),
+            last: highest(first, bits),
+        };
         if rows > bits.count_ones().into() {
             let suspects = suspects.entry(stream.clone()).or_default();
             suspects.insert(ids);
-            if let Some(all) = suspects.hull().filter(|_| suspects.ranges().nth(MOST_SUSPECTS).is_some()) {
+            if let Some(all) = suspects
+                .hull()
+                .filter(|_| suspects.ranges().nth(MOST_SUSPECTS).is_some())
+            {
                 suspects.insert(all);
             }
         }
@@ -167,33 +218,58 @@ impl<'a> Pass<'a> {
     }
 
     fn see(&mut self, stream: Stream, ids: IdRange) {
-        self.seen.entry(stream).and_modify(|seen| *seen = seen.hull(ids)).or_insert(ids);
+        self.seen
+            .entry(stream)
+            .and_modify(|seen| *seen = seen.hull(ids))
+            .or_insert(ids);
     }
 
     fn lack(&mut self, stream: &Stream, hole: Option<IdRange>) -> Result<()> {
         let parts: Vec<IdRange> = match (self.expected, hole) {
-            (Some(expected), Some(hole)) => expected.get(stream).into_iter().flat_map(|ids| ids.within(hole)).collect(),
+            (Some(expected), Some(hole)) => expected
+                .get(stream)
+                .into_iter()
+                .flat_map(|ids| ids.within(hole))
+                .collect(),
             _ => hole.into_iter().collect(),
         };
         self.holes.runs += parts.len();
         if !parts.is_empty() {
-            self.holes.missing.entry(stream.clone()).or_default().extend(parts);
+            self.holes
+                .missing
+                .entry(stream.clone())
+                .or_default()
+                .extend(parts);
         }
-        if self.holes.runs > MOST_RUNS { Err(too_scattered()) } else { Ok(()) }
+        if self.holes.runs > MOST_RUNS {
+            Err(too_scattered())
+        } else {
+            Ok(())
+        }
     }
 
     /// One more row for an ID that has one already.
     fn repeat(&mut self, stream: Stream, id: i128) {
-        if self.expected.is_some_and(|expected| !expected.get(&stream).is_some_and(|ids| ids.contains(id))) {
+        if self
+            .expected
+            .is_some_and(|expected| !expected.get(&stream).is_some_and(|ids| ids.contains(id)))
+        {
             return;
         }
         let holes = &mut *self.holes;
         if self.last_repeated.replace((stream.clone(), id)) != Some((stream.clone(), id)) {
             holes.duplicate_ids += 1;
             let is_listed = holes.duplicates.len() < DUPLICATES_LISTED;
-            holes.duplicates.extend(is_listed.then(|| Duplicate { stream: stream.clone(), id, rows: 1 }));
+            holes.duplicates.extend(is_listed.then(|| Duplicate {
+                stream: stream.clone(),
+                id,
+                rows: 1,
+            }));
         }
-        let same = holes.duplicates.last_mut().filter(|last| last.id == id && last.stream == stream);
+        let same = holes
+            .duplicates
+            .last_mut()
+            .filter(|last| last.id == id && last.stream == stream);
         same.into_iter().for_each(|duplicate| duplicate.rows += 1);
     }
 }

@@ -27,7 +27,12 @@ use crate::ops::tables::Description;
 use crate::ops::{Context, Event, Job, Progress};
 
 /// The failures that are one file's own. Any other, such as S3's refusal, would meet every file and stops the search.
-const FAULTS_OF_A_FILE: [&str; 4] = ["unreadable-file", "missing-column", "archived", "stale-plan"];
+const FAULTS_OF_A_FILE: [&str; 4] = [
+    "unreadable-file",
+    "missing-column",
+    "archived",
+    "stale-plan",
+];
 
 /// One search of a table's source. Files are known by their positions in `objects`.
 pub struct LakeSearch<'a> {
@@ -69,22 +74,47 @@ impl<'a> LakeSearch<'a> {
         for source in search.sources(described) {
             roots.push(context.resolve(source, job).await?);
         }
-        let Some(root) = roots.first() else { return Ok(None) };
-        let listing = context.gather(&roots, &Selection::excluding(spec, &search.exclusions), job).await?;
+        let Some(root) = roots.first() else {
+            return Ok(None);
+        };
+        let listing = context
+            .gather(&roots, &Selection::excluding(spec, &search.exclusions), job)
+            .await?;
         // Calling every gap absent because of a mistyped prefix would be a dangerous answer.
         if listing.objects.is_empty() && listing.skipped_as(EXCLUDED).next().is_none() {
             return Err(crate::ops::ls::nothing_in(root.location()));
         }
         let opener = context.opener(spec);
         let places: Vec<&Location> = roots.iter().map(Entry::location).collect();
-        let indices = sequence.key().into_iter().chain(sequence.time.as_ref().map(|time| time.index));
+        let indices = sequence
+            .key()
+            .into_iter()
+            .chain(sequence.time.as_ref().map(|time| time.index));
         let columns = indices.map(|index| &described.table.columns[index]);
-        let columns: Vec<String> = columns.map(|column| format!("{} {}", column.name, column.ty)).collect();
-        let subject = ("file-ids", places, columns, sequence.by.len(), sequence.step, opener.settings.fingerprint());
+        let columns: Vec<String> = columns
+            .map(|column| format!("{} {}", column.name, column.ty))
+            .collect();
+        let subject = (
+            "file-ids",
+            places,
+            columns,
+            sequence.by.len(),
+            sequence.step,
+            opener.settings.fingerprint(),
+        );
         let cache: Memo<FileIds> = Memo::open(context, subject).await;
-        let recall = |object: &Object| cache.get(object).filter(|_| search.scan != Scan::All).cloned();
+        let recall = |object: &Object| {
+            cache
+                .get(object)
+                .filter(|_| search.scan != Scan::All)
+                .cloned()
+        };
         // Without a cache, each search has to cover the ground of those before it again.
-        let rounds = if context.settings.cache_dir.is_none() { 1 + search.earlier_searches } else { 1 };
+        let rounds = if context.settings.cache_dir.is_none() {
+            1 + search.earlier_searches
+        } else {
+            1
+        };
         Ok(Some(Self {
             context,
             reader: Arc::new(IdReader {
@@ -110,7 +140,9 @@ impl<'a> LakeSearch<'a> {
     }
 
     pub(super) fn ids_of(&self, file: usize) -> Option<&FileIds> {
-        self.known[file].as_ref().filter(|known| !known.is_unreadable)
+        self.known[file]
+            .as_ref()
+            .filter(|known| !known.is_unreadable)
     }
 
     /// The files that are to be opened for `sought`. One whose name does not give its format may have a footer.
@@ -121,10 +153,15 @@ impl<'a> LakeSearch<'a> {
             None if self.chosen.contains(&file) => true,
             None => {
                 let object = &self.objects[file];
-                !self.opener.is_text(object) && !self.opener.has_footer(object) && !self.passed_over.contains(&file)
+                !self.opener.is_text(object)
+                    && !self.opener.has_footer(object)
+                    && !self.passed_over.contains(&file)
             }
         };
-        (0..self.objects.len()).filter(is_candidate).map(|file| (file, self.objects[file].clone())).collect()
+        (0..self.objects.len())
+            .filter(is_candidate)
+            .map(|file| (file, self.objects[file].clone()))
+            .collect()
     }
 
     /// Hands `each` the pieces of the files that may hold what is `sought`, and learns what those files hold.
@@ -135,24 +172,41 @@ impl<'a> LakeSearch<'a> {
         mut each: impl FnMut(usize, &Object, Piece) -> Result<()>,
     ) -> Result<()> {
         let candidates = self.candidates(&sought);
-        let may_read = candidates.iter().filter(|(file, _)| self.chosen.contains(file) || self.ids_of(*file).is_some());
-        let may_read: HashSet<Location> = may_read.map(|(_, object)| object.location.clone()).collect();
-        let opener = self.opener.only_text_that_is(Arc::new(move |object| may_read.contains(&object.location)));
+        let may_read = candidates
+            .iter()
+            .filter(|(file, _)| self.chosen.contains(file) || self.ids_of(*file).is_some());
+        let may_read: HashSet<Location> = may_read
+            .map(|(_, object)| object.location.clone())
+            .collect();
+        let opener = self
+            .opener
+            .only_text_that_is(Arc::new(move |object| may_read.contains(&object.location)));
         let total = candidates.iter().map(|(_, object)| object.size).sum();
-        let mut progress = Progress { activity: "Searching files", done: 0, total, rows: 0 };
-        let mut learned: BTreeMap<usize, FileIds> =
-            candidates.iter().map(|(file, _)| (*file, FileIds::default())).collect();
+        let mut progress = Progress {
+            activity: "Searching files",
+            done: 0,
+            total,
+            rows: 0,
+        };
+        let mut learned: BTreeMap<usize, FileIds> = candidates
+            .iter()
+            .map(|(file, _)| (*file, FileIds::default()))
+            .collect();
         let mut current = 0;
 
         let reader = self.reader.clone();
-        let mut pieces = scan_each(&opener, candidates, job, move |part, emit| reader.read(part, &sought, emit));
+        let mut pieces = scan_each(&opener, candidates, job, move |part, emit| {
+            reader.read(part, &sought, emit)
+        });
         let reading = async {
             while let Some((file, piece)) = pieces.try_next().await? {
                 current = file;
                 match piece {
                     Ok(mut piece) => {
                         job.tell(Event::Progress(progress.after(piece.bytes, piece.rows)));
-                        learned.entry(file).and_modify(|ids| ids.merge(std::mem::take(&mut piece.summary)));
+                        learned
+                            .entry(file)
+                            .and_modify(|ids| ids.merge(std::mem::take(&mut piece.summary)));
                         self.read.extend((piece.rows > 0).then_some(file));
                         each(file, &self.objects[file], piece)?;
                     }
@@ -172,7 +226,10 @@ impl<'a> LakeSearch<'a> {
         };
         let outcome = reading.await;
         // Files come in order, so those before the one that was cut off are whole.
-        for (file, ids) in learned.into_iter().filter(|(file, _)| outcome.is_ok() || *file < current) {
+        for (file, ids) in learned
+            .into_iter()
+            .filter(|(file, _)| outcome.is_ok() || *file < current)
+        {
             self.known[file] = Some(ids);
         }
         outcome
@@ -180,7 +237,11 @@ impl<'a> LakeSearch<'a> {
 
     pub(super) fn beyond(&self, bounds: &Bounds) -> Sought {
         let time = self.reader.sequence.time.as_ref();
-        Sought::beyond(bounds, time.map(|time| time.stored_window(self.window)).unwrap_or_default())
+        Sought::beyond(
+            bounds,
+            time.map(|time| time.stored_window(self.window))
+                .unwrap_or_default(),
+        )
     }
 
     /// Widens `bounds` to the IDs of a first or last file, which the table alone cannot miss.
@@ -191,7 +252,11 @@ impl<'a> LakeSearch<'a> {
         let note_reach = |file: usize, object: &Object, piece: Piece| {
             let is_in_flight = window.is_in_flight(object.modified, now);
             for (stream, runs) in piece.runs {
-                reaches.extend(runs.into_iter().reduce(IdRange::hull).map(|ids| (is_in_flight, file, stream, ids)));
+                reaches.extend(
+                    runs.into_iter()
+                        .reduce(IdRange::hull)
+                        .map(|ids| (is_in_flight, file, stream, ids)),
+                );
             }
             Ok(())
         };
@@ -219,27 +284,49 @@ impl<'a> LakeSearch<'a> {
             let mut has_loaded_ids = piece.rows == 0;
             for (stream, runs) in piece.runs {
                 let missing = missing.get(&stream);
-                let held: Vec<IdRange> =
-                    runs.iter().flat_map(|run| missing.into_iter().flat_map(|ids| ids.within(*run))).collect();
+                let held: Vec<IdRange> = runs
+                    .iter()
+                    .flat_map(|run| missing.into_iter().flat_map(|ids| ids.within(*run)))
+                    .collect();
                 has_loaded_ids |= held != runs;
                 runs_held += held.len();
                 if !held.is_empty() {
-                    evidence.held.entry(object.location.clone()).or_default().entry(stream).or_default().extend(held);
+                    evidence
+                        .held
+                        .entry(object.location.clone())
+                        .or_default()
+                        .entry(stream)
+                        .or_default()
+                        .extend(held);
                 }
             }
-            evidence.partly_loaded.extend(has_loaded_ids.then(|| object.location.clone()));
-            if runs_held > 2 * MOST_RUNS { Err(too_scattered()) } else { Ok(()) }
+            evidence
+                .partly_loaded
+                .extend(has_loaded_ids.then(|| object.location.clone()));
+            if runs_held > 2 * MOST_RUNS {
+                Err(too_scattered())
+            } else {
+                Ok(())
+            }
         };
-        self.read(Sought::missing(missing, !self.reader.sequence.by.is_empty()), job, hold).await?;
+        self.read(
+            Sought::missing(missing, !self.reader.sequence.by.is_empty()),
+            job,
+            hold,
+        )
+        .await?;
         // An object that fails halfway cannot be loaded, whatever was read before that.
-        self.failures.keys().for_each(|&file| _ = evidence.held.remove(&self.objects[file].location));
+        self.failures
+            .keys()
+            .for_each(|&file| _ = evidence.held.remove(&self.objects[file].location));
         Ok(evidence)
     }
 
     /// How much of each file is in the table, if `evidence` is for all the IDs that the files have.
     pub fn presence(&self, evidence: &Evidence) -> BTreeMap<Location, Presence> {
         let of = |(file, object): (usize, &Object)| {
-            let is_whole = self.ids_of(file).is_some_and(|ids| !ids.is_garbled) && !self.failures.contains_key(&file);
+            let is_whole = self.ids_of(file).is_some_and(|ids| !ids.is_garbled)
+                && !self.failures.contains_key(&file);
             let presence = match evidence.held.contains_key(&object.location) {
                 true if evidence.partly_loaded.contains(&object.location) => Presence::Partial,
                 true => Presence::Missing,
@@ -253,7 +340,11 @@ impl<'a> LakeSearch<'a> {
 
     /// From the lowest ID that a file is known to have, to the highest.
     pub fn span(&self) -> Option<IdRange> {
-        self.known.iter().flatten().flat_map(FileIds::ranges).reduce(IdRange::hull)
+        self.known
+            .iter()
+            .flatten()
+            .flat_map(FileIds::ranges)
+            .reduce(IdRange::hull)
     }
 
     /// Keeps what has been learned for the next run.

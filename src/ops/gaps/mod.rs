@@ -87,22 +87,44 @@ impl Search {
         let SequenceNames { id, by, time, step } = &self.names;
         let values: [(&str, Vec<String>); 8] = [
             ("--id", id.iter().cloned().collect()),
-            ("--step", step.iter().map(|step| step.size().to_string()).collect()),
+            (
+                "--step",
+                step.iter().map(|step| step.size().to_string()).collect(),
+            ),
             ("--by", by.clone()),
             ("--time", time.iter().cloned().collect()),
-            ("--range", self.ranges.iter().map(ToString::to_string).collect()),
+            (
+                "--range",
+                self.ranges.iter().map(ToString::to_string).collect(),
+            ),
             ("--from", self.sources.clone()),
-            ("--exclude", self.exclusions.iter().map(ToString::to_string).collect()),
-            ("--scan", (self.scan != Scan::Near).then(|| self.scan.word().into()).into_iter().collect()),
+            (
+                "--exclude",
+                self.exclusions.iter().map(ToString::to_string).collect(),
+            ),
+            (
+                "--scan",
+                (self.scan != Scan::Near)
+                    .then(|| self.scan.word().into())
+                    .into_iter()
+                    .collect(),
+            ),
         ];
-        let pairs =
-            values.into_iter().flat_map(|(flag, values)| values.into_iter().map(move |value| flag_with(flag, value)));
+        let pairs = values
+            .into_iter()
+            .flat_map(|(flag, values)| values.into_iter().map(move |value| flag_with(flag, value)));
         pairs.flatten().chain(self.window.flags()).collect()
     }
 
     fn sources<'a>(&'a self, described: &'a Description) -> Vec<&'a String> {
-        let stated = described.spec.as_ref().and_then(|spec| spec.source.as_ref());
-        let named = self.sources.iter().chain(stated.filter(|_| self.sources.is_empty()));
+        let stated = described
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.source.as_ref());
+        let named = self
+            .sources
+            .iter()
+            .chain(stated.filter(|_| self.sources.is_empty()));
         named.filter(|_| self.scan != Scan::Nothing).collect()
     }
 }
@@ -132,8 +154,11 @@ pub async fn find(
     on_table: OnTable<'_>,
 ) -> Result<Gaps> {
     job.doing("Reading the catalog");
-    let described = describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
-    Ok(survey(context, &described, search, job, on_table).await?.gaps)
+    let described =
+        describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
+    Ok(survey(context, &described, search, job, on_table)
+        .await?
+        .gaps)
 }
 
 pub(super) async fn survey(
@@ -150,7 +175,10 @@ pub(super) async fn survey(
     // The lake is listed first: what is loaded meanwhile then counts as present, and never as missing.
     let lake = match LakeSearch::list(context, described, &sequence, search, job).await {
         Err(failure) if search.sources.is_empty() && failure.kind != ErrorKind::Interrupted => {
-            gaps.findings.push(Finding { hint: failure.hint, ..Finding::warning(report::NO_SOURCE, failure.message) });
+            gaps.findings.push(Finding {
+                hint: failure.hint,
+                ..Finding::warning(report::NO_SOURCE, failure.message)
+            });
             None
         }
         listed => listed?,
@@ -168,29 +196,56 @@ pub(super) async fn survey(
     };
     gaps.findings.extend(survey.ask_table().await?);
     let Some(mut lake) = lake else {
-        let gaps = Gaps { complete: true, ..survey.report(&gaps, &Evidence::default()) };
-        return Ok(Found { gaps, sequence, roots: Vec::new(), objects: Vec::new(), presence: BTreeMap::new() });
+        let gaps = Gaps {
+            complete: true,
+            ..survey.report(&gaps, &Evidence::default())
+        };
+        return Ok(Found {
+            gaps,
+            sequence,
+            roots: Vec::new(),
+            objects: Vec::new(),
+            presence: BTreeMap::new(),
+        });
     };
-    on_table.into_iter().for_each(|show| show(survey.report(&gaps, &Evidence::default())));
+    on_table
+        .into_iter()
+        .for_each(|show| show(survey.report(&gaps, &Evidence::default())));
 
-    let outcome = survey.ask_lake(&mut lake, &gaps).await.map(|(gaps, evidence)| (gaps, lake.presence(&evidence)));
+    let outcome = survey
+        .ask_lake(&mut lake, &gaps)
+        .await
+        .map(|(gaps, evidence)| (gaps, lake.presence(&evidence)));
     let (roots, objects) = lake.remember().await;
     let (gaps, presence) = outcome?;
-    Ok(Found { gaps, sequence, roots, objects, presence })
+    Ok(Found {
+        gaps,
+        sequence,
+        roots,
+        objects,
+        presence,
+    })
 }
 
 fn resolve(described: &Description, search: &Search) -> Result<Sequence> {
     let table = &described.table;
     let sequence = Sequence::resolve(table, described.spec.as_ref(), &search.names)?;
-    let needs_time =
-        search.window.since.is_some() || (search.window.until.is_some() && search.sources(described).is_empty());
+    let needs_time = search.window.since.is_some()
+        || (search.window.until.is_some() && search.sources(described).is_empty());
     if sequence.time.is_none() && needs_time {
         return Err(Error::usage("no-time", format!("a window needs to know the time column of {}", table.name()))
             .hint("Name it with --time, or with `sequence: {id: COLUMN, time: COLUMN}` in the schema file."));
     }
-    if let Some(range) = search.ranges.iter().find(|range| range.stream.is_some() && sequence.by.is_empty()) {
-        return Err(Error::usage("usage", format!("{range} names a stream, and there are none"))
-            .hint("Name the streams' column with --by, or write only A..B."));
+    if let Some(range) = search
+        .ranges
+        .iter()
+        .find(|range| range.stream.is_some() && sequence.by.is_empty())
+    {
+        return Err(Error::usage(
+            "usage",
+            format!("{range} names a stream, and there are none"),
+        )
+        .hint("Name the streams' column with --by, or write only A..B."));
     }
     Ok(sequence)
 }
@@ -198,8 +253,10 @@ fn resolve(described: &Description, search: &Search) -> Result<Sequence> {
 /// Why the table's holes need not be losses.
 fn reservations(described: &Description, sequence: &Sequence) -> impl Iterator<Item = Finding> {
     let superseded = own_key(described, sequence).map(|key| {
-        let message =
-            format!("one row is kept for each ({}), so a missing ID may only have been superseded", key.join(", "));
+        let message = format!(
+            "one row is kept for each ({}), so a missing ID may only have been superseded",
+            key.join(", ")
+        );
         Finding::warning(report::SUPERSEDED, message)
     });
     let hidden = described.table.has_row_security().then(|| Finding {
@@ -237,7 +294,14 @@ impl Survey<'_> {
 
     /// Finds the holes within the table's own bounds, and what has been accepted.
     async fn ask_table(&mut self) -> Result<Option<Finding>> {
-        let Self { context, table, sequence, search, job, .. } = *self;
+        let Self {
+            context,
+            table,
+            sequence,
+            search,
+            job,
+            ..
+        } = *self;
         job.doing(format!("Reading the IDs of {}", table.name()));
         let session = context.connect(Purpose::Read, job).await?;
         if search.ranges.is_empty() && search.window.is_open() {
@@ -248,20 +312,34 @@ impl Survey<'_> {
                 self.bounds = table::bounds(&session, table, sequence, search.window).await?;
             }
             let expected = self.expected();
-            self.holes.search(&session, table, sequence, &expected).await?;
+            self.holes
+                .search(&session, table, sequence, &expected)
+                .await?;
         }
-        let (accepted, blindness) = rulings::accepted(context, &session, table, &subject_of(table, sequence)).await?;
+        let (accepted, blindness) =
+            rulings::accepted(context, &session, table, &subject_of(table, sequence)).await?;
         self.accepted = accepted;
         Ok(blindness)
     }
 
     /// Searches the lake, a budget's worth at a time. `start` is the report before any range is in it.
-    async fn ask_lake(&mut self, lake: &mut LakeSearch<'_>, start: &Gaps) -> Result<(Gaps, Evidence)> {
+    async fn ask_lake(
+        &mut self,
+        lake: &mut LakeSearch<'_>,
+        start: &Gaps,
+    ) -> Result<(Gaps, Evidence)> {
         let job = self.job;
         let table_bounds = self.has_open_ends().then(|| self.bounds.clone());
         let ends = table_bounds.as_ref();
         loop {
-            lake.choose(Quarry { holes: &self.holes, ends }, job).await?;
+            lake.choose(
+                Quarry {
+                    holes: &self.holes,
+                    ends,
+                },
+                job,
+            )
+            .await?;
             if self.has_open_ends() {
                 lake.widen(&mut self.bounds, job).await?;
             }
@@ -269,11 +347,24 @@ impl Survey<'_> {
             if !added.is_empty() {
                 job.doing(format!("Reading the IDs of {}", self.table.name()));
                 let session = self.context.connect(Purpose::Read, job).await?;
-                self.holes.search(&session, self.table, self.sequence, &added).await?;
+                self.holes
+                    .search(&session, self.table, self.sequence, &added)
+                    .await?;
             }
             let mut evidence = lake.find(&self.holes.missing, job).await?;
-            evidence.searched = lake.searched(Quarry { holes: &self.holes, ends }, job).await?;
-            let mut gaps = Gaps { complete: true, ..self.report(start, &evidence) };
+            evidence.searched = lake
+                .searched(
+                    Quarry {
+                        holes: &self.holes,
+                        ends,
+                    },
+                    job,
+                )
+                .await?;
+            let mut gaps = Gaps {
+                complete: true,
+                ..self.report(start, &evidence)
+            };
             lake.report(ends, &mut gaps);
             if !self.search.until_found || gaps.replayable_ids > 0 || gaps.files_unread == 0 {
                 return Ok((gaps, evidence));
@@ -287,20 +378,50 @@ impl Survey<'_> {
 
     /// A range holds whatever the table has in it. A window only chooses bounds, since rows arrive out of order.
     fn expected(&self) -> IdsByStream {
-        let Self { bounds, search, sequence, .. } = self;
+        let Self {
+            bounds,
+            search,
+            sequence,
+            ..
+        } = self;
         if search.ranges.is_empty() {
-            return bounds.iter().map(|(stream, &ids)| (stream.clone(), [ids].into_iter().collect())).collect();
+            return bounds
+                .iter()
+                .map(|(stream, &ids)| (stream.clone(), [ids].into_iter().collect()))
+                .collect();
         }
-        let named = search.ranges.iter().filter_map(|range| range.stream.as_deref());
+        let named = search
+            .ranges
+            .iter()
+            .filter_map(|range| range.stream.as_deref());
         let named = named.map(|label| Stream::from_label(label, sequence.by.len()));
-        let named = named.filter(|stream| !bounds.keys().any(|known| known.to_string() == stream.to_string()));
-        let streams = bounds.keys().cloned().chain(named).chain(sequence.by.is_empty().then(Stream::default));
+        let named = named.filter(|stream| {
+            !bounds
+                .keys()
+                .any(|known| known.to_string() == stream.to_string())
+        });
+        let streams = bounds
+            .keys()
+            .cloned()
+            .chain(named)
+            .chain(sequence.by.is_empty().then(Stream::default));
         let scope = |stream: Stream| {
             let known = bounds.get(&stream);
-            let limits = if search.window.is_open() { IdRange::ALL } else { *known? };
-            let ranges = search.ranges.iter().filter(|range| range.applies_to(&stream)).map(|range| range.ids);
-            let aligned = ranges.filter_map(|ids| sequence.step.aligned(ids, known.unwrap_or(&ids).first));
-            let ids: IdSet = aligned.filter_map(|ids| sequence.step.cover(ids).shared_with(limits)).collect();
+            let limits = if search.window.is_open() {
+                IdRange::ALL
+            } else {
+                *known?
+            };
+            let ranges = search
+                .ranges
+                .iter()
+                .filter(|range| range.applies_to(&stream))
+                .map(|range| range.ids);
+            let aligned =
+                ranges.filter_map(|ids| sequence.step.aligned(ids, known.unwrap_or(&ids).first));
+            let ids: IdSet = aligned
+                .filter_map(|ids| sequence.step.cover(ids).shared_with(limits))
+                .collect();
             (!ids.is_empty() && stream.0.len() == sequence.by.len()).then_some((stream, ids))
         };
         streams.filter_map(scope).collect()
@@ -310,8 +431,16 @@ impl Survey<'_> {
 /// The schema file's key, or a merge's primary key, if rows with different IDs can share it.
 pub(super) fn own_key<'a>(described: &'a Description, sequence: &Sequence) -> Option<&'a [String]> {
     let spec = described.spec.as_ref()?;
-    let primary = described.table.primary_key().filter(|_| spec.mode == Some(Mode::Merge));
-    let key = Some(spec.key.as_slice()).filter(|key| !key.is_empty()).or(primary)?;
-    let holds = |column: &usize| key.iter().any(|name| described.table.position(name) == Some(*column));
+    let primary = described
+        .table
+        .primary_key()
+        .filter(|_| spec.mode == Some(Mode::Merge));
+    let key = Some(spec.key.as_slice())
+        .filter(|key| !key.is_empty())
+        .or(primary)?;
+    let holds = |column: &usize| {
+        key.iter()
+            .any(|name| described.table.position(name) == Some(*column))
+    };
     (!holds(&sequence.id)).then_some(key)
 }

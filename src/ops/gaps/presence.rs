@@ -23,25 +23,50 @@ pub async fn presence(
     sources: Vec<String>,
     job: &Job,
 ) -> Result<BTreeMap<Location, Presence>> {
-    let described = describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
+    let described =
+        describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
     let table = &described.table;
     let sequence = Sequence::resolve(table, described.spec.as_ref(), &SequenceNames::default())?;
-    let search = Search { sources, ..Search::default() };
-    let Some(mut lake) = LakeSearch::list(context, &described, &sequence, &search, job).await? else {
+    let search = Search {
+        sources,
+        ..Search::default()
+    };
+    let Some(mut lake) = LakeSearch::list(context, &described, &sequence, &search, job).await?
+    else {
         return Ok(BTreeMap::new());
     };
     let searching = async {
         let mut holes = Holes::default();
-        let mut bounds =
-            table::bounds(&context.connect(Purpose::Read, job).await?, table, &sequence, Window::default()).await?;
+        let mut bounds = table::bounds(
+            &context.connect(Purpose::Read, job).await?,
+            table,
+            &sequence,
+            Window::default(),
+        )
+        .await?;
         // Without ends to go by, no file is ruled out by its age.
-        lake.choose(Quarry { holes: &holes, ends: Some(&BTreeMap::new()) }, job).await?;
+        lake.choose(
+            Quarry {
+                holes: &holes,
+                ends: Some(&BTreeMap::new()),
+            },
+            job,
+        )
+        .await?;
         lake.widen(&mut bounds, job).await?;
         let span = lake.span();
-        let in_files = |(stream, ids)| Some((stream, [span?.shared_with(ids)?].into_iter().collect()));
+        let in_files =
+            |(stream, ids)| Some((stream, [span?.shared_with(ids)?].into_iter().collect()));
         let expected: IdsByStream = bounds.into_iter().filter_map(in_files).collect();
         job.doing(format!("Reading the IDs of {}", table.name()));
-        holes.search(&context.connect(Purpose::Read, job).await?, table, &sequence, &expected).await?;
+        holes
+            .search(
+                &context.connect(Purpose::Read, job).await?,
+                table,
+                &sequence,
+                &expected,
+            )
+            .await?;
         let evidence = lake.find(&holes.missing, job).await?;
         Ok(lake.presence(&evidence))
     };

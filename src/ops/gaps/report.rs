@@ -77,11 +77,18 @@ pub struct Gaps {
 
 /// In order. Where there are too many, the accepted ones give way first.
 fn listed(ranges: &[Gap]) -> impl Iterator<Item = &Gap> {
-    let mut room_for_accepted = 0..RANGES_LISTED.saturating_sub(ranges.iter().filter(|gap| gap.is_open()).count());
-    ranges.iter().filter(move |gap| gap.is_open() || room_for_accepted.next().is_some()).take(RANGES_LISTED)
+    let mut room_for_accepted =
+        0..RANGES_LISTED.saturating_sub(ranges.iter().filter(|gap| gap.is_open()).count());
+    ranges
+        .iter()
+        .filter(move |gap| gap.is_open() || room_for_accepted.next().is_some())
+        .take(RANGES_LISTED)
 }
 
-fn serialize_listed<S: serde::Serializer>(ranges: &[Gap], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+fn serialize_listed<S: serde::Serializer>(
+    ranges: &[Gap],
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
     serializer.collect_seq(listed(ranges))
 }
 
@@ -115,9 +122,16 @@ impl Gaps {
     }
 
     /// With the table's holes, each under its status.
-    pub(super) fn filled(mut self, holes: &Holes, accepted: &Accepted, evidence: &Evidence) -> Self {
-        let spans =
-            holes.searched.iter().filter_map(|(stream, ids)| Some((stream.clone(), self.step.ids_in(ids.hull()?)?)));
+    pub(super) fn filled(
+        mut self,
+        holes: &Holes,
+        accepted: &Accepted,
+        evidence: &Evidence,
+    ) -> Self {
+        let spans = holes
+            .searched
+            .iter()
+            .filter_map(|(stream, ids)| Some((stream.clone(), self.step.ids_in(ids.hull()?)?)));
         self.spans = spans.collect();
         self.span = self.spans.values().copied().reduce(IdRange::hull);
         self.duplicate_ids = holes.duplicate_ids;
@@ -125,16 +139,31 @@ impl Gaps {
         self.ranges = classify(&holes.missing, self.step, accepted, evidence);
         self.range_count = self.ranges.len() as u64;
         self.missing_ids = self.ids_where(|_| true);
-        [self.replayable_ids, self.absent_ids, self.unchecked_ids, self.accepted_ids] =
-            [Status::Replayable, Status::Absent, Status::Unchecked, Status::Accepted]
-                .map(|status| self.ids_where(|gap| gap.status == status));
+        [
+            self.replayable_ids,
+            self.absent_ids,
+            self.unchecked_ids,
+            self.accepted_ids,
+        ] = [
+            Status::Replayable,
+            Status::Absent,
+            Status::Unchecked,
+            Status::Accepted,
+        ]
+        .map(|status| self.ids_where(|gap| gap.status == status));
         self.turned_up_ids = self.ids_where(|gap| gap.turned_up);
 
         if self.turned_up_ids > 0 {
             let ranges = some_of(self.turned_up().map(Gap::range));
-            let message = format!("{} turned up in a file: {ranges}", plural(self.turned_up_ids, "accepted ID"));
+            let message = format!(
+                "{} turned up in a file: {ranges}",
+                plural(self.turned_up_ids, "accepted ID")
+            );
             let hint = "To load them, --reopen the range and replay. To leave them out, --accept it again.";
-            self.findings.push(Finding { hint: Some(hint.into()), ..Finding::warning("turned-up", message) });
+            self.findings.push(Finding {
+                hint: Some(hint.into()),
+                ..Finding::warning("turned-up", message)
+            });
         }
         if let Some(IdRange { first, last }) = holes.off_step {
             let message = format!(
@@ -165,18 +194,25 @@ impl Gaps {
     pub fn replayable(&self) -> IdsByStream {
         let mut ids = IdsByStream::new();
         for gap in self.with(Status::Replayable) {
-            ids.entry(gap.stream.clone()).or_default().insert(self.step.cover(gap.ids));
+            ids.entry(gap.stream.clone())
+                .or_default()
+                .insert(self.step.cover(gap.ids));
         }
         ids
     }
 
     pub fn finding(&self, codes: &[&str]) -> Option<&Finding> {
-        self.findings.iter().find(|finding| codes.contains(&finding.code.word()))
+        self.findings
+            .iter()
+            .find(|finding| codes.contains(&finding.code.word()))
     }
 
     /// A file that was not read may be the very one that is missing, so that is no clean bill either.
     pub fn is_clean(&self) -> bool {
-        self.open_ids() + self.turned_up_ids == 0 && self.finding(&[UNREADABLE, NOT_SEARCHED, NO_SOURCE]).is_none()
+        self.open_ids() + self.turned_up_ids == 0
+            && self
+                .finding(&[UNREADABLE, NOT_SEARCHED, NO_SOURCE])
+                .is_none()
     }
 
     pub fn with(&self, status: Status) -> impl Iterator<Item = &Gap> {
@@ -184,7 +220,10 @@ impl Gaps {
     }
 
     fn ids_where(&self, is_counted: impl Fn(&Gap) -> bool) -> u128 {
-        self.ranges.iter().filter(|gap| is_counted(gap)).fold(0, |sum, gap| sum.saturating_add(gap.id_count))
+        self.ranges
+            .iter()
+            .filter(|gap| is_counted(gap))
+            .fold(0, |sum, gap| sum.saturating_add(gap.id_count))
     }
 
     /// Missing, and not accepted.
@@ -194,15 +233,28 @@ impl Gaps {
 
     pub fn summary(&self) -> String {
         let Some(span) = self.span else {
-            let during = if self.window.is_open() { "" } else { " in this window" };
+            let during = if self.window.is_open() {
+                ""
+            } else {
+                " in this window"
+            };
             return format!("no row{during} has a value in {}", self.id);
         };
-        let scope = if self.by.is_empty() { span.describe() } else { plural(self.spans.len(), "stream") };
+        let scope = if self.by.is_empty() {
+            span.describe()
+        } else {
+            plural(self.spans.len(), "stream")
+        };
         let mut summary = match self.missing_ids {
             0 => format!("no {} is missing from {scope}", self.id),
-            ids => format!("{} missing from {scope}, in {}", plural(ids, "ID"), plural(self.range_count, "range")),
+            ids => format!(
+                "{} missing from {scope}, in {}",
+                plural(ids, "ID"),
+                plural(self.range_count, "range")
+            ),
         };
-        if self.unchecked_ids < self.missing_ids || (self.missing_ids > 0 && self.files_listed > 0) {
+        if self.unchecked_ids < self.missing_ids || (self.missing_ids > 0 && self.files_listed > 0)
+        {
             let shares = [
                 (self.replayable_ids, Status::Replayable),
                 (self.absent_ids, Status::Absent),
@@ -210,7 +262,10 @@ impl Gaps {
                 (self.accepted_ids, Status::Accepted),
             ]
             .map(|(ids, status)| (ids, status.word()));
-            let shares = shares.iter().filter(|(ids, _)| *ids > 0).map(|(ids, word)| format!("{} {word}", count(ids)));
+            let shares = shares
+                .iter()
+                .filter(|(ids, _)| *ids > 0)
+                .map(|(ids, word)| format!("{} {word}", count(ids)));
             summary += &format!(": {}", shares.collect::<Vec<String>>().join(", "));
         }
         if self.duplicate_ids > 0 {
@@ -224,7 +279,10 @@ impl Gaps {
         match gap.status {
             Status::Replayable => some_of(gap.files.iter().map(Location::name)),
             Status::Accepted if gap.turned_up => {
-                format!("turned up in {}", some_of(gap.files.iter().map(Location::name)))
+                format!(
+                    "turned up in {}",
+                    some_of(gap.files.iter().map(Location::name))
+                )
             }
             Status::Accepted => gap.reason.clone().unwrap_or_default(),
             Status::Absent => "in no file".into(),
@@ -236,8 +294,13 @@ impl Gaps {
     /// Never writes over a file.
     pub async fn save(&self, path: &str) -> Result<()> {
         // A spreadsheet would take these beginnings for a formula.
-        let text =
-            |text: String| if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text };
+        let text = |text: String| {
+            if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+                format!("'{text}")
+            } else {
+                text
+            }
+        };
         let mut csv = csv::Writer::from_writer(Vec::new());
         let rows = self.ranges.iter().map(|gap| {
             let files: Vec<&str> = gap.files.iter().map(Location::as_str).collect();
@@ -251,9 +314,12 @@ impl Gaps {
                 text(gap.reason.clone().unwrap_or_default()),
             ]
         });
-        for row in [["stream", "first", "last", "missing", "status", "files", "reason"].map(String::from)]
-            .into_iter()
-            .chain(rows)
+        for row in [[
+            "stream", "first", "last", "missing", "status", "files", "reason",
+        ]
+        .map(String::from)]
+        .into_iter()
+        .chain(rows)
         {
             csv.write_record(row).map_err(Error::internal)?;
         }

@@ -59,12 +59,21 @@ impl Account {
 
     /// Each term comes from a different witness: the files, the rejects file and the server.
     pub fn balance(&self, plan: &Plan) -> Result<RowCounts> {
-        let TableCounts { present, older, deleted, updated, inserted, .. } = self.table;
+        let TableCounts {
+            present,
+            older,
+            deleted,
+            updated,
+            inserted,
+            ..
+        } = self.table;
         let (read, rejected) = plan
             .blueprint
             .restoring
             .as_ref()
-            .map_or((plan.tally.read, self.rejected), |restoring| (restoring.values, 0));
+            .map_or((plan.tally.read, self.rejected), |restoring| {
+                (restoring.values, 0)
+            });
         let rows = RowCounts {
             read,
             loaded: updated + inserted,
@@ -73,8 +82,10 @@ impl Account {
             updated,
             deleted,
         };
-        let (accounted, doomed): (u64, u64) =
-            (rows.loaded + rows.rejected + rows.skipped, self.table.existing.iter().sum());
+        let (accounted, doomed): (u64, u64) = (
+            rows.loaded + rows.rejected + rows.skipped,
+            self.table.existing.iter().sum(),
+        );
         let (message, hint) = if accounted > rows.read && updated > 0 {
             (
                 format!(
@@ -85,12 +96,20 @@ impl Account {
             )
         } else if accounted != rows.read {
             (
-                format!("{} read, but the server accounts for {}", plural(rows.read, "row"), count(accounted)),
+                format!(
+                    "{} read, but the server accounts for {}",
+                    plural(rows.read, "row"),
+                    count(accounted)
+                ),
                 "A trigger, a rule or row security is dropping or redirecting rows.",
             )
         } else if deleted != doomed {
             (
-                format!("{} to delete, but the server deleted {}", plural(doomed, "row"), count(deleted)),
+                format!(
+                    "{} to delete, but the server deleted {}",
+                    plural(doomed, "row"),
+                    count(deleted)
+                ),
                 "A trigger, a rule or row security is keeping rows.",
             )
         } else {
@@ -103,11 +122,21 @@ impl Account {
     pub fn forecast(&self, plan: &Plan) -> String {
         let blueprint = &plan.blueprint;
         if let Some(restoring) = &blueprint.restoring {
-            let (skipped, restored) = (self.table.present, restoring.values.saturating_sub(self.table.present));
-            return format!("Publish will put back {} and skip {}", plural(restored, "whole value"), count(skipped));
+            let (skipped, restored) = (
+                self.table.present,
+                restoring.values.saturating_sub(self.table.present),
+            );
+            return format!(
+                "Publish will put back {} and skip {}",
+                plural(restored, "whole value"),
+                count(skipped)
+            );
         }
         let (staged, present) = (blueprint.rows - self.duplicates, self.table.present);
-        let (inserted, deleted): (u64, u64) = (staged.saturating_sub(present), self.table.existing.iter().sum());
+        let (inserted, deleted): (u64, u64) = (
+            staged.saturating_sub(present),
+            self.table.existing.iter().sum(),
+        );
         if blueprint.creates {
             return format!(
                 "Publish will create {} and insert {}",
@@ -131,7 +160,10 @@ impl Account {
         }
         let (about, now) = match self.table.rows_now {
             Some(rows) => ("", rows),
-            None => ("about ", blueprint.rules.table.summary.estimated_rows.unwrap_or(0)),
+            None => (
+                "about ",
+                blueprint.rules.table.summary.estimated_rows.unwrap_or(0),
+            ),
         };
         let afterwards = (now + inserted).saturating_sub(deleted);
         format!(

@@ -15,7 +15,10 @@ use crate::ops::{Context, Event, Job};
 type Order = std::result::Result<LoadRequest, (String, Error)>;
 
 /// One for each schema file that has a source. A table that is not `dated` is loaded whatever the day.
-pub fn every_table(context: &Context, request_for: impl Fn(TableRef) -> LoadRequest) -> Result<Vec<Order>> {
+pub fn every_table(
+    context: &Context,
+    request_for: impl Fn(TableRef) -> LoadRequest,
+) -> Result<Vec<Order>> {
     let mut orders = Vec::new();
     for (file, spec) in context.settings.schemas.each()? {
         match spec {
@@ -23,7 +26,13 @@ pub fn every_table(context: &Context, request_for: impl Fn(TableRef) -> LoadRequ
             Ok(spec) => {
                 let request = request_for(spec.table);
                 let days = request.selection.days.filter(|_| spec.dated.is_some());
-                orders.push(Ok(LoadRequest { selection: Selection { days, ..request.selection }, ..request }));
+                orders.push(Ok(LoadRequest {
+                    selection: Selection {
+                        days,
+                        ..request.selection
+                    },
+                    ..request
+                }));
             }
             Err(failure) => orders.push(Err((file, failure))),
         }
@@ -47,14 +56,27 @@ pub async fn run(
 ) -> Result<Vec<LoadReport>> {
     let mut loads: Vec<(Context, Order)> = Vec::new();
     for order in orders {
-        let order = order.map(|request| LoadRequest { pins: (contexts.len() > 1).then(Arc::default), ..request });
-        loads.extend(contexts.iter().map(|context| (context.clone(), order.clone())));
+        let order = order.map(|request| LoadRequest {
+            pins: (contexts.len() > 1).then(Arc::default),
+            ..request
+        });
+        loads.extend(
+            contexts
+                .iter()
+                .map(|context| (context.clone(), order.clone())),
+        );
     }
     let running = stream::iter(loads.into_iter().enumerate()).map(|(nth, (context, order))| {
         let report = tokio::spawn(one(context, order, job.clone()));
-        async move { report.await.map(|report| (nth, report)).map_err(Error::internal) }
+        async move {
+            report
+                .await
+                .map(|report| (nth, report))
+                .map_err(Error::internal)
+        }
     });
-    let finished: Vec<Result<(usize, LoadReport)>> = running.buffer_unordered(at_once.get()).collect().await;
+    let finished: Vec<Result<(usize, LoadReport)>> =
+        running.buffer_unordered(at_once.get()).collect().await;
     let mut reports: Vec<(usize, LoadReport)> = finished.into_iter().collect::<Result<_>>()?;
     reports.sort_by_key(|(nth, _)| *nth);
     Ok(reports.into_iter().map(|(_, report)| report).collect())
@@ -68,13 +90,20 @@ async fn one(context: Context, order: Order, whole: Job) -> LoadReport {
         Ok(request) => return stopped(request.table.to_string(), env, Error::interrupted()),
         Err((file, failure)) => {
             let mut report = stopped(file, env, failure);
-            report.notification =
-                super::notice::send(&context, &report, &whole).await.map(|(notification, _)| notification);
+            report.notification = super::notice::send(&context, &report, &whole)
+                .await
+                .map(|(notification, _)| notification);
             return report;
         }
     };
-    let (label, dry_run) =
-        (format!("{}{}", request.table, env.map(|env| format!(" ({env})")).unwrap_or_default()), request.dry_run);
+    let (label, dry_run) = (
+        format!(
+            "{}{}",
+            request.table,
+            env.map(|env| format!(" ({env})")).unwrap_or_default()
+        ),
+        request.dry_run,
+    );
     let job = Job::new(whole.cancel.clone(), move |event| {
         whole.tell(match event {
             Event::Progress(progress) => Event::Doing(format!("{label}: {}", progress.activity)),
@@ -89,5 +118,9 @@ async fn one(context: Context, order: Order, whole: Job) -> LoadReport {
 }
 
 fn stopped(table: String, env: Option<String>, error: Error) -> LoadReport {
-    LoadReport { outcome: Outcome::RolledBack, error: Some(error), ..LoadReport::new(table, env) }
+    LoadReport {
+        outcome: Outcome::RolledBack,
+        error: Some(error),
+        ..LoadReport::new(table, env)
+    }
 }

@@ -44,21 +44,41 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
         rows: run.account.balance(plan)?,
         files: plan.objects.len() as u64,
         trimmed: run.report.trimmed.clone(),
-        rejects_file: run.account.rejects.secure().await?.map(|path| path.display().to_string()),
+        rejects_file: run
+            .account
+            .rejects
+            .secure()
+            .await?
+            .map(|path| path.display().to_string()),
         command: run.report.command.clone().unwrap_or_default(),
         ..LoadRecord::default()
     };
-    let objects = plan.objects.iter().zip(&plan.facts).map(|(object, facts)| LoadedObject {
-        uri: object.location.to_string(),
-        size: object.size,
-        etag: object.etag.clone(),
-        rows: facts.surviving,
-        partition: serde_json::json!(partition_of(&plan.blueprint.rules, &object.location)).to_string(),
-    });
-    let statements: Vec<&str> = run.report.steps.iter().flat_map(|step| &step.sql).map(String::as_str).collect();
+    let objects = plan
+        .objects
+        .iter()
+        .zip(&plan.facts)
+        .map(|(object, facts)| LoadedObject {
+            uri: object.location.to_string(),
+            size: object.size,
+            etag: object.etag.clone(),
+            rows: facts.surviving,
+            partition: serde_json::json!(partition_of(&plan.blueprint.rules, &object.location))
+                .to_string(),
+        });
+    let statements: Vec<&str> = run
+        .report
+        .steps
+        .iter()
+        .flat_map(|step| &step.sql)
+        .map(String::as_str)
+        .collect();
     run.context
         .ledger(run.session)
-        .record(&record, &statements.join(";\n"), &objects.collect::<Vec<LoadedObject>>())
+        .record(
+            &record,
+            &statements.join(";\n"),
+            &objects.collect::<Vec<LoadedObject>>(),
+        )
         .await
 }
 
@@ -80,23 +100,36 @@ pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
         },
         () = given_up => Error::failed(CONNECTION_LOST, "the server did not answer COMMIT"),
     };
-    job.tell(Event::Notice("COMMIT was sent but not confirmed; asking the ledger".into()));
+    job.tell(Event::Notice(
+        "COMMIT was sent but not confirmed; asking the ledger".into(),
+    ));
     let id = &run.plan.id;
     match ask_ledger(run.context, id).await {
         Verdict::Committed(..) => Ok(()),
-        Verdict::RolledBack => Err(Error { message: format!("{cause}, and the load was rolled back"), ..cause }),
+        Verdict::RolledBack => Err(Error {
+            message: format!("{cause}, and the load was rolled back"),
+            ..cause
+        }),
         // The cause goes on a line of its own, since only the first is told to Slack.
         Verdict::Unknown => Err(Error::new(
             ErrorKind::Unknown,
             "outcome-unknown",
-            format!("COMMIT was sent but not confirmed, and the ledger could not settle it\n{cause}"),
+            format!(
+                "COMMIT was sent but not confirmed, and the ledger could not settle it\n{cause}"
+            ),
         )
-        .hint(format!("Run `{}` when the warehouse answers again.", run.context.command("history", id, [])))),
+        .hint(format!(
+            "Run `{}` when the warehouse answers again.",
+            run.context.command("history", id, [])
+        ))),
     }
 }
 
 async fn ask_ledger(context: &Context, id: &LoadId) -> Verdict {
-    let (job, deadline) = (Job::new(CancellationToken::new(), |_| {}), Instant::now() + PATIENCE);
+    let (job, deadline) = (
+        Job::new(CancellationToken::new(), |_| {}),
+        Instant::now() + PATIENCE,
+    );
     while Instant::now() < deadline {
         let asking = async {
             let session = context.connect(Purpose::Read, &job).await?;
@@ -116,17 +149,27 @@ async fn ask_ledger(context: &Context, id: &LoadId) -> Verdict {
 
 /// Returns whether the session is still fit for use. If not, closing it rolls back just as well.
 pub async fn roll_back(session: &Session) -> bool {
-    timeout(PATIENCE / 2, session.execute_regardless(sql::ROLLBACK)).await.is_ok_and(|answer| answer.is_ok())
+    timeout(PATIENCE / 2, session.execute_regardless(sql::ROLLBACK))
+        .await
+        .is_ok_and(|answer| answer.is_ok())
 }
 
 /// Advice only, so a failure to look is passed over: the load has committed, and must say so.
 pub async fn lagging_sequences(session: &Session, plan: &Plan) -> Vec<String> {
     let (rules, dialect) = (&plan.blueprint.rules, session.sql());
     let mut advice = Vec::new();
-    for column in plan.blueprint.columns().into_iter().map(|index| rules.column(index)) {
+    for column in plan
+        .blueprint
+        .columns()
+        .into_iter()
+        .map(|index| rules.column(index))
+    {
         if let Some(sequence) = &column.sequence
-            && let Ok(Ok(row)) =
-                timeout(PATIENCE, session.row(&dialect.sequence_lags(rules.table.name(), column, sequence))).await
+            && let Ok(Ok(row)) = timeout(
+                PATIENCE,
+                session.row(&dialect.sequence_lags(rules.table.name(), column, sequence)),
+            )
+            .await
             && row.flag(0)
         {
             advice.push(dialect.advance_sequence(rules.table.name(), column, sequence));

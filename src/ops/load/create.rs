@@ -29,13 +29,27 @@ pub struct Planned {
 pub async fn name(session: &Session, request: &LoadRequest) -> Result<TableName> {
     let schema = match &request.table.schema {
         Some(schema) => schema.clone(),
-        None => session.row(sql::CURRENT_SCHEMA).await?.nullable(0)?.unwrap_or("public".into()),
+        None => session
+            .row(sql::CURRENT_SCHEMA)
+            .await?
+            .nullable(0)?
+            .unwrap_or("public".into()),
     };
-    if !session.row(&session.sql().ledger_exists(&schema)).await?.flag(0) {
-        return Err(Error::usage("no-such-schema", format!("there is no schema {schema} to create the table in"))
-            .hint("Check its name, or have it created first."));
+    if !session
+        .row(&session.sql().ledger_exists(&schema))
+        .await?
+        .flag(0)
+    {
+        return Err(Error::usage(
+            "no-such-schema",
+            format!("there is no schema {schema} to create the table in"),
+        )
+        .hint("Check its name, or have it created first."));
     }
-    Ok(TableName { schema, name: request.table.name.clone() })
+    Ok(TableName {
+        schema,
+        name: request.table.name.clone(),
+    })
 }
 
 /// By the schema file's columns, or else by the data.
@@ -47,29 +61,51 @@ pub async fn plan(
     job: &Job,
 ) -> Result<Planned> {
     let spec = context.settings.schemas.of(&(&name).into())?;
-    let (pinned, opener) = (pin::pin(context, request, spec.as_ref(), None, job).await?, context.opener(spec.as_ref()));
-    let (table, findings): (Table, Vec<Finding>) = match spec.as_ref().filter(|spec| !spec.columns.is_empty()) {
-        Some(spec) => (design::stated(spec, name, engine)?, Vec::new()),
-        None => {
-            let source =
-                pinned.roots.first().map(|root| root.location()).or(pinned.expected.first().map(|start| &start.path));
-            let source = source.ok_or_else(|| Error::internal("a load without a source"))?;
-            if pinned.listing.objects.is_empty() {
-                return Err(nothing_in(source));
+    let (pinned, opener) = (
+        pin::pin(context, request, spec.as_ref(), None, job).await?,
+        context.opener(spec.as_ref()),
+    );
+    let (table, findings): (Table, Vec<Finding>) =
+        match spec.as_ref().filter(|spec| !spec.columns.is_empty()) {
+            Some(spec) => (design::stated(spec, name, engine)?, Vec::new()),
+            None => {
+                let source = pinned
+                    .roots
+                    .first()
+                    .map(|root| root.location())
+                    .or(pinned.expected.first().map(|start| &start.path));
+                let source = source.ok_or_else(|| Error::internal("a load without a source"))?;
+                if pinned.listing.objects.is_empty() {
+                    return Err(nothing_in(source));
+                }
+                design::measured(&opener, source, &pinned.listing.objects, name, engine, job)
+                    .await?
             }
-            design::measured(&opener, source, &pinned.listing.objects, name, engine, job).await?
-        }
-    };
+        };
     // Inspect says how the files were read, in its own words.
-    let findings = findings.into_iter().filter(|finding| finding.code.word() != "as-read").collect();
-    Ok(Planned { described: Description { table, spec, drift: Vec::new() }, pinned, opener, findings })
+    let findings = findings
+        .into_iter()
+        .filter(|finding| finding.code.word() != "as-read")
+        .collect();
+    Ok(Planned {
+        described: Description {
+            table,
+            spec,
+            drift: Vec::new(),
+        },
+        pinned,
+        opener,
+        findings,
+    })
 }
 
 pub async fn run(run: &mut Executor<'_>, step: usize, statement: &str) -> Result<()> {
     let name = run.plan.blueprint.rules.table.name();
     match run.session.execute(statement).await {
         // Of two that race, the second collides in the catalog's own index.
-        Err(failure) if failure.code == "unique-violation" || failure.message.contains("already exists") => {
+        Err(failure)
+            if failure.code == "unique-violation" || failure.message.contains("already exists") =>
+        {
             return Err(state::stale_plan(format!("someone else created {name}")).to_error());
         }
         created => created?,

@@ -38,10 +38,18 @@ pub struct Executor<'a> {
 
 /// Rows for each scope that the load deletes.
 pub async fn census(session: &Session, sql: &str, blueprint: &Blueprint) -> Result<Vec<u64>> {
-    let mut rows = vec![0; if let Delete::Partitions(partitions) = &blueprint.delete { partitions.len() } else { 1 }];
+    let mut rows = vec![
+        0;
+        if let Delete::Partitions(partitions) = &blueprint.delete {
+            partitions.len()
+        } else {
+            1
+        }
+    ];
     for row in session.rows(sql).await? {
-        *rows.get_mut(row.get::<usize>(0)?).ok_or_else(|| Error::internal("a census counted an unknown scope"))? =
-            row.get(1)?;
+        *rows
+            .get_mut(row.get::<usize>(0)?)
+            .ok_or_else(|| Error::internal("a census counted an unknown scope"))? = row.get(1)?;
     }
     Ok(rows)
 }
@@ -50,8 +58,13 @@ impl Executor<'_> {
     /// However the step ends, what it put into the scratch area is removed.
     pub async fn step(&mut self, index: usize) -> Result<Flow> {
         let mut outcome = self.run_tasks(index).await;
-        if outcome.as_ref().is_err_and(|failure| failure.code == "copy") {
-            outcome = pin::confirm(self.context, self.plan, self.job).await.and(outcome);
+        if outcome
+            .as_ref()
+            .is_err_and(|failure| failure.code == "copy")
+        {
+            outcome = pin::confirm(self.context, self.plan, self.job)
+                .await
+                .and(outcome);
         }
         if let Some(scratch) = &mut self.account.scratch
             && let Err(failure) = scratch.clear().await
@@ -76,9 +89,18 @@ impl Executor<'_> {
             self.say(index, "Every value fits, so nothing is trimmed".into());
         }
         for task in &tasks {
-            self.job.doing(format!("{}: {}", name.title(), task.purpose));
-            if self.task(index, task).await.map_err(|failure| failure.during(name.title()))? == Flow::NothingToDo {
-                self.say(index, "Another load has brought in these files meanwhile".into());
+            self.job
+                .doing(format!("{}: {}", name.title(), task.purpose));
+            if self
+                .task(index, task)
+                .await
+                .map_err(|failure| failure.during(name.title()))?
+                == Flow::NothingToDo
+            {
+                self.say(
+                    index,
+                    "Another load has brought in these files meanwhile".into(),
+                );
                 return Ok(Flow::NothingToDo);
             }
         }
@@ -94,9 +116,17 @@ impl Executor<'_> {
 
     /// Stops the step if any finding refuses it. What the operator has allowed is said only once.
     fn judge(&mut self, step: usize, findings: impl IntoIterator<Item = Finding>) -> Result<()> {
-        for finding in findings.into_iter().map(|finding| finding.waived_by(&self.request.allow)) {
+        for finding in findings
+            .into_iter()
+            .map(|finding| finding.waived_by(&self.request.allow))
+        {
             if finding.refuses()
-                || !self.report.steps.iter().flat_map(|step| &step.findings).any(|said| said.code == finding.code)
+                || !self
+                    .report
+                    .steps
+                    .iter()
+                    .flat_map(|step| &step.findings)
+                    .any(|said| said.code == finding.code)
             {
                 self.report.steps[step].findings.push(finding);
             }
@@ -113,12 +143,16 @@ impl Executor<'_> {
         for earlier in &mut self.report.steps {
             earlier.findings.retain(|said| said.code != finding.code);
         }
-        self.report.steps[step].findings.extend(applies.then_some(finding));
+        self.report.steps[step]
+            .findings
+            .extend(applies.then_some(finding));
     }
 
     fn skip_older(&mut self, step: usize, rows: u64) {
         let rules = &self.plan.blueprint.rules;
-        let latest_by = rules.latest_by.map_or("", |index| &rules.column(index).name);
+        let latest_by = rules
+            .latest_by
+            .map_or("", |index| &rules.column(index).name);
         self.account.enter(Entry::Older, rows);
         self.restate(step, values::skipped_older(rows, latest_by), rows > 0);
     }
@@ -128,7 +162,13 @@ impl Executor<'_> {
         match task.action {
             Action::Run => _ = session.execute(sql).await?,
             Action::Lock => {
-                naming_blockers(self.context, session, self.job, session.lock(sql, self.request.lock_timeout)).await?
+                naming_blockers(
+                    self.context,
+                    session,
+                    self.job,
+                    session.lock(sql, self.request.lock_timeout),
+                )
+                .await?
             }
             Action::Copy { group } => self.copy(step, sql, group).await?,
             Action::Upload { shipment } => {
@@ -152,17 +192,30 @@ impl Executor<'_> {
             Action::Measure { index } => self.measure(step, sql, index).await?,
             Action::Trim { index, repeats } => self.trim(step, sql, index, repeats).await?,
             Action::ShowTrim { index } => self.show_trim(step, sql, index).await?,
-            Action::Check { expect, code } => {
-                self.check(step, &task.purpose, code, session.row(sql).await?.get(0)?, expect)?
-            }
+            Action::Check { expect, code } => self.check(
+                step,
+                &task.purpose,
+                code,
+                session.row(sql).await?.get(0)?,
+                expect,
+            )?,
             Action::FindDuplicates => self.find_duplicates(step, task).await?,
             Action::CountRepeats => {
                 let repeats = session.row(sql).await?.get(0)?;
-                match blueprint.repeat_check.as_ref().and_then(|check| check.suspicion.judge(repeats, blueprint.rows)) {
+                match blueprint
+                    .repeat_check
+                    .as_ref()
+                    .and_then(|check| check.suspicion.judge(repeats, blueprint.rows))
+                {
                     Some(refusal) => self.judge(step, [refusal])?,
                     None if repeats == 0 => self.say(step, task.purpose.clone()),
-                    None => self
-                        .say(step, format!("Only {} like the table's, too few for a rewrite", plural(repeats, "row"))),
+                    None => self.say(
+                        step,
+                        format!(
+                            "Only {} like the table's, too few for a rewrite",
+                            plural(repeats, "row")
+                        ),
+                    ),
                 }
             }
             Action::CountDiffering => {
@@ -183,10 +236,16 @@ impl Executor<'_> {
             }
             Action::Verdicts { column } => self.verdicts(step, sql, column).await?,
             Action::Restore { column } => self.restore(step, sql, column).await?,
-            Action::Census(Side::Stage) => self.account.incoming = Some(census(session, sql, blueprint).await?),
+            Action::Census(Side::Stage) => {
+                self.account.incoming = Some(census(session, sql, blueprint).await?)
+            }
             Action::Census(Side::Table) => {
                 self.account.table.existing = census(session, sql, blueprint).await?;
-                let incoming = self.account.incoming.clone().unwrap_or_else(|| self.plan.incoming());
+                let incoming = self
+                    .account
+                    .incoming
+                    .clone()
+                    .unwrap_or_else(|| self.plan.incoming());
                 self.judge(
                     step,
                     replacing::shrink(
@@ -197,15 +256,22 @@ impl Executor<'_> {
                     ),
                 )?;
             }
-            Action::Forecast(Forecast::RowsNow) => self.account.table.rows_now = Some(session.row(sql).await?.get(0)?),
+            Action::Forecast(Forecast::RowsNow) => {
+                self.account.table.rows_now = Some(session.row(sql).await?.get(0)?)
+            }
             Action::Forecast(Forecast::KeysPresent) => {
                 self.account.table.present += session.row(sql).await?.get::<u64>(0)?
             }
             Action::Sample => {
-                let columns =
-                    blueprint.columns().iter().map(|&index| blueprint.rules.column(index).name.clone()).collect();
-                self.report.steps[step].sample =
-                    Some(Sample { columns, rows: session.rows(sql).await?.iter().map(Row::cells).collect() });
+                let columns = blueprint
+                    .columns()
+                    .iter()
+                    .map(|&index| blueprint.rules.column(index).name.clone())
+                    .collect();
+                self.report.steps[step].sample = Some(Sample {
+                    columns,
+                    rows: session.rows(sql).await?.iter().map(Row::cells).collect(),
+                });
             }
             Action::Create => super::create::run(self, step, sql).await?,
             Action::Recheck => return self.recheck(step).await,
@@ -236,15 +302,26 @@ impl Executor<'_> {
                  Load the files that insert them too. With --bad-records null, a placeholder is left empty."
             }
             "repeated-key" => "Name columns that tell the rows apart with --key A,B.",
-            "unique-key" => "Merge on that key with --mode merge --key, or correct the rows that repeat it.",
+            "unique-key" => {
+                "Merge on that key with --mode merge --key, or correct the rows that repeat it."
+            }
             _ if !self.plan.blueprint.measured => {
                 "Inspect the load without --measure warehouse, to be told the file, row and column."
             }
-            _ => "The server and Inspect disagree. Check the database's encoding, and start the load again.",
+            _ => {
+                "The server and Inspect disagree. Check the database's encoding, and start the load again."
+            }
         };
         self.judge(
             step,
-            [Finding::refusal(code, format!("\"{claim}\" does not hold: the server counts {}", count(found)), hint)],
+            [Finding::refusal(
+                code,
+                format!(
+                    "\"{claim}\" does not hold: the server counts {}",
+                    count(found)
+                ),
+                hint,
+            )],
         )
     }
 
@@ -267,27 +344,65 @@ impl Executor<'_> {
     async fn copy(&mut self, step: usize, sql: &str, group: usize) -> Result<()> {
         let (plan, job, rejects_path) = (self.plan, self.job, self.plan.rejects_path(self.context));
         let rejects_path = rejects_path.as_deref();
-        let earlier: u64 = plan.facts.iter().filter(|facts| facts.group < group).map(|facts| facts.surviving).sum();
-        let progress = Progress { activity: "Copying", done: earlier, total: plan.blueprint.rows, rows: earlier };
+        let earlier: u64 = plan
+            .facts
+            .iter()
+            .filter(|facts| facts.group < group)
+            .map(|facts| facts.surviving)
+            .sum();
+        let progress = Progress {
+            activity: "Copying",
+            done: earlier,
+            total: plan.blueprint.rows,
+            rows: earlier,
+        };
         let mut trimmed = 0;
-        let state = (rows::stream(plan, group, job), &mut *self.account, &mut trimmed, progress);
-        let body = stream::try_unfold(state, |(mut chunks, account, trimmed, mut progress)| async move {
-            let Some((data, passed)) = chunks.try_next().await? else { return Ok(None) };
-            account.rejects.append(rejects_path, &passed.rejects).await?;
-            account.rejected += passed.rejected;
-            *trimmed += passed.trimmed;
-            job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
-            Ok(Some((data, (chunks, account, trimmed, progress))))
-        });
-        let data = stream::iter([Ok(copy::HEADER)]).chain(body).chain(stream::iter([Ok(copy::TRAILER)])).boxed();
+        let state = (
+            rows::stream(plan, group, job),
+            &mut *self.account,
+            &mut trimmed,
+            progress,
+        );
+        let body = stream::try_unfold(
+            state,
+            |(mut chunks, account, trimmed, mut progress)| async move {
+                let Some((data, passed)) = chunks.try_next().await? else {
+                    return Ok(None);
+                };
+                account
+                    .rejects
+                    .append(rejects_path, &passed.rejects)
+                    .await?;
+                account.rejected += passed.rejected;
+                *trimmed += passed.trimmed;
+                job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
+                Ok(Some((data, (chunks, account, trimmed, progress))))
+            },
+        );
+        let data = stream::iter([Ok(copy::HEADER)])
+            .chain(body)
+            .chain(stream::iter([Ok(copy::TRAILER)]))
+            .boxed();
         let copied = self.session.copy_in(sql, data).await?;
         // The ledger records Inspect's count, and on the direct route the server never sees what was cut.
-        if trimmed != plan.facts.iter().filter(|facts| facts.group == group).map(|facts| facts.trimmed).sum::<u64>() {
-            return Err(Error::internal("other values were too long than Inspect had counted"));
+        if trimmed
+            != plan
+                .facts
+                .iter()
+                .filter(|facts| facts.group == group)
+                .map(|facts| facts.trimmed)
+                .sum::<u64>()
+        {
+            return Err(Error::internal(
+                "other values were too long than Inspect had counted",
+            ));
         }
         match plan.blueprint.route() {
             Route::Direct => self.enter(step, Entry::Inserted, copied),
-            Route::Staged => self.say(step, format!("Copied {} into the stage", plural(copied, "row"))),
+            Route::Staged => self.say(
+                step,
+                format!("Copied {} into the stage", plural(copied, "row")),
+            ),
         }
         Ok(())
     }
@@ -301,10 +416,20 @@ impl Executor<'_> {
         let place = |packed: i64| self.plan.names.place(Place::unpack(packed));
         let example = |row: &Row| match row.nullable(1)?.zip(row.nullable(2)?) {
             Some((first, last)) => Ok(format!("{} and {}", place(first), place(last))),
-            None => Ok(format!("key `{}`", fit(row.optional(3).unwrap_or_default(), 60))),
+            None => Ok(format!(
+                "key `{}`",
+                fit(row.optional(3).unwrap_or_default(), 60)
+            )),
         };
         let examples: Vec<String> = rows.iter().map(example).collect::<Result<_>>()?;
-        self.judge(step, [values::duplicate_keys(first.get(0)?, &examples, &self.plan.blueprint.rules)])
+        self.judge(
+            step,
+            [values::duplicate_keys(
+                first.get(0)?,
+                &examples,
+                &self.plan.blueprint.rules,
+            )],
+        )
     }
 
     /// With the lock held nothing can move, so what is true now is true at the commit.
@@ -312,25 +437,56 @@ impl Executor<'_> {
         let (plan, rules) = (self.plan, &self.plan.blueprint.rules);
         let (name, restoring) = (rules.table.name(), plan.blueprint.restoring.as_ref());
         let planned = restoring.map_or(&rules.table, |restoring| &restoring.table);
-        if !catalog::find(self.session, &name.into()).await?.is_some_and(|table| table.has_shape_of(planned)) {
-            self.judge(step, [state::stale_plan(format!("the definition of {name} changed"))])?;
+        if !catalog::find(self.session, &name.into())
+            .await?
+            .is_some_and(|table| table.has_shape_of(planned))
+        {
+            self.judge(
+                step,
+                [state::stale_plan(format!(
+                    "the definition of {name} changed"
+                ))],
+            )?;
         }
         if let Some(restoring) = restoring
-            && self.context.ledger(self.session).others(&restoring.load).await? != restoring.others
+            && self
+                .context
+                .ledger(self.session)
+                .others(&restoring.load)
+                .await?
+                != restoring.others
         {
-            self.judge(step, [state::stale_plan(format!("another load wrote to {name}"))])?;
+            self.judge(
+                step,
+                [state::stale_plan(format!("another load wrote to {name}"))],
+            )?;
         }
         if rules.mode != Mode::Append {
             self.account.table.found_empty = catalog::is_empty(self.session, name).await?;
             return Ok(Flow::Continue);
         }
-        let Seen { unseen, objections, table_is_empty, earlier, .. } =
-            seen::consult(self.context, self.session, self.request, rules, &plan.pinned).await?;
+        let Seen {
+            unseen,
+            objections,
+            table_is_empty,
+            earlier,
+            ..
+        } = seen::consult(
+            self.context,
+            self.session,
+            self.request,
+            rules,
+            &plan.pinned,
+        )
+        .await?;
         if unseen.is_empty() {
             return Ok(Flow::NothingToDo);
         }
-        let moved = (unseen != plan.objects || earlier.gone != plan.gone)
-            .then(|| state::stale_plan(format!("another load, or someone else, changed which files {name} has")));
+        let moved = (unseen != plan.objects || earlier.gone != plan.gone).then(|| {
+            state::stale_plan(format!(
+                "another load, or someone else, changed which files {name} has"
+            ))
+        });
         self.judge(step, moved.into_iter().chain(objections))?;
         self.account.table.found_empty = table_is_empty;
         Ok(Flow::Continue)

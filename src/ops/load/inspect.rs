@@ -50,55 +50,92 @@ pub async fn inspect(
     job: &Job,
 ) -> Result<Option<Plan>> {
     // Sessions are short here, so that none sits idle through a long listing or scan.
-    let purpose = Purpose::Inspect { lock_timeout: request.lock_timeout };
+    let purpose = Purpose::Inspect {
+        lock_timeout: request.lock_timeout,
+    };
     job.doing("Reading the catalog");
     let session = context.connect(purpose, job).await?;
-    let found = naming_blockers(context, &session, job, describe_in(context, &session, &request.table)).await;
+    let found = naming_blockers(
+        context,
+        &session,
+        job,
+        describe_in(context, &session, &request.table),
+    )
+    .await;
     let dialect = session.sql();
-    let creates = request.create && found.as_ref().is_err_and(|failure| failure.code == "no-such-table");
-    let new_name = if creates { Some(create::name(&session, request).await?) } else { None };
+    let creates = request.create
+        && found
+            .as_ref()
+            .is_err_and(|failure| failure.code == "no-such-table");
+    let new_name = if creates {
+        Some(create::name(&session, request).await?)
+    } else {
+        None
+    };
     drop(session);
     let (described, pinned, opener, mut findings) = match new_name {
         Some(name) => {
-            let Planned { described, pinned, opener, findings } =
-                create::plan(context, request, name, dialect.engine(), job).await?;
-            report.steps[0]
-                .results
-                .push(format!("{} does not exist, and Publish will create it", described.table.name()));
+            let Planned {
+                described,
+                pinned,
+                opener,
+                findings,
+            } = create::plan(context, request, name, dialect.engine(), job).await?;
+            report.steps[0].results.push(format!(
+                "{} does not exist, and Publish will create it",
+                described.table.name()
+            ));
             (described, Some(pinned), opener, findings)
         }
         None => {
-            let described = found.map_err(|failure| match (failure.code, &failure.hint, &request.replay) {
-                ("no-such-table", Some(hint), None) => {
-                    Error { hint: Some(format!("{hint} To have it made, add --create.")), ..failure }
-                }
-                _ => failure,
-            })?;
-            let (opener, findings) =
-                (context.opener(described.spec.as_ref()), described.drift.iter().map(columns::schema_drift).collect());
+            let described =
+                found.map_err(
+                    |failure| match (failure.code, &failure.hint, &request.replay) {
+                        ("no-such-table", Some(hint), None) => Error {
+                            hint: Some(format!("{hint} To have it made, add --create.")),
+                            ..failure
+                        },
+                        _ => failure,
+                    },
+                )?;
+            let (opener, findings) = (
+                context.opener(described.spec.as_ref()),
+                described.drift.iter().map(columns::schema_drift).collect(),
+            );
             (described, None, opener, findings)
         }
     };
     let Description { table, spec, .. } = described.clone();
     if table.summary.kind != TableKind::Table {
-        return Err(Error::usage("not-a-table", format!("{} is not an ordinary table", table.name()))
-            .hint("Load into the table behind it."));
+        return Err(Error::usage(
+            "not-a-table",
+            format!("{} is not an ordinary table", table.name()),
+        )
+        .hint("Load into the table behind it."));
     }
-    let id = LoadId::new(Timestamp::now(), table.summary.id, uuid::Uuid::new_v4().as_fields().0);
+    let id = LoadId::new(
+        Timestamp::now(),
+        table.summary.id,
+        uuid::Uuid::new_v4().as_fields().0,
+    );
     let choices = match &request.replay {
         Some(search) => replay::choices(&described, request, search)?,
         None => request.choices.clone(),
     };
     let mut rules = Rules::resolve(table, spec.as_ref(), &choices)?;
     (report.load_id, report.table) = (Some(id.clone()), rules.table.name().to_string());
-    (report.mode, report.key, report.command) =
-        (Some(rules.mode), rules.key_names(), Some(request.command(context, &rules)));
+    (report.mode, report.key, report.command) = (
+        Some(rules.mode),
+        rules.key_names(),
+        Some(request.command(context, &rules)),
+    );
 
     report.restore_command = Some(context.command("restore", &id, []));
     let pinned = match (pinned, &request.replay) {
         (Some(pinned), _) => pinned,
         (_, Some(search)) => {
-            let (pinned, summary, remarks) = replay::pin(context, &described, search, &mut rules, job).await?;
+            let (pinned, summary, remarks) =
+                replay::pin(context, &described, search, &mut rules, job).await?;
             report.steps[0].results.push(summary);
             findings.extend(remarks);
             pinned
@@ -106,7 +143,14 @@ pub async fn inspect(
         _ => pin::pin(context, request, spec.as_ref(), Some(&rules), job).await?,
     };
     if rules.mode.replaces() {
-        let replace = Replace { context, request, spec: spec.as_ref(), rules: &rules, pinned: &pinned, job };
+        let replace = Replace {
+            context,
+            request,
+            spec: spec.as_ref(),
+            rules: &rules,
+            pinned: &pinned,
+            job,
+        };
         findings.extend(Box::pin(replace.omissions()).await?);
     }
     let Pinned { roots, listing, .. } = &pinned;
@@ -114,62 +158,116 @@ pub async fn inspect(
     if rules.mode == Mode::Append && !creates {
         let session = context.connect(purpose, job).await?;
         let consulting = seen::consult(context, &session, request, &rules, &pinned);
-        findings.append(&mut seen.insert(naming_blockers(context, &session, job, consulting).await?).objections);
+        findings.append(
+            &mut seen
+                .insert(naming_blockers(context, &session, job, consulting).await?)
+                .objections,
+        );
     }
-    let objects = seen.as_ref().map_or(&listing.objects, |seen| &seen.unseen).clone();
+    let objects = seen
+        .as_ref()
+        .map_or(&listing.objects, |seen| &seen.unseen)
+        .clone();
     findings.extend(partial::broken_manifests(listing, &objects));
-    report.sources = roots.iter().map(|root| root.location().to_string()).collect();
+    report.sources = roots
+        .iter()
+        .map(|root| root.location().to_string())
+        .collect();
     report.files = objects.len();
     report.files_seen = listing.objects.len() - objects.len();
     report.skipped = listing.skipped.clone();
 
-    let partitions = if rules.mode == Mode::ReplacePartition { pin::partitions(&rules, &objects)? } else { Vec::new() };
-    if let Some(question) = shipping::before_reading(context, request, &rules, (roots, &opener), &objects, job)? {
+    let partitions = if rules.mode == Mode::ReplacePartition {
+        pin::partitions(&rules, &objects)?
+    } else {
+        Vec::new()
+    };
+    if let Some(question) =
+        shipping::before_reading(context, request, &rules, (roots, &opener), &objects, job)?
+    {
         let refusal = question.to_error();
         report.steps[0].findings.push(question);
         return Err(refusal);
     }
     let measured = request.measure == Measure::Local;
-    let Rehearsal { tally, groups, facts, mismatches, untrimmable, remarks, unreadable } =
-        rows::rehearse(&opener, &rules, &objects, request.measure, job).await?;
-    report.unreadable = unreadable.keys().map(|&index| objects[index].location.clone()).collect();
+    let Rehearsal {
+        tally,
+        groups,
+        facts,
+        mismatches,
+        untrimmable,
+        remarks,
+        unreadable,
+    } = rows::rehearse(&opener, &rules, &objects, request.measure, job).await?;
+    report.unreadable = unreadable
+        .keys()
+        .map(|&index| objects[index].location.clone())
+        .collect();
     all_readable(unreadable.into_values().collect())?;
-    findings.extend(remarks.into_iter().filter(|(code, _)| *code != MALFORMED).map(|(code, remarks)| {
-        Finding::new(
-            if ["joined-lines", "title-lines"].contains(&code) { Severity::Warning } else { Severity::Note },
-            code,
-            some_of(remarks),
-        )
-    }));
+    findings.extend(
+        remarks
+            .into_iter()
+            .filter(|(code, _)| *code != MALFORMED)
+            .map(|(code, remarks)| {
+                Finding::new(
+                    if ["joined-lines", "title-lines"].contains(&code) {
+                        Severity::Warning
+                    } else {
+                        Severity::Note
+                    },
+                    code,
+                    some_of(remarks),
+                )
+            }),
+    );
     let names = ShortNames::of(&objects);
     for (mismatch, files) in &mismatches {
         findings.push(columns::mismatch(
             mismatch,
-            &files.iter().map(|&index| names.object(index)).collect::<Vec<&str>>(),
+            &files
+                .iter()
+                .map(|&index| names.object(index))
+                .collect::<Vec<&str>>(),
             &rules,
         ));
         if let Mismatch::Extra(column, ty) = mismatch
             && !matches!(ty, ColumnType::Unsupported(_))
             && !mismatches.contains_key(&Mismatch::NothingMatches)
         {
-            report.advice.push(dialect.add_column(rules.table.name(), column, &rules.table.engine.own_type(ty)));
+            report.advice.push(dialect.add_column(
+                rules.table.name(),
+                column,
+                &rules.table.engine.own_type(ty),
+            ));
         }
     }
     let mut transport = None;
     if rules.table.engine.reads_s3() {
-        let cargo = Cargo { rules: &rules, objects: &objects, facts: &facts, groups: &groups, names: &names };
+        let cargo = Cargo {
+            rules: &rules,
+            objects: &objects,
+            facts: &facts,
+            groups: &groups,
+            names: &names,
+        };
         let (arranged, obstacles) = shipping::arrange(context, request, &id, cargo, job).await?;
         transport = Some(arranged);
         findings.extend(obstacles);
     }
     let may_be_null = |index: &usize| {
         if measured {
-            tally.columns.get(index).is_some_and(|column| column.nulls > 0)
+            tally
+                .columns
+                .get(index)
+                .is_some_and(|column| column.nulls > 0)
         } else {
             !rules.columns[*index].required
         }
     };
-    let gone = seen.as_ref().map(|seen| seen.earlier.gone.clone()).unwrap_or_default();
+    let gone = seen
+        .as_ref()
+        .map(|seen| seen.earlier.gone.clone())
+        .unwrap_or_default();
     let mut repeat_check = None;
     if let Some(seen) = seen.filter(|_| tally.surviving() > 0) {
         let files = incoming_files(&rules, &objects, &facts);
@@ -178,7 +276,9 @@ pub async fn inspect(
         match incoming.rewritten_folder(&earlier) {
             Some(refusal) => findings.push(refusal),
             None => {
-                let check = |suspicion| compared_columns(suspicion, &rules, spec.as_ref(), &groups, may_be_null);
+                let check = |suspicion| {
+                    compared_columns(suspicion, &rules, spec.as_ref(), &groups, may_be_null)
+                };
                 repeat_check = incoming.suspicion(&earlier).map(check);
             }
         }
@@ -186,11 +286,23 @@ pub async fn inspect(
     let blueprint = Blueprint {
         partial: partial_columns(&rules, &groups, &tally),
         repeat_check,
-        delete: if creates { Delete::Nothing } else { rules.mode.delete(partitions) },
-        write: if creates { Write::AllRows } else { rules.mode.write(!rules.key.is_empty()) },
+        delete: if creates {
+            Delete::Nothing
+        } else {
+            rules.mode.delete(partitions)
+        },
+        write: if creates {
+            Write::AllRows
+        } else {
+            rules.mode.write(!rules.key.is_empty())
+        },
         creates,
         stepwise: request.stepwise,
-        trims: if measured { trims(&tally, &rules) } else { possible_trims(&rules, &groups, &untrimmable) },
+        trims: if measured {
+            trims(&tally, &rules)
+        } else {
+            possible_trims(&rules, &groups, &untrimmable)
+        },
         groups,
         measured,
         transport,
@@ -200,7 +312,17 @@ pub async fn inspect(
         restoring: None,
         rules,
     };
-    let plan = Plan { id, blueprint, pinned, gone, opener, objects, facts, names, tally };
+    let plan = Plan {
+        id,
+        blueprint,
+        pinned,
+        gone,
+        opener,
+        objects,
+        facts,
+        names,
+        tally,
+    };
     findings.extend(plan.objections());
     if plan.blueprint.delete != Delete::Nothing {
         job.doing("Counting the rows to be replaced");
@@ -230,8 +352,15 @@ pub fn all_readable(failures: Vec<Error>) -> Result<()> {
         [] => Ok(()),
         [only] => Err(only.clone()),
         [first, ..] => {
-            let named: String = failures.iter().take(NAMED).map(|failure| format!("\n{failure}")).collect();
-            Err(Error { message: format!("{} cannot be read{named}", plural(failures.len(), "file")), ..first.clone() })
+            let named: String = failures
+                .iter()
+                .take(NAMED)
+                .map(|failure| format!("\n{failure}"))
+                .collect();
+            Err(Error {
+                message: format!("{} cannot be read{named}", plural(failures.len(), "file")),
+                ..first.clone()
+            })
         }
     }
 }
@@ -259,33 +388,74 @@ fn compared_columns(
     let supplied: BTreeSet<usize> = groups.iter().flatten().copied().collect();
     let is_in_every_file = |index: &usize| groups.iter().all(|group| group.contains(index));
     // Where an earlier file lacked a column, the table has its default for what is NULL here.
-    let is_stored_as_given = |index: &usize| rules.column(*index).default.is_none() || !may_be_null(index);
-    let mut columns: Vec<usize> =
-        supplied.iter().copied().filter(is_in_every_file).filter(is_stored_as_given).collect();
+    let is_stored_as_given =
+        |index: &usize| rules.column(*index).default.is_none() || !may_be_null(index);
+    let mut columns: Vec<usize> = supplied
+        .iter()
+        .copied()
+        .filter(is_in_every_file)
+        .filter(is_stored_as_given)
+        .collect();
     let stated = spec.filter(|spec| spec.sequence.is_some());
-    let sequence = stated.and_then(|spec| Sequence::resolve(&rules.table, Some(spec), &SequenceNames::default()).ok());
-    let id = rules.table.position("id").filter(|id| suspicion.may_be_rerun && !may_be_null(id));
+    let sequence = stated.and_then(|spec| {
+        Sequence::resolve(&rules.table, Some(spec), &SequenceNames::default()).ok()
+    });
+    let id = rules
+        .table
+        .position("id")
+        .filter(|id| suspicion.may_be_rerun && !may_be_null(id));
     match (sequence.map(|sequence| sequence.key()), id) {
-        (Some(key), _) if key.iter().all(|index| columns.contains(index) && !may_be_null(index)) => columns = key,
+        (Some(key), _)
+            if key
+                .iter()
+                .all(|index| columns.contains(index) && !may_be_null(index)) =>
+        {
+            columns = key
+        }
         (_, Some(id)) if columns.contains(&id) => columns.retain(|&index| {
             index == id
                 || rules.column(index).ty.is_moment()
-                || suspicion.partition_columns.contains(&rules.column(index).name)
+                || suspicion
+                    .partition_columns
+                    .contains(&rules.column(index).name)
         }),
         _ if columns.is_empty() => columns.extend(supplied),
         _ => {}
     }
-    let with_nulls = columns.iter().copied().filter(|index| may_be_null(index) || !is_in_every_file(index)).collect();
-    RepeatCheck { suspicion, columns, with_nulls }
+    let with_nulls = columns
+        .iter()
+        .copied()
+        .filter(|index| may_be_null(index) || !is_in_every_file(index))
+        .collect();
+    RepeatCheck {
+        suspicion,
+        columns,
+        with_nulls,
+    }
 }
 
 /// The columns that some of a merge's rows give and others do not. Whole files are written by statements of their
 /// own, so one that lacks a column counts only where a key may have rows in several.
 fn partial_columns(rules: &Rules, groups: &[Vec<usize>], tally: &Tally) -> Vec<usize> {
-    let in_some_records = |index: &usize| tally.columns.get(index).is_some_and(|it| it.omitted + it.unavailable > 0);
-    let in_some_files = |index: &usize| rules.latest_by.is_some() && !groups.iter().all(|group| group.contains(index));
-    let supplied: BTreeSet<usize> = groups.iter().flatten().copied().filter(|_| rules.mode == Mode::Merge).collect();
-    supplied.into_iter().filter(|index| in_some_records(index) || in_some_files(index)).collect()
+    let in_some_records = |index: &usize| {
+        tally
+            .columns
+            .get(index)
+            .is_some_and(|it| it.omitted + it.unavailable > 0)
+    };
+    let in_some_files = |index: &usize| {
+        rules.latest_by.is_some() && !groups.iter().all(|group| group.contains(index))
+    };
+    let supplied: BTreeSet<usize> = groups
+        .iter()
+        .flatten()
+        .copied()
+        .filter(|_| rules.mode == Mode::Merge)
+        .collect();
+    supplied
+        .into_iter()
+        .filter(|index| in_some_records(index) || in_some_files(index))
+        .collect()
 }
 
 /// `None` for a column without a limit.
@@ -302,18 +472,37 @@ fn trim_of(rules: &Rules, index: usize, counted: &ColumnTally) -> Option<Trim> {
             padded: matches!(column.ty, ColumnType::Char(_)),
         },
         cut_already: counted.oversize,
-        examples: counted.longest.values().iter().take(EXAMPLES).cloned().collect(),
+        examples: counted
+            .longest
+            .values()
+            .iter()
+            .take(EXAMPLES)
+            .cloned()
+            .collect(),
     })
 }
 
 pub fn trims(tally: &Tally, rules: &Rules) -> Vec<Trim> {
-    let trimmed = tally.columns.iter().filter(|(_, counted)| counted.trimmed > 0);
-    trimmed.filter_map(|(&index, counted)| trim_of(rules, index, counted)).collect()
+    let trimmed = tally
+        .columns
+        .iter()
+        .filter(|(_, counted)| counted.trimmed > 0);
+    trimmed
+        .filter_map(|(&index, counted)| trim_of(rules, index, counted))
+        .collect()
 }
 
 /// For a load whose rows only the warehouse will see.
-fn possible_trims(rules: &Rules, groups: &[Vec<usize>], untrimmable: &BTreeSet<usize>) -> Vec<Trim> {
+fn possible_trims(
+    rules: &Rules,
+    groups: &[Vec<usize>],
+    untrimmable: &BTreeSet<usize>,
+) -> Vec<Trim> {
     let supplied: BTreeSet<usize> = groups.iter().flatten().copied().collect();
-    let trimmable = supplied.difference(untrimmable).filter(|&&index| rules.columns[index].allows_trimming());
-    trimmable.filter_map(|&index| trim_of(rules, index, &ColumnTally::default())).collect()
+    let trimmable = supplied
+        .difference(untrimmable)
+        .filter(|&&index| rules.columns[index].allows_trimming());
+    trimmable
+        .filter_map(|&index| trim_of(rules, index, &ColumnTally::default()))
+        .collect()
 }

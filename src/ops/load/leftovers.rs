@@ -25,7 +25,9 @@ fn claims(context: &Context) -> PathBuf {
 /// To be held from before the load's first write to `scratch`.
 pub fn claim(context: &Context, scratch: &Location, id: &LoadId) -> Option<File> {
     let path = claims(context).join(id.to_string());
-    fs::create_dir_all(claims(context)).and_then(|()| fs::write(&path, scratch.as_str())).ok()?;
+    fs::create_dir_all(claims(context))
+        .and_then(|()| fs::write(&path, scratch.as_str()))
+        .ok()?;
     File::open(path).ok().filter(|file| file.lock().is_ok())
 }
 
@@ -37,17 +39,39 @@ pub async fn sweep(context: &Context, scratch: &Location, job: &Job) -> Result<(
         fs::read_to_string(path).is_ok_and(|place| place == scratch.as_str())
             && File::open(path).is_ok_and(|file| file.try_lock().is_ok())
     };
-    let all_claims = fs::read_dir(claims(context)).into_iter().flatten().flatten().map(|claim| claim.path());
+    let all_claims = fs::read_dir(claims(context))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|claim| claim.path());
     let abandoned: Vec<PathBuf> = all_claims.filter(is_abandoned).collect();
     let is_left = |location: &&Location| {
-        let Some((folder, name)) = location.below(scratch).and_then(|path| path.split_once('/')) else { return false };
-        let began = folder.parse().ok().and_then(|id: LoadId| id.time()).filter(|_| is_scratch_name(name));
+        let Some((folder, name)) = location
+            .below(scratch)
+            .and_then(|path| path.split_once('/'))
+        else {
+            return false;
+        };
+        let began = folder
+            .parse()
+            .ok()
+            .and_then(|id: LoadId| id.time())
+            .filter(|_| is_scratch_name(name));
         began.is_some_and(|began| {
-            Timestamp::now().duration_since(began) > LONGEST_LIFE || abandoned.contains(&claims(context).join(folder))
+            Timestamp::now().duration_since(began) > LONGEST_LIFE
+                || abandoned.contains(&claims(context).join(folder))
         })
     };
-    let left = found.iter().map(Entry::location).filter(is_left).cloned().collect();
-    job.unless_cancelled(Scratch::adopting(&context.lake, scratch.clone(), left).clear()).await?;
-    abandoned.iter().for_each(|claim| _ = fs::remove_file(claim));
+    let left = found
+        .iter()
+        .map(Entry::location)
+        .filter(is_left)
+        .cloned()
+        .collect();
+    job.unless_cancelled(Scratch::adopting(&context.lake, scratch.clone(), left).clear())
+        .await?;
+    abandoned
+        .iter()
+        .for_each(|claim| _ = fs::remove_file(claim));
     Ok(())
 }

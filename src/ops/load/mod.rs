@@ -88,8 +88,16 @@ impl Load {
 
     /// The report of a load that the operator chose not to go on with.
     pub fn back_out(self) -> LoadReport {
-        let error = Error::new(ErrorKind::Interrupted, "interrupted", "stopped before Publish; nothing was changed");
-        LoadReport { outcome: Outcome::RolledBack, error: Some(error), ..self.report }
+        let error = Error::new(
+            ErrorKind::Interrupted,
+            "interrupted",
+            "stopped before Publish; nothing was changed",
+        );
+        LoadReport {
+            outcome: Outcome::RolledBack,
+            error: Some(error),
+            ..self.report
+        }
     }
 
     /// Runs the next step, or tries again the one that stopped, and returns its report.
@@ -103,10 +111,18 @@ impl Load {
             return self.report.steps.get(index);
         }
         (self.report.outcome, self.report.error) = (Outcome::Planned, None);
-        let outcome = if index == 0 { self.inspect(job).await } else { self.run(index, job).await };
+        let outcome = if index == 0 {
+            self.inspect(job).await
+        } else {
+            self.run(index, job).await
+        };
         let step = &mut self.report.steps[index];
         step.seconds = started.elapsed().as_secs_f64();
-        step.status = if outcome.is_ok() { StepStatus::Done } else { StepStatus::Stopped };
+        step.status = if outcome.is_ok() {
+            StepStatus::Done
+        } else {
+            StepStatus::Stopped
+        };
         if let Err(error) = outcome {
             self.report.outcome = match error.kind {
                 ErrorKind::Refused => Outcome::Refused,
@@ -127,12 +143,19 @@ impl Load {
             self.report.error = Some(error);
         }
         step.findings.sort_by_key(|finding| finding.severity);
-        if let Some(plan) =
-            self.plan.as_ref().filter(|_| step.name == StepName::Publish && self.report.outcome != Outcome::Unknown)
+        if let Some(plan) = self
+            .plan
+            .as_ref()
+            .filter(|_| step.name == StepName::Publish && self.report.outcome != Outcome::Unknown)
         {
             unsettled::forget(&self.context, &plan.id).await;
         }
-        self.report.findings = self.report.steps.iter().flat_map(|step| step.findings.clone()).collect();
+        self.report.findings = self
+            .report
+            .steps
+            .iter()
+            .flat_map(|step| step.findings.clone())
+            .collect();
         if self.report.error.is_some() && !self.request.stepwise && !self.request.dry_run {
             // Nobody is watching. If a scheduler's signal stopped the load, that is news too.
             self.notify(index, &job.afresh()).await;
@@ -142,27 +165,45 @@ impl Load {
 
     /// The load's outcome stands whatever Slack does, so a failure here is only a warning.
     async fn notify(&mut self, index: usize, job: &Job) {
-        let Some((notification, outcome)) = notice::send(&self.context, &self.report, job).await else { return };
+        let Some((notification, outcome)) = notice::send(&self.context, &self.report, job).await
+        else {
+            return;
+        };
         self.report.notification = Some(notification);
         let step = &mut self.report.steps[index];
         match outcome {
             Ok(()) => step.results.push("Told Slack".into()),
             Err(failure) => {
                 let interrupted = failure.kind == ErrorKind::Interrupted;
-                let message = if interrupted { "Slack may not have been told".into() } else { failure.message };
-                step.findings.push(Finding { hint: failure.hint, ..Finding::warning("notify-failed", message) });
+                let message = if interrupted {
+                    "Slack may not have been told".into()
+                } else {
+                    failure.message
+                };
+                step.findings.push(Finding {
+                    hint: failure.hint,
+                    ..Finding::warning("notify-failed", message)
+                });
                 self.report.findings.extend(step.findings.last().cloned());
             }
         }
     }
 
     async fn inspect(&mut self, job: &Job) -> Result<()> {
-        self.report = LoadReport::new(self.request.table.to_string(), self.context.settings.env.clone());
+        self.report = LoadReport::new(
+            self.request.table.to_string(),
+            self.context.settings.env.clone(),
+        );
         // With nobody to read the plan, there is no reason to read the files for it.
         if self.context.settings.read_only && !self.request.dry_run && !self.request.stepwise {
             return Err(read_only());
         }
-        let Self { context, request, report, .. } = self;
+        let Self {
+            context,
+            request,
+            report,
+            ..
+        } = self;
         self.plan = match &request.restore {
             Some(load) => Box::pin(restore::inspect(context, request, load, report, job)).await?,
             None => Box::pin(inspect::inspect(context, request, report, job)).await?,
@@ -196,7 +237,13 @@ impl Load {
             Some(staging) => staging,
             None => (
                 self.context
-                    .connect(Purpose::Load { id: &plan.id, lock_timeout: self.request.lock_timeout }, job)
+                    .connect(
+                        Purpose::Load {
+                            id: &plan.id,
+                            lock_timeout: self.request.lock_timeout,
+                        },
+                        job,
+                    )
                     .await?,
                 Account::default(),
             ),
@@ -212,7 +259,9 @@ impl Load {
         };
         if is_fresh && index > 1 {
             // An idle timeout while the operator was thinking, or an earlier failure, took the stage.
-            job.tell(Event::Notice("The stage is gone with its session; staging again".into()));
+            job.tell(Event::Notice(
+                "The stage is gone with its session; staging again".into(),
+            ));
             for earlier in 1..index {
                 executor.step(earlier).await?;
             }
@@ -220,7 +269,10 @@ impl Load {
         if executor.report.steps[index].name != StepName::Publish {
             let outcome = executor.step(index).await.map(drop);
             // After a refusal that a person can waive, the stage is good for another try unless rows have left it.
-            let waivable = self.report.steps[index].findings.iter().any(|finding| finding.waiver().is_some());
+            let waivable = self.report.steps[index]
+                .findings
+                .iter()
+                .any(|finding| finding.waiver().is_some());
             if outcome.is_ok() || (waivable && account.duplicates == 0) {
                 self.staging = Some((session, account));
             }
@@ -251,13 +303,19 @@ impl Load {
                 self.report.rejects_file = account.rejects.keep();
             }
             // A late cancel request could hit the next statement, so a cancelled session is not reused.
-            self.staging = (survives && failure.kind != ErrorKind::Interrupted).then_some((session, account));
+            self.staging =
+                (survives && failure.kind != ErrorKind::Interrupted).then_some((session, account));
             return Err(failure);
         }
         let rows = account.balance(plan)?;
-        (self.report.outcome, self.report.rows, self.report.rejects_file) =
-            (Outcome::Committed, rows, account.rejects.keep());
-        self.report.advice.extend(commit::lagging_sequences(&session, plan).await);
+        (
+            self.report.outcome,
+            self.report.rows,
+            self.report.rejects_file,
+        ) = (Outcome::Committed, rows, account.rejects.keep());
+        self.report
+            .advice
+            .extend(commit::lagging_sequences(&session, plan).await);
         Ok(())
     }
 }

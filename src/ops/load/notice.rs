@@ -7,20 +7,40 @@ use crate::model::text::{count, plural, some_of};
 use crate::ops::{Context, Job};
 
 /// The findings that say what became of rows which did not go in as they came.
-const ABOUT_ROWS: [&str; 5] = ["rejected", "nulled", "nul-stripped", "skipped-different", "skipped-older"];
+const ABOUT_ROWS: [&str; 5] = [
+    "rejected",
+    "nulled",
+    "nul-stripped",
+    "skipped-different",
+    "skipped-older",
+];
 
 /// `None` if there is nothing to say, or no Slack to say it to.
-pub async fn send(context: &Context, report: &LoadReport, job: &Job) -> Option<(Notification, Result<()>)> {
+pub async fn send(
+    context: &Context,
+    report: &LoadReport,
+    job: &Job,
+) -> Option<(Notification, Result<()>)> {
     let (webhook, lines) = (context.webhook()?, context.signed(lines(report)?));
     job.doing("Telling Slack");
     let outcome = async { job.unless_cancelled(webhook?.post(&lines)).await }.await;
-    Some((Notification { sent: outcome.is_ok(), text: lines.join("\n") }, outcome))
+    Some((
+        Notification {
+            sent: outcome.is_ok(),
+            text: lines.join("\n"),
+        },
+        outcome,
+    ))
 }
 
 /// `None` for a load that went in just as it came, which is no news.
 fn lines(report: &LoadReport) -> Option<Vec<String>> {
     let mut lines = vec![report.verdict()];
-    for trim in report.trimmed.iter().filter(|_| report.outcome == Outcome::Committed) {
+    for trim in report
+        .trimmed
+        .iter()
+        .filter(|_| report.outcome == Outcome::Committed)
+    {
         lines.push(format!(
             "Column {}: {} trimmed to the limit of {}; the longest value had {}.",
             trim.column,
@@ -30,20 +50,35 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
         ));
     }
     // Where no column matches, the file may have no header, and its "names" be a row of values.
-    let has_no_names = report.findings.iter().any(|finding| finding.code.word() == "no-columns");
-    for finding in report.findings.iter().filter(|finding| !has_no_names || finding.code.word() == "no-columns") {
+    let has_no_names = report
+        .findings
+        .iter()
+        .any(|finding| finding.code.word() == "no-columns");
+    for finding in report
+        .findings
+        .iter()
+        .filter(|finding| !has_no_names || finding.code.word() == "no-columns")
+    {
         let code = finding.code.word();
         if finding.refuses() || finding.allowed || ABOUT_ROWS.contains(&code) {
             let Shareable { summary, hint } = Shareable::of_finding(finding);
             let allowed = if finding.allowed { ", allowed" } else { "" };
-            lines.push(format!("{} {summary} [{code}{allowed}]", finding.severity.mark()));
+            lines.push(format!(
+                "{} {summary} [{code}{allowed}]",
+                finding.severity.mark()
+            ));
             lines.extend(hint.filter(|_| finding.refuses()));
         }
     }
-    match report.error.as_ref().filter(|error| error.kind != ErrorKind::Refused) {
-        Some(_) if !report.unreadable.is_empty() => {
-            lines.push(format!("✗ Cannot be read: {} [unreadable-file]", some_of(&report.unreadable)))
-        }
+    match report
+        .error
+        .as_ref()
+        .filter(|error| error.kind != ErrorKind::Refused)
+    {
+        Some(_) if !report.unreadable.is_empty() => lines.push(format!(
+            "✗ Cannot be read: {} [unreadable-file]",
+            some_of(&report.unreadable)
+        )),
         Some(error) => {
             let Shareable { summary, hint } = Shareable::of_error(error);
             lines.push(format!("✗ {summary} [{}]", error.code));
@@ -52,11 +87,22 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
         None if lines.len() == 1 => return None,
         None => {}
     }
-    lines.extend(report.rejects_file.iter().map(|path| format!("Rejects: {}", path.display())));
+    lines.extend(
+        report
+            .rejects_file
+            .iter()
+            .map(|path| format!("Rejects: {}", path.display())),
+    );
     if !report.advice.is_empty() && !has_no_names {
         lines.push("The lasting fix, for a person to run:".into());
         lines.extend(report.advice.iter().cloned().chain(report.undoing()));
     }
-    lines.extend(report.load_id.iter().zip(&report.command).map(|(id, command)| format!("Load {id}: {command}")));
+    lines.extend(
+        report
+            .load_id
+            .iter()
+            .zip(&report.command)
+            .map(|(id, command)| format!("Load {id}: {command}")),
+    );
     Some(lines)
 }

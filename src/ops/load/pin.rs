@@ -50,7 +50,10 @@ pub async fn pin(
         ..request.selection.clone()
     };
     match &request.pins {
-        Some(shared) => shared.get_or_init(|| list(context, request, spec, selection, job)).await.clone(),
+        Some(shared) => shared
+            .get_or_init(|| list(context, request, spec, selection, job))
+            .await
+            .clone(),
         None => list(context, request, spec, selection, job).await,
     }
 }
@@ -70,23 +73,35 @@ async fn list(
     job: &Job,
 ) -> Result<Pinned> {
     if let Some(spec) = spec.filter(|spec| !spec.partitions.is_empty())
-        && let Some(filter) = request
-            .selection
-            .partitions
-            .iter()
-            .find(|filter| !spec.partitions.iter().any(|key| key.eq_ignore_ascii_case(&filter.key)))
+        && let Some(filter) = request.selection.partitions.iter().find(|filter| {
+            !spec
+                .partitions
+                .iter()
+                .any(|key| key.eq_ignore_ascii_case(&filter.key))
+        })
     {
-        return Err(Error::usage("usage", format!("--partition {filter} names no partition key of {}", spec.file))
-            .hint(format!("Its keys are {}.", spec.partitions.join(", "))));
+        return Err(Error::usage(
+            "usage",
+            format!(
+                "--partition {filter} names no partition key of {}",
+                spec.file
+            ),
+        )
+        .hint(format!("Its keys are {}.", spec.partitions.join(", "))));
     }
     let named: Vec<&String> = if request.sources.is_empty() {
-        spec.and_then(|spec| spec.source.as_ref()).into_iter().collect()
+        spec.and_then(|spec| spec.source.as_ref())
+            .into_iter()
+            .collect()
     } else {
         request.sources.iter().collect()
     };
     if named.is_empty() {
-        return Err(Error::usage("no-source", format!("there is no source for {}", request.table))
-            .hint("Name one with --from, or with `source:` in the table's schema file."));
+        return Err(Error::usage(
+            "no-source",
+            format!("there is no source for {}", request.table),
+        )
+        .hint("Name one with --from, or with `source:` in the table's schema file."));
     }
     let (mut roots, mut expected) = (Vec::new(), Vec::new());
     let mut bases = Vec::new();
@@ -101,7 +116,11 @@ async fn list(
             Error::usage("usage", "--date needs to know which folders hold which days")
                 .hint("Add a pattern such as `dated: year=%Y/month=%m/day=%d/` to the table's schema file.")
         })?;
-        for path in days.paths(pattern)?.iter().map(|path| entry.location().as_folder().join(path)) {
+        for path in days
+            .paths(pattern)?
+            .iter()
+            .map(|path| entry.location().as_folder().join(path))
+        {
             let (root, start) = find_day(context, path, ends_unpadded(pattern), job).await?;
             roots.extend(root.filter(|root| !roots.contains(root)));
             expected.push(start);
@@ -112,24 +131,43 @@ async fn list(
     }
     let stated_source = match spec.and_then(|spec| spec.source.as_ref()) {
         Some(_) if request.sources.is_empty() => bases.first().cloned(),
-        Some(source) => context.resolve(source, job).await.ok().map(|entry| entry.location().clone()),
+        Some(source) => context
+            .resolve(source, job)
+            .await
+            .ok()
+            .map(|entry| entry.location().clone()),
         None => None,
     };
     bases.extend(stated_source.clone());
     selection.bases = bases;
     let listing = context.gather(&roots, &selection, job).await?;
     // S3 has no empty folders. A prefix with nothing at all is far more often a typo than a quiet day.
-    let vacant = listing.vacant.iter().filter(|folder| !folder.is_local() && selection.starts.is_empty());
+    let vacant = listing
+        .vacant
+        .iter()
+        .filter(|folder| !folder.is_local() && selection.starts.is_empty());
     expected.extend(vacant.cloned().map(DayStart::folder));
     for filter in &request.selection.partitions {
-        if !listing.objects.iter().any(|object| selection.matches(filter, &object.location.partitions())) {
-            let folder = roots.first().map(|root| root.location().as_folder().join(&format!("{filter}/")));
+        if !listing
+            .objects
+            .iter()
+            .any(|object| selection.matches(filter, &object.location.partitions()))
+        {
+            let folder = roots
+                .first()
+                .map(|root| root.location().as_folder().join(&format!("{filter}/")));
             expected.extend(folder.map(DayStart::folder));
         }
     }
     expected.sort();
     expected.dedup();
-    Ok(Pinned { roots, listing, expected, selection, stated_source })
+    Ok(Pinned {
+        roots,
+        listing,
+        expected,
+        selection,
+        stated_source,
+    })
 }
 
 /// The folder to list for one day, if it exists, and how the paths of that day's files begin.
@@ -139,12 +177,22 @@ async fn find_day(
     is_unpadded: bool,
     job: &Job,
 ) -> Result<(Option<Entry>, DayStart)> {
-    let existing =
-        async |folder: &Location| Ok::<_, Error>(still_there(context, vec![folder.to_string()], job).await?.pop());
+    let existing = async |folder: &Location| {
+        Ok::<_, Error>(
+            still_there(context, vec![folder.to_string()], job)
+                .await?
+                .pop(),
+        )
+    };
     if let Some(folder) = existing(&path.as_folder()).await? {
         // In S3 any prefix is a folder.
         let mut pages = context.lake.list(folder.location(), Depth::Children);
-        if path.is_folder() || job.unless_cancelled(pages.try_next()).await?.is_some_and(|page| !page.is_empty()) {
+        if path.is_folder()
+            || job
+                .unless_cancelled(pages.try_next())
+                .await?
+                .is_some_and(|page| !page.is_empty())
+        {
             let start = DayStart::folder(folder.location().clone());
             return Ok((Some(folder), start));
         }
@@ -153,7 +201,9 @@ async fn find_day(
         Some(parent) => existing(&parent).await?,
         None => None,
     };
-    let path = parent.as_ref().map_or(path.clone(), |parent| parent.location().join(path.name()));
+    let path = parent
+        .as_ref()
+        .map_or(path.clone(), |parent| parent.location().join(path.name()));
     Ok((parent, DayStart { path, is_unpadded }))
 }
 
@@ -172,15 +222,27 @@ pub async fn still_there(context: &Context, paths: Vec<String>, job: &Job) -> Re
 
 /// Lists again just before Publish, since a staged object is not read again and could have changed.
 pub async fn confirm(context: &Context, plan: &Plan, job: &Job) -> Result<()> {
-    let roots = plan.pinned.roots.iter().map(|root| root.location().to_string());
+    let roots = plan
+        .pinned
+        .roots
+        .iter()
+        .map(|root| root.location().to_string());
     let roots = still_there(context, roots.collect(), job).await?;
     job.doing("Listing");
-    let listed = job.unless_cancelled(context.lake.objects_in(&roots)).await?;
-    let now: HashMap<&Location, &Object> = listed.iter().map(|object| (&object.location, object)).collect();
+    let listed = job
+        .unless_cancelled(context.lake.objects_in(&roots))
+        .await?;
+    let now: HashMap<&Location, &Object> = listed
+        .iter()
+        .map(|object| (&object.location, object))
+        .collect();
     let changed = |pinned: &&Object| {
-        now.get(&pinned.location).is_none_or(|now| (now.size, &now.etag) != (pinned.size, &pinned.etag))
+        now.get(&pinned.location)
+            .is_none_or(|now| (now.size, &now.etag) != (pinned.size, &pinned.etag))
     };
-    plan.objects.iter().find(changed).map_or(Ok(()), |object| Err(state::object_changed(&object.location).to_error()))
+    plan.objects.iter().find(changed).map_or(Ok(()), |object| {
+        Err(state::object_changed(&object.location).to_error())
+    })
 }
 
 /// The distinct partitions of the objects, which have to be alike enough to share one predicate.
@@ -188,8 +250,12 @@ pub fn partitions(rules: &Rules, objects: &[Object]) -> Result<Vec<Partition>> {
     let mut found: BTreeSet<Partition> = BTreeSet::new();
     for object in objects {
         let partition = partition_of(rules, &object.location);
-        let alike =
-            |other: &Partition| other.iter().map(|(column, _)| column).eq(partition.iter().map(|(column, _)| column));
+        let alike = |other: &Partition| {
+            other
+                .iter()
+                .map(|(column, _)| column)
+                .eq(partition.iter().map(|(column, _)| column))
+        };
         if partition.is_empty() || !found.first().is_none_or(alike) {
             let cause = if partition.is_empty() {
                 "no KEY=VALUE folder that names a column"

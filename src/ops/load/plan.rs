@@ -42,24 +42,38 @@ pub struct Plan {
 impl Plan {
     /// The trims that are known to have values to shorten.
     fn known_trims(&self) -> impl Iterator<Item = &Trim> {
-        self.blueprint.trims.iter().filter(|trim| trim.summary.rows > 0 && self.blueprint.restoring.is_none())
+        self.blueprint
+            .trims
+            .iter()
+            .filter(|trim| trim.summary.rows > 0 && self.blueprint.restoring.is_none())
     }
 
     /// `None` for a restore, which passes over only what its load has accounted for.
     pub fn rejects_path(&self, context: &Context) -> Option<PathBuf> {
-        self.blueprint.restoring.is_none().then(|| context.settings.rejects_dir.join(format!("{}.jsonl", self.id)))
+        self.blueprint.restoring.is_none().then(|| {
+            context
+                .settings
+                .rejects_dir
+                .join(format!("{}.jsonl", self.id))
+        })
     }
 
     pub fn has_work(&self) -> bool {
-        !self.objects.is_empty() || self.blueprint.delete != Delete::Nothing || self.blueprint.creates
+        !self.objects.is_empty()
+            || self.blueprint.delete != Delete::Nothing
+            || self.blueprint.creates
     }
 
     /// Surviving rows for each scope that is deleted.
     pub fn incoming(&self) -> Vec<u64> {
-        let Delete::Partitions(partitions) = &self.blueprint.delete else { return vec![self.blueprint.rows] };
+        let Delete::Partitions(partitions) = &self.blueprint.delete else {
+            return vec![self.blueprint.rows];
+        };
         let mut rows = vec![0; partitions.len()];
         for (object, facts) in self.objects.iter().zip(&self.facts) {
-            if let Ok(scope) = partitions.binary_search(&partition_of(&self.blueprint.rules, &object.location)) {
+            if let Ok(scope) =
+                partitions.binary_search(&partition_of(&self.blueprint.rules, &object.location))
+            {
                 rows[scope] += facts.surviving;
             }
         }
@@ -70,7 +84,10 @@ impl Plan {
     pub fn objections(&self) -> Vec<Finding> {
         let rules = &self.blueprint.rules;
         let mut findings = values::conformed(&self.tally, rules, &self.names);
-        findings.extend(self.known_trims().map(|trim| values::trimming(&trim.summary, &rules.column(trim.column).ty)));
+        findings.extend(
+            self.known_trims()
+                .map(|trim| values::trimming(&trim.summary, &rules.column(trim.column).ty)),
+        );
         // An object that the ledger has seen was not read, and is taken to have rows.
         let has_rows = |object: &Object| {
             self.objects
@@ -79,24 +96,40 @@ impl Plan {
                 .is_none_or(|at| self.facts[at].surviving > 0)
         };
         let is_empty = |start: &&DayStart| {
-            !self.pinned.listing.objects.iter().any(|object| start.begins(&object.location) && has_rows(object))
+            !self
+                .pinned
+                .listing
+                .objects
+                .iter()
+                .any(|object| start.begins(&object.location) && has_rows(object))
         };
-        let empty: Vec<Location> =
-            self.pinned.expected.iter().filter(is_empty).map(|start| start.path.clone()).collect();
+        let empty: Vec<Location> = self
+            .pinned
+            .expected
+            .iter()
+            .filter(is_empty)
+            .map(|start| start.path.clone())
+            .collect();
         findings.extend(replacing::empty_folders(&empty).or_else(|| {
-            (rules.mode.replaces() && self.blueprint.rows == 0).then(|| replacing::no_rows(rules.table.name()))
+            (rules.mode.replaces() && self.blueprint.rows == 0)
+                .then(|| replacing::no_rows(rules.table.name()))
         }));
         if rules.mode.replaces() && self.tally.rejected > 0 {
-            findings
-                .push(replacing::partial_replace(format!("{} would be rejected", plural(self.tally.rejected, "row"))));
+            findings.push(replacing::partial_replace(format!(
+                "{} would be rejected",
+                plural(self.tally.rejected, "row")
+            )));
         }
         findings.extend(state::side_effects(&self.blueprint).filter(|_| self.has_work()));
         findings
     }
 
     fn cuts(&self) -> Vec<Cut> {
-        let examples =
-            self.blueprint.trims.iter().flat_map(|trim| trim.examples.iter().map(|example| (&trim.summary, example)));
+        let examples = self
+            .blueprint
+            .trims
+            .iter()
+            .flat_map(|trim| trim.examples.iter().map(|example| (&trim.summary, example)));
         examples
             .map(|(trim, example)| Cut {
                 length: example.length,
@@ -113,8 +146,14 @@ impl Plan {
         request: &LoadRequest,
         report: &mut LoadReport,
     ) -> Result<Option<Self>> {
-        let findings: Vec<Finding> = findings.into_iter().map(|finding| finding.waived_by(&request.allow)).collect();
-        let refusal = findings.iter().find(|finding| finding.refuses()).map(Finding::to_error);
+        let findings: Vec<Finding> = findings
+            .into_iter()
+            .map(|finding| finding.waived_by(&request.allow))
+            .collect();
+        let refusal = findings
+            .iter()
+            .find(|finding| finding.refuses())
+            .map(Finding::to_error);
         self.describe(dialect, findings, report);
         refusal.map_or(Ok(Some(self).filter(Self::has_work)), Err)
     }
@@ -125,11 +164,17 @@ impl Plan {
             Some(restoring) => (restoring.values, 0, 0),
             None => (self.tally.read, self.tally.rejected, self.tally.unwanted),
         };
-        report.trimmed = self.known_trims().map(|trim| trim.summary.clone()).collect();
-        report.advice.extend(
-            self.known_trims()
-                .map(|trim| dialect.widen(table.name(), &table.columns[trim.column], trim.summary.longest)),
-        );
+        report.trimmed = self
+            .known_trims()
+            .map(|trim| trim.summary.clone())
+            .collect();
+        report.advice.extend(self.known_trims().map(|trim| {
+            dialect.widen(
+                table.name(),
+                &table.columns[trim.column],
+                trim.summary.longest,
+            )
+        }));
 
         let inspect = &mut report.steps[0];
         inspect.findings = findings;
@@ -154,28 +199,51 @@ impl Plan {
             ));
         }
         if self.tally.unwanted > 0 {
-            inspect
-                .results
-                .push(format!("Passed over {} that are not being replayed", plural(self.tally.unwanted, "row")));
+            inspect.results.push(format!(
+                "Passed over {} that are not being replayed",
+                plural(self.tally.unwanted, "row")
+            ));
         }
         if let Some(check) = &blueprint.repeat_check {
-            inspect
-                .results
-                .push(format!("Verify will look for rows that the table has, since {}", check.suspicion.reason));
+            inspect.results.push(format!(
+                "Verify will look for rows that the table has, since {}",
+                check.suspicion.reason
+            ));
         }
         if report.files_seen > 0 {
-            inspect.results.push(format!("Left out {} that the ledger has seen", plural(report.files_seen, "file")));
+            inspect.results.push(format!(
+                "Left out {} that the ledger has seen",
+                plural(report.files_seen, "file")
+            ));
         }
         if !report.skipped.is_empty() {
-            let skipped =
-                report.skipped.iter().map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
+            let skipped = report
+                .skipped
+                .iter()
+                .map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
             // Each partition has its own _SUCCESS, and one mention will do.
-            inspect.results.push(format!("Skipped {}", some_of(skipped.collect::<BTreeSet<String>>())));
+            inspect.results.push(format!(
+                "Skipped {}",
+                some_of(skipped.collect::<BTreeSet<String>>())
+            ));
         }
-        if self.has_work() && !inspect.findings.iter().any(|finding| finding.refuses() && finding.waiver().is_none()) {
+        if self.has_work()
+            && !inspect
+                .findings
+                .iter()
+                .any(|finding| finding.refuses() && finding.waiver().is_none())
+        {
             report.route = Some(blueprint.route());
-            let notify = Step { name: StepName::Notify, tasks: Vec::new() };
-            for mut step in dialect.steps(blueprint).into_iter().chain([notify]).map(StepReport::pending) {
+            let notify = Step {
+                name: StepName::Notify,
+                tasks: Vec::new(),
+            };
+            for mut step in dialect
+                .steps(blueprint)
+                .into_iter()
+                .chain([notify])
+                .map(StepReport::pending)
+            {
                 if step.name == StepName::Trim {
                     step.cuts = self.cuts();
                 }

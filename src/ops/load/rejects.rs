@@ -16,13 +16,18 @@ pub struct Rejects {
 }
 
 fn unwritable(path: &Path, cause: std::io::Error) -> Error {
-    Error::failed("rejects-file", format!("cannot write the rejects file {}: {cause}", path.display()))
-        .hint("Make room there, or choose another folder with --rejects-dir.")
+    Error::failed(
+        "rejects-file",
+        format!("cannot write the rejects file {}: {cause}", path.display()),
+    )
+    .hint("Make room there, or choose another folder with --rejects-dir.")
 }
 
 impl Rejects {
     pub async fn append(&mut self, path: Option<&Path>, lines: &str) -> Result<()> {
-        let Some(path) = path.filter(|_| !lines.is_empty()) else { return Ok(()) };
+        let Some(path) = path.filter(|_| !lines.is_empty()) else {
+            return Ok(());
+        };
         let writing = async {
             let (_, file) = match &mut self.open {
                 Some(open) => open,
@@ -31,7 +36,12 @@ impl Rejects {
                     // It holds customers' rows, so it is for its owner alone.
                     empty.insert((
                         path.to_owned(),
-                        OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).await?,
+                        OpenOptions::new()
+                            .write(true)
+                            .create_new(true)
+                            .mode(0o600)
+                            .open(path)
+                            .await?,
                     ))
                 }
             };
@@ -42,11 +52,16 @@ impl Rejects {
 
     /// Puts the file, and its folder's knowledge of it, on the disk. Returns its path if there is one.
     pub async fn secure(&mut self) -> Result<Option<PathBuf>> {
-        let Some((path, file)) = &mut self.open else { return Ok(None) };
+        let Some((path, file)) = &mut self.open else {
+            return Ok(None);
+        };
         let syncing = async {
             file.flush().await?;
             file.sync_all().await?;
-            File::open(path.parent().unwrap_or(path)).await?.sync_all().await
+            File::open(path.parent().unwrap_or(path))
+                .await?
+                .sync_all()
+                .await
         };
         syncing.await.map_err(|cause| unwritable(path, cause))?;
         Ok(Some(path.clone()))
@@ -83,7 +98,11 @@ pub async fn read(path: &Path) -> Result<(Vec<Reject>, bool)> {
     const MOST: usize = 10_000;
     const MOST_BYTES: usize = 64 << 20;
     let reading = async {
-        let (mut lines, mut rejects, mut bytes) = (BufReader::new(File::open(path).await?).lines(), Vec::new(), 0);
+        let (mut lines, mut rejects, mut bytes) = (
+            BufReader::new(File::open(path).await?).lines(),
+            Vec::new(),
+            0,
+        );
         while let Some(line) = lines.next_line().await? {
             if rejects.len() == MOST || bytes > MOST_BYTES {
                 return Ok((rejects, false));
@@ -94,7 +113,10 @@ pub async fn read(path: &Path) -> Result<(Vec<Reject>, bool)> {
         Ok((rejects, true))
     };
     reading.await.map_err(|cause: std::io::Error| {
-        Error::failed("rejects-file", format!("cannot read {}: {cause}", path.display()))
-            .hint("A rejects file is on the machine that ran the load, and only its owner may read it.")
+        Error::failed(
+            "rejects-file",
+            format!("cannot read {}: {cause}", path.display()),
+        )
+        .hint("A rejects file is on the machine that ran the load, and only its owner may read it.")
     })
 }

@@ -137,7 +137,12 @@ impl StepReport {
         Self {
             name: step.name,
             status: StepStatus::Pending,
-            sql: step.tasks.iter().map(|task| task.sql.clone()).filter(|sql| !sql.is_empty()).collect(),
+            sql: step
+                .tasks
+                .iter()
+                .map(|task| task.sql.clone())
+                .filter(|sql| !sql.is_empty())
+                .collect(),
             results: Vec::new(),
             seconds: 0.0,
             tasks: step.tasks,
@@ -163,7 +168,10 @@ impl LoadReport {
             files_seen: 0,
             skipped: Vec::new(),
             unreadable: Vec::new(),
-            steps: vec![StepReport::pending(Step { name: StepName::Inspect, tasks: Vec::new() })],
+            steps: vec![StepReport::pending(Step {
+                name: StepName::Inspect,
+                tasks: Vec::new(),
+            })],
             rows: RowCounts::default(),
             rows_differing: 0,
             trimmed: Vec::new(),
@@ -181,20 +189,31 @@ impl LoadReport {
     /// The index of the step that would run next, unless the load is over.
     pub fn next(&self) -> Option<usize> {
         let over = matches!(self.outcome, Outcome::NothingToDo | Outcome::Unknown);
-        self.steps.iter().position(|step| step.status != StepStatus::Done).filter(|_| !over)
+        self.steps
+            .iter()
+            .position(|step| step.status != StepStatus::Done)
+            .filter(|_| !over)
     }
 
     pub fn waits_on(&self, guard: Waivable) -> bool {
-        self.findings.iter().any(|finding| finding.waiver() == Some(guard))
+        self.findings
+            .iter()
+            .any(|finding| finding.waiver() == Some(guard))
     }
 
     pub fn has_tried(&self, name: StepName) -> bool {
-        self.steps.iter().any(|step| step.name == name && step.status != StepStatus::Pending)
+        self.steps
+            .iter()
+            .any(|step| step.name == name && step.status != StepStatus::Pending)
     }
 
     /// What `rows` counts.
     pub fn counted(&self) -> &'static str {
-        if self.mode == Some(Mode::Restore) { "trimmed value" } else { "row" }
+        if self.mode == Some(Mode::Restore) {
+            "trimmed value"
+        } else {
+            "row"
+        }
     }
 
     /// How to get back what a committed load has trimmed.
@@ -215,7 +234,10 @@ impl LoadReport {
                 )
             }
             Outcome::Committed => {
-                format!("Committed to {table}: {}.", rows.equation(self.mode.unwrap_or_default().word()))
+                format!(
+                    "Committed to {table}: {}.",
+                    rows.equation(self.mode.unwrap_or_default().word())
+                )
             }
             Outcome::NothingToDo => format!("Nothing to do; {table} is unchanged."),
             Outcome::Refused => format!("Refused; {table} is unchanged."),

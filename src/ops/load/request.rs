@@ -90,7 +90,10 @@ impl LoadRequest {
     }
 
     pub fn restoring(table: TableRef, load: LoadId) -> Self {
-        Self { restore: Some(load), ..Self::new(table) }
+        Self {
+            restore: Some(load),
+            ..Self::new(table)
+        }
     }
 
     /// Whether it reads its objects whole, as opposed to a replay or a restore.
@@ -101,30 +104,95 @@ impl LoadRequest {
     /// Holds no password, since it is shown and kept in the ledger.
     pub(super) fn command(&self, context: &Context, rules: &Rules) -> String {
         let mut words: Vec<String> = self.replay.as_ref().map(Search::flags).unwrap_or_default();
-        let mut flag =
-            |name: &str, values: Vec<String>| words.extend(values.into_iter().flat_map(|value| flag_with(name, value)));
-        let Choices { key, overflow, bad_records, .. } = &self.choices;
+        let mut flag = |name: &str, values: Vec<String>| {
+            words.extend(values.into_iter().flat_map(|value| flag_with(name, value)))
+        };
+        let Choices {
+            key,
+            overflow,
+            bad_records,
+            ..
+        } = &self.choices;
         flag("--from", self.sources.clone());
-        flag("--partition", self.selection.partitions.iter().map(ToString::to_string).collect());
-        flag("--date", self.selection.days.iter().map(ToString::to_string).collect());
-        flag("--exclude", self.selection.exclusions.iter().map(ToString::to_string).collect());
-        flag("--mode", self.is_plain().then(|| rules.mode.word().into()).into_iter().collect());
-        flag("--key", (!key.is_empty()).then(|| key.join(",")).into_iter().collect());
-        flag("--overflow", overflow.iter().map(|overflow| overflow.word().into()).collect());
+        flag(
+            "--partition",
+            self.selection
+                .partitions
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+        );
+        flag(
+            "--date",
+            self.selection
+                .days
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+        );
+        flag(
+            "--exclude",
+            self.selection
+                .exclusions
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+        );
+        flag(
+            "--mode",
+            self.is_plain()
+                .then(|| rules.mode.word().into())
+                .into_iter()
+                .collect(),
+        );
+        flag(
+            "--key",
+            (!key.is_empty())
+                .then(|| key.join(","))
+                .into_iter()
+                .collect(),
+        );
+        flag(
+            "--overflow",
+            overflow
+                .iter()
+                .map(|overflow| overflow.word().into())
+                .collect(),
+        );
         flag(
             "--bad-records",
-            (*bad_records != BadRecords::Fail).then(|| bad_records.word().into()).into_iter().collect(),
+            (*bad_records != BadRecords::Fail)
+                .then(|| bad_records.word().into())
+                .into_iter()
+                .collect(),
         );
         let by_warehouse = self.is_plain() && self.measure != Measure::Local;
-        flag("--measure", by_warehouse.then(|| self.measure.word().into()).into_iter().collect());
-        flag("--allow", self.allow.iter().map(|guard| guard.word().into()).collect());
+        flag(
+            "--measure",
+            by_warehouse
+                .then(|| self.measure.word().into())
+                .into_iter()
+                .collect(),
+        );
+        flag(
+            "--allow",
+            self.allow.iter().map(|guard| guard.word().into()).collect(),
+        );
 
         words.extend(self.create.then(|| "--create".into()));
         words.extend(self.reload.then(|| "--reload".into()));
         words.push("--yes".into());
         match &self.restore {
             Some(load) => context.command("restore", load, words),
-            None => context.command(if self.replay.is_some() { "replay" } else { "load" }, rules.table.name(), words),
+            None => context.command(
+                if self.replay.is_some() {
+                    "replay"
+                } else {
+                    "load"
+                },
+                rules.table.name(),
+                words,
+            ),
         }
     }
 }

@@ -11,12 +11,22 @@ use crate::model::text::{fit, plural};
 impl Executor<'_> {
     pub(super) async fn verdicts(&mut self, step: usize, sql: &str, column: usize) -> Result<()> {
         let rules = &self.plan.blueprint.rules;
-        for rows in self.session.rows(sql).await?.chunk_by(|one, next| one.optional(0) == next.optional(0)) {
+        for rows in self
+            .session
+            .rows(sql)
+            .await?
+            .chunk_by(|one, next| one.optional(0) == next.optional(0))
+        {
             let verdict = rows[0].optional(0).and_then(Verdict::from_word);
-            let (verdict, skipped): (_, u64) =
-                (verdict.ok_or_else(|| Error::internal("an unknown verdict"))?, rows[0].get(1)?);
+            let (verdict, skipped): (_, u64) = (
+                verdict.ok_or_else(|| Error::internal("an unknown verdict"))?,
+                rows[0].get(1)?,
+            );
             self.account.enter(Entry::Present, skipped);
-            let keys: Vec<String> = rows.iter().map(|row| fit(row.optional(2).unwrap_or_default(), 60)).collect();
+            let keys: Vec<String> = rows
+                .iter()
+                .map(|row| fit(row.optional(2).unwrap_or_default(), 60))
+                .collect();
             let message = format!(
                 "skipping {} of {}: {}\nkey ({}): {}{}",
                 plural(skipped, "value"),
@@ -24,20 +34,38 @@ impl Executor<'_> {
                 verdict.meaning(),
                 rules.key_names().join(", "),
                 keys.join("; "),
-                if skipped > keys.len() as u64 { "; …" } else { "" }
+                if skipped > keys.len() as u64 {
+                    "; …"
+                } else {
+                    ""
+                }
             );
             // Publish decides again under the lock, and need not repeat what Verify foresaw.
-            if !self.report.steps.iter().flat_map(|step| &step.findings).any(|said| said.message == message) {
-                self.report.steps[step].findings.push(Finding::warning("not-restored", message));
+            if !self
+                .report
+                .steps
+                .iter()
+                .flat_map(|step| &step.findings)
+                .any(|said| said.message == message)
+            {
+                self.report.steps[step]
+                    .findings
+                    .push(Finding::warning("not-restored", message));
             }
         }
         Ok(())
     }
 
     pub(super) async fn restore(&mut self, step: usize, sql: &str, column: usize) -> Result<()> {
-        let (values, name) = (self.session.execute(sql).await?, &self.plan.blueprint.rules.column(column).name);
+        let (values, name) = (
+            self.session.execute(sql).await?,
+            &self.plan.blueprint.rules.column(column).name,
+        );
         self.account.enter(Entry::Updated, values);
-        self.say(step, format!("Restored {} of {name}", plural(values, "value")));
+        self.say(
+            step,
+            format!("Restored {} of {name}", plural(values, "value")),
+        );
         Ok(())
     }
 }

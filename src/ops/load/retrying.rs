@@ -15,21 +15,30 @@ use crate::warehouse::journal::Failure;
 async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
     let port = std::env::var("DUNNAGE_TEST_PG_PORT").expect("scripts/test starts the server");
     let folder = tempfile::tempdir().unwrap();
-    let (config, source) = (folder.path().join("dunnage.yaml"), folder.path().join("in/d=1/a.csv"));
+    let (config, source) = (
+        folder.path().join("dunnage.yaml"),
+        folder.path().join("in/d=1/a.csv"),
+    );
     std::fs::create_dir_all(source.parent().unwrap()).unwrap();
     std::fs::write(&source, "id,note\n1,too long\n1,too long\n2,b\nbad,c\n").unwrap();
     std::fs::write(&config, "version: 1").unwrap();
     let overrides = Overrides {
-        warehouse: Some(format!("postgresql://tester:dunnage-test-password@127.0.0.1:{port}/postgres?sslmode=disable")),
+        warehouse: Some(format!(
+            "postgresql://tester:dunnage-test-password@127.0.0.1:{port}/postgres?sslmode=disable"
+        )),
         config: Some(config),
         ledger_schema: Some("retrying".into()),
         ..Overrides::default()
     };
     let mut settings = Settings::resolve(overrides).unwrap();
-    (settings.data_dir, settings.rejects_dir) = (folder.path().join("data"), folder.path().join("rejects"));
+    (settings.data_dir, settings.rejects_dir) =
+        (folder.path().join("data"), folder.path().join("rejects"));
     let context = Context::new(settings);
     let job = Job::new(CancellationToken::new(), |_| {});
-    let own = Context { journal: Default::default(), ..context.clone() };
+    let own = Context {
+        journal: Default::default(),
+        ..context.clone()
+    };
     let session = own.connect(Purpose::Experiment, &job).await.unwrap();
 
     for (mode, expected) in [
@@ -39,7 +48,11 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
         (Mode::ReplacePartition, "1 too l, 2 b, 3 old"),
     ] {
         // An ordinary run leaves out two of every three, and a different two for each mode.
-        let stride = if std::env::var_os("DUNNAGE_THOROUGH").is_some() { 1 } else { 3 };
+        let stride = if std::env::var_os("DUNNAGE_THOROUGH").is_some() {
+            1
+        } else {
+            3
+        };
         for nth in (mode as usize % stride..).step_by(stride) {
             let tables = "DROP SCHEMA IF EXISTS retrying CASCADE; CREATE SCHEMA retrying;
                 CREATE TABLE retrying.t (id bigint, note varchar(5), d integer);
@@ -58,10 +71,17 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
                 ..LoadRequest::new("retrying.t".parse().unwrap())
             };
             let (mut load, mut steps) = (Load::new(context.clone(), request), 0);
-            context.journal.fail(Failure { statements_before: nth / 2, after_running: nth % 2 == 1 });
+            context.journal.fail(Failure {
+                statements_before: nth / 2,
+                after_running: nth % 2 == 1,
+            });
             while load.advance(&job).await.is_some() {
                 steps += 1;
-                assert!(steps < 9, "{mode:?} {nth} does not recover: {:?}", load.report().error);
+                assert!(
+                    steps < 9,
+                    "{mode:?} {nth} does not recover: {:?}",
+                    load.report().error
+                );
             }
             let (report, state) = (
                 load.report(),
@@ -73,7 +93,13 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
                 (Outcome::Committed, Some(expected), Some("1")),
                 "{mode:?} {nth}"
             );
-            assert_eq!(std::fs::read_to_string(report.rejects_file.as_ref().unwrap()).unwrap().lines().count(), 1);
+            assert_eq!(
+                std::fs::read_to_string(report.rejects_file.as_ref().unwrap())
+                    .unwrap()
+                    .lines()
+                    .count(),
+                1
+            );
             if !context.journal.has_failed() {
                 assert!(nth > 40, "a load sends more statements than that");
                 break;

@@ -12,7 +12,9 @@ use serde_json::json;
 
 use super::Measure;
 use super::plan::Plan;
-use crate::formats::conform::{Conformed, Cut, Policy, SetAside, conform, conform_folders, tally_by_lengths};
+use crate::formats::conform::{
+    Conformed, Cut, Policy, SetAside, conform, conform_folders, tally_by_lengths,
+};
 use crate::formats::file::Batch;
 use crate::formats::value::Value;
 use crate::model::error::{Error, Result};
@@ -70,8 +72,19 @@ fn mapping_of(part: &Part, rules: &Rules) -> Mapping {
     let mut mapping = Mapping::new(rules, part.file.columns(), &part.file.object().location);
     if part.file.columns().is_empty() {
         // None of its rows survives, but its statements still have to name a column.
-        let any = rules.table.columns.iter().position(|column| !column.generated && !column.refuses_values);
-        mapping.inputs.extend(rules.key.iter().copied().chain(any).map(|column| (column, Origin::Folder(None))));
+        let any = rules
+            .table
+            .columns
+            .iter()
+            .position(|column| !column.generated && !column.refuses_values);
+        mapping.inputs.extend(
+            rules
+                .key
+                .iter()
+                .copied()
+                .chain(any)
+                .map(|column| (column, Origin::Folder(None))),
+        );
     }
     mapping
 }
@@ -79,23 +92,47 @@ fn mapping_of(part: &Part, rules: &Rules) -> Mapping {
 impl Rehearsal {
     fn open(&mut self, mapping: Mapping, original: std::result::Result<Vec<Landing>, String>) {
         let targets = mapping.targets();
-        self.untrimmable.extend(targets.iter().filter(|&&target| !mapping.is_prose(target)));
-        let group = self.groups.iter().position(|known| *known == targets).unwrap_or_else(|| {
-            self.groups.push(targets);
-            self.groups.len() - 1
-        });
+        self.untrimmable
+            .extend(targets.iter().filter(|&&target| !mapping.is_prose(target)));
+        let group = self
+            .groups
+            .iter()
+            .position(|known| *known == targets)
+            .unwrap_or_else(|| {
+                self.groups.push(targets);
+                self.groups.len() - 1
+            });
         for mismatch in mapping.mismatches {
-            self.mismatches.entry(mismatch).or_default().push(self.facts.len());
+            self.mismatches
+                .entry(mismatch)
+                .or_default()
+                .push(self.facts.len());
         }
-        self.facts.push(ObjectFacts { group, read: 0, surviving: 0, trimmed: 0, original, bulky: BTreeSet::new() });
+        self.facts.push(ObjectFacts {
+            group,
+            read: 0,
+            surviving: 0,
+            trimmed: 0,
+            original,
+            bulky: BTreeSet::new(),
+        });
     }
 
     fn count(&mut self, tally: Tally) {
         if let Some(facts) = self.facts.last_mut() {
-            (facts.read, facts.surviving) = (facts.read + tally.read, facts.surviving + tally.surviving());
+            (facts.read, facts.surviving) =
+                (facts.read + tally.read, facts.surviving + tally.surviving());
             facts.trimmed += tally.trimmed();
-            facts.bulky.extend(tally.columns.iter().filter(|(_, column)| column.bulky > 0).map(|(&index, _)| index));
-            if let Some(reason) = shipment::altered_values(&tally).filter(|_| facts.original.is_ok()) {
+            facts.bulky.extend(
+                tally
+                    .columns
+                    .iter()
+                    .filter(|(_, column)| column.bulky > 0)
+                    .map(|(&index, _)| index),
+            );
+            if let Some(reason) =
+                shipment::altered_values(&tally).filter(|_| facts.original.is_ok())
+            {
                 facts.original = Err(reason.into());
             }
         }
@@ -111,12 +148,19 @@ pub async fn rehearse(
     job: &Job,
 ) -> Result<Rehearsal> {
     let mut rehearsal = Rehearsal::default();
-    let mut progress =
-        Progress { activity: "Inspecting", done: 0, total: objects.iter().map(|object| object.size).sum(), rows: 0 };
+    let mut progress = Progress {
+        activity: "Inspecting",
+        done: 0,
+        total: objects.iter().map(|object| object.size).sum(),
+        rows: 0,
+    };
     let rules = Arc::new(rules.clone());
-    let mut pieces = scan_each(opener, objects.iter().cloned().enumerate().collect(), job, move |part, emit| {
-        rehearse_part(part, &rules, measure, emit)
-    });
+    let mut pieces = scan_each(
+        opener,
+        objects.iter().cloned().enumerate().collect(),
+        job,
+        move |part, emit| rehearse_part(part, &rules, measure, emit),
+    );
     while let Some((object, piece)) = pieces.try_next().await? {
         match piece {
             Err(failure) if ["unreadable-file", "archived"].contains(&failure.code) => {
@@ -124,7 +168,9 @@ pub async fn rehearse(
             }
             Err(failure) => return Err(failure),
             Ok(Piece::Opened(mapping, original)) => rehearsal.open(mapping, original),
-            Ok(Piece::Remark(code, remark)) => rehearsal.remarks.entry(code).or_default().push(remark),
+            Ok(Piece::Remark(code, remark)) => {
+                rehearsal.remarks.entry(code).or_default().push(remark)
+            }
             Ok(Piece::Rows { tally, bytes }) => {
                 job.tell(Event::Progress(progress.after(bytes, tally.read)));
                 rehearsal.count(tally);
@@ -149,23 +195,56 @@ fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>
             None => shipment::original_layout(rules, file.columns(), &mapping),
         };
         // Text without a single whole record has no columns to hold against the table.
-        let mismatches = if file.columns().is_empty() { Vec::new() } else { mapping.mismatches.clone() };
-        emit(Piece::Opened(Mapping { mismatches, ..mapping.clone() }, original))?;
-        file.remarks().iter().try_for_each(|(code, remark)| emit(Piece::Remark(code, remark.clone())))?;
+        let mismatches = if file.columns().is_empty() {
+            Vec::new()
+        } else {
+            mapping.mismatches.clone()
+        };
+        emit(Piece::Opened(
+            Mapping {
+                mismatches,
+                ..mapping.clone()
+            },
+            original,
+        ))?;
+        file.remarks()
+            .iter()
+            .try_for_each(|(code, remark)| emit(Piece::Remark(code, remark.clone())))?;
     }
     if mapping.file_columns().is_empty() && !file.columns().is_empty() {
         return Ok(());
     }
-    let policy = Policy { rules, cut: Cut::Nothing };
-    let report = |tally: Tally| emit(Piece::Rows { bytes: part.bytes_of(tally.read), tally });
+    let policy = Policy {
+        rules,
+        cut: Cut::Nothing,
+    };
+    let report = |tally: Tally| {
+        emit(Piece::Rows {
+            bytes: part.bytes_of(tally.read),
+            tally,
+        })
+    };
     if measure == Measure::Warehouse {
-        return report(Tally { read: part.rows(), ..conform_folders(part.first, &mapping, policy)? });
+        return report(Tally {
+            read: part.rows(),
+            ..conform_folders(part.first, &mapping, policy)?
+        });
     }
-    let walk = |columns: &[usize]| if part.is_mostly_waiting() { Ok(Vec::new()) } else { part.walk(columns) };
+    let walk = |columns: &[usize]| {
+        if part.is_mostly_waiting() {
+            Ok(Vec::new())
+        } else {
+            part.walk(columns)
+        }
+    };
     let mut tally = tally_by_lengths(&mut mapping, policy, part.rows(), walk)?;
     part.read(&mapping.file_columns(), |batch, first| {
         tally.merge(conform(batch, first, &mapping, policy)?.tally);
-        if tally.read >= ROWS_PER_REPORT { report(std::mem::take(&mut tally)) } else { Ok(()) }
+        if tally.read >= ROWS_PER_REPORT {
+            report(std::mem::take(&mut tally))
+        } else {
+            Ok(())
+        }
     })?;
     report(tally)
 }
@@ -190,19 +269,32 @@ pub fn conformed(
     part.read(&mapping.file_columns(), |batch, first| {
         let conformed = conform(batch, first, &mapping, Policy { rules, cut })?;
         // Such a value is NULL by now. Inspect saw none, so this cannot happen, and must not pass.
-        if conformed.tally.columns.values().any(|column| column.bad.count + column.untrimmable.count > 0) {
+        if conformed
+            .tally
+            .columns
+            .values()
+            .any(|column| column.bad.count + column.untrimmable.count > 0)
+        {
             return Err(Error::internal(format!(
                 "{} reads differently than it did in Inspect",
                 part.file.object().location
             )));
         }
-        let rejects =
-            conformed.set_aside.iter().map(|aside| reject_line(aside, part, &mapping, rules, batch, first)).collect();
+        let rejects = conformed
+            .set_aside
+            .iter()
+            .map(|aside| reject_line(aside, part, &mapping, rules, batch, first))
+            .collect();
         let tally = &conformed.tally;
         each(
             &mapping,
             &conformed,
-            Passed { rows: tally.surviving(), rejected: tally.rejected, trimmed: tally.trimmed(), rejects },
+            Passed {
+                rows: tally.surviving(),
+                rejected: tally.rejected,
+                trimmed: tally.trimmed(),
+                rejects,
+            },
         )
     })
 }
@@ -212,41 +304,78 @@ pub fn marks(blueprint: &Blueprint, group: usize, conformed: &Conformed) -> Opti
     let whole = Some(blueprint.marks(group)).filter(|marks| !marks.is_empty())?;
     let mut marks = vec![whole.into_bytes(); conformed.places.len()];
     for (place, column, why) in &conformed.kept {
-        if let (Ok(row), Ok(nth)) = (conformed.places.binary_search(place), blueprint.partial.binary_search(column)) {
+        if let (Ok(row), Ok(nth)) = (
+            conformed.places.binary_search(place),
+            blueprint.partial.binary_search(column),
+        ) {
             marks[row][nth] = why.mark() as u8;
         }
     }
-    Some(Arc::new(StringArray::from_iter_values(marks.iter().map(|marks| String::from_utf8_lossy(marks)))))
+    Some(Arc::new(StringArray::from_iter_values(
+        marks.iter().map(|marks| String::from_utf8_lossy(marks)),
+    )))
 }
 
 pub const MARKS: ColumnType = ColumnType::Varchar(None);
 
 /// One group's rows, ready for a COPY FROM STDIN.
 pub fn stream(plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<(Bytes, Passed)>> {
-    let objects =
-        plan.objects.iter().cloned().enumerate().filter(|(index, _)| plan.facts[*index].group == group).collect();
+    let objects = plan
+        .objects
+        .iter()
+        .cloned()
+        .enumerate()
+        .filter(|(index, _)| plan.facts[*index].group == group)
+        .collect();
     let blueprint = plan.blueprint.clone();
-    let (cut, stage_group) =
-        if plan.blueprint.route() == Route::Direct { (Cut::All, None) } else { (Cut::Nothing, Some(group)) };
+    let (cut, stage_group) = if plan.blueprint.route() == Route::Direct {
+        (Cut::All, None)
+    } else {
+        (Cut::Nothing, Some(group))
+    };
     scan(&plan.opener, objects, job, move |part, emit| {
         let rules = &blueprint.rules;
         conformed(part, rules, cut, |mapping, conformed, passed| {
             let types = mapping.inputs.keys().map(|&index| &rules.column(index).ty);
             let types: Vec<&ColumnType> = types.chain([&MARKS]).collect();
-            let columns: Vec<ArrayRef> =
-                conformed.columns.iter().cloned().chain(marks(&blueprint, group, conformed)).collect();
-            emit((copy::encode(&columns, &types, &conformed.places, stage_group), passed))
+            let columns: Vec<ArrayRef> = conformed
+                .columns
+                .iter()
+                .cloned()
+                .chain(marks(&blueprint, group, conformed))
+                .collect();
+            emit((
+                copy::encode(&columns, &types, &conformed.places, stage_group),
+                passed,
+            ))
         })
     })
 }
 
-fn reject_line(aside: &SetAside, part: &Part, mapping: &Mapping, rules: &Rules, batch: &Batch, first: Place) -> String {
+fn reject_line(
+    aside: &SetAside,
+    part: &Part,
+    mapping: &Mapping,
+    rules: &Rules,
+    batch: &Batch,
+    first: Place,
+) -> String {
     let row = (aside.place.row - first.row) as usize;
-    let original = mapping.file_columns().into_iter().zip(batch.values.columns()).map(|(index, array)| {
-        let column = &part.file.columns()[index];
-        (column.name.clone(), json!(Value::read(array, &column.ty, row).to_text()))
-    });
-    let original: serde_json::Value = match batch.malformed.binary_search_by_key(&row, |malformed| malformed.row) {
+    let original = mapping
+        .file_columns()
+        .into_iter()
+        .zip(batch.values.columns())
+        .map(|(index, array)| {
+            let column = &part.file.columns()[index];
+            (
+                column.name.clone(),
+                json!(Value::read(array, &column.ty, row).to_text()),
+            )
+        });
+    let original: serde_json::Value = match batch
+        .malformed
+        .binary_search_by_key(&row, |malformed| malformed.row)
+    {
         Ok(at) => batch.malformed[at].original.clone().into(),
         Err(_) => original.collect(),
     };
@@ -258,6 +387,10 @@ fn reject_line(aside: &SetAside, part: &Part, mapping: &Mapping, rules: &Rules, 
         "reason": aside.reason,
         "original": original,
     });
-    batch.lines.get(row).into_iter().for_each(|number| line["line"] = json!(number));
+    batch
+        .lines
+        .get(row)
+        .into_iter()
+        .for_each(|number| line["line"] = json!(number));
     format!("{line}\n")
 }

@@ -40,7 +40,12 @@ pub async fn consult(
     rules: &Rules,
     pinned: &Pinned,
 ) -> Result<Seen> {
-    let Pinned { roots, listing, selection, .. } = pinned;
+    let Pinned {
+        roots,
+        listing,
+        selection,
+        ..
+    } = pinned;
     let watches_rewrites = rules.key.is_empty() && !request.reload;
     let of_interest = Some(&listing.objects[..]).filter(|_| !watches_rewrites);
     let mut table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
@@ -50,8 +55,20 @@ pub async fn consult(
         table_is_empty = false;
         memory = context.recall(session, rules, of_interest).await?;
     }
-    let (unseen, objections) = state::unseen(&listing.objects, &memory, table_is_empty, rules, request.reload);
-    let mut seen = Seen { unseen, objections, table_is_empty, earlier: Earlier::default(), elsewhere: Vec::new() };
+    let (unseen, objections) = state::unseen(
+        &listing.objects,
+        &memory,
+        table_is_empty,
+        rules,
+        request.reload,
+    );
+    let mut seen = Seen {
+        unseen,
+        objections,
+        table_is_empty,
+        earlier: Earlier::default(),
+        elsewhere: Vec::new(),
+    };
     if !watches_rewrites || table_is_empty || seen.unseen.is_empty() {
         return Ok(seen);
     }
@@ -59,7 +76,8 @@ pub async fn consult(
     let excluded: HashSet<&Location> = listing.skipped_as(EXCLUDED).collect();
     for (load, loaded) in memory.in_table() {
         let location = Location::local(&loaded.uri);
-        let was_listed = selection.admits(&location) && location.folders().any(|folder| roots.contains(&folder));
+        let was_listed =
+            selection.admits(&location) && location.folders().any(|folder| roots.contains(&folder));
         let list = if listing.find(&location).is_some() || excluded.contains(&location) {
             &mut seen.earlier.remaining
         } else if was_listed {
@@ -68,37 +86,70 @@ pub async fn consult(
             &mut seen.elsewhere
         };
         let partition = partition_of(rules, &location);
-        list.push(FileRows { location, partition, size: loaded.size, rows: loaded.rows, load });
+        list.push(FileRows {
+            location,
+            partition,
+            size: loaded.size,
+            rows: loaded.rows,
+            load,
+        });
     }
-    seen.earlier.gone.sort_by(|a, b| a.location.cmp(&b.location));
-    seen.elsewhere.sort_by(|a, b| (b.load, &b.location).cmp(&(a.load, &a.location)));
+    seen.earlier
+        .gone
+        .sort_by(|a, b| a.location.cmp(&b.location));
+    seen.elsewhere
+        .sort_by(|a, b| (b.load, &b.location).cmp(&(a.load, &a.location)));
     Ok(seen)
 }
 
 impl Seen {
     /// Adds what a few lookups show of the files outside the source, since a compaction may write to a new folder.
-    pub async fn look_elsewhere(self, context: &Context, incoming: &Incoming<'_>, job: &Job) -> Result<Earlier> {
-        let Self { mut earlier, mut elsewhere, .. } = self;
+    pub async fn look_elsewhere(
+        self,
+        context: &Context,
+        incoming: &Incoming<'_>,
+        job: &Job,
+    ) -> Result<Earlier> {
+        let Self {
+            mut earlier,
+            mut elsewhere,
+            ..
+        } = self;
         // Files of other partitions matter only as witnesses that old files are left where they are.
         if earlier.gone.is_empty() {
             elsewhere.retain(|file| incoming.could_repeat(&file.partition));
         }
-        let is_from_a_new_place = earlier.remaining.is_empty() && incoming.is_from_a_new_place(&elsewhere);
+        let is_from_a_new_place =
+            earlier.remaining.is_empty() && incoming.is_from_a_new_place(&elsewhere);
         let mut older = elsewhere.split_off(LOOKUPS.min(elsewhere.len()));
         let mut folders = HashSet::new();
-        elsewhere
-            .extend(older.extract_if(.., |file| folders.len() < LOOKUPS && folders.insert(file.location.parent())));
+        elsewhere.extend(older.extract_if(.., |file| {
+            folders.len() < LOOKUPS && folders.insert(file.location.parent())
+        }));
         // There are too many to look for them all, so wherever a compaction may have written, the rows decide.
         if is_from_a_new_place {
             earlier.gone.extend(older);
         }
         let lookups = stream::iter(elsewhere).map(|file| async move {
             // A file that cannot be looked for may be gone, and comparing rows is the safe way to find out.
-            (matches!(context.lake.resolve(file.location.as_str()).await, Ok(Entry::Object(_))), file)
+            (
+                matches!(
+                    context.lake.resolve(file.location.as_str()).await,
+                    Ok(Entry::Object(_))
+                ),
+                file,
+            )
         });
-        let found = job.cancel.run_until_cancelled(lookups.buffered(LOOKUPS).collect::<Vec<_>>()).await;
+        let found = job
+            .cancel
+            .run_until_cancelled(lookups.buffered(LOOKUPS).collect::<Vec<_>>())
+            .await;
         for (is_there, file) in found.ok_or_else(Error::interrupted)? {
-            if is_there { earlier.remaining.push(file) } else { earlier.gone.push(file) }
+            if is_there {
+                earlier.remaining.push(file)
+            } else {
+                earlier.gone.push(file)
+            }
         }
         Ok(earlier)
     }

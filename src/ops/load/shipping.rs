@@ -39,31 +39,49 @@ pub fn before_reading(
 ) -> Result<Option<Finding>> {
     let by_warehouse = request.measure == Measure::Warehouse;
     if !rules.table.engine.reads_s3() {
-        let unable = Error::usage("usage", "--measure warehouse needs a warehouse that reads S3 itself")
-            .hint("On PostgreSQL the rows pass through dunnage anyway. Leave the flag out.");
+        let unable = Error::usage(
+            "usage",
+            "--measure warehouse needs a warehouse that reads S3 itself",
+        )
+        .hint("On PostgreSQL the rows pass through dunnage anyway. Leave the flag out.");
         return if by_warehouse { Err(unable) } else { Ok(None) };
     }
-    if let Some(scratch) = context
-        .settings
-        .scratch
-        .as_ref()
-        .filter(|scratch| roots.iter().any(|root| scratch.below(root.location()).is_some()))
-    {
+    if let Some(scratch) = context.settings.scratch.as_ref().filter(|scratch| {
+        roots
+            .iter()
+            .any(|root| scratch.below(root.location()).is_some())
+    }) {
         return Err(Error::usage(
             "config",
             format!("scratch {scratch} lies inside the source, so its files would be loaded"),
         )
         .hint("Put it beside the source."));
     }
-    if let Some(text) = objects.iter().find(|object| by_warehouse && opener.is_text(object)) {
-        let message = format!("{} is text, which has no footer, and is always converted here", text.location.name());
-        return Ok(Some(Finding::refusal("needs-client", message, "Load it without --measure warehouse.")));
+    if let Some(text) = objects
+        .iter()
+        .find(|object| by_warehouse && opener.is_text(object))
+    {
+        let message = format!(
+            "{} is text, which has no footer, and is always converted here",
+            text.location.name()
+        );
+        return Ok(Some(Finding::refusal(
+            "needs-client",
+            message,
+            "Load it without --measure warehouse.",
+        )));
     }
     if by_warehouse {
         let needs_rows = rules.bad_records != BadRecords::Fail
-            || rules.columns.iter().any(|rule| rule.overflow == Overflow::Reject || rule.strip_nul);
-        let unable = Error::usage("usage", "rejecting, nulling and stripping need dunnage to read the rows")
-            .hint("Leave out --measure warehouse, or those policies.");
+            || rules
+                .columns
+                .iter()
+                .any(|rule| rule.overflow == Overflow::Reject || rule.strip_nul);
+        let unable = Error::usage(
+            "usage",
+            "rejecting, nulling and stripping need dunnage to read the rows",
+        )
+        .hint("Leave out --measure warehouse, or those policies.");
         return if needs_rows { Err(unable) } else { Ok(None) };
     }
     let bytes = Totals::of(objects).bytes;
@@ -71,13 +89,20 @@ pub fn before_reading(
         return Ok(None);
     }
     let (message, hint) = (
-        format!("Inspect would read {} in {} on this machine", size(bytes), plural(objects.len(), "file")),
+        format!(
+            "Inspect would read {} in {} on this machine",
+            size(bytes),
+            plural(objects.len(), "file")
+        ),
         "With --measure warehouse, only their footers are read here.",
     );
     if request.stepwise {
         return Ok(Some(Finding::refusal(Waivable::LargeScan, message, hint)));
     }
-    job.tell(Event::Notice(format!("{}. {hint}", message.replace("would", "will"))));
+    job.tell(Event::Notice(format!(
+        "{}. {hint}",
+        message.replace("would", "will")
+    )));
     Ok(None)
 }
 
@@ -97,9 +122,20 @@ pub async fn arrange(
     cargo: Cargo<'_>,
     job: &Job,
 ) -> Result<(Transport, Vec<Finding>)> {
-    let Cargo { rules, objects, facts, groups, names } = cargo;
+    let Cargo {
+        rules,
+        objects,
+        facts,
+        groups,
+        names,
+    } = cargo;
     let (mut shipments, mut reasons, mut bulky) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, (object, facts)) in objects.iter().zip(facts).enumerate().filter(|(_, (_, facts))| facts.read > 0) {
+    for (index, (object, facts)) in objects
+        .iter()
+        .zip(facts)
+        .enumerate()
+        .filter(|(_, (_, facts))| facts.read > 0)
+    {
         let (layout, constants) = match &facts.original {
             Ok(layout) => {
                 let values = partition_of(rules, &object.location)
@@ -113,11 +149,17 @@ pub async fn arrange(
             }
             Err(reason) => {
                 reasons.push(format!("\n{}: {reason}", names.object(index)));
-                (shipment::rewritten_layout(rules, &groups[facts.group]), Vec::new())
+                (
+                    shipment::rewritten_layout(rules, &groups[facts.group]),
+                    Vec::new(),
+                )
             }
         };
-        let as_text =
-            |column: &&usize| layout.iter().any(|landing| landing.target == Some(**column) && landing.ty.is_text());
+        let as_text = |column: &&usize| {
+            layout
+                .iter()
+                .any(|landing| landing.target == Some(**column) && landing.ty.is_text())
+        };
         bulky.extend(
             facts
                 .bulky
@@ -128,16 +170,25 @@ pub async fn arrange(
         let rewritten = facts.original.is_err();
         shipment::combine(
             &mut shipments,
-            Shipment { group: facts.group, layout, constants, rewritten, objects: vec![index], rows: facts.surviving },
+            Shipment {
+                group: facts.group,
+                layout,
+                constants,
+                rewritten,
+                objects: vec![index],
+                rows: facts.surviving,
+            },
         );
     }
     let mut findings = Vec::new();
     if !bulky.is_empty() {
-        let hint =
-            "Only lists and structs in a file that is copied as it is can be larger. Have the files written that way.";
+        let hint = "Only lists and structs in a file that is copied as it is can be larger. Have the files written that way.";
         findings.push(Finding::refusal(
             "overflow",
-            format!("a document over 65,535 bytes cannot travel as text: {}", some_of(bulky)),
+            format!(
+                "a document over 65,535 bytes cannot travel as text: {}",
+                some_of(bulky)
+            ),
             hint,
         ));
     }
@@ -157,24 +208,40 @@ pub async fn arrange(
             None => Finding::refusal("needs-scratch", message, CONFIGURE_SCRATCH),
             Some(_) => Finding::note(
                 "rewritten",
-                message.replacen("as written", "as written, and will be conformed through scratch", 1),
+                message.replacen(
+                    "as written",
+                    "as written, and will be conformed through scratch",
+                    1,
+                ),
             ),
         });
     }
-    let naming = match scratch {
-        Some(scratch) => Naming::Manifests(scratch.join(&format!("{id}/")).to_string()),
-        None => {
-            if reasons.is_empty() {
-                findings.extend(
-                    unnameable(context, objects, job)
-                        .await?
-                        .map(|message| Finding::refusal("needs-scratch", message, CONFIGURE_SCRATCH)),
-                );
+    let naming =
+        match scratch {
+            Some(scratch) => Naming::Manifests(scratch.join(&format!("{id}/")).to_string()),
+            None => {
+                if reasons.is_empty() {
+                    findings.extend(unnameable(context, objects, job).await?.map(|message| {
+                        Finding::refusal("needs-scratch", message, CONFIGURE_SCRATCH)
+                    }));
+                }
+                Naming::OneByOne(
+                    objects
+                        .iter()
+                        .map(|object| object.location.to_string())
+                        .collect(),
+                )
             }
-            Naming::OneByOne(objects.iter().map(|object| object.location.to_string()).collect())
-        }
-    };
-    Ok((Transport { shipments, naming, iam_role: context.settings.iam_role.clone(), tag: id.tag().into() }, findings))
+        };
+    Ok((
+        Transport {
+            shipments,
+            naming,
+            iam_role: context.settings.iam_role.clone(),
+            tag: id.tag().into(),
+        },
+        findings,
+    ))
 }
 
 /// COPY takes its path for a prefix, so `part-1` would bring `part-10` and `part-1.bak` with it.
@@ -186,14 +253,21 @@ async fn unnameable(context: &Context, objects: &[Object], job: &Job) -> Result<
         )));
     }
     let lookups = stream::iter(objects.to_vec()).map(|object| async move {
-        Ok(context.lake.namesake(&object.location).await?.map(|other| (object.location, other)))
+        Ok(context
+            .lake
+            .namesake(&object.location)
+            .await?
+            .map(|other| (object.location, other)))
     });
-    let clashes: Vec<Option<(Location, Location)>> = job.unless_cancelled(lookups.buffered(8).try_collect()).await?;
-    Ok(clashes
-        .into_iter()
-        .flatten()
-        .next()
-        .map(|(object, other)| format!("without a manifest, a COPY of {object} would also read {}", other.name())))
+    let clashes: Vec<Option<(Location, Location)>> = job
+        .unless_cancelled(lookups.buffered(8).try_collect())
+        .await?;
+    Ok(clashes.into_iter().flatten().next().map(|(object, other)| {
+        format!(
+            "without a manifest, a COPY of {object} would also read {}",
+            other.name()
+        )
+    }))
 }
 
 enum Piece {
@@ -202,8 +276,15 @@ enum Piece {
 }
 
 /// Puts a shipment's manifest into the scratch area, and first its files if they are written anew.
-pub async fn upload(context: &Context, plan: &Plan, index: usize, account: &mut Account, job: &Job) -> Result<()> {
-    let (Some(transport), Some(scratch)) = (&plan.blueprint.transport, &context.settings.scratch) else {
+pub async fn upload(
+    context: &Context,
+    plan: &Plan,
+    index: usize,
+    account: &mut Account,
+    job: &Job,
+) -> Result<()> {
+    let (Some(transport), Some(scratch)) = (&plan.blueprint.transport, &context.settings.scratch)
+    else {
         return Err(Error::internal("an upload with no scratch"));
     };
     let shipment = &transport.shipments[index];
@@ -211,33 +292,57 @@ pub async fn upload(context: &Context, plan: &Plan, index: usize, account: &mut 
         _ = leftovers::sweep(context, scratch, job).await;
         account.claim = leftovers::claim(context, scratch, &plan.id);
     }
-    let scratch =
-        account.scratch.get_or_insert_with(|| Scratch::new(&context.lake, scratch.join(&format!("{}/", plan.id))));
-    let objects: Vec<(usize, Object)> =
-        shipment.objects.iter().map(|&object| (object, plan.objects[object].clone())).collect();
+    let scratch = account
+        .scratch
+        .get_or_insert_with(|| Scratch::new(&context.lake, scratch.join(&format!("{}/", plan.id))));
+    let objects: Vec<(usize, Object)> = shipment
+        .objects
+        .iter()
+        .map(|&object| (object, plan.objects[object].clone()))
+        .collect();
     let mut entries: Vec<(Location, u64)> = Vec::new();
     if shipment.rewritten {
         let blueprint = plan.blueprint.clone();
         let group = shipment.group;
-        let mut progress = Progress { activity: "Rewriting", done: 0, total: shipment.rows, rows: 0 };
+        let mut progress = Progress {
+            activity: "Rewriting",
+            done: 0,
+            total: shipment.rows,
+            rows: 0,
+        };
         let mut pieces = scan(&plan.opener, objects, job, move |part, emit| {
             let mut rewriter = Rewriter::default();
             let rules = &blueprint.rules;
             rows::conformed(part, rules, Cut::Oversize, |mapping, conformed, passed| {
-                let columns = mapping.inputs.keys().map(|&target| rules.column(target)).zip(&conformed.columns);
-                let columns = columns.map(|(column, array)| (column.name.as_str(), &column.ty, array));
+                let columns = mapping
+                    .inputs
+                    .keys()
+                    .map(|&target| rules.column(target))
+                    .zip(&conformed.columns);
+                let columns =
+                    columns.map(|(column, array)| (column.name.as_str(), &column.ty, array));
                 let marks = rows::marks(&blueprint, group, conformed);
-                let file =
-                    rewriter.push(columns.chain(marks.iter().map(|marks| ("dunnage_kept", &rows::MARKS, marks))))?;
+                let file = rewriter.push(
+                    columns.chain(
+                        marks
+                            .iter()
+                            .map(|marks| ("dunnage_kept", &rows::MARKS, marks)),
+                    ),
+                )?;
                 emit(Piece::Rows(passed))?;
                 file.map_or(Ok(()), |file| emit(Piece::File(file)))
             })?;
-            rewriter.finish()?.map_or(Ok(()), |file| emit(Piece::File(file)))
+            rewriter
+                .finish()?
+                .map_or(Ok(()), |file| emit(Piece::File(file)))
         });
         while let Some(piece) = pieces.try_next().await? {
             match piece {
                 Piece::Rows(passed) => {
-                    account.rejects.append(plan.rejects_path(context).as_deref(), &passed.rejects).await?;
+                    account
+                        .rejects
+                        .append(plan.rejects_path(context).as_deref(), &passed.rejects)
+                        .await?;
                     account.rejected += passed.rejected;
                     job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
                 }
@@ -248,7 +353,13 @@ pub async fn upload(context: &Context, plan: &Plan, index: usize, account: &mut 
             }
         }
     } else {
-        entries.extend(objects.into_iter().map(|(_, object)| (object.location, object.size)));
+        entries.extend(
+            objects
+                .into_iter()
+                .map(|(_, object)| (object.location, object.size)),
+        );
     }
-    job.unless_cancelled(scratch.put_manifest(&manifest_name(index), &entries)).await.map(drop)
+    job.unless_cancelled(scratch.put_manifest(&manifest_name(index), &entries))
+        .await
+        .map(drop)
 }

@@ -14,26 +14,52 @@ const MOST_PASSES: usize = 64;
 impl Executor<'_> {
     /// Learns from the stage what Inspect, which read only footers, could not.
     pub(super) async fn measure(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
-        let (trim, table) = (&self.plan.blueprint.trims[index], &self.plan.blueprint.rules.table);
+        let (trim, table) = (
+            &self.plan.blueprint.trims[index],
+            &self.plan.blueprint.rules.table,
+        );
         let row = self.session.row(sql).await?;
-        let (measured, column) =
-            (Trimmed { rows: row.get(0)?, longest: row.get(1)?, ..trim.summary.clone() }, &table.columns[trim.column]);
+        let (measured, column) = (
+            Trimmed {
+                rows: row.get(0)?,
+                longest: row.get(1)?,
+                ..trim.summary.clone()
+            },
+            &table.columns[trim.column],
+        );
         self.account.too_long.insert(index, measured.rows);
         if measured.rows == 0 {
             return Ok(());
         }
-        self.report.steps[step].findings.push(values::trimming(&measured, &column.ty));
+        self.report.steps[step]
+            .findings
+            .push(values::trimming(&measured, &column.ty));
         // A stage that was lost is measured a second time.
         if !self.report.trimmed.contains(&measured) {
-            self.report.advice.push(self.session.sql().widen(table.name(), column, measured.longest));
+            self.report.advice.push(self.session.sql().widen(
+                table.name(),
+                column,
+                measured.longest,
+            ));
             self.report.trimmed.push(measured);
         }
         Ok(())
     }
 
-    pub(super) async fn trim(&mut self, step: usize, sql: &str, index: usize, repeats: bool) -> Result<()> {
+    pub(super) async fn trim(
+        &mut self,
+        step: usize,
+        sql: &str,
+        index: usize,
+        repeats: bool,
+    ) -> Result<()> {
         let trim = &self.plan.blueprint.trims[index];
-        let in_stage = self.account.too_long.get(&index).copied().unwrap_or(trim.summary.rows - trim.cut_already);
+        let in_stage = self
+            .account
+            .too_long
+            .get(&index)
+            .copied()
+            .unwrap_or(trim.summary.rows - trim.cut_already);
         let touched = self.session.execute(sql).await?;
         let mut passes = 1;
         while repeats && touched > 0 && self.session.execute(sql).await? > 0 {
@@ -43,10 +69,18 @@ impl Executor<'_> {
                     "warehouse",
                     format!("shortening {} does not come to an end", trim.summary.column),
                 )
-                .hint(format!("Run `{}`.", self.context.command_of(["doctor".into()]))));
+                .hint(format!(
+                    "Run `{}`.",
+                    self.context.command_of(["doctor".into()])
+                )));
             }
         }
-        let Trimmed { column, limit, unit, .. } = &trim.summary;
+        let Trimmed {
+            column,
+            limit,
+            unit,
+            ..
+        } = &trim.summary;
         let claim = format!(
             "Shortened {} of {column} to {}",
             plural(in_stage + trim.cut_already, "value"),
@@ -60,19 +94,33 @@ impl Executor<'_> {
         let trim = &self.plan.blueprint.trims[index].summary;
         let rows = self.session.rows(sql).await?;
         let cuts = &mut self.report.steps[step].cuts;
-        cuts.iter_mut().filter(|cut| cut.column == trim.column).for_each(|cut| cut.after = None);
+        cuts.iter_mut()
+            .filter(|cut| cut.column == trim.column)
+            .for_each(|cut| cut.after = None);
         for row in rows {
             let after: String = row.get(1)?;
-            let place = row.nullable(0)?.map(|packed| self.plan.names.place(Place::unpack(packed)));
-            let read_back = Cut::of(trim, "in the stage".into(), row.optional(2).unwrap_or_default());
+            let place = row
+                .nullable(0)?
+                .map(|packed| self.plan.names.place(Place::unpack(packed)));
+            let read_back = Cut::of(
+                trim,
+                "in the stage".into(),
+                row.optional(2).unwrap_or_default(),
+            );
             let is_it = |cut: &Cut| match &place {
                 Some(place) => cut.place == *place,
-                None => cut.after.is_none() && (&cut.kept, &cut.lost) == (&read_back.kept, &read_back.lost),
+                None => {
+                    cut.after.is_none()
+                        && (&cut.kept, &cut.lost) == (&read_back.kept, &read_back.lost)
+                }
             };
-            let at = cuts.iter().position(|cut| cut.column == trim.column && is_it(cut)).unwrap_or_else(|| {
-                cuts.push(read_back.clone());
-                cuts.len() - 1
-            });
+            let at = cuts
+                .iter()
+                .position(|cut| cut.column == trim.column && is_it(cut))
+                .unwrap_or_else(|| {
+                    cuts.push(read_back.clone());
+                    cuts.len() - 1
+                });
             cuts[at].after = Some((trim.unit.length(&after), after));
         }
         Ok(())

@@ -14,12 +14,23 @@ const GLANCE: Duration = Duration::from_millis(200);
 
 /// The blocker's statement is left out, since it may hold customers' values or secrets.
 fn describe(blocker: &Row) -> String {
-    let age = blocker.nullable::<u64>(4).ok().flatten().map(|seconds| format!("for {}", span(seconds)));
-    let facts: Vec<&str> = (1..4).filter_map(|index| blocker.optional(index)).filter(|fact| !fact.is_empty()).collect();
+    let age = blocker
+        .nullable::<u64>(4)
+        .ok()
+        .flatten()
+        .map(|seconds| format!("for {}", span(seconds)));
+    let facts: Vec<&str> = (1..4)
+        .filter_map(|index| blocker.optional(index))
+        .filter(|fact| !fact.is_empty())
+        .collect();
     format!(
         "process {} ({})",
         blocker.optional(0).unwrap_or("?"),
-        [facts.join(", ")].into_iter().chain(age).collect::<Vec<String>>().join(" ")
+        [facts.join(", ")]
+            .into_iter()
+            .chain(age)
+            .collect::<Vec<String>>()
+            .join(" ")
     )
 }
 
@@ -36,12 +47,18 @@ pub async fn naming_blockers<T>(
         let observer = context.connect(Purpose::Read, job).await?;
         let mut announced = Vec::new();
         loop {
-            let rows = observer.rows(&observer.sql().blockers(session.process)).await?;
+            let rows = observer
+                .rows(&observer.sql().blockers(session.process))
+                .await?;
             let processes: Vec<i32> = rows.iter().map(|row| row.get(0)).collect::<Result<_>>()?;
             if !processes.is_empty() {
                 blockers = some_of(rows.iter().map(describe));
                 let news = format!("Waiting for the lock held by {blockers}");
-                job.tell(if processes == announced { Event::Doing(news) } else { Event::Notice(news) });
+                job.tell(if processes == announced {
+                    Event::Doing(news)
+                } else {
+                    Event::Notice(news)
+                });
                 announced = processes;
             }
             sleep(GLANCE).await;
@@ -57,10 +74,11 @@ pub async fn naming_blockers<T>(
         never = watch => match never {},
     };
     outcome.map_err(|failure| match failure.code {
-        LOCK_TIMEOUT if !blockers.is_empty() => {
-            Error::failed(LOCK_TIMEOUT, format!("gave up waiting for the lock held by {blockers}"))
-                .hint("Try again when it has finished, or wait longer with --lock-timeout.")
-        }
+        LOCK_TIMEOUT if !blockers.is_empty() => Error::failed(
+            LOCK_TIMEOUT,
+            format!("gave up waiting for the lock held by {blockers}"),
+        )
+        .hint("Try again when it has finished, or wait longer with --lock-timeout."),
         _ => failure,
     })
 }

@@ -102,47 +102,86 @@ impl ColumnProfile {
 
     /// The most bytes that a value has as text, if it was measured.
     pub fn longest(&self) -> Option<u64> {
-        self.text.as_ref().or(self.unshown.as_ref()).map(|text| text.by(Unit::Bytes).max())
+        self.text
+            .as_ref()
+            .or(self.unshown.as_ref())
+            .map(|text| text.by(Unit::Bytes).max())
     }
 
     fn absorb(&mut self, later: Self) {
         self.present += later.present;
         for ty in later.types {
             let is_known = self.types.contains(&ty);
-            match self.types.iter_mut().find(|known| known.guess().is_some() && ty.guess().is_some()) {
+            match self
+                .types
+                .iter_mut()
+                .find(|known| known.guess().is_some() && ty.guess().is_some())
+            {
                 Some(known) => {
-                    *known = SourceType::Field(known.guess().unwrap_or_default().with(ty.guess().unwrap_or_default()))
+                    *known = SourceType::Field(
+                        known
+                            .guess()
+                            .unwrap_or_default()
+                            .with(ty.guess().unwrap_or_default()),
+                    )
                 }
                 None if is_known => {}
                 None => self.types.push(ty),
             }
         }
         let mut lengths = self.text.take().or(self.unshown.take());
-        later.text.into_iter().for_each(|text| lengths.get_or_insert_default().merge(text));
-        let is_prose = |ty: &SourceType| matches!(ty.guess(), None | Some(Guess::Text | Guess::Nothing));
-        *if self.limit.is_some() || self.types.iter().any(is_prose) { &mut self.text } else { &mut self.unshown } =
-            lengths;
+        later
+            .text
+            .into_iter()
+            .for_each(|text| lengths.get_or_insert_default().merge(text));
+        let is_prose =
+            |ty: &SourceType| matches!(ty.guess(), None | Some(Guess::Text | Guess::Nothing));
+        *if self.limit.is_some() || self.types.iter().any(is_prose) {
+            &mut self.text
+        } else {
+            &mut self.unshown
+        } = lengths;
     }
 
     pub fn type_name(&self) -> String {
         let typed: Vec<String> = self.typed().map(SourceType::to_string).collect();
-        if typed.is_empty() { "null".into() } else { typed.join(" | ") }
+        if typed.is_empty() {
+            "null".into()
+        } else {
+            typed.join(" | ")
+        }
     }
 
     pub fn over(&self, unit: Unit) -> u64 {
-        self.text.as_ref().zip(self.limit).map_or(0, |(text, limit)| text.by(unit).over(limit))
+        self.text
+            .as_ref()
+            .zip(self.limit)
+            .map_or(0, |(text, limit)| text.by(unit).over(limit))
     }
 }
 
 impl Limits {
     pub(super) fn of(table: &Table) -> Self {
-        let columns = table.columns.iter().map(|column| (column.name.clone(), column.ty.clone())).collect();
-        Self { table: table.name().to_string(), unit: table.unit, engine: table.engine, columns }
+        let columns = table
+            .columns
+            .iter()
+            .map(|column| (column.name.clone(), column.ty.clone()))
+            .collect();
+        Self {
+            table: table.name().to_string(),
+            unit: table.unit,
+            engine: table.engine,
+            columns,
+        }
     }
 
     fn type_for(&self, source_name: &str) -> Option<&ColumnType> {
-        source_name_position(self.columns.iter().map(|(name, _)| name.as_str()), source_name, self.engine)
-            .map(|at| &self.columns[at].1)
+        source_name_position(
+            self.columns.iter().map(|(name, _)| name.as_str()),
+            source_name,
+            self.engine,
+        )
+        .map(|at| &self.columns[at].1)
     }
 }
 
@@ -156,23 +195,42 @@ impl Profile {
                 self.names.place(*place)
             )
         });
-        first.into_iter().chain(self.remarks.iter().cloned()).collect()
+        first
+            .into_iter()
+            .chain(self.remarks.iter().cloned())
+            .collect()
     }
 
     /// What the table counts in. Without one, bytes: the stricter measure.
     pub fn unit(&self) -> Unit {
-        self.limits.as_ref().map_or(Unit::Bytes, |limits| limits.unit)
+        self.limits
+            .as_ref()
+            .map_or(Unit::Bytes, |limits| limits.unit)
     }
 
     fn absorb(&mut self, piece: Piece) {
         self.rows += piece.rows;
         self.malformed.merge(piece.malformed);
-        self.remarks.extend(piece.remarks.into_iter().take(MOST_REMARKS.saturating_sub(self.remarks.len())));
+        self.remarks.extend(
+            piece
+                .remarks
+                .into_iter()
+                .take(MOST_REMARKS.saturating_sub(self.remarks.len())),
+        );
         for later in piece.columns {
-            let at = self.columns.iter().position(|column| column.key == later.key).unwrap_or_else(|| {
-                self.columns.push(ColumnProfile { types: Vec::new(), present: 0, text: None, ..later.clone() });
-                self.columns.len() - 1
-            });
+            let at = self
+                .columns
+                .iter()
+                .position(|column| column.key == later.key)
+                .unwrap_or_else(|| {
+                    self.columns.push(ColumnProfile {
+                        types: Vec::new(),
+                        present: 0,
+                        text: None,
+                        ..later.clone()
+                    });
+                    self.columns.len() - 1
+                });
             self.columns[at].absorb(later);
         }
     }
@@ -190,21 +248,35 @@ pub async fn profile(
     let fed = spec_fed_by(context, &source, job).await;
     let (table, spec) = match &request.against {
         Against::Nothing => (None, fed),
-        Against::Table(table) => (Some(table.clone()), context.settings.schemas.of(table)?.or(fed)),
+        Against::Table(table) => (
+            Some(table.clone()),
+            context.settings.schemas.of(table)?.or(fed),
+        ),
         Against::ItsTable => (fed.as_ref().map(|spec| spec.table.clone()), fed),
     };
     let limits = match table {
         Some(table) => match limits(context, &table, job).await {
             // Its schema file can be written before the table is created.
-            Err(failure) if failure.code == "no-such-table" && request.against == Against::ItsTable => None,
+            Err(failure)
+                if failure.code == "no-such-table" && request.against == Against::ItsTable =>
+            {
+                None
+            }
             limits => Some(limits?),
         },
         None => None,
     };
-    let (objects, files_listed) = sampled(context, entry, &request.exclusions, request.sample, job).await?;
+    let (objects, files_listed) =
+        sampled(context, entry, &request.exclusions, request.sample, job).await?;
     let opener = context.opener(spec.as_ref());
     let mut recall = Recall::open(context, &source, &objects, objects.len() < files_listed).await;
-    let subject = Subject { source, opener, objects, files_listed, limits };
+    let subject = Subject {
+        source,
+        opener,
+        objects,
+        files_listed,
+        limits,
+    };
     let profile = measure_with(subject, Some(&mut recall), job, on_partial).await?;
     recall.save().await;
     Ok(profile)
@@ -218,13 +290,24 @@ pub(super) async fn sampled(
     sample: Option<usize>,
     job: &Job,
 ) -> Result<(Vec<Object>, usize)> {
-    let selection = Selection::excluding(spec_fed_by(context, source.location(), job).await.as_ref(), exclusions);
-    let listed = context.gather(std::slice::from_ref(&source), &selection, job).await?.objects;
+    let selection = Selection::excluding(
+        spec_fed_by(context, source.location(), job).await.as_ref(),
+        exclusions,
+    );
+    let listed = context
+        .gather(std::slice::from_ref(&source), &selection, job)
+        .await?
+        .objects;
     if listed.is_empty() {
         return Err(nothing_in(source.location()));
     }
     let wanted = sample.unwrap_or(usize::MAX).clamp(1, listed.len());
-    Ok(((0..wanted).map(|nth| listed[nth * listed.len() / wanted].clone()).collect(), listed.len()))
+    Ok((
+        (0..wanted)
+            .map(|nth| listed[nth * listed.len() / wanted].clone())
+            .collect(),
+        listed.len(),
+    ))
 }
 
 /// The schema file whose source holds `location`, if there is exactly one.
@@ -236,11 +319,18 @@ pub async fn spec_fed_by(context: &Context, location: &Location, job: &Job) -> O
         let root = if source.contains("://") {
             Some(source.clone())
         } else {
-            context.resolve(source, job).await.ok().map(|entry| entry.location().to_string())
+            context
+                .resolve(source, job)
+                .await
+                .ok()
+                .map(|entry| entry.location().to_string())
         };
-        if root
-            .is_some_and(|root| location.as_folder().as_str().starts_with(&format!("{}/", root.trim_end_matches('/'))))
-        {
+        if root.is_some_and(|root| {
+            location
+                .as_folder()
+                .as_str()
+                .starts_with(&format!("{}/", root.trim_end_matches('/')))
+        }) {
             tables.push(spec);
         }
     }
@@ -249,14 +339,31 @@ pub async fn spec_fed_by(context: &Context, location: &Location, job: &Job) -> O
 
 /// The live table's, or where there is no warehouse at all, the schema file's.
 async fn limits(context: &Context, table: &TableRef, job: &Job) -> Result<Limits> {
-    if context.endpoint().is_err_and(|failure| failure.code == "no-warehouse")
-        && let Some(spec) = context.settings.schemas.of(table)?.filter(|spec| !spec.columns.is_empty())
+    if context
+        .endpoint()
+        .is_err_and(|failure| failure.code == "no-warehouse")
+        && let Some(spec) = context
+            .settings
+            .schemas
+            .of(table)?
+            .filter(|spec| !spec.columns.is_empty())
     {
-        let columns = spec.columns.iter().map(|column| (column.name.clone(), ColumnType::parse(&column.ty))).collect();
-        return Ok(Limits { table: spec.table.to_string(), unit: Unit::Chars, engine: Engine::Postgres, columns });
+        let columns = spec
+            .columns
+            .iter()
+            .map(|column| (column.name.clone(), ColumnType::parse(&column.ty)))
+            .collect();
+        return Ok(Limits {
+            table: spec.table.to_string(),
+            unit: Unit::Chars,
+            engine: Engine::Postgres,
+            columns,
+        });
     }
     job.doing("Reading the catalog");
-    Ok(Limits::of(&catalog::table(&context.connect(Purpose::Read, job).await?, table).await?))
+    Ok(Limits::of(
+        &catalog::table(&context.connect(Purpose::Read, job).await?, table).await?,
+    ))
 }
 
 pub(super) struct Subject {
@@ -277,10 +384,20 @@ async fn measure_with(
     job: &Job,
     mut on_partial: impl FnMut(&Profile),
 ) -> Result<Profile> {
-    let Subject { source, opener, objects, files_listed, limits } = subject;
+    let Subject {
+        source,
+        opener,
+        objects,
+        files_listed,
+        limits,
+    } = subject;
     let limits = limits.map(Arc::new);
-    let mut progress =
-        Progress { activity: "Measuring", done: 0, total: objects.iter().map(|object| object.size).sum(), rows: 0 };
+    let mut progress = Progress {
+        activity: "Measuring",
+        done: 0,
+        total: objects.iter().map(|object| object.size).sum(),
+        rows: 0,
+    };
     let names = Arc::new(ShortNames::of(&objects));
     let mut profile = Profile {
         source,
@@ -295,9 +412,12 @@ async fn measure_with(
         complete: false,
     };
     let settled = recall.as_deref().map(Recall::settled).unwrap_or_default();
-    let mut pieces = scan(&opener, objects.into_iter().enumerate().collect(), job, move |part, emit| {
-        measure_part(part, limits.as_deref(), &settled, emit)
-    });
+    let mut pieces = scan(
+        &opener,
+        objects.into_iter().enumerate().collect(),
+        job,
+        move |part, emit| measure_part(part, limits.as_deref(), &settled, emit),
+    );
     while let Some(mut piece) = pieces.try_next().await? {
         if let Some(recall) = &mut recall {
             recall.learn(piece.object, std::mem::take(&mut piece.chunks));
@@ -306,5 +426,8 @@ async fn measure_with(
         profile.absorb(piece);
         on_partial(&profile);
     }
-    Ok(Profile { complete: true, ..profile })
+    Ok(Profile {
+        complete: true,
+        ..profile
+    })
 }

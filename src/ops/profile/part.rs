@@ -23,7 +23,11 @@ pub struct Piece {
     pub chunks: Vec<Chunk>,
 }
 
-fn blank(column: &SourceColumn, siblings: &[SourceColumn], limits: Option<&Limits>) -> ColumnProfile {
+fn blank(
+    column: &SourceColumn,
+    siblings: &[SourceColumn],
+    limits: Option<&Limits>,
+) -> ColumnProfile {
     let target = limits.and_then(|limits| limits.type_for(&column.name));
     let limit = target.and_then(ColumnType::limit);
     let is_text = match column.ty {
@@ -31,11 +35,16 @@ fn blank(column: &SourceColumn, siblings: &[SourceColumn], limits: Option<&Limit
         SourceType::Binary => target.is_none_or(ColumnType::is_text),
         _ => limit.is_some(),
     };
-    let has_twin =
-        siblings.iter().any(|other| other.name != column.name && other.name.eq_ignore_ascii_case(&column.name));
+    let has_twin = siblings
+        .iter()
+        .any(|other| other.name != column.name && other.name.eq_ignore_ascii_case(&column.name));
     ColumnProfile {
         name: column.name.clone(),
-        key: if has_twin { column.name.clone() } else { column.name.to_ascii_lowercase() },
+        key: if has_twin {
+            column.name.clone()
+        } else {
+            column.name.to_ascii_lowercase()
+        },
         types: vec![column.ty.clone()],
         present: 0,
         text: is_text.then(TextLengths::default),
@@ -52,18 +61,36 @@ pub fn measure_part(
     emit: Emit<Piece>,
 ) -> Result<()> {
     let sources = part.file.columns();
-    let blanks: Vec<ColumnProfile> = sources.iter().map(|column| blank(column, sources, limits)).collect();
+    let blanks: Vec<ColumnProfile> = sources
+        .iter()
+        .map(|column| blank(column, sources, limits))
+        .collect();
     let (mut columns, mut wanted) = (blanks.clone(), Vec::new());
     for (index, column) in columns.iter_mut().enumerate().filter(|_| part.rows() > 0) {
-        match part.file.stated_nulls(part.group, index).filter(|&nulls| column.text.is_none() && nulls <= part.rows()) {
+        match part
+            .file
+            .stated_nulls(part.group, index)
+            .filter(|&nulls| column.text.is_none() && nulls <= part.rows())
+        {
             Some(nulls) => column.present = part.rows() - nulls,
             None => wanted.push(index),
         }
     }
     let earlier = |index: usize| settled.get(&(part.first.object, part.group, index));
-    let texts = || wanted.iter().copied().filter(|&index| columns[index].text.is_some());
-    let mut measured = part.walk(&texts().filter(|&index| earlier(index).is_none()).collect::<Vec<usize>>())?;
-    let chunks = measured.iter().map(|(index, lengths)| Chunk::new(part.group, *index, &columns[*index].key, lengths));
+    let texts = || {
+        wanted
+            .iter()
+            .copied()
+            .filter(|&index| columns[index].text.is_some())
+    };
+    let mut measured = part.walk(
+        &texts()
+            .filter(|&index| earlier(index).is_none())
+            .collect::<Vec<usize>>(),
+    )?;
+    let chunks = measured
+        .iter()
+        .map(|(index, lengths)| Chunk::new(part.group, *index, &columns[*index].key, lengths));
     let chunks: Vec<Chunk> = chunks.collect();
     measured.extend(texts().filter_map(|index| Some((index, earlier(index)?.clone()))));
     for (index, lengths) in measured {
@@ -90,16 +117,32 @@ pub fn measure_part(
                 }
             }
             for record in &batch.malformed {
-                malformed.record(first.plus(record.row), &batch.with_line(record.row, &record.reason));
+                malformed.record(
+                    first.plus(record.row),
+                    &batch.with_line(record.row, &record.reason),
+                );
             }
             rows += batch.values.num_rows() as u64;
             if rows >= ROWS_PER_REPORT {
-                emit(piece(take(&mut rows), take(&mut malformed), replace(&mut columns, blanks.clone())))?;
+                emit(piece(
+                    take(&mut rows),
+                    take(&mut malformed),
+                    replace(&mut columns, blanks.clone()),
+                ))?;
             }
             Ok(())
         })?;
     }
-    let remarks =
-        part.file.remarks().iter().filter(|(code, _)| *code != MALFORMED).map(|(_, remark)| remark.clone()).collect();
-    emit(Piece { remarks, chunks, ..piece(rows, malformed, columns) })
+    let remarks = part
+        .file
+        .remarks()
+        .iter()
+        .filter(|(code, _)| *code != MALFORMED)
+        .map(|(_, remark)| remark.clone())
+        .collect();
+    emit(Piece {
+        remarks,
+        chunks,
+        ..piece(rows, malformed, columns)
+    })
 }

@@ -33,7 +33,12 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn new(group: usize, column: usize, key: &str, lengths: &TextLengths) -> Self {
-        Self { group, column, key: hash(key), lengths: lengths.without_values() }
+        Self {
+            group,
+            column,
+            key: hash(key),
+            lengths: lengths.without_values(),
+        }
     }
 }
 
@@ -45,36 +50,68 @@ pub struct Recall {
 }
 
 impl Recall {
-    pub async fn open(context: &Context, source: &Location, objects: &[Object], is_sample: bool) -> Self {
+    pub async fn open(
+        context: &Context,
+        source: &Location,
+        objects: &[Object],
+        is_sample: bool,
+    ) -> Self {
         let memo: Memo<Vec<Chunk>> = Memo::open(context, ("lengths", source, is_sample)).await;
-        let room = MOST_CHUNKS.saturating_sub(objects.iter().filter_map(|object| memo.get(object)).map(Vec::len).sum());
-        Self { memo, objects: objects.to_vec(), learned: HashMap::new(), room }
+        let room = MOST_CHUNKS.saturating_sub(
+            objects
+                .iter()
+                .filter_map(|object| memo.get(object))
+                .map(Vec::len)
+                .sum(),
+        );
+        Self {
+            memo,
+            objects: objects.to_vec(),
+            learned: HashMap::new(),
+            room,
+        }
     }
 
     /// The chunks that need not be read.
     pub fn settled(&self) -> HashMap<ChunkId, TextLengths> {
         let known = || {
-            let objects = self.objects.iter().enumerate().filter_map(|(at, object)| Some((at, self.memo.get(object)?)));
-            objects.flat_map(|(at, chunks)| chunks.iter().map(move |chunk| ((at, chunk.group, chunk.column), chunk)))
+            let objects = self
+                .objects
+                .iter()
+                .enumerate()
+                .filter_map(|(at, object)| Some((at, self.memo.get(object)?)));
+            objects.flat_map(|(at, chunks)| {
+                chunks
+                    .iter()
+                    .map(move |chunk| ((at, chunk.group, chunk.column), chunk))
+            })
         };
         let mut needed: BTreeSet<ChunkId> = BTreeSet::new();
         for &unit in Unit::ALL {
             let mut contenders: HashMap<u64, Vec<(Reverse<u64>, ChunkId)>> = HashMap::new();
             for (id, chunk) in known() {
                 let longest = chunk.lengths.by(unit).descending().take(Longest::VALUES);
-                contenders.entry(chunk.key).or_default().extend(longest.map(|length| (Reverse(length), id)));
+                contenders
+                    .entry(chunk.key)
+                    .or_default()
+                    .extend(longest.map(|length| (Reverse(length), id)));
             }
             for mut contenders in contenders.into_values() {
                 contenders.sort_unstable();
                 needed.extend(contenders.iter().take(Longest::VALUES).map(|(_, id)| id));
             }
         }
-        known().filter(|(id, _)| !needed.contains(id)).map(|(id, chunk)| (id, chunk.lengths.clone())).collect()
+        known()
+            .filter(|(id, _)| !needed.contains(id))
+            .map(|(id, chunk)| (id, chunk.lengths.clone()))
+            .collect()
     }
 
     pub fn learn(&mut self, at: usize, chunks: Vec<Chunk>) {
         let object = &self.objects[at];
-        if object.size >= SMALLEST_OBJECT && (1..=self.room).contains(&chunks.len()) && self.memo.get(object).is_none()
+        if object.size >= SMALLEST_OBJECT
+            && (1..=self.room).contains(&chunks.len())
+            && self.memo.get(object).is_none()
         {
             self.room -= chunks.len();
             self.learned.entry(at).or_default().extend(chunks);
@@ -82,7 +119,9 @@ impl Recall {
     }
 
     pub async fn save(mut self) {
-        self.learned.into_iter().for_each(|(at, chunks)| self.memo.set(&self.objects[at], chunks));
+        self.learned
+            .into_iter()
+            .for_each(|(at, chunks)| self.memo.set(&self.objects[at], chunks));
         self.memo.save(&self.objects).await;
     }
 }

@@ -73,35 +73,72 @@ impl Change {
             (None, Some(to)) => format!(" as {to}"),
             _ => String::new(),
         };
-        format!("{} {}{detail}, first in {}", self.column, self.change, self.file)
+        format!(
+            "{} {}{detail}, first in {}",
+            self.column, self.change, self.file
+        )
     }
 }
 
 /// So that `month=2` comes before `month=10`.
 fn natural(path: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = path.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let runs = path
+        .as_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     let key = |run: &[u8]| {
-        let number = run.iter().skip_while(|digit| **digit == b'0').copied().collect::<Vec<u8>>();
-        if run[0].is_ascii_digit() { (number.len(), number) } else { (usize::MAX, run.to_vec()) }
+        let number = run
+            .iter()
+            .skip_while(|digit| **digit == b'0')
+            .copied()
+            .collect::<Vec<u8>>();
+        if run[0].is_ascii_digit() {
+            (number.len(), number)
+        } else {
+            (usize::MAX, run.to_vec())
+        }
     };
     runs.map(key).collect()
 }
 
 impl Shape {
     fn position(&self, name: &str) -> Option<usize> {
-        self.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name))
+        self.columns
+            .iter()
+            .position(|column| column.name.eq_ignore_ascii_case(name))
     }
 
     /// A column that comes and goes is told of once.
-    fn note(&mut self, column: usize, change: &'static str, file: &str, from: Option<String>, to: Option<String>) {
+    fn note(
+        &mut self,
+        column: usize,
+        change: &'static str,
+        file: &str,
+        from: Option<String>,
+        to: Option<String>,
+    ) {
         let column = self.columns[column].name.clone();
-        if !self.changes.iter().any(|known| (&known.column, known.change, &known.to) == (&column, change, &to)) {
-            self.changes.push(Change { column, change, file: file.into(), from, to });
+        if !self
+            .changes
+            .iter()
+            .any(|known| (&known.column, known.change, &known.to) == (&column, change, &to))
+        {
+            self.changes.push(Change {
+                column,
+                change,
+                file: file.into(),
+                from,
+                to,
+            });
         }
     }
 
     /// `latest` has each column's type in the last file that had one.
-    fn absorb(&mut self, file: &str, columns: &[SourceColumn], latest: &mut BTreeMap<usize, String>) {
+    fn absorb(
+        &mut self,
+        file: &str,
+        columns: &[SourceColumn],
+        latest: &mut BTreeMap<usize, String>,
+    ) {
         let is_first = self.columns.is_empty();
         let mut absent: Vec<usize> = (0..self.columns.len()).collect();
         for SourceColumn { name, ty } in columns {
@@ -125,19 +162,28 @@ impl Shape {
             column.files += 1;
             column.could_be_key &= identifies(ty);
             let Some(known) = known else { continue };
-            column.types.extend((!column.types.contains(&known)).then(|| known.clone()));
-            if let Some(before) = latest.insert(at, known.clone()).filter(|before| *before != known) {
+            column
+                .types
+                .extend((!column.types.contains(&known)).then(|| known.clone()));
+            if let Some(before) = latest
+                .insert(at, known.clone())
+                .filter(|before| *before != known)
+            {
                 self.note(at, "retyped", file, Some(before), Some(known));
             }
         }
-        absent.into_iter().for_each(|at| self.note(at, "dropped", file, None, None));
+        absent
+            .into_iter()
+            .for_each(|at| self.note(at, "dropped", file, None, None));
     }
 }
 
 /// Measurements and documents can be unique, but only by accident.
 fn identifies(ty: &SourceType) -> bool {
     let name = ty.to_string();
-    !["float", "number", "json", "list<", "map<", "struct<"].iter().any(|kind| name.starts_with(kind))
+    !["float", "number", "json", "list<", "map<", "struct<"]
+        .iter()
+        .any(|kind| name.starts_with(kind))
 }
 
 /// `on_columns` is shown what the footers say, while the rows are still being read.
@@ -151,7 +197,10 @@ pub async fn shape(
     let source = entry.location().clone();
     let (mut objects, files_listed) = sampled(context, entry, exclusions, sample, job).await?;
     objects.sort_by_cached_key(|object| natural(object.location.as_str()));
-    let (opener, names) = (context.opener(spec_fed_by(context, &source, job).await.as_ref()), ShortNames::of(&objects));
+    let (opener, names) = (
+        context.opener(spec_fed_by(context, &source, job).await.as_ref()),
+        ShortNames::of(&objects),
+    );
     let mut shape = Shape {
         source,
         files: objects.len(),
@@ -162,25 +211,45 @@ pub async fn shape(
         notes: vec![],
         keys: None,
     };
-    let mut progress = Progress { activity: "Reading schemas", done: 0, total: objects.len() as u64, rows: 0 };
-    let mut parts = scan(&opener, objects.iter().cloned().enumerate().collect(), job, |part, emit| {
-        emit((
-            part.first.object,
-            part.rows(),
-            (part.group == 0).then(|| part.file.columns().to_vec()),
-            part.file.remarks().to_vec(),
-        ))
-    });
+    let mut progress = Progress {
+        activity: "Reading schemas",
+        done: 0,
+        total: objects.len() as u64,
+        rows: 0,
+    };
+    let mut parts = scan(
+        &opener,
+        objects.iter().cloned().enumerate().collect(),
+        job,
+        |part, emit| {
+            emit((
+                part.first.object,
+                part.rows(),
+                (part.group == 0).then(|| part.file.columns().to_vec()),
+                part.file.remarks().to_vec(),
+            ))
+        },
+    );
     let mut latest = BTreeMap::new();
     while let Some((object, rows, columns, remarks)) = parts.try_next().await? {
-        job.tell(Event::Progress(progress.after(columns.is_some().into(), rows)));
+        job.tell(Event::Progress(
+            progress.after(columns.is_some().into(), rows),
+        ));
         shape.rows += rows;
-        shape.notes.extend(remarks.into_iter().map(|(_, remark)| remark).take(3 - shape.notes.len()));
+        shape.notes.extend(
+            remarks
+                .into_iter()
+                .map(|(_, remark)| remark)
+                .take(3 - shape.notes.len()),
+        );
         if let Some(columns) = columns.filter(|columns| !columns.is_empty()) {
             shape.absorb(names.object(object), &columns, &mut latest);
         }
     }
-    for folder in objects.iter().flat_map(|object| object.location.partitions()) {
+    for folder in objects
+        .iter()
+        .flat_map(|object| object.location.partitions())
+    {
         match shape.position(&folder.key) {
             Some(at) => shape.columns[at].files += usize::from(shape.columns[at].partition),
             None => shape.columns.push(MergedColumn {
@@ -193,7 +262,12 @@ pub async fn shape(
         }
     }
     on_columns(&shape);
-    let names = shape.columns.iter().filter(|column| column.could_be_key).map(|column| column.name.clone()).collect();
+    let names = shape
+        .columns
+        .iter()
+        .filter(|column| column.could_be_key)
+        .map(|column| column.name.clone())
+        .collect();
     shape.keys = Some(keys::find(&opener, &objects, names, shape.rows, job).await?);
     Ok(shape)
 }

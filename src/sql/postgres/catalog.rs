@@ -20,13 +20,26 @@ fn mentions(expression: &str, column: &str) -> String {
 impl CatalogSql for Postgres {
     fn tables(&self, only: Option<&TableRef>) -> Vec<String> {
         let filter = match only {
-            Some(TableRef { schema: Some(schema), name }) => {
-                format!("n.nspname = {} AND c.relname = {}", literal(schema), literal(name))
+            Some(TableRef {
+                schema: Some(schema),
+                name,
+            }) => {
+                format!(
+                    "n.nspname = {} AND c.relname = {}",
+                    literal(schema),
+                    literal(name)
+                )
             }
             Some(TableRef { schema: None, name }) => {
-                format!("c.relname = {} AND pg_table_is_visible(c.oid)", literal(name))
+                format!(
+                    "c.relname = {} AND pg_table_is_visible(c.oid)",
+                    literal(name)
+                )
             }
-            None => "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND NOT c.relispartition".to_owned(),
+            None => {
+                "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND NOT c.relispartition"
+                    .to_owned()
+            }
         };
         // Statistics only: asking for a table's size would queue behind whoever has it locked.
         vec![format!(

@@ -20,10 +20,18 @@ const STAGE: &str = "pg_temp.dunnage_stage";
 
 impl LoadSql for Postgres {
     fn steps(&self, blueprint: &Blueprint) -> Vec<Step> {
-        let writer = Writer { blueprint, syntax: self, stage: STAGE };
+        let writer = Writer {
+            blueprint,
+            syntax: self,
+            stage: STAGE,
+        };
         let opening = [
             // Under a snapshot taken before the lock was won, the rechecks would miss the previous holder's rows.
-            task("Begin the one transaction", Action::Run, "BEGIN ISOLATION LEVEL READ COMMITTED"),
+            task(
+                "Begin the one transaction",
+                Action::Run,
+                "BEGIN ISOLATION LEVEL READ COMMITTED",
+            ),
             task(
                 "Lock out other writers; readers carry on",
                 Action::Lock,
@@ -31,21 +39,40 @@ impl LoadSql for Postgres {
             ),
         ];
         let publish = |mut writes: Vec<Task>| {
-            writes.push(task("Have the commit wait for the disk", Action::Run, DURABLE_COMMIT));
+            writes.push(task(
+                "Have the commit wait for the disk",
+                Action::Run,
+                DURABLE_COMMIT,
+            ));
             publish::tasks(writer, opening, writes)
         };
         match blueprint.route() {
-            Route::Direct => vec![Step { name: StepName::Publish, tasks: publish(direct(writer)) }],
+            Route::Direct => vec![Step {
+                name: StepName::Publish,
+                tasks: publish(direct(writer)),
+            }],
             Route::Staged => {
                 let publish = publish(publish::from_stage(writer));
-                staged_steps(writer, [stage(writer), trim(writer), verify::tasks(writer, repeats(writer)), publish])
+                staged_steps(
+                    writer,
+                    [
+                        stage(writer),
+                        trim(writer),
+                        verify::tasks(writer, repeats(writer)),
+                        publish,
+                    ],
+                )
             }
         }
     }
 
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String {
         let ty = Engine::Postgres.own_type(&ColumnType::Varchar((longest * 2).try_into().ok()));
-        format!("ALTER TABLE {} ALTER COLUMN {} TYPE {ty};", quote::table(table), quote::name(&column.name))
+        format!(
+            "ALTER TABLE {} ALTER COLUMN {} TYPE {ty};",
+            quote::table(table),
+            quote::name(&column.name)
+        )
     }
 
     fn create_external_schema(&self, _: &str, _: &str) -> Option<String> {
@@ -71,27 +98,56 @@ fn direct(writer: Writer) -> Vec<Task> {
         task(
             purpose,
             Action::Copy { group },
-            format!("COPY {} ({})\nFROM STDIN (FORMAT binary)", writer.table(), writer.names(columns)),
+            format!(
+                "COPY {} ({})\nFROM STDIN (FORMAT binary)",
+                writer.table(),
+                writer.names(columns)
+            ),
         )
     };
-    writer.blueprint.groups.iter().enumerate().map(copy).collect()
+    writer
+        .blueprint
+        .groups
+        .iter()
+        .enumerate()
+        .map(copy)
+        .collect()
 }
 
 fn stage(writer: Writer) -> Vec<Task> {
     let definitions = writer.blueprint.columns().into_iter().map(|index| {
         let ty = &writer.column(index).ty;
-        let staged = if ty.is_text() || ty.is_cast_by_server() { "text".to_owned() } else { ty.to_string() };
+        let staged = if ty.is_text() || ty.is_cast_by_server() {
+            "text".to_owned()
+        } else {
+            ty.to_string()
+        };
         format!("{} {staged}", writer.name(index))
     });
     let definitions = list(definitions) + &writer.and_marks_column();
-    let create = format!("CREATE TEMP TABLE {STAGE} (\n  {PLACE} bigint, {GROUP} integer,\n  {definitions})");
-    let mut tasks = vec![task("Create a temporary table with room for text of any length", Action::Run, create)];
+    let create = format!(
+        "CREATE TEMP TABLE {STAGE} (\n  {PLACE} bigint, {GROUP} integer,\n  {definitions})"
+    );
+    let mut tasks = vec![task(
+        "Create a temporary table with room for text of any length",
+        Action::Run,
+        create,
+    )];
     for (group, columns) in writer.blueprint.groups.iter().enumerate() {
         let columns = writer.names(columns) + &writer.and_marks(KEPT);
-        let copy = format!("COPY {STAGE} ({PLACE}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)");
-        tasks.push(task("Stream the rows into it", Action::Copy { group }, copy));
+        let copy =
+            format!("COPY {STAGE} ({PLACE}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)");
+        tasks.push(task(
+            "Stream the rows into it",
+            Action::Copy { group },
+            copy,
+        ));
     }
-    tasks.push(task("Let the planner see what arrived", Action::Run, format!("ANALYZE {STAGE}")));
+    tasks.push(task(
+        "Let the planner see what arrived",
+        Action::Run,
+        format!("ANALYZE {STAGE}"),
+    ));
     tasks
 }
 
@@ -120,13 +176,25 @@ fn trim(writer: Writer) -> Vec<Task> {
                 summary.column,
                 plural(limit, summary.unit.noun())
             ),
-            Action::Trim { index, repeats: false },
+            Action::Trim {
+                index,
+                repeats: false,
+            },
             format!("UPDATE {STAGE} SET {name} = {shortened}\nWHERE char_length({name}) > {limit}"),
         ));
         if writer.blueprint.stepwise {
-            let places = list(trim.examples.iter().map(|example| example.place.packed().to_string()));
-            let read_back = format!("SELECT {PLACE}, {name} FROM {STAGE}\nWHERE {PLACE} IN ({places})");
-            tasks.push(task("Read back the longest of them", Action::ShowTrim { index }, read_back));
+            let places = list(
+                trim.examples
+                    .iter()
+                    .map(|example| example.place.packed().to_string()),
+            );
+            let read_back =
+                format!("SELECT {PLACE}, {name} FROM {STAGE}\nWHERE {PLACE} IN ({places})");
+            tasks.push(task(
+                "Read back the longest of them",
+                Action::ShowTrim { index },
+                read_back,
+            ));
         }
     }
     tasks
@@ -141,5 +209,8 @@ WHERE dunnage_copies > 1 GROUP BY {key}
 HAVING count(DISTINCT ROW({GROUP}, {})::text) > 1 ORDER BY 2 LIMIT 3",
         writer.names(&writer.blueprint.columns()) + &writer.and_marks(KEPT)
     );
-    Repeats { differing, preference: format!("{PLACE} DESC") }
+    Repeats {
+        differing,
+        preference: format!("{PLACE} DESC"),
+    }
 }

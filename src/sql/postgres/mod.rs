@@ -18,7 +18,9 @@ impl Dialect for Postgres {}
 
 /// Means the same whatever `standard_conforming_strings` is.
 fn literal(text: &str) -> String {
-    postgres_protocol::escape::escape_literal(text).trim_start().to_owned()
+    postgres_protocol::escape::escape_literal(text)
+        .trim_start()
+        .to_owned()
 }
 
 impl Syntax for Postgres {
@@ -49,7 +51,10 @@ impl Syntax for Postgres {
 
     /// `IS NOT DISTINCT FROM` cannot be hashed. Arrays compare NULLs as equal, and can.
     fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String {
-        format!("ARRAY[{left}::{ty}] = ARRAY[{right}::{ty}]", ty = ty.without_width())
+        format!(
+            "ARRAY[{left}::{ty}] = ARRAY[{right}::{ty}]",
+            ty = ty.without_width()
+        )
     }
 
     fn exact(&self, text: &str) -> String {
@@ -58,7 +63,15 @@ impl Syntax for Postgres {
 
     fn is_trimmed_from(&self, held: &str, whole: &str, widened: &Widened, unit: Unit) -> String {
         let cut = load::shortened(whole, widened.was, unit);
-        format!("{} = {}", self.exact(held), if widened.padded { format!("rtrim({cut})") } else { cut })
+        format!(
+            "{} = {}",
+            self.exact(held),
+            if widened.padded {
+                format!("rtrim({cut})")
+            } else {
+                cut
+            }
+        )
     }
 
     fn now(&self) -> &'static str {

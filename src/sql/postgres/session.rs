@@ -7,8 +7,7 @@ use crate::model::load_id::LoadId;
 use crate::model::names::TableName;
 use crate::sql::{SessionSql, Settling, Setup};
 
-pub const DURABLE_COMMIT: &str =
-    "SELECT set_config('synchronous_commit', 'on', true)\nWHERE current_setting('synchronous_commit') = 'off'";
+pub const DURABLE_COMMIT: &str = "SELECT set_config('synchronous_commit', 'on', true)\nWHERE current_setting('synchronous_commit') = 'off'";
 
 fn sessions_of(load: &LoadId) -> String {
     format!(
@@ -21,7 +20,11 @@ impl SessionSql for Postgres {
     fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Setup {
         // Zero would mean no limit at all.
         let lock_timeout = lock_timeout.as_millis().clamp(1, i32::MAX as u128);
-        let access = if read_only { "SET TRANSACTION READ ONLY; " } else { "" };
+        let access = if read_only {
+            "SET TRANSACTION READ ONLY; "
+        } else {
+            ""
+        };
         Setup::EachTransaction(format!(
             "{access}SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1; \
              SET LOCAL IntervalStyle = 'postgres'; SET LOCAL lock_timeout = {lock_timeout}"
@@ -47,7 +50,10 @@ ORDER BY xact_start"
     }
 
     fn end_sessions(&self, load: &LoadId) -> Option<String> {
-        Some(format!("SELECT pg_terminate_backend(own.pid) FROM {}", sessions_of(load)))
+        Some(format!(
+            "SELECT pg_terminate_backend(own.pid) FROM {}",
+            sessions_of(load)
+        ))
     }
 
     /// Seeing the lock free proves as much as taking it, and needs no grant. A standby can prove

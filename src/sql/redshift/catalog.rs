@@ -84,9 +84,12 @@ ORDER BY 2 DESC, 1, a.attnum"
 
     fn external_catalog(&self, schema: &str) -> Option<ExternalCatalog> {
         let schema = literal(schema);
-        let here = format!("WHERE redshift_database_name = current_database() AND schemaname = {schema}");
+        let here =
+            format!("WHERE redshift_database_name = current_database() AND schemaname = {schema}");
         Some(ExternalCatalog {
-            exists: format!("SELECT count(*) > 0 FROM svv_external_schemas WHERE schemaname = {schema}"),
+            exists: format!(
+                "SELECT count(*) > 0 FROM svv_external_schemas WHERE schemaname = {schema}"
+            ),
             tables: format!(
                 "SELECT tablename, location, input_format, serialization_lib FROM svv_external_tables\n{here} ORDER BY 1"
             ),

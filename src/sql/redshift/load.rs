@@ -16,20 +16,51 @@ use crate::sql::{BEGIN, LoadSql, Syntax};
 
 impl LoadSql for Redshift {
     fn steps(&self, blueprint: &Blueprint) -> Vec<Step> {
-        let transport = blueprint.transport.as_ref().filter(|_| !blueprint.groups.is_empty());
-        let name = format!("dunnage_stage_{}", transport.map_or("", |transport| &transport.tag));
-        let writer = Writer { blueprint, syntax: self, stage: &name };
+        let transport = blueprint
+            .transport
+            .as_ref()
+            .filter(|_| !blueprint.groups.is_empty());
+        let name = format!(
+            "dunnage_stage_{}",
+            transport.map_or("", |transport| &transport.tag)
+        );
+        let writer = Writer {
+            blueprint,
+            syntax: self,
+            stage: &name,
+        };
         // The lock has to come first, before anything takes the transaction's snapshot.
         let opening = [
             task("Begin the one transaction", Action::Run, BEGIN),
-            task("Lock the table; its readers wait until the commit", Action::Lock, format!("LOCK {}", writer.table())),
+            task(
+                "Lock the table; its readers wait until the commit",
+                Action::Lock,
+                format!("LOCK {}", writer.table()),
+            ),
         ];
         let Some(transport) = transport else {
-            return vec![Step { name: StepName::Publish, tasks: publish::tasks(writer, opening, Vec::new()) }];
+            return vec![Step {
+                name: StepName::Publish,
+                tasks: publish::tasks(writer, opening, Vec::new()),
+            }];
         };
-        let writes = publish::from_stage(writer).into_iter().chain(keys_stay_unique(writer)).collect();
-        let (verify, publish) = (verify::tasks(writer, repeats(writer)), publish::tasks(writer, opening, writes));
-        staged_steps(writer, [stage::fill(writer, transport), stage::trim(writer), verify, publish])
+        let writes = publish::from_stage(writer)
+            .into_iter()
+            .chain(keys_stay_unique(writer))
+            .collect();
+        let (verify, publish) = (
+            verify::tasks(writer, repeats(writer)),
+            publish::tasks(writer, opening, writes),
+        );
+        staged_steps(
+            writer,
+            [
+                stage::fill(writer, transport),
+                stage::trim(writer),
+                verify,
+                publish,
+            ],
+        )
     }
 
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String {
@@ -37,24 +68,46 @@ impl LoadSql for Redshift {
         let width = (longest * 2).min(WIDEST_TEXT.into());
         match column.ty {
             _ if column.ty.limit() >= Some(WIDEST_TEXT) => {
-                format!("-- {table}.{name} is as wide as a VARCHAR can be; shorten the values where they are written.")
+                format!(
+                    "-- {table}.{name} is as wide as a VARCHAR can be; shorten the values where they are written."
+                )
             }
             ColumnType::Varchar(_) if column.default.is_none() => {
                 format!("ALTER TABLE {table} ALTER COLUMN {name} TYPE varchar({width});")
             }
             // ALTER COLUMN resizes only a VARCHAR without a default.
-            _ => format!("-- {table}.{name} cannot be resized in place; replace it with a varchar({width})."),
+            _ => format!(
+                "-- {table}.{name} cannot be resized in place; replace it with a varchar({width})."
+            ),
         }
     }
 
     fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<String> {
-        let (name, database, role) = (quote::name(schema), super::literal(schema), stage::role(iam_role));
-        Some(format!("CREATE EXTERNAL SCHEMA {name} FROM DATA CATALOG DATABASE {database} IAM_ROLE {role};"))
+        let (name, database, role) = (
+            quote::name(schema),
+            super::literal(schema),
+            stage::role(iam_role),
+        );
+        Some(format!(
+            "CREATE EXTERNAL SCHEMA {name} FROM DATA CATALOG DATABASE {database} IAM_ROLE {role};"
+        ))
     }
 
-    fn copy_folder(&self, table: &TableName, folder: &str, iam_role: &str, format: &str) -> Option<String> {
-        let (table, folder, role) = (quote::table(table), super::literal(folder), stage::role(iam_role));
-        Some(format!("COPY {table} FROM {folder}\nIAM_ROLE {role}\nFORMAT AS {format};"))
+    fn copy_folder(
+        &self,
+        table: &TableName,
+        folder: &str,
+        iam_role: &str,
+        format: &str,
+    ) -> Option<String> {
+        let (table, folder, role) = (
+            quote::table(table),
+            super::literal(folder),
+            stage::role(iam_role),
+        );
+        Some(format!(
+            "COPY {table} FROM {folder}\nIAM_ROLE {role}\nFORMAT AS {format};"
+        ))
     }
 
     fn copy_probe(&self, table: &str, uri: &str, iam_role: &str) -> Option<String> {
@@ -65,28 +118,43 @@ impl LoadSql for Redshift {
 /// Redshift does not enforce keys, yet its planner trusts them, so a repeated one gives wrong answers later.
 fn keys_stay_unique(writer: Writer) -> Vec<Task> {
     // Only a load that matches its key against the table, or empties the table first, cannot repeat it.
-    let key_suffices = writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All;
+    let key_suffices =
+        writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All;
     let check = |key: &Vec<usize>| {
-        let same: Vec<String> =
-            key.iter().map(|&index| format!("t.{} = {}", writer.name(index), writer.staged(index))).collect();
+        let same: Vec<String> = key
+            .iter()
+            .map(|&index| format!("t.{} = {}", writer.name(index), writer.staged(index)))
+            .collect();
 
         task(
             format!(
                 "The table's unique key ({}) is still unique",
                 some_of(key.iter().map(|&index| &writer.column(index).name))
             ),
-            Action::Check { expect: 0, code: "unique-key" },
+            Action::Check {
+                expect: 0,
+                code: "unique-key",
+            },
             writer.count_repeated_in_table(key, &same.join(" AND ")),
         )
     };
-    writer.other_unique_keys(key_suffices).iter().map(check).collect()
+    writer
+        .other_unique_keys(key_suffices)
+        .iter()
+        .map(check)
+        .collect()
 }
 
 /// COPY does not say which file or row a value came from. So clashes are named by their key, and
 /// the row to keep is chosen by its values.
 fn repeats(writer: Writer) -> Repeats {
     let (key, stage) = (&writer.blueprint.rules.key, writer.stage);
-    let others: Vec<usize> = writer.blueprint.columns().into_iter().filter(|index| !key.contains(index)).collect();
+    let others: Vec<usize> = writer
+        .blueprint
+        .columns()
+        .into_iter()
+        .filter(|index| !key.contains(index))
+        .collect();
     let is_document = |index: usize| writer.column(index).ty == ColumnType::Super;
 
     let value = |index: usize| match &writer.column(index).ty {
@@ -94,8 +162,12 @@ fn repeats(writer: Writer) -> Repeats {
         ty if ty.is_text() => Redshift.exact(&writer.staged(index)),
         _ => writer.staged(index),
     };
-    let (keys, values) =
-        (writer.staged_list(key), others.iter().map(|&index| format!(", {} AS dunnage_{index}", value(index))));
+    let (keys, values) = (
+        writer.staged_list(key),
+        others
+            .iter()
+            .map(|&index| format!(", {} AS dunnage_{index}", value(index))),
+    );
     let differing = format!(
         "SELECT count(*) OVER (), NULL, NULL, {spelled}
 FROM (SELECT DISTINCT {keys}, s.{GROUP}{values}
@@ -109,5 +181,8 @@ GROUP BY {keys} HAVING count(*) > 1 ORDER BY 4 LIMIT 3",
         .iter()
         .filter(|&&index| !is_document(index))
         .map(|&index| format!("{} DESC NULLS LAST", writer.staged(index)));
-    Repeats { differing, preference: list(by_value.chain([format!("{PLACE} DESC")])) }
+    Repeats {
+        differing,
+        preference: list(by_value.chain([format!("{PLACE} DESC")])),
+    }
 }

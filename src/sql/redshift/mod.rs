@@ -40,7 +40,9 @@ impl Syntax for Redshift {
     fn as_text(&self, value: &str, ty: &ColumnType) -> String {
         match ty {
             ColumnType::Varchar(_) | ColumnType::Char(_) => value.to_owned(),
-            ColumnType::Boolean => format!("CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END"),
+            ColumnType::Boolean => {
+                format!("CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END")
+            }
             // JSON_SERIALIZE fails on a document that no VARCHAR can hold.
             ColumnType::Super => format!(
                 "CASE WHEN json_size({value}) > {WIDEST_TEXT} THEN '(too large to show)' ELSE json_serialize({value}) END"
@@ -62,12 +64,16 @@ impl Syntax for Redshift {
         let filler = match ty {
             ColumnType::Boolean => "false".to_owned(),
             ColumnType::Varchar(_) | ColumnType::Char(_) => "''".into(),
-            ColumnType::Date | ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => format!("'2000-01-01'::{ty}"),
+            ColumnType::Date | ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => {
+                format!("'2000-01-01'::{ty}")
+            }
             ColumnType::Time(_) => "'00:00:00'::time".into(),
             ColumnType::Varbyte(_) => "'0'::varbyte".into(),
             _ => "0".into(),
         };
-        format!("({left} IS NULL) = ({right} IS NULL) AND coalesce({left}, {filler}) = coalesce({right}, {filler})")
+        format!(
+            "({left} IS NULL) = ({right} IS NULL) AND coalesce({left}, {filler}) = coalesce({right}, {filler})"
+        )
     }
 
     /// Comparing text ignores trailing blanks, and in some databases case; comparing these does not.
@@ -76,7 +82,13 @@ impl Syntax for Redshift {
     }
 
     /// A start of it that fits, and that is all of it or could not have held one more character.
-    fn is_trimmed_from(&self, held: &str, whole: &str, &Widened { was: limit, .. }: &Widened, _: Unit) -> String {
+    fn is_trimmed_from(
+        &self,
+        held: &str,
+        whole: &str,
+        &Widened { was: limit, .. }: &Widened,
+        _: Unit,
+    ) -> String {
         format!(
             "{} = {} AND octet_length({held}) <= {limit}
       AND (octet_length({held}) = octet_length({whole}) OR octet_length(left({whole}, length({held}) + 1)) > {limit})",
@@ -90,7 +102,12 @@ impl Syntax for Redshift {
     }
 
     fn probes(&self, table: &str) -> Vec<Probe> {
-        let fill = || vec![format!("DELETE FROM {table}"), format!("INSERT INTO {table} VALUES ('a中🙂 ')")];
+        let fill = || {
+            vec![
+                format!("DELETE FROM {table}"),
+                format!("INSERT INTO {table} VALUES ('a中🙂 ')"),
+            ]
+        };
         let own = [
             Probe {
                 claim: "Lengths count bytes and characters as expected, trailing blanks included",
@@ -100,7 +117,10 @@ impl Syntax for Redshift {
             },
             Probe {
                 claim: "Trimming keeps the longest prefix of whole characters",
-                statements: fill().into_iter().chain(std::iter::repeat_n(stage::shorten(table, "v", 7), 3)).collect(),
+                statements: fill()
+                    .into_iter()
+                    .chain(std::iter::repeat_n(stage::shorten(table, "v", 7), 3))
+                    .collect(),
                 query: format!("SELECT v FROM {table}"),
                 expected: "a中",
             },

@@ -16,31 +16,66 @@ use crate::sql::{BEGIN, COMMIT};
 
 /// Room for the longest value from the start, since a column cannot be widened in a transaction.
 fn width(writer: Writer, column: usize) -> u32 {
-    let trim = writer.blueprint.trims.iter().find(|trim| trim.column == column);
-    let longest = if writer.blueprint.measured { trim.map_or(0, |trim| trim.summary.longest) } else { u64::MAX };
-    longest.max(writer.column(column).ty.limit().unwrap_or(WIDEST_TEXT).into()).min(WIDEST_TEXT.into()) as u32
+    let trim = writer
+        .blueprint
+        .trims
+        .iter()
+        .find(|trim| trim.column == column);
+    let longest = if writer.blueprint.measured {
+        trim.map_or(0, |trim| trim.summary.longest)
+    } else {
+        u64::MAX
+    };
+    longest
+        .max(
+            writer
+                .column(column)
+                .ty
+                .limit()
+                .unwrap_or(WIDEST_TEXT)
+                .into(),
+        )
+        .min(WIDEST_TEXT.into()) as u32
 }
 
 pub fn role(iam_role: &str) -> String {
-    if iam_role.eq_ignore_ascii_case("default") { "default".into() } else { literal(iam_role) }
+    if iam_role.eq_ignore_ascii_case("default") {
+        "default".into()
+    } else {
+        literal(iam_role)
+    }
 }
 
 pub fn copy(table: &str, from: &str, iam_role: &str, options: &str) -> String {
     let role = role(iam_role);
-    format!("COPY {table} FROM {}\nIAM_ROLE {role}\nFORMAT AS PARQUET{options}", literal(from))
+    format!(
+        "COPY {table} FROM {}\nIAM_ROLE {role}\nFORMAT AS PARQUET{options}",
+        literal(from)
+    )
 }
 
 pub fn fill(writer: Writer, transport: &Transport) -> Vec<Task> {
-    let definitions = writer.blueprint.columns().into_iter().map(|index| match &writer.column(index).ty {
-        ty if ty.is_text() => format!("{} varchar({})", writer.name(index), width(writer, index)),
-        ty => format!("{} {ty}", writer.name(index)),
-    });
+    let definitions =
+        writer
+            .blueprint
+            .columns()
+            .into_iter()
+            .map(|index| match &writer.column(index).ty {
+                ty if ty.is_text() => {
+                    format!("{} varchar({})", writer.name(index), width(writer, index))
+                }
+                ty => format!("{} {ty}", writer.name(index)),
+            });
     let create = format!(
         "CREATE TEMP TABLE {} (\n  {PLACE} bigint, {GROUP} integer,\n  {})",
         writer.stage,
         list(definitions) + &writer.and_marks_column()
     );
-    let mut tasks = vec![task("Create a temporary table with room for the longest values", Action::Run, create)];
+    let mut tasks = vec![task(
+        "Create a temporary table with room for the longest values",
+        Action::Run,
+        create,
+    )];
     for (index, shipment) in transport.shipments.iter().enumerate() {
         tasks.extend(land(writer, transport, index, shipment));
     }
@@ -51,21 +86,36 @@ pub fn fill(writer: Writer, transport: &Transport) -> Vec<Task> {
     ));
     if !writer.blueprint.measured {
         tasks.extend(no_placeholder(writer));
-        tasks.extend(writer.blueprint.trims.iter().enumerate().map(|(index, trim)| {
-            let length = format!("octet_length({})", writer.name(trim.column));
-            let query = format!(
-                "SELECT count(*), coalesce(max({length}), 0) FROM {}\nWHERE {length} > {}",
-                writer.stage, trim.summary.limit
-            );
-            task(format!("Measure {}", trim.summary.column), Action::Measure { index }, query)
-        }));
+        tasks.extend(
+            writer
+                .blueprint
+                .trims
+                .iter()
+                .enumerate()
+                .map(|(index, trim)| {
+                    let length = format!("octet_length({})", writer.name(trim.column));
+                    let query = format!(
+                        "SELECT count(*), coalesce(max({length}), 0) FROM {}\nWHERE {length} > {}",
+                        writer.stage, trim.summary.limit
+                    );
+                    task(
+                        format!("Measure {}", trim.summary.column),
+                        Action::Measure { index },
+                        query,
+                    )
+                }),
+        );
     }
     tasks
 }
 
 /// Where nobody has read the rows, the stage has to show that none holds Debezium's placeholder.
 fn no_placeholder(writer: Writer) -> Option<Task> {
-    let texts = writer.blueprint.columns().into_iter().filter(|&index| writer.column(index).ty.is_text());
+    let texts = writer
+        .blueprint
+        .columns()
+        .into_iter()
+        .filter(|&index| writer.column(index).ty.is_text());
     let texts: Vec<String> = texts.map(|index| writer.name(index)).collect();
     (writer.blueprint.rules.holds_state && !texts.is_empty()).then(|| {
         let query = format!(
@@ -74,25 +124,49 @@ fn no_placeholder(writer: Writer) -> Option<Task> {
             literal(DEBEZIUM_PLACEHOLDER),
             list(texts)
         );
-        task("No value is Debezium's placeholder", Action::Check { expect: 0, code: "needs-client" }, query)
+        task(
+            "No value is Debezium's placeholder",
+            Action::Check {
+                expect: 0,
+                code: "needs-client",
+            },
+            query,
+        )
     })
 }
 
 fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment) -> Vec<Task> {
     let table = format!("dunnage_files_{}_{}", transport.tag, index + 1);
-    let definitions = shipment.layout.iter().enumerate().map(|(position, Landing { target, ty })| match *target {
-        Some(target) if writer.column(target).ty.is_text() => {
-            format!("{} varchar({})", writer.name(target), width(writer, target))
-        }
-        Some(target) => format!("{} {ty}", writer.name(target)),
-        None => format!("dunnage_unused_{} {ty}", position + 1),
-    });
+    let definitions = shipment.layout.iter().enumerate().map(
+        |(position, Landing { target, ty })| match *target {
+            Some(target) if writer.column(target).ty.is_text() => {
+                format!("{} varchar({})", writer.name(target), width(writer, target))
+            }
+            Some(target) => format!("{} {ty}", writer.name(target)),
+            None => format!("dunnage_unused_{} {ty}", position + 1),
+        },
+    );
     // Rewritten files carry the marks of their rows, and all rows of any other have the same.
-    let marks_column = if shipment.rewritten { writer.and_marks_column() } else { String::new() };
-    let marks = if shipment.rewritten { KEPT.into() } else { literal(&writer.blueprint.marks(shipment.group)) };
+    let marks_column = if shipment.rewritten {
+        writer.and_marks_column()
+    } else {
+        String::new()
+    };
+    let marks = if shipment.rewritten {
+        KEPT.into()
+    } else {
+        literal(&writer.blueprint.marks(shipment.group))
+    };
     let (files, mut tasks) = (plural(shipment.objects.len(), "file"), Vec::new());
-    let json =
-        if shipment.layout.iter().any(|landing| landing.ty == ColumnType::Super) { " SERIALIZETOJSON" } else { "" };
+    let json = if shipment
+        .layout
+        .iter()
+        .any(|landing| landing.ty == ColumnType::Super)
+    {
+        " SERIALIZETOJSON"
+    } else {
+        ""
+    };
     let copies: Vec<String> = match &transport.naming {
         Naming::Manifests(folder) => {
             let purpose = if shipment.rewritten {
@@ -108,16 +182,25 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
                 &format!("{json} MANIFEST"),
             )]
         }
-        Naming::OneByOne(uris) => {
-            shipment.objects.iter().map(|&object| copy(&table, &uris[object], &transport.iam_role, json)).collect()
-        }
+        Naming::OneByOne(uris) => shipment
+            .objects
+            .iter()
+            .map(|&object| copy(&table, &uris[object], &transport.iam_role, json))
+            .collect(),
     };
     tasks.push(task(
         "Create a temporary table shaped like these files",
         Action::Run,
-        format!("CREATE TEMP TABLE {table} (\n  {}{marks_column})", list(definitions)),
+        format!(
+            "CREATE TEMP TABLE {table} (\n  {}{marks_column})",
+            list(definitions)
+        ),
     ));
-    tasks.push(task("A COPY outside a transaction would outlive a lost connection", Action::Run, BEGIN));
+    tasks.push(task(
+        "A COPY outside a transaction would outlive a lost connection",
+        Action::Run,
+        BEGIN,
+    ));
     // A manifest without entries is an error, and every row of these files may have been rejected.
     tasks.extend(
         copies
@@ -125,7 +208,11 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
             .filter(|_| shipment.rows > 0)
             .map(|copy| task("Have the cluster read them", Action::Run, copy)),
     );
-    tasks.push(task("Only the temporary table has changed", Action::Run, COMMIT));
+    tasks.push(task(
+        "Only the temporary table has changed",
+        Action::Run,
+        COMMIT,
+    ));
 
     let landed = shipment.layout.iter().filter_map(|Landing { target, ty }| {
         let (target, name) = ((*target)?, writer.name((*target)?));
@@ -136,7 +223,10 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
         })
     });
     let constants = shipment.constants.iter().map(|(target, value)| {
-        let (value, ty) = (value.as_deref().map_or("NULL".into(), literal), &writer.column(*target).ty);
+        let (value, ty) = (
+            value.as_deref().map_or("NULL".into(), literal),
+            &writer.column(*target).ty,
+        );
         match ty {
             // A cast to the column's own width would cut where an assignment fails.
             _ if ty.is_text() => (*target, format!("{value}::varchar({WIDEST_TEXT})")),
@@ -145,7 +235,10 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
         }
     });
     let (targets, values): (Vec<usize>, Vec<String>) = landed.chain(constants).unzip();
-    let earlier: u64 = transport.shipments[..index].iter().map(|earlier| earlier.rows).sum();
+    let earlier: u64 = transport.shipments[..index]
+        .iter()
+        .map(|earlier| earlier.rows)
+        .sum();
     let insert = format!(
         "INSERT INTO {} ({PLACE}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER (), {}, {}\nFROM {table}",
         writer.stage,
@@ -155,11 +248,20 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
     );
     // A COPY whose path matches nothing succeeds, so the count is what shows that it read them.
     tasks.push(task(
-        format!("Move {} into the stage, by name", plural(shipment.rows, "row")),
-        Action::Land { expect: shipment.rows },
+        format!(
+            "Move {} into the stage, by name",
+            plural(shipment.rows, "row")
+        ),
+        Action::Land {
+            expect: shipment.rows,
+        },
         insert,
     ));
-    tasks.push(task("Free its space", Action::Run, format!("DROP TABLE {table}")));
+    tasks.push(task(
+        "Free its space",
+        Action::Run,
+        format!("DROP TABLE {table}"),
+    ));
     tasks
 }
 
@@ -175,8 +277,11 @@ pub fn shorten(table: &str, column: &str, limit: u32) -> String {
 pub fn trim(writer: Writer) -> Vec<Task> {
     let (stage, mut tasks) = (writer.stage, Vec::new());
     for (index, trim) in writer.blueprint.trims.iter().enumerate() {
-        let (name, limit, examples) =
-            (writer.name(trim.column), trim.summary.limit, format!("{stage}_longest_{}", index + 1));
+        let (name, limit, examples) = (
+            writer.name(trim.column),
+            trim.summary.limit,
+            format!("{stage}_longest_{}", index + 1),
+        );
         if writer.blueprint.stepwise {
             let keep = format!(
                 "CREATE TEMP TABLE {examples} AS SELECT {PLACE}, {name} AS original FROM {stage}\nWHERE octet_length({name}) > {limit} ORDER BY octet_length({name}) DESC LIMIT 3"
@@ -188,12 +293,23 @@ pub fn trim(writer: Writer) -> Vec<Task> {
             trim.summary.column,
             plural(limit, "byte")
         );
-        tasks.push(task(purpose, Action::Trim { index, repeats: true }, shorten(stage, &name, limit)));
+        tasks.push(task(
+            purpose,
+            Action::Trim {
+                index,
+                repeats: true,
+            },
+            shorten(stage, &name, limit),
+        ));
         if writer.blueprint.stepwise {
             let read_back = format!(
                 "SELECT NULL, s.{name}, e.original\nFROM {examples} e JOIN {stage} s USING ({PLACE}) ORDER BY octet_length(e.original) DESC"
             );
-            tasks.push(task("Read them back", Action::ShowTrim { index }, read_back));
+            tasks.push(task(
+                "Read them back",
+                Action::ShowTrim { index },
+                read_back,
+            ));
         }
     }
     tasks

@@ -23,13 +23,19 @@ pub trait AcceptedSql: Syntax {
     /// Oldest first: stream, first ID, last ID, reason (NULL where it was reopened), number.
     fn rulings(&self, schema: &str, table: &Table, subject: &str) -> String {
         let rows = rows_of(self, schema, table, subject);
-        format!("SELECT stream, first_id, last_id, reason, ordinal FROM {rows} ORDER BY ordinal, recorded_at")
+        format!(
+            "SELECT stream, first_id, last_id, reason, ordinal FROM {rows} ORDER BY ordinal, recorded_at"
+        )
     }
 
     fn record_ruling(&self, schema: &str, table: &Table, ruling: &Ruling) -> Vec<String> {
-        let [name, columns, user, operator] =
-            [&table.name().to_string(), &ruling.subject, &ruling.database_user, &ruling.operator]
-                .map(|text| self.literal(text));
+        let [name, columns, user, operator] = [
+            &table.name().to_string(),
+            &ruling.subject,
+            &ruling.database_user,
+            &ruling.operator,
+        ]
+        .map(|text| self.literal(text));
 
         let (table_id, ordinal, now) = (table.summary.id, ruling.ordinal, self.now());
         let insert = |chunk: &[RuledRange]| {
@@ -38,7 +44,11 @@ let reason = reason.as_ref().map_or("NULL".into(), |reason| self.literal(reason)
                 let stream = self.literal(stream);
                 format!("({name}, {table_id}, {columns}, {ordinal}, {stream}, {first}, {last}, {reason}, {now}, {user}, {operator})")
             });
-            format!("INSERT INTO {}.accepted VALUES {}", quote::name(schema), list(rows))
+            format!(
+                "INSERT INTO {}.accepted VALUES {}",
+                quote::name(schema),
+                list(rows)
+            )
         };
         ruling.ranges.chunks(ROWS_PER_INSERT).map(insert).collect()
     }

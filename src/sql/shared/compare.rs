@@ -9,9 +9,10 @@ use crate::model::types::ColumnType;
 /// A value in a form that has an equality, and the type of that form.
 fn comparable(writer: Writer, index: usize, value: String) -> (String, ColumnType) {
     match &writer.column(index).ty {
-        ty @ (ColumnType::Json | ColumnType::Super | ColumnType::Array(_) | ColumnType::Parsed(_)) => {
-            (writer.syntax.as_text(&value, ty), ColumnType::Varchar(None))
-        }
+        ty @ (ColumnType::Json
+        | ColumnType::Super
+        | ColumnType::Array(_)
+        | ColumnType::Parsed(_)) => (writer.syntax.as_text(&value, ty), ColumnType::Varchar(None)),
         ty => (value, ty.clone()),
     }
 }
@@ -24,23 +25,41 @@ fn stored(writer: Writer, index: usize) -> String {
 pub fn count_differing(writer: Writer) -> Option<Task> {
     let blueprint = writer.blueprint;
     let differs = |index: usize| {
-        let (ours, theirs) = (comparable(writer, index, writer.staged(index)).0, stored(writer, index));
+        let (ours, theirs) = (
+            comparable(writer, index, writer.staged(index)).0,
+            stored(writer, index),
+        );
         let is_same = format!("{ours} = {theirs} OR ({ours} IS NULL AND {theirs} IS NULL)");
-        let supplied = writer.supplies(index).map(|condition| format!(" AND {condition}")).unwrap_or_default();
+        let supplied = writer
+            .supplies(index)
+            .map(|condition| format!(" AND {condition}"))
+            .unwrap_or_default();
         format!("CASE WHEN {is_same} THEN 0 ELSE 1 END = 1{supplied}")
     };
-    let values = blueprint.columns().into_iter().filter(|index| !blueprint.rules.key.contains(index));
+    let values = blueprint
+        .columns()
+        .into_iter()
+        .filter(|index| !blueprint.rules.key.contains(index));
     let differences: Vec<String> = values.map(differs).collect();
     (blueprint.rules.mode == Mode::Append && !differences.is_empty()).then(|| {
         let query = writer.count_matched(differences.join("\n   OR "));
-        task("Count the rows whose key is there already with other values", Action::CountDiffering, query)
+        task(
+            "Count the rows whose key is there already with other values",
+            Action::CountDiffering,
+            query,
+        )
     })
 }
 
 /// Counts the staged rows that the table has too. A row that is staged twice and stored once counts once.
 pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
     let staged = |index: usize| comparable(writer, index, writer.staged(index));
-    let values = list(check.columns.iter().map(|&index| format!("{} AS dunnage_{index}", staged(index).0)));
+    let values = list(
+        check
+            .columns
+            .iter()
+            .map(|&index| format!("{} AS dunnage_{index}", staged(index).0)),
+    );
     let same = |&index: &usize| {
         let (ours, theirs) = (format!("s.dunnage_{index}"), stored(writer, index));
         // Plain equality can use the table's indexes.
@@ -61,5 +80,9 @@ pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
         writer.table(),
         check.columns.iter().map(same).collect::<Vec<String>>().join(" AND ")
     );
-    task("The rows are new, and not those of loaded files under other names", Action::CountRepeats, sql)
+    task(
+        "The rows are new, and not those of loaded files under other names",
+        Action::CountRepeats,
+        sql,
+    )
 }

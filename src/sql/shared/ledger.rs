@@ -1,7 +1,9 @@
 //! The ledger's tables, and the statements on them. Rows are only ever added.
 
 use super::quote::{self, list};
-use crate::model::ledger::{LEDGER_VERSION, LoadRecord, LoadedObject, Restoration, RowCounts, Which};
+use crate::model::ledger::{
+    LEDGER_VERSION, LoadRecord, LoadedObject, Restoration, RowCounts, Which,
+};
 use crate::model::load_id::LoadId;
 use crate::model::mode::Choice;
 use crate::model::plan::Blueprint;
@@ -13,15 +15,25 @@ pub const ROWS_PER_INSERT: usize = 500;
 
 /// What [`LedgerSql::record_load`] will send, before the counts are known.
 pub fn record_outline(blueprint: &Blueprint) -> String {
-    let (schema, trims) = (quote::name(&blueprint.ledger_schema), (!blueprint.trims.is_empty()).then_some("trims"));
-    let tables = ["loads", "objects"].into_iter().chain(blueprint.restoring.as_ref().map(|_| "restores").or(trims));
-    let inserts: Vec<String> = tables.map(|table| format!("INSERT INTO {schema}.{table} VALUES (…)")).collect();
+    let (schema, trims) = (
+        quote::name(&blueprint.ledger_schema),
+        (!blueprint.trims.is_empty()).then_some("trims"),
+    );
+    let tables = ["loads", "objects"]
+        .into_iter()
+        .chain(blueprint.restoring.as_ref().map(|_| "restores").or(trims));
+    let inserts: Vec<String> = tables
+        .map(|table| format!("INSERT INTO {schema}.{table} VALUES (…)"))
+        .collect();
     inserts.join(";\n")
 }
 
 /// By id and by name: a re-created table has a new id, and a restored database hands out old ids anew.
 pub fn loads_into(syntax: &(impl Syntax + ?Sized), table_id: u32, table: &str) -> String {
-    format!("table_id = {table_id} AND table_name = {}", syntax.literal(table))
+    format!(
+        "table_id = {table_id} AND table_name = {}",
+        syntax.literal(table)
+    )
 }
 
 fn objects_of_table(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table) -> String {
@@ -46,14 +58,21 @@ WHERE n.nspname = {}",
     }
 
     fn ledger_version(&self, schema: &str) -> String {
-        format!("SELECT max(version) FROM {}.ledger_version", quote::name(schema))
+        format!(
+            "SELECT max(version) FROM {}.ledger_version",
+            quote::name(schema)
+        )
     }
 
     fn create_ledger(&self, schema: &str, with_schema: bool) -> Vec<String> {
         let schema = quote::name(schema);
         // Where text has a widest width, `text` means a far narrower one.
         let text = |bytes: u32| {
-            self.engine().widest_text().map_or("text".to_owned(), |widest| format!("varchar({})", bytes.min(widest)))
+            self.engine()
+                .widest_text()
+                .map_or("text".to_owned(), |widest| {
+                    format!("varchar({})", bytes.min(widest))
+                })
         };
         let (id, name, path, long) = (text(64), text(600), text(4_096), text(u32::MAX));
         let tables = [
@@ -89,7 +108,11 @@ WHERE n.nspname = {}",
             format!("CREATE TABLE {schema}.ledger_version (version integer PRIMARY KEY)"),
             format!("INSERT INTO {schema}.ledger_version VALUES ({LEDGER_VERSION})"),
         ];
-        with_schema.then(|| format!("CREATE SCHEMA {schema}")).into_iter().chain(tables).collect()
+        with_schema
+            .then(|| format!("CREATE SCHEMA {schema}"))
+            .into_iter()
+            .chain(tables)
+            .collect()
     }
 
     fn grant_ledger(&self, schema: &str, user: &str) -> Vec<String> {
@@ -120,11 +143,19 @@ FROM {}.loads WHERE {}",
     }
 
     /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number, whether it was a replay.
-    fn seen_objects(&self, schema: &str, table: &Table, since: u64, folder: Option<&str>) -> String {
+    fn seen_objects(
+        &self,
+        schema: &str,
+        table: &Table,
+        since: u64,
+        folder: Option<&str>,
+    ) -> String {
         format!(
             "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay'\nFROM {} AND mode <> 'restore' AND ordinal >= {since}{} ORDER BY ordinal",
             objects_of_table(self, schema, table),
-            folder.map(|folder| format!(" AND position({} IN uri) = 1", self.literal(folder))).unwrap_or_default()
+            folder
+                .map(|folder| format!(" AND position({} IN uri) = 1", self.literal(folder)))
+                .unwrap_or_default()
         )
     }
 
@@ -137,9 +168,19 @@ FROM {}.loads WHERE {}",
     ) -> Vec<String> {
         let (schema, id) = (quote::name(schema), self.literal(&record.load_id));
         // These two are for people to read, so their start is better than a failed load.
-        let widest = self.engine().widest_text().map_or(usize::MAX, |bytes| bytes as usize);
+        let widest = self
+            .engine()
+            .widest_text()
+            .map_or(usize::MAX, |bytes| bytes as usize);
         let start_of = |text: &str| self.literal(&text[..text.floor_char_boundary(widest)]);
-        let RowCounts { read, loaded, rejected, skipped, updated, deleted } = record.rows;
+        let RowCounts {
+            read,
+            loaded,
+            rejected,
+            skipped,
+            updated,
+            deleted,
+        } = record.rows;
         let load = format!(
             "INSERT INTO {schema}.loads
 SELECT {id}, {table}, {table_id}, coalesce(max(ordinal), 0) + 1, {mode}, {now}, {user}, {operator}, {found_empty},
@@ -160,14 +201,22 @@ FROM {schema}.loads WHERE {same_table}",
             key = self.literal(&serde_json::json!(record.key).to_string()),
         );
         let objects = objects.chunks(ROWS_PER_INSERT).map(|chunk| {
-            let rows = chunk.iter().map(|LoadedObject { uri, size, etag, rows, partition }| {
-                format!(
-                    "({id}, {}, {size}, {}, {rows}, {})",
-                    self.literal(uri),
-                    self.literal(etag),
-                    self.literal(partition)
-                )
-            });
+            let rows = chunk.iter().map(
+                |LoadedObject {
+                     uri,
+                     size,
+                     etag,
+                     rows,
+                     partition,
+                 }| {
+                    format!(
+                        "({id}, {}, {size}, {}, {rows}, {})",
+                        self.literal(uri),
+                        self.literal(etag),
+                        self.literal(partition)
+                    )
+                },
+            );
             format!("INSERT INTO {schema}.objects VALUES {}", list(rows))
         });
         let trims = record.trimmed.iter().map(|trim| {
@@ -177,10 +226,23 @@ FROM {schema}.loads WHERE {same_table}",
                 trim.limit, trim.longest, trim.rows, trim.padded
             )
         });
-        let restores = record.restores.iter().map(|Restoration { load_id, column, .. }| {
-            format!("INSERT INTO {schema}.restores VALUES ({id}, {}, {})", self.literal(load_id), self.literal(column))
-        });
-        [load].into_iter().chain(objects).chain(trims).chain(restores).collect()
+        let restores = record.restores.iter().map(
+            |Restoration {
+                 load_id, column, ..
+             }| {
+                format!(
+                    "INSERT INTO {schema}.restores VALUES ({id}, {}, {})",
+                    self.literal(load_id),
+                    self.literal(column)
+                )
+            },
+        );
+        [load]
+            .into_iter()
+            .chain(objects)
+            .chain(trims)
+            .chain(restores)
+            .collect()
     }
 
     /// Newest first: id, table, mode, time, database user, operator, rows read, loaded, rejected,

@@ -7,7 +7,11 @@ use crate::model::plan::{Action, Entry, Kept, Task};
 impl Writer<'_> {
     /// A staged row's mark for this column, if rows may leave it out.
     fn mark(self, index: usize) -> Option<String> {
-        let nth = self.blueprint.partial.iter().position(|partial| *partial == index)?;
+        let nth = self
+            .blueprint
+            .partial
+            .iter()
+            .position(|partial| *partial == index)?;
         Some(format!("substring(s.{KEPT}, {}, 1)", nth + 1))
     }
 
@@ -30,13 +34,27 @@ impl Writer<'_> {
             (None, _) => return self.staged(index),
         };
         // The catalog leaves out a default's implicit cast.
-        let ty = self.blueprint.rules.table.engine.own_type(&column.ty.without_width());
-        self.given_or(index, format!("({default})::{}", if ty.is_text() { ty } else { column.ty.clone() }))
+        let ty = self
+            .blueprint
+            .rules
+            .table
+            .engine
+            .own_type(&column.ty.without_width());
+        self.given_or(
+            index,
+            format!(
+                "({default})::{}",
+                if ty.is_text() { ty } else { column.ty.clone() }
+            ),
+        )
     }
 
     fn given_or(self, index: usize, otherwise: String) -> String {
         match self.gives(index) {
-            Some(gives) => format!("CASE WHEN {gives} THEN {} ELSE {otherwise} END", self.staged(index)),
+            Some(gives) => format!(
+                "CASE WHEN {gives} THEN {} ELSE {otherwise} END",
+                self.staged(index)
+            ),
             None => self.staged(index),
         }
     }
@@ -44,7 +62,9 @@ impl Writer<'_> {
     /// Whether the row of `target` is newer than the staged one. It is never NULL.
     pub fn is_newer(self, target: &str) -> Option<String> {
         let rules = &self.blueprint.rules;
-        let applies = |index: &usize| self.blueprint.write == Write::UpdateAndInsert && !rules.key.contains(index);
+        let applies = |index: &usize| {
+            self.blueprint.write == Write::UpdateAndInsert && !rules.key.contains(index)
+        };
         let index = rules.latest_by.filter(applies)?;
         let stored = format!("{target}.{}", self.name(index));
         Some(format!(
@@ -78,13 +98,19 @@ pub fn note_superseded(writer: Writer, rank: &str) -> Option<Task> {
   FROM (SELECT s.*, {rank} AS dunnage_rank FROM {stage} s) s) ranked
 WHERE dunnage_rank > 1"
     );
-    (!writer.blueprint.partial.is_empty()).then(|| task("Note the earlier rows of each key", Action::Run, sql))
+    (!writer.blueprint.partial.is_empty())
+        .then(|| task("Note the earlier rows of each key", Action::Run, sql))
 }
 
 /// What comes before a merge's writes, with the lock held.
 pub fn preparations(writer: Writer) -> Vec<Task> {
-    let mut tasks: Vec<Task> =
-        writer.blueprint.partial.iter().enumerate().filter_map(|(nth, &index)| complete(writer, nth, index)).collect();
+    let mut tasks: Vec<Task> = writer
+        .blueprint
+        .partial
+        .iter()
+        .enumerate()
+        .filter_map(|(nth, &index)| complete(writer, nth, index))
+        .collect();
     tasks.extend(new_rows_are_whole(writer));
     tasks.extend(writer.is_newer("t").map(|newer| {
         task(
@@ -102,7 +128,11 @@ fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
     let stored = writer.is_newer("t").zip(writer.blueprint.rules.latest_by);
     let (join, is_current) = stored
         .map(|(newer, latest_by)| {
-            let join = format!(" LEFT JOIN {} t ON {} AND {newer}", writer.table(), writer.any_same_key("t"));
+            let join = format!(
+                " LEFT JOIN {} t ON {} AND {newer}",
+                writer.table(),
+                writer.any_same_key("t")
+            );
             (join, format!(" AND t.{} IS NULL", writer.name(latest_by)))
         })
         .unwrap_or_default();
@@ -117,7 +147,10 @@ WHERE dunnage_turn = 1 AND dunnage_last = {PLACE} AND substring({KEPT}, {positio
         writer.gives(index)?
     );
     Some(task(
-        format!("Take {} from a key's earlier row where its last leaves it out", writer.column(index).name),
+        format!(
+            "Take {} from a key's earlier row where its last leaves it out",
+            writer.column(index).name
+        ),
         Action::Run,
         sql,
     ))
@@ -127,14 +160,21 @@ fn new_rows_are_whole(writer: Writer) -> Vec<Task> {
     let rules = &writer.blueprint.rules;
     let lacks = |&index: &usize| match writer.mark(index)? {
         mark if rules.needs_value(index) => Some(format!("{mark} <> '{}'", Kept::GIVEN)),
-        mark => (rules.bad_records != BadRecords::Null).then(|| format!("{mark} = '{}'", Kept::Unavailable.mark())),
+        mark => (rules.bad_records != BadRecords::Null)
+            .then(|| format!("{mark} = '{}'", Kept::Unavailable.mark())),
     };
     let lacking: Vec<String> = writer.blueprint.partial.iter().filter_map(lacks).collect();
     let check = |&key| {
-        let conditions = [format!("({})", lacking.join(" OR ")), format!("NOT {}", writer.exists(key))];
+        let conditions = [
+            format!("({})", lacking.join(" OR ")),
+            format!("NOT {}", writer.exists(key)),
+        ];
         task(
             "No new row lacks a value that it needs",
-            Action::Check { expect: 0, code: "partial-row" },
+            Action::Check {
+                expect: 0,
+                code: "partial-row",
+            },
             format!(
                 "SELECT count(*) FROM {} s{}",
                 writer.stage,
@@ -142,5 +182,10 @@ fn new_rows_are_whole(writer: Writer) -> Vec<Task> {
             ),
         )
     };
-    writer.key_matches().iter().filter(|_| !lacking.is_empty()).map(check).collect()
+    writer
+        .key_matches()
+        .iter()
+        .filter(|_| !lacking.is_empty())
+        .map(check)
+        .collect()
 }

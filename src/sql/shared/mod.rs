@@ -81,7 +81,11 @@ impl<S: Syntax> SharedSql for S {
 
     fn sample(&self, table: &Table) -> String {
         let value = |column: &Column| {
-            format!("left({}, {})", self.as_text(&quote::name(&column.name), &column.ty), Sample::WIDTH)
+            format!(
+                "left({}, {})",
+                self.as_text(&quote::name(&column.name), &column.ty),
+                Sample::WIDTH
+            )
         };
         format!(
             "SELECT {} FROM {} LIMIT {}",
@@ -92,11 +96,19 @@ impl<S: Syntax> SharedSql for S {
     }
 
     fn is_empty(&self, table: &TableName) -> String {
-        format!("SELECT count(*) = 0 FROM (SELECT 1 AS one FROM {} LIMIT 1) some_row", quote::table(table))
+        format!(
+            "SELECT count(*) = 0 FROM (SELECT 1 AS one FROM {} LIMIT 1) some_row",
+            quote::table(table)
+        )
     }
 
     fn census(&self, blueprint: &Blueprint) -> String {
-        Writer { blueprint, syntax: self, stage: "" }.census(Side::Table)
+        Writer {
+            blueprint,
+            syntax: self,
+            stage: "",
+        }
+        .census(Side::Table)
     }
 
     fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String {
@@ -116,7 +128,11 @@ impl<S: Syntax> SharedSql for S {
     }
 
     fn add_column(&self, table: &TableName, column: &str, ty: &ColumnType) -> String {
-        format!("ALTER TABLE {} ADD COLUMN {} {ty};", quote::table(table), quote::name(column))
+        format!(
+            "ALTER TABLE {} ADD COLUMN {} {ty};",
+            quote::table(table),
+            quote::name(column)
+        )
     }
 
     fn create_table(&self, table: &Table) -> String {
@@ -127,7 +143,10 @@ impl<S: Syntax> SharedSql for S {
         let usage = self.schema_privilege(&table.schema, "USAGE", user);
         let (name, user) = (quote::table(table), quote::name(user));
         let on_table = rights.iter().map(|right| Privilege {
-            query: format!("SELECT has_table_privilege({}, '{right}')", self.literal(&name)),
+            query: format!(
+                "SELECT has_table_privilege({}, '{right}')",
+                self.literal(&name)
+            ),
             grant: format!("GRANT {right} ON {name} TO {user};"),
         });
         [usage].into_iter().chain(on_table).collect()
@@ -135,15 +154,29 @@ impl<S: Syntax> SharedSql for S {
 
     fn database_privilege(&self, database: &str, right: &str, user: &str) -> Privilege {
         Privilege {
-            query: format!("SELECT has_database_privilege({}, '{right}')", self.literal(database)),
-            grant: format!("GRANT {right} ON DATABASE {} TO {};", quote::name(database), quote::name(user)),
+            query: format!(
+                "SELECT has_database_privilege({}, '{right}')",
+                self.literal(database)
+            ),
+            grant: format!(
+                "GRANT {right} ON DATABASE {} TO {};",
+                quote::name(database),
+                quote::name(user)
+            ),
         }
     }
 
     fn schema_privilege(&self, schema: &str, right: &str, user: &str) -> Privilege {
         Privilege {
-            query: format!("SELECT has_schema_privilege({}, '{right}')", self.literal(schema)),
-            grant: format!("GRANT {right} ON SCHEMA {} TO {};", quote::name(schema), quote::name(user)),
+            query: format!(
+                "SELECT has_schema_privilege({}, '{right}')",
+                self.literal(schema)
+            ),
+            grant: format!(
+                "GRANT {right} ON SCHEMA {} TO {};",
+                quote::name(schema),
+                quote::name(user)
+            ),
         }
     }
 
@@ -175,7 +208,11 @@ pub fn common_probes(syntax: &dyn Syntax, table: &str) -> Vec<Probe> {
         },
         Probe {
             claim: "NULL keys match each other, and not empty text",
-            statements: vec![clear, insert(""), format!("INSERT INTO {table} VALUES (NULL)")],
+            statements: vec![
+                clear,
+                insert(""),
+                format!("INSERT INTO {table} VALUES (NULL)"),
+            ],
             query: format!(
                 "SELECT count(*) FROM {table} a JOIN {table} b ON {}",
                 syntax.alike("a.v", "b.v", &ColumnType::Varchar(None))
@@ -187,10 +224,23 @@ pub fn common_probes(syntax: &dyn Syntax, table: &str) -> Vec<Probe> {
 
 fn create_table(table: &Table) -> String {
     let line = |column: &Column| {
-        format!("  {} {}{}", quote::name(&column.name), column.ty, if column.nullable { "" } else { " NOT NULL" })
+        format!(
+            "  {} {}{}",
+            quote::name(&column.name),
+            column.ty,
+            if column.nullable { "" } else { " NOT NULL" }
+        )
     };
-    let key =
-        table.primary_key().map(|key| format!("  PRIMARY KEY ({})", list(key.iter().map(|name| quote::name(name)))));
+    let key = table.primary_key().map(|key| {
+        format!(
+            "  PRIMARY KEY ({})",
+            list(key.iter().map(|name| quote::name(name)))
+        )
+    });
     let lines: Vec<String> = table.columns.iter().map(line).chain(key).collect();
-    format!("CREATE TABLE {} (\n{}\n)", quote::table(table.name()), lines.join(",\n"))
+    format!(
+        "CREATE TABLE {} (\n{}\n)",
+        quote::table(table.name()),
+        lines.join(",\n")
+    )
 }

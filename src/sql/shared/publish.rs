@@ -14,19 +14,43 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
     let mut tasks = Vec::from(opening);
     if blueprint.creates {
         // Nobody else can see a table before its transaction commits, so there is nothing to lock.
-        tasks[1] = task("Create the table", Action::Create, super::create_table(&blueprint.rules.table));
+        tasks[1] = task(
+            "Create the table",
+            Action::Create,
+            super::create_table(&blueprint.rules.table),
+        );
     } else {
-        tasks.push(task("Recheck the table's shape and the ledger", Action::Recheck, ""));
+        tasks.push(task(
+            "Recheck the table's shape and the ledger",
+            Action::Recheck,
+            "",
+        ));
     }
     if blueprint.delete != Delete::Nothing {
-        tasks.push(task("Recount the rows to be deleted", Action::Census(Side::Table), writer.census(Side::Table)));
+        tasks.push(task(
+            "Recount the rows to be deleted",
+            Action::Census(Side::Table),
+            writer.census(Side::Table),
+        ));
         // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty table.
-        let delete = format!("DELETE FROM {}{}", writer.table(), where_all(writer.in_scope(Side::Table)));
-        tasks.push(task("Delete the old rows", Action::Account(Entry::Deleted), delete));
+        let delete = format!(
+            "DELETE FROM {}{}",
+            writer.table(),
+            where_all(writer.in_scope(Side::Table))
+        );
+        tasks.push(task(
+            "Delete the old rows",
+            Action::Account(Entry::Deleted),
+            delete,
+        ));
     }
     tasks.extend(writes);
     let record = record_outline(blueprint);
-    tasks.push(task("Check that read = loaded + rejected + skipped, and write the ledger", Action::Record, record));
+    tasks.push(task(
+        "Check that read = loaded + rejected + skipped, and write the ledger",
+        Action::Record,
+        record,
+    ));
     tasks.push(task("Make it all visible at once", Action::Commit, COMMIT));
     tasks
 }
@@ -41,7 +65,12 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
         _ => writer
             .key_matches()
             .iter()
-            .flat_map(|&key| [matched(writer, group, key), insert(writer, group, Some(key))])
+            .flat_map(|&key| {
+                [
+                    matched(writer, group, key),
+                    insert(writer, group, Some(key)),
+                ]
+            })
             .collect(),
     };
     let preparations = match writer.blueprint.write {
@@ -49,7 +78,10 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
         Write::AbsentKeys => Vec::from_iter(compare::count_differing(writer)),
         Write::AllRows | Write::WholeValues => Vec::new(),
     };
-    preparations.into_iter().chain((0..writer.blueprint.groups.len()).flat_map(of_group)).collect()
+    preparations
+        .into_iter()
+        .chain((0..writer.blueprint.groups.len()).flat_map(of_group))
+        .collect()
 }
 
 /// The columns of a group's files, and those that its rows may have taken from earlier rows of their keys.
@@ -66,8 +98,12 @@ fn written_columns(writer: Writer, group: usize) -> Vec<usize> {
 fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
     let blueprint = writer.blueprint;
     let (table, target) = writer.updated_table();
-    let values = written_columns(writer, group).into_iter().filter(|index| !blueprint.rules.key.contains(index));
-    let assignments = list(values.map(|index| format!("{} = {}", writer.name(index), writer.merged(index, &target))));
+    let values = written_columns(writer, group)
+        .into_iter()
+        .filter(|index| !blueprint.rules.key.contains(index));
+    let assignments = list(
+        values.map(|index| format!("{} = {}", writer.name(index), writer.merged(index, &target))),
+    );
     if blueprint.write == Write::AbsentKeys || assignments.is_empty() {
         return task(
             "Count the rows whose key is there already",
@@ -75,27 +111,51 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
             writer.count_present(key, Some(group)),
         );
     }
-    let conditions = writer.staged_rows(Some(group), key).into_iter().chain([writer.same_key(&target, key)]);
+    let conditions = writer
+        .staged_rows(Some(group), key)
+        .into_iter()
+        .chain([writer.same_key(&target, key)]);
     let conditions = conditions.chain(writer.is_newer(&target).map(|newer| format!("NOT {newer}")));
-    let update = format!("UPDATE {table}\nSET {assignments}\nFROM {} s{}", writer.stage, where_all(conditions));
-    task("Update the rows whose key is there already", Action::Account(Entry::Updated), update)
+    let update = format!(
+        "UPDATE {table}\nSET {assignments}\nFROM {} s{}",
+        writer.stage,
+        where_all(conditions)
+    );
+    task(
+        "Update the rows whose key is there already",
+        Action::Account(Entry::Updated),
+        update,
+    )
 }
 
 fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
     let columns = &written_columns(writer, group);
-    let explicit_ids = columns.iter().any(|&index| writer.column(index).sequence.is_some());
+    let explicit_ids = columns
+        .iter()
+        .any(|&index| writer.column(index).sequence.is_some());
     let rows = writer.staged_rows(Some(group), absent.unwrap_or(KeyMatch::All));
     let sql = format!(
         "INSERT INTO {} ({}){}\nSELECT {}\nFROM {} s{}",
         writer.table(),
         writer.names(columns),
-        if explicit_ids { " OVERRIDING SYSTEM VALUE" } else { "" },
+        if explicit_ids {
+            " OVERRIDING SYSTEM VALUE"
+        } else {
+            ""
+        },
         list(columns.iter().map(|&index| writer.inserted(index))),
         writer.stage,
-        where_all(rows.into_iter().chain(absent.map(|key| format!("NOT {}", writer.exists(key)))))
+        where_all(
+            rows.into_iter()
+                .chain(absent.map(|key| format!("NOT {}", writer.exists(key))))
+        )
     );
     task(
-        if absent.is_some() { "Insert the rows with new keys" } else { "Insert the rows" },
+        if absent.is_some() {
+            "Insert the rows with new keys"
+        } else {
+            "Insert the rows"
+        },
         Action::Account(Entry::Inserted),
         sql,
     )

@@ -18,8 +18,17 @@ struct Restorer<'a> {
 }
 
 pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
-    let (restorer, Writer { blueprint, stage, .. }) = (Restorer { writer, restoring }, writer);
-    let trimmed: Vec<String> = restoring.columns.iter().map(|widened| restorer.was_trimmed(widened)).collect();
+    let (
+        restorer,
+        Writer {
+            blueprint, stage, ..
+        },
+    ) = (Restorer { writer, restoring }, writer);
+    let trimmed: Vec<String> = restoring
+        .columns
+        .iter()
+        .map(|widened| restorer.was_trimmed(widened))
+        .collect();
     let narrow = format!(
         "DELETE FROM {stage} WHERE {PLACE} IN (
   SELECT {PLACE} FROM (
@@ -31,18 +40,28 @@ pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
     );
     let mut tasks = vec![
         super::verify::every_row(writer),
-        task("Keep only the keys that had a value trimmed", Action::Run, narrow),
+        task(
+            "Keep only the keys that had a value trimmed",
+            Action::Run,
+            narrow,
+        ),
         restorer.key_is_unique(),
     ];
     let forecasts = restoring.columns.iter().filter(|_| blueprint.stepwise);
-    tasks.extend(forecasts.map(|widened| restorer.count(widened, &format!("({})", restorer.verdicts(widened)))));
+    tasks.extend(
+        forecasts
+            .map(|widened| restorer.count(widened, &format!("({})", restorer.verdicts(widened)))),
+    );
     tasks
 }
 
 pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
     let restorer = Restorer { writer, restoring };
     let of_column = |widened: &Widened| {
-        let (verdicts, name) = (format!("{}_verdicts_{}", writer.stage, widened.column), writer.name(widened.column));
+        let (verdicts, name) = (
+            format!("{}_verdicts_{}", writer.stage, widened.column),
+            writer.name(widened.column),
+        );
         let (table, target) = writer.updated_table();
         let update = format!(
             "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {verdicts} s\nWHERE s.dunnage_verdict = '{}' AND {}",
@@ -54,37 +73,77 @@ pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
             task(
                 format!("Decide for each key whether {column} can be restored"),
                 Action::Run,
-                format!("CREATE TEMP TABLE {verdicts} AS\n{}", restorer.verdicts(widened)),
+                format!(
+                    "CREATE TEMP TABLE {verdicts} AS\n{}",
+                    restorer.verdicts(widened)
+                ),
             ),
             restorer.count(widened, &verdicts),
-            task(format!("Put back the whole values of {column}"), Action::Restore { column: widened.column }, update),
+            task(
+                format!("Put back the whole values of {column}"),
+                Action::Restore {
+                    column: widened.column,
+                },
+                update,
+            ),
         ]
     };
-    [restorer.key_is_unique()].into_iter().chain(restoring.columns.iter().flat_map(of_column)).collect()
+    [restorer.key_is_unique()]
+        .into_iter()
+        .chain(restoring.columns.iter().flat_map(of_column))
+        .collect()
 }
 
 impl Restorer<'_> {
     /// Whether a staged row is from a file that has this column, and such a role.
     fn is_from(self, widened: &Widened, has_role: impl Fn(Role) -> bool) -> String {
-        let groups = self.writer.blueprint.groups.iter().zip(&self.restoring.roles).enumerate();
-        let chosen = groups.filter(|(_, (columns, role))| columns.contains(&widened.column) && has_role(**role));
+        let groups = self
+            .writer
+            .blueprint
+            .groups
+            .iter()
+            .zip(&self.restoring.roles)
+            .enumerate();
+        let chosen = groups
+            .filter(|(_, (columns, role))| columns.contains(&widened.column) && has_role(**role));
         let chosen = list(chosen.map(|(group, _)| group.to_string()));
-        if chosen.is_empty() { "false".into() } else { format!("s.{GROUP} IN ({chosen})") }
+        if chosen.is_empty() {
+            "false".into()
+        } else {
+            format!("s.{GROUP} IN ({chosen})")
+        }
     }
 
     fn length(self, widened: &Widened) -> String {
-        self.writer.syntax.length(&format!("s.{}", self.writer.name(widened.column)))
+        self.writer
+            .syntax
+            .length(&format!("s.{}", self.writer.name(widened.column)))
     }
 
     fn was_trimmed(self, widened: &Widened) -> String {
-        format!("{} AND {} > {}", self.is_from(widened, |role| role.is_own), self.length(widened), widened.was)
+        format!(
+            "{} AND {} > {}",
+            self.is_from(widened, |role| role.is_own),
+            self.length(widened),
+            widened.was
+        )
     }
 
     fn key_is_unique(self) -> Task {
         let (writer, rules) = (self.writer, &self.writer.blueprint.rules);
-        let claim = format!("The key ({}) tells the table's rows apart", rules.key_names().join(", "));
+        let claim = format!(
+            "The key ({}) tells the table's rows apart",
+            rules.key_names().join(", ")
+        );
         let query = writer.count_repeated_in_table(&rules.key, &writer.any_same_key("t"));
-        task(claim, Action::Check { expect: 0, code: "repeated-key" }, query)
+        task(
+            claim,
+            Action::Check {
+                expect: 0,
+                code: "repeated-key",
+            },
+            query,
+        )
     }
 
     /// A row for each key that had this column trimmed: the key, its whole value, how many values, its verdict.
@@ -92,9 +151,17 @@ impl Restorer<'_> {
         let (writer, key) = (self.writer, &self.writer.blueprint.rules.key);
         let (name, syntax) = (writer.name(widened.column), writer.syntax);
         let (held, whole) = (format!("t.{name}"), format!("s.{name}"));
-        let fits = widened.is.map(|limit| format!(" AND {} <= {limit}", self.length(widened))).unwrap_or_default();
-        let [restore, later, changed, ambiguous] =
-            [Verdict::Restore, Verdict::Later, Verdict::Changed, Verdict::Ambiguous].map(Verdict::word);
+        let fits = widened
+            .is
+            .map(|limit| format!(" AND {} <= {limit}", self.length(widened)))
+            .unwrap_or_default();
+        let [restore, later, changed, ambiguous] = [
+            Verdict::Restore,
+            Verdict::Later,
+            Verdict::Changed,
+            Verdict::Ambiguous,
+        ]
+        .map(Verdict::word);
         format!(
             "SELECT {names}, max(dunnage_whole) AS dunnage_whole, count(dunnage_trimmed) AS dunnage_values,
   CASE WHEN count(dunnage_later) > 0 THEN '{later}'
@@ -121,7 +188,11 @@ GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
     }
 
     fn count(self, widened: &Widened, verdicts: &str) -> Task {
-        let (writer, key, restore) = (self.writer, &self.writer.blueprint.rules.key, Verdict::Restore.word());
+        let (writer, key, restore) = (
+            self.writer,
+            &self.writer.blueprint.rules.key,
+            Verdict::Restore.word(),
+        );
         let skipped = format!(
             "SELECT dunnage_verdict, dunnage_skipped, dunnage_key
 FROM (SELECT dunnage_verdict, {} AS dunnage_key,
@@ -138,7 +209,9 @@ WHERE dunnage_rank <= {EXAMPLES} ORDER BY 1, dunnage_rank",
                 self.writer.column(widened.column).name,
                 count(widened.was)
             ),
-            Action::Verdicts { column: widened.column },
+            Action::Verdicts {
+                column: widened.column,
+            },
             skipped,
         )
     }

@@ -31,18 +31,33 @@ fn during(table: &Table, time: Option<&TimeColumn>, window: Window) -> Vec<Strin
     let Some(time) = time else { return Vec::new() };
     let Window { since, until } = time.stored_window(window);
     let ends = [(">=", since), ("<", until)].into_iter();
-    ends.filter_map(|(sign, end)| Some(format!("{} {sign} {}", name(table, time.index), instant(end?)))).collect()
+    ends.filter_map(|(sign, end)| {
+        Some(format!(
+            "{} {sign} {}",
+            name(table, time.index),
+            instant(end?)
+        ))
+    })
+    .collect()
 }
 
 fn group_by(keys: impl IntoIterator<Item = String>) -> String {
-    Some(list(keys)).filter(|keys| !keys.is_empty()).map(|keys| format!("\nGROUP BY {keys}")).unwrap_or_default()
+    Some(list(keys))
+        .filter(|keys| !keys.is_empty())
+        .map(|keys| format!("\nGROUP BY {keys}"))
+        .unwrap_or_default()
 }
 
 /// `, a, b`: the columns that follow a query's own.
 fn spelled(syntax: &(impl Syntax + ?Sized), table: &Table, columns: &[usize]) -> String {
     columns
         .iter()
-        .map(|&index| format!(", {}", syntax.as_text(&name(table, index), &table.columns[index].ty)))
+        .map(|&index| {
+            format!(
+                ", {}",
+                syntax.as_text(&name(table, index), &table.columns[index].ty)
+            )
+        })
         .collect()
 }
 
@@ -53,20 +68,33 @@ fn names(table: &Table, columns: &[usize]) -> impl Iterator<Item = String> {
 /// `None` for every row that has an ID.
 type Scopes<'a> = Option<&'a [(&'a Stream, IdRange)]>;
 
-fn within(syntax: &(impl Syntax + ?Sized), table: &Table, sequence: &Sequence, scopes: Scopes) -> String {
+fn within(
+    syntax: &(impl Syntax + ?Sized),
+    table: &Table,
+    sequence: &Sequence,
+    scopes: Scopes,
+) -> String {
     let id = name(table, sequence.id);
-    let Some(scopes) = scopes else { return format!("{id} IS NOT NULL") };
+    let Some(scopes) = scopes else {
+        return format!("{id} IS NOT NULL");
+    };
     let between = |IdRange { first, last }: IdRange| format!("{id} BETWEEN {first} AND {last}");
     let scope = |&(stream, ids): &(&Stream, IdRange)| {
-        let equal = names(table, &sequence.by).zip(&stream.0).map(|(column, value)| match value {
-            Some(value) => format!("{column} = {} AND ", syntax.literal(value)),
-            None => format!("{column} IS NULL AND "),
-        });
+        let equal = names(table, &sequence.by)
+            .zip(&stream.0)
+            .map(|(column, value)| match value {
+                Some(value) => format!("{column} = {} AND ", syntax.literal(value)),
+                None => format!("{column} IS NULL AND "),
+            });
         equal.collect::<String>() + &between(ids)
     };
     match scopes.iter().map(|(_, ids)| *ids).reduce(IdRange::hull) {
         Some(hull) if scopes.len() > MOST_SCOPES => between(hull),
-        _ => scopes.iter().map(scope).collect::<Vec<String>>().join(" OR "),
+        _ => scopes
+            .iter()
+            .map(scope)
+            .collect::<Vec<String>>()
+            .join(" OR "),
     }
 }
 
@@ -81,7 +109,11 @@ pub trait SurveySql: Syntax {
             "SELECT min({id}), max({id}){} FROM {}{}{}",
             spelled(self, table, &sequence.by),
             quote::table(table.name()),
-            where_all([format!("{id} IS NOT NULL")].into_iter().chain(during(table, sequence.time.as_ref(), window))),
+            where_all([format!("{id} IS NOT NULL")].into_iter().chain(during(
+                table,
+                sequence.time.as_ref(),
+                window
+            ))),
             group_by(names(table, &sequence.by))
         )
     }
@@ -92,10 +124,15 @@ pub trait SurveySql: Syntax {
         let (from, id) = (quote::table(table.name()), name(table, sequence.id));
         let filter = within(self, table, sequence, scopes);
         let by = list(names(table, &sequence.by));
-        let (partition, carried) =
-            if by.is_empty() { Default::default() } else { (format!("PARTITION BY {by} "), format!(", {by}")) };
+        let (partition, carried) = if by.is_empty() {
+            Default::default()
+        } else {
+            (format!("PARTITION BY {by} "), format!(", {by}"))
+        };
         let streams = spelled(self, table, &sequence.by);
-        let order: String = (0..sequence.by.len()).map(|nth| format!("{}, ", nth + 3)).collect();
+        let order: String = (0..sequence.by.len())
+            .map(|nth| format!("{}, ", nth + 3))
+            .collect();
         // Neither form can overflow.
         let is_break = match sequence.step {
 Step::ONE => "CASE WHEN dunnage_before < dunnage_id THEN dunnage_before ELSE 0 END + 1 < dunnage_id\n   OR dunnage_before = dunnage_id".to_owned(),
@@ -115,17 +152,28 @@ ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
     /// into words of 64 bits. For each word that is a stream's first or last, or is not whole, or does not
     /// follow a whole one: its number, its bits, its rows, and the number and bits of the word before.
     fn id_words(&self, table: &Table, sequence: &Sequence, scopes: Scopes) -> Option<String> {
-        let is_binary =
-            matches!(table.columns[sequence.id].ty, ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt);
-        let (settings, id) =
-            (self.gathering().filter(|_| is_binary && sequence.step == Step::ONE)?, name(table, sequence.id));
+        let is_binary = matches!(
+            table.columns[sequence.id].ty,
+            ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt
+        );
+        let (settings, id) = (
+            self.gathering()
+                .filter(|_| is_binary && sequence.step == Step::ONE)?,
+            name(table, sequence.id),
+        );
         let by = list(names(table, &sequence.by));
-        let (partition, carried) =
-            if by.is_empty() { Default::default() } else { (format!("PARTITION BY {by} "), format!(", {by}")) };
+        let (partition, carried) = if by.is_empty() {
+            Default::default()
+        } else {
+            (format!("PARTITION BY {by} "), format!(", {by}"))
+        };
         // The planner takes every word for a group of one row, and would sort the table after all, on one core. It
         // has no statistics for a UNION, whose second half it then leaves out.
         let half = |is_read: bool| {
-            format!("SELECT {id}{carried}, {is_read} AS dunnage_read FROM {}", quote::table(table.name()))
+            format!(
+                "SELECT {id}{carried}, {is_read} AS dunnage_read FROM {}",
+                quote::table(table.name())
+            )
         };
         Some(format!(
             "{settings};
@@ -163,9 +211,15 @@ ORDER BY {}1",
     /// The rows in each of `windows`, of which only the first may begin earlier than the others.
     fn window_counts(&self, table: &Table, time: &TimeColumn, windows: &[Window]) -> String {
         let count = |window: &Window| {
-            format!("count(CASE WHEN {} THEN 1 END)", during(table, Some(time), *window).join(" AND "))
+            format!(
+                "count(CASE WHEN {} THEN 1 END)",
+                during(table, Some(time), *window).join(" AND ")
+            )
         };
-        let all = Window { since: windows.first().and_then(|first| first.since), until: None };
+        let all = Window {
+            since: windows.first().and_then(|first| first.since),
+            until: None,
+        };
         format!(
             "SELECT {}\nFROM {}{}",
             list(windows.iter().map(count)),
@@ -185,11 +239,20 @@ ORDER BY {}1",
     }
 
     /// The stored time at which a period starts, and a group's rows in it.
-    fn period_counts(&self, table: &Table, time: &TimeColumn, every: Every, by: &[usize], window: Window) -> String {
+    fn period_counts(
+        &self,
+        table: &Table,
+        time: &TimeColumn,
+        every: Every,
+        by: &[usize],
+        window: Window,
+    ) -> String {
         let stored = format!("{}::timestamp", name(table, time.index));
         let period = match (every, time.minutes_past_the_hour()) {
             (Every::Hour, minutes @ 1..) => {
-                format!("date_trunc('hour', {stored} - interval '{minutes} minutes') + interval '{minutes} minutes'")
+                format!(
+                    "date_trunc('hour', {stored} - interval '{minutes} minutes') + interval '{minutes} minutes'"
+                )
             }
             _ => format!("date_trunc('{}', {stored})", every.word()),
         };
@@ -205,11 +268,20 @@ ORDER BY {}1",
     /// Each group's rows.
     fn group_counts(&self, table: &Table, by: &[usize]) -> String {
         let (groups, from) = (spelled(self, table, by), quote::table(table.name()));
-        format!("SELECT count(*){groups} FROM {from}{}", group_by(names(table, by)))
+        format!(
+            "SELECT count(*){groups} FROM {from}{}",
+            group_by(names(table, by))
+        )
     }
 
     /// Each key that several rows in `window` have, and how many do.
-    fn repeated_keys(&self, table: &Table, key: &[usize], time: Option<&TimeColumn>, window: Window) -> String {
+    fn repeated_keys(
+        &self,
+        table: &Table,
+        key: &[usize],
+        time: Option<&TimeColumn>,
+        window: Window,
+    ) -> String {
         format!(
             "SELECT {}, count(*) AS dunnage_copies FROM {}{}{} HAVING count(*) > 1",
             list(names(table, key)),
@@ -229,7 +301,10 @@ ORDER BY {}1",
         window: Window,
     ) -> String {
         let column = name(table, column);
-        let outside = format!("{column} NOT IN ({})", list(accepted.iter().map(|value| self.literal(value))));
+        let outside = format!(
+            "{column} NOT IN ({})",
+            list(accepted.iter().map(|value| self.literal(value)))
+        );
         format!(
             "SELECT {column}, count(*) AS dunnage_copies FROM {}{}\nGROUP BY {column}",
             quote::table(table.name()),

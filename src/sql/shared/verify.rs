@@ -20,10 +20,17 @@ pub struct Repeats {
     pub preference: String,
 }
 
-pub fn every_row(Writer { blueprint, stage, .. }: Writer) -> Task {
+pub fn every_row(
+    Writer {
+        blueprint, stage, ..
+    }: Writer,
+) -> Task {
     task(
         format!("The stage has every row: {}", count(blueprint.rows)),
-        Action::Check { expect: blueprint.rows, code: "row-count" },
+        Action::Check {
+            expect: blueprint.rows,
+            code: "row-count",
+        },
         format!("SELECT count(*) FROM {stage}"),
     )
 }
@@ -46,13 +53,27 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
     if !blueprint.rules.key.is_empty() {
         tasks.extend(one_row_per_key(writer, repeats));
     }
-    tasks.extend(blueprint.repeat_check.iter().map(|check| compare::count_repeats(writer, check)));
+    tasks.extend(
+        blueprint
+            .repeat_check
+            .iter()
+            .map(|check| compare::count_repeats(writer, check)),
+    );
     // Rows that will be skipped cannot clash.
     if blueprint.write != Write::AbsentKeys {
-        tasks.extend(writer.other_unique_keys(true).iter().map(|key| unique(writer, key)));
+        tasks.extend(
+            writer
+                .other_unique_keys(true)
+                .iter()
+                .map(|key| unique(writer, key)),
+        );
     }
     if blueprint.delete != Delete::Nothing {
-        tasks.push(task("Count the incoming rows", Action::Census(Side::Stage), writer.census(Side::Stage)));
+        tasks.push(task(
+            "Count the incoming rows",
+            Action::Census(Side::Stage),
+            writer.census(Side::Stage),
+        ));
     }
     if blueprint.stepwise {
         tasks.extend(forecast(writer));
@@ -61,7 +82,11 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
 }
 
 fn no_row(writer: Writer, claim: impl Into<String>, code: &'static str, breach: String) -> Task {
-    task(claim, Action::Check { expect: 0, code }, format!("SELECT count(*) FROM {} s\nWHERE {breach}", writer.stage))
+    task(
+        claim,
+        Action::Check { expect: 0, code },
+        format!("SELECT count(*) FROM {} s\nWHERE {breach}", writer.stage),
+    )
 }
 
 /// For each kind of rule one scan, however many columns have it.
@@ -71,17 +96,32 @@ fn value_checks(writer: Writer) -> Vec<Task> {
         let (names, breaches): (Vec<&str>, Vec<String>) = (writer.blueprint.columns().into_iter())
             .filter_map(|index| Some((writer.column(index).name.as_str(), breach(index)?)))
             .unzip();
-        (!names.is_empty())
-            .then(|| no_row(writer, format!("{claim}: {}", some_of(names)), code, breaches.join("\n   OR ")))
+        (!names.is_empty()).then(|| {
+            no_row(
+                writer,
+                format!("{claim}: {}", some_of(names)),
+                code,
+                breaches.join("\n   OR "),
+            )
+        })
     };
     let too_long = |index: usize| {
-        Some(format!("{} > {}", writer.syntax.length(&writer.name(index)), writer.column(index).ty.limit()?))
+        Some(format!(
+            "{} > {}",
+            writer.syntax.length(&writer.name(index)),
+            writer.column(index).ty.limit()?
+        ))
     };
     let null = |index: usize| {
         // Rows that do not give the column are NULL here, and take the default or keep the stored value later.
-        let only =
-            writer.gives(index).or(writer.supplies(index)).map(|given| format!(" AND {given}")).unwrap_or_default();
-        rules.columns[index].required.then(|| format!("{} IS NULL{only}", writer.name(index)))
+        let only = writer
+            .gives(index)
+            .or(writer.supplies(index))
+            .map(|given| format!(" AND {given}"))
+            .unwrap_or_default();
+        rules.columns[index]
+            .required
+            .then(|| format!("{} IS NULL{only}", writer.name(index)))
     };
     let unaccepted = |index: usize| {
         let accepted = &rules.columns[index].accepted;
@@ -95,15 +135,23 @@ fn value_checks(writer: Writer) -> Vec<Task> {
     };
     // The cast itself is the test: the server raises an error for what it cannot parse.
     let unparsed = |index: usize| {
-        writer
-            .column(index)
-            .ty
-            .is_cast_by_server()
-            .then(|| format!("{} IS NULL AND {} IS NOT NULL", writer.staged(index), writer.name(index)))
+        writer.column(index).ty.is_cast_by_server().then(|| {
+            format!(
+                "{} IS NULL AND {} IS NOT NULL",
+                writer.staged(index),
+                writer.name(index)
+            )
+        })
     };
     let multi_byte = |index: usize| {
-        let restricted = rules.table.engine.char_is_ascii() && matches!(writer.column(index).ty, ColumnType::Char(_));
-        restricted.then(|| format!("octet_length({name}) > length({name})", name = writer.name(index)))
+        let restricted = rules.table.engine.char_is_ascii()
+            && matches!(writer.column(index).ty, ColumnType::Char(_));
+        restricted.then(|| {
+            format!(
+                "octet_length({name}) > length({name})",
+                name = writer.name(index)
+            )
+        })
     };
     [
         check("Every value fits", "overflow", &too_long),
@@ -117,19 +165,32 @@ fn value_checks(writer: Writer) -> Vec<Task> {
     .collect()
 }
 
-fn one_row_per_key(writer: Writer, Repeats { differing, preference }: Repeats) -> Vec<Task> {
+fn one_row_per_key(
+    writer: Writer,
+    Repeats {
+        differing,
+        preference,
+    }: Repeats,
+) -> Vec<Task> {
     let (rules, stage) = (&writer.blueprint.rules, writer.stage);
     let mut tasks = Vec::new();
     if rules.latest_by.is_none() {
         tasks.push(task(
-            format!("No key ({}) has two different rows", rules.key_names().join(", ")),
+            format!(
+                "No key ({}) has two different rows",
+                rules.key_names().join(", ")
+            ),
             Action::FindDuplicates,
             differing,
         ));
     }
-    let latest = rules.latest_by.map_or(String::new(), |index| format!("{} DESC NULLS LAST, ", writer.staged(index)));
-    let rank =
-        format!("row_number() OVER (PARTITION BY {} ORDER BY {latest}{preference})", writer.staged_list(&rules.key));
+    let latest = rules.latest_by.map_or(String::new(), |index| {
+        format!("{} DESC NULLS LAST, ", writer.staged(index))
+    });
+    let rank = format!(
+        "row_number() OVER (PARTITION BY {} ORDER BY {latest}{preference})",
+        writer.staged_list(&rules.key)
+    );
     tasks.extend(merge::note_superseded(writer, &rank));
     let repeats = format!(
         "DELETE FROM {stage} WHERE {PLACE} IN (
@@ -138,19 +199,29 @@ fn one_row_per_key(writer: Writer, Repeats { differing, preference }: Repeats) -
     FROM {stage} s) ranked
   WHERE dunnage_rank > 1)"
     );
-    tasks.push(task("Keep one staged row for each key", Action::Account(Entry::Duplicate), repeats));
+    tasks.push(task(
+        "Keep one staged row for each key",
+        Action::Account(Entry::Duplicate),
+        repeats,
+    ));
     tasks
 }
 
 /// PostgreSQL would refuse these only in Publish, with its lock held, and Redshift not at all.
 fn unique(writer: Writer, key: &[usize]) -> Task {
-    let known = where_all(key.iter().map(|&index| format!("{} IS NOT NULL", writer.name(index))));
+    let known = where_all(
+        key.iter()
+            .map(|&index| format!("{} IS NOT NULL", writer.name(index))),
+    );
     task(
         format!(
             "No value repeats in the table's unique key ({})",
             some_of(key.iter().map(|&index| &writer.column(index).name))
         ),
-        Action::Check { expect: 0, code: "unique-key" },
+        Action::Check {
+            expect: 0,
+            code: "unique-key",
+        },
         format!(
             "SELECT count(*) FROM (SELECT 1 AS one FROM {} s{known}\nGROUP BY {} HAVING count(*) > 1) repeated",
             writer.stage,
@@ -162,7 +233,9 @@ fn unique(writer: Writer, key: &[usize]) -> Task {
 fn forecast(writer: Writer) -> Vec<Task> {
     let blueprint = writer.blueprint;
     let mut tasks = Vec::new();
-    if !blueprint.creates && blueprint.rules.table.summary.estimated_rows.unwrap_or(0) <= WORTH_COUNTING {
+    if !blueprint.creates
+        && blueprint.rules.table.summary.estimated_rows.unwrap_or(0) <= WORTH_COUNTING
+    {
         tasks.push(task(
             "Count the table's rows",
             Action::Forecast(Forecast::RowsNow),
@@ -170,7 +243,11 @@ fn forecast(writer: Writer) -> Vec<Task> {
         ));
     }
     if blueprint.delete != Delete::Nothing {
-        tasks.push(task("Count the rows to be deleted", Action::Census(Side::Table), writer.census(Side::Table)));
+        tasks.push(task(
+            "Count the rows to be deleted",
+            Action::Census(Side::Table),
+            writer.census(Side::Table),
+        ));
     }
     if blueprint.write != Write::AllRows {
         tasks.extend(writer.key_matches().iter().map(|&key| {
@@ -192,7 +269,13 @@ fn forecast(writer: Writer) -> Vec<Task> {
         tasks.extend(compare::count_differing(writer));
     }
     let value = |index: usize| {
-        format!("left({}, {})", writer.syntax.as_text(&writer.name(index), &writer.column(index).ty), Sample::WIDTH)
+        format!(
+            "left({}, {})",
+            writer
+                .syntax
+                .as_text(&writer.name(index), &writer.column(index).ty),
+            Sample::WIDTH
+        )
     };
     let values = list(blueprint.columns().into_iter().map(value));
     tasks.push(task(

@@ -13,20 +13,38 @@ pub const GROUP: &str = "dunnage_group";
 pub const KEPT: &str = "dunnage_kept";
 
 pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<String>) -> Task {
-    Task { purpose: purpose.into(), sql: sql.into(), action }
+    Task {
+        purpose: purpose.into(),
+        sql: sql.into(),
+        action,
+    }
 }
 
 /// The steps of the staged route, from their tasks. A restore has nothing to trim.
 pub fn staged_steps(writer: Writer, tasks: [Vec<Task>; 4]) -> Vec<Step> {
-    let names = [StepName::Stage, StepName::Trim, StepName::Verify, StepName::Publish];
-    let steps = names.into_iter().zip(tasks).map(|(name, tasks)| Step { name, tasks });
-    steps.filter(|step| step.name != StepName::Trim || writer.blueprint.restoring.is_none()).collect()
+    let names = [
+        StepName::Stage,
+        StepName::Trim,
+        StepName::Verify,
+        StepName::Publish,
+    ];
+    let steps = names
+        .into_iter()
+        .zip(tasks)
+        .map(|(name, tasks)| Step { name, tasks });
+    steps
+        .filter(|step| step.name != StepName::Trim || writer.blueprint.restoring.is_none())
+        .collect()
 }
 
 /// A WHERE clause of all these conditions, or nothing if there are none.
 pub fn where_all(conditions: impl IntoIterator<Item = String>) -> String {
     let conditions: Vec<String> = conditions.into_iter().collect();
-    if conditions.is_empty() { String::new() } else { format!("\nWHERE {}", conditions.join("\n  AND ")) }
+    if conditions.is_empty() {
+        String::new()
+    } else {
+        format!("\nWHERE {}", conditions.join("\n  AND "))
+    }
 }
 
 /// The staged rows that can be matched to the table's in one way.
@@ -74,7 +92,8 @@ impl<'a> Writer<'a> {
     }
 
     pub fn staged(self, index: usize) -> String {
-        self.syntax.staged(format!("s.{}", self.name(index)), &self.column(index).ty)
+        self.syntax
+            .staged(format!("s.{}", self.name(index)), &self.column(index).ty)
     }
 
     pub fn staged_list(self, columns: &[usize]) -> String {
@@ -88,14 +107,24 @@ impl<'a> Writer<'a> {
     /// Whether a staged row is from a file that has this column. `None` if they all are.
     pub fn supplies(self, index: usize) -> Option<String> {
         let groups = &self.blueprint.groups;
-        let supplying: Vec<usize> = (0..groups.len()).filter(|&group| groups[group].contains(&index)).collect();
-        (supplying.len() < groups.len())
-            .then(|| format!("{GROUP} IN ({})", list(supplying.iter().map(usize::to_string))))
+        let supplying: Vec<usize> = (0..groups.len())
+            .filter(|&group| groups[group].contains(&index))
+            .collect();
+        (supplying.len() < groups.len()).then(|| {
+            format!(
+                "{GROUP} IN ({})",
+                list(supplying.iter().map(usize::to_string))
+            )
+        })
     }
 
     /// What follows the stage's other columns in a list of them.
     pub fn and_marks(self, text: &str) -> String {
-        if self.blueprint.partial.is_empty() { String::new() } else { format!(", {text}") }
+        if self.blueprint.partial.is_empty() {
+            String::new()
+        } else {
+            format!(", {text}")
+        }
     }
 
     /// Likewise, in the stage's definition.
@@ -105,22 +134,41 @@ impl<'a> Writer<'a> {
 
     /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined apart.
     pub fn key_matches(self) -> &'static [KeyMatch] {
-        if self.blueprint.keys_have_nulls { &[KeyMatch::WithoutNulls, KeyMatch::WithNulls] } else { &[KeyMatch::All] }
+        if self.blueprint.keys_have_nulls {
+            &[KeyMatch::WithoutNulls, KeyMatch::WithNulls]
+        } else {
+            &[KeyMatch::All]
+        }
     }
 
     /// The key as one text, for a person to look up.
     pub fn spelled_key(self, value: impl Fn(usize) -> String) -> String {
         self.each_key(" || ', ' || ", |index| {
-            format!("coalesce({}, 'NULL')", self.syntax.as_text(&value(index), &self.column(index).ty))
+            format!(
+                "coalesce({}, 'NULL')",
+                self.syntax.as_text(&value(index), &self.column(index).ty)
+            )
         })
     }
 
     fn each_key(self, joiner: &str, part: impl Fn(usize) -> String) -> String {
-        self.blueprint.rules.key.iter().map(|&index| part(index)).collect::<Vec<String>>().join(joiner)
+        self.blueprint
+            .rules
+            .key
+            .iter()
+            .map(|&index| part(index))
+            .collect::<Vec<String>>()
+            .join(joiner)
     }
 
     fn has_null(self, side: &str) -> String {
-        format!("({})", self.each_key(" OR ", |index| format!("{side}.{} IS NULL", self.name(index))))
+        format!(
+            "({})",
+            self.each_key(" OR ", |index| format!(
+                "{side}.{} IS NULL",
+                self.name(index)
+            ))
+        )
     }
 
     /// The conditions that pick this group's staged rows for this way of matching.
@@ -130,15 +178,25 @@ impl<'a> Writer<'a> {
             KeyMatch::WithoutNulls => Some(format!("NOT {}", self.has_null("s"))),
             KeyMatch::WithNulls => Some(self.has_null("s")),
         };
-        group.and_then(|group| self.in_group(group)).into_iter().chain(by_key).collect()
+        group
+            .and_then(|group| self.in_group(group))
+            .into_iter()
+            .chain(by_key)
+            .collect()
     }
 
     /// `target` is what the statement calls the table.
     pub fn same_key(self, target: &str, key: KeyMatch) -> String {
         if key == KeyMatch::WithNulls {
-            return format!("{} AND {}", self.has_null(target), self.any_same_key(target));
+            return format!(
+                "{} AND {}",
+                self.has_null(target),
+                self.any_same_key(target)
+            );
         }
-        self.each_key(" AND ", |index| format!("{target}.{} = {}", self.name(index), self.staged(index)))
+        self.each_key(" AND ", |index| {
+            format!("{target}.{} = {}", self.name(index), self.staged(index))
+        })
     }
 
     /// One condition for rows with and without NULLs.
@@ -148,7 +206,11 @@ impl<'a> Writer<'a> {
         }
         self.each_key(" AND ", |index| {
             let name = self.name(index);
-            self.syntax.alike(&format!("{target}.{name}"), &format!("s.{name}"), &self.column(index).ty)
+            self.syntax.alike(
+                &format!("{target}.{name}"),
+                &format!("s.{name}"),
+                &self.column(index).ty,
+            )
         })
     }
 
@@ -177,7 +239,11 @@ impl<'a> Writer<'a> {
         format!(
             "SELECT count(*) FROM {} s{}",
             self.stage,
-            where_all(self.staged_rows(group, key).into_iter().chain([self.exists(key)]))
+            where_all(
+                self.staged_rows(group, key)
+                    .into_iter()
+                    .chain([self.exists(key)])
+            )
         )
     }
 
@@ -187,11 +253,18 @@ impl<'a> Writer<'a> {
         let keys = rules.table.keys.iter().filter_map(|key| {
             key.columns
                 .iter()
-                .map(|name| rules.table.position(name).filter(|index| supplied.contains(index)))
+                .map(|name| {
+                    rules
+                        .table
+                        .position(name)
+                        .filter(|index| supplied.contains(index))
+                })
                 .collect::<Option<Vec<usize>>>()
         });
         keys.filter(|columns| {
-            !key_suffices || rules.key.is_empty() || !rules.key.iter().all(|index| columns.contains(index))
+            !key_suffices
+                || rules.key.is_empty()
+                || !rules.key.iter().all(|index| columns.contains(index))
         })
         .collect()
     }
@@ -212,7 +285,9 @@ impl<'a> Writer<'a> {
 
     /// The predicate of the rows being replaced, unless that is all of them.
     pub fn in_scope(self, side: Side) -> Option<String> {
-        let Delete::Partitions(partitions) = &self.blueprint.delete else { return None };
+        let Delete::Partitions(partitions) = &self.blueprint.delete else {
+            return None;
+        };
         Some(
             partitions
                 .iter()
@@ -223,14 +298,20 @@ impl<'a> Writer<'a> {
     }
 
     pub fn census(self, side: Side) -> String {
-        let from = if side == Side::Stage { format!("{} s", self.stage) } else { self.table() };
+        let from = if side == Side::Stage {
+            format!("{} s", self.stage)
+        } else {
+            self.table()
+        };
         let Delete::Partitions(partitions) = &self.blueprint.delete else {
             return format!("SELECT 0, count(*) FROM {from}");
         };
-        let cases = partitions
-            .iter()
-            .enumerate()
-            .map(|(index, partition)| format!("\n  WHEN {} THEN {index}", self.in_partition(partition, side)));
+        let cases = partitions.iter().enumerate().map(|(index, partition)| {
+            format!(
+                "\n  WHEN {} THEN {index}",
+                self.in_partition(partition, side)
+            )
+        });
         format!(
             "SELECT CASE{} END, count(*)\nFROM {from}{}\nGROUP BY 1",
             cases.collect::<String>(),

@@ -69,16 +69,25 @@ impl Completeness {
     }
 
     fn periods(&self) -> &[Period] {
-        self.calendar.as_ref().map_or(&[], |calendar| &calendar.periods)
+        self.calendar
+            .as_ref()
+            .map_or(&[], |calendar| &calendar.periods)
     }
 
     fn request(&self) -> CalendarRequest {
         let window = Window::parse(&self.window, Timestamp::now()).unwrap_or_default();
-        CalendarRequest { every: self.every, window, up_to_now: true }
+        CalendarRequest {
+            every: self.every,
+            window,
+            up_to_now: true,
+        }
     }
 
     fn selected_period(&self) -> Option<NamedPeriods> {
-        Some(NamedPeriods::one(self.calendar.as_ref()?.granularity.every, self.periods().get(self.selected)?.number))
+        Some(NamedPeriods::one(
+            self.calendar.as_ref()?.granularity.every,
+            self.periods().get(self.selected)?.number,
+        ))
     }
 
     fn rule(&mut self) -> Option<Wish> {
@@ -94,26 +103,37 @@ impl Completeness {
 
     fn confirm(&self, title: &str, consequence: &str, environment: &Environment) -> Option<Wish> {
         let lines = vec![format!("{} {consequence}", self.selected_period()?)];
-        Some(Wish::Ask(Dialog::confirm_write(Topic::Ruling, title, lines, &self.table, environment)))
+        Some(Wish::Ask(Dialog::confirm_write(
+            Topic::Ruling,
+            title,
+            lines,
+            &self.table,
+            environment,
+        )))
     }
 
     fn cell(period: &Period, most: u64, width: usize, theme: &Theme) -> (String, Style) {
         let (mark, style) = look_of(period.fullness(), theme);
         let text = match period.fullness() {
             _ if width > 6 => format!("{mark}{:>5}", rough(period.rows)),
-            Fullness::Usual => ["░", "▒", "▓", "█"][(period.rows * 4 / (most + 1)) as usize].repeat(width - 1),
+            Fullness::Usual => {
+                ["░", "▒", "▓", "█"][(period.rows * 4 / (most + 1)) as usize].repeat(width - 1)
+            }
             _ => mark.repeat(width - 1),
         };
         (text, style)
     }
 
     fn draw_grid(&mut self, frame: &mut Frame, area: Rect, theme: &Theme) {
-        let Some(calendar) = &self.calendar else { return };
+        let Some(calendar) = &self.calendar else {
+            return;
+        };
         let (every, periods) = (calendar.granularity.every, &calendar.periods);
         let inner = panel(frame, area, &calendar.summary(), true, theme);
         let Some(first) = periods.first() else { return };
         let (mut prose, cycle) = (Prose::new(inner.width), every.cycle());
-        let width = ((prose.width() - ROW_LABEL) / cycle as usize).clamp(2, if every == Every::Day { 12 } else { 7 });
+        let width = ((prose.width() - ROW_LABEL) / cycle as usize)
+            .clamp(2, if every == Every::Day { 12 } else { 7 });
         let heading = |column: i64| match every {
             Every::Day => format!("{:>7}", WEEKDAYS[column as usize]),
             Every::Hour if width > 6 => format!("{column:>7}"),
@@ -122,26 +142,49 @@ impl Completeness {
         };
         let mut headings = " ".repeat(ROW_LABEL);
         for column in 0..cycle {
-            headings = format!("{headings:0$}{1}", ROW_LABEL + column as usize * width, heading(column));
+            headings = format!(
+                "{headings:0$}{1}",
+                ROW_LABEL + column as usize * width,
+                heading(column)
+            );
         }
         prose.line(vec![Span::styled(headings, theme.faint)]);
 
         let origin = first.number - column_of(every, first.number);
         let row_of = |index: usize| ((periods[index].number - origin) / cycle) as usize;
-        let most = periods.iter().filter(|period| period.oddities.is_empty()).map(|period| period.rows).max();
+        let most = periods
+            .iter()
+            .filter(|period| period.oddities.is_empty())
+            .map(|period| period.rows)
+            .max();
         let rows = row_of(periods.len() - 1) + 1;
         self.rows.select(row_of(self.selected));
-        let shown = self.rows.window(rows, usize::from(inner.height).saturating_sub(1));
+        let shown = self
+            .rows
+            .window(rows, usize::from(inner.height).saturating_sub(1));
         for start in shown.iter().map(|&row| origin + row as i64 * cycle) {
-            let mut spans =
-                vec![Span::styled(calendar.granularity.local_start(start).strftime("%b %d").to_string(), theme.faint)];
+            let mut spans = vec![Span::styled(
+                calendar
+                    .granularity
+                    .local_start(start)
+                    .strftime("%b %d")
+                    .to_string(),
+                theme.faint,
+            )];
             for number in start..start + cycle {
-                let index = usize::try_from(number - first.number).ok().filter(|&index| index < periods.len());
-                let (text, style) =
-                    index.map(|index| Self::cell(&periods[index], most.unwrap_or(0), width, theme)).unwrap_or_default();
+                let index = usize::try_from(number - first.number)
+                    .ok()
+                    .filter(|&index| index < periods.len());
+                let (text, style) = index
+                    .map(|index| Self::cell(&periods[index], most.unwrap_or(0), width, theme))
+                    .unwrap_or_default();
                 let selected = index == Some(self.selected);
                 let padding = " ".repeat(width - 1 - text.chars().count());
-                let style = if selected && width > 6 { style.patch(theme.selected) } else { style };
+                let style = if selected && width > 6 {
+                    style.patch(theme.selected)
+                } else {
+                    style
+                };
                 spans.extend([
                     Span::styled(if selected { "▶" } else { " " }, theme.strong),
                     Span::styled(text, style),
@@ -151,8 +194,17 @@ impl Completeness {
             prose.line(spans);
         }
         prose.draw(frame, inner);
-        let more = if shown.len() < rows { " · ↓ ↑ more" } else { "" };
-        footnote(frame, area, &format!("✗ missing  ▼ short  ▲ doubled{more}"), theme);
+        let more = if shown.len() < rows {
+            " · ↓ ↑ more"
+        } else {
+            ""
+        };
+        footnote(
+            frame,
+            area,
+            &format!("✗ missing  ▼ short  ▲ doubled{more}"),
+            theme,
+        );
     }
 }
 
@@ -163,45 +215,90 @@ impl Screen for Completeness {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
-        let Answer::Calendar(calendar) = answer else { return None };
-        let latest_odd = calendar.periods.iter().rposition(|period| !period.oddities.is_empty());
-        let ruled =
-            self.ruled.take().and_then(|ruled| calendar.periods.iter().position(|period| period.number == ruled));
-        self.selected = ruled.or(latest_odd).unwrap_or(calendar.periods.len().saturating_sub(1));
+        let Answer::Calendar(calendar) = answer else {
+            return None;
+        };
+        let latest_odd = calendar
+            .periods
+            .iter()
+            .rposition(|period| !period.oddities.is_empty());
+        let ruled = self.ruled.take().and_then(|ruled| {
+            calendar
+                .periods
+                .iter()
+                .position(|period| period.number == ruled)
+        });
+        self.selected = ruled
+            .or(latest_odd)
+            .unwrap_or(calendar.periods.len().saturating_sub(1));
         self.calendar = Some(calendar);
         None
     }
 
     fn offers(&self) -> Vec<Action> {
-        let for_period: &[Action] = if self.periods().is_empty() { &[] } else { &[Action::Files, Action::NextOdd] };
+        let for_period: &[Action] = if self.periods().is_empty() {
+            &[]
+        } else {
+            &[Action::Files, Action::NextOdd]
+        };
         let ruling: &[Action] = match self.periods().get(self.selected) {
             Some(period) if period.accepted.is_some() => &[Action::Reopen],
             Some(period) if period.lacks_rows() => &[Action::AcceptEmpty],
             _ => &[],
         };
-        [for_period, ruling, &[Action::Every, Action::Window, Action::Back, Action::Copy, Action::Refresh]].concat()
+        [
+            for_period,
+            ruling,
+            &[
+                Action::Every,
+                Action::Window,
+                Action::Back,
+                Action::Copy,
+                Action::Refresh,
+            ],
+        ]
+        .concat()
     }
 
     fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
-        let every =
-            self.calendar.as_ref().map(|calendar| calendar.granularity.every).or(self.every).unwrap_or(Every::Day);
+        let every = self
+            .calendar
+            .as_ref()
+            .map(|calendar| calendar.granularity.every)
+            .or(self.every)
+            .unwrap_or(Every::Day);
         let (count, cycle) = (self.periods().len(), every.cycle() as isize);
         match action {
             Action::Back => return Some(Wish::Close),
             Action::Window => return Some(ask_window(&self.window)),
             Action::Every => {
-                self.every = Some(if every == Every::Day { Every::Hour } else { Every::Day });
+                self.every = Some(if every == Every::Day {
+                    Every::Hour
+                } else {
+                    Every::Day
+                });
                 return self.start().map(Wish::Run);
             }
             Action::Files => {
                 let number = self.periods().get(self.selected)?.number;
                 let granularity = &self.calendar.as_ref()?.granularity;
-                return Some(Wish::Push(Box::new(PeriodFiles::new(self.table.clone(), granularity, number))));
+                return Some(Wish::Push(Box::new(PeriodFiles::new(
+                    self.table.clone(),
+                    granularity,
+                    number,
+                ))));
             }
             Action::AcceptEmpty => {
-                let why =
-                    format!("Why may {} have no more rows? The ledger keeps your answer.", self.selected_period()?);
-                return Some(Wish::Ask(Dialog::text(Topic::Reason, "Accept as empty", &why, "")));
+                let why = format!(
+                    "Why may {} have no more rows? The ledger keeps your answer.",
+                    self.selected_period()?
+                );
+                return Some(Wish::Ask(Dialog::text(
+                    Topic::Reason,
+                    "Accept as empty",
+                    &why,
+                    "",
+                )));
             }
             Action::Reopen => {
                 self.reason = None;
@@ -209,8 +306,17 @@ impl Screen for Completeness {
             }
             Action::Copy => {
                 let calendar = self.calendar.as_ref()?;
-                let odd = calendar.periods.iter().flat_map(|period| calendar.describe(period));
-                return Some(Wish::Copy([calendar.summary()].into_iter().chain(odd).map(|line| line + "\n").collect()));
+                let odd = calendar
+                    .periods
+                    .iter()
+                    .flat_map(|period| calendar.describe(period));
+                return Some(Wish::Copy(
+                    [calendar.summary()]
+                        .into_iter()
+                        .chain(odd)
+                        .map(|line| line + "\n")
+                        .collect(),
+                ));
             }
             Action::NextOdd => {
                 let mut later = (1..=count).map(|step| (self.selected + step) % count);
@@ -227,7 +333,10 @@ impl Screen for Completeness {
                     Motion::Top => isize::MIN,
                     Motion::Bottom => isize::MAX,
                 };
-                self.selected = self.selected.saturating_add_signed(step).min(count.saturating_sub(1));
+                self.selected = self
+                    .selected
+                    .saturating_add_signed(step)
+                    .min(count.saturating_sub(1));
             }
             _ => {}
         }
@@ -237,9 +346,17 @@ impl Screen for Completeness {
     fn reply(&mut self, topic: Topic, text: &str, environment: &Environment) -> Option<Wish> {
         match topic {
             Topic::Reason => {
-                self.reason = Some(Some(text.trim()).filter(|reason| !reason.is_empty())?.to_owned());
+                self.reason = Some(
+                    Some(text.trim())
+                        .filter(|reason| !reason.is_empty())?
+                        .to_owned(),
+                );
                 return if environment.protected {
-                    self.confirm("Accept?", "will no longer alert for lack of rows.", environment)
+                    self.confirm(
+                        "Accept?",
+                        "will no longer alert for lack of rows.",
+                        environment,
+                    )
                 } else {
                     self.rule()
                 };
@@ -256,11 +373,21 @@ impl Screen for Completeness {
 
     fn heading(&self) -> (String, String) {
         let of = self.calendar.as_ref().map(|calendar| {
-            let by = if calendar.by.is_empty() { String::new() } else { format!(" and {}", calendar.by.join(", ")) };
+            let by = if calendar.by.is_empty() {
+                String::new()
+            } else {
+                format!(" and {}", calendar.by.join(", "))
+            };
             format!(" · rows by {}{by}", calendar.time)
         });
-        let zone = self.calendar.as_ref().and_then(|calendar| calendar.granularity.zone.iana_name());
-        (format!("{}{}", self.table, of.unwrap_or_default()), zone.unwrap_or("UTC").into())
+        let zone = self
+            .calendar
+            .as_ref()
+            .and_then(|calendar| calendar.granularity.zone.iana_name());
+        (
+            format!("{}{}", self.table, of.unwrap_or_default()),
+            zone.unwrap_or("UTC").into(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -268,27 +395,46 @@ impl Screen for Completeness {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let Some(calendar) = &self.calendar else { return };
-        let (theme, period, mut prose) = (look.theme, calendar.periods.get(self.selected), Prose::new(area.width - 2));
+        let Some(calendar) = &self.calendar else {
+            return;
+        };
+        let (theme, period, mut prose) = (
+            look.theme,
+            calendar.periods.get(self.selected),
+            Prose::new(area.width - 2),
+        );
         if let Some(period) = period {
             for (sentence, odd) in calendar.describe(period).iter().zip(&period.oddities) {
                 let (mark, style) = look_of(odd.fullness, theme);
                 prose.marked(mark, sentence, style);
             }
             if let Some(reason) = &period.accepted {
-                prose.marked("·", &format!("{}, accepted: {reason}", plural(period.rows, "row")), theme.faint);
+                prose.marked(
+                    "·",
+                    &format!("{}, accepted: {reason}", plural(period.rows, "row")),
+                    theme.faint,
+                );
             } else if period.oddities.is_empty() {
-                prose.marked("✓", &format!("{}, as usual", plural(period.rows, "row")), theme.good);
+                prose.marked(
+                    "✓",
+                    &format!("{}, as usual", plural(period.rows, "row")),
+                    theme.good,
+                );
             }
         }
         if calendar.newest.is_some() {
             prose.marked(
                 " ",
-                &format!("The table's newest row is {} old.", age(calendar.newest, look.now)),
+                &format!(
+                    "The table's newest row is {} old.",
+                    age(calendar.newest, look.now)
+                ),
                 theme.faint,
             );
         }
-        let title = period.map(|period| calendar.granularity.label(period.number)).unwrap_or_default();
+        let title = period
+            .map(|period| calendar.granularity.label(period.number))
+            .unwrap_or_default();
         let height = Constraint::Length((prose.height() + 2).clamp(5, (area.height / 2).max(5)));
         let [grid, detail] = Layout::vertical([Constraint::Fill(1), height]).areas(area);
         let inner = panel(frame, detail, &title, false, theme);

@@ -27,7 +27,13 @@ pub struct FileDetail {
 
 impl FileDetail {
     pub fn new(object: Object) -> Self {
-        Self { object, preview: None, columns: Cursor::default(), row_groups: Cursor::default(), rows: Grid::default() }
+        Self {
+            object,
+            preview: None,
+            columns: Cursor::default(),
+            row_groups: Cursor::default(),
+            rows: Grid::default(),
+        }
     }
 }
 
@@ -53,7 +59,14 @@ impl Screen for FileDetail {
     fn offers(&self) -> Vec<Action> {
         match self.preview {
             Some(_) => {
-                vec![Action::Lengths, Action::Load, Action::NewTable, Action::Back, Action::Copy, Action::Refresh]
+                vec![
+                    Action::Lengths,
+                    Action::Load,
+                    Action::NewTable,
+                    Action::Back,
+                    Action::Copy,
+                    Action::Refresh,
+                ]
             }
             None => vec![Action::Back, Action::Refresh],
         }
@@ -72,7 +85,11 @@ impl Screen for FileDetail {
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
-        vec![Pane::Grid(&mut self.rows), Pane::List(&mut self.columns), Pane::List(&mut self.row_groups)]
+        vec![
+            Pane::Grid(&mut self.rows),
+            Pane::List(&mut self.columns),
+            Pane::List(&mut self.row_groups),
+        ]
     }
 
     fn heading(&self) -> (String, String) {
@@ -81,7 +98,10 @@ impl Screen for FileDetail {
             .as_ref()
             .and_then(|preview| Some(format!("{}  ", plural(preview.rows?, "row"))))
             .unwrap_or_default();
-        (self.object.location.to_string(), rows + &size(self.object.size))
+        (
+            self.object.location.to_string(),
+            rows + &size(self.object.size),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -96,23 +116,35 @@ impl Screen for FileDetail {
             Constraint::Fill(1),
         ])
         .areas(area);
-        let [left, right] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(38)]).areas(top);
+        let [left, right] =
+            Layout::horizontal([Constraint::Fill(1), Constraint::Length(38)]).areas(top);
 
         let title = match &preview.storage {
-            Storage::Parquet { writer: Some(writer), .. } => {
-                format!("Schema · by {}", writer.split(' ').next().unwrap_or_default())
+            Storage::Parquet {
+                writer: Some(writer),
+                ..
+            } => {
+                format!(
+                    "Schema · by {}",
+                    writer.split(' ').next().unwrap_or_default()
+                )
             }
             Storage::Text(_) if preview.rows.is_none() => "Columns · by the first records".into(),
             _ => "Schema".into(),
         };
         let columns = [Column::Text("column"), Column::Text("type")];
-        List { title: &title, columns: &columns, length: preview.columns.len(), empty: "There are no columns." }.draw(
-            frame,
-            left,
-            &mut self.columns,
-            look,
-            |index| Row::plain(vec![preview.columns[index].name.clone(), preview.columns[index].ty.to_string()]),
-        );
+        List {
+            title: &title,
+            columns: &columns,
+            length: preview.columns.len(),
+            empty: "There are no columns.",
+        }
+        .draw(frame, left, &mut self.columns, look, |index| {
+            Row::plain(vec![
+                preview.columns[index].name.clone(),
+                preview.columns[index].ty.to_string(),
+            ])
+        });
 
         let (length, empty) = (parts(preview), "There are none.");
         match &preview.storage {
@@ -123,35 +155,38 @@ impl Screen for FileDetail {
                     Column::Number("size", 7),
                     Column::Text("codec"),
                 ];
-                List { title: "Row groups", columns, length, empty }.draw(
-                    frame,
-                    right,
-                    &mut self.row_groups,
-                    look,
-                    |index| {
-                        let group = &row_groups[index];
-                        Row::plain(vec![
-                            count(index + 1),
-                            count(group.rows),
-                            size(group.stored_bytes),
-                            group.codec.clone(),
-                        ])
-                        .ranked(2, Some(group.stored_bytes))
-                    },
-                );
+                List {
+                    title: "Row groups",
+                    columns,
+                    length,
+                    empty,
+                }
+                .draw(frame, right, &mut self.row_groups, look, |index| {
+                    let group = &row_groups[index];
+                    Row::plain(vec![
+                        count(index + 1),
+                        count(group.rows),
+                        size(group.stored_bytes),
+                        group.codec.clone(),
+                    ])
+                    .ranked(2, Some(group.stored_bytes))
+                });
             }
             Storage::Text(settings) => {
                 let columns = &[Column::Text("setting"), Column::Text("read as")];
-                List { title: "Text", columns, length, empty }.draw(
-                    frame,
-                    right,
-                    &mut self.row_groups,
-                    look,
-                    |index| Row::plain(vec![settings[index].0.into(), settings[index].1.clone()]),
-                );
+                List {
+                    title: "Text",
+                    columns,
+                    length,
+                    empty,
+                }
+                .draw(frame, right, &mut self.row_groups, look, |index| {
+                    Row::plain(vec![settings[index].0.into(), settings[index].1.clone()])
+                });
             }
         }
 
-        self.rows.draw(frame, bottom, "First rows", &preview.sample, look);
+        self.rows
+            .draw(frame, bottom, "First rows", &preview.sample, look);
     }
 }

@@ -51,7 +51,10 @@ pub struct Folder {
 
 impl Folder {
     pub fn new(source: Option<String>) -> Self {
-        Self { source, ..Self::default() }
+        Self {
+            source,
+            ..Self::default()
+        }
     }
 
     fn selected(&self) -> Option<&Entry> {
@@ -61,23 +64,41 @@ impl Folder {
     /// What `p` and `l` act on: the selection, unless that is only a marker.
     fn subject(&self) -> Option<&Location> {
         match (self.selected(), &self.here) {
-            (Some(Entry::Object(object)), Some(here)) if object.skip_reason(here).is_some() => Some(here),
+            (Some(Entry::Object(object)), Some(here)) if object.skip_reason(here).is_some() => {
+                Some(here)
+            }
             (selected, _) => selected.map(Entry::location),
         }
     }
 
     fn go(&mut self, source: Option<String>, awaited: Option<Location>) -> Request {
-        let previous = if self.is_blank() { self.previous.take() } else { self.here.take() };
+        let previous = if self.is_blank() {
+            self.previous.take()
+        } else {
+            self.here.take()
+        };
         let mut cursor = Cursor::default();
         cursor.sort_by(self.cursor.order);
-        *self =
-            Self { awaited, previous, cursor, marked: std::mem::take(&mut self.marked), ..Self::new(source.clone()) };
+        *self = Self {
+            awaited,
+            previous,
+            cursor,
+            marked: std::mem::take(&mut self.marked),
+            ..Self::new(source.clone())
+        };
         Request::Browse(source)
     }
 
     fn up(&mut self) -> Option<Wish> {
-        let target = if self.is_blank() { self.previous.clone() } else { Some(self.here.as_ref()?.parent()?) };
-        Some(Wish::Run(self.go(target.map(|target| target.to_string()), self.here.clone())))
+        let target = if self.is_blank() {
+            self.previous.clone()
+        } else {
+            Some(self.here.as_ref()?.parent()?)
+        };
+        Some(Wish::Run(self.go(
+            target.map(|target| target.to_string()),
+            self.here.clone(),
+        )))
     }
 
     fn take(&mut self, entry: Entry) {
@@ -86,7 +107,12 @@ impl Folder {
         {
             self.sum.merge(Totals::of([object]));
         }
-        if self.awaited.take_if(|awaited| awaited == entry.location()).is_some() && !self.cursor.has_moved {
+        if self
+            .awaited
+            .take_if(|awaited| awaited == entry.location())
+            .is_some()
+            && !self.cursor.has_moved
+        {
             self.cursor.select(self.entries.len());
         }
         // Moving a long list holds up a key, so it grows seldom. Room that is never filled costs nothing.
@@ -101,27 +127,53 @@ impl Folder {
     }
 
     fn row(&self, entry: &Entry, here: &Location, look: &Look) -> Row {
-        let status =
-            self.presence.get(entry.location()).map(|(worst, words)| (presence_look(*worst, look.theme), words));
-        let in_table = status.map(|((mark, _), words)| format!("{mark} {words}")).unwrap_or_default();
-        let lacking = status.filter(|_| self.presence_of(entry) != Some(Presence::Loaded)).map(|((_, style), _)| style);
+        let status = self
+            .presence
+            .get(entry.location())
+            .map(|(worst, words)| (presence_look(*worst, look.theme), words));
+        let in_table = status
+            .map(|((mark, _), words)| format!("{mark} {words}"))
+            .unwrap_or_default();
+        let lacking = status
+            .filter(|_| self.presence_of(entry) != Some(Presence::Loaded))
+            .map(|((_, style), _)| style);
         let styled = |mut cells: Vec<String>, style: Style| {
             cells.extend((!self.presence.is_empty()).then_some(in_table));
             Row::styled(cells, lacking.unwrap_or(style))
         };
-        let name =
-            format!("{}{}", if self.marked.contains(entry.location()) { "● " } else { "" }, entry.location().name());
+        let name = format!(
+            "{}{}",
+            if self.marked.contains(entry.location()) {
+                "● "
+            } else {
+                ""
+            },
+            entry.location().name()
+        );
         match entry {
             Entry::Object(object) => {
                 let (name, style) = object
                     .skip_reason(here)
-                    .map_or((name.clone(), Style::new()), |_| (format!("{name} (skipped)"), look.theme.faint));
-                let cells = vec![name, String::new(), size(object.size), age(object.modified, look.now)];
-                styled(cells, style).ranked(2, Some(object.size)).ranked(3, object.modified.map(Timestamp::as_second))
+                    .map_or((name.clone(), Style::new()), |_| {
+                        (format!("{name} (skipped)"), look.theme.faint)
+                    });
+                let cells = vec![
+                    name,
+                    String::new(),
+                    size(object.size),
+                    age(object.modified, look.now),
+                ];
+                styled(cells, style)
+                    .ranked(2, Some(object.size))
+                    .ranked(3, object.modified.map(Timestamp::as_second))
             }
             Entry::Folder(folder) => {
                 let more = if self.totalled { "" } else { "+" };
-                let totals = self.totals.get(folder).copied().or(self.totalled.then(Totals::default));
+                let totals = self
+                    .totals
+                    .get(folder)
+                    .copied()
+                    .or(self.totalled.then(Totals::default));
                 let cells = match totals {
                     Some(totals) => vec![
                         name,
@@ -131,8 +183,12 @@ impl Folder {
                     ],
                     None => vec![name, String::new(), String::new(), String::new()],
                 };
-                let newest = totals.and_then(|totals| totals.modified).map(Timestamp::as_second);
-                styled(cells, look.theme.accent).ranked(2, totals.map(|totals| totals.bytes)).ranked(3, newest)
+                let newest = totals
+                    .and_then(|totals| totals.modified)
+                    .map(Timestamp::as_second);
+                styled(cells, look.theme.accent)
+                    .ranked(2, totals.map(|totals| totals.bytes))
+                    .ranked(3, newest)
             }
         }
     }
@@ -140,15 +196,23 @@ impl Folder {
 
 impl Screen for Folder {
     fn start(&mut self) -> Option<Request> {
-        let source = self.here.as_ref().map(Location::to_string).or(self.source.clone());
-        Some(self.go(source, self.selected().map(|entry| entry.location().clone())))
+        let source = self
+            .here
+            .as_ref()
+            .map(Location::to_string)
+            .or(self.source.clone());
+        Some(self.go(
+            source,
+            self.selected().map(|entry| entry.location().clone()),
+        ))
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
         match answer {
             Answer::Arrived(Entry::Folder(folder)) => self.here = Some(folder),
             Answer::Arrived(Entry::Object(object)) => {
-                (self.here, self.awaited) = (object.location.parent(), Some(object.location.clone()));
+                (self.here, self.awaited) =
+                    (object.location.parent(), Some(object.location.clone()));
                 return Some(Wish::Push(Box::new(FileDetail::new(object))));
             }
             Answer::Entries(page) => page.into_iter().for_each(|entry| self.take(entry)),
@@ -163,7 +227,11 @@ impl Screen for Folder {
             Answer::Presence(entries) => {
                 let summed = |(entry, files): (Location, Vec<Presence>)| {
                     let worst = files.iter().copied().min()?;
-                    let words = if entry.is_folder() { Presence::summary(files) } else { worst.word().into() };
+                    let words = if entry.is_folder() {
+                        Presence::summary(files)
+                    } else {
+                        worst.word().into()
+                    };
                     Some((entry, (worst, words)))
                 };
                 self.presence = entries.into_iter().filter_map(summed).collect();
@@ -176,7 +244,13 @@ impl Screen for Folder {
     fn offers(&self) -> Vec<Action> {
         match self.selected() {
             Some(_) if !self.marked.is_empty() => {
-                vec![Action::ReplayMarked, Action::Mark, Action::Open, Action::Back, Action::Up]
+                vec![
+                    Action::ReplayMarked,
+                    Action::Mark,
+                    Action::Open,
+                    Action::Back,
+                    Action::Up,
+                ]
             }
             Some(entry) => {
                 // What another program has missed is replayed, since a load would double the rest.
@@ -220,15 +294,30 @@ impl Screen for Folder {
                 return None;
             }
             Action::Replay | Action::ReplayMarked => {
-                let chosen = self.marked.iter().chain(self.subject().filter(|_| self.marked.is_empty()));
+                let chosen = self
+                    .marked
+                    .iter()
+                    .chain(self.subject().filter(|_| self.marked.is_empty()));
                 let sources = chosen.map(Location::to_string).collect();
                 self.marked.clear();
-                LoadForm::replay(None, Search { sources, ..Search::default() }).show()
+                LoadForm::replay(
+                    None,
+                    Search {
+                        sources,
+                        ..Search::default()
+                    },
+                )
+                .show()
             }
             Action::Back | Action::Up => return self.up(),
 
             Action::GoTo => {
-                let here = self.here.as_ref().map(Location::to_string).or(self.source.clone()).unwrap_or_default();
+                let here = self
+                    .here
+                    .as_ref()
+                    .map(Location::to_string)
+                    .or(self.source.clone())
+                    .unwrap_or_default();
                 Wish::Ask(Dialog::text(
                     Topic::Source,
                     "Go to",
@@ -240,7 +329,10 @@ impl Screen for Folder {
                 Entry::Folder(folder) => Wish::Run(self.go(Some(folder.to_string()), None)),
                 Entry::Object(object) => Wish::Push(Box::new(FileDetail::new(object))),
             },
-            Action::Lengths => Wish::Push(Box::new(LengthChart::new(self.subject()?.clone(), Against::ItsTable))),
+            Action::Lengths => Wish::Push(Box::new(LengthChart::new(
+                self.subject()?.clone(),
+                Against::ItsTable,
+            ))),
             Action::Load => LoadForm::new(None, Some(self.subject()?.clone())).show(),
             Action::Shape => Wish::Push(Box::new(MergedSchema::new(self.subject()?.clone()))),
             Action::NewTable => Wish::Push(Box::new(NewTable::new(self.subject()?, Vec::new()))),
@@ -261,13 +353,28 @@ impl Screen for Folder {
         let summary = match &self.here {
             _ if !self.marked.is_empty() => format!("{} marked", count(self.marked.len())),
             Some(here) if here.is_buckets() => plural(self.entries.len(), "bucket"),
-            Some(_) if self.totalled => format!("{}  {}", plural(self.sum.files, "file"), size(self.sum.bytes)),
+            Some(_) if self.totalled => format!(
+                "{}  {}",
+                plural(self.sum.files, "file"),
+                size(self.sum.bytes)
+            ),
             Some(_) if self.sum.files > 0 => {
-                format!("{}  {} so far", plural(self.sum.files, "file"), size(self.sum.bytes))
+                format!(
+                    "{}  {} so far",
+                    plural(self.sum.files, "file"),
+                    size(self.sum.bytes)
+                )
             }
             _ => String::new(),
         };
-        (self.here.as_ref().map(Location::to_string).or(self.source.clone()).unwrap_or_default(), summary)
+        (
+            self.here
+                .as_ref()
+                .map(Location::to_string)
+                .or(self.source.clone())
+                .unwrap_or_default(),
+            summary,
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -275,7 +382,9 @@ impl Screen for Folder {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let Some(here) = self.here.clone() else { return };
+        let Some(here) = self.here.clone() else {
+            return;
+        };
         let columns = [
             Column::Text("name"),
             Column::Number("files", 8),
@@ -290,7 +399,9 @@ impl Screen for Folder {
             empty: "There is nothing here.",
         };
         let mut cursor = std::mem::take(&mut self.cursor);
-        list.draw(frame, area, &mut cursor, look, |index| self.row(&self.entries[index], &here, look));
+        list.draw(frame, area, &mut cursor, look, |index| {
+            self.row(&self.entries[index], &here, look)
+        });
         self.cursor = cursor;
     }
 }

@@ -34,14 +34,28 @@ pub struct GapList {
 }
 
 pub fn ask_window(text: &str) -> Wish {
-    let explanation = "Since, or since..until: 3h, 3h..1h, 2024-02-01..2024-02-08. Empty for all time.";
-    Wish::Ask(Dialog::text(Topic::Window, "Time window (UTC)", explanation, text))
+    let explanation =
+        "Since, or since..until: 3h, 3h..1h, 2024-02-01..2024-02-08. Empty for all time.";
+    Wish::Ask(Dialog::text(
+        Topic::Window,
+        "Time window (UTC)",
+        explanation,
+        text,
+    ))
 }
 
 impl GapList {
     pub fn new(table: TableRef) -> Self {
         let (search, window, cursor, marked) = Default::default();
-        Self { table, search, window, gaps: None, cursor, marked, reason: None }
+        Self {
+            table,
+            search,
+            window,
+            gaps: None,
+            cursor,
+            marked,
+            reason: None,
+        }
     }
 
     fn ranges(&self) -> &[Gap] {
@@ -50,8 +64,17 @@ impl GapList {
 
     /// What is marked, or else what is selected.
     fn chosen(&self) -> Vec<&Gap> {
-        let marked = self.marked.iter().filter_map(|&index| self.ranges().get(index));
-        marked.chain(self.cursor.pick(self.ranges()).filter(|_| self.marked.is_empty())).collect()
+        let marked = self
+            .marked
+            .iter()
+            .filter_map(|&index| self.ranges().get(index));
+        marked
+            .chain(
+                self.cursor
+                    .pick(self.ranges())
+                    .filter(|_| self.marked.is_empty()),
+            )
+            .collect()
     }
 
     fn chosen_ranges(&self) -> Vec<StreamRange> {
@@ -60,18 +83,37 @@ impl GapList {
 
     fn rule(&mut self) -> Wish {
         let (table, search) = (self.table.clone(), self.search.clone());
-        Wish::Run(Request::Rule { table, search, ranges: self.chosen_ranges(), reason: self.reason.take() })
+        Wish::Run(Request::Rule {
+            table,
+            search,
+            ranges: self.chosen_ranges(),
+            reason: self.reason.take(),
+        })
     }
 
     fn confirm(&self, title: &str, consequence: &str, environment: &Environment) -> Wish {
         let lines = vec![format!("{}: {consequence}", some_of(self.chosen_ranges()))];
-        Wish::Ask(Dialog::confirm_write(Topic::Ruling, title, lines, &self.table, environment))
+        Wish::Ask(Dialog::confirm_write(
+            Topic::Ruling,
+            title,
+            lines,
+            &self.table,
+            environment,
+        ))
     }
 
     fn overview(&self, gaps: &Gaps, width: u16, look: &Look) -> (String, Prose) {
-        let (theme, selected, mut prose) = (look.theme, self.cursor.pick(&gaps.ranges), Prose::new(width));
+        let (theme, selected, mut prose) = (
+            look.theme,
+            self.cursor.pick(&gaps.ranges),
+            Prose::new(width),
+        );
         let troubled = !gaps.is_clean() || gaps.duplicate_ids > 0;
-        let (mark, style) = if troubled { ("!", theme.warning) } else { ("✓", theme.good) };
+        let (mark, style) = if troubled {
+            ("!", theme.warning)
+        } else {
+            ("✓", theme.good)
+        };
         prose.marked(mark, &gaps.summary(), style);
         let stream = selected.map(|gap| &gap.stream).or(gaps.spans.keys().next());
         if let Some((stream, span)) = stream.and_then(|stream| gaps.spans.get_key_value(stream)) {
@@ -79,20 +121,33 @@ impl GapList {
             id_strip(&mut prose, *span, holes, selected.map(|gap| gap.ids), theme);
         }
         if !gaps.duplicates.is_empty() {
-            let repeats =
-                gaps.duplicates.iter().map(|repeat| format!("{} ({})", count(repeat.id), plural(repeat.rows, "row")));
-            prose.marked("!", &format!("Repeated: {}", some_of(repeats)), theme.warning);
+            let repeats = gaps
+                .duplicates
+                .iter()
+                .map(|repeat| format!("{} ({})", count(repeat.id), plural(repeat.rows, "row")));
+            prose.marked(
+                "!",
+                &format!("Repeated: {}", some_of(repeats)),
+                theme.warning,
+            );
         }
         for finding in &gaps.findings {
             let key = |action: Action| look.keys.key(action);
             let hint = match finding.code.word() {
                 "not-searched" => Some(format!("{} searches on.", key(Action::SearchOn))),
-                "turned-up" => {
-                    Some(format!("To load them, select the range, reopen it with {} and replay.", key(Action::Reopen)))
-                }
+                "turned-up" => Some(format!(
+                    "To load them, select the range, reopen it with {} and replay.",
+                    key(Action::Reopen)
+                )),
                 _ => finding.hint.clone(),
             };
-            prose.finding(&crate::model::finding::Finding { hint, ..finding.clone() }, theme);
+            prose.finding(
+                &crate::model::finding::Finding {
+                    hint,
+                    ..finding.clone()
+                },
+                theme,
+            );
         }
         let of = stream
             .filter(|stream| !stream.is_whole_table())
@@ -104,7 +159,8 @@ impl GapList {
 impl Screen for GapList {
     fn start(&mut self) -> Option<Request> {
         self.gaps = None;
-        self.search.window = Window::parse(&self.window, Timestamp::now()).unwrap_or(self.search.window);
+        self.search.window =
+            Window::parse(&self.window, Timestamp::now()).unwrap_or(self.search.window);
         Some(Request::Gaps(self.table.clone(), self.search.clone()))
     }
 
@@ -117,7 +173,11 @@ impl Screen for GapList {
 
     fn offers(&self) -> Vec<Action> {
         let mut offers = Vec::new();
-        if let Some(gaps) = self.gaps.as_ref().filter(|gaps| gaps.complete && !gaps.ranges.is_empty()) {
+        if let Some(gaps) = self
+            .gaps
+            .as_ref()
+            .filter(|gaps| gaps.complete && !gaps.ranges.is_empty())
+        {
             let chosen = self.chosen();
             if chosen.is_empty() {
                 return vec![Action::Back, Action::Refresh];
@@ -136,18 +196,31 @@ impl Screen for GapList {
             offers.extend([Action::Back, Action::Window]);
         }
         let searched = self.gaps.as_ref().filter(|gaps| gaps.complete);
-        let after_replay = usize::from(matches!(offers[0], Action::ReplayAll | Action::ReplayMarked));
+        let after_replay = usize::from(matches!(
+            offers[0],
+            Action::ReplayAll | Action::ReplayMarked
+        ));
         if searched.is_some_and(|gaps| gaps.files_unread > 0) {
             offers.insert(after_replay, Action::SearchOn);
         }
         let lacks_source = searched.is_some_and(|gaps| gaps.sources.is_empty());
-        offers.insert(if lacks_source { 0 } else { offers.len() }, Action::ChooseSource);
-        offers.extend([Action::Calendar, Action::ChooseId, Action::Streams, Action::Refresh]);
+        offers.insert(
+            if lacks_source { 0 } else { offers.len() },
+            Action::ChooseSource,
+        );
+        offers.extend([
+            Action::Calendar,
+            Action::ChooseId,
+            Action::Streams,
+            Action::Refresh,
+        ]);
         offers
     }
 
     fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
-        let ask = |topic: Topic, title: &str, why: &str, text: &str| Wish::Ask(Dialog::text(topic, title, why, text));
+        let ask = |topic: Topic, title: &str, why: &str, text: &str| {
+            Wish::Ask(Dialog::text(topic, title, why, text))
+        };
         Some(match action {
             Action::Mark => {
                 let index = self.cursor.index()?;
@@ -162,42 +235,84 @@ impl Screen for GapList {
                 return None;
             }
             Action::Back => Wish::Close,
-            Action::ReplayAll => LoadForm::replay(Some(self.table.clone()), self.search.clone()).inspect_at_once(),
+            Action::ReplayAll => {
+                LoadForm::replay(Some(self.table.clone()), self.search.clone()).inspect_at_once()
+            }
             Action::ReplayMarked => {
-                let search = Search { ranges: self.chosen_ranges(), window: Window::default(), ..self.search.clone() };
+                let search = Search {
+                    ranges: self.chosen_ranges(),
+                    window: Window::default(),
+                    ..self.search.clone()
+                };
                 LoadForm::replay(Some(self.table.clone()), search).inspect_at_once()
             }
             Action::Accept => {
-                let why =
-                    format!("Why will {} never come? The ledger keeps your answer.", some_of(self.chosen_ranges()));
+                let why = format!(
+                    "Why will {} never come? The ledger keeps your answer.",
+                    some_of(self.chosen_ranges())
+                );
                 ask(Topic::Reason, "Accept as missing", &why, "")
             }
             Action::Reopen => {
                 self.reason = None;
-                self.confirm("Reopen?", "these IDs will alert again, and can be replayed.", environment)
+                self.confirm(
+                    "Reopen?",
+                    "these IDs will alert again, and can be replayed.",
+                    environment,
+                )
             }
             Action::Copy => {
-                let listed = if self.marked.is_empty() { self.ranges().iter().collect() } else { self.chosen() };
-                Wish::Copy(listed.iter().map(|gap| format!("{}\n", gap.range())).collect())
+                let listed = if self.marked.is_empty() {
+                    self.ranges().iter().collect()
+                } else {
+                    self.chosen()
+                };
+                Wish::Copy(
+                    listed
+                        .iter()
+                        .map(|gap| format!("{}\n", gap.range()))
+                        .collect(),
+                )
             }
             Action::Save => {
                 let name = format!("{}-gaps.csv", self.table.name.replace('/', "_"));
-                ask(Topic::Path, "Save the list", "The name of a new CSV file.", &name)
+                ask(
+                    Topic::Path,
+                    "Save the list",
+                    "The name of a new CSV file.",
+                    &name,
+                )
             }
             Action::Window => ask_window(&self.window),
             Action::Calendar => Wish::Push(Box::new(Completeness::new(self.table.clone()))),
-            Action::ChooseId => ask(Topic::Columns, "ID column", "A column of whole numbers that count up.", ""),
+            Action::ChooseId => ask(
+                Topic::Columns,
+                "ID column",
+                "A column of whole numbers that count up.",
+                "",
+            ),
             Action::ChooseSource => {
                 let why = "The folder, file or s3:// URI that this table's rows come from.";
-                ask(Topic::Source, "Source", why, self.search.sources.first().map_or("", String::as_str))
+                ask(
+                    Topic::Source,
+                    "Source",
+                    why,
+                    self.search.sources.first().map_or("", String::as_str),
+                )
             }
             Action::SearchOn => {
                 self.search.earlier_searches += 1;
                 Wish::Run(self.start()?)
             }
             Action::Streams => {
-                let why = "The columns within whose values the ID counts up, with commas between them.";
-                ask(Topic::Streams, "Streams", why, &self.search.names.by.join(","))
+                let why =
+                    "The columns within whose values the ID counts up, with commas between them.";
+                ask(
+                    Topic::Streams,
+                    "Streams",
+                    why,
+                    &self.search.names.by.join(","),
+                )
             }
             _ => return None,
         })
@@ -207,7 +322,12 @@ impl Screen for GapList {
         let text = text.trim();
         match topic {
             Topic::Reason | Topic::Path if text.is_empty() => return None,
-            Topic::Path => return Some(Wish::Run(Request::SaveGaps(self.gaps.clone()?, text.into()))),
+            Topic::Path => {
+                return Some(Wish::Run(Request::SaveGaps(
+                    self.gaps.clone()?,
+                    text.into(),
+                )));
+            }
             Topic::Reason => {
                 self.reason = Some(text.into());
                 let consequence = "these IDs will no longer alert, and are never replayed.";
@@ -222,7 +342,9 @@ impl Screen for GapList {
                 Ok(_) => self.window = text.into(),
                 Err(mistake) => return Some(Wish::Say(mistake.message)),
             },
-            Topic::Source => self.search.sources = Vec::from_iter((!text.is_empty()).then(|| text.to_owned())),
+            Topic::Source => {
+                self.search.sources = Vec::from_iter((!text.is_empty()).then(|| text.to_owned()))
+            }
             Topic::Streams => self.search.names.by = names(text),
             _ => self.search.names.id = names(text).pop(),
         }
@@ -235,7 +357,12 @@ impl Screen for GapList {
 
     fn detail(&self) -> Option<Pairs> {
         let gap = self.cursor.pick(self.ranges())?;
-        let files = gap.files.iter().map(|file| file.as_str()).collect::<Vec<&str>>().join("\n");
+        let files = gap
+            .files
+            .iter()
+            .map(|file| file.as_str())
+            .collect::<Vec<&str>>()
+            .join("\n");
         let values = [
             ("range", gap.range().to_string()),
             ("status", gap.status.word().into()),
@@ -256,12 +383,23 @@ impl Screen for GapList {
             _ if !gaps.complete => "files not searched yet".into(),
             0 => "the table alone".into(),
             files if gaps.files_unread > 0 => {
-                format!("{} of {} unread", count(gaps.files_unread), plural(files, "file"))
+                format!(
+                    "{} of {} unread",
+                    count(gaps.files_unread),
+                    plural(files, "file")
+                )
             }
             files => format!("{} searched", plural(files, "file")),
         });
-        let by = self.gaps.as_ref().map(|gaps| format!(" · {}", gaps.id)).unwrap_or_default();
-        (format!("{}{by} {}", self.table, self.search.window.describe()), summary.unwrap_or_default())
+        let by = self
+            .gaps
+            .as_ref()
+            .map(|gaps| format!(" · {}", gaps.id))
+            .unwrap_or_default();
+        (
+            format!("{}{by} {}", self.table, self.search.window.describe()),
+            summary.unwrap_or_default(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -272,20 +410,39 @@ impl Screen for GapList {
         let Some(gaps) = &self.gaps else { return };
         let (theme, (title, overview)) = (look.theme, self.overview(gaps, area.width - 2, look));
         let mut files = Prose::new(area.width - 2);
-        for file in self.cursor.pick(&gaps.ranges).iter().flat_map(|gap| &gap.files).take(20) {
+        for file in self
+            .cursor
+            .pick(&gaps.ranges)
+            .iter()
+            .flat_map(|gap| &gap.files)
+            .take(20)
+        {
             let path = gaps.sources.iter().find_map(|source| file.below(source));
             files.text(path.unwrap_or(file.as_str()), ratatui::style::Style::new());
         }
         let heights = [
             Constraint::Length((overview.height() + 2).min(area.height / 2)),
             Constraint::Fill(1),
-            Constraint::Length(if files.height() > 0 { (files.height() + 2).min(area.height / 4) } else { 0 }),
+            Constraint::Length(if files.height() > 0 {
+                (files.height() + 2).min(area.height / 4)
+            } else {
+                0
+            }),
         ];
         let [top, middle, bottom] = Layout::vertical(heights).areas(area);
         let inner = panel(frame, top, &title, false, theme);
         overview.draw(frame, inner);
-        let held_by = self.cursor.pick(&gaps.ranges).map_or(0, |gap| gap.files.len());
-        let inner = panel(frame, bottom, &format!("In {}", plural(held_by, "file")), false, theme);
+        let held_by = self
+            .cursor
+            .pick(&gaps.ranges)
+            .map_or(0, |gap| gap.files.len());
+        let inner = panel(
+            frame,
+            bottom,
+            &format!("In {}", plural(held_by, "file")),
+            false,
+            theme,
+        );
         files.draw(frame, inner);
 
         let skipped = usize::from(gaps.by.is_empty());
@@ -299,19 +456,38 @@ impl Screen for GapList {
             Column::Text("files or reason"),
         ];
         let columns = [&columns[..1], &columns[1 + skipped..]].concat();
-        let marks = if self.marked.is_empty() { String::new() } else { format!(" · {} marked", self.marked.len()) };
+        let marks = if self.marked.is_empty() {
+            String::new()
+        } else {
+            format!(" · {} marked", self.marked.len())
+        };
         let empty = match gaps.files_listed {
             0 => "None. Without a source, a missing first or last file cannot be seen.",
-            _ if !gaps.complete || !gaps.is_clean() => "None so far. A file that has not been read may be missing.",
+            _ if !gaps.complete || !gaps.is_clean() => {
+                "None so far. A file that has not been read may be missing."
+            }
             _ => "None. The table has every ID that the files have.",
         };
-        let list =
-            List { title: &format!("Missing ranges{marks}"), columns: &columns, length: gaps.ranges.len(), empty };
+        let list = List {
+            title: &format!("Missing ranges{marks}"),
+            columns: &columns,
+            length: gaps.ranges.len(),
+            empty,
+        };
         list.draw(frame, middle, &mut self.cursor, look, |index| {
             let gap = &gaps.ranges[index];
-            let (mark, style) = if gap.turned_up { ("!", theme.warning) } else { gap_look(gap.status, theme) };
+            let (mark, style) = if gap.turned_up {
+                ("!", theme.warning)
+            } else {
+                gap_look(gap.status, theme)
+            };
             let mut cells = vec![
-                if self.marked.contains(&index) { "●" } else { " " }.into(),
+                if self.marked.contains(&index) {
+                    "●"
+                } else {
+                    " "
+                }
+                .into(),
                 gap.stream.to_string(),
                 count(gap.ids.first),
                 count(gap.ids.last),

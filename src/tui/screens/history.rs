@@ -38,12 +38,14 @@ impl Happening {
 
     fn row(&self, look: &Look) -> Row {
         let time: Option<Timestamp> = self.time().parse().ok();
-        let when = time.map(|time| time.strftime("%m-%d %H:%M").to_string()).unwrap_or_default();
+        let when = time
+            .map(|time| time.strftime("%m-%d %H:%M").to_string())
+            .unwrap_or_default();
         let row = match self {
             Self::Load(load) => {
                 let trimmed: u64 = load.trimmed.iter().map(|trim| trim.rows).sum();
-                let [trimmed, rejected] =
-                    [trimmed, load.rows.rejected].map(|rows| if rows > 0 { count(rows) } else { String::new() });
+                let [trimmed, rejected] = [trimmed, load.rows.rejected]
+                    .map(|rows| if rows > 0 { count(rows) } else { String::new() });
                 let by = load.operator.split('@').next().unwrap_or_default().into();
                 Row::plain(vec![
                     when,
@@ -55,9 +57,10 @@ impl Happening {
                     by,
                 ])
             }
-            Self::Failure(copy) => {
-                Row::styled(vec![when, copy.table.clone(), "✗ COPY failed".into()], look.theme.danger)
-            }
+            Self::Failure(copy) => Row::styled(
+                vec![when, copy.table.clone(), "✗ COPY failed".into()],
+                look.theme.danger,
+            ),
         };
         row.ranked(0, time.map(Timestamp::as_second))
     }
@@ -75,10 +78,17 @@ impl Screen for HistoryList {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
-        let Answer::History(loads, failures) = answer else { return None };
-        let (failures, caveat) = failures.map(|failures| (failures.list, failures.caveat)).unwrap_or_default();
-        let mut all: Vec<Happening> =
-            loads.into_iter().map(Happening::Load).chain(failures.into_iter().map(Happening::Failure)).collect();
+        let Answer::History(loads, failures) = answer else {
+            return None;
+        };
+        let (failures, caveat) = failures
+            .map(|failures| (failures.list, failures.caveat))
+            .unwrap_or_default();
+        let mut all: Vec<Happening> = loads
+            .into_iter()
+            .map(Happening::Load)
+            .chain(failures.into_iter().map(Happening::Failure))
+            .collect();
         all.sort_by(|a, b| b.time().cmp(a.time()));
         self.happenings = Some(all);
         caveat.map(Wish::Say)
@@ -86,10 +96,16 @@ impl Screen for HistoryList {
 
     fn offers(&self) -> Vec<Action> {
         let own: &[Action] = match self.selected() {
-            Some(Happening::Load(load)) if load.unrestored().next().is_some() => {
-                &[Action::Open, Action::Restore, Action::Handover, Action::Filter, Action::Copy]
+            Some(Happening::Load(load)) if load.unrestored().next().is_some() => &[
+                Action::Open,
+                Action::Restore,
+                Action::Handover,
+                Action::Filter,
+                Action::Copy,
+            ],
+            Some(Happening::Load(_)) => {
+                &[Action::Open, Action::Handover, Action::Filter, Action::Copy]
             }
-            Some(Happening::Load(_)) => &[Action::Open, Action::Handover, Action::Filter, Action::Copy],
             Some(Happening::Failure(copy)) if copy.data().is_some() => &[Action::Open],
             _ => &[],
         };
@@ -98,15 +114,20 @@ impl Screen for HistoryList {
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         Some(match (action, self.selected()?) {
-            (Action::Open, Happening::Load(load)) => Wish::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?))),
-            (Action::Handover, Happening::Load(load)) => Wish::Run(Request::Handover(load.load_id.parse().ok()?)),
+            (Action::Open, Happening::Load(load)) => {
+                Wish::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?)))
+            }
+            (Action::Handover, Happening::Load(load)) => {
+                Wish::Run(Request::Handover(load.load_id.parse().ok()?))
+            }
             (Action::Restore, Happening::Load(load)) => {
                 LoadRun::restoring(load.table.parse().ok()?, load.load_id.parse().ok()?)
             }
             (Action::Copy, Happening::Load(load)) => Wish::Copy(load.load_id.clone()),
-            (Action::Open, Happening::Failure(copy)) => {
-                Wish::Push(Box::new(LengthChart::new(copy.data()?, Against::Table(copy.table.parse().ok()?))))
-            }
+            (Action::Open, Happening::Failure(copy)) => Wish::Push(Box::new(LengthChart::new(
+                copy.data()?,
+                Against::Table(copy.table.parse().ok()?),
+            ))),
             _ => return None,
         })
     }
@@ -116,12 +137,26 @@ impl Screen for HistoryList {
     }
 
     fn heading(&self) -> (String, String) {
-        let loads =
-            self.happenings.as_ref().map(|all| all.iter().filter(|one| matches!(one, Happening::Load(_))).count());
-        let summary = loads.map(|loads| {
-            format!("{}{}", if loads == LOADS_LISTED { "the latest " } else { "" }, plural(loads, "load"))
+        let loads = self.happenings.as_ref().map(|all| {
+            all.iter()
+                .filter(|one| matches!(one, Happening::Load(_)))
+                .count()
         });
-        ("What has been loaded, newest first".into(), summary.unwrap_or_default())
+        let summary = loads.map(|loads| {
+            format!(
+                "{}{}",
+                if loads == LOADS_LISTED {
+                    "the latest "
+                } else {
+                    ""
+                },
+                plural(loads, "load")
+            )
+        });
+        (
+            "What has been loaded, newest first".into(),
+            summary.unwrap_or_default(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -140,12 +175,14 @@ impl Screen for HistoryList {
             Column::Text("by"),
         ];
         let empty = "No load has been committed here. The first one starts the ledger.";
-        List { title: "Ledger", columns, length: all.len(), empty }.draw(
-            frame,
-            area,
-            &mut self.cursor,
-            look,
-            |index| all[index].row(look),
-        );
+        List {
+            title: "Ledger",
+            columns,
+            length: all.len(),
+            empty,
+        }
+        .draw(frame, area, &mut self.cursor, look, |index| {
+            all[index].row(look)
+        });
     }
 }

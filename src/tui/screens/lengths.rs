@@ -30,16 +30,28 @@ pub struct LengthChart {
 }
 
 fn text_columns(profile: &Profile) -> Vec<(&ColumnProfile, &TextLengths)> {
-    profile.columns.iter().filter_map(|column| Some((column, column.text.as_ref()?))).collect()
+    profile
+        .columns
+        .iter()
+        .filter_map(|column| Some((column, column.text.as_ref()?)))
+        .collect()
 }
 
 impl LengthChart {
     pub fn new(source: Location, against: Against) -> Self {
-        Self { source, against, profile: None, unit: None, cursor: Cursor::default() }
+        Self {
+            source,
+            against,
+            profile: None,
+            unit: None,
+            cursor: Cursor::default(),
+        }
     }
 
     fn unit(&self) -> Unit {
-        self.unit.or(self.profile.as_ref().map(|profile| profile.unit())).unwrap_or(Unit::Bytes)
+        self.unit
+            .or(self.profile.as_ref().map(|profile| profile.unit()))
+            .unwrap_or(Unit::Bytes)
     }
 }
 
@@ -55,11 +67,14 @@ impl Screen for LengthChart {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
-        let Answer::Profile(profile) = answer else { return None };
+        let Answer::Profile(profile) = answer else {
+            return None;
+        };
         if !self.cursor.has_moved {
             let (columns, unit) = (text_columns(&profile), profile.unit());
-            let worst =
-                (0..columns.len()).max_by_key(|&index| (columns[index].0.over(unit), columns[index].1.by(unit).max()));
+            let worst = (0..columns.len()).max_by_key(|&index| {
+                (columns[index].0.over(unit), columns[index].1.by(unit).max())
+            });
             self.cursor.select(worst.unwrap_or(0));
         }
         self.profile = Some(profile);
@@ -89,7 +104,12 @@ impl Screen for LengthChart {
 
             Action::Copy => return Some(Wish::Copy(self.source.to_string())),
             Action::Load => {
-                let table = self.profile.as_ref()?.limits.as_ref().and_then(|limits| limits.table.parse().ok());
+                let table = self
+                    .profile
+                    .as_ref()?
+                    .limits
+                    .as_ref()
+                    .and_then(|limits| limits.table.parse().ok());
                 return Some(LoadForm::new(table, Some(self.source.clone())).show());
             }
 
@@ -111,10 +131,16 @@ impl Screen for LengthChart {
         let profile = self.profile.as_ref()?;
         let (column, text) = *self.cursor.pick(&text_columns(profile))?;
         let whole = text.by(self.unit()).longest.values().iter().map(|value| {
-            let (kept, lost) = self.unit().split(&value.text, column.limit.unwrap_or(u32::MAX));
+            let (kept, lost) = self
+                .unit()
+                .split(&value.text, column.limit.unwrap_or(u32::MAX));
             (
                 count(value.length),
-                format!("{}\n{kept}{}{lost}", profile.names.place(value.place), if lost.is_empty() { "" } else { "┃" }),
+                format!(
+                    "{}\n{kept}{}{lost}",
+                    profile.names.place(value.place),
+                    if lost.is_empty() { "" } else { "┃" }
+                ),
             )
         });
         Some(whole.collect())
@@ -145,17 +171,24 @@ impl Screen for LengthChart {
         let (unit, theme) = (self.unit(), look.theme);
         let Some(profile) = &self.profile else { return };
         let columns = text_columns(profile);
-        let [top, bottom] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length((area.height * 2 / 5).min(12))]).areas(area);
-        let [left, right] =
-            Layout::horizontal([Constraint::Length((area.width / 2).min(56)), Constraint::Fill(1)]).areas(top);
+        let [top, bottom] = Layout::vertical([
+            Constraint::Fill(1),
+            Constraint::Length((area.height * 2 / 5).min(12)),
+        ])
+        .areas(area);
+        let [left, right] = Layout::horizontal([
+            Constraint::Length((area.width / 2).min(56)),
+            Constraint::Fill(1),
+        ])
+        .areas(top);
 
-        let title = profile
-            .limits
-            .as_ref()
-            .map_or(format!("Columns · {} chooses a table", look.keys.key(Action::ChooseTable)), |limits| {
-                format!("Columns → {}", limits.table)
-            });
+        let title = profile.limits.as_ref().map_or(
+            format!(
+                "Columns · {} chooses a table",
+                look.keys.key(Action::ChooseTable)
+            ),
+            |limits| format!("Columns → {}", limits.table),
+        );
         let list = List {
             title: &title,
             columns: &[
@@ -175,21 +208,43 @@ impl Screen for LengthChart {
                 column.limit.map(count).unwrap_or_default(),
                 if over > 0 { count(over) } else { String::new() },
             ];
-            if over > 0 { Row::styled(cells, theme.danger) } else { Row::plain(cells) }
+            if over > 0 {
+                Row::styled(cells, theme.danger)
+            } else {
+                Row::plain(cells)
+            }
         });
-        let Some(&(column, text)) = self.cursor.pick(&columns) else { return };
+        let Some(&(column, text)) = self.cursor.pick(&columns) else {
+            return;
+        };
 
-        let extent = if profile.complete { "all rows" } else { "PARTIAL" };
+        let extent = if profile.complete {
+            "all rows"
+        } else {
+            "PARTIAL"
+        };
         let name = fit(&column.name, usize::from(right.width).saturating_sub(24));
-        let inner = panel(frame, right, &format!("{name} · {} · {extent}", unit.word()), false, theme);
+        let inner = panel(
+            frame,
+            right,
+            &format!("{name} · {} · {extent}", unit.word()),
+            false,
+            theme,
+        );
         histogram(text.by(unit), column.limit, inner, theme).draw(frame, inner);
 
         let title = match (
             text.not_utf8,
-            profile.limits.as_ref().filter(|limits| limits.unit != unit && column.limit.is_some()),
+            profile
+                .limits
+                .as_ref()
+                .filter(|limits| limits.unit != unit && column.limit.is_some()),
         ) {
             (0, None) => "Longest values".into(),
-            (0, Some(limits)) => format!("Longest values · the table itself counts {}s", limits.unit.noun()),
+            (0, Some(limits)) => format!(
+                "Longest values · the table itself counts {}s",
+                limits.unit.noun()
+            ),
             (invalid, _) => format!("Longest values · {} not UTF-8", plural(invalid, "value")),
         };
         let inner = panel(frame, bottom, &title, false, theme);
@@ -197,20 +252,39 @@ impl Screen for LengthChart {
         let values = text.by(unit).longest.values();
         let places: Vec<String> = values
             .iter()
-            .map(|value| fit_end(&profile.names.place(value.place).replace(".parquet", ""), prose.width() * 2 / 7))
+            .map(|value| {
+                fit_end(
+                    &profile.names.place(value.place).replace(".parquet", ""),
+                    prose.width() * 2 / 7,
+                )
+            })
             .collect();
-        let (length_width, place_width) =
-            (count(text.by(unit).max()).len(), places.iter().map(|place| place.width()).max().unwrap_or(0));
+        let (length_width, place_width) = (
+            count(text.by(unit).max()).len(),
+            places.iter().map(|place| place.width()).max().unwrap_or(0),
+        );
         for (value, place) in values.iter().zip(places) {
             let (kept, lost) = unit.split(&value.text, column.limit.unwrap_or(u32::MAX));
             let mut spans = vec![
                 Span::styled(
                     format!(" {:>length_width$}  ", count(value.length)),
-                    if lost.is_empty() { theme.strong } else { theme.danger },
+                    if lost.is_empty() {
+                        theme.strong
+                    } else {
+                        theme.danger
+                    },
                 ),
-                Span::styled(format!("{place}{}  ", " ".repeat(place_width - place.width())), theme.faint),
+                Span::styled(
+                    format!("{place}{}  ", " ".repeat(place_width - place.width())),
+                    theme.faint,
+                ),
             ];
-            spans.extend(cut_value(kept, lost, prose.width().saturating_sub(length_width + place_width + 6), theme));
+            spans.extend(cut_value(
+                kept,
+                lost,
+                prose.width().saturating_sub(length_width + place_width + 6),
+                theme,
+            ));
             prose.line(spans);
         }
         prose.draw(frame, inner);

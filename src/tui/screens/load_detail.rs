@@ -28,11 +28,21 @@ pub struct LoadDetail {
 impl LoadDetail {
     pub fn new(id: LoadId) -> Self {
         let (summary, objects, sql) = Default::default();
-        Self { id, verdict: None, summary, objects, sql }
+        Self {
+            id,
+            verdict: None,
+            summary,
+            objects,
+            sql,
+        }
     }
 
     fn record(&self) -> Option<&LoadRecord> {
-        if let Some(Verdict::Committed(record, _)) = &self.verdict { Some(record) } else { None }
+        if let Some(Verdict::Committed(record, _)) = &self.verdict {
+            Some(record)
+        } else {
+            None
+        }
     }
 }
 
@@ -40,18 +50,39 @@ fn summarise(prose: &mut Prose, load: &LoadRecord, look: &Look) {
     let theme = look.theme;
     prose.marked(
         "✓",
-        &format!("{} at {}, by {} as {}", load.mode, load.committed_at, load.operator, load.database_user),
+        &format!(
+            "{} at {}, by {} as {}",
+            load.mode, load.committed_at, load.operator, load.database_user
+        ),
         theme.good,
     );
-    let changed =
-        [(load.rows.updated, "updated"), (load.rows.deleted, "deleted")].into_iter().filter(|(rows, _)| *rows > 0);
-    let changed: String = changed.map(|(rows, word)| format!("; {} {word}", count(rows))).collect();
-    prose.marked("✓", &(load.rows.equation(&load.mode) + &changed), theme.good);
-    load.trimmed.iter().for_each(|trim| prose.marked("!", &trim.sentence(), theme.warning));
-    load.restores.iter().for_each(|done| prose.marked("✓", &done.sentence(), theme.good));
-    load.rejects_file
+    let changed = [
+        (load.rows.updated, "updated"),
+        (load.rows.deleted, "deleted"),
+    ]
+    .into_iter()
+    .filter(|(rows, _)| *rows > 0);
+    let changed: String = changed
+        .map(|(rows, word)| format!("; {} {word}", count(rows)))
+        .collect();
+    prose.marked(
+        "✓",
+        &(load.rows.equation(&load.mode) + &changed),
+        theme.good,
+    );
+    load.trimmed
         .iter()
-        .for_each(|path| prose.marked("!", &format!("What was set aside is in {path}"), theme.warning));
+        .for_each(|trim| prose.marked("!", &trim.sentence(), theme.warning));
+    load.restores
+        .iter()
+        .for_each(|done| prose.marked("✓", &done.sentence(), theme.good));
+    load.rejects_file.iter().for_each(|path| {
+        prose.marked(
+            "!",
+            &format!("What was set aside is in {path}"),
+            theme.warning,
+        )
+    });
     prose.marked(" ", &load.command, theme.faint);
 }
 
@@ -68,21 +99,40 @@ impl Screen for LoadDetail {
     }
 
     fn offers(&self) -> Vec<Action> {
-        let Some(load) = self.record() else { return vec![Action::Back, Action::Refresh] };
+        let Some(load) = self.record() else {
+            return vec![Action::Back, Action::Refresh];
+        };
         let rejects = load.rejects_file.as_ref().map(|_| Action::Rejects);
-        let rest = [Action::NextPane, Action::Back, Action::OpenSql, Action::Copy, Action::Refresh];
+        let rest = [
+            Action::NextPane,
+            Action::Back,
+            Action::OpenSql,
+            Action::Copy,
+            Action::Refresh,
+        ];
         let restore = load.unrestored().next().map(|_| Action::Restore);
-        restore.into_iter().chain([Action::Handover]).chain(rejects).chain(rest).collect()
+        restore
+            .into_iter()
+            .chain([Action::Handover])
+            .chain(rejects)
+            .chain(rest)
+            .collect()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         Some(match action {
             Action::Back => Wish::Close,
             Action::Handover => Wish::Run(Request::Handover(self.id.clone())),
-            Action::Restore => LoadRun::restoring(self.record()?.table.parse().ok()?, self.id.clone()),
-            Action::Rejects => Wish::Push(Box::new(RejectList::new(self.record()?.rejects_file.clone()?.into()))),
+            Action::Restore => {
+                LoadRun::restoring(self.record()?.table.parse().ok()?, self.id.clone())
+            }
+            Action::Rejects => Wish::Push(Box::new(RejectList::new(
+                self.record()?.rejects_file.clone()?.into(),
+            ))),
             Action::OpenSql => Wish::OpenSql(self.record()?.statements.clone()?),
-            Action::Copy if self.sql.place.focused => Wish::Copy(self.record()?.statements.clone()?),
+            Action::Copy if self.sql.place.focused => {
+                Wish::Copy(self.record()?.statements.clone()?)
+            }
             Action::Copy => Wish::Copy(self.record()?.command.clone()),
             _ => return None,
         })
@@ -90,14 +140,23 @@ impl Screen for LoadDetail {
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
         let shown = if self.record().is_some() { 3 } else { 1 };
-        [Pane::Text(&mut self.summary), Pane::List(&mut self.objects), Pane::Text(&mut self.sql)]
-            .into_iter()
-            .take(shown)
-            .collect()
+        [
+            Pane::Text(&mut self.summary),
+            Pane::List(&mut self.objects),
+            Pane::Text(&mut self.sql),
+        ]
+        .into_iter()
+        .take(shown)
+        .collect()
     }
 
     fn heading(&self) -> (String, String) {
-        (format!("Load {}", self.id), self.record().map(|load| plural(load.files, "file")).unwrap_or_default())
+        (
+            format!("Load {}", self.id),
+            self.record()
+                .map(|load| plural(load.files, "file"))
+                .unwrap_or_default(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -114,46 +173,76 @@ impl Screen for LoadDetail {
                     "It did not commit. Its table has none of it, so the load can simply be run again.",
                     theme.good,
                 );
-                return self.summary.draw(frame, area, "Rolled back", summary, theme);
+                return self
+                    .summary
+                    .draw(frame, area, "Rolled back", summary, theme);
             }
             _ => {
                 summary.marked("?", "It has not committed, but still could: its session is connected, its table is locked, or this is a standby.", theme.warning);
-                summary.marked(" ", &format!("{} asks again.", look.keys.key(Action::Refresh)), theme.faint);
-                return self.summary.draw(frame, area, "Not known yet", summary, theme);
+                summary.marked(
+                    " ",
+                    &format!("{} asks again.", look.keys.key(Action::Refresh)),
+                    theme.faint,
+                );
+                return self
+                    .summary
+                    .draw(frame, area, "Not known yet", summary, theme);
             }
         };
         summarise(&mut summary, load, look);
         let height = Constraint::Length((summary.height() + 2).min(area.height * 2 / 5));
         let [top, rest] = Layout::vertical([height, Constraint::Fill(1)]).areas(area);
         // On a small terminal, the pane with the focus takes most of the room.
-        let most = if self.objects.place.focused { rest.height.saturating_sub(3) } else { rest.height / 2 };
+        let most = if self.objects.place.focused {
+            rest.height.saturating_sub(3)
+        } else {
+            rest.height / 2
+        };
         let [first, second] = match area.width >= WIDE {
             true => Layout::horizontal([Constraint::Fill(1); 2]).areas(rest),
-            false => {
-                Layout::vertical([Constraint::Length((objects.len() + 3).min(most.into()) as u16), Constraint::Fill(1)])
-                    .areas(rest)
-            }
+            false => Layout::vertical([
+                Constraint::Length((objects.len() + 3).min(most.into()) as u16),
+                Constraint::Fill(1),
+            ])
+            .areas(rest),
         };
-        self.summary.draw(frame, top, &format!("Committed to {}", load.table), summary, theme);
+        self.summary.draw(
+            frame,
+            top,
+            &format!("Committed to {}", load.table),
+            summary,
+            theme,
+        );
         let folder = objects.first().map_or("", |first| {
-            let ends = first.uri.rmatch_indices('/').map(|(slash, _)| &first.uri[..=slash]);
+            let ends = first
+                .uri
+                .rmatch_indices('/')
+                .map(|(slash, _)| &first.uri[..=slash]);
             ends.into_iter()
                 .find(|folder| objects.iter().all(|object| object.uri.starts_with(folder)))
                 .unwrap_or_default()
         });
-        let columns = &[Column::Text("object"), Column::Number("rows", 0), Column::Number("size", 0)];
+        let columns = &[
+            Column::Text("object"),
+            Column::Number("rows", 0),
+            Column::Number("size", 0),
+        ];
         let title = crate::model::text::fit_end(folder, usize::from(first.width).saturating_sub(4));
-        List { title: &title, columns, length: objects.len(), empty: "It read no object." }.draw(
-            frame,
-            first,
-            &mut self.objects,
-            look,
-            |index| {
-                let object = &objects[index];
-                Row::plain(vec![object.uri[folder.len()..].into(), count(object.rows), size(object.size)])
-                    .ranked(2, Some(object.size))
-            },
-        );
+        List {
+            title: &title,
+            columns,
+            length: objects.len(),
+            empty: "It read no object.",
+        }
+        .draw(frame, first, &mut self.objects, look, |index| {
+            let object = &objects[index];
+            Row::plain(vec![
+                object.uri[folder.len()..].into(),
+                count(object.rows),
+                size(object.size),
+            ])
+            .ranked(2, Some(object.size))
+        });
         let mut sql = Prose::new(second.width.saturating_sub(2));
         sql.code(load.statements.as_deref().unwrap_or_default(), Style::new());
         self.sql.draw(frame, second, "SQL", sql, theme);

@@ -64,11 +64,17 @@ pub struct LoadForm {
 
 /// Column names as they are typed, with commas between them.
 pub fn names(text: &str) -> Vec<String> {
-    text.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+    text.split(',')
+        .map(|name| name.trim().to_owned())
+        .filter(|name| !name.is_empty())
+        .collect()
 }
 
 fn turned<C: Choice>(current: C, forward: bool) -> C {
-    let at = C::ALL.iter().position(|&choice| choice == current).unwrap_or(0);
+    let at = C::ALL
+        .iter()
+        .position(|&choice| choice == current)
+        .unwrap_or(0);
     C::ALL[(at + if forward { 1 } else { C::ALL.len() - 1 }) % C::ALL.len()]
 }
 
@@ -94,18 +100,27 @@ impl LoadForm {
 
     pub fn replay(table: Option<TableRef>, search: Search) -> Self {
         let origin = search.sources.first().map(|source| Location::local(source));
-        Self { origin, replay: Some(search), ..Self::new(table, None) }
+        Self {
+            origin,
+            replay: Some(search),
+            ..Self::new(table, None)
+        }
     }
 
     fn fields(&self) -> Vec<Field> {
         FIELDS
             .into_iter()
-            .filter(|field| self.replay.is_none() || !matches!(field, Field::Mode | Field::Key | Field::Create))
+            .filter(|field| {
+                self.replay.is_none() || !matches!(field, Field::Mode | Field::Key | Field::Create)
+            })
             .collect()
     }
 
     pub fn creating(self) -> Self {
-        Self { create: true, ..self }
+        Self {
+            create: true,
+            ..self
+        }
     }
 
     pub fn show(self) -> Wish {
@@ -115,7 +130,12 @@ impl LoadForm {
     /// Goes straight on to Inspect, which only reads. Esc comes back to the form.
     pub fn inspect_at_once(mut self) -> Wish {
         let run = self.run();
-        Wish::SetUpLoad([Box::new(self) as Box<dyn Screen>].into_iter().chain(run).collect())
+        Wish::SetUpLoad(
+            [Box::new(self) as Box<dyn Screen>]
+                .into_iter()
+                .chain(run)
+                .collect(),
+        )
     }
 
     fn spec(&self) -> Option<&TableSpec> {
@@ -123,7 +143,10 @@ impl LoadForm {
     }
 
     fn mode(&self) -> Mode {
-        self.choices.mode.or(self.spec().and_then(|spec| spec.mode)).unwrap_or_default()
+        self.choices
+            .mode
+            .or(self.spec().and_then(|spec| spec.mode))
+            .unwrap_or_default()
     }
 
     fn run(&mut self) -> Option<Box<dyn Screen>> {
@@ -136,7 +159,12 @@ impl LoadForm {
         };
         match self.exclude.split_whitespace().map(str::parse).collect() {
             Ok(exclusions) => match self.replay.clone() {
-                Some(search) => request.replay = Some(Search { exclusions, ..search }),
+                Some(search) => {
+                    request.replay = Some(Search {
+                        exclusions,
+                        ..search
+                    })
+                }
                 None => request.selection.exclusions = exclusions,
             },
             Err(mistake) => {
@@ -154,7 +182,10 @@ impl LoadForm {
         match field {
             Field::Table => return Some(Wish::Ask(Dialog::table())),
             Field::Source => {
-                let source = self.source.as_ref().or(self.spec().and_then(|spec| spec.source.as_ref()));
+                let source = self
+                    .source
+                    .as_ref()
+                    .or(self.spec().and_then(|spec| spec.source.as_ref()));
                 return ask(
                     Topic::Source,
                     "Source",
@@ -180,8 +211,13 @@ impl LoadForm {
             }
             Field::Create => self.create = !self.create,
             Field::Mode => self.choices.mode = Some(turned(self.mode(), forward)),
-            Field::Overflow => self.choices.overflow = Some(turned(self.choices.overflow.unwrap_or_default(), forward)),
-            Field::BadRecords => self.choices.bad_records = turned(self.choices.bad_records, forward),
+            Field::Overflow => {
+                self.choices.overflow =
+                    Some(turned(self.choices.overflow.unwrap_or_default(), forward))
+            }
+            Field::BadRecords => {
+                self.choices.bad_records = turned(self.choices.bad_records, forward)
+            }
         }
         None
     }
@@ -198,13 +234,25 @@ impl LoadForm {
         match field {
             Field::Table => (
                 "Table",
-                self.table.as_ref().map_or(open("not chosen yet"), |table| (table.to_string(), String::new())),
+                self.table.as_ref().map_or(open("not chosen yet"), |table| {
+                    (table.to_string(), String::new())
+                }),
             ),
             Field::Source => {
-                let searched = self.replay.as_ref().map_or(&[][..], |search| &search.sources);
+                let searched = self
+                    .replay
+                    .as_ref()
+                    .map_or(&[][..], |search| &search.sources);
                 let more = searched.iter().skip(1).count();
-                let remark = if more > 0 { format!("and {more} more") } else { String::new() };
-                let value = searched.first().or(self.source.as_ref()).map(|source| (source.clone(), remark));
+                let remark = if more > 0 {
+                    format!("and {more} more")
+                } else {
+                    String::new()
+                };
+                let value = searched
+                    .first()
+                    .or(self.source.as_ref())
+                    .map(|source| (source.clone(), remark));
                 (
                     "Source",
                     value
@@ -216,21 +264,34 @@ impl LoadForm {
             Field::Key => (
                 "Key",
                 match (self.spec().filter(|spec| !spec.key.is_empty()), primary) {
-                    _ if !self.choices.key.is_empty() => (self.choices.key.join(", "), String::new()),
+                    _ if !self.choices.key.is_empty() => {
+                        (self.choices.key.join(", "), String::new())
+                    }
                     (Some(spec), _) => stated(spec.key.join(", ")),
                     (None, Some(primary)) => (primary.join(", "), "the primary key".into()),
                     (None, None) => open("none"),
                 },
             ),
-            Field::Overflow => ("Too long", chosen(self.choices.overflow.unwrap_or_default())),
-            Field::Create if self.create => {
-                ("Create", ("yes".into(), "if the table does not exist, Publish creates it".into()))
-            }
+            Field::Overflow => (
+                "Too long",
+                chosen(self.choices.overflow.unwrap_or_default()),
+            ),
+            Field::Create if self.create => (
+                "Create",
+                (
+                    "yes".into(),
+                    "if the table does not exist, Publish creates it".into(),
+                ),
+            ),
             Field::Create => ("Create", ("no".into(), "the table has to exist".into())),
             Field::BadRecords => ("Bad records", chosen(self.choices.bad_records)),
             Field::Exclude => (
                 "Exclude",
-                if self.exclude.is_empty() { open("nothing") } else { (self.exclude.clone(), String::new()) },
+                if self.exclude.is_empty() {
+                    open("nothing")
+                } else {
+                    (self.exclude.clone(), String::new())
+                },
             ),
         }
     }
@@ -240,7 +301,10 @@ impl Screen for LoadForm {
     fn start(&mut self) -> Option<Request> {
         self.described = None;
         match &self.table {
-            Some(table) => Some(Request::Table { table: table.clone(), with_sample: false }),
+            Some(table) => Some(Request::Table {
+                table: table.clone(),
+                with_sample: false,
+            }),
             None => self.origin.clone().map(Request::TableFedBy),
         }
     }
@@ -249,7 +313,8 @@ impl Screen for LoadForm {
         match answer {
             Answer::Named(table) => self.table = Some(table),
             Answer::Table(described) => {
-                (self.table, self.described) = (Some(described.table.name().into()), Some(described))
+                (self.table, self.described) =
+                    (Some(described.table.name().into()), Some(described))
             }
             _ => {}
         }
@@ -264,7 +329,10 @@ impl Screen for LoadForm {
         self.mistake = None;
         let field = self.fields()[self.selected];
         let lacks_source = self.source.is_none()
-            && self.replay.as_ref().is_none_or(|search| search.sources.is_empty())
+            && self
+                .replay
+                .as_ref()
+                .is_none_or(|search| search.sources.is_empty())
             && self.described.is_some()
             && self.spec().is_none_or(|spec| spec.source.is_none());
         match action {
@@ -293,7 +361,9 @@ impl Screen for LoadForm {
             Topic::Source if let Some(search) = &mut self.replay => {
                 search.sources = Vec::from_iter((!text.is_empty()).then(|| text.into()))
             }
-            Topic::Source => self.source = Some(text.to_owned()).filter(|source| !source.is_empty()),
+            Topic::Source => {
+                self.source = Some(text.to_owned()).filter(|source| !source.is_empty())
+            }
             Topic::Columns => self.choices.key = names(text),
             Topic::Exclude => self.exclude = text.into(),
             _ => match text.parse() {
@@ -319,7 +389,9 @@ impl Screen for LoadForm {
                 "Set up a load"
             }
             .into(),
-            self.spec().map(|spec| spec.file.clone()).unwrap_or_default(),
+            self.spec()
+                .map(|spec| spec.file.clone())
+                .unwrap_or_default(),
         )
     }
 
@@ -329,15 +401,32 @@ impl Screen for LoadForm {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let theme = look.theme;
-        let inner = panel(frame, area, if self.replay.is_some() { "Replay" } else { "Load" }, true, theme);
+        let inner = panel(
+            frame,
+            area,
+            if self.replay.is_some() {
+                "Replay"
+            } else {
+                "Load"
+            },
+            true,
+            theme,
+        );
         let mut prose = Prose::new(inner.width);
         let room = prose.width() - LABEL_WIDTH - 3;
         prose.gap();
         for (index, field) in self.fields().into_iter().enumerate() {
             let ((label, (value, remark)), selected) = (self.field(field), index == self.selected);
-            let value = if value.is_empty() { value } else { format!("{:VALUE_WIDTH$}", fit_end(&value, room)) };
-            let value_style =
-                if field == Field::Mode && self.mode().replaces() { theme.danger.bold() } else { theme.strong };
+            let value = if value.is_empty() {
+                value
+            } else {
+                format!("{:VALUE_WIDTH$}", fit_end(&value, room))
+            };
+            let value_style = if field == Field::Mode && self.mode().replaces() {
+                theme.danger.bold()
+            } else {
+                theme.strong
+            };
             let remark = fit(
                 &format!("{}{remark}", if value.is_empty() { "" } else { "  " }),
                 room.saturating_sub(Span::raw(&value).width()),
@@ -360,7 +449,9 @@ impl Screen for LoadForm {
             .into_iter()
             .for_each(|failure| prose.error(failure, theme));
         let reassurance = match look.environment.read_only {
-            true => "dunnage is read-only here: Inspect works, and the other steps can only be read.",
+            true => {
+                "dunnage is read-only here: Inspect works, and the other steps can only be read."
+            }
             false => {
                 "Enter only reads the files. Each later step shows its SQL first, and the table is not touched until you confirm Publish."
             }

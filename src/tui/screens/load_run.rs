@@ -51,19 +51,33 @@ impl LoadRun {
 
     /// Goes to the Load tab, and inspects a restore there.
     pub fn restoring(table: TableRef, load: LoadId) -> Wish {
-        let run = Self::new(LoadRequest { stepwise: true, ..LoadRequest::restoring(table, load) });
+        let run = Self::new(LoadRequest {
+            stepwise: true,
+            ..LoadRequest::restoring(table, load)
+        });
         Wish::SetUpLoad(vec![Box::new(LoadForm::new(None, None)), Box::new(run)])
     }
 
     /// Where the load itself stands, as a value of `shown`.
     fn current(&self) -> usize {
-        self.report.next().filter(|_| self.report.outcome != Outcome::Committed).unwrap_or(self.report.steps.len())
+        self.report
+            .next()
+            .filter(|_| self.report.outcome != Outcome::Committed)
+            .unwrap_or(self.report.steps.len())
     }
 
     fn show(&mut self, step: usize) {
         // Notify's result is part of how the load ended.
-        let is_notify = self.report.steps.get(step).is_some_and(|step| step.name == StepName::Notify);
-        let step = if is_notify && step < self.shown { step - 1 } else { step + usize::from(is_notify) };
+        let is_notify = self
+            .report
+            .steps
+            .get(step)
+            .is_some_and(|step| step.name == StepName::Notify);
+        let step = if is_notify && step < self.shown {
+            step - 1
+        } else {
+            step + usize::from(is_notify)
+        };
         (self.shown, self.result, self.sql) = (step, Pager::default(), Pager::default());
         self.sql.place.focused = self
             .report
@@ -75,40 +89,69 @@ impl LoadRun {
     fn advance(&mut self, allow: Vec<Waivable>) -> Request {
         self.working = true;
         self.show(self.current());
-        Request::Advance { load: self.load.clone(), request: Box::new(self.request.clone()), allow }
+        Request::Advance {
+            load: self.load.clone(),
+            request: Box::new(self.request.clone()),
+            allow,
+        }
     }
 
     fn shows_sql(&self) -> bool {
-        self.report.steps.get(self.shown).is_some_and(|step| !matches!(step.name, StepName::Inspect | StepName::Notify))
+        self.report
+            .steps
+            .get(self.shown)
+            .is_some_and(|step| !matches!(step.name, StepName::Inspect | StepName::Notify))
     }
 
     fn refusals(&self) -> impl Iterator<Item = &Finding> {
-        self.report.findings.iter().filter(|finding| finding.refuses())
+        self.report
+            .findings
+            .iter()
+            .filter(|finding| finding.refuses())
     }
 
     /// The guards to overrule, if that would be enough to go on.
     fn waivers(&self) -> Vec<Waivable> {
-        let mut guards: Vec<Waivable> = self.refusals().map(Finding::waiver).collect::<Option<_>>().unwrap_or_default();
+        let mut guards: Vec<Waivable> = self
+            .refusals()
+            .map(Finding::waiver)
+            .collect::<Option<_>>()
+            .unwrap_or_default();
         guards.sort_by_key(|guard| guard.word());
         guards.dedup();
         guards
     }
 
     fn ask_to_publish(&self, environment: &Environment) -> Dialog {
-        let (lines, title) =
-            (load_text::consequences(&self.report, environment), format!("Publish to {}?", self.report.table));
-        let table = self.report.table.parse().unwrap_or(self.request.table.clone());
+        let (lines, title) = (
+            load_text::consequences(&self.report, environment),
+            format!("Publish to {}?", self.report.table),
+        );
+        let table = self
+            .report
+            .table
+            .parse()
+            .unwrap_or(self.request.table.clone());
         Dialog::confirm_write(Topic::Publish, &title, lines, &table, environment)
     }
 
     fn strip(&self, look: &Look) -> Line<'static> {
         let theme = look.theme;
         let planned: Vec<(StepName, StepStatus)> = match self.report.steps.as_slice() {
-            [inspect] => {
-                (StepName::ALL.into_iter().filter(|name| *name != StepName::Trim || self.request.restore.is_none()))
-                    .map(|name| (name, if name == inspect.name { inspect.status } else { StepStatus::Pending }))
-                    .collect()
-            }
+            [inspect] => (StepName::ALL
+                .into_iter()
+                .filter(|name| *name != StepName::Trim || self.request.restore.is_none()))
+            .map(|name| {
+                (
+                    name,
+                    if name == inspect.name {
+                        inspect.status
+                    } else {
+                        StepStatus::Pending
+                    },
+                )
+            })
+            .collect(),
             steps => steps.iter().map(|step| (step.name, step.status)).collect(),
         };
         let mut spans = Vec::new();
@@ -120,9 +163,19 @@ impl LoadRun {
                 StepStatus::Pending => ("○", theme.faint),
             };
             let is_shown = index == self.shown && index < self.report.steps.len();
-            let (open, close, style) = if is_shown { ("[", "]", style.not_dim().bold()) } else { (" ", " ", style) };
-            spans.push(Span::styled(if index == 0 { " " } else { "─" }, theme.faint));
-            spans.push(Span::styled(format!("{open}{mark} {}{close}", name.title()), style));
+            let (open, close, style) = if is_shown {
+                ("[", "]", style.not_dim().bold())
+            } else {
+                (" ", " ", style)
+            };
+            spans.push(Span::styled(
+                if index == 0 { " " } else { "─" },
+                theme.faint,
+            ));
+            spans.push(Span::styled(
+                format!("{open}{mark} {}{close}", name.title()),
+                style,
+            ));
         }
         spans.into()
     }
@@ -134,7 +187,9 @@ impl Screen for LoadRun {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
-        let Answer::Load(report) = answer else { return None };
+        let Answer::Load(report) = answer else {
+            return None;
+        };
         (self.report, self.working) = (*report, false);
         self.show(self.current());
         // A step with no statement needs no answer.
@@ -142,31 +197,48 @@ impl Screen for LoadRun {
         if next.is_some_and(|next| next.tasks.is_empty() && self.report.error.is_none()) {
             return Some(Wish::Run(self.advance(Vec::new())));
         }
-        matches!(self.report.outcome, Outcome::Committed | Outcome::Unknown).then_some(Wish::Changed)
+        matches!(self.report.outcome, Outcome::Committed | Outcome::Unknown)
+            .then_some(Wish::Changed)
     }
 
     fn offers(&self) -> Vec<Action> {
         let Some(next) = self.report.next().map(|next| &self.report.steps[next]) else {
             let handover = (self.report.outcome == Outcome::Committed).then_some(Action::Handover);
             let rejects = self.report.rejects_file.as_ref().map(|_| Action::Rejects);
-            return [Action::Back].into_iter().chain(handover).chain(rejects).chain([Action::Copy]).collect();
+            return [Action::Back]
+                .into_iter()
+                .chain(handover)
+                .chain(rejects)
+                .chain([Action::Copy])
+                .collect();
         };
         if self.working {
             return Vec::new();
         }
         let mut offers = Vec::new();
         offers.extend((!self.report.unreadable.is_empty()).then_some(Action::Exclude));
-        let needs_key =
-            self.report.error.as_ref().is_some_and(|error| ["no-key", "repeated-key"].contains(&error.code));
+        let needs_key = self
+            .report
+            .error
+            .as_ref()
+            .is_some_and(|error| ["no-key", "repeated-key"].contains(&error.code));
         offers.extend((needs_key && self.request.restore.is_some()).then_some(Action::ChooseKey));
-        offers.extend(self.report.waits_on(Waivable::LargeScan).then_some(Action::MeasureThere));
+        offers.extend(
+            self.report
+                .waits_on(Waivable::LargeScan)
+                .then_some(Action::MeasureThere),
+        );
         offers.extend((!self.waivers().is_empty()).then_some(Action::Allow));
         offers.push(match next.status {
             _ if next.name == StepName::Publish => Action::Publish,
             StepStatus::Stopped => Action::TryAgain,
             _ => Action::RunStep,
         });
-        offers.push(if next.name == StepName::Inspect { Action::Back } else { Action::BackOut });
+        offers.push(if next.name == StepName::Inspect {
+            Action::Back
+        } else {
+            Action::BackOut
+        });
         offers.extend(
             (self.report.steps.len() > 1)
                 .then_some([Action::NextPane, Action::Copy, Action::OpenSql])
@@ -178,43 +250,78 @@ impl Screen for LoadRun {
 
     fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
         match action {
-            Action::Back | Action::BackOut if self.report.next().is_none() || !self.request.is_plain() => {
+            Action::Back | Action::BackOut
+                if self.report.next().is_none() || !self.request.is_plain() =>
+            {
                 return Some(Wish::Return);
             }
             Action::Back | Action::BackOut => return Some(Wish::Close),
             // What runs has to be what is on the screen.
-            Action::RunStep | Action::TryAgain | Action::Publish if self.shown != self.current() => {
+            Action::RunStep | Action::TryAgain | Action::Publish
+                if self.shown != self.current() =>
+            {
                 self.show(self.current())
             }
             Action::RunStep | Action::TryAgain => return Some(Wish::Run(self.advance(Vec::new()))),
             Action::Publish => return Some(Wish::Ask(self.ask_to_publish(environment))),
-            Action::Rejects => return Some(Wish::Push(Box::new(RejectList::new(self.report.rejects_file.clone()?)))),
+            Action::Rejects => {
+                return Some(Wish::Push(Box::new(RejectList::new(
+                    self.report.rejects_file.clone()?,
+                ))));
+            }
             Action::Exclude => {
-                self.request.selection.exclusions.extend(self.report.unreadable.iter().filter_map(Exclusion::of));
+                self.request
+                    .selection
+                    .exclusions
+                    .extend(self.report.unreadable.iter().filter_map(Exclusion::of));
                 self.load = LoadHandle::default();
                 return Some(Wish::Run(self.advance(self.request.allow.clone())));
             }
             Action::ChooseKey => {
                 let why = "The columns that tell the rows apart, with commas between them.";
-                return Some(Wish::Ask(Dialog::text(Topic::Columns, "Key", why, &self.report.key.join(","))));
+                return Some(Wish::Ask(Dialog::text(
+                    Topic::Columns,
+                    "Key",
+                    why,
+                    &self.report.key.join(","),
+                )));
             }
             Action::MeasureThere => {
                 self.request.measure = Measure::Warehouse;
                 return Some(Wish::Run(self.advance(Vec::new())));
             }
             Action::Allow => {
-                let mut lines: Vec<String> =
-                    self.waivers().iter().map(|guard| format!("{}: {}.", guard.word(), guard.meaning())).collect();
-                lines.extend([String::new(), "Publish will still ask before the table is touched.".into()]);
-                return Some(Wish::Ask(Dialog::confirm(Topic::Allow, "Overrule these guards?", lines)));
+                let mut lines: Vec<String> = self
+                    .waivers()
+                    .iter()
+                    .map(|guard| format!("{}: {}.", guard.word(), guard.meaning()))
+                    .collect();
+                lines.extend([
+                    String::new(),
+                    "Publish will still ask before the table is touched.".into(),
+                ]);
+                return Some(Wish::Ask(Dialog::confirm(
+                    Topic::Allow,
+                    "Overrule these guards?",
+                    lines,
+                )));
             }
             Action::Copy => return Some(Wish::Copy(load_text::copyable(&self.report, self.shown))),
-            Action::OpenSql => return Some(Wish::OpenSql(load_text::copyable(&self.report, self.shown))),
-            Action::Handover => return Some(Wish::Run(Request::Handover(self.report.load_id.clone()?))),
-            Action::Move(Motion::Left) => self.show(self.shown.saturating_sub(1).max(self.current().min(1))),
-            Action::Move(Motion::Right) => {
-                self.show((self.shown + 1).min(self.current().max(self.report.steps.len().saturating_sub(2))))
+            Action::OpenSql => {
+                return Some(Wish::OpenSql(load_text::copyable(&self.report, self.shown)));
             }
+            Action::Handover => {
+                return Some(Wish::Run(Request::Handover(self.report.load_id.clone()?)));
+            }
+            Action::Move(Motion::Left) => {
+                self.show(self.shown.saturating_sub(1).max(self.current().min(1)))
+            }
+            Action::Move(Motion::Right) => self.show(
+                (self.shown + 1).min(
+                    self.current()
+                        .max(self.report.steps.len().saturating_sub(2)),
+                ),
+            ),
 
             _ => {}
         }
@@ -228,8 +335,12 @@ impl Screen for LoadRun {
             Topic::Allow if publishes => {
                 let guards = self.waivers();
                 self.request.allow.extend(&guards);
-                self.report.findings =
-                    self.report.findings.drain(..).map(|finding| finding.waived_by(&guards)).collect();
+                self.report.findings = self
+                    .report
+                    .findings
+                    .drain(..)
+                    .map(|finding| finding.waived_by(&guards))
+                    .collect();
                 None
             }
             Topic::Allow => Some(Wish::Run(self.advance(self.waivers()))),
@@ -238,26 +349,43 @@ impl Screen for LoadRun {
                 *self = Self::new(self.request.clone());
                 Some(Wish::Run(self.advance(Vec::new())))
             }
-            Topic::Publish if publishes => Some(Wish::Run(self.advance(self.request.allow.clone()))),
+            Topic::Publish if publishes => {
+                Some(Wish::Run(self.advance(self.request.allow.clone())))
+            }
             _ => None,
         }
     }
 
     fn holds_load(&self) -> bool {
-        self.report.outcome != Outcome::Committed && (self.working || self.report.next().is_some_and(|next| next > 0))
+        self.report.outcome != Outcome::Committed
+            && (self.working || self.report.next().is_some_and(|next| next > 0))
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
         let shows_sql = self.shows_sql();
-        [Pane::Text(&mut self.result)].into_iter().chain(shows_sql.then_some(Pane::Text(&mut self.sql))).collect()
+        [Pane::Text(&mut self.result)]
+            .into_iter()
+            .chain(shows_sql.then_some(Pane::Text(&mut self.sql)))
+            .collect()
     }
 
     fn heading(&self) -> (String, String) {
         let report = &self.report;
-        let on = if report.key.is_empty() { String::new() } else { format!(" on {}", report.key.join(", ")) };
-        let mode = report.mode.map(|mode| format!(" · {}{on}", mode.word())).unwrap_or_default();
+        let on = if report.key.is_empty() {
+            String::new()
+        } else {
+            format!(" on {}", report.key.join(", "))
+        };
+        let mode = report
+            .mode
+            .map(|mode| format!(" · {}{on}", mode.word()))
+            .unwrap_or_default();
         let summary = if report.rows.read > 0 {
-            format!("{}  {}", plural(report.files, "file"), plural(report.rows.read, report.counted()))
+            format!(
+                "{}  {}",
+                plural(report.files, "file"),
+                plural(report.rows.read, report.counted())
+            )
         } else {
             String::new()
         };
@@ -270,11 +398,20 @@ impl Screen for LoadRun {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let theme = look.theme;
-        let [strip, area] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
+        let [strip, area] =
+            Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
         frame.render_widget(self.strip(look), strip);
-        let upcoming = self.report.steps.get(self.shown).filter(|_| self.shows_sql());
+        let upcoming = self
+            .report
+            .steps
+            .get(self.shown)
+            .filter(|_| self.shows_sql());
         let side_by_side = upcoming.is_some() && area.width >= WIDE;
-        let width = if side_by_side { area.width / 2 } else { area.width } - 2;
+        let width = if side_by_side {
+            area.width / 2
+        } else {
+            area.width
+        } - 2;
 
         let (mut result, mut sql) = (Prose::new(width), Prose::new(width));
         let working = self.working && self.shown == self.current();
@@ -287,8 +424,13 @@ impl Screen for LoadRun {
             Layout::horizontal([Constraint::Length(width + 2), Constraint::Fill(1)]).areas(area)
         } else {
             // The pane with the focus may take most of the room; neither takes more than it needs.
-            let share = if self.sql.place.focused { area.height * 2 / 3 } else { area.height - 4 };
-            let height = (result.height() + 2).min(share.max(area.height.saturating_sub(sql.height() + 2)));
+            let share = if self.sql.place.focused {
+                area.height * 2 / 3
+            } else {
+                area.height - 4
+            };
+            let height =
+                (result.height() + 2).min(share.max(area.height.saturating_sub(sql.height() + 2)));
             Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area)
         };
         self.result.draw(frame, first, &title, result, theme);
@@ -302,6 +444,12 @@ impl Screen for LoadRun {
             (StepName::Publish, Some(id)) => format!("load {id}"),
             _ => "the table is not touched".into(),
         };
-        self.sql.draw(frame, second, &format!("{standing}: {} · {reach}", step.name.title()), sql, theme);
+        self.sql.draw(
+            frame,
+            second,
+            &format!("{standing}: {} · {reach}", step.name.title()),
+            sql,
+            theme,
+        );
     }
 }

@@ -12,36 +12,86 @@ use crate::tui::theme::Theme;
 use crate::tui::widgets::{Prose, cut_value, grid_lines};
 
 /// What stands before the step `shown`: its own failure, or else its predecessor's result. Returns a title.
-pub fn result(prose: &mut Prose, report: &LoadReport, shown: usize, working: bool, theme: &Theme) -> String {
-    let Some(step) = report.steps.get(shown) else { return ending(prose, report, theme) };
+pub fn result(
+    prose: &mut Prose,
+    report: &LoadReport,
+    shown: usize,
+    working: bool,
+    theme: &Theme,
+) -> String {
+    let Some(step) = report.steps.get(shown) else {
+        return ending(prose, report, theme);
+    };
     if step.status == StepStatus::Stopped && !working {
-        if let Some(error) = report.error.as_ref().filter(|_| report.outcome != Outcome::Refused) {
+        if let Some(error) = report
+            .error
+            .as_ref()
+            .filter(|_| report.outcome != Outcome::Refused)
+        {
             prose.error(error, theme);
         }
-        step.findings.iter().for_each(|finding| prose.finding(finding, theme));
-        step.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
+        step.findings
+            .iter()
+            .for_each(|finding| prose.finding(finding, theme));
+        step.results
+            .iter()
+            .for_each(|result| prose.marked("✓", result, theme.good));
         advice(prose, report, step.name == StepName::Inspect, theme);
-        return format!("{} stopped · {} is unchanged", step.name.title(), report.table);
+        return format!(
+            "{} stopped · {} is unchanged",
+            step.name.title(),
+            report.table
+        );
     }
     let Some(earlier) = shown.checked_sub(1).map(|earlier| &report.steps[earlier]) else {
-        prose.text("Reading the files, to find every problem at once. Nothing is written.", theme.faint);
+        prose.text(
+            "Reading the files, to find every problem at once. Nothing is written.",
+            theme.faint,
+        );
         return step.name.title().into();
     };
     if earlier.status != StepStatus::Done {
         prose.text("This step has not run yet.", theme.faint);
         return earlier.name.title().into();
     }
-    if let Some(forecast) = report.forecast.as_ref().filter(|_| step.name == StepName::Publish) {
+    if let Some(forecast) = report
+        .forecast
+        .as_ref()
+        .filter(|_| step.name == StepName::Publish)
+    {
         prose.marked("→", forecast, theme.accent);
     }
     // A step that had nothing to run was not waited at, so its predecessor's result has not been seen yet.
-    let unseen = report.steps[..shown - 1].last().filter(|_| earlier.tasks.is_empty());
-    unseen.iter().flat_map(|step| &step.results).for_each(|result| prose.marked("✓", result, theme.good));
-    earlier.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
-    earlier.findings.iter().for_each(|finding| prose.finding(finding, theme));
+    let unseen = report.steps[..shown - 1]
+        .last()
+        .filter(|_| earlier.tasks.is_empty());
+    unseen
+        .iter()
+        .flat_map(|step| &step.results)
+        .for_each(|result| prose.marked("✓", result, theme.good));
+    earlier
+        .results
+        .iter()
+        .for_each(|result| prose.marked("✓", result, theme.good));
+    earlier
+        .findings
+        .iter()
+        .for_each(|finding| prose.finding(finding, theme));
     // The values about to be cut are shown beside the SQL that cuts them.
-    cuts(prose, if step.name == StepName::Trim { &step.cuts } else { &earlier.cuts }, theme);
-    if let Some(sample) = earlier.sample.as_ref().filter(|sample| !sample.rows.is_empty()) {
+    cuts(
+        prose,
+        if step.name == StepName::Trim {
+            &step.cuts
+        } else {
+            &earlier.cuts
+        },
+        theme,
+    );
+    if let Some(sample) = earlier
+        .sample
+        .as_ref()
+        .filter(|sample| !sample.rows.is_empty())
+    {
         prose.gap();
         grid_lines(prose, sample, theme);
     }
@@ -53,16 +103,30 @@ fn cuts(prose: &mut Prose, cuts: &[Cut], theme: &Theme) {
     let room = prose.width().saturating_sub(LEAD + 1);
     for cut in cuts {
         prose.line(vec![Span::styled(
-            format!("   {}", fit(&format!("{} · {}", cut.column, cut.place), prose.width() - 4)),
+            format!(
+                "   {}",
+                fit(
+                    &format!("{} · {}", cut.column, cut.place),
+                    prose.width() - 4
+                )
+            ),
             theme.faint,
         )]);
         let label = if cut.after.is_some() { "before" } else { "" };
         let lead = Span::raw(format!("   {label:6}{:>5} ", count(cut.length)));
-        prose.line([lead].into_iter().chain(cut_value(&cut.kept, &cut.lost, room, theme)).collect());
+        prose.line(
+            [lead]
+                .into_iter()
+                .chain(cut_value(&cut.kept, &cut.lost, room, theme))
+                .collect(),
+        );
         if let Some((length, after)) = &cut.after {
             // Shortened as the line above is, so that the two can be compared cell by cell.
             let text = around_cut(after, &cut.lost, room.saturating_sub(1)).0;
-            prose.line(vec![Span::raw(format!("   after {:>5} ", count(length))), Span::styled(text, theme.good)]);
+            prose.line(vec![
+                Span::raw(format!("   after {:>5} ", count(length))),
+                Span::styled(text, theme.good),
+            ]);
         }
     }
 }
@@ -71,33 +135,65 @@ fn advice(prose: &mut Prose, report: &LoadReport, wanted: bool, theme: &Theme) {
     if wanted && !report.advice.is_empty() {
         prose.gap();
         prose.text("The lasting fix, for a person to run:", theme.strong);
-        report.advice.iter().for_each(|statement| prose.code(statement, Style::new()));
+        report
+            .advice
+            .iter()
+            .for_each(|statement| prose.code(statement, Style::new()));
         if report.undoing().is_some() {
-            prose.text("Then the Overview offers to put the whole values back.", theme.faint);
+            prose.text(
+                "Then the Overview offers to put the whole values back.",
+                theme.faint,
+            );
         }
     }
 }
 
 fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
     let known = report.outcome != Outcome::Unknown;
-    prose.marked(if known { "✓" } else { "?" }, &report.verdict(), if known { theme.good } else { theme.warning });
-    report.error.iter().for_each(|error| prose.error(error, theme));
-    let tried = |step: &&StepReport| step.status != StepStatus::Pending && step.name != StepName::Notify;
+    prose.marked(
+        if known { "✓" } else { "?" },
+        &report.verdict(),
+        if known { theme.good } else { theme.warning },
+    );
+    report
+        .error
+        .iter()
+        .for_each(|error| prose.error(error, theme));
+    let tried =
+        |step: &&StepReport| step.status != StepStatus::Pending && step.name != StepName::Notify;
     if let Some(last) = report.steps.iter().rfind(tried) {
-        last.results.iter().for_each(|result| prose.marked("✓", result, theme.good));
+        last.results
+            .iter()
+            .for_each(|result| prose.marked("✓", result, theme.good));
     }
     if let Some(path) = &report.rejects_file {
-        prose.marked("!", &format!("What was set aside is in {}", path.display()), theme.warning);
+        prose.marked(
+            "!",
+            &format!("What was set aside is in {}", path.display()),
+            theme.warning,
+        );
     }
     if report.outcome != Outcome::Committed {
-        return if known { "Nothing to do" } else { "Outcome unknown" }.into();
+        return if known {
+            "Nothing to do"
+        } else {
+            "Outcome unknown"
+        }
+        .into();
     }
-    report.findings.iter().for_each(|finding| prose.finding(finding, theme));
+    report
+        .findings
+        .iter()
+        .for_each(|finding| prose.finding(finding, theme));
     advice(prose, report, true, theme);
     if let Some(notification) = &report.notification {
         prose.gap();
         prose.text(
-            if notification.sent { "Slack was told:" } else { "Not sent to Slack, and here to be copied:" },
+            if notification.sent {
+                "Slack was told:"
+            } else {
+                "Not sent to Slack, and here to be copied:"
+            },
             theme.strong,
         );
         prose.code(&notification.text, theme.faint);
@@ -107,12 +203,22 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
         prose.text("The same load, unattended:", theme.strong);
         prose.code(command, Style::new());
     }
-    format!("Committed · load {}", report.load_id.as_ref().map(ToString::to_string).unwrap_or_default())
+    format!(
+        "Committed · load {}",
+        report
+            .load_id
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    )
 }
 
 pub fn statements(prose: &mut Prose, step: &StepReport, theme: &Theme) {
     if step.tasks.is_empty() {
-        prose.text("Every value fits, so this step has nothing to run.", theme.faint);
+        prose.text(
+            "Every value fits, so this step has nothing to run.",
+            theme.faint,
+        );
     }
     for task in &step.tasks {
         prose.code(&format!("-- {}", fit(&task.purpose, 500)), theme.faint);
@@ -138,7 +244,8 @@ pub fn consequences(report: &LoadReport, environment: &Environment) -> Vec<Strin
         )
     }));
     lines.extend(
-        (report.rows.rejected > 0).then(|| format!("{} will be set aside.", plural(report.rows.rejected, "row"))),
+        (report.rows.rejected > 0)
+            .then(|| format!("{} will be set aside.", plural(report.rows.rejected, "row"))),
     );
     lines.extend(
         report
@@ -147,18 +254,39 @@ pub fn consequences(report: &LoadReport, environment: &Environment) -> Vec<Strin
             .filter(|finding| finding.allowed)
             .map(|finding| format!("You have overruled {}.", finding.code.word())),
     );
-    lines.extend((environment.has_slack && lines.len() > 1).then(|| "Slack will be told, without any values.".into()));
-    lines.extend(environment.warehouse.iter().map(|warehouse| format!("Warehouse: {warehouse}")));
+    lines.extend(
+        (environment.has_slack && lines.len() > 1)
+            .then(|| "Slack will be told, without any values.".into()),
+    );
+    lines.extend(
+        environment
+            .warehouse
+            .iter()
+            .map(|warehouse| format!("Warehouse: {warehouse}")),
+    );
     lines
 }
 
 /// The SQL on show, or at the end the lasting fix and the command.
 pub fn copyable(report: &LoadReport, shown: usize) -> String {
     match report.steps.get(shown).filter(|step| !step.sql.is_empty()) {
-        Some(step) => step.sql.iter().map(|statement| format!("{statement};\n")).collect(),
-        None if let Some(notification) = report.notification.as_ref().filter(|notification| !notification.sent) => {
+        Some(step) => step
+            .sql
+            .iter()
+            .map(|statement| format!("{statement};\n"))
+            .collect(),
+        None if let Some(notification) = report
+            .notification
+            .as_ref()
+            .filter(|notification| !notification.sent) =>
+        {
             notification.text.clone()
         }
-        None => report.advice.iter().chain(&report.command).map(|line| format!("{line}\n")).collect(),
+        None => report
+            .advice
+            .iter()
+            .chain(&report.command)
+            .map(|line| format!("{line}\n"))
+            .collect(),
     }
 }

@@ -36,5 +36,9 @@ const WIDE: u16 = 130;
 /// Text that an editor can hold and draw: its own line breaks, and no other control character.
 pub fn editable(text: &str) -> String {
     let lines = text.replace("\r\n", "\n").replace('\t', "  ");
-    lines.split(['\r', '\n']).map(visible).collect::<Vec<_>>().join("\n")
+    lines
+        .split(['\r', '\n'])
+        .map(visible)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -22,7 +22,14 @@ pub struct NewTable {
 
 impl NewTable {
     pub fn new(source: &Location, key: Vec<String>) -> Self {
-        Self { request: DdlRequest { source: source.to_string(), key, ..DdlRequest::default() }, draft: None }
+        Self {
+            request: DdlRequest {
+                source: source.to_string(),
+                key,
+                ..DdlRequest::default()
+            },
+            draft: None,
+        }
     }
 
     fn text(&self) -> Option<String> {
@@ -32,7 +39,9 @@ impl NewTable {
 
 impl Screen for NewTable {
     fn start(&mut self) -> Option<Request> {
-        self.draft.is_none().then(|| Request::Draft(self.request.clone()))
+        self.draft
+            .is_none()
+            .then(|| Request::Draft(self.request.clone()))
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
@@ -47,8 +56,15 @@ impl Screen for NewTable {
                 None
             }
             Answer::SchemaSaved(table, path) => {
-                let load = LoadForm::new(Some(table), None).creating().inspect_at_once();
-                Some(Wish::All(vec![Wish::Close, Wish::Changed, load, Wish::Say(format!("Saved {}", path.display()))]))
+                let load = LoadForm::new(Some(table), None)
+                    .creating()
+                    .inspect_at_once();
+                Some(Wish::All(vec![
+                    Wish::Close,
+                    Wish::Changed,
+                    load,
+                    Wish::Say(format!("Saved {}", path.display())),
+                ]))
             }
             _ => None,
         }
@@ -65,11 +81,13 @@ impl Screen for NewTable {
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         Some(match action {
             Action::SaveAndLoad => Wish::Run(Request::SaveSchema(self.text()?)),
-            Action::Discard if self.text()? != self.draft.as_ref()?.0.yaml => Wish::Ask(Dialog::confirm(
-                Topic::Discard,
-                "Discard your changes?",
-                vec!["Nothing has been saved.".into()],
-            )),
+            Action::Discard if self.text()? != self.draft.as_ref()?.0.yaml => {
+                Wish::Ask(Dialog::confirm(
+                    Topic::Discard,
+                    "Discard your changes?",
+                    vec!["Nothing has been saved.".into()],
+                ))
+            }
             Action::Discard | Action::Back => Wish::Close,
             _ => return None,
         })
@@ -88,7 +106,10 @@ impl Screen for NewTable {
     }
 
     fn heading(&self) -> (String, String) {
-        (format!("A new table for {}", self.request.source), String::new())
+        (
+            format!("A new table for {}", self.request.source),
+            String::new(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -96,13 +117,20 @@ impl Screen for NewTable {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let Some((ddl, editor)) = &mut self.draft else { return };
+        let Some((ddl, editor)) = &mut self.draft else {
+            return;
+        };
         let (theme, mut notes) = (look.theme, Prose::new(area.width - 2));
         match look.failure {
             Some(failure) => notes.error(failure, theme),
             None => {
-                ddl.findings.iter().for_each(|finding| notes.finding(finding, theme));
-                notes.text("Text has room for twice its longest value. Only Publish creates the table.", theme.faint);
+                ddl.findings
+                    .iter()
+                    .for_each(|finding| notes.finding(finding, theme));
+                notes.text(
+                    "Text has room for twice its longest value. Only Publish creates the table.",
+                    theme.faint,
+                );
             }
         }
         let height = Constraint::Length((notes.height() + 2).min(area.height / 2));

@@ -33,7 +33,12 @@ pub struct Overview {
 
 impl Overview {
     pub fn new(note: Option<String>) -> Self {
-        Self { troubles: Vec::new(), surveyed: None, cursor: Cursor::default(), note }
+        Self {
+            troubles: Vec::new(),
+            surveyed: None,
+            cursor: Cursor::default(),
+            note,
+        }
     }
 
     fn fix(&self) -> Option<&Fix> {
@@ -49,7 +54,10 @@ impl Overview {
                 look.theme.good,
             );
         }
-        prose.text("There are no schema files here, so there is nothing to check unasked.", look.theme.strong);
+        prose.text(
+            "There are no schema files here, so there is nothing to check unasked.",
+            look.theme.strong,
+        );
         prose.gap();
         let key = |action: Action| look.keys.key(action);
         let lake = format!(
@@ -61,13 +69,20 @@ impl Overview {
         prose.marked(key(Action::Tab(Tab::Lake)), &lake, look.theme.accent);
         let warehouse = match &look.environment.warehouse {
             Some(warehouse) => format!("Tables: browse {warehouse}."),
-            None => "Tables: needs --warehouse URL, PGHOST and PGDATABASE, or a dunnage.yaml.".into(),
+            None => {
+                "Tables: needs --warehouse URL, PGHOST and PGDATABASE, or a dunnage.yaml.".into()
+            }
         };
         prose.marked(key(Action::Tab(Tab::Tables)), &warehouse, look.theme.accent);
         prose.gap();
-        prose
-            .text("Every table with a file in schemas/ is checked here. To begin, run: dunnage init", look.theme.faint);
-        prose.text("To see a failed morning without any set-up, run: dunnage demo", look.theme.faint);
+        prose.text(
+            "Every table with a file in schemas/ is checked here. To begin, run: dunnage init",
+            look.theme.faint,
+        );
+        prose.text(
+            "To see a failed morning without any set-up, run: dunnage demo",
+            look.theme.faint,
+        );
     }
 }
 
@@ -80,10 +95,15 @@ impl Screen for Overview {
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
         match answer {
             Answer::Trouble(trouble) => {
-                let at = self.troubles.partition_point(|known| known.severity <= trouble.severity);
+                let at = self
+                    .troubles
+                    .partition_point(|known| known.severity <= trouble.severity);
                 self.troubles.insert(at, trouble);
                 // What a person has selected must not change under their finger.
-                if let Some(selected) = self.cursor.index().filter(|&selected| self.cursor.has_moved && at <= selected)
+                if let Some(selected) = self
+                    .cursor
+                    .index()
+                    .filter(|&selected| self.cursor.has_moved && at <= selected)
                 {
                     self.cursor.select(selected + 1);
                 }
@@ -114,25 +134,36 @@ impl Screen for Overview {
             return None;
         }
         if action == Action::Copy {
-            let troubles = self
-                .troubles
-                .iter()
-                .map(|trouble| format!("{} {}: {}\n", trouble.severity.mark(), trouble.sentence, trouble.detail));
-            return Some(Wish::Copy(self.note.clone().unwrap_or_else(|| troubles.collect())));
+            let troubles = self.troubles.iter().map(|trouble| {
+                format!(
+                    "{} {}: {}\n",
+                    trouble.severity.mark(),
+                    trouble.sentence,
+                    trouble.detail
+                )
+            });
+            return Some(Wish::Copy(
+                self.note.clone().unwrap_or_else(|| troubles.collect()),
+            ));
         }
         Some(match (action, self.fix()?.clone()) {
             (Action::Lengths, Fix::Load { table, waiting, .. }) => {
                 Wish::Push(Box::new(LengthChart::new(waiting, Against::Table(table))))
             }
-            (_, Fix::Load { table, source, .. }) => LoadForm::new(Some(table), source).inspect_at_once(),
+            (_, Fix::Load { table, source, .. }) => {
+                LoadForm::new(Some(table), source).inspect_at_once()
+            }
             (_, Fix::Lengths { source, table }) => {
                 Wish::Push(Box::new(LengthChart::new(source, Against::Table(table))))
             }
-            (_, Fix::Create(table)) => LoadForm::new(Some(table), None).creating().inspect_at_once(),
+            (_, Fix::Create(table)) => LoadForm::new(Some(table), None)
+                .creating()
+                .inspect_at_once(),
             (_, Fix::Calendar(table)) => Wish::Show(Tab::Gaps, Box::new(Completeness::new(table))),
-            (_, Fix::Outcome(id)) => {
-                Wish::All(vec![Wish::Changed, Wish::Show(Tab::History, Box::new(LoadDetail::new(id)))])
-            }
+            (_, Fix::Outcome(id)) => Wish::All(vec![
+                Wish::Changed,
+                Wish::Show(Tab::History, Box::new(LoadDetail::new(id))),
+            ]),
             (_, Fix::Restore(table, load)) => LoadRun::restoring(table, load),
             (_, Fix::Gaps(table)) => Wish::Show(Tab::Gaps, Box::new(GapList::new(table))),
             (_, Fix::Drift(table)) => Wish::Show(Tab::Tables, Box::new(TableDetail::new(table))),
@@ -161,26 +192,52 @@ impl Screen for Overview {
         let theme = look.theme;
         let mut note = Prose::new(area.width - 2);
         if let Some(command) = &self.note {
-            note.text("Nothing here is real. The commands work too, from another terminal:", theme.faint);
+            note.text(
+                "Nothing here is real. The commands work too, from another terminal:",
+                theme.faint,
+            );
             note.code(command, Style::new());
         }
-        let note_height = if self.note.is_some() { note.height() + 2 } else { 0 };
-        let [list, below] = Layout::vertical([Constraint::Fill(1), Constraint::Length(note_height)]).areas(area);
+        let note_height = if self.note.is_some() {
+            note.height() + 2
+        } else {
+            0
+        };
+        let [list, below] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(note_height)]).areas(area);
         let inner = panel(frame, below, "Demo", false, theme);
         note.draw(frame, inner);
 
-        let title = self.cursor.titled(if self.troubles.is_empty() { "" } else { "Worst first" });
+        let title = self.cursor.titled(if self.troubles.is_empty() {
+            ""
+        } else {
+            "Worst first"
+        });
         let inner = self.cursor.place.panel(frame, list, &title, theme);
         let (mut prose, troubles) = (Prose::new(inner.width), &self.troubles);
-        let text =
-            |index: usize, _| (format!("{} {}", troubles[index].sentence, troubles[index].detail), Rank::Nothing);
+        let text = |index: usize, _| {
+            (
+                format!("{} {}", troubles[index].sentence, troubles[index].detail),
+                Rank::Nothing,
+            )
+        };
         self.cursor.arrange(troubles.len(), look.generation, text);
         self.cursor.drawn_at(inner.y, LINES_EACH as u16);
-        let window = self.cursor.window(troubles.len(), (usize::from(inner.height) + 1) / LINES_EACH);
+        let window = self
+            .cursor
+            .window(troubles.len(), (usize::from(inner.height) + 1) / LINES_EACH);
         let in_full = |trouble: &Trouble| {
-            [("trouble".into(), trouble.sentence.clone()), ("detail".into(), trouble.detail.clone())]
+            [
+                ("trouble".into(), trouble.sentence.clone()),
+                ("detail".into(), trouble.detail.clone()),
+            ]
         };
-        self.cursor.selected = self.cursor.pick(troubles).into_iter().flat_map(in_full).collect();
+        self.cursor.selected = self
+            .cursor
+            .pick(troubles)
+            .into_iter()
+            .flat_map(in_full)
+            .collect();
         if troubles.is_empty() {
             self.calm(&mut prose, look);
         } else if window.is_empty() {
@@ -191,8 +248,14 @@ impl Screen for Overview {
             let (trouble, selected) = (&troubles[index], Some(index) == self.cursor.index());
             prose.line(vec![
                 Span::raw(if selected { "▶ " } else { "  " }),
-                Span::styled(format!("{} ", trouble.severity.mark()), theme.of(trouble.severity)),
-                Span::styled(fit(&trouble.sentence, room), if selected { theme.strong } else { Style::new() }),
+                Span::styled(
+                    format!("{} ", trouble.severity.mark()),
+                    theme.of(trouble.severity),
+                ),
+                Span::styled(
+                    fit(&trouble.sentence, room),
+                    if selected { theme.strong } else { Style::new() },
+                ),
             ]);
             prose.line(vec![Span::styled(
                 format!("    {}", fit(&trouble.detail, room)),
@@ -201,6 +264,9 @@ impl Screen for Overview {
             prose.gap();
         }
         prose.draw(frame, inner);
-        self.cursor.extent().into_iter().for_each(|extent| footnote(frame, list, &extent, theme));
+        self.cursor
+            .extent()
+            .into_iter()
+            .for_each(|extent| footnote(frame, list, &extent, theme));
     }
 }

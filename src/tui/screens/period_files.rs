@@ -61,21 +61,45 @@ impl Screen for PeriodFiles {
     }
 
     fn offers(&self) -> Vec<Action> {
-        let for_file: &[Action] =
-            if self.files().is_empty() { &[] } else { &[Action::ReplayAll, Action::Open, Action::Load, Action::Copy] };
+        let for_file: &[Action] = if self.files().is_empty() {
+            &[]
+        } else {
+            &[Action::ReplayAll, Action::Open, Action::Load, Action::Copy]
+        };
         [for_file, &[Action::Back, Action::Refresh]].concat()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
-        let selected = self.cursor.pick(self.files()).map(|file| file.object.clone());
+        let selected = self
+            .cursor
+            .pick(self.files())
+            .map(|file| file.object.clone());
         Some(match action {
             Action::Back => Wish::Close,
             Action::Open => Wish::Push(Box::new(FileDetail::new(selected?))),
-            Action::Load => LoadForm::new(Some(self.table.clone()), Some(selected?.location)).show(),
-            Action::Copy => Wish::Copy(self.files().iter().map(|file| format!("{}\n", file.object.location)).collect()),
+            Action::Load => {
+                LoadForm::new(Some(self.table.clone()), Some(selected?.location)).show()
+            }
+            Action::Copy => Wish::Copy(
+                self.files()
+                    .iter()
+                    .map(|file| format!("{}\n", file.object.location))
+                    .collect(),
+            ),
             Action::ReplayAll => {
-                let sources = self.files().iter().map(|file| file.object.location.to_string()).collect();
-                LoadForm::replay(Some(self.table.clone()), Search { sources, ..Search::default() }).inspect_at_once()
+                let sources = self
+                    .files()
+                    .iter()
+                    .map(|file| file.object.location.to_string())
+                    .collect();
+                LoadForm::replay(
+                    Some(self.table.clone()),
+                    Search {
+                        sources,
+                        ..Search::default()
+                    },
+                )
+                .inspect_at_once()
             }
             _ => return None,
         })
@@ -86,13 +110,27 @@ impl Screen for PeriodFiles {
     }
 
     fn heading(&self) -> (String, String) {
-        let rows: u64 = self.files().iter().filter_map(|file| file.rows.as_ref().ok()).sum();
-        let unread = if self.unread > 0 { format!("  {} more unread", count(self.unread)) } else { String::new() };
-        let summary = self
-            .files
-            .as_ref()
-            .map(|files| format!("{}  {}{unread}", plural(files.len(), "file"), plural(rows, "row")));
-        (format!("{} · {}", self.table, self.label), summary.unwrap_or_default())
+        let rows: u64 = self
+            .files()
+            .iter()
+            .filter_map(|file| file.rows.as_ref().ok())
+            .sum();
+        let unread = if self.unread > 0 {
+            format!("  {} more unread", count(self.unread))
+        } else {
+            String::new()
+        };
+        let summary = self.files.as_ref().map(|files| {
+            format!(
+                "{}  {}{unread}",
+                plural(files.len(), "file"),
+                plural(rows, "row")
+            )
+        });
+        (
+            format!("{} · {}", self.table, self.label),
+            summary.unwrap_or_default(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -108,7 +146,11 @@ impl Screen for PeriodFiles {
                 Column::Text("file"),
                 Column::Number("rows", 8),
                 Column::Number("age", 4),
-                Column::Text(if files.iter().any(|file| file.presence.is_some()) { "in the table" } else { "ledger" }),
+                Column::Text(if files.iter().any(|file| file.presence.is_some()) {
+                    "in the table"
+                } else {
+                    "ledger"
+                }),
             ],
             length: files.len(),
             empty: match self.unread {
@@ -117,8 +159,14 @@ impl Screen for PeriodFiles {
             },
         };
         list.draw(frame, area, &mut self.cursor, look, |index| {
-            let PeriodFile { object, rows, standing, presence } = &files[index];
-            let by_ids = presence.map(|presence| (presence_look(presence, look.theme), presence.word()));
+            let PeriodFile {
+                object,
+                rows,
+                standing,
+                presence,
+            } = &files[index];
+            let by_ids =
+                presence.map(|presence| (presence_look(presence, look.theme), presence.word()));
             let by_ids = by_ids.map(|((mark, style), word)| (format!("{mark} {word}"), style));
             let (state, style) = match (rows, standing) {
                 (Err(_), _) => ("✗ unreadable", look.theme.danger),
@@ -129,10 +177,17 @@ impl Screen for PeriodFiles {
                 (_, Standing::Changed) => ("! changed since", look.theme.warning),
                 (_, Standing::Emptied) => ("! table emptied since", look.theme.warning),
             };
-            let name =
-                folder.as_ref().and_then(|folder| object.location.below(folder)).unwrap_or(object.location.as_str());
+            let name = folder
+                .as_ref()
+                .and_then(|folder| object.location.below(folder))
+                .unwrap_or(object.location.as_str());
             let rows = rows.as_ref().map(count).unwrap_or_default();
-            let cells = vec![name.into(), rows, age(object.modified, look.now), state.into()];
+            let cells = vec![
+                name.into(),
+                rows,
+                age(object.modified, look.now),
+                state.into(),
+            ];
             Row::styled(cells, style).ranked(2, object.modified.map(|written| written.as_second()))
         });
     }

@@ -23,15 +23,21 @@ pub struct RejectList {
 
 impl RejectList {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, rejects: None, cursor: Cursor::default(), original: Pager::default() }
+        Self {
+            path,
+            rejects: None,
+            cursor: Cursor::default(),
+            original: Pager::default(),
+        }
     }
 }
 
 fn original(reject: &Reject) -> Vec<String> {
     match reject.original.as_object() {
-        Some(values) => {
-            values.iter().map(|(name, value)| format!("{name}: {}", value.as_str().unwrap_or("NULL"))).collect()
-        }
+        Some(values) => values
+            .iter()
+            .map(|(name, value)| format!("{name}: {}", value.as_str().unwrap_or("NULL")))
+            .collect(),
         None => vec![reject.original.as_str().unwrap_or_default().into()],
     }
 }
@@ -55,7 +61,11 @@ impl Screen for RejectList {
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         match action {
             Action::Back => return Some(Wish::Close),
-            Action::Copy => return Some(Wish::Copy(original(self.cursor.pick(&self.rejects.as_ref()?.0)?).join("\n"))),
+            Action::Copy => {
+                return Some(Wish::Copy(
+                    original(self.cursor.pick(&self.rejects.as_ref()?.0)?).join("\n"),
+                ));
+            }
             Action::Move(_) if self.cursor.place.focused => self.original = Pager::default(),
             _ => {}
         }
@@ -68,7 +78,11 @@ impl Screen for RejectList {
 
     fn heading(&self) -> (String, String) {
         let summary = self.rejects.as_ref().map(|(rejects, complete)| {
-            format!("{}{}", if *complete { "" } else { "the first " }, plural(rejects.len(), "reject"))
+            format!(
+                "{}{}",
+                if *complete { "" } else { "the first " },
+                plural(rejects.len(), "reject")
+            )
         });
         (self.path.display().to_string(), summary.unwrap_or_default())
     }
@@ -78,21 +92,52 @@ impl Screen for RejectList {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let Some((rejects, _)) = &self.rejects else { return };
-        let [top, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Fill(1)]).areas(area);
-        let columns = [Column::Text("file"), Column::Number("row", 3), Column::Text("column"), Column::Text("reason")];
-        let list = List { title: "Set aside", columns: &columns, length: rejects.len(), empty: "Nothing was." };
+        let Some((rejects, _)) = &self.rejects else {
+            return;
+        };
+        let [top, bottom] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Fill(1)]).areas(area);
+        let columns = [
+            Column::Text("file"),
+            Column::Number("row", 3),
+            Column::Text("column"),
+            Column::Text("reason"),
+        ];
+        let list = List {
+            title: "Set aside",
+            columns: &columns,
+            length: rejects.len(),
+            empty: "Nothing was.",
+        };
         list.draw(frame, top, &mut self.cursor, look, |index| {
-            let Reject { object, row, column, reason, .. } = &rejects[index];
+            let Reject {
+                object,
+                row,
+                column,
+                reason,
+                ..
+            } = &rejects[index];
             let file = object.rsplit('/').next().unwrap_or_default().into();
-            Row::plain(vec![file, count(row), column.clone().unwrap_or_default(), reason.clone()])
+            Row::plain(vec![
+                file,
+                count(row),
+                column.clone().unwrap_or_default(),
+                reason.clone(),
+            ])
         });
-        let Some(reject) = self.cursor.pick(rejects) else { return };
+        let Some(reject) = self.cursor.pick(rejects) else {
+            return;
+        };
         let mut prose = Prose::new(area.width - 2);
         prose.marked("✗", &reject.reason, look.theme.danger);
         prose.marked(" ", &reject.object, look.theme.faint);
-        original(reject).iter().for_each(|line| prose.text(&fit(line, 2_000), Style::new()));
-        let line = reject.line.map(|line| format!(", line {}", count(line))).unwrap_or_default();
+        original(reject)
+            .iter()
+            .for_each(|line| prose.text(&fit(line, 2_000), Style::new()));
+        let line = reject
+            .line
+            .map(|line| format!(", line {}", count(line)))
+            .unwrap_or_default();
         let title = format!("Row {}{line} · {}", count(reject.row), reject.action);
         self.original.draw(frame, bottom, &title, prose, look.theme);
     }

@@ -25,7 +25,13 @@ pub struct MergedSchema {
 impl MergedSchema {
     pub fn new(source: Location) -> Self {
         let (columns, changes, keys) = Default::default();
-        Self { source, shape: None, columns, changes, keys }
+        Self {
+            source,
+            shape: None,
+            columns,
+            changes,
+            keys,
+        }
     }
 }
 
@@ -47,7 +53,11 @@ impl Screen for MergedSchema {
     }
 
     fn offers(&self) -> Vec<Action> {
-        let for_shape: &[Action] = if self.shape.is_some() { &[Action::NewTable, Action::Copy] } else { &[] };
+        let for_shape: &[Action] = if self.shape.is_some() {
+            &[Action::NewTable, Action::Copy]
+        } else {
+            &[]
+        };
         [for_shape, &[Action::Back, Action::Refresh]].concat()
     }
 
@@ -58,11 +68,18 @@ impl Screen for MergedSchema {
         let shape = self.shape.as_deref()?;
         match action {
             Action::NewTable => {
-                let key = self.keys.pick(keys_of(shape)).map(|key| key.columns.clone()).unwrap_or_default();
+                let key = self
+                    .keys
+                    .pick(keys_of(shape))
+                    .map(|key| key.columns.clone())
+                    .unwrap_or_default();
                 return Some(Wish::Push(Box::new(NewTable::new(&self.source, key))));
             }
             Action::Copy => {
-                let columns = shape.columns.iter().map(|column| format!("{} {}", column.name, column.type_name()));
+                let columns = shape
+                    .columns
+                    .iter()
+                    .map(|column| format!("{} {}", column.name, column.type_name()));
                 return Some(Wish::Copy(
                     columns
                         .chain(shape.changes.iter().map(|change| change.sentence()))
@@ -77,12 +94,21 @@ impl Screen for MergedSchema {
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
-        vec![Pane::List(&mut self.keys), Pane::List(&mut self.columns), Pane::Text(&mut self.changes)]
+        vec![
+            Pane::List(&mut self.keys),
+            Pane::List(&mut self.columns),
+            Pane::Text(&mut self.changes),
+        ]
     }
 
     fn heading(&self) -> (String, String) {
-        let summary =
-            self.shape.as_ref().map(|shape| format!("{}  {}", plural(shape.files, "file"), plural(shape.rows, "row")));
+        let summary = self.shape.as_ref().map(|shape| {
+            format!(
+                "{}  {}",
+                plural(shape.files, "file"),
+                plural(shape.rows, "row")
+            )
+        });
         (self.source.to_string(), summary.unwrap_or_default())
     }
 
@@ -91,9 +117,14 @@ impl Screen for MergedSchema {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let Some(shape) = self.shape.as_deref() else { return };
+        let Some(shape) = self.shape.as_deref() else {
+            return;
+        };
         let (theme, keys, mut changes) = (look.theme, keys_of(shape), Prose::new(area.width - 2));
-        shape.changes.iter().for_each(|change| changes.marked("!", &change.sentence(), theme.warning));
+        shape
+            .changes
+            .iter()
+            .for_each(|change| changes.marked("!", &change.sentence(), theme.warning));
         if shape.changes.is_empty() {
             changes.marked("✓", "Every file has the same columns.", theme.good);
         }
@@ -104,9 +135,17 @@ impl Screen for MergedSchema {
             Constraint::Length((keys.len() as u16 + 3).min(most)),
         ];
         let [top, middle, bottom] = Layout::vertical(heights).areas(area);
-        let columns = [Column::Text("column"), Column::Text("type"), Column::Number("files", 5)];
-        let list =
-            List { title: "Merged columns", columns: &columns, length: shape.columns.len(), empty: "There are none." };
+        let columns = [
+            Column::Text("column"),
+            Column::Text("type"),
+            Column::Number("files", 5),
+        ];
+        let list = List {
+            title: "Merged columns",
+            columns: &columns,
+            length: shape.columns.len(),
+            empty: "There are none.",
+        };
         list.draw(frame, top, &mut self.columns, look, |index| {
             let column = &shape.columns[index];
             let cells = vec![column.name.clone(), column.type_name(), count(column.files)];
@@ -116,19 +155,39 @@ impl Screen for MergedSchema {
                 Row::plain(cells)
             }
         });
-        self.changes.draw(frame, middle, "Changes, in the order of the paths", changes, theme);
+        self.changes.draw(
+            frame,
+            middle,
+            "Changes, in the order of the paths",
+            changes,
+            theme,
+        );
         let empty = match (&shape.keys, look.busy) {
             (Some(_), _) => "No key of up to three columns was found.",
             (None, true) => "Comparing the rows…",
             (None, false) => "The rows were not compared.",
         };
         let columns = [Column::Text("key"), Column::Text("evidence")];
-        let list =
-            List { title: "Keys · a new table takes the selected one", columns: &columns, length: keys.len(), empty };
+        let list = List {
+            title: "Keys · a new table takes the selected one",
+            columns: &columns,
+            length: keys.len(),
+            empty,
+        };
         list.draw(frame, bottom, &mut self.keys, look, |index| {
             let key = &keys[index];
-            let (mark, style) = if key.unique { ("✓", theme.good) } else { ("✗", theme.warning) };
-            Row::styled(vec![key.columns.join(", "), format!("{mark} {}", key.sentence(shape.rows))], style)
+            let (mark, style) = if key.unique {
+                ("✓", theme.good)
+            } else {
+                ("✗", theme.warning)
+            };
+            Row::styled(
+                vec![
+                    key.columns.join(", "),
+                    format!("{mark} {}", key.sentence(shape.rows)),
+                ],
+                style,
+            )
         });
     }
 }

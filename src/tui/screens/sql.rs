@@ -35,7 +35,8 @@ impl SqlPad {
 
     fn show(&mut self, text: &str) {
         self.editor = TextArea::from(editable(text.trim()).lines());
-        self.editor.move_cursor(CursorMove::Jump(u16::MAX, u16::MAX));
+        self.editor
+            .move_cursor(CursorMove::Jump(u16::MAX, u16::MAX));
     }
 
     fn remember(&mut self) {
@@ -49,7 +50,11 @@ impl SqlPad {
         let text = self.text();
         let latest = self.earlier.len() - usize::from(self.earlier.last() == Some(&text));
         let (at, draft) = self.recalled.take().unwrap_or((latest, text));
-        let at = if backwards { at.saturating_sub(1) } else { at + 1 };
+        let at = if backwards {
+            at.saturating_sub(1)
+        } else {
+            at + 1
+        };
         let query = self.earlier.get(at).cloned();
         self.show(query.as_ref().unwrap_or(&draft));
         self.recalled = query.map(|_| (at, draft));
@@ -64,7 +69,9 @@ impl Screen for SqlPad {
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
         match answer {
             Answer::EarlierQueries(queries) => _ = self.earlier.splice(..0, queries),
-            Answer::Rows(found) => (self.found, self.grid, self.editing) = (Some(found), Grid::default(), false),
+            Answer::Rows(found) => {
+                (self.found, self.grid, self.editing) = (Some(found), Grid::default(), false)
+            }
             _ => {}
         }
         None
@@ -76,18 +83,29 @@ impl Screen for SqlPad {
             (Action::Edit, !self.editing),
             (Action::RunQuery, has_text || self.editing),
             (Action::StopEditing, self.editing),
-            (Action::Detail, !self.editing && !self.grid.cursor.selected.is_empty()),
+            (
+                Action::Detail,
+                !self.editing && !self.grid.cursor.selected.is_empty(),
+            ),
             (Action::EarlierQuery, !self.earlier.is_empty()),
             (Action::LaterQuery, self.recalled.is_some()),
-            (Action::Copy, !self.editing && has_text && self.found.is_none()),
+            (
+                Action::Copy,
+                !self.editing && has_text && self.found.is_none(),
+            ),
         ];
-        offers.into_iter().filter_map(|(action, applies)| applies.then_some(action)).collect()
+        offers
+            .into_iter()
+            .filter_map(|(action, applies)| applies.then_some(action))
+            .collect()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         match action {
             Action::Edit | Action::StopEditing => self.editing = action == Action::Edit,
-            Action::EarlierQuery | Action::LaterQuery => self.recall(action == Action::EarlierQuery),
+            Action::EarlierQuery | Action::LaterQuery => {
+                self.recall(action == Action::EarlierQuery)
+            }
             Action::Copy => return Some(Wish::Copy(self.text())),
             Action::RunQuery if !self.text().is_empty() => {
                 self.remember();
@@ -112,7 +130,11 @@ impl Screen for SqlPad {
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
-        self.found.as_ref().map(|_| Pane::Grid(&mut self.grid)).into_iter().collect()
+        self.found
+            .as_ref()
+            .map(|_| Pane::Grid(&mut self.grid))
+            .into_iter()
+            .collect()
     }
 
     fn shows_failure(&self) -> bool {
@@ -122,9 +144,16 @@ impl Screen for SqlPad {
     fn heading(&self) -> (String, String) {
         let summary = self.found.as_ref().map(|found| {
             let first = if found.more { "the first " } else { "" };
-            format!("{first}{} in {:.1}s", plural(found.rows.rows.len(), "row"), found.took.as_secs_f64())
+            format!(
+                "{first}{} in {:.1}s",
+                plural(found.rows.rows.len(), "row"),
+                found.took.as_secs_f64()
+            )
         });
-        ("Read-only: the server refuses any write".into(), summary.unwrap_or_default())
+        (
+            "Read-only: the server refuses any write".into(),
+            summary.unwrap_or_default(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -133,13 +162,37 @@ impl Screen for SqlPad {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let (theme, key) = (look.theme, |action: Action| look.keys.key(action));
-        let most = if self.editing { area.height * 2 / 3 } else { area.height / 3 };
-        let lines: usize = self.editor.lines().iter().map(|line| 1 + line.len() / usize::from(area.width - 8)).sum();
+        let most = if self.editing {
+            area.height * 2 / 3
+        } else {
+            area.height / 3
+        };
+        let lines: usize = self
+            .editor
+            .lines()
+            .iter()
+            .map(|line| 1 + line.len() / usize::from(area.width - 8))
+            .sum();
         let height = (lines + 2).max(5).min(most.into()) as u16;
-        let [top, bottom] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area);
-        let inner = panel(frame, top, if self.editing { "Query · typing" } else { "Query" }, self.editing, theme);
+        let [top, bottom] =
+            Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area);
+        let inner = panel(
+            frame,
+            top,
+            if self.editing {
+                "Query · typing"
+            } else {
+                "Query"
+            },
+            self.editing,
+            theme,
+        );
         self.editor.set_cursor_line_style(Style::new());
-        self.editor.set_cursor_style(if self.editing { Style::new().reversed() } else { Style::new() });
+        self.editor.set_cursor_style(if self.editing {
+            Style::new().reversed()
+        } else {
+            Style::new()
+        });
         self.editor.set_wrap_mode(WrapMode::WordOrGlyph);
         self.editor.set_line_number_style(theme.faint);
         frame.render_widget(&self.editor, inner);
@@ -154,9 +207,10 @@ impl Screen for SqlPad {
                 prose.marked("!", "Cancelled, on the server too.", theme.warning)
             }
             Some(failure) => prose.error(failure, theme),
-            None if look.busy => {
-                prose.text(&format!("Running… {} cancels it on the server.", key(Action::Cancel)), theme.faint)
-            }
+            None if look.busy => prose.text(
+                &format!("Running… {} cancels it on the server.", key(Action::Cancel)),
+                theme.faint,
+            ),
             None => {
                 let start = if self.editing {
                     "Type a query".into()
@@ -164,7 +218,10 @@ impl Screen for SqlPad {
                     format!("Press {} to type a query", key(Action::Edit))
                 };
                 prose.text(
-                    &format!("{start}, and {} to run it. Up to 1,000 rows are shown.", key(Action::RunQuery)),
+                    &format!(
+                        "{start}, and {} to run it. Up to 1,000 rows are shown.",
+                        key(Action::RunQuery)
+                    ),
                     theme.faint,
                 );
             }

@@ -38,14 +38,20 @@ impl Screen for StatementLog {
     }
 
     fn offers(&self) -> Vec<Action> {
-        let own: &[Action] = if self.selected().is_some() { &[Action::OpenSql, Action::Copy] } else { &[] };
+        let own: &[Action] = if self.selected().is_some() {
+            &[Action::OpenSql, Action::Copy]
+        } else {
+            &[]
+        };
         [own, &[Action::Back, Action::Refresh]].concat()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
         match action {
             Action::Back => return Some(Wish::Close),
-            Action::OpenSql => return Some(Wish::OpenSql(as_typed(&self.selected()?.statement).into())),
+            Action::OpenSql => {
+                return Some(Wish::OpenSql(as_typed(&self.selected()?.statement).into()));
+            }
             Action::Copy => return Some(Wish::Copy(self.selected()?.statement.clone())),
             Action::Move(_) if self.cursor.place.focused => self.whole = Pager::default(),
             _ => {}
@@ -60,7 +66,10 @@ impl Screen for StatementLog {
     fn heading(&self) -> (String, String) {
         (
             "Statements sent, newest first".into(),
-            self.sent.as_ref().map(|sent| plural(sent.len(), "statement")).unwrap_or_default(),
+            self.sent
+                .as_ref()
+                .map(|sent| plural(sent.len(), "statement"))
+                .unwrap_or_default(),
         )
     }
 
@@ -70,20 +79,42 @@ impl Screen for StatementLog {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let (sent, theme) = (self.sent.as_deref().unwrap_or_default(), look.theme);
-        let [top, bottom] = Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]).areas(area);
-        let columns =
-            &[Column::Number("UTC", 8), Column::Number("ms", 4), Column::Number("rows", 6), Column::Text("statement")];
-        let list =
-            List { title: "Log", columns, length: sent.len(), empty: "Nothing has been sent to the warehouse yet." };
+        let [top, bottom] =
+            Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]).areas(area);
+        let columns = &[
+            Column::Number("UTC", 8),
+            Column::Number("ms", 4),
+            Column::Number("rows", 6),
+            Column::Text("statement"),
+        ];
+        let list = List {
+            title: "Log",
+            columns,
+            length: sent.len(),
+            empty: "Nothing has been sent to the warehouse yet.",
+        };
         list.draw(frame, top, &mut self.cursor, look, |index| {
-            let Sent { number, at, statement, outcome } = &sent[index];
+            let Sent {
+                number,
+                at,
+                statement,
+                outcome,
+            } = &sent[index];
             let (took, rows, style) = match outcome {
                 Some((took, Ok(rows))) => (count(took.as_millis()), count(rows), Style::new()),
                 Some((took, Err(_))) => (count(took.as_millis()), "✗".into(), theme.danger),
                 None => (String::new(), "…".into(), theme.warning),
             };
-            let line = statement.split_whitespace().take(200).collect::<Vec<&str>>().join(" ");
-            Row::styled(vec![at.strftime("%H:%M:%S").to_string(), took, rows, line], style).ranked(0, Some(*number))
+            let line = statement
+                .split_whitespace()
+                .take(200)
+                .collect::<Vec<&str>>()
+                .join(" ");
+            Row::styled(
+                vec![at.strftime("%H:%M:%S").to_string(), took, rows, line],
+                style,
+            )
+            .ranked(0, Some(*number))
         });
         let mut whole = Prose::new(area.width - 2);
         if let Some(sent) = self.cursor.pick(sent) {

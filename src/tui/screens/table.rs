@@ -44,7 +44,10 @@ impl TableDetail {
 impl Screen for TableDetail {
     fn start(&mut self) -> Option<Request> {
         self.sample = None;
-        Some(Request::Table { table: self.table.clone(), with_sample: true })
+        Some(Request::Table {
+            table: self.table.clone(),
+            with_sample: true,
+        })
     }
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
@@ -84,12 +87,24 @@ impl Screen for TableDetail {
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
-        vec![Pane::List(&mut self.columns), Pane::Grid(&mut self.rows), Pane::Text(&mut self.drift)]
+        vec![
+            Pane::List(&mut self.columns),
+            Pane::Grid(&mut self.rows),
+            Pane::Text(&mut self.drift),
+        ]
     }
 
     fn heading(&self) -> (String, String) {
-        let estimate = self.described.as_ref().and_then(|described| described.table.summary.estimated_rows);
-        (self.table.to_string(), estimate.map(|rows| format!("about {}", plural(rows, "row"))).unwrap_or_default())
+        let estimate = self
+            .described
+            .as_ref()
+            .and_then(|described| described.table.summary.estimated_rows);
+        (
+            self.table.to_string(),
+            estimate
+                .map(|rows| format!("about {}", plural(rows, "row")))
+                .unwrap_or_default(),
+        )
     }
 
     fn is_blank(&self) -> bool {
@@ -97,17 +112,26 @@ impl Screen for TableDetail {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let Some(Description { table, spec, drift }) = self.described.as_deref() else { return };
+        let Some(Description { table, spec, drift }) = self.described.as_deref() else {
+            return;
+        };
         let theme = look.theme;
         let mut comparison = Prose::new(area.width - 2);
         match spec {
-            None => comparison.text("It has no schema file, so a load goes by the table alone.", theme.faint),
+            None => comparison.text(
+                "It has no schema file, so a load goes by the table alone.",
+                theme.faint,
+            ),
             Some(spec) if drift.is_empty() => {
                 comparison.marked("✓", &format!("No drift from {}", spec.file), theme.good)
             }
-            Some(_) => drift
-                .iter()
-                .for_each(|drift| comparison.marked(drift.severity.mark(), &drift.message, theme.of(drift.severity))),
+            Some(_) => drift.iter().for_each(|drift| {
+                comparison.marked(
+                    drift.severity.mark(),
+                    &drift.message,
+                    theme.of(drift.severity),
+                )
+            }),
         }
         let heights = [
             Constraint::Length((table.columns.len() + 3).min(usize::from(area.height / 2)) as u16),
@@ -117,19 +141,43 @@ impl Screen for TableDetail {
         let [top, middle, bottom] = Layout::vertical(heights).areas(area);
 
         let columns = ["column", "type", "nulls", "key", "default"].map(Column::Text);
-        let list = List { title: "Columns", columns: &columns, length: table.columns.len(), empty: "There are none." };
+        let list = List {
+            title: "Columns",
+            columns: &columns,
+            length: table.columns.len(),
+            empty: "There are none.",
+        };
         list.draw(frame, top, &mut self.columns, look, |index| {
             let column = &table.columns[index];
-            let worst = drift.iter().filter(|drift| drift.column == column.name).map(|drift| drift.severity).min();
-            Row::styled(table.describe(column).into(), worst.map(|severity| theme.of(severity)).unwrap_or_default())
+            let worst = drift
+                .iter()
+                .filter(|drift| drift.column == column.name)
+                .map(|drift| drift.severity)
+                .min();
+            Row::styled(
+                table.describe(column).into(),
+                worst.map(|severity| theme.of(severity)).unwrap_or_default(),
+            )
         });
-        self.drift.draw(frame, middle, "Schema file", comparison, theme);
+        self.drift
+            .draw(frame, middle, "Schema file", comparison, theme);
         if let Some(sample) = &self.sample {
             return self.rows.draw(frame, bottom, "Sample rows", sample, look);
         }
-        let inner = self.rows.cursor.place.panel(frame, bottom, "Sample rows", theme);
+        let inner = self
+            .rows
+            .cursor
+            .place
+            .panel(frame, bottom, "Sample rows", theme);
         let mut prose = Prose::new(inner.width);
-        prose.text(if look.busy { "Reading…" } else { "They could not be read." }, theme.faint);
+        prose.text(
+            if look.busy {
+                "Reading…"
+            } else {
+                "They could not be read."
+            },
+            theme.faint,
+        );
         prose.draw(frame, inner);
     }
 }

@@ -27,11 +27,17 @@ pub struct TableList {
 
 impl TableList {
     pub fn new(tab: Tab) -> Self {
-        Self { tab, tables: None, cursor: Cursor::default() }
+        Self {
+            tab,
+            tables: None,
+            cursor: Cursor::default(),
+        }
     }
 
     fn selected(&self) -> Option<TableRef> {
-        self.cursor.pick(self.tables.as_ref()?).map(|table| (&table.name).into())
+        self.cursor
+            .pick(self.tables.as_ref()?)
+            .map(|table| (&table.name).into())
     }
 }
 
@@ -51,7 +57,13 @@ impl Screen for TableList {
         let mut offers = match (self.selected(), self.tab) {
             (None, _) => vec![],
             (_, Tab::Gaps) => vec![Action::Open, Action::Calendar],
-            _ => vec![Action::Open, Action::Load, Action::Gaps, Action::Calendar, Action::Copy],
+            _ => vec![
+                Action::Open,
+                Action::Load,
+                Action::Gaps,
+                Action::Calendar,
+                Action::Copy,
+            ],
         };
 
         offers.push(Action::Refresh);
@@ -64,9 +76,14 @@ impl Screen for TableList {
                 return Some(Wish::Push(Box::new(TableDetail::new(self.selected()?))));
             }
             Action::Open | Action::Gaps => {
-                return Some(Wish::Show(Tab::Gaps, Box::new(GapList::new(self.selected()?))));
+                return Some(Wish::Show(
+                    Tab::Gaps,
+                    Box::new(GapList::new(self.selected()?)),
+                ));
             }
-            Action::Calendar => return Some(Wish::Push(Box::new(Completeness::new(self.selected()?)))),
+            Action::Calendar => {
+                return Some(Wish::Push(Box::new(Completeness::new(self.selected()?))));
+            }
             Action::Load => return Some(LoadForm::new(self.selected(), None).show()),
             Action::Copy => return Some(Wish::Copy(self.selected()?.to_string())),
             _ => {}
@@ -79,9 +96,18 @@ impl Screen for TableList {
     }
 
     fn heading(&self) -> (String, String) {
-        let subject =
-            if self.tab == Tab::Gaps { "Choose a table to look for missing IDs in" } else { "Schemas and tables" };
-        (subject.into(), self.tables.as_ref().map(|tables| plural(tables.len(), "table")).unwrap_or_default())
+        let subject = if self.tab == Tab::Gaps {
+            "Choose a table to look for missing IDs in"
+        } else {
+            "Schemas and tables"
+        };
+        (
+            subject.into(),
+            self.tables
+                .as_ref()
+                .map(|tables| plural(tables.len(), "table"))
+                .unwrap_or_default(),
+        )
     }
 
     fn is_blank(&self) -> bool {

@@ -61,7 +61,11 @@ struct Arranged {
 impl Cursor {
     /// Of the selected row among all the rows. `None` if the filter leaves none.
     pub fn index(&self) -> Option<usize> {
-        self.arranged.as_ref().map_or(Some(self.position), |arranged| Some(arranged.rows.get(self.position)?.1))
+        self.arranged
+            .as_ref()
+            .map_or(Some(self.position), |arranged| {
+                Some(arranged.rows.get(self.position)?.1)
+            })
     }
 
     pub fn select(&mut self, index: usize) {
@@ -86,7 +90,8 @@ impl Cursor {
             Motion::Bottom => self.shown,
             Motion::Left | Motion::Right => return,
         };
-        (self.position, self.has_moved, self.awaited) = (position.min(self.shown.saturating_sub(1)), true, None);
+        (self.position, self.has_moved, self.awaited) =
+            (position.min(self.shown.saturating_sub(1)), true, None);
     }
 
     /// Back among all the rows in their own order, the selected one stays selected.
@@ -94,7 +99,8 @@ impl Cursor {
         if (filter, order) != (&self.filter, self.order) {
             let is_plain = filter.is_empty() && order.is_none();
             self.position = self.index().filter(|_| is_plain).unwrap_or(0);
-            (self.filter, self.order, self.arranged) = (filter.into(), order, (!is_plain).then(Arranged::default));
+            (self.filter, self.order, self.arranged) =
+                (filter.into(), order, (!is_plain).then(Arranged::default));
         }
     }
 
@@ -108,7 +114,10 @@ impl Cursor {
     }
 
     pub fn reverse(&mut self) {
-        self.sort_by(self.order.map(|order| Order { descending: !order.descending, ..order }));
+        self.sort_by(self.order.map(|order| Order {
+            descending: !order.descending,
+            ..order
+        }));
     }
 
     /// Selects a row, or sorts by a heading. Returns whether it was on the row already selected.
@@ -121,7 +130,9 @@ impl Cursor {
                 .find(|(cells, _)| at.y + 1 == first && cells.contains(&at.x))
                 .map(|(_, order)| *order)
             {
-                Some(order) if self.order.is_some_and(|now| now.column == order.column) => self.reverse(),
+                Some(order) if self.order.is_some_and(|now| now.column == order.column) => {
+                    self.reverse()
+                }
                 Some(order) => self.sort_by(Some(order)),
                 None => {}
             }
@@ -135,7 +146,9 @@ impl Cursor {
     }
 
     pub fn is_arranging(&self) -> bool {
-        self.arranged.as_ref().is_some_and(|arranged| !arranged.is_complete)
+        self.arranged
+            .as_ref()
+            .is_some_and(|arranged| !arranged.is_complete)
     }
 
     /// Takes in the rows that it has not seen. `describe` gives a row's text, and its rank in a column.
@@ -147,29 +160,56 @@ impl Cursor {
         describe: impl Fn(usize, Option<usize>) -> (String, Rank),
     ) {
         let selected = self.index().filter(|_| self.has_moved && self.position > 0);
-        let Some(arranged) = &mut self.arranged else { return };
+        let Some(arranged) = &mut self.arranged else {
+            return;
+        };
         if arranged.generation != generation || arranged.examined > length {
-            *arranged = Arranged { generation, ..Arranged::default() };
+            *arranged = Arranged {
+                generation,
+                ..Arranged::default()
+            };
         }
         let fresh = arranged.examined..length.min(arranged.examined + ROWS_A_FRAME);
         (arranged.examined, arranged.is_complete) = (fresh.end, fresh.end == length);
         if !fresh.is_empty() {
-            let kind = if self.matches_exactly { AtomKind::Substring } else { AtomKind::Fuzzy };
-            let pattern = Pattern::new(&self.filter, CaseMatching::Smart, Normalization::Smart, kind);
+            let kind = if self.matches_exactly {
+                AtomKind::Substring
+            } else {
+                AtomKind::Fuzzy
+            };
+            let pattern = Pattern::new(
+                &self.filter,
+                CaseMatching::Smart,
+                Normalization::Smart,
+                kind,
+            );
             let (mut matcher, mut buffer) = (Matcher::default(), Vec::new());
             arranged.rows.extend(fresh.filter_map(|index| {
                 let (text, rank) = describe(index, self.order.map(|order| order.column));
                 let score = pattern.score(Utf32Str::new(&text, &mut buffer), &mut matcher)?;
-                Some((if self.order.is_some() { rank } else { Rank::Whole(score.into()) }, index))
+                Some((
+                    if self.order.is_some() {
+                        rank
+                    } else {
+                        Rank::Whole(score.into())
+                    },
+                    index,
+                ))
             }));
             let descending = self.order.is_none_or(|order| order.descending);
             arranged.rows.sort_by(|(a, _), (b, _)| {
-                if descending { b.partial_cmp(a) } else { a.partial_cmp(b) }.unwrap_or(Ordering::Equal)
+                if descending {
+                    b.partial_cmp(a)
+                } else {
+                    a.partial_cmp(b)
+                }
+                .unwrap_or(Ordering::Equal)
             });
             self.awaited = self.awaited.or(selected);
         }
-        if let Some(position) =
-            self.awaited.and_then(|index| arranged.rows.iter().position(|(_, other)| *other == index))
+        if let Some(position) = self
+            .awaited
+            .and_then(|index| arranged.rows.iter().position(|(_, other)| *other == index))
         {
             (self.position, self.awaited) = (position, None);
         }
@@ -177,7 +217,10 @@ impl Cursor {
 
     /// The rows to draw where `page` fit, scrolled as little as keeps the selection in view.
     pub fn window(&mut self, length: usize, page: usize) -> Vec<usize> {
-        self.shown = self.arranged.as_ref().map_or(length, |arranged| arranged.rows.len());
+        self.shown = self
+            .arranged
+            .as_ref()
+            .map_or(length, |arranged| arranged.rows.len());
         self.page = page.max(1);
         self.position = self.position.min(self.shown.saturating_sub(1));
         self.top = self
@@ -186,7 +229,11 @@ impl Cursor {
             .min(self.shown.saturating_sub(page));
         let positions = self.top..self.shown.min(self.top + page);
         positions
-            .map(|position| self.arranged.as_ref().map_or(position, |arranged| arranged.rows[position].1))
+            .map(|position| {
+                self.arranged
+                    .as_ref()
+                    .map_or(position, |arranged| arranged.rows[position].1)
+            })
             .collect()
     }
 
@@ -197,14 +244,26 @@ impl Cursor {
 
     /// A panel's title, with the filter in force.
     pub fn titled(&self, title: &str) -> String {
-        if self.filter.is_empty() { title.into() } else { format!("{title} / {}", self.filter) }
+        if self.filter.is_empty() {
+            title.into()
+        } else {
+            format!("{title} / {}", self.filter)
+        }
     }
 
     /// `3 of 120`, unless all the rows are in view.
     pub fn extent(&self) -> Option<String> {
-        let (count, more) = (crate::model::text::count, if self.is_arranging() { "+" } else { "" });
-        (self.page < self.shown || self.is_arranging())
-            .then(|| format!("{} of {}{more}", count(self.position + 1), count(self.shown)))
+        let (count, more) = (
+            crate::model::text::count,
+            if self.is_arranging() { "+" } else { "" },
+        );
+        (self.page < self.shown || self.is_arranging()).then(|| {
+            format!(
+                "{} of {}{more}",
+                count(self.position + 1),
+                count(self.shown)
+            )
+        })
     }
 }
 
@@ -215,13 +274,24 @@ mod tests {
     #[test]
     fn a_long_list_is_filtered_and_sorted_over_several_frames() {
         let mut cursor = Cursor::default();
-        cursor.rearrange("p9999", Some(Order { column: 0, descending: true }));
+        cursor.rearrange(
+            "p9999",
+            Some(Order {
+                column: 0,
+                descending: true,
+            }),
+        );
         let mut frames = 0;
         while cursor.is_arranging() {
-            cursor.arrange(20_000, 1, |index, _| (format!("part-{index}"), Rank::Whole(index as i128)));
+            cursor.arrange(20_000, 1, |index, _| {
+                (format!("part-{index}"), Rank::Whole(index as i128))
+            });
             frames += 1;
         }
-        assert_eq!((frames, cursor.window(20_000, 10)), (3, vec![19_999, 9_999]));
+        assert_eq!(
+            (frames, cursor.window(20_000, 10)),
+            (3, vec![19_999, 9_999])
+        );
         cursor.go(Motion::Down);
         cursor.rearrange("", None);
         assert_eq!(cursor.index(), Some(9_999));

@@ -31,14 +31,32 @@ fn cell(sample: &Sample, row: usize, column: usize) -> Option<&str> {
 }
 
 /// Each column that fits from `left` on, with its width, and how many of them are whole.
-fn widths(sample: &Sample, rows: &[usize], left: usize, mut room: usize) -> (Vec<(usize, usize)>, usize) {
+fn widths(
+    sample: &Sample,
+    rows: &[usize],
+    left: usize,
+    mut room: usize,
+) -> (Vec<(usize, usize)>, usize) {
     let (mut widths, mut whole) = (Vec::new(), 0);
     for (column, name) in sample.columns.iter().enumerate().skip(left) {
         // The leftmost column may take the whole width, which is a quick way to read a long value.
-        let most = if (column == left && left > 0) || sample.columns.len() == 1 { room } else { WIDEST_CELL };
-        let measured = rows.iter().copied().chain(0..sample.rows.len().min(ROWS_MEASURED));
-        let values = measured.map(|row| cell(sample, row, column).map_or(NULL.len(), |text| fit(text, most).width()));
-        let natural = values.chain([fit(name, most).width() + 1]).max().unwrap_or(0).min(most);
+        let most = if (column == left && left > 0) || sample.columns.len() == 1 {
+            room
+        } else {
+            WIDEST_CELL
+        };
+        let measured = rows
+            .iter()
+            .copied()
+            .chain(0..sample.rows.len().min(ROWS_MEASURED));
+        let values = measured.map(|row| {
+            cell(sample, row, column).map_or(NULL.len(), |text| fit(text, most).width())
+        });
+        let natural = values
+            .chain([fit(name, most).width() + 1])
+            .max()
+            .unwrap_or(0)
+            .min(most);
         if room >= natural.min(6) {
             widths.push((column, natural.min(room)));
         }
@@ -50,32 +68,57 @@ fn widths(sample: &Sample, rows: &[usize], left: usize, mut room: usize) -> (Vec
     (widths, whole)
 }
 
-fn line(prose: &mut Prose, widths: &[(usize, usize)], mark: &'static str, text: impl Fn(usize) -> (String, Style)) {
+fn line(
+    prose: &mut Prose,
+    widths: &[(usize, usize)],
+    mark: &'static str,
+    text: impl Fn(usize) -> (String, Style),
+) {
     let cells = widths.iter().map(|&(column, width)| {
         let (text, style) = text(column);
         let text = fit(&text, width);
-        Span::styled(format!(" {text}{} ", " ".repeat(width.saturating_sub(text.width()))), style)
+        Span::styled(
+            format!(" {text}{} ", " ".repeat(width.saturating_sub(text.width()))),
+            style,
+        )
     });
     prose.line([Span::raw(mark)].into_iter().chain(cells).collect());
 }
 
 fn value(sample: &Sample, row: usize, column: usize, theme: &Theme) -> (String, Style) {
-    cell(sample, row, column).map_or((NULL.into(), theme.faint.italic()), |text| (text.into(), Style::new()))
+    cell(sample, row, column).map_or((NULL.into(), theme.faint.italic()), |text| {
+        (text.into(), Style::new())
+    })
 }
 
 /// All of a few rows, under their headings.
 pub fn grid_lines(prose: &mut Prose, sample: &Sample, theme: &Theme) {
     let (widths, _) = widths(sample, &[], 0, prose.width().saturating_sub(2));
-    line(prose, &widths, "", |column| (sample.columns[column].clone(), theme.faint));
-    (0..sample.rows.len()).for_each(|row| line(prose, &widths, "", |column| value(sample, row, column, theme)));
+    line(prose, &widths, "", |column| {
+        (sample.columns[column].clone(), theme.faint)
+    });
+    (0..sample.rows.len()).for_each(|row| {
+        line(prose, &widths, "", |column| {
+            value(sample, row, column, theme)
+        })
+    });
 }
 
 /// Numbers sort as numbers, to the billionth.
 fn rank(value: Option<&str>) -> Rank {
-    let Some(text) = value else { return Rank::Nothing };
-    let whole = text.parse::<i64>().ok().map(|number| i128::from(number) * 1_000_000_000);
-    let number = whole
-        .or_else(|| text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| (number * 1e9) as i128));
+    let Some(text) = value else {
+        return Rank::Nothing;
+    };
+    let whole = text
+        .parse::<i64>()
+        .ok()
+        .map(|number| i128::from(number) * 1_000_000_000);
+    let number = whole.or_else(|| {
+        text.parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite())
+            .map(|number| (number * 1e9) as i128)
+    });
     number.map_or_else(|| Rank::Text(text.to_lowercase()), Rank::Whole)
 }
 
@@ -90,48 +133,104 @@ impl Grid {
 
     /// Up, then down, then as the rows came.
     pub fn sort_by_leftmost(&mut self) {
-        self.cursor.sort_by(match self.cursor.order.filter(|order| order.column == self.column) {
-            Some(Order { descending: true, .. }) => None,
-            ascending => Some(Order { column: self.column, descending: ascending.is_some() }),
-        });
+        self.cursor.sort_by(
+            match self
+                .cursor
+                .order
+                .filter(|order| order.column == self.column)
+            {
+                Some(Order {
+                    descending: true, ..
+                }) => None,
+                ascending => Some(Order {
+                    column: self.column,
+                    descending: ascending.is_some(),
+                }),
+            },
+        );
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, title: &str, sample: &Sample, look: &Look) {
+    pub fn draw(
+        &mut self,
+        frame: &mut Frame,
+        area: Rect,
+        title: &str,
+        sample: &Sample,
+        look: &Look,
+    ) {
         let (theme, cursor) = (look.theme, &mut self.cursor);
-        let inner = cursor.place.panel(frame, area, &cursor.titled(title), theme);
+        let inner = cursor
+            .place
+            .panel(frame, area, &cursor.titled(title), theme);
         cursor.matches_exactly = true;
         cursor.arrange(sample.rows.len(), look.generation, |row, column| {
-            let starts = sample.rows[row].iter().flatten().map(|value| &value[..value.floor_char_boundary(300)]);
-            (starts.collect::<Vec<&str>>().join(" "), rank(column.and_then(|column| cell(sample, row, column))))
+            let starts = sample.rows[row]
+                .iter()
+                .flatten()
+                .map(|value| &value[..value.floor_char_boundary(300)]);
+            (
+                starts.collect::<Vec<&str>>().join(" "),
+                rank(column.and_then(|column| cell(sample, row, column))),
+            )
         });
-        let window = cursor.window(sample.rows.len(), usize::from(inner.height).saturating_sub(1));
+        let window = cursor.window(
+            sample.rows.len(),
+            usize::from(inner.height).saturating_sub(1),
+        );
         let chosen = cursor.index().filter(|_| !window.is_empty());
         let named = |row: usize| {
-            (0..).zip(&sample.columns).map(move |(column, name)| (name.clone(), value(sample, row, column, theme).0))
+            (0..)
+                .zip(&sample.columns)
+                .map(move |(column, name)| (name.clone(), value(sample, row, column, theme).0))
         };
         cursor.selected = chosen.into_iter().flat_map(named).collect();
         if window.is_empty() {
             return nothing_shown(
                 frame,
                 inner,
-                if sample.rows.is_empty() { "There are no rows." } else { "" },
+                if sample.rows.is_empty() {
+                    "There are no rows."
+                } else {
+                    ""
+                },
                 cursor,
                 look,
             );
         }
         self.column = self.column.min(sample.columns.len().saturating_sub(1));
         let mut prose = Prose::new(inner.width);
-        let ((widths, whole), mut left) =
-            (widths(sample, &window, self.column, prose.width().saturating_sub(3)), inner.x + 2);
+        let ((widths, whole), mut left) = (
+            widths(
+                sample,
+                &window,
+                self.column,
+                prose.width().saturating_sub(3),
+            ),
+            inner.x + 2,
+        );
         let headed = widths.iter().map(|&(column, width)| {
             left = left.saturating_add(width as u16 + 2);
-            (left - width as u16 - 2..left - 2, Order { column, descending: false })
+            (
+                left - width as u16 - 2..left - 2,
+                Order {
+                    column,
+                    descending: false,
+                },
+            )
         });
         (cursor.columns, cursor.rows_at) = (headed.collect(), (inner.y + 1, 1));
-        line(&mut prose, &widths, " ", |column| (sorted_heading(&sample.columns[column], column, cursor), theme.faint));
+        line(&mut prose, &widths, " ", |column| {
+            (
+                sorted_heading(&sample.columns[column], column, cursor),
+                theme.faint,
+            )
+        });
         for row in window {
-            let (mark, over) =
-                if cursor.place.focused && Some(row) == chosen { ("▶", theme.selected) } else { (" ", Style::new()) };
+            let (mark, over) = if cursor.place.focused && Some(row) == chosen {
+                ("▶", theme.selected)
+            } else {
+                (" ", Style::new())
+            };
             line(&mut prose, &widths, mark, |column| {
                 let (text, style) = value(sample, row, column, theme);
                 (text, style.patch(over))
@@ -139,7 +238,12 @@ impl Grid {
         }
         prose.draw(frame, inner);
         let (first, all) = (self.column + 1, sample.columns.len());
-        let columns = (whole < all).then(|| format!("← → columns {first}–{} of {all}", self.column + whole.max(1)));
+        let columns = (whole < all).then(|| {
+            format!(
+                "← → columns {first}–{} of {all}",
+                self.column + whole.max(1)
+            )
+        });
         let notes: Vec<String> = columns.into_iter().chain(cursor.extent()).collect();
         if !notes.is_empty() {
             footnote(frame, area, &notes.join(" · "), theme);

@@ -14,13 +14,21 @@ const MOST_BUCKETS: usize = 20;
 
 pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Theme) -> Prose {
     let mut prose = Prose::new(area.width);
-    let buckets = lengths
-        .histogram(limit, usize::from(area.height).saturating_sub(usize::from(limit.is_some())).min(MOST_BUCKETS));
+    let buckets = lengths.histogram(
+        limit,
+        usize::from(area.height)
+            .saturating_sub(usize::from(limit.is_some()))
+            .min(MOST_BUCKETS),
+    );
     if buckets.is_empty() {
         prose.text("Every value is NULL.", theme.faint);
     }
     let most = buckets.iter().map(|bucket| bucket.count).max().unwrap_or(0);
-    let label_width = buckets.iter().map(|bucket| bucket.label().width()).max().unwrap_or(0);
+    let label_width = buckets
+        .iter()
+        .map(|bucket| bucket.label().width())
+        .max()
+        .unwrap_or(0);
     let count_width = count(most).len();
     let cells = prose.width().saturating_sub(label_width + count_width + 5);
     for bucket in &buckets {
@@ -32,12 +40,21 @@ pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Them
         };
         prose.line(vec![
             Span::styled(format!(" {:>label_width$}  ", bucket.label()), theme.faint),
-            Span::styled(format!("{:cells$}", bar(bucket.count, most, cells)), bar_style),
-            Span::styled(format!(" {:>count_width$}", count(bucket.count)), count_style),
+            Span::styled(
+                format!("{:cells$}", bar(bucket.count, most, cells)),
+                bar_style,
+            ),
+            Span::styled(
+                format!(" {:>count_width$}", count(bucket.count)),
+                count_style,
+            ),
         ]);
         if let Some(limit) = limit.filter(|&limit| bucket.to == u64::from(limit)) {
             let width = prose.width().saturating_sub(2);
-            prose.line(vec![Span::styled(format!(" {:─^width$}", format!(" limit {} ", count(limit))), theme.warning)]);
+            prose.line(vec![Span::styled(
+                format!(" {:─^width$}", format!(" limit {} ", count(limit))),
+                theme.warning,
+            )]);
         }
     }
     prose

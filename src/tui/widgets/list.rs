@@ -34,25 +34,50 @@ impl Row {
     }
 
     pub fn styled(cells: Vec<String>, style: Style) -> Self {
-        Self { cells, style, ranks: Vec::new() }
+        Self {
+            cells,
+            style,
+            ranks: Vec::new(),
+        }
     }
 
     pub fn ranked(mut self, column: usize, figure: Option<impl Into<i128>>) -> Self {
-        self.ranks.extend(figure.map(|figure| (column, figure.into())));
+        self.ranks
+            .extend(figure.map(|figure| (column, figure.into())));
         self
     }
 
     fn describe(self, columns: &[Column], sorted_by: Option<usize>) -> (String, Rank) {
-        let rank =
-            sorted_by.and_then(|at| match (self.ranks.iter().find(|(column, _)| *column == at), columns.get(at)?) {
+        let rank = sorted_by.and_then(|at| {
+            match (
+                self.ranks.iter().find(|(column, _)| *column == at),
+                columns.get(at)?,
+            ) {
                 (Some((_, figure)), _) => Some(Rank::Whole(*figure)),
-                (_, Column::Number(..)) => self.cells.get(at)?.replace([',', '+'], "").parse().ok().map(Rank::Whole),
+                (_, Column::Number(..)) => self
+                    .cells
+                    .get(at)?
+                    .replace([',', '+'], "")
+                    .parse()
+                    .ok()
+                    .map(Rank::Whole),
                 (_, Column::Text(_)) => Some(Rank::Text(self.cells.get(at)?.to_lowercase())),
-            });
+            }
+        });
         // A filter goes by the words, where there are any, since nearly every figure has a given digit.
         // The dots let `schema.table` find a row that shows the two apart.
-        let words = self.cells.iter().zip(columns).filter(|(_, column)| matches!(column, Column::Text(_)));
-        (words.map(|(cell, _)| cell.as_str()).collect::<Vec<&str>>().join(". "), rank.unwrap_or(Rank::Nothing))
+        let words = self
+            .cells
+            .iter()
+            .zip(columns)
+            .filter(|(_, column)| matches!(column, Column::Text(_)));
+        (
+            words
+                .map(|(cell, _)| cell.as_str())
+                .collect::<Vec<&str>>()
+                .join(". "),
+            rank.unwrap_or(Rank::Nothing),
+        )
     }
 }
 
@@ -76,47 +101,107 @@ pub struct List<'a> {
 const WIDEST_FIRST: usize = 48;
 
 impl List<'_> {
-    pub fn draw(&self, frame: &mut Frame, area: Rect, cursor: &mut Cursor, look: &Look, row: impl Fn(usize) -> Row) {
+    pub fn draw(
+        &self,
+        frame: &mut Frame,
+        area: Rect,
+        cursor: &mut Cursor,
+        look: &Look,
+        row: impl Fn(usize) -> Row,
+    ) {
         let (theme, title) = (look.theme, cursor.titled(self.title));
         let inner = cursor.place.panel(frame, area, &title, theme);
-        cursor.arrange(self.length, look.generation, |index, column| row(index).describe(self.columns, column));
+        cursor.arrange(self.length, look.generation, |index, column| {
+            row(index).describe(self.columns, column)
+        });
         let window = cursor.window(self.length, usize::from(inner.height).saturating_sub(1));
         cursor.selected.clear();
         if window.is_empty() {
-            return nothing_shown(frame, inner, if self.length == 0 { self.empty } else { "" }, cursor, look);
+            return nothing_shown(
+                frame,
+                inner,
+                if self.length == 0 { self.empty } else { "" },
+                cursor,
+                look,
+            );
         }
-        let headings =
-            self.columns.iter().enumerate().map(|(index, column)| sorted_heading(column.heading(), index, cursor));
-        let rows: Vec<Row> =
-            [Row::styled(headings.collect(), theme.faint)].into_iter().chain(window.iter().copied().map(row)).collect();
-        let widths = self.widths(&rows, usize::from(inner.width).saturating_sub(2 * self.columns.len() + 1));
+        let headings = self
+            .columns
+            .iter()
+            .enumerate()
+            .map(|(index, column)| sorted_heading(column.heading(), index, cursor));
+        let rows: Vec<Row> = [Row::styled(headings.collect(), theme.faint)]
+            .into_iter()
+            .chain(window.iter().copied().map(row))
+            .collect();
+        let widths = self.widths(
+            &rows,
+            usize::from(inner.width).saturating_sub(2 * self.columns.len() + 1),
+        );
         let mut left = inner.x + 2;
-        let headed = self.columns.iter().zip(&widths).enumerate().filter_map(|(index, (column, &width))| {
-            let cells = left..left.saturating_add(width as u16);
-            left = cells.end.saturating_add(2);
-            (!column.heading().is_empty())
-                .then_some((cells, Order { column: index, descending: matches!(column, Column::Number(..)) }))
-        });
+        let headed =
+            self.columns
+                .iter()
+                .zip(&widths)
+                .enumerate()
+                .filter_map(|(index, (column, &width))| {
+                    let cells = left..left.saturating_add(width as u16);
+                    left = cells.end.saturating_add(2);
+                    (!column.heading().is_empty()).then_some((
+                        cells,
+                        Order {
+                            column: index,
+                            descending: matches!(column, Column::Number(..)),
+                        },
+                    ))
+                });
         (cursor.columns, cursor.rows_at) = (headed.collect(), (inner.y + 1, 1));
-        let chosen = window.iter().position(|&index| Some(index) == cursor.index()).map(|line| line + 1);
-        let named = self.columns.iter().zip(chosen.iter().flat_map(|&line| &rows[line].cells));
+        let chosen = window
+            .iter()
+            .position(|&index| Some(index) == cursor.index())
+            .map(|line| line + 1);
+        let named = self
+            .columns
+            .iter()
+            .zip(chosen.iter().flat_map(|&line| &rows[line].cells));
         cursor.selected.extend(
             named
                 .filter(|(column, _)| !column.heading().is_empty())
                 .map(|(column, cell)| (column.heading().into(), cell.clone())),
         );
-        let lines = rows.iter().enumerate().map(|(line, row)| {
-            let selected = cursor.place.focused && Some(line) == chosen;
-            let cells = row.cells.iter().zip(self.columns).zip(&widths).map(|((cell, column), &width)| {
-                let text = fit(cell, width);
-                let padding = " ".repeat(width.saturating_sub(text.width()));
-                if matches!(column, Column::Number(..)) { padding + &text } else { text + &padding }
+        let lines =
+            rows.iter().enumerate().map(|(line, row)| {
+                let selected = cursor.place.focused && Some(line) == chosen;
+                let cells = row.cells.iter().zip(self.columns).zip(&widths).map(
+                    |((cell, column), &width)| {
+                        let text = fit(cell, width);
+                        let padding = " ".repeat(width.saturating_sub(text.width()));
+                        if matches!(column, Column::Number(..)) {
+                            padding + &text
+                        } else {
+                            text + &padding
+                        }
+                    },
+                );
+                let text = format!(
+                    "{} {} ",
+                    if selected { "▶" } else { " " },
+                    cells.collect::<Vec<String>>().join("  ")
+                );
+                Line::from(Span::styled(
+                    text,
+                    if selected {
+                        row.style.patch(theme.selected)
+                    } else {
+                        row.style
+                    },
+                ))
             });
-            let text = format!("{} {} ", if selected { "▶" } else { " " }, cells.collect::<Vec<String>>().join("  "));
-            Line::from(Span::styled(text, if selected { row.style.patch(theme.selected) } else { row.style }))
-        });
         frame.render_widget(Paragraph::new(lines.collect::<Vec<Line>>()), inner);
-        cursor.extent().into_iter().for_each(|extent| footnote(frame, area, &extent, theme));
+        cursor
+            .extent()
+            .into_iter()
+            .for_each(|extent| footnote(frame, area, &extent, theme));
     }
 
     fn widths(&self, rows: &[Row], room: usize) -> Vec<usize> {
@@ -127,11 +212,16 @@ impl List<'_> {
                 .map(|cell| fit(cell, room).width())
                 .max()
                 .unwrap_or(0);
-            if let Column::Number(_, least) = column { widest.max(*least) } else { widest }
+            if let Column::Number(_, least) = column {
+                widest.max(*least)
+            } else {
+                widest
+            }
         };
         let mut widths: Vec<usize> = self.columns.iter().enumerate().map(natural).collect();
-        let texts: Vec<usize> =
-            (0..widths.len()).filter(|&index| matches!(self.columns[index], Column::Text(_))).collect();
+        let texts: Vec<usize> = (0..widths.len())
+            .filter(|&index| matches!(self.columns[index], Column::Text(_)))
+            .collect();
         let total: usize = widths.iter().sum();
         for _ in room..total {
             if let Some(widest) = texts.iter().copied().max_by_key(|&index| widths[index]) {
@@ -146,15 +236,22 @@ impl List<'_> {
 }
 
 pub(super) fn sorted_heading(heading: &str, column: usize, cursor: &Cursor) -> String {
-    let arrow =
-        cursor.order.filter(|order| order.column == column).map(|order| if order.descending { "↓" } else { "↑" });
+    let arrow = cursor
+        .order
+        .filter(|order| order.column == column)
+        .map(|order| if order.descending { "↓" } else { "↑" });
     format!("{heading}{}", arrow.unwrap_or_default())
 }
 
 /// Says `empty`, or if that is nothing, that the filter is why there are no rows.
 pub fn nothing_shown(frame: &mut Frame, area: Rect, empty: &str, cursor: &Cursor, look: &Look) {
-    let (mut prose, unmatched) =
-        (Prose::new(area.width), format!("Nothing matches. {} clears the filter.", look.keys.key(Action::ClearFilter)));
+    let (mut prose, unmatched) = (
+        Prose::new(area.width),
+        format!(
+            "Nothing matches. {} clears the filter.",
+            look.keys.key(Action::ClearFilter)
+        ),
+    );
     let text = if cursor.is_arranging() {
         "Looking…"
     } else if empty.is_empty() {

@@ -26,14 +26,19 @@ pub use strip::{gap_look, id_strip, presence_look};
 
 /// Draws a titled frame, and returns the room inside it.
 pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool, theme: &Theme) -> Rect {
-    let mut block = Block::bordered().border_type(theme.border).border_style(if focused {
-        theme.focused_frame
-    } else {
-        theme.frame
-    });
+    let mut block = Block::bordered()
+        .border_type(theme.border)
+        .border_style(if focused {
+            theme.focused_frame
+        } else {
+            theme.frame
+        });
     if !title.is_empty() {
         block = block.title(Span::styled(
-            format!(" {} ", fit(title, usize::from(area.width).saturating_sub(4))),
+            format!(
+                " {} ",
+                fit(title, usize::from(area.width).saturating_sub(4))
+            ),
             if focused { theme.strong } else { theme.faint }.not_dim(),
         ));
     }
@@ -50,12 +55,18 @@ pub fn footnote(frame: &mut Frame, panel: Rect, note: &str, theme: &Theme) {
         width: panel.width.saturating_sub(3),
         height: panel.height.min(1),
     };
-    frame.render_widget(Line::from(Span::styled(format!(" {note} "), theme.accent.not_dim())).right_aligned(), edge);
+    frame.render_widget(
+        Line::from(Span::styled(format!(" {note} "), theme.accent.not_dim())).right_aligned(),
+        edge,
+    );
 }
 
 pub fn hints<'a>(keys: impl Iterator<Item = (&'a str, &'a str)>, theme: &Theme) -> Line<'static> {
     keys.flat_map(|(key, label)| {
-        [Span::styled(format!(" {key}"), theme.accent.bold()), Span::raw(format!(" {label} "))]
+        [
+            Span::styled(format!(" {key}"), theme.accent.bold()),
+            Span::raw(format!(" {label} ")),
+        ]
     })
     .collect()
 }
@@ -66,19 +77,28 @@ pub fn cut_value(kept: &str, lost: &str, cells: usize, theme: &Theme) -> Vec<Spa
         return vec![Span::raw(fit(kept, cells))];
     }
     let (kept, lost) = around_cut(kept, lost, cells.saturating_sub(1));
-    vec![Span::raw(kept), Span::styled("┃", theme.danger), Span::styled(lost, theme.lost)]
+    vec![
+        Span::raw(kept),
+        Span::styled("┃", theme.danger),
+        Span::styled(lost, theme.lost),
+    ]
 }
 
 /// A JSON object or array with a line for each member; any other text as it is. Only blanks are
 /// changed, since parsing would round long numbers.
 pub fn indented_json(text: &str) -> String {
-    if !text.starts_with(['{', '[']) || serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
+    if !text.starts_with(['{', '[']) || serde_json::from_str::<serde::de::IgnoredAny>(text).is_err()
+    {
         return text.into();
     }
     let (mut indented, mut depth, mut in_string, mut escaped) = (String::new(), 0, false, false);
     let line = |depth: usize| format!("\n{}", "  ".repeat(depth.min(20)));
     for c in text.chars() {
-        depth = if in_string { depth } else { depth + usize::from("{[".contains(c)) - usize::from("}]".contains(c)) };
+        depth = if in_string {
+            depth
+        } else {
+            depth + usize::from("{[".contains(c)) - usize::from("}]".contains(c))
+        };
         indented += &match c {
             _ if in_string => c.into(),
             '{' | '[' | ',' => format!("{c}{}", line(depth)),

@@ -60,7 +60,9 @@ impl<'a> Pane<'a> {
     }
 
     pub fn offers(self) -> Vec<Action> {
-        let Some(cursor) = self.cursor() else { return Vec::new() };
+        let Some(cursor) = self.cursor() else {
+            return Vec::new();
+        };
         let has_row = !cursor.selected.is_empty();
         let offers = [
             (Action::ClearFilter, !cursor.filter.is_empty()),
@@ -70,6 +72,9 @@ impl<'a> Pane<'a> {
             (Action::Sort, has_row && !cursor.columns.is_empty()),
             (Action::Copy, has_row),
         ];
-        offers.into_iter().filter_map(|(action, applies)| applies.then_some(action)).collect()
+        offers
+            .into_iter()
+            .filter_map(|(action, applies)| applies.then_some(action))
+            .collect()
     }
 }

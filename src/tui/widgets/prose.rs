@@ -45,7 +45,10 @@ fn wrap(text: &str, first: usize, rest: usize) -> Vec<String> {
 
 impl Prose {
     pub fn new(width: u16) -> Self {
-        Self { width: width.into(), lines: Vec::new() }
+        Self {
+            width: width.into(),
+            lines: Vec::new(),
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -68,9 +71,15 @@ impl Prose {
     /// `lead` goes before the first line, and as many blanks as `hang` before the rest.
     fn paragraph(&mut self, lead: Span<'static>, hang: usize, text: &str, style: Style) {
         let room = |indent: usize| self.width.saturating_sub(indent + 1);
-        let (lines, mut lead) = (wrap(&visible(text), room(lead.width()), room(hang)), Some(lead));
+        let (lines, mut lead) = (
+            wrap(&visible(text), room(lead.width()), room(hang)),
+            Some(lead),
+        );
         for line in lines {
-            self.line(vec![lead.take().unwrap_or(Span::raw(" ".repeat(hang))), Span::styled(line, style)]);
+            self.line(vec![
+                lead.take().unwrap_or(Span::raw(" ".repeat(hang))),
+                Span::styled(line, style),
+            ]);
         }
     }
 
@@ -93,7 +102,10 @@ impl Prose {
     /// Text in a column of its own, `hang` cells to the right of its name.
     pub fn beside(&mut self, name: &str, hang: usize, text: &str, name_style: Style) {
         let name = fit(name, hang.saturating_sub(1));
-        let mut lead = Some(format!(" {name}{}", " ".repeat(hang.saturating_sub(name.width()))));
+        let mut lead = Some(format!(
+            " {name}{}",
+            " ".repeat(hang.saturating_sub(name.width()))
+        ));
         for line in text.split('\n') {
             self.paragraph(
                 Span::styled(lead.take().unwrap_or(" ".repeat(hang + 1)), name_style),
@@ -105,12 +117,17 @@ impl Prose {
     }
 
     pub fn code(&mut self, code: &str, style: Style) {
-        code.split('\n').for_each(|line| self.paragraph(Span::raw(" "), 5, line, style));
+        code.split('\n')
+            .for_each(|line| self.paragraph(Span::raw(" "), 5, line, style));
     }
 
     pub fn finding(&mut self, finding: &Finding, theme: &Theme) {
         let allowed = if finding.allowed { "Allowed: " } else { "" };
-        self.marked(finding.severity.mark(), &format!("{allowed}{}", finding.message), theme.of(finding.severity));
+        self.marked(
+            finding.severity.mark(),
+            &format!("{allowed}{}", finding.message),
+            theme.of(finding.severity),
+        );
         if let Some(hint) = finding.hint.as_ref().filter(|_| finding.refuses()) {
             self.marked(" ", hint, theme.faint);
         }
@@ -149,7 +166,14 @@ impl Pager {
         };
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, title: &str, mut prose: Prose, theme: &Theme) {
+    pub fn draw(
+        &mut self,
+        frame: &mut Frame,
+        area: Rect,
+        title: &str,
+        mut prose: Prose,
+        theme: &Theme,
+    ) {
         let inner = self.place.panel(frame, area, title, theme);
         self.page = inner.height.into();
         let furthest = prose.lines.len().saturating_sub(self.page);
@@ -158,7 +182,12 @@ impl Pager {
         prose.draw(frame, inner);
         if self.top < furthest {
             let keys = if self.place.focused { "↓" } else { "tab ↓" };
-            footnote(frame, area, &format!("{keys} {}", plural(furthest - self.top, "more line")), theme);
+            footnote(
+                frame,
+                area,
+                &format!("{keys} {}", plural(furthest - self.top, "more line")),
+                theme,
+            );
         }
     }
 }

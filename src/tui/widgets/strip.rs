@@ -47,11 +47,22 @@ pub fn id_strip<'a>(
     };
     let mut holes: Vec<Option<Status>> = vec![None; cells];
     for gap in gaps {
-        let outranked = |hole: &&mut Option<Status>| hole.is_none_or(|status| status == Status::Accepted);
-        holes[cells_of(gap.ids)].iter_mut().filter(outranked).for_each(|hole| *hole = Some(gap.status));
+        let outranked =
+            |hole: &&mut Option<Status>| hole.is_none_or(|status| status == Status::Accepted);
+        holes[cells_of(gap.ids)]
+            .iter_mut()
+            .filter(outranked)
+            .for_each(|hole| *hole = Some(gap.status));
     }
-    let marks = holes.into_iter().map(|hole| hole.map_or(("█", theme.accent), |status| gap_look(status, theme)));
-    prose.line([Span::raw(" ")].into_iter().chain(marks.map(|(mark, style)| Span::styled(mark, style))).collect());
+    let marks = holes
+        .into_iter()
+        .map(|hole| hole.map_or(("█", theme.accent), |status| gap_look(status, theme)));
+    prose.line(
+        [Span::raw(" ")]
+            .into_iter()
+            .chain(marks.map(|(mark, style)| Span::styled(mark, style)))
+            .collect(),
+    );
 
     // The ends' labels give way to the pointer.
     let (pointed, mut under) = (selected.map_or(0..0, cells_of), vec![' '; cells]);
@@ -64,5 +75,10 @@ pub fn id_strip<'a>(
     }
     let text = |cells: &[char]| Span::styled(String::from_iter(cells), theme.faint);
     let pointer = Span::styled("▲".repeat(pointed.len()), theme.strong);
-    prose.line(vec![Span::raw(" "), text(&under[..pointed.start]), pointer, text(&under[pointed.end..])]);
+    prose.line(vec![
+        Span::raw(" "),
+        text(&under[..pointed.start]),
+        pointer,
+        text(&under[pointed.end..]),
+    ]);
 }

@@ -34,12 +34,20 @@ fn through(world: &mut World, statement: &'static str, cut: Cut, line: &str) -> 
 }
 
 fn announced_id(load: &mut Child) -> String {
-    let lines = BufReader::new(load.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
-    lines.into_iter().find_map(|line| Some(line.strip_prefix("Publishing load ")?.to_owned())).unwrap()
+    let lines = BufReader::new(load.stderr.as_mut().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    lines
+        .into_iter()
+        .find_map(|line| Some(line.strip_prefix("Publishing load ")?.to_owned()))
+        .unwrap()
 }
 
 fn outcome(world: &World, id: &str) -> String {
-    world.run(&format!("history {id} --json")).json()["outcome"].as_str().unwrap().to_owned()
+    world.run(&format!("history {id} --json")).json()["outcome"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -47,9 +55,16 @@ fn a_row_that_the_server_refuses_leaves_the_old_rows() {
     let world = world();
     world.sql("ALTER TABLE t ADD CHECK (id <> 4)");
     for flags in ["", "--key id"] {
-        let report = world.run(&format!("{REPLACE} {flags}")).fails(4, "warehouse").says("t_id_check").json();
+        let report = world
+            .run(&format!("{REPLACE} {flags}"))
+            .fails(4, "warehouse")
+            .says("t_id_check")
+            .json();
         assert_eq!(report["outcome"], "rolled_back");
-        assert_eq!(outcome(&world, report["load_id"].as_str().unwrap()), "rolled_back");
+        assert_eq!(
+            outcome(&world, report["load_id"].as_str().unwrap()),
+            "rolled_back"
+        );
         assert_eq!(world.table(), OLD);
     }
 }
@@ -58,7 +73,10 @@ fn a_row_that_the_server_refuses_leaves_the_old_rows() {
 fn a_refused_commit_is_a_rollback() {
     let world = world();
     world.sql("CREATE TABLE parent (id bigint PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES parent DEFERRABLE INITIALLY DEFERRED NOT VALID");
-    assert_eq!(world.run(REPLACE).fails(4, "warehouse").json()["outcome"], "rolled_back");
+    assert_eq!(
+        world.run(REPLACE).fails(4, "warehouse").json()["outcome"],
+        "rolled_back"
+    );
     assert_eq!(world.table(), OLD);
 }
 
@@ -101,7 +119,9 @@ fn a_connection_cut_at_any_statement_leaves_the_old_rows_and_a_rerun_converges()
 fn a_commit_that_never_arrived_is_found_to_have_rolled_back() {
     let mut world = world();
     assert_eq!(
-        through(&mut world, "COMMIT\0", Cut::Before, REPLACE).fails(4, "connection-lost").json()["outcome"],
+        through(&mut world, "COMMIT\0", Cut::Before, REPLACE)
+            .fails(4, "connection-lost")
+            .json()["outcome"],
         "rolled_back"
     );
     assert_eq!(world.table(), OLD);
@@ -117,9 +137,14 @@ fn a_commit_whose_answer_was_lost_is_found_to_have_committed() {
 #[test]
 fn with_the_server_out_of_reach_the_outcome_is_unknown_until_history_tells() {
     let mut world = world();
-    let report = through(&mut world, "COMMIT\0", Cut::AfterForGood, REPLACE).fails(5, "outcome-unknown").json();
+    let report = through(&mut world, "COMMIT\0", Cut::AfterForGood, REPLACE)
+        .fails(5, "outcome-unknown")
+        .json();
     assert_eq!(report["outcome"], "unknown");
-    assert_eq!(outcome(&world, report["load_id"].as_str().unwrap()), "committed");
+    assert_eq!(
+        outcome(&world, report["load_id"].as_str().unwrap()),
+        "committed"
+    );
 }
 
 #[test]
@@ -129,14 +154,23 @@ fn a_killed_load_is_unknown_while_its_transaction_lives_and_rolled_back_after() 
     obstacle.sql("BEGIN; LOCK dunnage.objects IN SHARE MODE");
     let mut load = world.start(REPLACE);
     let id = announced_id(&mut load);
-    eventually("the load reaches the ledger", || world.sessions("wait_event_type = 'Lock'") == 1);
+    eventually("the load reaches the ledger", || {
+        world.sessions("wait_event_type = 'Lock'") == 1
+    });
     load.kill().unwrap();
     load.wait().unwrap();
-    world.run(&format!("history {id} --json")).fails(5, "outcome-unknown");
+    world
+        .run(&format!("history {id} --json"))
+        .fails(5, "outcome-unknown");
     obstacle.sql("COMMIT");
     eventually("the server notices", || world.sessions("true") == 0);
-    assert_eq!((outcome(&world, &id), world.table()), ("rolled_back".into(), OLD.map(String::from).into()));
-    world.run(&format!("history 1{} --json", &id[1..])).fails(2, "load-id");
+    assert_eq!(
+        (outcome(&world, &id), world.table()),
+        ("rolled_back".into(), OLD.map(String::from).into())
+    );
+    world
+        .run(&format!("history 1{} --json", &id[1..]))
+        .fails(2, "load-id");
 }
 
 #[test]
@@ -146,7 +180,9 @@ fn a_signal_cancels_on_the_server_and_changes_nothing() {
     writer.sql("BEGIN; LOCK t IN ROW EXCLUSIVE MODE");
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let load = world.start(REPLACE);
-        eventually("the load waits", || world.sessions("wait_event_type = 'Lock'") == 1);
+        eventually("the load waits", || {
+            world.sessions("wait_event_type = 'Lock'") == 1
+        });
         kill_process(Pid::from_child(&load), signal).unwrap();
         Run::finish(load).exits(130).says("nothing was changed");
         eventually("its session ends", || world.sessions("true") == 0);
@@ -177,10 +213,21 @@ fn loads_that_race_with_no_ledger_yet_each_put_the_rows_in_once() {
             "{NOTES} DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_isolation = \"repeatable read\"', current_database()); END $$"
         ));
         world.write("a", notes(&[(1, "a"), (2, "b")]));
-        let loads: Vec<Child> = (0..4).map(|_| world.start(&format!("load t --from a --yes --json {flags}"))).collect();
-        let outcomes: Vec<serde_json::Value> =
-            loads.into_iter().map(|load| Run::finish(load).exits(0).json()["outcome"].clone()).collect();
-        assert_eq!(outcomes.iter().filter(|outcome| **outcome == "committed").count(), commits, "{outcomes:?}");
+        let loads: Vec<Child> = (0..4)
+            .map(|_| world.start(&format!("load t --from a --yes --json {flags}")))
+            .collect();
+        let outcomes: Vec<serde_json::Value> = loads
+            .into_iter()
+            .map(|load| Run::finish(load).exits(0).json()["outcome"].clone())
+            .collect();
+        assert_eq!(
+            outcomes
+                .iter()
+                .filter(|outcome| **outcome == "committed")
+                .count(),
+            commits,
+            "{outcomes:?}"
+        );
         assert_eq!(world.table(), ["1|a", "2|b"]);
     }
 }
@@ -190,10 +237,17 @@ fn a_publish_chosen_to_break_a_deadlock_is_tried_again() {
     let world = world();
     let rival = world.bystander();
     rival.sql("BEGIN; SET LOCAL deadlock_timeout = '10min'; LOCK dunnage.objects IN SHARE MODE");
-    world.sql(&format!("ALTER DATABASE {} SET deadlock_timeout = '3s'", world.name));
+    world.sql(&format!(
+        "ALTER DATABASE {} SET deadlock_timeout = '3s'",
+        world.name
+    ));
     let load = world.start(REPLACE);
-    eventually("the load reaches the ledger", || world.sessions("wait_event_type = 'Lock'") == 1);
+    eventually("the load reaches the ledger", || {
+        world.sessions("wait_event_type = 'Lock'") == 1
+    });
     rival.sql("LOCK t IN SHARE MODE; COMMIT");
-    Run::finish(load).commits([2, 0, 0]).says("publishing again");
+    Run::finish(load)
+        .commits([2, 0, 0])
+        .says("publishing again");
     assert_eq!(world.table(), NEW);
 }

@@ -11,7 +11,13 @@ fn append_loads_each_object_once() {
     world.load("--from @in").commits([2, 0, 0]);
     world.load("--from @in").does_nothing();
     world.put("in/b", notes(&[(2, "b")]));
-    assert_eq!(world.load("--from @in --from @in/b").commits([1, 0, 0]).json()["files_seen"], 1);
+    assert_eq!(
+        world
+            .load("--from @in --from @in/b")
+            .commits([1, 0, 0])
+            .json()["files_seen"],
+        1
+    );
     world.load("--from @in/b --reload").commits([1, 0, 0]);
     assert_eq!(world.table(), ["1|a", "1|a", "2|b", "2|b"]);
 }
@@ -61,8 +67,17 @@ fn null_equals_null_in_a_key_and_is_not_the_empty_string() {
             ("n", ints([round; 4])),
         ];
         world.write("a", parquet(file));
-        world.load("--from a --mode merge --key a,b").commits([3, 0, 1]);
-        assert_eq!(world.table(), [format!("NULL|NULL|{round}"), format!("a |NULL|{round}"), format!("a ||{round}")]);
+        world
+            .load("--from a --mode merge --key a,b")
+            .commits([3, 0, 1]);
+        assert_eq!(
+            world.table(),
+            [
+                format!("NULL|NULL|{round}"),
+                format!("a |NULL|{round}"),
+                format!("a ||{round}")
+            ]
+        );
     }
 }
 
@@ -71,17 +86,33 @@ fn rows_with_null_keys_are_joined_by_hashing_or_sorting_not_one_by_one() {
     let world = World::new(
         "CREATE TABLE t (a bigint, b text, n bigint); INSERT INTO t SELECT a FROM generate_series(1, 5000) a; ANALYZE",
     );
-    world.write("a", parquet([("a", ints([1])), ("b", texts(["NULL"])), ("n", ints([1]))]));
-    let plan = world.load("--from a --mode merge --key a,b --dry-run").exits(0).json();
-    let statements =
-        |step: usize| plan["steps"][step]["sql"].as_array().unwrap().iter().map(|sql| sql.as_str().unwrap());
+    world.write(
+        "a",
+        parquet([("a", ints([1])), ("b", texts(["NULL"])), ("n", ints([1]))]),
+    );
+    let plan = world
+        .load("--from a --mode merge --key a,b --dry-run")
+        .exits(0)
+        .json();
+    let statements = |step: usize| {
+        plan["steps"][step]["sql"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|sql| sql.as_str().unwrap())
+    };
     world.sql(&format!(
         "{}; INSERT INTO dunnage_stage SELECT a, 0, a FROM t; ANALYZE dunnage_stage",
         statements(1).next().unwrap()
     ));
-    let update = statements(4).find(|sql| sql.starts_with("UPDATE") && sql.contains("ARRAY")).unwrap();
+    let update = statements(4)
+        .find(|sql| sql.starts_with("UPDATE") && sql.contains("ARRAY"))
+        .unwrap();
     let explained = world.sql(&format!("EXPLAIN {update}")).concat();
-    assert!(explained.contains("Hash Cond") || explained.contains("Merge Cond"), "{explained}");
+    assert!(
+        explained.contains("Hash Cond") || explained.contains("Merge Cond"),
+        "{explained}"
+    );
 }
 
 #[test]
@@ -107,10 +138,19 @@ fn replace_partition_deletes_only_the_incoming_partitions_null_included() {
          INSERT INTO t VALUES (1, 'a=2', 2), (2, NULL, 2), (3, 'a=2', 3), (4, 'other', 2)",
     );
     world.put("in/k=a%3D2/m=02/f", parquet([("id", ints([11]))]));
-    world.put("in/k=__HIVE_DEFAULT_PARTITION__/m=2/f", parquet([("id", ints([12]))]));
+    world.put(
+        "in/k=__HIVE_DEFAULT_PARTITION__/m=2/f",
+        parquet([("id", ints([12]))]),
+    );
     for _ in 0..2 {
-        world.load("--from @in --mode replace-partition").commits([2, 0, 0]).says(r#"\"k\" IS NULL AND \"m\" = '2'"#);
-        assert_eq!(world.table(), ["11|a=2|2", "12|NULL|2", "3|a=2|3", "4|other|2"]);
+        world
+            .load("--from @in --mode replace-partition")
+            .commits([2, 0, 0])
+            .says(r#"\"k\" IS NULL AND \"m\" = '2'"#);
+        assert_eq!(
+            world.table(),
+            ["11|a=2|2", "12|NULL|2", "3|a=2|3", "4|other|2"]
+        );
     }
 }
 
@@ -121,7 +161,9 @@ fn replacing_a_partition_forgets_only_that_partitions_objects() {
         world.write(path, parquet([("id", ints([id]))]));
     }
     world.load("--from first").commits([2, 0, 0]);
-    world.load("--from second --mode replace-partition").commits([1, 0, 0]);
+    world
+        .load("--from second --mode replace-partition")
+        .commits([1, 0, 0]);
     world.load("--from first --from second").commits([1, 0, 0]);
     assert_eq!(world.table(), ["1|1", "2|2", "3|1"]);
 }

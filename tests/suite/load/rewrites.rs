@@ -20,7 +20,10 @@ fn file(ids: RangeInclusive<i64>, note: &str) -> Vec<u8> {
 
 #[track_caller]
 fn assert_each_id_once(site: &Site, rows: usize) {
-    assert_eq!(site.sql("SELECT count(*), count(DISTINCT id) FROM $t"), [format!("{rows}|{rows}")]);
+    assert_eq!(
+        site.sql("SELECT count(*), count(DISTINCT id) FROM $t"),
+        [format!("{rows}|{rows}")]
+    );
 }
 
 fn a_rerun_is_not_appended_even_with_other_values(site: &Site) {
@@ -29,9 +32,12 @@ fn a_rerun_is_not_appended_even_with_other_values(site: &Site) {
     site.delete("in/d=1/part-0-aaaa");
     site.put("in/d=1/part-0-bbbb", file(1..=6, "again"));
 
-    site.load("--from @in").is_refused("rewritten-files").says("replace-partition");
+    site.load("--from @in")
+        .is_refused("rewritten-files")
+        .says("replace-partition");
     assert_each_id_once(site, 5);
-    site.load("--from @in --mode replace-partition").commits([6, 0, 0]);
+    site.load("--from @in --mode replace-partition")
+        .commits([6, 0, 0]);
     site.put("in/d=1/part-1-cccc", file(7..=8, "more"));
     site.load("--from @in").commits([2, 0, 0]);
     assert_each_id_once(site, 8);
@@ -45,14 +51,19 @@ fn a_compaction_is_not_appended_wherever_it_writes(site: &Site) {
     site.delete("raw/b");
     site.put("compacted/all", file(1..=40, "x"));
 
-    site.load("--from @compacted").is_refused("rewritten-files").says("already has 6 of the 40 rows");
+    site.load("--from @compacted")
+        .is_refused("rewritten-files")
+        .says("already has 6 of the 40 rows");
     site.load("--from @compacted --key id").commits([34, 0, 6]);
     assert_each_id_once(site, 40);
 }
 
 fn files_that_expire_or_are_moved_away_stop_nothing(site: &Site) {
     for night in 0..3 {
-        site.put(&format!("inbox/{night}"), file(night * 10..=night * 10 + 9, "same"));
+        site.put(
+            &format!("inbox/{night}"),
+            file(night * 10..=night * 10 + 9, "same"),
+        );
         site.load("--from @inbox").commits([10, 0, 0]);
         site.delete(&format!("inbox/{night}"));
     }
@@ -63,6 +74,9 @@ fn a_copy_of_a_loaded_file_is_not_appended(site: &Site) {
     site.put("in/a", file(1..=20, "x"));
     site.load("--from @in").commits([20, 0, 0]);
     site.put("in/a-again", file(1..=20, "x"));
-    site.load("--from @in").is_refused("rewritten-files").says("a-again");
-    site.load("--from @in --allow rewritten-files").commits([20, 0, 0]);
+    site.load("--from @in")
+        .is_refused("rewritten-files")
+        .says("a-again");
+    site.load("--from @in --allow rewritten-files")
+        .commits([20, 0, 0]);
 }

@@ -22,14 +22,23 @@ fn only_the_real_part_loads_whatever_it_is_called() {
         world.put(decoy, notes(&[(2, "decoy")]));
     }
     world.put("orders/empty.parquet", []);
-    assert_eq!(world.load("--from @orders").commits([1, 0, 0]).json()["skipped"].as_array().unwrap().len(), 5);
+    assert_eq!(
+        world.load("--from @orders").commits([1, 0, 0]).json()["skipped"]
+            .as_array()
+            .unwrap()
+            .len(),
+        5
+    );
     assert_eq!(world.table(), ["1|real"]);
 }
 
 #[test]
 fn dates_partitions_and_exclusions_choose_among_the_files() {
     let world = World::new(NOTES);
-    world.write("schemas/t.yaml", "table: t\nsource: in\ndated: '%Y/%m/%d/%H/'");
+    world.write(
+        "schemas/t.yaml",
+        "table: t\nsource: in\ndated: '%Y/%m/%d/%H/'",
+    );
     for (id, path) in (1..).zip([
         "2024/02/28/23/k=a/f",
         "2024/02/29/00/k=a/f",
@@ -39,10 +48,17 @@ fn dates_partitions_and_exclusions_choose_among_the_files() {
     ]) {
         world.write(&format!("in/{path}"), notes(&[(id, "x")]));
     }
-    world.load("--date 2024-02-29..2024-03-01 --partition k=a --exclude sk*").commits([2, 0, 0]);
+    world
+        .load("--date 2024-02-29..2024-03-01 --partition k=a --exclude sk*")
+        .commits([2, 0, 0]);
     assert_eq!(world.table(), ["2|x", "4|x"]);
-    world.load("--date 2024-03-01..2024-03-02").is_refused("empty-source").says("2024/03/02/");
-    world.load("--partition k=a --partition k=z").is_refused("empty-source");
+    world
+        .load("--date 2024-03-01..2024-03-02")
+        .is_refused("empty-source")
+        .says("2024/03/02/");
+    world
+        .load("--partition k=a --partition k=z")
+        .is_refused("empty-source");
     world.load("--date 2024-02-30").fails(2, "usage");
 }
 
@@ -53,10 +69,27 @@ fn a_damaged_file_is_named_changes_nothing_and_can_be_excluded() {
     world.put("in/a", good.clone());
     let mut garbled = good.clone();
     garbled[4..60].fill(0xff);
-    for damaged in [good[..good.len() / 2].to_vec(), garbled, b"PAR1\xff\xff\xff\x7fPAR1".to_vec(), b"x".to_vec()] {
+    for damaged in [
+        good[..good.len() / 2].to_vec(),
+        garbled,
+        b"PAR1\xff\xff\xff\x7fPAR1".to_vec(),
+        b"x".to_vec(),
+    ] {
         world.put("in/b", damaged);
-        world.load("--from @in").fails(4, "unreadable-file").says("in/b cannot be read").says("Parquet");
-        assert_eq!(world.run("load t --from @in --yes").exits(4).stderr.lines().count(), 2);
+        world
+            .load("--from @in")
+            .fails(4, "unreadable-file")
+            .says("in/b cannot be read")
+            .says("Parquet");
+        assert_eq!(
+            world
+                .run("load t --from @in --yes")
+                .exits(4)
+                .stderr
+                .lines()
+                .count(),
+            2
+        );
     }
     assert!(world.table().is_empty());
     world.load("--from @in --exclude b").commits([2, 0, 0]);
@@ -90,23 +123,42 @@ fn every_codec_and_a_column_larger_than_the_read_window_arrive_whole() {
         Compression::BROTLI(BrotliLevel::default()),
     ];
     for (id, codec) in (1..).zip(codecs) {
-        let properties =
-            WriterProperties::builder().set_compression(codec).set_writer_version(WriterVersion::PARQUET_2_0).build();
+        let properties = WriterProperties::builder()
+            .set_compression(codec)
+            .set_writer_version(WriterVersion::PARQUET_2_0)
+            .build();
         world.put(
             &format!("in/{id}"),
-            parquet_with(properties, [("id", ints([-id])), ("note", texts([(-id).to_string().repeat(50)]))]),
+            parquet_with(
+                properties,
+                [
+                    ("id", ints([-id])),
+                    ("note", texts([(-id).to_string().repeat(50)])),
+                ],
+            ),
         );
     }
-    let plain = WriterProperties::builder().set_dictionary_enabled(false).build();
+    let plain = WriterProperties::builder()
+        .set_dictionary_enabled(false)
+        .build();
     world.put(
         "in/large",
         parquet_with(
             plain,
-            [("id", ints(1..=40_000)), ("note", texts((1..=40_000).map(|id| id.to_string().repeat(50))))],
+            [
+                ("id", ints(1..=40_000)),
+                (
+                    "note",
+                    texts((1..=40_000).map(|id| id.to_string().repeat(50))),
+                ),
+            ],
         ),
     );
     world.load("--from @in").commits([40_005, 0, 0]);
-    assert_eq!(world.sql("SELECT count(DISTINCT id) FROM t WHERE note = repeat(id::text, 50)"), ["40005"]);
+    assert_eq!(
+        world.sql("SELECT count(DISTINCT id) FROM t WHERE note = repeat(id::text, 50)"),
+        ["40005"]
+    );
 }
 
 #[test]

@@ -16,7 +16,9 @@ use crate::support::files::{floats, ints, parquet, raw, texts};
 fn stored(world: &World, ty: &str, file: Vec<u8>) -> Vec<String> {
     world.write("a", file);
     let on_route = |flags: &str| {
-        world.sql(&format!("DROP TABLE IF EXISTS t CASCADE; CREATE TABLE t (x {ty})"));
+        world.sql(&format!(
+            "DROP TABLE IF EXISTS t CASCADE; CREATE TABLE t (x {ty})"
+        ));
         if !flags.is_empty() {
             // A rule changes nothing here, but calls for a stage.
             world.sql("CREATE RULE noop AS ON INSERT TO t DO ALSO NOTHING");
@@ -25,7 +27,11 @@ fn stored(world: &World, ty: &str, file: Vec<u8>) -> Vec<String> {
         world.sql("SELECT x FROM t")
     };
     let direct = on_route("");
-    assert_eq!(direct, on_route("--allow side-effects"), "the routes differ for {ty}");
+    assert_eq!(
+        direct,
+        on_route("--allow side-effects"),
+        "the routes differ for {ty}"
+    );
     direct
 }
 
@@ -34,7 +40,9 @@ fn one(array: impl Array + 'static) -> Vec<u8> {
 }
 
 fn decimals(values: &[i128], precision: u8, scale: i8) -> Vec<u8> {
-    one(Decimal128Array::from(values.to_vec()).with_precision_and_scale(precision, scale).unwrap())
+    one(Decimal128Array::from(values.to_vec())
+        .with_precision_and_scale(precision, scale)
+        .unwrap())
 }
 
 #[test]
@@ -44,12 +52,36 @@ fn numbers() {
         .with_precision_and_scale(50, 1)
         .unwrap();
     let cases: [(&str, Vec<u8>, &[&str]); 13] = [
-        ("boolean", one(BooleanArray::from(vec![Some(true), None, Some(false)])), &["t", "NULL", "f"]),
-        ("smallint", one(Int8Array::from(vec![-128, 127])), &["-128", "127"]),
-        ("integer", one(Int64Array::from(vec![i64::from(i32::MIN)])), &["-2147483648"]),
-        ("bigint", one(UInt32Array::from(vec![3_000_000_000])), &["3000000000"]),
-        ("numeric(20,0)", one(UInt64Array::from(vec![u64::MAX])), &["18446744073709551615"]),
-        ("bigint", parquet([("x", floats([Some(1.0), None]))]), &["1", "NULL"]),
+        (
+            "boolean",
+            one(BooleanArray::from(vec![Some(true), None, Some(false)])),
+            &["t", "NULL", "f"],
+        ),
+        (
+            "smallint",
+            one(Int8Array::from(vec![-128, 127])),
+            &["-128", "127"],
+        ),
+        (
+            "integer",
+            one(Int64Array::from(vec![i64::from(i32::MIN)])),
+            &["-2147483648"],
+        ),
+        (
+            "bigint",
+            one(UInt32Array::from(vec![3_000_000_000])),
+            &["3000000000"],
+        ),
+        (
+            "numeric(20,0)",
+            one(UInt64Array::from(vec![u64::MAX])),
+            &["18446744073709551615"],
+        ),
+        (
+            "bigint",
+            parquet([("x", floats([Some(1.0), None]))]),
+            &["1", "NULL"],
+        ),
         (
             "double precision",
             parquet([("x", floats([f64::NAN, f64::NEG_INFINITY, 0.1]))]),
@@ -66,14 +98,26 @@ fn numbers() {
             ),
             &["1.5"],
         ),
-        ("numeric(18,9)", decimals(&[1_500_000_000], 29, 9), &["1.500000000"]),
+        (
+            "numeric(18,9)",
+            decimals(&[1_500_000_000], 29, 9),
+            &["1.500000000"],
+        ),
         (
             "numeric(12,5)",
             decimals(&[0, -1, 100_000_000_000, 123_456_789], 12, 5),
             &["0.00000", "-0.00001", "1000000.00000", "1234.56789"],
         ),
-        ("numeric", one(huge), &["9999999999999999999999999999999999999999999999999.9"]),
-        ("text", parquet([("x", texts(["1360", "0870"]))]), &["1360", "0870"]),
+        (
+            "numeric",
+            one(huge),
+            &["9999999999999999999999999999999999999999999999999.9"],
+        ),
+        (
+            "text",
+            parquet([("x", texts(["1360", "0870"]))]),
+            &["1360", "0870"],
+        ),
     ];
     for (ty, file, expected) in cases {
         assert_eq!(stored(&world, ty, file), expected, "{ty}");
@@ -91,7 +135,10 @@ fn times() {
     let cases: [(&str, Vec<u8>, &[&str]); 10] = [
         (
             "timestamptz",
-            one(TimestampNanosecondArray::from(vec![1_694_428_740_000_000_000]).with_timezone("+05:00")),
+            one(
+                TimestampNanosecondArray::from(vec![1_694_428_740_000_000_000])
+                    .with_timezone("+05:00"),
+            ),
             &["2023-09-11 10:39:00+00"],
         ),
         (
@@ -99,12 +146,36 @@ fn times() {
             one(TimestampMillisecondArray::from(vec![-1]).with_timezone("UTC")),
             &["1969-12-31 23:59:59.999"],
         ),
-        ("timestamptz", one(TimestampMicrosecondArray::from(vec![1])), &["1970-01-01 00:00:00.000001+00"]),
-        ("timestamp(0)", one(TimestampSecondArray::from(vec![60])), &["1970-01-01 00:01:00"]),
-        ("timestamp", raw::<physical::Int96Type>("required int96 x;", &[far], None, None), &["9999-12-31 02:00:00"]),
-        ("date", one(Date32Array::from(vec![19_782, -719_163])), &["2024-02-29", "0001-12-31 BC"]),
-        ("time", one(Time32MillisecondArray::from(vec![45_296_789])), &["12:34:56.789"]),
-        ("interval", one(DurationMicrosecondArray::from(vec![-90_000_001])), &["-00:01:30.000001"]),
+        (
+            "timestamptz",
+            one(TimestampMicrosecondArray::from(vec![1])),
+            &["1970-01-01 00:00:00.000001+00"],
+        ),
+        (
+            "timestamp(0)",
+            one(TimestampSecondArray::from(vec![60])),
+            &["1970-01-01 00:01:00"],
+        ),
+        (
+            "timestamp",
+            raw::<physical::Int96Type>("required int96 x;", &[far], None, None),
+            &["9999-12-31 02:00:00"],
+        ),
+        (
+            "date",
+            one(Date32Array::from(vec![19_782, -719_163])),
+            &["2024-02-29", "0001-12-31 BC"],
+        ),
+        (
+            "time",
+            one(Time32MillisecondArray::from(vec![45_296_789])),
+            &["12:34:56.789"],
+        ),
+        (
+            "interval",
+            one(DurationMicrosecondArray::from(vec![-90_000_001])),
+            &["-00:01:30.000001"],
+        ),
         (
             "interval",
             raw::<physical::FixedLenByteArrayType>(
@@ -128,7 +199,8 @@ fn times() {
 
 #[test]
 fn text_bytes_and_types_that_the_server_parses() {
-    let world = World::new("CREATE TYPE mood AS ENUM ('good', 'bad'); CREATE DOMAIN short AS varchar(2)");
+    let world =
+        World::new("CREATE TYPE mood AS ENUM ('good', 'bad'); CREATE DOMAIN short AS varchar(2)");
     let uuid = raw::<physical::FixedLenByteArrayType>(
         "required fixed_len_byte_array(16) x (UUID);",
         &[vec![0xab; 16].into()],
@@ -136,17 +208,47 @@ fn text_bytes_and_types_that_the_server_parses() {
         None,
     );
     let cases: [(&str, Vec<u8>, &[&str]); 9] = [
-        ("varchar(2)", one(BinaryArray::from_vec(vec![b"hey"])), &["he"]),
-        ("bytea", one(BinaryArray::from_vec(vec![b"\0\xff", b""])), &["\\x00ff", "\\x"]),
+        (
+            "varchar(2)",
+            one(BinaryArray::from_vec(vec![b"hey"])),
+            &["he"],
+        ),
+        (
+            "bytea",
+            one(BinaryArray::from_vec(vec![b"\0\xff", b""])),
+            &["\\x00ff", "\\x"],
+        ),
         ("uuid", uuid, &["abababab-abab-abab-abab-abababababab"]),
-        ("char(3)", one(LargeStringArray::from(vec!["a", "abcd"])), &["a  ", "abc"]),
-        ("text", one(["a", "b", "a"].into_iter().collect::<DictionaryArray<Int32Type>>()), &["a", "b", "a"]),
-        ("short", one(StringViewArray::from(vec!["日本語"])), &["日本"]),
+        (
+            "char(3)",
+            one(LargeStringArray::from(vec!["a", "abcd"])),
+            &["a  ", "abc"],
+        ),
+        (
+            "text",
+            one(["a", "b", "a"]
+                .into_iter()
+                .collect::<DictionaryArray<Int32Type>>()),
+            &["a", "b", "a"],
+        ),
+        (
+            "short",
+            one(StringViewArray::from(vec!["日本語"])),
+            &["日本"],
+        ),
         ("mood", parquet([("x", texts(["bad"]))]), &["bad"]),
-        ("inet", parquet([("x", texts(["127.0.0.1/8"]))]), &["127.0.0.1/8"]),
+        (
+            "inet",
+            parquet([("x", texts(["127.0.0.1/8"]))]),
+            &["127.0.0.1/8"],
+        ),
         (
             "bigint[]",
-            one(ListArray::from_iter_primitive::<Int32Type, _, _>([Some(vec![Some(1), None]), Some(vec![]), None])),
+            one(ListArray::from_iter_primitive::<Int32Type, _, _>([
+                Some(vec![Some(1), None]),
+                Some(vec![]),
+                None,
+            ])),
             &["{1,NULL}", "{}", "NULL"],
         ),
     ];
@@ -165,7 +267,11 @@ fn nested_values_become_jsonb_whatever_their_layout() {
         "repeated int32 x;",
     ] {
         assert_eq!(
-            stored(&world, "jsonb", raw::<physical::Int32Type>(layout, &[1, 2], Some(&[1, 1]), Some(&[0, 1]))),
+            stored(
+                &world,
+                "jsonb",
+                raw::<physical::Int32Type>(layout, &[1, 2], Some(&[1, 1]), Some(&[0, 1]))
+            ),
             ["[1, 2]"],
             "{layout}"
         );
@@ -177,38 +283,94 @@ fn nested_values_become_jsonb_whatever_their_layout() {
     let members: Vec<(&str, ArrayRef)> = vec![
         ("m", Arc::new(map.finish())),
         ("big", Arc::new(UInt64Array::from(vec![u64::MAX]))),
-        ("at", Arc::new(TimestampMicrosecondArray::from(vec![0]).with_timezone("UTC"))),
+        (
+            "at",
+            Arc::new(TimestampMicrosecondArray::from(vec![0]).with_timezone("UTC")),
+        ),
         ("none", ints([None])),
     ];
     let expected = r#"{"m": {"7": "\"é\""}, "at": "1970-01-01T00:00:00Z", "big": 18446744073709551615, "none": null}"#;
-    assert_eq!(stored(&world, "jsonb", one(StructArray::try_from(members).unwrap())), [expected]);
-    assert_eq!(stored(&world, "jsonb", parquet([("x", texts([r#"{"a":1.10}"#]))])), [r#"{"a": 1.10}"#]);
+    assert_eq!(
+        stored(
+            &world,
+            "jsonb",
+            one(StructArray::try_from(members).unwrap())
+        ),
+        [expected]
+    );
+    assert_eq!(
+        stored(&world, "jsonb", parquet([("x", texts([r#"{"a":1.10}"#]))])),
+        [r#"{"a": 1.10}"#]
+    );
 }
 
 #[test]
 fn what_cannot_arrive_exactly_is_refused_with_its_file_row_and_column() {
     let world = World::new("");
-    let nan_list = ListArray::from_iter_primitive::<Float64Type, _, _>([Some(vec![]), Some(vec![Some(f64::NAN)])]);
-    let not_utf8 =
-        raw::<physical::ByteArrayType>("required binary x (STRING);", &["ok".into(), vec![0xff].into()], None, None);
+    let nan_list = ListArray::from_iter_primitive::<Float64Type, _, _>([
+        Some(vec![]),
+        Some(vec![Some(f64::NAN)]),
+    ]);
+    let not_utf8 = raw::<physical::ByteArrayType>(
+        "required binary x (STRING);",
+        &["ok".into(), vec![0xff].into()],
+        None,
+        None,
+    );
     for (ty, file, reason) in [
-        ("bigint", parquet([("x", floats([1.0, 1.5]))]), "`1.5` is not a whole number"),
-        ("bigint", parquet([("x", floats([1.0, 2f64.powi(63)]))]), "is out of range"),
-        ("bigint", parquet([("x", floats([1.0, f64::NAN]))]), "`NaN` is not a whole number"),
-        ("bigint", one(UInt64Array::from(vec![1, u64::MAX])), "is out of range"),
+        (
+            "bigint",
+            parquet([("x", floats([1.0, 1.5]))]),
+            "`1.5` is not a whole number",
+        ),
+        (
+            "bigint",
+            parquet([("x", floats([1.0, 2f64.powi(63)]))]),
+            "is out of range",
+        ),
+        (
+            "bigint",
+            parquet([("x", floats([1.0, f64::NAN]))]),
+            "`NaN` is not a whole number",
+        ),
+        (
+            "bigint",
+            one(UInt64Array::from(vec![1, u64::MAX])),
+            "is out of range",
+        ),
         ("jsonb", one(nan_list), "JSON has no number for"),
         ("jsonb", parquet([("x", texts(["1", "{"]))]), "is not JSON"),
-        ("numeric(18,9)", decimals(&[1, 10i128.pow(18)], 29, 9), "is out of range"),
-        ("numeric(5,2)", decimals(&[1_000, 1_005], 5, 3), "`1.005` has more than 2 decimal places"),
+        (
+            "numeric(18,9)",
+            decimals(&[1, 10i128.pow(18)], 29, 9),
+            "is out of range",
+        ),
+        (
+            "numeric(5,2)",
+            decimals(&[1_000, 1_005], 5, 3),
+            "`1.005` has more than 2 decimal places",
+        ),
         (
             "timestamp(0)",
             one(TimestampMillisecondArray::from(vec![1_000, 1_500])),
             "more than 0 digits after the second",
         ),
-        ("date", parquet([("x", texts(["2024-02-01", "01/02/2024"]))]), "is not an ISO 8601 date"),
+        (
+            "date",
+            parquet([("x", texts(["2024-02-01", "01/02/2024"]))]),
+            "is not an ISO 8601 date",
+        ),
         ("text", not_utf8, "is not valid UTF-8"),
-        ("text", parquet([("x", texts(["ok", "a\0b"]))]), "holds a NUL character"),
-        ("text NOT NULL", parquet([("x", texts(["ok", "NULL"]))]), "NULL is not allowed"),
+        (
+            "text",
+            parquet([("x", texts(["ok", "a\0b"]))]),
+            "holds a NUL character",
+        ),
+        (
+            "text NOT NULL",
+            parquet([("x", texts(["ok", "NULL"]))]),
+            "NULL is not allowed",
+        ),
     ] {
         world.sql(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (x {ty})"));
         world.write("bad.parquet", file);
@@ -227,8 +389,21 @@ fn the_two_tolerated_imperfections_are_reported() {
     let world = World::new("CREATE TABLE t (n bigint, at timestamp)");
     world.write(
         "a",
-        parquet([("n", floats([2f64.powi(60)])), ("at", Arc::new(TimestampNanosecondArray::from(vec![-1])) as _)]),
+        parquet([
+            ("n", floats([2f64.powi(60)])),
+            (
+                "at",
+                Arc::new(TimestampNanosecondArray::from(vec![-1])) as _,
+            ),
+        ]),
     );
-    world.load("--from a").commits([1, 0, 0]).finds("imprecise-float", "warning").finds("sub-microsecond", "warning");
-    assert_eq!(world.table(), ["1152921504606846976|1969-12-31 23:59:59.999999"]);
+    world
+        .load("--from a")
+        .commits([1, 0, 0])
+        .finds("imprecise-float", "warning")
+        .finds("sub-microsecond", "warning");
+    assert_eq!(
+        world.table(),
+        ["1152921504606846976|1969-12-31 23:59:59.999999"]
+    );
 }

@@ -9,7 +9,8 @@ use crate::support::saboteur::{Harm, Saboteur};
 use crate::support::server::Server;
 
 /// Under these, a commit that does not ask to be durable stays in the server's memory for ten seconds.
-const HASTY: &str = "synchronous_commit = off\nwal_writer_delay = 10s\nautovacuum = off\nfsync = off";
+const HASTY: &str =
+    "synchronous_commit = off\nwal_writer_delay = 10s\nautovacuum = off\nfsync = off";
 const RESET: &str = "DROP SCHEMA IF EXISTS dunnage CASCADE; DROP TABLE IF EXISTS t;
     CREATE TABLE t (id bigint, note varchar(5)); INSERT INTO t VALUES (1, 'old'), (4, 'old')";
 const ROWS: &str = "SELECT * FROM t ORDER BY id";
@@ -27,7 +28,11 @@ fn a_crash_at_any_moment_leaves_what_the_exit_code_says() {
         server.sql("CHECKPOINT");
     };
 
-    for command in ["load t --mode replace", "load t --mode merge --key id", "replay t"] {
+    for command in [
+        "load t --mode replace",
+        "load t --mode merge --key id",
+        "replay t",
+    ] {
         let line = format!("{command} --from in --yes --json");
         reset();
         let old = server.sql(ROWS);
@@ -36,14 +41,24 @@ fn a_crash_at_any_moment_leaves_what_the_exit_code_says() {
         let moments = saboteur.relent();
         server.crash();
         let new = server.sql(ROWS);
-        assert_ne!(new, old, "the crash took back `{command}`, which had ended well");
+        assert_ne!(
+            new, old,
+            "the crash took back `{command}`, which had ended well"
+        );
 
-        let writing = moments.iter().position(|(text, _)| text.starts_with("BEGIN")).unwrap();
+        let writing = moments
+            .iter()
+            .position(|(text, _)| text.starts_with("BEGIN"))
+            .unwrap();
         let stride = if is_thorough() { 1 } else { 9 };
         for moment in moments[writing..].iter().rev().step_by(stride) {
             reset();
             let victim = server.clone();
-            saboteur.plan(moment, Harm::Meanwhile(Arc::new(move || victim.crash())), false);
+            saboteur.plan(
+                moment,
+                Harm::Meanwhile(Arc::new(move || victim.crash())),
+                false,
+            );
             let run = world.run(&line);
             saboteur.relent();
             let expected = if run.code == Some(0) { &new } else { &old };

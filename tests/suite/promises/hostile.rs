@@ -35,32 +35,51 @@ fn in_keys_partitions_names_and_cells_through_every_command(site: &Site) {
             ("k", texts([text, "plain"])),
             (COLUMN, texts([whole(text), text.into()])),
         ]);
-        site.put(&format!("in/p={}/it's;\"{nth}\" \\ $x.parquet", utf8_percent_encode(text, NON_ALPHANUMERIC)), file);
+        site.put(
+            &format!(
+                "in/p={}/it's;\"{nth}\" \\ $x.parquet",
+                utf8_percent_encode(text, NON_ALPHANUMERIC)
+            ),
+            file,
+        );
     }
     let expected = |stored: &dyn Fn(&str) -> String| -> Vec<String> {
         let pair = |(nth, text): (i64, &str)| {
-            [format!("{}|{text}|{text}|{}", nth * 2, stored(text)), format!("{}|plain|{text}|{text}", nth * 2 + 1)]
+            [
+                format!("{}|{text}|{text}|{}", nth * 2, stored(text)),
+                format!("{}|plain|{text}|{text}", nth * 2 + 1),
+            ]
         };
         (0..).zip(HOSTILE).flat_map(pair).collect()
     };
     let table = || site.sql("SELECT * FROM $t ORDER BY id");
     let trimmed = |text: &str| {
         let whole = whole(text);
-        if site.is_redshift { whole[..40].to_owned() } else { whole.chars().take(40).collect() }
+        if site.is_redshift {
+            whole[..40].to_owned()
+        } else {
+            whole.chars().take(40).collect()
+        }
     };
     site.load("--from @in").commits([12, 0, 0]);
     site.load("--from @in").does_nothing();
     assert_eq!(table(), expected(&trimmed));
     site.sql("DELETE FROM $t WHERE id IN (4, 9)");
     site.run("replay $t --from @in --yes").exits(0);
-    site.load("--from @in --mode merge --key k,p").commits([12, 0, 0]);
-    let last = site.load("--from @in --mode replace-partition --key k,p").commits([12, 0, 0]).json();
+    site.load("--from @in --mode merge --key k,p")
+        .commits([12, 0, 0]);
+    let last = site
+        .load("--from @in --mode replace-partition --key k,p")
+        .commits([12, 0, 0])
+        .json();
     assert_eq!(table(), expected(&trimmed));
 
     // The advice is for pasting, so it has to run as it stands.
     site.sql(last["advice"][0].as_str().unwrap().trim_end_matches(';'));
     let id = last["load_id"].as_str().unwrap();
-    site.run(&format!("restore {id} --yes")).exits(0).says("6 restored");
+    site.run(&format!("restore {id} --yes"))
+        .exits(0)
+        .says("6 restored");
     assert_eq!(table(), expected(&whole));
 
     // Every run is searched for an escape character.
@@ -79,12 +98,18 @@ fn in_keys_partitions_names_and_cells_through_every_command(site: &Site) {
     ] {
         let run = site.run(line);
         assert!(
-            matches!(run.code, Some(0 | 1)) && !run.stdout.contains(['\x07', '\r', '\u{9b}', '\u{202e}']),
+            matches!(run.code, Some(0 | 1))
+                && !run.stdout.contains(['\x07', '\r', '\u{9b}', '\u{202e}']),
             "{line}: {run:?}"
         );
     }
     let mut console = Terminal::open(&site.world, &site.spelled("@in/"));
-    console.see("6 files").press("p").see("DROP TABLE").press("3").see("rows (estimate)");
+    console
+        .see("6 files")
+        .press("p")
+        .see("DROP TABLE")
+        .press("3")
+        .see("rows (estimate)");
     console
         .press(&site.spelled("/$t\r"))
         .press(ENTER)

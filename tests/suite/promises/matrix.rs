@@ -38,22 +38,43 @@ impl Trial {
         site.put("old/d=1/a", notes(&[(1, "old and long"), (2, "old")]));
         site.put("old/d=2/a", notes(&[(4, "old")]));
         site.put(INCOMING, incoming());
-        let first_load = site.load("--from @old").commits([3, 0, 0]).json()["load_id"].as_str().unwrap().to_owned();
+        let first_load = site.load("--from @old").commits([3, 0, 0]).json()["load_id"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         if command.starts_with("restore") {
             site.sql("ALTER TABLE $t ALTER COLUMN note TYPE varchar(50)");
         }
         site.sql("CREATE TABLE $t_before AS SELECT * FROM $t");
-        let line = site.spelled(&format!("{} --yes --json", command.replace("FIRST", &first_load)));
-        let mut trial = Self { site, line, first_load, old: Vec::new(), new: Vec::new(), process: Arc::default() };
+        let line = site.spelled(&format!(
+            "{} --yes --json",
+            command.replace("FIRST", &first_load)
+        ));
+        let mut trial = Self {
+            site,
+            line,
+            first_load,
+            old: Vec::new(),
+            new: Vec::new(),
+            process: Arc::default(),
+        };
         trial.old = trial.rows();
         trial
     }
 
     /// Of `t`, and of the table that a load may create beside it.
     fn rows(&self) -> Vec<String> {
-        let exists = !self.site.world.sql("SELECT 1 FROM pg_class WHERE relname = 't_made'").is_empty();
+        let exists = !self
+            .site
+            .world
+            .sql("SELECT 1 FROM pg_class WHERE relname = 't_made'")
+            .is_empty();
         let made = exists.then(|| self.site.sql("SELECT 'made', count(*) FROM $t_made"));
-        self.site.table().into_iter().chain(made.into_iter().flatten()).collect()
+        self.site
+            .table()
+            .into_iter()
+            .chain(made.into_iter().flatten())
+            .collect()
     }
 
     fn reset(&self) {
@@ -68,7 +89,10 @@ impl Trial {
 
     /// Runs it unharmed, and returns what it sent.
     fn rehearse(&mut self, saboteur: &Saboteur) -> Vec<Moment> {
-        assert_eq!(self.site.run(&self.line).exits(0).json()["outcome"], "committed");
+        assert_eq!(
+            self.site.run(&self.line).exits(0).json()["outcome"],
+            "committed"
+        );
         self.new = self.rows();
         assert_ne!(self.new, self.old);
         self.reset();
@@ -84,7 +108,13 @@ impl Trial {
     }
 
     /// Holds one harmed run to the promises, and returns it. `repair` undoes harm that would last.
-    fn suffer(&self, saboteur: &Saboteur, moment: &Moment, (name, harm, persists): Fault, repair: impl Fn()) -> Run {
+    fn suffer(
+        &self,
+        saboteur: &Saboteur,
+        moment: &Moment,
+        (name, harm, persists): Fault,
+        repair: impl Fn(),
+    ) -> Run {
         let (site, world) = (&self.site, &self.site.world);
         saboteur.plan(moment, harm, persists);
         self.process.store(0, SeqCst);
@@ -92,26 +122,48 @@ impl Trial {
         self.process.store(child.id() as i32, SeqCst);
         let run = Run::finish(child);
         let case = format!("{name} at {moment:?}: {run:?}");
-        assert!(saboteur.relent().contains(moment), "it never came to {case}");
+        assert!(
+            saboteur.relent().contains(moment),
+            "it never came to {case}"
+        );
         repair();
 
         let stages = "SELECT 1 FROM pg_class WHERE relpersistence = 't'";
-        eventually("its sessions and stage are gone", || world.sessions("true") == 0 && world.sql(stages).is_empty());
+        eventually("its sessions and stage are gone", || {
+            world.sessions("true") == 0 && world.sql(stages).is_empty()
+        });
         let rows = self.rows();
         let committed = rows == self.new;
         assert!(committed || rows == self.old, "{rows:?} after {case}");
-        let outcome = if committed { "committed" } else { "rolled_back" };
+        let outcome = if committed {
+            "committed"
+        } else {
+            "rolled_back"
+        };
         match (run.code, committed) {
             (None, _) => assert_eq!(name, "SIGKILL", "{case}"),
             (Some(0), true) => assert_eq!(run.json()["outcome"], outcome, "{case}"),
             (Some(3 | 4 | 130), false) => {
-                assert!(run.json()["error"]["code"].as_str().is_some_and(|code| code != "internal"), "{case}")
+                assert!(
+                    run.json()["error"]["code"]
+                        .as_str()
+                        .is_some_and(|code| code != "internal"),
+                    "{case}"
+                )
             }
             _ => panic!("the exit code belies {outcome}, for {case}"),
         }
-        match run.stderr.lines().find_map(|line| line.strip_prefix("Publishing load ")) {
+        match run
+            .stderr
+            .lines()
+            .find_map(|line| line.strip_prefix("Publishing load "))
+        {
             Some(id) => {
-                assert_eq!(world.run(&format!("history {id} --json")).exits(0).json()["outcome"], outcome, "{case}")
+                assert_eq!(
+                    world.run(&format!("history {id} --json")).exits(0).json()["outcome"],
+                    outcome,
+                    "{case}"
+                )
             }
             None => assert!(!committed, "no id was printed for {case}"),
         }
@@ -132,10 +184,17 @@ fn warehouse_faults(site: Site, command: &str) {
     let mut moments = trial.rehearse(&saboteur);
     // A second session looks for blockers only on a slow machine, and every session begins alike.
     let is_opening = |text: &str| text.starts_with("SET ") || text.starts_with("SELECT version()");
-    let watches = |text: &str| text.starts_with("SELECT pid") || text.starts_with("SELECT DISTINCT holder");
+    let watches =
+        |text: &str| text.starts_with("SELECT pid") || text.starts_with("SELECT DISTINCT holder");
     moments.retain(|(text, earlier)| !watches(text) && (*earlier == 0 || !is_opening(text)));
-    let commit = moments.iter().rposition(|(text, _)| text.starts_with("COMMIT")).unwrap();
-    let writing = moments.iter().position(|(text, _)| text.starts_with("CREATE") || text.starts_with("BEGIN")).unwrap();
+    let commit = moments
+        .iter()
+        .rposition(|(text, _)| text.starts_with("COMMIT"))
+        .unwrap();
+    let writing = moments
+        .iter()
+        .position(|(text, _)| text.starts_with("CREATE") || text.starts_with("BEGIN"))
+        .unwrap();
     let faults: [Fault; 6] = [
         ("a refusal", Harm::Refuse(0), false),
         ("a cut before", Harm::CutBefore, false),
@@ -147,7 +206,11 @@ fn warehouse_faults(site: Site, command: &str) {
     for (nth, moment) in moments.iter().enumerate() {
         // Each command begins the turns elsewhere. Inspect is much the same in all, and gets a third as many.
         let turn = (nth + command.len()) % (faults.len() * if nth < writing { 3 } else { 1 });
-        for (_, fault) in faults.iter().enumerate().filter(|(at, _)| is_thorough() || nth == commit || *at == turn) {
+        for (_, fault) in faults
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| is_thorough() || nth == commit || *at == turn)
+        {
             let run = trial.suffer(&saboteur, moment, fault.clone(), || {});
             if nth == commit && fault.0 == "a cut after" {
                 run.exits(0).says("asking the ledger");
@@ -158,7 +221,10 @@ fn warehouse_faults(site: Site, command: &str) {
 
 fn s3_faults(mut site: Site, command: &str) {
     let saboteur = Saboteur::before_s3(&setting("DUNNAGE_TEST_S3_PORT"));
-    site.world.set("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{}", saboteur.port));
+    site.world.set(
+        "AWS_ENDPOINT_URL",
+        &format!("http://127.0.0.1:{}", saboteur.port),
+    );
     let mut trial = Trial::new(site, command);
     saboteur.relent();
     let moments = trial.rehearse(&saboteur);
@@ -166,14 +232,24 @@ fn s3_faults(mut site: Site, command: &str) {
         let bucket = trial.site.world.name.clone();
         Harm::Meanwhile(Arc::new(move || match replacement.clone() {
             Some(bytes) => {
-                _ = RUNTIME.block_on(S3.put_object().bucket(&bucket).key(INCOMING).body(bytes.into()).send())
+                _ = RUNTIME.block_on(
+                    S3.put_object()
+                        .bucket(&bucket)
+                        .key(INCOMING)
+                        .body(bytes.into())
+                        .send(),
+                )
             }
             None => _ = RUNTIME.block_on(S3.delete_object().bucket(&bucket).key(INCOMING).send()),
         }))
     };
     let faults: [Fault; 9] = [
         ("throttling", Harm::Refuse(503), false),
-        ("a replaced object", object(Some(notes(&[(2, "forged!!"), (3, "bad")]))), false),
+        (
+            "a replaced object",
+            object(Some(notes(&[(2, "forged!!"), (3, "bad")]))),
+            false,
+        ),
         ("lasting 500s", Harm::Refuse(500), true),
         ("a cut body", Harm::CutAfter, false),
         ("a deleted object", object(None), false),
@@ -182,17 +258,22 @@ fn s3_faults(mut site: Site, command: &str) {
         ("lasting cut bodies", Harm::CutAfter, true),
         ("a stalled body", Harm::Stall, false),
     ];
-    let is_read = |(request, _): &Moment| request.starts_with("GET") && request.contains("GetObject");
-    let (first_read, last_read) =
-        (moments.iter().position(is_read).unwrap(), moments.iter().rposition(is_read).unwrap());
+    let is_read =
+        |(request, _): &Moment| request.starts_with("GET") && request.contains("GetObject");
+    let (first_read, last_read) = (
+        moments.iter().position(is_read).unwrap(),
+        moments.iter().rposition(is_read).unwrap(),
+    );
     for (nth, moment) in moments.iter().enumerate() {
         for (at, fault) in faults.iter().enumerate() {
             let changes = matches!(fault.1, Harm::Meanwhile(_));
             // Until it has been listed, an object is free to change. An answer without a body cannot stall.
-            let applies =
-                (!changes || nth >= first_read) && (fault.0 != "a stalled body" || moment.0.starts_with("GET"));
+            let applies = (!changes || nth >= first_read)
+                && (fault.0 != "a stalled body" || moment.0.starts_with("GET"));
             if applies && (is_thorough() || nth == last_read || (nth + command.len()) % 8 == at) {
-                let run = trial.suffer(&saboteur, moment, fault.clone(), || trial.site.put(INCOMING, incoming()));
+                let run = trial.suffer(&saboteur, moment, fault.clone(), || {
+                    trial.site.put(INCOMING, incoming())
+                });
                 match (changes, fault.2) {
                     (true, _) if is_read(moment) => _ = run.is_refused("stale-plan"),
                     (false, false) => _ = run.exits(0),
@@ -233,16 +314,27 @@ matrix! {
 
 #[test]
 fn a_full_disk_for_the_rejects_file_changes_nothing() {
-    for (site, flags) in
-        [(Site::postgres(COLUMNS), ""), (Site::postgres(COLUMNS), "--key id"), (Site::stand_in(COLUMNS), "")]
-    {
+    for (site, flags) in [
+        (Site::postgres(COLUMNS), ""),
+        (Site::postgres(COLUMNS), "--key id"),
+        (Site::stand_in(COLUMNS), ""),
+    ] {
         site.put("in.csv", format!("id,note\n1,a\n{}", "bad,b\n".repeat(500)));
-        let line = site
-            .spelled(&format!("load $t --from @in.csv --bad-records reject --rejects-dir aside --yes --json {flags}"));
+        let line = site.spelled(&format!(
+            "load $t --from @in.csv --bad-records reject --rejects-dir aside --yes --json {flags}"
+        ));
         // Past this size a write fails as it does on a full disk, which only root could arrange.
         let full = site.world.start_under("trap '' XFSZ; ulimit -f 8", &line);
-        Run::finish(full).fails(4, "rejects-file").says("--rejects-dir");
-        assert_eq!((site.table().len(), site.world.path("aside").read_dir().unwrap().count()), (0, 0));
+        Run::finish(full)
+            .fails(4, "rejects-file")
+            .says("--rejects-dir");
+        assert_eq!(
+            (
+                site.table().len(),
+                site.world.path("aside").read_dir().unwrap().count()
+            ),
+            (0, 0)
+        );
         site.run(&line).commits([1, 500, 0]);
     }
 }
@@ -251,7 +343,10 @@ fn a_full_disk_for_the_rejects_file_changes_nothing() {
 fn only_what_a_long_dead_load_left_in_scratch_is_swept() {
     let site = Site::stand_in(COLUMNS);
     site.put("in", incoming());
-    let recent = site.run("load $t --from @in --dry-run --json").json()["load_id"].as_str().unwrap().to_owned();
+    let recent = site.run("load $t --from @in --dry-run --json").json()["load_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let kept = [
         "scratch/20240301-061500-4000-28565c9c/notes.txt".to_owned(),
         format!("scratch/{recent}/copy-1.manifest"),
@@ -260,6 +355,8 @@ fn only_what_a_long_dead_load_left_in_scratch_is_swept() {
     let left = ["copy-1.manifest", "copy-1-part-2.parquet"]
         .map(|name| format!("scratch/20240301-061500-4000-28565c9c/{name}"));
     kept.iter().chain(&left).for_each(|key| site.put(key, "x"));
-    site.world.run(&site.spelled("load $t --from @in --yes")).exits(0);
+    site.world
+        .run(&site.spelled("load $t --from @in --yes"))
+        .exits(0);
     assert_eq!(site.keys("scratch/"), kept);
 }

@@ -22,23 +22,37 @@ struct Kind {
 type Texts = Vec<Option<String>>;
 
 fn parsed<T: FromStr>(texts: Texts) -> Vec<Option<T>> {
-    let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("`{text}` is not of its type"));
+    let parse = |text: String| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("`{text}` is not of its type"))
+    };
     texts.into_iter().map(|text| text.map(parse)).collect()
 }
 
 fn bytes(texts: Texts) -> ArrayRef {
     let decode = |hex: String| -> Vec<u8> {
-        (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
+        (0..hex.len())
+            .step_by(2)
+            .map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap())
+            .collect()
     };
-    Arc::new(texts.into_iter().map(|hex| hex.map(decode)).collect::<BinaryArray>())
+    Arc::new(
+        texts
+            .into_iter()
+            .map(|hex| hex.map(decode))
+            .collect::<BinaryArray>(),
+    )
 }
 
 fn lists(texts: Texts) -> ArrayRef {
     let items = |json: String| serde_json::from_str::<Vec<Option<i32>>>(&json).unwrap();
-    Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(texts.into_iter().map(|json| json.map(items))))
+    Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(
+        texts.into_iter().map(|json| json.map(items)),
+    ))
 }
 
-const AS_TEXT: (&str, fn(Texts) -> ArrayRef) = ("v::text", |texts| Arc::new(StringArray::from(texts)));
+const AS_TEXT: (&str, fn(Texts) -> ArrayRef) =
+    ("v::text", |texts| Arc::new(StringArray::from(texts)));
 const MICROSECONDS: &str = "CASE v WHEN 'infinity' THEN 9223372036854775807 WHEN '-infinity' THEN -9223372036854775807
     ELSE (v::date - '1970-01-01')::bigint * 86400000000 + (extract(epoch FROM v::time) * 1000000)::bigint END";
 const TIME: &str = "'1700-01-01'::timestamp + random() * interval '200000 days'";
@@ -54,53 +68,94 @@ const TIME_EDGES: &[&str] = &[
     "9999-12-31 23:59:59.999999",
     "200000-01-01",
 ];
-const WORDS: &str =
-    r#"random_text(ARRAY['a', 'é', '中', '🙂', ' ', ',', ';', '"', '''', '\', E'\n', E'\r', E'\t', '{', 'N'])"#;
-const WORD_EDGES: &[&str] = &["", " ", "NULL", "null", "\\N", "\\.", "\"\"", "007", "1e3", "true", "\u{feff}", "\\x00"];
+const WORDS: &str = r#"random_text(ARRAY['a', 'é', '中', '🙂', ' ', ',', ';', '"', '''', '\', E'\n', E'\r', E'\t', '{', 'N'])"#;
+const WORD_EDGES: &[&str] = &[
+    "", " ", "NULL", "null", "\\N", "\\.", "\"\"", "007", "1e3", "true", "\u{feff}", "\\x00",
+];
 
 const KINDS: &[Kind] = &[
     Kind {
         ty: "boolean",
         random: "random() < 0.5",
         edges: &[],
-        stored: ("v::text", |texts| Arc::new(BooleanArray::from(parsed::<bool>(texts)))),
+        stored: ("v::text", |texts| {
+            Arc::new(BooleanArray::from(parsed::<bool>(texts)))
+        }),
     },
     Kind {
         ty: "smallint",
         random: "(random() - 0.5) * 65000",
         edges: &["-32768", "32767"],
-        stored: ("v", |texts| Arc::new(Int16Array::from(parsed::<i16>(texts)))),
+        stored: ("v", |texts| {
+            Arc::new(Int16Array::from(parsed::<i16>(texts)))
+        }),
     },
     Kind {
         ty: "integer",
         random: "(random() - 0.5) * 4e9",
         edges: &["-2147483648", "2147483647"],
-        stored: ("v", |texts| Arc::new(Int32Array::from(parsed::<i32>(texts)))),
+        stored: ("v", |texts| {
+            Arc::new(Int32Array::from(parsed::<i32>(texts)))
+        }),
     },
     Kind {
         ty: "bigint",
         random: "(random() - 0.5) * 1.8e19",
-        edges: &["-9223372036854775808", "9223372036854775807", "9007199254740993"],
-        stored: ("v", |texts| Arc::new(Int64Array::from(parsed::<i64>(texts)))),
+        edges: &[
+            "-9223372036854775808",
+            "9223372036854775807",
+            "9007199254740993",
+        ],
+        stored: ("v", |texts| {
+            Arc::new(Int64Array::from(parsed::<i64>(texts)))
+        }),
     },
     Kind {
         ty: "real",
         random: "(random() - 0.5) * 10 ^ (random() * 60 - 30)",
-        edges: &["NaN", "Infinity", "-Infinity", "-0", "1e-45", "3.4028235e38", "16777216"],
-        stored: ("v", |texts| Arc::new(Float32Array::from(parsed::<f32>(texts)))),
+        edges: &[
+            "NaN",
+            "Infinity",
+            "-Infinity",
+            "-0",
+            "1e-45",
+            "3.4028235e38",
+            "16777216",
+        ],
+        stored: ("v", |texts| {
+            Arc::new(Float32Array::from(parsed::<f32>(texts)))
+        }),
     },
     Kind {
         ty: "double precision",
         random: "(random() - 0.5) * 10 ^ (random() * 600 - 300)",
-        edges: &["NaN", "Infinity", "-Infinity", "-0", "5e-324", "1.7976931348623157e308", "1e23"],
-        stored: ("v", |texts| Arc::new(Float64Array::from(parsed::<f64>(texts)))),
+        edges: &[
+            "NaN",
+            "Infinity",
+            "-Infinity",
+            "-0",
+            "5e-324",
+            "1.7976931348623157e308",
+            "1e23",
+        ],
+        stored: ("v", |texts| {
+            Arc::new(Float64Array::from(parsed::<f64>(texts)))
+        }),
     },
     Kind {
         ty: "numeric(38,9)",
         random: "(random() - 0.5)::numeric * 10::numeric ^ (random() * 28)::integer",
-        edges: &["0", "-0.000000001", "99999999999999999999999999999.999999999"],
+        edges: &[
+            "0",
+            "-0.000000001",
+            "99999999999999999999999999999.999999999",
+        ],
         stored: ("replace(v::text, '.', '')", |texts| {
-            Arc::new(Decimal128Array::from(parsed::<i128>(texts)).with_precision_and_scale(38, 9).unwrap())
+            Arc::new(
+                Decimal128Array::from(parsed::<i128>(texts))
+                    .with_precision_and_scale(38, 9)
+                    .unwrap(),
+            )
         }),
     },
     Kind {
@@ -109,9 +164,24 @@ const KINDS: &[Kind] = &[
         edges: &["0.00", "1.50", "1e100", "-1e-100"],
         stored: AS_TEXT,
     },
-    Kind { ty: "text", random: WORDS, edges: WORD_EDGES, stored: AS_TEXT },
-    Kind { ty: "varchar(12)", random: WORDS, edges: WORD_EDGES, stored: AS_TEXT },
-    Kind { ty: "char(12)", random: WORDS, edges: WORD_EDGES, stored: AS_TEXT },
+    Kind {
+        ty: "text",
+        random: WORDS,
+        edges: WORD_EDGES,
+        stored: AS_TEXT,
+    },
+    Kind {
+        ty: "varchar(12)",
+        random: WORDS,
+        edges: WORD_EDGES,
+        stored: AS_TEXT,
+    },
+    Kind {
+        ty: "char(12)",
+        random: WORDS,
+        edges: WORD_EDGES,
+        stored: AS_TEXT,
+    },
     Kind {
         ty: "bytea",
         random: "decode(md5(random()::text), 'hex')",
@@ -131,7 +201,9 @@ const KINDS: &[Kind] = &[
         ty: "timestamp",
         random: TIME,
         edges: TIME_EDGES,
-        stored: (MICROSECONDS, |texts| Arc::new(TimestampMicrosecondArray::from(parsed::<i64>(texts)))),
+        stored: (MICROSECONDS, |texts| {
+            Arc::new(TimestampMicrosecondArray::from(parsed::<i64>(texts)))
+        }),
     },
     Kind {
         ty: "timestamptz",
@@ -152,7 +224,13 @@ const KINDS: &[Kind] = &[
     Kind {
         ty: "interval",
         random: "make_interval(0, (random() * 60 - 30)::int, 0, (random() * 90 - 45)::int, 0, 0, random() * 4e5 - 2e5)",
-        edges: &["0", "1 mon", "-1 days +00:00:00.000001", "178000000 years", "100000:00:00"],
+        edges: &[
+            "0",
+            "1 mon",
+            "-1 days +00:00:00.000001",
+            "178000000 years",
+            "100000:00:00",
+        ],
         stored: AS_TEXT,
     },
     Kind {
@@ -170,7 +248,14 @@ const KINDS: &[Kind] = &[
     Kind {
         ty: "jsonb",
         random: "jsonb_build_array(random(), NULL, jsonb_build_object('🙂', random() < 0.5))",
-        edges: &["\"\"", "\"null\"", "\"{}\"", "true", "1.10", "123456789012345678901234567890123456789012"],
+        edges: &[
+            "\"\"",
+            "\"null\"",
+            "\"{}\"",
+            "true",
+            "1.10",
+            "123456789012345678901234567890123456789012",
+        ],
         stored: AS_TEXT,
     },
     Kind {
@@ -191,7 +276,12 @@ const KINDS: &[Kind] = &[
         edges: &["::1", "10.1.0.0/16"],
         stored: AS_TEXT,
     },
-    Kind { ty: "macaddr", random: "left(md5(random()::text), 12)", edges: &[], stored: AS_TEXT },
+    Kind {
+        ty: "macaddr",
+        random: "left(md5(random()::text), 12)",
+        edges: &[],
+        stored: AS_TEXT,
+    },
     Kind {
         ty: "mood",
         random: "(ARRAY['calm', 'not so'])[1 + (random() < 0.5)::integer]",
@@ -209,26 +299,48 @@ const HELPERS: &str = "CREATE TYPE mood AS ENUM ('calm', 'not so');
 /// The edges come first, and every tenth of the other rows is NULL.
 fn column(nth: usize, kind: &Kind) -> String {
     let ty = kind.ty;
-    let edges = kind.edges.iter().enumerate().map(|(row, edge)| format!("WHEN id = {row} THEN $e${edge}$e$::{ty} "));
+    let edges = kind
+        .edges
+        .iter()
+        .enumerate()
+        .map(|(row, edge)| format!("WHEN id = {row} THEN $e${edge}$e$::{ty} "));
     let edges: String = edges.collect();
-    format!("CASE {edges} WHEN random() < 0.1 THEN NULL ELSE ({})::{ty} END AS c{nth}", kind.random)
+    format!(
+        "CASE {edges} WHEN random() < 0.1 THEN NULL ELSE ({})::{ty} END AS c{nth}",
+        kind.random
+    )
 }
 
 fn as_parquet(world: &World) -> Vec<u8> {
     let stored = |name: String, (expression, build): (&str, fn(Texts) -> ArrayRef)| {
-        let query =
-            format!("SELECT json_agg(({expression})::text ORDER BY id) FROM (SELECT id, {name} AS v FROM original) o");
-        (name, build(serde_json::from_str(&world.sql(&query)[0]).unwrap()))
+        let query = format!(
+            "SELECT json_agg(({expression})::text ORDER BY id) FROM (SELECT id, {name} AS v FROM original) o"
+        );
+        (
+            name,
+            build(serde_json::from_str(&world.sql(&query)[0]).unwrap()),
+        )
     };
-    let columns = KINDS.iter().enumerate().map(|(nth, kind)| stored(format!("c{nth}"), kind.stored));
+    let columns = KINDS
+        .iter()
+        .enumerate()
+        .map(|(nth, kind)| stored(format!("c{nth}"), kind.stored));
     let columns: Vec<(String, ArrayRef)> = columns.chain([stored("id".into(), AS_TEXT)]).collect();
-    parquet(columns.iter().map(|(name, array)| (name.as_str(), array.clone())))
+    parquet(
+        columns
+            .iter()
+            .map(|(name, array)| (name.as_str(), array.clone())),
+    )
 }
 
 #[test]
 fn every_type_comes_back_as_it_was_from_csv_json_copy_text_and_parquet() {
     let world = World::new(HELPERS);
-    let columns: Vec<String> = KINDS.iter().enumerate().map(|(nth, kind)| column(nth, kind)).collect();
+    let columns: Vec<String> = KINDS
+        .iter()
+        .enumerate()
+        .map(|(nth, kind)| column(nth, kind))
+        .collect();
     for seed in seeds(1, 200) {
         world.sql(&format!(
             "DROP TABLE IF EXISTS original, t; SELECT setseed(1.0 / ({seed} + 1));
@@ -241,9 +353,25 @@ fn every_type_comes_back_as_it_was_from_csv_json_copy_text_and_parquet() {
         writer.sql("SET timezone = 'Europe/Amsterdam'");
         let header: String = (0..KINDS.len()).map(|nth| format!("\tc{nth}")).collect();
         let files = [
-            ("csv", writer.copy_out("COPY original TO STDOUT (FORMAT csv, HEADER)")),
-            ("json", writer.sql("SELECT row_to_json(original) FROM original").join("\n").into()),
-            ("pg-text", [format!("id{header}\n").into(), writer.copy_out("COPY original TO STDOUT")].concat()),
+            (
+                "csv",
+                writer.copy_out("COPY original TO STDOUT (FORMAT csv, HEADER)"),
+            ),
+            (
+                "json",
+                writer
+                    .sql("SELECT row_to_json(original) FROM original")
+                    .join("\n")
+                    .into(),
+            ),
+            (
+                "pg-text",
+                [
+                    format!("id{header}\n").into(),
+                    writer.copy_out("COPY original TO STDOUT"),
+                ]
+                .concat(),
+            ),
             ("parquet", as_parquet(&world)),
         ];
         for (format, contents) in files {
@@ -255,12 +383,18 @@ fn every_type_comes_back_as_it_was_from_csv_json_copy_text_and_parquet() {
                 _ => "",
             };
             world.write("schemas/t.yaml", format!("table: t\n{settings}"));
-            world.load("--from in --mode replace").commits([ROWS as u64, 0, 0]);
+            world
+                .load("--from in --mode replace")
+                .commits([ROWS as u64, 0, 0]);
             for (nth, kind) in KINDS.iter().enumerate() {
                 let differing = world.sql(&format!(
                     "SELECT o.c{nth}, t.c{nth} FROM original o JOIN t USING (id) WHERE o.c{nth}::text IS DISTINCT FROM t.c{nth}::text"
                 ));
-                assert_eq!(differing, [""; 0], "{} through {format}, seed {seed}", kind.ty);
+                assert_eq!(
+                    differing, [""; 0],
+                    "{} through {format}, seed {seed}",
+                    kind.ty
+                );
             }
         }
     }

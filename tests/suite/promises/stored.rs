@@ -4,10 +4,19 @@ use crate::support::World;
 use crate::support::terminal::Terminal;
 
 fn version_1() -> World {
-    let (world, fixture) = (World::new(""), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1"));
-    for file in walkdir::WalkDir::new(fixture).into_iter().flatten().filter(|file| file.file_type().is_file()) {
+    let (world, fixture) = (
+        World::new(""),
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1"),
+    );
+    for file in walkdir::WalkDir::new(fixture)
+        .into_iter()
+        .flatten()
+        .filter(|file| file.file_type().is_file())
+    {
         let name = file.path().strip_prefix(fixture).unwrap().to_str().unwrap();
-        let text = std::fs::read_to_string(file.path()).unwrap().replace("BUCKET", &world.name);
+        let text = std::fs::read_to_string(file.path())
+            .unwrap()
+            .replace("BUCKET", &world.name);
         match name.strip_prefix("lake/") {
             Some(key) => world.put(key, text),
             None if name == "ledger.sql" => _ = world.sql(&text),
@@ -23,21 +32,51 @@ fn everything_of_version_1_opens_whole() {
     let history = world.run("history --json").exits(0).json();
     let [restore, second, first] = [0, 1, 2].map(|nth| &history["loads"][nth]);
     assert_eq!(
-        [&restore["mode"], &first["trimmed"][1]["column"], &first["restores"][0]["column"]],
+        [
+            &restore["mode"],
+            &first["trimmed"][1]["column"],
+            &first["restores"][0]["column"]
+        ],
         ["restore", "tag", "note"]
     );
-    assert_eq!([&second["rows_rejected"], &first["trimmed"][1]["longest"]], [1, 9]);
+    assert_eq!(
+        [&second["rows_rejected"], &first["trimmed"][1]["longest"]],
+        [1, 9]
+    );
     world.load("").does_nothing();
     // The record whose ID is `bad` might have been the missing one.
-    assert_eq!(world.run("gaps t --json").exits(1).ranges(), ["3..3 accepted", "4..4 unchecked"]);
-    world.run(&format!("restore {} --yes --json", first["load_id"].as_str().unwrap())).commits([1, 0, 0]);
-    world.put("d=02/c", "id,note,tag,at\n6,\"a\\\"b\",NONE,2024-03-04 12:00\n");
+    assert_eq!(
+        world.run("gaps t --json").exits(1).ranges(),
+        ["3..3 accepted", "4..4 unchecked"]
+    );
+    world
+        .run(&format!(
+            "restore {} --yes --json",
+            first["load_id"].as_str().unwrap()
+        ))
+        .commits([1, 0, 0]);
+    world.put(
+        "d=02/c",
+        "id,note,tag,at\n6,\"a\\\"b\",NONE,2024-03-04 12:00\n",
+    );
     world.load("--date 2024-03-02").commits([1, 0, 0]);
     let rows = world.sql("SELECT note, tag, at FROM t WHERE id IN (1, 6) ORDER BY id");
-    assert_eq!(rows, ["too long|also long|NULL", "a\"b|NULL|2024-03-04 11:00:00+00"]);
-    world.run("load t --config dunnage.yaml --env elsewhere --yes --json").is_refused("read-only");
+    assert_eq!(
+        rows,
+        [
+            "too long|also long|NULL",
+            "a\"b|NULL|2024-03-04 11:00:00+00"
+        ]
+    );
+    world
+        .run("load t --config dunnage.yaml --env elsewhere --yes --json")
+        .is_refused("read-only");
     assert!(
-        Terminal::open(&world, "").press("H").see("5 loads").colours().contains(&vt100::Color::Rgb(0x12, 0xab, 0x34))
+        Terminal::open(&world, "")
+            .press("H")
+            .see("5 loads")
+            .colours()
+            .contains(&vt100::Color::Rgb(0x12, 0xab, 0x34))
     );
 }
 
@@ -45,11 +84,18 @@ fn everything_of_version_1_opens_whole() {
 #[test]
 fn the_ledger_that_is_made_today_is_that_of_version_1() {
     let world = version_1();
-    world.run("load t --ledger-schema fresh --bad-records reject --yes").exits(0);
+    world
+        .run("load t --ledger-schema fresh --bad-records reject --yes")
+        .exits(0);
     let shape = |schema: &str| {
         let columns = "SELECT table_name, column_name, data_type, is_nullable FROM information_schema.columns";
         let version = world.sql(&format!("SELECT * FROM {schema}.ledger_version"));
-        (version, world.sql(&format!("{columns} WHERE table_schema = '{schema}' ORDER BY 1, ordinal_position")))
+        (
+            version,
+            world.sql(&format!(
+                "{columns} WHERE table_schema = '{schema}' ORDER BY 1, ordinal_position"
+            )),
+        )
     };
     assert_eq!(shape("fresh"), shape("ledger"));
 }
@@ -57,13 +103,30 @@ fn the_ledger_that_is_made_today_is_that_of_version_1() {
 #[test]
 fn a_newer_version_is_refused_and_left_alone() {
     let world = version_1();
-    for file in ["dunnage.yaml", "schemas/t.yaml", ".config/dunnage/console.yaml", ".config/dunnage/themes/mine.yaml"] {
+    for file in [
+        "dunnage.yaml",
+        "schemas/t.yaml",
+        ".config/dunnage/console.yaml",
+        ".config/dunnage/themes/mine.yaml",
+    ] {
         let text = std::fs::read_to_string(world.path(file)).unwrap();
-        world.write(file, text.replace("version: 1", "invented_later: true\nversion: 2"));
+        world.write(
+            file,
+            text.replace("version: 1", "invented_later: true\nversion: 2"),
+        );
         if file.starts_with(".config") {
-            assert_eq!(Terminal::sized(&world, "", 200, 24).see("not version 2; upgrade").exit_code(), 2);
+            assert_eq!(
+                Terminal::sized(&world, "", 200, 24)
+                    .see("not version 2; upgrade")
+                    .exit_code(),
+                2
+            );
         } else {
-            world.load("").fails(2, "config").says(file).says("not version 2; upgrade");
+            world
+                .load("")
+                .fails(2, "config")
+                .says(file)
+                .says("not version 2; upgrade");
         }
         world.write(file, text);
     }
@@ -75,7 +138,16 @@ fn a_newer_version_is_refused_and_left_alone() {
         "load t --mode merge --bad-records reject --yes",
         "gaps t --accept 4..4 --reason no",
     ] {
-        world.run(&format!("{line} --json")).fails(2, "ledger-version").says("Upgrade dunnage");
+        world
+            .run(&format!("{line} --json"))
+            .fails(2, "ledger-version")
+            .says("Upgrade dunnage");
     }
-    assert_eq!((world.table(), world.sql("SELECT count(*) FROM ledger.loads")), (before, vec!["3".into()]));
+    assert_eq!(
+        (
+            world.table(),
+            world.sql("SELECT count(*) FROM ledger.loads")
+        ),
+        (before, vec!["3".into()])
+    );
 }

@@ -29,14 +29,20 @@ impl Transcript<'_> {
                 (r"backend\(\d+\)", "backend(N)"),
                 (r"'[^']*/dunnage-test-\w+/", "'FOLDER/"),
                 (r"< '20(2[5-9]|[3-9]\d)[^']*'", "< 'NOW'"),
-                (r"(?s)(\.accepted VALUES \([^,]+), \d+(.*)'oncall@[^']*'", "$1, N$2'OPERATOR'"),
+                (
+                    r"(?s)(\.accepted VALUES \([^,]+), \d+(.*)'oncall@[^']*'",
+                    "$1, N$2'OPERATOR'",
+                ),
                 (
                     r"(?s)(INSERT INTO \S+\.loads\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay|restore) .*'\nFROM",
                     "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
                 ),
                 (r"\d+, '[0-9a-f]{32}'", "SIZE, 'ETAG'"),
             ] {
-                statement = Regex::new(pattern).unwrap().replace_all(&statement, mask).into_owned();
+                statement = Regex::new(pattern)
+                    .unwrap()
+                    .replace_all(&statement, mask)
+                    .into_owned();
             }
             if !self.seen.contains(&statement) {
                 text += &format!("{statement};\n\n");
@@ -51,32 +57,66 @@ impl Transcript<'_> {
 
 #[test]
 fn each_has_a_snapshot() {
-    let site = Site::stand_in("id bigint PRIMARY KEY, note varchar(5), code char(3), ok boolean, doc super, d date");
+    let site = Site::stand_in(
+        "id bigint PRIMARY KEY, note varchar(5), code char(3), ok boolean, doc super, d date",
+    );
     site.world.sql("INSERT INTO redshift.glue (schemaname, tablename, columnname, external_type, columnnum, part_key) VALUES ('lake', 'clicks', 'a', 'int', 1, 0)");
-    site.world.write("schemas/t.yaml", site.spelled("table: $t\nsource: \"@in/\""));
+    site.world.write(
+        "schemas/t.yaml",
+        site.spelled("table: $t\nsource: \"@in/\""),
+    );
     site.put("in/d=2024-02-29/a", notes(&[(1, "too long")]));
-    site.put("keys/a", parquet([("id", ints([2])), ("code", texts(["NULL"])), ("doc", texts(["[1]"]))]));
+    site.put(
+        "keys/a",
+        parquet([
+            ("id", ints([2])),
+            ("code", texts(["NULL"])),
+            ("doc", texts(["[1]"])),
+        ]),
+    );
     site.put(
         "keys/b",
         parquet([
             ("id", ints([3])),
             ("code", texts(["a"])),
-            ("doc", Arc::new(StructArray::try_from(vec![("a", ints([1]))]).unwrap()) as _),
+            (
+                "doc",
+                Arc::new(StructArray::try_from(vec![("a", ints([1]))]).unwrap()) as _,
+            ),
         ]),
     );
     site.cluster().take_statements();
-    let mut transcript = Transcript { site: &site, seen: Vec::new() };
+    let mut transcript = Transcript {
+        site: &site,
+        seen: Vec::new(),
+    };
     let mut record = |name: &str, lines: &[&str]| {
-        lines.iter().for_each(|line| assert!(matches!(site.run(line).code, Some(0 | 1)), "{line}"));
+        lines
+            .iter()
+            .for_each(|line| assert!(matches!(site.run(line).code, Some(0 | 1)), "{line}"));
         transcript.snapshot(name);
     };
     record(
         "catalog",
-        &["tables", "tables $t", "tables lake.clicks", "tables glue", "gaps $t --range 1..9", "gaps $t", "history"],
+        &[
+            "tables",
+            "tables $t",
+            "tables lake.clicks",
+            "tables glue",
+            "gaps $t --range 1..9",
+            "gaps $t",
+            "history",
+        ],
     );
     record("append", &["load $t --yes"]);
-    record("merge", &["load $t --from @keys --mode merge --key id,code --yes"]);
-    record("replace_partition", &["load $t --mode replace-partition --measure warehouse --yes"]);
+    record(
+        "merge",
+        &["load $t --from @keys --mode merge --key id,code --yes"],
+    );
+    record(
+        "replace_partition",
+        &["load $t --mode replace-partition --measure warehouse --yes"],
+    );
     site.put("more/a", notes(&[(1, "a"), (5, "b")]));
     site.world.write("schemas/checked.yaml", "table: checked\nkey: [id]\nsequence: {id: id, time: at, by: [k]}\nsource: days\ncomplete: {every: hour, by: [k], fresh_within: 1h}\ncolumns: [{name: id, type: bigint}, {name: at, type: timestamp}, {name: k, type: char(1), accepted: [a]}]");
     site.world.write("days/k=a/f", notes(&[(1, "a")]));
@@ -84,16 +124,44 @@ fn each_has_a_snapshot() {
         "CREATE TABLE checked (id bigint, at timestamp, k char(1)); INSERT INTO checked VALUES (1, '2024-02-01', 'a')",
     );
     site.cluster().take_statements();
-    record("gaps", &["gaps $t --accept 7..8 --reason why", "replay $t --from @more --yes"]);
-    record("check", &["check checked --since 2024-02-01 --until 2024-02-02", "check checked"]);
+    record(
+        "gaps",
+        &[
+            "gaps $t --accept 7..8 --reason why",
+            "replay $t --from @more --yes",
+        ],
+    );
+    record(
+        "check",
+        &[
+            "check checked --since 2024-02-01 --until 2024-02-02",
+            "check checked",
+        ],
+    );
     std::fs::remove_file(site.world.path("schemas/checked.yaml")).unwrap();
-    record("create", &["load made --from @more --create --yes", "ddl --external lake --schema raw"]);
+    record(
+        "create",
+        &[
+            "load made --from @more --create --yes",
+            "ddl --external lake --schema raw",
+        ],
+    );
     record("doctor", &["doctor", "history"]);
-    let trimming = site.run("history --json").json()["loads"].as_array().unwrap().last().unwrap()["load_id"].clone();
+    let trimming = site.run("history --json").json()["loads"]
+        .as_array()
+        .unwrap()
+        .last()
+        .unwrap()["load_id"]
+        .clone();
     site.sql("ALTER TABLE $t ALTER COLUMN note TYPE varchar(9)");
     site.cluster().take_statements();
-    record("restore", &[&format!("restore {} --yes", trimming.as_str().unwrap())]);
-    site.sql("UPDATE $t SET note = left(note, 5); ALTER TABLE $t ALTER COLUMN note TYPE varchar(5)");
+    record(
+        "restore",
+        &[&format!("restore {} --yes", trimming.as_str().unwrap())],
+    );
+    site.sql(
+        "UPDATE $t SET note = left(note, 5); ALTER TABLE $t ALTER COLUMN note TYPE varchar(5)",
+    );
     site.cluster().take_statements();
     site.without_scratch();
     record("replace", &["load $t --mode replace --allow shrink --yes"]);
@@ -120,10 +188,15 @@ fn each_has_a_snapshot() {
     writer.sql("BEGIN");
     writer.sql(&site.spelled("DELETE FROM $t"));
     site.cluster().take_statements();
-    let report = site.load("--from @keys --key id --lock-timeout 3s").fails(4, "lock-timeout").json();
+    let report = site
+        .load("--from @keys --key id --lock-timeout 3s")
+        .fails(4, "lock-timeout")
+        .json();
     writer.sql("ROLLBACK");
-    site.run(&format!("history {}", report["load_id"].as_str().unwrap())).exits(0);
+    site.run(&format!("history {}", report["load_id"].as_str().unwrap()))
+        .exits(0);
     let newest = site.run("history --json").json()["loads"][0]["load_id"].clone();
-    site.run(&format!("history {}", newest.as_str().unwrap())).exits(0);
+    site.run(&format!("history {}", newest.as_str().unwrap()))
+        .exits(0);
     transcript.snapshot("waiting");
 }

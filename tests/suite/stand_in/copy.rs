@@ -33,7 +33,10 @@ struct Failure {
 }
 
 fn refused(code: &str, message: impl Into<String>) -> Failure {
-    Failure { fault: Fault::new(code, message), logged: Default::default() }
+    Failure {
+        fault: Fault::new(code, message),
+        logged: Default::default(),
+    }
 }
 
 fn scan_error(code: u32, context: &str, uri: &str, target: Option<&Target>) -> Failure {
@@ -46,8 +49,9 @@ fn scan_error(code: u32, context: &str, uri: &str, target: Option<&Target>) -> F
     let detail = format!(
         "\n  {rule}\n  error:  Spectrum Scan Error\n  code:      {code}\n  context:   {context}\n  query:     1\n  location:  dory_util.cpp:1\n  {rule}"
     );
-    let (column, width) =
-        target.map(|target| (target.name.clone(), target.width.unwrap_or(0).to_string())).unwrap_or_default();
+    let (column, width) = target
+        .map(|target| (target.name.clone(), target.width.unwrap_or(0).to_string()))
+        .unwrap_or_default();
     Failure {
         fault: Fault::new("XX000", "Spectrum Scan Error").detail(detail),
         logged: [url, column, width, context].into(),
@@ -62,31 +66,51 @@ pub fn run(order: &Order, backend: &mut Backend, database: &str) -> io::Result<R
     );
     let described = match backend.ask(&described)? {
         Ok(rows) if rows.is_empty() => {
-            return Ok(Err(Fault::new("XX000", format!("Cannot COPY into nonexistent table {}", order.table))));
+            return Ok(Err(Fault::new(
+                "XX000",
+                format!("Cannot COPY into nonexistent table {}", order.table),
+            )));
         }
         Ok(rows) => rows,
         Err(fault) => return Ok(Err(fault)),
     };
     let target = |name: &String| {
-        described.iter().find(|row| row[0] == *name).map(|row| Target {
-            name: name.clone(),
-            ty: row[1].clone(),
-            width: row[2].parse().ok(),
-        })
+        described
+            .iter()
+            .find(|row| row[0] == *name)
+            .map(|row| Target {
+                name: name.clone(),
+                ty: row[1].clone(),
+                width: row[2].parse().ok(),
+            })
     };
-    let names = order.columns.clone().unwrap_or_else(|| described.iter().map(|row| row[0].clone()).collect());
+    let names = order
+        .columns
+        .clone()
+        .unwrap_or_else(|| described.iter().map(|row| row[0].clone()).collect());
     let targets: Vec<Target> = names.iter().filter_map(target).collect();
     match read(order, &targets) {
         Ok(rows) if rows.is_empty() => Ok(Ok(())),
         Ok(rows) => {
-            let columns: Vec<String> =
-                targets.iter().map(|target| format!("\"{}\"", target.name.replace('"', "\"\""))).collect();
+            let columns: Vec<String> = targets
+                .iter()
+                .map(|target| format!("\"{}\"", target.name.replace('"', "\"\"")))
+                .collect();
             Ok(backend
-                .ask(&format!("INSERT INTO {} ({}) VALUES {}", order.table, columns.join(", "), rows.join(", ")))?
+                .ask(&format!(
+                    "INSERT INTO {} ({}) VALUES {}",
+                    order.table,
+                    columns.join(", "),
+                    rows.join(", ")
+                ))?
                 .map(drop))
         }
         Err(Failure { fault, logged }) => {
-            let user = backend.ask("SELECT session_user")?.unwrap().concat().concat();
+            let user = backend
+                .ask("SELECT session_user")?
+                .unwrap()
+                .concat()
+                .concat();
             let values = [&user, &described[0][3], &described[0][4], &order.from]
                 .into_iter()
                 .chain(logged.iter())
@@ -106,18 +130,32 @@ fn fetch(uri: &str) -> Result<bytes::Bytes, Failure> {
     let object = RUNTIME
         .block_on(S3.get_object().bucket(bucket).key(key).send())
         .map_err(|_| refused("XX000", "Spectrum Scan Error: File not found"))?;
-    Ok(RUNTIME.block_on(object.body.collect()).unwrap().into_bytes())
+    Ok(RUNTIME
+        .block_on(object.body.collect())
+        .unwrap()
+        .into_bytes())
 }
 
 /// Each object, with the size that it is said to have.
 fn objects(order: &Order) -> Result<Vec<(String, u64)>, Failure> {
     if !order.options.iter().any(|option| option == "MANIFEST") {
-        let (bucket, prefix) = order.from.trim_start_matches("s3://").split_once('/').unwrap();
-        let listed = RUNTIME.block_on(S3.list_objects_v2().bucket(bucket).prefix(prefix).send()).unwrap();
+        let (bucket, prefix) = order
+            .from
+            .trim_start_matches("s3://")
+            .split_once('/')
+            .unwrap();
+        let listed = RUNTIME
+            .block_on(S3.list_objects_v2().bucket(bucket).prefix(prefix).send())
+            .unwrap();
         return Ok(listed
             .contents()
             .iter()
-            .map(|object| (format!("s3://{bucket}/{}", object.key().unwrap()), object.size().unwrap() as u64))
+            .map(|object| {
+                (
+                    format!("s3://{bucket}/{}", object.key().unwrap()),
+                    object.size().unwrap() as u64,
+                )
+            })
             .collect());
     }
     let manifest: Value = serde_json::from_slice(&fetch(&order.from)?).unwrap();
@@ -125,50 +163,95 @@ fn objects(order: &Order) -> Result<Vec<(String, u64)>, Failure> {
         .as_array()
         .filter(|entries| !entries.is_empty())
         .ok_or_else(|| refused("XX000", "Manifest does not contain a list of files"))?;
-    let present =
-        entries.iter().filter(|entry| entry["mandatory"] == true || fetch(entry["url"].as_str().unwrap()).is_ok());
-    let sized = |entry: &Value| Some((entry["url"].as_str()?.to_owned(), entry["meta"]["content_length"].as_u64()?));
+    let present = entries.iter().filter(|entry| {
+        entry["mandatory"] == true || fetch(entry["url"].as_str().unwrap()).is_ok()
+    });
+    let sized = |entry: &Value| {
+        Some((
+            entry["url"].as_str()?.to_owned(),
+            entry["meta"]["content_length"].as_u64()?,
+        ))
+    };
     present
         .map(|entry| {
-            sized(entry).ok_or_else(|| scan_error(15_003, "File entry does not have 'meta' key.", &order.from, None))
+            sized(entry).ok_or_else(|| {
+                scan_error(
+                    15_003,
+                    "File entry does not have 'meta' key.",
+                    &order.from,
+                    None,
+                )
+            })
         })
         .collect()
 }
 
 /// The rows, as VALUES.
 fn read(order: &Order, targets: &[Target]) -> Result<Vec<String>, Failure> {
-    if let Some(option) =
-        order.options.iter().find(|option| !["MANIFEST", "SERIALIZETOJSON"].contains(&option.as_str()))
+    if let Some(option) = order
+        .options
+        .iter()
+        .find(|option| !["MANIFEST", "SERIALIZETOJSON"].contains(&option.as_str()))
     {
-        return Err(refused("0A000", format!("{option} argument is not supported for PARQUET based COPY")));
+        return Err(refused(
+            "0A000",
+            format!("{option} argument is not supported for PARQUET based COPY"),
+        ));
     }
     if !["default", ROLE].contains(&order.role.as_str()) {
-        let fault = Fault::new("XX000", "exception name : UnauthorizedException")
-            .detail(format!("  error:  User is not authorized to assume IAM Role {}.", order.role));
-        return Err(Failure { fault, logged: Default::default() });
+        let fault = Fault::new("XX000", "exception name : UnauthorizedException").detail(format!(
+            "  error:  User is not authorized to assume IAM Role {}.",
+            order.role
+        ));
+        return Err(Failure {
+            fault,
+            logged: Default::default(),
+        });
     }
     if targets.iter().any(|target| target.ty == "super")
-        && !order.options.iter().any(|option| option == "SERIALIZETOJSON")
+        && !order
+            .options
+            .iter()
+            .any(|option| option == "SERIALIZETOJSON")
     {
-        return Err(refused("XX000", "SUPER column in COPY query requires SERIALIZETOJSON option"));
+        return Err(refused(
+            "XX000",
+            "SUPER column in COPY query requires SERIALIZETOJSON option",
+        ));
     }
     let mut rows = Vec::new();
     for (uri, size) in objects(order)?.into_iter().filter(|(_, size)| *size > 0) {
         let contents = Some(fetch(&uri)?).filter(|contents| contents.len() as u64 == size);
         let reader = contents.and_then(|contents| SerializedFileReader::new(contents).ok());
-        let reader =
-            reader.ok_or_else(|| scan_error(15_001, "File '<url>' has an invalid version number", &uri, None))?;
+        let reader = reader.ok_or_else(|| {
+            scan_error(
+                15_001,
+                "File '<url>' has an invalid version number",
+                &uri,
+                None,
+            )
+        })?;
         let fields = reader.metadata().file_metadata().schema().get_fields();
         if fields.len() != targets.len() {
-            let counts = format!("Table columns: {}, Data columns: {}", targets.len(), fields.len());
+            let counts = format!(
+                "Table columns: {}, Data columns: {}",
+                targets.len(),
+                fields.len()
+            );
             return Err(scan_error(
                 15_007,
-                &format!("Unmatched number of columns between table and file. {counts}, File name: <url>"),
+                &format!(
+                    "Unmatched number of columns between table and file. {counts}, File name: <url>"
+                ),
                 &uri,
                 None,
             ));
         }
-        if let Some((field, target)) = fields.iter().zip(targets).find(|(field, target)| !fits(field, &target.ty)) {
+        if let Some((field, target)) = fields
+            .iter()
+            .zip(targets)
+            .find(|(field, target)| !fits(field, &target.ty))
+        {
             let context = format!(
                 "File '<url>' has an incompatible Parquet schema for column '{}'. Column type: {}, Parquet schema: ...",
                 field.name(),
@@ -178,9 +261,14 @@ fn read(order: &Order, targets: &[Target]) -> Result<Vec<String>, Failure> {
         }
         for row in reader.get_row_iter(None).unwrap() {
             let row = row.unwrap();
-            let cells =
-                row.get_column_iter().zip(targets).map(|((name, value), target)| cell(name, value, target, &uri));
-            rows.push(format!("({})", cells.collect::<Result<Vec<String>, Failure>>()?.join(", ")));
+            let cells = row
+                .get_column_iter()
+                .zip(targets)
+                .map(|((name, value), target)| cell(name, value, target, &uri));
+            rows.push(format!(
+                "({})",
+                cells.collect::<Result<Vec<String>, Failure>>()?.join(", ")
+            ));
         }
     }
     Ok(rows)
@@ -217,11 +305,14 @@ fn document(value: &Field) -> Value {
     match value {
         Field::Null => Value::Null,
         Field::Str(text) => json!(text),
-        Field::Group(members) => {
-            members.get_column_iter().map(|(name, member)| (name.clone(), document(member))).collect()
-        }
+        Field::Group(members) => members
+            .get_column_iter()
+            .map(|(name, member)| (name.clone(), document(member)))
+            .collect(),
         Field::ListInternal(list) => list.elements().iter().map(document).collect(),
-        scalar => serde_json::from_str(&scalar.to_string()).unwrap_or_else(|_| json!(scalar.to_string())),
+        scalar => {
+            serde_json::from_str(&scalar.to_string()).unwrap_or_else(|_| json!(scalar.to_string()))
+        }
     }
 }
 
@@ -245,9 +336,12 @@ fn cell(name: &str, value: &Field, target: &Target, uri: &str) -> Result<String,
             return Err(scan_error(15_007, &context, uri, Some(target)));
         }
         Field::Str(text) => quoted(text),
-        Field::Bytes(bytes) => {
-            quoted(&bytes.data().iter().fold("\\x".to_owned(), |text, byte| text + &format!("{byte:02x}")))
-        }
+        Field::Bytes(bytes) => quoted(
+            &bytes
+                .data()
+                .iter()
+                .fold("\\x".to_owned(), |text, byte| text + &format!("{byte:02x}")),
+        ),
         Field::Date(days) => format!("'epoch'::date + {days}"),
         Field::TimestampMicros(micros) => instant(*micros),
         Field::TimestampMillis(millis) => instant(millis * 1_000),

@@ -38,9 +38,15 @@ impl StandIn {
     pub fn start(database: &str) -> Self {
         Database::connect(database).sql(include_str!("redshift.sql"));
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state =
-            Arc::new(State { database: database.into(), statements: Mutex::default(), traps: Mutex::default() });
-        let (port, shared) = (listener.local_addr().unwrap().port().to_string(), state.clone());
+        let state = Arc::new(State {
+            database: database.into(),
+            statements: Mutex::default(),
+            traps: Mutex::default(),
+        });
+        let (port, shared) = (
+            listener.local_addr().unwrap().port().to_string(),
+            state.clone(),
+        );
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let state = shared.clone();
@@ -61,20 +67,30 @@ impl StandIn {
             happen();
             None
         };
-        self.state.traps.lock().unwrap().push((text, Box::new(trap)));
+        self.state
+            .traps
+            .lock()
+            .unwrap()
+            .push((text, Box::new(trap)));
     }
 
     pub fn conflict_at(&self, text: &'static str) {
         let conflict = Fault::new("XX000", "1023")
             .detail("Serializable isolation violation on table - 100, transactions forming the cycle are: 1, 2");
-        self.state.traps.lock().unwrap().push((text, Box::new(|| Some(conflict))));
+        self.state
+            .traps
+            .lock()
+            .unwrap()
+            .push((text, Box::new(|| Some(conflict))));
     }
 }
 
 fn serve(mut client: TcpStream, state: &State) -> io::Result<()> {
     client.set_nodelay(true)?;
     // A cancel request is dropped: that Redshift honours one is unverified.
-    let Some(mut backend) = Backend::log_in(&mut client, &setting("DUNNAGE_TEST_PG_PORT"))? else { return Ok(()) };
+    let Some(mut backend) = Backend::log_in(&mut client, &setting("DUNNAGE_TEST_PG_PORT"))? else {
+        return Ok(());
+    };
     backend.ask("SET search_path = public, redshift, pg_catalog; SET standard_conforming_strings = off; SET default_transaction_isolation = 'repeatable read'")?.unwrap();
     let mut case_sensitive = false;
     loop {
@@ -85,15 +101,23 @@ fn serve(mut client: TcpStream, state: &State) -> io::Result<()> {
         }
         let statement = String::from_utf8_lossy(&body[..body.len() - 1]).into_owned();
         state.statements.lock().unwrap().push(statement.clone());
-        let trap = state.traps.lock().unwrap().extract_if(.., |(text, _)| statement.contains(*text)).next();
-        let ruling = trap
-            .and_then(|(_, spring)| spring())
-            .map_or_else(|| rules::judge(&statement, backend.in_transaction(), &mut case_sensitive), Ruling::Refuse);
+        let trap = state
+            .traps
+            .lock()
+            .unwrap()
+            .extract_if(.., |(text, _)| statement.contains(*text))
+            .next();
+        let ruling = trap.and_then(|(_, spring)| spring()).map_or_else(
+            || rules::judge(&statement, backend.in_transaction(), &mut case_sensitive),
+            Ruling::Refuse,
+        );
         let translated = match ruling {
             Ruling::Run(translated) => translated,
             Ruling::Refuse(fault) => fault.raised(),
-            Ruling::Copy(order) => copy::run(&order, &mut backend, &state.database)?
-                .map_or_else(|fault| fault.raised(), |()| "SET application_name TO DEFAULT".into()),
+            Ruling::Copy(order) => copy::run(&order, &mut backend, &state.database)?.map_or_else(
+                |fault| fault.raised(),
+                |()| "SET application_name TO DEFAULT".into(),
+            ),
         };
         client.write_all(&backend.send(&translated)?)?;
     }

@@ -18,7 +18,8 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?is){text}")).unwrap()
 }
 
-static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*""#));
+static QUOTED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*""#));
 
 /// PostgreSQL has these and Redshift does not. They are looked for outside quotes.
 static UNSUPPORTED: LazyLock<Regex> = LazyLock::new(|| {
@@ -31,7 +32,8 @@ static UNSUPPORTED: LazyLock<Regex> = LazyLock::new(|| {
     ];
     pattern(&constructs.join("|"))
 });
-static KEYS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(primary key|unique)\b(\s*\([^)]*\))?"));
+static KEYS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(primary key|unique)\b(\s*\([^)]*\))?"));
 static LEADER_ONLY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(version|current_schema|has_\w+_privilege|now)\s*\("));
 static COPY: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,19 +42,35 @@ static COPY: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static TYPES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*"|\b(text|varchar|varbyte)\b(?:\((\d+)\))?|\bidentity\(\d+,\s*\d+\)"#)
+    pattern(
+        r#"'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*"|\b(text|varchar|varbyte)\b(?:\((\d+)\))?|\bidentity\(\d+,\s*\d+\)"#,
+    )
 });
 
 pub fn judge(statement: &str, in_transaction: bool, case_sensitive: &mut bool) -> Ruling {
     let refuse = |code: &str, message: &str| Ruling::Refuse(Fault::new(code, message));
     let fold = |found: &Captures| {
-        if found[0].starts_with('"') && !*case_sensitive { found[0].to_lowercase() } else { found[0].to_owned() }
+        if found[0].starts_with('"') && !*case_sensitive {
+            found[0].to_lowercase()
+        } else {
+            found[0].to_owned()
+        }
     };
     let statement = QUOTED.replace_all(statement.trim(), fold).into_owned();
     let bare = QUOTED.replace_all(&statement, "''").to_lowercase();
-    let starts = |words: &str| bare.split_whitespace().take(words.split(' ').count()).eq(words.split(' '));
+    let starts = |words: &str| {
+        bare.split_whitespace()
+            .take(words.split(' ').count())
+            .eq(words.split(' '))
+    };
     if let Some(found) = UNSUPPORTED.find(&bare) {
-        return refuse("42601", &format!("syntax error at or near \"{}\"", found.as_str().to_uppercase()));
+        return refuse(
+            "42601",
+            &format!(
+                "syntax error at or near \"{}\"",
+                found.as_str().to_uppercase()
+            ),
+        );
     }
     if LEADER_ONLY.is_match(&bare) && bare.contains("from ") && !bare.contains("from pg_catalog.") {
         return refuse(
@@ -68,15 +86,23 @@ pub fn judge(statement: &str, in_transaction: bool, case_sensitive: &mut bool) -
         return Ruling::Run(format!("{statement}; COMMIT"));
     }
     if starts("alter table") && bare.contains("alter column") && in_transaction {
-        return refuse("25001", "ALTER TABLE ALTER COLUMN cannot run inside a transaction block");
+        return refuse(
+            "25001",
+            "ALTER TABLE ALTER COLUMN cannot run inside a transaction block",
+        );
     }
     if starts("copy") {
-        let Some(found) = COPY.captures(&statement) else { return refuse("42601", "syntax error in COPY") };
+        let Some(found) = COPY.captures(&statement) else {
+            return refuse("42601", "syntax error in COPY");
+        };
         return Ruling::Copy(Order {
             table: found[1].into(),
-            columns: found
-                .get(2)
-                .map(|list| list.as_str().split(',').map(|name| name.trim().trim_matches('"').to_owned()).collect()),
+            columns: found.get(2).map(|list| {
+                list.as_str()
+                    .split(',')
+                    .map(|name| name.trim().trim_matches('"').to_owned())
+                    .collect()
+            }),
             from: found[3].replace("''", "'").replace(r"\\", r"\"),
             role: found[4].trim_matches('\'').into(),
             options: found[5].split_whitespace().map(str::to_uppercase).collect(),
@@ -89,14 +115,22 @@ pub fn judge(statement: &str, in_transaction: bool, case_sensitive: &mut bool) -
     let statement = KEYS.replace_all(&statement, "$0 DEFERRABLE INITIALLY DEFERRED");
     let mut too_wide = false;
     let translated = TYPES.replace_all(&statement, |found: &Captures| {
-        match (found.get(1).map(|name| name.as_str().to_lowercase()).as_deref(), found.get(2)) {
+        match (
+            found
+                .get(1)
+                .map(|name| name.as_str().to_lowercase())
+                .as_deref(),
+            found.get(2),
+        ) {
             (Some("varbyte"), _) => "varbyte".into(),
             (Some(_), None) => "varchar(256)".into(),
             (_, Some(width)) => {
                 too_wide |= width.as_str().parse::<u32>().unwrap() > 65_535;
                 found[0].to_owned()
             }
-            _ if found[0].to_lowercase().starts_with("identity") => "GENERATED ALWAYS AS IDENTITY".into(),
+            _ if found[0].to_lowercase().starts_with("identity") => {
+                "GENERATED ALWAYS AS IDENTITY".into()
+            }
             _ => found[0].to_owned(),
         }
     });

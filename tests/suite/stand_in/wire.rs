@@ -22,17 +22,27 @@ pub fn quoted(text: &str) -> String {
 
 impl Fault {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), detail: String::new() }
+        Self {
+            code: code.into(),
+            message: message.into(),
+            detail: String::new(),
+        }
     }
 
     pub fn detail(self, detail: impl Into<String>) -> Self {
-        Self { detail: detail.into(), ..self }
+        Self {
+            detail: detail.into(),
+            ..self
+        }
     }
 
     /// A statement that fails so. Having the server raise it leaves a transaction aborted, as it should.
     pub fn raised(&self) -> String {
-        let detail =
-            if self.detail.is_empty() { String::new() } else { format!(", detail = {}", quoted(&self.detail)) };
+        let detail = if self.detail.is_empty() {
+            String::new()
+        } else {
+            format!(", detail = {}", quoted(&self.detail))
+        };
         format!(
             "DO $raise$ BEGIN RAISE USING errcode = '{}', message = {}{detail}; END $raise$",
             self.code,
@@ -85,7 +95,12 @@ impl Backend {
             let (tag, body) = read(&mut stream)?;
             client.write_all(&framed(tag, &body))?;
             match tag {
-                b'Z' => return Ok(Some(Self { stream, status: body[0] })),
+                b'Z' => {
+                    return Ok(Some(Self {
+                        stream,
+                        status: body[0],
+                    }));
+                }
                 // The two steps of SCRAM that the client has to answer.
                 b'R' if matches!(number(&body), 10 | 11) => {
                     let (tag, answer) = read(client)?;
@@ -102,7 +117,8 @@ impl Backend {
 
     /// The server's whole answer, as it came.
     pub fn send(&mut self, sql: &str) -> io::Result<Vec<u8>> {
-        self.stream.write_all(&framed(b'Q', &[sql.as_bytes(), b"\0"].concat()))?;
+        self.stream
+            .write_all(&framed(b'Q', &[sql.as_bytes(), b"\0"].concat()))?;
         let mut answer = Vec::new();
         loop {
             let (tag, mut body) = match read(&mut self.stream) {

@@ -9,7 +9,10 @@ pub struct Dice(TestRng);
 
 impl Dice {
     pub fn new(seed: u64) -> Self {
-        Self(TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4)))
+        Self(TestRng::from_seed(
+            RngAlgorithm::ChaCha,
+            &seed.to_le_bytes().repeat(4),
+        ))
     }
 
     pub fn within(&mut self, range: Range<i64>) -> i64 {

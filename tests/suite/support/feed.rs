@@ -26,7 +26,9 @@ impl Feed {
         world.write("dunnage.yaml", "environments:\n  test: {large_scan_mb: 1}");
         let spec = "table: t\nsource: in\ndated: '%Y/%m/%d/%H/'\nsequence: {id: id, time: at}";
         world.write("schemas/t.yaml", format!("{spec}\n{settings}"));
-        let start = Timestamp::from_second((Timestamp::now().as_second() / 3_600 - HOURS - 2) * 3_600).unwrap();
+        let start =
+            Timestamp::from_second((Timestamp::now().as_second() / 3_600 - HOURS - 2) * 3_600)
+                .unwrap();
         world.sql(&format!(
             "INSERT INTO t SELECT id, '{start}'::timestamptz + (id - 1) * interval '36 seconds' FROM generate_series(1, {}) id",
             HOURS * ROWS_PER_HOUR
@@ -36,7 +38,9 @@ impl Feed {
 
     /// Each hour's rows in its own folder, apart from these hours'.
     pub fn on_time_but(self, hours: &[i64]) -> Self {
-        (0..HOURS).filter(|hour| !hours.contains(hour)).for_each(|hour| self.write(hour, "a", ids_of(hour..=hour)));
+        (0..HOURS)
+            .filter(|hour| !hours.contains(hour))
+            .for_each(|hour| self.write(hour, "a", ids_of(hour..=hour)));
         self
     }
 
@@ -45,10 +49,19 @@ impl Feed {
         self.write_aged(hour, name, ids, (HOURS + 1 - hour) as u64);
     }
 
-    pub fn write_aged(&self, hour: i64, name: &str, ids: impl IntoIterator<Item = i64>, hours_old: u64) {
+    pub fn write_aged(
+        &self,
+        hour: i64,
+        name: &str,
+        ids: impl IntoIterator<Item = i64>,
+        hours_old: u64,
+    ) {
         let line = |id: i64| {
             let at = self.start + SignedDuration::from_secs((id - 1) * 36);
-            format!("{}\n", serde_json::json!({"id": id, "at": at, "note": "x".repeat(750)}))
+            format!(
+                "{}\n",
+                serde_json::json!({"id": id, "at": at, "note": "x".repeat(750)})
+            )
         };
         let folder = (self.start + SignedDuration::from_hours(hour)).strftime("%Y/%m/%d/%H");
         self.world.write_aged(
@@ -59,6 +72,10 @@ impl Feed {
     }
 
     pub fn lose(&self, ids: RangeInclusive<i64>) {
-        self.world.sql(&format!("DELETE FROM t WHERE id BETWEEN {} AND {}", ids.start(), ids.end()));
+        self.world.sql(&format!(
+            "DELETE FROM t WHERE id BETWEEN {} AND {}",
+            ids.start(),
+            ids.end()
+        ));
     }
 }

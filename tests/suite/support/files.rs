@@ -20,7 +20,10 @@ pub fn floats<T: Into<Option<f64>>>(values: impl IntoIterator<Item = T>) -> Arra
 /// The text `NULL` stands for NULL.
 pub fn texts<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> ArrayRef {
     Arc::new(
-        values.into_iter().map(|value| Some(value).filter(|value| value.as_ref() != "NULL")).collect::<StringArray>(),
+        values
+            .into_iter()
+            .map(|value| Some(value).filter(|value| value.as_ref() != "NULL"))
+            .collect::<StringArray>(),
     )
 }
 
@@ -32,8 +35,10 @@ pub fn parquet_with<'a>(
     properties: WriterProperties,
     columns: impl IntoIterator<Item = (&'a str, ArrayRef)>,
 ) -> Vec<u8> {
-    let batch =
-        RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| (name, array, true))).unwrap();
+    let batch = RecordBatch::try_from_iter_with_nullable(
+        columns.into_iter().map(|(name, array)| (name, array, true)),
+    )
+    .unwrap();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
     writer.write(&batch).unwrap();
     writer.into_inner().unwrap()
@@ -41,7 +46,10 @@ pub fn parquet_with<'a>(
 
 /// A file of `id` and `note`, the shape of most tests' table.
 pub fn notes(rows: &[(i64, &str)]) -> Vec<u8> {
-    parquet([("id", ints(rows.iter().map(|row| row.0))), ("note", texts(rows.iter().map(|row| row.1)))])
+    parquet([
+        ("id", ints(rows.iter().map(|row| row.0))),
+        ("note", texts(rows.iter().map(|row| row.1))),
+    ])
 }
 
 /// A file of one leaf column, in a layout that the Arrow writer would not produce.
@@ -55,7 +63,10 @@ pub fn raw<T: DataType>(
     let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
     let mut group = writer.next_row_group().unwrap();
     let mut column = group.next_column().unwrap().unwrap();
-    column.typed::<T>().write_batch(values, definitions, repetitions).unwrap();
+    column
+        .typed::<T>()
+        .write_batch(values, definitions, repetitions)
+        .unwrap();
     column.close().unwrap();
     group.close().unwrap();
     writer.into_inner().unwrap()

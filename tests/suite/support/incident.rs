@@ -9,7 +9,9 @@ pub fn comment(id: i64) -> String {
     match id {
         1_211 => LONGEST.into(),
         _ if id > 1_000 && id % 250 == 0 => {
-            format!("Order {id}: 日本語のコメント, and then rather more words than there is room for")
+            format!(
+                "Order {id}: 日本語のコメント, and then rather more words than there is room for"
+            )
         }
         _ => "Good. ".repeat(id as usize % 8) + "Thanks",
     }
@@ -28,11 +30,17 @@ pub fn failed_morning() -> World {
         let ids = part * 500 + 1..=part * 500 + 500;
         let file = parquet([
             ("id", ints(ids.clone())),
-            ("customer_id", texts(ids.clone().map(|id| format!("{:03}", id % 997)))),
+            (
+                "customer_id",
+                texts(ids.clone().map(|id| format!("{:03}", id % 997))),
+            ),
             ("comment", texts(ids.clone().map(comment))),
             ("currency", texts(ids.map(|_| "USD"))),
         ]);
-        world.put(&format!("customer_feedback/year=2024/month={month}/part-{part}.parquet"), file);
+        world.put(
+            &format!("customer_feedback/year=2024/month={month}/part-{part}.parquet"),
+            file,
+        );
     }
     world.put("customer_feedback/year=2024/month=02/_SUCCESS", []);
     world.write(
@@ -53,7 +61,9 @@ columns:
         ),
     );
     world.write("schemas/events.yaml", "table: events\nsequence: {id: id}\n");
-    world.run("load customer_feedback --date 2024-01-31 --yes --json").commits([1_000, 0, 0]);
+    world
+        .run("load customer_feedback --date 2024-01-31 --yes --json")
+        .commits([1_000, 0, 0]);
     // A session reports its inserts as it ends. After ANALYZE they would be added to the estimates again.
     let others = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
     eventually("the writers have gone", || world.sql(others).is_empty());
@@ -64,7 +74,9 @@ columns:
 #[track_caller]
 pub fn assert_unchanged(world: &World) {
     assert_eq!(
-        world.sql("SELECT count(*), max(id), (SELECT count(*) FROM dunnage.loads) FROM customer_feedback"),
+        world.sql(
+            "SELECT count(*), max(id), (SELECT count(*) FROM dunnage.loads) FROM customer_feedback"
+        ),
         ["1000|1000|1"]
     );
 }
@@ -72,7 +84,15 @@ pub fn assert_unchanged(world: &World) {
 /// Every row is there, and each comment is the first fifty characters of what was written.
 #[track_caller]
 pub fn assert_fixed(world: &World) {
-    let expected: Vec<String> = (1..=2_000).map(|id| comment(id).chars().take(50).collect()).collect();
-    assert_eq!(world.sql("SELECT comment FROM customer_feedback ORDER BY id"), expected);
-    assert_eq!(world.sql("SELECT column_name, width, longest, row_count FROM dunnage.trims"), ["comment|50|139|5"]);
+    let expected: Vec<String> = (1..=2_000)
+        .map(|id| comment(id).chars().take(50).collect())
+        .collect();
+    assert_eq!(
+        world.sql("SELECT comment FROM customer_feedback ORDER BY id"),
+        expected
+    );
+    assert_eq!(
+        world.sql("SELECT column_name, width, longest, row_count FROM dunnage.trims"),
+        ["comment|50|139|5"]
+    );
 }

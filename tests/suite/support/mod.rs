@@ -21,7 +21,10 @@ pub use world::{Database, PASSWORD, RUNTIME, Run, S3, World, s3_client, setting}
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(60),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

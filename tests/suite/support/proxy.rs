@@ -42,11 +42,16 @@ impl Proxy {
             downloaded: AtomicUsize::new(0),
             sent: Mutex::default(),
         });
-        let (port, target, shared) =
-            (listener.local_addr().unwrap().port().to_string(), format!("127.0.0.1:{to_port}"), state.clone());
+        let (port, target, shared) = (
+            listener.local_addr().unwrap().port().to_string(),
+            format!("127.0.0.1:{to_port}"),
+            state.clone(),
+        );
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                if !(shared.fired.load(SeqCst) && matches!(shared.fault, Some((_, Cut::AfterForGood)))) {
+                if !(shared.fired.load(SeqCst)
+                    && matches!(shared.fault, Some((_, Cut::AfterForGood))))
+                {
                     relay(client, TcpStream::connect(&target).unwrap(), shared.clone());
                 }
             }
@@ -60,7 +65,9 @@ impl Proxy {
 
     /// How often clients have sent this text.
     pub fn count(&self, text: &str) -> usize {
-        String::from_utf8_lossy(&self.state.sent.lock().unwrap()).matches(text).count()
+        String::from_utf8_lossy(&self.state.sent.lock().unwrap())
+            .matches(text)
+            .count()
     }
 
     pub fn downloaded(&self) -> usize {
@@ -69,7 +76,8 @@ impl Proxy {
 }
 
 fn relay(mut client: TcpStream, mut server: TcpStream, state: Arc<State>) {
-    let (mut to_client, mut from_server) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+    let (mut to_client, mut from_server) =
+        (client.try_clone().unwrap(), server.try_clone().unwrap());
     let lose_answer = Arc::new(AtomicBool::new(false));
     let (losing, counting) = (lose_answer.clone(), state.clone());
     std::thread::spawn(move || {
@@ -90,7 +98,8 @@ fn relay(mut client: TcpStream, mut server: TcpStream, state: Arc<State>) {
         while let Ok(length @ 1..) = client.read(&mut buffer) {
             state.sent.lock().unwrap().extend(&buffer[..length]);
             let is_hit = |(text, _): &(&str, Cut)| {
-                String::from_utf8_lossy(&buffer[..length]).contains(text) && !state.fired.swap(true, SeqCst)
+                String::from_utf8_lossy(&buffer[..length]).contains(text)
+                    && !state.fired.swap(true, SeqCst)
             };
             match state.fault.filter(is_hit) {
                 Some((_, Cut::Before)) => return drop(client.shutdown(Shutdown::Both)),

@@ -45,8 +45,10 @@ pub struct Saboteur {
 }
 
 /// What PostgreSQL is told before each statement, and the name of a prepared one.
-static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^SET [^\n]*lock_timeout = \d+;\n|^s\d+\x00").unwrap());
-static VARYING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d{8}-\d{6}-[0-9a-f]+-|[0-9a-f]{8}|\d+").unwrap());
+static PREAMBLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^SET [^\n]*lock_timeout = \d+;\n|^s\d+\x00").unwrap());
+static VARYING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\d{8}-\d{6}-[0-9a-f]+-|[0-9a-f]{8}|\d+").unwrap());
 
 impl Saboteur {
     pub fn before_warehouse(port: &str) -> Self {
@@ -57,20 +59,31 @@ impl Saboteur {
         Self::start(port, Self::relay_request)
     }
 
-    fn start(port: &str, relay: fn(&Self, &mut TcpStream, &mut TcpStream) -> io::Result<()>) -> Self {
+    fn start(
+        port: &str,
+        relay: fn(&Self, &mut TcpStream, &mut TcpStream) -> io::Result<()>,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let saboteur = Self { port: listener.local_addr().unwrap().port().to_string(), state: Arc::default() };
+        let saboteur = Self {
+            port: listener.local_addr().unwrap().port().to_string(),
+            state: Arc::default(),
+        };
         let (shared, target) = (saboteur.clone(), format!("127.0.0.1:{port}"));
         std::thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
                 // A server that has crashed is away for a moment.
-                let Ok(mut server) = TcpStream::connect(&target) else { continue };
+                let Ok(mut server) = TcpStream::connect(&target) else {
+                    continue;
+                };
                 let saboteur = shared.clone();
                 std::thread::spawn(move || {
                     _ = (client.set_nodelay(true), server.set_nodelay(true));
                     // Either side's going away is the ordinary end of a connection.
                     _ = relay(&saboteur, &mut client, &mut server);
-                    _ = (client.shutdown(Shutdown::Both), server.shutdown(Shutdown::Both));
+                    _ = (
+                        client.shutdown(Shutdown::Both),
+                        server.shutdown(Shutdown::Both),
+                    );
                 });
             }
         });
@@ -78,11 +91,19 @@ impl Saboteur {
     }
 
     pub fn plan(&self, moment: &Moment, harm: Harm, persists: bool) {
-        *self.state.lock().unwrap() = State { plan: Some((moment.clone(), harm, persists)), ..State::default() };
+        *self.state.lock().unwrap() = State {
+            plan: Some((moment.clone(), harm, persists)),
+            ..State::default()
+        };
     }
 
     /// Starts a command, and signals it as it sends a statement that begins with `start`, which then goes on its way.
-    pub fn signal_at(&self, start: &'static str, signal: Signal, spawn: impl FnOnce() -> Child) -> Run {
+    pub fn signal_at(
+        &self,
+        start: &'static str,
+        signal: Signal,
+        spawn: impl FnOnce() -> Child,
+    ) -> Run {
         let mut state = self.state.lock().unwrap();
         let child = spawn();
         state.signal = Some((start, Pid::from_child(&child), signal));
@@ -98,9 +119,15 @@ impl Saboteur {
     }
 
     fn harm_to(&self, text: &str) -> Option<Harm> {
-        let text: String = VARYING.replace_all(&PREAMBLE.replace(text, ""), "#").chars().take(90).collect();
+        let text: String = VARYING
+            .replace_all(&PREAMBLE.replace(text, ""), "#")
+            .chars()
+            .take(90)
+            .collect();
         let mut state = self.state.lock().unwrap();
-        if let Some((_, process, signal)) = state.signal.take_if(|(start, ..)| text.starts_with(*start)) {
+        if let Some((_, process, signal)) =
+            state.signal.take_if(|(start, ..)| text.starts_with(*start))
+        {
             kill_process(process, signal).unwrap();
         }
         let earlier = state.seen.iter().filter(|(seen, _)| *seen == text).count();
@@ -142,7 +169,11 @@ impl Saboteur {
                     b'f'
                 }
                 Some(Harm::Refuse(_)) => {
-                    let name = if tag == b'P' { body.iter().position(|byte| *byte == 0).unwrap() + 1 } else { 0 };
+                    let name = if tag == b'P' {
+                        body.iter().position(|byte| *byte == 0).unwrap() + 1
+                    } else {
+                        0
+                    };
                     body.splice(name..name, *b"refused ");
                     tag
                 }
@@ -159,29 +190,55 @@ impl Saboteur {
     fn relay_request(&self, client: &mut TcpStream, server: &mut TcpStream) -> io::Result<()> {
         let (mut reader, mut head) = (BufReader::new(&*client), String::new());
         while reader.read_line(&mut head)? > 2 {}
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let length = head
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body)?;
-        let Some(request) = head.lines().next() else { return Ok(()) };
+        let Some(request) = head.lines().next() else {
+            return Ok(());
+        };
         let harm = self.harm_to(request);
         match harm {
             Some(Harm::CutBefore) => return Ok(()),
             Some(Harm::Refuse(status)) => {
-                let code = if status == 503 { "SlowDown" } else { "InternalError" };
+                let code = if status == 503 {
+                    "SlowDown"
+                } else {
+                    "InternalError"
+                };
                 let error = format!("<Error><Code>{code}</Code><Message>Not now</Message></Error>");
                 let headers = format!("Content-Length: {}\r\nConnection: close", error.len());
-                return write!(client, "HTTP/1.1 {status} {code}\r\n{headers}\r\n\r\n{error}");
+                return write!(
+                    client,
+                    "HTTP/1.1 {status} {code}\r\n{headers}\r\n\r\n{error}"
+                );
             }
             _ => {}
         }
-        server.write_all(&[head.replacen("\r\n", "\r\nConnection: close\r\n", 1).as_bytes(), &body].concat())?;
+        server.write_all(
+            &[
+                head.replacen("\r\n", "\r\nConnection: close\r\n", 1)
+                    .as_bytes(),
+                &body,
+            ]
+            .concat(),
+        )?;
         let mut response = Vec::new();
         server.read_to_end(&mut response)?;
         if matches!(harm, Some(Harm::CutAfter | Harm::Stall)) {
-            let headers = response.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 3;
+            let headers = response
+                .windows(4)
+                .position(|end| end == b"\r\n\r\n")
+                .unwrap()
+                + 3;
             response.truncate(headers.midpoint(response.len()));
         }
         client.write_all(&response)?;
-        if matches!(harm, Some(Harm::Stall)) { client.read_to_end(&mut body).map(drop) } else { Ok(()) }
+        if matches!(harm, Some(Harm::Stall)) {
+            client.read_to_end(&mut body).map(drop)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -23,22 +23,43 @@ pub struct Server {
 impl Server {
     /// `settings` are lines of postgresql.conf.
     pub fn start(settings: &str) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port()
+            .to_string();
         let folder = TempDir::with_prefix_in("dunnage-server-", "/tmp").unwrap();
-        let server = Self { port, folder, restarting: Mutex::default() };
+        let server = Self {
+            port,
+            folder,
+            restarting: Mutex::default(),
+        };
         if rustix::process::geteuid().is_root() {
             std::os::unix::fs::chown(server.folder.path(), Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        server.run("initdb", "-D data -U tester -A trust -E UTF8 --locale=C --no-sync");
-        let address = format!("listen_addresses = '127.0.0.1'\nport = {}\nunix_socket_directories = ''", server.port);
-        std::fs::write(server.folder.path().join("data/postgresql.conf"), format!("{address}\n{settings}")).unwrap();
+        server.run(
+            "initdb",
+            "-D data -U tester -A trust -E UTF8 --locale=C --no-sync",
+        );
+        let address = format!(
+            "listen_addresses = '127.0.0.1'\nport = {}\nunix_socket_directories = ''",
+            server.port
+        );
+        std::fs::write(
+            server.folder.path().join("data/postgresql.conf"),
+            format!("{address}\n{settings}"),
+        )
+        .unwrap();
         server.run("pg_ctl", "-D data -l log -w start");
         server
     }
 
     fn command(&self, program: &str, arguments: &str) -> Command {
         let mut command = Command::new(Path::new(&setting("DUNNAGE_PG_BIN")).join(program));
-        command.args(arguments.split(' ')).current_dir(self.folder.path());
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.folder.path());
         if rustix::process::geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -47,7 +68,11 @@ impl Server {
 
     fn run(&self, program: &str, arguments: &str) {
         let output = self.command(program, arguments).output().unwrap();
-        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{program}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     /// Stops at once, losing whatever was only in its memory, and recovers.
@@ -60,7 +85,11 @@ impl Server {
     #[track_caller]
     pub fn sql(&self, sql: &str) -> Vec<String> {
         drop(self.restarting.lock());
-        Database::at(&format!("host=127.0.0.1 port={} user=tester dbname=postgres sslmode=disable", self.port)).sql(sql)
+        Database::at(&format!(
+            "host=127.0.0.1 port={} user=tester dbname=postgres sslmode=disable",
+            self.port
+        ))
+        .sql(sql)
     }
 }
 

@@ -18,20 +18,29 @@ pub struct Site {
 }
 
 fn local_url(world: &World, port: &str) -> String {
-    format!("postgresql://tester:{PASSWORD}@127.0.0.1:{port}/{}?sslmode=disable", world.name)
+    format!(
+        "postgresql://tester:{PASSWORD}@127.0.0.1:{port}/{}?sslmode=disable",
+        world.name
+    )
 }
 
 impl Site {
     pub fn postgres(columns: &str) -> Self {
         let world = World::new("CREATE DOMAIN super AS jsonb; CREATE DOMAIN varbyte AS bytea");
-        let (url, folder) = (local_url(&world, &setting("DUNNAGE_TEST_PG_PORT")), format!("s3://{}/", world.name));
+        let (url, folder) = (
+            local_url(&world, &setting("DUNNAGE_TEST_PG_PORT")),
+            format!("s3://{}/", world.name),
+        );
         Self::new(world, &url, &folder, None, S3.clone(), columns)
     }
 
     pub fn stand_in(columns: &str) -> Self {
         let world = World::with_database("ENCODING 'SQL_ASCII'", "");
         let stand_in = StandIn::start(&world.name);
-        let (url, folder) = (local_url(&world, &stand_in.port), format!("s3://{}/", world.name));
+        let (url, folder) = (
+            local_url(&world, &stand_in.port),
+            format!("s3://{}/", world.name),
+        );
         let mut site = Self::new(world, &url, &folder, Some(ROLE), S3.clone(), columns);
         site.stand_in = Some(stand_in);
         site
@@ -40,20 +49,32 @@ impl Site {
     /// The cluster that DUNNAGE_LIVE_URL names, and otherwise the stand-in.
     pub fn redshift(columns: &str) -> Self {
         let variable = |name: &str| std::env::var(format!("DUNNAGE_LIVE_{name}")).ok();
-        if variable("URL").is_some() { Self::live(variable, columns) } else { Self::stand_in(columns) }
+        if variable("URL").is_some() {
+            Self::live(variable, columns)
+        } else {
+            Self::stand_in(columns)
+        }
     }
 
     /// Someone's own cluster and bucket, in which the test has only a schema and a folder.
     pub fn live(variable: impl Fn(&str) -> Option<String>, columns: &str) -> Self {
         let live = |name: &str| {
-            variable(name).unwrap_or_else(|| panic!("DUNNAGE_LIVE_{name} is not set; see docs/redshift.md"))
+            variable(name)
+                .unwrap_or_else(|| panic!("DUNNAGE_LIVE_{name} is not set; see docs/redshift.md"))
         };
         let (url, token) = (live("URL"), variable("AWS_SESSION_TOKEN"));
         let mut world = World::new("");
-        for name in ["AWS_ENDPOINT_URL", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] {
+        for name in [
+            "AWS_ENDPOINT_URL",
+            "AWS_REGION",
+            "AWS_ACCESS_KEY_ID",
+            "AWS_SECRET_ACCESS_KEY",
+        ] {
             world.set(name, &live(name));
         }
-        token.iter().for_each(|token| world.set("AWS_SESSION_TOKEN", token));
+        token
+            .iter()
+            .for_each(|token| world.set("AWS_SESSION_TOKEN", token));
         let s3 = s3_client(
             &live("AWS_ENDPOINT_URL"),
             &live("AWS_REGION"),
@@ -74,8 +95,9 @@ impl Site {
         columns: &str,
     ) -> Self {
         world.unset("PG");
-        let redshift =
-            role.map(|role| format!("    iam_role: {role}\n    scratch: {folder}scratch/\n")).unwrap_or_default();
+        let redshift = role
+            .map(|role| format!("    iam_role: {role}\n    scratch: {folder}scratch/\n"))
+            .unwrap_or_default();
         world.write(
             "dunnage.yaml",
             format!(
@@ -95,17 +117,25 @@ impl Site {
             prefix: prefix.into(),
             world,
         };
-        site.sql(&format!("SET timezone TO 'UTC'; CREATE SCHEMA {}; CREATE TABLE $t ({columns})", site.world.name));
+        site.sql(&format!(
+            "SET timezone TO 'UTC'; CREATE SCHEMA {}; CREATE TABLE $t ({columns})",
+            site.world.name
+        ));
         site
     }
 
     pub fn cluster(&self) -> &StandIn {
-        self.stand_in.as_ref().expect("this test needs the stand-in itself")
+        self.stand_in
+            .as_ref()
+            .expect("this test needs the stand-in itself")
     }
 
     /// Changes the environment in dunnage.yaml.
     pub fn configure(&self, change: impl FnOnce(String) -> String) {
-        self.world.write("dunnage.yaml", change(std::fs::read_to_string(self.world.path("dunnage.yaml")).unwrap()));
+        self.world.write(
+            "dunnage.yaml",
+            change(std::fs::read_to_string(self.world.path("dunnage.yaml")).unwrap()),
+        );
     }
 
     pub fn without_scratch(&self) {
@@ -119,8 +149,10 @@ impl Site {
 
     /// From now on, commands reach the warehouse through the proxy that this returns.
     pub fn sabotage(&self) -> Saboteur {
-        let port =
-            self.stand_in.as_ref().map_or_else(|| setting("DUNNAGE_TEST_PG_PORT"), |stand_in| stand_in.port.clone());
+        let port = self.stand_in.as_ref().map_or_else(
+            || setting("DUNNAGE_TEST_PG_PORT"),
+            |stand_in| stand_in.port.clone(),
+        );
         let saboteur = Saboteur::before_warehouse(&port);
         self.configure(|text| text.replace(&format!(":{port}/"), &format!(":{}/", saboteur.port)));
         saboteur
@@ -154,19 +186,39 @@ impl Site {
     }
 
     pub fn put(&self, key: &str, contents: impl Into<Vec<u8>>) {
-        let request = self.s3.put_object().bucket(&self.bucket).key(format!("{}{key}", self.prefix));
-        RUNTIME.block_on(request.body(contents.into().into()).send()).unwrap();
+        let request = self
+            .s3
+            .put_object()
+            .bucket(&self.bucket)
+            .key(format!("{}{key}", self.prefix));
+        RUNTIME
+            .block_on(request.body(contents.into().into()).send())
+            .unwrap();
     }
 
     pub fn delete(&self, key: &str) {
-        let request = self.s3.delete_object().bucket(&self.bucket).key(format!("{}{key}", self.prefix));
+        let request = self
+            .s3
+            .delete_object()
+            .bucket(&self.bucket)
+            .key(format!("{}{key}", self.prefix));
         RUNTIME.block_on(request.send()).unwrap();
     }
 
     pub fn keys(&self, folder: &str) -> Vec<String> {
-        let listed = RUNTIME
-            .block_on(self.s3.list_objects_v2().bucket(&self.bucket).prefix(format!("{}{folder}", self.prefix)).send());
-        listed.unwrap().contents().iter().map(|object| object.key().unwrap().to_owned()).collect()
+        let listed = RUNTIME.block_on(
+            self.s3
+                .list_objects_v2()
+                .bucket(&self.bucket)
+                .prefix(format!("{}{folder}", self.prefix))
+                .send(),
+        );
+        listed
+            .unwrap()
+            .contents()
+            .iter()
+            .map(|object| object.key().unwrap().to_owned())
+            .collect()
     }
 
     /// However a command ends, it leaves nothing in scratch.
@@ -189,9 +241,13 @@ impl Drop for Site {
     fn drop(&mut self) {
         if self.is_redshift && self.stand_in.is_none() {
             let name = &self.world.name;
-            self.sql(&format!("DROP SCHEMA IF EXISTS {name} CASCADE; DROP SCHEMA IF EXISTS {name}_ledger CASCADE"));
+            self.sql(&format!(
+                "DROP SCHEMA IF EXISTS {name} CASCADE; DROP SCHEMA IF EXISTS {name}_ledger CASCADE"
+            ));
             for key in self.keys("") {
-                RUNTIME.block_on(self.s3.delete_object().bucket(&self.bucket).key(key).send()).unwrap();
+                RUNTIME
+                    .block_on(self.s3.delete_object().bucket(&self.bucket).key(key).send())
+                    .unwrap();
             }
         }
     }

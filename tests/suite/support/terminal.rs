@@ -38,12 +38,21 @@ impl Terminal {
     }
 
     pub fn sized(world: &World, line: &str, cols: u16, rows: u16) -> Self {
-        let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let pty = native_pty_system()
+            .openpty(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_dunnage"));
         command.args(world.arguments(line));
         command.cwd(world.path(""));
         command.env_clear();
-        world.variables.iter().for_each(|(name, value)| command.env(name, value));
+        world
+            .variables
+            .iter()
+            .for_each(|(name, value)| command.env(name, value));
         let child = pty.slave.spawn_command(command).unwrap();
         let shown = Arc::new(Mutex::new(Shown {
             screen: vt100::Parser::new(cells(rows), cells(cols), 0),
@@ -60,13 +69,21 @@ impl Terminal {
             }
             sink.lock().unwrap().closed = true;
         });
-        Self { child, keys: pty.master.take_writer().unwrap(), master: pty.master, shown }
+        Self {
+            child,
+            keys: pty.master.take_writer().unwrap(),
+            master: pty.master,
+            shown,
+        }
     }
 
     pub fn text(&self) -> String {
         let shown = self.shown.lock().unwrap();
         let screen = shown.screen.screen();
-        screen.rows(0, screen.size().1.get()).map(|row| format!("{}\n", row.trim_end())).collect()
+        screen
+            .rows(0, screen.size().1.get())
+            .map(|row| format!("{}\n", row.trim_end()))
+            .collect()
     }
 
     /// Everything that was ever written, escape sequences and all.
@@ -87,7 +104,8 @@ impl Terminal {
             .lines()
             .enumerate()
             .find_map(|(row, line)| Some((line[..line.find(text)?].chars().count() + 1, row + 1)));
-        let (column, row) = found.unwrap_or_else(|| panic!("`{text}` is not on the screen:\n{screen}"));
+        let (column, row) =
+            found.unwrap_or_else(|| panic!("`{text}` is not on the screen:\n{screen}"));
         self.press(&format!("\x1b[<0;{column};{row}M\x1b[<0;{column};{row}m"))
     }
 
@@ -103,7 +121,8 @@ impl Terminal {
             .map_while(|c| Some(DIGITS.find(c)? as u32))
             .collect();
         let bytes = sextets.chunks(4).flat_map(|chunk| {
-            let bits = chunk.iter().fold(0, |bits, sextet| bits << 6 | sextet) << (6 * (4 - chunk.len()));
+            let bits =
+                chunk.iter().fold(0, |bits, sextet| bits << 6 | sextet) << (6 * (4 - chunk.len()));
             bits.to_be_bytes()[1..chunk.len()].to_vec()
         });
         String::from_utf8(bytes.collect()).unwrap()
@@ -114,12 +133,25 @@ impl Terminal {
         let shown = self.shown.lock().unwrap();
         let cells = (0..24).flat_map(|row| (0..80).map(move |column| (row, column)));
         let cells = cells.filter_map(|(row, column)| shown.screen.screen().cell(row, column));
-        cells.flat_map(|cell| [cell.fgcolor(), cell.bgcolor()]).collect()
+        cells
+            .flat_map(|cell| [cell.fgcolor(), cell.bgcolor()])
+            .collect()
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
-        self.shown.lock().unwrap().screen.screen_mut().set_size(cells(rows), cells(cols));
-        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self.shown
+            .lock()
+            .unwrap()
+            .screen
+            .screen_mut()
+            .set_size(cells(rows), cells(cols));
+        self.master
+            .resize(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         self
     }
 
@@ -127,7 +159,11 @@ impl Terminal {
     fn until(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> &mut Self {
         let started = Instant::now();
         while !holds(&self.text()) {
-            assert!(started.elapsed() < Duration::from_secs(60), "the screen never showed {what}:\n{}", self.text());
+            assert!(
+                started.elapsed() < Duration::from_secs(60),
+                "the screen never showed {what}:\n{}",
+                self.text()
+            );
             std::thread::sleep(Duration::from_millis(10));
         }
         self
@@ -143,7 +179,9 @@ impl Terminal {
     #[track_caller]
     pub fn see(&mut self, text: &str) -> &mut Self {
         self.until(text, |screen| {
-            screen.contains(text) && !screen.contains(|c| ('⠁'..='⣿').contains(&c)) && !screen.contains(" esc cancel  ")
+            screen.contains(text)
+                && !screen.contains(|c| ('⠁'..='⣿').contains(&c))
+                && !screen.contains(" esc cancel  ")
         })
     }
 
@@ -158,7 +196,10 @@ impl Terminal {
         });
         text = text.replace(&world.name, "test-world");
         for cut in 1..world.name.len() {
-            text = text.replace(&format!("…{}/", &world.name[cut..]), &format!("…{}/", &"test-world"[cut..]));
+            text = text.replace(
+                &format!("…{}/", &world.name[cut..]),
+                &format!("…{}/", &"test-world"[cut..]),
+            );
         }
         // A title's mask is followed by as much frame as keeps the line's width.
         // These stand last on their line, and their length differs.
@@ -167,7 +208,10 @@ impl Terminal {
             .replace_all(&text, |found: &Captures| {
                 format!(
                     "{:width$}",
-                    format!("{}…", found[1].split(|c: char| c.is_ascii_digit()).next().unwrap()),
+                    format!(
+                        "{}…",
+                        found[1].split(|c: char| c.is_ascii_digit()).next().unwrap()
+                    ),
                     width = found[0].chars().count()
                 )
             })
@@ -180,11 +224,18 @@ impl Terminal {
             (r"done in \d+\.\ds ─*", "done in #.#s "),
             (r"[ \d]{3}\ds ", "   #s "),
             (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "YYYY-MM-DDTHH:MM:SSZ"),
-            (r"  \d\d-\d\d \d\d:\d\d  |▶ \d\d-\d\d \d\d:\d\d  ", "  MM-DD HH:MM  "),
+            (
+                r"  \d\d-\d\d \d\d:\d\d  |▶ \d\d-\d\d \d\d:\d\d  ",
+                "  MM-DD HH:MM  ",
+            ),
             (r"rows? in \d\.\ds", "rows in #.#s"),
         ] {
-            let masked = |found: &Captures| format!("{mask:─<width$}", width = found[0].chars().count());
-            text = Regex::new(pattern).unwrap().replace_all(&text, masked).into_owned();
+            let masked =
+                |found: &Captures| format!("{mask:─<width$}", width = found[0].chars().count());
+            text = Regex::new(pattern)
+                .unwrap()
+                .replace_all(&text, masked)
+                .into_owned();
         }
         insta::with_settings!({ snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
             insta::assert_snapshot!(name, text);
@@ -198,7 +249,10 @@ impl Terminal {
         eventually("the program ends", || self.shown.lock().unwrap().closed);
         let shown = self.shown.lock().unwrap();
         assert!(!shown.screen.screen().alternate_screen() && !shown.screen.screen().hide_cursor());
-        assert_eq!(shown.screen.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        assert_eq!(
+            shown.screen.screen().mouse_protocol_mode(),
+            vt100::MouseProtocolMode::None
+        );
         self.child.wait().unwrap().exit_code()
     }
 

@@ -22,16 +22,25 @@ pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap()
 pub static S3: LazyLock<aws_sdk_s3::Client> =
     LazyLock::new(|| s3_client(&s3_endpoint(), "us-east-1", ACCESS_KEY, SECRET_KEY, None));
 
-pub fn s3_client(endpoint: &str, region: &str, key: &str, secret: &str, token: Option<String>) -> aws_sdk_s3::Client {
-    let config = (aws_sdk_s3::Config::builder().endpoint_url(endpoint).force_path_style(true))
-        .region(Region::new(region.to_owned()))
-        .credentials_provider(Credentials::new(key, secret, token, None, "tests"));
+pub fn s3_client(
+    endpoint: &str,
+    region: &str,
+    key: &str,
+    secret: &str,
+    token: Option<String>,
+) -> aws_sdk_s3::Client {
+    let config = (aws_sdk_s3::Config::builder()
+        .endpoint_url(endpoint)
+        .force_path_style(true))
+    .region(Region::new(region.to_owned()))
+    .credentials_provider(Credentials::new(key, secret, token, None, "tests"));
     aws_sdk_s3::Client::from_conf(config.build())
 }
 
 pub fn setting(name: &str) -> String {
-    std::env::var(name)
-        .unwrap_or_else(|_| panic!("{name} is not set: run the tests with scripts/test, which starts the servers"))
+    std::env::var(name).unwrap_or_else(|_| {
+        panic!("{name} is not set: run the tests with scripts/test, which starts the servers")
+    })
 }
 
 fn s3_endpoint() -> String {
@@ -57,11 +66,19 @@ impl Database {
         if !address.contains("sslmode=disable") {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }
-        let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let tls = MakeRustlsConnect::new(
-            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
+        let builder = rustls::ClientConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
         );
-        let (client, connection) = RUNTIME.block_on(tokio_postgres::connect(address, tls)).unwrap();
+        let tls = MakeRustlsConnect::new(
+            builder
+                .with_safe_default_protocol_versions()
+                .unwrap()
+                .with_root_certificates(roots)
+                .with_no_client_auth(),
+        );
+        let (client, connection) = RUNTIME
+            .block_on(tokio_postgres::connect(address, tls))
+            .unwrap();
         RUNTIME.spawn(connection);
         Self(client)
     }
@@ -69,7 +86,10 @@ impl Database {
     /// The message and the detail of the error that the statement has to end in.
     #[track_caller]
     pub fn error(&self, sql: &str) -> String {
-        let failure = RUNTIME.block_on(self.0.simple_query(sql)).err().unwrap_or_else(|| panic!("{sql} succeeded"));
+        let failure = RUNTIME
+            .block_on(self.0.simple_query(sql))
+            .err()
+            .unwrap_or_else(|| panic!("{sql} succeeded"));
         failure
             .as_db_error()
             .map(|error| format!("{} {}", error.message(), error.detail().unwrap_or_default()))
@@ -77,20 +97,25 @@ impl Database {
     }
 
     pub fn copy_out(&self, statement: &str) -> Vec<u8> {
-        let chunks: Vec<bytes::Bytes> =
-            RUNTIME.block_on(async { self.0.copy_out(statement).await?.try_collect().await }).unwrap();
+        let chunks: Vec<bytes::Bytes> = RUNTIME
+            .block_on(async { self.0.copy_out(statement).await?.try_collect().await })
+            .unwrap();
         chunks.concat()
     }
 
     /// Each row as `a|b|NULL`.
     #[track_caller]
     pub fn sql(&self, sql: &str) -> Vec<String> {
-        let messages =
-            RUNTIME.block_on(self.0.simple_query(sql)).unwrap_or_else(|failure| panic!("{sql}: {failure:?}"));
+        let messages = RUNTIME
+            .block_on(self.0.simple_query(sql))
+            .unwrap_or_else(|failure| panic!("{sql}: {failure:?}"));
         let rows = messages.iter().filter_map(|message| match message {
-            SimpleQueryMessage::Row(row) => {
-                Some((0..row.len()).map(|index| row.get(index).unwrap_or("NULL")).collect::<Vec<&str>>().join("|"))
-            }
+            SimpleQueryMessage::Row(row) => Some(
+                (0..row.len())
+                    .map(|index| row.get(index).unwrap_or("NULL"))
+                    .collect::<Vec<&str>>()
+                    .join("|"),
+            ),
             _ => None,
         });
         rows.collect()
@@ -113,10 +138,20 @@ impl World {
 
     pub fn with_database(options: &str, tables: &str) -> Self {
         let name = format!("w{}", &uuid::Uuid::new_v4().simple().to_string()[..9]);
-        Database::connect("postgres").sql(&format!("CREATE DATABASE {name} TEMPLATE template0 {options}"));
+        Database::connect("postgres").sql(&format!(
+            "CREATE DATABASE {name} TEMPLATE template0 {options}"
+        ));
         // The S3 server listens a moment before it is ready.
-        eventually("the bucket is made", || RUNTIME.block_on(S3.create_bucket().bucket(&name).send()).is_ok());
-        let folder = TempDir::with_prefix_in("dunnage-test-", PathBuf::from("/tmp").canonicalize().unwrap()).unwrap();
+        eventually("the bucket is made", || {
+            RUNTIME
+                .block_on(S3.create_bucket().bucket(&name).send())
+                .is_ok()
+        });
+        let folder = TempDir::with_prefix_in(
+            "dunnage-test-",
+            PathBuf::from("/tmp").canonicalize().unwrap(),
+        )
+        .unwrap();
         let variables = [
             ("PATH", "/usr/bin:/bin"),
             ("HOME", folder.path().to_str().unwrap()),
@@ -135,7 +170,12 @@ impl World {
             ("PGSSLMODE", "disable"),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let world = Self { database: Database::connect(&name), variables: variables.into(), name, folder };
+        let world = Self {
+            database: Database::connect(&name),
+            variables: variables.into(),
+            name,
+            folder,
+        };
         world.sql(tables);
         world
     }
@@ -183,21 +223,36 @@ impl World {
     pub fn write_aged(&self, relative: &str, contents: impl AsRef<[u8]>, hours: u64) {
         self.write(relative, contents);
         let written = std::time::SystemTime::now() - std::time::Duration::from_hours(hours);
-        std::fs::File::open(self.path(relative)).unwrap().set_modified(written).unwrap();
+        std::fs::File::open(self.path(relative))
+            .unwrap()
+            .set_modified(written)
+            .unwrap();
     }
 
     pub fn put(&self, key: &str, contents: impl Into<Vec<u8>>) {
-        RUNTIME.block_on(S3.put_object().bucket(&self.name).key(key).body(contents.into().into()).send()).unwrap();
+        RUNTIME
+            .block_on(
+                S3.put_object()
+                    .bucket(&self.name)
+                    .key(key)
+                    .body(contents.into().into())
+                    .send(),
+            )
+            .unwrap();
     }
 
     pub fn delete(&self, key: &str) {
-        RUNTIME.block_on(S3.delete_object().bucket(&self.name).key(key).send()).unwrap();
+        RUNTIME
+            .block_on(S3.delete_object().bucket(&self.name).key(key).send())
+            .unwrap();
     }
 
     /// `@` at the start of a word stands for this world's bucket.
     pub fn arguments(&self, line: &str) -> Vec<String> {
-        let word =
-            |word: &str| word.strip_prefix('@').map_or(word.to_owned(), |key| format!("s3://{}/{key}", self.name));
+        let word = |word: &str| {
+            word.strip_prefix('@')
+                .map_or(word.to_owned(), |key| format!("s3://{}/{key}", self.name))
+        };
         line.split_whitespace().map(word).collect()
     }
 
@@ -208,14 +263,21 @@ impl World {
     /// With the limits that these shell commands set.
     pub fn start_under(&self, limits: &str, line: &str) -> Child {
         self.spawn(
-            Command::new("sh").args(["-c", &format!("{limits}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_dunnage")]),
+            Command::new("sh").args([
+                "-c",
+                &format!("{limits}; exec \"$0\" \"$@\""),
+                env!("CARGO_BIN_EXE_dunnage"),
+            ]),
             line,
         )
     }
 
     /// Runs a command as a person would paste it.
     pub fn shell(&self, command: &str) -> Run {
-        let script = format!("dunnage() {{ '{}' \"$@\"; }}; {command}", env!("CARGO_BIN_EXE_dunnage"));
+        let script = format!(
+            "dunnage() {{ '{}' \"$@\"; }}; {command}",
+            env!("CARGO_BIN_EXE_dunnage")
+        );
         Run::finish(self.spawn(Command::new("sh").args(["-c", &script]), ""))
     }
 
@@ -225,7 +287,12 @@ impl World {
             .current_dir(self.folder.path())
             .env_clear()
             .envs(self.variables.iter().cloned());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 
     pub fn run(&self, line: &str) -> Run {
@@ -277,7 +344,8 @@ impl Run {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("stdout is not one JSON value: {self:?}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("stdout is not one JSON value: {self:?}"))
     }
 
     #[track_caller]
@@ -295,7 +363,10 @@ impl Run {
     pub fn fails(&self, exit: i32, code: &str) -> &Self {
         let error = &self.exits(exit).json()["error"];
         assert_eq!(error["code"], code, "{error}");
-        assert!(error["hint"].as_str().is_some_and(|hint| !hint.is_empty()), "{error}");
+        assert!(
+            error["hint"].as_str().is_some_and(|hint| !hint.is_empty()),
+            "{error}"
+        );
         self
     }
 
@@ -305,7 +376,8 @@ impl Run {
         let report = self.exits(0).json();
         assert_eq!(report["outcome"], "committed", "{report}");
         assert_eq!(
-            ["rows_loaded", "rows_rejected", "rows_skipped"].map(|key| report[key].as_u64().unwrap()),
+            ["rows_loaded", "rows_rejected", "rows_skipped"]
+                .map(|key| report[key].as_u64().unwrap()),
             counts,
             "{report}"
         );
@@ -317,34 +389,62 @@ impl Run {
     #[track_caller]
     pub fn ranges(&self) -> Vec<String> {
         let describe = |range: &Value| {
-            let stream = range["stream"].as_array().map(|values| format!("{}:", values[0].as_str().unwrap_or("NULL")));
+            let stream = range["stream"]
+                .as_array()
+                .map(|values| format!("{}:", values[0].as_str().unwrap_or("NULL")));
             let files = range["files"].as_array().unwrap().iter();
-            let files: String =
-                files.map(|file| format!(" {}", file.as_str().unwrap().rsplit('/').next().unwrap())).collect();
+            let files: String = files
+                .map(|file| format!(" {}", file.as_str().unwrap().rsplit('/').next().unwrap()))
+                .collect();
             let status = range["status"].as_str().unwrap();
-            format!("{}{}..{} {status}{files}", stream.unwrap_or_default(), range["first"], range["last"])
+            format!(
+                "{}{}..{} {status}{files}",
+                stream.unwrap_or_default(),
+                range["first"],
+                range["last"]
+            )
         };
-        self.json()["ranges"].as_array().unwrap_or_else(|| panic!("{self:?}")).iter().map(describe).collect()
+        self.json()["ranges"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{self:?}"))
+            .iter()
+            .map(describe)
+            .collect()
     }
 
     /// The status and the message of a `check` report's check of this name.
     #[track_caller]
     pub fn check(&self, name: &str) -> (String, String) {
         let report = self.json();
-        let check = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
-        ["status", "message"].map(|key| check[key].as_str().unwrap().to_owned()).into()
+        let check = report["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|check| check["name"] == name)
+            .unwrap();
+        ["status", "message"]
+            .map(|key| check[key].as_str().unwrap().to_owned())
+            .into()
     }
 
     /// The first command with this verb that it printed.
     #[track_caller]
     pub fn printed(&self, verb: &str) -> &str {
-        let start = self.stdout.find(&format!("dunnage {verb} ")).unwrap_or_else(|| panic!("no `{verb}` in {self:?}"));
+        let start = self
+            .stdout
+            .find(&format!("dunnage {verb} "))
+            .unwrap_or_else(|| panic!("no `{verb}` in {self:?}"));
         self.stdout[start..].lines().next().unwrap()
     }
 
     #[track_caller]
     pub fn does_nothing(&self) -> &Self {
-        assert_eq!(self.exits(0).json()["outcome"], "nothing_to_do", "{}", self.stdout);
+        assert_eq!(
+            self.exits(0).json()["outcome"],
+            "nothing_to_do",
+            "{}",
+            self.stdout
+        );
         self
     }
 
@@ -358,7 +458,11 @@ impl Run {
     pub fn finds(&self, code: &str, severity: &str) -> &Self {
         let findings = &self.json()["findings"];
         assert!(
-            findings.as_array().unwrap().iter().any(|found| found["code"] == code && found["severity"] == severity),
+            findings
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|found| found["code"] == code && found["severity"] == severity),
             "no {severity} {code} in {findings:#}"
         );
         self

@@ -39,9 +39,20 @@ impl<'a> History<'a> {
         let mut dice = Dice::new(seed);
         let mut model = Model::default();
         model.is_keyed = dice.one_in(3);
-        let key = if model.is_keyed { "key: [id]\nlatest_by: version\n" } else { "" };
-        let sequence = if dice.one_in(2) { "sequence: {id: id}\n" } else { "" };
-        world.write("schemas/t.yaml", format!("table: t\nsource: in\n{key}{sequence}"));
+        let key = if model.is_keyed {
+            "key: [id]\nlatest_by: version\n"
+        } else {
+            ""
+        };
+        let sequence = if dice.one_in(2) {
+            "sequence: {id: id}\n"
+        } else {
+            ""
+        };
+        world.write(
+            "schemas/t.yaml",
+            format!("table: t\nsource: in\n{key}{sequence}"),
+        );
         _ = std::fs::remove_dir_all(world.path("in"));
         world.sql(&format!(
             "DROP TABLE IF EXISTS t; CREATE TABLE t (id bigint, version integer, note varchar({NARROW}), d integer)"
@@ -65,7 +76,10 @@ impl<'a> History<'a> {
         for _ in 0..self.dice.within(1..4) {
             self.change_lake();
         }
-        let day = self.dice.pick(self.model.lake.values().map(|file| file.day)).unwrap_or(1);
+        let day = self
+            .dice
+            .pick(self.model.lake.values().map(|file| file.day))
+            .unwrap_or(1);
         let command = match self.dice.within(0..12) {
             0 => Command::Append { has_key: true },
             1 | 2 => Command::Merge { day },
@@ -75,7 +89,9 @@ impl<'a> History<'a> {
                 self.lose_rows();
                 Command::Replay
             }
-            6 if let Some((step, id)) = self.dice.pick(self.loads.clone()) => return self.restore(step, &id),
+            6 if let Some((step, id)) = self.dice.pick(self.loads.clone()) => {
+                return self.restore(step, &id);
+            }
             _ => Command::Append { has_key: false },
         };
         if !self.load(command, step) && command == (Command::Append { has_key: false }) {
@@ -86,10 +102,19 @@ impl<'a> History<'a> {
 
     /// Someone deletes rows, but never the last.
     fn lose_rows(&mut self) {
-        let Some(spared) = self.dice.pick(self.model.table.iter().map(|stored| stored.row.id)) else { return };
-        self.story.push(format!("delete the IDs above {spared} that 3 divides"));
-        self.world.sql(&format!("DELETE FROM t WHERE id > {spared} AND id % 3 = 0"));
-        self.model.table.retain(|stored| stored.row.id <= spared || stored.row.id % 3 != 0);
+        let Some(spared) = self
+            .dice
+            .pick(self.model.table.iter().map(|stored| stored.row.id))
+        else {
+            return;
+        };
+        self.story
+            .push(format!("delete the IDs above {spared} that 3 divides"));
+        self.world
+            .sql(&format!("DELETE FROM t WHERE id > {spared} AND id % 3 = 0"));
+        self.model
+            .table
+            .retain(|stored| stored.row.id <= spared || stored.row.id % 3 != 0);
     }
 
     /// Returns false if it was refused.
@@ -115,7 +140,8 @@ impl<'a> History<'a> {
     }
 
     fn restore(&mut self, step: usize, id: &str) {
-        self.world.sql("ALTER TABLE t ALTER COLUMN note TYPE varchar(50)");
+        self.world
+            .sql("ALTER TABLE t ALTER COLUMN note TYPE varchar(50)");
         self.model.is_wide = true;
         let may_refuse = self.has_lost_files || self.model.has_repeated_ids();
         let (run, committed) = self.run(&format!("restore {id} --key id"), may_refuse);
@@ -129,20 +155,41 @@ impl<'a> History<'a> {
     fn run(&mut self, line: &str, may_refuse: bool) -> (Run, Option<String>) {
         let line = format!("{line} --yes --json");
         let run = if self.dice.one_in(6) {
-            let moment =
-                self.dice.pick(["SELECT version()", "COPY", "LOCK", "INSERT INTO", "COMMIT", "COMMIT"]).unwrap();
-            let url = format!("postgresql://127.0.0.1:{}/{}", self.saboteur.port, self.world.name);
-            let run = self
-                .saboteur
-                .signal_at(moment, Signal::KILL, || self.world.start(&format!("{line} --warehouse {url}")));
+            let moment = self
+                .dice
+                .pick([
+                    "SELECT version()",
+                    "COPY",
+                    "LOCK",
+                    "INSERT INTO",
+                    "COMMIT",
+                    "COMMIT",
+                ])
+                .unwrap();
+            let url = format!(
+                "postgresql://127.0.0.1:{}/{}",
+                self.saboteur.port, self.world.name
+            );
+            let run = self.saboteur.signal_at(moment, Signal::KILL, || {
+                self.world.start(&format!("{line} --warehouse {url}"))
+            });
             eventually("its sessions are gone", || self.world.sessions("true") == 0);
             run
         } else {
             self.world.run(&line)
         };
-        let id = run.stderr.lines().find_map(|line| line.strip_prefix("Publishing load "));
+        let id = run
+            .stderr
+            .lines()
+            .find_map(|line| line.strip_prefix("Publishing load "));
         let has_committed = |id: &&str| match run.code {
-            None => self.world.run(&format!("history {id} --json")).exits(0).json()["outcome"] == "committed",
+            None => {
+                self.world
+                    .run(&format!("history {id} --json"))
+                    .exits(0)
+                    .json()["outcome"]
+                    == "committed"
+            }
             Some(_) => run.json()["outcome"] == "committed",
         };
         let committed = id.filter(has_committed).map(str::to_owned);
@@ -150,7 +197,9 @@ impl<'a> History<'a> {
             None if committed.is_some() => "killed, committed".to_owned(),
             None => "killed, rolled back".to_owned(),
             Some(0) => run.json()["outcome"].as_str().unwrap().to_owned(),
-            Some(_) if may_refuse => format!("refused with reason: {}", run.json()["error"]["code"]),
+            Some(_) if may_refuse => {
+                format!("refused with reason: {}", run.json()["error"]["code"])
+            }
             Some(3) => format!("refused needlessly: {}", run.json()["error"]["code"]),
             Some(_) => panic!("{}\n{line}: {run:?}", self.story.join("\n")),
         };
@@ -160,7 +209,13 @@ impl<'a> History<'a> {
     }
 
     fn assert_table(&self, run: &Run) {
-        assert_eq!(self.world.table(), self.model.printed(), "\n{}\n{}", self.story.join("\n"), run.stderr);
+        assert_eq!(
+            self.world.table(),
+            self.model.printed(),
+            "\n{}\n{}",
+            self.story.join("\n"),
+            run.stderr
+        );
     }
 }
 
@@ -178,8 +233,15 @@ fn the_table_always_equals_the_model_and_refusals_are_few() {
     }
     println!("{endings:#?}");
     let total = |start: &str| -> u64 {
-        endings.iter().filter(|(ending, _)| ending.starts_with(start)).map(|(_, times)| times).sum()
+        endings
+            .iter()
+            .filter(|(ending, _)| ending.starts_with(start))
+            .map(|(_, times)| times)
+            .sum()
     };
-    assert!(total("refused needlessly") * 30 <= total(""), "{endings:#?}");
+    assert!(
+        total("refused needlessly") * 30 <= total(""),
+        "{endings:#?}"
+    );
     assert!(total("committed") * 2 >= total(""), "{endings:#?}");
 }

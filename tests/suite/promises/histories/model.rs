@@ -14,8 +14,11 @@ pub struct Row {
 impl Row {
     /// A third are too long for the narrow column, and no two versions begin alike.
     pub fn note(self) -> String {
-        let tail =
-            if (self.id + self.version) % 3 == 0 { format!(" and the rest of {}", self.id) } else { String::new() };
+        let tail = if (self.id + self.version) % 3 == 0 {
+            format!(" and the rest of {}", self.id)
+        } else {
+            String::new()
+        };
         format!("v{}{tail}", self.version)
     }
 }
@@ -68,7 +71,8 @@ impl Model {
 
     /// The table as the server prints it, sorted as text.
     pub fn printed(&self) -> Vec<String> {
-        let print = |it: &Stored| format!("{}|{}|{}|{}", it.row.id, it.row.version, it.note, it.day);
+        let print =
+            |it: &Stored| format!("{}|{}|{}|{}", it.row.id, it.row.version, it.note, it.day);
         let mut rows: Vec<String> = self.table.iter().map(print).collect();
         rows.sort();
         rows
@@ -85,13 +89,27 @@ impl Model {
 
     fn incoming(&self, command: Command, step: usize) -> Vec<Stored> {
         let store = |row: Row, day: i64| {
-            let note = row.note().chars().take(if self.is_wide { usize::MAX } else { NARROW }).collect();
-            Stored { row, day, note, step }
+            let note = row
+                .note()
+                .chars()
+                .take(if self.is_wide { usize::MAX } else { NARROW })
+                .collect();
+            Stored {
+                row,
+                day,
+                note,
+                step,
+            }
         };
         let files = self.files_for(command).into_iter();
-        let mut rows: Vec<Stored> = files.flat_map(|file| file.rows.iter().map(|&row| store(row, file.day))).collect();
+        let mut rows: Vec<Stored> = files
+            .flat_map(|file| file.rows.iter().map(|&row| store(row, file.day)))
+            .collect();
         if self.is_keyed
-            || matches!(command, Command::Append { has_key: true } | Command::Merge { .. } | Command::Replay)
+            || matches!(
+                command,
+                Command::Append { has_key: true } | Command::Merge { .. } | Command::Replay
+            )
         {
             rows.sort_by_key(|stored| (stored.row.id, -stored.row.version));
             rows.dedup_by_key(|stored| stored.row.id);
@@ -110,13 +128,21 @@ impl Model {
                     && !self.is_keyed
                     && incoming.iter().any(|stored| ids.contains(&stored.row.id));
                 let has_no_files = self.lake.is_empty();
-                next.table.extend(incoming.into_iter().filter(|stored| !ids.contains(&stored.row.id)));
+                next.table.extend(
+                    incoming
+                        .into_iter()
+                        .filter(|stored| !ids.contains(&stored.row.id)),
+                );
                 would_double || has_no_files
             }
             Command::Merge { .. } => {
                 let has_no_rows = incoming.is_empty();
                 for row in incoming {
-                    match next.table.iter_mut().find(|stored| stored.row.id == row.row.id) {
+                    match next
+                        .table
+                        .iter_mut()
+                        .find(|stored| stored.row.id == row.row.id)
+                    {
                         Some(stored) if self.is_keyed && stored.row.version > row.row.version => {}
                         Some(stored) => *stored = row,
                         None => next.table.push(row),
@@ -125,7 +151,9 @@ impl Model {
                 has_no_rows || self.has_repeated_ids()
             }
             Command::Replace | Command::ReplacePartition { .. } => {
-                let stays = |day: i64| command != Command::Replace && command != Command::ReplacePartition { day };
+                let stays = |day: i64| {
+                    command != Command::Replace && command != Command::ReplacePartition { day }
+                };
                 next.table.retain(|stored| stays(stored.day));
                 next.seen.retain(|(day, _)| stays(*day));
                 next.table.extend(incoming.iter().cloned());
@@ -133,7 +161,11 @@ impl Model {
             }
         };
         if command != Command::Replay {
-            next.seen.extend(self.files_for(command).iter().map(|file| (file.day, file.upload)));
+            next.seen.extend(
+                self.files_for(command)
+                    .iter()
+                    .map(|file| (file.day, file.upload)),
+            );
         }
         (next, may_refuse)
     }
@@ -144,7 +176,13 @@ impl Model {
         let mut next = self.clone();
         for stored in &mut next.table {
             let Row { id, version } = stored.row;
-            if stored.step == step || actual.contains(&format!("{id}|{version}|{}|{}", stored.row.note(), stored.day)) {
+            if stored.step == step
+                || actual.contains(&format!(
+                    "{id}|{version}|{}|{}",
+                    stored.row.note(),
+                    stored.day
+                ))
+            {
                 stored.note = stored.row.note();
             }
         }
