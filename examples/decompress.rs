@@ -16,7 +16,8 @@ type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 /// Returns the bytes that came out.
 fn decompress(path: &str) -> Outcome<usize> {
-    let (file, mut bytes) = (Arc::new(File::open(path)?), 0);
+    let file = Arc::new(File::open(path)?);
+    let mut bytes = 0;
     for group in ParquetMetaDataReader::new()
         .parse_and_finish(&*file)?
         .row_groups()

@@ -43,7 +43,8 @@ fn colour(colour: Color, otherwise: u8) -> String {
 
 /// Lines and blocks are drawn as shapes, since fonts leave gaps between them.
 fn shape(c: char, (x, y): (f32, f32), ink: &str) -> Option<String> {
-    let ((width, height), (half, middle)) = (CELL, (x + CELL.0 / 2.0, y + CELL.1 / 2.0));
+    let (width, height) = CELL;
+    let (half, middle) = (x + CELL.0 / 2.0, y + CELL.1 / 2.0);
     if let Some(eighths) = "▏▎▍▌▋▊▉█".chars().position(|block| block == c) {
         let width = width * (eighths + 1) as f32 / 8.0;
         return Some(format!(
@@ -52,7 +53,8 @@ fn shape(c: char, (x, y): (f32, f32), ink: &str) -> Option<String> {
             height - 4.0
         ));
     }
-    let (right, bottom) = (x + width, y + height);
+    let right = x + width;
+    let bottom = y + height;
     let path = match c {
         '─' => format!("M{x} {middle}H{right}"),
         '│' => format!("M{half} {y}V{bottom}"),
@@ -69,7 +71,8 @@ fn shape(c: char, (x, y): (f32, f32), ink: &str) -> Option<String> {
 }
 
 fn look(cell: &Cell) -> (String, String, bool) {
-    let (ink, paper) = (colour(cell.fgcolor(), 218), colour(cell.bgcolor(), 28));
+    let ink = colour(cell.fgcolor(), 218);
+    let paper = colour(cell.bgcolor(), 28);
     if cell.inverse() {
         (paper, ink, cell.bold())
     } else {
@@ -78,10 +81,8 @@ fn look(cell: &Cell) -> (String, String, bool) {
 }
 
 fn picture(screen: &Screen) -> String {
-    let (width, height) = (
-        f32::from(SIZE.0) * CELL.0 + 2.0 * MARGIN,
-        f32::from(SIZE.1) * CELL.1 + 2.0 * MARGIN,
-    );
+    let width = f32::from(SIZE.0) * CELL.0 + 2.0 * MARGIN;
+    let height = f32::from(SIZE.1) * CELL.1 + 2.0 * MARGIN;
     let ground = look(screen.cell(1, 0).unwrap()).1;
     let mut svg = format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" font-family="ui-monospace,Menlo,'DejaVu Sans Mono',Consolas,monospace" font-size="15" fill="none" shape-rendering="crispEdges">
@@ -92,12 +93,11 @@ fn picture(screen: &Screen) -> String {
         let cells: Vec<(u16, &Cell)> = (0..SIZE.0)
             .map(|column| (column, screen.cell(row, column).unwrap()))
             .collect();
-        let (left, y) = (
-            |column: u16| MARGIN + f32::from(column) * CELL.0,
-            MARGIN + f32::from(row) * CELL.1,
-        );
+        let left = |column: u16| MARGIN + f32::from(column) * CELL.0;
+        let y = MARGIN + f32::from(row) * CELL.1;
         for run in cells.chunk_by(|(_, a), (_, b)| look(a) == look(b)) {
-            let ((ink, paper, bold), x) = (look(run[0].1), left(run[0].0));
+            let (ink, paper, bold) = look(run[0].1);
+            let x = left(run[0].0);
             if paper != ground {
                 _ = write!(
                     svg,
@@ -124,10 +124,8 @@ fn picture(screen: &Screen) -> String {
             }
             let weight = if bold { r#" font-weight="bold""# } else { "" };
             for (columns, word) in words {
-                let (x, word) = (
-                    left(columns.start),
-                    word.replace('&', "&amp;").replace('<', "&lt;"),
-                );
+                let x = left(columns.start);
+                let word = word.replace('&', "&amp;").replace('<', "&lt;");
                 _ = write!(
                     svg,
                     r#"<text x="{x}" y="{}" fill="{ink}"{weight}>{word}</text>"#,
@@ -149,10 +147,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         rows: SIZE.1,
         ..PtySize::default()
     })?;
-    let (home, mut command) = (
-        tempfile::TempDir::with_prefix_in("demo", "/tmp")?,
-        CommandBuilder::new(binary),
-    );
+    let home = tempfile::TempDir::with_prefix_in("demo", "/tmp")?;
+    let mut command = CommandBuilder::new(binary);
     command.args(["demo", "--theme", "dark", "--dir"]);
     command.arg(home.path());
     command.env("HOME", home.path());
@@ -171,11 +167,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut console = pty.slave.spawn_command(command)?;
     let cells = |count: u16| NonZero::new(count).ok_or("no size");
     let parser = Arc::new(Mutex::new(Parser::new(cells(SIZE.1)?, cells(SIZE.0)?, 0)));
-    let (mut output, mut keys, sink) = (
-        pty.master.try_clone_reader()?,
-        pty.master.take_writer()?,
-        parser.clone(),
-    );
+    let mut output = pty.master.try_clone_reader()?;
+    let mut keys = pty.master.take_writer()?;
+    let sink = parser.clone();
     std::thread::spawn(move || {
         let mut buffer = [0; 1 << 16];
         while let Ok(length @ 1..) = output.read(&mut buffer) {
@@ -184,9 +178,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     });
     for (pressed, awaited, name) in TOUR {
         keys.write_all(pressed.as_bytes())?;
-        let (started, text) = (Instant::now(), || {
-            parser.lock().unwrap().screen().contents()
-        });
+        let started = Instant::now();
+        let text = || parser.lock().unwrap().screen().contents();
         while !text().contains(awaited) || text().contains("esc cancel") {
             if started.elapsed() > Duration::from_secs(120) {
                 return Err(format!("the screen never showed {awaited}:\n{}", text()).into());

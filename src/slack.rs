@@ -25,7 +25,8 @@ pub struct Webhook(Url);
 
 /// Unescaped, a file's name could hold `<!channel>`. No entity is cut in half.
 fn escaped(line: &str) -> String {
-    let (mut safe, mut length) = (String::new(), 0);
+    let mut safe = String::new();
+    let mut length = 0;
     for c in visible(line).chars() {
         if length >= LONGEST_LINE {
             // The start of a command would still run, and without the flags that choose its warehouse.
@@ -55,7 +56,8 @@ fn escaped(line: &str) -> String {
 
 /// As many whole lines as fit, and how many did not.
 fn bounded(lines: &[String]) -> String {
-    let (mut text, mut length) = (String::new(), 0);
+    let mut text = String::new();
+    let mut length = 0;
     for (shown, line) in lines.iter().map(|line| escaped(line)).enumerate() {
         length += line.chars().count() + 1;
         if length > MOST_CHARS {

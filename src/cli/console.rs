@@ -102,7 +102,8 @@ pub async fn demo(
     let sandbox = Sandbox::create(arguments.dir, job, cancel).await?;
     let context = sandbox.context(overrides)?;
     let dunnage = own_name();
-    let (dunnage, config) = (shell_word(&dunnage), sandbox.config.display().to_string());
+    let dunnage = shell_word(&dunnage);
+    let config = sandbox.config.display().to_string();
     let note = format!("{dunnage} --config {} tables", shell_word(&config));
     output.report(
         &serde_json::json!({ "config": config, "lake": sandbox.lake }),

@@ -51,7 +51,8 @@ pub async fn run(
             key: key.clone(),
             ..Choices::default()
         };
-        let (sources, selection) = (from.clone(), selection.clone());
+        let sources = from.clone();
+        let selection = selection.clone();
         writing.applied_to(LoadRequest {
             sources,
             selection,

@@ -21,7 +21,8 @@ pub async fn run(invocation: &Invocation, arguments: LsArgs) -> Result<Exit> {
 }
 
 fn text(inventory: &Inventory, recursive: bool) -> String {
-    let (source, now) = (&inventory.source, Timestamp::now());
+    let source = &inventory.source;
+    let now = Timestamp::now();
     if source.is_buckets() {
         return inventory
             .buckets

@@ -128,7 +128,8 @@ fn cancel_on_signals() -> Result<CancellationToken> {
         SignalKind::terminate(),
         SignalKind::hangup(),
     ] {
-        let (mut signals, cancel) = (signal(kind).map_err(Error::internal)?, cancel.clone());
+        let mut signals = signal(kind).map_err(Error::internal)?;
+        let cancel = cancel.clone();
         tokio::spawn(async move {
             signals.recv().await;
             cancel.cancel();

@@ -58,14 +58,12 @@ fn text(reports: &[LoadReport]) -> String {
             .as_str()
             .unwrap_or_default()
             .replace('_', " ");
-        let (outcome, rows) = (
-            if report.outcome == Outcome::RolledBack {
-                "failed".into()
-            } else {
-                word
-            },
-            report.rows,
-        );
+        let outcome = if report.outcome == Outcome::RolledBack {
+            "failed".into()
+        } else {
+            word
+        };
+        let rows = report.rows;
         let trimmed: u64 = report.trimmed.iter().map(|trim| trim.rows).sum();
         [
             label(report),

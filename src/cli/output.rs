@@ -106,10 +106,8 @@ pub fn columns<const N: usize>(
     });
     let line = |row: &[String; N]| {
         let cells = (0..N).map(|column| {
-            let (cell, padding) = (
-                &row[column],
-                " ".repeat(widths[column] - row[column].width()),
-            );
+            let cell = &row[column];
+            let padding = " ".repeat(widths[column] - row[column].width());
             if headings[column].starts_with('>') {
                 format!("{padding}{cell}")
             } else {

@@ -70,7 +70,8 @@ impl Decimal {
 
     /// The same number with exactly the column's scale, or why there is none.
     pub fn fit(&self, digits: Digits) -> Result<Self, String> {
-        let (scale, fraction) = (usize::from(digits.scale), self.significant_fraction());
+        let scale = usize::from(digits.scale);
+        let fraction = self.significant_fraction();
         if fraction.len() > scale {
             Err(format!("has more than {scale} decimal places"))
         } else if self.whole.len() > usize::from(digits.precision - digits.scale) {

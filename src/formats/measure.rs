@@ -88,7 +88,8 @@ impl TextLengths {
     /// Only the counts.
     pub fn without_values(&self) -> Self {
         let mut counts = self.clone();
-        (counts.bytes.longest, counts.chars.longest) = (Longest::default(), Longest::default());
+        counts.bytes.longest = Longest::default();
+        counts.chars.longest = Longest::default();
         counts
     }
 

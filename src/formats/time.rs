@@ -37,10 +37,8 @@ pub fn date_text(days: i128) -> String {
 
 /// A time of day, or any length of time.
 pub fn clock_text(nanos: i128) -> String {
-    let (seconds, fraction) = (
-        nanos.abs() / NANOS_PER_SECOND,
-        nanos.abs() % NANOS_PER_SECOND,
-    );
+    let seconds = nanos.abs() / NANOS_PER_SECOND;
+    let fraction = nanos.abs() % NANOS_PER_SECOND;
     let fraction = format!(".{fraction:09}");
     let sign = if nanos < 0 { "-" } else { "" };
     format!(

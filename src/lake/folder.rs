@@ -176,10 +176,8 @@ pub fn read(object: &Object, range: Range<u64>) -> Result<Bytes> {
         }
     })?;
     // Reading to the end of a `take` spares filling the buffer with zeros first.
-    let (length, mut buffer) = (
-        range.end - range.start,
-        Vec::with_capacity((range.end - range.start) as usize),
-    );
+    let length = range.end - range.start;
+    let mut buffer = Vec::with_capacity((range.end - range.start) as usize);
     let outcome = (&file)
         .seek(SeekFrom::Start(range.start))
         .and_then(|_| (&file).take(length).read_to_end(&mut buffer));

@@ -237,7 +237,9 @@ impl S3 {
 
     pub fn list(self: Arc<Self>, bucket: String, prefix: String, depth: Depth) -> Pages {
         let pages = stream::try_unfold(Some(None), move |cursor: Cursor| {
-            let (s3, bucket, prefix) = (self.clone(), bucket.clone(), prefix.clone());
+            let s3 = self.clone();
+            let bucket = bucket.clone();
+            let prefix = prefix.clone();
             async move {
                 let Some(token) = cursor else { return Ok(None) };
                 let page = s3

@@ -73,10 +73,8 @@ pub struct Trimmed {
 
 impl Trimmed {
     pub fn sentence(&self) -> String {
-        let (values, limit) = (
-            plural(self.rows, "value"),
-            plural(self.limit, self.unit.noun()),
-        );
+        let values = plural(self.rows, "value");
+        let limit = plural(self.limit, self.unit.noun());
         format!(
             "{values} of {} trimmed to {limit}; the longest had {}",
             self.column,

@@ -227,7 +227,8 @@ impl Lengths {
         if self.values() == 0 {
             return Vec::new();
         }
-        let (max, most) = (self.max(), most.max(2) as u64);
+        let max = self.max();
+        let most = most.max(2) as u64;
         let mut buckets: Vec<Bucket> = match limit.map(u64::from) {
             None => spans(0, max, most).collect(),
             Some(limit) if max > limit => {

@@ -194,13 +194,11 @@ mod tests {
 
     #[test]
     fn places_survive_packing_in_order() {
-        let (early, late) = (
-            Place {
-                object: 1,
-                row: 9_000_000_000,
-            },
-            Place { object: 2, row: 1 },
-        );
+        let early = Place {
+            object: 1,
+            row: 9_000_000_000,
+        };
+        let late = Place { object: 2, row: 1 };
         assert_eq!(Place::unpack(early.packed()), early);
         assert!(early.packed() < late.packed());
     }

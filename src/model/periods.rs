@@ -263,7 +263,8 @@ fn usual(
             .map(|other| counts.get(&other).copied().unwrap_or(0))
             .collect()
     };
-    let (week, day) = (7 * 86_400 / every.seconds(), 86_400 / every.seconds());
+    let week = 7 * 86_400 / every.seconds();
+    let day = 86_400 / every.seconds();
     let mut like = [at_steps(week, LIKE), at_steps(day, LIKE)]
         .into_iter()
         .find(|like| like.len() >= FEWEST_LIKE)
@@ -321,10 +322,8 @@ pub fn judge(
             .iter_mut()
             .filter(|period| Some(period.number) >= born)
         {
-            let (rows, (usual, is_steady)) = (
-                counts.get(&period.number).copied().unwrap_or(0),
-                usual(counts, every, period.number),
-            );
+            let rows = counts.get(&period.number).copied().unwrap_or(0);
+            let (usual, is_steady) = usual(counts, every, period.number);
             period.rows += rows;
             match Fullness::of(rows, usual, is_steady) {
                 Fullness::Usual => {}

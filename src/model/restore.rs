@@ -212,8 +212,8 @@ pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Ve
     });
     let (columns, column_rules) = (keys.chain(texts))
         .map(|(index, ty, overflow)| {
-            let (identifies, strip_nul) =
-                (rules.key.contains(&index), rules.columns[index].strip_nul);
+            let identifies = rules.key.contains(&index);
+            let strip_nul = rules.columns[index].strip_nul;
             let accepted = rules.columns[index]
                 .accepted
                 .iter()

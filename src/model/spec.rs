@@ -88,7 +88,8 @@ impl TableSpec {
             .iter()
             .map(|column| column.name.clone())
             .collect();
-        let (null_as, timezone) = (spec.null_as.clone(), spec.timezone.clone());
+        let null_as = spec.null_as.clone();
+        let timezone = spec.timezone.clone();
         TextSettings {
             format,
             delimiter,

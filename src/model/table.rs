@@ -100,7 +100,8 @@ impl Column {
     }
 
     pub fn plain(name: String, ty: ColumnType) -> Self {
-        let (declared, labels) = (ty.to_string(), Vec::new());
+        let declared = ty.to_string();
+        let labels = Vec::new();
         Self {
             name,
             ty,

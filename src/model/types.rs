@@ -187,10 +187,8 @@ impl ColumnType {
         };
         match (digits(&self), digits(&other)) {
             (Some(a), Some(b)) => {
-                let (whole, scale) = (
-                    (a.precision - a.scale).max(b.precision - b.scale),
-                    a.scale.max(b.scale),
-                );
+                let whole = (a.precision - a.scale).max(b.precision - b.scale);
+                let scale = a.scale.max(b.scale);
                 Some(Self::Numeric(Some(Digits {
                     precision: whole + scale,
                     scale,

@@ -106,7 +106,8 @@ impl Diagnosis {
 }
 
 pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
-    let (mut diagnosis, mut specs) = (Diagnosis::default(), Vec::new());
+    let mut diagnosis = Diagnosis::default();
+    let mut specs = Vec::new();
     for spec in context.settings.schemas.all()? {
         match spec {
             Ok(spec) => specs.push(spec),
@@ -124,7 +125,8 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
                 .map(|()| diagnosis);
         }
     };
-    let (endpoint, engine) = (context.endpoint()?, session.sql().engine());
+    let endpoint = context.endpoint()?;
+    let engine = session.sql().engine();
     diagnosis.note(
         "warehouse",
         Ok(format!(
@@ -277,11 +279,9 @@ async fn grants(
     database: &str,
     diagnosis: &mut Diagnosis,
 ) -> Result<()> {
-    let (sql, user, schema) = (
-        session.sql(),
-        session.user.as_str(),
-        &context.settings.ledger_schema,
-    );
+    let sql = session.sql();
+    let user = session.user.as_str();
+    let schema = &context.settings.ledger_schema;
     let outcome = diagnosis
         .require(
             session,
@@ -408,15 +408,13 @@ async fn try_copy(
     probe: &str,
     job: &Job,
 ) -> Result<String> {
-    let (sql, role, table) = (
-        session.sql(),
-        &context.settings.iam_role,
-        format!("{probe}_copy"),
-    );
+    let sql = session.sql();
+    let role = &context.settings.iam_role;
+    let table = format!("{probe}_copy");
     let mut scratch = Scratch::new(&context.lake, folder.join(&format!("{probe}/")));
     let trying = async {
-        let (values, mut rewriter): (ArrayRef, Rewriter) =
-            (Arc::new(Int64Array::from(vec![1, 2])), Rewriter::default());
+        let values: ArrayRef = Arc::new(Int64Array::from(vec![1, 2]));
+        let mut rewriter: Rewriter = Rewriter::default();
         rewriter.push([("v", &ColumnType::BigInt, &values)].into_iter())?;
         let file = rewriter.finish()?.unwrap_or_default();
         let entry = (

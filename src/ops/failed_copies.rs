@@ -63,7 +63,8 @@ fn failed_copy(row: &Row, tables: &[TableSummary]) -> Result<FailedCopy> {
         ..parsed
     };
     // The log names a table without its schema, and gives its id only beside an error.
-    let (id, name): (Option<u32>, &str) = (row.nullable(4)?, text(2).unwrap_or_default());
+    let id: Option<u32> = row.nullable(4)?;
+    let name: &str = text(2).unwrap_or_default();
     let mut namesakes = tables
         .iter()
         .filter(|table| id.map_or(table.name.name == name, |id| table.id == id));

@@ -29,7 +29,8 @@ fn fence(text: &str, least: usize) -> String {
 }
 
 fn code(text: &str) -> String {
-    let (fence, space) = (fence(text, 1), if text.contains('`') { " " } else { "" });
+    let fence = fence(text, 1);
+    let space = if text.contains('`') { " " } else { "" };
     format!("{fence}{space}{}{space}{fence}", visible(text))
 }
 
@@ -64,14 +65,10 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
         )
         .hint(context.ask_history(id)));
     };
-    let (session, named): (_, TableRef) = (
-        context.connect(Purpose::Read, job).await?,
-        load.table.parse()?,
-    );
-    let (table, troubles) = (
-        catalog::find(&session, &named).await?,
-        Mutex::new(Vec::new()),
-    );
+    let session = context.connect(Purpose::Read, job).await?;
+    let named: TableRef = load.table.parse()?;
+    let table = catalog::find(&session, &named).await?;
+    let troubles = Mutex::new(Vec::new());
     let found = |trouble: overview::Trouble| {
         troubles
             .lock()
@@ -180,10 +177,8 @@ fn causes(load: &LoadRecord) -> Vec<String> {
         )
     });
     let long = load.trimmed.iter().map(|trim| {
-        let (values, limit) = (
-            plural(trim.rows, "value"),
-            plural(trim.limit, trim.unit.noun()),
-        );
+        let values = plural(trim.rows, "value");
+        let limit = plural(trim.limit, trim.unit.noun());
         format!(
             "{values} of {} did not fit its {limit}; the longest had {}.",
             code(&trim.column),
@@ -231,10 +226,8 @@ fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
         (objects.len() > FILES_NAMED)
             .then(|| format!("\n  - and {} more", count(objects.len() - FILES_NAMED))),
     );
-    let (id, who) = (
-        code(&load.load_id),
-        format!("{} as {}", code(&load.operator), code(&load.database_user)),
-    );
+    let id = code(&load.load_id);
+    let who = format!("{} as {}", code(&load.operator), code(&load.database_user));
     vec![
         format!(
             "Load {id} ({}) committed at {}, by {who}.",

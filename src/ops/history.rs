@@ -59,7 +59,8 @@ pub(super) async fn settle(
     id: &LoadId,
     patience: Duration,
 ) -> Result<Verdict> {
-    let (ledger, deadline) = (context.ledger(session), Instant::now() + patience);
+    let ledger = context.ledger(session);
+    let deadline = Instant::now() + patience;
     let mut settled = false;
     loop {
         if let Some(record) = ledger.loads(Which::Only(id), 1).await?.pop() {

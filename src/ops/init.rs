@@ -9,7 +9,8 @@ use crate::warehouse::Endpoint;
 
 /// Returns what it wrote. The editor's schemas are dunnage's own, and are the only files ever written over.
 pub async fn init(flags: &Overrides, only_schemas: bool) -> Result<Vec<PathBuf>> {
-    let (config, mut written) = (flags.config.clone().unwrap_or(FILE_NAME.into()), Vec::new());
+    let config = flags.config.clone().unwrap_or(FILE_NAME.into());
+    let mut written = Vec::new();
     if !only_schemas {
         let warehouse = match Endpoint::resolve(flags.warehouse.as_deref()) {
             Err(failure) if flags.warehouse.is_some() => return Err(failure),

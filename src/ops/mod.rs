@@ -85,7 +85,8 @@ pub struct Progress {
 impl Progress {
     /// Moves on by this much, and returns how things stand.
     fn after(&mut self, done: u64, rows: u64) -> Self {
-        (self.done, self.rows) = (self.done + done, self.rows + rows);
+        self.done = self.done + done;
+        self.rows = self.rows + rows;
         self.clone()
     }
 

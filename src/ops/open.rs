@@ -100,7 +100,8 @@ impl Opener {
             .filter(|_| known.is_none() && appetite == Appetite::Whole);
         slow.into_iter()
             .for_each(|notice| job.tell(Event::Notice(notice)));
-        let (fetch, settings) = (self.fetcher(&object, &job.cancel), self.settings.clone());
+        let fetch = self.fetcher(&object, &job.cancel);
+        let settings = self.settings.clone();
         let file = spawn_blocking(move || {
             TextFile::open(object, fetch, tail, known, (&settings, appetite))
         });
@@ -111,12 +112,10 @@ impl Opener {
 
     /// For use on a blocking thread.
     pub fn fetcher(&self, object: &Object, cancel: &CancellationToken) -> Fetch {
-        let (lake, object, cancel, runtime) = (
-            self.lake.clone(),
-            object.clone(),
-            cancel.clone(),
-            Handle::current(),
-        );
+        let lake = self.lake.clone();
+        let object = object.clone();
+        let cancel = cancel.clone();
+        let runtime = Handle::current();
         Arc::new(move |ranges: &[Range<u64>]| {
             if cancel.is_cancelled() {
                 return Err(Error::interrupted());

@@ -390,7 +390,8 @@ async fn waiting_files(
     source: &str,
     job: &Job,
 ) -> Result<Option<Trouble>> {
-    let (table, name) = (&described.table, described.table.name());
+    let table = &described.table;
+    let name = described.table.name();
     let selection = Selection::excluding(described.spec.as_ref(), &[]);
     let mut waiting = context
         .gather(&[context.resolve(source, job).await?], &selection, job)

@@ -51,7 +51,8 @@ pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Pr
             columns: columns.iter().map(|column| column.name.clone()).collect(),
             rows: Vec::new(),
         };
-        let (all, parts): (Vec<usize>, _) = ((0..columns.len()).collect(), file.parts());
+        let all: Vec<usize> = (0..columns.len()).collect();
+        let parts = file.parts();
         let shortened = |text: &str| text.chars().take(Sample::WIDTH).collect();
         for part in 0..parts.len() {
             if sample.rows.len() >= Sample::ROWS {

@@ -29,7 +29,8 @@ pub async fn run(context: &Context, text: &str, job: &Job) -> Result<Found> {
         _ = remember(context, text).await;
     }
     job.doing("Running the query");
-    let (session, started) = (context.connect(Purpose::Read, job).await?, Instant::now());
+    let session = context.connect(Purpose::Read, job).await?;
+    let started = Instant::now();
     let (rows, more) = query::run(session, text).await?;
     Ok(Found {
         rows,

@@ -59,7 +59,8 @@ async fn of_table(
         Err(failure) if ["no-such-table", "config"].contains(&failure.code) => return Ok(None),
         described => described?,
     };
-    let (table, name) = (&described.table, described.table.name());
+    let table = &described.table;
+    let name = described.table.name();
     let has_room = |trim: &&Trimmed| restore::widened(table, trim).is_some();
     loads.retain(|load| load.unrestored().any(|trim| has_room(&trim)));
     if !loads.is_empty() {
@@ -69,12 +70,10 @@ async fn of_table(
     let [load, earlier @ ..] = loads.as_slice() else {
         return Ok(None);
     };
-    let (id, trims): (_, Vec<&Trimmed>) =
-        (&load.load_id, load.unrestored().filter(has_room).collect());
-    let (values, columns) = (
-        trims.iter().map(|trim| trim.rows).sum::<u64>(),
-        trims.iter().map(|trim| &trim.column),
-    );
+    let id = &load.load_id;
+    let trims: Vec<&Trimmed> = load.unrestored().filter(has_room).collect();
+    let values = trims.iter().map(|trim| trim.rows).sum::<u64>();
+    let columns = trims.iter().map(|trim| &trim.column);
     let sentence = format!(
         "{name}: {} of {} can be restored",
         plural(values, "trimmed value"),

@@ -126,20 +126,21 @@ pub fn scan_each<T: Send + 'static>(
     job: &Job,
     work: impl Fn(&Part, Emit<T>) -> Result<()> + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<(usize, Result<T>)>> {
-    let (opener, work, cancel) = (opener.clone(), Arc::new(work), job.cancel.child_token());
+    let opener = opener.clone();
+    let work = Arc::new(work);
+    let cancel = job.cancel.child_token();
     let job = Job {
         cancel: cancel.clone(),
         ..job.clone()
     };
     let stop_on_drop = cancel.clone().drop_guard();
     let most = workers() * SMALL_PER_LARGE as usize;
-    let ((queue, started), room) = (
-        mpsc::channel::<Worker<T>>(most),
-        Arc::new(Semaphore::new(most)),
-    );
+    let (queue, started) = mpsc::channel::<Worker<T>>(most);
+    let room = Arc::new(Semaphore::new(most));
     let dispatcher = tokio::spawn(async move {
         let opening = stream::iter(objects).map(|(index, object)| {
-            let (opener, job) = (opener.clone(), job.clone());
+            let opener = opener.clone();
+            let job = job.clone();
             // Spawned, so that footers keep arriving while this task waits for a free worker.
             let file = tokio::spawn(async move {
                 job.cancel
@@ -157,7 +158,8 @@ pub fn scan_each<T: Send + 'static>(
         });
         let mut files = opening.buffered(FOOTERS_AHEAD);
         // Room is given back in order, so a part that has room has a free lane.
-        let (mut large, mut small) = (Lanes::new(workers()), Lanes::new(most));
+        let mut large = Lanes::new(workers());
+        let mut small = Lanes::new(most);
         while let Some((object, file)) = files.try_next().await? {
             let file = match file {
                 Ok(file) => file,
@@ -171,7 +173,8 @@ pub fn scan_each<T: Send + 'static>(
                     continue;
                 }
             };
-            let (fetch, file) = (opener.fetcher(file.object(), &cancel), Arc::new(file));
+            let fetch = opener.fetcher(file.object(), &cancel);
+            let file = Arc::new(file);
             let mut first = Place { object, row: 1 };
             let parts = file.parts();
             let file_rows = parts.iter().sum();
@@ -198,7 +201,8 @@ pub fn scan_each<T: Send + 'static>(
                     SMALL_PER_LARGE
                 });
                 let room = room.await.map_err(Error::internal)?;
-                let ((results, receiver), work) = (mpsc::channel(RESULTS_AHEAD), work.clone());
+                let (results, receiver) = mpsc::channel(RESULTS_AHEAD);
+                let work = work.clone();
                 let (end, worker) = oneshot::channel();
                 let lanes = if part.is_small() {
                     &mut small

@@ -167,8 +167,8 @@ impl App {
                 Tab::ALL
                     .into_iter()
                     .for_each(|tab| self.close_from(tab as usize, 0));
-                (self.stacks, self.environment) =
-                    (first_screens(None, self.note.clone()), environment);
+                self.stacks = first_screens(None, self.note.clone());
+                self.environment = environment;
                 self.remark = self
                     .environment
                     .name

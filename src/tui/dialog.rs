@@ -193,7 +193,8 @@ impl Dialog {
     }
 
     pub fn press(&mut self, key: KeyEvent, keys: &Keymap) -> Verdict {
-        let (name, typed) = (keymap::name(key), self.typed());
+        let name = keymap::name(key);
+        let typed = self.typed();
         match (&mut self.kind, name.as_str()) {
             (Kind::Detail(values, _), _) if keys.is(&name, Action::Copy) => {
                 let line = |(name, value): &(String, String)| {
@@ -266,10 +267,8 @@ impl Dialog {
         frame.render_widget(hints(shown.iter().copied(), theme), footer);
         let is_read = matches!(self.kind, Kind::Help(..) | Kind::Detail(..));
         let width = if is_read { READING_WIDTH } else { WIDTH }.min(body.width);
-        let (prose, input_rows) = (
-            self.prose(width - 2, theme),
-            u16::from(!is_read && !matches!(self.kind, Kind::Confirm)),
-        );
+        let prose = self.prose(width - 2, theme);
+        let input_rows = u16::from(!is_read && !matches!(self.kind, Kind::Confirm));
         let height = (prose.height() + input_rows + 2).min(body.height);
         let area = body.centered(Constraint::Length(width), Constraint::Length(height));
         frame.buffer_mut().set_style(body, theme.faint);
@@ -294,7 +293,8 @@ impl Dialog {
     }
 
     fn prose(&mut self, width: u16, theme: &Theme) -> Prose {
-        let (mut prose, typed) = (Prose::new(width), self.typed());
+        let mut prose = Prose::new(width);
+        let typed = self.typed();
         self.lines
             .iter()
             .for_each(|line| prose.text(line, Style::new()));
@@ -337,13 +337,11 @@ impl Dialog {
                 cursor.arrange(choices.len(), 0, |index, _| {
                     (choices[index].0.clone(), Rank::Nothing)
                 });
-                let (window, widest) = (
-                    cursor.window(choices.len(), LIST_ROWS),
-                    choices.iter().map(|(name, _)| name.width()).max(),
-                );
+                let window = cursor.window(choices.len(), LIST_ROWS);
+                let widest = choices.iter().map(|(name, _)| name.width()).max();
                 for &index in &window {
-                    let ((name, remark), selected) =
-                        (&choices[index], Some(index) == cursor.index());
+                    let (name, remark) = &choices[index];
+                    let selected = Some(index) == cursor.index();
                     let name = fit(
                         &format!("{name}{}", " ".repeat(widest.unwrap_or(0) - name.width())),
                         prose.width() - 3,

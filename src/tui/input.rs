@@ -20,7 +20,8 @@ impl App {
             let verdict = dialog.press(key, &self.taste.keys);
             return self.conclude(verdict);
         }
-        let (name, offers) = (keymap::name(key), self.shown().offers());
+        let name = keymap::name(key);
+        let offers = self.shown().offers();
         let is_for_editor = name != "ctrl-c"
             && !offers
                 .iter()
@@ -66,7 +67,8 @@ impl App {
             return notch.for_each(|motion| dialog.scroll(motion));
         }
         self.remark = None;
-        let (offers, slot) = (self.shown().offers(), self.shown());
+        let offers = self.shown().offers();
+        let slot = self.shown();
         let under = slot
             .panes()
             .iter_mut()
@@ -102,7 +104,8 @@ impl App {
     }
 
     fn act(&mut self, action: Action) {
-        let (front, is_own) = (self.front(), self.shown().screen.offers().contains(&action));
+        let front = self.front();
+        let is_own = self.shown().screen.offers().contains(&action);
         match action {
             Action::Tab(tab) => self.tab = tab,
             Action::Help | Action::Palette => self.list_actions(action),
@@ -210,7 +213,8 @@ impl App {
     }
 
     fn list_actions(&mut self, how: Action) {
-        let (actions, keys) = (self.available(), &self.taste.keys);
+        let actions = self.available();
+        let keys = &self.taste.keys;
         let dialog = if how == Action::Help {
             let row = |action: Action| {
                 (
@@ -266,7 +270,9 @@ impl App {
         let Some((dialog, job)) = &self.dialog else {
             return;
         };
-        let (topic, job, front) = (dialog.topic, *job, self.front());
+        let topic = dialog.topic;
+        let job = *job;
+        let front = self.front();
         if matches!(verdict, Verdict::Dismissed | Verdict::Replied(_)) {
             self.dialog = None;
             self.effects.extend(job.map(Effect::Cancel));

@@ -173,11 +173,9 @@ impl Jobs {
     }
 
     pub fn start(&mut self, ticket: Ticket, request: Request) {
-        let (context, sender, cancel) = (
-            self.context.clone(),
-            self.sender.clone(),
-            CancellationToken::new(),
-        );
+        let context = self.context.clone();
+        let sender = self.sender.clone();
+        let cancel = CancellationToken::new();
         self.running.insert(ticket, cancel.clone());
         let send = move |news: News| _ = sender.send((ticket, news));
         let send_event = send.clone();

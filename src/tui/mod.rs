@@ -56,7 +56,8 @@ pub async fn run(
     shutdown: &CancellationToken,
 ) -> Result<Vec<LoadReport>> {
     let environment = Environment::of(&context);
-    let (mut jobs, app) = (Jobs::new(context), App::new(environment, start));
+    let mut jobs = Jobs::new(context);
+    let app = App::new(environment, start);
     let outcome = converse(app, &mut jobs, shutdown).await;
     // Whatever ended the console, running statements are cancelled and a Publish is heard out.
     let publishes = jobs.finish().await;

@@ -18,7 +18,8 @@ impl Taste {
     /// The flags outrank the file.
     pub fn new(file: ConsoleFile, theme: Option<String>, no_mouse: bool) -> Result<Self> {
         let colours = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let (themes, keys) = (Theme::all(&file.themes, colours)?, Keymap::new(&file)?);
+        let themes = Theme::all(&file.themes, colours)?;
+        let keys = Keymap::new(&file)?;
         let theme = theme.or(file.theme).unwrap_or(PLAINEST.into());
         if !themes.contains_key(&theme) {
             let known: Vec<&str> = themes.keys().map(String::as_str).collect();

@@ -79,7 +79,8 @@ impl ThemeFile {
 
     /// Words such as `bold ink on paper`.
     fn style(&self, words: &str, colours: bool) -> std::result::Result<Style, String> {
-        let (mut style, mut is_background) = (Style::new(), false);
+        let mut style = Style::new();
+        let mut is_background = false;
         for word in words.split_whitespace() {
             let colour = self.palette.get(word).map_or(word, String::as_str);
             style = match (
@@ -214,7 +215,8 @@ mod tests {
                 theme.warning,
                 theme.danger,
             ] {
-                let (ink, paper) = (luminance(style.fg) + 0.05, luminance(theme.text.bg) + 0.05);
+                let ink = luminance(style.fg) + 0.05;
+                let paper = luminance(theme.text.bg) + 0.05;
                 assert!((ink / paper).max(paper / ink) >= least, "{name}: {style:?}");
             }
         }

@@ -38,10 +38,8 @@ struct Recording {
 }
 
 async fn answers(context: &Context, request: Request) -> Vec<Answer> {
-    let (answers, job) = (
-        Mutex::new(Vec::new()),
-        Job::new(CancellationToken::new(), |_| {}),
-    );
+    let answers = Mutex::new(Vec::new());
+    let job = Job::new(CancellationToken::new(), |_| {});
     Box::pin(perform(context, request, &job, |answer| {
         answers.lock().unwrap().push(answer)
     }))
@@ -55,9 +53,8 @@ async fn record() -> Recording {
     let sandbox = Sandbox::create(None, &Job::new(cancel.clone(), |_| {}), &cancel)
         .await
         .unwrap();
-    let (context, events) = (sandbox.context(Overrides::default()).unwrap(), || {
-        "events".parse().unwrap()
-    });
+    let context = sandbox.context(Overrides::default()).unwrap();
+    let events = || "events".parse().unwrap();
     let folder = Location::local(
         sandbox
             .lake
@@ -277,7 +274,8 @@ impl Trial<'_> {
     }
 
     fn deliver(&mut self, job: usize) {
-        let (ticket, news) = (self.jobs[job].0, self.jobs[job].1.pop_front());
+        let ticket = self.jobs[job].0;
+        let news = self.jobs[job].1.pop_front();
         self.jobs.retain(|(_, news)| !news.is_empty());
         news.into_iter()
             .for_each(|news| self.send(Message::Job(ticket, news)));
@@ -334,14 +332,12 @@ fn nothing_makes_it_panic_or_write_unasked() {
         .build()
         .unwrap();
     let recording = runtime.block_on(runtime.spawn(record())).unwrap();
-    let (mut runner, writes) = (
-        TestRunner::new(Config {
-            cases: 40,
-            max_shrink_iters: 0,
-            ..crate::seeded()
-        }),
-        Mutex::new(0),
-    );
+    let mut runner = TestRunner::new(Config {
+        cases: 40,
+        max_shrink_iters: 0,
+        ..crate::seeded()
+    });
+    let writes = Mutex::new(0);
     let outcome = runner.run(
         &(any::<bool>(), prop::collection::vec(happening(), 150)),
         |(protected, happenings)| {

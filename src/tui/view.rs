@@ -21,11 +21,13 @@ const SMALLEST: (u16, u16) = (60, 16);
 const BRAND: &str = " dunnage ";
 
 pub fn draw(app: &mut App, frame: &mut Frame) {
-    let (whole, theme) = (frame.area(), &app.theme());
+    let whole = frame.area();
+    let theme = &app.theme();
     frame.buffer_mut().set_style(whole, theme.text);
     app.buttons.clear();
     if whole.width < SMALLEST.0 || whole.height < SMALLEST.1 {
-        let (mut prose, quit) = (Prose::new(whole.width), app.taste.keys.key(Action::Quit));
+        let mut prose = Prose::new(whole.width);
+        let quit = app.taste.keys.key(Action::Quit);
         prose.text(
             &format!(
                 "dunnage needs {}×{} or more. {quit} quits.",
@@ -63,11 +65,9 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
         Line::raw(format!("{} ", fit(&summary, heading.width.into()))).right_aligned(),
         heading,
     );
-    let (busy, failure, generation) = (
-        slot.running.is_some(),
-        slot.failure.as_ref(),
-        slot.generation,
-    );
+    let busy = slot.running.is_some();
+    let failure = slot.failure.as_ref();
+    let generation = slot.generation;
     let look = Look {
         theme,
         environment,
@@ -114,7 +114,8 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
 
 /// Where there is too little room, the program's name gives way and then the tabs' titles, but never the environment.
 fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
-    let (environment, room) = (&app.environment, usize::from(area.width));
+    let environment = &app.environment;
+    let room = usize::from(area.width);
     let standing = [
         (environment.protected, " protected"),
         (environment.read_only, " read-only"),
@@ -202,7 +203,8 @@ fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
 
 fn draw_blank(frame: &mut Frame, area: Rect, look: &Look) {
     let inner = panel(frame, area, "", false, look.theme);
-    let (mut prose, again) = (Prose::new(inner.width), look.keys.key(Action::Refresh));
+    let mut prose = Prose::new(inner.width);
+    let again = look.keys.key(Action::Refresh);
     prose.gap();
     match look.failure {
         Some(failure) if failure.kind == ErrorKind::Interrupted => prose.marked(
@@ -233,11 +235,9 @@ fn draw_blank(frame: &mut Frame, area: Rect, look: &Look) {
 
 /// As many of the screen's keys as fit, and always the way to the rest.
 fn draw_footer(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
-    let (offers, is_editing, keys) = (
-        app.shown().offers(),
-        app.shown().screen.editor().is_some(),
-        &app.taste.keys,
-    );
+    let offers = app.shown().offers();
+    let is_editing = app.shown().screen.editor().is_some();
+    let keys = &app.taste.keys;
     let hint = |action: Action| {
         hints(
             [(keys.key(action), action.binding().label)].into_iter(),

@@ -79,7 +79,8 @@ pub async fn find(session: &Session, wanted: &TableRef) -> Result<Option<Table>>
 }
 
 async fn describe(session: &Session, listed: &Row) -> Result<Table> {
-    let (sql, summary) = (session.sql(), summary(listed)?);
+    let sql = session.sql();
+    let summary = summary(listed)?;
     let key = |rows: &[Row]| {
         Ok(UniqueKey {
             primary: rows[0].flag(1),

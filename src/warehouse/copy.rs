@@ -158,7 +158,8 @@ fn numeric(out: &mut Vec<u8>, text: &str) {
             .iter()
             .fold(0, |sum, digit| sum * 10 + i16::from(digit - b'0'))
     };
-    let (before, after) = (whole.len().div_ceil(4), fraction.len().div_ceil(4));
+    let before = whole.len().div_ceil(4);
+    let after = fraction.len().div_ceil(4);
     out.put_i32(8 + 2 * (before + after) as i32);
     out.put_i16((before + after) as i16);
     out.put_i16(before as i16 - 1);

@@ -56,7 +56,8 @@ impl Journal {
         };
         #[cfg(test)]
         let work = self.failing(work);
-        let (started, outcome) = (Instant::now(), work.await);
+        let started = Instant::now();
+        let outcome = work.await;
         if let Some(sent) = self.entries().iter_mut().find(|sent| sent.number == number) {
             sent.outcome = Some((started.elapsed(), outcome.clone()));
         }

@@ -130,7 +130,8 @@ impl Ledger<'_> {
     }
 
     async fn create(self) -> Result<()> {
-        let (session, sql) = (self.session, self.session.sql());
+        let session = self.session;
+        let sql = self.session.sql();
         session.execute(sql::BEGIN).await?;
         if let Some(statement) = sql.serialise_ledger_creation() {
             session.execute(&statement).await?;
@@ -159,7 +160,8 @@ impl Ledger<'_> {
         if !self.exists().await? {
             return Ok(Memory::default());
         }
-        let (session, sql) = (self.session, self.session.sql());
+        let session = self.session;
+        let sql = self.session.sql();
         let summary = session.row(&sql.ledger_summary(self.schema, table)).await?;
         let mut memory = Memory {
             loads: summary.get(0)?,
@@ -269,7 +271,8 @@ impl Ledger<'_> {
         if !self.exists().await? {
             return Ok(Vec::new());
         }
-        let (session, sql) = (self.session, self.session.sql());
+        let session = self.session;
+        let sql = self.session.sql();
         let mut loads: Vec<LoadRecord> = session
             .rows(&sql.loads(self.schema, which, most))
             .await?
@@ -280,10 +283,8 @@ impl Ledger<'_> {
             return Ok(loads);
         }
         let ids: Vec<&str> = loads.iter().map(|load| load.load_id.as_str()).collect();
-        let (trims, restores) = (
-            sql.trims(self.schema, &ids),
-            sql.restores(self.schema, &ids),
-        );
+        let trims = sql.trims(self.schema, &ids);
+        let restores = sql.restores(self.schema, &ids);
         let positions: HashMap<String, usize> =
             ids.iter().map(|id| (*id).to_owned()).zip(0..).collect();
         for row in session.rows(&restores).await? {

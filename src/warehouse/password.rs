@@ -123,7 +123,8 @@ fn lookup(passfile: &str, wanted: [&str; 4]) -> Option<String> {
 }
 
 fn fields(line: &str) -> Vec<String> {
-    let (mut fields, mut field) = (Vec::new(), String::new());
+    let mut fields = Vec::new();
+    let mut field = String::new();
     let mut chars = line.chars();
     while let Some(c) = chars.next() {
         match c {

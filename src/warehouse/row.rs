@@ -50,10 +50,8 @@ impl Row {
     /// The values of `columns`, which are the row's last.
     pub fn stream(&self, table: &Table, columns: &[usize]) -> Stream {
         let value = |(at, &column): (usize, &usize)| {
-            let (text, padded) = (
-                self.optional(at)?,
-                matches!(table.columns[column].ty, ColumnType::Char(_)),
-            );
+            let text = self.optional(at)?;
+            let padded = matches!(table.columns[column].ty, ColumnType::Char(_));
             Some(
                 if padded {
                     text.trim_end_matches(' ')

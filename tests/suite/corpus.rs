@@ -20,7 +20,8 @@ const INT96: [&str; 6] = [
 #[test]
 #[ignore = "needs DUNNAGE_CORPUS"]
 fn every_file_loads_into_the_table_made_for_it() {
-    let (world, folder) = (World::new(""), PathBuf::from(setting("DUNNAGE_CORPUS")));
+    let world = World::new("");
+    let folder = PathBuf::from(setting("DUNNAGE_CORPUS"));
     let index = std::fs::read_to_string(folder.join("INDEX.md")).unwrap();
     let listed: Vec<(&str, u64)> = (Regex::new(r"(?m)^\| `(\S+\.parquet)` \| (\d+) \|")
         .unwrap()

@@ -93,10 +93,8 @@ fn only_candidates_are_read_and_a_repeat_fetches_no_other_footer() {
         &format!("http://127.0.0.1:{}", proxy.port),
     );
     let search = |flags: &str| {
-        let (before, run) = (
-            proxy.count("GetObject"),
-            world.run(&format!("gaps t --from @in/ --json {flags}")),
-        );
+        let before = proxy.count("GetObject");
+        let run = world.run(&format!("gaps t --from @in/ --json {flags}"));
         assert_eq!(run.ranges(), ["750..750 replayable 7"]);
         (
             run.json()["files_read"].as_u64().unwrap(),

@@ -68,7 +68,8 @@ fn every_table_is_loaded_whatever_becomes_of_the_others() {
 
 #[test]
 fn two_warehouses_are_filled_from_the_same_objects_each_with_its_own_outcome() {
-    let (site, other) = (Site::stand_in("id bigint, note varchar(4)"), World::new(""));
+    let site = Site::stand_in("id bigint, note varchar(4)");
+    let other = World::new("");
     other.sql(&site.spelled(&format!(
         "CREATE SCHEMA {}; CREATE TABLE $t (id smallint, note varchar(4))",
         site.world.name
@@ -82,7 +83,8 @@ fn two_warehouses_are_filled_from_the_same_objects_each_with_its_own_outcome() {
     site.configure(|text| format!("{text}  other:\n    warehouse: {url}\n"));
     site.put("in/a", notes(&[(1, "éééé")]));
     // An object that lands while the first is loading belongs to neither.
-    let (bucket, late) = (site.world.name.clone(), notes(&[(70_000, "late")]));
+    let bucket = site.world.name.clone();
+    let late = notes(&[(70_000, "late")]);
     site.cluster().before("LOCK ", move || {
         let upload = crate::support::S3
             .put_object()

@@ -176,10 +176,8 @@ fn a_repeat_gives_the_same_profile_from_fewer_bytes_and_the_cache_holds_no_value
         &format!("http://127.0.0.1:{}", proxy.port),
     );
     let measure = |flags: &str| {
-        let (before, run) = (
-            proxy.downloaded(),
-            world.run(&format!("profile @in/ --json {flags}")),
-        );
+        let before = proxy.downloaded();
+        let run = world.run(&format!("profile @in/ --json {flags}"));
         (run.exits(0).json(), proxy.downloaded() - before)
     };
     let [first, repeat, uncached] = ["", "", "--no-cache"].map(measure);

@@ -263,7 +263,8 @@ fn ranges_equal_brute_force_and_replay_restores_the_table(site: &Site) {
         let folder = format!("in{}", round.replace(round.get() + 1));
         let (mut files, mut table): (BTreeMap<usize, Vec<Row>>, Vec<Row>) = Default::default();
         for ((stream, nth), (copy, lost_upstream, accident)) in rows.into_iter().zip(fates) {
-            let (row, home) = ((stream, base + nth), (nth as usize - 1) / 4);
+            let row = (stream, base + nth);
+            let home = (nth as usize - 1) / 4;
             for file in [home].into_iter().chain(copy).filter(|_| !lost_upstream) {
                 files.entry(file).or_default().push(row);
             }
@@ -276,10 +277,8 @@ fn ranges_equal_brute_force_and_replay_restores_the_table(site: &Site) {
         }
         let note = |row: &Row| format!("{}{}", row.0, row.1 % 100);
         for (name, rows) in &files {
-            let (streams, ids) = (
-                texts(rows.iter().map(|row| row.0)),
-                ints(rows.iter().map(|row| row.1)),
-            );
+            let streams = texts(rows.iter().map(|row| row.0));
+            let ids = ints(rows.iter().map(|row| row.1));
             site.put(
                 &format!("{folder}/{name}"),
                 parquet([
@@ -325,14 +324,12 @@ fn ranges_equal_brute_force_and_replay_restores_the_table(site: &Site) {
             }
         }
         let spelled = expected.iter().map(|(stream, first, last, holders)| {
-            let (status, files) = (
-                if holders.is_empty() {
-                    "absent"
-                } else {
-                    "replayable"
-                },
-                holders.iter().map(|name| format!(" {name}")),
-            );
+            let status = if holders.is_empty() {
+                "absent"
+            } else {
+                "replayable"
+            };
+            let files = holders.iter().map(|name| format!(" {name}"));
             format!(
                 "{stream}:{first}..{last} {status}{}",
                 files.collect::<String>()

@@ -166,10 +166,8 @@ fn lists_are_filtered_and_sorted_by_keys_and_by_the_mouse() {
 
 #[test]
 fn environments_are_switched_but_not_under_a_load() {
-    let (world, other) = (
-        failed_morning(),
-        World::new("CREATE TABLE elsewhere (id int)"),
-    );
+    let world = failed_morning();
+    let other = World::new("CREATE TABLE elsewhere (id int)");
     world.write(
         "dunnage.yaml",
         format!(

@@ -206,7 +206,8 @@ impl<'a> Target<'a> {
     /// value is at fault, for the careful way to say which.
     fn convert_prose<'v>(&self, text: &'v BinaryViewArray) -> Option<Converted<'v>> {
         let limit = self.ty.limit().map_or(usize::MAX, |limit| limit as usize);
-        let (mut bytes, mut remarks) = (Vec::with_capacity(text.len() * 16), Vec::new());
+        let mut bytes = Vec::with_capacity(text.len() * 16);
+        let mut remarks = Vec::new();
         let mut ends: Vec<i32> = Vec::with_capacity(text.len() + 1);
         ends.push(0);
         for (row, value) in text.iter().enumerate() {

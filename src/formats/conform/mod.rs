@@ -108,9 +108,11 @@ pub fn conform(
         .malformed
         .iter()
         .filter(|_| policy.rules.only.is_none());
-    let (mut cases, mut set_aside) = (Cases::default(), Vec::new());
+    let mut cases = Cases::default();
+    let mut set_aside = Vec::new();
     for Malformed { row, reason, .. } in malformed {
-        let (place, reason) = (first.plus(*row), batch.with_line(*row, reason));
+        let place = first.plus(*row);
+        let reason = batch.with_line(*row, reason);
         wanted[*row] = false;
         cases.record(place, &reason);
         set_aside.push(SetAside {
@@ -159,7 +161,8 @@ pub fn conform(
         };
         for (row, remark) in remarks {
             // What would have happened to the rest of a rejected row does not happen, so is not counted.
-            let (fate, place) = (fate(&target, &remark, policy), first.plus(row));
+            let fate = fate(&target, &remark, policy);
+            let place = first.plus(row);
             if kept[row] || (wanted[row] && fate == Fate::Reject) {
                 let remark = match remark {
                     Remark::Bad(reason) => Remark::Bad(batch.with_line(row, &reason)),

@@ -20,7 +20,8 @@ pub fn tally_by_lengths(
     rows: u64,
     measure: impl FnOnce(&[usize]) -> Result<Vec<(usize, TextLengths)>>,
 ) -> Result<Tally> {
-    let (rules, mut tally) = (policy.rules, Tally::default());
+    let rules = policy.rules;
+    let mut tally = Tally::default();
     // The values of a row that is left out are not counted, and lengths do not say which row has which.
     if rules.only.is_some()
         || rules.bad_records == BadRecords::Reject
@@ -49,11 +50,10 @@ pub fn tally_by_lengths(
         let Some((_, target)) = prose.iter().find(|(wanted, _)| *wanted == source) else {
             continue;
         };
-        let (counted, limit) = (
-            lengths.by(rules.unit()),
-            target.ty.limit().unwrap_or(u32::MAX),
-        );
-        let (nulls, trimmed) = (rows - lengths.values(), counted.over(limit));
+        let counted = lengths.by(rules.unit());
+        let limit = target.ty.limit().unwrap_or(u32::MAX);
+        let nulls = rows - lengths.values();
+        let trimmed = counted.over(limit);
         let bytes = lengths.by(Unit::Bytes);
         let has_fault = lengths.not_utf8 + lengths.with_nul > 0
             || (nulls > 0 && target.rule.required)
@@ -123,7 +123,8 @@ mod tests {
             let source = [SourceColumn { name: "a".into(), ty: SourceType::Text }];
             let mut mapping = Mapping::new(&rules, &source, &Location::local("/a"));
             let array: ArrayRef = Arc::new(values.iter().map(Option::as_deref).collect::<BinaryViewArray>());
-            let (policy, first) = (Policy { rules: &rules, cut: Cut::Nothing }, Place { object: 0, row: 1 });
+            let policy = Policy { rules: &rules, cut: Cut::Nothing };
+            let first = Place { object: 0, row: 1 };
             let batch = RecordBatch::try_from_iter([("a", array.clone())]).unwrap().into();
             let conformed = conform(&batch, first, &mapping, policy).unwrap().tally;
 

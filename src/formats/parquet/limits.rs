@@ -89,7 +89,8 @@ pub fn of_footer(footer: &[u8]) -> Option<&'static str> {
     let mut look = || {
         thrift.seek(0, &[2], DEEPEST)??;
         // For each group that has begun, the children still to come.
-        let (elements, mut open): (usize, Vec<usize>) = (thrift.list()?.0, Vec::new());
+        let elements: usize = thrift.list()?.0;
+        let mut open: Vec<usize> = Vec::new();
         for nth in 0..elements {
             let children = thrift.children()?;
             if nth > MOST_FIELDS || children > MOST_COLUMNS {
@@ -137,7 +138,8 @@ pub fn of_page(header: &[u8]) -> Option<&'static str> {
 /// About how many bytes the values take once copied. A dictionary hides that from the footer's sizes.
 pub fn weight(array: &dyn Array) -> usize {
     let members = |values: &dyn Array, offsets: &[i32]| {
-        let (first, last) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+        let first = offsets[0] as usize;
+        let last = offsets[offsets.len() - 1] as usize;
         weight(&values.slice(first, last - first)) + 8 * (last - first)
     };
     if let Some(text) = array.as_binary_view_opt() {

@@ -91,7 +91,8 @@ impl ParquetFile {
                         | Encoding::BYTE_STREAM_SPLIT
                 )
             };
-            let (column, name) = (chunk.column_descr(), chunk.column_path().string());
+            let column = chunk.column_descr();
+            let name = chunk.column_path().string();
             // The fewest bytes that hold this many digits and a sign.
             let needed = (f64::from(column.type_precision()) * 10f64.log2() / 8.0 + 0.125).ceil();
             match chunk.compression() {
@@ -196,7 +197,8 @@ impl ParquetFile {
     /// A column's NULLs in one row group, if the footer knows them.
     pub fn stated_nulls(&self, group: usize, column: usize) -> Option<u64> {
         // Of a nested column, the statistics count missing members, not missing values.
-        let (schema, (leaf, flat)) = (self.metadata.parquet_schema(), self.leaf(column)?);
+        let schema = self.metadata.parquet_schema();
+        let (leaf, flat) = self.leaf(column)?;
         match schema.column(leaf).max_def_level() {
             0 => Some(0),
             _ if flat => self
@@ -250,10 +252,8 @@ impl ParquetFile {
         columns: &[usize],
         first: Place,
     ) -> Result<Vec<(usize, TextLengths)>> {
-        let (rows, chunks) = (
-            self.row_groups[group].rows,
-            self.metadata.metadata().row_group(group).columns(),
-        );
+        let rows = self.row_groups[group].rows;
+        let chunks = self.metadata.metadata().row_group(group).columns();
         let walkable = |&column: &usize| {
             let (leaf, _) = self.leaf(column).filter(|(_, flat)| *flat)?;
             let is_delta = |encoding| {

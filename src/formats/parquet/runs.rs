@@ -16,7 +16,8 @@ pub fn unpack(
     mut count: usize,
     mut each: impl FnMut(Run) -> Option<()>,
 ) -> Option<()> {
-    let (width, mut block) = ((width <= 32).then_some(usize::from(width))?, [0; BLOCK]);
+    let width = (width <= 32).then_some(usize::from(width))?;
+    let mut block = [0; BLOCK];
     while count > 0 {
         let header = varint(&mut bytes)?;
         if header & 1 == 0 {

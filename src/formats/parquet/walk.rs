@@ -55,7 +55,8 @@ impl Rows<'_> {
             return self.first.plus(value);
         }
         let rows = self.of_values.get_or_init(|| {
-            let (mut rows, mut next) = (Vec::new(), 0);
+            let mut rows = Vec::new();
+            let mut next = 0;
             unpack(self.levels, 1, self.count, |run| {
                 let start = next;
                 match run {
@@ -121,10 +122,13 @@ fn hop(
     count: usize,
     mut each: impl FnMut(usize, usize, usize, Option<Measured>),
 ) -> Option<bool> {
-    let (mut end, mut wide, mut zeros) = (0, next_wide(page, 0), 0);
+    let mut end = 0;
+    let mut wide = next_wide(page, 0);
+    let mut zeros = 0;
     for nth in 0..count {
         let prefix = *page.get(end..)?.first_chunk::<4>()?;
-        let (start, length) = (end + 4, u32::from_le_bytes(prefix) as usize);
+        let start = end + 4;
+        let length = u32::from_le_bytes(prefix) as usize;
         end = start + length;
         zeros += if (1..256).contains(&length) {
             3
@@ -150,14 +154,13 @@ fn hop(
 impl Dictionary {
     fn new(page: Bytes, entries: usize) -> Option<Self> {
         let mut starts = Vec::with_capacity(entries.min(page.len() / 4) + 1);
-        let (mut largest, mut wide) = (Measured::default(), false);
+        let mut largest = Measured::default();
+        let mut wide = false;
         starts.push(0);
         let has_nul = hop(&page, entries, |_, start, end, measured| {
             let entry = measured.unwrap_or(Measured::ascii(end - start));
-            (largest.bytes, largest.chars) = (
-                largest.bytes.max(entry.bytes),
-                largest.chars.max(entry.chars),
-            );
+            largest.bytes = largest.bytes.max(entry.bytes);
+            largest.chars = largest.chars.max(entry.chars);
             wide |= measured.is_some();
             starts.push(end as u32);
         })?;
@@ -189,7 +192,8 @@ impl Walk {
     }
 
     pub fn page(&mut self, page: &Page) -> Option<()> {
-        let (count, mut values) = (page.num_values() as usize, page.buffer().as_ref());
+        let count = page.num_values() as usize;
+        let mut values = page.buffer().as_ref();
         let levels = match *page {
             Page::DictionaryPage {
                 encoding: Encoding::PLAIN | Encoding::PLAIN_DICTIONARY,
@@ -238,16 +242,15 @@ impl Walk {
     }
 
     fn plain(&mut self, page: &[u8], rows: &Rows) -> Option<()> {
-        let (lengths, ascii) = (&mut self.lengths, &mut *self.ascii);
+        let lengths = &mut self.lengths;
+        let ascii = &mut *self.ascii;
         let mut unremarkable = lengths.bar().min(SHORT as u64) as usize;
         let has_nul = hop(page, rows.present, |nth, start, end, measured| {
             if measured.is_none() && end - start < unremarkable {
                 ascii[(end - start) % SHORT] += 1;
             } else {
-                let (value, measured) = (
-                    &page[start..end],
-                    measured.unwrap_or(Measured::ascii(end - start)),
-                );
+                let value = &page[start..end];
+                let measured = measured.unwrap_or(Measured::ascii(end - start));
                 lengths.count(measured, 1);
                 lengths.offer(measured, || rows.place(nth), value);
                 unremarkable = lengths.bar().min(SHORT as u64) as usize;
@@ -262,8 +265,10 @@ impl Walk {
     }
 
     fn indices(&mut self, page: &[u8], rows: &Rows) -> Option<()> {
-        let ((&width, indices), mut nth) = (page.split_first()?, 0);
-        let (lengths, dictionary) = (&mut self.lengths, &mut self.dictionary);
+        let (&width, indices) = page.split_first()?;
+        let mut nth = 0;
+        let lengths = &mut self.lengths;
+        let dictionary = &mut self.dictionary;
         unpack(indices, width, rows.present, |run| {
             let (numbers, times) = match &run {
                 Run::Repeated { number, times } => (std::slice::from_ref(number), *times),
@@ -365,14 +370,13 @@ mod tests {
         let file = ParquetFile::open(object, bytes.clone()).unwrap();
         let slice = move |range: &Range<u64>| bytes.slice(range.start as usize..range.end as usize);
         let fetch: Fetch = Arc::new(move |ranges| Ok(ranges.iter().map(&slice).collect()));
-        let (first, all): (Place, Vec<usize>) = (
-            Place { object: 3, row: 5 },
-            (0..file.columns.len()).collect(),
-        );
+        let first: Place = Place { object: 3, row: 5 };
+        let all: Vec<usize> = (0..file.columns.len()).collect();
         let mut compared = 0;
         for group in 0..file.row_groups.len() {
             for (column, walked) in file.walk(fetch.clone(), group, &all, first).unwrap() {
-                let (mut decoded, mut next) = (TextLengths::default(), first);
+                let mut decoded = TextLengths::default();
+                let mut next = first;
                 let measure = |batch: RecordBatch| {
                     decoded.measure(batch.column(0), &file.columns[column].ty, next);
                     next = next.plus(batch.num_rows());
@@ -443,7 +447,8 @@ mod tests {
             noise in prop::collection::vec(prop::sample::select(&[0u8, 0, 0, 0, 1, 1, 2, 3, 8, 0x7f, 0xff]), 0..40),
             (rows, nullable, indexed) in (1u32..6, any::<bool>(), any::<bool>()),
         ) {
-            let (buf, encoding) = (Bytes::from_static(b"\x01\0\0\0a\0\0\0\0"), Encoding::PLAIN);
+            let buf = Bytes::from_static(b"\x01\0\0\0a\0\0\0\0");
+            let encoding = Encoding::PLAIN;
             let mut walk = Walk::new(Place::default(), rows.into(), nullable);
             walk.page(&Page::DictionaryPage { buf, num_values: 2, encoding, is_sorted: false }).unwrap();
             let page = Page::DataPage {

@@ -134,7 +134,8 @@ impl Windows {
             let mut ahead = 0;
             if self.0.object.location.is_local() {
                 // Reading the page's start again is cheaper than joining its halves. The next header comes along.
-                (bytes, ahead) = (Bytes::new(), HEADER_ROOM);
+                bytes = Bytes::new();
+                ahead = HEADER_ROOM;
             }
             let from = start + bytes.len() as u64;
             let missing = from..(end + ahead)
@@ -143,7 +144,8 @@ impl Windows {
             let fetched = (self.0.fetch)(&[missing]).map_err(|failure| {
                 io::Error::other(self.0.failure.get_or_init(|| failure).clone())
             })?;
-            (window.start, window.bytes) = (from, fetched.into_iter().next().unwrap_or_default());
+            window.start = from;
+            window.bytes = fetched.into_iter().next().unwrap_or_default();
             // Only a page that lies across two windows is copied.
             let lacking = (length as usize - bytes.len()).min(window.bytes.len());
             bytes = if bytes.is_empty() {

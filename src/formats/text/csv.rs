@@ -147,7 +147,8 @@ impl Record {
         {
             input.advance();
         }
-        (self.line, self.flaw) = (input.line, None);
+        self.line = input.line;
+        self.flaw = None;
         self.original.clear();
         self.values.clear();
         self.fields.clear();
@@ -155,10 +156,8 @@ impl Record {
             return Ok(false);
         }
         loop {
-            let (start, quote) = (
-                self.values.len(),
-                input.peek()?.filter(|byte| Some(*byte) == dialect.quote),
-            );
+            let start = self.values.len();
+            let quote = input.peek()?.filter(|byte| Some(*byte) == dialect.quote);
             match quote {
                 Some(quote) => self.read_quoted(input, quote, dialect)?,
                 None => self.read_plain(input, dialect)?,

@@ -127,7 +127,8 @@ impl<'a> Input<'a> {
             ..Self::over(object, &[])
         };
         input.refill()?;
-        let (head, name) = (&input.buffer, object.location.name().to_lowercase());
+        let head = &input.buffer;
+        let name = object.location.name().to_lowercase();
         // A header may begin with ORC's three letters, but has no such bytes.
         let is_binary = head.iter().take(512).any(|byte| *byte < 9 && *byte != 1);
         let other = match OTHERS.iter().find(|(magic, _)| head.starts_with(magic)) {
@@ -221,7 +222,8 @@ impl<'a> Input<'a> {
     /// Takes what is at hand, up to a line's end or a byte that is `special`.
     #[inline]
     pub fn plain_run(&mut self, special: impl Fn(u8) -> bool) -> &[u8] {
-        let (start, ahead) = (self.at, self.ahead());
+        let start = self.at;
+        let ahead = self.ahead();
         let length = ahead
             .iter()
             .position(|&byte| byte == b'\n' || byte == b'\r' || special(byte))

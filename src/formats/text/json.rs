@@ -48,7 +48,8 @@ impl Splitter {
             }
             input.advance();
         };
-        (self.by_lines, self.line) = (self.by_lines && input.line > previous, input.line);
+        self.by_lines = self.by_lines && input.line > previous;
+        self.line = input.line;
         if first == b'{' || self.array.is_some() {
             self.value(input)?
         } else {
@@ -59,7 +60,10 @@ impl Splitter {
 
     /// Stops early where the value cannot go on, which is where the next record most likely begins.
     fn value(&mut self, input: &mut Input) -> Result<()> {
-        let (mut open, mut last, mut in_string, mut escaped) = (Vec::new(), b':', false, false);
+        let mut open = Vec::new();
+        let mut last = b':';
+        let mut in_string = false;
+        let mut escaped = false;
         loop {
             if in_string && !escaped {
                 self.original

@@ -50,11 +50,9 @@ struct Trial {
 
 impl Trial {
     fn of(input: &Input, dialect: Dialect, header: Option<Header>) -> Self {
-        let (mut head, mut record, mut records) = (
-            Input::over(input.object, input.ahead()),
-            Record::default(),
-            Vec::new(),
-        );
+        let mut head = Input::over(input.object, input.ahead());
+        let mut record = Record::default();
+        let mut records = Vec::new();
         // The start may end anywhere, even inside quotes.
         while records.len() < RECORDS_TRIED && record.read(&mut head, dialect).unwrap_or(false) {
             records.extend(

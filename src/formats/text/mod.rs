@@ -134,10 +134,8 @@ impl TextFile {
         appetite: Appetite,
         mut each: impl FnMut(Batch) -> Result<bool>,
     ) -> Result<()> {
-        let (survey, input) = (
-            &self.survey,
-            Input::open(&self.object, fetch, self.whole.clone())?,
-        );
+        let survey = &self.survey;
+        let input = Input::open(&self.object, fetch, self.whole.clone())?;
         let mut reader = Reader::new(input, survey.layout.as_ref(), survey.null_as.as_deref());
         let most_rows = if let Appetite::Glance(rows) = appetite {
             rows
@@ -157,7 +155,9 @@ impl TextFile {
         loop {
             let mut builders: Vec<BinaryViewBuilder> =
                 columns.iter().map(|_| BinaryViewBuilder::new()).collect();
-            let (mut lines, mut malformed, mut bytes) = (Vec::new(), Vec::new(), 0);
+            let mut lines = Vec::new();
+            let mut malformed = Vec::new();
+            let mut bytes = 0;
             let mut explicit_nulls = vec![Vec::new(); columns.len()];
             let mut more = true;
             while more && lines.len() < most_rows && bytes < BATCH_BYTES {
@@ -230,11 +230,9 @@ fn recognise(input: &Input, settings: &TextSettings) -> Result<(Format, Option<L
 }
 
 fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<Survey> {
-    let ((format, layout), object, compression) = (
-        recognise(&input, settings)?,
-        input.object,
-        input.compression,
-    );
+    let (format, layout) = recognise(&input, settings)?;
+    let object = input.object;
+    let compression = input.compression;
     let mut reader = Reader::new(input, layout.as_ref(), settings.null_as.as_deref());
     let guess: fn(&[u8]) -> Guess = if layout.is_some() {
         guess::of_field
@@ -247,7 +245,9 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
         u64::MAX
     };
     let mut malformed = 0;
-    let (mut guesses, mut rows, mut more): (Vec<Guess>, u64, bool) = (Vec::new(), 0, true);
+    let mut guesses: Vec<Guess> = Vec::new();
+    let mut rows: u64 = 0;
+    let mut more: bool = true;
     while more && rows < most_rows {
         more = reader.next(|row| {
             guesses.resize(guesses.len().max(row.cells.len()), Guess::Nothing);
@@ -284,7 +284,8 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
         rows -= blank_lines.padding();
         blank_rows += blank_lines.padding();
     }
-    let (mut columns, mut places) = (Vec::new(), Vec::new());
+    let mut columns = Vec::new();
+    let mut places = Vec::new();
     for (place, name) in names.into_iter().enumerate() {
         let guess = guesses.get(place).copied().unwrap_or_default();
         // A spreadsheet pads its rows to the widest one that was ever touched.
@@ -305,10 +306,8 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
             places.push(place);
         }
     }
-    let (name, titles) = (
-        object.location.name(),
-        layout.as_ref().map_or(0, |layout| layout.titles),
-    );
+    let name = object.location.name();
+    let titles = layout.as_ref().map_or(0, |layout| layout.titles);
     let joined = || {
         let rows = plural(joined_rows, "row") + if joined_rows == 1 { " has" } else { " have" };
         format!(

@@ -244,7 +244,8 @@ impl<'a> Reader<'a> {
         if !self.splitter.read(&mut self.input)? {
             return Ok(false);
         }
-        let (names, line) = (&mut self.passed.names, self.splitter.line);
+        let names = &mut self.passed.names;
+        let line = self.splitter.line;
         let mut cells: Vec<Option<&[u8]>> = vec![None; names.len()];
         let members = self.splitter.members();
         if members.is_err() && self.splitter.hides_records() {

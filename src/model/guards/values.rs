@@ -121,10 +121,8 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
 }
 
 pub fn trimming(trim: &Trimmed, ty: &ColumnType) -> Finding {
-    let (values, longest) = (
-        plural(trim.rows, "value"),
-        plural(trim.longest, trim.unit.noun()),
-    );
+    let values = plural(trim.rows, "value");
+    let longest = plural(trim.longest, trim.unit.noun());
     Finding::warning(
         "trimmed",
         format!(

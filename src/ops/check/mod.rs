@@ -119,10 +119,8 @@ impl Checks {
             },
             Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
             Err(failure) => {
-                let (message, fix) = (
-                    failure.message.clone(),
-                    failure.hint.iter().cloned().collect(),
-                );
+                let message = failure.message.clone();
+                let fix = failure.hint.iter().cloned().collect();
                 Check {
                     table,
                     name,
@@ -195,13 +193,11 @@ pub async fn check(
     window: Window,
     job: &Job,
 ) -> Result<Checks> {
-    let (mut checks, mut tables) = (
-        Checks {
-            window,
-            ..Checks::default()
-        },
-        tables.to_vec(),
-    );
+    let mut checks = Checks {
+        window,
+        ..Checks::default()
+    };
+    let mut tables = tables.to_vec();
     if tables.is_empty() {
         for spec in context.settings.schemas.all()? {
             match spec {
@@ -227,7 +223,8 @@ pub async fn check(
                     continue;
                 }
             };
-        let (table, spec) = (&described.table, described.spec.as_ref());
+        let table = &described.table;
+        let spec = described.spec.as_ref();
         let subject = Subject {
             context,
             described: &described,

@@ -311,14 +311,13 @@ impl Subject<'_> {
                 format!("the server keeps ({label}) unique"),
             ));
         }
-        let (session, time) = (self.session().await?, self.time()?);
+        let session = self.session().await?;
+        let time = self.time()?;
         let query = session
             .sql()
             .repeated_keys(self.table, &key, time.as_ref(), self.window);
-        let (totals, extent) = (
-            session.row(&session.sql().totals_of(&query)).await?,
-            self.extent(time.as_ref()),
-        );
+        let totals = session.row(&session.sql().totals_of(&query)).await?;
+        let extent = self.extent(time.as_ref());
         Ok(match (totals.get::<u64>(0)?, totals.get::<u64>(1)?) {
             (0, _) => Answer::new(Status::Ok, format!("no key ({label}) repeats{extent}")),
             (keys, rows) => {
@@ -345,8 +344,10 @@ impl Subject<'_> {
                 "no column has `accepted` values",
             ));
         }
-        let (session, time) = (self.session().await?, self.time()?);
-        let (mut breaches, mut queries) = (Vec::new(), Vec::new());
+        let session = self.session().await?;
+        let time = self.time()?;
+        let mut breaches = Vec::new();
+        let mut queries = Vec::new();
         for column in &stated {
             let index = self.table.require(&column.name, "the schema file")?;
             let query = session.sql().unaccepted(

@@ -28,7 +28,9 @@ pub async fn profile(
     objects: &[Object],
     job: &Job,
 ) -> Result<Profile> {
-    let (source, opener, files_listed) = (source.clone(), opener.clone(), objects.len());
+    let source = source.clone();
+    let opener = opener.clone();
+    let files_listed = objects.len();
     measure(
         Subject {
             source,
@@ -50,7 +52,8 @@ pub async fn measured(
     engine: Engine,
     job: &Job,
 ) -> Result<(Table, Vec<Finding>)> {
-    let (profile, mut findings) = (profile(opener, source, objects, job).await?, Vec::new());
+    let profile = profile(opener, source, objects, job).await?;
+    let mut findings = Vec::new();
     if profile.columns.is_empty() {
         let cause = profile
             .caveats()
@@ -188,7 +191,8 @@ pub fn text_for(longest: u64) -> ColumnType {
 }
 
 fn holding(column: &ColumnProfile, engine: Engine, findings: &mut Vec<Finding>) -> ColumnType {
-    let (name, longest) = (&column.name, column.longest().unwrap_or(0));
+    let name = &column.name;
+    let longest = column.longest().unwrap_or(0);
     // Bytes without an annotation are text if every one of them is.
     let is_prose = column
         .text

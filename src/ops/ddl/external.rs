@@ -63,10 +63,8 @@ fn format_of(classes: &str) -> Option<(&'static str, Option<Format>)> {
 
 pub async fn convert(context: &Context, request: &ExternalRequest, job: &Job) -> Result<Catalog> {
     job.doing("Reading the catalog");
-    let (session, external) = (
-        context.connect(Purpose::Read, job).await?,
-        &request.external,
-    );
+    let session = context.connect(Purpose::Read, job).await?;
+    let external = &request.external;
     let Some(queries) = session.sql().external_catalog(external) else {
         return Err(Error::usage("usage", "only Redshift has external schemas")
             .hint("Use `dunnage ddl SOURCE` for each feed."));
@@ -84,11 +82,9 @@ pub async fn convert(context: &Context, request: &ExternalRequest, job: &Job) ->
             "Run this first, with the name of the Glue database after DATABASE:\n{statement}"
         )));
     }
-    let (tables, columns, engine) = (
-        session.rows(&queries.tables).await?,
-        session.rows(&queries.columns).await?,
-        session.sql().engine(),
-    );
+    let tables = session.rows(&queries.tables).await?;
+    let columns = session.rows(&queries.columns).await?;
+    let engine = session.sql().engine();
     drop(session);
     let mut catalog = Catalog::default();
     for listed in &tables {
@@ -196,10 +192,8 @@ async fn one(
             }
         )
     });
-    let (dialect, partitions): (_, Vec<String>) = (
-        sql::dialect(engine),
-        keys.iter().map(|key| key.get(1)).collect::<Result<_>>()?,
-    );
+    let dialect = sql::dialect(engine);
+    let partitions: Vec<String> = keys.iter().map(|key| key.get(1)).collect::<Result<_>>()?;
     let file = SchemaFile {
         table: &table,
         source: source.to_string(),

@@ -82,7 +82,8 @@ impl SchemaFile<'_> {
             ("day", 'd', 2),
             ("hour", 'H', 2),
         ];
-        let (mut pattern, mut next) = (String::new(), 0);
+        let mut pattern = String::new();
+        let mut next = 0;
         for &(key, value) in &self.folders {
             let is_date = value.map_or(["dt", "date", "ds", "day"].contains(&key), |value| {
                 value.len() == 10 && value.parse::<jiff::civil::Date>().is_ok()

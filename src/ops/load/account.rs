@@ -82,10 +82,8 @@ impl Account {
             updated,
             deleted,
         };
-        let (accounted, doomed): (u64, u64) = (
-            rows.loaded + rows.rejected + rows.skipped,
-            self.table.existing.iter().sum(),
-        );
+        let accounted: u64 = rows.loaded + rows.rejected + rows.skipped;
+        let doomed: u64 = self.table.existing.iter().sum();
         let (message, hint) = if accounted > rows.read && updated > 0 {
             (
                 format!(
@@ -122,21 +120,18 @@ impl Account {
     pub fn forecast(&self, plan: &Plan) -> String {
         let blueprint = &plan.blueprint;
         if let Some(restoring) = &blueprint.restoring {
-            let (skipped, restored) = (
-                self.table.present,
-                restoring.values.saturating_sub(self.table.present),
-            );
+            let skipped = self.table.present;
+            let restored = restoring.values.saturating_sub(self.table.present);
             return format!(
                 "Publish will put back {} and skip {}",
                 plural(restored, "whole value"),
                 count(skipped)
             );
         }
-        let (staged, present) = (blueprint.rows - self.duplicates, self.table.present);
-        let (inserted, deleted): (u64, u64) = (
-            staged.saturating_sub(present),
-            self.table.existing.iter().sum(),
-        );
+        let staged = blueprint.rows - self.duplicates;
+        let present = self.table.present;
+        let inserted: u64 = staged.saturating_sub(present);
+        let deleted: u64 = self.table.existing.iter().sum();
         if blueprint.creates {
             return format!(
                 "Publish will create {} and insert {}",

@@ -96,14 +96,12 @@ async fn one(context: Context, order: Order, whole: Job) -> LoadReport {
             return report;
         }
     };
-    let (label, dry_run) = (
-        format!(
-            "{}{}",
-            request.table,
-            env.map(|env| format!(" ({env})")).unwrap_or_default()
-        ),
-        request.dry_run,
+    let label = format!(
+        "{}{}",
+        request.table,
+        env.map(|env| format!(" ({env})")).unwrap_or_default()
     );
+    let dry_run = request.dry_run;
     let job = Job::new(whole.cancel.clone(), move |event| {
         whole.tell(match event {
             Event::Progress(progress) => Event::Doing(format!("{label}: {}", progress.activity)),

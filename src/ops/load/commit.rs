@@ -23,7 +23,8 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
 /// Balances the account, secures the rejects file and writes the ledger, in that order.
 pub async fn record(run: &mut Executor<'_>) -> Result<()> {
-    let (plan, table) = (run.plan, &run.plan.blueprint.rules.table);
+    let plan = run.plan;
+    let table = &run.plan.blueprint.rules.table;
     let restores = plan.blueprint.restoring.iter().flat_map(|restoring| {
         restoring.columns.iter().map(|widened| Restoration {
             restore_id: plan.id.to_string(),
@@ -126,10 +127,8 @@ pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
 }
 
 async fn ask_ledger(context: &Context, id: &LoadId) -> Verdict {
-    let (job, deadline) = (
-        Job::new(CancellationToken::new(), |_| {}),
-        Instant::now() + PATIENCE,
-    );
+    let job = Job::new(CancellationToken::new(), |_| {});
+    let deadline = Instant::now() + PATIENCE;
     while Instant::now() < deadline {
         let asking = async {
             let session = context.connect(Purpose::Read, &job).await?;
@@ -156,7 +155,8 @@ pub async fn roll_back(session: &Session) -> bool {
 
 /// Advice only, so a failure to look is passed over: the load has committed, and must say so.
 pub async fn lagging_sequences(session: &Session, plan: &Plan) -> Vec<String> {
-    let (rules, dialect) = (&plan.blueprint.rules, session.sql());
+    let rules = &plan.blueprint.rules;
+    let dialect = session.sql();
     let mut advice = Vec::new();
     for column in plan
         .blueprint

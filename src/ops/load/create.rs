@@ -61,10 +61,8 @@ pub async fn plan(
     job: &Job,
 ) -> Result<Planned> {
     let spec = context.settings.schemas.of(&(&name).into())?;
-    let (pinned, opener) = (
-        pin::pin(context, request, spec.as_ref(), None, job).await?,
-        context.opener(spec.as_ref()),
-    );
+    let pinned = pin::pin(context, request, spec.as_ref(), None, job).await?;
+    let opener = context.opener(spec.as_ref());
     let (table, findings): (Table, Vec<Finding>) =
         match spec.as_ref().filter(|spec| !spec.columns.is_empty()) {
             Some(spec) => (design::stated(spec, name, engine)?, Vec::new()),

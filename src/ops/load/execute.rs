@@ -79,11 +79,14 @@ impl Executor<'_> {
 
     async fn run_tasks(&mut self, index: usize) -> Result<Flow> {
         let step = &mut self.report.steps[index];
-        (step.results, step.findings) = (Vec::new(), Vec::new());
-        let (name, tasks) = (step.name, step.tasks.clone());
+        step.results = Vec::new();
+        step.findings = Vec::new();
+        let name = step.name;
+        let tasks = step.tasks.clone();
         self.account.table = TableCounts::default();
         if self.plan.blueprint.route() == Route::Direct {
-            (self.account.rejected, self.account.rejects) = (0, Rejects::default());
+            self.account.rejected = 0;
+            self.account.rejects = Rejects::default();
         }
         if tasks.is_empty() {
             self.say(index, "Every value fits, so nothing is trimmed".into());
@@ -158,7 +161,9 @@ impl Executor<'_> {
     }
 
     async fn task(&mut self, step: usize, task: &Task) -> Result<Flow> {
-        let (session, sql, blueprint) = (self.session, task.sql.as_str(), &self.plan.blueprint);
+        let session = self.session;
+        let sql = task.sql.as_str();
+        let blueprint = &self.plan.blueprint;
         match task.action {
             Action::Run => _ = session.execute(sql).await?,
             Action::Lock => {
@@ -342,7 +347,9 @@ impl Executor<'_> {
     }
 
     async fn copy(&mut self, step: usize, sql: &str, group: usize) -> Result<()> {
-        let (plan, job, rejects_path) = (self.plan, self.job, self.plan.rejects_path(self.context));
+        let plan = self.plan;
+        let job = self.job;
+        let rejects_path = self.plan.rejects_path(self.context);
         let rejects_path = rejects_path.as_deref();
         let earlier: u64 = plan
             .facts
@@ -434,8 +441,10 @@ impl Executor<'_> {
 
     /// With the lock held nothing can move, so what is true now is true at the commit.
     async fn recheck(&mut self, step: usize) -> Result<Flow> {
-        let (plan, rules) = (self.plan, &self.plan.blueprint.rules);
-        let (name, restoring) = (rules.table.name(), plan.blueprint.restoring.as_ref());
+        let plan = self.plan;
+        let rules = &self.plan.blueprint.rules;
+        let name = rules.table.name();
+        let restoring = plan.blueprint.restoring.as_ref();
         let planned = restoring.map_or(&rules.table, |restoring| &restoring.table);
         if !catalog::find(self.session, &name.into())
             .await?

@@ -98,10 +98,8 @@ pub async fn inspect(
                         _ => failure,
                     },
                 )?;
-            let (opener, findings) = (
-                context.opener(described.spec.as_ref()),
-                described.drift.iter().map(columns::schema_drift).collect(),
-            );
+            let opener = context.opener(described.spec.as_ref());
+            let findings = described.drift.iter().map(columns::schema_drift).collect();
             (described, None, opener, findings)
         }
     };
@@ -123,12 +121,11 @@ pub async fn inspect(
         None => request.choices.clone(),
     };
     let mut rules = Rules::resolve(table, spec.as_ref(), &choices)?;
-    (report.load_id, report.table) = (Some(id.clone()), rules.table.name().to_string());
-    (report.mode, report.key, report.command) = (
-        Some(rules.mode),
-        rules.key_names(),
-        Some(request.command(context, &rules)),
-    );
+    report.load_id = Some(id.clone());
+    report.table = rules.table.name().to_string();
+    report.mode = Some(rules.mode);
+    report.key = rules.key_names();
+    report.command = Some(request.command(context, &rules));
 
     report.restore_command = Some(context.command("restore", &id, []));
     let pinned = match (pinned, &request.replay) {

@@ -110,7 +110,8 @@ impl Load {
             self.report.steps[index].seconds = started.elapsed().as_secs_f64();
             return self.report.steps.get(index);
         }
-        (self.report.outcome, self.report.error) = (Outcome::Planned, None);
+        self.report.outcome = Outcome::Planned;
+        self.report.error = None;
         let outcome = if index == 0 {
             self.inspect(job).await
         } else {
@@ -216,7 +217,8 @@ impl Load {
 
     async fn run(&mut self, index: usize, job: &Job) -> Result<()> {
         let step = &mut self.report.steps[index];
-        (step.results, step.findings) = (Vec::new(), Vec::new());
+        step.results = Vec::new();
+        step.findings = Vec::new();
         if self.context.settings.read_only {
             return Err(read_only());
         }
@@ -308,11 +310,9 @@ impl Load {
             return Err(failure);
         }
         let rows = account.balance(plan)?;
-        (
-            self.report.outcome,
-            self.report.rows,
-            self.report.rejects_file,
-        ) = (Outcome::Committed, rows, account.rejects.keep());
+        self.report.outcome = Outcome::Committed;
+        self.report.rows = rows;
+        self.report.rejects_file = account.rejects.keep();
         self.report
             .advice
             .extend(commit::lagging_sequences(&session, plan).await);

@@ -21,7 +21,8 @@ pub async fn send(
     report: &LoadReport,
     job: &Job,
 ) -> Option<(Notification, Result<()>)> {
-    let (webhook, lines) = (context.webhook()?, context.signed(lines(report)?));
+    let webhook = context.webhook()?;
+    let lines = context.signed(lines(report)?);
     job.doing("Telling Slack");
     let outcome = async { job.unless_cancelled(webhook?.post(&lines)).await }.await;
     Some((

@@ -103,7 +103,8 @@ async fn list(
         )
         .hint("Name one with --from, or with `source:` in the table's schema file."));
     }
-    let (mut roots, mut expected) = (Vec::new(), Vec::new());
+    let mut roots = Vec::new();
+    let mut expected = Vec::new();
     let mut bases = Vec::new();
     for source in named {
         let entry = context.resolve(source, job).await?;

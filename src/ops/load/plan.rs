@@ -159,7 +159,8 @@ impl Plan {
     }
 
     fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
-        let (blueprint, table) = (&self.blueprint, &self.blueprint.rules.table);
+        let blueprint = &self.blueprint;
+        let table = &self.blueprint.rules.table;
         (report.rows.read, report.rows.rejected, report.rows.skipped) = match &blueprint.restoring {
             Some(restoring) => (restoring.values, 0, 0),
             None => (self.tally.read, self.tally.rejected, self.tally.unwanted),

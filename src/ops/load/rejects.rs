@@ -98,11 +98,9 @@ pub async fn read(path: &Path) -> Result<(Vec<Reject>, bool)> {
     const MOST: usize = 10_000;
     const MOST_BYTES: usize = 64 << 20;
     let reading = async {
-        let (mut lines, mut rejects, mut bytes) = (
-            BufReader::new(File::open(path).await?).lines(),
-            Vec::new(),
-            0,
-        );
+        let mut lines = BufReader::new(File::open(path).await?).lines();
+        let mut rejects = Vec::new();
+        let mut bytes = 0;
         while let Some(line) = lines.next_line().await? {
             if rejects.len() == MOST || bytes > MOST_BYTES {
                 return Ok((rejects, false));

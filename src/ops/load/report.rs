@@ -225,7 +225,8 @@ impl LoadReport {
 
     /// The outcome in a sentence, which always says whether the table changed.
     pub fn verdict(&self) -> String {
-        let (table, rows) = (&self.table, self.rows);
+        let table = &self.table;
+        let rows = self.rows;
         match self.outcome {
             Outcome::Planned => {
                 format!(

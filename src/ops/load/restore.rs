@@ -69,14 +69,10 @@ fn has_latest_by(spec: Option<&TableSpec>) -> bool {
 }
 
 async fn recall(context: &Context, session: &Session, id: &LoadId) -> Result<Past> {
-    let (ledger, load) = (
-        context.ledger(session),
-        committed(context, session, id).await?,
-    );
-    let (described, others) = (
-        describe_in(context, session, &load.table.parse()?).await?,
-        ledger.others(id).await?,
-    );
+    let ledger = context.ledger(session);
+    let load = committed(context, session, id).await?;
+    let described = describe_in(context, session, &load.table.parse()?).await?;
+    let others = ledger.others(id).await?;
     let has_latest_by = has_latest_by(described.spec.as_ref());
     let rivals = restore::rivals(&load, &others, has_latest_by).iter();
     let roles: BTreeMap<&str, Role> = rivals
@@ -147,7 +143,8 @@ pub async fn inspect(
     } = naming_blockers(context, &session, job, recall(context, &session, load_id)).await?;
     let dialect = session.sql();
     drop(session);
-    (report.table, report.mode) = (table.name().to_string(), Some(Mode::Restore));
+    report.table = table.name().to_string();
+    report.mode = Some(Mode::Restore);
     let trimmed: Vec<&Trimmed> = if request.reload {
         load.trimmed.iter().collect()
     } else {
@@ -158,7 +155,8 @@ pub async fn inspect(
         return Ok(None);
     }
 
-    let (mut roomy, mut narrow) = (Vec::new(), Vec::new());
+    let mut roomy = Vec::new();
+    let mut narrow = Vec::new();
     for trim in trimmed {
         match restore::widened(&table, trim) {
             Some(index) => roomy.push((index, trim)),
@@ -224,7 +222,8 @@ pub async fn inspect(
         table.summary.id,
         uuid::Uuid::new_v4().as_fields().0,
     );
-    (report.load_id, report.key) = (Some(id.clone()), rules.key_names());
+    report.load_id = Some(id.clone());
+    report.key = rules.key_names();
     report.command = Some(request.command(context, &rules));
 
     let (objects, roles): (Vec<Object>, Vec<Role>) =
@@ -244,7 +243,8 @@ pub async fn inspect(
         .map(Location::to_string)
         .collect();
     report.files = objects.len();
-    let (opener, names) = (context.opener(spec.as_ref()), ShortNames::of(&objects));
+    let opener = context.opener(spec.as_ref());
+    let names = ShortNames::of(&objects);
     let Rehearsal {
         tally,
         groups,

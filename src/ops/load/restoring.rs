@@ -18,10 +18,8 @@ impl Executor<'_> {
             .chunk_by(|one, next| one.optional(0) == next.optional(0))
         {
             let verdict = rows[0].optional(0).and_then(Verdict::from_word);
-            let (verdict, skipped): (_, u64) = (
-                verdict.ok_or_else(|| Error::internal("an unknown verdict"))?,
-                rows[0].get(1)?,
-            );
+            let verdict = verdict.ok_or_else(|| Error::internal("an unknown verdict"))?;
+            let skipped: u64 = rows[0].get(1)?;
             self.account.enter(Entry::Present, skipped);
             let keys: Vec<String> = rows
                 .iter()
@@ -57,10 +55,8 @@ impl Executor<'_> {
     }
 
     pub(super) async fn restore(&mut self, step: usize, sql: &str, column: usize) -> Result<()> {
-        let (values, name) = (
-            self.session.execute(sql).await?,
-            &self.plan.blueprint.rules.column(column).name,
-        );
+        let values = self.session.execute(sql).await?;
+        let name = &self.plan.blueprint.rules.column(column).name;
         self.account.enter(Entry::Updated, values);
         self.say(
             step,

@@ -15,10 +15,8 @@ use crate::warehouse::journal::Failure;
 async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
     let port = std::env::var("DUNNAGE_TEST_PG_PORT").expect("scripts/test starts the server");
     let folder = tempfile::tempdir().unwrap();
-    let (config, source) = (
-        folder.path().join("dunnage.yaml"),
-        folder.path().join("in/d=1/a.csv"),
-    );
+    let config = folder.path().join("dunnage.yaml");
+    let source = folder.path().join("in/d=1/a.csv");
     std::fs::create_dir_all(source.parent().unwrap()).unwrap();
     std::fs::write(&source, "id,note\n1,too long\n1,too long\n2,b\nbad,c\n").unwrap();
     std::fs::write(&config, "version: 1").unwrap();
@@ -31,8 +29,8 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
         ..Overrides::default()
     };
     let mut settings = Settings::resolve(overrides).unwrap();
-    (settings.data_dir, settings.rejects_dir) =
-        (folder.path().join("data"), folder.path().join("rejects"));
+    settings.data_dir = folder.path().join("data");
+    settings.rejects_dir = folder.path().join("rejects");
     let context = Context::new(settings);
     let job = Job::new(CancellationToken::new(), |_| {});
     let own = Context {
@@ -70,7 +68,8 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
                 stepwise: true,
                 ..LoadRequest::new("retrying.t".parse().unwrap())
             };
-            let (mut load, mut steps) = (Load::new(context.clone(), request), 0);
+            let mut load = Load::new(context.clone(), request);
+            let mut steps = 0;
             context.journal.fail(Failure {
                 statements_before: nth / 2,
                 after_running: nth % 2 == 1,
@@ -83,10 +82,8 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
                     load.report().error
                 );
             }
-            let (report, state) = (
-                load.report(),
-                "SELECT string_agg(id || ' ' || note, ', ' ORDER BY id), (SELECT count(*) FROM retrying.loads) FROM retrying.t",
-            );
+            let report = load.report();
+            let state = "SELECT string_agg(id || ' ' || note, ', ' ORDER BY id), (SELECT count(*) FROM retrying.loads) FROM retrying.t";
             let state = session.row(state).await.unwrap();
             assert_eq!(
                 (report.outcome, state.optional(0), state.optional(1)),

@@ -120,8 +120,8 @@ impl Rehearsal {
 
     fn count(&mut self, tally: Tally) {
         if let Some(facts) = self.facts.last_mut() {
-            (facts.read, facts.surviving) =
-                (facts.read + tally.read, facts.surviving + tally.surviving());
+            facts.read = facts.read + tally.read;
+            facts.surviving = facts.surviving + tally.surviving();
             facts.trimmed += tally.trimmed();
             facts.bulky.extend(
                 tally
@@ -181,7 +181,8 @@ pub async fn rehearse(
 }
 
 fn rehearse_part(part: &Part, rules: &Rules, measure: Measure, emit: Emit<Piece>) -> Result<()> {
-    let (file, mut mapping) = (&part.file, mapping_of(part, rules));
+    let file = &part.file;
+    let mut mapping = mapping_of(part, rules);
     if part.group == 0 {
         let original = match file.rarity() {
             _ if !rules.table.engine.reads_s3() => Ok(Vec::new()),

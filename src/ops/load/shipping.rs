@@ -88,14 +88,12 @@ pub fn before_reading(
     if bytes <= context.settings.large_scan_bytes || request.allow.contains(&Waivable::LargeScan) {
         return Ok(None);
     }
-    let (message, hint) = (
-        format!(
-            "Inspect would read {} in {} on this machine",
-            size(bytes),
-            plural(objects.len(), "file")
-        ),
-        "With --measure warehouse, only their footers are read here.",
+    let message = format!(
+        "Inspect would read {} in {} on this machine",
+        size(bytes),
+        plural(objects.len(), "file")
     );
+    let hint = "With --measure warehouse, only their footers are read here.";
     if request.stepwise {
         return Ok(Some(Finding::refusal(Waivable::LargeScan, message, hint)));
     }
@@ -129,7 +127,9 @@ pub async fn arrange(
         groups,
         names,
     } = cargo;
-    let (mut shipments, mut reasons, mut bulky) = (Vec::new(), Vec::new(), Vec::new());
+    let mut shipments = Vec::new();
+    let mut reasons = Vec::new();
+    let mut bulky = Vec::new();
     for (index, (object, facts)) in objects
         .iter()
         .zip(facts)
@@ -347,7 +347,8 @@ pub async fn upload(
                     job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
                 }
                 Piece::File(file) => {
-                    let (name, size) = (part_name(index, entries.len()), file.len() as u64);
+                    let name = part_name(index, entries.len());
+                    let size = file.len() as u64;
                     entries.push((job.unless_cancelled(scratch.put(&name, file)).await?, size));
                 }
             }

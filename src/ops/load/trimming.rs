@@ -14,19 +14,15 @@ const MOST_PASSES: usize = 64;
 impl Executor<'_> {
     /// Learns from the stage what Inspect, which read only footers, could not.
     pub(super) async fn measure(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
-        let (trim, table) = (
-            &self.plan.blueprint.trims[index],
-            &self.plan.blueprint.rules.table,
-        );
+        let trim = &self.plan.blueprint.trims[index];
+        let table = &self.plan.blueprint.rules.table;
         let row = self.session.row(sql).await?;
-        let (measured, column) = (
-            Trimmed {
-                rows: row.get(0)?,
-                longest: row.get(1)?,
-                ..trim.summary.clone()
-            },
-            &table.columns[trim.column],
-        );
+        let measured = Trimmed {
+            rows: row.get(0)?,
+            longest: row.get(1)?,
+            ..trim.summary.clone()
+        };
+        let column = &table.columns[trim.column];
         self.account.too_long.insert(index, measured.rows);
         if measured.rows == 0 {
             return Ok(());

@@ -65,7 +65,8 @@ pub fn measure_part(
         .iter()
         .map(|column| blank(column, sources, limits))
         .collect();
-    let (mut columns, mut wanted) = (blanks.clone(), Vec::new());
+    let mut columns = blanks.clone();
+    let mut wanted = Vec::new();
     for (index, column) in columns.iter_mut().enumerate().filter(|_| part.rows() > 0) {
         match part
             .file
@@ -95,10 +96,12 @@ pub fn measure_part(
     measured.extend(texts().filter_map(|index| Some((index, earlier(index)?.clone()))));
     for (index, lengths) in measured {
         wanted.retain(|other| *other != index);
-        (columns[index].present, columns[index].text) = (lengths.values(), Some(lengths));
+        columns[index].present = lengths.values();
+        columns[index].text = Some(lengths);
     }
     let must_read = !wanted.is_empty() || sources.is_empty();
-    let (mut rows, mut malformed) = (if must_read { 0 } else { part.rows() }, Cases::default());
+    let mut rows = if must_read { 0 } else { part.rows() };
+    let mut malformed = Cases::default();
     let piece = |rows: u64, malformed: Cases, columns: Vec<ColumnProfile>| Piece {
         object: part.first.object,
         chunks: Vec::new(),

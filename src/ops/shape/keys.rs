@@ -118,13 +118,11 @@ impl Hashes {
             .take(1_000)
             .collect();
         self.rows.dedup();
-        let (columns, repeats) = (
-            combination
-                .iter()
-                .map(|&column| names[column].clone())
-                .collect(),
-            rows - self.rows.len() as u64,
-        );
+        let columns = combination
+            .iter()
+            .map(|&column| names[column].clone())
+            .collect();
+        let repeats = rows - self.rows.len() as u64;
         (
             KeyEvidence {
                 columns,
@@ -148,16 +146,15 @@ async fn read(
     (most_rows, only): (usize, Option<(Combination, HashSet<u64>)>),
     job: &Job,
 ) -> Result<Vec<Hashes>> {
-    let (names, wanted) = (names.clone(), combinations.to_vec());
+    let names = names.clone();
+    let wanted = combinations.to_vec();
     let mut batches = scan(
         opener,
         objects.iter().cloned().enumerate().collect(),
         job,
         move |part, emit| {
-            let (columns, folders) = (
-                part.file.columns(),
-                part.file.object().location.partitions(),
-            );
+            let columns = part.file.columns();
+            let folders = part.file.object().location.partitions();
             let is_wanted = |name: usize| wanted.iter().flatten().any(|other| *other == name);
             let source = |name: usize| {
                 position(
@@ -221,15 +218,13 @@ async fn read(
         },
     );
     let total = objects.iter().map(|object| object.size).sum();
-    let (mut all, mut progress) = (
-        vec![Hashes::default(); combinations.len()],
-        Progress {
-            activity: "Comparing rows",
-            done: 0,
-            total,
-            rows: 0,
-        },
-    );
+    let mut all = vec![Hashes::default(); combinations.len()];
+    let mut progress = Progress {
+        activity: "Comparing rows",
+        done: 0,
+        total,
+        rows: 0,
+    };
     while all[0].rows.len() < most_rows
         && let Some((bytes, batch)) = batches.try_next().await?
     {
@@ -247,7 +242,8 @@ async fn read(
 /// The smallest combinations that are unique in every sample and not yet `tried`. In the first round, a
 /// column that only just fails is kept too: a few repeats are more often a redelivery than no key.
 fn candidates(samples: &[Arc<Sample>], tried: &[Combination]) -> Vec<Combination> {
-    let (rows, columns) = (samples[0][0].len(), 0..samples[0].len());
+    let rows = samples[0][0].len();
+    let columns = 0..samples[0].len();
     let values = |column: usize| {
         samples
             .iter()
@@ -271,8 +267,8 @@ fn candidates(samples: &[Arc<Sample>], tried: &[Combination]) -> Vec<Combination
         };
         room >= rows && samples.iter().rev().all(is_unique_in)
     };
-    let (mut found, mut level): (Vec<Combination>, Vec<Combination>) =
-        (Vec::new(), vec![Vec::new()]);
+    let mut found: Vec<Combination> = Vec::new();
+    let mut level: Vec<Combination> = vec![Vec::new()];
     for _ in 0..3 {
         let longer = |start: &Combination| {
             let later = varied.iter().skip(
@@ -319,10 +315,8 @@ pub async fn find(
     if names.is_empty() || rows == 0 {
         return Ok(Vec::new());
     }
-    let (singles, names): (Vec<Combination>, _) = (
-        (0..names.len()).map(|column| vec![column]).collect(),
-        Arc::new(names),
-    );
+    let singles: Vec<Combination> = (0..names.len()).map(|column| vec![column]).collect();
+    let names = Arc::new(names);
     let most_rows = (SAMPLE_CELLS / names.len()).min(SAMPLE_ROWS);
     let sample = async |only| -> Result<Arc<Sample>> {
         let columns = read(opener, objects, &names, &singles, (most_rows, only), job).await?;
@@ -334,7 +328,8 @@ pub async fn find(
     let is_everything = samples[0][0].len() < most_rows;
     let (mut tried, mut evidence): (Vec<Combination>, Vec<KeyEvidence>) = Default::default();
     for round in 1..=ROUNDS {
-        let (seen, ruled_out) = (samples.clone(), tried.clone());
+        let seen = samples.clone();
+        let ruled_out = tried.clone();
         let chosen = spawn_blocking(move || candidates(&seen, &ruled_out))
             .await
             .map_err(Error::internal)?;
@@ -357,7 +352,8 @@ pub async fn find(
             }
         };
         tried.extend(chosen.clone());
-        let (names, first) = (names.clone(), chosen[0].clone());
+        let names = names.clone();
+        let first = chosen[0].clone();
         let judging = move || {
             hashes
                 .into_iter()

@@ -197,10 +197,8 @@ pub async fn shape(
     let source = entry.location().clone();
     let (mut objects, files_listed) = sampled(context, entry, exclusions, sample, job).await?;
     objects.sort_by_cached_key(|object| natural(object.location.as_str()));
-    let (opener, names) = (
-        context.opener(spec_fed_by(context, &source, job).await.as_ref()),
-        ShortNames::of(&objects),
-    );
+    let opener = context.opener(spec_fed_by(context, &source, job).await.as_ref());
+    let names = ShortNames::of(&objects);
     let mut shape = Shape {
         source,
         files: objects.len(),

@@ -166,7 +166,8 @@ pub fn shortened(text: &str, limit: u32, unit: Unit) -> String {
 fn trim(writer: Writer) -> Vec<Task> {
     let mut tasks = Vec::new();
     for (index, trim) in writer.blueprint.trims.iter().enumerate() {
-        let (name, summary) = (writer.name(trim.column), &trim.summary);
+        let name = writer.name(trim.column);
+        let summary = &trim.summary;
         let limit = summary.limit;
         let shortened = shortened(&name, limit, summary.unit);
         tasks.push(task(

@@ -10,7 +10,8 @@ impl CatalogSql for Redshift {
     fn tables(&self, only: Option<&TableRef>) -> Vec<String> {
         let (local, external) = match only {
             Some(TableRef { schema: Some(schema), name }) => {
-                let (schema, name) = (literal(schema), literal(name));
+                let schema = literal(schema);
+                let name = literal(name);
                 (
                     format!("n.nspname = {schema} AND c.relname = {name}"),
                     Some(format!(" AND schemaname = {schema} AND tablename = {name}")),
@@ -43,7 +44,8 @@ ORDER BY 1, 2"
     }
 
     fn columns(&self, table: &TableSummary) -> String {
-        let (schema, name) = (literal(&table.name.schema), literal(&table.name.name));
+        let schema = literal(&table.name.schema);
+        let name = literal(&table.name.name);
         if table.kind == TableKind::Foreign {
             // Hive's `float` has four bytes, and its `string` no stated width.
             return format!(

@@ -48,10 +48,8 @@ impl LoadSql for Redshift {
             .into_iter()
             .chain(keys_stay_unique(writer))
             .collect();
-        let (verify, publish) = (
-            verify::tasks(writer, repeats(writer)),
-            publish::tasks(writer, opening, writes),
-        );
+        let verify = verify::tasks(writer, repeats(writer));
+        let publish = publish::tasks(writer, opening, writes);
         staged_steps(
             writer,
             [
@@ -64,7 +62,8 @@ impl LoadSql for Redshift {
     }
 
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String {
-        let (table, name) = (quote::table(table), quote::name(&column.name));
+        let table = quote::table(table);
+        let name = quote::name(&column.name);
         let width = (longest * 2).min(WIDEST_TEXT.into());
         match column.ty {
             _ if column.ty.limit() >= Some(WIDEST_TEXT) => {
@@ -83,11 +82,9 @@ impl LoadSql for Redshift {
     }
 
     fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<String> {
-        let (name, database, role) = (
-            quote::name(schema),
-            super::literal(schema),
-            stage::role(iam_role),
-        );
+        let name = quote::name(schema);
+        let database = super::literal(schema);
+        let role = stage::role(iam_role);
         Some(format!(
             "CREATE EXTERNAL SCHEMA {name} FROM DATA CATALOG DATABASE {database} IAM_ROLE {role};"
         ))
@@ -100,11 +97,9 @@ impl LoadSql for Redshift {
         iam_role: &str,
         format: &str,
     ) -> Option<String> {
-        let (table, folder, role) = (
-            quote::table(table),
-            super::literal(folder),
-            stage::role(iam_role),
-        );
+        let table = quote::table(table);
+        let folder = super::literal(folder);
+        let role = stage::role(iam_role);
         Some(format!(
             "COPY {table} FROM {folder}\nIAM_ROLE {role}\nFORMAT AS {format};"
         ))
@@ -148,7 +143,8 @@ fn keys_stay_unique(writer: Writer) -> Vec<Task> {
 /// COPY does not say which file or row a value came from. So clashes are named by their key, and
 /// the row to keep is chosen by its values.
 fn repeats(writer: Writer) -> Repeats {
-    let (key, stage) = (&writer.blueprint.rules.key, writer.stage);
+    let key = &writer.blueprint.rules.key;
+    let stage = writer.stage;
     let others: Vec<usize> = writer
         .blueprint
         .columns()
@@ -162,12 +158,10 @@ fn repeats(writer: Writer) -> Repeats {
         ty if ty.is_text() => Redshift.exact(&writer.staged(index)),
         _ => writer.staged(index),
     };
-    let (keys, values) = (
-        writer.staged_list(key),
-        others
-            .iter()
-            .map(|&index| format!(", {} AS dunnage_{index}", value(index))),
-    );
+    let keys = writer.staged_list(key);
+    let values = others
+        .iter()
+        .map(|&index| format!(", {} AS dunnage_{index}", value(index)));
     let differing = format!(
         "SELECT count(*) OVER (), NULL, NULL, {spelled}
 FROM (SELECT DISTINCT {keys}, s.{GROUP}{values}

@@ -157,7 +157,8 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
     } else {
         literal(&writer.blueprint.marks(shipment.group))
     };
-    let (files, mut tasks) = (plural(shipment.objects.len(), "file"), Vec::new());
+    let files = plural(shipment.objects.len(), "file");
+    let mut tasks = Vec::new();
     let json = if shipment
         .layout
         .iter()
@@ -215,7 +216,8 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
     ));
 
     let landed = shipment.layout.iter().filter_map(|Landing { target, ty }| {
-        let (target, name) = ((*target)?, writer.name((*target)?));
+        let name = writer.name((*target)?);
+        let target = (*target)?;
         Some(match &writer.column(target).ty {
             to if to == ty || to.is_text() => (target, name),
             ColumnType::Super => (target, format!("json_parse({name})")),
@@ -223,10 +225,8 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
         })
     });
     let constants = shipment.constants.iter().map(|(target, value)| {
-        let (value, ty) = (
-            value.as_deref().map_or("NULL".into(), literal),
-            &writer.column(*target).ty,
-        );
+        let value = value.as_deref().map_or("NULL".into(), literal);
+        let ty = &writer.column(*target).ty;
         match ty {
             // A cast to the column's own width would cut where an assignment fails.
             _ if ty.is_text() => (*target, format!("{value}::varchar({WIDEST_TEXT})")),
@@ -275,13 +275,12 @@ pub fn shorten(table: &str, column: &str, limit: u32) -> String {
 }
 
 pub fn trim(writer: Writer) -> Vec<Task> {
-    let (stage, mut tasks) = (writer.stage, Vec::new());
+    let stage = writer.stage;
+    let mut tasks = Vec::new();
     for (index, trim) in writer.blueprint.trims.iter().enumerate() {
-        let (name, limit, examples) = (
-            writer.name(trim.column),
-            trim.summary.limit,
-            format!("{stage}_longest_{}", index + 1),
-        );
+        let name = writer.name(trim.column);
+        let limit = trim.summary.limit;
+        let examples = format!("{stage}_longest_{}", index + 1);
         if writer.blueprint.stepwise {
             let keep = format!(
                 "CREATE TEMP TABLE {examples} AS SELECT {PLACE}, {name} AS original FROM {stage}\nWHERE octet_length({name}) > {limit} ORDER BY octet_length({name}) DESC LIMIT 3"

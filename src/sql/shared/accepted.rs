@@ -37,7 +37,9 @@ pub trait AcceptedSql: Syntax {
         ]
         .map(|text| self.literal(text));
 
-        let (table_id, ordinal, now) = (table.summary.id, ruling.ordinal, self.now());
+        let table_id = table.summary.id;
+        let ordinal = ruling.ordinal;
+        let now = self.now();
         let insert = |chunk: &[RuledRange]| {
             let rows = chunk.iter().map(|RuledRange { stream, ids: IdRange { first, last }, reason }| {
 let reason = reason.as_ref().map_or("NULL".into(), |reason| self.literal(reason));

@@ -25,10 +25,8 @@ fn stored(writer: Writer, index: usize) -> String {
 pub fn count_differing(writer: Writer) -> Option<Task> {
     let blueprint = writer.blueprint;
     let differs = |index: usize| {
-        let (ours, theirs) = (
-            comparable(writer, index, writer.staged(index)).0,
-            stored(writer, index),
-        );
+        let ours = comparable(writer, index, writer.staged(index)).0;
+        let theirs = stored(writer, index);
         let is_same = format!("{ours} = {theirs} OR ({ours} IS NULL AND {theirs} IS NULL)");
         let supplied = writer
             .supplies(index)
@@ -61,7 +59,8 @@ pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
             .map(|&index| format!("{} AS dunnage_{index}", staged(index).0)),
     );
     let same = |&index: &usize| {
-        let (ours, theirs) = (format!("s.dunnage_{index}"), stored(writer, index));
+        let ours = format!("s.dunnage_{index}");
+        let theirs = stored(writer, index);
         // Plain equality can use the table's indexes.
         if check.with_nulls.contains(&index) {
             writer.syntax.alike(&theirs, &ours, &staged(index).1)

@@ -15,10 +15,8 @@ pub const ROWS_PER_INSERT: usize = 500;
 
 /// What [`LedgerSql::record_load`] will send, before the counts are known.
 pub fn record_outline(blueprint: &Blueprint) -> String {
-    let (schema, trims) = (
-        quote::name(&blueprint.ledger_schema),
-        (!blueprint.trims.is_empty()).then_some("trims"),
-    );
+    let schema = quote::name(&blueprint.ledger_schema);
+    let trims = (!blueprint.trims.is_empty()).then_some("trims");
     let tables = ["loads", "objects"]
         .into_iter()
         .chain(blueprint.restoring.as_ref().map(|_| "restores").or(trims));
@@ -74,7 +72,10 @@ WHERE n.nspname = {}",
                     format!("varchar({})", bytes.min(widest))
                 })
         };
-        let (id, name, path, long) = (text(64), text(600), text(4_096), text(u32::MAX));
+        let id = text(64);
+        let name = text(600);
+        let path = text(4_096);
+        let long = text(u32::MAX);
         let tables = [
             format!(
                 "CREATE TABLE {schema}.loads (
@@ -116,7 +117,8 @@ WHERE n.nspname = {}",
     }
 
     fn grant_ledger(&self, schema: &str, user: &str) -> Vec<String> {
-        let (schema, user) = (quote::name(schema), quote::name(user));
+        let schema = quote::name(schema);
+        let user = quote::name(user);
         vec![
             format!("GRANT USAGE ON SCHEMA {schema} TO {user}"),
             format!("GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA {schema} TO {user}"),
@@ -166,7 +168,8 @@ FROM {}.loads WHERE {}",
         statements: &str,
         objects: &[LoadedObject],
     ) -> Vec<String> {
-        let (schema, id) = (quote::name(schema), self.literal(&record.load_id));
+        let schema = quote::name(schema);
+        let id = self.literal(&record.load_id);
         // These two are for people to read, so their start is better than a failed load.
         let widest = self
             .engine()
@@ -220,7 +223,8 @@ FROM {schema}.loads WHERE {same_table}",
             format!("INSERT INTO {schema}.objects VALUES {}", list(rows))
         });
         let trims = record.trimmed.iter().map(|trim| {
-            let (column, unit) = (self.literal(&trim.column), self.literal(trim.unit.word()));
+            let column = self.literal(&trim.column);
+            let unit = self.literal(trim.unit.word());
             format!(
                 "INSERT INTO {schema}.trims VALUES ({id}, {column}, {}, {unit}, {}, {}, {})",
                 trim.limit, trim.longest, trim.rows, trim.padded

@@ -26,7 +26,8 @@ ORDER BY 4, o.committed_at, o.ordinal",
 
     /// The ids of the loads into `table` all of whose objects a later load has written over them.
     fn rewritten_loads(&self, schema: &str, table: &TableName) -> String {
-        let (schema, table) = (quote::name(schema), self.literal(&table.to_string()));
+        let schema = quote::name(schema);
+        let table = self.literal(&table.to_string());
         format!(
             "SELECT l.load_id FROM {schema}.loads l JOIN {schema}.objects o ON o.load_id = l.load_id
 LEFT JOIN (SELECT table_id, uri, max(ordinal) AS latest FROM {schema}.loads JOIN {schema}.objects USING (load_id)

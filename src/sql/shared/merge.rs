@@ -75,7 +75,8 @@ impl Writer<'_> {
 
     /// Counts the staged rows that have the key of a row `t` in the table, and of which `condition` holds.
     pub fn count_matched(self, condition: String) -> String {
-        let (stage, table) = (self.stage, self.table());
+        let stage = self.stage;
+        let table = self.table();
         format!(
             "SELECT count(DISTINCT s.{PLACE}) FROM {stage} s\nJOIN {table} t ON {}\nWHERE {condition}",
             self.any_same_key("t")
@@ -90,7 +91,8 @@ impl Writer<'_> {
 /// Before each key is left with one row, notes the others, which may give what that one leaves out.
 /// `rank` numbers the rows of a key from the one that stays.
 pub fn note_superseded(writer: Writer, rank: &str) -> Option<Task> {
-    let (table, stage) = (writer.superseded(), writer.stage);
+    let table = writer.superseded();
+    let stage = writer.stage;
     let key = writer.staged_list(&writer.blueprint.rules.key);
     let sql = format!(
         "CREATE TEMP TABLE {table} AS SELECT * FROM (
@@ -124,7 +126,9 @@ pub fn preparations(writer: Writer) -> Vec<Task> {
 
 /// Gives a row what it leaves out from the latest earlier row of its key, unless the table's is newer than that.
 fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
-    let (name, stage, superseded) = (writer.name(index), writer.stage, writer.superseded());
+    let name = writer.name(index);
+    let stage = writer.stage;
+    let superseded = writer.superseded();
     let stored = writer.is_newer("t").zip(writer.blueprint.rules.latest_by);
     let (join, is_current) = stored
         .map(|(newer, latest_by)| {
@@ -136,7 +140,8 @@ fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
             (join, format!(" AND t.{} IS NULL", writer.name(latest_by)))
         })
         .unwrap_or_default();
-    let (given, position) = (Kept::GIVEN, nth + 1);
+    let given = Kept::GIVEN;
+    let position = nth + 1;
     let sql = format!(
         "UPDATE {stage} SET {name} = dunnage_value,
   {KEPT} = substring({KEPT}, 1, {nth}) || '{given}' || substring({KEPT}, {position} + 1)

@@ -112,7 +112,8 @@ impl<S: Syntax> SharedSql for S {
     }
 
     fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String {
-        let (column, table) = (quote::name(&column.name), quote::table(table));
+        let column = quote::name(&column.name);
+        let table = quote::table(table);
         format!(
             "SELECT coalesce((SELECT max({column}) FROM {table}) > last_value - (NOT is_called)::int, false) FROM {sequence}"
         )
@@ -141,7 +142,8 @@ impl<S: Syntax> SharedSql for S {
 
     fn table_privileges(&self, table: &TableName, rights: &[&str], user: &str) -> Vec<Privilege> {
         let usage = self.schema_privilege(&table.schema, "USAGE", user);
-        let (name, user) = (quote::table(table), quote::name(user));
+        let name = quote::table(table);
+        let user = quote::name(user);
         let on_table = rights.iter().map(|right| Privilege {
             query: format!(
                 "SELECT has_table_privilege({}, '{right}')",

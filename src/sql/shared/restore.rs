@@ -18,12 +18,10 @@ struct Restorer<'a> {
 }
 
 pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
-    let (
-        restorer,
-        Writer {
-            blueprint, stage, ..
-        },
-    ) = (Restorer { writer, restoring }, writer);
+    let restorer = Restorer { writer, restoring };
+    let Writer {
+        blueprint, stage, ..
+    } = writer;
     let trimmed: Vec<String> = restoring
         .columns
         .iter()
@@ -58,10 +56,8 @@ pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
 pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
     let restorer = Restorer { writer, restoring };
     let of_column = |widened: &Widened| {
-        let (verdicts, name) = (
-            format!("{}_verdicts_{}", writer.stage, widened.column),
-            writer.name(widened.column),
-        );
+        let verdicts = format!("{}_verdicts_{}", writer.stage, widened.column);
+        let name = writer.name(widened.column);
         let (table, target) = writer.updated_table();
         let update = format!(
             "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {verdicts} s\nWHERE s.dunnage_verdict = '{}' AND {}",
@@ -130,7 +126,8 @@ impl Restorer<'_> {
     }
 
     fn key_is_unique(self) -> Task {
-        let (writer, rules) = (self.writer, &self.writer.blueprint.rules);
+        let writer = self.writer;
+        let rules = &self.writer.blueprint.rules;
         let claim = format!(
             "The key ({}) tells the table's rows apart",
             rules.key_names().join(", ")
@@ -148,9 +145,12 @@ impl Restorer<'_> {
 
     /// A row for each key that had this column trimmed: the key, its whole value, how many values, its verdict.
     fn verdicts(self, widened: &Widened) -> String {
-        let (writer, key) = (self.writer, &self.writer.blueprint.rules.key);
-        let (name, syntax) = (writer.name(widened.column), writer.syntax);
-        let (held, whole) = (format!("t.{name}"), format!("s.{name}"));
+        let writer = self.writer;
+        let key = &self.writer.blueprint.rules.key;
+        let name = writer.name(widened.column);
+        let syntax = writer.syntax;
+        let held = format!("t.{name}");
+        let whole = format!("s.{name}");
         let fits = widened
             .is
             .map(|limit| format!(" AND {} <= {limit}", self.length(widened)))
@@ -188,11 +188,9 @@ GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
     }
 
     fn count(self, widened: &Widened, verdicts: &str) -> Task {
-        let (writer, key, restore) = (
-            self.writer,
-            &self.writer.blueprint.rules.key,
-            Verdict::Restore.word(),
-        );
+        let writer = self.writer;
+        let key = &self.writer.blueprint.rules.key;
+        let restore = Verdict::Restore.word();
         let skipped = format!(
             "SELECT dunnage_verdict, dunnage_skipped, dunnage_key
 FROM (SELECT dunnage_verdict, {} AS dunnage_key,

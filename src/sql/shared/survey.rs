@@ -121,7 +121,8 @@ pub trait SurveySql: Syntax {
     /// Stream by stream and in order, each ID that is not one step after its predecessor: the
     /// predecessor (NULL for the first) and the ID. A stream's last row holds its highest ID and NULL.
     fn breaks(&self, table: &Table, sequence: &Sequence, scopes: Scopes) -> String {
-        let (from, id) = (quote::table(table.name()), name(table, sequence.id));
+        let from = quote::table(table.name());
+        let id = name(table, sequence.id);
         let filter = within(self, table, sequence, scopes);
         let by = list(names(table, &sequence.by));
         let (partition, carried) = if by.is_empty() {
@@ -156,11 +157,10 @@ ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
             table.columns[sequence.id].ty,
             ColumnType::SmallInt | ColumnType::Integer | ColumnType::BigInt
         );
-        let (settings, id) = (
-            self.gathering()
-                .filter(|_| is_binary && sequence.step == Step::ONE)?,
-            name(table, sequence.id),
-        );
+        let settings = self
+            .gathering()
+            .filter(|_| is_binary && sequence.step == Step::ONE)?;
+        let id = name(table, sequence.id);
         let by = list(names(table, &sequence.by));
         let (partition, carried) = if by.is_empty() {
             Default::default()
@@ -267,7 +267,8 @@ ORDER BY {}1",
 
     /// Each group's rows.
     fn group_counts(&self, table: &Table, by: &[usize]) -> String {
-        let (groups, from) = (spelled(self, table, by), quote::table(table.name()));
+        let groups = spelled(self, table, by);
+        let from = quote::table(table.name());
         format!(
             "SELECT count(*){groups} FROM {from}{}",
             group_by(names(table, by))

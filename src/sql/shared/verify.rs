@@ -172,7 +172,8 @@ fn one_row_per_key(
         preference,
     }: Repeats,
 ) -> Vec<Task> {
-    let (rules, stage) = (&writer.blueprint.rules, writer.stage);
+    let rules = &writer.blueprint.rules;
+    let stage = writer.stage;
     let mut tasks = Vec::new();
     if rules.latest_by.is_none() {
         tasks.push(task(

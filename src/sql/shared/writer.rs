@@ -217,14 +217,18 @@ impl<'a> Writer<'a> {
     /// Counts the staged values of `key` that several of the table's rows have. They are counted by the
     /// stage's values, of which Redshift's planner, which trusts the table's keys, assumes nothing.
     pub fn count_repeated_in_table(self, key: &[usize], same_key: &str) -> String {
-        let (values, stage, table) = (self.staged_list(key), self.stage, self.table());
+        let values = self.staged_list(key);
+        let stage = self.stage;
+        let table = self.table();
         format!(
             "SELECT count(*) FROM (SELECT 1 AS one FROM (SELECT DISTINCT {values} FROM {stage} s) s\nJOIN {table} t ON {same_key} GROUP BY {values} HAVING count(*) > 1) repeated"
         )
     }
 
     pub fn exists(self, key: KeyMatch) -> String {
-        let (table, stage, same) = (self.table(), self.stage, self.same_key("t", key));
+        let table = self.table();
+        let stage = self.stage;
+        let same = self.same_key("t", key);
         if key != KeyMatch::WithNulls {
             return format!("EXISTS (SELECT 1 FROM {table} t WHERE {same})");
         }
@@ -249,7 +253,8 @@ impl<'a> Writer<'a> {
 
     /// The table's unique keys that the files supply; if `key_suffices`, less those that the load's own key keeps unique.
     pub fn other_unique_keys(self, key_suffices: bool) -> Vec<Vec<usize>> {
-        let (rules, supplied) = (&self.blueprint.rules, self.blueprint.columns());
+        let rules = &self.blueprint.rules;
+        let supplied = self.blueprint.columns();
         let keys = rules.table.keys.iter().filter_map(|key| {
             key.columns
                 .iter()

@@ -128,10 +128,12 @@ impl Completeness {
         let Some(calendar) = &self.calendar else {
             return;
         };
-        let (every, periods) = (calendar.granularity.every, &calendar.periods);
+        let every = calendar.granularity.every;
+        let periods = &calendar.periods;
         let inner = panel(frame, area, &calendar.summary(), true, theme);
         let Some(first) = periods.first() else { return };
-        let (mut prose, cycle) = (Prose::new(inner.width), every.cycle());
+        let mut prose = Prose::new(inner.width);
+        let cycle = every.cycle();
         let width = ((prose.width() - ROW_LABEL) / cycle as usize)
             .clamp(2, if every == Every::Day { 12 } else { 7 });
         let heading = |column: i64| match every {
@@ -267,7 +269,8 @@ impl Screen for Completeness {
             .map(|calendar| calendar.granularity.every)
             .or(self.every)
             .unwrap_or(Every::Day);
-        let (count, cycle) = (self.periods().len(), every.cycle() as isize);
+        let count = self.periods().len();
+        let cycle = every.cycle() as isize;
         match action {
             Action::Back => return Some(Wish::Close),
             Action::Window => return Some(ask_window(&self.window)),
@@ -398,11 +401,9 @@ impl Screen for Completeness {
         let Some(calendar) = &self.calendar else {
             return;
         };
-        let (theme, period, mut prose) = (
-            look.theme,
-            calendar.periods.get(self.selected),
-            Prose::new(area.width - 2),
-        );
+        let theme = look.theme;
+        let period = calendar.periods.get(self.selected);
+        let mut prose = Prose::new(area.width - 2);
         if let Some(period) = period {
             for (sentence, odd) in calendar.describe(period).iter().zip(&period.oddities) {
                 let (mark, style) = look_of(odd.fullness, theme);

@@ -51,7 +51,8 @@ impl Screen for FileDetail {
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
         if let Answer::Preview(preview) = answer {
-            (self.object, self.preview) = (preview.object.clone(), Some(preview));
+            self.object = preview.object.clone();
+            self.preview = Some(preview);
         }
         None
     }
@@ -146,7 +147,8 @@ impl Screen for FileDetail {
             ])
         });
 
-        let (length, empty) = (parts(preview), "There are none.");
+        let length = parts(preview);
+        let empty = "There are none.";
         match &preview.storage {
             Storage::Parquet { row_groups, .. } => {
                 let columns = &[

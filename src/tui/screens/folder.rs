@@ -211,8 +211,8 @@ impl Screen for Folder {
         match answer {
             Answer::Arrived(Entry::Folder(folder)) => self.here = Some(folder),
             Answer::Arrived(Entry::Object(object)) => {
-                (self.here, self.awaited) =
-                    (object.location.parent(), Some(object.location.clone()));
+                self.here = object.location.parent();
+                self.awaited = Some(object.location.clone());
                 return Some(Wish::Push(Box::new(FileDetail::new(object))));
             }
             Answer::Entries(page) => page.into_iter().for_each(|entry| self.take(entry)),

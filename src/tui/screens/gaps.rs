@@ -82,7 +82,8 @@ impl GapList {
     }
 
     fn rule(&mut self) -> Wish {
-        let (table, search) = (self.table.clone(), self.search.clone());
+        let table = self.table.clone();
+        let search = self.search.clone();
         Wish::Run(Request::Rule {
             table,
             search,
@@ -103,11 +104,9 @@ impl GapList {
     }
 
     fn overview(&self, gaps: &Gaps, width: u16, look: &Look) -> (String, Prose) {
-        let (theme, selected, mut prose) = (
-            look.theme,
-            self.cursor.pick(&gaps.ranges),
-            Prose::new(width),
-        );
+        let theme = look.theme;
+        let selected = self.cursor.pick(&gaps.ranges);
+        let mut prose = Prose::new(width);
         let troubled = !gaps.is_clean() || gaps.duplicate_ids > 0;
         let (mark, style) = if troubled {
             ("!", theme.warning)
@@ -166,7 +165,8 @@ impl Screen for GapList {
 
     fn answer(&mut self, answer: Answer) -> Option<Wish> {
         if let Answer::Gaps(gaps) = answer {
-            (self.gaps, self.marked) = (Some(gaps), BTreeSet::new());
+            self.gaps = Some(gaps);
+            self.marked = BTreeSet::new();
         }
         None
     }
@@ -408,7 +408,8 @@ impl Screen for GapList {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
         let Some(gaps) = &self.gaps else { return };
-        let (theme, (title, overview)) = (look.theme, self.overview(gaps, area.width - 2, look));
+        let theme = look.theme;
+        let (title, overview) = self.overview(gaps, area.width - 2, look);
         let mut files = Prose::new(area.width - 2);
         for file in self
             .cursor

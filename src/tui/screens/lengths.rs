@@ -71,7 +71,8 @@ impl Screen for LengthChart {
             return None;
         };
         if !self.cursor.has_moved {
-            let (columns, unit) = (text_columns(&profile), profile.unit());
+            let columns = text_columns(&profile);
+            let unit = profile.unit();
             let worst = (0..columns.len()).max_by_key(|&index| {
                 (columns[index].0.over(unit), columns[index].1.by(unit).max())
             });
@@ -168,7 +169,8 @@ impl Screen for LengthChart {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let (unit, theme) = (self.unit(), look.theme);
+        let unit = self.unit();
+        let theme = look.theme;
         let Some(profile) = &self.profile else { return };
         let columns = text_columns(profile);
         let [top, bottom] = Layout::vertical([
@@ -201,7 +203,8 @@ impl Screen for LengthChart {
             empty: "There is no text column.",
         };
         list.draw(frame, left, &mut self.cursor, look, |index| {
-            let ((column, text), over) = (columns[index], columns[index].0.over(unit));
+            let (column, text) = columns[index];
+            let over = columns[index].0.over(unit);
             let cells = vec![
                 column.name.clone(),
                 count(text.by(unit).max()),
@@ -259,10 +262,8 @@ impl Screen for LengthChart {
                 )
             })
             .collect();
-        let (length_width, place_width) = (
-            count(text.by(unit).max()).len(),
-            places.iter().map(|place| place.width()).max().unwrap_or(0),
-        );
+        let length_width = count(text.by(unit).max()).len();
+        let place_width = places.iter().map(|place| place.width()).max().unwrap_or(0);
         for (value, place) in values.iter().zip(places) {
             let (kept, lost) = unit.split(&value.text, column.limit.unwrap_or(u32::MAX));
             let mut spans = vec![

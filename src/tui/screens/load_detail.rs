@@ -164,7 +164,8 @@ impl Screen for LoadDetail {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let (theme, mut summary) = (look.theme, Prose::new(area.width - 2));
+        let theme = look.theme;
+        let mut summary = Prose::new(area.width - 2);
         let (load, objects) = match &self.verdict {
             Some(Verdict::Committed(load, objects)) => (load, objects),
             Some(Verdict::RolledBack) => {

@@ -416,7 +416,8 @@ impl Screen for LoadForm {
         let room = prose.width() - LABEL_WIDTH - 3;
         prose.gap();
         for (index, field) in self.fields().into_iter().enumerate() {
-            let ((label, (value, remark)), selected) = (self.field(field), index == self.selected);
+            let (label, (value, remark)) = self.field(field);
+            let selected = index == self.selected;
             let value = if value.is_empty() {
                 value
             } else {

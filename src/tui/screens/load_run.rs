@@ -78,7 +78,9 @@ impl LoadRun {
         } else {
             step + usize::from(is_notify)
         };
-        (self.shown, self.result, self.sql) = (step, Pager::default(), Pager::default());
+        self.shown = step;
+        self.result = Pager::default();
+        self.sql = Pager::default();
         self.sql.place.focused = self
             .report
             .steps
@@ -123,10 +125,8 @@ impl LoadRun {
     }
 
     fn ask_to_publish(&self, environment: &Environment) -> Dialog {
-        let (lines, title) = (
-            load_text::consequences(&self.report, environment),
-            format!("Publish to {}?", self.report.table),
-        );
+        let lines = load_text::consequences(&self.report, environment);
+        let title = format!("Publish to {}?", self.report.table);
         let table = self
             .report
             .table
@@ -190,7 +190,8 @@ impl Screen for LoadRun {
         let Answer::Load(report) = answer else {
             return None;
         };
-        (self.report, self.working) = (*report, false);
+        self.report = *report;
+        self.working = false;
         self.show(self.current());
         // A step with no statement needs no answer.
         let next = self.report.next().map(|next| &self.report.steps[next]);
@@ -413,7 +414,8 @@ impl Screen for LoadRun {
             area.width
         } - 2;
 
-        let (mut result, mut sql) = (Prose::new(width), Prose::new(width));
+        let mut result = Prose::new(width);
+        let mut sql = Prose::new(width);
         let working = self.working && self.shown == self.current();
         let title = load_text::result(&mut result, &self.report, self.shown, working, theme);
         let Some(step) = upcoming else {

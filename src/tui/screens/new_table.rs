@@ -120,7 +120,8 @@ impl Screen for NewTable {
         let Some((ddl, editor)) = &mut self.draft else {
             return;
         };
-        let (theme, mut notes) = (look.theme, Prose::new(area.width - 2));
+        let theme = look.theme;
+        let mut notes = Prose::new(area.width - 2);
         match look.failure {
             Some(failure) => notes.error(failure, theme),
             None => {

@@ -88,7 +88,9 @@ impl Overview {
 
 impl Screen for Overview {
     fn start(&mut self) -> Option<Request> {
-        (self.troubles, self.surveyed, self.cursor) = (Vec::new(), None, Cursor::default());
+        self.troubles = Vec::new();
+        self.surveyed = None;
+        self.cursor = Cursor::default();
         Some(Request::Overview)
     }
 
@@ -214,7 +216,8 @@ impl Screen for Overview {
             "Worst first"
         });
         let inner = self.cursor.place.panel(frame, list, &title, theme);
-        let (mut prose, troubles) = (Prose::new(inner.width), &self.troubles);
+        let mut prose = Prose::new(inner.width);
+        let troubles = &self.troubles;
         let text = |index: usize, _| {
             (
                 format!("{} {}", troubles[index].sentence, troubles[index].detail),
@@ -245,7 +248,8 @@ impl Screen for Overview {
         }
         let room = prose.width() - 4;
         for index in window {
-            let (trouble, selected) = (&troubles[index], Some(index) == self.cursor.index());
+            let trouble = &troubles[index];
+            let selected = Some(index) == self.cursor.index();
             prose.line(vec![
                 Span::raw(if selected { "▶ " } else { "  " }),
                 Span::styled(

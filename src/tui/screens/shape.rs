@@ -120,7 +120,9 @@ impl Screen for MergedSchema {
         let Some(shape) = self.shape.as_deref() else {
             return;
         };
-        let (theme, keys, mut changes) = (look.theme, keys_of(shape), Prose::new(area.width - 2));
+        let theme = look.theme;
+        let keys = keys_of(shape);
+        let mut changes = Prose::new(area.width - 2);
         shape
             .changes
             .iter()

@@ -109,7 +109,8 @@ impl Screen for SqlPad {
             Action::Copy => return Some(Wish::Copy(self.text())),
             Action::RunQuery if !self.text().is_empty() => {
                 self.remember();
-                (self.found, self.grid) = (None, Grid::default());
+                self.found = None;
+                self.grid = Grid::default();
                 return Some(Wish::Run(Request::Query(self.text())));
             }
             _ => {}
@@ -121,7 +122,9 @@ impl Screen for SqlPad {
     fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
         self.remember();
         self.show(text);
-        (self.found, self.grid, self.editing) = (None, Grid::default(), true);
+        self.found = None;
+        self.grid = Grid::default();
+        self.editing = true;
         None
     }
 
@@ -161,7 +164,8 @@ impl Screen for SqlPad {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let (theme, key) = (look.theme, |action: Action| look.keys.key(action));
+        let theme = look.theme;
+        let key = |action: Action| look.keys.key(action);
         let most = if self.editing {
             area.height * 2 / 3
         } else {

@@ -78,7 +78,8 @@ impl Screen for StatementLog {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let (sent, theme) = (self.sent.as_deref().unwrap_or_default(), look.theme);
+        let sent = self.sent.as_deref().unwrap_or_default();
+        let theme = look.theme;
         let [top, bottom] =
             Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]).areas(area);
         let columns = &[

@@ -90,8 +90,9 @@ impl Cursor {
             Motion::Bottom => self.shown,
             Motion::Left | Motion::Right => return,
         };
-        (self.position, self.has_moved, self.awaited) =
-            (position.min(self.shown.saturating_sub(1)), true, None);
+        self.position = position.min(self.shown.saturating_sub(1));
+        self.has_moved = true;
+        self.awaited = None;
     }
 
     /// Back among all the rows in their own order, the selected one stays selected.
@@ -99,8 +100,9 @@ impl Cursor {
         if (filter, order) != (&self.filter, self.order) {
             let is_plain = filter.is_empty() && order.is_none();
             self.position = self.index().filter(|_| is_plain).unwrap_or(0);
-            (self.filter, self.order, self.arranged) =
-                (filter.into(), order, (!is_plain).then(Arranged::default));
+            self.filter = filter.into();
+            self.order = order;
+            self.arranged = (!is_plain).then(Arranged::default);
         }
     }
 
@@ -170,7 +172,8 @@ impl Cursor {
             };
         }
         let fresh = arranged.examined..length.min(arranged.examined + ROWS_A_FRAME);
-        (arranged.examined, arranged.is_complete) = (fresh.end, fresh.end == length);
+        arranged.examined = fresh.end;
+        arranged.is_complete = fresh.end == length;
         if !fresh.is_empty() {
             let kind = if self.matches_exactly {
                 AtomKind::Substring
@@ -183,7 +186,8 @@ impl Cursor {
                 Normalization::Smart,
                 kind,
             );
-            let (mut matcher, mut buffer) = (Matcher::default(), Vec::new());
+            let mut matcher = Matcher::default();
+            let mut buffer = Vec::new();
             arranged.rows.extend(fresh.filter_map(|index| {
                 let (text, rank) = describe(index, self.order.map(|order| order.column));
                 let score = pattern.score(Utf32Str::new(&text, &mut buffer), &mut matcher)?;
@@ -211,7 +215,8 @@ impl Cursor {
             .awaited
             .and_then(|index| arranged.rows.iter().position(|(_, other)| *other == index))
         {
-            (self.position, self.awaited) = (position, None);
+            self.position = position;
+            self.awaited = None;
         }
     }
 
@@ -253,10 +258,8 @@ impl Cursor {
 
     /// `3 of 120`, unless all the rows are in view.
     pub fn extent(&self) -> Option<String> {
-        let (count, more) = (
-            crate::model::text::count,
-            if self.is_arranging() { "+" } else { "" },
-        );
+        let count = crate::model::text::count;
+        let more = if self.is_arranging() { "+" } else { "" };
         (self.page < self.shown || self.is_arranging()).then(|| {
             format!(
                 "{} of {}{more}",

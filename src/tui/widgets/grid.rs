@@ -37,7 +37,8 @@ fn widths(
     left: usize,
     mut room: usize,
 ) -> (Vec<(usize, usize)>, usize) {
-    let (mut widths, mut whole) = (Vec::new(), 0);
+    let mut widths = Vec::new();
+    let mut whole = 0;
     for (column, name) in sample.columns.iter().enumerate().skip(left) {
         // The leftmost column may take the whole width, which is a quick way to read a long value.
         let most = if (column == left && left > 0) || sample.columns.len() == 1 {
@@ -63,7 +64,8 @@ fn widths(
         if natural > room {
             break;
         }
-        (room, whole) = (room.saturating_sub(natural + 2), whole + 1);
+        room = room.saturating_sub(natural + 2);
+        whole = whole + 1;
     }
     (widths, whole)
 }
@@ -158,7 +160,8 @@ impl Grid {
         sample: &Sample,
         look: &Look,
     ) {
-        let (theme, cursor) = (look.theme, &mut self.cursor);
+        let theme = look.theme;
+        let cursor = &mut self.cursor;
         let inner = cursor
             .place
             .panel(frame, area, &cursor.titled(title), theme);
@@ -199,15 +202,13 @@ impl Grid {
         }
         self.column = self.column.min(sample.columns.len().saturating_sub(1));
         let mut prose = Prose::new(inner.width);
-        let ((widths, whole), mut left) = (
-            widths(
-                sample,
-                &window,
-                self.column,
-                prose.width().saturating_sub(3),
-            ),
-            inner.x + 2,
+        let (widths, whole) = widths(
+            sample,
+            &window,
+            self.column,
+            prose.width().saturating_sub(3),
         );
+        let mut left = inner.x + 2;
         let headed = widths.iter().map(|&(column, width)| {
             left = left.saturating_add(width as u16 + 2);
             (
@@ -218,7 +219,8 @@ impl Grid {
                 },
             )
         });
-        (cursor.columns, cursor.rows_at) = (headed.collect(), (inner.y + 1, 1));
+        cursor.columns = headed.collect();
+        cursor.rows_at = (inner.y + 1, 1);
         line(&mut prose, &widths, " ", |column| {
             (
                 sorted_heading(&sample.columns[column], column, cursor),
@@ -237,7 +239,8 @@ impl Grid {
             });
         }
         prose.draw(frame, inner);
-        let (first, all) = (self.column + 1, sample.columns.len());
+        let first = self.column + 1;
+        let all = sample.columns.len();
         let columns = (whole < all).then(|| {
             format!(
                 "← → columns {first}–{} of {all}",

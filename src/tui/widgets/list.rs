@@ -109,7 +109,8 @@ impl List<'_> {
         look: &Look,
         row: impl Fn(usize) -> Row,
     ) {
-        let (theme, title) = (look.theme, cursor.titled(self.title));
+        let theme = look.theme;
+        let title = cursor.titled(self.title);
         let inner = cursor.place.panel(frame, area, &title, theme);
         cursor.arrange(self.length, look.generation, |index, column| {
             row(index).describe(self.columns, column)
@@ -155,7 +156,8 @@ impl List<'_> {
                         },
                     ))
                 });
-        (cursor.columns, cursor.rows_at) = (headed.collect(), (inner.y + 1, 1));
+        cursor.columns = headed.collect();
+        cursor.rows_at = (inner.y + 1, 1);
         let chosen = window
             .iter()
             .position(|&index| Some(index) == cursor.index())
@@ -245,12 +247,10 @@ pub(super) fn sorted_heading(heading: &str, column: usize, cursor: &Cursor) -> S
 
 /// Says `empty`, or if that is nothing, that the filter is why there are no rows.
 pub fn nothing_shown(frame: &mut Frame, area: Rect, empty: &str, cursor: &Cursor, look: &Look) {
-    let (mut prose, unmatched) = (
-        Prose::new(area.width),
-        format!(
-            "Nothing matches. {} clears the filter.",
-            look.keys.key(Action::ClearFilter)
-        ),
+    let mut prose = Prose::new(area.width);
+    let unmatched = format!(
+        "Nothing matches. {} clears the filter.",
+        look.keys.key(Action::ClearFilter)
     );
     let text = if cursor.is_arranging() {
         "Looking…"

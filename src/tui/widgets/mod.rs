@@ -91,7 +91,10 @@ pub fn indented_json(text: &str) -> String {
     {
         return text.into();
     }
-    let (mut indented, mut depth, mut in_string, mut escaped) = (String::new(), 0, false, false);
+    let mut indented = String::new();
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     let line = |depth: usize| format!("\n{}", "  ".repeat(depth.min(20)));
     for c in text.chars() {
         depth = if in_string {
@@ -106,7 +109,8 @@ pub fn indented_json(text: &str) -> String {
             ':' => ": ".into(),
             c => c.to_string().trim().into(),
         };
-        (in_string, escaped) = (in_string != (c == '"' && !escaped), c == '\\' && !escaped);
+        in_string = in_string != (c == '"' && !escaped);
+        escaped = c == '\\' && !escaped;
     }
     indented
 }

@@ -22,7 +22,8 @@ pub struct Prose {
 
 /// Breaks after spaces and slashes where it can, and inside a word where it must.
 fn wrap(text: &str, first: usize, rest: usize) -> Vec<String> {
-    let (mut lines, mut line) = (Vec::new(), String::new());
+    let mut lines = Vec::new();
+    let mut line = String::new();
     for word in text.split_inclusive([' ', '/']) {
         let room = |lines: &[String]| if lines.is_empty() { first } else { rest }.max(2);
         if line.width() + word.trim_end().width() > room(&lines) && !line.trim().is_empty() {
@@ -71,10 +72,8 @@ impl Prose {
     /// `lead` goes before the first line, and as many blanks as `hang` before the rest.
     fn paragraph(&mut self, lead: Span<'static>, hang: usize, text: &str, style: Style) {
         let room = |indent: usize| self.width.saturating_sub(indent + 1);
-        let (lines, mut lead) = (
-            wrap(&visible(text), room(lead.width()), room(hang)),
-            Some(lead),
-        );
+        let lines = wrap(&visible(text), room(lead.width()), room(hang));
+        let mut lead = Some(lead);
         for line in lines {
             self.line(vec![
                 lead.take().unwrap_or(Span::raw(" ".repeat(hang))),

@@ -65,8 +65,10 @@ pub fn id_strip<'a>(
     );
 
     // The ends' labels give way to the pointer.
-    let (pointed, mut under) = (selected.map_or(0..0, cells_of), vec![' '; cells]);
-    let (first, last) = (count(span.first), count(span.last));
+    let pointed = selected.map_or(0..0, cells_of);
+    let mut under = vec![' '; cells];
+    let first = count(span.first);
+    let last = count(span.last);
     for (label, at) in [(&first, 0), (&last, cells.saturating_sub(last.len()))] {
         let is_clear = pointed.is_empty() || pointed.end < at || pointed.start > at + label.len();
         if is_clear && first.len() + last.len() < cells {

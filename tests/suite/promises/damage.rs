@@ -92,11 +92,9 @@ fn a_damaged_file_is_read_or_named_and_never_a_crash() {
     let world = World::new(
         "CREATE TABLE t (id bigint, note varchar(5), at timestamptz, x float8, amount numeric(20,2), list jsonb, doc jsonb)",
     );
-    let (files, mut random, mut named) = (
-        sound_files(),
-        TestRng::from_seed(RngAlgorithm::ChaCha, &[8; 32]),
-        0,
-    );
+    let files = sound_files();
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[8; 32]);
+    let mut named = 0;
     for round in 0..if is_thorough() { 300 } else { 3 } {
         for (nth, (ending, bytes)) in files.iter().cycle().take(100).enumerate() {
             world.write(

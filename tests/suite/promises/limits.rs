@@ -34,11 +34,9 @@ fn varint(mut number: usize) -> Vec<u8> {
 
 /// A file without rows, whose one column is this many structs deep. No writer's stack would allow it.
 fn nested(depth: usize) -> Vec<u8> {
-    let (root, group, leaf): (&[u8], &[u8], &[u8]) = (
-        b"\x48\x01m\x15\x02\0",
-        b"\x35\x02\x18\x01a\x15\x02\0",
-        b"\x15\x02\x25\x02\x18\x01a\0",
-    );
+    let root: &[u8] = b"\x48\x01m\x15\x02\0";
+    let group: &[u8] = b"\x35\x02\x18\x01a\x15\x02\0";
+    let leaf: &[u8] = b"\x15\x02\x25\x02\x18\x01a\0";
     let footer = [
         b"\x15\x02\x19\xfc",
         &varint(depth + 2)[..],

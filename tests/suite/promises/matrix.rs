@@ -78,7 +78,8 @@ impl Trial {
     }
 
     fn reset(&self) {
-        let (ledger, first) = (format!("{}_ledger", self.site.world.name), &self.first_load);
+        let ledger = format!("{}_ledger", self.site.world.name);
+        let first = &self.first_load;
         let forget = ["loads", "objects", "trims"]
             .map(|table| format!("DELETE FROM {ledger}.{table} WHERE load_id <> '{first}';"));
         self.site.world.sql(&self.site.spelled(&format!(
@@ -115,7 +116,8 @@ impl Trial {
         (name, harm, persists): Fault,
         repair: impl Fn(),
     ) -> Run {
-        let (site, world) = (&self.site, &self.site.world);
+        let site = &self.site;
+        let world = &self.site.world;
         saboteur.plan(moment, harm, persists);
         self.process.store(0, SeqCst);
         let child = world.start(&self.line);
@@ -260,10 +262,8 @@ fn s3_faults(mut site: Site, command: &str) {
     ];
     let is_read =
         |(request, _): &Moment| request.starts_with("GET") && request.contains("GetObject");
-    let (first_read, last_read) = (
-        moments.iter().position(is_read).unwrap(),
-        moments.iter().rposition(is_read).unwrap(),
-    );
+    let first_read = moments.iter().position(is_read).unwrap();
+    let last_read = moments.iter().rposition(is_read).unwrap();
     for (nth, moment) in moments.iter().enumerate() {
         for (at, fault) in faults.iter().enumerate() {
             let changes = matches!(fault.1, Harm::Meanwhile(_));

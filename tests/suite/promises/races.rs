@@ -33,7 +33,9 @@ fn begin_ledger(site: &Site) {
 /// Starts every command at once. `breach` is a query that must never give a row. Returns how many rows
 /// the outside writer put in, all with negative IDs.
 fn race(site: &Site, commands: &[String], breach: &str) -> usize {
-    let (over, reader, writer) = (AtomicBool::new(false), site.bystander(), site.bystander());
+    let over = AtomicBool::new(false);
+    let reader = site.bystander();
+    let writer = site.bystander();
     std::thread::scope(|scope| {
         let running = || {
             std::iter::repeat_with(|| std::thread::sleep(std::time::Duration::from_millis(5)))

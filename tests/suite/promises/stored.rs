@@ -4,10 +4,8 @@ use crate::support::World;
 use crate::support::terminal::Terminal;
 
 fn version_1() -> World {
-    let (world, fixture) = (
-        World::new(""),
-        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1"),
-    );
+    let world = World::new("");
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1");
     for file in walkdir::WalkDir::new(fixture)
         .into_iter()
         .flatten()

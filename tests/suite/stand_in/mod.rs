@@ -43,10 +43,8 @@ impl StandIn {
             statements: Mutex::default(),
             traps: Mutex::default(),
         });
-        let (port, shared) = (
-            listener.local_addr().unwrap().port().to_string(),
-            state.clone(),
-        );
+        let port = listener.local_addr().unwrap().port().to_string();
+        let shared = state.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let state = shared.clone();

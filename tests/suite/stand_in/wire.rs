@@ -145,7 +145,8 @@ impl Backend {
 
     /// For the stand-in's own statements. NULL comes back as empty text.
     pub fn ask(&mut self, sql: &str) -> io::Result<Result<Rows, Fault>> {
-        let (answer, mut rows) = (self.send(sql)?, Rows::new());
+        let answer = self.send(sql)?;
+        let mut rows = Rows::new();
         let mut rest = answer.as_slice();
         while let Ok((tag, body)) = read(&mut rest) {
             if tag == b'E' {
@@ -158,7 +159,8 @@ impl Backend {
                 return Ok(Err(Fault::new(&field(b'C'), field(b'M'))));
             }
             if tag == b'D' {
-                let (mut cells, mut row) = (&body[2..], Vec::new());
+                let mut cells = &body[2..];
+                let mut row = Vec::new();
                 while !cells.is_empty() {
                     let length = (number(cells) as i32).max(0) as usize;
                     row.push(String::from_utf8_lossy(&cells[4..4 + length]).into_owned());

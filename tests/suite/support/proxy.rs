@@ -42,11 +42,9 @@ impl Proxy {
             downloaded: AtomicUsize::new(0),
             sent: Mutex::default(),
         });
-        let (port, target, shared) = (
-            listener.local_addr().unwrap().port().to_string(),
-            format!("127.0.0.1:{to_port}"),
-            state.clone(),
-        );
+        let port = listener.local_addr().unwrap().port().to_string();
+        let target = format!("127.0.0.1:{to_port}");
+        let shared = state.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 if !(shared.fired.load(SeqCst)
@@ -76,10 +74,11 @@ impl Proxy {
 }
 
 fn relay(mut client: TcpStream, mut server: TcpStream, state: Arc<State>) {
-    let (mut to_client, mut from_server) =
-        (client.try_clone().unwrap(), server.try_clone().unwrap());
+    let mut to_client = client.try_clone().unwrap();
+    let mut from_server = server.try_clone().unwrap();
     let lose_answer = Arc::new(AtomicBool::new(false));
-    let (losing, counting) = (lose_answer.clone(), state.clone());
+    let losing = lose_answer.clone();
+    let counting = state.clone();
     std::thread::spawn(move || {
         let mut buffer = [0; 1 << 16];
         while let Ok(length @ 1..) = from_server.read(&mut buffer) {

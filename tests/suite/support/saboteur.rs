@@ -68,7 +68,8 @@ impl Saboteur {
             port: listener.local_addr().unwrap().port().to_string(),
             state: Arc::default(),
         };
-        let (shared, target) = (saboteur.clone(), format!("127.0.0.1:{port}"));
+        let shared = saboteur.clone();
+        let target = format!("127.0.0.1:{port}");
         std::thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
                 // A server that has crashed is away for a moment.
@@ -144,7 +145,8 @@ impl Saboteur {
     }
 
     fn relay_statements(&self, client: &mut TcpStream, server: &mut TcpStream) -> io::Result<()> {
-        let (mut to_client, mut from_server) = (client.try_clone()?, server.try_clone()?);
+        let mut to_client = client.try_clone()?;
+        let mut from_server = server.try_clone()?;
         let answers_are_lost = Arc::new(AtomicBool::new(false));
         let are_lost = answers_are_lost.clone();
         std::thread::spawn(move || {
@@ -188,7 +190,8 @@ impl Saboteur {
     }
 
     fn relay_request(&self, client: &mut TcpStream, server: &mut TcpStream) -> io::Result<()> {
-        let (mut reader, mut head) = (BufReader::new(&*client), String::new());
+        let mut reader = BufReader::new(&*client);
+        let mut head = String::new();
         while reader.read_line(&mut head)? > 2 {}
         let length = head
             .lines()

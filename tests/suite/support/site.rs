@@ -27,20 +27,16 @@ fn local_url(world: &World, port: &str) -> String {
 impl Site {
     pub fn postgres(columns: &str) -> Self {
         let world = World::new("CREATE DOMAIN super AS jsonb; CREATE DOMAIN varbyte AS bytea");
-        let (url, folder) = (
-            local_url(&world, &setting("DUNNAGE_TEST_PG_PORT")),
-            format!("s3://{}/", world.name),
-        );
+        let url = local_url(&world, &setting("DUNNAGE_TEST_PG_PORT"));
+        let folder = format!("s3://{}/", world.name);
         Self::new(world, &url, &folder, None, S3.clone(), columns)
     }
 
     pub fn stand_in(columns: &str) -> Self {
         let world = World::with_database("ENCODING 'SQL_ASCII'", "");
         let stand_in = StandIn::start(&world.name);
-        let (url, folder) = (
-            local_url(&world, &stand_in.port),
-            format!("s3://{}/", world.name),
-        );
+        let url = local_url(&world, &stand_in.port);
+        let folder = format!("s3://{}/", world.name);
         let mut site = Self::new(world, &url, &folder, Some(ROLE), S3.clone(), columns);
         site.stand_in = Some(stand_in);
         site
@@ -62,7 +58,8 @@ impl Site {
             variable(name)
                 .unwrap_or_else(|| panic!("DUNNAGE_LIVE_{name} is not set; see docs/redshift.md"))
         };
-        let (url, token) = (live("URL"), variable("AWS_SESSION_TOKEN"));
+        let url = live("URL");
+        let token = variable("AWS_SESSION_TOKEN");
         let mut world = World::new("");
         for name in [
             "AWS_ENDPOINT_URL",

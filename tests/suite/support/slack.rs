@@ -24,10 +24,8 @@ struct State {
 impl Slack {
     /// Sets `SLACK_WEBHOOK_URL` in the world.
     pub fn listen(world: &mut World) -> Self {
-        let (listener, state) = (
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-            Arc::new(Mutex::new(State::default())),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let state = Arc::new(Mutex::new(State::default()));
         world.set(
             "SLACK_WEBHOOK_URL",
             &format!(

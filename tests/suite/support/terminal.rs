@@ -59,7 +59,8 @@ impl Terminal {
             bytes: Vec::new(),
             closed: false,
         }));
-        let (mut output, sink) = (pty.master.try_clone_reader().unwrap(), shown.clone());
+        let mut output = pty.master.try_clone_reader().unwrap();
+        let sink = shown.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(length @ 1..) = output.read(&mut buffer) {
