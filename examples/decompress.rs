@@ -1,5 +1,5 @@
-//! The benchmark's floor for `profile`: reads and decompresses the pages of every text column, on every
-//! core, and looks at none of them. Its arguments are Parquet files.
+//! The benchmark's floor for `profile`: reads and decompresses the pages of every text column, on
+//! every core, and looks at none of them. Its arguments are Parquet files.
 
 use std::error::Error;
 use std::fs::File;

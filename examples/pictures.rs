@@ -106,7 +106,8 @@ fn picture(screen: &Screen) -> String {
                     CELL.1
                 );
             }
-            // Each word is placed by itself, so that a font of another width cannot drift along the line.
+            // Each word is placed by itself, so that a font of another width cannot drift along the
+            // line.
             let mut words: Vec<(Range<u16>, String)> = Vec::new();
             for (column, c) in run
                 .iter()

@@ -26,7 +26,8 @@ fn main() {
             report_panic(panic);
         }
     }));
-    // A load's nested futures take deep frames in an unoptimised build. Only what is used is ever resident.
+    // A load's nested futures take deep frames in an unoptimised build. Only what is used is ever
+    // resident.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(16 << 20)

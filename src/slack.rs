@@ -29,7 +29,8 @@ fn escaped(line: &str) -> String {
     let mut length = 0;
     for c in visible(line).chars() {
         if length >= LONGEST_LINE {
-            // The start of a command would still run, and without the flags that choose its warehouse.
+            // The start of a command would still run, and without the flags that choose its
+            // warehouse.
             return match COMMANDS
                 .iter()
                 .filter_map(|command| safe.find(command))

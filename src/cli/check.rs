@@ -20,7 +20,8 @@ struct Report<'a> {
     error: Option<&'a Error>,
 }
 
-/// It resolves the settings itself, since a broken configuration is something that Slack has to hear of.
+/// It resolves the settings itself, since a broken configuration is something that Slack has to
+/// hear of.
 pub async fn run(
     arguments: CheckArgs,
     overrides: Overrides,

@@ -81,8 +81,15 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
             || format!("Load {id} did not commit. Its table has none of it.\n"),
         ),
         Verdict::Unknown => {
-            let error = Error::new(ErrorKind::Unknown, "outcome-unknown", format!("load {id} has not committed, but still could"))
-                .hint("Its session is still connected, its table is locked, or this is a standby. Ask the primary again shortly.");
+            let error = Error::new(
+                ErrorKind::Unknown,
+                "outcome-unknown",
+                format!("load {id} has not committed, but still could"),
+            )
+            .hint(
+                "Its session is still connected, its table is locked, or this is a standby. \
+                     Ask the primary again shortly.",
+            );
             output.explain(&error);
             output.report(
                 &json!({ "outcome": Outcome::Unknown, "load_id": id, "error": error }),

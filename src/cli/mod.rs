@@ -230,8 +230,13 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
 async fn init(flags: &Overrides, only_schemas: bool, output: &Output) -> Result<Exit> {
     let written = crate::ops::init::init(flags, only_schemas).await?;
     output.report(&serde_json::json!({ "files": written }), || {
-        let next = "\nNext: check dunnage.yaml, run `dunnage doctor`, and describe a feed with\n  dunnage ddl s3://BUCKET/FEED/ --yaml > schemas/FEED.yaml\n";
-        written.iter().map(|path| format!("Wrote {}\n", path.display())).collect::<String>() + if only_schemas { "" } else { next }
+        let next = "\nNext: check dunnage.yaml, run `dunnage doctor`, and describe a feed with\n  \
+             dunnage ddl s3://BUCKET/FEED/ --yaml > schemas/FEED.yaml\n";
+        written
+            .iter()
+            .map(|path| format!("Wrote {}\n", path.display()))
+            .collect::<String>()
+            + if only_schemas { "" } else { next }
     });
     Ok(Exit::Done)
 }

@@ -11,7 +11,8 @@ use crate::ops::load::{LoadReport, Outcome};
 
 pub fn conclude(output: &Output, reports: &[LoadReport]) -> Exit {
     output.report(&json!({ "tables": reports }), || text(reports));
-    // An unknown outcome outranks all, since it is the only one that may have changed a table unseen.
+    // An unknown outcome outranks all, since it is the only one that may have changed a table
+    // unseen.
     let exits = reports
         .iter()
         .filter_map(|report| report.error.as_ref().map(Exit::from));

@@ -125,7 +125,8 @@ impl Schemas {
             .map(|path| (path.clone(), owner(&path)))
             .collect();
         let is_its = |owner: &Option<TableRef>| owner.as_ref().map(|owner| owner.could_be(table));
-        // A table has only one, so where that is known, a file too broken to say whose it is is another's.
+        // A table has only one, so where that is known, a file too broken to say whose it is is
+        // another's.
         let has_one = owners.iter().any(|(_, owner)| is_its(owner) == Some(true));
         let candidates = owners
             .iter()

@@ -27,7 +27,8 @@ pub fn editor_schemas() -> [(&'static str, String); 2] {
     ]
 }
 
-/// What the flags say is filled in, and the rest is there as comments. `warehouse` holds no password.
+/// What the flags say is filled in, and the rest is there as comments. `warehouse` holds no
+/// password.
 pub fn configuration(flags: &Overrides, warehouse: Option<String>) -> String {
     let line = |indent: &str, key: &str, value: &Option<String>, example: &str| match value {
         Some(value) => format!("{indent}{key}: {}\n", scalar(value)),
@@ -40,9 +41,13 @@ pub fn configuration(flags: &Overrides, warehouse: Option<String>) -> String {
         .collect();
     [
         format!(
-            "# yaml-language-server: $schema=schemas/{CONFIG_SCHEMA}\nversion: 1\nschemas: schemas\ndefault: {name}\n"
+            "# yaml-language-server: $schema=schemas/{CONFIG_SCHEMA}\nversion: 1\nschemas: \
+             schemas\ndefault: {name}\n"
         ),
-        format!("environments:\n  {name}:\n    # The password comes from PGPASSWORD, ~/.pgpass or password_command.\n"),
+        format!(
+            "environments:\n  {name}:\n    # The password comes from PGPASSWORD, ~/.pgpass or \
+             password_command.\n"
+        ),
         line(
             "    ",
             "warehouse",
@@ -55,10 +60,20 @@ pub fn configuration(flags: &Overrides, warehouse: Option<String>) -> String {
         } else {
             format!("    aws: {{{}}}\n", aws.join(", "))
         },
-        line("    ", "slack_webhook_env", &flags.slack_webhook_env, "SLACK_WEBHOOK_URL"),
+        line(
+            "    ",
+            "slack_webhook_env",
+            &flags.slack_webhook_env,
+            "SLACK_WEBHOOK_URL",
+        ),
         line("    ", "ledger_schema", &flags.ledger_schema, "dunnage"),
         "    # For Redshift:\n".into(),
-        line("    ", "iam_role", &flags.iam_role, "arn:aws:iam::123456789012:role/redshift-copy"),
+        line(
+            "    ",
+            "iam_role",
+            &flags.iam_role,
+            "arn:aws:iam::123456789012:role/redshift-copy",
+        ),
         line("    ", "scratch", &flags.scratch, "s3://my-bucket/dunnage/"),
     ]
     .concat()

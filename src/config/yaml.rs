@@ -73,7 +73,8 @@ fn excess(text: &str) -> Option<String> {
     ))
 }
 
-/// Text as YAML that reads back as the same text, in a list or a map too, and cannot act on a terminal.
+/// Text as YAML that reads back as the same text, in a list or a map too, and cannot act on a
+/// terminal.
 pub fn scalar(text: &str) -> String {
     let is_plain = text
         .chars()

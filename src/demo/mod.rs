@@ -1,4 +1,5 @@
-//! The demo's sandbox: a private server and a lake, in the state that a failed morning leaves them in.
+//! The demo's sandbox: a private server and a lake, in the state that a failed morning leaves them
+//! in.
 
 mod lake;
 mod server;

@@ -38,8 +38,14 @@ pub struct Server {
 }
 
 fn failure(cause: impl std::fmt::Display) -> Error {
-    Error::failed("demo", format!("cannot start the demo's PostgreSQL: {cause}"))
-        .hint("Set DUNNAGE_PG_BIN to a folder with a working initdb and postgres, which an unprivileged user can run.")
+    Error::failed(
+        "demo",
+        format!("cannot start the demo's PostgreSQL: {cause}"),
+    )
+    .hint(
+        "Set DUNNAGE_PG_BIN to a folder with a working initdb and postgres, which an \
+             unprivileged user can run.",
+    )
 }
 
 /// Distributions keep the server's programs off PATH.
@@ -58,10 +64,19 @@ fn binaries() -> Result<PathBuf> {
             .chain(installed)
             .collect(),
     };
-    candidates.into_iter().find(|folder| folder.join("initdb").is_file() && folder.join("postgres").is_file()).ok_or_else(|| {
-        Error::usage("demo", "the demo needs PostgreSQL's server programs, and found none")
-            .hint("Install them (apt-get install postgresql, or brew install postgresql@17), or set DUNNAGE_PG_BIN to their folder.")
-    })
+    candidates
+        .into_iter()
+        .find(|folder| folder.join("initdb").is_file() && folder.join("postgres").is_file())
+        .ok_or_else(|| {
+            Error::usage(
+                "demo",
+                "the demo needs PostgreSQL's server programs, and found none",
+            )
+            .hint(
+                "Install them (apt-get install postgresql, or brew install postgresql@17), or \
+                 set DUNNAGE_PG_BIN to their folder.",
+            )
+        })
 }
 
 /// PostgreSQL refuses to run as root. The user and group to run it as instead.
@@ -110,7 +125,8 @@ impl Server {
         }
         let command = |program: &Path| {
             let mut command = Command::new(program);
-            // A group of its own keeps the terminal's Ctrl-C from reaching it before dunnage has finished.
+            // A group of its own keeps the terminal's Ctrl-C from reaching it before dunnage has
+            // finished.
             command
                 .current_dir(folder.path())
                 .process_group(0)
@@ -152,7 +168,8 @@ impl Server {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        // Every setting is stated, so that no PG* variable meant for production can redirect the demo.
+        // Every setting is stated, so that no PG* variable meant for production can redirect the
+        // demo.
         let url = format!(
             "postgresql://demo:{password}@127.0.0.1:{port}/postgres?hostaddr=127.0.0.1&sslmode=disable&channel_binding=disable&options=-csearch_path%3Dpublic"
         );

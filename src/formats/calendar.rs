@@ -1,5 +1,6 @@
-//! Spark's hybrid calendar. Before version 3, and since then on request, it counts days before 15 October 1582 by
-//! the Julian calendar, so that the number that it stores for 0001-01-01 is another day's in everyone else's.
+//! Spark's hybrid calendar. Before version 3, and since then on request, it counts days before 15
+//! October 1582 by the Julian calendar, so that the number that it stores for 0001-01-01 is another
+//! day's in everyone else's.
 
 use super::time::{self, NANOS_PER_DAY};
 use super::value::Value;
@@ -12,7 +13,8 @@ const FIRST_AGREED_DAY: i128 = -25_567;
 const JULIAN_ORIGIN: i128 = -719_470;
 const GREGORIAN_ORIGIN: i128 = -719_468;
 
-/// The day with the same year, month and day. `None` for a 29 February that only the Julian calendar has.
+/// The day with the same year, month and day. `None` for a 29 February that only the Julian
+/// calendar has.
 fn rebased(day: i128) -> Option<i128> {
     if day >= FIRST_GREGORIAN_DAY {
         return Some(day);

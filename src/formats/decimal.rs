@@ -1,4 +1,5 @@
-//! Decimal numbers as digits, so that "does it fit exactly?" involves no arithmetic that could round.
+//! Decimal numbers as digits, so that "does it fit exactly?" involves no arithmetic that could
+//! round.
 
 use std::fmt;
 use std::str::FromStr;
@@ -89,7 +90,8 @@ impl Decimal {
     pub fn as_float<F: Copy + Into<f64> + FromStr + fmt::Display>(&self) -> Option<F> {
         let nearest: F = self.to_string().parse().ok()?;
         let same = |text: String| Self::parse(&text).is_some_and(|back| back.same_number(self));
-        // Writers differ in the digits that they give, so it is also spelled with as many as this number has.
+        // Writers differ in the digits that they give, so it is also spelled with as many as this
+        // number has.
         let digits = format!("{}{}", self.whole, self.fraction)
             .trim_matches('0')
             .len();

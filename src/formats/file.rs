@@ -36,7 +36,8 @@ pub struct Batch {
     pub lines: Vec<u64>,
     /// In order. Their rows are all NULL.
     pub malformed: Vec<Malformed>,
-    /// For each column of JSON, the rows in order that say `null`. Its other NULLs are names that a record omits.
+    /// For each column of JSON, the rows in order that say `null`. Its other NULLs are names that a
+    /// record omits.
     pub explicit_nulls: Vec<Vec<usize>>,
 }
 

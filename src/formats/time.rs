@@ -1,4 +1,5 @@
-//! Dates and times as counts since 1970, to and from text. No time zone of any machine is consulted.
+//! Dates and times as counts since 1970, to and from text. No time zone of any machine is
+//! consulted.
 
 use jiff::SignedDuration;
 use jiff::civil::{self, Date, Time};
@@ -75,8 +76,8 @@ pub fn parse_time(text: &str) -> Option<i128> {
     (plain && !is_leap_second(text, time)).then(|| time.duration_since(Time::midnight()).as_nanos())
 }
 
-/// Text with a year that PostgreSQL writes and ISO 8601 does not, such as 0044 BC or 12000, moved by whole cycles
-/// to one that the library reads. With it, the cycles to move it back by.
+/// Text with a year that PostgreSQL writes and ISO 8601 does not, such as 0044 BC or 12000, moved
+/// by whole cycles to one that the library reads. With it, the cycles to move it back by.
 fn in_ordinary_year(text: &str) -> (Cow<'_, str>, i128) {
     let moved = || {
         let before_christ = text.strip_suffix(" BC");
@@ -118,7 +119,8 @@ pub fn parse_timestamp(text: &str) -> Option<i128> {
         .then_some(local - offset * NANOS_PER_SECOND + cycles * DAYS_PER_CYCLE * NANOS_PER_DAY)
 }
 
-/// `None` unless `text` is a time without an offset. An hour that the clocks skip or repeat is an error.
+/// `None` unless `text` is a time without an offset. An hour that the clocks skip or repeat is an
+/// error.
 pub fn in_zone(text: &str, zone: &TimeZone) -> Option<Result<i128, String>> {
     parse_timestamp(text)?;
     let (text, cycles) = in_ordinary_year(text);

@@ -42,7 +42,8 @@ pub enum Value<'a> {
     Infinity {
         negative: bool,
     },
-    /// What is stored does not say which value is meant. The reason completes a sentence that begins with it.
+    /// What is stored does not say which value is meant. The reason completes a sentence that
+    /// begins with it.
     Unclear {
         shown: String,
         reason: &'static str,

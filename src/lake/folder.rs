@@ -83,7 +83,8 @@ pub async fn resolve(source: &str) -> Result<Entry> {
     found.await.map_err(Error::internal)?
 }
 
-/// Whether this is only a link, such as `latest`, to a file that the same listing has by its own name.
+/// Whether this is only a link, such as `latest`, to a file that the same listing has by its own
+/// name.
 fn is_listed_elsewhere(found: &Entry, folder: &Location) -> bool {
     let Entry::Object(object) = found else {
         return false;

@@ -1,4 +1,5 @@
-//! Holding a listing to the logs and manifests that its writers keep, in the source and in the folders above it.
+//! Holding a listing to the logs and manifests that its writers keep, in the source and in the
+//! folders above it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -18,7 +19,8 @@ use crate::model::writers::{
 };
 
 const REQUESTS_AT_ONCE: usize = 32;
-/// A larger file that is named like a manifest is taken for data, and is not fetched whole to find out.
+/// A larger file that is named like a manifest is taken for data, and is not fetched whole to find
+/// out.
 const LARGEST_MANIFEST: u64 = 64 << 20;
 
 /// The signs, met while listing, that not every file in a folder is data.
@@ -64,7 +66,8 @@ fn damaged(log: &Location) -> Error {
         format!("{log} is damaged, so it is not known which files its writer has committed");
     unclear(
         message,
-        "If it is being written now, try again. Otherwise copy the finished files to another folder.",
+        "If it is being written now, try again. Otherwise copy the finished files to another \
+         folder.",
     )
 }
 
@@ -293,7 +296,8 @@ impl Lake {
             {
                 continue;
             }
-            // An UNLOAD of one day leaves the other days' folders out of its manifest, and they may well be data.
+            // An UNLOAD of one day leaves the other days' folders out of its manifest, and they may
+            // well be data.
             let others = listing.skip("not in the manifest", is_unlisted);
             if !others.is_empty() {
                 let message = format!(

@@ -77,9 +77,14 @@ impl Lake {
         match scheme.to_ascii_lowercase().as_str() {
             "s3" | "s3a" | "s3n" => self.s3.resolve(rest).await,
             "file" => folder::resolve(rest).await,
-            // Only the scheme is repeated: the rest of a mistaken URL may be a password or a signature.
-            _ => Err(Error::usage("source", format!("a source cannot begin with {scheme}://"))
-                .hint("Write s3://BUCKET/PREFIX/ or a local path. For an S3-compatible server, set AWS_ENDPOINT_URL.")),
+            // Only the scheme is repeated: the rest of a mistaken URL may be a password or a
+            // signature.
+            _ => Err(
+                Error::usage("source", format!("a source cannot begin with {scheme}://")).hint(
+                    "Write s3://BUCKET/PREFIX/ or a local path. For an S3-compatible server, set \
+                     AWS_ENDPOINT_URL.",
+                ),
+            ),
         }
     }
 

@@ -83,14 +83,16 @@ impl S3 {
         Client::from_conf(config.build())
     }
 
-    /// Sends a request about `subject`, following its bucket to its region if S3 says that it is elsewhere.
+    /// Sends a request about `subject`, following its bucket to its region if S3 says that it is
+    /// elsewhere.
     async fn send<T, E, F>(&self, subject: &Location, request: impl Fn(Client) -> F) -> Result<T>
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
         F: Future<Output = std::result::Result<T, SdkError<E>>>,
     {
         let outcome = self.send_once(subject, request).await;
-        // The SDK keeps what it read of the credentials file. Once a person has renewed them, it has to look again.
+        // The SDK keeps what it read of the credentials file. Once a person has renewed them, it
+        // has to look again.
         if outcome
             .as_ref()
             .is_err_and(|failure| failure.code == "aws-credentials")

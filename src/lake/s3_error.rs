@@ -19,10 +19,17 @@ pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
             .contains("credential");
         return if let Some(profile) = profile.filter(|_| lacks_keys) {
             Error::failed("aws-credentials", format!("the AWS profile `{profile}` gives no usable credentials for {subject}"))
-.hint("Check that it exists and is logged in. Where a profile is named, keys in the environment are not used.")
+.hint("Check that it exists and is logged in. Where a profile is named, keys in the environment \
+     are not used.")
         } else if lacks_keys {
-            Error::failed("aws-credentials", format!("no usable AWS credentials were found for {subject}"))
-                .hint("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, choose a profile with --aws-profile, or run `aws sso login`.")
+            Error::failed(
+                "aws-credentials",
+                format!("no usable AWS credentials were found for {subject}"),
+            )
+            .hint(
+                "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, choose a profile with \
+                     --aws-profile, or run `aws sso login`.",
+            )
         } else {
             Error::failed(
                 "s3-unreachable",
@@ -35,20 +42,38 @@ pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
     match (failure.code().unwrap_or_default(), status) {
         // Only listed objects are read, so one that is missing or shorter has changed since.
         ("NoSuchKey", _) | (_, 412 | 416) => object_changed(subject).to_error(),
-        ("NoSuchBucket", _) => Error::failed("not-found", format!("the bucket of {subject} does not exist"))
-            .hint("Check its name, and the account. The source s3:// lists the buckets."),
-        (code @ ("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "InvalidToken"), _) => {
-            Error::failed("aws-credentials", format!("S3 did not accept the credentials for {subject} ({code})"))
-                .hint("Renew them, or choose another profile with --aws-profile.")
-        }
-        ("InvalidObjectState", _) => Error::failed("archived", format!("{subject} is archived and cannot be read"))
-            .hint("Restore it, or leave it out with --exclude."),
-        (_, 403) => Error::failed("access-denied", format!("access to {subject} is denied"))
-            .hint("dunnage needs s3:ListBucket and s3:GetObject; in scratch, s3:PutObject and s3:DeleteObject; and s3:ListAllMyBuckets to list buckets."),
+        ("NoSuchBucket", _) => Error::failed(
+            "not-found",
+            format!("the bucket of {subject} does not exist"),
+        )
+        .hint("Check its name, and the account. The source s3:// lists the buckets."),
+        (
+            code @ ("InvalidAccessKeyId"
+            | "SignatureDoesNotMatch"
+            | "ExpiredToken"
+            | "InvalidToken"),
+            _,
+        ) => Error::failed(
+            "aws-credentials",
+            format!("S3 did not accept the credentials for {subject} ({code})"),
+        )
+        .hint("Renew them, or choose another profile with --aws-profile."),
+        ("InvalidObjectState", _) => Error::failed(
+            "archived",
+            format!("{subject} is archived and cannot be read"),
+        )
+        .hint("Restore it, or leave it out with --exclude."),
+        (_, 403) => Error::failed("access-denied", format!("access to {subject} is denied")).hint(
+            "dunnage needs s3:ListBucket and s3:GetObject; in scratch, s3:PutObject and \
+                 s3:DeleteObject; and s3:ListAllMyBuckets to list buckets.",
+        ),
         (code, _) => {
             let said = failure.message().unwrap_or("that is not an answer from S3");
-            Error::failed("s3", format!("S3 answered {status} {code} for {subject}: {said}"))
-                .hint("Try again. If it persists, check --region and AWS_ENDPOINT_URL.")
+            Error::failed(
+                "s3",
+                format!("S3 answered {status} {code} for {subject}: {said}"),
+            )
+            .hint("Try again. If it persists, check --region and AWS_ENDPOINT_URL.")
         }
     }
 }

@@ -1,4 +1,5 @@
-//! One page of an S3 listing. A 200 can hold XML that is cut short, which the SDK reads as a shorter page.
+//! One page of an S3 listing. A 200 can hold XML that is cut short, which the SDK reads as a
+//! shorter page.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,7 +1,8 @@
 //! What the values of a table's time column mean.
 //!
-//! A *stored* time is a value as the column shows it, held as if that were UTC. For `timestamptz` it is the instant
-//! itself. For `timestamp` and `date` it is a reading of the clocks in the feed's `timezone`.
+//! A *stored* time is a value as the column shows it, held as if that were UTC. For `timestamptz`
+//! it is the instant itself. For `timestamp` and `date` it is a reading of the clocks in the feed's
+//! `timezone`.
 
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
@@ -71,7 +72,8 @@ impl TimeColumn {
         }
     }
 
-    /// Whether the clocks show the hour that begins at `start` a second time, so that both hours' rows look alike.
+    /// Whether the clocks show the hour that begins at `start` a second time, so that both hours'
+    /// rows look alike.
     pub fn repeats_hour(&self, start: Timestamp) -> bool {
         start
             .checked_add(SignedDuration::from_hours(1))
@@ -94,7 +96,8 @@ impl TimeColumn {
         }
     }
 
-    /// Days are those of the column's own calendar. Hours are always those of UTC, which never repeat.
+    /// Days are those of the column's own calendar. Hours are always those of UTC, which never
+    /// repeat.
     pub fn granularity(&self, every: Every) -> Granularity {
         Granularity {
             every,

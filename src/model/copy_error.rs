@@ -19,7 +19,8 @@ fn ends_url(c: char) -> bool {
     c.is_whitespace() || "'\"".contains(c)
 }
 
-/// A presigned URL is a key to the object for whoever reads it, so its query goes, however it is cut off.
+/// A presigned URL is a key to the object for whoever reads it, so its query goes, however it is
+/// cut off.
 pub fn redact(text: &str) -> String {
     let words = text
         .split_inclusive(ends_url)
@@ -115,8 +116,10 @@ mod tests {
 
     #[test]
     fn a_length_error_gives_file_column_limit_and_length() {
-        let detail = "\n  ------\n  error:  Spectrum Scan Error\n  code:      15007\n  context:   The length of the data column note is longer than \
-            the length defined in the table. Table: 256, Data: 320, File name: https://s3.eu-west-1.amazonaws.com/b/k%3D1/a.parquet?X-Amz-Signature=ab\n  query: 7";
+        let detail = "\n  ------\n  error:  Spectrum Scan Error\n  code:      15007\n  context:   The \
+             length of the data column note is longer than the length defined in the table. \
+             Table: 256, Data: 320, File name: \
+             https://s3.eu-west-1.amazonaws.com/b/k%3D1/a.parquet?X-Amz-Signature=ab\n  query: 7";
         let error = CopyError::parse(detail);
         assert_eq!(
             error.sentence(),
@@ -128,7 +131,8 @@ mod tests {
     #[test]
     fn other_errors_keep_their_words_and_lose_their_signatures() {
         let error = CopyError::parse(
-            "context: File 'https://my.b.s3.amazonaws.com/a?X-Amz-Cred=k' has an incompatible Parquet schema for column 'n'. Why?",
+            "context: File 'https://my.b.s3.amazonaws.com/a?X-Amz-Cred=k' has an incompatible \
+             Parquet schema for column 'n'. Why?",
         );
         assert_eq!(
             (error.file.as_deref(), error.column.as_deref()),
@@ -136,7 +140,8 @@ mod tests {
         );
         assert_eq!(
             error.sentence(),
-            "File 'https://my.b.s3.amazonaws.com/a' has an incompatible Parquet schema for column 'n'. Why?"
+            "File 'https://my.b.s3.amazonaws.com/a' has an incompatible Parquet schema for \
+             column 'n'. Why?"
         );
     }
 }

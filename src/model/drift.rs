@@ -10,7 +10,8 @@ use super::types::ColumnType;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Drift {
     pub column: String,
-    /// A differing width is a warning, since the live table decides. A differing type refuses a load.
+    /// A differing width is a warning, since the live table decides. A differing type refuses a
+    /// load.
     pub severity: Severity,
     pub message: String,
 }
@@ -85,7 +86,8 @@ mod tests {
 
     #[test]
     fn widths_warn_while_types_and_columns_refuse() {
-        let yaml = "table: t\ncolumns: [{name: A, type: int8}, {name: b, type: varchar(9)}, {name: c, type: date}, {name: e, type: text}]";
+        let yaml = "table: t\ncolumns: [{name: A, type: int8}, {name: b, type: varchar(9)}, {name: c, \
+             type: date}, {name: e, type: text}]";
         let table = Table::example(&["a bigint", "b varchar(5)", "c text", "d text"]);
         let found = compare(&serde_yaml::from_str(yaml).unwrap(), &table);
         let found: Vec<(&str, Severity)> = found

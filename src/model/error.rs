@@ -84,7 +84,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The innermost cause. Libraries wrap "connection refused" in layers that tell an operator nothing.
+/// The innermost cause. Libraries wrap "connection refused" in layers that tell an operator
+/// nothing.
 pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -115,8 +115,8 @@ impl fmt::Display for IdRange {
 
 /// The distance from one ID of a sequence to the next.
 ///
-/// In an [`IdSet`] each ID *covers* the numbers up to the next one, so that with a step of 10 the IDs 20 and 30 are
-/// the one run 20..39, and sets are joined and split as they are without a step.
+/// In an [`IdSet`] each ID *covers* the numbers up to the next one, so that with a step of 10 the
+/// IDs 20 and 30 are the one run 20..39, and sets are joined and split as they are without a step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Step(pub NonZero<u32>);
 
@@ -201,7 +201,8 @@ impl IdSet {
         })
     }
 
-    /// Removes the IDs that are in `other` too, and returns them. It takes as long as the smaller set is.
+    /// Removes the IDs that are in `other` too, and returns them. It takes as long as the smaller
+    /// set is.
     pub fn take(&mut self, other: &Self) -> Self {
         let (smaller, larger) = if self.0.len() < other.0.len() {
             (&*self, other)

@@ -32,7 +32,8 @@ pub struct RowCounts {
 }
 
 impl RowCounts {
-    /// `mode` is the load's word for it. A restore counts values, of which one row can have several.
+    /// `mode` is the load's word for it. A restore counts values, of which one row can have
+    /// several.
     pub fn equation(&self, mode: &str) -> String {
         let Self {
             read,

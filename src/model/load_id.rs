@@ -10,8 +10,8 @@ use super::error::{Error, Result};
 
 const TIME: &str = "%Y%m%d-%H%M%S";
 
-/// `DAY-TIME-TABLE-RANDOM`. The table says whose lock settles the outcome. The last two digits are a
-/// checksum, because "this never committed" would be a dangerous answer to a mistyped id.
+/// `DAY-TIME-TABLE-RANDOM`. The table says whose lock settles the outcome. The last two digits are
+/// a checksum, because "this never committed" would be a dangerous answer to a mistyped id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
 pub struct LoadId {

@@ -93,8 +93,12 @@ impl FromStr for TableRef {
             }
         }
         if quoted || part.is_empty() || parts.len() > 1 || parts.iter().any(String::is_empty) {
-            return Err(Error::usage("table-name", format!("`{text}` is not a table name"))
-                .hint("Write TABLE or SCHEMA.TABLE, with double quotes around a part that has capitals or dots."));
+            return Err(
+                Error::usage("table-name", format!("`{text}` is not a table name")).hint(
+                    "Write TABLE or SCHEMA.TABLE, with double quotes around a part that has \
+                     capitals or dots.",
+                ),
+            );
         }
         Ok(Self {
             schema: parts.pop(),

@@ -28,8 +28,9 @@ pub struct Skipped {
 pub const EMPTY: &str = "empty";
 pub const EXCLUDED: &str = "excluded";
 
-/// How much newer than its object a row can be. A multipart upload bears the time at which it began, clocks and
-/// time zones are wrong, and IDs are handed out a little before their rows' times.
+/// How much newer than its object a row can be. A multipart upload bears the time at which it
+/// began, clocks and time zones are wrong, and IDs are handed out a little before their rows'
+/// times.
 const WRITING_MARGIN: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
 impl Object {
@@ -39,7 +40,8 @@ impl Object {
             .is_some_and(|written| time.duration_since(written) > WRITING_MARGIN)
     }
 
-    /// Why this is not data. Only the path below `folder` is judged: the folder was chosen on purpose.
+    /// Why this is not data. Only the path below `folder` is judged: the folder was chosen on
+    /// purpose.
     pub fn skip_reason(&self, folder: &Location) -> Option<&'static str> {
         let path = self.location.below(folder).unwrap_or_default();
         let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));

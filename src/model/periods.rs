@@ -85,7 +85,8 @@ impl Granularity {
     }
 }
 
-/// The days or hours that a person names: `2024-12-25`, `2024-12-25T03`, or two of those with `..` between them.
+/// The days or hours that a person names: `2024-12-25`, `2024-12-25T03`, or two of those with `..`
+/// between them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NamedPeriods {
     ends: [(Every, PeriodNumber); 2],
@@ -130,12 +131,15 @@ impl std::str::FromStr for NamedPeriods {
         let named = period(first)
             .zip(period(last))
             .map(|ends| Self { ends: ends.into() });
-        named.filter(|named| named.seconds(Granularity::utc).is_some()).ok_or_else(|| {
-            let message = format!(
-                "`{text}` is not a day or an hour, such as 2024-12-25, 2024-12-25T03 or 2024-12-24..2024-12-26"
-            );
-            Self::Err::usage("usage", message)
-        })
+        named
+            .filter(|named| named.seconds(Granularity::utc).is_some())
+            .ok_or_else(|| {
+                let message = format!(
+                    "`{text}` is not a day or an hour, such as 2024-12-25, 2024-12-25T03 or \
+                 2024-12-24..2024-12-26"
+                );
+                Self::Err::usage("usage", message)
+            })
     }
 }
 
@@ -169,8 +173,8 @@ impl Fullness {
         ["missing", "doubled", "short", "accepted", "usual"][self as usize]
     }
 
-    /// A difference within three standard deviations of a count is chance, however large a share it is.
-    /// Where rows come as regularly as `is_steady` says, any such difference is real.
+    /// A difference within three standard deviations of a count is chance, however large a share it
+    /// is. Where rows come as regularly as `is_steady` says, any such difference is real.
     fn of(rows: u64, usual: Option<u64>, is_steady: bool) -> Self {
         let stands_out = |usual: u64| {
             is_steady || u128::from(rows.abs_diff(usual)).pow(2) > 9 * u128::from(usual)
@@ -269,7 +273,8 @@ fn usual(
         .into_iter()
         .find(|like| like.len() >= FEWEST_LIKE)
         .unwrap_or_else(|| at_steps(1, 6 * LIKE));
-    // A time that has had no rows twice is closed; among times that have, an outage is not what is usual.
+    // A time that has had no rows twice is closed; among times that have, an outage is not what is
+    // usual.
     if like.len() >= FEWEST_LIKE && like.iter().all(|rows| *rows == 0) {
         return (Some(0), false);
     }

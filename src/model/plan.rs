@@ -1,5 +1,5 @@
-//! A load's plan. Steps are data: the dry run, the console's preview and the executor all read these
-//! same values, so the SQL that is shown is the SQL that runs.
+//! A load's plan. Steps are data: the dry run, the console's preview and the executor all read
+//! these same values, so the SQL that is shown is the SQL that runs.
 
 use serde::Serialize;
 
@@ -91,7 +91,8 @@ pub enum Action {
     Measure {
         index: usize,
     },
-    /// Must touch exactly the values that were found too long. One that `repeats` runs until it touches none.
+    /// Must touch exactly the values that were found too long. One that `repeats` runs until it
+    /// touches none.
     Trim {
         index: usize,
         repeats: bool,
@@ -105,7 +106,8 @@ pub enum Action {
         expect: u64,
         code: &'static str,
     },
-    /// Lists keys with differing rows: how many there are, and for each two places, or else the key.
+    /// Lists keys with differing rows: how many there are, and for each two places, or else the
+    /// key.
     FindDuplicates,
     /// Counts the staged rows that the table has too, for [`RepeatCheck`] to judge.
     CountRepeats,
@@ -113,7 +115,8 @@ pub enum Action {
     CountDiffering,
     /// A write, or a count of rows left unwritten, that goes into the account.
     Account(Entry),
-    /// For a restore, what is skipped of one column: a verdict, how many values have it, a key as an example.
+    /// For a restore, what is skipped of one column: a verdict, how many values have it, a key as
+    /// an example.
     Verdicts {
         column: usize,
     },
@@ -131,7 +134,8 @@ pub enum Action {
     Lock,
     /// With the lock held, makes sure that the table and the ledger are as the plan assumes.
     Recheck,
-    /// Balances the account and writes the ledger. The SQL stands for inserts with the final counts.
+    /// Balances the account and writes the ledger. The SQL stands for inserts with the final
+    /// counts.
     Record,
     Commit,
 }
@@ -183,7 +187,8 @@ impl Kept {
     }
 }
 
-/// A comparison of the incoming rows with the table's, because their files may be loaded ones rewritten.
+/// A comparison of the incoming rows with the table's, because their files may be loaded ones
+/// rewritten.
 #[derive(Debug, Clone)]
 pub struct RepeatCheck {
     pub suspicion: Suspicion,
@@ -213,8 +218,8 @@ pub struct Blueprint {
     pub creates: bool,
     /// Whether a person is watching, and wants to see rows and a forecast.
     pub stepwise: bool,
-    /// The distinct sets of columns that the files supply. Each needs statements of its own, so that
-    /// a column that a file lacks takes its default and not NULL.
+    /// The distinct sets of columns that the files supply. Each needs statements of its own, so
+    /// that a column that a file lacks takes its default and not NULL.
     pub groups: Vec<Vec<usize>>,
     /// Rows that survive conforming.
     pub rows: u64,
@@ -222,7 +227,8 @@ pub struct Blueprint {
     /// For a merge, the columns that only some rows give.
     pub partial: Vec<usize>,
     pub repeat_check: Option<RepeatCheck>,
-    /// Whether Inspect read the rows. If not, `trims` holds every column that may be trimmed, with no counts.
+    /// Whether Inspect read the rows. If not, `trims` holds every column that may be trimmed, with
+    /// no counts.
     pub measured: bool,
     pub trims: Vec<Trim>,
     /// For a warehouse that reads S3 itself.
@@ -268,7 +274,8 @@ impl Blueprint {
         })
     }
 
-    /// Direct when nothing needs a stage. COPY would bypass rules and row security, hence the hazards.
+    /// Direct when nothing needs a stage. COPY would bypass rules and row security, hence the
+    /// hazards.
     pub fn route(&self) -> Route {
         let needs_stage = self.stepwise
             || self.transport.is_some()

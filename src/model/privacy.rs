@@ -3,8 +3,9 @@
 use super::error::Error;
 use super::finding::Finding;
 
-/// Codes whose first line and hint dunnage writes itself, from names, paths and counts. Whatever quotes a
-/// statement's failure or a parser is left out, since a trigger can put a row into an error of any kind.
+/// Codes whose first line and hint dunnage writes itself, from names, paths and counts. Whatever
+/// quotes a statement's failure or a parser is left out, since a trigger can put a row into an
+/// error of any kind.
 const WITHOUT_VALUES: &[&str] = &[
     // Guards. Their examples are on later lines.
     "ambiguous-column",

@@ -19,7 +19,8 @@ use super::types::ColumnType;
 #[derive(Debug, Clone)]
 pub struct Restoring {
     pub load: LoadId,
-    /// The table as it is now. The rules have only the key and the columns to restore, as narrow as they were.
+    /// The table as it is now. The rules have only the key and the columns to restore, as narrow as
+    /// they were.
     pub table: Table,
     pub columns: Vec<Widened>,
     /// For each group of files.
@@ -63,7 +64,8 @@ impl OtherLoad {
         self.found_empty || self.mode == Mode::Replace.word()
     }
 
-    /// Which rows a load set aside, or found older than the table's, is not recorded, so one that did is only a rival.
+    /// Which rows a load set aside, or found older than the table's, is not recorded, so one that
+    /// did is only a rival.
     pub fn overwrote(&self, has_latest_by: bool) -> bool {
         let left_rows = self.rejected_rows || (self.skipped_rows && has_latest_by);
         self.is_later
@@ -189,7 +191,8 @@ pub fn known_key<'a>(
         .find(|key| !key.is_empty())
 }
 
-/// Rules that read only the key and the trimmed columns, and find too long what the load found too long.
+/// Rules that read only the key and the trimmed columns, and find too long what the load found too
+/// long.
 pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Vec<Widened>)> {
     if let Some((_, trim)) = trims.iter().find(|(index, _)| rules.key.contains(index)) {
         let message = format!(

@@ -1,7 +1,8 @@
 //! Telling rewritten files from new ones, for an append that has no key to match rows by.
 //!
-//! A rerun or a compaction takes loaded files away and leaves their rows under new names. Files that expire, or
-//! that are moved away once loaded, go too. So a listing mostly gives a suspicion only, and the rows settle it.
+//! A rerun or a compaction takes loaded files away and leaves their rows under new names. Files
+//! that expire, or that are moved away once loaded, go too. So a listing mostly gives a suspicion
+//! only, and the rows settle it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -39,7 +40,8 @@ pub struct Suspicion {
     pub reason: String,
     /// This many repeated rows are no coincidence.
     pub least_repeats: u64,
-    /// Whether files have taken the place of others as a rerun's would, whose values may have changed.
+    /// Whether files have taken the place of others as a rerun's would, whose values may have
+    /// changed.
     pub may_be_rerun: bool,
     /// The columns that the incoming files' folders fill.
     pub partition_columns: HashSet<String>,
@@ -100,7 +102,8 @@ impl<'a> Incoming<'a> {
                 .any(|list| *list != columns(partition))
     }
 
-    /// Whether these files lie in folders unlike any that `loaded` came from, as a compaction's may.
+    /// Whether these files lie in folders unlike any that `loaded` came from, as a compaction's
+    /// may.
     pub fn is_from_a_new_place(&self, loaded: &[FileRows]) -> bool {
         let known: HashSet<String> = loaded.iter().map(|file| pattern(&file.location)).collect();
         self.files
@@ -108,8 +111,8 @@ impl<'a> Incoming<'a> {
             .any(|file| !known.contains(&pattern(&file.location)))
     }
 
-    /// The refusal for a folder whose files have all been replaced while an older folder of the same feed is
-    /// untouched, which neither expiry nor moving files away explains.
+    /// The refusal for a folder whose files have all been replaced while an older folder of the
+    /// same feed is untouched, which neither expiry nor moving files away explains.
     pub fn rewritten_folder(&self, earlier: &Earlier) -> Option<Finding> {
         let mut oldest: HashMap<String, (u64, &Location)> = HashMap::new();
         for file in &earlier.remaining {
@@ -162,8 +165,8 @@ impl<'a> Incoming<'a> {
                 .filter(|file| own_folders.contains(&file.location.parent()))
         };
         let is_rerun_of_job = beside().any(|file| is_job_output(file.location.name()));
-        // A feed that delivers at least once repeats a few rows every day. A rewrite repeats whole files, or much
-        // of them. One tiny file of long ago does not make every repeat count.
+        // A feed that delivers at least once repeats a few rows every day. A rewrite repeats whole
+        // files, or much of them. One tiny file of long ago does not make every repeat count.
         let incoming_rows: u64 = self.files.iter().map(|file| file.rows).sum();
         let smallest = gone.iter().map(|file| file.rows).min()?;
         let shares = [
@@ -232,8 +235,8 @@ fn refusal(evidence: String) -> Finding {
         format!(
             "{evidence}; after a rerun or a compaction, an append without a key would double rows"
         ),
-        "Give a key with --key, so that only absent rows go in; or use --mode replace-partition or replace; or \
-         exclude the rewritten files.",
+        "Give a key with --key, so that only absent rows go in; or use --mode replace-partition \
+         or replace; or exclude the rewritten files.",
     )
 }
 

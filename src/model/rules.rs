@@ -29,7 +29,8 @@ pub struct Rules {
     pub key: Vec<usize>,
     pub latest_by: Option<usize>,
     pub missing: Missing,
-    /// Whether the table holds each row's present state. In a log of changes, Debezium's placeholder is data.
+    /// Whether the table holds each row's present state. In a log of changes, Debezium's
+    /// placeholder is data.
     pub holds_state: bool,
     pub bad_records: BadRecords,
     pub columns: Vec<ColumnRule>,
@@ -190,7 +191,8 @@ mod tests {
 
     #[test]
     fn a_flag_can_forbid_trimming_but_not_force_it() {
-        let yaml = "table: t\ncolumns: [{name: a, type: text, overflow: fail}, {name: b, type: text, overflow: trim}]";
+        let yaml = "table: t\ncolumns: [{name: a, type: text, overflow: fail}, {name: b, type: text, \
+             overflow: trim}]";
         let spec: TableSpec = serde_yaml::from_str(yaml).unwrap();
         let resolved = |overflow: Option<Overflow>| -> Vec<Overflow> {
             let choices = Choices {

@@ -15,7 +15,8 @@ use super::location::{Location, PartitionFolder};
 use super::spec::TableSpec;
 use super::window::Window;
 
-/// Gives the value of a folder with this key in its one canonical spelling, so that `01` and `1` compare equal.
+/// Gives the value of a folder with this key in its one canonical spelling, so that `01` and `1`
+/// compare equal.
 pub type Speller = Arc<dyn Fn(&str, &str) -> String + Send + Sync>;
 
 #[derive(Clone, Default)]
@@ -23,7 +24,8 @@ pub struct Selection {
     pub partitions: Vec<PartitionFilter>,
     pub days: Option<Days>,
     pub exclusions: Vec<Exclusion>,
-    /// Folders above the source that is being listed, which a path in an exclusion may also start from.
+    /// Folders above the source that is being listed, which a path in an exclusion may also start
+    /// from.
     pub bases: Vec<Location>,
     /// Where days are chosen by the names of files, the starts of the paths that are wanted.
     pub starts: Vec<DayStart>,
@@ -171,7 +173,8 @@ impl fmt::Display for Exclusion {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct DayStart {
     pub path: Location,
-    /// The path ends in a number without padding, which `2026-1-2` would otherwise share with `2026-1-20`.
+    /// The path ends in a number without padding, which `2026-1-2` would otherwise share with
+    /// `2026-1-20`.
     pub is_unpadded: bool,
 }
 
@@ -238,13 +241,15 @@ impl Days {
         }
     }
 
-    /// The paths below the source that `pattern` gives these days. An hourly pattern is cut back to its day. A path
-    /// without a final slash is a folder, or else the start of the names of files.
+    /// The paths below the source that `pattern` gives these days. An hourly pattern is cut back to
+    /// its day. A path without a final slash is a folder, or else the start of the names of files.
     pub fn paths(self, pattern: &str) -> Result<BTreeSet<String>> {
         let daily = daily_pattern(pattern);
         let wrong = |cause: String| {
-            Error::usage("config", format!("`dated: {pattern}` {cause}"))
-                .hint("Write the folders with %Y, %m and %d, such as year=%Y/month=%m/day=%d/, and any %H after those.")
+            Error::usage("config", format!("`dated: {pattern}` {cause}")).hint(
+                "Write the folders with %Y, %m and %d, such as year=%Y/month=%m/day=%d/, and \
+                     any %H after those.",
+            )
         };
         if !daily.contains('%') || (pattern.contains("%d") && !daily.contains("%d")) {
             return Err(wrong("gives no folder to a day".into()));
@@ -285,8 +290,8 @@ pub fn ends_unpadded(pattern: &str) -> bool {
         .any(|field| daily_pattern(pattern).ends_with(field))
 }
 
-/// The time that an object's folders, or the start of its name, stand for. `path` starts below the source, as
-/// `pattern` does.
+/// The time that an object's folders, or the start of its name, stand for. `path` starts below the
+/// source, as `pattern` does.
 pub fn dated_span(pattern: &str, path: &str) -> Option<Window> {
     let pattern = pattern.trim_start_matches('/').trim_end_matches('*');
     let (parsed, _) = jiff::fmt::strtime::BrokenDownTime::parse_prefix(pattern, path).ok()?;

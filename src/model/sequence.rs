@@ -11,7 +11,8 @@ use super::ids::{IdRange, IdSet};
 use super::spec::TableSpec;
 use super::table::Table;
 
-/// The values of some columns, in canonical text. Where there are no such columns, there is one empty stream.
+/// The values of some columns, in canonical text. Where there are no such columns, there is one
+/// empty stream.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct Stream(pub Vec<Option<String>>);
 
@@ -90,7 +91,8 @@ impl fmt::Display for StreamRange {
     }
 }
 
-/// The columns as a person named them. What is left open falls to the schema file, and then to the table.
+/// The columns as a person named them. What is left open falls to the schema file, and then to the
+/// table.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct SequenceNames {
     pub id: Option<String>,
@@ -138,7 +140,8 @@ impl Sequence {
             .map(|stated| stated.id.as_str())
             .or(primary)
             .or(table.position("id").map(|_| "id"));
-        let hint = "Name a column of whole numbers with --id, or with `sequence: {id: COLUMN}` in the schema file.";
+        let hint = "Name a column of whole numbers with --id, or with `sequence: {id: COLUMN}` in the \
+             schema file.";
         let Some(name) = named.id.as_deref().or(obvious) else {
             return Err(Error::usage(
                 "no-id",

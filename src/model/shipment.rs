@@ -78,7 +78,8 @@ fn read_as(source: &SourceType) -> Option<ColumnType> {
     match source {
         SourceType::Text | SourceType::Json => Some(TEXT),
         SourceType::Int96 => Some(ColumnType::Timestamp(6)),
-        // Whether any of its values is one that COPY would misread is known once they have been read.
+        // Whether any of its values is one that COPY would misread is known once they have been
+        // read.
         SourceType::Coded(_, stored) if !source.is_range_index() => read_as(stored),
         SourceType::Scalar {
             fits, common: true, ..

@@ -49,7 +49,8 @@ pub enum SourceType {
 pub enum Coding {
     /// Early days are counted by the Julian calendar.
     HybridCalendar { in_utc: bool },
-    /// The largest and smallest nanosecond times are times, where other writers mean infinity by them.
+    /// The largest and smallest nanosecond times are times, where other writers mean infinity by
+    /// them.
     Finite,
     /// No column at all, but pandas' index, counted out from the footer.
     RangeIndex,

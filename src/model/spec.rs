@@ -28,22 +28,26 @@ pub struct TableSpec {
     pub table: TableRef,
     /// The s3:// URI, folder or file that a load reads.
     pub source: Option<String>,
-    /// The folders that --date selects, such as year=%Y/month=%m/, or the start of the files' names, such as %Y-%m-%d.
+    /// The folders that --date selects, such as year=%Y/month=%m/, or the start of the files'
+    /// names, such as %Y-%m-%d.
     pub dated: Option<String>,
     /// The keys of the source's KEY=VALUE folders. --partition takes no others.
     #[serde(default)]
     pub partitions: Vec<String>,
-    /// Files in the source that are no data, as patterns that match a name or a path below the source.
+    /// Files in the source that are no data, as patterns that match a name or a path below the
+    /// source.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub exclude: Vec<Exclusion>,
-    /// The name of another program that loads the table. Its files are then judged by their IDs, and --all leaves it.
+    /// The name of another program that loads the table. Its files are then judged by their IDs,
+    /// and --all leaves it.
     pub loaded_by: Option<String>,
     pub mode: Option<Mode>,
     /// The columns that identify a row.
     #[serde(default)]
     pub key: Vec<String>,
-    /// Of rows with one key, the one with the highest value in this column wins, in a merge the stored one too.
+    /// Of rows with one key, the one with the highest value in this column wins, in a merge the
+    /// stored one too.
     pub latest_by: Option<String>,
     /// What a merge does about a field that a JSON record omits.
     #[serde(default, deserialize_with = "missing")]
@@ -64,7 +68,8 @@ pub struct TableSpec {
     header: Option<Header>,
     /// A field of CSV that means NULL, beside an empty one.
     null_as: Option<String>,
-    /// Of times without an offset, in the files and in the table, such as Europe/Berlin. Without it, UTC.
+    /// Of times without an offset, in the files and in the table, such as Europe/Berlin. Without
+    /// it, UTC.
     #[serde(default, deserialize_with = "time_zone")]
     #[schemars(with = "Option<String>")]
     timezone: Option<TimeZone>,

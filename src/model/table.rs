@@ -85,7 +85,8 @@ pub struct Hazard {
     pub on_delete: bool,
     /// When not empty, only an update of one of these columns sets it off.
     pub watches: Vec<String>,
-    /// An update of one of these can move the row to another partition, which is a delete and an insert.
+    /// An update of one of these can move the row to another partition, which is a delete and an
+    /// insert.
     pub partition_key: Vec<String>,
 }
 

@@ -9,7 +9,8 @@ use super::object::Place;
 pub struct Tally {
     pub read: u64,
     pub rejected: u64,
-    /// Records of CSV or JSON that could not be taken apart. Under `reject` they are among `rejected`.
+    /// Records of CSV or JSON that could not be taken apart. Under `reject` they are among
+    /// `rejected`.
     pub malformed: Cases,
     /// Rows that a replay passes over, because their IDs are not missing.
     pub unwanted: u64,

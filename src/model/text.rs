@@ -172,7 +172,8 @@ pub fn shell_words(command: &str) -> Vec<String> {
     words
 }
 
-/// A flag and its value as words. A value that begins with a dash would be taken for another flag if it stood alone.
+/// A flag and its value as words. A value that begins with a dash would be taken for another flag
+/// if it stood alone.
 pub fn flag_with(flag: &str, value: String) -> Vec<String> {
     if value.starts_with('-') {
         vec![format!("{flag}={value}")]

@@ -54,7 +54,8 @@ impl Window {
         !before(self, other) && !before(other, self)
     }
 
-    /// The time from its end to the start of `later`, which is zero if they meet or `later` is not later.
+    /// The time from its end to the start of `later`, which is zero if they meet or `later` is not
+    /// later.
     pub fn lead_over(self, later: Self) -> SignedDuration {
         let lead = self
             .until
@@ -63,8 +64,8 @@ impl Window {
         lead.unwrap_or_default().max(SignedDuration::ZERO)
     }
 
-    /// An object written after the window may be on its way into the table right now. One that has lain
-    /// there for a day is not.
+    /// An object written after the window may be on its way into the table right now. One that has
+    /// lain there for a day is not.
     pub fn is_in_flight(self, written: Option<Timestamp>, now: Timestamp) -> bool {
         let is_recent =
             |written: Timestamp| now.duration_since(written) < SignedDuration::from_hours(24);
@@ -129,10 +130,14 @@ pub fn moment(text: &str, now: Timestamp) -> Result<Timestamp> {
         "yesterday" => midnight(1),
         _ => absolute().or_else(|| ago(length_of_time(text)?)),
     };
-    found.filter(|time| Offset::UTC.to_datetime(*time).year() > 0).ok_or_else(|| {
-        Error::usage("usage", format!("`{text}` is not a time"))
-            .hint("Write how long ago, such as 90m, 3h or 2d, or a time in UTC, such as 2024-02-29T06:00.")
-    })
+    found
+        .filter(|time| Offset::UTC.to_datetime(*time).year() > 0)
+        .ok_or_else(|| {
+            Error::usage("usage", format!("`{text}` is not a time")).hint(
+                "Write how long ago, such as 90m, 3h or 2d, or a time in UTC, such as \
+                 2024-02-29T06:00.",
+            )
+        })
 }
 
 #[cfg(test)]

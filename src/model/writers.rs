@@ -1,4 +1,5 @@
-//! What the programs that write a lake leave beside their data, and what it says about which files are data.
+//! What the programs that write a lake leave beside their data, and what it says about which files
+//! are data.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -53,8 +54,9 @@ impl TableFormat {
             "{table} is {kind}, whose files also hold rows that it has deleted or replaced"
         );
         Error::new(ErrorKind::Refused, "table-format", message).hint(
-            "dunnage does not read its log. Have Spark, Athena or Trino write its current rows to another folder as \
-             plain Parquet, and use that. If it only lies inside the source, exclude it.",
+            "dunnage does not read its log. Have Spark, Athena or Trino write its current rows \
+             to another folder as plain Parquet, and use that. If it only lies inside the source, \
+             exclude it.",
         )
     }
 }
@@ -70,7 +72,8 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Hive pads its write IDs to seven digits, which tells `delta_0000002_0000002` from a folder named after two days.
+/// Hive pads its write IDs to seven digits, which tells `delta_0000002_0000002` from a folder named
+/// after two days.
 fn is_acid_folder(name: &str) -> bool {
     let is_write_id = |id: &&str| id.len() == 7 && is_digits(id);
     let write_ids = |rest: &str| {
@@ -89,7 +92,8 @@ fn is_acid_folder(name: &str) -> bool {
 
 /// Why a file of this name only describes the data beside it.
 pub fn side_file(name: &str) -> Option<&'static str> {
-    // Kafka Connect names its files TOPIC+PARTITION+OFFSET. With another separator, the offset has ten digits.
+    // Kafka Connect names its files TOPIC+PARTITION+OFFSET. With another separator, the offset has
+    // ten digits.
     let ends_in_offset = |stem: &str| {
         let start = stem.trim_end_matches(|c: char| c.is_ascii_digit());
         start.len() < stem.len() && (start.ends_with('+') || stem.len() - start.len() >= 10)
@@ -111,7 +115,8 @@ pub fn side_file(name: &str) -> Option<&'static str> {
     }
 }
 
-/// Whether Redshift's UNLOAD would give a part this name: `0000_part_00`, or `000` without PARALLEL.
+/// Whether Redshift's UNLOAD would give a part this name: `0000_part_00`, or `000` without
+/// PARALLEL.
 pub fn is_unloaded_part(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or(name);
     is_digits(stem)
@@ -120,13 +125,15 @@ pub fn is_unloaded_part(name: &str) -> bool {
             .is_some_and(|(_, number)| is_digits(number))
 }
 
-/// Whether a batch job wrote this file. Running such a job again writes the same rows under new names.
+/// Whether a batch job wrote this file. Running such a job again writes the same rows under new
+/// names.
 pub fn is_job_output(name: &str) -> bool {
     name.starts_with("part-") || name.contains("_part_")
 }
 
-/// The path below `root` of a file that a log in `root` names by its whole URI. The folder may have been
-/// copied or mounted elsewhere since, and then only the partition folders and the name still hold.
+/// The path below `root` of a file that a log in `root` names by its whole URI. The folder may have
+/// been copied or mounted elsewhere since, and then only the partition folders and the name still
+/// hold.
 fn path_below(root: &Location, uri: &str) -> String {
     let without_scheme = |uri: &'_ str| {
         uri.split_once(':')
@@ -154,7 +161,8 @@ fn path_below(root: &Location, uri: &str) -> String {
     path.join("/")
 }
 
-/// The parts that an UNLOAD manifest lists, with their sizes where it gives them. `None` if it is no manifest.
+/// The parts that an UNLOAD manifest lists, with their sizes where it gives them. `None` if it is
+/// no manifest.
 pub fn unloaded_parts(folder: &Location, text: &[u8]) -> Option<BTreeMap<Location, Option<u64>>> {
     #[derive(Deserialize)]
     struct Manifest {
@@ -259,7 +267,8 @@ impl DatabricksCommits {
         Some(())
     }
 
-    /// Whether the file of this name is data. `None` if it may belong to a job that has not committed.
+    /// Whether the file of this name is data. `None` if it may belong to a job that has not
+    /// committed.
     pub fn shows(&self, name: &str) -> Option<bool> {
         let transaction = name
             .split_once("-tid-")

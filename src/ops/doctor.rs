@@ -136,7 +136,8 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
         )),
     )?;
     if let Err(failure) = own_session(context, &session, job).await {
-        // The probes need a session that lasts, and would leave their tables with the pool's other clients.
+        // The probes need a session that lasts, and would leave their tables with the pool's other
+        // clients.
         return diagnosis.note("pool", Err(failure)).map(|()| diagnosis);
     }
     grants(
@@ -168,18 +169,22 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
     if engine.reads_s3() {
         regions(context, buckets, endpoint.region(), &mut diagnosis, job).await?;
         match &context.settings.scratch {
-            Some(scratch) => diagnosis.note("role", try_copy(context, &session, scratch, &table, job).await)?,
+            Some(scratch) => diagnosis.note(
+                "role",
+                try_copy(context, &session, scratch, &table, job).await,
+            )?,
             None => diagnosis.skip(
                 "role",
-                "There is no scratch to try a COPY from, so only S3 objects that need no conforming can be loaded",
+                "There is no scratch to try a COPY from, so only S3 objects that need no \
+                 conforming can be loaded",
             ),
         }
     }
     Ok(diagnosis)
 }
 
-/// A pool that lends a server's session for one transaction at a time gives the same one to two clients, or
-/// different ones to one.
+/// A pool that lends a server's session for one transaction at a time gives the same one to two
+/// clients, or different ones to one.
 async fn own_session(context: &Context, session: &Session, job: &Job) -> Result<()> {
     let other = context.connect(Purpose::Read, job).await?;
     let process_now: i32 = session.row(sql::GREETING).await?.get(1)?;
@@ -187,7 +192,8 @@ async fn own_session(context: &Context, session: &Session, job: &Job) -> Result<
         return Ok(());
     }
     Err(Error::failed("pool", "a pool in transaction mode, such as PgBouncer, stands before the warehouse").hint(
-"Looking is safe, but a load's stage needs a session of its own. Connect directly, or to a pool in session mode.",
+"Looking is safe, but a load's stage needs a session of its own. Connect directly, or to a pool \
+ in session mode.",
 ))
 }
 
@@ -400,7 +406,8 @@ async fn try_probe(
     })
 }
 
-/// The whole route in small: an object and a manifest in the scratch area, read by the cluster's role.
+/// The whole route in small: an object and a manifest in the scratch area, read by the cluster's
+/// role.
 async fn try_copy(
     context: &Context,
     session: &Session,

@@ -103,12 +103,14 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
             "Find out upstream why these rows did not load by themselves.\n".into()
         }
         (true, true) if !values_of("--exclude", &load).is_empty() => {
-"Have the files that were left out written again. If they are no data, list them under `exclude:` in the schema file.\n".into()
-}
-(true, true) if !values_of("--allow", &load).is_empty() || load.rejects_file.is_some() => {
-"Remove the cause above, or the next load will stop at it.\n".into()
-}
-(true, true) => "None is needed.\n".into(),
+            "Have the files that were left out written again. If they are no data, list them under \
+ `exclude:` in the schema file.\n"
+                .into()
+        }
+        (true, true) if !values_of("--allow", &load).is_empty() || load.rejects_file.is_some() => {
+            "Remove the cause above, or the next load will stop at it.\n".into()
+        }
+        (true, true) => "None is needed.\n".into(),
     };
     let rows = load.rows;
     let counts = [
@@ -123,12 +125,29 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
     .join(" | ");
     Ok([
         format!("# Handover: {}\n", code(&load.table)),
-        section("Cause", causes(&load), "None: the rows went in as they came."),
+        section(
+            "Cause",
+            causes(&load),
+            "None: the rows went in as they came.",
+        ),
         section("What was done", done(&load, &objects), ""),
-        format!("\n## Counts\n\n| Read | Loaded | Rejected | Skipped | Updated | Deleted |\n|--:|--:|--:|--:|--:|--:|\n| {counts} |\n"),
-        section("What remains", remains(context, &load).chain(troubles).chain(unchecked).collect(), "Nothing that dunnage can see."),
+        format!(
+            "\n## Counts\n\n| Read | Loaded | Rejected | Skipped | Updated | Deleted |\n\
+             |--:|--:|--:|--:|--:|--:|\n| {counts} |\n"
+        ),
+        section(
+            "What remains",
+            remains(context, &load)
+                .chain(troubles)
+                .chain(unchecked)
+                .collect(),
+            "Nothing that dunnage can see.",
+        ),
         format!("\n## The lasting fix\n\n{fix}"),
-        format!("\n## The same as a command\n\n{}", block("sh", std::slice::from_ref(&load.command))),
+        format!(
+            "\n## The same as a command\n\n{}",
+            block("sh", std::slice::from_ref(&load.command))
+        ),
     ]
     .concat())
 }

@@ -7,7 +7,8 @@ use crate::config::{FILE_NAME, Overrides, starter};
 use crate::model::error::{Error, Result};
 use crate::warehouse::Endpoint;
 
-/// Returns what it wrote. The editor's schemas are dunnage's own, and are the only files ever written over.
+/// Returns what it wrote. The editor's schemas are dunnage's own, and are the only files ever
+/// written over.
 pub async fn init(flags: &Overrides, only_schemas: bool) -> Result<Vec<PathBuf>> {
     let config = flags.config.clone().unwrap_or(FILE_NAME.into());
     let mut written = Vec::new();

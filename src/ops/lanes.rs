@@ -1,7 +1,8 @@
 //! Threads that take jobs in turn.
 //!
-//! A thread that stays reuses its buffers, where a new one has the kernel clear fresh pages. The runtime's own
-//! pool would spread the jobs over dozens of threads, each of which would keep a row group's worth.
+//! A thread that stays reuses its buffers, where a new one has the kernel clear fresh pages. The
+//! runtime's own pool would spread the jobs over dozens of threads, each of which would keep a row
+//! group's worth.
 
 use std::sync::mpsc::{Sender, channel};
 

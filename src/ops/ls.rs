@@ -1,4 +1,5 @@
-//! Looking at the lake: a whole source at once for the command, one folder at a time for the console.
+//! Looking at the lake: a whole source at once for the command, one folder at a time for the
+//! console.
 
 use std::collections::BTreeMap;
 
@@ -171,7 +172,8 @@ async fn presence_in(
     gaps::presence(context, &spec.table, vec![source.to_string()], job).await
 }
 
-/// How much of each file below `folder` is in its table. It is empty unless another program loads that table.
+/// How much of each file below `folder` is in its table. It is empty unless another program loads
+/// that table.
 pub async fn presence_below(
     context: &Context,
     folder: &Location,
@@ -189,7 +191,8 @@ pub async fn presence_below(
     }
 }
 
-/// Where browsing begins: the folder that holds the schema files' sources, or else the working folder.
+/// Where browsing begins: the folder that holds the schema files' sources, or else the working
+/// folder.
 pub async fn home(context: &Context, job: &Job) -> Result<Entry> {
     let specs = context.settings.schemas.all()?.into_iter().flatten();
     let parents: Vec<Location> = specs

@@ -1,6 +1,7 @@
 //! What has been learned about objects, kept by ETag in the user's cache folder.
 //!
-//! It holds only numbers: names are hashed. It can be deleted at any time, so no failure here is an error.
+//! It holds only numbers: names are hashed. It can be deleted at any time, so no failure here is an
+//! error.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -184,7 +184,8 @@ impl Context {
             .map(|endpoint| format!("{}@{}", endpoint.database, endpoint.host))
     }
 
-    /// A command that acts on this same environment. It holds no password, since it is shown and kept.
+    /// A command that acts on this same environment. It holds no password, since it is shown and
+    /// kept.
     pub fn command(
         &self,
         verb: &str,

@@ -252,7 +252,8 @@ async fn empty_or_stale(
     }
 }
 
-/// Only the ledger is asked. To be sure of a rollback can take the table's lock, which waits for a key press.
+/// Only the ledger is asked. To be sure of a rollback can take the table's lock, which waits for a
+/// key press.
 async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Trouble>> {
     let mut troubles = Vec::new();
     for (id, table) in unsettled::list(context).await {
@@ -463,8 +464,8 @@ async fn waiting_files(
             examples + &measured,
         ),
     };
-    // A merge would read every file again, and needs only the waiting ones. A replace needs them all,
-    // and an append finds them by itself.
+    // A merge would read every file again, and needs only the waiting ones. A replace needs them
+    // all, and an append finds them by itself.
     let source = (described.spec.as_ref().and_then(|spec| spec.mode) == Some(Mode::Merge))
         .then(|| folder.clone());
     Ok(Some(Trouble {

@@ -55,7 +55,8 @@ async fn of_table(
         return Ok(None);
     };
     let described = match describe_in(context, session, &newest.table.parse()?).await {
-        // A table that is gone has nothing to restore, and a broken schema file is a trouble of its own.
+        // A table that is gone has nothing to restore, and a broken schema file is a trouble of its
+        // own.
         Err(failure) if ["no-such-table", "config"].contains(&failure.code) => return Ok(None),
         described => described?,
     };

@@ -49,7 +49,8 @@ pub async fn record(
         .await
 }
 
-/// Looking needs no right to the ledger. Without it nothing counts as accepted, and the finding says so.
+/// Looking needs no right to the ledger. Without it nothing counts as accepted, and the finding
+/// says so.
 pub async fn accepted(
     context: &Context,
     session: &Session,

@@ -19,7 +19,8 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::object::{Object, Place};
 
 const FOOTERS_AHEAD: usize = 32;
-/// This many small parts take the place of one large one. Their time goes on waiting, and they hold little.
+/// This many small parts take the place of one large one. Their time goes on waiting, and they hold
+/// little.
 const SMALL_PER_LARGE: u32 = 8;
 /// How many results a worker may have waiting before it has to stop.
 const RESULTS_AHEAD: usize = 4;
@@ -31,7 +32,8 @@ fn workers() -> usize {
     (std::thread::available_parallelism().map_or(1, NonZero::get) + 2).min(12)
 }
 
-/// One row group, or one text file. A file without any rows still gets one part, so that its columns are seen.
+/// One row group, or one text file. A file without any rows still gets one part, so that its
+/// columns are seen.
 pub struct Part {
     pub file: Arc<DataFile>,
     pub group: usize,
@@ -119,7 +121,8 @@ pub fn scan<T: Send + 'static>(
         .boxed()
 }
 
-/// As [`scan`], but an object's failure is one of its results, and the other objects are still read.
+/// As [`scan`], but an object's failure is one of its results, and the other objects are still
+/// read.
 pub fn scan_each<T: Send + 'static>(
     opener: &Opener,
     objects: Vec<(usize, Object)>,

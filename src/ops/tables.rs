@@ -35,7 +35,8 @@ pub(super) async fn describe_in(
 ) -> Result<Description> {
     let table = catalog::table(session, table).await?;
     let mut spec = context.settings.schemas.of(&table.name().into())?;
-    // A file that names no schema means the table that the server finds by that name, not its namesakes.
+    // A file that names no schema means the table that the server finds by that name, not its
+    // namesakes.
     if let Some(unqualified) = spec
         .as_ref()
         .map(|spec| &spec.table)

@@ -59,12 +59,14 @@ pub trait Syntax {
     /// Text that equals only what is the same byte for byte.
     fn exact(&self, text: &str) -> String;
 
-    /// Whether `held` is what trimming `whole` to the column's old width stores, which is `whole` itself if that fits.
+    /// Whether `held` is what trimming `whole` to the column's old width stores, which is `whole`
+    /// itself if that fits.
     fn is_trimmed_from(&self, held: &str, whole: &str, widened: &Widened, unit: Unit) -> String;
 
     fn now(&self) -> &'static str;
 
-    /// Settings, for one transaction, under which IDs are gathered into words faster than they are sorted.
+    /// Settings, for one transaction, under which IDs are gathered into words faster than they are
+    /// sorted.
     fn gathering(&self) -> Option<&'static str> {
         None
     }
@@ -85,7 +87,8 @@ pub enum Settling {
 pub enum Setup {
     /// With these statements, when it opens.
     Once(&'static [&'static str]),
-    /// With this text, in every transaction. Behind a pool, a setting for the session would reach other clients.
+    /// With this text, in every transaction. Behind a pool, a setting for the session would reach
+    /// other clients.
     EachTransaction(String),
 }
 
@@ -96,7 +99,8 @@ pub trait SessionSql {
     /// Makes the open transaction's COMMIT wait for the disk, where the server can be told not to.
     fn durable_commit(&self) -> Option<&'static str>;
 
-    /// Stops the statement of `process` from another session, where the protocol's own request may not.
+    /// Stops the statement of `process` from another session, where the protocol's own request may
+    /// not.
     fn cancel(&self, process: i32) -> Option<String>;
 
     /// Sessions in the way of `process`: process, user, application, state, seconds in transaction.
@@ -128,7 +132,8 @@ pub struct ExternalCatalog {
     pub exists: String,
     /// Name, location, and what says how its files are written.
     pub tables: String,
-    /// Table by table and in order: table, column, Hive type, and its place among the partition keys or 0.
+    /// Table by table and in order: table, column, Hive type, and its place among the partition
+    /// keys or 0.
     pub columns: String,
 }
 
@@ -138,14 +143,15 @@ pub trait CatalogSql {
     fn tables(&self, only: Option<&TableRef>) -> Vec<String>;
 
     /// Name, declared type, underlying type, is an enum, nullable, default, generated, sequence,
-    /// refuses explicit values; and where they apply, is in a foreign key or a unique index, and an enum's labels as JSON.
+    /// refuses explicit values; and where they apply, is in a foreign key or a unique index, and an
+    /// enum's labels as JSON.
     fn columns(&self, table: &TableSummary) -> String;
 
     /// A row for each column of each key, a key's rows together: key, is primary, column.
     fn keys(&self, table_id: u32) -> String;
 
-    /// Description, on insert, on update, on delete, the watched columns as a JSON array, and likewise the
-    /// columns whose update can move a row to another partition.
+    /// Description, on insert, on update, on delete, the watched columns as a JSON array, and
+    /// likewise the columns whose update can move a row to another partition.
     fn hazards(&self, table_id: u32) -> Option<String>;
 
     fn load_log(&self) -> Option<LoadLog>;

@@ -15,8 +15,9 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// By the first word. Comments can nest, so only a text that plainly begins with a report is taken
-    /// for one; anything after a comment goes into a cursor, where the server takes only a query.
+    /// By the first word. Comments can nest, so only a text that plainly begins with a report is
+    /// taken for one; anything after a comment goes into a cursor, where the server takes only a
+    /// query.
     pub fn of(text: &str) -> Self {
         let word = |text: &str| {
             text.split(|c: char| !c.is_ascii_alphabetic())

@@ -1,4 +1,5 @@
-//! The one table of actions and their keys. Dispatch, the footer, the palette, the help and the manual all read it.
+//! The one table of actions and their keys. Dispatch, the footer, the palette, the help and the
+//! manual all read it.
 
 use super::screen::Tab;
 

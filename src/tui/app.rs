@@ -176,7 +176,8 @@ impl App {
                     .map(|name| format!("Switched to {name}."));
             }
         }
-        // Screens start only when they are looked at, so an unvisited tab costs the servers nothing.
+        // Screens start only when they are looked at, so an unvisited tab costs the servers
+        // nothing.
         if std::mem::take(&mut self.shown().needs_start) {
             let wish = self.shown().screen.start().map(Wish::Run);
             self.grant(self.front(), wish);

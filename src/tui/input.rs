@@ -1,4 +1,5 @@
-//! Keys, the mouse and pasted text, turned into actions; and the actions that belong to no one screen.
+//! Keys, the mouse and pasted text, turned into actions; and the actions that belong to no one
+//! screen.
 
 use crossterm::event::{KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;

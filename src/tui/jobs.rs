@@ -123,7 +123,8 @@ pub enum Answer {
     Listed,
     Totals(BTreeMap<Location, Totals>),
     Totalled,
-    /// For each file and folder listed, how much of it is in the table. Only for a feed that another program loads.
+    /// For each file and folder listed, how much of it is in the table. Only for a feed that
+    /// another program loads.
     Presence(HashMap<Location, Vec<Presence>>),
     Preview(Box<Preview>),
     Profile(Box<Profile>),

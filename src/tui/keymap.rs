@@ -90,7 +90,8 @@ impl Keymap {
                 return Err(wrong(format!("`{name}` has no key")));
             }
         }
-        // Actions that share a key in the table are never offered together. Of others, that is not known.
+        // Actions that share a key in the table are never offered together. Of others, that is not
+        // known.
         let share_in_table = |a: Action, b: Action| {
             a.binding()
                 .keys

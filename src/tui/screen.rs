@@ -118,7 +118,8 @@ pub trait Screen {
         None
     }
 
-    /// What scrolls, in the order that Tab visits it. Moving, filtering, sorting and the mouse come with it.
+    /// What scrolls, in the order that Tab visits it. Moving, filtering, sorting and the mouse come
+    /// with it.
     fn panes(&mut self) -> Vec<Pane<'_>> {
         Vec::new()
     }
@@ -128,7 +129,8 @@ pub trait Screen {
         None
     }
 
-    /// The text being edited. While there is one, it gets every key that is not one of the screen's actions.
+    /// The text being edited. While there is one, it gets every key that is not one of the screen's
+    /// actions.
     fn editor(&mut self) -> Option<&mut TextArea<'static>> {
         None
     }

@@ -1,4 +1,5 @@
-//! A screen, with what the console keeps for every screen alike: its job, its failure and its focus.
+//! A screen, with what the console keeps for every screen alike: its job, its failure and its
+//! focus.
 
 use jiff::Timestamp;
 

@@ -1,4 +1,5 @@
-//! Styles by role, from YAML. Widgets ask for a role and never for a colour, and no meaning rests on colour alone.
+//! Styles by role, from YAML. Widgets ask for a role and never for a colour, and no meaning rests
+//! on colour alone.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -1,5 +1,6 @@
-//! The console under random keys, clicks, sizes and job results. The results are real ones, recorded
-//! once from the demo's sandbox, and then given to any job of their kind: late, cut short or failed.
+//! The console under random keys, clicks, sizes and job results. The results are real ones,
+//! recorded once from the demo's sandbox, and then given to any job of their kind: late, cut short
+//! or failed.
 
 use std::collections::{HashMap, VecDeque};
 use std::mem::{Discriminant, discriminant};
@@ -89,7 +90,8 @@ async fn record() -> Recording {
             ..DdlRequest::default()
         }),
         Request::Query(format!(
-            "SELECT n, '{AWKWARD}' AS \"{AWKWARD}\", NULL, '{{\"a\":[1]}}' FROM generate_series(1, 99) n"
+            "SELECT n, '{AWKWARD}' AS \"{AWKWARD}\", NULL, '{{\"a\":[1]}}' FROM \
+             generate_series(1, 99) n"
         )),
         Request::History,
         Request::Statements,

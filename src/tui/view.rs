@@ -112,7 +112,8 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     }
 }
 
-/// Where there is too little room, the program's name gives way and then the tabs' titles, but never the environment.
+/// Where there is too little room, the program's name gives way and then the tabs' titles, but
+/// never the environment.
 fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
     let environment = &app.environment;
     let room = usize::from(area.width);

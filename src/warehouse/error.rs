@@ -29,7 +29,8 @@ fn of_redshift(message: &str, detail: &str) -> Option<Error> {
         || detail.contains("assume IAM Role")
     {
         let reason = CopyError::parse(if detail.is_empty() { message } else { detail }).reason;
-        let hint = "Check iam_role: the cluster has to have it, and it needs s3:GetObject and s3:ListBucket on the source and on scratch. The doctor command tries it.";
+        let hint = "Check iam_role: the cluster has to have it, and it needs s3:GetObject and \
+             s3:ListBucket on the source and on scratch. The doctor command tries it.";
         return Some(
             Error::failed(
                 "copy-access",
@@ -43,10 +44,12 @@ fn of_redshift(message: &str, detail: &str) -> Option<Error> {
         .then(|| CopyError::parse(if detail.is_empty() { message } else { detail }))?;
     let hint = match failure.length {
         Some(_) => {
-            "Load without --measure warehouse, so that dunnage shortens the value first; or leave that file out with --exclude."
+            "Load without --measure warehouse, so that dunnage shortens the value first; or \
+             leave that file out with --exclude."
         }
         None => {
-            "If the file has just been replaced, start the load again. Otherwise leave it out with --exclude."
+            "If the file has just been replaced, start the load again. Otherwise leave it out \
+             with --exclude."
         }
     };
     Some(Error::failed("copy", format!("COPY failed: {}", failure.sentence())).hint(hint))
@@ -91,7 +94,8 @@ pub fn of_statement(failure: &tokio_postgres::Error, engine: Engine) -> Error {
         }
         SqlState::INSUFFICIENT_PRIVILEGE => (
             PERMISSION,
-            "Ask for the grant. Looking needs SELECT; a load needs SELECT, INSERT, UPDATE and DELETE, and TEMPORARY on the database.",
+            "Ask for the grant. Looking needs SELECT; a load needs SELECT, INSERT, UPDATE and \
+             DELETE, and TEMPORARY on the database.",
         ),
         SqlState::UNIQUE_VIOLATION => (
             "unique-violation",
@@ -122,17 +126,30 @@ pub fn of_connecting(
         (
             "login",
             passfile_note.unwrap_or(
-                "Check the user, and give its password in PGPASSWORD, ~/.pgpass or password_command.".into(),
+                "Check the user, and give its password in PGPASSWORD, ~/.pgpass or \
+                 password_command."
+                    .into(),
             ),
         )
     } else if cause.contains("unknown authentication tag") {
-        ("login", "This login method is not supported. Use a user with an MD5 password, or temporary credentials from password_command.".into())
+        (
+            "login",
+            "This login method is not supported. Use a user with an MD5 password, or temporary \
+             credentials from password_command."
+                .into(),
+        )
     } else if failure.to_string().contains("TLS") {
-        ("tls", "Check sslmode, that sslrootcert names the authority of the server's certificate, and that the certificate names this host.".into())
+        (
+            "tls",
+            "Check sslmode, that sslrootcert names the authority of the server's certificate, \
+             and that the certificate names this host."
+                .into(),
+        )
     } else {
         (
             "connect",
-            "Check the host, the port and the database's name, and that the server is up and reachable from here."
+            "Check the host, the port and the database's name, and that the server is up and \
+             reachable from here."
                 .into(),
         )
     };

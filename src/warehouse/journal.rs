@@ -16,7 +16,8 @@ pub struct Sent {
     pub number: u64,
     pub at: Timestamp,
     pub statement: String,
-    /// How long it took, and the rows it gave or touched. `None` while it runs, or if it was abandoned.
+    /// How long it took, and the rows it gave or touched. `None` while it runs, or if it was
+    /// abandoned.
     pub outcome: Option<(Duration, Result<u64>)>,
 }
 
@@ -65,7 +66,8 @@ impl Journal {
     }
 }
 
-/// Every statement passes through the journal, which makes it the seam at which a test can fail one.
+/// Every statement passes through the journal, which makes it the seam at which a test can fail
+/// one.
 #[cfg(test)]
 #[derive(Clone, Copy)]
 pub struct Failure {

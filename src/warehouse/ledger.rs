@@ -105,7 +105,10 @@ impl Ledger<'_> {
             LEDGER_VERSION => Ok(true),
             newer => Err(Error::usage(
                 "ledger-version",
-                format!("the ledger is of version {newer}, and this dunnage knows version {LEDGER_VERSION}"),
+                format!(
+                    "the ledger is of version {newer}, and this dunnage knows version \
+                     {LEDGER_VERSION}"
+                ),
             )
             .hint("Upgrade dunnage.")),
         }
@@ -149,8 +152,9 @@ impl Ledger<'_> {
         session.execute(sql::COMMIT).await.map(drop)
     }
 
-    /// What is remembered of `table`, and of these `objects` in it, or of all. Partitions are spelled anew by
-    /// `partition_of`, since a column's type or the feed's time zone may have changed since they were recorded.
+    /// What is remembered of `table`, and of these `objects` in it, or of all. Partitions are
+    /// spelled anew by `partition_of`, since a column's type or the feed's time zone may have
+    /// changed since they were recorded.
     pub async fn recall(
         self,
         table: &Table,

@@ -25,7 +25,8 @@ pub async fn could_still_commit(ledger: Ledger<'_>, load: &LoadId) -> Result<Opt
             name: row.get(1)?,
         },
         None if load.table_id != 0 => return Ok(None),
-        // A table that is being created cannot be seen, but its load writes the ledger before it commits.
+        // A table that is being created cannot be seen, but its load writes the ledger before it
+        // commits.
         None if ledger.exists().await? => TableName {
             schema: ledger.schema.into(),
             name: "loads".into(),

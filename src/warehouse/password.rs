@@ -1,4 +1,5 @@
-//! The password, from the first place that has one: `password_command`, the URL, `PGPASSWORD`, `.pgpass`.
+//! The password, from the first place that has one: `password_command`, the URL, `PGPASSWORD`,
+//! `.pgpass`.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -15,7 +16,8 @@ pub struct Password {
     pub ignored: Option<String>,
 }
 
-/// What the AWS CLI prints for a cluster's or a workgroup's credentials, or what Secrets Manager holds.
+/// What the AWS CLI prints for a cluster's or a workgroup's credentials, or what Secrets Manager
+/// holds.
 #[derive(serde::Deserialize)]
 struct Login {
     #[serde(alias = "DbUser", alias = "dbUser", alias = "username")]
@@ -80,8 +82,13 @@ pub async fn find(endpoint: &Endpoint, command: &[String], root: &Path) -> Resul
 
 async fn run(program: &str, arguments: &[String], root: &Path) -> Result<String> {
     let failed = |cause: String| {
-        Error::failed("password-command", format!("password_command `{program}` failed: {cause}")).hint(
-            "Run it yourself to see why. It has to print the password, and nothing else, without asking anything.",
+        Error::failed(
+            "password-command",
+            format!("password_command `{program}` failed: {cause}"),
+        )
+        .hint(
+            "Run it yourself to see why. It has to print the password, and nothing else, without \
+             asking anything.",
         )
     };
     let path = if program.contains('/') {
@@ -143,7 +150,8 @@ mod tests {
 
     #[test]
     fn the_first_matching_line_wins() {
-        let file = "# comment\r\nother:*:*:*:no\r\nh:*:d:IAM\\:u:p\\:a\\\\ss\r\n*:*:*:*:late\r\nshort:line";
+        let file = "# comment\r\nother:*:*:*:no\r\nh:*:d:IAM\\:u:p\\:a\\\\ss\r\n*:*:*:*:late\r\n\
+             short:line";
         assert_eq!(
             lookup(file, ["h", "5432", "d", "IAM:u"]).as_deref(),
             Some("p:a\\ss")

@@ -1,5 +1,5 @@
-//! A person's own query. Three things keep it from writing: it is one statement, the server takes it
-//! only as a cursor's query, and its transaction is read-only and never commits.
+//! A person's own query. Three things keep it from writing: it is one statement, the server takes
+//! it only as a cursor's query, and its transaction is read-only and never commits.
 
 use super::{Row, Session};
 use crate::model::error::{Error, ErrorKind, Result};
@@ -43,7 +43,8 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
     for opening in sql::query::OPENING {
         session.execute(opening).await?;
     }
-    // Whether a semicolon ends the statement depends on the server's own rules for quotes and comments.
+    // Whether a semicolon ends the statement depends on the server's own rules for quotes and
+    // comments.
     match (text.contains(';'), session.sql().engine().parses_ahead()) {
         (false, _) => {}
         (true, true) => session.parse(&statement).await.map_err(|failure| {

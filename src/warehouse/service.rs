@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::model::error::{Error, Result};
 
-/// Where Debian, Red Hat's PostgreSQL packages and Homebrew have libpq look, unless PGSYSCONFDIR says.
+/// Where Debian, Red Hat's PostgreSQL packages and Homebrew have libpq look, unless PGSYSCONFDIR
+/// says.
 const SYSTEM_FOLDERS: [&str; 4] = [
     "/etc/postgresql-common",
     "/etc/sysconfig/pgsql",

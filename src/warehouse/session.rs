@@ -1,4 +1,5 @@
-//! One connection. Every statement goes through here, so every statement can be cancelled on the server.
+//! One connection. Every statement goes through here, so every statement can be cancelled on the
+//! server.
 
 use std::borrow::Cow;
 use std::pin::pin;
@@ -39,7 +40,8 @@ pub enum Purpose<'a> {
         id: &'a LoadId,
         lock_timeout: Duration,
     },
-    /// Writing, but to no table of the user's: the ledger, the demo's own server, or the doctor's temporary tables.
+    /// Writing, but to no table of the user's: the ledger, the demo's own server, or the doctor's
+    /// temporary tables.
     Experiment,
 }
 
@@ -52,7 +54,8 @@ pub struct Session {
     dialect: &'static dyn Dialect,
     cancel: CancellationToken,
     journal: Journal,
-    /// What the dialect has to say at the start of each transaction, where its settings last no longer.
+    /// What the dialect has to say at the start of each transaction, where its settings last no
+    /// longer.
     preamble: Option<String>,
     in_transaction: AtomicBool,
     pub user: String,
@@ -267,7 +270,8 @@ impl Session {
         Ok(names)
     }
 
-    /// Has the server parse `text` without running it, which it refuses to do for several statements.
+    /// Has the server parse `text` without running it, which it refuses to do for several
+    /// statements.
     pub(super) async fn parse(&self, text: &str) -> Result<()> {
         self.cancellable(async {
             self.client
@@ -279,7 +283,8 @@ impl Session {
         .await
     }
 
-    /// Statements that are sent together form one transaction, so the preamble holds for `statement` and no longer.
+    /// Statements that are sent together form one transaction, so the preamble holds for
+    /// `statement` and no longer.
     fn with_preamble<'s>(&self, statement: &'s str) -> Cow<'s, str> {
         match &self.preamble {
             Some(preamble) if statement.starts_with(sql::BEGIN) => {
@@ -367,7 +372,8 @@ impl Session {
             .ok_or_else(|| Error::internal("a query that always has a row had none"))
     }
 
-    /// Sends `data` to a COPY FROM STDIN. If `data` fails, the COPY is abandoned and leaves nothing.
+    /// Sends `data` to a COPY FROM STDIN. If `data` fails, the COPY is abandoned and leaves
+    /// nothing.
     pub async fn copy_in(
         &self,
         statement: &str,

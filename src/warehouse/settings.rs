@@ -1,5 +1,5 @@
-//! Where the warehouse is, by libpq's rules: the URL first, then a service, `PG*` and defaults. The driver
-//! itself reads no variables and knows no `verify-full`.
+//! Where the warehouse is, by libpq's rules: the URL first, then a service, `PG*` and defaults. The
+//! driver itself reads no variables and knows no `verify-full`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,8 @@ const KEYWORDS: [(&str, &str); 16] = [
     ("sslkey", "PGSSLKEY"),
 ];
 
-/// Protections that libpq would enforce and dunnage cannot, each with the values that ask for nothing more than it does.
+/// Protections that libpq would enforce and dunnage cannot, each with the values that ask for
+/// nothing more than it does.
 const UNENFORCED: [(&str, &str, &[&str]); 10] = [
     ("sslcrl", "PGSSLCRL", &[]),
     ("sslcrldir", "PGSSLCRLDIR", &[]),
@@ -54,7 +55,8 @@ const UNENFORCED: [(&str, &str, &[&str]); 10] = [
     ),
 ];
 
-/// dunnage names its own sessions, which is how it finds them again, and sets their encoding and keepalives itself.
+/// dunnage names its own sessions, which is how it finds them again, and sets their encoding and
+/// keepalives itself.
 const IGNORED: [&str; 7] = [
     "application_name",
     "fallback_application_name",
@@ -86,7 +88,8 @@ pub struct Endpoint {
     pub connect_timeout: Duration,
     pub requires_channel_binding: bool,
     pub session_attributes: TargetSessionAttrs,
-    /// What the URL said beyond the fields above, and a command has to say again to connect in the same way.
+    /// What the URL said beyond the fields above, and a command has to say again to connect in the
+    /// same way.
     stated: Vec<(String, String)>,
     pub tls: TlsSettings,
 }
@@ -104,8 +107,14 @@ const REPEATED: [&str; 7] = [
 
 /// Never repeats the URL, since a malformed one may have its password anywhere.
 fn malformed(cause: &str) -> Error {
-    Error::usage("warehouse-url", format!("the warehouse's address is not valid: {cause}"))
-        .hint("Write postgresql://USER@HOST:PORT/DATABASE?sslmode=verify-full, with %-escapes for any of @ / ? # % in a password.")
+    Error::usage(
+        "warehouse-url",
+        format!("the warehouse's address is not valid: {cause}"),
+    )
+    .hint(
+        "Write postgresql://USER@HOST:PORT/DATABASE?sslmode=verify-full, with %-escapes for \
+             any of @ / ? # % in a password.",
+    )
 }
 
 impl Endpoint {
@@ -132,7 +141,8 @@ impl Endpoint {
             if value.is_some_and(|value| !harmless.contains(&value.as_str())) {
                 let message =
                     format!("{keyword} ({name}) asks for a protection that dunnage cannot enforce");
-                let hint = "Leave it out for dunnage, and protect the connection with sslmode=verify-full.";
+                let hint = "Leave it out for dunnage, and protect the connection with \
+                     sslmode=verify-full.";
                 return Err(Error::usage("config", message).hint(hint));
             }
         }
@@ -151,7 +161,8 @@ impl Endpoint {
                 .all(|keyword| get(keyword).is_none())
         {
             return Err(Error::usage("no-warehouse", "no warehouse is configured").hint(
-                "Pass --warehouse postgresql://USER@HOST/DATABASE, set PGHOST and PGDATABASE, or write a dunnage.yaml.",
+                "Pass --warehouse postgresql://USER@HOST/DATABASE, set PGHOST and PGDATABASE, or \
+                 write a dunnage.yaml.",
             ));
         }
         let port: u16 = get("port")
@@ -192,19 +203,32 @@ impl Endpoint {
             passfile: file("passfile", ".pgpass"),
             options: get("options"),
             connect_timeout: Duration::from_secs(if seconds == 0 { 86_400 } else { seconds }),
-            requires_channel_binding: get("channel_binding").is_some_and(|binding| binding == "require"),
+            requires_channel_binding: get("channel_binding")
+                .is_some_and(|binding| binding == "require"),
             session_attributes: match get("target_session_attrs").as_deref() {
                 None | Some("any" | "prefer-standby") => TargetSessionAttrs::Any,
                 Some("read-write" | "primary") => TargetSessionAttrs::ReadWrite,
                 Some("read-only" | "standby") => TargetSessionAttrs::ReadOnly,
-                Some(_) => return Err(malformed("target_session_attrs is not one of libpq's values")),
+                Some(_) => {
+                    return Err(malformed(
+                        "target_session_attrs is not one of libpq's values",
+                    ));
+                }
             },
-            stated: in_url.into_iter().filter(|(keyword, _)| REPEATED.contains(&keyword.as_str())).collect(),
+            stated: in_url
+                .into_iter()
+                .filter(|(keyword, _)| REPEATED.contains(&keyword.as_str()))
+                .collect(),
             tls: TlsSettings {
-                mode: SslMode::parse(get("sslmode").as_deref(), get("sslrootcert").as_deref()).ok_or_else(|| {
-                    malformed("sslmode is not one of disable, allow, prefer, require, verify-ca and verify-full")
-                })?,
-                roots: file("sslrootcert", ".postgresql/root.crt").filter(|path| path != Path::new("system")),
+                mode: SslMode::parse(get("sslmode").as_deref(), get("sslrootcert").as_deref())
+                    .ok_or_else(|| {
+                        malformed(
+                            "sslmode is not one of disable, allow, prefer, require, verify-ca and \
+                         verify-full",
+                        )
+                    })?,
+                roots: file("sslrootcert", ".postgresql/root.crt")
+                    .filter(|path| path != Path::new("system")),
                 certificate: file("sslcert", ".postgresql/postgresql.crt"),
                 key: file("sslkey", ".postgresql/postgresql.key"),
             },

@@ -87,7 +87,8 @@ impl TlsSettings {
         let provider = Arc::new(aws_lc_rs::default_provider());
         let verifier = Verifier {
             trusted,
-            // Anyone can get a certificate from a public root, so with those only the name proves anything.
+            // Anyone can get a certificate from a public root, so with those only the name proves
+            // anything.
             checks_name: self.mode == SslMode::VerifyFull || self.roots.is_none(),
             algorithms: provider.signature_verification_algorithms,
         };
@@ -132,7 +133,8 @@ impl ServerCertVerifier for Verifier {
     ) -> Verdict<ServerCertVerified> {
         if let Some(trusted) = &self.trusted {
             let parsed = ParsedCertificate::try_from(presented)?;
-            // A self-signed server certificate given as the root is the usual small set-up, and is a pin.
+            // A self-signed server certificate given as the root is the usual small set-up, and is
+            // a pin.
             if !trusted.iter().any(|root| root == presented) {
                 let mut roots = RootCertStore::empty();
                 roots.add_parsable_certificates(trusted.iter().cloned());

@@ -94,7 +94,8 @@ fn a_table_shows_its_columns_keys_and_drift() {
     );
     world.write(
         "schemas/orders.yml",
-        "table: '\"Sales\".\"O''rders\"'\ncolumns: [{name: id, type: int8}, {name: a, type: varchar(8)}]",
+        "table: '\"Sales\".\"O''rders\"'\ncolumns: [{name: id, type: int8}, {name: a, type: \
+         varchar(8)}]",
     );
     let name = r#""Sales"."O'rders""#;
     assert_eq!(

@@ -69,7 +69,10 @@ fn each_fault_fails_its_own_check(site: &Site) {
     site.load("").commits([400, 0, 40]);
     site.run("check").exits(0).says("7 checks passed");
 
-    site.sql("DELETE FROM $t WHERE d = '2024-02-03' OR (d = '2024-02-05' AND currency = 'EU' AND id > 165)");
+    site.sql(
+        "DELETE FROM $t WHERE d = '2024-02-03' OR (d = '2024-02-05' AND currency = 'EU' AND id > \
+         165)",
+    );
     site.sql("INSERT INTO $t SELECT * FROM $t WHERE d = '2024-02-07'");
     let found = complaints(site.run("check --json").exits(1));
     for (found, parts) in found.iter().zip([
@@ -198,7 +201,10 @@ fn folders_that_are_no_columns_are_compared_by_their_time() {
 #[test]
 fn the_calendar_leads_from_a_missing_day_to_its_file_and_its_replay() {
     let world = with_a_missing_day();
-    world.sql("INSERT INTO t SELECT * FROM t WHERE d = '2024-02-03'; DELETE FROM t WHERE id BETWEEN 45 AND 76");
+    world.sql(
+        "INSERT INTO t SELECT * FROM t WHERE d = '2024-02-03'; DELETE FROM t WHERE id BETWEEN 45 \
+         AND 76",
+    );
     let mut console = Terminal::open(&world, "");
     console
         .press("5")

@@ -14,7 +14,8 @@ fn a_mistyped_key_names_its_file_and_line_and_nothing_is_loaded() {
     let world = world();
     world.write(
         "schemas/t.yaml",
-        "table: t\nsource: in\ncolumns:\n  - {name: id, type: bigint}\n  - {name: note, type: text, overflw: fail}\n",
+        "table: t\nsource: in\ncolumns:\n  - {name: id, type: bigint}\n  - {name: note, type: \
+         text, overflw: fail}\n",
     );
     world
         .load("")
@@ -58,7 +59,11 @@ fn a_broken_file_for_another_table_is_not_in_the_way() {
 fn files_as_windows_saves_them_mean_the_same() {
     let world = world();
     world.write("dunnage.yaml", "\u{feff}version: 1\r\nschemas: tables\r\n");
-    world.write("tables/t.YML", "\u{feff}table: Public.T\r\nsource: in/\r\ncolumns:\r\n- {name: ID, type: BIGINT}\r\n- {name: Note, type: VARCHAR(3), overflow: fail}\r\n");
+    world.write(
+        "tables/t.YML",
+        "\u{feff}table: Public.T\r\nsource: in/\r\ncolumns:\r\n- {name: ID, type: BIGINT}\r\n- \
+         {name: Note, type: VARCHAR(3), overflow: fail}\r\n",
+    );
     world.load("").is_refused("overflow");
 }
 

@@ -11,7 +11,8 @@ use crate::support::{PASSWORD, World, setting};
 #[test]
 fn tls_verifies_the_authority_and_the_name() {
     let world = World::new(
-        "CREATE VIEW t AS SELECT unnest(ARRAY[1, CASE WHEN ssl THEN 2 ELSE 9 END]) AS id FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
+        "CREATE VIEW t AS SELECT unnest(ARRAY[1, CASE WHEN ssl THEN 2 ELSE 9 END]) AS id FROM \
+         pg_stat_ssl WHERE pid = pg_backend_pid()",
     );
     let certificates = setting("DUNNAGE_TEST_CERTIFICATES");
     let connect = |host: &str, mode: &str, root: &str| {

@@ -38,7 +38,10 @@ fn a_file_shows_its_schema_row_groups_and_first_rows() {
 #[test]
 fn tables_show_columns_keys_drift_and_rows() {
     let world = failed_morning();
-    world.sql("ALTER TABLE customer_feedback ALTER comment TYPE varchar(60), ADD rating smallint DEFAULT 3");
+    world.sql(
+        "ALTER TABLE customer_feedback ALTER comment TYPE varchar(60), ADD rating smallint \
+         DEFAULT 3",
+    );
     let mut console = Terminal::open(&world, "");
     console
         .press("3")
@@ -94,7 +97,8 @@ fn with_nothing_configured_it_says_how_to_begin() {
 #[test]
 fn a_load_can_be_set_up_from_nothing_in_the_form() {
     let world = World::new(
-        "CREATE TABLE other (id int); CREATE TABLE t (id bigint, note varchar(2)); INSERT INTO t VALUES (9, 'x')",
+        "CREATE TABLE other (id int); CREATE TABLE t (id bigint, note varchar(2)); INSERT INTO t \
+         VALUES (9, 'x')",
     );
     world.write("in/a.parquet", notes(&[(1, "one")]));
     let mut console = Terminal::open(&world, "");
@@ -208,7 +212,8 @@ fn a_blocked_publish_names_the_blocker_and_can_be_cancelled_and_tried_again() {
 #[test]
 fn data_cannot_act_on_the_terminal() {
     let world = World::new(
-        "CREATE TABLE t (id bigint, \"no\x1b[2Jte\" varchar(5)); INSERT INTO t VALUES (0, e'\\x1b]0;\\x07')",
+        "CREATE TABLE t (id bigint, \"no\x1b[2Jte\" varchar(5)); INSERT INTO t VALUES (0, \
+         e'\\x1b]0;\\x07')",
     );
     world.write(
         "in/\x1b[31m.parquet",

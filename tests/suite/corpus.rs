@@ -68,7 +68,8 @@ fn every_file_loads_into_the_table_made_for_it() {
             compared += 1;
         }
         if name == "int96_from_spark.parquet" {
-            let micros = "((a::date - date '1970-01-01')::numeric * 86400 + extract(epoch FROM a::time)::numeric) * 1000000";
+            let micros = "((a::date - date '1970-01-01')::numeric * 86400 + extract(epoch FROM \
+                 a::time)::numeric) * 1000000";
             assert_eq!(world.sql(&format!("SELECT round({micros}) FROM t")), INT96);
         }
     }

@@ -1,4 +1,5 @@
-//! Generated tables: `load --create`, `ddl --yaml`, the console's editor, and whole external schemas.
+//! Generated tables: `load --create`, `ddl --yaml`, the console's editor, and whole external
+//! schemas.
 
 use crate::support::files::{ids, notes};
 use crate::support::proxy::{Cut, Proxy};

@@ -8,7 +8,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::support::terminal::{ENTER, ESC, Terminal};
 use crate::support::{World, eventually, setting};
 
-/// `PG*` points at somewhere else, as it would on an engineer's machine, and PATH has no PostgreSQL.
+/// `PG*` points at somewhere else, as it would on an engineer's machine, and PATH has no
+/// PostgreSQL.
 fn machine() -> World {
     let mut world = World::new("");
     world.set("PGSSLMODE", "verify-full");
@@ -119,7 +120,8 @@ fn it_never_writes_over_a_folder_that_is_not_its_own() {
         .says("needs PostgreSQL's server programs");
 }
 
-/// Presses each key only once the footer shows it, and waits for what it leads to. Returns how many it pressed.
+/// Presses each key only once the footer shows it, and waits for what it leads to. Returns how many
+/// it pressed.
 fn journey(console: &mut Terminal, steps: &[(&str, &str)]) -> usize {
     for (hint, outcome) in steps {
         let key = hint.split(' ').next().unwrap();

@@ -19,7 +19,8 @@ fn ranges(report: &Value) -> Vec<String> {
 #[test]
 fn duplicates_hide_no_gap_and_disorder_invents_none() {
     let world = World::new(
-        "CREATE TABLE t (id integer); INSERT INTO t VALUES (7), (2), (1), (2), (2), (NULL), (5), (8), (8)",
+        "CREATE TABLE t (id integer); INSERT INTO t VALUES (7), (2), (1), (2), (2), (NULL), (5), \
+         (8), (8)",
     );
     let report = world.run("gaps t --json").exits(1).json();
     assert_eq!([&report["missing_ids"], &report["duplicate_ids"]], [3, 2]);
@@ -57,7 +58,8 @@ fn a_range_shows_what_is_missing_at_its_ends() {
 #[test]
 fn ids_at_the_ends_of_bigint_neither_overflow_nor_get_enumerated() {
     let world = World::new(
-        "CREATE TABLE t (id bigint); INSERT INTO t VALUES (-9223372036854775808), (9223372036854775807), (9223372036854775807)",
+        "CREATE TABLE t (id bigint); INSERT INTO t VALUES (-9223372036854775808), \
+         (9223372036854775807), (9223372036854775807)",
     );
     let report = world.run("gaps t --json").exits(1).json();
     assert_eq!(
@@ -177,7 +179,8 @@ fn the_list_is_saved_as_csv_that_no_spreadsheet_runs() {
         .exits(1);
     assert_eq!(
         std::fs::read_to_string(world.path("list.csv")).unwrap(),
-        "stream,first,last,missing,status,files,reason\n'=1+1,-2,-2,1,accepted,,'+me\n'=1+1,-1,-1,1,unchecked,,\n"
+        "stream,first,last,missing,status,files,reason\n'=1+1,-2,-2,1,accepted,,'+me\n\
+         '=1+1,-1,-1,1,unchecked,,\n"
     );
     world
         .run("gaps t --save list.csv --json")

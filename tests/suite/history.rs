@@ -1,4 +1,5 @@
-//! The History tab, the handover, and what the Overview makes of loads that never said how they went.
+//! The History tab, the handover, and what the Overview makes of loads that never said how they
+//! went.
 
 use crate::support::files::notes;
 use crate::support::incident::failed_morning;
@@ -106,7 +107,8 @@ fn the_overview_asks_about_a_load_whose_outcome_was_never_heard() {
 #[test]
 fn the_overview_names_empty_stale_and_missing_tables() {
     let world = World::new(
-        "CREATE TABLE a (id bigint, note text); CREATE TABLE b (at date); INSERT INTO b VALUES ('2024-02-01')",
+        "CREATE TABLE a (id bigint, note text); CREATE TABLE b (at date); INSERT INTO b VALUES \
+         ('2024-02-01')",
     );
     world.write("in/f", notes(&[(1, "a")]));
     world.write(

@@ -246,7 +246,13 @@ fn backing_out_at_any_step_changes_nothing_and_holds_nothing() {
             0,
             "a transaction is open at a prompt"
         );
-        assert_eq!(world.sql("SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database WHERE datname = current_database() AND relation = 'customer_feedback'::regclass"), ["0"]);
+        assert_eq!(
+            world.sql(
+                "SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database WHERE \
+             datname = current_database() AND relation = 'customer_feedback'::regclass"
+            ),
+            ["0"]
+        );
         console
             .press(ESC)
             .see("Backed out. Nothing was changed.")

@@ -1,4 +1,5 @@
-//! `gaps`, `replay` and `check` say only what they have proved, when files come late and a run may read little.
+//! `gaps`, `replay` and `check` say only what they have proved, when files come late and a run may
+//! read little.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;

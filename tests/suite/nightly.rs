@@ -25,7 +25,8 @@ fn outcomes(run: &Run) -> Vec<String> {
 #[test]
 fn every_table_is_loaded_whatever_becomes_of_the_others() {
     let world = World::new(
-        "CREATE TABLE a (id bigint); CREATE TABLE b (id smallint); CREATE TABLE c (id bigint); CREATE TABLE d (id bigint)",
+        "CREATE TABLE a (id bigint); CREATE TABLE b (id smallint); CREATE TABLE c (id bigint); \
+         CREATE TABLE d (id bigint)",
     );
     let yesterday = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() - 86_400)
         .unwrap()

@@ -1,4 +1,5 @@
-//! What PostgreSQL, its pools and S3 really do, where that could leave a wrong table or reach a wrong one.
+//! What PostgreSQL, its pools and S3 really do, where that could leave a wrong table or reach a
+//! wrong one.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -53,7 +54,8 @@ fn a_column_that_any_unique_index_reads_is_never_trimmed() {
         format!("{table}; CREATE UNIQUE INDEX ON t (lower(note))"),
         format!("{table}; CREATE UNIQUE INDEX ON t (note) WHERE id > 0"),
         format!(
-            "{table} PARTITION BY RANGE (id); CREATE TABLE p PARTITION OF t DEFAULT; CREATE UNIQUE INDEX ON p (note)"
+            "{table} PARTITION BY RANGE (id); CREATE TABLE p PARTITION OF t DEFAULT; CREATE \
+             UNIQUE INDEX ON p (note)"
         ),
         format!(
             "{table}; ALTER TABLE t ADD folded text GENERATED ALWAYS AS (lower(note)) STORED UNIQUE"

@@ -76,7 +76,12 @@ fn results_are_sorted_filtered_viewed_and_copied_and_queries_are_remembered() {
         .press("7")
         .see("to type a query")
         .snapshot("sql_empty", &world);
-    console.press("eSELECT n, 'a;b' || n AS \"日本\", NULL AS nothing,\r  '{\"big\":[12345678901234567890.1]}' AS doc\rFROM generate_series(8, 11) n").press(RUN);
+    console
+        .press(
+            "eSELECT n, 'a;b' || n AS \"日本\", NULL AS nothing,\r  \
+         '{\"big\":[12345678901234567890.1]}' AS doc\rFROM generate_series(8, 11) n",
+        )
+        .press(RUN);
     console
         .see("4 rows")
         .press("SS")

@@ -171,7 +171,8 @@ fn environments_are_switched_but_not_under_a_load() {
     world.write(
         "dunnage.yaml",
         format!(
-            "default: test\nenvironments:\n  test: {{}}\n  prod: {{protected: true, warehouse: 'postgresql:///{}'}}",
+            "default: test\nenvironments:\n  test: {{}}\n  prod: {{protected: true, warehouse: \
+             'postgresql:///{}'}}",
             other.name
         ),
     );
@@ -219,7 +220,10 @@ fn an_expired_login_is_renewed_without_losing_the_plan() {
         .see("Next: Trim");
 
     log_in("expired");
-    world.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'dunnage %'");
+    world.sql(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = \
+         current_database() AND application_name LIKE 'dunnage %'",
+    );
     eventually("the session has ended", || world.sessions("true") == 0);
     console
         .press(ENTER)
@@ -245,7 +249,8 @@ fn renewed_aws_credentials_are_found_without_a_restart() {
         .see("R tries again");
     world.write(
         ".aws/credentials",
-        "[default]\naws_access_key_id = dunnage-test\naws_secret_access_key = dunnage-test-secret\n",
+        "[default]\naws_access_key_id = dunnage-test\naws_secret_access_key = \
+         dunnage-test-secret\n",
     );
     console.press("R").see("1 file");
 }

@@ -100,11 +100,13 @@ fn files_as_people_save_them_give_the_clean_result() {
         ),
         (
             "bom.json",
-            "\u{feff}[\r\n {\r\n  \"Id\": 1, \"name\": \"Zo\\u00eb\", \"price\": 15e-1\r\n },\r\n {\"Id\": \"2\", \"name\": \"b c\"}\r\n]\r\n",
+            "\u{feff}[\r\n {\r\n  \"Id\": 1, \"name\": \"Zo\\u00eb\", \"price\": 15e-1\r\n \
+             },\r\n {\"Id\": \"2\", \"name\": \"b c\"}\r\n]\r\n",
         ),
         (
             "lines",
-            "{\"id\":1.0,\"name\":\"Zoë\",\"price\":\"1.5\"}\r\n\r\n{\"id\":2,\"name\":\"b c\",\"price\":null}",
+            "{\"id\":1.0,\"name\":\"Zoë\",\"price\":\"1.5\"}\r\n\r\n{\"id\":2,\"name\":\"b \
+             c\",\"price\":null}",
         ),
     ] {
         load(&world, name, contents, "", "").commits([2, 0, 0]);
@@ -329,7 +331,8 @@ fn json_values_keep_their_kind() {
     }
 }
 
-const BROKEN: &str = "{\"id\":1,\"n\":1}\n{\"id\":2,\"n\":\n{\"id\":3,\"n\":\"x\"}\n{\"id\":4,\"n\":\"cut\noops\n{\"id\":5{\"id\":6}";
+const BROKEN: &str = "{\"id\":1,\"n\":1}\n{\"id\":2,\"n\":\n{\"id\":3,\"n\":\"x\"}\n{\"id\":4,\"n\":\"cut\noops\n\
+     {\"id\":5{\"id\":6}";
 
 #[test]
 fn a_broken_record_costs_only_itself() {

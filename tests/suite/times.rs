@@ -1,4 +1,5 @@
-//! What a table's times mean: its zone, its dates, rows from the future, and days that may be empty.
+//! What a table's times mean: its zone, its dates, rows from the future, and days that may be
+//! empty.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -187,7 +188,8 @@ fn the_hour_that_the_clocks_repeat_is_neither_doubled_nor_missing() {
 #[test]
 fn a_day_is_accepted_in_the_calendar() {
     let world = World::new(
-        "CREATE TABLE t (at date); INSERT INTO t SELECT '2024-12-20'::date + day FROM generate_series(0, 9) day WHERE day <> 5",
+        "CREATE TABLE t (at date); INSERT INTO t SELECT '2024-12-20'::date + day FROM \
+         generate_series(0, 9) day WHERE day <> 5",
     );
     let mut console = Terminal::open(&world, "");
     console

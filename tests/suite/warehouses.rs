@@ -21,7 +21,8 @@ on_every_warehouse! {
     columns_match_by_name_file_by_file("a varchar(9), b varchar(9), c bigint DEFAULT 7")
     duplicate_keys_are_refused_or_decided(NOTES)
     bad_records_are_set_aside("id smallint, note varchar(5)")
-    ordinary_types_arrive_exactly("b boolean, i integer, u numeric(20,0), d numeric(18,9), f double precision, day date, at timestamptz, doc super, clock time")
+    ordinary_types_arrive_exactly("b boolean, i integer, u numeric(20,0), d numeric(18,9), f double precision, day date, \
+         at timestamptz, doc super, clock time")
     the_guards_hold(NOTES)
     racing_loads_put_the_rows_in_once(NOTES)
     gaps_are_found("id bigint")
@@ -300,7 +301,10 @@ fn racing_loads_put_the_rows_in_once(site: &Site) {
 }
 
 fn gaps_are_found(site: &Site) {
-    site.sql("INSERT INTO $t VALUES (-2), (2), (1), (2), (NULL), (9223372036854775807), (9223372036854775807)");
+    site.sql(
+        "INSERT INTO $t VALUES (-2), (2), (1), (2), (NULL), (9223372036854775807), \
+         (9223372036854775807)",
+    );
     let report = site.run("gaps $t --json").exits(1).json();
     assert_eq!(
         [

@@ -67,7 +67,8 @@ pub struct DdlArgs {
     /// Leave out files whose name or path matches; may be repeated
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<Exclusion>,
-    /// In place of a source: a Redshift external schema, for each of whose tables to print DDL and COPY
+    /// In place of a source: a Redshift external schema, for each of whose tables to print DDL and
+    /// COPY
     #[arg(long, value_name = "SCHEMA", requires = "schema", conflicts_with_all = ["source", "table", "yaml", "exclude"])]
     pub external: Option<String>,
     /// With --external, the schema that the new tables go into

@@ -14,7 +14,8 @@ pub use self::searching::{CheckArgs, GapsArgs};
 pub use self::writing::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
 use crate::config::Overrides;
 
-/// A console for the morning that a warehouse load has failed. Without a command, it opens the console.
+/// A console for the morning that a warehouse load has failed. Without a command, it opens the
+/// console.
 #[derive(Parser)]
 #[command(name = "dunnage", version)]
 pub struct Arguments {
@@ -30,7 +31,8 @@ pub struct Arguments {
 
 #[derive(Args, Clone)]
 pub struct LookArgs {
-    /// terminal, dark, light, high-contrast, or one of your own [default: console.yaml's, or terminal]
+    /// terminal, dark, light, high-contrast, or one of your own [default: console.yaml's, or
+    /// terminal]
     #[arg(long, value_name = "NAME")]
     pub theme: Option<String>,
     /// Leave the mouse to the terminal, for selecting text

@@ -45,7 +45,8 @@ pub struct SearchArgs {
     time: Option<String>,
     #[command(flatten)]
     window: WindowArgs,
-    /// Where IDs are expected, both ends included, or STREAM:A..B; may be repeated [default: lowest to highest]
+    /// Where IDs are expected, both ends included, or STREAM:A..B; may be repeated [default: lowest
+    /// to highest]
     #[arg(long, value_name = "A..B", allow_hyphen_values = true)]
     range: Vec<StreamRange>,
     /// A folder, file or s3:// URI to search; may be repeated [default: the schema file's source]
@@ -127,7 +128,8 @@ pub struct CheckArgs {
     pub tables: Vec<TableRef>,
     #[command(flatten)]
     pub window: WindowArgs,
-    /// Record that one table may be empty on this day or in this hour (2024-12-25, 2024-12-25T03, or A..B); may be repeated
+    /// Record that one table may be empty on this day or in this hour (2024-12-25, 2024-12-25T03,
+    /// or A..B); may be repeated
     #[arg(long, value_name = "PERIOD", requires = "reason")]
     pub accept: Vec<NamedPeriods>,
     /// Why it is accepted

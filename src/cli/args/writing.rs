@@ -70,7 +70,8 @@ pub struct ReplayArgs {
 pub struct RestoreArgs {
     /// The id of the load that trimmed
     pub load_id: String,
-    /// The columns that identify a row [default: the load's, the schema file's, or the table's own key]
+    /// The columns that identify a row [default: the load's, the schema file's, or the table's own
+    /// key]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub key: Vec<String>,
     /// Look again, although the ledger says that the load has been restored

@@ -48,7 +48,8 @@ pub fn is_already(array: &ArrayRef, ty: &ColumnType) -> bool {
     }
 }
 
-/// `values` must have come from `convert` for this type, which is what makes the narrowing casts safe.
+/// `values` must have come from `convert` for this type, which is what makes the narrowing casts
+/// safe.
 pub fn array<'a>(ty: &ColumnType, values: impl Iterator<Item = Value<'a>>) -> ArrayRef {
     macro_rules! collect {
         ($array:ty, $($pattern:pat => $native:expr),+) => {

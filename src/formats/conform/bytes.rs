@@ -1,4 +1,5 @@
-//! Bytes that arrive as text. CSV and JSON have no type for them, and each writer spells them in its own way.
+//! Bytes that arrive as text. CSV and JSON have no type for them, and each writer spells them in
+//! its own way.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

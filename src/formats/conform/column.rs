@@ -202,8 +202,8 @@ impl<'a> Target<'a> {
         converted
     }
 
-    /// Checks a batch's text as a whole, and looks singly only at what may be too long. `None` if any
-    /// value is at fault, for the careful way to say which.
+    /// Checks a batch's text as a whole, and looks singly only at what may be too long. `None` if
+    /// any value is at fault, for the careful way to say which.
     fn convert_prose<'v>(&self, text: &'v BinaryViewArray) -> Option<Converted<'v>> {
         let limit = self.ty.limit().map_or(usize::MAX, |limit| limit as usize);
         let mut bytes = Vec::with_capacity(text.len() * 16);
@@ -332,9 +332,13 @@ impl<'a> Target<'a> {
     fn given<'v>(&self, value: Option<Value<'v>>) -> std::result::Result<Value<'v>, Remark<'v>> {
         let value = value.ok_or(Remark::Kept(Kept::Omitted))?;
         match self.placeholder {
-            Placeholder::KeepsStored if is_placeholder(&value) => Err(Remark::Kept(Kept::Unavailable)),
+            Placeholder::KeepsStored if is_placeholder(&value) => {
+                Err(Remark::Kept(Kept::Unavailable))
+            }
             Placeholder::Bad if is_placeholder(&value) => Err(Remark::Bad(
-                "it is Debezium's placeholder for a value that did not change, which only a merge can keep".into(),
+                "it is Debezium's placeholder for a value that did not change, which only a \
+                 merge can keep"
+                    .into(),
             )),
             _ => Ok(value),
         }

@@ -361,7 +361,8 @@ fn to_precision(nanos: i128, precision: Precision, loss: &mut Option<Loss>) -> E
     Ok(whole_micros)
 }
 
-/// The server parses the literal, and would cut or round its elements; so each is converted here first.
+/// The server parses the literal, and would cut or round its elements; so each is converted here
+/// first.
 fn array_literal(
     items: &[Value],
     element: &ColumnType,

@@ -1,5 +1,6 @@
 //! `conform`: the only place that converts values, fills partition columns and applies the policies
-//! for over-long and bad values. It is pure, so Inspect's rehearsal and the real load cannot differ.
+//! for over-long and bad values. It is pure, so Inspect's rehearsal and the real load cannot
+//! differ.
 
 mod build;
 mod bytes;
@@ -160,7 +161,8 @@ pub fn conform(
             ..ColumnTally::default()
         };
         for (row, remark) in remarks {
-            // What would have happened to the rest of a rejected row does not happen, so is not counted.
+            // What would have happened to the rest of a rejected row does not happen, so is not
+            // counted.
             let fate = fate(&target, &remark, policy);
             let place = first.plus(row);
             if kept[row] || (wanted[row] && fate == Fate::Reject) {
@@ -278,8 +280,9 @@ fn count(column: &mut ColumnTally, remark: Remark, fate: Fate, place: Place) -> 
     None
 }
 
-/// A folder's value for a column, spelled so that `02` and `2` are the same integer, and a local time its instant.
-/// A value that the column cannot hold stays as it is; conforming its rows is what reports it.
+/// A folder's value for a column, spelled so that `02` and `2` are the same integer, and a local
+/// time its instant. A value that the column cannot hold stays as it is; conforming its rows is
+/// what reports it.
 pub fn canonical(rules: &Rules, column: usize, text: &str) -> String {
     let ty = &rules.column(column).ty;
     let converted = convert::convert(

@@ -1,4 +1,5 @@
-//! What Debezium sends in place of a large value that did not change, in the form that it has for each type.
+//! What Debezium sends in place of a large value that did not change, in the form that it has for
+//! each type.
 
 use crate::formats::value::Value;
 

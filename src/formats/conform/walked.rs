@@ -1,4 +1,5 @@
-//! What conforming would count in a column of text, told from its lengths alone. Inspect then need not decode it.
+//! What conforming would count in a column of text, told from its lengths alone. Inspect then need
+//! not decode it.
 
 use super::Policy;
 use super::column::Target;
@@ -22,7 +23,8 @@ pub fn tally_by_lengths(
 ) -> Result<Tally> {
     let rules = policy.rules;
     let mut tally = Tally::default();
-    // The values of a row that is left out are not counted, and lengths do not say which row has which.
+    // The values of a row that is left out are not counted, and lengths do not say which row has
+    // which.
     if rules.only.is_some()
         || rules.bad_records == BadRecords::Reject
         || mapping

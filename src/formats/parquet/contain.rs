@@ -8,7 +8,8 @@ thread_local! {
     static CONTAINED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Whether a panic on this thread is about to become an error, so that a panic hook should keep quiet.
+/// Whether a panic on this thread is about to become an error, so that a panic hook should keep
+/// quiet.
 pub fn is_contained() -> bool {
     CONTAINED.get()
 }

@@ -1,7 +1,8 @@
 //! What a file may ask of memory and of the stack.
 //!
-//! The decoder believes the sizes in a page's header, and follows a schema as deep as it goes. Running
-//! out of either cannot be caught afterwards, so this reads just enough Thrift to look first.
+//! The decoder believes the sizes in a page's header, and follows a schema as deep as it goes.
+//! Running out of either cannot be caught afterwards, so this reads just enough Thrift to look
+//! first.
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
@@ -135,7 +136,8 @@ pub fn of_page(header: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// About how many bytes the values take once copied. A dictionary hides that from the footer's sizes.
+/// About how many bytes the values take once copied. A dictionary hides that from the footer's
+/// sizes.
 pub fn weight(array: &dyn Array) -> usize {
     let members = |values: &dyn Array, offsets: &[i32]| {
         let first = offsets[0] as usize;

@@ -111,7 +111,8 @@ impl ParquetFile {
         })
     }
 
-    /// A column with infinities, or in the hybrid calendar and not shown by its statistics to be recent.
+    /// A column with infinities, or in the hybrid calendar and not shown by its statistics to be
+    /// recent.
     pub fn doubtful_times(&self) -> Option<String> {
         let is_doubtful = |column: usize, group: usize| {
             let is_hybrid = matches!(
@@ -169,8 +170,8 @@ impl ParquetFile {
         ))
     }
 
-    /// The lowest and highest value in one row group, if the footer knows them: a whole number, or a
-    /// time in nanoseconds. Writers have disagreed on how to order other types.
+    /// The lowest and highest value in one row group, if the footer knows them: a whole number, or
+    /// a time in nanoseconds. Writers have disagreed on how to order other types.
     pub fn stated_span(&self, group: usize, column: usize) -> Option<IdRange> {
         let (leaf, _) = self.leaf(column).filter(|(_, flat)| *flat)?;
         let scale = match self.metadata.schema().field(column).data_type() {
@@ -244,7 +245,8 @@ impl ParquetFile {
         )
     }
 
-    /// Measures those of `columns` whose pages can be walked, in a row group that begins at `first`.
+    /// Measures those of `columns` whose pages can be walked, in a row group that begins at
+    /// `first`.
     pub fn walk(
         &self,
         fetch: Fetch,

@@ -1,4 +1,5 @@
-//! What Spark, Hive and pandas note in a footer about values whose stored form is not what they mean.
+//! What Spark, Hive and pandas note in a footer about values whose stored form is not what they
+//! mean.
 
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::file::metadata::FileMetaData;
@@ -25,7 +26,8 @@ pub struct RangeIndex {
 }
 
 impl RangeIndex {
-    /// A footer is often copied to files that hold only some of the rows, whose numbers are then lost.
+    /// A footer is often copied to files that hold only some of the rows, whose numbers are then
+    /// lost.
     pub fn fits(&self, rows: i64) -> bool {
         self.length == rows.into()
     }

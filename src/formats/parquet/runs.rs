@@ -1,5 +1,5 @@
-//! Parquet's hybrid of repeated and bit-packed numbers, which holds definition levels and dictionary
-//! indices. `None` always means bytes that cannot be such numbers.
+//! Parquet's hybrid of repeated and bit-packed numbers, which holds definition levels and
+//! dictionary indices. `None` always means bytes that cannot be such numbers.
 
 /// A multiple of eight, so that every block starts on a byte.
 const BLOCK: usize = 512;

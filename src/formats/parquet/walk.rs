@@ -1,7 +1,7 @@
 //! Measures a text column by walking its pages, without building a string.
 //!
-//! `None` means an encoding that is not known here, or damage. Either is left to the Arrow reader, so
-//! that there is one voice for what is wrong with a file.
+//! `None` means an encoding that is not known here, or damage. Either is left to the Arrow reader,
+//! so that there is one voice for what is wrong with a file.
 
 use std::cell::OnceCell;
 
@@ -88,7 +88,8 @@ fn next_wide(page: &[u8], from: usize) -> usize {
     let Some(at) = blocks.iter().position(|block| !block.is_ascii()) else {
         return page.len() - rest.iter().skip_while(|byte| byte.is_ascii()).count();
     };
-    // The multiplication gathers eight bytes' top bits into one byte, which spares a loop that cannot be predicted.
+    // The multiplication gathers eight bytes' top bits into one byte, which spares a loop that
+    // cannot be predicted.
     let top_bits = |word: &[u8; 8]| {
         (u64::from_le_bytes(*word) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56
     };
@@ -100,8 +101,8 @@ fn next_wide(page: &[u8], from: usize) -> usize {
     from + 64 * at + bits.trailing_zeros() as usize
 }
 
-/// Measures a value whose first byte outside ASCII is at `wide`, and moves that on. Where the value has
-/// one such stretch, as most have, nothing else of it is looked at again.
+/// Measures a value whose first byte outside ASCII is at `wide`, and moves that on. Where the value
+/// has one such stretch, as most have, nothing else of it is looked at again.
 #[inline(never)]
 fn measure_wide(page: &[u8], start: usize, end: usize, wide: &mut usize) -> Measured {
     let stretch_end = *wide
@@ -114,8 +115,9 @@ fn measure_wide(page: &[u8], start: usize, end: usize, wide: &mut usize) -> Meas
     Measured::without_nul(doubtful).amid_ascii(end - start - doubtful.len())
 }
 
-/// Hops over `count` length prefixes, telling `each` where a value lies, and its measure unless it is ASCII.
-/// Returns whether any value may hold a NUL: the page has more zeros than its prefixes account for.
+/// Hops over `count` length prefixes, telling `each` where a value lies, and its measure unless it
+/// is ASCII. Returns whether any value may hold a NUL: the page has more zeros than its prefixes
+/// account for.
 #[inline]
 fn hop(
     page: &[u8],

@@ -1,7 +1,8 @@
 //! A sliding window over each column chunk of a row group.
 //!
 //! The library's own readers for remote files fetch a whole row group first, and a row group can be
-//! gigabytes. The decoder reads each chunk front to back, so a window for each is all that it needs.
+//! gigabytes. The decoder reads each chunk front to back, so a window for each is all that it
+//! needs.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -59,7 +60,8 @@ impl Windows {
         }
         let window_size = match appetite {
             Appetite::Glance(_) => SMALLEST_WINDOW,
-            // A local read costs no wait, so it is of one page, which then stays in the processor's cache.
+            // A local read costs no wait, so it is of one page, which then stays in the processor's
+            // cache.
             Appetite::Whole if file.object.location.is_local() => SMALLEST_WINDOW,
             Appetite::Whole => {
                 (ALL_WINDOWS / chunks.len().max(1) as u64).clamp(SMALLEST_WINDOW, LARGEST_WINDOW)
@@ -133,7 +135,8 @@ impl Windows {
         if (bytes.len() as u64) < length {
             let mut ahead = 0;
             if self.0.object.location.is_local() {
-                // Reading the page's start again is cheaper than joining its halves. The next header comes along.
+                // Reading the page's start again is cheaper than joining its halves. The next
+                // header comes along.
                 bytes = Bytes::new();
                 ahead = HEADER_ROOM;
             }

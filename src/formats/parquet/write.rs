@@ -32,7 +32,8 @@ fn portable(array: &ArrayRef, ty: &ColumnType) -> ArrayRef {
                     .with_timezone_opt(zone),
             )
         }
-        // A narrower decimal is loaded unconverted elsewhere, but that COPY widens one is not documented.
+        // A narrower decimal is loaded unconverted elsewhere, but that COPY widens one is not
+        // documented.
         &DataType::Decimal128(stated, scale) => {
             let precision = if let ColumnType::Numeric(Some(digits)) = ty {
                 digits.precision as u8

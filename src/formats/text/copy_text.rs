@@ -1,5 +1,5 @@
-//! The text format of PostgreSQL's COPY, which MySQL and Hive share in part. It looks like TSV, but a backslash in it
-//! begins an escape.
+//! The text format of PostgreSQL's COPY, which MySQL and Hive share in part. It looks like TSV, but
+//! a backslash in it begins an escape.
 
 use super::csv::{Dialect, Record};
 use crate::model::format::TextSettings;
@@ -106,9 +106,11 @@ impl Backslashes {
             (None, None) => return None,
         };
         let remedy = if is_tabbed {
-            "In the schema file, state `format: pg-text` if COPY wrote it, or `escape: ''` if backslashes are only text"
+            "In the schema file, state `format: pg-text` if COPY wrote it, or `escape: ''` if \
+             backslashes are only text"
         } else {
-            "In the schema file, state `null_as: '\\N'`, or `escape: ''` if backslashes are only text"
+            "In the schema file, state `null_as: '\\N'`, or `escape: ''` if backslashes are only \
+             text"
         };
         Some((cause, remedy))
     }

@@ -123,7 +123,8 @@ impl Record {
         }
     }
 
-    /// Takes the end of the record before. Python on Windows ends a line with two returns and a line feed.
+    /// Takes the end of the record before. Python on Windows ends a line with two returns and a
+    /// line feed.
     fn end_line(&mut self, input: &mut Input) -> Result<()> {
         if input.peek()? == Some(b'\r') {
             input.advance();
@@ -178,7 +179,8 @@ impl Record {
                 Some(byte) => {
                     if input.line > self.line {
                         let cause = format!(
-                            "the record that begins on line {} runs on to a stray quote on line {}, so the rows between cannot be told apart",
+                            "the record that begins on line {} runs on to a stray quote on line \
+                             {}, so the rows between cannot be told apart",
                             self.line, input.line
                         );
                         return Err(unreadable(

@@ -44,7 +44,8 @@ fn number(text: &str) -> Option<Guess> {
             ..Fits::BIGINT
         }));
     }
-    // `12e34` is far more often a piece of a hash than a number; writers put a point or a sign in theirs.
+    // `12e34` is far more often a piece of a hash than a number; writers put a point or a sign in
+    // theirs.
     let number = Decimal::parse(text)
         .filter(|_| !unsigned.contains(['e', 'E']) || unsigned.contains(['.', '+', '-']))?;
     Some(Guess::Number(Fits {

@@ -15,7 +15,8 @@ use crate::model::object::Object;
 const FIRST_RANGE: u64 = 128 << 10;
 const LARGEST_RANGE: u64 = 8 << 20;
 const BUFFER: usize = 128 << 10;
-/// Real data shrinks some ten times. Past its first bytes, what has shrunk this much is taken for a bomb.
+/// Real data shrinks some ten times. Past its first bytes, what has shrunk this much is taken for a
+/// bomb.
 const MOST_EXPANSION: u64 = 500;
 const FREE_EXPANSION: u64 = 256 << 20;
 pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -111,7 +112,8 @@ impl<'a> Input<'a> {
             taken: stored_bytes.clone(),
         };
         ranges.fill()?;
-        // Firehose joins records that were compressed one by one, so there can be many members or frames.
+        // Firehose joins records that were compressed one by one, so there can be many members or
+        // frames.
         let (compression, source): (_, Box<dyn Read>) = match ranges.ahead.as_ref() {
             [0x1f, 0x8b, ..] => (Some("gzip"), Box::new(MultiGzDecoder::new(ranges))),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => (

@@ -108,8 +108,8 @@ impl Splitter {
         }
     }
 
-    /// A cut inside a string turns what follows inside out, and with no line's end to stop at, whole
-    /// records would be set aside as one.
+    /// A cut inside a string turns what follows inside out, and with no line's end to stop at,
+    /// whole records would be set aside as one.
     pub fn hides_records(&self) -> bool {
         self.original.windows(3).any(|bytes| bytes == b"}{\"")
     }

@@ -136,7 +136,8 @@ impl Trial {
     }
 }
 
-/// `format` is what the schema file or the name says. `None` if nothing does, and it does not look like CSV.
+/// `format` is what the schema file or the name says. `None` if nothing does, and it does not look
+/// like CSV.
 pub fn find(
     input: &Input,
     format: Option<Format>,

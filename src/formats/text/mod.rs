@@ -81,12 +81,13 @@ impl Survey {
     }
 }
 
-/// Nothing can split a compressed stream, or find where a quoted line break ends, without reading up to it.
+/// Nothing can split a compressed stream, or find where a quoted line break ends, without reading
+/// up to it.
 pub fn too_large_to_share(object: &Object) -> Option<String> {
     (object.size >= LARGE_OBJECT).then(|| {
         format!(
-            "{} is one object of {} that has to be read from its start, so only one core can work on it; \
-             several smaller objects would be read in parallel",
+            "{} is one object of {} that has to be read from its start, so only one core can \
+             work on it; several smaller objects would be read in parallel",
             object.location.name(),
             size(object.size)
         )
@@ -311,7 +312,8 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
     let joined = || {
         let rows = plural(joined_rows, "row") + if joined_rows == 1 { " has" } else { " have" };
         format!(
-            "{name}: {rows} a quoted field that holds both tabs and line breaks; if quotes are only text here, state `quote: ''`"
+            "{name}: {rows} a quoted field that holds both tabs and line breaks; if quotes are \
+             only text here, state `quote: ''`"
         )
     };
     let remarks = [

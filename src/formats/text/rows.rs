@@ -16,7 +16,8 @@ use crate::model::text::{fit, plural};
 pub struct Row<'a> {
     pub line: u64,
     pub original: &'a [u8],
-    /// Cells beyond the end are NULL, as are all of a row with a flaw. JSON's own `null` is a cell like any other.
+    /// Cells beyond the end are NULL, as are all of a row with a flaw. JSON's own `null` is a cell
+    /// like any other.
     pub cells: &'a [Option<&'a [u8]>],
     pub flaw: Option<String>,
 }
@@ -92,7 +93,8 @@ fn likeness(record: &Record, layout: &Layout) -> Likeness {
             .iter()
             .any(|known| !known.is_empty() && is_same(field, known))
     };
-    // Nearly every row is told by its first fields. A value in quotes is no repeat of a name without them.
+    // Nearly every row is told by its first fields. A value in quotes is no repeat of a name
+    // without them.
     if !record.fields().take(2).any(|(field, quoted)| {
         is_name(field) && (record.width() > 1 || quoted == layout.has_quoted_names)
     }) {
@@ -170,14 +172,16 @@ impl<'a> Reader<'a> {
                 Likeness::SameHeader if record.width() > 1 => self.passed.repeated_headers += 1,
                 Likeness::SameHeader => {
                     record.flaw = Some(
-                        "it is either the header again or a value; remove it, or quote it otherwise than the header"
+                        "it is either the header again or a value; remove it, or quote it \
+                         otherwise than the header"
                             .into(),
                     );
                     break;
                 }
                 Likeness::OtherHeader => {
                     let cause = format!(
-                        "line {} is a header with other columns than the first, so files were joined",
+                        "line {} is a header with other columns than the first, so files were \
+                         joined",
                         record.line
                     );
                     return Err(unreadable(self.input.object, cause, "Split it there"));
@@ -250,7 +254,8 @@ impl<'a> Reader<'a> {
         let members = self.splitter.members();
         if members.is_err() && self.splitter.hides_records() {
             let cause = format!(
-                "a record on line {line} breaks off inside a string, so the records joined to it cannot be told apart"
+                "a record on line {line} breaks off inside a string, so the records joined to it \
+                 cannot be told apart"
             );
             return Err(unreadable(
                 self.input.object,

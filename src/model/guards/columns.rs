@@ -28,7 +28,8 @@ pub fn undecodable(column: &str, ty: &str) -> Finding {
     Finding::refusal(
         "unsupported-type",
         format!(
-            "{column} is {ty}, which dunnage cannot decode; what the file stores for it is not its value"
+            "{column} is {ty}, which dunnage cannot decode; what the file stores for it is not \
+             its value"
         ),
         "Have it written as a plain column: text, JSON, a number or a time.",
     )
@@ -42,9 +43,11 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
         Mismatch::Extra(column, _) if CHANGE_MARKS.contains(&column.as_str()) => Finding::refusal(
             Waivable::ExtraColumn,
             format!(
-                "column {column} is not in {table}, but is in {files}, which look like a feed of changes"
+                "column {column} is not in {table}, but is in {files}, which look like a feed of \
+                 changes"
             ),
-            "Without that column, a deleted row would be loaded as a live one. Add it to the table first.",
+            "Without that column, a deleted row would be loaded as a live one. Add it to the \
+             table first.",
         ),
         Mismatch::Extra(column, _) => Finding::refusal(
             Waivable::ExtraColumn,
@@ -57,7 +60,8 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
                 "{} would each feed column {column}, in {files}",
                 names.join(" and ")
             ),
-            "Names are matched ignoring case, on as many bytes as the warehouse keeps. Rename one of them where the files are written.",
+            "Names are matched ignoring case, on as many bytes as the warehouse keeps. Rename \
+             one of them where the files are written.",
         ),
         Mismatch::Unsupported(column) => {
             let declared = rules
@@ -67,7 +71,8 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
             Finding::refusal(
                 "unsupported-type",
                 format!(
-                    "column {column} is {declared}, which dunnage cannot fill with certainty that nothing is rounded or cut"
+                    "column {column} is {declared}, which dunnage cannot fill with certainty \
+                     that nothing is rounded or cut"
                 ),
                 "Load into a table where it is text or numeric, and convert it there.",
             )
@@ -83,14 +88,17 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
         Mismatch::Missing(column) => Finding::refusal(
             "missing-column",
             format!(
-                "column {column} is part of the key, or NOT NULL without a default, and is not supplied by {files}"
+                "column {column} is part of the key, or NOT NULL without a default, and is not \
+                 supplied by {files}"
             ),
-            "Leave those files out with --exclude, choose another key, or give the column a default.",
+            "Leave those files out with --exclude, choose another key, or give the column a \
+             default.",
         ),
         Mismatch::NothingMatches => Finding::refusal(
             "no-columns",
             format!("no column of {table} is in {files}"),
-            "Check that this source belongs to this table. If it is CSV without a header, state `header: false`.",
+            "Check that this source belongs to this table. If it is CSV without a header, state \
+             `header: false`.",
         ),
         Mismatch::Generated(column) => Finding::warning(
             "generated-column",
@@ -114,7 +122,8 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
         Mismatch::Int96(column) => Finding::note(
             "sub-microsecond",
             format!(
-                "column {column} is INT96, which is read to the microsecond; any finer digits are dropped"
+                "column {column} is INT96, which is read to the microsecond; any finer digits \
+                 are dropped"
             ),
         ),
     }

@@ -44,7 +44,8 @@ pub fn partial_replace(reason: String) -> Finding {
     )
 }
 
-/// `existing` and `incoming` count rows for each scope of `delete`. No rows at all is [`no_rows`]' case.
+/// `existing` and `incoming` count rows for each scope of `delete`. No rows at all is [`no_rows`]'
+/// case.
 pub fn shrink(
     delete: &Delete,
     table: &TableName,

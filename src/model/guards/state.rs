@@ -1,4 +1,5 @@
-//! Guards on the state of things: the ledger, the table's attachments, and what has moved since Inspect.
+//! Guards on the state of things: the ledger, the table's attachments, and what has moved since
+//! Inspect.
 
 use crate::model::finding::{Finding, Waivable};
 use crate::model::ledger::{Memory, Standing};
@@ -89,8 +90,12 @@ pub fn unseen(
     if !replayed.is_empty() && rules.key.is_empty() {
         findings.push(Finding::refusal(
             Waivable::LedgerStale,
-            format!("rows of {} have been replayed, and an append without a key would double them", some_of(&replayed)),
-            "Give the ID column as the key, with --key or `key:` in the schema file, so that only absent rows go in.",
+            format!(
+                "rows of {} have been replayed, and an append without a key would double them",
+                some_of(&replayed)
+            ),
+            "Give the ID column as the key, with --key or `key:` in the schema file, so that \
+             only absent rows go in.",
         ));
     }
     if rules.key.is_empty() && memory.loads == 0 && !table_is_empty && !objects.is_empty() {
@@ -100,7 +105,10 @@ pub fn unseen(
             .map_or("A,B".into(), |key| key.join(","));
         findings.push(Finding::refusal(
             Waivable::ForeignRows,
-            format!("{table} holds rows that dunnage did not load, so an append without a key could double them"),
+            format!(
+                "{table} holds rows that dunnage did not load, so an append without a key could \
+                 double them"
+            ),
             format!("Give a key with --key {key}, so that only absent rows go in."),
         ));
     }

@@ -20,11 +20,15 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
             .collect();
         let records = plural(tally.malformed.count, "record");
         found.push(match rules.bad_records {
-            BadRecords::Reject => Finding::warning("rejected", format!("{records} set aside as malformed{examples}")),
+            BadRecords::Reject => Finding::warning(
+                "rejected",
+                format!("{records} set aside as malformed{examples}"),
+            ),
             _ => Finding::refusal(
                 "bad-record",
                 format!("{records} cannot be taken apart{examples}"),
-                "State how the files are written in the schema file, or set such records aside with --bad-records reject.",
+                "State how the files are written in the schema file, or set such records aside \
+                 with --bad-records reject.",
             ),
         });
     }
@@ -73,7 +77,8 @@ pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Findin
                 "off-folder",
                 located(
                     &column.off_folder,
-                    "unlike the folder of the file; replacing their own partition would delete those rows",
+                    "unlike the folder of the file; replacing their own partition would delete \
+                     those rows",
                 ),
             ),
             (
@@ -134,7 +139,8 @@ pub fn trimming(trim: &Trimmed, ty: &ColumnType) -> Finding {
 
 pub fn skipped_different(rows: u64) -> Finding {
     let message = format!(
-        "skipping {} with a key that the table has and values that differ from the table's; a merge would apply them",
+        "skipping {} with a key that the table has and values that differ from the table's; a \
+         merge would apply them",
         plural(rows, "row")
     );
     Finding::warning("skipped-different", message)

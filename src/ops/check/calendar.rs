@@ -136,7 +136,8 @@ pub(super) fn time_of(described: &Description) -> Result<TimeColumn> {
     }
 }
 
-/// The earliest and the latest stored time in `window`. Years before 2 and infinity are passed over.
+/// The earliest and the latest stored time in `window`. Years before 2 and infinity are passed
+/// over.
 pub(super) async fn time_bounds(
     session: &Session,
     table: &Table,

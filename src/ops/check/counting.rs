@@ -1,4 +1,5 @@
-//! Counting the rows of files: all of them, or hour by hour of their own times. Counts are remembered by ETag.
+//! Counting the rows of files: all of them, or hour by hour of their own times. Counts are
+//! remembered by ETag.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -176,8 +177,8 @@ impl<'a> Counter<'a> {
         Ok(())
     }
 
-    /// Counts by the hour those of `objects` that may have rows in one of `periods`, nearest first and within the
-    /// budget. Returns how many it did not reach.
+    /// Counts by the hour those of `objects` that may have rows in one of `periods`, nearest first
+    /// and within the budget. Returns how many it did not reach.
     pub async fn count_around(&mut self, objects: &[&Object], periods: &[Window]) -> Result<usize> {
         let starts: BTreeSet<Timestamp> = periods
             .iter()
@@ -191,7 +192,8 @@ impl<'a> Counter<'a> {
             .copied()
             .filter(|object| !self.is_counted(object, true) && !object.predates(earliest))
             .collect();
-        // Rows come late far more often than early, so the files after a period go before those that precede it.
+        // Rows come late far more often than early, so the files after a period go before those
+        // that precede it.
         files.sort_by_cached_key(|object| {
             let written = self
                 .period_of(object)

@@ -24,7 +24,8 @@ pub struct Freshness {
     age: SignedDuration,
     holiday: SignedDuration,
     pub future_rows: u64,
-    /// Rows run on past the present, as they do when local times are taken for UTC. Some row is then always new.
+    /// Rows run on past the present, as they do when local times are taken for UTC. Some row is
+    /// then always new.
     is_ahead: bool,
 }
 
@@ -89,7 +90,8 @@ impl Freshness {
             return "no row has a time that has come yet".into();
         };
         if self.is_ahead {
-            return "its times run on into the future, which hides its age; if they are local, state `timezone`".into();
+            return "its times run on into the future, which hides its age; if they are local, state \
+                 `timezone`".into();
         }
         let holiday = self
             .holiday

@@ -169,7 +169,8 @@ impl Answer {
     }
 }
 
-/// One table being checked. Each question opens a session of its own, since some read files for long.
+/// One table being checked. Each question opens a session of its own, since some read files for
+/// long.
 struct Subject<'a> {
     context: &'a Context,
     described: &'a Description,

@@ -245,7 +245,8 @@ impl Subject<'_> {
         shares
     }
 
-    /// Adds the hours that the files being compared have rows of, and that none of their folders stands for.
+    /// Adds the hours that the files being compared have rows of, and that none of their folders
+    /// stands for.
     fn add_stray_hours(&self, shares: &mut Shares, counter: &Counter) {
         let timed = || {
             shares
@@ -430,7 +431,8 @@ impl Subject<'_> {
             }
         }
 
-        // Rows that a load set aside or a person has accepted as gone would otherwise alert for ever.
+        // Rows that a load set aside or a person has accepted as gone would otherwise alert for
+        // ever.
         let set_aside = |object: &&Object| {
             let (_, loaded) = counted.memory.objects.get(object.location.as_str())?;
             let is_seen = counted.memory.standing(object, false) == Standing::Seen;
@@ -457,7 +459,8 @@ impl Subject<'_> {
         })
     }
 
-    /// Delivery is at least once, so where something says which rows are the same, only those that differ are due.
+    /// Delivery is at least once, so where something says which rows are the same, only those that
+    /// differ are due.
     async fn least_rows(
         &self,
         objects: &[&Object],

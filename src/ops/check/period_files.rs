@@ -33,7 +33,8 @@ pub struct PeriodFiles {
     pub unread: usize,
 }
 
-/// Goes by the rows' own times, since a row can lie in a folder that is named after a far later time.
+/// Goes by the rows' own times, since a row can lie in a folder that is named after a far later
+/// time.
 pub async fn files_of(
     context: &Context,
     table: &TableRef,

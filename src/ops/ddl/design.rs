@@ -162,7 +162,8 @@ pub fn table(
     for (name, _) in &columns {
         let message = match taken.insert(cut(name.to_lowercase()), name) {
             Some(other) => format!(
-                "{other} and {name} would be one column, since names are folded and cut at {} bytes",
+                "{other} and {name} would be one column, since names are folded and cut at {} \
+                 bytes",
                 engine.name_bytes()
             ),
             None if name.is_empty() || name.contains('\0') => {

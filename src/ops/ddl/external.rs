@@ -46,7 +46,8 @@ pub struct Converted {
     pub file: Option<PathBuf>,
 }
 
-/// COPY's words for a table's files, and the format if dunnage reads it too. The catalog names Java classes.
+/// COPY's words for a table's files, and the format if dunnage reads it too. The catalog names Java
+/// classes.
 fn format_of(classes: &str) -> Option<(&'static str, Option<Format>)> {
     let known = [
         ("parquet", "PARQUET", Some(Format::Parquet)),

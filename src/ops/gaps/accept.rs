@@ -1,4 +1,5 @@
-//! Accepting missing IDs, so that they no longer alert and are never replayed, and taking that back.
+//! Accepting missing IDs, so that they no longer alert and are never replayed, and taking that
+//! back.
 
 use super::{Gaps, Scan, Search, subject_of, survey};
 use crate::model::error::{Error, Result};
@@ -13,8 +14,9 @@ use crate::ops::tables::describe_in;
 use crate::ops::{Context, Job, rulings};
 use crate::warehouse::Purpose;
 
-/// Without a `reason`, reopens. Only IDs that are missing now are accepted, so that a generous range cannot hide
-/// rows that are lost later. Returns a warning for those that were not proved absent.
+/// Without a `reason`, reopens. Only IDs that are missing now are accepted, so that a generous
+/// range cannot hide rows that are lost later. Returns a warning for those that were not proved
+/// absent.
 pub async fn rule(
     context: &Context,
     table: &TableRef,

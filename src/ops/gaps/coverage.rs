@@ -1,5 +1,5 @@
-//! How much of the lake a search covers: which files it reads within its budget, which it rules out by the time
-//! of their writing, and what it therefore may not call absent.
+//! How much of the lake a search covers: which files it reads within its budget, which it rules out
+//! by the time of their writing, and what it therefore may not call absent.
 
 use jiff::Timestamp;
 
@@ -64,7 +64,8 @@ impl LakeSearch<'_> {
         Ok(())
     }
 
-    /// Whether a file's time of writing says anything here. It does not once any file has rows far newer than itself.
+    /// Whether a file's time of writing says anything here. It does not once any file has rows far
+    /// newer than itself.
     fn trusts_times_of_writing(&self) -> bool {
         let Some(time) = self
             .reader
@@ -86,7 +87,8 @@ impl LakeSearch<'_> {
         self.hole_times.as_ref()?.earliest(stream, id)
     }
 
-    /// The time before which no row existed that lies beyond `bounds`. No sequence has IDs before its first, 1.
+    /// The time before which no row existed that lies beyond `bounds`. No sequence has IDs before
+    /// its first, 1.
     fn earliest_beyond(&self, bounds: &Bounds) -> Option<Timestamp> {
         let whole_table = bounds.get(&Stream::default()).filter(|ids| ids.first <= 1);
         self.window
@@ -94,7 +96,8 @@ impl LakeSearch<'_> {
             .or_else(|| self.earliest(&Stream::default(), whole_table?.last + 1))
     }
 
-    /// Those of `files` that were not written too early to hold an ID of `holes`, or one beyond `ends`.
+    /// Those of `files` that were not written too early to hold an ID of `holes`, or one beyond
+    /// `ends`.
     fn recent_enough<'h>(
         &self,
         mut files: Vec<usize>,
@@ -115,8 +118,8 @@ impl LakeSearch<'_> {
         files
     }
 
-    /// Chooses the files to read next among those of which nothing is known. Text has no footer to go by, so where
-    /// there is more than the budget, the likeliest is taken.
+    /// Chooses the files to read next among those of which nothing is known. Text has no footer to
+    /// go by, so where there is more than the budget, the likeliest is taken.
     pub async fn choose(&mut self, quarry: Quarry<'_>, job: &Job) -> Result<()> {
         let missing = &quarry.holes.missing;
         let unknown = self.unknown_files();
@@ -159,7 +162,8 @@ impl LakeSearch<'_> {
         Ok(())
     }
 
-    /// As many of these text files as the budget allows, and one at least, so that every run gets further.
+    /// As many of these text files as the budget allows, and one at least, so that every run gets
+    /// further.
     fn likeliest(&self, mut files: Vec<usize>, quarry: Quarry<'_>) -> Vec<usize> {
         let bounds = quarry.ends.cloned().unwrap_or_default();
         let targets = Targets::new(
@@ -185,7 +189,8 @@ impl LakeSearch<'_> {
             targets.distance(written, (file as f64 + 0.5) / self.objects.len() as f64)
         });
 
-        // The files that are known to hold missing IDs are read again, which may take half of the budget.
+        // The files that are known to hold missing IDs are read again, which may take half of the
+        // budget.
         let sought = Sought::missing(&quarry.holes.missing, !self.reader.sequence.by.is_empty());
         let holders = (0..self.objects.len())
             .filter(|&file| self.ids_of(file).is_some_and(|ids| sought.may_be_in(ids)));
@@ -264,7 +269,8 @@ impl LakeSearch<'_> {
                 "{} could not be searched{examples}",
                 plural(unreadable.len(), "file")
             );
-            let hint = "Have them written again, or leave them out with --exclude or the schema file's `exclude`.";
+            let hint = "Have them written again, or leave them out with --exclude or the schema file's \
+                 `exclude`.";
             findings.push(hinted(Finding::warning(UNREADABLE, message), hint));
         }
         let archived = matter(archived);
@@ -289,7 +295,8 @@ impl LakeSearch<'_> {
             );
             let hint = match self.context.settings.cache_dir {
                 Some(_) => {
-                    "Each run searches on from where the last stopped. --scan all reads every file at once."
+                    "Each run searches on from where the last stopped. --scan all reads every \
+                     file at once."
                 }
                 None => "--scan all reads every file.",
             };
@@ -298,11 +305,13 @@ impl LakeSearch<'_> {
         if !self.in_flight.is_empty() {
             let files = plural(self.in_flight.len(), "file");
             let message = format!(
-                "the table lacks rows of {files} written after the window, which may be still in flight"
+                "the table lacks rows of {files} written after the window, which may be still in \
+                 flight"
             );
             findings.push(Finding::note(IN_FLIGHT, message));
         }
-        // A record that cannot be read may be the very next after the table's last, or before its first.
+        // A record that cannot be read may be the very next after the table's last, or before its
+        // first.
         let next_to_ends = ends.map(|bounds| {
             bounds
                 .values()

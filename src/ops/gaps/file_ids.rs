@@ -1,4 +1,5 @@
-//! Reading a file's IDs, and what is remembered of them so that a later search can rule the file out.
+//! Reading a file's IDs, and what is remembered of them so that a later search can rule the file
+//! out.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,7 +18,8 @@ use crate::ops::columns::{Columns, Rows};
 use crate::ops::memo::hash;
 use crate::ops::scan::{Emit, Part};
 
-/// Past these, runs are joined and streams are pooled. That only makes a file a candidate more often.
+/// Past these, runs are joined and streams are pooled. That only makes a file a candidate more
+/// often.
 const RUNS_REMEMBERED: usize = 64;
 const STREAMS_REMEMBERED: usize = 256;
 

@@ -42,8 +42,17 @@ struct Pass<'a> {
 }
 
 pub fn too_scattered() -> Error {
-    Error::usage("many-ranges", format!("the missing IDs lie in over {} separate runs", count(MOST_RUNS)))
-        .hint("If the IDs count up by more than one, state the step. Otherwise choose a part with --range or --since.")
+    Error::usage(
+        "many-ranges",
+        format!(
+            "the missing IDs lie in over {} separate runs",
+            count(MOST_RUNS)
+        ),
+    )
+    .hint(
+        "If the IDs count up by more than one, state the step. Otherwise choose a part with \
+             --range or --since.",
+    )
 }
 
 pub fn runs_of(ids: &IdsByStream) -> Vec<(&Stream, IdRange)> {

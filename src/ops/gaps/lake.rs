@@ -26,7 +26,8 @@ use crate::ops::scan::scan_each;
 use crate::ops::tables::Description;
 use crate::ops::{Context, Event, Job, Progress};
 
-/// The failures that are one file's own. Any other, such as S3's refusal, would meet every file and stops the search.
+/// The failures that are one file's own. Any other, such as S3's refusal, would meet every file and
+/// stops the search.
 const FAULTS_OF_A_FILE: [&str; 4] = [
     "unreadable-file",
     "missing-column",
@@ -145,7 +146,8 @@ impl<'a> LakeSearch<'a> {
             .filter(|known| !known.is_unreadable)
     }
 
-    /// The files that are to be opened for `sought`. One whose name does not give its format may have a footer.
+    /// The files that are to be opened for `sought`. One whose name does not give its format may
+    /// have a footer.
     fn candidates(&self, sought: &Sought) -> Vec<(usize, Object)> {
         let is_candidate = |&file: &usize| match self.ids_of(file) {
             _ if self.failures.contains_key(&file) => false,
@@ -164,7 +166,8 @@ impl<'a> LakeSearch<'a> {
             .collect()
     }
 
-    /// Hands `each` the pieces of the files that may hold what is `sought`, and learns what those files hold.
+    /// Hands `each` the pieces of the files that may hold what is `sought`, and learns what those
+    /// files hold.
     async fn read(
         &mut self,
         sought: Sought,

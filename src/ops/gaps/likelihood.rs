@@ -1,4 +1,5 @@
-//! Which text files to read first, where there are more than one run may read. No status depends on this order.
+//! Which text files to read first, where there are more than one run may read. No status depends on
+//! this order.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -56,7 +57,8 @@ impl Targets {
         targets
     }
 
-    /// The likeliest files have the least. `written` is a file's `dated` period, or else the moment of its writing.
+    /// The likeliest files have the least. `written` is a file's `dated` period, or else the moment
+    /// of its writing.
     pub fn distance(&self, written: Window, share: f64) -> (i64, u64) {
         let to_hole = |hole: &Window| {
             hole.lead_over(written).as_secs() + EARLY_WEIGHT * written.lead_over(*hole).as_secs()

@@ -172,7 +172,8 @@ pub(super) async fn survey(
     let mut gaps = Gaps::new(&described.table, &sequence, search.window);
     gaps.findings.extend(reservations(described, &sequence));
 
-    // The lake is listed first: what is loaded meanwhile then counts as present, and never as missing.
+    // The lake is listed first: what is loaded meanwhile then counts as present, and never as
+    // missing.
     let lake = match LakeSearch::list(context, described, &sequence, search, job).await {
         Err(failure) if search.sources.is_empty() && failure.kind != ErrorKind::Interrupted => {
             gaps.findings.push(Finding {
@@ -233,8 +234,14 @@ fn resolve(described: &Description, search: &Search) -> Result<Sequence> {
     let needs_time = search.window.since.is_some()
         || (search.window.until.is_some() && search.sources(described).is_empty());
     if sequence.time.is_none() && needs_time {
-        return Err(Error::usage("no-time", format!("a window needs to know the time column of {}", table.name()))
-            .hint("Name it with --time, or with `sequence: {id: COLUMN, time: COLUMN}` in the schema file."));
+        return Err(Error::usage(
+            "no-time",
+            format!("a window needs to know the time column of {}", table.name()),
+        )
+        .hint(
+            "Name it with --time, or with `sequence: {id: COLUMN, time: COLUMN}` in the \
+                 schema file.",
+        ));
     }
     if let Some(range) = search
         .ranges
@@ -269,7 +276,8 @@ fn reservations(described: &Description, sequence: &Sequence) -> impl Iterator<I
     superseded.into_iter().chain(hidden)
 }
 
-/// What the ledger files accepted IDs under. The same numbers in another column, or in other streams, are other IDs.
+/// What the ledger files accepted IDs under. The same numbers in another column, or in other
+/// streams, are other IDs.
 fn subject_of(table: &Table, sequence: &Sequence) -> String {
     table.names(&sequence.key()).join(",")
 }
@@ -322,7 +330,8 @@ impl Survey<'_> {
         Ok(blindness)
     }
 
-    /// Searches the lake, a budget's worth at a time. `start` is the report before any range is in it.
+    /// Searches the lake, a budget's worth at a time. `start` is the report before any range is in
+    /// it.
     async fn ask_lake(
         &mut self,
         lake: &mut LakeSearch<'_>,
@@ -376,7 +385,8 @@ impl Survey<'_> {
         start.clone().filled(&self.holes, &self.accepted, evidence)
     }
 
-    /// A range holds whatever the table has in it. A window only chooses bounds, since rows arrive out of order.
+    /// A range holds whatever the table has in it. A window only chooses bounds, since rows arrive
+    /// out of order.
     fn expected(&self) -> IdsByStream {
         let Self {
             bounds,

@@ -1,4 +1,5 @@
-//! For a feed that another program loads, how much of each file is in the table. No ledger knows, so its IDs tell.
+//! For a feed that another program loads, how much of each file is in the table. No ledger knows,
+//! so its IDs tell.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,8 @@ use crate::ops::tables::describe_in;
 use crate::ops::{Context, Job};
 use crate::warehouse::Purpose;
 
-/// The table is searched only where these sources have IDs, so that one folder of a large feed is quick.
+/// The table is searched only where these sources have IDs, so that one folder of a large feed is
+/// quick.
 pub async fn presence(
     context: &Context,
     table: &TableRef,

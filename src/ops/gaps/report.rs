@@ -159,7 +159,8 @@ impl Gaps {
                 "{} turned up in a file: {ranges}",
                 plural(self.turned_up_ids, "accepted ID")
             );
-            let hint = "To load them, --reopen the range and replay. To leave them out, --accept it again.";
+            let hint = "To load them, --reopen the range and replay. To leave them out, --accept it \
+                 again.";
             self.findings.push(Finding {
                 hint: Some(hint.into()),
                 ..Finding::warning("turned-up", message)
@@ -207,7 +208,8 @@ impl Gaps {
             .find(|finding| codes.contains(&finding.code.word()))
     }
 
-    /// A file that was not read may be the very one that is missing, so that is no clean bill either.
+    /// A file that was not read may be the very one that is missing, so that is no clean bill
+    /// either.
     pub fn is_clean(&self) -> bool {
         self.open_ids() + self.turned_up_ids == 0
             && self

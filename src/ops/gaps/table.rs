@@ -15,11 +15,13 @@ use crate::warehouse::Session;
 
 /// A longer silence is for the checks of freshness and completeness to find.
 const REACH_BACK: SignedDuration = SignedDuration::from_hours(6);
-/// Each of the other holes is taken to be as early as the timed one before it, which rules out no more files.
+/// Each of the other holes is taken to be as early as the timed one before it, which rules out no
+/// more files.
 const HOLES_TIMED: usize = 1_000;
 
-/// A hole that lies across the window's start would be inside no window of a monitor that slides along.
-/// So the bounds reach back to the last row before it, if that is no further back than `REACH_BACK`.
+/// A hole that lies across the window's start would be inside no window of a monitor that slides
+/// along. So the bounds reach back to the last row before it, if that is no further back than
+/// `REACH_BACK`.
 pub async fn bounds(
     session: &Session,
     table: &Table,
@@ -62,8 +64,8 @@ async fn bounds_within(
     Ok(bounds)
 }
 
-/// When the rows of some holes came to be, going by the rows on either side. Where there is no such row, or
-/// nothing says when it was, that end is open.
+/// When the rows of some holes came to be, going by the rows on either side. Where there is no such
+/// row, or nothing says when it was, that end is open.
 #[derive(Default)]
 pub struct HoleTimes(BTreeMap<(Stream, i128), Window>);
 

@@ -1,4 +1,5 @@
-//! The server's counts, gathered as a load runs, and the balance that has to hold before the commit.
+//! The server's counts, gathered as a load runs, and the balance that has to hold before the
+//! commit.
 
 use std::collections::HashMap;
 

@@ -14,7 +14,8 @@ use crate::ops::{Context, Event, Job};
 /// One table's load, or why its schema file gives none.
 type Order = std::result::Result<LoadRequest, (String, Error)>;
 
-/// One for each schema file that has a source. A table that is not `dated` is loaded whatever the day.
+/// One for each schema file that has a source. A table that is not `dated` is loaded whatever the
+/// day.
 pub fn every_table(
     context: &Context,
     request_for: impl Fn(TableRef) -> LoadRequest,

@@ -83,7 +83,8 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
         .await
 }
 
-/// Once COMMIT is sent it is never cancelled: the operator gets the truth, even after asking to stop.
+/// Once COMMIT is sent it is never cancelled: the operator gets the truth, even after asking to
+/// stop.
 pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
     let job = run.job;
     if job.cancel.is_cancelled() {
@@ -132,7 +133,8 @@ async fn ask_ledger(context: &Context, id: &LoadId) -> Verdict {
     while Instant::now() < deadline {
         let asking = async {
             let session = context.connect(Purpose::Read, &job).await?;
-            // The server may not know that its client is gone. Ending the session decides the matter.
+            // The server may not know that its client is gone. Ending the session decides the
+            // matter.
             if let Some(statement) = session.sql().end_sessions(id) {
                 session.execute(&statement).await?;
             }

@@ -182,7 +182,8 @@ impl Executor<'_> {
             Action::Land { expect } => {
                 let moved = session.execute(sql).await?;
                 if moved != expect {
-                    // An object that has changed is the likeliest reason, and the more useful one to give.
+                    // An object that has changed is the likeliest reason, and the more useful one
+                    // to give.
                     pin::confirm(self.context, self.plan, self.job).await?;
                 }
                 self.check(
@@ -300,11 +301,13 @@ impl Executor<'_> {
         }
         let hint = match code {
             "outside-partition" => {
-                "A file's own column disagrees with the folder that it is in. Move the rows, or use --mode merge."
+                "A file's own column disagrees with the folder that it is in. Move the rows, or \
+                 use --mode merge."
             }
             "partial-row" => {
-                "These rows omit a NOT NULL column or hold Debezium's placeholder, and the table has no value to keep. \
-                 Load the files that insert them too. With --bad-records null, a placeholder is left empty."
+                "These rows omit a NOT NULL column or hold Debezium's placeholder, and the table \
+                 has no value to keep. Load the files that insert them too. With --bad-records \
+                 null, a placeholder is left empty."
             }
             "repeated-key" => "Name columns that tell the rows apart with --key A,B.",
             "unique-key" => {
@@ -314,7 +317,8 @@ impl Executor<'_> {
                 "Inspect the load without --measure warehouse, to be told the file, row and column."
             }
             _ => {
-                "The server and Inspect disagree. Check the database's encoding, and start the load again."
+                "The server and Inspect disagree. Check the database's encoding, and start the \
+                 load again."
             }
         };
         self.judge(
@@ -391,7 +395,8 @@ impl Executor<'_> {
             .chain(stream::iter([Ok(copy::TRAILER)]))
             .boxed();
         let copied = self.session.copy_in(sql, data).await?;
-        // The ledger records Inspect's count, and on the direct route the server never sees what was cut.
+        // The ledger records Inspect's count, and on the direct route the server never sees what
+        // was cut.
         if trimmed
             != plan
                 .facts

@@ -42,7 +42,8 @@ use crate::warehouse::Purpose;
 /// How many of a column's longest values are shown before and after.
 const EXAMPLES: usize = 3;
 
-/// Fills `report` as it learns, so that a refusal still shows all that was found. `None` is "nothing to do".
+/// Fills `report` as it learns, so that a refusal still shows all that was found. `None` is
+/// "nothing to do".
 pub async fn inspect(
     context: &Context,
     request: &LoadRequest,
@@ -373,8 +374,9 @@ fn incoming_files(rules: &Rules, objects: &[Object], facts: &[ObjectFacts]) -> V
     objects.iter().zip(facts).map(file).collect()
 }
 
-/// What makes an incoming row the same as a stored one. That is all its values, unless it has an ID: a rerun may
-/// have corrected the rest. Times are compared beside a mere `id`, since readings and snapshots repeat theirs.
+/// What makes an incoming row the same as a stored one. That is all its values, unless it has an
+/// ID: a rerun may have corrected the rest. Times are compared beside a mere `id`, since readings
+/// and snapshots repeat theirs.
 fn compared_columns(
     suspicion: Suspicion,
     rules: &Rules,
@@ -431,8 +433,9 @@ fn compared_columns(
     }
 }
 
-/// The columns that some of a merge's rows give and others do not. Whole files are written by statements of their
-/// own, so one that lacks a column counts only where a key may have rows in several.
+/// The columns that some of a merge's rows give and others do not. Whole files are written by
+/// statements of their own, so one that lacks a column counts only where a key may have rows in
+/// several.
 fn partial_columns(rules: &Rules, groups: &[Vec<usize>], tally: &Tally) -> Vec<usize> {
     let in_some_records = |index: &usize| {
         tally

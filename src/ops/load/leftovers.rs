@@ -1,7 +1,8 @@
-//! Clearing what a killed load left in the scratch area. No failure here is an error: the next load tries again.
+//! Clearing what a killed load left in the scratch area. No failure here is an error: the next load
+//! tries again.
 //!
-//! A load holds the lock of a local file for as long as it lives, so on its own machine it is known at
-//! once to be dead. Elsewhere only its age can tell.
+//! A load holds the lock of a local file for as long as it lives, so on its own machine it is known
+//! at once to be dead. Elsewhere only its age can tell.
 
 use std::fs::{self, File};
 use std::path::PathBuf;

@@ -260,7 +260,8 @@ impl Load {
             job,
         };
         if is_fresh && index > 1 {
-            // An idle timeout while the operator was thinking, or an earlier failure, took the stage.
+            // An idle timeout while the operator was thinking, or an earlier failure, took the
+            // stage.
             job.tell(Event::Notice(
                 "The stage is gone with its session; staging again".into(),
             ));
@@ -270,7 +271,8 @@ impl Load {
         }
         if executor.report.steps[index].name != StepName::Publish {
             let outcome = executor.step(index).await.map(drop);
-            // After a refusal that a person can waive, the stage is good for another try unless rows have left it.
+            // After a refusal that a person can waive, the stage is good for another try unless
+            // rows have left it.
             let waivable = self.report.steps[index]
                 .findings
                 .iter()
@@ -304,7 +306,8 @@ impl Load {
             if failure.kind == ErrorKind::Unknown {
                 self.report.rejects_file = account.rejects.keep();
             }
-            // A late cancel request could hit the next statement, so a cancelled session is not reused.
+            // A late cancel request could hit the next statement, so a cancelled session is not
+            // reused.
             self.staging =
                 (survives && failure.kind != ErrorKind::Interrupted).then_some((session, account));
             return Err(failure);

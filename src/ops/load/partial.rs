@@ -1,4 +1,5 @@
-//! Why a load's files may be less than all that they stand for: a replace would then delete more than it puts back.
+//! Why a load's files may be less than all that they stand for: a replace would then delete more
+//! than it puts back.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -37,7 +38,8 @@ pub struct Replace<'a> {
     pub job: &'a Job,
 }
 
-/// The parts that a manifest lists beside some of `objects`, and that are not there as it lists them.
+/// The parts that a manifest lists beside some of `objects`, and that are not there as it lists
+/// them.
 pub fn broken_manifests(listing: &Listing, objects: &[Object]) -> Option<Finding> {
     let folders: HashSet<Location> = objects
         .iter()
@@ -194,7 +196,8 @@ impl Replace<'_> {
         }
     }
 
-    /// A file beside the `named` ones that is not being loaded, and that this table could take as well.
+    /// A file beside the `named` ones that is not being loaded, and that this table could take as
+    /// well.
     async fn neighbour_of(&self, named: &[&Location]) -> Result<Option<Location>> {
         let opener = self.context.opener(self.spec);
         let all_data = self.all_data();
@@ -303,8 +306,9 @@ impl Replace<'_> {
         Ok(files.into_iter().cloned().collect())
     }
 
-    /// Every folder that stands for one of the `incoming` partitions: under another spelling of a value, such as
-    /// month=01 beside month=1, and under every value of a key that is no column, such as region=eu.
+    /// Every folder that stands for one of the `incoming` partitions: under another spelling of a
+    /// value, such as month=01 beside month=1, and under every value of a key that is no column,
+    /// such as region=eu.
     async fn folders_of(&self, incoming: &[Partition]) -> Result<BTreeSet<Location>> {
         let table = &self.rules.table;
         let own_folder = |object: &Object| {

@@ -114,8 +114,14 @@ async fn list(
             continue;
         };
         let pattern = spec.and_then(|spec| spec.dated.as_ref()).ok_or_else(|| {
-            Error::usage("usage", "--date needs to know which folders hold which days")
-                .hint("Add a pattern such as `dated: year=%Y/month=%m/day=%d/` to the table's schema file.")
+            Error::usage(
+                "usage",
+                "--date needs to know which folders hold which days",
+            )
+            .hint(
+                "Add a pattern such as `dated: year=%Y/month=%m/day=%d/` to the table's \
+                     schema file.",
+            )
         })?;
         for path in days
             .paths(pattern)?
@@ -142,7 +148,8 @@ async fn list(
     bases.extend(stated_source.clone());
     selection.bases = bases;
     let listing = context.gather(&roots, &selection, job).await?;
-    // S3 has no empty folders. A prefix with nothing at all is far more often a typo than a quiet day.
+    // S3 has no empty folders. A prefix with nothing at all is far more often a typo than a quiet
+    // day.
     let vacant = listing
         .vacant
         .iter()
@@ -265,10 +272,14 @@ pub fn partitions(rules: &Rules, objects: &[Object]) -> Result<Vec<Partition>> {
             };
             return Err(Error::usage(
                 "no-partition",
-                format!("replace-partition cannot tell which rows to delete: {} has {cause}", object.location),
+                format!(
+                    "replace-partition cannot tell which rows to delete: {} has {cause}",
+                    object.location
+                ),
             )
             .hint(format!(
-                "Every file has to lie in folders named after the same columns of {}. Otherwise use --mode merge.",
+                "Every file has to lie in folders named after the same columns of {}. Otherwise \
+                 use --mode merge.",
                 rules.table.name()
             )));
         }

@@ -50,7 +50,8 @@ impl Rejects {
         writing.await.map_err(|cause| unwritable(path, cause))
     }
 
-    /// Puts the file, and its folder's knowledge of it, on the disk. Returns its path if there is one.
+    /// Puts the file, and its folder's knowledge of it, on the disk. Returns its path if there is
+    /// one.
     pub async fn secure(&mut self) -> Result<Option<PathBuf>> {
         let Some((path, file)) = &mut self.open else {
             return Ok(None);

@@ -1,4 +1,5 @@
-//! A replay's Inspect begins here: its objects are those that hold missing IDs, and only those rows go in.
+//! A replay's Inspect begins here: its objects are those that hold missing IDs, and only those rows
+//! go in.
 
 use std::sync::Arc;
 
@@ -16,8 +17,8 @@ use crate::ops::gaps::{self, Gaps, Search};
 use crate::ops::tables::Description;
 use crate::ops::{Context, Job};
 
-/// Under the lock, only rows whose key the table lacks are written. That is the sequence, unless the
-/// table has a key of its own, of which a replay must never add a second row.
+/// Under the lock, only rows whose key the table lacks are written. That is the sequence, unless
+/// the table has a key of its own, of which a replay must never add a second row.
 pub fn choices(described: &Description, request: &LoadRequest, search: &Search) -> Result<Choices> {
     let sequence = Sequence::resolve(&described.table, described.spec.as_ref(), &search.names)?;
     let own = gaps::own_key(described, &sequence).map(<[String]>::to_vec);
@@ -72,7 +73,8 @@ pub async fn pin(
             ..Error::failed("unreadable-file", &unreadable.message)
         });
     }
-    // Accepted rows may have been removed on purpose, so not knowing of them is no reason to put them back.
+    // Accepted rows may have been removed on purpose, so not knowing of them is no reason to put
+    // them back.
     if let Some(blind) = found.gaps.finding(&["ledger-permission"]) {
         return Err(Error {
             hint: blind.hint.clone(),

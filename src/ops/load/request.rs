@@ -52,13 +52,15 @@ pub struct LoadRequest {
     pub selection: Selection,
     pub choices: Choices,
     pub measure: Measure,
-    /// For a replay, where to look for missing IDs. It takes the place of `sources` and `selection`.
+    /// For a replay, where to look for missing IDs. It takes the place of `sources` and
+    /// `selection`.
     pub replay: Option<Search>,
     /// For a restore, the load whose trimmed values to put back. The ledger names the objects.
     pub restore: Option<LoadId>,
     /// Create the table if it does not exist.
     pub create: bool,
-    /// Shared by the loads of one table into several environments, so that all take the same objects.
+    /// Shared by the loads of one table into several environments, so that all take the same
+    /// objects.
     pub pins: Option<Arc<OnceCell<Result<Pinned>>>>,
     /// Ignore what the ledger has seen.
     pub reload: bool,

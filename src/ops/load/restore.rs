@@ -1,4 +1,5 @@
-//! A restore's Inspect: which columns have room now, which files to read, and the plan. It writes nothing.
+//! A restore's Inspect: which columns have room now, which files to read, and the plan. It writes
+//! nothing.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +31,8 @@ use crate::ops::tables::{Description, describe_in};
 use crate::ops::{Context, Job};
 use crate::warehouse::{Purpose, Session};
 
-const NAME_A_KEY: &str = "Name columns of the files that tell the rows apart with --key A,B, or with `key:` in the schema file.";
+const NAME_A_KEY: &str = "Name columns of the files that tell the rows apart with --key A,B, or with `key:` in the \
+     schema file.";
 
 /// The request to restore a load that is known only by its id.
 pub async fn request(context: &Context, id: LoadId, job: &Job) -> Result<LoadRequest> {
@@ -383,7 +385,8 @@ fn needless(
     }
 }
 
-/// The recorded objects that are still as they were, in order of path. The load's own all have to be.
+/// The recorded objects that are still as they were, in order of path. The load's own all have to
+/// be.
 async fn pin_again(
     context: &Context,
     recorded: Vec<(LoadedObject, Role)>,
@@ -426,7 +429,8 @@ async fn pin_again(
             }
             None if role.is_own => {
                 let message = format!("{uri} has been replaced or deleted since it was loaded");
-                let hint = "Its values may not be the ones that were trimmed. Merge the files that are there now.";
+                let hint = "Its values may not be the ones that were trimmed. Merge the files that are \
+                     there now.";
                 return Err(Finding::refusal("stale-plan", message, hint).to_error());
             }
             None => lost.push(uri),

@@ -83,7 +83,8 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
                 );
             }
             let report = load.report();
-            let state = "SELECT string_agg(id || ' ' || note, ', ' ORDER BY id), (SELECT count(*) FROM retrying.loads) FROM retrying.t";
+            let state = "SELECT string_agg(id || ' ' || note, ', ' ORDER BY id), (SELECT count(*) FROM \
+                 retrying.loads) FROM retrying.t";
             let state = session.row(state).await.unwrap();
             assert_eq!(
                 (report.outcome, state.optional(0), state.optional(1)),

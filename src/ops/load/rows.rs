@@ -300,7 +300,8 @@ pub fn conformed(
     })
 }
 
-/// For each row of a group, which of a merge's partial columns it gives. `None` if there are no such columns.
+/// For each row of a group, which of a merge's partial columns it gives. `None` if there are no
+/// such columns.
 pub fn marks(blueprint: &Blueprint, group: usize, conformed: &Conformed) -> Option<ArrayRef> {
     let whole = Some(blueprint.marks(group)).filter(|marks| !marks.is_empty())?;
     let mut marks = vec![whole.into_bytes(); conformed.places.len()];

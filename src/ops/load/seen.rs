@@ -1,4 +1,5 @@
-//! What an append learns from the ledger: which files are new, and what has become of those that were loaded.
+//! What an append learns from the ledger: which files are new, and what has become of those that
+//! were loaded.
 
 use std::collections::HashSet;
 
@@ -18,7 +19,8 @@ use crate::model::rules::Rules;
 use crate::ops::{Context, Job};
 use crate::warehouse::{Session, catalog};
 
-/// Of the loaded files outside the source, this many of the newest are looked for, and one in each of as many folders.
+/// Of the loaded files outside the source, this many of the newest are looked for, and one in each
+/// of as many folders.
 const LOOKUPS: usize = 32;
 
 /// The ledger's word on the files of a source.
@@ -50,7 +52,8 @@ pub async fn consult(
     let of_interest = Some(&listing.objects[..]).filter(|_| !watches_rewrites);
     let mut table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
     let mut memory = context.recall(session, rules, of_interest).await?;
-    // Without the lock, a first load can commit between these questions, and its rows would seem a stranger's.
+    // Without the lock, a first load can commit between these questions, and its rows would seem a
+    // stranger's.
     if table_is_empty && !catalog::is_empty(session, rules.table.name()).await? {
         table_is_empty = false;
         memory = context.recall(session, rules, of_interest).await?;
@@ -103,7 +106,8 @@ pub async fn consult(
 }
 
 impl Seen {
-    /// Adds what a few lookups show of the files outside the source, since a compaction may write to a new folder.
+    /// Adds what a few lookups show of the files outside the source, since a compaction may write
+    /// to a new folder.
     pub async fn look_elsewhere(
         self,
         context: &Context,
@@ -115,7 +119,8 @@ impl Seen {
             mut elsewhere,
             ..
         } = self;
-        // Files of other partitions matter only as witnesses that old files are left where they are.
+        // Files of other partitions matter only as witnesses that old files are left where they
+        // are.
         if earlier.gone.is_empty() {
             elsewhere.retain(|file| incoming.could_repeat(&file.partition));
         }
@@ -126,12 +131,14 @@ impl Seen {
         elsewhere.extend(older.extract_if(.., |file| {
             folders.len() < LOOKUPS && folders.insert(file.location.parent())
         }));
-        // There are too many to look for them all, so wherever a compaction may have written, the rows decide.
+        // There are too many to look for them all, so wherever a compaction may have written, the
+        // rows decide.
         if is_from_a_new_place {
             earlier.gone.extend(older);
         }
         let lookups = stream::iter(elsewhere).map(|file| async move {
-            // A file that cannot be looked for may be gone, and comparing rows is the safe way to find out.
+            // A file that cannot be looked for may be gone, and comparing rows is the safe way to
+            // find out.
             (
                 matches!(
                     context.lake.resolve(file.location.as_str()).await,

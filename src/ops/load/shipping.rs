@@ -26,7 +26,8 @@ use crate::ops::{Context, Event, Job, Progress};
 
 /// Without a manifest each object takes a COPY of its own, and they run one after another.
 const MOST_COPIES: usize = 100;
-const CONFIGURE_SCRATCH: &str = "Set `scratch: s3://BUCKET/PREFIX/` for this environment, or pass --scratch: a place in the cluster's region that you can write and its role can read.";
+const CONFIGURE_SCRATCH: &str = "Set `scratch: s3://BUCKET/PREFIX/` for this environment, or pass --scratch: a place in the \
+     cluster's region that you can write and its role can read.";
 
 /// What has to be settled before any row is read. A large read is announced, or asked about.
 pub fn before_reading(
@@ -182,7 +183,8 @@ pub async fn arrange(
     }
     let mut findings = Vec::new();
     if !bulky.is_empty() {
-        let hint = "Only lists and structs in a file that is copied as it is can be larger. Have the files written that way.";
+        let hint = "Only lists and structs in a file that is copied as it is can be larger. Have the \
+             files written that way.";
         findings.push(Finding::refusal(
             "overflow",
             format!(

@@ -85,7 +85,8 @@ impl Executor<'_> {
         self.check(step, &claim, "row-count", touched, in_stage)
     }
 
-    /// Each row has the value as it is now, and either its place or, where places are not known, what it was.
+    /// Each row has the value as it is now, and either its place or, where places are not known,
+    /// what it was.
     pub(super) async fn show_trim(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
         let trim = &self.plan.blueprint.trims[index].summary;
         let rows = self.session.rows(sql).await?;

@@ -1,5 +1,5 @@
-//! Lengths that an earlier run counted. The cache holds no values, so a column chunk that has one of
-//! the longest is read again.
+//! Lengths that an earlier run counted. The cache holds no values, so a column chunk that has one
+//! of the longest is read again.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};

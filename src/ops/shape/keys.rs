@@ -1,7 +1,7 @@
 //! Which columns, or combinations of up to three, no two rows share.
 //!
-//! The first rows rule out nearly every combination. Those that survive are tried on all the rows, and
-//! if none holds, the rows that repeat show what else a key would need.
+//! The first rows rule out nearly every combination. Those that survive are tried on all the rows,
+//! and if none holds, the rows that repeat show what else a key would need.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -65,7 +65,8 @@ type Combination = Vec<usize>;
 /// For each column, the hash of its value in each of some rows.
 type Sample = Vec<Vec<u64>>;
 
-/// For each row, a hash of its values in some columns. Equal values always hash alike, so "unique" is certain.
+/// For each row, a hash of its values in some columns. Equal values always hash alike, so "unique"
+/// is certain.
 #[derive(Default, Clone)]
 struct Hashes {
     rows: Vec<u64>,
@@ -239,8 +240,9 @@ async fn read(
     Ok(all)
 }
 
-/// The smallest combinations that are unique in every sample and not yet `tried`. In the first round, a
-/// column that only just fails is kept too: a few repeats are more often a redelivery than no key.
+/// The smallest combinations that are unique in every sample and not yet `tried`. In the first
+/// round, a column that only just fails is kept too: a few repeats are more often a redelivery than
+/// no key.
 fn candidates(samples: &[Arc<Sample>], tried: &[Combination]) -> Vec<Combination> {
     let rows = samples[0][0].len();
     let columns = 0..samples[0].len();

@@ -1,4 +1,5 @@
-//! What a folder's files hold together: their merged columns, where those changed, and what is unique.
+//! What a folder's files hold together: their merged columns, where those changed, and what is
+//! unique.
 
 mod keys;
 

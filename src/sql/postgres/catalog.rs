@@ -8,7 +8,8 @@ use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
 /// A recursive query for the table and all that inherit from it.
 fn family(table_id: u32) -> String {
     format!(
-        "family (id) AS (\n  SELECT {table_id}::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = id)"
+        "family (id) AS (\n  SELECT {table_id}::oid UNION SELECT inhrelid FROM \
+         pg_catalog.pg_inherits JOIN family ON inhparent = id)"
     )
 }
 
@@ -64,7 +65,8 @@ ORDER BY 1, 2"
         let in_index = mentions("indexprs", "attnum");
         let in_generated = mentions("d.adbin", "a.attnum");
         // The recursion looks through domains, which carry widths and NOT NULL of their own.
-        // A unique index can be on one partition, on an expression, or on a column that is generated from others.
+        // A unique index can be on one partition, on an expression, or on a column that is
+        // generated from others.
         format!(
             "WITH RECURSIVE layers (attnum, type, modifier, required) AS (
   SELECT attnum, atttypid, atttypmod, attnotnull FROM pg_catalog.pg_attribute
@@ -113,8 +115,8 @@ ORDER BY 2 DESC, 1, k.n"
     fn hazards(&self, table_id: u32) -> Option<String> {
         let family = family(table_id);
         let in_partition_key = mentions("partexprs", "attnum");
-        // Before version 15 a trigger that a partition inherits is marked as internal, so the server's own
-        // triggers are told by their constraints.
+        // Before version 15 a trigger that a partition inherits is marked as internal, so the
+        // server's own triggers are told by their constraints.
         Some(format!(
             "WITH RECURSIVE {family}
 SELECT *, (

@@ -26,7 +26,8 @@ impl LoadSql for Postgres {
             stage: STAGE,
         };
         let opening = [
-            // Under a snapshot taken before the lock was won, the rechecks would miss the previous holder's rows.
+            // Under a snapshot taken before the lock was won, the rechecks would miss the previous
+            // holder's rows.
             task(
                 "Begin the one transaction",
                 Action::Run,

@@ -40,7 +40,8 @@ impl Syntax for Postgres {
         format!("{value}::text")
     }
 
-    /// The cast never has a width, since a cast to a width cuts silently where an assignment would fail.
+    /// The cast never has a width, since a cast to a width cuts silently where an assignment would
+    /// fail.
     fn staged(&self, value: String, ty: &ColumnType) -> String {
         if ty.is_cast_by_server() || matches!(ty, ColumnType::Char(_)) {
             format!("{value}::{}", ty.without_width())
@@ -78,7 +79,8 @@ impl Syntax for Postgres {
         "clock_timestamp()"
     }
 
-    /// Before version 13 a hash table cannot spill to disk, and sparse IDs could take all of the server's memory.
+    /// Before version 13 a hash table cannot spill to disk, and sparse IDs could take all of the
+    /// server's memory.
     fn gathering(&self) -> Option<&'static str> {
         Some("SET LOCAL work_mem = '64MB';
 SELECT WHERE set_config('enable_hashagg', (current_setting('server_version_num')::integer >= 130000)::text, true) IS NULL")

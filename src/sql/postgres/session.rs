@@ -7,11 +7,13 @@ use crate::model::load_id::LoadId;
 use crate::model::names::TableName;
 use crate::sql::{SessionSql, Settling, Setup};
 
-pub const DURABLE_COMMIT: &str = "SELECT set_config('synchronous_commit', 'on', true)\nWHERE current_setting('synchronous_commit') = 'off'";
+pub const DURABLE_COMMIT: &str = "SELECT set_config('synchronous_commit', 'on', true)\nWHERE \
+     current_setting('synchronous_commit') = 'off'";
 
 fn sessions_of(load: &LoadId) -> String {
     format!(
-        "pg_catalog.pg_stat_activity own WHERE own.application_name = {} AND own.pid <> pg_backend_pid()",
+        "pg_catalog.pg_stat_activity own WHERE own.application_name = {} AND own.pid <> \
+         pg_backend_pid()",
         literal(&load.application_name())
     )
 }
@@ -26,8 +28,9 @@ impl SessionSql for Postgres {
             ""
         };
         Setup::EachTransaction(format!(
-            "{access}SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1; \
-             SET LOCAL IntervalStyle = 'postgres'; SET LOCAL lock_timeout = {lock_timeout}"
+            "{access}SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL \
+             extra_float_digits = 1; SET LOCAL IntervalStyle = 'postgres'; SET LOCAL lock_timeout \
+             = {lock_timeout}"
         ))
     }
 
@@ -72,7 +75,8 @@ ORDER BY xact_start"
     fn serialise_ledger_creation(&self) -> Option<String> {
         // The key is "dunnage" in ASCII.
         Some(
-            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(x'64756e6e616765'::bigint)"
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT \
+             pg_advisory_xact_lock(x'64756e6e616765'::bigint)"
                 .into(),
         )
     }

@@ -6,10 +6,14 @@ use crate::model::table::{TableKind, TableSummary};
 use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
 
 impl CatalogSql for Redshift {
-    /// Ids and estimates come from `pg_class`: SVV_TABLE_INFO needs a grant, and omits empty tables.
+    /// Ids and estimates come from `pg_class`: SVV_TABLE_INFO needs a grant, and omits empty
+    /// tables.
     fn tables(&self, only: Option<&TableRef>) -> Vec<String> {
         let (local, external) = match only {
-            Some(TableRef { schema: Some(schema), name }) => {
+            Some(TableRef {
+                schema: Some(schema),
+                name,
+            }) => {
                 let schema = literal(schema);
                 let name = literal(name);
                 (
@@ -18,11 +22,17 @@ impl CatalogSql for Redshift {
                 )
             }
             // An external schema cannot be on the search path.
-            Some(TableRef { schema: None, name }) => {
-                (format!("c.relname = {} AND pg_table_is_visible(c.oid)", literal(name)), None)
-            }
+            Some(TableRef { schema: None, name }) => (
+                format!(
+                    "c.relname = {} AND pg_table_is_visible(c.oid)",
+                    literal(name)
+                ),
+                None,
+            ),
             None => (
-                "n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'catalog_history')".into(),
+                "n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', \
+                 'catalog_history')"
+                    .into(),
                 Some(String::new()),
             ),
         };
@@ -93,10 +103,12 @@ ORDER BY 2 DESC, 1, a.attnum"
                 "SELECT count(*) > 0 FROM svv_external_schemas WHERE schemaname = {schema}"
             ),
             tables: format!(
-                "SELECT tablename, location, input_format, serialization_lib FROM svv_external_tables\n{here} ORDER BY 1"
+                "SELECT tablename, location, input_format, serialization_lib FROM \
+                 svv_external_tables\n{here} ORDER BY 1"
             ),
             columns: format!(
-                "SELECT tablename, columnname, external_type, part_key FROM svv_external_columns\n{here} ORDER BY 1, part_key, columnnum"
+                "SELECT tablename, columnname, external_type, part_key FROM \
+                 svv_external_columns\n{here} ORDER BY 1, part_key, columnnum"
             ),
         })
     }
@@ -109,7 +121,8 @@ ORDER BY 2 DESC, 1, a.attnum"
 FROM sys_load_history h LEFT JOIN sys_load_error_detail e ON e.query_id = h.query_id
 WHERE trim(h.status) NOT IN ('running', 'completed') AND h.start_time > getdate() - interval '7 days'
 ORDER BY h.start_time DESC, h.query_id DESC LIMIT {}", LoadLog::MOST_ROWS),
-            sees_all: "SELECT superuser OR syslog_access = 'UNRESTRICTED' FROM svv_user_info WHERE user_name = current_user".into(),
+            sees_all: "SELECT superuser OR syslog_access = 'UNRESTRICTED' FROM svv_user_info WHERE \
+                 user_name = current_user".into(),
         })
     }
 }

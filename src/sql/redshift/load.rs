@@ -1,4 +1,5 @@
-//! A load's steps on Redshift. Its LOCK stops readers too, so all the slow work is done in a stage first.
+//! A load's steps on Redshift. Its LOCK stops readers too, so all the slow work is done in a stage
+//! first.
 
 use super::{Redshift, stage};
 use crate::model::engine::WIDEST_TEXT;
@@ -68,7 +69,8 @@ impl LoadSql for Redshift {
         match column.ty {
             _ if column.ty.limit() >= Some(WIDEST_TEXT) => {
                 format!(
-                    "-- {table}.{name} is as wide as a VARCHAR can be; shorten the values where they are written."
+                    "-- {table}.{name} is as wide as a VARCHAR can be; shorten the values where \
+                     they are written."
                 )
             }
             ColumnType::Varchar(_) if column.default.is_none() => {
@@ -110,9 +112,11 @@ impl LoadSql for Redshift {
     }
 }
 
-/// Redshift does not enforce keys, yet its planner trusts them, so a repeated one gives wrong answers later.
+/// Redshift does not enforce keys, yet its planner trusts them, so a repeated one gives wrong
+/// answers later.
 fn keys_stay_unique(writer: Writer) -> Vec<Task> {
-    // Only a load that matches its key against the table, or empties the table first, cannot repeat it.
+    // Only a load that matches its key against the table, or empties the table first, cannot repeat
+    // it.
     let key_suffices =
         writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All;
     let check = |key: &Vec<usize>| {

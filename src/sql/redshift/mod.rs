@@ -45,7 +45,8 @@ impl Syntax for Redshift {
             }
             // JSON_SERIALIZE fails on a document that no VARCHAR can hold.
             ColumnType::Super => format!(
-                "CASE WHEN json_size({value}) > {WIDEST_TEXT} THEN '(too large to show)' ELSE json_serialize({value}) END"
+                "CASE WHEN json_size({value}) > {WIDEST_TEXT} THEN '(too large to show)' ELSE \
+                 json_serialize({value}) END"
             ),
             ColumnType::Varbyte(_) => format!("to_hex(substring({value}, 1, 150))"),
             // Few of these have a cast to text, and one of them must not hide the other columns.
@@ -58,8 +59,8 @@ impl Syntax for Redshift {
         value
     }
 
-    /// `a = b OR both are NULL` would be a nested loop. These are two equalities, and the first keeps
-    /// the stand-in for NULL from ever meeting a real value.
+    /// `a = b OR both are NULL` would be a nested loop. These are two equalities, and the first
+    /// keeps the stand-in for NULL from ever meeting a real value.
     fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String {
         let filler = match ty {
             ColumnType::Boolean => "false".to_owned(),
@@ -72,11 +73,13 @@ impl Syntax for Redshift {
             _ => "0".into(),
         };
         format!(
-            "({left} IS NULL) = ({right} IS NULL) AND coalesce({left}, {filler}) = coalesce({right}, {filler})"
+            "({left} IS NULL) = ({right} IS NULL) AND coalesce({left}, {filler}) = \
+             coalesce({right}, {filler})"
         )
     }
 
-    /// Comparing text ignores trailing blanks, and in some databases case; comparing these does not.
+    /// Comparing text ignores trailing blanks, and in some databases case; comparing these does
+    /// not.
     fn exact(&self, text: &str) -> String {
         format!("md5({text}) || octet_length({text})::varchar")
     }

@@ -240,7 +240,8 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
         .map(|earlier| earlier.rows)
         .sum();
     let insert = format!(
-        "INSERT INTO {} ({PLACE}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER (), {}, {}\nFROM {table}",
+        "INSERT INTO {} ({PLACE}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER (), {}, {}\n\
+         FROM {table}",
         writer.stage,
         writer.names(&targets) + &writer.and_marks(KEPT),
         shipment.group,
@@ -270,7 +271,8 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
 /// the limit falls inside a character is not documented.
 pub fn shorten(table: &str, column: &str, limit: u32) -> String {
     format!(
-        "UPDATE {table}\nSET {column} = left({column}, length({column}) - (octet_length({column}) - {limit} + 3) / 4)\nWHERE octet_length({column}) > {limit}"
+        "UPDATE {table}\nSET {column} = left({column}, length({column}) - \
+         (octet_length({column}) - {limit} + 3) / 4)\nWHERE octet_length({column}) > {limit}"
     )
 }
 
@@ -283,7 +285,9 @@ pub fn trim(writer: Writer) -> Vec<Task> {
         let examples = format!("{stage}_longest_{}", index + 1);
         if writer.blueprint.stepwise {
             let keep = format!(
-                "CREATE TEMP TABLE {examples} AS SELECT {PLACE}, {name} AS original FROM {stage}\nWHERE octet_length({name}) > {limit} ORDER BY octet_length({name}) DESC LIMIT 3"
+                "CREATE TEMP TABLE {examples} AS SELECT {PLACE}, {name} AS original FROM \
+                 {stage}\nWHERE octet_length({name}) > {limit} ORDER BY octet_length({name}) DESC \
+                 LIMIT 3"
             );
             tasks.push(task("Note the longest values", Action::Run, keep));
         }
@@ -302,7 +306,8 @@ pub fn trim(writer: Writer) -> Vec<Task> {
         ));
         if writer.blueprint.stepwise {
             let read_back = format!(
-                "SELECT NULL, s.{name}, e.original\nFROM {examples} e JOIN {stage} s USING ({PLACE}) ORDER BY octet_length(e.original) DESC"
+                "SELECT NULL, s.{name}, e.original\nFROM {examples} e JOIN {stage} s USING \
+                 ({PLACE}) ORDER BY octet_length(e.original) DESC"
             );
             tasks.push(task(
                 "Read them back",

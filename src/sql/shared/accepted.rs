@@ -24,7 +24,8 @@ pub trait AcceptedSql: Syntax {
     fn rulings(&self, schema: &str, table: &Table, subject: &str) -> String {
         let rows = rows_of(self, schema, table, subject);
         format!(
-            "SELECT stream, first_id, last_id, reason, ordinal FROM {rows} ORDER BY ordinal, recorded_at"
+            "SELECT stream, first_id, last_id, reason, ordinal FROM {rows} ORDER BY ordinal, \
+             recorded_at"
         )
     }
 
@@ -41,11 +42,22 @@ pub trait AcceptedSql: Syntax {
         let ordinal = ruling.ordinal;
         let now = self.now();
         let insert = |chunk: &[RuledRange]| {
-            let rows = chunk.iter().map(|RuledRange { stream, ids: IdRange { first, last }, reason }| {
-let reason = reason.as_ref().map_or("NULL".into(), |reason| self.literal(reason));
-                let stream = self.literal(stream);
-                format!("({name}, {table_id}, {columns}, {ordinal}, {stream}, {first}, {last}, {reason}, {now}, {user}, {operator})")
-            });
+            let rows = chunk.iter().map(
+                |RuledRange {
+                     stream,
+                     ids: IdRange { first, last },
+                     reason,
+                 }| {
+                    let reason = reason
+                        .as_ref()
+                        .map_or("NULL".into(), |reason| self.literal(reason));
+                    let stream = self.literal(stream);
+                    format!(
+                        "({name}, {table_id}, {columns}, {ordinal}, {stream}, {first}, {last}, \
+                     {reason}, {now}, {user}, {operator})"
+                    )
+                },
+            );
             format!(
                 "INSERT INTO {}.accepted VALUES {}",
                 quote::name(schema),

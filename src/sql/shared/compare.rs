@@ -49,7 +49,8 @@ pub fn count_differing(writer: Writer) -> Option<Task> {
     })
 }
 
-/// Counts the staged rows that the table has too. A row that is staged twice and stored once counts once.
+/// Counts the staged rows that the table has too. A row that is staged twice and stored once counts
+/// once.
 pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
     let staged = |index: usize| comparable(writer, index, writer.staged(index));
     let values = list(

@@ -26,7 +26,8 @@ pub fn record_outline(blueprint: &Blueprint) -> String {
     inserts.join(";\n")
 }
 
-/// By id and by name: a re-created table has a new id, and a restored database hands out old ids anew.
+/// By id and by name: a re-created table has a new id, and a restored database hands out old ids
+/// anew.
 pub fn loads_into(syntax: &(impl Syntax + ?Sized), table_id: u32, table: &str) -> String {
     format!(
         "table_id = {table_id} AND table_name = {}",
@@ -125,7 +126,8 @@ WHERE n.nspname = {}",
         ]
     }
 
-    /// How many loads the table has had, replays and restores aside, the last that found it empty, and the last full replace.
+    /// How many loads the table has had, replays and restores aside, the last that found it empty,
+    /// and the last full replace.
     fn ledger_summary(&self, schema: &str, table: &Table) -> String {
         format!(
             "SELECT count(CASE WHEN mode NOT IN ('replay', 'restore') THEN 1 END), coalesce(max(CASE WHEN found_empty THEN ordinal END), 0),
@@ -139,12 +141,14 @@ FROM {}.loads WHERE {}",
     /// An object of each partition, and the last load that replaced that.
     fn replaced_partitions(&self, schema: &str, table: &Table) -> String {
         format!(
-            "SELECT min(uri), max(ordinal) FROM {} AND mode = 'replace-partition' GROUP BY partition_values",
+            "SELECT min(uri), max(ordinal) FROM {} AND mode = 'replace-partition' GROUP BY \
+             partition_values",
             objects_of_table(self, schema, table)
         )
     }
 
-    /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number, whether it was a replay.
+    /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number, whether
+    /// it was a replay.
     fn seen_objects(
         &self,
         schema: &str,
@@ -153,7 +157,8 @@ FROM {}.loads WHERE {}",
         folder: Option<&str>,
     ) -> String {
         format!(
-            "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay'\nFROM {} AND mode <> 'restore' AND ordinal >= {since}{} ORDER BY ordinal",
+            "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay'\nFROM \
+             {} AND mode <> 'restore' AND ordinal >= {since}{} ORDER BY ordinal",
             objects_of_table(self, schema, table),
             folder
                 .map(|folder| format!(" AND position({} IN uri) = 1", self.literal(folder)))
@@ -250,14 +255,16 @@ FROM {schema}.loads WHERE {same_table}",
     }
 
     /// Newest first: id, table, mode, time, database user, operator, rows read, loaded, rejected,
-    /// skipped, updated and deleted, files, rejects file, command, key as JSON, whether it found the table empty.
+    /// skipped, updated and deleted, files, rejects file, command, key as JSON, whether it found
+    /// the table empty.
     fn loads(&self, schema: &str, which: Which, most: usize) -> String {
         let schema = quote::name(schema);
         let filter = match which {
             Which::All => String::new(),
             Which::Only(id) => format!("WHERE load_id = {} ", self.literal(&id.to_string())),
             Which::TrimmingOrReplacing(since) => format!(
-                "WHERE committed_at >= '{}+00'\n  AND (found_empty OR mode = 'replace' OR load_id IN (SELECT load_id FROM {schema}.trims)) ",
+                "WHERE committed_at >= '{}+00'\n  AND (found_empty OR mode = 'replace' OR \
+                 load_id IN (SELECT load_id FROM {schema}.trims)) ",
                 since.strftime("%Y-%m-%d %H:%M:%S")
             ),
         };
@@ -271,7 +278,8 @@ FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT {most
     /// Load id, column, limit, unit, longest, rows, whether it was CHAR.
     fn trims(&self, schema: &str, load_ids: &[&str]) -> String {
         format!(
-            "SELECT load_id, column_name, width, unit, longest, row_count, padded FROM {}.trims WHERE load_id IN ({}) ORDER BY 2",
+            "SELECT load_id, column_name, width, unit, longest, row_count, padded FROM {}.trims \
+             WHERE load_id IN ({}) ORDER BY 2",
             quote::name(schema),
             list(load_ids.iter().map(|id| self.literal(id)))
         )
@@ -281,7 +289,8 @@ FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT {most
     fn restores(&self, schema: &str, load_ids: &[&str]) -> String {
         let ids = list(load_ids.iter().map(|id| self.literal(id)));
         format!(
-            "SELECT restore_id, load_id, column_name FROM {}.restores WHERE load_id IN ({ids}) OR restore_id IN ({ids}) ORDER BY 1, 3",
+            "SELECT restore_id, load_id, column_name FROM {}.restores WHERE load_id IN ({ids}) \
+             OR restore_id IN ({ids}) ORDER BY 1, 3",
             quote::name(schema)
         )
     }
@@ -297,7 +306,8 @@ FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT {most
     /// URI, size, ETag, rows, partition, load id.
     fn objects_of(&self, schema: &str, load_ids: &[&str]) -> String {
         format!(
-            "SELECT uri, size, etag, row_count, partition_values, load_id FROM {}.objects WHERE load_id IN ({}) ORDER BY 1",
+            "SELECT uri, size, etag, row_count, partition_values, load_id FROM {}.objects WHERE \
+             load_id IN ({}) ORDER BY 1",
             quote::name(schema),
             list(load_ids.iter().map(|id| self.literal(id)))
         )

@@ -8,9 +8,9 @@ use crate::sql::Syntax;
 impl<S: Syntax> LineageSql for S {}
 
 pub trait LineageSql: Syntax {
-    /// The other loads that wrote rows to this one's table, oldest first: id, mode, whether it found the
-    /// table empty, whether it came later, whether it rejected rows, whether it skipped any. The table goes by its name, since
-    /// widening may give it a new id.
+    /// The other loads that wrote rows to this one's table, oldest first: id, mode, whether it
+    /// found the table empty, whether it came later, whether it rejected rows, whether it skipped
+    /// any. The table goes by its name, since widening may give it a new id.
     fn other_loads(&self, schema: &str, load: &LoadId) -> String {
         format!(
             "SELECT o.load_id, o.mode, o.found_empty,

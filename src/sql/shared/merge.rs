@@ -1,4 +1,5 @@
-//! What a merge leaves alone: values that a record does not give, and rows that are newer than the record.
+//! What a merge leaves alone: values that a record does not give, and rows that are newer than the
+//! record.
 
 use super::writer::{KEPT, PLACE, Writer, task, where_all};
 use crate::model::mode::{BadRecords, Write};
@@ -73,12 +74,14 @@ impl Writer<'_> {
         ))
     }
 
-    /// Counts the staged rows that have the key of a row `t` in the table, and of which `condition` holds.
+    /// Counts the staged rows that have the key of a row `t` in the table, and of which `condition`
+    /// holds.
     pub fn count_matched(self, condition: String) -> String {
         let stage = self.stage;
         let table = self.table();
         format!(
-            "SELECT count(DISTINCT s.{PLACE}) FROM {stage} s\nJOIN {table} t ON {}\nWHERE {condition}",
+            "SELECT count(DISTINCT s.{PLACE}) FROM {stage} s\nJOIN {table} t ON {}\nWHERE \
+             {condition}",
             self.any_same_key("t")
         )
     }
@@ -124,7 +127,8 @@ pub fn preparations(writer: Writer) -> Vec<Task> {
     tasks
 }
 
-/// Gives a row what it leaves out from the latest earlier row of its key, unless the table's is newer than that.
+/// Gives a row what it leaves out from the latest earlier row of its key, unless the table's is
+/// newer than that.
 fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
     let name = writer.name(index);
     let stage = writer.stage;

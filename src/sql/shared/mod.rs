@@ -75,7 +75,8 @@ pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + SurveySql {
 impl<S: Syntax> SharedSql for S {
     fn table_by_id(&self, table_id: u32) -> String {
         format!(
-            "SELECT n.nspname, c.relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = {table_id}"
+            "SELECT n.nspname, c.relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace \
+             n ON n.oid = c.relnamespace WHERE c.oid = {table_id}"
         )
     }
 
@@ -115,7 +116,8 @@ impl<S: Syntax> SharedSql for S {
         let column = quote::name(&column.name);
         let table = quote::table(table);
         format!(
-            "SELECT coalesce((SELECT max({column}) FROM {table}) > last_value - (NOT is_called)::int, false) FROM {sequence}"
+            "SELECT coalesce((SELECT max({column}) FROM {table}) > last_value - (NOT \
+             is_called)::int, false) FROM {sequence}"
         )
     }
 

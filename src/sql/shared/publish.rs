@@ -32,7 +32,8 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
             Action::Census(Side::Table),
             writer.census(Side::Table),
         ));
-        // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty table.
+        // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty
+        // table.
         let delete = format!(
             "DELETE FROM {}{}",
             writer.table(),
@@ -84,7 +85,8 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
         .collect()
 }
 
-/// The columns of a group's files, and those that its rows may have taken from earlier rows of their keys.
+/// The columns of a group's files, and those that its rows may have taken from earlier rows of
+/// their keys.
 fn written_columns(writer: Writer, group: usize) -> Vec<usize> {
     let blueprint = writer.blueprint;
     let is_written = |index: &usize| {

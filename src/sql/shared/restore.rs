@@ -60,7 +60,8 @@ pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
         let name = writer.name(widened.column);
         let (table, target) = writer.updated_table();
         let update = format!(
-            "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {verdicts} s\nWHERE s.dunnage_verdict = '{}' AND {}",
+            "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {verdicts} s\nWHERE \
+             s.dunnage_verdict = '{}' AND {}",
             Verdict::Restore.word(),
             writer.any_same_key(&target)
         );
@@ -143,7 +144,8 @@ impl Restorer<'_> {
         )
     }
 
-    /// A row for each key that had this column trimmed: the key, its whole value, how many values, its verdict.
+    /// A row for each key that had this column trimmed: the key, its whole value, how many values,
+    /// its verdict.
     fn verdicts(self, widened: &Widened) -> String {
         let writer = self.writer;
         let key = &self.writer.blueprint.rules.key;

@@ -14,7 +14,8 @@ use crate::model::types::ColumnType;
 use crate::model::window::Window;
 use crate::sql::Syntax;
 
-/// Beyond this many, one range around them all is asked for, and the caller ignores what lies between.
+/// Beyond this many, one range around them all is asked for, and the caller ignores what lies
+/// between.
 const MOST_SCOPES: usize = 200;
 const INSTANT: &str = r#"'YYYY-MM-DD"T"HH24:MI:SS"Z"'"#;
 
@@ -119,7 +120,8 @@ pub trait SurveySql: Syntax {
     }
 
     /// Stream by stream and in order, each ID that is not one step after its predecessor: the
-    /// predecessor (NULL for the first) and the ID. A stream's last row holds its highest ID and NULL.
+    /// predecessor (NULL for the first) and the ID. A stream's last row holds its highest ID and
+    /// NULL.
     fn breaks(&self, table: &Table, sequence: &Sequence, scopes: Scopes) -> String {
         let from = quote::table(table.name());
         let id = name(table, sequence.id);
@@ -136,7 +138,8 @@ pub trait SurveySql: Syntax {
             .collect();
         // Neither form can overflow.
         let is_break = match sequence.step {
-Step::ONE => "CASE WHEN dunnage_before < dunnage_id THEN dunnage_before ELSE 0 END + 1 < dunnage_id\n   OR dunnage_before = dunnage_id".to_owned(),
+Step::ONE => "CASE WHEN dunnage_before < dunnage_id THEN dunnage_before ELSE 0 END + 1 < dunnage_id\n   \
+     OR dunnage_before = dunnage_id".to_owned(),
 step => format!("dunnage_id::numeric(38,0) - dunnage_before <> {}", step.size()),
 };
         format!(
@@ -149,9 +152,10 @@ ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
         )
     }
 
-    /// Where the engine can, a faster way to the same holes, which sorts a 64th as much. IDs are gathered
-    /// into words of 64 bits. For each word that is a stream's first or last, or is not whole, or does not
-    /// follow a whole one: its number, its bits, its rows, and the number and bits of the word before.
+    /// Where the engine can, a faster way to the same holes, which sorts a 64th as much. IDs are
+    /// gathered into words of 64 bits. For each word that is a stream's first or last, or is not
+    /// whole, or does not follow a whole one: its number, its bits, its rows, and the number and
+    /// bits of the word before.
     fn id_words(&self, table: &Table, sequence: &Sequence, scopes: Scopes) -> Option<String> {
         let is_binary = matches!(
             table.columns[sequence.id].ty,
@@ -167,8 +171,8 @@ ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
         } else {
             (format!("PARTITION BY {by} "), format!(", {by}"))
         };
-        // The planner takes every word for a group of one row, and would sort the table after all, on one core. It
-        // has no statistics for a UNION, whose second half it then leaves out.
+        // The planner takes every word for a group of one row, and would sort the table after all,
+        // on one core. It has no statistics for a UNION, whose second half it then leaves out.
         let half = |is_read: bool| {
             format!(
                 "SELECT {id}{carried}, {is_read} AS dunnage_read FROM {}",
@@ -232,7 +236,8 @@ ORDER BY {}1",
     fn time_bounds(&self, table: &Table, time: &TimeColumn, window: Window) -> String {
         let column = name(table, time.index);
         format!(
-            "SELECT to_char(min({column})::timestamp, {INSTANT}), to_char(max({column})::timestamp, {INSTANT}) FROM {}{}",
+            "SELECT to_char(min({column})::timestamp, {INSTANT}), \
+             to_char(max({column})::timestamp, {INSTANT}) FROM {}{}",
             quote::table(table.name()),
             where_all(during(table, Some(time), window))
         )
@@ -251,7 +256,8 @@ ORDER BY {}1",
         let period = match (every, time.minutes_past_the_hour()) {
             (Every::Hour, minutes @ 1..) => {
                 format!(
-                    "date_trunc('hour', {stored} - interval '{minutes} minutes') + interval '{minutes} minutes'"
+                    "date_trunc('hour', {stored} - interval '{minutes} minutes') + interval \
+                     '{minutes} minutes'"
                 )
             }
             _ => format!("date_trunc('{}', {stored})", every.word()),
@@ -313,7 +319,8 @@ ORDER BY {}1",
         )
     }
 
-    /// How many results one of the last two queries has, and how many of the table's rows they stand for.
+    /// How many results one of the last two queries has, and how many of the table's rows they
+    /// stand for.
     fn totals_of(&self, query: &str) -> String {
         format!("SELECT count(*), coalesce(sum(dunnage_copies), 0) FROM ({query}) found")
     }

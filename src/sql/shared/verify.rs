@@ -113,7 +113,8 @@ fn value_checks(writer: Writer) -> Vec<Task> {
         ))
     };
     let null = |index: usize| {
-        // Rows that do not give the column are NULL here, and take the default or keep the stored value later.
+        // Rows that do not give the column are NULL here, and take the default or keep the stored
+        // value later.
         let only = writer
             .gives(index)
             .or(writer.supplies(index))
@@ -224,7 +225,8 @@ fn unique(writer: Writer, key: &[usize]) -> Task {
             code: "unique-key",
         },
         format!(
-            "SELECT count(*) FROM (SELECT 1 AS one FROM {} s{known}\nGROUP BY {} HAVING count(*) > 1) repeated",
+            "SELECT count(*) FROM (SELECT 1 AS one FROM {} s{known}\nGROUP BY {} HAVING count(*) \
+             > 1) repeated",
             writer.stage,
             writer.staged_list(key)
         ),

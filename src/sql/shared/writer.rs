@@ -9,7 +9,8 @@ use crate::sql::Syntax;
 /// The stage's own two columns: a number for each row, and which group of files it came from.
 pub const PLACE: &str = "dunnage_place";
 pub const GROUP: &str = "dunnage_group";
-/// Where a merge has partial columns, the stage's third: a mark for each, which says whether the row gives it.
+/// Where a merge has partial columns, the stage's third: a mark for each, which says whether the
+/// row gives it.
 pub const KEPT: &str = "dunnage_kept";
 
 pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<String>) -> Task {
@@ -72,8 +73,8 @@ impl<'a> Writer<'a> {
         quote::table(self.blueprint.rules.table.name())
     }
 
-    /// The table as an UPDATE names it, and what its conditions then call it. Redshift has not always
-    /// taken an alias there, so the table goes by its own name wherever it can.
+    /// The table as an UPDATE names it, and what its conditions then call it. Redshift has not
+    /// always taken an alias there, so the table goes by its own name wherever it can.
     pub fn updated_table(self) -> (String, String) {
         let table = self.table();
         if self.blueprint.rules.table.name().name == "s" {
@@ -132,7 +133,8 @@ impl<'a> Writer<'a> {
         self.and_marks(&format!("{KEPT} varchar({})", self.blueprint.partial.len()))
     }
 
-    /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined apart.
+    /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined
+    /// apart.
     pub fn key_matches(self) -> &'static [KeyMatch] {
         if self.blueprint.keys_have_nulls {
             &[KeyMatch::WithoutNulls, KeyMatch::WithNulls]
@@ -214,14 +216,16 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// Counts the staged values of `key` that several of the table's rows have. They are counted by the
-    /// stage's values, of which Redshift's planner, which trusts the table's keys, assumes nothing.
+    /// Counts the staged values of `key` that several of the table's rows have. They are counted by
+    /// the stage's values, of which Redshift's planner, which trusts the table's keys, assumes
+    /// nothing.
     pub fn count_repeated_in_table(self, key: &[usize], same_key: &str) -> String {
         let values = self.staged_list(key);
         let stage = self.stage;
         let table = self.table();
         format!(
-            "SELECT count(*) FROM (SELECT 1 AS one FROM (SELECT DISTINCT {values} FROM {stage} s) s\nJOIN {table} t ON {same_key} GROUP BY {values} HAVING count(*) > 1) repeated"
+            "SELECT count(*) FROM (SELECT 1 AS one FROM (SELECT DISTINCT {values} FROM {stage} \
+             s) s\nJOIN {table} t ON {same_key} GROUP BY {values} HAVING count(*) > 1) repeated"
         )
     }
 
@@ -234,7 +238,8 @@ impl<'a> Writer<'a> {
         }
         // Redshift refuses some correlated subqueries, so the intricate part is an ordinary join.
         format!(
-            "EXISTS (SELECT 1 FROM (SELECT s.{PLACE} AS found FROM {stage} s JOIN {table} t ON {same}) m WHERE m.found = s.{PLACE})"
+            "EXISTS (SELECT 1 FROM (SELECT s.{PLACE} AS found FROM {stage} s JOIN {table} t ON \
+             {same}) m WHERE m.found = s.{PLACE})"
         )
     }
 
@@ -251,7 +256,8 @@ impl<'a> Writer<'a> {
         )
     }
 
-    /// The table's unique keys that the files supply; if `key_suffices`, less those that the load's own key keeps unique.
+    /// The table's unique keys that the files supply; if `key_suffices`, less those that the load's
+    /// own key keeps unique.
     pub fn other_unique_keys(self, key_suffices: bool) -> Vec<Vec<usize>> {
         let rules = &self.blueprint.rules;
         let supplied = self.blueprint.columns();

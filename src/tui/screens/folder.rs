@@ -39,11 +39,13 @@ pub struct Folder {
     cursor: Cursor,
     /// They stay marked from folder to folder.
     marked: BTreeSet<Location>,
-    /// To be selected when it arrives: the folder just left, or the entry selected before a refresh.
+    /// To be selected when it arrives: the folder just left, or the entry selected before a
+    /// refresh.
     awaited: Option<Location>,
     totals: HashMap<Location, Totals>,
     sum: Totals,
-    /// For a feed that another program loads, each entry's worst status and the words for all of them.
+    /// For a feed that another program loads, each entry's worst status and the words for all of
+    /// them.
     presence: HashMap<Location, (Presence, String)>,
     listed: bool,
     totalled: bool,
@@ -115,7 +117,8 @@ impl Folder {
         {
             self.cursor.select(self.entries.len());
         }
-        // Moving a long list holds up a key, so it grows seldom. Room that is never filled costs nothing.
+        // Moving a long list holds up a key, so it grows seldom. Room that is never filled costs
+        // nothing.
         if self.entries.len() == self.entries.capacity() {
             self.entries.reserve((63 * self.entries.len()).min(4 << 20));
         }

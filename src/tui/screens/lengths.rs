@@ -1,4 +1,5 @@
-//! A source's text lengths against a table's limits: the columns, one's histogram, its longest values.
+//! A source's text lengths against a table's limits: the columns, one's histogram, its longest
+//! values.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};

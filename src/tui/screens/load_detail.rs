@@ -171,7 +171,8 @@ impl Screen for LoadDetail {
             Some(Verdict::RolledBack) => {
                 summary.marked(
                     "✓",
-                    "It did not commit. Its table has none of it, so the load can simply be run again.",
+                    "It did not commit. Its table has none of it, so the load can simply be run \
+                     again.",
                     theme.good,
                 );
                 return self
@@ -179,7 +180,12 @@ impl Screen for LoadDetail {
                     .draw(frame, area, "Rolled back", summary, theme);
             }
             _ => {
-                summary.marked("?", "It has not committed, but still could: its session is connected, its table is locked, or this is a standby.", theme.warning);
+                summary.marked(
+                    "?",
+                    "It has not committed, but still could: its session is connected, its table \
+                     is locked, or this is a standby.",
+                    theme.warning,
+                );
                 summary.marked(
                     " ",
                     &format!("{} asks again.", look.keys.key(Action::Refresh)),

@@ -454,7 +454,8 @@ impl Screen for LoadForm {
                 "dunnage is read-only here: Inspect works, and the other steps can only be read."
             }
             false => {
-                "Enter only reads the files. Each later step shows its SQL first, and the table is not touched until you confirm Publish."
+                "Enter only reads the files. Each later step shows its SQL first, and the table \
+                 is not touched until you confirm Publish."
             }
         };
         prose.text(reassurance, theme.faint);

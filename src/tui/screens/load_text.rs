@@ -11,7 +11,8 @@ use crate::tui::app::Environment;
 use crate::tui::theme::Theme;
 use crate::tui::widgets::{Prose, cut_value, grid_lines};
 
-/// What stands before the step `shown`: its own failure, or else its predecessor's result. Returns a title.
+/// What stands before the step `shown`: its own failure, or else its predecessor's result. Returns
+/// a title.
 pub fn result(
     prose: &mut Prose,
     report: &LoadReport,
@@ -61,7 +62,8 @@ pub fn result(
     {
         prose.marked("→", forecast, theme.accent);
     }
-    // A step that had nothing to run was not waited at, so its predecessor's result has not been seen yet.
+    // A step that had nothing to run was not waited at, so its predecessor's result has not been
+    // seen yet.
     let unseen = report.steps[..shown - 1]
         .last()
         .filter(|_| earlier.tasks.is_empty());

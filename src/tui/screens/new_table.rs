@@ -1,4 +1,5 @@
-//! A feed's generated schema file in an editor. Saving it goes on to the load that creates the table.
+//! A feed's generated schema file in an editor. Saving it goes on to the load that creates the
+//! table.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};

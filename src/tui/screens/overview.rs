@@ -50,7 +50,8 @@ impl Overview {
         if self.surveyed != Some(0) {
             return prose.marked(
                 "✓",
-                "Nothing is waiting, missing, stale or drifting in the tables that have schema files.",
+                "Nothing is waiting, missing, stale or drifting in the tables that have schema \
+                 files.",
                 look.theme.good,
             );
         }
@@ -61,7 +62,8 @@ impl Overview {
         prose.gap();
         let key = |action: Action| look.keys.key(action);
         let lake = format!(
-            "Lake: browse files. There, {} opens an s3:// URI, {} draws lengths and {} writes a schema file.",
+            "Lake: browse files. There, {} opens an s3:// URI, {} draws lengths and {} writes a \
+             schema file.",
             key(Action::GoTo),
             key(Action::Lengths),
             key(Action::NewTable)

@@ -1,4 +1,5 @@
-//! A person's own queries: an editor with a history, and the result below it. Nothing here can write.
+//! A person's own queries: an editor with a history, and the result below it. Nothing here can
+//! write.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};

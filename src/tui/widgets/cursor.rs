@@ -1,4 +1,5 @@
-//! Where a list stands: its selection, its scrolling, and the filter and the order that it is shown in.
+//! Where a list stands: its selection, its scrolling, and the filter and the order that it is shown
+//! in.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -44,7 +45,8 @@ pub struct Cursor {
     arranged: Option<Arranged>,
     /// The row to select once it has been arranged.
     awaited: Option<usize>,
-    /// As last drawn: where the first row is and how many lines each takes, the columns, and the selected row.
+    /// As last drawn: where the first row is and how many lines each takes, the columns, and the
+    /// selected row.
     pub(super) rows_at: (u16, u16),
     pub(super) columns: Vec<(Range<u16>, Order)>,
     pub selected: Vec<(String, String)>,
@@ -153,8 +155,8 @@ impl Cursor {
             .is_some_and(|arranged| !arranged.is_complete)
     }
 
-    /// Takes in the rows that it has not seen. `describe` gives a row's text, and its rank in a column.
-    /// Rows may be added at the end; any other change needs another `generation`.
+    /// Takes in the rows that it has not seen. `describe` gives a row's text, and its rank in a
+    /// column. Rows may be added at the end; any other change needs another `generation`.
     pub fn arrange(
         &mut self,
         length: usize,

@@ -1,4 +1,5 @@
-//! A list with columns and a selection. Only the rows in view are ever built, so its length is free.
+//! A list with columns and a selection. Only the rows in view are ever built, so its length is
+//! free.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -17,14 +18,16 @@ use crate::tui::screen::Look;
 pub enum Column {
     /// As wide as its widest cell, but it gives way when there is too little room.
     Text(&'static str),
-    /// Right-aligned and never cut. At least this wide, so that it keeps still while figures arrive.
+    /// Right-aligned and never cut. At least this wide, so that it keeps still while figures
+    /// arrive.
     Number(&'static str, usize),
 }
 
 pub struct Row {
     cells: Vec<String>,
     style: Style,
-    /// For figures that are shown rounded, such as sizes and ages: the column, and the exact figure.
+    /// For figures that are shown rounded, such as sizes and ages: the column, and the exact
+    /// figure.
     ranks: Vec<(usize, i128)>,
 }
 
@@ -64,8 +67,8 @@ impl Row {
                 (_, Column::Text(_)) => Some(Rank::Text(self.cells.get(at)?.to_lowercase())),
             }
         });
-        // A filter goes by the words, where there are any, since nearly every figure has a given digit.
-        // The dots let `schema.table` find a row that shows the two apart.
+        // A filter goes by the words, where there are any, since nearly every figure has a given
+        // digit. The dots let `schema.table` find a row that shows the two apart.
         let words = self
             .cells
             .iter()
@@ -97,7 +100,8 @@ pub struct List<'a> {
     pub empty: &'a str,
 }
 
-/// A list's only text column takes what is spare, up to this, so that figures stay near their names.
+/// A list's only text column takes what is spare, up to this, so that figures stay near their
+/// names.
 const WIDEST_FIRST: usize = 48;
 
 impl List<'_> {

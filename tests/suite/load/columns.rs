@@ -61,7 +61,8 @@ fn a_new_column_is_named_with_its_file_and_old_files_load_after_the_table_grows(
 #[test]
 fn a_merge_leaves_alone_what_a_file_does_not_have() {
     let world = World::new(
-        "CREATE TABLE t (id bigint PRIMARY KEY, a text, b text); INSERT INTO t VALUES (1, 'a', 'b'), (2, 'a', 'b'), (3, 'a', 'b')",
+        "CREATE TABLE t (id bigint PRIMARY KEY, a text, b text); INSERT INTO t VALUES (1, 'a', \
+         'b'), (2, 'a', 'b'), (3, 'a', 'b')",
     );
     world.write("in/a", parquet([("id", ints([1])), ("a", texts(["new"]))]));
     world.write("in/b", parquet([("id", ints([2])), ("b", texts(["NULL"]))]));
@@ -157,7 +158,8 @@ fn a_column_that_is_all_null_in_one_file_takes_the_tables_type() {
 #[test]
 fn what_nothing_can_stand_in_for_is_refused() {
     let world = World::new(
-        "CREATE TABLE t (id bigint NOT NULL, note text, price money); CREATE VIEW v AS SELECT * FROM t",
+        "CREATE TABLE t (id bigint NOT NULL, note text, price money); CREATE VIEW v AS SELECT * \
+         FROM t",
     );
     world.write("lacking", parquet([("note", texts(["x"]))]));
     world.write("alien", parquet([("other", ints([1]))]));

@@ -1,4 +1,5 @@
-//! Values whose stored form is not what they mean are decoded or refused, and never loaded as they are stored.
+//! Values whose stored form is not what they mean are decoded or refused, and never loaded as they
+//! are stored.
 
 use std::collections::HashMap;
 use std::sync::Arc;

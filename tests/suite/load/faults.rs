@@ -72,7 +72,10 @@ fn a_row_that_the_server_refuses_leaves_the_old_rows() {
 #[test]
 fn a_refused_commit_is_a_rollback() {
     let world = world();
-    world.sql("CREATE TABLE parent (id bigint PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES parent DEFERRABLE INITIALLY DEFERRED NOT VALID");
+    world.sql(
+        "CREATE TABLE parent (id bigint PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (id) \
+         REFERENCES parent DEFERRABLE INITIALLY DEFERRED NOT VALID",
+    );
     assert_eq!(
         world.run(REPLACE).fails(4, "warehouse").json()["outcome"],
         "rolled_back"
@@ -210,7 +213,8 @@ fn a_lock_timeout_names_the_blocker() {
 fn loads_that_race_with_no_ledger_yet_each_put_the_rows_in_once() {
     for (flags, commits) in [("", 1), ("--mode merge --key id", 4)] {
         let world = World::new(&format!(
-            "{NOTES} DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_isolation = \"repeatable read\"', current_database()); END $$"
+            "{NOTES} DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET \
+             default_transaction_isolation = \"repeatable read\"', current_database()); END $$"
         ));
         world.write("a", notes(&[(1, "a"), (2, "b")]));
         let loads: Vec<Child> = (0..4)

@@ -5,7 +5,8 @@ use crate::support::World;
 use crate::support::files::{ints, notes, parquet};
 use crate::support::terminal::Terminal;
 
-const FILLED: &str = "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(5)); INSERT INTO t VALUES (1, 'old'), (2, 'old'), (3, 'old');";
+const FILLED: &str = "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(5)); INSERT INTO t VALUES (1, 'old'), \
+     (2, 'old'), (3, 'old');";
 
 #[track_caller]
 fn refuses(world: &World, flags: &str, code: &str) {
@@ -223,7 +224,8 @@ fn row_security_is_a_side_effect_for_those_whom_it_binds() {
     let mut world = World::new(FILLED);
     let user = world.name.clone();
     world.sql(&format!(
-        "CREATE ROLE {user} LOGIN PASSWORD '{}'; GRANT ALL ON t TO {user}; ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+        "CREATE ROLE {user} LOGIN PASSWORD '{}'; GRANT ALL ON t TO {user}; ALTER TABLE t ENABLE \
+         ROW LEVEL SECURITY",
         crate::support::PASSWORD
     ));
     world.set("PGUSER", &user);
@@ -288,7 +290,10 @@ fn a_stage_lost_while_the_operator_thought_is_staged_again() {
     let world = World::new(NOTES);
     world.write("a", notes(&[(1, "a"), (1, "a")]));
     let end_session = || {
-        world.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'dunnage%'");
+        world.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = \
+             current_database() AND application_name LIKE 'dunnage%'",
+        );
         crate::support::eventually("the session ends", || world.sessions("true") == 0);
     };
     assert_eq!(

@@ -84,7 +84,8 @@ fn null_equals_null_in_a_key_and_is_not_the_empty_string() {
 #[test]
 fn rows_with_null_keys_are_joined_by_hashing_or_sorting_not_one_by_one() {
     let world = World::new(
-        "CREATE TABLE t (a bigint, b text, n bigint); INSERT INTO t SELECT a FROM generate_series(1, 5000) a; ANALYZE",
+        "CREATE TABLE t (a bigint, b text, n bigint); INSERT INTO t SELECT a FROM \
+         generate_series(1, 5000) a; ANALYZE",
     );
     world.write(
         "a",

@@ -166,7 +166,11 @@ fn a_load_that_cannot_keep_its_rejects_does_not_commit_and_a_failed_one_leaves_n
 #[test]
 fn the_schema_file_can_strip_nuls_and_limit_the_values() {
     let world = World::new("CREATE TABLE t (id bigint, note char(5))");
-    world.write("schemas/t.yaml", "table: t\nkey: [id]\ncolumns: [{name: id, type: bigint}, {name: note, type: char(5), nul: strip, accepted: [a, ab]}]");
+    world.write(
+        "schemas/t.yaml",
+        "table: t\nkey: [id]\ncolumns: [{name: id, type: bigint}, {name: note, type: char(5), \
+         nul: strip, accepted: [a, ab]}]",
+    );
     world.write(
         "good",
         notes(&[(1, "\0a"), (2, "a\0b"), (3, "NULL"), (4, "a ")]),

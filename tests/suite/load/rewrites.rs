@@ -1,4 +1,5 @@
-//! Reruns and compactions, which put loaded rows under new names, and feeds whose files merely go away.
+//! Reruns and compactions, which put loaded rows under new names, and feeds whose files merely go
+//! away.
 
 use std::ops::RangeInclusive;
 

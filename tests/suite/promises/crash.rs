@@ -1,4 +1,5 @@
-//! The fault matrix's last fault: the server stops abruptly, on a database that does not wait for its disk.
+//! The fault matrix's last fault: the server stops abruptly, on a database that does not wait for
+//! its disk.
 
 use std::sync::Arc;
 
@@ -8,7 +9,8 @@ use crate::support::files::notes;
 use crate::support::saboteur::{Harm, Saboteur};
 use crate::support::server::Server;
 
-/// Under these, a commit that does not ask to be durable stays in the server's memory for ten seconds.
+/// Under these, a commit that does not ask to be durable stays in the server's memory for ten
+/// seconds.
 const HASTY: &str =
     "synchronous_commit = off\nwal_writer_delay = 10s\nautovacuum = off\nfsync = off";
 const RESET: &str = "DROP SCHEMA IF EXISTS dunnage CASCADE; DROP TABLE IF EXISTS t;

@@ -1,4 +1,5 @@
-//! Files with seeded damage, through the binary, since a crash can be one that no test inside it would survive.
+//! Files with seeded damage, through the binary, since a crash can be one that no test inside it
+//! would survive.
 
 use std::sync::Arc;
 
@@ -90,7 +91,8 @@ fn damaged(mut bytes: Vec<u8>, random: &mut TestRng) -> Vec<u8> {
 #[test]
 fn a_damaged_file_is_read_or_named_and_never_a_crash() {
     let world = World::new(
-        "CREATE TABLE t (id bigint, note varchar(5), at timestamptz, x float8, amount numeric(20,2), list jsonb, doc jsonb)",
+        "CREATE TABLE t (id bigint, note varchar(5), at timestamptz, x float8, amount \
+         numeric(20,2), list jsonb, doc jsonb)",
     );
     let files = sound_files();
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[8; 32]);

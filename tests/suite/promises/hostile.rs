@@ -26,7 +26,8 @@ fn in_keys_partitions_names_and_cells_through_every_command(site: &Site) {
         site.sql("SET enable_case_sensitive_identifier TO true");
     }
     site.sql(&format!(
-        "DROP TABLE $t; CREATE TABLE $t (id bigint, k varchar(40), p varchar(40), {column} varchar(40))"
+        "DROP TABLE $t; CREATE TABLE $t (id bigint, k varchar(40), p varchar(40), {column} \
+         varchar(40))"
     ));
     let whole = |text: &str| format!("{text}{}", "x".repeat(40));
     for (nth, text) in (0..).zip(HOSTILE) {

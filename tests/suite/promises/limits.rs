@@ -32,7 +32,8 @@ fn varint(mut number: usize) -> Vec<u8> {
     [bytes, vec![number as u8]].concat()
 }
 
-/// A file without rows, whose one column is this many structs deep. No writer's stack would allow it.
+/// A file without rows, whose one column is this many structs deep. No writer's stack would allow
+/// it.
 fn nested(depth: usize) -> Vec<u8> {
     let root: &[u8] = b"\x48\x01m\x15\x02\0";
     let group: &[u8] = b"\x35\x02\x18\x01a\x15\x02\0";

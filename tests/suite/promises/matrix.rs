@@ -1,7 +1,8 @@
-//! The fault matrix. A load is run once to learn what it sends, and then again for each statement and
-//! request, with that one going wrong.
+//! The fault matrix. A load is run once to learn what it sends, and then again for each statement
+//! and request, with that one going wrong.
 //!
-//! An ordinary run gives COMMIT every fault, and the rest one each in turn. A thorough one gives all to all.
+//! An ordinary run gives COMMIT every fault, and the rest one each in turn. A thorough one gives
+//! all to all.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
@@ -83,7 +84,8 @@ impl Trial {
         let forget = ["loads", "objects", "trims"]
             .map(|table| format!("DELETE FROM {ledger}.{table} WHERE load_id <> '{first}';"));
         self.site.world.sql(&self.site.spelled(&format!(
-            "{} DELETE FROM {ledger}.restores; DROP TABLE IF EXISTS $t_made; DELETE FROM $t; INSERT INTO $t SELECT * FROM $t_before",
+            "{} DELETE FROM {ledger}.restores; DROP TABLE IF EXISTS $t_made; DELETE FROM $t; \
+             INSERT INTO $t SELECT * FROM $t_before",
             forget.concat()
         )));
     }
@@ -206,7 +208,8 @@ fn warehouse_faults(site: Site, command: &str) {
         ("SIGKILL", trial.signal(Signal::KILL), false),
     ];
     for (nth, moment) in moments.iter().enumerate() {
-        // Each command begins the turns elsewhere. Inspect is much the same in all, and gets a third as many.
+        // Each command begins the turns elsewhere. Inspect is much the same in all, and gets a
+        // third as many.
         let turn = (nth + command.len()) % (faults.len() * if nth < writing { 3 } else { 1 });
         for (_, fault) in faults
             .iter()
@@ -267,7 +270,8 @@ fn s3_faults(mut site: Site, command: &str) {
     for (nth, moment) in moments.iter().enumerate() {
         for (at, fault) in faults.iter().enumerate() {
             let changes = matches!(fault.1, Harm::Meanwhile(_));
-            // Until it has been listed, an object is free to change. An answer without a body cannot stall.
+            // Until it has been listed, an object is free to change. An answer without a body
+            // cannot stall.
             let applies = (!changes || nth >= first_read)
                 && (fault.0 != "a stalled body" || moment.0.starts_with("GET"));
             if applies && (is_thorough() || nth == last_read || (nth + command.len()) % 8 == at) {

@@ -1,4 +1,5 @@
-//! The promises, under faults, races and hostile input. docs/promises.md says which test holds which.
+//! The promises, under faults, races and hostile input. docs/promises.md says which test holds
+//! which.
 
 mod crash;
 mod damage;

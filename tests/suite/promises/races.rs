@@ -30,8 +30,8 @@ fn begin_ledger(site: &Site) {
         .exits(0);
 }
 
-/// Starts every command at once. `breach` is a query that must never give a row. Returns how many rows
-/// the outside writer put in, all with negative IDs.
+/// Starts every command at once. `breach` is a query that must never give a row. Returns how many
+/// rows the outside writer put in, all with negative IDs.
 fn race(site: &Site, commands: &[String], breach: &str) -> usize {
     let over = AtomicBool::new(false);
     let reader = site.bystander();
@@ -116,12 +116,14 @@ fn a_reader_sees_one_replace_or_another_with_no_ledger_yet(site: &Site) {
         )
     };
     let mixed = format!(
-        "SELECT count(*) FROM $t WHERE id >= 0 HAVING count(*) <> {ROWS_EACH} OR min(note) <> max(note)"
+        "SELECT count(*) FROM $t WHERE id >= 0 HAVING count(*) <> {ROWS_EACH} OR min(note) <> \
+         max(note)"
     );
     race(site, &(0..4).map(replace).collect::<Vec<String>>(), &mixed);
     let ledger = format!("{}_ledger", site.world.name);
     let order = site.sql(&format!(
-        "SELECT uri FROM {ledger}.loads JOIN {ledger}.objects USING (load_id) WHERE table_name = '$t' ORDER BY ordinal"
+        "SELECT uri FROM {ledger}.loads JOIN {ledger}.objects USING (load_id) WHERE table_name = \
+         '$t' ORDER BY ordinal"
     ));
     assert_eq!(order.len(), 4);
     assert_eq!(

@@ -1,4 +1,5 @@
-//! Random values of every type, and their edges, are written out, loaded, and compared by the server.
+//! Random values of every type, and their edges, are written out, loaded, and compared by the
+//! server.
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -193,7 +194,8 @@ const KINDS: &[Kind] = &[
         random: TIME,
         edges: TIME_EDGES,
         stored: (
-            "CASE v WHEN 'infinity' THEN 2147483647 WHEN '-infinity' THEN -2147483647 ELSE v - '1970-01-01' END",
+            "CASE v WHEN 'infinity' THEN 2147483647 WHEN '-infinity' THEN -2147483647 ELSE v - \
+             '1970-01-01' END",
             |texts| Arc::new(Date32Array::from(parsed::<i32>(texts))),
         ),
     },
@@ -223,7 +225,8 @@ const KINDS: &[Kind] = &[
     },
     Kind {
         ty: "interval",
-        random: "make_interval(0, (random() * 60 - 30)::int, 0, (random() * 90 - 45)::int, 0, 0, random() * 4e5 - 2e5)",
+        random: "make_interval(0, (random() * 60 - 30)::int, 0, (random() * 90 - 45)::int, 0, 0, \
+             random() * 4e5 - 2e5)",
         edges: &[
             "0",
             "1 mon",
@@ -314,7 +317,8 @@ fn column(nth: usize, kind: &Kind) -> String {
 fn as_parquet(world: &World) -> Vec<u8> {
     let stored = |name: String, (expression, build): (&str, fn(Texts) -> ArrayRef)| {
         let query = format!(
-            "SELECT json_agg(({expression})::text ORDER BY id) FROM (SELECT id, {name} AS v FROM original) o"
+            "SELECT json_agg(({expression})::text ORDER BY id) FROM (SELECT id, {name} AS v FROM \
+             original) o"
         );
         (
             name,
@@ -388,7 +392,8 @@ fn every_type_comes_back_as_it_was_from_csv_json_copy_text_and_parquet() {
                 .commits([ROWS as u64, 0, 0]);
             for (nth, kind) in KINDS.iter().enumerate() {
                 let differing = world.sql(&format!(
-                    "SELECT o.c{nth}, t.c{nth} FROM original o JOIN t USING (id) WHERE o.c{nth}::text IS DISTINCT FROM t.c{nth}::text"
+                    "SELECT o.c{nth}, t.c{nth} FROM original o JOIN t USING (id) WHERE \
+                     o.c{nth}::text IS DISTINCT FROM t.c{nth}::text"
                 ));
                 assert_eq!(
                     differing, [""; 0],

@@ -1,4 +1,5 @@
-//! Random lakes against a model that knows where every ID is. No status is ever false, and replaying converges.
+//! Random lakes against a model that knows where every ID is. No status is ever false, and
+//! replaying converges.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -34,7 +35,8 @@ impl<'a> Lake<'a> {
         self.now - SignedDuration::from_hours(hours_ago(id))
     }
 
-    /// IDs come on time, late, early, twice or never, and a batch of them is loaded whole, in part or not at all.
+    /// IDs come on time, late, early, twice or never, and a batch of them is loaded whole, in part
+    /// or not at all.
     fn new(world: &'a World, seed: u64, dice: &mut Dice) -> Self {
         let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap();
         let mut lake = Self {

@@ -1,4 +1,5 @@
-//! What a release has stored, every later one has to open. A fixture is never edited: a new version adds its own.
+//! What a release has stored, every later one has to open. A fixture is never edited: a new version
+//! adds its own.
 
 use crate::support::World;
 use crate::support::terminal::Terminal;
@@ -78,7 +79,8 @@ fn everything_of_version_1_opens_whole() {
     );
 }
 
-/// A change of the ledger's tables fails here until it has a new version, a migration and a fixture.
+/// A change of the ledger's tables fails here until it has a new version, a migration and a
+/// fixture.
 #[test]
 fn the_ledger_that_is_made_today_is_that_of_version_1() {
     let world = version_1();
@@ -86,7 +88,8 @@ fn the_ledger_that_is_made_today_is_that_of_version_1() {
         .run("load t --ledger-schema fresh --bad-records reject --yes")
         .exits(0);
     let shape = |schema: &str| {
-        let columns = "SELECT table_name, column_name, data_type, is_nullable FROM information_schema.columns";
+        let columns = "SELECT table_name, column_name, data_type, is_nullable FROM \
+             information_schema.columns";
         let version = world.sql(&format!("SELECT * FROM {schema}.ledger_version"));
         (
             version,

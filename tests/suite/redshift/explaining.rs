@@ -132,7 +132,8 @@ fn a_wrong_role_region_or_behaviour_is_named() {
         .says("✗ role")
         .says("not authorized to assume");
     site.world.sql(
-        "CREATE OR REPLACE FUNCTION redshift.length(text) RETURNS integer LANGUAGE sql AS 'SELECT octet_length($1)'",
+        "CREATE OR REPLACE FUNCTION redshift.length(text) RETURNS integer LANGUAGE sql AS \
+         'SELECT octet_length($1)'",
     );
     site.configure(|text| {
         text.replace("127.0.0.1:", "w.1.eu-west-1.redshift-serverless.example:")

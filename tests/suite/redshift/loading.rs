@@ -149,7 +149,10 @@ fn a_session_that_the_server_ends_is_a_lost_connection() {
     eventually("the load waits", || {
         site.world.sessions("wait_event_type = 'Lock'") == 1
     });
-    site.world.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'");
+    site.world.sql(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = \
+         current_database() AND wait_event_type = 'Lock'",
+    );
     Run::finish(load).fails(4, "connection-lost");
 }
 

@@ -60,7 +60,10 @@ fn each_has_a_snapshot() {
     let site = Site::stand_in(
         "id bigint PRIMARY KEY, note varchar(5), code char(3), ok boolean, doc super, d date",
     );
-    site.world.sql("INSERT INTO redshift.glue (schemaname, tablename, columnname, external_type, columnnum, part_key) VALUES ('lake', 'clicks', 'a', 'int', 1, 0)");
+    site.world.sql(
+        "INSERT INTO redshift.glue (schemaname, tablename, columnname, external_type, columnnum, \
+         part_key) VALUES ('lake', 'clicks', 'a', 'int', 1, 0)",
+    );
     site.world.write(
         "schemas/t.yaml",
         site.spelled("table: $t\nsource: \"@in/\""),
@@ -118,10 +121,16 @@ fn each_has_a_snapshot() {
         &["load $t --mode replace-partition --measure warehouse --yes"],
     );
     site.put("more/a", notes(&[(1, "a"), (5, "b")]));
-    site.world.write("schemas/checked.yaml", "table: checked\nkey: [id]\nsequence: {id: id, time: at, by: [k]}\nsource: days\ncomplete: {every: hour, by: [k], fresh_within: 1h}\ncolumns: [{name: id, type: bigint}, {name: at, type: timestamp}, {name: k, type: char(1), accepted: [a]}]");
+    site.world.write(
+        "schemas/checked.yaml",
+        "table: checked\nkey: [id]\nsequence: {id: id, time: at, by: [k]}\nsource: days\n\
+         complete: {every: hour, by: [k], fresh_within: 1h}\ncolumns: [{name: id, type: bigint}, \
+         {name: at, type: timestamp}, {name: k, type: char(1), accepted: [a]}]",
+    );
     site.world.write("days/k=a/f", notes(&[(1, "a")]));
     site.sql(
-        "CREATE TABLE checked (id bigint, at timestamp, k char(1)); INSERT INTO checked VALUES (1, '2024-02-01', 'a')",
+        "CREATE TABLE checked (id bigint, at timestamp, k char(1)); INSERT INTO checked VALUES \
+         (1, '2024-02-01', 'a')",
     );
     site.cluster().take_statements();
     record(

@@ -1,4 +1,5 @@
-//! COPY from Parquet as Redshift does it: from a prefix or a manifest, by position, with its error texts.
+//! COPY from Parquet as Redshift does it: from a prefix or a manifest, by position, with its error
+//! texts.
 
 use std::io;
 
@@ -47,7 +48,8 @@ fn scan_error(code: u32, context: &str, uri: &str, target: Option<&Target>) -> F
     let context = context.replace("<url>", &url);
     let rule = "-".repeat(47);
     let detail = format!(
-        "\n  {rule}\n  error:  Spectrum Scan Error\n  code:      {code}\n  context:   {context}\n  query:     1\n  location:  dory_util.cpp:1\n  {rule}"
+        "\n  {rule}\n  error:  Spectrum Scan Error\n  code:      {code}\n  context:   \
+         {context}\n  query:     1\n  location:  dory_util.cpp:1\n  {rule}"
     );
     let (column, width) = target
         .map(|target| (target.name.clone(), target.width.unwrap_or(0).to_string()))
@@ -253,7 +255,8 @@ fn read(order: &Order, targets: &[Target]) -> Result<Vec<String>, Failure> {
             .find(|(field, target)| !fits(field, &target.ty))
         {
             let context = format!(
-                "File '<url>' has an incompatible Parquet schema for column '{}'. Column type: {}, Parquet schema: ...",
+                "File '<url>' has an incompatible Parquet schema for column '{}'. Column type: \
+                 {}, Parquet schema: ...",
                 field.name(),
                 target.ty
             );
@@ -331,7 +334,8 @@ fn cell(name: &str, value: &Field, target: &Target, uri: &str) -> Result<String,
         Field::Str(text) if text.len() > target.width.unwrap() => {
             let lengths = format!("Table: {}, Data: {}", target.width.unwrap(), text.len());
             let context = format!(
-                "The length of the data column {name} is longer than the length defined in the table. {lengths}, File name: <url>"
+                "The length of the data column {name} is longer than the length defined in the \
+                 table. {lengths}, File name: <url>"
             );
             return Err(scan_error(15_007, &context, uri, Some(target)));
         }

@@ -2,7 +2,8 @@
 //! server, enforcing Redshift's documented rules. It shares no code with the product.
 //!
 //! The database behind it is SQL_ASCII, so its widths count bytes, and `redshift.sql` puts back the
-//! functions that count characters. Where Redshift's behaviour is unverified, it takes the unkind reading.
+//! functions that count characters. Where Redshift's behaviour is unverified, it takes the unkind
+//! reading.
 
 mod copy;
 mod rules;
@@ -73,8 +74,10 @@ impl StandIn {
     }
 
     pub fn conflict_at(&self, text: &'static str) {
-        let conflict = Fault::new("XX000", "1023")
-            .detail("Serializable isolation violation on table - 100, transactions forming the cycle are: 1, 2");
+        let conflict = Fault::new("XX000", "1023").detail(
+            "Serializable isolation violation on table - 100, transactions forming the cycle \
+                 are: 1, 2",
+        );
         self.state
             .traps
             .lock()
@@ -89,7 +92,8 @@ fn serve(mut client: TcpStream, state: &State) -> io::Result<()> {
     let Some(mut backend) = Backend::log_in(&mut client, &setting("DUNNAGE_TEST_PG_PORT"))? else {
         return Ok(());
     };
-    backend.ask("SET search_path = public, redshift, pg_catalog; SET standard_conforming_strings = off; SET default_transaction_isolation = 'repeatable read'")?.unwrap();
+    backend.ask("SET search_path = public, redshift, pg_catalog; SET standard_conforming_strings = off; \
+         SET default_transaction_isolation = 'repeatable read'")?.unwrap();
     let mut case_sensitive = false;
     loop {
         let (tag, body) = wire::read(&mut client)?;

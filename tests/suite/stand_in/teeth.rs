@@ -52,9 +52,15 @@ fn copy_goes_by_position_and_by_prefix_and_misreads_nanoseconds() {
             Arc::new(TimestampNanosecondArray::from(vec![86_400_000_000_000])) as _,
         )]),
     );
-    site.sql("COPY $t FROM '@orders' IAM_ROLE default FORMAT AS PARQUET; COPY $t FROM '@nothing' IAM_ROLE default FORMAT AS PARQUET");
+    site.sql(
+        "COPY $t FROM '@orders' IAM_ROLE default FORMAT AS PARQUET; COPY $t FROM '@nothing' \
+         IAM_ROLE default FORMAT AS PARQUET",
+    );
     assert_eq!(site.table(), ["b|a", "old|old"]);
-    site.sql("CREATE TEMP TABLE times (at timestamp); COPY times FROM '@nanos' IAM_ROLE default FORMAT AS PARQUET");
+    site.sql(
+        "CREATE TEMP TABLE times (at timestamp); COPY times FROM '@nanos' IAM_ROLE default \
+         FORMAT AS PARQUET",
+    );
     assert_eq!(site.sql("SELECT at::date FROM times"), ["1972-09-27"]);
     assert!(
         site.error("COPY $t FROM '@nanos' IAM_ROLE default FORMAT AS PARQUET")

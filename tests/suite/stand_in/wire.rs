@@ -36,7 +36,8 @@ impl Fault {
         }
     }
 
-    /// A statement that fails so. Having the server raise it leaves a transaction aborted, as it should.
+    /// A statement that fails so. Having the server raise it leaves a transaction aborted, as it
+    /// should.
     pub fn raised(&self) -> String {
         let detail = if self.detail.is_empty() {
             String::new()

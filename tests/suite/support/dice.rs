@@ -35,7 +35,8 @@ pub fn is_thorough() -> bool {
     std::env::var_os("DUNNAGE_THOROUGH").is_some()
 }
 
-/// The seeds that DUNNAGE_SEEDS names as `FIRST..END`, or else as many as this kind of run has time for.
+/// The seeds that DUNNAGE_SEEDS names as `FIRST..END`, or else as many as this kind of run has time
+/// for.
 pub fn seeds(quick: u64, thorough: u64) -> Range<u64> {
     let Ok(named) = std::env::var("DUNNAGE_SEEDS") else {
         return 0..if is_thorough() { thorough } else { quick };

@@ -1,4 +1,5 @@
-//! An hourly feed of JSON that something other than dunnage has loaded, and of which a run may read little.
+//! An hourly feed of JSON that something other than dunnage has loaded, and of which a run may read
+//! little.
 
 use std::ops::RangeInclusive;
 
@@ -9,7 +10,8 @@ use super::World;
 pub const ROWS_PER_HOUR: i64 = 100;
 pub const HOURS: i64 = 30;
 
-/// Its hours are numbered from 0, and the last ended two hours ago. It is over twice the budget of 1 MB.
+/// Its hours are numbered from 0, and the last ended two hours ago. It is over twice the budget of
+/// 1 MB.
 pub struct Feed {
     pub world: World,
     start: Timestamp,
@@ -20,7 +22,8 @@ pub fn ids_of(hours: RangeInclusive<i64>) -> RangeInclusive<i64> {
 }
 
 impl Feed {
-    /// With every row in the table, and no file yet. `settings` are further lines of the schema file.
+    /// With every row in the table, and no file yet. `settings` are further lines of the schema
+    /// file.
     pub fn new(settings: &str) -> Self {
         let world = World::new("CREATE TABLE t (id bigint, at timestamptz, note text)");
         world.write("dunnage.yaml", "environments:\n  test: {large_scan_mb: 1}");
@@ -30,7 +33,8 @@ impl Feed {
             Timestamp::from_second((Timestamp::now().as_second() / 3_600 - HOURS - 2) * 3_600)
                 .unwrap();
         world.sql(&format!(
-            "INSERT INTO t SELECT id, '{start}'::timestamptz + (id - 1) * interval '36 seconds' FROM generate_series(1, {}) id",
+            "INSERT INTO t SELECT id, '{start}'::timestamptz + (id - 1) * interval '36 seconds' \
+             FROM generate_series(1, {}) id",
             HOURS * ROWS_PER_HOUR
         ));
         Self { world, start }

@@ -3,7 +3,8 @@
 use super::files::{ints, parquet, texts};
 use super::{World, eventually};
 
-pub const LONGEST: &str = "Très belle terrasse, and the staff could not have been kinder to us; the crème brûlée alone is worth the detour, so see you soon. ありがとう 🙂🙂🙂";
+pub const LONGEST: &str = "Très belle terrasse, and the staff could not have been kinder to us; the crème brûlée alone \
+     is worth the detour, so see you soon. ありがとう 🙂🙂🙂";
 
 pub fn comment(id: i64) -> String {
     match id {
@@ -24,7 +25,8 @@ pub fn failed_morning() -> World {
          CREATE TABLE events (id bigint PRIMARY KEY, kind text NOT NULL DEFAULT 'view')",
     );
     world.bystander().sql(
-        "INSERT INTO events SELECT id FROM generate_series(1, 900) id WHERE id NOT BETWEEN 201 AND 300 AND id <> 777",
+        "INSERT INTO events SELECT id FROM generate_series(1, 900) id WHERE id NOT BETWEEN 201 \
+         AND 300 AND id <> 777",
     );
     for (part, month) in [(0, "01"), (1, "01"), (2, "02"), (3, "02")] {
         let ids = part * 500 + 1..=part * 500 + 500;
@@ -64,8 +66,10 @@ columns:
     world
         .run("load customer_feedback --date 2024-01-31 --yes --json")
         .commits([1_000, 0, 0]);
-    // A session reports its inserts as it ends. After ANALYZE they would be added to the estimates again.
-    let others = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    // A session reports its inserts as it ends. After ANALYZE they would be added to the estimates
+    // again.
+    let others = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> \
+         pg_backend_pid()";
     eventually("the writers have gone", || world.sql(others).is_empty());
     world.sql("ANALYZE");
     world

@@ -1,4 +1,5 @@
-//! Loopback proxies that know where a statement or a request begins, and can make any one of them go wrong.
+//! Loopback proxies that know where a statement or a request begins, and can make any one of them
+//! go wrong.
 
 use super::Run;
 use rustix::process::{Pid, Signal, kill_process};
@@ -26,7 +27,8 @@ pub enum Harm {
     Meanwhile(Arc<dyn Fn() + Send + Sync>),
 }
 
-/// A statement or a request, with what differs from run to run masked, and how many like it came before.
+/// A statement or a request, with what differs from run to run masked, and how many like it came
+/// before.
 pub type Moment = (String, usize);
 
 #[derive(Default)]
@@ -98,7 +100,8 @@ impl Saboteur {
         };
     }
 
-    /// Starts a command, and signals it as it sends a statement that begins with `start`, which then goes on its way.
+    /// Starts a command, and signals it as it sends a statement that begins with `start`, which
+    /// then goes on its way.
     pub fn signal_at(
         &self,
         start: &'static str,

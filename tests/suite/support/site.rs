@@ -98,7 +98,8 @@ impl Site {
         world.write(
             "dunnage.yaml",
             format!(
-                "environments:\n  test:\n    warehouse: {url}\n    ledger_schema: {}_ledger\n{redshift}",
+                "environments:\n  test:\n    warehouse: {url}\n    ledger_schema: {}_ledger\n\
+                 {redshift}",
                 world.name
             ),
         );

@@ -54,8 +54,9 @@ impl Database {
     pub fn connect(name: &str) -> Self {
         let port = setting("DUNNAGE_TEST_PG_PORT");
         let settings = format!(
-            "host=127.0.0.1 port={port} user=tester password={PASSWORD} dbname={name} application_name=bystander \
-             options='-c TimeZone=UTC -c standard_conforming_strings=on'"
+            "host=127.0.0.1 port={port} user=tester password={PASSWORD} dbname={name} \
+             application_name=bystander options='-c TimeZone=UTC -c \
+             standard_conforming_strings=on'"
         );
         Self::at(&format!("{settings} sslmode=disable"))
     }
@@ -198,7 +199,11 @@ impl World {
 
     /// dunnage's sessions in this database of which `condition` holds.
     pub fn sessions(&self, condition: &str) -> usize {
-        self.sql(&format!("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'dunnage%' AND {condition}")).len()
+        self.sql(&format!(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND \
+             application_name LIKE 'dunnage%' AND {condition}"
+        ))
+        .len()
     }
 
     pub fn set(&mut self, name: &str, value: &str) {

@@ -68,7 +68,8 @@ impl History<'_> {
         );
     }
 
-    /// A compaction leaves a day's rows as they were, in one file. A rerun corrects them, and may write two.
+    /// A compaction leaves a day's rows as they were, in one file. A rerun corrects them, and may
+    /// write two.
     fn rewrite(&mut self, day: i64, is_rerun: bool) {
         let mut versions: BTreeMap<i64, i64> = BTreeMap::new();
         for (path, file) in self

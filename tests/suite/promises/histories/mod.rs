@@ -1,5 +1,5 @@
-//! Random histories of files and commands. After each command the table equals the model's, or the command has
-//! refused and changed nothing; and few refusals are without a good reason.
+//! Random histories of files and commands. After each command the table equals the model's, or the
+//! command has refused and changed nothing; and few refusals are without a good reason.
 
 mod lake;
 mod model;
@@ -55,7 +55,8 @@ impl<'a> History<'a> {
         );
         _ = std::fs::remove_dir_all(world.path("in"));
         world.sql(&format!(
-            "DROP TABLE IF EXISTS t; CREATE TABLE t (id bigint, version integer, note varchar({NARROW}), d integer)"
+            "DROP TABLE IF EXISTS t; CREATE TABLE t (id bigint, version integer, note \
+             varchar({NARROW}), d integer)"
         ));
         Self {
             world,

@@ -1,4 +1,5 @@
-//! A plain model of a lake and its table, which says what each command has to leave. It shares no code with the product.
+//! A plain model of a lake and its table, which says what each command has to leave. It shares no
+//! code with the product.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -170,8 +171,8 @@ impl Model {
         (next, may_refuse)
     }
 
-    /// What restoring the load of `step` leaves. Another load's row may be made whole too, where `actual` shows it
-    /// so, since a row does not say who wrote it.
+    /// What restoring the load of `step` leaves. Another load's row may be made whole too, where
+    /// `actual` shows it so, since a row does not say who wrote it.
     pub fn restored(&self, step: usize, actual: &[String]) -> Self {
         let mut next = self.clone();
         for stored in &mut next.table {
