@@ -5,12 +5,15 @@
 
 mod cli;
 mod config;
+mod context;
 mod demo;
 mod formats;
 mod lake;
 mod model;
 mod ops;
+mod pipeline;
 mod slack;
+mod source;
 mod sql;
 mod tui;
 mod warehouse;
@@ -22,7 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() {
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !ops::is_contained_panic() {
+        if !formats::parquet::is_contained() {
             report_panic(panic);
         }
     }));

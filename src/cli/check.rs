@@ -6,10 +6,10 @@ use super::Exit;
 use super::args::CheckArgs;
 use super::output::{Output, indented};
 use crate::config::{Overrides, Settings};
+use crate::context::{Context, Job};
 use crate::model::error::{Error, Result};
 use crate::model::text::visible;
 use crate::ops::check::{self, Checks, Status};
-use crate::ops::{Context, Job};
 
 #[derive(Serialize)]
 struct Report<'a> {

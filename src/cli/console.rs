@@ -9,19 +9,19 @@ use super::output::Output;
 use super::{Exit, Invocation};
 use crate::config::Overrides;
 use crate::config::console::ConsoleFile;
+use crate::context::{Context, Job};
 use crate::demo::Sandbox;
 use crate::model::error::{Error, Result};
 use crate::model::text::shell_word;
 use crate::ops::load::Outcome;
-use crate::ops::{Context, Job};
-use crate::tui::{self, Start, Taste};
+use crate::tui::{self, Preferences, Start};
 
 fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
 }
 
-fn taste(look: LookArgs) -> Result<Taste> {
-    Taste::new(ConsoleFile::find()?, look.theme, look.no_mouse)
+fn taste(look: LookArgs) -> Result<Preferences> {
+    Preferences::new(ConsoleFile::find()?, look.theme, look.no_mouse)
 }
 
 pub async fn open(invocation: &Invocation, source: Option<String>, look: LookArgs) -> Result<Exit> {

@@ -3,7 +3,7 @@
 use super::args::DdlArgs;
 use super::{Exit, Invocation};
 use crate::model::error::Result;
-use crate::model::finding::Finding;
+use crate::model::error::finding::Finding;
 use crate::ops::ddl::external::{self, Converted, ExternalRequest};
 use crate::ops::ddl::{self, DdlRequest};
 

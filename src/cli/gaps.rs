@@ -3,10 +3,10 @@
 use super::args::GapsArgs;
 use super::output::{columns, indented};
 use super::{Exit, Invocation};
+use crate::model::checks::gaps::Status;
+use crate::model::checks::ids::IdRange;
+use crate::model::checks::sequence::StreamRange;
 use crate::model::error::Result;
-use crate::model::gaps::Status;
-use crate::model::ids::IdRange;
-use crate::model::sequence::StreamRange;
 use crate::model::text::{count, plural, some_of, visible};
 use crate::ops::gaps::{self, Gaps};
 

@@ -7,13 +7,13 @@ use super::args::HistoryArgs;
 use super::output::columns;
 use super::{Exit, Invocation};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::ledger::{LoadRecord, LoadedObject};
-use crate::model::load_id::LoadId;
+use crate::model::load::ledger::{LoadRecord, LoadedObject};
+use crate::model::load::load_id::LoadId;
 use crate::model::text::{count, size};
 use crate::ops::failed_copies::FailedCopies;
 use crate::ops::handover;
-use crate::ops::history::{self, Verdict};
 use crate::ops::load::Outcome;
+use crate::pipeline::commit_status::{self, CommitStatus};
 
 #[derive(Serialize)]
 struct Committed<'a> {
@@ -39,7 +39,8 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
         ..
     } = invocation;
     let Some(id) = arguments.load_id else {
-        let (records, failures) = history::recent(context, arguments.limit as usize, job).await?;
+        let (records, failures) =
+            commit_status::recent(context, arguments.limit as usize, job).await?;
         let loads = records
             .iter()
             .map(|record| Committed {
@@ -65,8 +66,8 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
         });
         return Ok(Exit::Done);
     }
-    match history::verdict(context, &id, job).await? {
-        Verdict::Committed(record, objects) => {
+    match commit_status::verdict(context, &id, job).await? {
+        CommitStatus::Committed(record, objects) => {
             output.report(
                 &Committed {
                     outcome: Outcome::Committed,
@@ -76,11 +77,11 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
                 || detail(&record, &objects),
             );
         }
-        Verdict::RolledBack => output.report(
+        CommitStatus::RolledBack => output.report(
             &json!({ "outcome": Outcome::RolledBack, "load_id": id }),
             || format!("Load {id} did not commit. Its table has none of it.\n"),
         ),
-        Verdict::Unknown => {
+        CommitStatus::Unknown => {
             let error = Error::new(
                 ErrorKind::Unknown,
                 "outcome-unknown",

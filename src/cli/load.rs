@@ -5,15 +5,15 @@ use std::io::{IsTerminal, Write};
 use super::args::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
 use super::output::indented;
 use super::{Exit, Invocation};
+use crate::context::Context;
+use crate::model::error::finding::{Finding, Waivable};
 use crate::model::error::{Error, Result};
-use crate::model::finding::{Finding, Waivable};
-use crate::model::mode::Choice;
-use crate::model::names::TableRef;
-use crate::model::plan::StepName;
-use crate::model::rules::Choices;
-use crate::model::selection::Selection;
+use crate::model::load::mode::Choice;
+use crate::model::load::plan::StepName;
+use crate::model::load::rules::LoadOptions;
+use crate::model::schema::names::TableRef;
+use crate::model::source::selection::Selection;
 use crate::model::text::{around_cut, visible};
-use crate::ops::Context;
 use crate::ops::load::{
     Cut, Load, LoadReport, LoadRequest, Measure, Outcome, StepReport, StepStatus, batch, restore,
 };
@@ -46,10 +46,10 @@ pub async fn run(
         ..Selection::default()
     };
     let request_for = |table: TableRef| {
-        let choices = Choices {
+        let choices = LoadOptions {
             mode,
             key: key.clone(),
-            ..Choices::default()
+            ..LoadOptions::default()
         };
         let sources = from.clone();
         let selection = selection.clone();
@@ -84,7 +84,7 @@ pub async fn run(
 
 impl WritingArgs {
     fn applied_to(&self, request: LoadRequest) -> LoadRequest {
-        let choices = Choices {
+        let choices = LoadOptions {
             overflow: self.overflow,
             bad_records: self.bad_records,
             ..request.choices
@@ -124,9 +124,9 @@ pub async fn restore(invocation: &Invocation, arguments: RestoreArgs) -> Result<
         &invocation.job,
     )
     .await?;
-    let choices = Choices {
+    let choices = LoadOptions {
         key,
-        ..Choices::default()
+        ..LoadOptions::default()
     };
     write(
         invocation,
@@ -289,7 +289,7 @@ async fn ask(invocation: &Invocation, question: &str) -> Option<String> {
 }
 
 fn statements(step: &StepReport) -> String {
-    let task = |task: &crate::model::plan::Task| {
+    let task = |task: &crate::model::load::plan::Task| {
         let end = if task.sql.is_empty() { "" } else { ";" };
         indented(
             &format!("-- {}\n{}{end}", visible(&task.purpose), task.sql),

@@ -1,14 +1,15 @@
 //! `dunnage ls`
 
-use jiff::Timestamp;
 use std::collections::HashMap;
+
+use jiff::Timestamp;
 
 use super::args::LsArgs;
 use super::output::columns;
 use super::{Exit, Invocation};
+use crate::model::checks::gaps::Presence;
 use crate::model::error::Result;
-use crate::model::gaps::Presence;
-use crate::model::location::Location;
+use crate::model::source::location::Location;
 use crate::model::text::{age, count, plural, size, visible};
 use crate::ops::ls::{self, Inventory};
 

@@ -24,8 +24,8 @@ use tokio_util::sync::CancellationToken;
 use self::args::{Arguments, Command};
 use self::output::Output;
 use crate::config::{Overrides, Settings};
+use crate::context::{Context, Job};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::ops::{Context, Job};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Exit;
 use super::load::finding;
 use super::output::{Output, columns, indented};
-use crate::model::finding::Severity;
+use crate::model::error::finding::Severity;
 use crate::model::text::{count, plural, visible};
 use crate::ops::load::{LoadReport, Outcome};
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::to_stderr;
+use crate::context::Event;
 use crate::model::text::{plural, visible};
-use crate::ops::Event;
 
 const SPINNER: &str = "{spinner} {wide_msg}";
 const BAR: &str = "{prefix} {wide_bar} {percent:>3}% {msg}";

@@ -6,7 +6,7 @@ use super::args::TablesArgs;
 use super::output::columns;
 use super::{Exit, Invocation};
 use crate::model::error::Result;
-use crate::model::table::Column;
+use crate::model::schema::table::Column;
 use crate::model::text::{count, plural};
 use crate::ops::tables::{self, Description};
 

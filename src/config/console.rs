@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::yaml;
 use crate::model::error::Result;
-use crate::model::spec::FormatVersion;
+use crate::model::schema::spec::FormatVersion;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

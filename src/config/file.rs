@@ -1,13 +1,13 @@
 //! The shape of `dunnage.yaml`.
 
-use schemars::JsonSchema;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::error::{Error, Result};
-use crate::model::spec::FormatVersion;
+use crate::model::schema::spec::FormatVersion;
 
 /// A team's warehouses, and where its schema files are.
 #[derive(Default, Deserialize, JsonSchema)]

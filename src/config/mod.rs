@@ -12,10 +12,10 @@ use directories::ProjectDirs;
 
 use self::file::{ConfigFile, Environment};
 use crate::model::error::{Error, Result};
-use crate::model::location::Location;
+use crate::model::source::location::Location;
 
-pub use file::AwsSettings;
-pub use schemas::Schemas;
+pub use self::file::AwsSettings;
+pub use self::schemas::Schemas;
 
 pub const FILE_NAME: &str = "dunnage.yaml";
 

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::yaml;
 use crate::model::error::{Error, Result};
-use crate::model::names::TableRef;
-use crate::model::spec::TableSpec;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::spec::TableSpec;
 
 #[derive(Debug, Clone)]
 pub struct Schemas {

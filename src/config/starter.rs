@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema};
 use super::Overrides;
 use super::file::ConfigFile;
 use super::yaml::scalar;
-use crate::model::spec::TableSpec;
+use crate::model::schema::spec::TableSpec;
 
 pub const TABLE_SCHEMA: &str = "table.schema.json";
 const CONFIG_SCHEMA: &str = "dunnage.schema.json";

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::error::{Error, Result};
-use crate::model::spec::FormatVersion;
+use crate::model::schema::spec::FormatVersion;
 use crate::model::text::visible;
 
 const LARGEST: usize = 1 << 20;

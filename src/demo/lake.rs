@@ -1,7 +1,6 @@
 //! The demo's files. But for the events' dates they are the same on every run, and all their text
 //! is made up.
 
-use jiff::Timestamp;
 use std::error::Error;
 use std::fs::{self, File};
 use std::ops::Range;
@@ -13,6 +12,7 @@ use arrow_array::{
     ArrayRef, Int16Array, Int32Array, Int64Array, RecordBatch, StringArray, StructArray,
     TimestampMicrosecondArray,
 };
+use jiff::Timestamp;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;

@@ -15,10 +15,10 @@ use tokio_util::sync::CancellationToken;
 
 use self::server::Server;
 use crate::config::{Overrides, Settings};
+use crate::context::{Context, Job};
 use crate::model::error::{Error, Result};
 use crate::ops::load::{Load, LoadRequest};
-use crate::ops::{Context, Job};
-use crate::warehouse::journal::Journal;
+use crate::warehouse::sql_log::SqlLog;
 use crate::warehouse::{Purpose, Session};
 
 const TABLES: &str = include_str!("tables.sql");
@@ -144,7 +144,7 @@ impl Sandbox {
                 &context.settings,
                 Purpose::Experiment,
                 cancel,
-                &Journal::default(),
+                &SqlLog::default(),
             )
             .await
             {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::value::Value;
 use crate::model::lengths::{Lengths, Longest, Unit};
-use crate::model::object::Place;
-use crate::model::source_type::SourceType;
+use crate::model::schema::source_type::SourceType;
+use crate::model::source::object::RowPosition;
 
 /// What there is to say of one value.
 #[derive(Debug, Clone, Copy, Default)]
@@ -101,7 +101,7 @@ impl TextLengths {
     }
 
     /// Values of other types are measured as the text that a text column would be given.
-    pub fn measure(&mut self, column: &dyn Array, ty: &SourceType, first: Place) {
+    pub fn measure(&mut self, column: &dyn Array, ty: &SourceType, first: RowPosition) {
         if column.data_type() == &DataType::BinaryView && !matches!(ty, SourceType::Member(_)) {
             // The iterator respects validity; a view under a NULL can have any length.
             for (row, value) in column.as_binary_view().iter().enumerate() {
@@ -127,7 +127,7 @@ impl TextLengths {
         }
     }
 
-    fn record(&mut self, value: &[u8], place: Place) {
+    fn record(&mut self, value: &[u8], place: RowPosition) {
         let measured = Measured::of(value);
         self.count(measured, 1);
         self.offer(measured, || place, value);
@@ -155,7 +155,7 @@ impl TextLengths {
     pub fn offer(
         &mut self,
         measured: Measured,
-        place: impl FnOnce() -> Place,
+        place: impl FnOnce() -> RowPosition,
         value: &[u8],
     ) -> bool {
         let admitted = self.admits(measured);

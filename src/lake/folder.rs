@@ -12,11 +12,11 @@ use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Depth, Entry, Pages};
+use super::{Depth, ListEntry, Pages};
 use crate::model::error::{Error, Result};
 use crate::model::guards::state::object_changed;
-use crate::model::location::Location;
-use crate::model::object::Object;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
 
 const PAGE: usize = 1_000;
 
@@ -37,15 +37,15 @@ fn etag(metadata: &Metadata) -> String {
     )
 }
 
-fn entry(path: &Path, metadata: &Metadata) -> Result<Entry> {
+fn entry(path: &Path, metadata: &Metadata) -> Result<ListEntry> {
     let location = Location::local(
         path.to_str()
             .ok_or_else(|| unreadable(path, "its name is not UTF-8"))?,
     );
     Ok(if metadata.is_dir() {
-        Entry::Folder(location.as_folder())
+        ListEntry::Folder(location.as_folder())
     } else {
-        Entry::Object(Object {
+        ListEntry::Object(Object {
             location,
             size: metadata.len(),
             etag: etag(metadata),
@@ -54,7 +54,7 @@ fn entry(path: &Path, metadata: &Metadata) -> Result<Entry> {
     })
 }
 
-pub async fn resolve(source: &str) -> Result<Entry> {
+pub async fn resolve(source: &str) -> Result<ListEntry> {
     let path = match (source.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => PathBuf::from(source),
@@ -85,8 +85,8 @@ pub async fn resolve(source: &str) -> Result<Entry> {
 
 /// Whether this is only a link, such as `latest`, to a file that the same listing has by its own
 /// name.
-fn is_listed_elsewhere(found: &Entry, folder: &Location) -> bool {
-    let Entry::Object(object) = found else {
+fn is_listed_elsewhere(found: &ListEntry, folder: &Location) -> bool {
+    let ListEntry::Object(object) = found else {
         return false;
     };
     let real = Path::new(object.location.as_str())
@@ -107,7 +107,7 @@ fn is_listed_elsewhere(found: &Entry, folder: &Location) -> bool {
 
 /// Only names that begin with `start` are looked at.
 pub fn list(folder: Location, depth: Depth, start: String) -> Pages {
-    let (sender, mut pages) = tokio::sync::mpsc::channel::<Result<Vec<Entry>>>(2);
+    let (sender, mut pages) = tokio::sync::mpsc::channel::<Result<Vec<ListEntry>>>(2);
     spawn_blocking(move || {
         let root = Path::new(folder.as_str());
         let deepest = if depth == Depth::Children {
@@ -148,7 +148,7 @@ pub fn list(folder: Location, depth: Depth, start: String) -> Pages {
             .filter(|found| !found.as_ref().map_or_else(dangling, is_other));
         let mut entries = found
             .map(describe)
-            .filter(|found| depth == Depth::Children || !matches!(found, Ok(Entry::Folder(_))))
+            .filter(|found| depth == Depth::Children || !matches!(found, Ok(ListEntry::Folder(_))))
             .filter(|found| {
                 depth == Depth::Children
                     || !found

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use futures_util::TryStreamExt;
 
 use super::logs::Signs;
-use super::{Depth, Entry, Lake};
+use super::{Depth, Lake, ListEntry};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::location::Location;
-use crate::model::object::{EXCLUDED, Object, Skipped};
-use crate::model::selection::Selection;
+use crate::model::source::location::Location;
+use crate::model::source::object::{EXCLUDED, Object, Skipped};
+use crate::model::source::selection::Selection;
 
 /// What lies in some sources, sorted into data and the rest.
 #[derive(Debug, Clone, Default)]
@@ -38,14 +38,14 @@ impl Lake {
     /// The data in `sources`. Calls `on_page` with the number of objects found so far.
     pub async fn gather(
         &self,
-        sources: &[Entry],
+        sources: &[ListEntry],
         selection: &Selection,
         on_page: impl FnMut(usize),
     ) -> Result<Listing> {
         let (mut listing, signs) = self.list_by_name(sources, selection, on_page).await?;
         let named: Vec<&Location> = sources
             .iter()
-            .map(Entry::location)
+            .map(ListEntry::location)
             .filter(|named| !named.is_folder())
             .collect();
         let by_name = listing.skipped.len();
@@ -67,7 +67,7 @@ impl Lake {
     }
 
     /// Every object in `sources` that could be data, whatever a log says of it.
-    pub async fn objects_in(&self, sources: &[Entry]) -> Result<Vec<Object>> {
+    pub async fn objects_in(&self, sources: &[ListEntry]) -> Result<Vec<Object>> {
         Ok(self
             .list_by_name(sources, &Selection::default(), |_| {})
             .await?
@@ -77,7 +77,7 @@ impl Lake {
 
     async fn list_by_name(
         &self,
-        sources: &[Entry],
+        sources: &[ListEntry],
         selection: &Selection,
         mut on_page: impl FnMut(usize),
     ) -> Result<(Listing, Signs)> {
@@ -85,22 +85,22 @@ impl Lake {
         let mut signs = Signs::default();
         for source in sources {
             let folder = match source {
-                Entry::Object(object) => {
+                ListEntry::Object(object) => {
                     signs.notice(source);
                     listing.sort_in(object.clone(), &object.location, selection);
                     continue;
                 }
-                Entry::Folder(folder) if folder.is_buckets() => {
+                ListEntry::Folder(folder) if folder.is_buckets() => {
                     return Err(Error::usage("source", "s3:// is every bucket")
                         .hint("Name one: s3://BUCKET/PREFIX/."));
                 }
-                Entry::Folder(folder) => folder,
+                ListEntry::Folder(folder) => folder,
             };
             let mut pages = self.list(folder, Depth::Everything);
             let mut vacant = true;
             while let Some(page) = pages.try_next().await? {
                 page.iter().for_each(|entry| signs.notice(entry));
-                for object in page.into_iter().filter_map(Entry::into_object) {
+                for object in page.into_iter().filter_map(ListEntry::into_object) {
                     vacant = false;
                     listing.sort_in(object, folder, selection);
                 }
@@ -164,7 +164,7 @@ impl Listing {
         files
     }
 
-    fn forget_kept_promises(&mut self, sources: &[Entry], selection: &Selection) {
+    fn forget_kept_promises(&mut self, sources: &[ListEntry], selection: &Selection) {
         let mut promised = std::mem::take(&mut self.promised);
         let skipped: HashSet<&Location> = self
             .skipped
@@ -178,7 +178,7 @@ impl Listing {
                 let is_asked_for = |source: &Location| {
                     file.below(source).is_some() && !selection.excludes(file, source)
                 };
-                selection.admits(file) && sources.iter().map(Entry::location).any(is_asked_for)
+                selection.admits(file) && sources.iter().map(ListEntry::location).any(is_asked_for)
             }
         });
         promised.sort_by(|a, b| a.file.cmp(&b.file));

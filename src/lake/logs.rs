@@ -4,19 +4,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
-use futures_util::FutureExt;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::listing::{Listing, Promised};
-use super::{Depth, Entry, Lake};
+use super::{Depth, Lake, ListEntry};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::location::Location;
-use crate::model::object::Object;
-use crate::model::selection::Selection;
-use crate::model::text::some_of;
-use crate::model::writers::{
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
+use crate::model::source::selection::Selection;
+use crate::model::source::writers::{
     self, DatabricksCommits, ICEBERG_METADATA, MANIFEST, SPARK_LOG, SparkBatch, TableFormat,
 };
+use crate::model::text::some_of;
 
 const REQUESTS_AT_ONCE: usize = 32;
 /// A larger file that is named like a manifest is taken for data, and is not fetched whole to find
@@ -34,7 +33,7 @@ pub struct Signs {
 }
 
 impl Signs {
-    pub fn notice(&mut self, entry: &Entry) {
+    pub fn notice(&mut self, entry: &ListEntry) {
         let location = entry.location();
         self.tables
             .extend(TableFormat::marked_by(location).map(|(format, table)| (table, format)));
@@ -44,7 +43,9 @@ impl Signs {
             .then(|| location.folders().find(|at| at.name() == SPARK_LOG));
         self.streams
             .extend(log.flatten().and_then(|log| log.parent()));
-        let Entry::Object(object) = entry else { return };
+        let ListEntry::Object(object) = entry else {
+            return;
+        };
         let name = location.name();
         if name.starts_with(DatabricksCommits::STARTED)
             || name.starts_with(DatabricksCommits::COMMITTED)
@@ -77,7 +78,7 @@ impl Lake {
         &self,
         listing: &mut Listing,
         mut signs: Signs,
-        sources: &[Entry],
+        sources: &[ListEntry],
         selection: &Selection,
     ) -> Result<()> {
         if listing.objects.is_empty() {
@@ -108,7 +109,7 @@ impl Lake {
     }
 
     /// What could be a log in the folders above the sources, which are too large to list whole.
-    async fn entries_above(&self, sources: &[Entry]) -> Result<Vec<Entry>> {
+    async fn entries_above(&self, sources: &[ListEntry]) -> Result<Vec<ListEntry>> {
         let parents: BTreeSet<Location> = sources
             .iter()
             .filter_map(|source| source.location().parent())
@@ -162,8 +163,8 @@ impl Lake {
             return Ok(());
         }
         let log = root.join(SPARK_LOG);
-        let entries: Vec<Entry> = self.list(&log, Depth::Children).try_concat().await?;
-        let objects = entries.into_iter().filter_map(Entry::into_object);
+        let entries: Vec<ListEntry> = self.list(&log, Depth::Children).try_concat().await?;
+        let objects = entries.into_iter().filter_map(ListEntry::into_object);
         let mut batches: BTreeMap<SparkBatch, Object> = objects
             .filter_map(|object| Some((SparkBatch::named(object.location.name())?, object)))
             .collect();
@@ -264,7 +265,7 @@ impl Lake {
         &self,
         listing: &mut Listing,
         candidates: Vec<Object>,
-        sources: &[Entry],
+        sources: &[ListEntry],
         selection: &Selection,
     ) -> Result<()> {
         let mut manifests = BTreeMap::new();

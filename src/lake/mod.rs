@@ -17,20 +17,20 @@ use futures_util::stream::BoxStream;
 
 use crate::config::AwsSettings;
 use crate::model::error::{Error, Result};
-use crate::model::location::Location;
-use crate::model::object::Object;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
 
-pub use listing::Listing;
-pub use scratch::Scratch;
+pub use self::listing::Listing;
+pub use self::scratch::Scratch;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Entry {
+pub enum ListEntry {
     /// A bucket, a prefix or a directory.
     Folder(Location),
     Object(Object),
 }
 
-impl Entry {
+impl ListEntry {
     pub fn into_object(self) -> Option<Object> {
         match self {
             Self::Folder(_) => None,
@@ -55,7 +55,7 @@ pub enum Depth {
 }
 
 /// A listing, a page at a time. Dropping it stops the listing.
-pub type Pages = BoxStream<'static, Result<Vec<Entry>>>;
+pub type Pages = BoxStream<'static, Result<Vec<ListEntry>>>;
 
 #[derive(Clone)]
 pub struct Lake {
@@ -70,7 +70,7 @@ impl Lake {
     }
 
     /// Finds out what a person's path or URI stands for.
-    pub async fn resolve(&self, source: &str) -> Result<Entry> {
+    pub async fn resolve(&self, source: &str) -> Result<ListEntry> {
         let Some((scheme, rest)) = source.split_once("://") else {
             return folder::resolve(source).await;
         };
@@ -120,7 +120,7 @@ impl Lake {
             .unwrap_or_default();
         Ok(first_page
             .iter()
-            .map(Entry::location)
+            .map(ListEntry::location)
             .find(|found| *found != object)
             .cloned())
     }

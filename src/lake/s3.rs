@@ -16,16 +16,15 @@ use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::types::EncodingType;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-
 use tokio::sync::Mutex;
 
 use super::s3_error::explain;
 use super::s3_page::{self, ClosingTag, entries};
-use super::{Depth, Entry, Pages};
+use super::{Depth, ListEntry, Pages};
 use crate::config::AwsSettings;
 use crate::model::error::{Error, Result, root_cause};
-use crate::model::location::Location;
-use crate::model::object::Object;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
 
 /// The SDK retries requests, but not a body or a listing that breaks off after the headers.
 const BODY_ATTEMPTS: usize = 3;
@@ -152,9 +151,9 @@ impl S3 {
     }
 
     /// `path` is a URI without its scheme. A name that is not an object's is a folder's.
-    pub async fn resolve(&self, path: &str) -> Result<Entry> {
+    pub async fn resolve(&self, path: &str) -> Result<ListEntry> {
         if path.is_empty() {
-            return Ok(Entry::Folder(Location::buckets()));
+            return Ok(ListEntry::Folder(Location::buckets()));
         }
         let (bucket, key) = path.split_once('/').unwrap_or((path, ""));
         if bucket.is_empty()
@@ -169,14 +168,14 @@ impl S3 {
         }
         let location = Location::s3(bucket, key);
         if location.is_folder() {
-            return Ok(Entry::Folder(location));
+            return Ok(ListEntry::Folder(location));
         }
         let first = self.page(&location, Depth::Everything, None, Some(1));
-        let exact = |entry: &Entry| matches!(entry, Entry::Object(object) if object.location == location && object.size > 0);
+        let exact = |entry: &ListEntry| matches!(entry, ListEntry::Object(object) if object.location == location && object.size > 0);
         Ok(entries(bucket, &first.await?)
             .into_iter()
             .find(exact)
-            .unwrap_or(Entry::Folder(location.as_folder())))
+            .unwrap_or(ListEntry::Folder(location.as_folder())))
     }
 
     /// A page that is cut short would pass for the end of the listing, so it is asked for again.
@@ -229,7 +228,7 @@ impl S3 {
                     .await?;
                 let names = page.buckets().iter().filter_map(|bucket| bucket.name());
                 let found = names
-                    .map(|name| Entry::Folder(Location::s3(name, "")))
+                    .map(|name| ListEntry::Folder(Location::s3(name, "")))
                     .collect();
                 Ok(Some((found, (s3, page.continuation_token.map(Some)))))
             },

@@ -4,7 +4,7 @@ use aws_sdk_s3::error::{DisplayErrorContext, ProvideErrorMetadata, SdkError};
 
 use crate::model::error::{Error, root_cause};
 use crate::model::guards::state::object_changed;
-use crate::model::location::Location;
+use crate::model::source::location::Location;
 
 pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
     failure: &SdkError<E>,

@@ -12,9 +12,9 @@ use aws_sdk_s3::types::EncodingType;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
 
-use super::Entry;
-use crate::model::location::Location;
-use crate::model::object::Object;
+use super::ListEntry;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
 
 /// Notes whether the answer to a request ended in the tag that closes a listing.
 #[derive(Debug, Clone, Default)]
@@ -72,7 +72,7 @@ pub fn flaw(
     }
 }
 
-pub fn entries(bucket: &str, page: &ListObjectsV2Output) -> Vec<Entry> {
+pub fn entries(bucket: &str, page: &ListObjectsV2Output) -> Vec<ListEntry> {
     let locate = |key: &str| match page.encoding_type() {
         Some(EncodingType::Url) => Location::s3(
             bucket,
@@ -83,9 +83,9 @@ pub fn entries(bucket: &str, page: &ListObjectsV2Output) -> Vec<Entry> {
     let folders = page
         .common_prefixes()
         .iter()
-        .filter_map(|common| Some(Entry::Folder(locate(common.prefix()?))));
+        .filter_map(|common| Some(ListEntry::Folder(locate(common.prefix()?))));
     let objects = page.contents().iter().filter_map(|listed| {
-        Some(Entry::Object(Object {
+        Some(ListEntry::Object(Object {
             location: locate(listed.key()?),
             size: listed.size().unwrap_or(0).unsigned_abs(),
             etag: listed

@@ -5,7 +5,7 @@ use futures_util::{StreamExt, stream};
 
 use super::Lake;
 use crate::model::error::Result;
-use crate::model::location::Location;
+use crate::model::source::location::Location;
 
 const DELETES_AT_ONCE: usize = 16;
 

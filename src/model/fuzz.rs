@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 
-use super::copy_error::CopyError;
-use super::load_id::LoadId;
-use super::location::Location;
-use super::names::{TableName, TableRef};
-use super::selection::{Days, Exclusion, PartitionFilter, dated_span};
-use super::sequence::StreamRange;
-use super::types::ColumnType;
-use super::window::Window;
+use super::checks::sequence::StreamRange;
+use super::checks::window::Window;
+use super::error::copy_error::CopyError;
+use super::load::load_id::LoadId;
+use super::schema::names::{TableName, TableRef};
+use super::schema::types::ColumnType;
+use super::source::location::Location;
+use super::source::selection::{Days, Exclusion, PartitionFilter, dated_span};
 use crate::{pieced, seeded};
 
 const PATH: &[&str] = &[

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::mode::Choice;
-use super::object::Place;
+use super::load::mode::Choice;
+use super::source::object::RowPosition;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,7 +73,7 @@ impl Unit {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LongValue {
     pub length: u64,
-    pub place: Place,
+    pub place: RowPosition,
     /// Only the start, if the value is huge.
     pub text: Arc<str>,
 }
@@ -101,7 +101,7 @@ impl Longest {
         self.0.truncate(Self::VALUES);
     }
 
-    pub fn offer(&mut self, length: u64, place: Place, value: &[u8]) {
+    pub fn offer(&mut self, length: u64, place: RowPosition, value: &[u8]) {
         if length >= self.bar() {
             let text = String::from_utf8_lossy(&value[..value.len().min(Self::BYTES)]).into();
             self.insert(LongValue {

@@ -1,26 +1,26 @@
 //! Reading a few of a table's columns from files, as a load would convert them. What a load could
 //! not convert is NULL here.
 
-use super::scan::Part;
 use super::tables::Description;
 use crate::formats::conform::{Cells, Conformed, Cut, Policy, conform};
+use crate::model::checks::ids::IdRange;
 use crate::model::error::{Error, Result};
-use crate::model::ids::IdRange;
-use crate::model::mapping::{Mapping, Origin};
-use crate::model::rules::{Choices, Rules};
-use crate::model::spec::TableSpec;
+use crate::model::load::mapping::{Mapping, Origin};
+use crate::model::load::rules::{LoadOptions, Rules};
+use crate::model::schema::spec::TableSpec;
+use crate::source::scan::Split;
 
 /// The table's types alone, without the schema file's opinions on values.
 pub fn plain_rules(described: &Description) -> Result<Rules> {
     let text = TableSpec::text_settings(described.spec.as_ref());
     Ok(Rules {
         text,
-        ..Rules::resolve(described.table.clone(), None, &Choices::default())?
+        ..Rules::resolve(described.table.clone(), None, &LoadOptions::default())?
     })
 }
 
 pub struct Columns<'a> {
-    part: &'a Part,
+    part: &'a Split,
     rules: &'a Rules,
     mapping: Mapping,
 }
@@ -33,7 +33,7 @@ pub struct Rows<'a> {
 impl<'a> Columns<'a> {
     /// Fails if the file lacks one of the `needed` columns.
     pub fn of(
-        part: &'a Part,
+        part: &'a Split,
         rules: &'a Rules,
         needed: &[usize],
         optional: Option<usize>,

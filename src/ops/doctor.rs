@@ -9,16 +9,16 @@ use futures_util::TryStreamExt;
 use serde::Serialize;
 
 use super::tables::describe_in;
-use super::{Context, Job};
+use crate::context::{Context, Job};
 use crate::formats::parquet::Rewriter;
-use crate::lake::{Depth, Entry, Scratch};
+use crate::lake::{Depth, ListEntry, Scratch};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::ledger::Which;
-use crate::model::location::Location;
-use crate::model::mode::Choice;
-use crate::model::names::TableName;
-use crate::model::spec::TableSpec;
-use crate::model::types::ColumnType;
+use crate::model::load::ledger::Which;
+use crate::model::load::mode::Choice;
+use crate::model::schema::names::TableName;
+use crate::model::schema::spec::TableSpec;
+use crate::model::schema::types::ColumnType;
+use crate::model::source::location::Location;
 use crate::sql::{self, Privilege, Probe};
 use crate::warehouse::{PERMISSION, Purpose, Session};
 
@@ -219,7 +219,7 @@ async fn lake(
     for source in sources {
         let listing = job.unless_cancelled(async {
             let entry = context.lake.resolve(source).await?;
-            if let Entry::Folder(folder) = &entry {
+            if let ListEntry::Folder(folder) = &entry {
                 context
                     .lake
                     .list(folder, Depth::Children)

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::model::copy_error::{CopyError, object_uri, redact};
+use crate::model::error::copy_error::{CopyError, object_uri, redact};
 use crate::model::error::{ErrorKind, Result};
-use crate::model::location::Location;
-use crate::model::table::TableSummary;
+use crate::model::schema::table::TableSummary;
+use crate::model::source::location::Location;
 use crate::warehouse::{Row, Session, catalog};
 
 /// Beyond this many, only each table's latest failure is listed.
@@ -82,7 +82,7 @@ fn failed_copy(row: &Row, tables: &[TableSummary]) -> Result<FailedCopy> {
 }
 
 /// `None` where the warehouse keeps no such log.
-pub(super) async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
+pub async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
     let Some(log) = session.sql().load_log() else {
         return Ok(None);
     };

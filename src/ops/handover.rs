@@ -3,18 +3,17 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::history::{self, Verdict};
-use super::{Context, Job, overview};
+use super::overview;
+use crate::context::{Context, Job};
+use crate::model::error::finding::{Severity, Waivable};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::finding::Severity;
-use crate::model::finding::Waivable;
-use crate::model::ledger::{LoadRecord, LoadedObject};
-use crate::model::load_id::LoadId;
-use crate::model::mode::Choice;
-use crate::model::mode::Mode;
-use crate::model::names::TableRef;
-use crate::model::table::Table;
+use crate::model::load::ledger::{LoadRecord, LoadedObject};
+use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::{Choice, Mode};
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::Table;
 use crate::model::text::{count, plural, shell_words, visible};
+use crate::pipeline::commit_status::{self, CommitStatus};
 use crate::warehouse::{Purpose, catalog};
 
 const FILES_NAMED: usize = 10;
@@ -58,7 +57,8 @@ fn section(title: &str, points: Vec<String>, otherwise: &str) -> String {
 }
 
 pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> {
-    let Verdict::Committed(load, objects) = history::verdict(context, id, job).await? else {
+    let CommitStatus::Committed(load, objects) = commit_status::verdict(context, id, job).await?
+    else {
         return Err(Error::usage(
             "load-id",
             format!("load {id} has not committed, so there is nothing to hand over"),
@@ -69,7 +69,7 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
     let named: TableRef = load.table.parse()?;
     let table = catalog::find(&session, &named).await?;
     let troubles = Mutex::new(Vec::new());
-    let found = |trouble: overview::Trouble| {
+    let found = |trouble: overview::Issue| {
         troubles
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -89,7 +89,7 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
         .filter(|trouble| trouble.severity < Severity::Note)
         .map(|trouble| code(&trouble.sentence));
 
-    let still_narrow = |trim: &crate::model::ledger::Trimmed| {
+    let still_narrow = |trim: &crate::model::load::ledger::Trimmed| {
         let table: &Table = table.as_ref()?;
         let column = &table.columns[table.position(&trim.column)?];
         (u64::from(column.ty.limit()?) < trim.longest)

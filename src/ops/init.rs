@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::write_new;
+use super::new_file::write_new;
 use crate::config::{FILE_NAME, Overrides, starter};
 use crate::model::error::{Error, Result};
 use crate::warehouse::Endpoint;

@@ -8,17 +8,16 @@ use serde::Serialize;
 
 use super::gaps;
 use super::profile::spec_fed_by;
-use super::{Context, Job};
+use crate::context::{Context, Job};
 use crate::lake::Depth;
-use crate::model::error::ErrorKind;
-use crate::model::error::{Error, Result};
-use crate::model::gaps::Presence;
-use crate::model::location::Location;
-use crate::model::object::{Object, Skipped, Totals};
-use crate::model::selection::Selection;
-use crate::model::spec::TableSpec;
+use crate::model::checks::gaps::Presence;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::schema::spec::TableSpec;
+use crate::model::source::location::Location;
+use crate::model::source::object::{Object, Skipped, Totals};
+use crate::model::source::selection::Selection;
 
-pub use crate::lake::Entry;
+pub use crate::lake::ListEntry;
 
 /// Browsing near the top of a large bucket must not set off a listing of all of it.
 const MOST_OBJECTS_TOTALLED: usize = 200_000;
@@ -193,7 +192,7 @@ pub async fn presence_below(
 
 /// Where browsing begins: the folder that holds the schema files' sources, or else the working
 /// folder.
-pub async fn home(context: &Context, job: &Job) -> Result<Entry> {
+pub async fn home(context: &Context, job: &Job) -> Result<ListEntry> {
     let specs = context.settings.schemas.all()?.into_iter().flatten();
     let parents: Vec<Location> = specs
         .filter_map(|spec| Location::local(&spec.source?).parent())
@@ -209,7 +208,7 @@ pub async fn children(
     context: &Context,
     folder: &Location,
     job: &Job,
-    mut on_page: impl FnMut(Vec<Entry>),
+    mut on_page: impl FnMut(Vec<ListEntry>),
 ) -> Result<()> {
     let mut pages = context.lake.list(folder, Depth::Children);
     while let Some(mut page) = job.unless_cancelled(pages.try_next()).await? {
@@ -232,7 +231,7 @@ pub async fn folder_totals(
         listed += page.len();
         let mut additions: BTreeMap<Location, Totals> = BTreeMap::new();
         for entry in &page {
-            if let Entry::Object(object) = entry
+            if let ListEntry::Object(object) = entry
                 && let Some((name, _)) = object
                     .location
                     .below(folder)

@@ -5,21 +5,23 @@ use super::check::freshness::Freshness;
 use super::columns::plain_rules;
 use super::failed_copies::{self, FailedCopy};
 use super::gaps::report::{NO_SOURCE, NOT_SEARCHED, UNREADABLE};
-use super::gaps::{Found, Search};
+use super::gaps::{self, Found, Search};
 use super::profile::{Limits, Subject, measure};
+use super::restorable;
 use super::tables::{Description, describe_in};
-use super::{Context, Job, gaps, restorable, unsettled};
+use crate::context::{Context, Job};
+use crate::model::checks::gaps::{Presence, Status};
+use crate::model::error::finding::Severity;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::finding::Severity;
-use crate::model::gaps::{Presence, Status};
-use crate::model::ledger::{Standing, Which};
-use crate::model::load_id::LoadId;
-use crate::model::location::Location;
-use crate::model::mode::Mode;
-use crate::model::names::TableRef;
-use crate::model::object::{Object, Totals};
-use crate::model::selection::Selection;
+use crate::model::load::ledger::{FileState, Which};
+use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Mode;
+use crate::model::schema::names::TableRef;
+use crate::model::source::location::Location;
+use crate::model::source::object::{Object, Totals};
+use crate::model::source::selection::Selection;
 use crate::model::text::{count, plural, size, some_of};
+use crate::pipeline::unsettled;
 use crate::warehouse::{Purpose, Session, catalog};
 
 /// The overview runs unasked, against production, so it leaves anything larger to a key press.
@@ -28,7 +30,7 @@ const MOST_FILES_MEASURED: usize = 200;
 const MOST_IDS_SCANNED: u64 = 5_000_000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Trouble {
+pub struct Issue {
     pub severity: Severity,
     pub sentence: String,
     pub detail: String,
@@ -61,8 +63,8 @@ pub enum Fix {
     Restore(TableRef, LoadId),
 }
 
-fn unchecked(subject: &str, failure: &Error, fix: Option<Fix>) -> Trouble {
-    Trouble {
+fn unchecked(subject: &str, failure: &Error, fix: Option<Fix>) -> Issue {
+    Issue {
         severity: Severity::Refusal,
         sentence: format!("{subject} could not be checked"),
         detail: failure.message.clone(),
@@ -71,7 +73,7 @@ fn unchecked(subject: &str, failure: &Error, fix: Option<Fix>) -> Trouble {
 }
 
 /// Returns the number of schema files.
-pub async fn survey(context: &Context, job: &Job, found: impl Fn(Trouble) + Sync) -> Result<usize> {
+pub async fn survey(context: &Context, job: &Job, found: impl Fn(Issue) + Sync) -> Result<usize> {
     let specs = context.settings.schemas.all()?;
     if specs.is_empty() && context.endpoint().is_err() {
         return Ok(0);
@@ -88,7 +90,7 @@ pub async fn survey(context: &Context, job: &Job, found: impl Fn(Trouble) + Sync
             Ok(spec) => match survey_table(context, &session, &spec.table, job, &found).await {
                 Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
                 Err(failure) if failure.code == "no-such-table" && spec.source.is_some() => {
-                    found(Trouble {
+                    found(Issue {
                         severity: Severity::Warning,
                         sentence: format!("{} has a schema file, and does not exist", spec.table),
                         detail: "A load can create it.".into(),
@@ -112,7 +114,7 @@ pub async fn survey(context: &Context, job: &Job, found: impl Fn(Trouble) + Sync
 }
 
 /// The latest failure for each table, since a job that retries fails many times alike.
-async fn failed_copies(session: &Session) -> Result<Vec<Trouble>> {
+async fn failed_copies(session: &Session) -> Result<Vec<Issue>> {
     let Some(mut failures) = failed_copies::recent(session).await? else {
         return Ok(Vec::new());
     };
@@ -120,7 +122,7 @@ async fn failed_copies(session: &Session) -> Result<Vec<Trouble>> {
     failures
         .list
         .retain(|copy| tables.insert(copy.table.clone()));
-    let trouble = |copy: &FailedCopy| Trouble {
+    let trouble = |copy: &FailedCopy| Issue {
         severity: Severity::Refusal,
         sentence: format!("A COPY into {} failed at {}", copy.table, copy.started_at),
         detail: copy.error.sentence(),
@@ -129,7 +131,7 @@ async fn failed_copies(session: &Session) -> Result<Vec<Trouble>> {
             .zip(copy.table.parse().ok())
             .map(|(source, table)| Fix::Lengths { source, table }),
     };
-    let caveat = |detail: String| Trouble {
+    let caveat = |detail: String| Issue {
         severity: Severity::Note,
         sentence: "There may be failed COPYs that are not shown".into(),
         detail,
@@ -148,7 +150,7 @@ pub(super) async fn survey_table(
     session: &Session,
     named: &TableRef,
     job: &Job,
-    found: &(impl Fn(Trouble) + Sync),
+    found: &(impl Fn(Issue) + Sync),
 ) -> Result<()> {
     job.doing(format!("Checking {named}"));
     let described = describe_in(context, session, named).await?;
@@ -161,7 +163,7 @@ pub(super) async fn survey_table(
             "{table} has {} from its schema file",
             plural(described.drift.len(), "difference")
         );
-        found(Trouble {
+        found(Issue {
             severity: worst.severity,
             sentence,
             detail: worst.message.clone(),
@@ -181,7 +183,7 @@ pub(super) async fn survey_table(
             .into_iter()
             .for_each(found);
     } else if let Some(loader) = &spec.loaded_by {
-        found(Trouble {
+        found(Issue {
             severity: Severity::Note,
             sentence: format!("{table} was not checked for files that {loader} missed"),
             detail: "That needs a `sequence` in its schema file.".into(),
@@ -205,7 +207,7 @@ async fn empty_or_stale(
     session: &Session,
     described: &Description,
     load: Option<Fix>,
-) -> Result<Option<Trouble>> {
+) -> Result<Option<Issue>> {
     let table = &described.table;
     let name = table.name();
     let spec = described.spec.as_ref();
@@ -215,7 +217,7 @@ async fn empty_or_stale(
         None => "No file is known to be waiting for it.".into(),
     };
     let trouble = |sentence: String, detail: String, fix: Fix| {
-        Ok(Some(Trouble {
+        Ok(Some(Issue {
             severity: Severity::Warning,
             sentence,
             detail,
@@ -254,7 +256,7 @@ async fn empty_or_stale(
 
 /// Only the ledger is asked. To be sure of a rollback can take the table's lock, which waits for a
 /// key press.
-async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Trouble>> {
+async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Issue>> {
     let mut troubles = Vec::new();
     for (id, table) in unsettled::list(context).await {
         let (severity, sentence, detail) = match context
@@ -274,7 +276,7 @@ async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Tro
                 "began to publish, and has not said how it went",
             ),
         };
-        troubles.push(Trouble {
+        troubles.push(Issue {
             severity,
             sentence,
             detail: format!("Load {id} {detail}."),
@@ -285,13 +287,9 @@ async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Tro
 }
 
 /// The same search as the Gaps tab's, so that both give one count.
-async fn missing_ids(
-    context: &Context,
-    described: &Description,
-    job: &Job,
-) -> Result<Vec<Trouble>> {
+async fn missing_ids(context: &Context, described: &Description, job: &Job) -> Result<Vec<Issue>> {
     let table = described.table.name();
-    let trouble = |severity: Severity, sentence: String, detail: String| Trouble {
+    let trouble = |severity: Severity, sentence: String, detail: String| Issue {
         severity,
         sentence,
         detail,
@@ -390,7 +388,7 @@ async fn waiting_files(
     described: &Description,
     source: &str,
     job: &Job,
-) -> Result<Option<Trouble>> {
+) -> Result<Option<Issue>> {
     let table = &described.table;
     let name = described.table.name();
     let selection = Selection::excluding(described.spec.as_ref(), &[]);
@@ -405,7 +403,7 @@ async fn waiting_files(
     waiting.retain(|object| {
         !matches!(
             memory.standing(object, is_empty),
-            Standing::Seen | Standing::Replayed
+            FileState::Seen | FileState::Replayed
         )
     });
     let Some(folder) = Location::common_folder(waiting.iter().map(|object| &object.location))
@@ -468,7 +466,7 @@ async fn waiting_files(
     // all, and an append finds them by itself.
     let source = (described.spec.as_ref().and_then(|spec| spec.mode) == Some(Mode::Merge))
         .then(|| folder.clone());
-    Ok(Some(Trouble {
+    Ok(Some(Issue {
         severity,
         sentence,
         detail,

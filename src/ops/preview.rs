@@ -2,16 +2,17 @@
 
 use super::ls::nothing_in;
 use super::profile::spec_fed_by;
-use super::{Context, Job};
-use crate::formats::file::{Appetite, DataFile};
-pub use crate::formats::parquet::RowGroup;
+use crate::context::{Context, Job};
+use crate::formats::reader::{DataFile, ReadLimit};
 use crate::formats::value::Value;
-use crate::lake::Entry;
+use crate::lake::ListEntry;
 use crate::model::error::{Error, Result};
-use crate::model::location::Location;
-use crate::model::object::Object;
-use crate::model::source_type::SourceColumn;
-use crate::model::table::Sample;
+use crate::model::schema::source_type::SourceColumn;
+use crate::model::schema::table::Sample;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
+
+pub use crate::formats::parquet::RowGroup;
 
 /// The records of text from which its columns and their types are shown.
 const RECORDS_SURVEYED: usize = 1_000;
@@ -37,13 +38,13 @@ pub enum Storage {
 }
 
 pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Preview> {
-    let Entry::Object(object) = context.resolve(file.as_str(), job).await? else {
+    let ListEntry::Object(object) = context.resolve(file.as_str(), job).await? else {
         return Err(nothing_in(file));
     };
     let opener = context.opener(spec_fed_by(context, file, job).await.as_ref());
     let fetch = opener.fetcher(&object, &job.cancel);
     let file = job
-        .unless_cancelled(opener.open(object.clone(), Appetite::Glance(RECORDS_SURVEYED), job))
+        .unless_cancelled(opener.open(object.clone(), ReadLimit::Glance(RECORDS_SURVEYED), job))
         .await?;
     let reading = tokio::task::spawn_blocking(move || {
         let columns = file.columns().to_vec();
@@ -62,7 +63,7 @@ pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Pr
                 fetch.clone(),
                 part,
                 &all,
-                Appetite::Glance(Sample::ROWS),
+                ReadLimit::Glance(Sample::ROWS),
                 |batch| {
                     for row in 0..batch
                         .values

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use tokio::io::AsyncWriteExt;
 
-use super::{Context, Job};
+use crate::context::{Context, Job};
 use crate::model::error::Result;
-use crate::model::table::Sample;
+use crate::model::schema::table::Sample;
 use crate::sql::query::Kind;
-pub use crate::sql::query::{as_typed, select_all};
-pub use crate::warehouse::journal::Sent;
 use crate::warehouse::{Purpose, query};
+
+pub use crate::sql::query::{as_typed, select_all};
+pub use crate::warehouse::sql_log::Sent;
 
 const REMEMBERED: usize = 200;
 

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Context;
-use super::overview::{Fix, Trouble};
+use super::overview::{Fix, Issue};
 use super::tables::describe_in;
+use crate::context::Context;
 use crate::model::error::Result;
-use crate::model::finding::Severity;
-use crate::model::ledger::{LoadRecord, Trimmed, Which};
-use crate::model::mode::{Choice, Mode};
-use crate::model::restore;
+use crate::model::error::finding::Severity;
+use crate::model::load::ledger::{LoadRecord, Trimmed, Which};
+use crate::model::load::mode::{Choice, Mode};
+use crate::model::load::restore;
 use crate::model::text::{plural, some_of};
 use crate::warehouse::Session;
 
@@ -19,7 +19,7 @@ use crate::warehouse::Session;
 const OFFERED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// For each table its newest such load, since restoring that brings up the next.
-pub async fn troubles(context: &Context, session: &Session) -> Result<Vec<Trouble>> {
+pub async fn troubles(context: &Context, session: &Session) -> Result<Vec<Issue>> {
     let recent = Which::TrimmingOrReplacing(Timestamp::now() - OFFERED_FOR);
     let loads = match context
         .ledger(session)
@@ -50,7 +50,7 @@ async fn of_table(
     context: &Context,
     session: &Session,
     mut loads: Vec<&LoadRecord>,
-) -> Result<Option<Trouble>> {
+) -> Result<Option<Issue>> {
     let Some(newest) = loads.first() else {
         return Ok(None);
     };
@@ -82,7 +82,7 @@ async fn of_table(
     );
     Ok(Some(
         match restore::known_key(load, described.spec.as_ref(), table) {
-            Some(_) => Trouble {
+            Some(_) => Issue {
                 severity: Severity::Warning,
                 sentence,
                 detail: match earlier.len() {
@@ -94,7 +94,7 @@ async fn of_table(
                 },
                 fix: Some(Fix::Restore(name.into(), id.parse()?)),
             },
-            None => Trouble {
+            None => Issue {
                 severity: Severity::Note,
                 sentence,
                 detail: format!(

@@ -1,11 +1,11 @@
 //! Looking at the warehouse's tables, and at how they differ from their schema files.
 
-use super::{Context, Job};
-use crate::model::drift::{self, Drift};
+use crate::context::{Context, Job};
 use crate::model::error::Result;
-use crate::model::names::TableRef;
-use crate::model::spec::TableSpec;
-use crate::model::table::{Sample, Table, TableSummary};
+use crate::model::schema::drift::{self, Drift};
+use crate::model::schema::names::TableRef;
+use crate::model::schema::spec::TableSpec;
+use crate::model::schema::table::{Sample, Table, TableSummary};
 use crate::warehouse::{Purpose, Session, catalog};
 
 #[derive(Debug, Clone)]
@@ -28,7 +28,7 @@ pub async fn describe(context: &Context, table: &TableRef, job: &Job) -> Result<
     describe_in(context, &context.connect(Purpose::Read, job).await?, table).await
 }
 
-pub(super) async fn describe_in(
+pub async fn describe_in(
     context: &Context,
     session: &Session,
     table: &TableRef,

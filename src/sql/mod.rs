@@ -11,16 +11,16 @@ mod shared;
 
 use std::time::Duration;
 
-use crate::model::engine::Engine;
 use crate::model::lengths::Unit;
-use crate::model::load_id::LoadId;
-use crate::model::names::{TableName, TableRef};
-use crate::model::plan::{Blueprint, Step};
-use crate::model::restore::Widened;
-use crate::model::table::{Column, TableSummary};
-use crate::model::types::ColumnType;
+use crate::model::load::load_id::LoadId;
+use crate::model::load::plan::{LogicalPlan, Step};
+use crate::model::load::restore::Widened;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::names::{TableName, TableRef};
+use crate::model::schema::table::{Column, TableSummary};
+use crate::model::schema::types::ColumnType;
 
-pub use shared::{Privilege, Probe, SharedSql};
+pub use self::shared::{Privilege, Probe, SharedSql};
 
 /// Asked before the dialect is known, so every warehouse has to understand it.
 pub const GREETING: &str = "SELECT version(), pg_backend_pid()";
@@ -54,7 +54,7 @@ pub trait Syntax {
     fn staged(&self, value: String, ty: &ColumnType) -> String;
 
     /// Equality under which NULL equals NULL, in a form that can be joined by hashing.
-    fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String;
+    fn null_safe_equals(&self, left: &str, right: &str, ty: &ColumnType) -> String;
 
     /// Text that equals only what is the same byte for byte.
     fn exact(&self, text: &str) -> String;
@@ -161,7 +161,7 @@ pub trait CatalogSql {
 
 pub trait LoadSql {
     /// The steps after Inspect.
-    fn steps(&self, blueprint: &Blueprint) -> Vec<Step>;
+    fn steps(&self, blueprint: &LogicalPlan) -> Vec<Step>;
 
     /// For a person to run. dunnage never alters a table.
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String;

@@ -1,7 +1,7 @@
 //! What surrounds a person's own query.
 
 use super::shared::quote;
-use crate::model::names::TableName;
+use crate::model::schema::names::TableName;
 
 /// After its first query, a transaction can no longer be made writable.
 pub const OPENING: [&str; 2] = ["BEGIN READ ONLY", super::PING];

@@ -7,13 +7,13 @@ use ratatui::layout::Rect;
 use super::actions::Action;
 use super::dialog::Dialog;
 use super::jobs::{Answer, News, Request, Ticket};
-use super::screen::{Screen, Tab, Topic, Wish};
+use super::screen::{Screen, ScreenCommand, Tab, Topic};
 use super::screens::{Folder, HistoryList, LoadForm, Overview, SqlPad, TableList};
 use super::slot::{Running, Slot};
 use super::theme::Theme;
-use super::{Start, Taste};
+use super::{Preferences, Start};
+use crate::context::Context;
 use crate::model::error::Result;
-use crate::ops::Context;
 
 #[derive(Debug, Clone)]
 pub struct Environment {
@@ -66,7 +66,7 @@ pub type Address = (usize, usize);
 
 pub struct App {
     pub environment: Environment,
-    pub taste: Taste,
+    pub taste: Preferences,
     pub now: Timestamp,
     pub tab: Tab,
     /// One for each tab, never empty.
@@ -179,7 +179,7 @@ impl App {
         // Screens start only when they are looked at, so an unvisited tab costs the servers
         // nothing.
         if std::mem::take(&mut self.shown().needs_start) {
-            let wish = self.shown().screen.start().map(Wish::Run);
+            let wish = self.shown().screen.start().map(ScreenCommand::Run);
             self.grant(self.front(), wish);
         }
         std::mem::take(&mut self.effects)
@@ -235,10 +235,10 @@ impl App {
             .extend(jobs.map(|running| Effect::Cancel(running.ticket)));
     }
 
-    pub(super) fn grant(&mut self, (tab, depth): Address, wish: Option<Wish>) {
+    pub(super) fn grant(&mut self, (tab, depth): Address, wish: Option<ScreenCommand>) {
         let Some(wish) = wish else { return };
         match wish {
-            Wish::Run(request) => {
+            ScreenCommand::Run(request) => {
                 let running = Running {
                     ticket: self.launch(request),
                     event: None,
@@ -248,13 +248,13 @@ impl App {
                 let earlier = self.stacks[tab][depth].run(running);
                 self.effects.extend(earlier.map(Effect::Cancel));
             }
-            Wish::Push(screen) => self.stacks[tab].push(Slot::new(screen)),
-            Wish::Show(tab, screen) => {
+            ScreenCommand::Push(screen) => self.stacks[tab].push(Slot::new(screen)),
+            ScreenCommand::Show(tab, screen) => {
                 self.close_from(tab as usize, 1);
                 self.stacks[tab as usize].push(Slot::new(screen));
                 self.tab = tab;
             }
-            Wish::OpenSql(text) => {
+            ScreenCommand::OpenSql(text) => {
                 self.close_from(Tab::Sql as usize, 1);
                 self.tab = Tab::Sql;
                 self.stacks[Tab::Sql as usize][0].screen.reply(
@@ -263,7 +263,7 @@ impl App {
                     &self.environment,
                 );
             }
-            Wish::SetUpLoad(screens) => {
+            ScreenCommand::SetUpLoad(screens) => {
                 if self.has_load() {
                     self.remark = Some(
                         "This load is under way. Finish it, or back out, before starting another."
@@ -276,8 +276,8 @@ impl App {
                 }
                 self.tab = Tab::Load;
             }
-            Wish::Close | Wish::Return => {
-                if matches!(wish, Wish::Return) {
+            ScreenCommand::Close | ScreenCommand::Return => {
+                if matches!(wish, ScreenCommand::Return) {
                     self.tab = self.load_origin;
                 }
                 if self.stacks[tab][depth].screen.holds_load() {
@@ -285,24 +285,24 @@ impl App {
                 }
                 self.close_from(tab, depth.max(1));
             }
-            Wish::All(wishes) => wishes
+            ScreenCommand::All(wishes) => wishes
                 .into_iter()
                 .for_each(|wish| self.grant((tab, depth), Some(wish))),
-            Wish::Say(remark) => self.remark = Some(remark),
+            ScreenCommand::Say(remark) => self.remark = Some(remark),
             // A job's answer must not take the place of a question that is being answered.
-            Wish::Ask(_) if self.dialog.is_some() => {}
-            Wish::Ask(dialog) => {
+            ScreenCommand::Ask(_) if self.dialog.is_some() => {}
+            ScreenCommand::Ask(dialog) => {
                 let job = (dialog.topic == Topic::Table).then(|| self.launch(Request::Tables));
                 self.dialog = Some((dialog, job));
             }
-            Wish::Copy(text) => {
+            ScreenCommand::Copy(text) => {
                 self.remark = Some(format!(
                     "Copied: {}",
                     text.lines().next().unwrap_or_default()
                 ));
                 self.effects.push(Effect::Copy(text));
             }
-            Wish::Changed => {
+            ScreenCommand::Changed => {
                 for tab in [Tab::Overview, Tab::Tables, Tab::Gaps, Tab::History] {
                     self.stacks[tab as usize]
                         .iter_mut()

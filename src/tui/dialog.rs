@@ -16,7 +16,7 @@ use super::screen::Topic;
 use super::theme::Theme;
 use super::widgets::{Cursor, Pager, Prose, Rank, hints, indented_json, panel};
 use crate::model::error::Result;
-use crate::model::names::TableRef;
+use crate::model::schema::names::TableRef;
 use crate::model::text::{fit, visible};
 
 const WIDTH: u16 = 80;
@@ -53,7 +53,7 @@ enum Kind {
     },
 }
 
-pub enum Verdict {
+pub enum DialogReply {
     Undecided,
     Dismissed,
     Typing(String),
@@ -170,15 +170,15 @@ impl Dialog {
         self.input.lines().concat()
     }
 
-    fn edited(&self) -> Verdict {
+    fn edited(&self) -> DialogReply {
         if matches!(self.kind, Kind::Filter) {
-            Verdict::Typing(self.typed())
+            DialogReply::Typing(self.typed())
         } else {
-            Verdict::Undecided
+            DialogReply::Undecided
         }
     }
 
-    pub fn paste(&mut self, text: &str) -> Verdict {
+    pub fn paste(&mut self, text: &str) -> DialogReply {
         self.input
             .insert_str(visible(&text.replace(char::is_control, "")));
         self.edited()
@@ -192,7 +192,7 @@ impl Dialog {
         }
     }
 
-    pub fn press(&mut self, key: KeyEvent, keys: &Keymap) -> Verdict {
+    pub fn press(&mut self, key: KeyEvent, keys: &Keymap) -> DialogReply {
         let name = keymap::name(key);
         let typed = self.typed();
         match (&mut self.kind, name.as_str()) {
@@ -204,17 +204,17 @@ impl Dialog {
                         format!("{name}: {value}")
                     }
                 };
-                return Verdict::Replied(
+                return DialogReply::Replied(
                     values.iter().map(line).collect::<Vec<String>>().join("\n"),
                 );
             }
             (Kind::Help(..) | Kind::Detail(..), _) => match keys.action(&name, &[]) {
                 Some(Action::Move(motion)) => self.scroll(motion),
-                _ => return Verdict::Dismissed,
+                _ => return DialogReply::Dismissed,
             },
-            (Kind::Filter, "esc" | "ctrl-c") => return Verdict::Replied(String::new()),
-            (_, "esc" | "ctrl-c") | (Kind::Confirm, "n") => return Verdict::Dismissed,
-            (Kind::Confirm, "y") => return Verdict::Replied(String::new()),
+            (Kind::Filter, "esc" | "ctrl-c") => return DialogReply::Replied(String::new()),
+            (_, "esc" | "ctrl-c") | (Kind::Confirm, "n") => return DialogReply::Dismissed,
+            (Kind::Confirm, "y") => return DialogReply::Replied(String::new()),
             (Kind::Confirm, _) => {}
             (Kind::ConfirmByName { table, missed }, "enter") if !table.is_named_by(&typed) => {
                 *missed = true
@@ -227,14 +227,14 @@ impl Dialog {
                     .flatten()
                     .find_map(|choices| cursor.pick(choices))
                 {
-                    Some((name, _)) => return Verdict::Replied(name.clone()),
+                    Some((name, _)) => return DialogReply::Replied(name.clone()),
                     None if self.topic == Topic::Table && !typed.trim().is_empty() => {
-                        return Verdict::Replied(typed);
+                        return DialogReply::Replied(typed);
                     }
                     None => {}
                 }
             }
-            (_, "enter") => return Verdict::Replied(typed),
+            (_, "enter") => return DialogReply::Replied(typed),
             (_, "ctrl-u") => _ = self.input.delete_line_by_head(),
             _ if matches!(key.code, KeyCode::Enter | KeyCode::Tab)
                 || ["ctrl-m", "ctrl-j"].contains(&name.as_str()) => {}

@@ -6,9 +6,9 @@ use ratatui::layout::Position;
 
 use super::actions::{Action, Motion, everywhere};
 use super::app::{App, Effect};
-use super::dialog::{Dialog, Pairs, Verdict};
+use super::dialog::{Dialog, DialogReply, Pairs};
 use super::keymap;
-use super::screen::{Topic, Wish};
+use super::screen::{ScreenCommand, Topic};
 use super::screens::{StatementLog, editable};
 use super::widgets::{Cursor, Pane};
 
@@ -101,7 +101,7 @@ impl App {
     }
 
     fn ask(&mut self, dialog: Dialog) {
-        self.grant(self.front(), Some(Wish::Ask(dialog)));
+        self.grant(self.front(), Some(ScreenCommand::Ask(dialog)));
     }
 
     fn act(&mut self, action: Action) {
@@ -110,9 +110,10 @@ impl App {
         match action {
             Action::Tab(tab) => self.tab = tab,
             Action::Help | Action::Palette => self.list_actions(action),
-            Action::Statements => {
-                self.grant(front, Some(Wish::Push(Box::new(StatementLog::default()))))
-            }
+            Action::Statements => self.grant(
+                front,
+                Some(ScreenCommand::Push(Box::new(StatementLog::default()))),
+            ),
             Action::Environment => self.choose_environment(),
             Action::Theme => {
                 let theme = |name: &String| {
@@ -186,7 +187,7 @@ impl App {
                     .flat_map(|cursor| &cursor.selected)
                     .map(|(_, value)| value.clone())
                     .collect();
-                self.grant(front, Some(Wish::Copy(values.join("\t"))));
+                self.grant(front, Some(ScreenCommand::Copy(values.join("\t"))));
             }
             _ => {
                 if let Action::Move(motion) = action {
@@ -267,24 +268,24 @@ impl App {
         }
     }
 
-    fn conclude(&mut self, verdict: Verdict) {
+    fn conclude(&mut self, verdict: DialogReply) {
         let Some((dialog, job)) = &self.dialog else {
             return;
         };
         let topic = dialog.topic;
         let job = *job;
         let front = self.front();
-        if matches!(verdict, Verdict::Dismissed | Verdict::Replied(_)) {
+        if matches!(verdict, DialogReply::Dismissed | DialogReply::Replied(_)) {
             self.dialog = None;
             self.effects.extend(job.map(Effect::Cancel));
         }
-        let (Verdict::Typing(text) | Verdict::Replied(text)) = verdict else {
+        let (DialogReply::Typing(text) | DialogReply::Replied(text)) = verdict else {
             return;
         };
         match topic {
             Topic::Quit => self.effects.push(Effect::Quit),
             Topic::Filter => self.filter(&text),
-            Topic::Copy => self.grant(front, Some(Wish::Copy(text))),
+            Topic::Copy => self.grant(front, Some(ScreenCommand::Copy(text))),
             Topic::Theme => self.taste.theme = text,
             Topic::Environment => self
                 .effects

@@ -8,37 +8,38 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use crate::model::engine::Engine;
+use crate::context::{Context, Event, Job};
+use crate::model::checks::gaps::Presence;
+use crate::model::checks::periods::NamedPeriods;
+use crate::model::checks::sequence::StreamRange;
+use crate::model::checks::window::Window;
+use crate::model::error::finding::Waivable;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Waivable;
-use crate::model::gaps::Presence;
-use crate::model::ledger::LoadRecord;
-use crate::model::load_id::LoadId;
-use crate::model::location::Location;
-use crate::model::names::TableRef;
-use crate::model::object::Totals;
-use crate::model::periods::NamedPeriods;
-use crate::model::plan::StepName;
-use crate::model::sequence::StreamRange;
-use crate::model::table::{Sample, TableSummary};
-use crate::model::window::Window;
+use crate::model::load::ledger::LoadRecord;
+use crate::model::load::load_id::LoadId;
+use crate::model::load::plan::StepName;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::{Sample, TableSummary};
+use crate::model::source::location::Location;
+use crate::model::source::object::Totals;
+use crate::ops;
 use crate::ops::check::calendar::{self, Calendar, CalendarRequest};
 use crate::ops::check::holidays;
 use crate::ops::check::period_files::{self, PeriodFiles};
 use crate::ops::ddl::{Ddl, DdlRequest};
 use crate::ops::failed_copies::FailedCopies;
 use crate::ops::gaps::{Gaps, Search};
-use crate::ops::history::Verdict;
-use crate::ops::load::rejects::{self, Reject};
 use crate::ops::load::{Load, LoadReport, LoadRequest};
-use crate::ops::ls::Entry;
-use crate::ops::overview::Trouble;
+use crate::ops::ls::ListEntry;
+use crate::ops::overview::Issue;
 use crate::ops::preview::Preview;
 use crate::ops::profile::{Profile, ProfileRequest};
 use crate::ops::query::{Found, Sent};
 use crate::ops::shape::Shape;
 use crate::ops::tables::Description;
-use crate::ops::{self, Context, Event, Job};
+use crate::pipeline::commit_status::CommitStatus;
+use crate::pipeline::execute::rejects::{self, Reject};
 
 pub const LOADS_LISTED: usize = 5_000;
 const PARTIAL_EVERY: Duration = Duration::from_millis(100);
@@ -109,17 +110,17 @@ pub enum Request {
 #[derive(Clone)]
 pub enum Answer {
     History(Vec<LoadRecord>, Option<FailedCopies>),
-    Outcome(Verdict),
+    Outcome(CommitStatus),
     Handover(String),
     EarlierQueries(Vec<String>),
     Rows(Box<Found>),
     Statements(Vec<Sent>),
-    Trouble(Trouble),
+    Issue(Issue),
     /// The number of schema files.
     Surveyed(usize),
     /// What a source stands for. Its folder's entries follow.
-    Arrived(Entry),
-    Entries(Vec<Entry>),
+    Arrived(ListEntry),
+    Entries(Vec<ListEntry>),
     Listed,
     Totals(BTreeMap<Location, Totals>),
     Totalled,
@@ -237,7 +238,7 @@ pub(super) async fn perform(
 ) -> Result<()> {
     match request {
         Request::Overview => answer(Answer::Surveyed(
-            ops::overview::survey(context, job, |trouble| answer(Answer::Trouble(trouble))).await?,
+            ops::overview::survey(context, job, |trouble| answer(Answer::Issue(trouble))).await?,
         )),
         Request::Browse(source) => {
             let entry = match source {
@@ -245,16 +246,18 @@ pub(super) async fn perform(
                 None => ops::ls::home(context, job).await?,
             };
             let folder = match &entry {
-                Entry::Folder(folder) => folder.clone(),
-                Entry::Object(object) => object
+                ListEntry::Folder(folder) => folder.clone(),
+                ListEntry::Object(object) => object
                     .location
                     .parent()
                     .ok_or_else(|| Error::internal("a file without a folder"))?,
             };
             answer(Answer::Arrived(entry));
             let mut has_folders = false;
-            let on_page = |page: Vec<Entry>| {
-                has_folders |= page.iter().any(|entry| matches!(entry, Entry::Folder(_)));
+            let on_page = |page: Vec<ListEntry>| {
+                has_folders |= page
+                    .iter()
+                    .any(|entry| matches!(entry, ListEntry::Folder(_)));
                 answer(Answer::Entries(page));
             };
             ops::ls::children(context, &folder, job, on_page).await?;
@@ -375,11 +378,12 @@ pub(super) async fn perform(
             answer(Answer::SchemaSaved(table, path));
         }
         Request::History => {
-            let (loads, failures) = ops::history::recent(context, LOADS_LISTED, job).await?;
+            let (loads, failures) =
+                crate::pipeline::commit_status::recent(context, LOADS_LISTED, job).await?;
             answer(Answer::History(loads, failures));
         }
         Request::Outcome(id) => answer(Answer::Outcome(
-            ops::history::verdict(context, &id, job).await?,
+            crate::pipeline::commit_status::verdict(context, &id, job).await?,
         )),
         Request::Handover(id) => answer(Answer::Handover(
             ops::handover::write(context, &id, job).await?,

@@ -7,10 +7,10 @@ mod dialog;
 mod input;
 mod jobs;
 mod keymap;
+pub mod preferences;
 mod screen;
 mod screens;
 mod slot;
-mod taste;
 mod terminal;
 mod theme;
 #[cfg(test)]
@@ -28,12 +28,13 @@ use tokio_util::sync::CancellationToken;
 
 use self::app::{App, Effect, Environment, Message};
 use self::jobs::Jobs;
-pub use self::taste::Taste;
 use self::terminal::Terminal;
 use self::widgets::Pane;
+use crate::context::Context;
 use crate::model::error::{Error, Result};
-use crate::ops::Context;
 use crate::ops::load::LoadReport;
+
+pub use self::preferences::Preferences;
 
 /// How often the screen follows a running job. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(50);
@@ -46,7 +47,7 @@ pub struct Start {
     pub source: Option<String>,
     /// A command to show on the Overview.
     pub note: Option<String>,
-    pub taste: Taste,
+    pub taste: Preferences,
 }
 
 /// Returns the report of every load that got as far as Publish.

@@ -44,7 +44,7 @@ impl Tab {
 }
 
 /// What a screen wants done.
-pub enum Wish {
+pub enum ScreenCommand {
     /// Replaces the screen's running job, if it has one.
     Run(Request),
     Push(Box<dyn Screen>),
@@ -56,7 +56,7 @@ pub enum Wish {
     /// Closes a load's screen, and goes back to the tab that the load was set up from.
     Return,
     Say(String),
-    All(Vec<Wish>),
+    All(Vec<ScreenCommand>),
     Ask(Dialog),
     Copy(String),
     /// Puts the text into the SQL tab's editor.
@@ -75,7 +75,7 @@ pub enum Topic {
     Streams,
     Window,
     Reason,
-    Ruling,
+    GapDecision,
     Path,
     Discard,
     Exclude,
@@ -106,15 +106,20 @@ pub trait Screen {
     /// Called when the screen is first shown, and to refresh it.
     fn start(&mut self) -> Option<Request>;
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish>;
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand>;
 
     /// What can be done just now, most useful first. The footer shows as many as fit.
     fn offers(&self) -> Vec<Action>;
 
-    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish>;
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<ScreenCommand>;
 
     /// A dialog's text, or an empty one for a confirmation.
-    fn reply(&mut self, _topic: Topic, _text: &str, _environment: &Environment) -> Option<Wish> {
+    fn reply(
+        &mut self,
+        _topic: Topic,
+        _text: &str,
+        _environment: &Environment,
+    ) -> Option<ScreenCommand> {
         None
     }
 

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use super::actions::Action;
 use super::dialog::Dialog;
 use super::jobs::{Answer, News, Ticket};
-use super::screen::{Screen, Wish};
+use super::screen::{Screen, ScreenCommand};
 use super::widgets::Pane;
+use crate::context::Event;
 use crate::model::error::Error;
-use crate::ops::Event;
 
 pub struct Running {
     pub ticket: Ticket,
@@ -45,7 +45,7 @@ impl Slot {
         self.running.replace(running).map(|earlier| earlier.ticket)
     }
 
-    pub fn hear(&mut self, news: News, now: Timestamp) -> Option<Wish> {
+    pub fn hear(&mut self, news: News, now: Timestamp) -> Option<ScreenCommand> {
         match news {
             News::Event(event) => {
                 let running = self.running.as_mut()?;
@@ -58,13 +58,16 @@ impl Slot {
                 running.event = Some(event);
             }
             News::Ended(outcome) => (self.running, self.failure) = (None, outcome.err()),
-            News::Answer(Answer::Done(remark)) => return Some(Wish::Say(remark)),
+            News::Answer(Answer::Done(remark)) => return Some(ScreenCommand::Say(remark)),
             News::Answer(Answer::Handover(markdown)) => {
                 let shown = Dialog::detail(
                     "Handover · copied as Markdown",
                     vec![(String::new(), markdown.clone())],
                 );
-                return Some(Wish::All(vec![Wish::Copy(markdown), Wish::Ask(shown)]));
+                return Some(ScreenCommand::All(vec![
+                    ScreenCommand::Copy(markdown),
+                    ScreenCommand::Ask(shown),
+                ]));
             }
             News::Answer(answer) => {
                 // These come by the thousand, and move no row that is there.

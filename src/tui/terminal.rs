@@ -1,11 +1,11 @@
 //! Taking over the terminal, and giving it back whatever happens.
 
-use crossterm::style::Print;
 use std::io::{self, Stdout, stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::style::Print;
 use crossterm::terminal::{
     EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
 };
@@ -13,7 +13,7 @@ use crossterm::{cursor, execute};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
-use crate::ops::is_contained_panic;
+use crate::formats::parquet::is_contained as is_contained_panic;
 
 // Buttons and the wheel only. The library would ask for every movement too.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";

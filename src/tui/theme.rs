@@ -9,9 +9,9 @@ use ratatui::widgets::BorderType;
 use serde::Deserialize;
 
 use crate::config::yaml;
+use crate::model::error::finding::Severity;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Severity;
-use crate::model::spec::FormatVersion;
+use crate::model::schema::spec::FormatVersion;
 
 pub const PLAINEST: &str = "terminal";
 const EMBEDDED: [(&str, &str); 4] = [

@@ -17,17 +17,17 @@ use tokio_util::sync::CancellationToken;
 use super::app::{App, Effect, Environment, Message};
 use super::jobs::{Answer, LoadHandle, News, Request, Ticket, perform};
 use super::screen::Topic;
-use super::{Start, Taste, view};
+use super::{Preferences, Start, view};
 use crate::config::Overrides;
 use crate::config::console::ConsoleFile;
+use crate::context::{Context, Event, Job};
 use crate::demo::Sandbox;
 use crate::model::error::Error;
-use crate::model::location::Location;
-use crate::model::plan::StepName;
+use crate::model::load::plan::StepName;
+use crate::model::source::location::Location;
 use crate::ops::ddl::DdlRequest;
 use crate::ops::load::{LoadReport, LoadRequest};
 use crate::ops::profile::{Against, ProfileRequest};
-use crate::ops::{Context, Event, Job};
 
 const AWKWARD: &str = "日本語 \x1b[2J\u{202e}e\u{301}🙂\r\ny";
 
@@ -219,7 +219,7 @@ impl Trial<'_> {
                             || (answered
                                 && matches!(
                                     asked,
-                                    Some(Topic::Publish | Topic::Ruling | Topic::Reason)
+                                    Some(Topic::Publish | Topic::GapDecision | Topic::Reason)
                                 )),
                         "{screen}"
                     );
@@ -346,7 +346,7 @@ fn nothing_makes_it_panic_or_write_unasked() {
             let start = Start {
                 source: None,
                 note: Some(AWKWARD.into()),
-                taste: Taste::new(ConsoleFile::default(), None, false).unwrap(),
+                taste: Preferences::new(ConsoleFile::default(), None, false).unwrap(),
             };
             let app = App::new(
                 Environment {

@@ -13,9 +13,9 @@ use super::screen::{Look, Tab};
 use super::slot::Running;
 use super::theme::Theme;
 use super::widgets::{Prose, hints, panel};
+use crate::context::Event;
 use crate::model::error::ErrorKind;
 use crate::model::text::{bar, fit, fit_end, plural};
-use crate::ops::Event;
 
 const SMALLEST: (u16, u16) = (60, 16);
 const BRAND: &str = " dunnage ";

@@ -3,10 +3,12 @@
 use super::{Row, Session};
 use crate::model::error::{Error, Result};
 use crate::model::lengths::Unit;
-use crate::model::names::{TableName, TableRef};
-use crate::model::table::{Column, Hazard, Sample, Table, TableKind, TableSummary, UniqueKey};
+use crate::model::schema::names::{TableName, TableRef};
+use crate::model::schema::table::{
+    Column, Sample, SideEffect, Table, TableKind, TableSummary, UniqueKey,
+};
+use crate::model::schema::types::ColumnType;
 use crate::model::text::some_of;
-use crate::model::types::ColumnType;
 
 fn summary(row: &Row) -> Result<TableSummary> {
     Ok(TableSummary {
@@ -48,8 +50,8 @@ fn column(row: &Row) -> Result<Column> {
     })
 }
 
-fn hazard(row: &Row) -> Result<Hazard> {
-    Ok(Hazard {
+fn hazard(row: &Row) -> Result<SideEffect> {
+    Ok(SideEffect {
         description: row.get(0)?,
         on_insert: row.flag(1),
         on_update: row.flag(2),

@@ -6,8 +6,8 @@ use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use bytes::{BufMut, Bytes};
 
-use crate::model::object::Place;
-use crate::model::types::ColumnType;
+use crate::model::schema::types::ColumnType;
+use crate::model::source::object::RowPosition;
 
 /// The signature, no flags and no extension.
 pub const HEADER: Bytes = Bytes::from_static(b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0");
@@ -25,7 +25,7 @@ type Encoder<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 pub fn encode(
     columns: &[ArrayRef],
     types: &[&ColumnType],
-    places: &[Place],
+    places: &[RowPosition],
     stage_group: Option<usize>,
 ) -> Bytes {
     let encoders: Vec<(Option<&NullBuffer>, Encoder)> = columns

@@ -3,9 +3,9 @@
 use tokio_postgres::error::{DbError, Severity, SqlState};
 
 use super::Endpoint;
-use crate::model::copy_error::{CopyError, redact};
-use crate::model::engine::Engine;
+use crate::model::error::copy_error::{CopyError, redact};
 use crate::model::error::{Error, root_cause};
+use crate::model::schema::engine::Engine;
 
 /// The session is gone, and with it the answer to whatever was last sent.
 pub const CONNECTION_LOST: &str = "connection-lost";

@@ -1,24 +1,22 @@
 //! The ledger: who loaded which objects, when, and what was trimmed. Reading it never creates it.
 
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{PERMISSION, Row, Session};
+use crate::model::checks::gaps::Accepted;
 use crate::model::error::{Error, Result};
-use crate::model::gaps::Accepted;
-use crate::model::ledger::{
-    LEDGER_VERSION, LoadRecord, LoadedObject, Memory, Restoration, RowCounts, Ruling, Trimmed,
-    Which,
-};
 use crate::model::lengths::Unit;
-use crate::model::load_id::LoadId;
-use crate::model::location::Location;
-use crate::model::mode::Choice;
-use crate::model::names::TableName;
-use crate::model::object::Object;
-use crate::model::restore::OtherLoad;
-
-use crate::model::table::Table;
+use crate::model::load::ledger::{
+    GapDecision, LEDGER_VERSION, LoadHistory, LoadRecord, LoadedObject, Restoration, RowCounts,
+    Trimmed, Which,
+};
+use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Choice;
+use crate::model::load::restore::OtherLoad;
+use crate::model::schema::names::TableName;
+use crate::model::schema::table::Table;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
 use crate::sql;
 
 #[derive(Clone, Copy)]
@@ -160,17 +158,17 @@ impl Ledger<'_> {
         table: &Table,
         objects: Option<&[Object]>,
         partition_of: impl Fn(&str) -> String,
-    ) -> Result<Memory> {
+    ) -> Result<LoadHistory> {
         if !self.exists().await? {
-            return Ok(Memory::default());
+            return Ok(LoadHistory::default());
         }
         let session = self.session;
         let sql = self.session.sql();
         let summary = session.row(&sql.ledger_summary(self.schema, table)).await?;
-        let mut memory = Memory {
+        let mut memory = LoadHistory {
             loads: summary.get(0)?,
             last_found_empty: summary.get(1)?,
-            ..Memory::default()
+            ..LoadHistory::default()
         };
         for row in session
             .rows(&sql.replaced_partitions(self.schema, table))
@@ -230,7 +228,7 @@ impl Ledger<'_> {
         Ok(())
     }
 
-    /// What stands accepted of a [`Ruling`]'s subject, and the number of the last ruling.
+    /// What stands accepted of a [`GapDecision`]'s subject, and the number of the last ruling.
     pub async fn accepted(self, table: &Table, subject: &str) -> Result<(Accepted, u64)> {
         let mut accepted = Accepted::new();
         let mut ordinal = 0;
@@ -255,7 +253,7 @@ impl Ledger<'_> {
         Ok((accepted, ordinal))
     }
 
-    pub async fn rule(self, table: &Table, ruling: &Ruling) -> Result<()> {
+    pub async fn rule(self, table: &Table, ruling: &GapDecision) -> Result<()> {
         self.ensure().await?;
         self.session.execute(sql::BEGIN).await?;
         if let Some(statement) = self.session.sql().durable_commit() {

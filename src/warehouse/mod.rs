@@ -1,20 +1,17 @@
 //! The warehouse: reaching it, one session with it, and what its catalog and the ledger say.
 
 pub mod catalog;
+pub mod connect;
 pub mod copy;
 mod error;
-pub mod journal;
 pub mod ledger;
 pub mod outcome;
-mod password;
 pub mod query;
 mod row;
-mod service;
 mod session;
-mod settings;
-mod tls;
+pub mod sql_log;
 
-pub use error::{CONNECTION_LOST, LOCK_TIMEOUT, PERMISSION, TRY_AGAIN};
-pub use row::Row;
-pub use session::{Purpose, Session};
-pub use settings::Endpoint;
+pub use self::connect::settings::Endpoint;
+pub use self::error::{CONNECTION_LOST, LOCK_TIMEOUT, PERMISSION, TRY_AGAIN};
+pub use self::row::Row;
+pub use self::session::{Purpose, Session};

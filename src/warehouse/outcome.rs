@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::LOCK_TIMEOUT;
 use super::ledger::Ledger;
 use crate::model::error::Result;
-use crate::model::load_id::LoadId;
-use crate::model::names::TableName;
+use crate::model::load::load_id::LoadId;
+use crate::model::schema::names::TableName;
 use crate::sql::{self, Settling};
 
 /// A waiting LOCK holds up the table's readers, so it does not wait long at a time.

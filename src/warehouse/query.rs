@@ -3,9 +3,9 @@
 
 use super::{Row, Session};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::table::Sample;
+use crate::model::schema::table::Sample;
+use crate::sql;
 use crate::sql::query::Kind;
-use crate::sql::{self};
 
 /// The most that a Redshift of one node fetches at a time.
 pub const MOST_ROWS: usize = 1_000;

@@ -5,10 +5,10 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use tokio_postgres::SimpleQueryRow;
 
+use crate::model::checks::sequence::Stream;
 use crate::model::error::{Error, Result};
-use crate::model::sequence::Stream;
-use crate::model::table::Table;
-use crate::model::types::ColumnType;
+use crate::model::schema::table::Table;
+use crate::model::schema::types::ColumnType;
 
 pub struct Row(pub(super) SimpleQueryRow);
 

@@ -15,14 +15,15 @@ use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::sync::CancellationToken;
 
+use super::connect::password;
+use super::connect::tls::SslMode;
 use super::error::{LOCK_TIMEOUT, of_connecting, of_statement};
-use super::journal::Journal;
-use super::tls::SslMode;
-use super::{Endpoint, Row, password};
+use super::sql_log::SqlLog;
+use super::{Endpoint, Row};
 use crate::config::Settings;
-use crate::model::engine::Engine;
 use crate::model::error::{Error, Result};
-use crate::model::load_id::LoadId;
+use crate::model::load::load_id::LoadId;
+use crate::model::schema::engine::Engine;
 use crate::sql::{self, Dialect, Setup};
 
 /// A cancel request that arrives just before its statement is lost, so it is sent more than once.
@@ -53,7 +54,7 @@ pub struct Session {
     socket: JoinHandle<()>,
     dialect: &'static dyn Dialect,
     cancel: CancellationToken,
-    journal: Journal,
+    journal: SqlLog,
     /// What the dialect has to say at the start of each transaction, where its settings last no
     /// longer.
     preamble: Option<String>,
@@ -114,7 +115,7 @@ impl Session {
         settings: &Settings,
         purpose: Purpose<'_>,
         cancel: &CancellationToken,
-        journal: &Journal,
+        journal: &SqlLog,
     ) -> Result<Self> {
         let (application, read_only, lock_timeout) = match purpose {
             Purpose::Read => ("dunnage".to_owned(), true, Duration::from_secs(10)),
@@ -183,7 +184,7 @@ impl Session {
             socket,
             dialect: sql::dialect(Engine::Postgres),
             cancel: cancel.clone(),
-            journal: Journal::default(),
+            journal: SqlLog::default(),
             preamble: None,
             in_transaction: AtomicBool::new(false),
             user: endpoint.user,

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::values::choice;
-use crate::model::engine::Engine;
 use crate::model::lengths::Unit;
-use crate::model::names::TableRef;
-use crate::model::selection::Exclusion;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::names::TableRef;
+use crate::model::source::selection::Exclusion;
 
 #[derive(Args)]
 pub struct LsArgs {

@@ -9,10 +9,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::config::Overrides;
+
 pub use self::looking::{DdlArgs, HistoryArgs, LsArgs, ProfileArgs, SchemaArgs, TablesArgs};
 pub use self::searching::{CheckArgs, GapsArgs};
 pub use self::writing::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
-use crate::config::Overrides;
 
 /// A console for the morning that a warehouse load has failed. Without a command, it opens the
 /// console.

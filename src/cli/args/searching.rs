@@ -4,13 +4,13 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::values::{choice, moment};
+use crate::model::checks::ids::Step;
+use crate::model::checks::periods::NamedPeriods;
+use crate::model::checks::sequence::{SequenceNames, StreamRange};
+use crate::model::checks::window::Window;
 use crate::model::error::Error;
-use crate::model::ids::Step;
-use crate::model::names::TableRef;
-use crate::model::periods::NamedPeriods;
-use crate::model::selection::Exclusion;
-use crate::model::sequence::{SequenceNames, StreamRange};
-use crate::model::window::Window;
+use crate::model::schema::names::TableRef;
+use crate::model::source::selection::Exclusion;
 use crate::ops::gaps::{Scan, Search};
 
 #[derive(Args)]

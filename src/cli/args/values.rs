@@ -7,10 +7,10 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::model::checks::window;
 use crate::model::error::Error;
-use crate::model::mode::Choice;
-use crate::model::selection::Days;
-use crate::model::window;
+use crate::model::load::mode::Choice;
+use crate::model::source::selection::Days;
 
 pub fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
     PossibleValuesParser::new(

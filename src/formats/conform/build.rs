@@ -12,7 +12,7 @@ use arrow_array::{
 use arrow_schema::{DataType, TimeUnit};
 
 use crate::formats::value::Value;
-use crate::model::types::{ColumnType, Digits};
+use crate::model::schema::types::{ColumnType, Digits};
 
 const WIDEST_DECIMAL: u16 = 38;
 

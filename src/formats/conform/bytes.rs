@@ -4,8 +4,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::formats::literals::hex_bytes;
-use crate::model::spec::Parse;
+use crate::formats::value::literals::hex_bytes;
+use crate::model::schema::spec::Parse;
 
 fn without_prefix(text: &str) -> &str {
     ["\\x", "0x", "0X"]

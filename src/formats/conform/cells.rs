@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::column::comparable;
-use crate::formats::time::NANOS_PER_DAY;
 use crate::formats::value::Value;
-use crate::model::sequence::Stream;
-use crate::model::source_type::SourceType;
-use crate::model::types::ColumnType;
+use crate::formats::value::time::NANOS_PER_DAY;
+use crate::model::checks::sequence::Stream;
+use crate::model::schema::source_type::SourceType;
+use crate::model::schema::types::ColumnType;
 
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {

@@ -1,32 +1,27 @@
 //! Conforming one column: each value converted, and a remark on each that needs one.
 
-use arrow_array::cast::AsArray;
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryViewArray, StringArray, UInt32Array};
 use arrow_buffer::OffsetBuffer;
 use arrow_select::take::take;
-use std::sync::Arc;
 
-use super::bytes;
 use super::convert::{Conventions, Loss, convert};
 use super::placeholder::{self, is_placeholder};
-use super::{Cut, Policy, build};
-use crate::formats::calendar;
-use crate::formats::value::Value;
-use crate::formats::{json, time};
-use crate::model::engine::{LARGEST_SUPER, WIDEST_TEXT};
+use super::{Cut, Policy, build, bytes};
+use crate::formats::value::{Value, calendar, json, time};
 use crate::model::error::{Error, Result};
-use crate::model::mapping::{Mapping, Origin};
-use crate::model::mode::{BadRecords, Mode};
-use crate::model::plan::Kept;
-use crate::model::rules::ColumnRule;
-use crate::model::source_type::Coding;
-use crate::model::source_type::SourceType;
-use crate::model::spec::Missing;
-use crate::model::spec::Parse;
+use crate::model::load::mapping::{Mapping, Origin};
+use crate::model::load::mode::{BadRecords, Mode};
+use crate::model::load::plan::Kept;
+use crate::model::load::rules::ColumnRule;
+use crate::model::schema::engine::{LARGEST_SUPER, WIDEST_TEXT};
+use crate::model::schema::source_type::{Coding, SourceType};
+use crate::model::schema::spec::{Missing, Parse};
+use crate::model::schema::types::ColumnType;
 use crate::model::text::{self, plural};
-use crate::model::types::ColumnType;
 
 #[derive(Debug, Clone)]
 pub enum Remark<'a> {
@@ -125,7 +120,7 @@ impl<'a> Target<'a> {
             identifies,
             ty: &column.ty,
             conventions,
-            trimmable: mapping.is_prose(index) && rule.allows_trimming(),
+            trimmable: mapping.is_free_text(index) && rule.allows_trimming(),
             cut: policy.cut,
             placeholder: match (rules.holds_state, may_keep) {
                 (false, _) => Placeholder::Data,
@@ -175,10 +170,10 @@ impl<'a> Target<'a> {
                 remarks: Vec::new(),
             };
         }
-        let is_prose = self.takes_any_prose(ty);
+        let is_free_text = self.takes_any_prose(ty);
         let at_once = array
             .as_binary_view_opt()
-            .filter(|_| unquestionable && is_prose)
+            .filter(|_| unquestionable && is_free_text)
             .and_then(|text| self.convert_prose(text));
         let can_omit = self.keeps_omitted && matches!(ty, SourceType::Member(_));
         let read = |row: usize| {

@@ -1,23 +1,21 @@
 //! One value to one column type: exactly, or not at all. The server would round without a word.
 
-use jiff::tz::TimeZone;
-use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
+use jiff::tz::TimeZone;
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::bytes;
-use crate::formats::decimal::Decimal;
-use crate::formats::json;
-use crate::formats::literals;
-use crate::formats::time::{self, NANOS_PER_DAY};
-use crate::formats::value::{Value, hex};
-use crate::model::engine::Engine;
+use crate::formats::value::decimal::Decimal;
+use crate::formats::value::time::{self, NANOS_PER_DAY};
+use crate::formats::value::{Value, hex, json, literals};
 use crate::model::lengths::Unit;
-use crate::model::rules::Rules;
-use crate::model::spec::Parse;
-use crate::model::types::{ColumnType, Digits, Precision};
+use crate::model::load::rules::Rules;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::spec::Parse;
+use crate::model::schema::types::{ColumnType, Digits, Precision};
 
 /// The two imperfections that are reported rather than refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,26 +10,26 @@ mod convert;
 mod placeholder;
 mod walked;
 
-pub use cells::Cells;
-pub use walked::tally_by_lengths;
-
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::Schema;
 use arrow_select::filter::filter;
 
 use self::column::{Converted, Remark, Target};
 use self::convert::Conventions;
-use super::file::{Batch, Malformed};
+use super::reader::{Batch, Malformed};
 use super::value::Value;
+use crate::model::checks::sequence::MissingIds;
 use crate::model::error::{Error, Result};
-use crate::model::location::Location;
-use crate::model::mapping::{self, Mapping, Origin};
-use crate::model::mode::{BadRecords, Overflow, Partition};
-use crate::model::object::Place;
-use crate::model::plan::Kept;
-use crate::model::rules::Rules;
-use crate::model::sequence::Wanted;
-use crate::model::tally::{Cases, ColumnTally, Tally};
+use crate::model::load::mapping::{self, Mapping, Origin};
+use crate::model::load::mode::{BadRecords, Overflow, Partition};
+use crate::model::load::plan::Kept;
+use crate::model::load::row_stats::{Cases, ColumnRowStats, RowStats};
+use crate::model::load::rules::Rules;
+use crate::model::source::location::Location;
+use crate::model::source::object::RowPosition;
+
+pub use self::cells::Cells;
+pub use self::walked::tally_by_lengths;
 
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
@@ -50,16 +50,16 @@ pub enum Cut {
 pub struct Conformed {
     /// One for each of the mapping's targets, in the Arrow type that stands for the column's type.
     pub columns: Vec<ArrayRef>,
-    pub places: Vec<Place>,
-    pub tally: Tally,
-    pub set_aside: Vec<SetAside>,
+    pub places: Vec<RowPosition>,
+    pub tally: RowStats,
+    pub set_aside: Vec<RejectedValue>,
     /// For a merge, the values that rows do not give: each row's place, and the table's column.
-    pub kept: Vec<(Place, usize, Kept)>,
+    pub kept: Vec<(RowPosition, usize, Kept)>,
 }
 
 /// A value that was not loaded as it came.
-pub struct SetAside {
-    pub place: Place,
+pub struct RejectedValue {
+    pub place: RowPosition,
     pub row_rejected: bool,
     /// `None` for a record that could not be taken apart.
     pub column: Option<usize>,
@@ -77,7 +77,7 @@ enum Fate {
 /// `batch` holds the mapping's file columns, and begins at the row `first`.
 pub fn conform(
     batch: &Batch,
-    first: Place,
+    first: RowPosition,
     mapping: &Mapping,
     policy: Policy,
 ) -> Result<Conformed> {
@@ -116,7 +116,7 @@ pub fn conform(
         let reason = batch.with_line(*row, reason);
         wanted[*row] = false;
         cases.record(place, &reason);
-        set_aside.push(SetAside {
+        set_aside.push(RejectedValue {
             place,
             row_rejected: true,
             column: None,
@@ -131,17 +131,17 @@ pub fn conform(
             .filter(|(_, remark)| fate(target, remark, policy) == Fate::Reject);
         rejections.for_each(|&(row, _)| kept[row] = false);
     }
-    let places: Vec<Place> = (0..rows)
+    let places: Vec<RowPosition> = (0..rows)
         .filter(|&row| kept[row])
         .map(|row| first.plus(row))
         .collect();
     let unwanted = wanted.iter().filter(|wanted| !**wanted).count() - set_aside.len();
-    let tally = Tally {
+    let tally = RowStats {
         read: rows as u64,
         rejected: (rows - unwanted - places.len()) as u64,
         unwanted: unwanted as u64,
         malformed: cases,
-        ..Tally::default()
+        ..RowStats::default()
     };
     let survivors = (places.len() < rows).then(|| BooleanArray::from(kept.clone()));
     let mut conformed = Conformed {
@@ -156,9 +156,9 @@ pub fn conform(
         if let Some(survivors) = &survivors {
             array = filter(&array, survivors).map_err(Error::internal)?;
         }
-        let mut column = ColumnTally {
+        let mut column = ColumnRowStats {
             nulls: array.null_count() as u64,
-            ..ColumnTally::default()
+            ..ColumnRowStats::default()
         };
         for (row, remark) in remarks {
             // What would have happened to the rest of a rejected row does not happen, so is not
@@ -176,12 +176,14 @@ pub fn conform(
                 }
                 let reason = count(&mut column, remark, fate, place);
                 let row_rejected = fate == Fate::Reject;
-                conformed.set_aside.extend(reason.map(|reason| SetAside {
-                    place,
-                    row_rejected,
-                    column: Some(target.index),
-                    reason,
-                }));
+                conformed
+                    .set_aside
+                    .extend(reason.map(|reason| RejectedValue {
+                        place,
+                        row_rejected,
+                        column: Some(target.index),
+                        reason,
+                    }));
             }
         }
         conformed.tally.columns.insert(target.index, column);
@@ -192,7 +194,7 @@ pub fn conform(
 }
 
 /// Whether each row's ID is missing from its stream. A row without an ID fills no gap.
-fn wanted(only: &Wanted, converted: &[(Target, Converted)], rows: usize) -> Vec<bool> {
+fn wanted(only: &MissingIds, converted: &[(Target, Converted)], rows: usize) -> Vec<bool> {
     let cells = |column: &usize| {
         let (target, converted) = converted
             .iter()
@@ -217,7 +219,7 @@ fn wanted(only: &Wanted, converted: &[(Target, Converted)], rows: usize) -> Vec<
 }
 
 /// What conforming would make of one row's partition values, for an object whose rows are not read.
-pub fn conform_folders(first: Place, mapping: &Mapping, policy: Policy) -> Result<Tally> {
+pub fn conform_folders(first: RowPosition, mapping: &Mapping, policy: Policy) -> Result<RowStats> {
     let mut folders = mapping.clone();
     folders
         .inputs
@@ -241,7 +243,12 @@ fn fate(target: &Target, remark: &Remark, policy: Policy) -> Fate {
 }
 
 /// Returns the reason, if the value belongs in the rejects file.
-fn count(column: &mut ColumnTally, remark: Remark, fate: Fate, place: Place) -> Option<String> {
+fn count(
+    column: &mut ColumnRowStats,
+    remark: Remark,
+    fate: Fate,
+    place: RowPosition,
+) -> Option<String> {
     match (remark, fate) {
         (Remark::Bad(reason), Fate::Refuse) => column.bad.record(place, &reason),
         (Remark::TooLong(reason), Fate::Refuse) => column.untrimmable.record(place, &reason),

@@ -3,7 +3,7 @@
 
 use crate::formats::value::Value;
 
-pub const TEXT: &str = crate::model::rules::DEBEZIUM_PLACEHOLDER;
+pub const TEXT: &str = crate::model::load::rules::DEBEZIUM_PLACEHOLDER;
 pub const BASE64: &str = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
 /// In an array of UUIDs: the name-based UUID of the text.
 const UUID: &str = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";

@@ -6,9 +6,9 @@ use super::column::Target;
 use crate::formats::measure::TextLengths;
 use crate::model::error::Result;
 use crate::model::lengths::Unit;
-use crate::model::mapping::{Mapping, Origin};
-use crate::model::mode::{BadRecords, Overflow};
-use crate::model::tally::{ColumnTally, Tally};
+use crate::model::load::mapping::{Mapping, Origin};
+use crate::model::load::mode::{BadRecords, Overflow};
+use crate::model::load::row_stats::{ColumnRowStats, RowStats};
 
 /// Longer values are left to the reader, which holds a whole row to its limit.
 const LONGEST: u64 = 1 << 20;
@@ -20,9 +20,9 @@ pub fn tally_by_lengths(
     policy: Policy,
     rows: u64,
     measure: impl FnOnce(&[usize]) -> Result<Vec<(usize, TextLengths)>>,
-) -> Result<Tally> {
+) -> Result<RowStats> {
     let rules = policy.rules;
-    let mut tally = Tally::default();
+    let mut tally = RowStats::default();
     // The values of a row that is left out are not counted, and lengths do not say which row has
     // which.
     if rules.only.is_some()
@@ -72,7 +72,7 @@ pub fn tally_by_lengths(
             let longest = counted.longest.over(limit);
             tally.columns.insert(
                 target.index,
-                ColumnTally {
+                ColumnRowStats {
                     nulls,
                     trimmed,
                     oversize,
@@ -95,12 +95,12 @@ mod tests {
 
     use super::*;
     use crate::formats::conform::{Cut, conform};
-    use crate::model::location::Location;
-    use crate::model::mode::Choice;
-    use crate::model::object::Place;
-    use crate::model::rules::{Choices, Rules};
-    use crate::model::source_type::{SourceColumn, SourceType};
-    use crate::model::table::Table;
+    use crate::model::load::mode::Choice;
+    use crate::model::load::rules::{LoadOptions, Rules};
+    use crate::model::schema::source_type::{SourceColumn, SourceType};
+    use crate::model::schema::table::Table;
+    use crate::model::source::location::Location;
+    use crate::model::source::object::RowPosition;
     use crate::seeded;
 
     fn value() -> impl Strategy<Value = Vec<u8>> {
@@ -120,13 +120,13 @@ mod tests {
             (unit, overflow) in (prop::sample::select(Unit::ALL), prop::sample::select(Overflow::ALL)),
             bad_records in prop::sample::select(BadRecords::ALL),
         ) {
-            let choices = Choices { overflow: Some(overflow), bad_records, ..Choices::default() };
+            let choices = LoadOptions { overflow: Some(overflow), bad_records, ..LoadOptions::default() };
             let rules = Rules::resolve(Table { unit, ..Table::example(&[column]) }, None, &choices).unwrap();
             let source = [SourceColumn { name: "a".into(), ty: SourceType::Text }];
             let mut mapping = Mapping::new(&rules, &source, &Location::local("/a"));
             let array: ArrayRef = Arc::new(values.iter().map(Option::as_deref).collect::<BinaryViewArray>());
             let policy = Policy { rules: &rules, cut: Cut::Nothing };
-            let first = Place { object: 0, row: 1 };
+            let first = RowPosition { object: 0, row: 1 };
             let batch = RecordBatch::try_from_iter([("a", array.clone())]).unwrap().into();
             let conformed = conform(&batch, first, &mapping, policy).unwrap().tally;
 
@@ -134,9 +134,9 @@ mod tests {
             lengths.measure(&array, &SourceType::Text, first);
             let told = tally_by_lengths(&mut mapping, policy, conformed.read, |_| Ok(vec![(0, lengths)])).unwrap();
             if mapping.inputs.is_empty() {
-                prop_assert_eq!(Tally { read: conformed.read, ..told }, conformed);
+                prop_assert_eq!(RowStats { read: conformed.read, ..told }, conformed);
             } else {
-                prop_assert_eq!(told, Tally::default());
+                prop_assert_eq!(told, RowStats::default());
                 let has_fault = conformed.columns[&0].bad.count + conformed.columns[&0].nulled.count > 0;
                 let is_plain = !column.contains(" char") && overflow == Overflow::Trim && bad_records != BadRecords::Reject;
                 prop_assert!(has_fault || !is_plain);

@@ -8,8 +8,8 @@ use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 use super::contain::contain;
 use super::{ParquetFile, RowGroup, damaged, limits, schema};
 use crate::model::error::Result;
-use crate::model::format::Format;
-use crate::model::object::Object;
+use crate::model::schema::format::Format;
+use crate::model::source::object::Object;
 
 /// Holds most footers, so that one request is enough.
 const TAIL_BYTES: u64 = 64 << 10;

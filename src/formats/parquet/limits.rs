@@ -8,7 +8,7 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 
 use super::runs::varint;
-use crate::formats::file::MOST_COLUMNS;
+use crate::formats::reader::MOST_COLUMNS;
 
 const DEEPEST: usize = 64;
 /// Columns, and the members of those that are nested.

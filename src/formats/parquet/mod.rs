@@ -10,39 +10,35 @@ mod walk;
 mod windows;
 mod write;
 
-use arrow_array::{ArrayRef, Int64Array};
-use arrow_schema::DataType;
-use parquet::file::statistics::Statistics;
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use arrow_schema::DataType;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::{Compression, Encoding, Type};
+use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::file::statistics::Statistics;
 
 use self::contain::contain;
 use self::notes::RangeIndex;
 use self::walk::Walk;
 use self::windows::Windows;
-use crate::formats::calendar;
-use crate::formats::file::{Appetite, BATCH_BYTES, BATCH_ROWS, Fetch, LARGEST_ROW};
-use crate::formats::measure::TextLengths;
-use crate::formats::time::NANOS_PER_DAY;
-use crate::formats::value::nanos;
+use super::measure::TextLengths;
+use super::reader::{BATCH_BYTES, BATCH_ROWS, Fetch, LARGEST_ROW, ReadLimit};
+use super::value::time::NANOS_PER_DAY;
+use super::value::{calendar, nanos};
+use crate::model::checks::ids::IdRange;
 use crate::model::error::{Error, Result};
-use crate::model::ids::IdRange;
-use crate::model::object::{Object, Place};
-use crate::model::source_type::SourceColumn;
-use crate::model::source_type::{Coding, SourceType};
+use crate::model::schema::source_type::{Coding, SourceColumn, SourceType};
+use crate::model::source::object::{Object, RowPosition};
 use crate::model::text::count;
-use parquet::basic::Type;
-use parquet::file::serialized_reader::SerializedPageReader;
-use std::sync::Arc;
 
-pub use contain::is_contained;
-pub use footer::{footer_range, is_parquet, tail_range};
-pub use write::Rewriter;
+pub use self::contain::is_contained;
+pub use self::footer::{footer_range, is_parquet, tail_range};
+pub use self::write::Rewriter;
 
 pub struct ParquetFile {
     pub object: Object,
@@ -218,7 +214,7 @@ impl ParquetFile {
         fetch: Fetch,
         group: usize,
         wanted: impl Fn(usize) -> bool,
-        appetite: Appetite,
+        appetite: ReadLimit,
     ) -> Result<Windows> {
         let chunks = self
             .metadata
@@ -252,7 +248,7 @@ impl ParquetFile {
         fetch: Fetch,
         group: usize,
         columns: &[usize],
-        first: Place,
+        first: RowPosition,
     ) -> Result<Vec<(usize, TextLengths)>> {
         let rows = self.row_groups[group].rows;
         let chunks = self.metadata.metadata().row_group(group).columns();
@@ -271,7 +267,7 @@ impl ParquetFile {
         };
         let leaves: Vec<(usize, usize)> = columns.iter().filter_map(walkable).collect();
         let is_wanted = |leaf: usize| leaves.iter().any(|(_, wanted)| *wanted == leaf);
-        let windows = Arc::new(self.windows(fetch, group, is_wanted, Appetite::Whole)?);
+        let windows = Arc::new(self.windows(fetch, group, is_wanted, ReadLimit::Whole)?);
         let mut walked = Vec::new();
         for (column, leaf) in leaves {
             let mut walk = Walk::new(first, rows, chunks[leaf].column_descr().max_def_level() > 0);
@@ -296,7 +292,7 @@ impl ParquetFile {
         fetch: Fetch,
         group: usize,
         columns: &[usize],
-        appetite: Appetite,
+        appetite: ReadLimit,
         mut each: impl FnMut(RecordBatch) -> Result<bool>,
     ) -> Result<()> {
         let expected = &self.row_groups[group];
@@ -327,9 +323,11 @@ impl ParquetFile {
             })
         };
         let batch_rows = match appetite {
-            Appetite::Glance(rows) => rows,
-            Appetite::Whole => (BATCH_BYTES as u64 / (expected.plain_bytes / expected.rows).max(1))
-                .clamp(1, BATCH_ROWS as u64) as usize,
+            ReadLimit::Glance(rows) => rows,
+            ReadLimit::Whole => {
+                (BATCH_BYTES as u64 / (expected.plain_bytes / expected.rows).max(1))
+                    .clamp(1, BATCH_ROWS as u64) as usize
+            }
         };
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
             windows.clone(),

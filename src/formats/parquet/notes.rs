@@ -6,7 +6,7 @@ use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::Type;
 use serde_json::Value as Json;
 
-use crate::model::source_type::Coding;
+use crate::model::schema::source_type::Coding;
 
 pub struct WriterNotes {
     /// Of dates and of timestamps that are not INT96.

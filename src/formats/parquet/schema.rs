@@ -17,9 +17,8 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::notes::{RangeIndex, WriterNotes};
-use crate::model::source_type::Coding;
-use crate::model::source_type::{SourceColumn, SourceType};
-use crate::model::types::{ColumnType, Digits};
+use crate::model::schema::source_type::{Coding, SourceColumn, SourceType};
+use crate::model::schema::types::{ColumnType, Digits};
 
 /// Arrow's extension types whose storage is read as what they mean.
 const KNOWN_EXTENSIONS: [&str; 2] = ["arrow.uuid", "arrow.json"];

@@ -11,7 +11,7 @@ use parquet::column::page::Page;
 
 use super::runs::{Run, unpack};
 use crate::formats::measure::{Measured, TextLengths};
-use crate::model::object::Place;
+use crate::model::source::object::RowPosition;
 
 /// Plain values shorter than this are only counted, until the column is finished.
 const SHORT: usize = 1_024;
@@ -22,7 +22,7 @@ pub struct Walk {
     ascii: Box<[u64; SHORT]>,
     dictionary: Dictionary,
     nullable: bool,
-    next: Place,
+    next: RowPosition,
     end: u64,
 }
 
@@ -40,7 +40,7 @@ struct Dictionary {
 
 /// One data page's rows.
 struct Rows<'a> {
-    first: Place,
+    first: RowPosition,
     count: usize,
     present: usize,
     levels: &'a [u8],
@@ -50,7 +50,7 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     #[cold]
-    fn place(&self, value: usize) -> Place {
+    fn place(&self, value: usize) -> RowPosition {
         if self.present == self.count {
             return self.first.plus(value);
         }
@@ -181,7 +181,7 @@ impl Dictionary {
 }
 
 impl Walk {
-    pub fn new(first: Place, rows: u64, nullable: bool) -> Self {
+    pub fn new(first: RowPosition, rows: u64, nullable: bool) -> Self {
         let (lengths, dictionary) = Default::default();
         Self {
             lengths,
@@ -355,10 +355,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::formats::file::{Appetite, Fetch};
     use crate::formats::parquet::ParquetFile;
-    use crate::model::location::Location;
-    use crate::model::object::Object;
+    use crate::formats::reader::{Fetch, ReadLimit};
+    use crate::model::source::location::Location;
+    use crate::model::source::object::Object;
     use crate::seeded;
 
     /// Returns how many chunks were walked.
@@ -372,7 +372,7 @@ mod tests {
         let file = ParquetFile::open(object, bytes.clone()).unwrap();
         let slice = move |range: &Range<u64>| bytes.slice(range.start as usize..range.end as usize);
         let fetch: Fetch = Arc::new(move |ranges| Ok(ranges.iter().map(&slice).collect()));
-        let first: Place = Place { object: 3, row: 5 };
+        let first: RowPosition = RowPosition { object: 3, row: 5 };
         let all: Vec<usize> = (0..file.columns.len()).collect();
         let mut compared = 0;
         for group in 0..file.row_groups.len() {
@@ -384,7 +384,7 @@ mod tests {
                     next = next.plus(batch.num_rows());
                     Ok(true)
                 };
-                file.read(fetch.clone(), group, &[column], Appetite::Whole, measure)
+                file.read(fetch.clone(), group, &[column], ReadLimit::Whole, measure)
                     .unwrap();
                 assert_eq!(walked, decoded, "column {}", file.columns[column].name);
                 compared += 1;
@@ -451,7 +451,7 @@ mod tests {
         ) {
             let buf = Bytes::from_static(b"\x01\0\0\0a\0\0\0\0");
             let encoding = Encoding::PLAIN;
-            let mut walk = Walk::new(Place::default(), rows.into(), nullable);
+            let mut walk = Walk::new(RowPosition::default(), rows.into(), nullable);
             walk.page(&Page::DictionaryPage { buf, num_values: 2, encoding, is_sorted: false }).unwrap();
             let page = Page::DataPage {
                 buf: noise.into(),

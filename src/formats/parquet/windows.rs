@@ -13,9 +13,9 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::{ParquetFile, damaged, limits};
-use crate::formats::file::{Appetite, Fetch};
+use crate::formats::reader::{Fetch, ReadLimit};
 use crate::model::error::{Error, Result};
-use crate::model::object::Object;
+use crate::model::source::object::Object;
 
 /// Shared among the columns being read.
 const ALL_WINDOWS: u64 = 8 << 20;
@@ -47,7 +47,7 @@ impl Windows {
         file: &ParquetFile,
         fetch: Fetch,
         mut chunks: Vec<Range<u64>>,
-        appetite: Appetite,
+        appetite: ReadLimit,
     ) -> Result<Self> {
         let file_size = file.object.size;
         chunks.retain(|chunk| !chunk.is_empty());
@@ -59,11 +59,11 @@ impl Windows {
             ));
         }
         let window_size = match appetite {
-            Appetite::Glance(_) => SMALLEST_WINDOW,
+            ReadLimit::Glance(_) => SMALLEST_WINDOW,
             // A local read costs no wait, so it is of one page, which then stays in the processor's
             // cache.
-            Appetite::Whole if file.object.location.is_local() => SMALLEST_WINDOW,
-            Appetite::Whole => {
+            ReadLimit::Whole if file.object.location.is_local() => SMALLEST_WINDOW,
+            ReadLimit::Whole => {
                 (ALL_WINDOWS / chunks.len().max(1) as u64).clamp(SMALLEST_WINDOW, LARGEST_WINDOW)
             }
         };

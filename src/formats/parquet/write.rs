@@ -11,9 +11,9 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
-use crate::formats::time;
+use crate::formats::value::time;
 use crate::model::error::{Error, Result};
-use crate::model::types::ColumnType;
+use crate::model::schema::types::ColumnType;
 
 /// Bounds a worker's memory, and gives the cluster several files to read at once.
 const FILE_BYTES: usize = 16 << 20;

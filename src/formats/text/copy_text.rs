@@ -2,7 +2,7 @@
 //! a backslash in it begins an escape.
 
 use super::csv::{Dialect, Record};
-use crate::model::format::TextSettings;
+use crate::model::schema::format::TextSettings;
 
 pub const NULL: &[u8] = br"\N";
 pub const END_OF_DATA: &[u8] = br"\.";

@@ -169,7 +169,7 @@ impl Record {
                 None | Some(b'\r' | b'\n') => return Ok(true),
                 Some(byte)
                     if Some(byte) == dialect.delimiter
-                        && self.width() < crate::formats::file::MOST_COLUMNS =>
+                        && self.width() < crate::formats::reader::MOST_COLUMNS =>
                 {
                     self.take(input, byte);
                     if dialect.spaced && input.peek()? == Some(b' ') {

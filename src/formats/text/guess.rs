@@ -1,8 +1,8 @@
 //! What one value of CSV or JSON looks like.
 
-use crate::formats::decimal::Decimal;
-use crate::formats::time;
-use crate::model::guess::{Fits, Guess};
+use crate::formats::value::decimal::Decimal;
+use crate::formats::value::time;
+use crate::model::schema::guess::{Fits, Guess};
 
 /// A float holds any number of this many digits.
 const SAFE_DIGITS: usize = 15;

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use bytes::{Buf, Bytes};
 use flate2::read::MultiGzDecoder;
 
-use crate::formats::file::{Fetch, LARGEST_ROW};
+use crate::formats::reader::{Fetch, LARGEST_ROW};
 use crate::model::error::{Error, Result};
-use crate::model::object::Object;
+use crate::model::source::object::Object;
 
 /// Requests start small, for a glance, and grow.
 const FIRST_RANGE: u64 = 128 << 10;

@@ -9,7 +9,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::input::{Input, unreadable};
-use crate::formats::json;
+use crate::formats::value::json;
 use crate::model::error::Result;
 
 const DEEPEST: usize = 100;

@@ -3,7 +3,7 @@
 use super::csv::{Dialect, Record};
 use super::input::{Input, unreadable};
 use crate::model::error::Result;
-use crate::model::format::{Format, Header, TextSettings};
+use crate::model::schema::format::{Format, Header, TextSettings};
 use crate::model::text::fit;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -227,7 +227,7 @@ pub fn find(
     let names = names.ok_or_else(|| wrong("is not text in UTF-8", "Save it as UTF-8"))?;
     // Taking a row for the header would lose that row.
     let is_value = |name: &&String| {
-        super::guess::of_field(name.as_bytes()) != crate::model::guess::Guess::Text
+        super::guess::of_field(name.as_bytes()) != crate::model::schema::guess::Guess::Text
             && !name.is_empty()
     };
     if let Some(value) = names

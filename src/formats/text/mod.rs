@@ -20,12 +20,12 @@ use bytes::Bytes;
 use self::input::{Input, unreadable};
 use self::layout::Layout;
 use self::rows::{Passed, Reader};
-use super::file::{Appetite, BATCH_BYTES, BATCH_ROWS, Batch, Fetch, Malformed};
+use super::reader::{BATCH_BYTES, BATCH_ROWS, Batch, Fetch, Malformed, ReadLimit};
 use crate::model::error::{Error, Result};
-use crate::model::format::{Format, TextSettings};
-use crate::model::guess::Guess;
-use crate::model::object::Object;
-use crate::model::source_type::{SourceColumn, SourceType};
+use crate::model::schema::format::{Format, TextSettings};
+use crate::model::schema::guess::Guess;
+use crate::model::schema::source_type::{SourceColumn, SourceType};
+use crate::model::source::object::Object;
 use crate::model::text::{plural, size};
 
 /// An object up to this size is fetched once, and kept while it is open.
@@ -38,13 +38,13 @@ pub const MALFORMED: &str = "malformed-records";
 
 pub struct TextFile {
     pub object: Object,
-    pub survey: Arc<Survey>,
+    pub survey: Arc<InferredSchema>,
     whole: Option<Bytes>,
 }
 
 /// What reading a file through has shown.
 #[derive(Debug)]
-pub struct Survey {
+pub struct InferredSchema {
     pub format: Format,
     pub compression: Option<&'static str>,
     pub columns: Vec<SourceColumn>,
@@ -59,7 +59,7 @@ pub struct Survey {
     null_as: Option<String>,
 }
 
-impl Survey {
+impl InferredSchema {
     /// How it was taken to be written, for a person to check.
     pub fn describe(&self) -> Vec<(&'static str, String)> {
         let shown =
@@ -100,13 +100,13 @@ impl TextFile {
         object: Object,
         fetch: Fetch,
         tail: Bytes,
-        known: Option<Arc<Survey>>,
-        (settings, appetite): (&TextSettings, Appetite),
+        known: Option<Arc<InferredSchema>>,
+        (settings, appetite): (&TextSettings, ReadLimit),
     ) -> Result<Self> {
         let before_tail = 0..object.size - tail.len() as u64;
         let whole = match appetite {
             _ if before_tail.is_empty() => Some(tail),
-            Appetite::Whole if object.size <= KEPT_WHOLE => Some(
+            ReadLimit::Whole if object.size <= KEPT_WHOLE => Some(
                 [fetch(&[before_tail])?.concat(), tail.into()]
                     .concat()
                     .into(),
@@ -132,13 +132,13 @@ impl TextFile {
         &self,
         fetch: Fetch,
         columns: &[usize],
-        appetite: Appetite,
+        appetite: ReadLimit,
         mut each: impl FnMut(Batch) -> Result<bool>,
     ) -> Result<()> {
         let survey = &self.survey;
         let input = Input::open(&self.object, fetch, self.whole.clone())?;
         let mut reader = Reader::new(input, survey.layout.as_ref(), survey.null_as.as_deref());
-        let most_rows = if let Appetite::Glance(rows) = appetite {
+        let most_rows = if let ReadLimit::Glance(rows) = appetite {
             rows
         } else {
             BATCH_ROWS
@@ -230,7 +230,7 @@ fn recognise(input: &Input, settings: &TextSettings) -> Result<(Format, Option<L
     }
 }
 
-fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<Survey> {
+fn survey(input: Input, settings: &TextSettings, appetite: ReadLimit) -> Result<InferredSchema> {
     let (format, layout) = recognise(&input, settings)?;
     let object = input.object;
     let compression = input.compression;
@@ -240,7 +240,7 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
     } else {
         guess::of_member
     };
-    let most_rows = if let Appetite::Glance(rows) = appetite {
+    let most_rows = if let ReadLimit::Glance(rows) = appetite {
         rows as u64
     } else {
         u64::MAX
@@ -357,7 +357,7 @@ fn survey(input: Input, settings: &TextSettings, appetite: Appetite) -> Result<S
         .filter_map(|(code, remark)| Some((code, remark?)))
         .collect();
     let null_as = settings.null_as.clone();
-    Ok(Survey {
+    Ok(InferredSchema {
         format,
         compression,
         columns,

@@ -1,15 +1,13 @@
 //! Records of either format as rows of cells, each in the place of its name.
 
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::copy_text::{self, Backslashes};
 use super::csv::Record;
-use super::input::BYTE_ORDER_MARK;
-use super::input::{Input, unreadable};
+use super::input::{BYTE_ORDER_MARK, Input, unreadable};
 use super::json::Splitter;
 use super::layout::Layout;
-use crate::formats::file::MOST_COLUMNS;
+use crate::formats::reader::MOST_COLUMNS;
 use crate::model::error::Result;
 use crate::model::text::{fit, plural};
 

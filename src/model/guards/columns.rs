@@ -1,10 +1,10 @@
 //! Guards on names and types: the schema file against the table, and the files against the table.
 
-use crate::model::drift::Drift;
-use crate::model::finding::{Finding, Severity, Waivable};
-use crate::model::mapping::Mismatch;
-use crate::model::mode::Mode;
-use crate::model::rules::Rules;
+use crate::model::error::finding::{Finding, Severity, Waivable};
+use crate::model::load::mapping::Mismatch;
+use crate::model::load::mode::Mode;
+use crate::model::load::rules::Rules;
+use crate::model::schema::drift::Drift;
 use crate::model::text;
 
 /// The columns in which DMS, Debezium and Delta say that a row was deleted.

@@ -1,9 +1,9 @@
 //! Guards against deleting more than a load puts back.
 
-use crate::model::finding::{Finding, Waivable};
-use crate::model::location::Location;
-use crate::model::mode::{Delete, describe_partition};
-use crate::model::names::TableName;
+use crate::model::error::finding::{Finding, Waivable};
+use crate::model::load::mode::{Delete, describe_partition};
+use crate::model::schema::names::TableName;
+use crate::model::source::location::Location;
 use crate::model::text::{count, plural, some_of};
 
 pub fn no_rows(table: &TableName) -> Finding {

@@ -1,12 +1,12 @@
 //! Guards on the state of things: the ledger, the table's attachments, and what has moved since
 //! Inspect.
 
-use crate::model::finding::{Finding, Waivable};
-use crate::model::ledger::{Memory, Standing};
-use crate::model::location::Location;
-use crate::model::object::Object;
-use crate::model::plan::Blueprint;
-use crate::model::rules::Rules;
+use crate::model::error::finding::{Finding, Waivable};
+use crate::model::load::ledger::{FileState, LoadHistory};
+use crate::model::load::plan::LogicalPlan;
+use crate::model::load::rules::Rules;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
 use crate::model::text::{plural, some_of};
 
 pub fn stale_plan(what_changed: String) -> Finding {
@@ -21,7 +21,7 @@ pub fn object_changed(location: &Location) -> Finding {
     stale_plan(format!("{location} was replaced or deleted"))
 }
 
-pub fn side_effects(blueprint: &Blueprint) -> Option<Finding> {
+pub fn side_effects(blueprint: &LogicalPlan) -> Option<Finding> {
     let hazards: Vec<&str> = blueprint
         .hazards()
         .map(|hazard| hazard.description.as_str())
@@ -42,7 +42,7 @@ pub fn side_effects(blueprint: &Blueprint) -> Option<Finding> {
 /// What an append makes of the ledger: the objects still to load, and its objections.
 pub fn unseen(
     objects: &[Object],
-    memory: &Memory,
+    memory: &LoadHistory,
     table_is_empty: bool,
     rules: &Rules,
     reload: bool,
@@ -50,12 +50,12 @@ pub fn unseen(
     let table = rules.table.name();
     let standing = |object: &Object| {
         if reload {
-            Standing::New
+            FileState::New
         } else {
             memory.standing(object, table_is_empty)
         }
     };
-    let with = |wanted: Standing| -> Vec<&str> {
+    let with = |wanted: FileState| -> Vec<&str> {
         objects
             .iter()
             .filter(|object| standing(object) == wanted)
@@ -63,7 +63,7 @@ pub fn unseen(
             .collect()
     };
     let mut findings = Vec::new();
-    let emptied = with(Standing::Emptied);
+    let emptied = with(FileState::Emptied);
     if !emptied.is_empty() {
         findings.push(Finding::refusal(
             Waivable::LedgerStale,
@@ -75,7 +75,7 @@ pub fn unseen(
             "Find out who emptied it, and whether they meant to.",
         ));
     }
-    let changed = with(Standing::Changed);
+    let changed = with(FileState::Changed);
     if !changed.is_empty() && rules.key.is_empty() {
         findings.push(Finding::refusal(
             Waivable::LedgerStale,
@@ -86,7 +86,7 @@ pub fn unseen(
             "Give a key with --key, so that only absent rows go in, or replace the partition.",
         ));
     }
-    let replayed = with(Standing::Replayed);
+    let replayed = with(FileState::Replayed);
     if !replayed.is_empty() && rules.key.is_empty() {
         findings.push(Finding::refusal(
             Waivable::LedgerStale,
@@ -115,7 +115,7 @@ pub fn unseen(
     (
         objects
             .iter()
-            .filter(|object| standing(object) != Standing::Seen)
+            .filter(|object| standing(object) != FileState::Seen)
             .cloned()
             .collect(),
         findings,

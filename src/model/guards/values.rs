@@ -1,15 +1,15 @@
 //! Guards on the data itself, from the tally of conforming it.
 
-use crate::model::finding::{Finding, Waivable};
-use crate::model::ledger::Trimmed;
-use crate::model::mode::BadRecords;
-use crate::model::object::ShortNames;
-use crate::model::rules::Rules;
-use crate::model::tally::{Cases, Tally};
+use crate::model::error::finding::{Finding, Waivable};
+use crate::model::load::ledger::Trimmed;
+use crate::model::load::mode::BadRecords;
+use crate::model::load::row_stats::{Cases, RowStats};
+use crate::model::load::rules::Rules;
+use crate::model::schema::types::ColumnType;
+use crate::model::source::object::ShortNames;
 use crate::model::text::plural;
-use crate::model::types::ColumnType;
 
-pub fn conformed(tally: &Tally, rules: &Rules, names: &ShortNames) -> Vec<Finding> {
+pub fn conformed(tally: &RowStats, rules: &Rules, names: &ShortNames) -> Vec<Finding> {
     let mut found = Vec::new();
     if tally.malformed.count > 0 {
         let examples: String = tally

@@ -3,16 +3,16 @@
 use jiff::Timestamp;
 
 use super::holidays::Holidays;
-use crate::model::clock::TimeColumn;
+use crate::context::{Context, Job};
+use crate::model::checks::clock::TimeColumn;
+use crate::model::checks::periods::{Counts, Every, Fullness, Granularity, Oddity, Period, judge};
+use crate::model::checks::sequence::grouping;
+use crate::model::checks::window::Window;
 use crate::model::error::{Error, Result};
-use crate::model::names::TableRef;
-use crate::model::periods::{Counts, Every, Fullness, Granularity, Oddity, Period, judge};
-use crate::model::sequence::grouping;
-use crate::model::table::Table;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::Table;
 use crate::model::text::{count as grouped, plural};
-use crate::model::window::Window;
 use crate::ops::tables::{Description, describe_in};
-use crate::ops::{Context, Job};
 use crate::warehouse::{Purpose, Row, Session};
 
 const MOST_PERIODS: i64 = 10_000;

@@ -9,22 +9,22 @@ use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::context::{Context, Job};
 use crate::formats::conform::Cells;
-use crate::model::clock::TimeColumn;
+use crate::model::checks::clock::TimeColumn;
+use crate::model::checks::periods::{Every, Granularity, PeriodNumber};
+use crate::model::checks::window::Window;
 use crate::model::error::{Error, Result};
-use crate::model::location::Location;
-use crate::model::object::Object;
-use crate::model::periods::{Every, Granularity, PeriodNumber};
-use crate::model::rules::Rules;
-use crate::model::selection::dated_span;
+use crate::model::load::rules::Rules;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
+use crate::model::source::selection::dated_span;
 use crate::model::text::plural;
-use crate::model::window::Window;
 use crate::ops::columns::{Columns, plain_rules};
-use crate::ops::memo::Memo;
-use crate::ops::open::Opener;
-use crate::ops::scan::{Emit, Part, scan, scan_each};
 use crate::ops::tables::Description;
-use crate::ops::{Context, Job};
+use crate::source::metadata_cache::MetadataCache;
+use crate::source::open::Opener;
+use crate::source::scan::{Emit, Split, scan, scan_each};
 
 /// The failures that are one file's own. Any other, such as S3's refusal, stops the count.
 const FAULTS_OF_A_FILE: [&str; 3] = ["unreadable-file", "archived", "stale-plan"];
@@ -62,7 +62,7 @@ pub struct Counter<'a> {
     root: &'a Location,
     dated: Option<&'a str>,
     budget: u64,
-    cache: Memo<FileRows>,
+    cache: MetadataCache<FileRows>,
     failures: BTreeMap<Location, Error>,
 }
 
@@ -80,7 +80,7 @@ impl<'a> Counter<'a> {
             .map(|time| &described.table.columns[time.index]);
         let column = column.map(|column| format!("{} {}", column.name, column.ty));
         Ok(Self {
-            cache: Memo::open(
+            cache: MetadataCache::open(
                 context,
                 ("file-rows", root, column, opener.settings.fingerprint()),
             )
@@ -272,7 +272,7 @@ impl<'a> Counter<'a> {
 }
 
 fn count_part(
-    part: &Part,
+    part: &Split,
     rules: &Rules,
     time: Option<&TimeColumn>,
     emit: Emit<FileRows>,

@@ -1,9 +1,9 @@
 //! The one message that `check --notify` sends.
 
 use super::{Check, Checks, Status};
+use crate::context::{Context, Job};
+use crate::model::error::privacy::Shareable;
 use crate::model::error::{Error, Result};
-use crate::model::privacy::Shareable;
-use crate::ops::{Context, Job};
 use crate::slack::Webhook;
 
 /// Asked for by `--notify` alone, so that it works even where the configuration is what is broken.

@@ -4,12 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::calendar::time_bounds;
 use super::holidays::Holidays;
-use crate::model::clock::TimeColumn;
+use crate::context::Context;
+use crate::model::checks::clock::TimeColumn;
+use crate::model::checks::window::{Window, minute};
 use crate::model::error::Result;
-use crate::model::table::Table;
+use crate::model::schema::table::Table;
 use crate::model::text::{plural, span};
-use crate::model::window::{Window, minute};
-use crate::ops::Context;
 use crate::warehouse::Session;
 
 /// A row that is less far ahead than this comes from a clock that is a little fast.

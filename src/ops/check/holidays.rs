@@ -4,17 +4,18 @@ use jiff::{SignedDuration, Timestamp};
 use rangemap::RangeInclusiveMap;
 
 use super::calendar::time_of;
-use crate::model::clock::TimeColumn;
+use crate::context::{Context, Job};
+use crate::model::checks::clock::TimeColumn;
+use crate::model::checks::ids::IdRange;
+use crate::model::checks::periods::NamedPeriods;
+use crate::model::checks::window::Window;
 use crate::model::error::{Error, Result};
-use crate::model::ids::IdRange;
-use crate::model::ledger::RuledRange;
-use crate::model::names::TableRef;
-use crate::model::periods::NamedPeriods;
-use crate::model::table::Table;
+use crate::model::load::ledger::RuledRange;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::Table;
 use crate::model::text::some_of;
-use crate::model::window::Window;
+use crate::ops::gap_decisions;
 use crate::ops::tables::describe_in;
-use crate::ops::{Context, Job, rulings};
 use crate::warehouse::{Purpose, Session};
 
 /// The reason for each accepted second since 1970.
@@ -32,7 +33,7 @@ impl Holidays {
         time: &TimeColumn,
     ) -> Result<Self> {
         let (accepted, _) =
-            rulings::accepted(context, session, table, &subject_of(table, time)).await?;
+            gap_decisions::accepted(context, session, table, &subject_of(table, time)).await?;
         Ok(Self(accepted.into_values().next().unwrap_or_default()))
     }
 
@@ -66,7 +67,7 @@ pub async fn rule(
     reason: Option<&str>,
     job: &Job,
 ) -> Result<()> {
-    let reason = rulings::checked_reason(context, reason)?;
+    let reason = gap_decisions::checked_reason(context, reason)?;
     let session = context.connect(Purpose::Read, job).await?;
     let described = describe_in(context, &session, table).await?;
     let table = &described.table;
@@ -97,7 +98,7 @@ pub async fn rule(
         ids,
         reason: reason.map(str::to_owned),
     };
-    rulings::record(
+    gap_decisions::record(
         context,
         table,
         subject_of(table, &time),

@@ -11,17 +11,17 @@ mod rows;
 
 use serde::Serialize;
 
-pub use digest::{announce, webhook};
-
 use super::tables::{Description, describe_in};
-use super::{Context, Job};
+use crate::context::{Context, Job};
+use crate::model::checks::window::Window;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::TableRef;
-use crate::model::spec::TableSpec;
-use crate::model::table::Table;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::spec::TableSpec;
+use crate::model::schema::table::Table;
 use crate::model::text::plural;
-use crate::model::window::Window;
 use crate::warehouse::Purpose;
+
+pub use self::digest::{announce, webhook};
 
 /// Worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

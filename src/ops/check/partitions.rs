@@ -8,17 +8,17 @@ use super::counting::{Counter, hours_of};
 use super::rows::{FIXES_SHOWN, several};
 use super::{Answer, Status, Subject, calendar};
 use crate::formats::conform::partition_of;
-use crate::model::clock::TimeColumn;
+use crate::model::checks::clock::TimeColumn;
+use crate::model::checks::periods::{Every, Granularity, PeriodNumber};
+use crate::model::checks::sequence::Stream;
+use crate::model::checks::window::{Window, minute};
 use crate::model::error::Result;
-use crate::model::ledger::{Memory, Standing};
-use crate::model::mode::{Mode, describe_partition};
-use crate::model::object::Object;
-use crate::model::periods::{Every, Granularity, PeriodNumber};
-use crate::model::rules::Rules;
-use crate::model::selection::Selection;
-use crate::model::sequence::Stream;
+use crate::model::load::ledger::{FileState, LoadHistory};
+use crate::model::load::mode::{Mode, describe_partition};
+use crate::model::load::rules::Rules;
+use crate::model::source::object::Object;
+use crate::model::source::selection::Selection;
 use crate::model::text::{count, plural, some_of};
-use crate::model::window::{Window, minute};
 use crate::ops::columns::plain_rules;
 
 /// How the table's rows of one partition are found.
@@ -70,7 +70,7 @@ struct Counted<'a> {
     holders: BTreeMap<PeriodNumber, Vec<&'a Object>>,
     /// Whether files that may hold late rows are left to read.
     has_unread_files: bool,
-    memory: Memory,
+    memory: LoadHistory,
     /// The only IDs that are missing are accepted ones.
     is_excused: bool,
 }
@@ -435,7 +435,7 @@ impl Subject<'_> {
         // ever.
         let set_aside = |object: &&Object| {
             let (_, loaded) = counted.memory.objects.get(object.location.as_str())?;
-            let is_seen = counted.memory.standing(object, false) == Standing::Seen;
+            let is_seen = counted.memory.standing(object, false) == FileState::Seen;
             is_seen.then_some(counter.of(object)?.rows.saturating_sub(loaded.rows))
         };
         let set_aside: Option<u64> = settled.iter().map(set_aside).sum();

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use super::calendar::time_of;
 use super::counting::Counter;
+use crate::context::{Context, Job};
+use crate::model::checks::gaps::Presence;
+use crate::model::checks::window::Window;
 use crate::model::error::{Error, Result};
-use crate::model::gaps::Presence;
-use crate::model::ledger::Standing;
-use crate::model::names::TableRef;
-use crate::model::object::Object;
-use crate::model::selection::Selection;
-use crate::model::window::Window;
+use crate::model::load::ledger::FileState;
+use crate::model::schema::names::TableRef;
+use crate::model::source::object::Object;
+use crate::model::source::selection::Selection;
 use crate::ops::columns::plain_rules;
+use crate::ops::gaps;
 use crate::ops::tables::describe_in;
-use crate::ops::{Context, Job, gaps};
 use crate::warehouse::{Purpose, catalog};
 
 #[derive(Debug, Clone)]
@@ -21,7 +22,7 @@ pub struct PeriodFile {
     pub object: Object,
     /// Its rows in the period, or why they could not be counted.
     pub rows: Result<u64>,
-    pub standing: Standing,
+    pub standing: FileState,
     /// For a feed that another program loads, of which the ledger knows nothing.
     pub presence: Option<Presence>,
 }

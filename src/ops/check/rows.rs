@@ -3,17 +3,16 @@
 use super::calendar::{self, CalendarRequest};
 use super::freshness::Freshness;
 use super::{Answer, Status, Subject};
-use crate::model::clock::TimeColumn;
+use crate::model::checks::clock::TimeColumn;
+use crate::model::checks::gaps::Status as GapStatus;
+use crate::model::checks::periods::{Fullness, NamedPeriods, Period};
+use crate::model::checks::sequence::{Sequence, SequenceNames};
+use crate::model::checks::window::Window;
 use crate::model::error::Result;
-use crate::model::finding::Severity;
-use crate::model::gaps::Status as GapStatus;
-use crate::model::mode::Mode;
-use crate::model::periods::NamedPeriods;
-use crate::model::periods::{Fullness, Period};
-use crate::model::selection::Days;
-use crate::model::sequence::{Sequence, SequenceNames};
+use crate::model::error::finding::Severity;
+use crate::model::load::mode::Mode;
+use crate::model::source::selection::Days;
 use crate::model::text::{count, plural, some_of};
-use crate::model::window::Window;
 use crate::ops::gaps::report::{
     ARCHIVED, IN_FLIGHT, NO_SOURCE, NOT_SEARCHED, ROW_SECURITY, SUPERSEDED, UNREADABLE,
 };

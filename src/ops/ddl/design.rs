@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::engine::Engine;
+use crate::context::Job;
+use crate::model::error::finding::Finding;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Finding;
 use crate::model::guards::columns::undecodable;
-use crate::model::location::Location;
-use crate::model::mapping::is_bookkeeping;
-use crate::model::names::TableName;
-use crate::model::object::Object;
-use crate::model::source_type::SourceType;
-use crate::model::spec::TableSpec;
-use crate::model::table::{Column, Table, UniqueKey};
+use crate::model::load::mapping::is_bookkeeping;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::names::TableName;
+use crate::model::schema::source_type::SourceType;
+use crate::model::schema::spec::TableSpec;
+use crate::model::schema::table::{Column, Table, UniqueKey};
+use crate::model::schema::types::ColumnType;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
 use crate::model::text::count;
-use crate::model::types::ColumnType;
-use crate::ops::Job;
-use crate::ops::open::Opener;
 use crate::ops::profile::{ColumnProfile, Profile, Subject, measure};
+use crate::source::open::Opener;
 
 /// Room for a column that has been all but empty so far.
 const NARROWEST: u64 = 16;
@@ -195,12 +195,12 @@ fn holding(column: &ColumnProfile, engine: Engine, findings: &mut Vec<Finding>) 
     let name = &column.name;
     let longest = column.longest().unwrap_or(0);
     // Bytes without an annotation are text if every one of them is.
-    let is_prose = column
+    let is_free_text = column
         .text
         .as_ref()
         .is_some_and(|text| text.not_utf8 + text.with_nul == 0);
     let holding = |source: &SourceType| match source.holding(engine) {
-        ty if ty.is_text() || (ty == ColumnType::Bytea && is_prose) => text_for(longest),
+        ty if ty.is_text() || (ty == ColumnType::Bytea && is_free_text) => text_for(longest),
         ty => ty,
     };
     let Some(shared) = column

@@ -6,16 +6,16 @@ use serde::Serialize;
 
 use super::design;
 use super::schema_file::{self, SchemaFile};
-use crate::model::engine::Engine;
+use crate::context::{Context, Job};
+use crate::model::error::finding::Finding;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::finding::Finding;
-use crate::model::format::Format;
-use crate::model::location::Location;
-use crate::model::names::{self, TableName};
-use crate::model::table::Table;
-use crate::model::types::ColumnType;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::format::Format;
+use crate::model::schema::names::{self, TableName};
+use crate::model::schema::table::Table;
+use crate::model::schema::types::ColumnType;
+use crate::model::source::location::Location;
 use crate::ops::profile::sampled;
-use crate::ops::{Context, Job};
 use crate::sql;
 use crate::warehouse::{Purpose, Row};
 

@@ -1,24 +1,24 @@
 //! Tables that nobody has to write by hand: as CREATE TABLE, or as a schema file.
 
-pub(super) mod design;
+pub mod design;
 pub mod external;
 mod schema_file;
 
 use serde::Serialize;
 
-pub use schema_file::save;
-
 use self::schema_file::SchemaFile;
 use super::profile::{sampled, spec_fed_by};
-use super::{Context, Job};
-use crate::model::engine::Engine;
+use crate::context::{Context, Job};
+use crate::model::error::finding::Finding;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Finding;
-use crate::model::location::Location;
-use crate::model::names::{TableName, TableRef};
-use crate::model::selection::Exclusion;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::names::{TableName, TableRef};
+use crate::model::source::location::Location;
+use crate::model::source::selection::Exclusion;
 use crate::sql;
 use crate::warehouse::Purpose;
+
+pub use self::schema_file::save;
 
 #[derive(Debug, Clone, Default)]
 pub struct DdlRequest {

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use super::design;
 use crate::config::starter::TABLE_SCHEMA;
 use crate::config::yaml::scalar;
-use crate::model::engine::Engine;
+use crate::context::Context;
 use crate::model::error::{Error, Result};
-use crate::model::names::{TableName, TableRef};
-use crate::model::rules::{Choices, Rules};
-use crate::model::table::Table;
-use crate::ops::{Context, write_new};
+use crate::model::load::rules::{LoadOptions, Rules};
+use crate::model::schema::engine::Engine;
+use crate::model::schema::names::{TableName, TableRef};
+use crate::model::schema::table::Table;
+use crate::ops::new_file::write_new;
 
 pub struct SchemaFile<'a> {
     pub table: &'a Table,
@@ -141,7 +142,7 @@ pub async fn save(context: &Context, text: &str) -> Result<(TableRef, PathBuf)> 
         Rules::resolve(
             design::stated(&spec, name, Engine::Postgres)?,
             Some(&spec),
-            &Choices::default(),
+            &LoadOptions::default(),
         )?;
     }
     if let Some(other) = schemas.of(&spec.table)? {

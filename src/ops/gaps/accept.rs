@@ -2,16 +2,17 @@
 //! back.
 
 use super::{Gaps, Scan, Search, subject_of, survey};
+use crate::context::{Context, Job};
+use crate::model::checks::gaps::{Gap, KNOWN_TO_BE_IN_FILES, Status};
+use crate::model::checks::sequence::StreamRange;
+use crate::model::checks::window::Window;
+use crate::model::error::finding::Finding;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Finding;
-use crate::model::gaps::{Gap, KNOWN_TO_BE_IN_FILES, Status};
-use crate::model::ledger::RuledRange;
-use crate::model::names::TableRef;
-use crate::model::sequence::StreamRange;
+use crate::model::load::ledger::RuledRange;
+use crate::model::schema::names::TableRef;
 use crate::model::text::{plural, some_of};
-use crate::model::window::Window;
+use crate::ops::gap_decisions;
 use crate::ops::tables::describe_in;
-use crate::ops::{Context, Job, rulings};
 use crate::warehouse::Purpose;
 
 /// Without a `reason`, reopens. Only IDs that are missing now are accepted, so that a generous
@@ -25,7 +26,7 @@ pub async fn rule(
     reason: Option<&str>,
     job: &Job,
 ) -> Result<Vec<Finding>> {
-    let reason = rulings::checked_reason(context, reason)?;
+    let reason = gap_decisions::checked_reason(context, reason)?;
     let described =
         describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
     let scan = if reason.is_some() {
@@ -82,7 +83,7 @@ pub async fn rule(
             "Check the range against the list that `{listing}` prints."
         )));
     }
-    rulings::record(
+    gap_decisions::record(
         context,
         &described.table,
         subject_of(&described.table, &found.sequence),

@@ -10,16 +10,16 @@ use super::likelihood::Targets;
 use super::report::{ARCHIVED, Gaps, IN_FLIGHT, NOT_SEARCHED, UNREADABLE};
 use super::table::HoleTimes;
 use super::{Bounds, Scan};
+use crate::context::Job;
+use crate::model::checks::gaps::Status;
+use crate::model::checks::ids::{IdRange, IdSet};
+use crate::model::checks::sequence::{IdsByStream, Stream};
+use crate::model::checks::window::Window;
 use crate::model::error::Result;
-use crate::model::finding::Finding;
-use crate::model::gaps::Status;
-use crate::model::ids::{IdRange, IdSet};
-use crate::model::object::{Object, Totals};
-use crate::model::selection::dated_span;
-use crate::model::sequence::{IdsByStream, Stream};
+use crate::model::error::finding::Finding;
+use crate::model::source::object::{Object, Totals};
+use crate::model::source::selection::dated_span;
 use crate::model::text::{plural, size, some_of};
-use crate::model::window::Window;
-use crate::ops::Job;
 use crate::warehouse::Purpose;
 
 /// What a search is after.

@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Bounds, Scan};
 use crate::formats::conform::{Cells, partition_of};
+use crate::model::checks::ids::{IdRange, IdSet};
+use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
+use crate::model::checks::window::Window;
 use crate::model::error::Result;
-use crate::model::ids::{IdRange, IdSet};
-use crate::model::location::Location;
-use crate::model::rules::Rules;
-use crate::model::sequence::{IdsByStream, Sequence, Stream};
-use crate::model::window::Window;
+use crate::model::load::rules::Rules;
+use crate::model::source::location::Location;
 use crate::ops::columns::{Columns, Rows};
-use crate::ops::memo::hash;
-use crate::ops::scan::{Emit, Part};
+use crate::source::metadata_cache::hash;
+use crate::source::scan::{Emit, Split};
 
 /// Past these, runs are joined and streams are pooled. That only makes a file a candidate more
 /// often.
@@ -193,7 +193,7 @@ impl IdReader {
         self.sequence.time.as_ref().map(|time| time.index)
     }
 
-    pub fn read(&self, part: &Part, sought: &Sought, emit: Emit<Piece>) -> Result<()> {
+    pub fn read(&self, part: &Split, sought: &Sought, emit: Emit<Piece>) -> Result<()> {
         if part.rows() == 0 {
             return Ok(());
         }
@@ -225,7 +225,7 @@ impl IdReader {
         }
     }
 
-    fn by_footer(&self, part: &Part, columns: &Columns) -> Option<FileIds> {
+    fn by_footer(&self, part: &Split, columns: &Columns) -> Option<FileIds> {
         let ids = self
             .sequence
             .step

@@ -2,10 +2,10 @@
 
 use super::Bounds;
 use super::report::Duplicate;
+use crate::model::checks::ids::{IdRange, Step};
+use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::error::{Error, Result};
-use crate::model::ids::{IdRange, Step};
-use crate::model::sequence::{IdsByStream, Sequence, Stream};
-use crate::model::table::Table;
+use crate::model::schema::table::Table;
 use crate::model::text::count;
 use crate::warehouse::{Row, Session};
 

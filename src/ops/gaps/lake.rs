@@ -10,21 +10,21 @@ use super::file_ids::{FileIds, IdReader, Piece, Sought};
 use super::holes::{MOST_RUNS, too_scattered};
 use super::table::HoleTimes;
 use super::{Bounds, Scan, Search};
-use crate::lake::Entry;
+use crate::context::{Context, Event, Job, Progress};
+use crate::lake::ListEntry;
+use crate::model::checks::gaps::{Evidence, Presence};
+use crate::model::checks::ids::IdRange;
+use crate::model::checks::sequence::{IdsByStream, Sequence};
+use crate::model::checks::window::Window;
 use crate::model::error::{Error, Result};
-use crate::model::gaps::{Evidence, Presence};
-use crate::model::ids::IdRange;
-use crate::model::location::Location;
-use crate::model::object::{EXCLUDED, Object};
-use crate::model::selection::Selection;
-use crate::model::sequence::{IdsByStream, Sequence};
-use crate::model::window::Window;
+use crate::model::source::location::Location;
+use crate::model::source::object::{EXCLUDED, Object};
+use crate::model::source::selection::Selection;
 use crate::ops::columns::plain_rules;
-use crate::ops::memo::Memo;
-use crate::ops::open::{Opener, PASSED_OVER};
-use crate::ops::scan::scan_each;
 use crate::ops::tables::Description;
-use crate::ops::{Context, Event, Job, Progress};
+use crate::source::metadata_cache::MetadataCache;
+use crate::source::open::{Opener, PASSED_OVER};
+use crate::source::scan::scan_each;
 
 /// The failures that are one file's own. Any other, such as S3's refusal, would meet every file and
 /// stops the search.
@@ -44,7 +44,7 @@ pub struct LakeSearch<'a> {
     pub(super) dated: Option<String>,
     /// The bytes of text that one round may read.
     pub(super) budget: u64,
-    pub roots: Vec<Entry>,
+    pub roots: Vec<ListEntry>,
     pub objects: Vec<Object>,
     /// What each file may hold, from this run or an earlier one.
     pub(super) known: Vec<Option<FileIds>>,
@@ -58,7 +58,7 @@ pub struct LakeSearch<'a> {
     /// Those written after the window, with rows of it that the table lacks at either end.
     pub(super) in_flight: BTreeSet<usize>,
     pub(super) hole_times: Option<HoleTimes>,
-    cache: Memo<FileIds>,
+    cache: MetadataCache<FileIds>,
 }
 
 impl<'a> LakeSearch<'a> {
@@ -86,7 +86,7 @@ impl<'a> LakeSearch<'a> {
             return Err(crate::ops::ls::nothing_in(root.location()));
         }
         let opener = context.opener(spec);
-        let places: Vec<&Location> = roots.iter().map(Entry::location).collect();
+        let places: Vec<&Location> = roots.iter().map(ListEntry::location).collect();
         let indices = sequence
             .key()
             .into_iter()
@@ -103,7 +103,7 @@ impl<'a> LakeSearch<'a> {
             sequence.step,
             opener.settings.fingerprint(),
         );
-        let cache: Memo<FileIds> = Memo::open(context, subject).await;
+        let cache: MetadataCache<FileIds> = MetadataCache::open(context, subject).await;
         let recall = |object: &Object| {
             cache
                 .get(object)
@@ -351,7 +351,7 @@ impl<'a> LakeSearch<'a> {
     }
 
     /// Keeps what has been learned for the next run.
-    pub async fn remember(mut self) -> (Vec<Entry>, Vec<Object>) {
+    pub async fn remember(mut self) -> (Vec<ListEntry>, Vec<Object>) {
         for (object, ids) in self.objects.iter().zip(self.known) {
             if let Some(ids) = ids.filter(|ids| self.cache.get(object) != Some(ids)) {
                 self.cache.set(object, ids);

@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::Bounds;
 use super::holes::runs_of;
 use super::table::HoleTimes;
-use crate::model::sequence::IdsByStream;
-use crate::model::window::Window;
+use crate::model::checks::sequence::IdsByStream;
+use crate::model::checks::window::Window;
 
 const HOLES_COMPARED: usize = 64;
 /// Files come late far more often than early.

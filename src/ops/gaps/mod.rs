@@ -10,34 +10,36 @@ mod holes;
 mod lake;
 mod likelihood;
 mod presence;
-pub(super) mod report;
+pub mod report;
 mod table;
 
 use std::collections::BTreeMap;
 
-pub use self::accept::rule;
 use self::coverage::Quarry;
 use self::holes::Holes;
 use self::lake::LakeSearch;
+use super::gap_decisions;
+use super::tables::{Description, describe_in};
+use crate::context::{Context, Job};
+use crate::lake::ListEntry;
+use crate::model::checks::gaps::{Accepted, Evidence, Presence};
+use crate::model::checks::ids::{IdRange, IdSet};
+use crate::model::checks::sequence::{IdsByStream, Sequence, SequenceNames, Stream, StreamRange};
+use crate::model::checks::window::Window;
+use crate::model::error::finding::Finding;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::load::mode::{Choice, Mode};
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::Table;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
+use crate::model::source::selection::Exclusion;
+use crate::model::text::flag_with;
+use crate::warehouse::Purpose;
+
+pub use self::accept::rule;
 pub use self::presence::presence;
 pub use self::report::Gaps;
-use super::tables::{Description, describe_in};
-use super::{Context, Job, rulings};
-use crate::lake::Entry;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::finding::Finding;
-use crate::model::gaps::{Accepted, Evidence, Presence};
-use crate::model::ids::{IdRange, IdSet};
-use crate::model::location::Location;
-use crate::model::mode::{Choice, Mode};
-use crate::model::names::TableRef;
-use crate::model::object::Object;
-use crate::model::selection::Exclusion;
-use crate::model::sequence::{IdsByStream, Sequence, SequenceNames, Stream, StreamRange};
-use crate::model::table::Table;
-use crate::model::text::flag_with;
-use crate::model::window::Window;
-use crate::warehouse::Purpose;
 
 /// How far the lake is searched.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -139,7 +141,7 @@ pub type OnTable<'a> = Option<&'a (dyn Fn(Gaps) + Sync)>;
 pub(super) struct Found {
     pub gaps: Gaps,
     pub sequence: Sequence,
-    pub roots: Vec<Entry>,
+    pub roots: Vec<ListEntry>,
     /// All of the source's, in the versions that were read.
     pub objects: Vec<Object>,
     /// It means something only after a search without a window or ranges.
@@ -325,7 +327,7 @@ impl Survey<'_> {
                 .await?;
         }
         let (accepted, blindness) =
-            rulings::accepted(context, &session, table, &subject_of(table, sequence)).await?;
+            gap_decisions::accepted(context, &session, table, &subject_of(table, sequence)).await?;
         self.accepted = accepted;
         Ok(blindness)
     }

@@ -7,14 +7,14 @@ use super::coverage::Quarry;
 use super::holes::Holes;
 use super::lake::LakeSearch;
 use super::{Search, table};
+use crate::context::{Context, Job};
+use crate::model::checks::gaps::Presence;
+use crate::model::checks::sequence::{IdsByStream, Sequence, SequenceNames};
+use crate::model::checks::window::Window;
 use crate::model::error::Result;
-use crate::model::gaps::Presence;
-use crate::model::location::Location;
-use crate::model::names::TableRef;
-use crate::model::sequence::{IdsByStream, Sequence, SequenceNames};
-use crate::model::window::Window;
+use crate::model::schema::names::TableRef;
+use crate::model::source::location::Location;
 use crate::ops::tables::describe_in;
-use crate::ops::{Context, Job};
 use crate::warehouse::Purpose;
 
 /// The table is searched only where these sources have IDs, so that one folder of a large feed is

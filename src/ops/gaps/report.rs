@@ -1,21 +1,21 @@
 //! What a search for gaps found. Both faces render this, and `--json` prints it.
 
-use super::holes::Holes;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::holes::Holes;
+use crate::model::checks::gaps::{Accepted, Evidence, Gap, Status, classify};
+use crate::model::checks::ids::{IdRange, Step};
+use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
+use crate::model::checks::window::Window;
+use crate::model::error::finding::Finding;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Finding;
-use crate::model::gaps::{Accepted, Evidence, Gap, Status, classify};
-use crate::model::ids::IdRange;
-use crate::model::ids::Step;
-use crate::model::location::Location;
-use crate::model::names::TableName;
-use crate::model::sequence::{IdsByStream, Sequence, Stream};
-use crate::model::table::Table;
+use crate::model::schema::names::TableName;
+use crate::model::schema::table::Table;
+use crate::model::source::location::Location;
 use crate::model::text::{count, plural, some_of};
-use crate::model::window::Window;
+use crate::ops::new_file::write_new;
 
 /// A command prints no more than these. Everything else that is said or done goes by all of them.
 const RANGES_LISTED: usize = 100_000;
@@ -325,6 +325,6 @@ impl Gaps {
         {
             csv.write_record(row).map_err(Error::internal)?;
         }
-        crate::ops::write_new(path.as_ref(), &csv.into_inner().map_err(Error::internal)?).await
+        write_new(path.as_ref(), &csv.into_inner().map_err(Error::internal)?).await
     }
 }

@@ -6,11 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Bounds;
 use super::holes::runs_of;
+use crate::model::checks::ids::IdRange;
+use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
+use crate::model::checks::window::Window;
 use crate::model::error::Result;
-use crate::model::ids::IdRange;
-use crate::model::sequence::{IdsByStream, Sequence, Stream};
-use crate::model::table::Table;
-use crate::model::window::Window;
+use crate::model::schema::table::Table;
 use crate::warehouse::Session;
 
 /// A longer silence is for the checks of freshness and completeness to find.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 use super::{Load, LoadReport, LoadRequest, Outcome};
+use crate::context::{Context, Event, Job};
 use crate::model::error::{Error, Result};
-use crate::model::names::TableRef;
-use crate::model::selection::Selection;
-use crate::ops::{Context, Event, Job};
+use crate::model::schema::names::TableRef;
+use crate::model::source::selection::Selection;
 
 /// One table's load, or why its schema file gives none.
 type Order = std::result::Result<LoadRequest, (String, Error)>;

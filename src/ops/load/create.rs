@@ -1,19 +1,19 @@
 //! `--create`: a table that is planned in Inspect, and made in the transaction that fills it.
 
 use super::LoadRequest;
-use super::execute::Executor;
-use super::pin::{self, Pinned};
-use crate::model::engine::Engine;
+use crate::context::{Context, Job};
+use crate::model::error::finding::Finding;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Finding;
 use crate::model::guards::state;
-use crate::model::names::TableName;
-use crate::model::table::Table;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::names::TableName;
+use crate::model::schema::table::Table;
 use crate::ops::ddl::design;
 use crate::ops::ls::nothing_in;
-use crate::ops::open::Opener;
 use crate::ops::tables::Description;
-use crate::ops::{Context, Job};
+use crate::pipeline::execute::Executor;
+use crate::pipeline::inspect::pin::{self, Pinned};
+use crate::source::open::Opener;
 use crate::sql;
 use crate::warehouse::{Session, catalog};
 

@@ -1,46 +1,30 @@
 //! The guarded load. It advances one step for each call, and the face decides whether to go on.
 //! Between calls no transaction is open and no lock is held; dropping it changes nothing.
 
-mod account;
 pub mod batch;
-mod commit;
-mod create;
-mod execute;
-mod inspect;
-mod leftovers;
+pub mod create;
 mod notice;
-mod partial;
-mod pin;
-mod plan;
-pub mod rejects;
-mod replay;
-mod report;
-mod request;
+pub mod replay;
 pub mod restore;
-mod restoring;
 #[cfg(test)]
 mod retrying;
-mod rows;
-mod seen;
-mod shipping;
-mod trimming;
-mod waiting;
 
 use std::time::Instant;
 
-use self::account::Account;
-use self::execute::{Executor, Flow};
-use self::plan::Plan;
-
-use super::{Context, Event, Job, read_only, unsettled};
+use crate::context::{Context, Event, Job, read_only};
+use crate::model::error::finding::{Finding, Severity, Waivable};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::finding::{Finding, Severity, Waivable};
-use crate::model::plan::StepName;
+use crate::model::load::plan::StepName;
+use crate::pipeline::execute::counters::LoadCounters;
+use crate::pipeline::execute::{Executor, Flow, commit};
+use crate::pipeline::inspect::pin;
+use crate::pipeline::plan::Plan;
+use crate::pipeline::{inspect, unsettled};
 use crate::sql;
 use crate::warehouse::{Purpose, Session, TRY_AGAIN};
 
-pub use report::{Cut, LoadReport, Outcome, StepReport, StepStatus};
-pub use request::{LoadRequest, Measure};
+pub use crate::pipeline::report::{Cut, LoadReport, Outcome, StepReport, StepStatus};
+pub use crate::pipeline::request::{LoadRequest, Measure};
 
 /// Redshift's conflicts can come from loads of other tables, which share the ledger.
 const PUBLISH_ATTEMPTS: usize = 5;
@@ -51,7 +35,7 @@ pub struct Load {
     report: LoadReport,
     plan: Option<Plan>,
     /// The stage lives and dies with its session.
-    staging: Option<(Session, Account)>,
+    staging: Option<(Session, LoadCounters)>,
 }
 
 impl Load {
@@ -247,7 +231,7 @@ impl Load {
                         job,
                     )
                     .await?,
-                Account::default(),
+                LoadCounters::default(),
             ),
         };
         let mut executor = Executor {

@@ -1,10 +1,10 @@
 //! What Slack is told about a load. It names tables, columns, files and counts, and never a value.
 
-use super::report::{LoadReport, Notification, Outcome};
+use crate::context::{Context, Job};
+use crate::model::error::privacy::Shareable;
 use crate::model::error::{ErrorKind, Result};
-use crate::model::privacy::Shareable;
 use crate::model::text::{count, plural, some_of};
-use crate::ops::{Context, Job};
+use crate::pipeline::report::{LoadReport, Notification, Outcome};
 
 /// The findings that say what became of rows which did not go in as they came.
 const ABOUT_ROWS: [&str; 5] = [

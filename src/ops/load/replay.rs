@@ -3,26 +3,30 @@
 
 use std::sync::Arc;
 
-use super::pin::Pinned;
-use super::request::LoadRequest;
+use crate::context::{Context, Job};
 use crate::lake::Listing;
+use crate::model::checks::gaps::Status;
+use crate::model::checks::sequence::{MissingIds, Sequence};
+use crate::model::error::finding::Finding;
 use crate::model::error::{Error, Result};
-use crate::model::finding::Finding;
-use crate::model::gaps::Status;
-use crate::model::mode::Mode;
-use crate::model::rules::{Choices, Rules};
-use crate::model::sequence::{Sequence, Wanted};
+use crate::model::load::mode::Mode;
+use crate::model::load::rules::{LoadOptions, Rules};
 use crate::model::text::{plural, some_of};
 use crate::ops::gaps::{self, Gaps, Search};
 use crate::ops::tables::Description;
-use crate::ops::{Context, Job};
+use crate::pipeline::inspect::pin::Pinned;
+use crate::pipeline::request::LoadRequest;
 
 /// Under the lock, only rows whose key the table lacks are written. That is the sequence, unless
 /// the table has a key of its own, of which a replay must never add a second row.
-pub fn choices(described: &Description, request: &LoadRequest, search: &Search) -> Result<Choices> {
+pub fn choices(
+    described: &Description,
+    request: &LoadRequest,
+    search: &Search,
+) -> Result<LoadOptions> {
     let sequence = Sequence::resolve(&described.table, described.spec.as_ref(), &search.names)?;
     let own = gaps::own_key(described, &sequence).map(<[String]>::to_vec);
-    Ok(Choices {
+    Ok(LoadOptions {
         mode: Some(Mode::Replay),
         key: own.unwrap_or_else(|| described.table.names(&sequence.key())),
         ..request.choices.clone()
@@ -81,7 +85,7 @@ pub async fn pin(
             ..Error::failed("ledger-permission", &blind.message)
         });
     }
-    rules.only = Some(Arc::new(Wanted {
+    rules.only = Some(Arc::new(MissingIds {
         sequence: found.sequence,
         ids: found.gaps.replayable(),
     }));

@@ -5,30 +5,30 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::inspect::{all_readable, trims};
-use super::pin::Pinned;
-use super::plan::Plan;
-use super::rows::{self, ObjectFacts, Rehearsal};
-use super::shipping::{self, Cargo};
-use super::waiting::naming_blockers;
-use super::{LoadReport, LoadRequest, pin};
-use crate::lake::Entry;
+use super::{LoadReport, LoadRequest};
+use crate::context::{Context, Job};
+use crate::lake::ListEntry;
+use crate::model::error::finding::{Finding, Waivable};
 use crate::model::error::{Error, Result};
-use crate::model::finding::{Finding, Waivable};
 use crate::model::guards::{columns, state, values};
-use crate::model::ledger::{LoadRecord, LoadedObject, Trimmed, Which};
-use crate::model::load_id::LoadId;
-use crate::model::location::Location;
-use crate::model::mapping::Mismatch;
-use crate::model::mode::{Delete, Mode};
-use crate::model::object::{Object, ShortNames};
-use crate::model::plan::Blueprint;
-use crate::model::restore::{self, OtherLoad, Restoring, Role};
-use crate::model::rules::{Choices, Rules};
-use crate::model::spec::TableSpec;
+use crate::model::load::ledger::{LoadRecord, LoadedObject, Trimmed, Which};
+use crate::model::load::load_id::LoadId;
+use crate::model::load::mapping::Mismatch;
+use crate::model::load::mode::{Delete, Mode};
+use crate::model::load::plan::LogicalPlan;
+use crate::model::load::restore::{self, OtherLoad, Restoring, Role};
+use crate::model::load::rules::{LoadOptions, Rules};
+use crate::model::schema::spec::TableSpec;
+use crate::model::source::location::Location;
+use crate::model::source::object::{Object, ShortNames};
 use crate::model::text::{plural, some_of};
 use crate::ops::tables::{Description, describe_in};
-use crate::ops::{Context, Job};
+use crate::pipeline::inspect::pin::{self, Pinned};
+use crate::pipeline::inspect::shipping::{self, Cargo};
+use crate::pipeline::inspect::{all_readable, trims};
+use crate::pipeline::plan::Plan;
+use crate::pipeline::rows::{self, FileStats, ScanSummary};
+use crate::pipeline::waiting::naming_blockers;
 use crate::warehouse::{Purpose, Session};
 
 const NAME_A_KEY: &str = "Name columns of the files that tell the rows apart with --key A,B, or with `key:` in the \
@@ -76,8 +76,8 @@ async fn recall(context: &Context, session: &Session, id: &LoadId) -> Result<Pas
     let described = describe_in(context, session, &load.table.parse()?).await?;
     let others = ledger.others(id).await?;
     let has_latest_by = has_latest_by(described.spec.as_ref());
-    let rivals = restore::rivals(&load, &others, has_latest_by).iter();
-    let roles: BTreeMap<&str, Role> = rivals
+    let overlapping_loads = restore::overlapping_loads(&load, &others, has_latest_by).iter();
+    let roles: BTreeMap<&str, Role> = overlapping_loads
         .map(|other| {
             (
                 other.load_id.as_str(),
@@ -210,10 +210,10 @@ pub async fn inspect(
         );
         return Err(Finding::refusal("no-key", message, NAME_A_KEY).to_error());
     };
-    let choices = Choices {
+    let choices = LoadOptions {
         mode: Some(Mode::Restore),
         key: key.to_vec(),
-        ..Choices::default()
+        ..LoadOptions::default()
     };
     let (rules, widened) = restore::narrowed(
         &Rules::resolve(table.clone(), spec.as_ref(), &choices)?,
@@ -247,7 +247,7 @@ pub async fn inspect(
     report.files = objects.len();
     let opener = context.opener(spec.as_ref());
     let names = ShortNames::of(&objects);
-    let Rehearsal {
+    let ScanSummary {
         tally,
         groups,
         mut facts,
@@ -300,16 +300,16 @@ pub async fn inspect(
     }
     let summary = match objects.len() - own().count() {
         0 => String::new(),
-        rivals => format!(
+        overlapping_loads => format!(
             "; {} of other loads may hold the same keys",
-            plural(rivals, "file")
+            plural(overlapping_loads, "file")
         ),
     };
     report.steps[0].results.push(format!(
         "Load {load_id} read {} that did not fit{summary}",
         plural(values, "value")
     ));
-    let blueprint = Blueprint {
+    let blueprint = LogicalPlan {
         delete: Delete::Nothing,
         write: rules.mode.write(true),
         creates: false,
@@ -338,7 +338,7 @@ pub async fn inspect(
     };
     findings.extend(state::side_effects(&blueprint));
     let pinned = Pinned {
-        roots: objects.iter().cloned().map(Entry::Object).collect(),
+        roots: objects.iter().cloned().map(ListEntry::Object).collect(),
         ..Pinned::default()
     };
     Plan {
@@ -404,8 +404,8 @@ async fn pin_again(
         .await?
         .into_iter()
         .filter_map(|entry| match entry {
-            Entry::Object(object) => Some((object.location.to_string(), (object, None))),
-            Entry::Folder(_) => None,
+            ListEntry::Object(object) => Some((object.location.to_string(), (object, None))),
+            ListEntry::Folder(_) => None,
         });
     let mut found: BTreeMap<String, (Object, Option<Role>)> = found.collect();
     let mut lost = Vec::new();
@@ -453,7 +453,7 @@ async fn pin_again(
 /// Splits the groups, so that a staged row's group also says why its file was read.
 fn by_role(
     groups: &[Vec<usize>],
-    facts: &mut [ObjectFacts],
+    facts: &mut [FileStats],
     roles: &[Role],
 ) -> Vec<(Vec<usize>, Role)> {
     let mut split: Vec<(Vec<usize>, Role)> = Vec::new();

@@ -5,11 +5,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Load, LoadRequest, Outcome};
 use crate::config::{Overrides, Settings};
-use crate::model::mode::{BadRecords, Mode};
-use crate::model::rules::Choices;
-use crate::ops::{Context, Job};
+use crate::context::{Context, Job};
+use crate::model::load::mode::{BadRecords, Mode};
+use crate::model::load::rules::LoadOptions;
 use crate::warehouse::Purpose;
-use crate::warehouse::journal::Failure;
+use crate::warehouse::sql_log::Failure;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
@@ -58,13 +58,13 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
             session.execute(tables).await.unwrap();
             let request = LoadRequest {
                 sources: vec![source.display().to_string()],
-                choices: Choices {
+                choices: LoadOptions {
                     mode: Some(mode),
                     key: vec!["id".into()],
                     bad_records: BadRecords::Reject,
                     overflow: None,
                 },
-                allow: vec![crate::model::finding::Waivable::PartialReplace],
+                allow: vec![crate::model::error::finding::Waivable::PartialReplace],
                 stepwise: true,
                 ..LoadRequest::new("retrying.t".parse().unwrap())
             };

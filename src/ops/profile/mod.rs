@@ -10,25 +10,25 @@ use futures_util::TryStreamExt;
 use self::part::{Piece, measure_part};
 use self::recall::Recall;
 use super::ls::nothing_in;
-use super::open::Opener;
-use super::scan::scan;
-use super::{Context, Event, Job, Progress};
-use crate::lake::Entry;
-use crate::model::engine::Engine;
+use crate::context::{Context, Event, Job, Progress};
+use crate::lake::ListEntry;
 use crate::model::error::Result;
-use crate::model::guess::Guess;
 use crate::model::lengths::Unit;
-use crate::model::location::Location;
-use crate::model::mapping::source_name_position;
-use crate::model::names::TableRef;
-use crate::model::object::{Object, ShortNames};
-use crate::model::selection::{Exclusion, Selection};
-use crate::model::source_type::SourceType;
-use crate::model::spec::TableSpec;
-use crate::model::table::Table;
-use crate::model::tally::Cases;
+use crate::model::load::mapping::source_name_position;
+use crate::model::load::row_stats::Cases;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::guess::Guess;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::source_type::SourceType;
+use crate::model::schema::spec::TableSpec;
+use crate::model::schema::table::Table;
+use crate::model::schema::types::ColumnType;
+use crate::model::source::location::Location;
+use crate::model::source::object::{Object, ShortNames};
+use crate::model::source::selection::{Exclusion, Selection};
 use crate::model::text::plural;
-use crate::model::types::ColumnType;
+use crate::source::open::Opener;
+use crate::source::scan::scan;
 use crate::warehouse::{Purpose, catalog};
 
 pub use crate::formats::measure::TextLengths;
@@ -134,9 +134,9 @@ impl ColumnProfile {
             .text
             .into_iter()
             .for_each(|text| lengths.get_or_insert_default().merge(text));
-        let is_prose =
+        let is_free_text =
             |ty: &SourceType| matches!(ty.guess(), None | Some(Guess::Text | Guess::Nothing));
-        *if self.limit.is_some() || self.types.iter().any(is_prose) {
+        *if self.limit.is_some() || self.types.iter().any(is_free_text) {
             &mut self.text
         } else {
             &mut self.unshown
@@ -285,7 +285,7 @@ pub async fn profile(
 /// At most `sample` of a source's objects, spread evenly, and how many there are.
 pub(super) async fn sampled(
     context: &Context,
-    source: Entry,
+    source: ListEntry,
     exclusions: &[Exclusion],
     sample: Option<usize>,
     job: &Job,

@@ -7,10 +7,10 @@ use super::recall::{Chunk, ChunkId};
 use super::{ColumnProfile, Limits, TextLengths};
 use crate::formats::text::MALFORMED;
 use crate::model::error::Result;
-use crate::model::source_type::{SourceColumn, SourceType};
-use crate::model::tally::Cases;
-use crate::model::types::ColumnType;
-use crate::ops::scan::{Emit, Part, ROWS_PER_REPORT};
+use crate::model::load::row_stats::Cases;
+use crate::model::schema::source_type::{SourceColumn, SourceType};
+use crate::model::schema::types::ColumnType;
+use crate::source::scan::{Emit, ROWS_PER_REPORT, Split};
 
 pub struct Piece {
     pub object: usize,
@@ -55,7 +55,7 @@ fn blank(
 
 /// Only text is fetched, and any column whose NULLs the footer does not count.
 pub fn measure_part(
-    part: &Part,
+    part: &Split,
     limits: Option<&Limits>,
     settled: &HashMap<ChunkId, TextLengths>,
     emit: Emit<Piece>,

@@ -6,13 +6,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use crate::context::Context;
 use crate::formats::measure::TextLengths;
 use crate::model::lengths::{Longest, Unit};
-use crate::model::location::Location;
-use crate::model::mode::Choice;
-use crate::model::object::Object;
-use crate::ops::Context;
-use crate::ops::memo::{Memo, hash};
+use crate::model::load::mode::Choice;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
+use crate::source::metadata_cache::{MetadataCache, hash};
 
 /// A smaller object costs little more to read than its footer, which is fetched anyway.
 const SMALLEST_OBJECT: u64 = 256 << 10;
@@ -43,7 +43,7 @@ impl Chunk {
 }
 
 pub struct Recall {
-    memo: Memo<Vec<Chunk>>,
+    memo: MetadataCache<Vec<Chunk>>,
     objects: Vec<Object>,
     learned: HashMap<usize, Vec<Chunk>>,
     room: usize,
@@ -56,7 +56,8 @@ impl Recall {
         objects: &[Object],
         is_sample: bool,
     ) -> Self {
-        let memo: Memo<Vec<Chunk>> = Memo::open(context, ("lengths", source, is_sample)).await;
+        let memo: MetadataCache<Vec<Chunk>> =
+            MetadataCache::open(context, ("lengths", source, is_sample)).await;
         let room = MOST_CHUNKS.saturating_sub(
             objects
                 .iter()

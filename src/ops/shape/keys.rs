@@ -11,14 +11,14 @@ use futures_util::TryStreamExt;
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
+use crate::context::{Event, Job, Progress};
 use crate::formats::value::Value;
 use crate::model::error::{Error, Result};
-use crate::model::names::position;
-use crate::model::object::Object;
+use crate::model::schema::names::position;
+use crate::model::source::object::Object;
 use crate::model::text::{count, plural};
-use crate::ops::open::Opener;
-use crate::ops::scan::scan;
-use crate::ops::{Event, Job, Progress};
+use crate::source::open::Opener;
+use crate::source::scan::scan;
 
 const SAMPLE_CELLS: usize = 4_000_000;
 const SAMPLE_ROWS: usize = 100_000;

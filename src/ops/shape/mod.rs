@@ -8,16 +8,16 @@ use std::collections::BTreeMap;
 use futures_util::TryStreamExt;
 use serde::Serialize;
 
-pub use keys::KeyEvidence;
-
 use super::profile::{sampled, spec_fed_by};
-use super::scan::scan;
-use super::{Context, Event, Job, Progress};
+use crate::context::{Context, Event, Job, Progress};
 use crate::model::error::Result;
-use crate::model::location::Location;
-use crate::model::object::ShortNames;
-use crate::model::selection::Exclusion;
-use crate::model::source_type::{SourceColumn, SourceType};
+use crate::model::schema::source_type::{SourceColumn, SourceType};
+use crate::model::source::location::Location;
+use crate::model::source::object::ShortNames;
+use crate::model::source::selection::Exclusion;
+use crate::source::scan::scan;
+
+pub use self::keys::KeyEvidence;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Shape {

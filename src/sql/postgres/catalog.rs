@@ -1,8 +1,8 @@
 //! PostgreSQL's catalog.
 
 use super::{Postgres, literal};
-use crate::model::names::TableRef;
-use crate::model::table::TableSummary;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::TableSummary;
 use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
 
 /// A recursive query for the table and all that inherit from it.

@@ -2,13 +2,13 @@
 
 use super::Postgres;
 use super::session::DURABLE_COMMIT;
-use crate::model::engine::Engine;
 use crate::model::lengths::Unit;
-use crate::model::names::TableName;
-use crate::model::plan::{Action, Blueprint, Route, Step, StepName, Task};
-use crate::model::table::Column;
+use crate::model::load::plan::{Action, LogicalPlan, Route, Step, StepName, Task};
+use crate::model::schema::engine::Engine;
+use crate::model::schema::names::TableName;
+use crate::model::schema::table::Column;
+use crate::model::schema::types::ColumnType;
 use crate::model::text::plural;
-use crate::model::types::ColumnType;
 use crate::sql::LoadSql;
 use crate::sql::shared::publish;
 use crate::sql::shared::quote::{self, list};
@@ -19,7 +19,7 @@ use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, staged_steps, task}
 const STAGE: &str = "pg_temp.dunnage_stage";
 
 impl LoadSql for Postgres {
-    fn steps(&self, blueprint: &Blueprint) -> Vec<Step> {
+    fn steps(&self, blueprint: &LogicalPlan) -> Vec<Step> {
         let writer = Writer {
             blueprint,
             syntax: self,

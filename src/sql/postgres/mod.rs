@@ -6,10 +6,10 @@ mod session;
 
 use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
-use crate::model::engine::Engine;
 use crate::model::lengths::Unit;
-use crate::model::restore::Widened;
-use crate::model::types::ColumnType;
+use crate::model::load::restore::Widened;
+use crate::model::schema::engine::Engine;
+use crate::model::schema::types::ColumnType;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Postgres;
@@ -51,7 +51,7 @@ impl Syntax for Postgres {
     }
 
     /// `IS NOT DISTINCT FROM` cannot be hashed. Arrays compare NULLs as equal, and can.
-    fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String {
+    fn null_safe_equals(&self, left: &str, right: &str, ty: &ColumnType) -> String {
         format!(
             "ARRAY[{left}::{ty}] = ARRAY[{right}::{ty}]",
             ty = ty.without_width()

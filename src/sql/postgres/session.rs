@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Postgres, literal};
-use crate::model::load_id::LoadId;
-use crate::model::names::TableName;
+use crate::model::load::load_id::LoadId;
+use crate::model::schema::names::TableName;
 use crate::sql::{SessionSql, Settling, Setup};
 
 pub const DURABLE_COMMIT: &str = "SELECT set_config('synchronous_commit', 'on', true)\nWHERE \

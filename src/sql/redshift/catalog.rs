@@ -1,8 +1,8 @@
 //! Redshift's catalog. Leader-only tables and functions fail beside others, so no query mixes them.
 
 use super::{Redshift, literal};
-use crate::model::names::TableRef;
-use crate::model::table::{TableKind, TableSummary};
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::{TableKind, TableSummary};
 use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
 
 impl CatalogSql for Redshift {

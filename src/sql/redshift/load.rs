@@ -2,13 +2,13 @@
 //! first.
 
 use super::{Redshift, stage};
-use crate::model::engine::WIDEST_TEXT;
-use crate::model::mode::{Delete, Write};
-use crate::model::names::TableName;
-use crate::model::plan::{Action, Blueprint, Step, StepName, Task};
-use crate::model::table::Column;
+use crate::model::load::mode::{Delete, Write};
+use crate::model::load::plan::{Action, LogicalPlan, Step, StepName, Task};
+use crate::model::schema::engine::WIDEST_TEXT;
+use crate::model::schema::names::TableName;
+use crate::model::schema::table::Column;
+use crate::model::schema::types::ColumnType;
 use crate::model::text::some_of;
-use crate::model::types::ColumnType;
 use crate::sql::shared::publish;
 use crate::sql::shared::quote::{self, list};
 use crate::sql::shared::verify::{self, Repeats};
@@ -16,7 +16,7 @@ use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, staged_steps, task}
 use crate::sql::{BEGIN, LoadSql, Syntax};
 
 impl LoadSql for Redshift {
-    fn steps(&self, blueprint: &Blueprint) -> Vec<Step> {
+    fn steps(&self, blueprint: &LogicalPlan) -> Vec<Step> {
         let transport = blueprint
             .transport
             .as_ref()

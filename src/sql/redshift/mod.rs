@@ -9,10 +9,10 @@ mod stage;
 
 use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
-use crate::model::engine::{Engine, WIDEST_TEXT};
 use crate::model::lengths::Unit;
-use crate::model::restore::Widened;
-use crate::model::types::ColumnType;
+use crate::model::load::restore::Widened;
+use crate::model::schema::engine::{Engine, WIDEST_TEXT};
+use crate::model::schema::types::ColumnType;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Redshift;
@@ -61,7 +61,7 @@ impl Syntax for Redshift {
 
     /// `a = b OR both are NULL` would be a nested loop. These are two equalities, and the first
     /// keeps the stand-in for NULL from ever meeting a real value.
-    fn alike(&self, left: &str, right: &str, ty: &ColumnType) -> String {
+    fn null_safe_equals(&self, left: &str, right: &str, ty: &ColumnType) -> String {
         let filler = match ty {
             ColumnType::Boolean => "false".to_owned(),
             ColumnType::Varchar(_) | ColumnType::Char(_) => "''".into(),

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Redshift;
-use crate::model::load_id::LoadId;
-use crate::model::names::TableName;
+use crate::model::load::load_id::LoadId;
+use crate::model::schema::names::TableName;
 use crate::sql::shared::quote;
 use crate::sql::{SessionSql, Settling, Setup};
 

@@ -4,12 +4,12 @@
 //! shaped like its files, and moves from there into the stage by name, with its partition values.
 
 use super::literal;
-use crate::model::engine::WIDEST_TEXT;
-use crate::model::plan::{Action, Task};
-use crate::model::rules::DEBEZIUM_PLACEHOLDER;
-use crate::model::shipment::{Landing, Naming, Shipment, Transport, manifest_name};
+use crate::model::load::copy_plan::{CopyBatch, CopyColumn, CopyPlan, CopySource, manifest_name};
+use crate::model::load::plan::{Action, Task};
+use crate::model::load::rules::DEBEZIUM_PLACEHOLDER;
+use crate::model::schema::engine::WIDEST_TEXT;
+use crate::model::schema::types::ColumnType;
 use crate::model::text::plural;
-use crate::model::types::ColumnType;
 use crate::sql::shared::quote::list;
 use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, task};
 use crate::sql::{BEGIN, COMMIT};
@@ -54,7 +54,7 @@ pub fn copy(table: &str, from: &str, iam_role: &str, options: &str) -> String {
     )
 }
 
-pub fn fill(writer: Writer, transport: &Transport) -> Vec<Task> {
+pub fn fill(writer: Writer, transport: &CopyPlan) -> Vec<Task> {
     let definitions =
         writer
             .blueprint
@@ -135,10 +135,10 @@ fn no_placeholder(writer: Writer) -> Option<Task> {
     })
 }
 
-fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment) -> Vec<Task> {
+fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch) -> Vec<Task> {
     let table = format!("dunnage_files_{}_{}", transport.tag, index + 1);
     let definitions = shipment.layout.iter().enumerate().map(
-        |(position, Landing { target, ty })| match *target {
+        |(position, CopyColumn { target, ty })| match *target {
             Some(target) if writer.column(target).ty.is_text() => {
                 format!("{} varchar({})", writer.name(target), width(writer, target))
             }
@@ -169,7 +169,7 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
         ""
     };
     let copies: Vec<String> = match &transport.naming {
-        Naming::Manifests(folder) => {
+        CopySource::Manifests(folder) => {
             let purpose = if shipment.rewritten {
                 format!("Write {files} anew, conformed, into {folder}")
             } else {
@@ -183,7 +183,7 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
                 &format!("{json} MANIFEST"),
             )]
         }
-        Naming::OneByOne(uris) => shipment
+        CopySource::OneByOne(uris) => shipment
             .objects
             .iter()
             .map(|&object| copy(&table, &uris[object], &transport.iam_role, json))
@@ -215,15 +215,18 @@ fn land(writer: Writer, transport: &Transport, index: usize, shipment: &Shipment
         COMMIT,
     ));
 
-    let landed = shipment.layout.iter().filter_map(|Landing { target, ty }| {
-        let name = writer.name((*target)?);
-        let target = (*target)?;
-        Some(match &writer.column(target).ty {
-            to if to == ty || to.is_text() => (target, name),
-            ColumnType::Super => (target, format!("json_parse({name})")),
-            to => (target, format!("{name}::{to}")),
-        })
-    });
+    let landed = shipment
+        .layout
+        .iter()
+        .filter_map(|CopyColumn { target, ty }| {
+            let name = writer.name((*target)?);
+            let target = (*target)?;
+            Some(match &writer.column(target).ty {
+                to if to == ty || to.is_text() => (target, name),
+                ColumnType::Super => (target, format!("json_parse({name})")),
+                to => (target, format!("{name}::{to}")),
+            })
+        });
     let constants = shipment.constants.iter().map(|(target, value)| {
         let value = value.as_deref().map_or("NULL".into(), literal);
         let ty = &writer.column(*target).ty;

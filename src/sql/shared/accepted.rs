@@ -2,10 +2,9 @@
 
 use super::ledger::{ROWS_PER_INSERT, loads_into};
 use super::quote::{self, list};
-use crate::model::ids::IdRange;
-use crate::model::ledger::RuledRange;
-use crate::model::ledger::Ruling;
-use crate::model::table::Table;
+use crate::model::checks::ids::IdRange;
+use crate::model::load::ledger::{GapDecision, RuledRange};
+use crate::model::schema::table::Table;
 use crate::sql::Syntax;
 
 fn rows_of(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table, subject: &str) -> String {
@@ -29,7 +28,7 @@ pub trait AcceptedSql: Syntax {
         )
     }
 
-    fn record_ruling(&self, schema: &str, table: &Table, ruling: &Ruling) -> Vec<String> {
+    fn record_ruling(&self, schema: &str, table: &Table, ruling: &GapDecision) -> Vec<String> {
         let [name, columns, user, operator] = [
             &table.name().to_string(),
             &ruling.subject,

@@ -2,9 +2,9 @@
 
 use super::quote::list;
 use super::writer::{PLACE, Writer, task};
-use crate::model::mode::Mode;
-use crate::model::plan::{Action, RepeatCheck, Task};
-use crate::model::types::ColumnType;
+use crate::model::load::mode::Mode;
+use crate::model::load::plan::{Action, RepeatCheck, Task};
+use crate::model::schema::types::ColumnType;
 
 /// A value in a form that has an equality, and the type of that form.
 fn comparable(writer: Writer, index: usize, value: String) -> (String, ColumnType) {
@@ -64,7 +64,9 @@ pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
         let theirs = stored(writer, index);
         // Plain equality can use the table's indexes.
         if check.with_nulls.contains(&index) {
-            writer.syntax.alike(&theirs, &ours, &staged(index).1)
+            writer
+                .syntax
+                .null_safe_equals(&theirs, &ours, &staged(index).1)
         } else {
             format!("{theirs} = {ours}")
         }

@@ -1,20 +1,20 @@
 //! The ledger's tables, and the statements on them. Rows are only ever added.
 
 use super::quote::{self, list};
-use crate::model::ledger::{
+use crate::model::load::ledger::{
     LEDGER_VERSION, LoadRecord, LoadedObject, Restoration, RowCounts, Which,
 };
-use crate::model::load_id::LoadId;
-use crate::model::mode::Choice;
-use crate::model::plan::Blueprint;
-use crate::model::table::Table;
+use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Choice;
+use crate::model::load::plan::LogicalPlan;
+use crate::model::schema::table::Table;
 use crate::sql::Syntax;
 
 /// Keeps each statement small however many objects a load has.
 pub const ROWS_PER_INSERT: usize = 500;
 
 /// What [`LedgerSql::record_load`] will send, before the counts are known.
-pub fn record_outline(blueprint: &Blueprint) -> String {
+pub fn record_outline(blueprint: &LogicalPlan) -> String {
     let schema = quote::name(&blueprint.ledger_schema);
     let trims = (!blueprint.trims.is_empty()).then_some("trims");
     let tables = ["loads", "objects"]

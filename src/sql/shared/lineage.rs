@@ -1,8 +1,8 @@
 //! What the ledger says of the loads around a trimmed one.
 
 use super::quote;
-use crate::model::load_id::LoadId;
-use crate::model::names::TableName;
+use crate::model::load::load_id::LoadId;
+use crate::model::schema::names::TableName;
 use crate::sql::Syntax;
 
 impl<S: Syntax> LineageSql for S {}

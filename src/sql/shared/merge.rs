@@ -2,8 +2,8 @@
 //! record.
 
 use super::writer::{KEPT, PLACE, Writer, task, where_all};
-use crate::model::mode::{BadRecords, Write};
-use crate::model::plan::{Action, Entry, Kept, Task};
+use crate::model::load::mode::{BadRecords, Write};
+use crate::model::load::plan::{Action, Kept, RowOutcome, Task};
 
 impl Writer<'_> {
     /// A staged row's mark for this column, if rows may leave it out.
@@ -120,7 +120,7 @@ pub fn preparations(writer: Writer) -> Vec<Task> {
     tasks.extend(writer.is_newer("t").map(|newer| {
         task(
             "Count the rows that are older than the table's",
-            Action::Account(Entry::Older),
+            Action::LoadCounters(RowOutcome::Older),
             writer.count_matched(newer),
         )
     }));

@@ -12,18 +12,17 @@ mod survey;
 pub mod verify;
 pub mod writer;
 
+use self::accepted::AcceptedSql;
 use self::ledger::LedgerSql;
 use self::lineage::LineageSql;
 use self::quote::list;
+use self::survey::SurveySql;
 use self::writer::Writer;
 use super::Syntax;
-
-use self::accepted::AcceptedSql;
-use self::survey::SurveySql;
-use crate::model::names::TableName;
-use crate::model::plan::{Blueprint, Side};
-use crate::model::table::{Column, Sample, Table};
-use crate::model::types::ColumnType;
+use crate::model::load::plan::{LogicalPlan, Side};
+use crate::model::schema::names::TableName;
+use crate::model::schema::table::{Column, Sample, Table};
+use crate::model::schema::types::ColumnType;
 
 /// Something that a load relies on. The statements are run, and the query has to give `expected`.
 pub struct Probe {
@@ -50,7 +49,7 @@ pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + SurveySql {
     fn is_empty(&self, table: &TableName) -> String;
 
     /// Counts the table's rows in each scope that the load deletes: scope index, rows.
-    fn census(&self, blueprint: &Blueprint) -> String;
+    fn census(&self, blueprint: &LogicalPlan) -> String;
 
     /// Whether the column holds a value that its sequence has yet to give out.
     fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String;
@@ -103,7 +102,7 @@ impl<S: Syntax> SharedSql for S {
         )
     }
 
-    fn census(&self, blueprint: &Blueprint) -> String {
+    fn census(&self, blueprint: &LogicalPlan) -> String {
         Writer {
             blueprint,
             syntax: self,
@@ -219,7 +218,7 @@ pub fn common_probes(syntax: &dyn Syntax, table: &str) -> Vec<Probe> {
             ],
             query: format!(
                 "SELECT count(*) FROM {table} a JOIN {table} b ON {}",
-                syntax.alike("a.v", "b.v", &ColumnType::Varchar(None))
+                syntax.null_safe_equals("a.v", "b.v", &ColumnType::Varchar(None))
             ),
             expected: "2",
         },

@@ -4,8 +4,8 @@ use super::ledger::record_outline;
 use super::quote::list;
 use super::writer::{KeyMatch, Writer, task, where_all};
 use super::{compare, merge};
-use crate::model::mode::{Delete, Write};
-use crate::model::plan::{Action, Entry, Side, Task};
+use crate::model::load::mode::{Delete, Write};
+use crate::model::load::plan::{Action, RowOutcome, Side, Task};
 use crate::sql::COMMIT;
 
 /// `opening` begins the transaction and takes the lock; `writes` put the rows in.
@@ -29,7 +29,7 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
     if blueprint.delete != Delete::Nothing {
         tasks.push(task(
             "Recount the rows to be deleted",
-            Action::Census(Side::Table),
+            Action::CountRowsInScope(Side::Table),
             writer.census(Side::Table),
         ));
         // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty
@@ -41,7 +41,7 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
         );
         tasks.push(task(
             "Delete the old rows",
-            Action::Account(Entry::Deleted),
+            Action::LoadCounters(RowOutcome::Deleted),
             delete,
         ));
     }
@@ -109,7 +109,7 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
     if blueprint.write == Write::AbsentKeys || assignments.is_empty() {
         return task(
             "Count the rows whose key is there already",
-            Action::Account(Entry::Present),
+            Action::LoadCounters(RowOutcome::Present),
             writer.count_present(key, Some(group)),
         );
     }
@@ -125,7 +125,7 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
     );
     task(
         "Update the rows whose key is there already",
-        Action::Account(Entry::Updated),
+        Action::LoadCounters(RowOutcome::Updated),
         update,
     )
 }
@@ -158,7 +158,7 @@ fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
         } else {
             "Insert the rows"
         },
-        Action::Account(Entry::Inserted),
+        Action::LoadCounters(RowOutcome::Inserted),
         sql,
     )
 }

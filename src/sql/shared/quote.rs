@@ -1,6 +1,6 @@
 //! Names in statements. Literals differ between warehouses, and are [`crate::sql::Syntax`]'s.
 
-use crate::model::names::TableName;
+use crate::model::schema::names::TableName;
 
 /// Always quoted, which spares a list of reserved words that would go out of date.
 pub fn name(identifier: &str) -> String {
@@ -18,7 +18,7 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::engine::Engine;
+    use crate::model::schema::engine::Engine;
     use crate::sql::dialect;
 
     #[test]

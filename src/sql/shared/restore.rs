@@ -3,9 +3,9 @@
 
 use super::quote::list;
 use super::writer::{GROUP, PLACE, Writer, task};
-use crate::model::mode::Choice;
-use crate::model::plan::{Action, Task};
-use crate::model::restore::{Restoring, Role, Verdict, Widened};
+use crate::model::load::mode::Choice;
+use crate::model::load::plan::{Action, Task};
+use crate::model::load::restore::{RestoreOutcome, Restoring, Role, Widened};
 use crate::model::text::count;
 
 /// How many keys are named for each reason to skip.
@@ -62,7 +62,7 @@ pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
         let update = format!(
             "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {verdicts} s\nWHERE \
              s.dunnage_verdict = '{}' AND {}",
-            Verdict::Restore.word(),
+            RestoreOutcome::Restore.word(),
             writer.any_same_key(&target)
         );
         let column = &writer.column(widened.column).name;
@@ -158,12 +158,12 @@ impl Restorer<'_> {
             .map(|limit| format!(" AND {} <= {limit}", self.length(widened)))
             .unwrap_or_default();
         let [restore, later, changed, ambiguous] = [
-            Verdict::Restore,
-            Verdict::Later,
-            Verdict::Changed,
-            Verdict::Ambiguous,
+            RestoreOutcome::Restore,
+            RestoreOutcome::Later,
+            RestoreOutcome::Changed,
+            RestoreOutcome::Ambiguous,
         ]
-        .map(Verdict::word);
+        .map(RestoreOutcome::word);
         format!(
             "SELECT {names}, max(dunnage_whole) AS dunnage_whole, count(dunnage_trimmed) AS dunnage_values,
   CASE WHEN count(dunnage_later) > 0 THEN '{later}'
@@ -192,7 +192,7 @@ GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
     fn count(self, widened: &Widened, verdicts: &str) -> Task {
         let writer = self.writer;
         let key = &self.writer.blueprint.rules.key;
-        let restore = Verdict::Restore.word();
+        let restore = RestoreOutcome::Restore.word();
         let skipped = format!(
             "SELECT dunnage_verdict, dunnage_skipped, dunnage_key
 FROM (SELECT dunnage_verdict, {} AS dunnage_key,

@@ -4,14 +4,13 @@ use jiff::Timestamp;
 
 use super::quote::{self, list};
 use super::writer::where_all;
-use crate::model::clock::TimeColumn;
-use crate::model::ids::IdRange;
-use crate::model::ids::Step;
-use crate::model::periods::Every;
-use crate::model::sequence::{Sequence, Stream};
-use crate::model::table::Table;
-use crate::model::types::ColumnType;
-use crate::model::window::Window;
+use crate::model::checks::clock::TimeColumn;
+use crate::model::checks::ids::{IdRange, Step};
+use crate::model::checks::periods::Every;
+use crate::model::checks::sequence::{Sequence, Stream};
+use crate::model::checks::window::Window;
+use crate::model::schema::table::Table;
+use crate::model::schema::types::ColumnType;
 use crate::sql::Syntax;
 
 /// Beyond this many, one range around them all is asked for, and the caller ignores what lies

@@ -3,11 +3,11 @@
 use super::quote::list;
 use super::writer::{PLACE, Writer, task, where_all};
 use super::{compare, merge};
-use crate::model::mode::{Delete, Write};
-use crate::model::plan::{Action, Entry, Forecast, Side, Task};
-use crate::model::table::Sample;
+use crate::model::load::mode::{Delete, Write};
+use crate::model::load::plan::{Action, Forecast, RowOutcome, Side, Task};
+use crate::model::schema::table::Sample;
+use crate::model::schema::types::ColumnType;
 use crate::model::text::{count, some_of};
-use crate::model::types::ColumnType;
 
 /// Past this, counting a table just to show its size would keep the operator waiting.
 const WORTH_COUNTING: u64 = 20_000_000;
@@ -71,7 +71,7 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
     if blueprint.delete != Delete::Nothing {
         tasks.push(task(
             "Count the incoming rows",
-            Action::Census(Side::Stage),
+            Action::CountRowsInScope(Side::Stage),
             writer.census(Side::Stage),
         ));
     }
@@ -203,7 +203,7 @@ fn one_row_per_key(
     );
     tasks.push(task(
         "Keep one staged row for each key",
-        Action::Account(Entry::Duplicate),
+        Action::LoadCounters(RowOutcome::Duplicate),
         repeats,
     ));
     tasks
@@ -248,7 +248,7 @@ fn forecast(writer: Writer) -> Vec<Task> {
     if blueprint.delete != Delete::Nothing {
         tasks.push(task(
             "Count the rows to be deleted",
-            Action::Census(Side::Table),
+            Action::CountRowsInScope(Side::Table),
             writer.census(Side::Table),
         ));
     }

@@ -1,9 +1,9 @@
 //! The pieces of SQL that several of a load's steps share.
 
 use super::quote::{self, list};
-use crate::model::mode::{Delete, Partition};
-use crate::model::plan::{Action, Blueprint, Side, Step, StepName, Task};
-use crate::model::table::Column;
+use crate::model::load::mode::{Delete, Partition};
+use crate::model::load::plan::{Action, LogicalPlan, Side, Step, StepName, Task};
+use crate::model::schema::table::Column;
 use crate::sql::Syntax;
 
 /// The stage's own two columns: a number for each row, and which group of files it came from.
@@ -59,7 +59,7 @@ pub enum KeyMatch {
 /// Writes SQL for one blueprint. The stage is always `s`.
 #[derive(Clone, Copy)]
 pub struct Writer<'a> {
-    pub blueprint: &'a Blueprint,
+    pub blueprint: &'a LogicalPlan,
     pub syntax: &'a dyn Syntax,
     pub stage: &'a str,
 }
@@ -208,7 +208,7 @@ impl<'a> Writer<'a> {
         }
         self.each_key(" AND ", |index| {
             let name = self.name(index);
-            self.syntax.alike(
+            self.syntax.null_safe_equals(
                 &format!("{target}.{name}"),
                 &format!("s.{name}"),
                 &self.column(index).ty,

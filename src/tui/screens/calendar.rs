@@ -8,17 +8,16 @@ use ratatui::text::Span;
 
 use super::gaps::ask_window;
 use super::period_files::PeriodFiles;
-use crate::model::names::TableRef;
-use crate::model::periods::NamedPeriods;
-use crate::model::periods::{Every, Fullness, Period, PeriodNumber};
+use crate::model::checks::periods::{Every, Fullness, NamedPeriods, Period, PeriodNumber};
+use crate::model::checks::window::Window;
+use crate::model::schema::names::TableRef;
 use crate::model::text::{age, plural, rough};
-use crate::model::window::Window;
 use crate::ops::check::calendar::{Calendar, CalendarRequest};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
 use crate::tui::theme::Theme;
 use crate::tui::widgets::{Cursor, Prose, footnote, panel};
 
@@ -90,10 +89,10 @@ impl Completeness {
         ))
     }
 
-    fn rule(&mut self) -> Option<Wish> {
+    fn rule(&mut self) -> Option<ScreenCommand> {
         let period = self.selected_period()?;
         self.ruled = Some(self.periods()[self.selected].number);
-        Some(Wish::Run(Request::RulePeriod {
+        Some(ScreenCommand::Run(Request::RulePeriod {
             table: self.table.clone(),
             calendar: self.request(),
             period,
@@ -101,10 +100,15 @@ impl Completeness {
         }))
     }
 
-    fn confirm(&self, title: &str, consequence: &str, environment: &Environment) -> Option<Wish> {
+    fn confirm(
+        &self,
+        title: &str,
+        consequence: &str,
+        environment: &Environment,
+    ) -> Option<ScreenCommand> {
         let lines = vec![format!("{} {consequence}", self.selected_period()?)];
-        Some(Wish::Ask(Dialog::confirm_write(
-            Topic::Ruling,
+        Some(ScreenCommand::Ask(Dialog::confirm_write(
+            Topic::GapDecision,
             title,
             lines,
             &self.table,
@@ -216,7 +220,7 @@ impl Screen for Completeness {
         Some(Request::Calendar(self.table.clone(), self.request()))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         let Answer::Calendar(calendar) = answer else {
             return None;
         };
@@ -262,7 +266,7 @@ impl Screen for Completeness {
         .concat()
     }
 
-    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<ScreenCommand> {
         let every = self
             .calendar
             .as_ref()
@@ -272,7 +276,7 @@ impl Screen for Completeness {
         let count = self.periods().len();
         let cycle = every.cycle() as isize;
         match action {
-            Action::Back => return Some(Wish::Close),
+            Action::Back => return Some(ScreenCommand::Close),
             Action::Window => return Some(ask_window(&self.window)),
             Action::Every => {
                 self.every = Some(if every == Every::Day {
@@ -280,12 +284,12 @@ impl Screen for Completeness {
                 } else {
                     Every::Day
                 });
-                return self.start().map(Wish::Run);
+                return self.start().map(ScreenCommand::Run);
             }
             Action::Files => {
                 let number = self.periods().get(self.selected)?.number;
                 let granularity = &self.calendar.as_ref()?.granularity;
-                return Some(Wish::Push(Box::new(PeriodFiles::new(
+                return Some(ScreenCommand::Push(Box::new(PeriodFiles::new(
                     self.table.clone(),
                     granularity,
                     number,
@@ -296,7 +300,7 @@ impl Screen for Completeness {
                     "Why may {} have no more rows? The ledger keeps your answer.",
                     self.selected_period()?
                 );
-                return Some(Wish::Ask(Dialog::text(
+                return Some(ScreenCommand::Ask(Dialog::text(
                     Topic::Reason,
                     "Accept as empty",
                     &why,
@@ -313,7 +317,7 @@ impl Screen for Completeness {
                     .periods
                     .iter()
                     .flat_map(|period| calendar.describe(period));
-                return Some(Wish::Copy(
+                return Some(ScreenCommand::Copy(
                     [calendar.summary()]
                         .into_iter()
                         .chain(odd)
@@ -346,7 +350,12 @@ impl Screen for Completeness {
         None
     }
 
-    fn reply(&mut self, topic: Topic, text: &str, environment: &Environment) -> Option<Wish> {
+    fn reply(
+        &mut self,
+        topic: Topic,
+        text: &str,
+        environment: &Environment,
+    ) -> Option<ScreenCommand> {
         match topic {
             Topic::Reason => {
                 self.reason = Some(
@@ -364,14 +373,14 @@ impl Screen for Completeness {
                     self.rule()
                 };
             }
-            Topic::Ruling => return self.rule(),
+            Topic::GapDecision => return self.rule(),
             _ => {}
         }
         if let Err(mistake) = Window::parse(text, Timestamp::now()) {
-            return Some(Wish::Say(mistake.message));
+            return Some(ScreenCommand::Say(mistake.message));
         }
         self.window = text.trim().into();
-        self.start().map(Wish::Run)
+        self.start().map(ScreenCommand::Run)
     }
 
     fn heading(&self) -> (String, String) {

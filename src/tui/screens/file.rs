@@ -6,14 +6,14 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::lengths::LengthChart;
 use super::load_form::LoadForm;
 use super::new_table::NewTable;
-use crate::model::object::Object;
+use crate::model::source::object::Object;
 use crate::model::text::{count, plural, size};
 use crate::ops::preview::{Preview, Storage};
 use crate::ops::profile::Against;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, Grid, List, Pane, Row};
 
 pub struct FileDetail {
@@ -49,7 +49,7 @@ impl Screen for FileDetail {
         Some(Request::Preview(self.object.location.clone()))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::Preview(preview) = answer {
             self.object = preview.object.clone();
             self.preview = Some(preview);
@@ -73,14 +73,16 @@ impl Screen for FileDetail {
         }
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         let location = self.object.location.clone();
         Some(match action {
-            Action::Back => Wish::Close,
-            Action::Lengths => Wish::Push(Box::new(LengthChart::new(location, Against::ItsTable))),
+            Action::Back => ScreenCommand::Close,
+            Action::Lengths => {
+                ScreenCommand::Push(Box::new(LengthChart::new(location, Against::ItsTable)))
+            }
             Action::Load => LoadForm::new(None, Some(location)).show(),
-            Action::NewTable => Wish::Push(Box::new(NewTable::new(&location, Vec::new()))),
-            Action::Copy => Wish::Copy(location.to_string()),
+            Action::NewTable => ScreenCommand::Push(Box::new(NewTable::new(&location, Vec::new()))),
+            Action::Copy => ScreenCommand::Copy(location.to_string()),
             _ => return None,
         })
     }

@@ -1,8 +1,8 @@
 //! Buckets, prefixes and folders. Entries stream in first, and the folders' totals after them.
 
-use jiff::Timestamp;
 use std::collections::{BTreeSet, HashMap};
 
+use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -12,21 +12,19 @@ use super::lengths::LengthChart;
 use super::load_form::LoadForm;
 use super::new_table::NewTable;
 use super::shape::MergedSchema;
-
-use crate::model::gaps::Presence;
-use crate::model::location::Location;
-use crate::model::object::Totals;
+use crate::model::checks::gaps::Presence;
+use crate::model::source::location::Location;
+use crate::model::source::object::Totals;
 use crate::model::text::{age, count, plural, size};
 use crate::ops::gaps::Search;
-use crate::ops::ls::Entry;
+use crate::ops::ls::ListEntry;
 use crate::ops::profile::Against;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Topic, Wish};
-use crate::tui::widgets::presence_look;
-use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Row, presence_look};
 
 #[derive(Default)]
 pub struct Folder {
@@ -35,7 +33,7 @@ pub struct Folder {
     here: Option<Location>,
     /// The last folder that could be listed, to come back to from one that cannot.
     previous: Option<Location>,
-    entries: Vec<Entry>,
+    entries: Vec<ListEntry>,
     cursor: Cursor,
     /// They stay marked from folder to folder.
     marked: BTreeSet<Location>,
@@ -59,17 +57,17 @@ impl Folder {
         }
     }
 
-    fn selected(&self) -> Option<&Entry> {
+    fn selected(&self) -> Option<&ListEntry> {
         self.cursor.pick(&self.entries)
     }
 
     /// What `p` and `l` act on: the selection, unless that is only a marker.
     fn subject(&self) -> Option<&Location> {
         match (self.selected(), &self.here) {
-            (Some(Entry::Object(object)), Some(here)) if object.skip_reason(here).is_some() => {
+            (Some(ListEntry::Object(object)), Some(here)) if object.skip_reason(here).is_some() => {
                 Some(here)
             }
-            (selected, _) => selected.map(Entry::location),
+            (selected, _) => selected.map(ListEntry::location),
         }
     }
 
@@ -91,20 +89,20 @@ impl Folder {
         Request::Browse(source)
     }
 
-    fn up(&mut self) -> Option<Wish> {
+    fn up(&mut self) -> Option<ScreenCommand> {
         let target = if self.is_blank() {
             self.previous.clone()
         } else {
             Some(self.here.as_ref()?.parent()?)
         };
-        Some(Wish::Run(self.go(
+        Some(ScreenCommand::Run(self.go(
             target.map(|target| target.to_string()),
             self.here.clone(),
         )))
     }
 
-    fn take(&mut self, entry: Entry) {
-        if let (Entry::Object(object), Some(here)) = (&entry, &self.here)
+    fn take(&mut self, entry: ListEntry) {
+        if let (ListEntry::Object(object), Some(here)) = (&entry, &self.here)
             && object.skip_reason(here).is_none()
         {
             self.sum.merge(Totals::of([object]));
@@ -125,11 +123,11 @@ impl Folder {
         self.entries.push(entry);
     }
 
-    fn presence_of(&self, entry: &Entry) -> Option<Presence> {
+    fn presence_of(&self, entry: &ListEntry) -> Option<Presence> {
         self.presence.get(entry.location()).map(|(worst, _)| *worst)
     }
 
-    fn row(&self, entry: &Entry, here: &Location, look: &Look) -> Row {
+    fn row(&self, entry: &ListEntry, here: &Location, look: &Look) -> Row {
         let status = self
             .presence
             .get(entry.location())
@@ -154,7 +152,7 @@ impl Folder {
             entry.location().name()
         );
         match entry {
-            Entry::Object(object) => {
+            ListEntry::Object(object) => {
                 let (name, style) = object
                     .skip_reason(here)
                     .map_or((name.clone(), Style::new()), |_| {
@@ -170,7 +168,7 @@ impl Folder {
                     .ranked(2, Some(object.size))
                     .ranked(3, object.modified.map(Timestamp::as_second))
             }
-            Entry::Folder(folder) => {
+            ListEntry::Folder(folder) => {
                 let more = if self.totalled { "" } else { "+" };
                 let totals = self
                     .totals
@@ -210,13 +208,13 @@ impl Screen for Folder {
         ))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
-            Answer::Arrived(Entry::Folder(folder)) => self.here = Some(folder),
-            Answer::Arrived(Entry::Object(object)) => {
+            Answer::Arrived(ListEntry::Folder(folder)) => self.here = Some(folder),
+            Answer::Arrived(ListEntry::Object(object)) => {
                 self.here = object.location.parent();
                 self.awaited = Some(object.location.clone());
-                return Some(Wish::Push(Box::new(FileDetail::new(object))));
+                return Some(ScreenCommand::Push(Box::new(FileDetail::new(object))));
             }
             Answer::Entries(page) => page.into_iter().for_each(|entry| self.take(entry)),
             Answer::Listed => self.listed = true,
@@ -282,7 +280,7 @@ impl Screen for Folder {
         }
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match action {
             Action::Back if !self.marked.is_empty() => {
                 self.marked.clear();
@@ -321,7 +319,7 @@ impl Screen for Folder {
                     .map(Location::to_string)
                     .or(self.source.clone())
                     .unwrap_or_default();
-                Wish::Ask(Dialog::text(
+                ScreenCommand::Ask(Dialog::text(
                     Topic::Source,
                     "Go to",
                     "A folder, a file or an s3:// URI. s3:// alone lists the buckets.",
@@ -329,23 +327,30 @@ impl Screen for Folder {
                 ))
             }
             Action::Open => match self.selected()?.clone() {
-                Entry::Folder(folder) => Wish::Run(self.go(Some(folder.to_string()), None)),
-                Entry::Object(object) => Wish::Push(Box::new(FileDetail::new(object))),
+                ListEntry::Folder(folder) => {
+                    ScreenCommand::Run(self.go(Some(folder.to_string()), None))
+                }
+                ListEntry::Object(object) => ScreenCommand::Push(Box::new(FileDetail::new(object))),
             },
-            Action::Lengths => Wish::Push(Box::new(LengthChart::new(
+            Action::Lengths => ScreenCommand::Push(Box::new(LengthChart::new(
                 self.subject()?.clone(),
                 Against::ItsTable,
             ))),
             Action::Load => LoadForm::new(None, Some(self.subject()?.clone())).show(),
-            Action::Shape => Wish::Push(Box::new(MergedSchema::new(self.subject()?.clone()))),
-            Action::NewTable => Wish::Push(Box::new(NewTable::new(self.subject()?, Vec::new()))),
-            Action::Copy => Wish::Copy(self.selected()?.location().to_string()),
+            Action::Shape => {
+                ScreenCommand::Push(Box::new(MergedSchema::new(self.subject()?.clone())))
+            }
+            Action::NewTable => {
+                ScreenCommand::Push(Box::new(NewTable::new(self.subject()?, Vec::new())))
+            }
+            Action::Copy => ScreenCommand::Copy(self.selected()?.location().to_string()),
             _ => return None,
         })
     }
 
-    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
-        (!text.trim().is_empty()).then(|| Wish::Run(self.go(Some(text.trim().into()), None)))
+    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+        (!text.trim().is_empty())
+            .then(|| ScreenCommand::Run(self.go(Some(text.trim().into()), None)))
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {

@@ -8,17 +8,17 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::calendar::Completeness;
 use super::load_form::{LoadForm, names};
-use crate::model::gaps::{Gap, Status};
-use crate::model::names::TableRef;
-use crate::model::sequence::StreamRange;
+use crate::model::checks::gaps::{Gap, Status};
+use crate::model::checks::sequence::StreamRange;
+use crate::model::checks::window::Window;
+use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural, some_of};
-use crate::model::window::Window;
 use crate::ops::gaps::{Gaps, Search};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Prose, Row, gap_look, id_strip, panel};
 
 pub struct GapList {
@@ -33,10 +33,10 @@ pub struct GapList {
     reason: Option<String>,
 }
 
-pub fn ask_window(text: &str) -> Wish {
+pub fn ask_window(text: &str) -> ScreenCommand {
     let explanation =
         "Since, or since..until: 3h, 3h..1h, 2024-02-01..2024-02-08. Empty for all time.";
-    Wish::Ask(Dialog::text(
+    ScreenCommand::Ask(Dialog::text(
         Topic::Window,
         "Time window (UTC)",
         explanation,
@@ -81,10 +81,10 @@ impl GapList {
         self.chosen().into_iter().map(Gap::range).collect()
     }
 
-    fn rule(&mut self) -> Wish {
+    fn rule(&mut self) -> ScreenCommand {
         let table = self.table.clone();
         let search = self.search.clone();
-        Wish::Run(Request::Rule {
+        ScreenCommand::Run(Request::Rule {
             table,
             search,
             ranges: self.chosen_ranges(),
@@ -92,10 +92,10 @@ impl GapList {
         })
     }
 
-    fn confirm(&self, title: &str, consequence: &str, environment: &Environment) -> Wish {
+    fn confirm(&self, title: &str, consequence: &str, environment: &Environment) -> ScreenCommand {
         let lines = vec![format!("{}: {consequence}", some_of(self.chosen_ranges()))];
-        Wish::Ask(Dialog::confirm_write(
-            Topic::Ruling,
+        ScreenCommand::Ask(Dialog::confirm_write(
+            Topic::GapDecision,
             title,
             lines,
             &self.table,
@@ -141,7 +141,7 @@ impl GapList {
                 _ => finding.hint.clone(),
             };
             prose.finding(
-                &crate::model::finding::Finding {
+                &crate::model::error::finding::Finding {
                     hint,
                     ..finding.clone()
                 },
@@ -163,7 +163,7 @@ impl Screen for GapList {
         Some(Request::Gaps(self.table.clone(), self.search.clone()))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::Gaps(gaps) = answer {
             self.gaps = Some(gaps);
             self.marked = BTreeSet::new();
@@ -217,9 +217,9 @@ impl Screen for GapList {
         offers
     }
 
-    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<ScreenCommand> {
         let ask = |topic: Topic, title: &str, why: &str, text: &str| {
-            Wish::Ask(Dialog::text(topic, title, why, text))
+            ScreenCommand::Ask(Dialog::text(topic, title, why, text))
         };
         Some(match action {
             Action::Mark => {
@@ -234,7 +234,7 @@ impl Screen for GapList {
                 self.marked.clear();
                 return None;
             }
-            Action::Back => Wish::Close,
+            Action::Back => ScreenCommand::Close,
             Action::ReplayAll => {
                 LoadForm::replay(Some(self.table.clone()), self.search.clone()).inspect_at_once()
             }
@@ -267,7 +267,7 @@ impl Screen for GapList {
                 } else {
                     self.chosen()
                 };
-                Wish::Copy(
+                ScreenCommand::Copy(
                     listed
                         .iter()
                         .map(|gap| format!("{}\n", gap.range()))
@@ -284,7 +284,9 @@ impl Screen for GapList {
                 )
             }
             Action::Window => ask_window(&self.window),
-            Action::Calendar => Wish::Push(Box::new(Completeness::new(self.table.clone()))),
+            Action::Calendar => {
+                ScreenCommand::Push(Box::new(Completeness::new(self.table.clone())))
+            }
             Action::ChooseId => ask(
                 Topic::Columns,
                 "ID column",
@@ -302,7 +304,7 @@ impl Screen for GapList {
             }
             Action::SearchOn => {
                 self.search.earlier_searches += 1;
-                Wish::Run(self.start()?)
+                ScreenCommand::Run(self.start()?)
             }
             Action::Streams => {
                 let why =
@@ -318,12 +320,17 @@ impl Screen for GapList {
         })
     }
 
-    fn reply(&mut self, topic: Topic, text: &str, environment: &Environment) -> Option<Wish> {
+    fn reply(
+        &mut self,
+        topic: Topic,
+        text: &str,
+        environment: &Environment,
+    ) -> Option<ScreenCommand> {
         let text = text.trim();
         match topic {
             Topic::Reason | Topic::Path if text.is_empty() => return None,
             Topic::Path => {
-                return Some(Wish::Run(Request::SaveGaps(
+                return Some(ScreenCommand::Run(Request::SaveGaps(
                     self.gaps.clone()?,
                     text.into(),
                 )));
@@ -337,10 +344,10 @@ impl Screen for GapList {
                     self.rule()
                 });
             }
-            Topic::Ruling => return Some(self.rule()),
+            Topic::GapDecision => return Some(self.rule()),
             Topic::Window => match Window::parse(text, Timestamp::now()) {
                 Ok(_) => self.window = text.into(),
-                Err(mistake) => return Some(Wish::Say(mistake.message)),
+                Err(mistake) => return Some(ScreenCommand::Say(mistake.message)),
             },
             Topic::Source => {
                 self.search.sources = Vec::from_iter((!text.is_empty()).then(|| text.to_owned()))
@@ -348,7 +355,7 @@ impl Screen for GapList {
             Topic::Streams => self.search.names.by = names(text),
             _ => self.search.names.id = names(text).pop(),
         }
-        self.start().map(Wish::Run)
+        self.start().map(ScreenCommand::Run)
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {

@@ -7,14 +7,14 @@ use ratatui::layout::Rect;
 use super::lengths::LengthChart;
 use super::load_detail::LoadDetail;
 use super::load_run::LoadRun;
-use crate::model::ledger::LoadRecord;
+use crate::model::load::ledger::LoadRecord;
 use crate::model::text::{count, plural};
 use crate::ops::failed_copies::FailedCopy;
 use crate::ops::profile::Against;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, LOADS_LISTED, Request};
-use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
 enum Happening {
@@ -77,7 +77,7 @@ impl Screen for HistoryList {
         Some(Request::History)
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         let Answer::History(loads, failures) = answer else {
             return None;
         };
@@ -91,7 +91,7 @@ impl Screen for HistoryList {
             .collect();
         all.sort_by(|a, b| b.time().cmp(a.time()));
         self.happenings = Some(all);
-        caveat.map(Wish::Say)
+        caveat.map(ScreenCommand::Say)
     }
 
     fn offers(&self) -> Vec<Action> {
@@ -112,22 +112,21 @@ impl Screen for HistoryList {
         [own, &[Action::Refresh]].concat()
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match (action, self.selected()?) {
             (Action::Open, Happening::Load(load)) => {
-                Wish::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?)))
+                ScreenCommand::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?)))
             }
             (Action::Handover, Happening::Load(load)) => {
-                Wish::Run(Request::Handover(load.load_id.parse().ok()?))
+                ScreenCommand::Run(Request::Handover(load.load_id.parse().ok()?))
             }
             (Action::Restore, Happening::Load(load)) => {
                 LoadRun::restoring(load.table.parse().ok()?, load.load_id.parse().ok()?)
             }
-            (Action::Copy, Happening::Load(load)) => Wish::Copy(load.load_id.clone()),
-            (Action::Open, Happening::Failure(copy)) => Wish::Push(Box::new(LengthChart::new(
-                copy.data()?,
-                Against::Table(copy.table.parse().ok()?),
-            ))),
+            (Action::Copy, Happening::Load(load)) => ScreenCommand::Copy(load.load_id.clone()),
+            (Action::Open, Happening::Failure(copy)) => ScreenCommand::Push(Box::new(
+                LengthChart::new(copy.data()?, Against::Table(copy.table.parse().ok()?)),
+            )),
             _ => return None,
         })
     }

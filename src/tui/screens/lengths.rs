@@ -7,17 +7,16 @@ use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
 use super::load_form::LoadForm;
-
 use crate::model::lengths::Unit;
-use crate::model::location::Location;
-use crate::model::mode::Choice;
+use crate::model::load::mode::Choice;
+use crate::model::source::location::Location;
 use crate::model::text::{count, fit, fit_end, plural};
 use crate::ops::profile::{Against, ColumnProfile, Profile, ProfileRequest, TextLengths};
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Prose, Row, cut_value, histogram, panel};
 
 pub struct LengthChart {
@@ -67,7 +66,7 @@ impl Screen for LengthChart {
         }))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         let Answer::Profile(profile) = answer else {
             return None;
         };
@@ -98,13 +97,13 @@ impl Screen for LengthChart {
         }
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         match action {
-            Action::Back => return Some(Wish::Close),
+            Action::Back => return Some(ScreenCommand::Close),
             Action::Unit => self.unit = Some(self.unit().other()),
-            Action::ChooseTable => return Some(Wish::Ask(Dialog::table())),
+            Action::ChooseTable => return Some(ScreenCommand::Ask(Dialog::table())),
 
-            Action::Copy => return Some(Wish::Copy(self.source.to_string())),
+            Action::Copy => return Some(ScreenCommand::Copy(self.source.to_string())),
             Action::Load => {
                 let table = self
                     .profile
@@ -120,9 +119,9 @@ impl Screen for LengthChart {
         None
     }
 
-    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
+    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         self.against = Against::Table(text.parse().ok()?);
-        self.start().map(Wish::Run)
+        self.start().map(ScreenCommand::Run)
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {

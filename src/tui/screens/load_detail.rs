@@ -7,19 +7,19 @@ use ratatui::style::Style;
 use super::WIDE;
 use super::load_run::LoadRun;
 use super::rejects::RejectList;
-use crate::model::ledger::LoadRecord;
-use crate::model::load_id::LoadId;
+use crate::model::load::ledger::LoadRecord;
+use crate::model::load::load_id::LoadId;
 use crate::model::text::{count, plural, size};
-use crate::ops::history::Verdict;
+use crate::pipeline::commit_status::CommitStatus;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
 
 pub struct LoadDetail {
     id: LoadId,
-    verdict: Option<Verdict>,
+    verdict: Option<CommitStatus>,
     summary: Pager,
     objects: Cursor,
     sql: Pager,
@@ -38,7 +38,7 @@ impl LoadDetail {
     }
 
     fn record(&self) -> Option<&LoadRecord> {
-        if let Some(Verdict::Committed(record, _)) = &self.verdict {
+        if let Some(CommitStatus::Committed(record, _)) = &self.verdict {
             Some(record)
         } else {
             None
@@ -91,7 +91,7 @@ impl Screen for LoadDetail {
         Some(Request::Outcome(self.id.clone()))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::Outcome(verdict) = answer {
             self.verdict = Some(verdict);
         }
@@ -119,21 +119,21 @@ impl Screen for LoadDetail {
             .collect()
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match action {
-            Action::Back => Wish::Close,
-            Action::Handover => Wish::Run(Request::Handover(self.id.clone())),
+            Action::Back => ScreenCommand::Close,
+            Action::Handover => ScreenCommand::Run(Request::Handover(self.id.clone())),
             Action::Restore => {
                 LoadRun::restoring(self.record()?.table.parse().ok()?, self.id.clone())
             }
-            Action::Rejects => Wish::Push(Box::new(RejectList::new(
+            Action::Rejects => ScreenCommand::Push(Box::new(RejectList::new(
                 self.record()?.rejects_file.clone()?.into(),
             ))),
-            Action::OpenSql => Wish::OpenSql(self.record()?.statements.clone()?),
+            Action::OpenSql => ScreenCommand::OpenSql(self.record()?.statements.clone()?),
             Action::Copy if self.sql.place.focused => {
-                Wish::Copy(self.record()?.statements.clone()?)
+                ScreenCommand::Copy(self.record()?.statements.clone()?)
             }
-            Action::Copy => Wish::Copy(self.record()?.command.clone()),
+            Action::Copy => ScreenCommand::Copy(self.record()?.command.clone()),
             _ => return None,
         })
     }
@@ -167,8 +167,8 @@ impl Screen for LoadDetail {
         let theme = look.theme;
         let mut summary = Prose::new(area.width - 2);
         let (load, objects) = match &self.verdict {
-            Some(Verdict::Committed(load, objects)) => (load, objects),
-            Some(Verdict::RolledBack) => {
+            Some(CommitStatus::Committed(load, objects)) => (load, objects),
+            Some(CommitStatus::RolledBack) => {
                 summary.marked(
                     "✓",
                     "It did not commit. Its table has none of it, so the load can simply be run \

@@ -6,11 +6,11 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::load_run::LoadRun;
-use crate::model::location::Location;
-use crate::model::mode::{Choice, Mode};
-use crate::model::names::TableRef;
-use crate::model::rules::Choices;
-use crate::model::spec::TableSpec;
+use crate::model::load::mode::{Choice, Mode};
+use crate::model::load::rules::LoadOptions;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::spec::TableSpec;
+use crate::model::source::location::Location;
 use crate::model::text::{fit, fit_end};
 use crate::ops::gaps::Search;
 use crate::ops::load::LoadRequest;
@@ -19,7 +19,7 @@ use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
 use crate::tui::widgets::{Prose, panel};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub struct LoadForm {
     origin: Option<Location>,
     /// For a replay, where to look. It takes the place of `source`, the mode and the key.
     replay: Option<Search>,
-    choices: Choices,
+    choices: LoadOptions,
     exclude: String,
     create: bool,
     described: Option<Box<Description>>,
@@ -89,7 +89,7 @@ impl LoadForm {
             source: source.as_ref().map(Location::to_string),
             origin: source,
             replay: None,
-            choices: Choices::default(),
+            choices: LoadOptions::default(),
             exclude: String::new(),
             create: false,
             described: None,
@@ -123,14 +123,14 @@ impl LoadForm {
         }
     }
 
-    pub fn show(self) -> Wish {
-        Wish::SetUpLoad(vec![Box::new(self)])
+    pub fn show(self) -> ScreenCommand {
+        ScreenCommand::SetUpLoad(vec![Box::new(self)])
     }
 
     /// Goes straight on to Inspect, which only reads. Esc comes back to the form.
-    pub fn inspect_at_once(mut self) -> Wish {
+    pub fn inspect_at_once(mut self) -> ScreenCommand {
         let run = self.run();
-        Wish::SetUpLoad(
+        ScreenCommand::SetUpLoad(
             [Box::new(self) as Box<dyn Screen>]
                 .into_iter()
                 .chain(run)
@@ -175,12 +175,17 @@ impl LoadForm {
         Some(Box::new(LoadRun::new(request)))
     }
 
-    fn change(&mut self, field: Field, forward: bool) -> Option<Wish> {
+    fn change(&mut self, field: Field, forward: bool) -> Option<ScreenCommand> {
         let ask = |topic: Topic, title: &str, explanation: &str, text: &str| {
-            Some(Wish::Ask(Dialog::text(topic, title, explanation, text)))
+            Some(ScreenCommand::Ask(Dialog::text(
+                topic,
+                title,
+                explanation,
+                text,
+            )))
         };
         match field {
-            Field::Table => return Some(Wish::Ask(Dialog::table())),
+            Field::Table => return Some(ScreenCommand::Ask(Dialog::table())),
             Field::Source => {
                 let source = self
                     .source
@@ -309,7 +314,7 @@ impl Screen for LoadForm {
         }
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
             Answer::Named(table) => self.table = Some(table),
             Answer::Table(described) => {
@@ -325,7 +330,7 @@ impl Screen for LoadForm {
         vec![Action::Inspect, Action::Change, Action::Refresh]
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         self.mistake = None;
         let field = self.fields()[self.selected];
         let lacks_source = self.source.is_none()
@@ -338,7 +343,7 @@ impl Screen for LoadForm {
         match action {
             Action::Inspect if self.table.is_none() => self.change(Field::Table, true),
             Action::Inspect if lacks_source => self.change(Field::Source, true),
-            Action::Inspect => self.run().map(Wish::Push),
+            Action::Inspect => self.run().map(ScreenCommand::Push),
             Action::Change | Action::Move(Motion::Right) => self.change(field, true),
             Action::Move(Motion::Left) => self.change(field, false),
             Action::Move(motion) => {
@@ -355,7 +360,7 @@ impl Screen for LoadForm {
         }
     }
 
-    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<Wish> {
+    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         let text = text.trim();
         match topic {
             Topic::Source if let Some(search) = &mut self.replay => {
@@ -369,7 +374,7 @@ impl Screen for LoadForm {
             _ => match text.parse() {
                 Ok(table) => {
                     self.table = Some(table);
-                    return self.start().map(Wish::Run);
+                    return self.start().map(ScreenCommand::Run);
                 }
                 Err(mistake) => self.mistake = Some(format!("{mistake}")),
             },

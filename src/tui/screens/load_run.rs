@@ -7,19 +7,19 @@ use ratatui::text::{Line, Span};
 use super::load_form::{LoadForm, names};
 use super::rejects::RejectList;
 use super::{WIDE, load_text};
-use crate::model::finding::{Finding, Waivable};
-use crate::model::load_id::LoadId;
-use crate::model::mode::Choice;
-use crate::model::names::TableRef;
-use crate::model::plan::StepName;
-use crate::model::selection::Exclusion;
+use crate::model::error::finding::{Finding, Waivable};
+use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Choice;
+use crate::model::load::plan::StepName;
+use crate::model::schema::names::TableRef;
+use crate::model::source::selection::Exclusion;
 use crate::model::text::plural;
 use crate::ops::load::{LoadReport, LoadRequest, Measure, Outcome, StepStatus};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, LoadHandle, Request};
-use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
 use crate::tui::widgets::{Pager, Pane, Prose};
 
 pub struct LoadRun {
@@ -50,12 +50,12 @@ impl LoadRun {
     }
 
     /// Goes to the Load tab, and inspects a restore there.
-    pub fn restoring(table: TableRef, load: LoadId) -> Wish {
+    pub fn restoring(table: TableRef, load: LoadId) -> ScreenCommand {
         let run = Self::new(LoadRequest {
             stepwise: true,
             ..LoadRequest::restoring(table, load)
         });
-        Wish::SetUpLoad(vec![Box::new(LoadForm::new(None, None)), Box::new(run)])
+        ScreenCommand::SetUpLoad(vec![Box::new(LoadForm::new(None, None)), Box::new(run)])
     }
 
     /// Where the load itself stands, as a value of `shown`.
@@ -186,7 +186,7 @@ impl Screen for LoadRun {
         Some(self.advance(Vec::new()))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         let Answer::Load(report) = answer else {
             return None;
         };
@@ -196,10 +196,10 @@ impl Screen for LoadRun {
         // A step with no statement needs no answer.
         let next = self.report.next().map(|next| &self.report.steps[next]);
         if next.is_some_and(|next| next.tasks.is_empty() && self.report.error.is_none()) {
-            return Some(Wish::Run(self.advance(Vec::new())));
+            return Some(ScreenCommand::Run(self.advance(Vec::new())));
         }
         matches!(self.report.outcome, Outcome::Committed | Outcome::Unknown)
-            .then_some(Wish::Changed)
+            .then_some(ScreenCommand::Changed)
     }
 
     fn offers(&self) -> Vec<Action> {
@@ -249,24 +249,26 @@ impl Screen for LoadRun {
         offers
     }
 
-    fn act(&mut self, action: Action, environment: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, environment: &Environment) -> Option<ScreenCommand> {
         match action {
             Action::Back | Action::BackOut
                 if self.report.next().is_none() || !self.request.is_plain() =>
             {
-                return Some(Wish::Return);
+                return Some(ScreenCommand::Return);
             }
-            Action::Back | Action::BackOut => return Some(Wish::Close),
+            Action::Back | Action::BackOut => return Some(ScreenCommand::Close),
             // What runs has to be what is on the screen.
             Action::RunStep | Action::TryAgain | Action::Publish
                 if self.shown != self.current() =>
             {
                 self.show(self.current())
             }
-            Action::RunStep | Action::TryAgain => return Some(Wish::Run(self.advance(Vec::new()))),
-            Action::Publish => return Some(Wish::Ask(self.ask_to_publish(environment))),
+            Action::RunStep | Action::TryAgain => {
+                return Some(ScreenCommand::Run(self.advance(Vec::new())));
+            }
+            Action::Publish => return Some(ScreenCommand::Ask(self.ask_to_publish(environment))),
             Action::Rejects => {
-                return Some(Wish::Push(Box::new(RejectList::new(
+                return Some(ScreenCommand::Push(Box::new(RejectList::new(
                     self.report.rejects_file.clone()?,
                 ))));
             }
@@ -276,11 +278,11 @@ impl Screen for LoadRun {
                     .exclusions
                     .extend(self.report.unreadable.iter().filter_map(Exclusion::of));
                 self.load = LoadHandle::default();
-                return Some(Wish::Run(self.advance(self.request.allow.clone())));
+                return Some(ScreenCommand::Run(self.advance(self.request.allow.clone())));
             }
             Action::ChooseKey => {
                 let why = "The columns that tell the rows apart, with commas between them.";
-                return Some(Wish::Ask(Dialog::text(
+                return Some(ScreenCommand::Ask(Dialog::text(
                     Topic::Columns,
                     "Key",
                     why,
@@ -289,7 +291,7 @@ impl Screen for LoadRun {
             }
             Action::MeasureThere => {
                 self.request.measure = Measure::Warehouse;
-                return Some(Wish::Run(self.advance(Vec::new())));
+                return Some(ScreenCommand::Run(self.advance(Vec::new())));
             }
             Action::Allow => {
                 let mut lines: Vec<String> = self
@@ -301,18 +303,28 @@ impl Screen for LoadRun {
                     String::new(),
                     "Publish will still ask before the table is touched.".into(),
                 ]);
-                return Some(Wish::Ask(Dialog::confirm(
+                return Some(ScreenCommand::Ask(Dialog::confirm(
                     Topic::Allow,
                     "Overrule these guards?",
                     lines,
                 )));
             }
-            Action::Copy => return Some(Wish::Copy(load_text::copyable(&self.report, self.shown))),
+            Action::Copy => {
+                return Some(ScreenCommand::Copy(load_text::copyable(
+                    &self.report,
+                    self.shown,
+                )));
+            }
             Action::OpenSql => {
-                return Some(Wish::OpenSql(load_text::copyable(&self.report, self.shown)));
+                return Some(ScreenCommand::OpenSql(load_text::copyable(
+                    &self.report,
+                    self.shown,
+                )));
             }
             Action::Handover => {
-                return Some(Wish::Run(Request::Handover(self.report.load_id.clone()?)));
+                return Some(ScreenCommand::Run(Request::Handover(
+                    self.report.load_id.clone()?,
+                )));
             }
             Action::Move(Motion::Left) => {
                 self.show(self.shown.saturating_sub(1).max(self.current().min(1)))
@@ -329,7 +341,7 @@ impl Screen for LoadRun {
         None
     }
 
-    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<Wish> {
+    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         let publishes = self.report.steps.get(self.current())?.name == StepName::Publish;
         match topic {
             // Overruling a guard under the lock must not be a way to publish without being asked.
@@ -344,14 +356,14 @@ impl Screen for LoadRun {
                     .collect();
                 None
             }
-            Topic::Allow => Some(Wish::Run(self.advance(self.waivers()))),
+            Topic::Allow => Some(ScreenCommand::Run(self.advance(self.waivers()))),
             Topic::Columns => {
                 self.request.choices.key = names(text);
                 *self = Self::new(self.request.clone());
-                Some(Wish::Run(self.advance(Vec::new())))
+                Some(ScreenCommand::Run(self.advance(Vec::new())))
             }
             Topic::Publish if publishes => {
-                Some(Wish::Run(self.advance(self.request.allow.clone())))
+                Some(ScreenCommand::Run(self.advance(self.request.allow.clone())))
             }
             _ => None,
         }

@@ -3,8 +3,8 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::model::mode::Choice;
-use crate::model::plan::StepName;
+use crate::model::load::mode::Choice;
+use crate::model::load::plan::StepName;
 use crate::model::text::{around_cut, count, fit, plural};
 use crate::ops::load::{Cut, LoadReport, Outcome, StepReport, StepStatus};
 use crate::tui::app::Environment;

@@ -20,15 +20,15 @@ mod statements;
 mod table;
 mod table_list;
 
-pub use folder::Folder;
-pub use history::HistoryList;
-pub use load_form::LoadForm;
-pub use overview::Overview;
-pub use sql::SqlPad;
-pub use statements::StatementLog;
-pub use table_list::TableList;
-
 use crate::model::text::visible;
+
+pub use self::folder::Folder;
+pub use self::history::HistoryList;
+pub use self::load_form::LoadForm;
+pub use self::overview::Overview;
+pub use self::sql::SqlPad;
+pub use self::statements::StatementLog;
+pub use self::table_list::TableList;
 
 /// From this width on, panes that are stacked on a small terminal stand side by side.
 const WIDE: u16 = 130;

@@ -7,13 +7,13 @@ use ratatui::style::Style;
 use ratatui_textarea::{CursorMove, TextArea};
 
 use super::load_form::LoadForm;
-use crate::model::location::Location;
+use crate::model::source::location::Location;
 use crate::ops::ddl::{Ddl, DdlRequest};
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
 use crate::tui::widgets::{Prose, panel};
 
 pub struct NewTable {
@@ -45,7 +45,7 @@ impl Screen for NewTable {
             .then(|| Request::Draft(self.request.clone()))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
             Answer::Draft(ddl) => {
                 let mut editor = TextArea::from(ddl.yaml.lines());
@@ -60,11 +60,11 @@ impl Screen for NewTable {
                 let load = LoadForm::new(Some(table), None)
                     .creating()
                     .inspect_at_once();
-                Some(Wish::All(vec![
-                    Wish::Close,
-                    Wish::Changed,
+                Some(ScreenCommand::All(vec![
+                    ScreenCommand::Close,
+                    ScreenCommand::Changed,
                     load,
-                    Wish::Say(format!("Saved {}", path.display())),
+                    ScreenCommand::Say(format!("Saved {}", path.display())),
                 ]))
             }
             _ => None,
@@ -79,23 +79,23 @@ impl Screen for NewTable {
         }
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match action {
-            Action::SaveAndLoad => Wish::Run(Request::SaveSchema(self.text()?)),
+            Action::SaveAndLoad => ScreenCommand::Run(Request::SaveSchema(self.text()?)),
             Action::Discard if self.text()? != self.draft.as_ref()?.0.yaml => {
-                Wish::Ask(Dialog::confirm(
+                ScreenCommand::Ask(Dialog::confirm(
                     Topic::Discard,
                     "Discard your changes?",
                     vec!["Nothing has been saved.".into()],
                 ))
             }
-            Action::Discard | Action::Back => Wish::Close,
+            Action::Discard | Action::Back => ScreenCommand::Close,
             _ => return None,
         })
     }
 
-    fn reply(&mut self, _: Topic, _: &str, _: &Environment) -> Option<Wish> {
-        Some(Wish::Close)
+    fn reply(&mut self, _: Topic, _: &str, _: &Environment) -> Option<ScreenCommand> {
+        Some(ScreenCommand::Close)
     }
 
     fn editor(&mut self) -> Option<&mut TextArea<'static>> {

@@ -13,18 +13,18 @@ use super::load_form::LoadForm;
 use super::load_run::LoadRun;
 use super::table::TableDetail;
 use crate::model::text::{fit, plural};
-use crate::ops::overview::{Fix, Trouble};
+use crate::ops::overview::{Fix, Issue};
 use crate::ops::profile::Against;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Tab, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Tab};
 use crate::tui::widgets::{Cursor, Pane, Prose, Rank, footnote, nothing_shown, panel};
 
 const LINES_EACH: usize = 3;
 
 pub struct Overview {
-    troubles: Vec<Trouble>,
+    troubles: Vec<Issue>,
     /// The number of schema files, once all have been checked.
     surveyed: Option<usize>,
     cursor: Cursor,
@@ -96,9 +96,9 @@ impl Screen for Overview {
         Some(Request::Overview)
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
-            Answer::Trouble(trouble) => {
+            Answer::Issue(trouble) => {
                 let at = self
                     .troubles
                     .partition_point(|known| known.severity <= trouble.severity);
@@ -133,7 +133,7 @@ impl Screen for Overview {
             .collect()
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         if matches!(action, Action::Move(_)) {
             return None;
         }
@@ -146,31 +146,35 @@ impl Screen for Overview {
                     trouble.detail
                 )
             });
-            return Some(Wish::Copy(
+            return Some(ScreenCommand::Copy(
                 self.note.clone().unwrap_or_else(|| troubles.collect()),
             ));
         }
         Some(match (action, self.fix()?.clone()) {
             (Action::Lengths, Fix::Load { table, waiting, .. }) => {
-                Wish::Push(Box::new(LengthChart::new(waiting, Against::Table(table))))
+                ScreenCommand::Push(Box::new(LengthChart::new(waiting, Against::Table(table))))
             }
             (_, Fix::Load { table, source, .. }) => {
                 LoadForm::new(Some(table), source).inspect_at_once()
             }
             (_, Fix::Lengths { source, table }) => {
-                Wish::Push(Box::new(LengthChart::new(source, Against::Table(table))))
+                ScreenCommand::Push(Box::new(LengthChart::new(source, Against::Table(table))))
             }
             (_, Fix::Create(table)) => LoadForm::new(Some(table), None)
                 .creating()
                 .inspect_at_once(),
-            (_, Fix::Calendar(table)) => Wish::Show(Tab::Gaps, Box::new(Completeness::new(table))),
-            (_, Fix::Outcome(id)) => Wish::All(vec![
-                Wish::Changed,
-                Wish::Show(Tab::History, Box::new(LoadDetail::new(id))),
+            (_, Fix::Calendar(table)) => {
+                ScreenCommand::Show(Tab::Gaps, Box::new(Completeness::new(table)))
+            }
+            (_, Fix::Outcome(id)) => ScreenCommand::All(vec![
+                ScreenCommand::Changed,
+                ScreenCommand::Show(Tab::History, Box::new(LoadDetail::new(id))),
             ]),
             (_, Fix::Restore(table, load)) => LoadRun::restoring(table, load),
-            (_, Fix::Gaps(table)) => Wish::Show(Tab::Gaps, Box::new(GapList::new(table))),
-            (_, Fix::Drift(table)) => Wish::Show(Tab::Tables, Box::new(TableDetail::new(table))),
+            (_, Fix::Gaps(table)) => ScreenCommand::Show(Tab::Gaps, Box::new(GapList::new(table))),
+            (_, Fix::Drift(table)) => {
+                ScreenCommand::Show(Tab::Tables, Box::new(TableDetail::new(table)))
+            }
         })
     }
 
@@ -231,7 +235,7 @@ impl Screen for Overview {
         let window = self
             .cursor
             .window(troubles.len(), (usize::from(inner.height) + 1) / LINES_EACH);
-        let in_full = |trouble: &Trouble| {
+        let in_full = |trouble: &Issue| {
             [
                 ("trouble".into(), trouble.sentence.clone()),
                 ("detail".into(), trouble.detail.clone()),

@@ -6,20 +6,19 @@ use ratatui::style::Style;
 
 use super::file::FileDetail;
 use super::load_form::LoadForm;
-use crate::model::ledger::Standing;
-use crate::model::location::Location;
-use crate::model::names::TableRef;
-use crate::model::periods::{Granularity, PeriodNumber};
+use crate::model::checks::periods::{Granularity, PeriodNumber};
+use crate::model::checks::window::Window;
+use crate::model::load::ledger::FileState;
+use crate::model::schema::names::TableRef;
+use crate::model::source::location::Location;
 use crate::model::text::{age, count, plural};
-use crate::model::window::Window;
 use crate::ops::check::period_files::PeriodFile;
 use crate::ops::gaps::Search;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Wish};
-use crate::tui::widgets::presence_look;
-use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
+use crate::tui::screen::{Look, Screen, ScreenCommand};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Row, presence_look};
 
 pub struct PeriodFiles {
     table: TableRef,
@@ -52,7 +51,7 @@ impl Screen for PeriodFiles {
         Some(Request::PeriodFiles(self.table.clone(), self.period))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::PeriodFiles(found) = answer {
             self.files = Some(found.files);
             self.unread = found.unread;
@@ -69,18 +68,18 @@ impl Screen for PeriodFiles {
         [for_file, &[Action::Back, Action::Refresh]].concat()
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         let selected = self
             .cursor
             .pick(self.files())
             .map(|file| file.object.clone());
         Some(match action {
-            Action::Back => Wish::Close,
-            Action::Open => Wish::Push(Box::new(FileDetail::new(selected?))),
+            Action::Back => ScreenCommand::Close,
+            Action::Open => ScreenCommand::Push(Box::new(FileDetail::new(selected?))),
             Action::Load => {
                 LoadForm::new(Some(self.table.clone()), Some(selected?.location)).show()
             }
-            Action::Copy => Wish::Copy(
+            Action::Copy => ScreenCommand::Copy(
                 self.files()
                     .iter()
                     .map(|file| format!("{}\n", file.object.location))
@@ -171,11 +170,11 @@ impl Screen for PeriodFiles {
             let (state, style) = match (rows, standing) {
                 (Err(_), _) => ("✗ unreadable", look.theme.danger),
                 _ if let Some((state, style)) = &by_ids => (state.as_str(), *style),
-                (_, Standing::Seen) => ("✓ loaded", Style::new()),
-                (_, Standing::Replayed) => ("✓ replayed", Style::new()),
-                (_, Standing::New) => ("! not seen", look.theme.warning),
-                (_, Standing::Changed) => ("! changed since", look.theme.warning),
-                (_, Standing::Emptied) => ("! table emptied since", look.theme.warning),
+                (_, FileState::Seen) => ("✓ loaded", Style::new()),
+                (_, FileState::Replayed) => ("✓ replayed", Style::new()),
+                (_, FileState::New) => ("! not seen", look.theme.warning),
+                (_, FileState::Changed) => ("! changed since", look.theme.warning),
+                (_, FileState::Emptied) => ("! table emptied since", look.theme.warning),
             };
             let name = folder
                 .as_ref()

@@ -7,11 +7,11 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
 use crate::model::text::{count, fit, plural};
-use crate::ops::load::rejects::Reject;
+use crate::pipeline::execute::rejects::Reject;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
 
 pub struct RejectList {
@@ -47,7 +47,7 @@ impl Screen for RejectList {
         Some(Request::Rejects(self.path.clone()))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::Rejects(rejects, complete) = answer {
             self.rejects = Some((rejects, complete));
         }
@@ -58,11 +58,11 @@ impl Screen for RejectList {
         vec![Action::Back, Action::Copy, Action::Refresh]
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         match action {
-            Action::Back => return Some(Wish::Close),
+            Action::Back => return Some(ScreenCommand::Close),
             Action::Copy => {
-                return Some(Wish::Copy(
+                return Some(ScreenCommand::Copy(
                     original(self.cursor.pick(&self.rejects.as_ref()?.0)?).join("\n"),
                 ));
             }

@@ -4,13 +4,13 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::new_table::NewTable;
-use crate::model::location::Location;
+use crate::model::source::location::Location;
 use crate::model::text::{count, plural};
 use crate::ops::shape::{KeyEvidence, Shape};
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
 
 pub struct MergedSchema {
@@ -45,7 +45,7 @@ impl Screen for MergedSchema {
         Some(Request::Shape(self.source.clone()))
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::Shape(shape) = answer {
             self.shape = Some(shape);
         }
@@ -61,9 +61,9 @@ impl Screen for MergedSchema {
         [for_shape, &[Action::Back, Action::Refresh]].concat()
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         if action == Action::Back {
-            return Some(Wish::Close);
+            return Some(ScreenCommand::Close);
         }
         let shape = self.shape.as_deref()?;
         match action {
@@ -73,14 +73,17 @@ impl Screen for MergedSchema {
                     .pick(keys_of(shape))
                     .map(|key| key.columns.clone())
                     .unwrap_or_default();
-                return Some(Wish::Push(Box::new(NewTable::new(&self.source, key))));
+                return Some(ScreenCommand::Push(Box::new(NewTable::new(
+                    &self.source,
+                    key,
+                ))));
             }
             Action::Copy => {
                 let columns = shape
                     .columns
                     .iter()
                     .map(|column| format!("{} {}", column.name, column.type_name()));
-                return Some(Wish::Copy(
+                return Some(ScreenCommand::Copy(
                     columns
                         .chain(shape.changes.iter().map(|change| change.sentence()))
                         .map(|line| line + "\n")

@@ -13,7 +13,7 @@ use crate::ops::query::Found;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Topic, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
 use crate::tui::widgets::{Grid, Pane, Prose, panel};
 
 #[derive(Default)]
@@ -67,7 +67,7 @@ impl Screen for SqlPad {
         Some(Request::EarlierQueries)
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
             Answer::EarlierQueries(queries) => _ = self.earlier.splice(..0, queries),
             Answer::Rows(found) => {
@@ -101,18 +101,18 @@ impl Screen for SqlPad {
             .collect()
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         match action {
             Action::Edit | Action::StopEditing => self.editing = action == Action::Edit,
             Action::EarlierQuery | Action::LaterQuery => {
                 self.recall(action == Action::EarlierQuery)
             }
-            Action::Copy => return Some(Wish::Copy(self.text())),
+            Action::Copy => return Some(ScreenCommand::Copy(self.text())),
             Action::RunQuery if !self.text().is_empty() => {
                 self.remember();
                 self.found = None;
                 self.grid = Grid::default();
-                return Some(Wish::Run(Request::Query(self.text())));
+                return Some(ScreenCommand::Run(Request::Query(self.text())));
             }
             _ => {}
         }
@@ -120,7 +120,7 @@ impl Screen for SqlPad {
     }
 
     /// A statement from another screen. What it takes the place of goes into the history.
-    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<Wish> {
+    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         self.remember();
         self.show(text);
         self.found = None;

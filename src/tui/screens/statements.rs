@@ -9,7 +9,7 @@ use crate::ops::query::{Sent, as_typed};
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Screen for StatementLog {
         Some(Request::Statements)
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::Statements(sent) = answer {
             self.sent = Some(sent);
         }
@@ -46,13 +46,15 @@ impl Screen for StatementLog {
         [own, &[Action::Back, Action::Refresh]].concat()
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         match action {
-            Action::Back => return Some(Wish::Close),
+            Action::Back => return Some(ScreenCommand::Close),
             Action::OpenSql => {
-                return Some(Wish::OpenSql(as_typed(&self.selected()?.statement).into()));
+                return Some(ScreenCommand::OpenSql(
+                    as_typed(&self.selected()?.statement).into(),
+                ));
             }
-            Action::Copy => return Some(Wish::Copy(self.selected()?.statement.clone())),
+            Action::Copy => return Some(ScreenCommand::Copy(self.selected()?.statement.clone())),
             Action::Move(_) if self.cursor.place.focused => self.whole = Pager::default(),
             _ => {}
         }

@@ -6,15 +6,15 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::load_form::LoadForm;
-use crate::model::names::TableRef;
-use crate::model::table::Sample;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::Sample;
 use crate::model::text::plural;
 use crate::ops::query::select_all;
 use crate::ops::tables::Description;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Tab, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Tab};
 use crate::tui::widgets::{Column, Cursor, Grid, List, Pager, Pane, Prose, Row};
 
 pub struct TableDetail {
@@ -50,7 +50,7 @@ impl Screen for TableDetail {
         })
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
             Answer::Table(described) => self.described = Some(described),
             Answer::Sample(sample) => self.sample = Some(sample),
@@ -74,14 +74,20 @@ impl Screen for TableDetail {
         }
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match action {
-            Action::Back => Wish::Close,
+            Action::Back => ScreenCommand::Close,
             Action::Load => LoadForm::new(Some(self.table.clone()), None).show(),
-            Action::Gaps => Wish::Show(Tab::Gaps, Box::new(GapList::new(self.table.clone()))),
-            Action::Calendar => Wish::Push(Box::new(Completeness::new(self.table.clone()))),
-            Action::OpenSql => Wish::OpenSql(select_all(self.described.as_ref()?.table.name())),
-            Action::Copy => Wish::Copy(self.table.to_string()),
+            Action::Gaps => {
+                ScreenCommand::Show(Tab::Gaps, Box::new(GapList::new(self.table.clone())))
+            }
+            Action::Calendar => {
+                ScreenCommand::Push(Box::new(Completeness::new(self.table.clone())))
+            }
+            Action::OpenSql => {
+                ScreenCommand::OpenSql(select_all(self.described.as_ref()?.table.name()))
+            }
+            Action::Copy => ScreenCommand::Copy(self.table.to_string()),
             _ => return None,
         })
     }

@@ -7,15 +7,13 @@ use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::load_form::LoadForm;
 use super::table::TableDetail;
-
-use crate::model::names::TableRef;
-use crate::model::table::TableSummary;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::TableSummary;
 use crate::model::text::{count, plural};
-use crate::tui::app::Environment;
-
 use crate::tui::actions::Action;
+use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, Tab, Wish};
+use crate::tui::screen::{Look, Screen, ScreenCommand, Tab};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
 pub struct TableList {
@@ -46,7 +44,7 @@ impl Screen for TableList {
         Some(Request::Tables)
     }
 
-    fn answer(&mut self, answer: Answer) -> Option<Wish> {
+    fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::Tables(tables) = answer {
             self.tables = Some(tables);
         }
@@ -70,22 +68,26 @@ impl Screen for TableList {
         offers
     }
 
-    fn act(&mut self, action: Action, _: &Environment) -> Option<Wish> {
+    fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         match action {
             Action::Open if self.tab == Tab::Tables => {
-                return Some(Wish::Push(Box::new(TableDetail::new(self.selected()?))));
+                return Some(ScreenCommand::Push(Box::new(TableDetail::new(
+                    self.selected()?,
+                ))));
             }
             Action::Open | Action::Gaps => {
-                return Some(Wish::Show(
+                return Some(ScreenCommand::Show(
                     Tab::Gaps,
                     Box::new(GapList::new(self.selected()?)),
                 ));
             }
             Action::Calendar => {
-                return Some(Wish::Push(Box::new(Completeness::new(self.selected()?))));
+                return Some(ScreenCommand::Push(Box::new(Completeness::new(
+                    self.selected()?,
+                ))));
             }
             Action::Load => return Some(LoadForm::new(self.selected(), None).show()),
-            Action::Copy => return Some(Wish::Copy(self.selected()?.to_string())),
+            Action::Copy => return Some(ScreenCommand::Copy(self.selected()?.to_string())),
             _ => {}
         }
         None

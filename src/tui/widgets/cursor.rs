@@ -8,7 +8,7 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32Str};
 use ratatui::layout::Position;
 
-use super::Place;
+use super::Viewport;
 use crate::tui::actions::Motion;
 
 /// Rows examined for one frame, so that filtering a million of them never holds up a key.
@@ -29,7 +29,7 @@ pub struct Order {
 
 #[derive(Debug, Clone, Default)]
 pub struct Cursor {
-    pub place: Place,
+    pub place: Viewport,
     pub filter: String,
     pub order: Option<Order>,
     /// Whether a person has chosen the selection.

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use super::cursor::{Cursor, Order, Rank};
 use super::list::{nothing_shown, sorted_heading};
 use super::{Prose, footnote};
-use crate::model::table::Sample;
+use crate::model::schema::table::Sample;
 use crate::model::text::fit;
 use crate::tui::actions::Motion;
 use crate::tui::screen::Look;

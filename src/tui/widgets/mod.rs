@@ -16,13 +16,13 @@ use ratatui::widgets::Block;
 use super::theme::Theme;
 use crate::model::text::{around_cut, fit};
 
-pub use cursor::{Cursor, Rank};
-pub use grid::{Grid, grid_lines};
-pub use histogram::histogram;
-pub use list::{Column, List, Row, nothing_shown};
-pub use pane::{Pane, Place};
-pub use prose::{Pager, Prose};
-pub use strip::{gap_look, id_strip, presence_look};
+pub use self::cursor::{Cursor, Rank};
+pub use self::grid::{Grid, grid_lines};
+pub use self::histogram::histogram;
+pub use self::list::{Column, List, Row, nothing_shown};
+pub use self::pane::{Pane, Viewport};
+pub use self::prose::{Pager, Prose};
+pub use self::strip::{gap_look, id_strip, presence_look};
 
 /// Draws a titled frame, and returns the room inside it.
 pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool, theme: &Theme) -> Rect {

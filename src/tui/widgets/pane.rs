@@ -8,13 +8,13 @@ use crate::tui::actions::{Action, Motion};
 use crate::tui::theme::Theme;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Place {
+pub struct Viewport {
     /// Where it was last drawn, for the mouse.
     pub area: Rect,
     pub focused: bool,
 }
 
-impl Place {
+impl Viewport {
     pub fn panel(&mut self, frame: &mut Frame, area: Rect, title: &str, theme: &Theme) -> Rect {
         self.area = area;
         panel(frame, area, title, self.focused, theme)
@@ -28,7 +28,7 @@ pub enum Pane<'a> {
 }
 
 impl<'a> Pane<'a> {
-    pub fn place(&mut self) -> &mut Place {
+    pub fn place(&mut self) -> &mut Viewport {
         match self {
             Self::List(cursor) => &mut cursor.place,
             Self::Grid(grid) => &mut grid.cursor.place,

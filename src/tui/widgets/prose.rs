@@ -7,9 +7,9 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{Place, footnote};
+use super::{Viewport, footnote};
 use crate::model::error::Error;
-use crate::model::finding::Finding;
+use crate::model::error::finding::Finding;
 use crate::model::text::{fit, plural, visible};
 use crate::tui::actions::Motion;
 use crate::tui::theme::Theme;
@@ -146,7 +146,7 @@ impl Prose {
 
 #[derive(Debug, Clone, Default)]
 pub struct Pager {
-    pub place: Place,
+    pub place: Viewport,
     top: usize,
     page: usize,
 }

@@ -6,9 +6,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::Prose;
-use crate::model::gaps::Presence;
-use crate::model::gaps::{Gap, Status};
-use crate::model::ids::IdRange;
+use crate::model::checks::gaps::{Gap, Presence, Status};
+use crate::model::checks::ids::IdRange;
 use crate::model::text::count;
 use crate::tui::theme::Theme;
 

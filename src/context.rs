@@ -1,0 +1,296 @@
+//! What every operation works with: the settings, the lake, sessions with the warehouse, and the job
+//! that hears of its progress.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Settings;
+use crate::formats::conform::partition_of;
+use crate::lake::{Lake, ListEntry, Listing};
+use crate::model::error::finding::Finding;
+use crate::model::error::{Error, Result};
+use crate::model::load::ledger::LoadHistory;
+use crate::model::load::load_id::LoadId;
+use crate::model::load::rules::Rules;
+use crate::model::source::location::Location;
+use crate::model::source::object::Object;
+use crate::model::source::selection::Selection;
+use crate::model::text::{count, plural, shell_word, span};
+use crate::slack::Webhook;
+use crate::warehouse::ledger::Ledger;
+use crate::warehouse::sql_log::SqlLog;
+use crate::warehouse::{Endpoint, Purpose, Session};
+
+/// What every operation works with. Cheap to clone.
+#[derive(Clone)]
+pub struct Context {
+    pub settings: Arc<Settings>,
+    pub lake: Lake,
+    pub journal: SqlLog,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Event {
+    /// Work of unknown length.
+    Doing(String),
+    Progress(Progress),
+    /// Said just before BEGIN. The face has to show it at once: the process may not live to report.
+    Publishing(LoadId),
+    /// Worth keeping in a log, such as who is in the way.
+    Notice(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Progress {
+    pub activity: &'static str,
+    /// In any unit, as long as it is the same.
+    pub done: u64,
+    pub total: u64,
+    pub rows: u64,
+}
+
+impl Progress {
+    /// Moves on by this much, and returns how things stand.
+    pub fn after(&mut self, done: u64, rows: u64) -> Self {
+        self.done = self.done + done;
+        self.rows = self.rows + rows;
+        self.clone()
+    }
+
+    /// The rate and the time left, as a suffix, once there has been time enough to tell.
+    pub fn pace(&self, elapsed: Duration) -> String {
+        let seconds = elapsed.as_secs_f64();
+        if seconds < 0.5 || self.done == 0 {
+            return String::new();
+        }
+        let left = seconds * self.total.saturating_sub(self.done) as f64 / self.done as f64;
+        format!(
+            " · {}/s · {} left",
+            count((self.rows as f64 / seconds) as u64),
+            span(left.ceil() as u64)
+        )
+    }
+}
+
+/// One run of an operation: where its events go, and how it is stopped.
+#[derive(Clone)]
+pub struct Job {
+    events: Arc<dyn Fn(Event) + Send + Sync>,
+    pub cancel: CancellationToken,
+}
+
+impl Job {
+    pub fn new(cancel: CancellationToken, events: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self {
+            events: Arc::new(events),
+            cancel,
+        }
+    }
+
+    /// The same job, for work that nobody needs to follow.
+    pub fn silenced(&self) -> Self {
+        Self::new(self.cancel.clone(), |_| {})
+    }
+
+    /// The same job, for the little that has to be done even after it was cancelled.
+    pub fn afresh(&self) -> Self {
+        Self {
+            events: self.events.clone(),
+            cancel: CancellationToken::new(),
+        }
+    }
+
+    /// A part of this job that can be cancelled on its own, and is cancelled with it.
+    pub fn child(&self) -> Self {
+        Self {
+            events: self.events.clone(),
+            cancel: self.cancel.child_token(),
+        }
+    }
+
+    pub fn tell(&self, event: Event) {
+        (self.events)(event);
+    }
+
+    pub fn doing(&self, activity: impl Into<String>) {
+        self.tell(Event::Doing(activity.into()));
+    }
+
+    /// For work that can simply be dropped. Statements cannot; their session cancels them.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.cancel
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or_else(|| Err(Error::interrupted()))
+    }
+}
+
+impl Context {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            lake: Lake::new(settings.aws.clone()),
+            settings: Arc::new(settings),
+            journal: SqlLog::default(),
+        }
+    }
+
+    /// Another environment of the same configuration.
+    pub async fn switched_to(&self, env: String) -> Result<Self> {
+        let settings = self.settings.clone();
+        tokio::task::spawn_blocking(move || settings.switched_to(env))
+            .await
+            .map_err(Error::internal)?
+            .map(Self::new)
+    }
+
+    pub fn endpoint(&self) -> Result<Endpoint> {
+        Endpoint::resolve(self.settings.warehouse.as_deref())
+    }
+
+    /// Who and where the warehouse is, if one is configured.
+    pub fn warehouse_label(&self) -> Option<String> {
+        self.endpoint().ok().map(|endpoint| endpoint.label())
+    }
+
+    /// The same in few enough cells for a corner of the screen.
+    pub fn warehouse_name(&self) -> Option<String> {
+        self.endpoint()
+            .ok()
+            .map(|endpoint| format!("{}@{}", endpoint.database, endpoint.host))
+    }
+
+    /// A command that acts on this same environment. It holds no password, since it is shown and
+    /// kept.
+    pub fn command(
+        &self,
+        verb: &str,
+        subject: &impl ToString,
+        flags: impl IntoIterator<Item = String>,
+    ) -> String {
+        self.command_of(
+            [verb.to_owned(), subject.to_string()]
+                .into_iter()
+                .chain(flags),
+        )
+    }
+
+    /// As [`Self::command`], for one without a subject.
+    pub fn command_of(&self, words: impl IntoIterator<Item = String>) -> String {
+        let warehouse = self
+            .endpoint()
+            .ok()
+            .filter(|_| self.settings.warehouse_is_flag);
+        let words = (["dunnage".into()].into_iter().chain(words))
+            .chain(
+                warehouse
+                    .into_iter()
+                    .flat_map(|endpoint| ["--warehouse".into(), endpoint.public_url()]),
+            )
+            .chain(self.settings.flags.iter().cloned());
+        words
+            .map(|word: String| shell_word(&word).into_owned())
+            .collect::<Vec<String>>()
+            .join(" ")
+    }
+
+    /// The hint for a load that is not in the ledger.
+    pub fn ask_history(&self, id: &LoadId) -> String {
+        format!(
+            "`{}` says what became of it.",
+            self.command("history", id, [])
+        )
+    }
+
+    /// `None` if Slack is not set up here.
+    pub fn webhook(&self) -> Option<Result<Webhook>> {
+        self.settings
+            .slack_webhook_env
+            .as_deref()
+            .map(Webhook::from_variable)
+    }
+
+    /// A message that says which environment it is about, since one channel may hear from several.
+    pub fn signed(&self, mut lines: Vec<String>) -> Vec<String> {
+        let place = self
+            .settings
+            .env
+            .clone()
+            .or(self.warehouse_name())
+            .map(|place| format!(" ({place})"));
+        lines[0] = format!("dunnage{}: {}", place.unwrap_or_default(), lines[0]);
+        lines
+    }
+
+    /// Each job has a session of its own, so that one slow query holds up nothing else.
+    pub async fn connect(&self, purpose: Purpose<'_>, job: &Job) -> Result<Session> {
+        Session::open(&self.settings, purpose, &job.cancel, &self.journal).await
+    }
+
+    pub fn ledger<'a>(&'a self, session: &'a Session) -> Ledger<'a> {
+        Ledger {
+            session,
+            schema: &self.settings.ledger_schema,
+        }
+    }
+
+    /// What the ledger remembers of these objects in the table of `rules`, or of all its objects.
+    pub async fn recall(
+        &self,
+        session: &Session,
+        rules: &Rules,
+        objects: Option<&[Object]>,
+    ) -> Result<LoadHistory> {
+        let partition =
+            |uri: &str| serde_json::json!(partition_of(rules, &Location::local(uri))).to_string();
+        self.ledger(session)
+            .recall(&rules.table, objects, partition)
+            .await
+    }
+
+    pub async fn resolve(&self, source: &str, job: &Job) -> Result<ListEntry> {
+        job.unless_cancelled(self.lake.resolve(source)).await
+    }
+
+    /// The data in `sources`, or a refusal if it cannot be told from what else is there.
+    pub async fn gather(
+        &self,
+        sources: &[ListEntry],
+        selection: &Selection,
+        job: &Job,
+    ) -> Result<Listing> {
+        let listing = self.list(sources, selection, job).await?;
+        listing.obstacles.first().cloned().map_or(Ok(listing), Err)
+    }
+
+    pub async fn list(
+        &self,
+        sources: &[ListEntry],
+        selection: &Selection,
+        job: &Job,
+    ) -> Result<Listing> {
+        job.doing("Listing");
+        let on_page = |found: usize| job.doing(format!("Listing: {}", plural(found, "file")));
+        job.unless_cancelled(self.lake.gather(sources, selection, on_page).boxed())
+            .await
+    }
+}
+
+pub fn read_only() -> Error {
+    let hint = "A plan can be read, with --dry-run too, but nothing is written.";
+    Finding::refusal("read-only", "dunnage is running read-only".into(), hint).to_error()
+}
+
+/// Who is doing this, for the ledger.
+pub fn operator() -> String {
+    let user = ["SUDO_USER", "USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok());
+    format!(
+        "{}@{}",
+        user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
+        rustix::system::uname().nodename().to_string_lossy()
+    )
+}

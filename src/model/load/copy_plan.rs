@@ -1,0 +1,198 @@
+//! How objects reach a warehouse that reads S3 itself.
+//!
+//! Its COPY matches columns by position, cannot skip one, knows no partition folders, and misreads
+//! some types without a word. So an object is copied as it is only when that is known to be exact;
+//! any other is conformed here and written anew.
+
+use super::mapping::{Mapping, Origin};
+use super::row_stats::RowStats;
+use super::rules::Rules;
+use crate::model::schema::engine::WIDEST_TEXT;
+use crate::model::schema::source_type::{SourceColumn, SourceType};
+use crate::model::schema::types::ColumnType;
+
+/// One column of a file, in the type that COPY reads it as.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CopyColumn {
+    /// The table's column that it feeds, if any.
+    pub target: Option<usize>,
+    pub ty: ColumnType,
+}
+
+/// Files with the same columns in the same order, and the same values to add to their rows.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CopyBatch {
+    pub group: usize,
+    pub layout: Vec<CopyColumn>,
+    /// Partition columns and their values, in canonical text.
+    pub constants: Vec<(usize, Option<String>)>,
+    pub rewritten: bool,
+    pub objects: Vec<usize>,
+    pub rows: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct CopyPlan {
+    pub shipments: Vec<CopyBatch>,
+    pub naming: CopySource,
+    pub iam_role: String,
+    /// Makes the temporary tables' names unique, since a temporary name hides a permanent one.
+    pub tag: String,
+}
+
+/// How COPY is told which objects to read.
+#[derive(Debug, Clone)]
+pub enum CopySource {
+    /// The load's own folder in the scratch area.
+    Manifests(String),
+    /// The URI of each object. None is the beginning of another key.
+    OneByOne(Vec<String>),
+}
+
+pub fn manifest_name(shipment: usize) -> String {
+    format!("copy-{}.manifest", shipment + 1)
+}
+
+pub fn part_name(shipment: usize, part: usize) -> String {
+    format!("copy-{}-part-{}.parquet", shipment + 1, part + 1)
+}
+
+/// Whether it is one of the two names above.
+pub fn is_scratch_name(name: &str) -> bool {
+    ["copy-.manifest", "copy--part-.parquet"]
+        .contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
+}
+
+const TEXT: ColumnType = ColumnType::Varchar(Some(WIDEST_TEXT));
+
+/// The type that COPY is known to read this one as.
+fn read_as(source: &SourceType) -> Option<ColumnType> {
+    let plain_member = |member: &SourceType| {
+        read_as(member).is_some_and(|ty| {
+            !matches!(
+                ty,
+                ColumnType::Date | ColumnType::Timestamp(_) | ColumnType::TimestampTz(_)
+            )
+        })
+    };
+    match source {
+        SourceType::Text | SourceType::Json => Some(TEXT),
+        SourceType::Int96 => Some(ColumnType::Timestamp(6)),
+        // Whether any of its values is one that COPY would misread is known once they have been
+        // read.
+        SourceType::Coded(_, stored) if !source.is_range_index() => read_as(stored),
+        SourceType::Scalar {
+            fits, common: true, ..
+        } => Some(fits.clone()),
+        // How it would spell a map, or a time inside a document, is not documented.
+        SourceType::List(element) => plain_member(element).then_some(ColumnType::Super),
+        SourceType::Struct(members) => members
+            .iter()
+            .all(|member| plain_member(&member.ty))
+            .then_some(ColumnType::Super),
+        _ => None,
+    }
+}
+
+/// Whether the server's own cast gives the exact value or an error, and never rounds.
+fn casts_exactly(from: &ColumnType, to: &ColumnType) -> bool {
+    use ColumnType as T;
+    match (from, to) {
+        (
+            T::SmallInt | T::Integer | T::BigInt,
+            T::SmallInt | T::Integer | T::BigInt | T::Numeric(_),
+        )
+        | (T::Real, T::Double)
+        | (T::Varchar(_), T::Varchar(_) | T::Char(_) | T::Super)
+        | (T::Timestamp(_) | T::TimestampTz(_), T::Timestamp(6) | T::TimestampTz(6)) => true,
+        (T::Numeric(Some(from)), T::Numeric(Some(to))) => from.scale <= to.scale,
+        _ => from == to,
+    }
+}
+
+/// The layout of a file as it is, or why its types rule that out.
+pub fn original_layout(
+    rules: &Rules,
+    columns: &[SourceColumn],
+    mapping: &Mapping,
+) -> Result<Vec<CopyColumn>, String> {
+    let landing = |(index, column): (usize, &SourceColumn)| {
+        let feeds = |(_, origin): &(&usize, &Origin)| matches!(origin, Origin::File(source, _) if *source == index);
+        let target = mapping.inputs.iter().find(feeds).map(|(&target, _)| target);
+        match (
+            read_as(&column.ty),
+            target.map(|target| &rules.column(target).ty),
+        ) {
+            (None, _) => Err(format!(
+                "column {} is {}, which COPY may misread",
+                column.name, column.ty
+            )),
+            (Some(ty), Some(to)) if !casts_exactly(&ty, to) => Err(format!(
+                "column {} is {} for a {to}",
+                column.name, column.ty
+            )),
+            (Some(ty), _) => Ok(CopyColumn { target, ty }),
+        }
+    };
+    // An index that is only in the footer is nothing to COPY, unless the table wants it.
+    let wanted = mapping.file_columns();
+    let stored = columns
+        .iter()
+        .enumerate()
+        .filter(|(index, column)| !column.ty.is_range_index() || wanted.contains(index));
+    stored.map(landing).collect()
+}
+
+/// Why an object's values rule out copying it as it is.
+pub fn altered_values(tally: &RowStats) -> Option<&'static str> {
+    if tally.unwanted > 0 {
+        return Some("only some of its rows are missing");
+    }
+    tally.columns.values().find_map(|column| match column {
+        _ if column.recoded > 0 => Some("it has early times in Spark's old calendar"),
+        _ if column.omitted + column.unavailable > 0 => {
+            Some("some of its rows leave a value as it is")
+        }
+        _ if column.oversize > 0 => Some("a value is over 65,535 bytes"),
+        _ if column.rejected.count + column.nulled.count + column.nul_stripped > 0 => {
+            Some("values are set aside or stripped")
+        }
+        _ => None,
+    })
+}
+
+/// The layout of conformed files. What COPY cannot be trusted with travels as text.
+pub fn rewritten_layout(rules: &Rules, targets: &[usize]) -> Vec<CopyColumn> {
+    let landing = |&target: &usize| match &rules.column(target).ty {
+        ColumnType::Varchar(_) | ColumnType::Char(_) | ColumnType::Super | ColumnType::Time(_) => {
+            CopyColumn {
+                target: Some(target),
+                ty: TEXT,
+            }
+        }
+        ty => CopyColumn {
+            target: Some(target),
+            ty: ty.clone(),
+        },
+    };
+    targets.iter().map(landing).collect()
+}
+
+/// Adds a shipment of one object to those that it can share a COPY with.
+pub fn combine(shipments: &mut Vec<CopyBatch>, one: CopyBatch) {
+    let alike = |other: &&mut CopyBatch| {
+        (
+            other.group,
+            other.rewritten,
+            &other.constants,
+            &other.layout,
+        ) == (one.group, one.rewritten, &one.constants, &one.layout)
+    };
+    match shipments.iter_mut().rfind(alike) {
+        Some(shipment) => {
+            shipment.objects.extend(one.objects);
+            shipment.rows += one.rows;
+        }
+        None => shipments.push(one),
+    }
+}

@@ -1,0 +1,292 @@
+//! What the ledger holds, and what it means for an object to have been seen.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::load_id::LoadId;
+use super::mode::{Choice, Mode};
+use crate::model::checks::ids::IdRange;
+use crate::model::lengths::Unit;
+use crate::model::source::object::Object;
+use crate::model::text::{count, plural};
+
+pub const LEDGER_VERSION: u32 = 1;
+
+/// The server's account of a load. `read` always equals `loaded + rejected + skipped`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct RowCounts {
+    #[serde(rename = "rows_read")]
+    pub read: u64,
+    #[serde(rename = "rows_loaded")]
+    pub loaded: u64,
+    #[serde(rename = "rows_rejected")]
+    pub rejected: u64,
+    #[serde(rename = "rows_skipped")]
+    pub skipped: u64,
+    /// The part of `loaded` that changed existing rows.
+    #[serde(rename = "rows_updated")]
+    pub updated: u64,
+    #[serde(rename = "rows_deleted")]
+    pub deleted: u64,
+}
+
+impl RowCounts {
+    /// `mode` is the load's word for it. A restore counts values, of which one row can have
+    /// several.
+    pub fn equation(&self, mode: &str) -> String {
+        let Self {
+            read,
+            loaded,
+            rejected,
+            skipped,
+            ..
+        } = self;
+        if mode == Mode::Restore.word() {
+            return format!(
+                "{} = {} restored + {} skipped",
+                plural(read, "trimmed value"),
+                count(loaded),
+                count(skipped)
+            );
+        }
+        format!(
+            "{} read = {} loaded + {} rejected + {} skipped",
+            plural(read, "row"),
+            count(loaded),
+            count(rejected),
+            count(skipped)
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Trimmed {
+    pub column: String,
+    pub limit: u32,
+    pub unit: Unit,
+    pub longest: u64,
+    pub rows: u64,
+    /// The column was CHAR, which forgets the blanks at the end of what was kept.
+    #[serde(skip)]
+    pub padded: bool,
+}
+
+impl Trimmed {
+    pub fn sentence(&self) -> String {
+        let values = plural(self.rows, "value");
+        let limit = plural(self.limit, self.unit.noun());
+        format!(
+            "{values} of {} trimmed to {limit}; the longest had {}",
+            self.column,
+            count(self.longest)
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct LoadedObject {
+    pub uri: String,
+    pub size: u64,
+    pub etag: String,
+    pub rows: u64,
+    /// Its partition as JSON, equal for objects of one partition.
+    #[serde(skip)]
+    pub partition: String,
+}
+
+/// One committed load. No value from the data is ever part of it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct LoadRecord {
+    pub load_id: String,
+    pub table: String,
+    #[serde(skip)]
+    pub table_id: u32,
+    pub mode: String,
+    /// The columns that it matched rows by.
+    pub key: Vec<String>,
+    /// Filled by the server.
+    pub committed_at: String,
+    pub database_user: String,
+    pub operator: String,
+    /// Whether the table was empty just before, which tells later loads that earlier rows are gone.
+    #[serde(skip)]
+    pub found_empty: bool,
+    #[serde(flatten)]
+    pub rows: RowCounts,
+    pub files: u64,
+    pub trimmed: Vec<Trimmed>,
+    /// Those that it was the subject of, or carried out.
+    pub restores: Vec<Restoration>,
+    pub rejects_file: Option<String>,
+    pub command: String,
+    /// Read only for one load at a time, since they are long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub statements: Option<String>,
+}
+
+impl LoadRecord {
+    pub fn unrestored(&self) -> impl Iterator<Item = &Trimmed> {
+        self.trimmed
+            .iter()
+            .filter(|trim| !self.restores.iter().any(|done| done.column == trim.column))
+    }
+}
+
+/// One column of one load, put back.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Restoration {
+    pub restore_id: String,
+    pub load_id: String,
+    pub column: String,
+}
+
+impl Restoration {
+    pub fn sentence(&self) -> String {
+        format!(
+            "{} of load {} restored by {}",
+            self.column, self.load_id, self.restore_id
+        )
+    }
+}
+
+/// The loads to read from the ledger.
+#[derive(Debug, Clone, Copy)]
+pub enum Which<'a> {
+    All,
+    Only(&'a LoadId),
+    /// Since this time, those that trimmed, and those that left no earlier row.
+    TrimmingOrReplacing(jiff::Timestamp),
+}
+
+/// A person's word on some missing IDs, or on some time without rows.
+#[derive(Debug, Clone)]
+pub struct GapDecision {
+    /// What the ranges count: the sequence's columns, or the seconds of a time column.
+    pub subject: String,
+    pub ranges: Vec<RuledRange>,
+    pub ordinal: u64,
+    pub database_user: String,
+    pub operator: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct RuledRange {
+    /// The stream's label.
+    pub stream: String,
+    pub ids: IdRange,
+    /// `None` takes an earlier acceptance back.
+    pub reason: Option<String>,
+}
+
+/// What the ledger remembers of one table. Loads are numbered per table, under its lock.
+#[derive(Debug, Clone, Default)]
+pub struct LoadHistory {
+    pub loads: u64,
+    /// The last load that found the table empty.
+    pub last_found_empty: u64,
+    /// For each partition, the last load that replaced it.
+    pub replaced: HashMap<String, u64>,
+    /// For each object, its latest load since the whole table was last replaced.
+    pub objects: HashMap<String, (u64, LoadedObject)>,
+    /// Objects that a replay has taken rows from since then.
+    pub replayed: HashMap<String, (u64, LoadedObject)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileState {
+    New,
+    Seen,
+    /// Seen, but the object has been overwritten since.
+    Changed,
+    /// Seen, but someone has emptied the table since.
+    Emptied,
+    /// Not seen, but a replay has put in some or all of its rows.
+    Replayed,
+}
+
+impl LoadHistory {
+    /// The objects with rows that no later load has deleted, each with the number of its load.
+    pub fn in_table(&self) -> impl Iterator<Item = (u64, &LoadedObject)> {
+        let replayed = self
+            .replayed
+            .iter()
+            .filter(|(uri, _)| !self.objects.contains_key(*uri));
+        let all = self
+            .objects
+            .iter()
+            .chain(replayed)
+            .map(|(_, (load, loaded))| (*load, loaded));
+        all.filter(|(load, loaded)| {
+            let is_replaced = self
+                .replaced
+                .get(&loaded.partition)
+                .is_some_and(|later| later > load);
+            loaded.rows > 0 && !is_replaced && self.last_found_empty <= *load
+        })
+    }
+
+    pub fn standing(&self, object: &Object, table_is_empty: bool) -> FileState {
+        let is_replayed = !table_is_empty && self.replayed.contains_key(object.location.as_str());
+        match self.objects.get(object.location.as_str()) {
+            None if is_replayed => FileState::Replayed,
+            None => FileState::New,
+            Some((load, loaded))
+                if self
+                    .replaced
+                    .get(&loaded.partition)
+                    .is_some_and(|later| later > load) =>
+            {
+                FileState::New
+            }
+            Some((load, loaded))
+                if loaded.rows > 0 && (table_is_empty || self.last_found_empty > *load) =>
+            {
+                if is_replayed {
+                    FileState::Replayed
+                } else {
+                    FileState::Emptied
+                }
+            }
+            Some((_, loaded)) if loaded.etag != object.etag || loaded.size != object.size => {
+                FileState::Changed
+            }
+            Some(_) => FileState::Seen,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_stays_seen_until_its_rows_or_its_bytes_are_gone() {
+        let object = Object::example("a", "1");
+        let loaded = LoadedObject {
+            uri: object.location.to_string(),
+            size: 10,
+            etag: "1".into(),
+            rows: 5,
+            partition: "p".into(),
+        };
+        let mut memory = LoadHistory {
+            loads: 2,
+            last_found_empty: 2,
+            ..LoadHistory::default()
+        };
+        assert_eq!(memory.standing(&object, false), FileState::New);
+        memory.objects.insert(loaded.uri.clone(), (2, loaded));
+        memory.replaced.insert("p".into(), 2);
+        assert_eq!(memory.standing(&object, false), FileState::Seen);
+        assert_eq!(
+            memory.standing(&Object::example("a", "2"), false),
+            FileState::Changed
+        );
+        assert_eq!(memory.standing(&object, true), FileState::Emptied);
+        memory.last_found_empty = 3;
+        assert_eq!(memory.standing(&object, false), FileState::Emptied);
+        memory.replaced.insert("p".into(), 4);
+        assert_eq!(memory.standing(&object, false), FileState::New);
+    }
+}

@@ -1,0 +1,12 @@
+//! A load as values: its options and rules, its plan, its counts, and what the ledger keeps of it.
+
+pub mod copy_plan;
+pub mod ledger;
+pub mod load_id;
+pub mod mapping;
+pub mod mode;
+pub mod plan;
+pub mod restore;
+pub mod rewrites;
+pub mod row_stats;
+pub mod rules;

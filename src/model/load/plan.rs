@@ -1,0 +1,297 @@
+//! A load's plan. Steps are data: the dry run, the console's preview and the executor all read
+//! these same values, so the SQL that is shown is the SQL that runs.
+
+use serde::Serialize;
+
+use super::copy_plan::CopyPlan;
+use super::ledger::Trimmed;
+use super::mode::{Delete, Write};
+use super::restore::Restoring;
+use super::rewrites::Suspicion;
+use super::rules::Rules;
+use crate::model::lengths::LongValue;
+use crate::model::schema::table::SideEffect;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepName {
+    Inspect,
+    Stage,
+    Trim,
+    Verify,
+    Publish,
+    Notify,
+}
+
+impl StepName {
+    pub const ALL: [Self; 6] = [
+        Self::Inspect,
+        Self::Stage,
+        Self::Trim,
+        Self::Verify,
+        Self::Publish,
+        Self::Notify,
+    ];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Inspect => "Inspect",
+            Self::Stage => "Stage",
+            Self::Trim => "Trim",
+            Self::Verify => "Verify",
+            Self::Publish => "Publish",
+            Self::Notify => "Notify",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    /// Through a temporary table, where the rows can be looked at and checked.
+    Staged,
+    /// Straight into the table, trimming on the way.
+    Direct,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Step {
+    pub name: StepName,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Task {
+    /// In the operator's words. For a check, the claim that it makes.
+    pub purpose: String,
+    /// Empty where there is no one statement to show, as for an upload or the rechecks.
+    pub sql: String,
+    pub action: Action,
+}
+
+/// What the executor does with a task's SQL, and what it expects back.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    Run,
+    /// Streams the rows of one group of files to a COPY.
+    Copy {
+        group: usize,
+    },
+    /// Writes a shipment's manifest, and its files if they are conformed anew, to the scratch area.
+    Upload {
+        shipment: usize,
+    },
+    /// Moves a shipment's rows into the stage, and must move exactly as many as its footers say.
+    Land {
+        expect: u64,
+    },
+    /// Lists the pinned objects again.
+    Relist,
+    /// Counts a column's over-long values in the stage, and finds the longest.
+    Measure {
+        index: usize,
+    },
+    /// Must touch exactly the values that were found too long. One that `repeats` runs until it
+    /// touches none.
+    Trim {
+        index: usize,
+        repeats: bool,
+    },
+    /// Reads back the examples of a trim: place, value, and where there is no place the original.
+    ShowTrim {
+        index: usize,
+    },
+    /// A count that refuses the load under `code` unless it equals `expect`.
+    Check {
+        expect: u64,
+        code: &'static str,
+    },
+    /// Lists keys with differing rows: how many there are, and for each two places, or else the
+    /// key.
+    FindDuplicates,
+    /// Counts the staged rows that the table has too, for [`RepeatCheck`] to judge.
+    CountRepeats,
+    /// Counts the staged rows that an append skips although their values are not the table's.
+    CountDiffering,
+    /// A write, or a count of rows left unwritten, that goes into the account.
+    LoadCounters(RowOutcome),
+    /// For a restore, what is skipped of one column: a verdict, how many values have it, a key as
+    /// an example.
+    Verdicts {
+        column: usize,
+    },
+    /// Puts back one column's values.
+    Restore {
+        column: usize,
+    },
+    /// Counts rows in each scope that is to be deleted: its index and the count.
+    CountRowsInScope(Side),
+    /// A count for the forecast of rows now and afterwards.
+    Forecast(Forecast),
+    /// Reads some staged rows for the operator to look at.
+    Sample,
+    Create,
+    Lock,
+    /// With the lock held, makes sure that the table and the ledger are as the plan assumes.
+    Recheck,
+    /// Balances the account and writes the ledger. The SQL stands for inserts with the final
+    /// counts.
+    Record,
+    Commit,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RowOutcome {
+    /// Removed from the stage because another row has its key.
+    Duplicate,
+    /// Counted, not written, because the table has its key.
+    Present,
+    /// Counted, not written, because the table's row is newer.
+    Older,
+    Deleted,
+    Updated,
+    Inserted,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Stage,
+    Table,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Forecast {
+    RowsNow,
+    KeysPresent,
+    RowsOlder,
+}
+
+/// Why a merge leaves a stored value as it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kept {
+    /// The record, or its whole file, does not mention the column.
+    Omitted,
+    /// Debezium has sent its placeholder.
+    Unavailable,
+}
+
+impl Kept {
+    /// The mark of a value that a row does give. A staged row has one mark for each partial column.
+    pub const GIVEN: char = '.';
+
+    pub fn mark(self) -> char {
+        match self {
+            Self::Omitted => 'o',
+            Self::Unavailable => 'u',
+        }
+    }
+}
+
+/// A comparison of the incoming rows with the table's, because their files may be loaded ones
+/// rewritten.
+#[derive(Debug, Clone)]
+pub struct RepeatCheck {
+    pub suspicion: Suspicion,
+    /// Rows that agree in these are the same row.
+    pub columns: Vec<usize>,
+    /// Those of them that are NULL in some incoming row.
+    pub with_nulls: Vec<usize>,
+}
+
+/// A column that has values to trim.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Trim {
+    pub column: usize,
+    pub summary: Trimmed,
+    /// How many of them reach the stage shortened, because they would not fit it.
+    pub cut_already: u64,
+    pub examples: Vec<LongValue>,
+}
+
+/// Everything that Inspect decided, from which a dialect writes the steps.
+#[derive(Debug, Clone)]
+pub struct LogicalPlan {
+    pub rules: Rules,
+    pub delete: Delete,
+    pub write: Write,
+    /// The table does not exist, and is created in the transaction that fills it.
+    pub creates: bool,
+    /// Whether a person is watching, and wants to see rows and a forecast.
+    pub stepwise: bool,
+    /// The distinct sets of columns that the files supply. Each needs statements of its own, so
+    /// that a column that a file lacks takes its default and not NULL.
+    pub groups: Vec<Vec<usize>>,
+    /// Rows that survive conforming.
+    pub rows: u64,
+    pub keys_have_nulls: bool,
+    /// For a merge, the columns that only some rows give.
+    pub partial: Vec<usize>,
+    pub repeat_check: Option<RepeatCheck>,
+    /// Whether Inspect read the rows. If not, `trims` holds every column that may be trimmed, with
+    /// no counts.
+    pub measured: bool,
+    pub trims: Vec<Trim>,
+    /// For a warehouse that reads S3 itself.
+    pub transport: Option<CopyPlan>,
+    pub ledger_schema: String,
+    pub restoring: Option<Restoring>,
+}
+
+impl LogicalPlan {
+    /// Every column that any file supplies, in the table's order.
+    pub fn columns(&self) -> Vec<usize> {
+        (0..self.rules.columns.len())
+            .filter(|column| self.groups.iter().any(|group| group.contains(column)))
+            .collect()
+    }
+
+    /// The marks of a row in this group that gives all that its file has.
+    pub fn marks(&self, group: usize) -> String {
+        let mark = |column: &usize| {
+            if self.groups[group].contains(column) {
+                Kept::GIVEN
+            } else {
+                Kept::Omitted.mark()
+            }
+        };
+        self.partial.iter().map(mark).collect()
+    }
+
+    /// The table's hazards that this load's kinds of write would set off.
+    pub fn hazards(&self) -> impl Iterator<Item = &SideEffect> {
+        let key = self.rules.key_names();
+        let supplied = self.rules.table.names(&self.columns());
+        self.rules.table.hazards.iter().filter(move |hazard| {
+            let watches_only_key = !hazard.watches.is_empty()
+                && hazard.watches.iter().all(|column| key.contains(column));
+            let updates = matches!(self.write, Write::UpdateAndInsert | Write::WholeValues);
+            let is_updated =
+                |column: &String| updates && supplied.contains(column) && !key.contains(column);
+            let moves_rows = hazard.partition_key.iter().any(is_updated);
+            (hazard.on_insert && (self.write != Write::WholeValues || moves_rows))
+                || (hazard.on_update && updates && !watches_only_key)
+                || (hazard.on_delete && (self.delete != Delete::Nothing || moves_rows))
+        })
+    }
+
+    /// Direct when nothing needs a stage. COPY would bypass rules and row security, hence the
+    /// hazards.
+    pub fn route(&self) -> Route {
+        let needs_stage = self.stepwise
+            || self.transport.is_some()
+            || self.repeat_check.is_some()
+            || !self.rules.key.is_empty()
+            || matches!(self.delete, Delete::Partitions(_))
+            || self.hazards().next().is_some()
+            || self
+                .columns()
+                .iter()
+                .any(|&column| self.rules.column(column).ty.is_cast_by_server());
+        // A replace with no files at all has no columns to make a stage from.
+        if needs_stage && !self.groups.is_empty() {
+            Route::Staged
+        } else {
+            Route::Direct
+        }
+    }
+}

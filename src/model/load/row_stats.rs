@@ -1,0 +1,111 @@
+//! The account of what conforming did to rows. Counts are exact; examples are few.
+
+use std::collections::BTreeMap;
+
+use crate::model::lengths::Longest;
+use crate::model::source::object::RowPosition;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct RowStats {
+    pub read: u64,
+    pub rejected: u64,
+    /// Records of CSV or JSON that could not be taken apart. Under `reject` they are among
+    /// `rejected`.
+    pub malformed: Cases,
+    /// Rows that a replay passes over, because their IDs are not missing.
+    pub unwanted: u64,
+    /// By position in the table.
+    pub columns: BTreeMap<usize, ColumnRowStats>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ColumnRowStats {
+    pub nulls: u64,
+    /// Values that stop the load because they cannot be converted.
+    pub bad: Cases,
+    /// Values that stop the load because they are too long and may not be trimmed.
+    pub untrimmable: Cases,
+    /// Values that cost their row its place.
+    pub rejected: Cases,
+    pub nulled: Cases,
+    /// Values that differ from the partition folder of their file.
+    pub off_folder: Cases,
+    pub trimmed: u64,
+    /// Of the trimmed values.
+    pub longest: Longest,
+    /// The trimmed values that are too long even for a stage.
+    pub oversize: u64,
+    /// Documents too large for any text column.
+    pub bulky: u64,
+    pub nul_stripped: u64,
+    /// Times that lost digits below a microsecond.
+    pub sub_microsecond: u64,
+    /// Whole numbers that arrived as floats too large to hold every digit.
+    pub imprecise: u64,
+    /// Times that another reader would take for different ones.
+    pub recoded: u64,
+    /// Fields that a merge's records omit.
+    pub omitted: u64,
+    /// Debezium's placeholders in a merge.
+    pub unavailable: u64,
+}
+
+/// How often something went wrong, and the first few times, each with its reason.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Cases {
+    pub count: u64,
+    pub first: Vec<(RowPosition, String)>,
+}
+
+impl Cases {
+    const EXAMPLES: usize = 3;
+
+    pub fn record(&mut self, place: RowPosition, reason: &str) {
+        self.count += 1;
+        if self.first.len() < Self::EXAMPLES {
+            self.first.push((place, reason.to_owned()));
+        }
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.count += later.count;
+        self.first.extend(later.first);
+        self.first.truncate(Self::EXAMPLES);
+    }
+}
+
+impl RowStats {
+    pub fn surviving(&self) -> u64 {
+        self.read - self.rejected - self.unwanted
+    }
+
+    pub fn trimmed(&self) -> u64 {
+        self.columns.values().map(|column| column.trimmed).sum()
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.read += later.read;
+        self.rejected += later.rejected;
+        self.unwanted += later.unwanted;
+        self.malformed.merge(later.malformed);
+        for (index, later) in later.columns {
+            let column = self.columns.entry(index).or_default();
+            column.nulls += later.nulls;
+            column.bad.merge(later.bad);
+            column.untrimmable.merge(later.untrimmable);
+            column.rejected.merge(later.rejected);
+            column.nulled.merge(later.nulled);
+            column.off_folder.merge(later.off_folder);
+            column.trimmed += later.trimmed;
+            column.longest.merge(later.longest);
+            column.oversize += later.oversize;
+            column.bulky += later.bulky;
+            column.nul_stripped += later.nul_stripped;
+            column.sub_microsecond += later.sub_microsecond;
+            column.imprecise += later.imprecise;
+            column.recoded += later.recoded;
+            column.omitted += later.omitted;
+            column.unavailable += later.unavailable;
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What a kind of warehouse can and cannot do. Planning asks these questions, never for the name.
+
+use super::types::{ColumnType, Digits};
+use crate::model::lengths::Unit;
+use crate::model::load::mode::Choice;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Engine {
+    Postgres,
+    Redshift,
+}
+
+/// The most bytes that a Redshift VARCHAR, or a string inside a SUPER, can hold.
+pub const WIDEST_TEXT: u32 = 65_535;
+pub const LARGEST_SUPER: usize = 16_000_000;
+
+impl Engine {
+    /// Whether it reads S3 itself, and takes no rows from its client.
+    pub fn reads_s3(self) -> bool {
+        self == Self::Redshift
+    }
+
+    pub fn enforces_keys(self) -> bool {
+        self == Self::Postgres
+    }
+
+    pub fn has_unlimited_numbers(self) -> bool {
+        self == Self::Postgres
+    }
+
+    /// Whether a statement can safely be prepared, and not only sent as text.
+    pub fn parses_ahead(self) -> bool {
+        self == Self::Postgres
+    }
+
+    pub fn has_infinite_times(self) -> bool {
+        self == Self::Postgres
+    }
+
+    pub fn char_is_ascii(self) -> bool {
+        self == Self::Redshift
+    }
+
+    /// The width beyond which text cannot even be staged.
+    pub fn widest_text(self) -> Option<u32> {
+        (self == Self::Redshift).then_some(WIDEST_TEXT)
+    }
+
+    /// Its own type for values that the other warehouse would keep as `ty`.
+    pub fn own_type(self, ty: &ColumnType) -> ColumnType {
+        use ColumnType as T;
+        match (self, ty) {
+            (Self::Postgres, T::Varchar(Some(10_485_761..))) => T::Varchar(None),
+            (Self::Postgres, T::Super) => T::Jsonb,
+            (Self::Postgres, T::Varbyte(_)) => T::Bytea,
+            (Self::Redshift, T::Varchar(width)) => {
+                T::Varchar(Some(width.unwrap_or(WIDEST_TEXT).min(WIDEST_TEXT)))
+            }
+            (Self::Redshift, T::Json | T::Jsonb | T::Array(_)) => T::Super,
+            (Self::Redshift, T::Bytea) => T::Varbyte(Some(1_024_000)),
+            (Self::Redshift, T::Uuid) => T::Char(Some(36)),
+            (
+                Self::Redshift,
+                T::Interval
+                | T::Numeric(
+                    None
+                    | Some(Digits {
+                        precision: 39.., ..
+                    }),
+                ),
+            ) => T::Varchar(Some(80)),
+            (_, ty) => ty.clone(),
+        }
+    }
+
+    pub fn system_columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Postgres => &["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
+            Self::Redshift => &["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "oid"],
+        }
+    }
+
+    /// What the widths of a new table count.
+    pub fn unit(self) -> Unit {
+        if self == Self::Redshift {
+            Unit::Bytes
+        } else {
+            Unit::Chars
+        }
+    }
+
+    /// The bytes of a name that it keeps.
+    pub fn name_bytes(self) -> usize {
+        match self {
+            Self::Postgres => 63,
+            Self::Redshift => 127,
+        }
+    }
+}
+
+impl Choice for Engine {
+    const ALL: &'static [Self] = &[Self::Postgres, Self::Redshift];
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Postgres => "postgres",
+            Self::Redshift => "redshift",
+        }
+    }
+
+    fn meaning(self) -> &'static str {
+        match self {
+            Self::Postgres => "PostgreSQL",
+            Self::Redshift => "Amazon Redshift",
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What a file says that one of its columns holds.
+
+use std::fmt;
+
+use super::engine::Engine;
+use super::guess::Guess;
+use super::types::ColumnType;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceColumn {
+    pub name: String,
+    pub ty: SourceType,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SourceType {
+    Text,
+    /// Text that holds a JSON document, and so may never be cut.
+    Json,
+    /// Bytes without an annotation. Older writers store text this way.
+    Binary,
+    Uuid,
+    Interval,
+    /// The legacy timestamp, read to the microsecond.
+    Int96,
+    /// Numbers, times and the like, whose decoded form says all that there is to know.
+    Scalar {
+        name: String,
+        /// A column type that holds every such value.
+        fits: ColumnType,
+        /// Stored in the ordinary way, which other engines are known to read rightly.
+        common: bool,
+    },
+    /// Fields of CSV, each converted from its text, with what they all look like.
+    Field(Guess),
+    /// Members of JSON objects, each held as its own JSON text.
+    Member(Guess),
+    List(Box<SourceType>),
+    Map(Box<SourceType>, Box<SourceType>),
+    Struct(Vec<SourceColumn>),
+    /// Stored as the inner type, and meant otherwise.
+    Coded(Coding, Box<SourceType>),
+    /// A logical or extension type, by its name. What is stored for it is not its value.
+    Unknown(String),
+}
+
+/// What a writer's note in a footer says about a column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Coding {
+    /// Early days are counted by the Julian calendar.
+    HybridCalendar { in_utc: bool },
+    /// The largest and smallest nanosecond times are times, where other writers mean infinity by
+    /// them.
+    Finite,
+    /// No column at all, but pandas' index, counted out from the footer.
+    RangeIndex,
+}
+
+impl SourceType {
+    /// A column type that holds every value of this one.
+    pub fn holding(&self, engine: Engine) -> ColumnType {
+        match self {
+            Self::Text => ColumnType::Varchar(None),
+            Self::Coded(_, stored) => stored.holding(engine),
+            Self::Unknown(name) => ColumnType::Unsupported(name.clone()),
+            Self::Binary => ColumnType::Bytea,
+            Self::Uuid => ColumnType::Uuid,
+            Self::Interval => ColumnType::Interval,
+            Self::Int96 => ColumnType::Timestamp(6),
+            Self::Json | Self::List(_) | Self::Map(..) | Self::Struct(_) => ColumnType::Jsonb,
+            Self::Scalar { fits, .. } => fits.clone(),
+            Self::Field(guess) | Self::Member(guess) => guess.holding(engine),
+        }
+    }
+
+    /// Whether a prefix of a value still means something. A prefix of a number or of JSON does not.
+    pub fn is_free_text(&self) -> bool {
+        matches!(
+            self,
+            Self::Text | Self::Binary | Self::Field(_) | Self::Member(_)
+        )
+    }
+
+    pub fn guess(&self) -> Option<Guess> {
+        match self {
+            Self::Field(guess) | Self::Member(guess) => Some(*guess),
+            _ => None,
+        }
+    }
+
+    /// The type without its coding.
+    pub fn stored(&self) -> &Self {
+        if let Self::Coded(_, stored) = self {
+            stored
+        } else {
+            self
+        }
+    }
+
+    pub fn is_range_index(&self) -> bool {
+        matches!(self, Self::Coded(Coding::RangeIndex, _))
+    }
+
+    /// A column that is all NULL says nothing of its type.
+    pub fn is_known(&self) -> bool {
+        self.to_string() != "null"
+    }
+}
+
+impl fmt::Display for SourceType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text => f.write_str("string"),
+            Self::Json => f.write_str("json"),
+            Self::Binary => f.write_str("binary"),
+            Self::Uuid => f.write_str("uuid"),
+            Self::Interval => f.write_str("interval"),
+            Self::Int96 => f.write_str("timestamp(int96)"),
+            Self::Scalar { name, .. } | Self::Unknown(name) => f.write_str(name),
+            Self::Coded(_, stored) => stored.fmt(f),
+            Self::Field(guess) | Self::Member(guess) => guess.fmt(f),
+            Self::List(element) => write!(f, "list<{element}>"),
+            Self::Map(key, value) => write!(f, "map<{key}, {value}>"),
+            Self::Struct(members) => {
+                let members: Vec<String> = members
+                    .iter()
+                    .map(|member| format!("{}: {}", member.name, member.ty))
+                    .collect();
+                write!(f, "struct<{}>", members.join(", "))
+            }
+        }
+    }
+}

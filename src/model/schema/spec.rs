@@ -1,0 +1,290 @@
+//! A table's schema file: what the team says about the table and its feed.
+
+use jiff::SignedDuration;
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::format::{Character, Format, Header, TextSettings};
+use super::names::{self, TableRef};
+use crate::model::checks::ids::Step;
+use crate::model::checks::periods::Every;
+use crate::model::checks::window;
+use crate::model::load::mode::{Mode, Overflow};
+use crate::model::source::selection::Exclusion;
+
+/// A table and its feed.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TableSpec {
+    /// Where it was read from, for messages.
+    #[serde(skip)]
+    pub file: String,
+    #[serde(default, rename = "version")]
+    _version: FormatVersion,
+    /// TABLE or SCHEMA.TABLE.
+    #[serde(deserialize_with = "table_ref")]
+    #[schemars(with = "String")]
+    pub table: TableRef,
+    /// The s3:// URI, folder or file that a load reads.
+    pub source: Option<String>,
+    /// The folders that --date selects, such as year=%Y/month=%m/, or the start of the files'
+    /// names, such as %Y-%m-%d.
+    pub dated: Option<String>,
+    /// The keys of the source's KEY=VALUE folders. --partition takes no others.
+    #[serde(default)]
+    pub partitions: Vec<String>,
+    /// Files in the source that are no data, as patterns that match a name or a path below the
+    /// source.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub exclude: Vec<Exclusion>,
+    /// The name of another program that loads the table. Its files are then judged by their IDs,
+    /// and --all leaves it.
+    pub loaded_by: Option<String>,
+    pub mode: Option<Mode>,
+    /// The columns that identify a row.
+    #[serde(default)]
+    pub key: Vec<String>,
+    /// Of rows with one key, the one with the highest value in this column wins, in a merge the
+    /// stored one too.
+    pub latest_by: Option<String>,
+    /// What a merge does about a field that a JSON record omits.
+    #[serde(default, deserialize_with = "missing")]
+    #[schemars(with = "Option<Missing>")]
+    pub missing: Missing,
+    pub sequence: Option<SequenceSpec>,
+    /// When empty, the file makes no claim about the table's columns.
+    #[serde(default)]
+    pub columns: Vec<ColumnSpec>,
+    pub complete: Option<CompleteSpec>,
+    format: Option<Format>,
+    /// Between the fields of CSV.
+    delimiter: Option<Character>,
+    /// Around a field of CSV. Empty text if there is none.
+    quote: Option<Character>,
+    /// Before a quote inside a field of CSV. Without it, the quote is doubled.
+    escape: Option<Character>,
+    header: Option<Header>,
+    /// A field of CSV that means NULL, beside an empty one.
+    null_as: Option<String>,
+    /// Of times without an offset, in the files and in the table, such as Europe/Berlin. Without
+    /// it, UTC.
+    #[serde(default, deserialize_with = "time_zone")]
+    #[schemars(with = "Option<String>")]
+    timezone: Option<TimeZone>,
+}
+
+impl TableSpec {
+    pub fn text_settings(spec: Option<&Self>) -> TextSettings {
+        let Some(spec) = spec else {
+            return TextSettings::default();
+        };
+        let &Self {
+            format,
+            delimiter,
+            quote,
+            escape,
+            header,
+            ..
+        } = spec;
+        let names = spec
+            .columns
+            .iter()
+            .map(|column| column.name.clone())
+            .collect();
+        let null_as = spec.null_as.clone();
+        let timezone = spec.timezone.clone();
+        TextSettings {
+            format,
+            delimiter,
+            quote,
+            escape,
+            header,
+            null_as,
+            timezone,
+            names,
+        }
+    }
+
+    /// What it states about its files, as keys and their values, for a file that takes its place.
+    pub fn stated_settings(&self) -> Vec<(&'static str, serde_json::Value)> {
+        let character = |stated: Option<Character>| {
+            Some(
+                stated?
+                    .0
+                    .map(char::from)
+                    .into_iter()
+                    .collect::<String>()
+                    .into(),
+            )
+        };
+        let header = self.header.map(|header| match header {
+            Header::Present(present) => present.into(),
+            Header::OnLine(line) => line.into(),
+        });
+        let settings = [
+            ("format", self.format.map(|format| format.word().into())),
+            ("delimiter", character(self.delimiter)),
+            ("quote", character(self.quote)),
+            ("escape", character(self.escape)),
+            ("header", header),
+            ("null_as", self.null_as.clone().map(Into::into)),
+            (
+                "timezone",
+                self.timezone
+                    .as_ref()
+                    .and_then(|zone| Some(zone.iana_name()?.into())),
+            ),
+        ];
+        settings
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect()
+    }
+
+    /// The column that a time window applies to.
+    pub fn time_column(&self) -> Option<&String> {
+        let of_sequence = self
+            .sequence
+            .as_ref()
+            .and_then(|sequence| sequence.time.as_ref());
+        of_sequence.or(self
+            .complete
+            .as_ref()
+            .and_then(|complete| complete.time.as_ref()))
+    }
+
+    pub fn column(&self, name: &str) -> Option<&ColumnSpec> {
+        names::position(self.columns.iter().map(|column| column.name.as_str()), name)
+            .map(|at| &self.columns[at])
+    }
+}
+
+/// The IDs that `gaps` looks for.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SequenceSpec {
+    /// A column of whole numbers that counts up.
+    pub id: String,
+    /// What it counts up by. Without it, one.
+    pub step: Option<Step>,
+    /// The column that --since and --until apply to.
+    pub time: Option<String>,
+    /// The columns within whose values `id` counts up.
+    #[serde(default)]
+    pub by: Vec<String>,
+}
+
+/// What `check` holds the table to.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CompleteSpec {
+    pub time: Option<String>,
+    pub every: Option<Every>,
+    #[serde(default)]
+    pub by: Vec<String>,
+    /// How old the newest row may be, such as 26h.
+    #[serde(default, deserialize_with = "length_of_time")]
+    #[schemars(with = "Option<String>")]
+    pub fresh_within: Option<SignedDuration>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ColumnSpec {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: String,
+    pub nullable: Option<bool>,
+    pub overflow: Option<Overflow>,
+    /// Any other value, NULL aside, is a bad record.
+    #[serde(default)]
+    #[schemars(with = "Vec<serde_json::Value>")]
+    pub accepted: Vec<String>,
+    #[serde(default)]
+    pub nul: Nul,
+    /// How the bytes of a binary column are written in text.
+    pub parse: Option<Parse>,
+}
+
+/// A way of writing bytes as text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Parse {
+    Hex,
+    Base64,
+    /// The text's own bytes.
+    Text,
+}
+
+/// What a field means that a record of JSON omits.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Missing {
+    /// The stored value stays.
+    #[default]
+    Keep,
+    /// It is NULL, as where Spark has written the file.
+    Null,
+}
+
+/// YAML reads a bare `null` as no value at all.
+fn missing<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Missing, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(Missing::Null))
+}
+
+/// What becomes of a NUL character, which no warehouse's text can hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Nul {
+    #[default]
+    Fail,
+    Strip,
+}
+
+/// The `version` key of either YAML file. Only 1 exists, and a missing key means 1.
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "u32")]
+pub struct FormatVersion;
+
+impl TryFrom<u32> for FormatVersion {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        match version {
+            1 => Ok(Self),
+            _ => Err(format!(
+                "this dunnage reads version 1, not version {version}; upgrade dunnage"
+            )),
+        }
+    }
+}
+
+fn table_ref<'de, D: Deserializer<'de>>(deserializer: D) -> Result<TableRef, D::Error> {
+    String::deserialize(deserializer)?
+        .parse()
+        .map_err(serde::de::Error::custom)
+}
+
+fn length_of_time<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<SignedDuration>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let wrong = || {
+        serde::de::Error::custom(format!(
+            "`{text}` is not a length of time, such as 90m, 26h or 2d"
+        ))
+    };
+    window::length_of_time(&text).map(Some).ok_or_else(wrong)
+}
+
+fn time_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimeZone>, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    let wrong = |_| {
+        serde::de::Error::custom(format!(
+            "`{name}` is not a time zone, such as Europe/Berlin or UTC"
+        ))
+    };
+    TimeZone::get(&name).map(Some).map_err(wrong)
+}

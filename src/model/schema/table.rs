@@ -1,0 +1,255 @@
+//! A table as the catalog describes it.
+
+use serde::Serialize;
+
+use super::engine::Engine;
+use super::names::{self, TableName};
+use super::types::ColumnType;
+use crate::model::error::{Error, Result};
+use crate::model::lengths::Unit;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TableKind {
+    Table,
+    View,
+    Foreign,
+}
+
+impl TableKind {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::View => "view",
+            Self::Foreign => "foreign",
+        }
+    }
+}
+
+/// What a list of tables shows, none of which needs the table itself to be read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct TableSummary {
+    #[serde(rename = "table")]
+    pub name: TableName,
+    /// Tells a table from an earlier one of the same name.
+    #[serde(skip)]
+    pub id: u32,
+    pub kind: TableKind,
+    /// From the server's statistics, where it has any.
+    pub estimated_rows: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Table {
+    pub summary: TableSummary,
+    pub columns: Vec<Column>,
+    pub keys: Vec<UniqueKey>,
+    pub hazards: Vec<SideEffect>,
+    /// What the widths of its columns count.
+    pub unit: Unit,
+    pub engine: Engine,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Column {
+    pub name: String,
+    pub ty: ColumnType,
+    /// The catalog's own spelling, which names the domain where `ty` is the type beneath it.
+    pub declared: String,
+    pub nullable: bool,
+    pub default: Option<String>,
+    /// Computed by the server, which accepts no value for it.
+    pub generated: bool,
+    /// The sequence that fills it, as the server quotes it.
+    pub sequence: Option<String>,
+    /// It may be left out of an INSERT, but not given a value.
+    pub refuses_values: bool,
+    /// Part of a foreign key, or read by a unique index of any kind.
+    pub identifies: bool,
+    /// An enum's values.
+    pub labels: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct UniqueKey {
+    pub primary: bool,
+    pub columns: Vec<String>,
+}
+
+/// Something attached to a table that makes a write do more, or less, than it says.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SideEffect {
+    pub description: String,
+    pub on_insert: bool,
+    pub on_update: bool,
+    pub on_delete: bool,
+    /// When not empty, only an update of one of these columns sets it off.
+    pub watches: Vec<String>,
+    /// An update of one of these can move the row to another partition, which is a delete and an
+    /// insert.
+    pub partition_key: Vec<String>,
+}
+
+impl Column {
+    /// Whether the table gives it numbers of its own.
+    pub fn is_numbered(&self) -> bool {
+        self.sequence.is_some()
+            || self
+                .default
+                .as_ref()
+                .is_some_and(|default| default.contains("identity\"("))
+    }
+
+    pub fn plain(name: String, ty: ColumnType) -> Self {
+        let declared = ty.to_string();
+        let labels = Vec::new();
+        Self {
+            name,
+            ty,
+            declared,
+            nullable: true,
+            default: None,
+            generated: false,
+            sequence: None,
+            refuses_values: false,
+            identifies: false,
+            labels,
+        }
+    }
+}
+
+impl Table {
+    /// One that does not exist yet, and so has no id.
+    pub fn planned(name: TableName, columns: Vec<Column>, engine: Engine) -> Self {
+        let summary = TableSummary {
+            name,
+            id: 0,
+            kind: TableKind::Table,
+            estimated_rows: None,
+        };
+        Self {
+            summary,
+            columns,
+            keys: Vec::new(),
+            hazards: Vec::new(),
+            unit: engine.unit(),
+            engine,
+        }
+    }
+
+    pub fn name(&self) -> &TableName {
+        &self.summary.name
+    }
+
+    pub fn position(&self, column: &str) -> Option<usize> {
+        names::position(
+            self.columns.iter().map(|column| column.name.as_str()),
+            column,
+        )
+    }
+
+    pub fn names(&self, columns: &[usize]) -> Vec<String> {
+        columns
+            .iter()
+            .map(|&index| self.columns[index].name.clone())
+            .collect()
+    }
+
+    /// Finds a column that a person named in `setting`.
+    pub fn require(&self, column: &str, setting: &str) -> Result<usize> {
+        self.position(column).ok_or_else(|| {
+            let names: Vec<&str> = self
+                .columns
+                .iter()
+                .map(|column| column.name.as_str())
+                .collect();
+            Error::usage(
+                "no-such-column",
+                format!(
+                    "{setting} names `{column}`, which {} does not have",
+                    self.name()
+                ),
+            )
+            .hint(format!("Its columns are {}.", names.join(", ")))
+        })
+    }
+
+    /// Whether the server hides some rows from this user.
+    pub fn has_row_security(&self) -> bool {
+        self.hazards
+            .iter()
+            .any(|hazard| hazard.description == "row security")
+    }
+
+    pub fn primary_key(&self) -> Option<&[String]> {
+        self.keys
+            .iter()
+            .find(|key| key.primary)
+            .map(|key| key.columns.as_slice())
+    }
+
+    /// `primary`, `unique` or nothing: the strongest key that the column is part of.
+    pub fn key_label(&self, column: &str) -> &'static str {
+        let keys = self
+            .keys
+            .iter()
+            .filter(|key| key.columns.iter().any(|name| name == column));
+        match keys.map(|key| key.primary).max() {
+            Some(true) => "primary",
+            Some(false) => "unique",
+            None => "",
+        }
+    }
+
+    /// A column as both faces list it: name, type, nulls, key and default.
+    pub fn describe(&self, column: &Column) -> [String; 5] {
+        let nulls = if column.nullable { "" } else { "not null" };
+        [
+            column.name.clone(),
+            column.ty.to_string(),
+            nulls.into(),
+            self.key_label(&column.name).into(),
+            column.default.clone().unwrap_or_default(),
+        ]
+    }
+
+    /// Whether a plan made for `self` still holds. Sizes and estimates may move freely.
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        self.summary.id == other.summary.id
+            && self.columns == other.columns
+            && self.keys == other.keys
+            && self.hazards == other.hazards
+    }
+}
+
+/// Rows as text, for people. `None` is NULL.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Sample {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Option<String>>>,
+}
+
+impl Sample {
+    pub const ROWS: usize = 50;
+    /// Characters kept of each value.
+    pub const WIDTH: usize = 10_000;
+}
+
+#[cfg(test)]
+impl Table {
+    /// `public.t` with columns written as `name type`, and `!` after those that are NOT NULL.
+    pub fn example(columns: &[&str]) -> Self {
+        let column = |text: &&str| {
+            let (name, declared) = text.trim_end_matches('!').split_once(' ').unwrap();
+            Column {
+                nullable: !text.ends_with('!'),
+                ..Column::plain(name.into(), ColumnType::parse(declared))
+            }
+        };
+        let name = TableName {
+            schema: "public".into(),
+            name: "t".into(),
+        };
+        Self::planned(name, columns.iter().map(column).collect(), Engine::Postgres)
+    }
+}

@@ -1,0 +1,6 @@
+//! Where data lies in the lake, and which of it is wanted.
+
+pub mod location;
+pub mod object;
+pub mod selection;
+pub mod writers;

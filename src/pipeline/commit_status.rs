@@ -1,0 +1,99 @@
+//! What has been loaded, and the answer to "did it commit?".
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::unsettled;
+use crate::context::{Context, Job};
+use crate::model::error::{Error, Result};
+use crate::model::load::ledger::{LoadRecord, LoadedObject, Which};
+use crate::model::load::load_id::LoadId;
+use crate::ops::failed_copies::{self, FailedCopies};
+use crate::warehouse::{Purpose, Session, outcome};
+
+/// A killed load's session takes a moment to notice.
+const PATIENCE: Duration = Duration::from_secs(3);
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Clone)]
+pub enum CommitStatus {
+    Committed(Box<LoadRecord>, Vec<LoadedObject>),
+    RolledBack,
+    /// The load's session, or a lock on its table, is still there.
+    Unknown,
+}
+
+/// dunnage's own loads and, where the warehouse logs them, anyone's failed COPYs.
+pub async fn recent(
+    context: &Context,
+    most: usize,
+    job: &Job,
+) -> Result<(Vec<LoadRecord>, Option<FailedCopies>)> {
+    let session = context.connect(Purpose::Read, job).await?;
+    Ok((
+        context.ledger(&session).loads(Which::All, most).await?,
+        failed_copies::recent(&session).await?,
+    ))
+}
+
+pub async fn verdict(context: &Context, id: &LoadId, job: &Job) -> Result<CommitStatus> {
+    job.doing("Reading the ledger");
+    let verdict = settle(
+        context,
+        &context.connect(Purpose::Read, job).await?,
+        id,
+        PATIENCE,
+    )
+    .await?;
+    if !matches!(verdict, CommitStatus::Unknown) {
+        unsettled::forget(context, id).await;
+    }
+    Ok(verdict)
+}
+
+/// A COMMIT can succeed after its client has died. So a missing record means "rolled back" only if
+/// it is read after the load's session and its lock have been seen to be gone.
+pub async fn settle(
+    context: &Context,
+    session: &Session,
+    id: &LoadId,
+    patience: Duration,
+) -> Result<CommitStatus> {
+    let ledger = context.ledger(session);
+    let deadline = Instant::now() + patience;
+    let mut settled = false;
+    loop {
+        if let Some(record) = ledger.loads(Which::Only(id), 1).await?.pop() {
+            let record = LoadRecord {
+                statements: Some(ledger.statements_of(id).await?),
+                ..record
+            };
+            let objects = ledger
+                .objects_of(&[&record.load_id])
+                .await?
+                .into_iter()
+                .map(|(_, object)| object)
+                .collect();
+            return Ok(CommitStatus::Committed(Box::new(record), objects));
+        }
+        if settled {
+            return Ok(CommitStatus::RolledBack);
+        }
+        if Instant::now() >= deadline {
+            return Ok(CommitStatus::Unknown);
+        }
+        settled = !outcome::could_still_commit(ledger, id)
+            .await?
+            .ok_or_else(|| {
+                Error::usage(
+                    "load-id",
+                    format!(
+                        "load {id} is not in this ledger, and its table is not in this database"
+                    ),
+                )
+                .hint("Check --env or --warehouse: the load may have run against another one.")
+            })?;
+        sleep(LOOK_AGAIN).await;
+    }
+}

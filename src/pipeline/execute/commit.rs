@@ -1,0 +1,181 @@
+//! The end of the publishing transaction, and finding out what became of it.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Executor;
+use crate::context::{Context, Event, Job, operator};
+use crate::formats::conform::partition_of;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::load::ledger::{LoadRecord, LoadedObject, Restoration};
+use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Choice;
+use crate::pipeline::commit_status::{CommitStatus, settle};
+use crate::pipeline::plan::Plan;
+use crate::sql;
+use crate::warehouse::{CONNECTION_LOST, Purpose, Session, TRY_AGAIN};
+
+/// How long to wait for a server that may be gone before giving the question to `history`.
+const PATIENCE: Duration = Duration::from_secs(10);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+
+/// Balances the account, secures the rejects file and writes the ledger, in that order.
+pub async fn record(run: &mut Executor<'_>) -> Result<()> {
+    let plan = run.plan;
+    let table = &run.plan.blueprint.rules.table;
+    let restores = plan.blueprint.restoring.iter().flat_map(|restoring| {
+        restoring.columns.iter().map(|widened| Restoration {
+            restore_id: plan.id.to_string(),
+            load_id: restoring.load.to_string(),
+            column: table.columns[widened.column].name.clone(),
+        })
+    });
+    let record = LoadRecord {
+        key: plan.blueprint.rules.key_names(),
+        restores: restores.collect(),
+        load_id: plan.id.to_string(),
+        table: table.name().to_string(),
+        table_id: run.account.table.created.unwrap_or(table.summary.id),
+        mode: plan.blueprint.rules.mode.word().into(),
+        database_user: run.session.user.clone(),
+        operator: operator(),
+        found_empty: run.account.table.found_empty,
+        rows: run.account.balance(plan)?,
+        files: plan.objects.len() as u64,
+        trimmed: run.report.trimmed.clone(),
+        rejects_file: run
+            .account
+            .rejects
+            .secure()
+            .await?
+            .map(|path| path.display().to_string()),
+        command: run.report.command.clone().unwrap_or_default(),
+        ..LoadRecord::default()
+    };
+    let objects = plan
+        .objects
+        .iter()
+        .zip(&plan.facts)
+        .map(|(object, facts)| LoadedObject {
+            uri: object.location.to_string(),
+            size: object.size,
+            etag: object.etag.clone(),
+            rows: facts.surviving,
+            partition: serde_json::json!(partition_of(&plan.blueprint.rules, &object.location))
+                .to_string(),
+        });
+    let statements: Vec<&str> = run
+        .report
+        .steps
+        .iter()
+        .flat_map(|step| &step.sql)
+        .map(String::as_str)
+        .collect();
+    run.context
+        .ledger(run.session)
+        .record(
+            &record,
+            &statements.join(";\n"),
+            &objects.collect::<Vec<LoadedObject>>(),
+        )
+        .await
+}
+
+/// Once COMMIT is sent it is never cancelled: the operator gets the truth, even after asking to
+/// stop.
+pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
+    let job = run.job;
+    if job.cancel.is_cancelled() {
+        return Err(Error::interrupted());
+    }
+    let given_up = async {
+        job.cancel.cancelled().await;
+        sleep(PATIENCE).await;
+    };
+    let cause = tokio::select! {
+        answer = run.session.execute_regardless(statement) => match answer {
+            // Only a conflict is certain to mean that nothing was committed.
+            Err(failure) if failure.code != TRY_AGAIN => failure,
+            answered => return answered.map(drop),
+        },
+        () = given_up => Error::failed(CONNECTION_LOST, "the server did not answer COMMIT"),
+    };
+    job.tell(Event::Notice(
+        "COMMIT was sent but not confirmed; asking the ledger".into(),
+    ));
+    let id = &run.plan.id;
+    match ask_ledger(run.context, id).await {
+        CommitStatus::Committed(..) => Ok(()),
+        CommitStatus::RolledBack => Err(Error {
+            message: format!("{cause}, and the load was rolled back"),
+            ..cause
+        }),
+        // The cause goes on a line of its own, since only the first is told to Slack.
+        CommitStatus::Unknown => Err(Error::new(
+            ErrorKind::Unknown,
+            "outcome-unknown",
+            format!(
+                "COMMIT was sent but not confirmed, and the ledger could not settle it\n{cause}"
+            ),
+        )
+        .hint(format!(
+            "Run `{}` when the warehouse answers again.",
+            run.context.command("history", id, [])
+        ))),
+    }
+}
+
+async fn ask_ledger(context: &Context, id: &LoadId) -> CommitStatus {
+    let job = Job::new(CancellationToken::new(), |_| {});
+    let deadline = Instant::now() + PATIENCE;
+    while Instant::now() < deadline {
+        let asking = async {
+            let session = context.connect(Purpose::Read, &job).await?;
+            // The server may not know that its client is gone. Ending the session decides the
+            // matter.
+            if let Some(statement) = session.sql().end_sessions(id) {
+                session.execute(&statement).await?;
+            }
+            settle(context, &session, id, PATIENCE).await
+        };
+        if let Ok(Ok(verdict)) = timeout(PATIENCE * 2, asking).await {
+            return verdict;
+        }
+        sleep(RECONNECT_PAUSE).await;
+    }
+    CommitStatus::Unknown
+}
+
+/// Returns whether the session is still fit for use. If not, closing it rolls back just as well.
+pub async fn roll_back(session: &Session) -> bool {
+    timeout(PATIENCE / 2, session.execute_regardless(sql::ROLLBACK))
+        .await
+        .is_ok_and(|answer| answer.is_ok())
+}
+
+/// Advice only, so a failure to look is passed over: the load has committed, and must say so.
+pub async fn lagging_sequences(session: &Session, plan: &Plan) -> Vec<String> {
+    let rules = &plan.blueprint.rules;
+    let dialect = session.sql();
+    let mut advice = Vec::new();
+    for column in plan
+        .blueprint
+        .columns()
+        .into_iter()
+        .map(|index| rules.column(index))
+    {
+        if let Some(sequence) = &column.sequence
+            && let Ok(Ok(row)) = timeout(
+                PATIENCE,
+                session.row(&dialect.sequence_lags(rules.table.name(), column, sequence)),
+            )
+            .await
+            && row.flag(0)
+        {
+            advice.push(dialect.advance_sequence(rules.table.name(), column, sequence));
+        }
+    }
+    advice
+}

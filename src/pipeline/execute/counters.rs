@@ -1,0 +1,172 @@
+//! The server's counts, gathered as a load runs, and the balance that has to hold before the
+//! commit.
+
+use std::collections::HashMap;
+
+use super::rejects::Rejects;
+use crate::lake::Scratch;
+use crate::model::error::Result;
+use crate::model::error::finding::Finding;
+use crate::model::load::ledger::RowCounts;
+use crate::model::load::mode::{Delete, Write};
+use crate::model::load::plan::RowOutcome;
+use crate::model::text::{count, plural};
+use crate::pipeline::plan::Plan;
+
+#[derive(Default)]
+pub struct LoadCounters {
+    /// Rows set aside on the way to the server.
+    pub rejected: u64,
+    pub rejects: Rejects,
+    /// What has been written to the scratch area and not yet removed.
+    pub scratch: Option<Scratch>,
+    /// Tells other loads on this machine that those files are in use.
+    pub claim: Option<std::fs::File>,
+    /// For each trim that the stage measured, the values that are too long.
+    pub too_long: HashMap<usize, u64>,
+    pub duplicates: u64,
+    /// For each scope that is deleted, the rows coming in. `None` without a stage to count them in.
+    pub incoming: Option<Vec<u64>>,
+    pub table: TableCounts,
+}
+
+/// What was learned from the table or done to it, which a rollback makes worthless.
+#[derive(Default)]
+pub struct TableCounts {
+    pub rows_now: Option<u64>,
+    pub found_empty: bool,
+    /// The id of a table that the load has created.
+    pub created: Option<u32>,
+    /// For each scope that is deleted, the rows there.
+    pub existing: Vec<u64>,
+    pub present: u64,
+    pub older: u64,
+    pub deleted: u64,
+    pub updated: u64,
+    pub inserted: u64,
+}
+
+impl LoadCounters {
+    pub fn enter(&mut self, entry: RowOutcome, rows: u64) {
+        *match entry {
+            RowOutcome::Duplicate => &mut self.duplicates,
+            RowOutcome::Present => &mut self.table.present,
+            RowOutcome::Older => &mut self.table.older,
+            RowOutcome::Deleted => &mut self.table.deleted,
+            RowOutcome::Updated => &mut self.table.updated,
+            RowOutcome::Inserted => &mut self.table.inserted,
+        } += rows;
+    }
+
+    /// Each term comes from a different witness: the files, the rejects file and the server.
+    pub fn balance(&self, plan: &Plan) -> Result<RowCounts> {
+        let TableCounts {
+            present,
+            older,
+            deleted,
+            updated,
+            inserted,
+            ..
+        } = self.table;
+        let (read, rejected) = plan
+            .blueprint
+            .restoring
+            .as_ref()
+            .map_or((plan.tally.read, self.rejected), |restoring| {
+                (restoring.values, 0)
+            });
+        let rows = RowCounts {
+            read,
+            loaded: updated + inserted,
+            rejected,
+            skipped: plan.tally.unwanted + self.duplicates + present + older,
+            updated,
+            deleted,
+        };
+        let accounted: u64 = rows.loaded + rows.rejected + rows.skipped;
+        let doomed: u64 = self.table.existing.iter().sum();
+        let (message, hint) = if accounted > rows.read && updated > 0 {
+            (
+                format!(
+                    "the table has several rows for one key: {} would be written over by fewer",
+                    plural(updated, "row")
+                ),
+                "Remove the duplicates from the table, or merge on a key that is unique there.",
+            )
+        } else if accounted != rows.read {
+            (
+                format!(
+                    "{} read, but the server accounts for {}",
+                    plural(rows.read, "row"),
+                    count(accounted)
+                ),
+                "A trigger, a rule or row security is dropping or redirecting rows.",
+            )
+        } else if deleted != doomed {
+            (
+                format!(
+                    "{} to delete, but the server deleted {}",
+                    plural(doomed, "row"),
+                    count(deleted)
+                ),
+                "A trigger, a rule or row security is keeping rows.",
+            )
+        } else {
+            return Ok(rows);
+        };
+        Err(Finding::refusal("row-count", message, hint).to_error())
+    }
+
+    /// What Publish will do, from the counts of Verify.
+    pub fn forecast(&self, plan: &Plan) -> String {
+        let blueprint = &plan.blueprint;
+        if let Some(restoring) = &blueprint.restoring {
+            let skipped = self.table.present;
+            let restored = restoring.values.saturating_sub(self.table.present);
+            return format!(
+                "Publish will put back {} and skip {}",
+                plural(restored, "whole value"),
+                count(skipped)
+            );
+        }
+        let staged = blueprint.rows - self.duplicates;
+        let present = self.table.present;
+        let inserted: u64 = staged.saturating_sub(present);
+        let deleted: u64 = self.table.existing.iter().sum();
+        if blueprint.creates {
+            return format!(
+                "Publish will create {} and insert {}",
+                blueprint.rules.table.name(),
+                plural(inserted, "row")
+            );
+        }
+        let mut actions = Vec::new();
+        if blueprint.delete != Delete::Nothing {
+            actions.push(format!("delete {}", plural(deleted, "row")));
+        }
+        actions.push(format!("insert {}", plural(inserted, "row")));
+        match blueprint.write {
+            Write::AllRows | Write::WholeValues => {}
+            Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
+            Write::UpdateAndInsert => {
+                let older = self.table.older;
+                actions.push(format!("update {}", count(present.saturating_sub(older))));
+                actions.extend((older > 0).then(|| format!("skip {} older", count(older))));
+            }
+        }
+        let (about, now) = match self.table.rows_now {
+            Some(rows) => ("", rows),
+            None => (
+                "about ",
+                blueprint.rules.table.summary.estimated_rows.unwrap_or(0),
+            ),
+        };
+        let afterwards = (now + inserted).saturating_sub(deleted);
+        format!(
+            "Publish will {}: {about}{} now, {about}{} afterwards",
+            actions.join(" and "),
+            plural(now, "row"),
+            count(afterwards)
+        )
+    }
+}

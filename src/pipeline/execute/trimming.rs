@@ -1,0 +1,125 @@
+//! The tasks that measure and shorten text in the stage.
+
+use super::Executor;
+use crate::model::error::{Error, Result};
+use crate::model::guards::values;
+use crate::model::load::ledger::Trimmed;
+use crate::model::source::object::RowPosition;
+use crate::model::text::plural;
+use crate::ops::load::Cut;
+
+/// A repeated trim needs at most 37 passes, for the widest text there is.
+const MOST_PASSES: usize = 64;
+
+impl Executor<'_> {
+    /// Learns from the stage what Inspect, which read only footers, could not.
+    pub async fn measure(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
+        let trim = &self.plan.blueprint.trims[index];
+        let table = &self.plan.blueprint.rules.table;
+        let row = self.session.row(sql).await?;
+        let measured = Trimmed {
+            rows: row.get(0)?,
+            longest: row.get(1)?,
+            ..trim.summary.clone()
+        };
+        let column = &table.columns[trim.column];
+        self.account.too_long.insert(index, measured.rows);
+        if measured.rows == 0 {
+            return Ok(());
+        }
+        self.report.steps[step]
+            .findings
+            .push(values::trimming(&measured, &column.ty));
+        // A stage that was lost is measured a second time.
+        if !self.report.trimmed.contains(&measured) {
+            self.report.advice.push(self.session.sql().widen(
+                table.name(),
+                column,
+                measured.longest,
+            ));
+            self.report.trimmed.push(measured);
+        }
+        Ok(())
+    }
+
+    pub async fn trim(
+        &mut self,
+        step: usize,
+        sql: &str,
+        index: usize,
+        repeats: bool,
+    ) -> Result<()> {
+        let trim = &self.plan.blueprint.trims[index];
+        let in_stage = self
+            .account
+            .too_long
+            .get(&index)
+            .copied()
+            .unwrap_or(trim.summary.rows - trim.cut_already);
+        let touched = self.session.execute(sql).await?;
+        let mut passes = 1;
+        while repeats && touched > 0 && self.session.execute(sql).await? > 0 {
+            passes += 1;
+            if passes > MOST_PASSES {
+                return Err(Error::failed(
+                    "warehouse",
+                    format!("shortening {} does not come to an end", trim.summary.column),
+                )
+                .hint(format!(
+                    "Run `{}`.",
+                    self.context.command_of(["doctor".into()])
+                )));
+            }
+        }
+        let Trimmed {
+            column,
+            limit,
+            unit,
+            ..
+        } = &trim.summary;
+        let claim = format!(
+            "Shortened {} of {column} to {}",
+            plural(in_stage + trim.cut_already, "value"),
+            plural(limit, unit.noun())
+        );
+        self.check(step, &claim, "row-count", touched, in_stage)
+    }
+
+    /// Each row has the value as it is now, and either its place or, where places are not known,
+    /// what it was.
+    pub async fn show_trim(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
+        let trim = &self.plan.blueprint.trims[index].summary;
+        let rows = self.session.rows(sql).await?;
+        let cuts = &mut self.report.steps[step].cuts;
+        cuts.iter_mut()
+            .filter(|cut| cut.column == trim.column)
+            .for_each(|cut| cut.after = None);
+        for row in rows {
+            let after: String = row.get(1)?;
+            let place = row
+                .nullable(0)?
+                .map(|packed| self.plan.names.place(RowPosition::unpack(packed)));
+            let read_back = Cut::of(
+                trim,
+                "in the stage".into(),
+                row.optional(2).unwrap_or_default(),
+            );
+            let is_it = |cut: &Cut| match &place {
+                Some(place) => cut.place == *place,
+                None => {
+                    cut.after.is_none()
+                        && (&cut.kept, &cut.lost) == (&read_back.kept, &read_back.lost)
+                }
+            };
+            let at = cuts
+                .iter()
+                .position(|cut| cut.column == trim.column && is_it(cut))
+                .unwrap_or_else(|| {
+                    cuts.push(read_back.clone());
+                    cuts.len() - 1
+                });
+            cuts[at].after = Some((trim.unit.length(&after), after));
+        }
+        Ok(())
+    }
+}

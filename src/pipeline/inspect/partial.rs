@@ -1,0 +1,368 @@
+//! Why a load's files may be less than all that they stand for: a replace would then delete more
+//! than it puts back.
+
+use std::collections::{BTreeSet, HashSet};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::pin::{self, Pinned};
+use crate::context::{Context, Job};
+use crate::formats::conform::partition_of;
+use crate::formats::reader::ReadLimit;
+use crate::lake::{Depth, ListEntry, Listing};
+use crate::model::error::finding::Finding;
+use crate::model::error::{ErrorKind, Result};
+use crate::model::guards::replacing;
+use crate::model::load::mapping::{Mapping, Mismatch};
+use crate::model::load::mode::{Mode, Partition};
+use crate::model::load::rules::Rules;
+use crate::model::schema::format::Format;
+use crate::model::schema::spec::TableSpec;
+use crate::model::source::location::Location;
+use crate::model::source::object::{EMPTY, EXCLUDED, Object};
+use crate::model::source::selection::Selection;
+use crate::model::text::{plural, some_of};
+use crate::ops::load::LoadRequest;
+
+const LISTINGS_AT_ONCE: usize = 16;
+/// Enough rows of a text file to show whose columns it has.
+const ROWS_GLANCED: usize = 100;
+
+/// A replace, and what it is held against.
+pub struct Replace<'a> {
+    pub context: &'a Context,
+    pub request: &'a LoadRequest,
+    pub spec: Option<&'a TableSpec>,
+    pub rules: &'a Rules,
+    pub pinned: &'a Pinned,
+    pub job: &'a Job,
+}
+
+/// The parts that a manifest lists beside some of `objects`, and that are not there as it lists
+/// them.
+pub fn broken_manifests(listing: &Listing, objects: &[Object]) -> Option<Finding> {
+    let folders: HashSet<Location> = objects
+        .iter()
+        .flat_map(|object| object.location.folders())
+        .collect();
+    let is_being_loaded = |manifest: &Location| {
+        manifest
+            .parent()
+            .is_some_and(|folder| folders.contains(&folder))
+    };
+    let parts = listing
+        .promised
+        .iter()
+        .filter(|part| part.manifest.as_ref().is_some_and(is_being_loaded));
+    let parts: Vec<&str> = parts.map(|part| part.file.name()).collect();
+    (!parts.is_empty()).then(|| replacing::incomplete_source(&parts))
+}
+
+/// The folders in which a Hadoop job has work in progress, and no mark of success.
+fn unfinished_jobs(listing: &Listing) -> BTreeSet<Location> {
+    let skipped = || {
+        listing
+            .skipped
+            .iter()
+            .map(|skipped| &skipped.location)
+            .filter(|file| !file.is_folder())
+    };
+    let finished: HashSet<Location> = skipped()
+        .filter(|file| file.name() == "_SUCCESS")
+        .filter_map(Location::parent)
+        .collect();
+    let outputs = skipped().filter_map(|file| {
+        file.folders()
+            .find(|folder| folder.name() == "_temporary/")?
+            .parent()
+    });
+    outputs
+        .filter(|folder| !finished.contains(folder))
+        .collect()
+}
+
+impl Replace<'_> {
+    pub async fn omissions(&self) -> Result<Vec<Finding>> {
+        let listing = &self.pinned.listing;
+        let mut reasons = Vec::new();
+        let mut say = |start: &str, names: Vec<&str>| {
+            reasons.extend((!names.is_empty()).then(|| format!("{start} {}", some_of(names))));
+        };
+        // A writer that crashed leaves an empty file where rows used to be.
+        say(
+            "there is nothing in",
+            listing.skipped_as(EMPTY).map(Location::name).collect(),
+        );
+        say(
+            "a job has not finished writing",
+            unfinished_jobs(listing)
+                .iter()
+                .map(Location::as_str)
+                .collect(),
+        );
+        let expired = listing
+            .promised
+            .iter()
+            .filter(|promised| promised.manifest.is_none());
+        say(
+            "Spark's log also lists",
+            expired.map(|promised| promised.file.name()).collect(),
+        );
+        if self.rules.mode == Mode::ReplacePartition {
+            say(
+                "the same partitions also hold",
+                self.rest_of_partitions()
+                    .await?
+                    .iter()
+                    .map(Location::as_str)
+                    .collect(),
+            );
+        } else {
+            reasons.extend(self.rest_of_source().await?);
+        }
+        Ok(reasons
+            .into_iter()
+            .map(replacing::partial_replace)
+            .collect())
+    }
+
+    /// What the schema file excludes is no data, so is not missed.
+    fn all_data(&self) -> Selection {
+        Selection {
+            bases: self.pinned.selection.bases.clone(),
+            ..Selection::excluding(self.spec, &[])
+        }
+    }
+
+    /// The files that only this load excludes.
+    fn excluded(&self) -> impl Iterator<Item = &Location> {
+        let all_data = self.all_data();
+        let is_data = move |file: &&Location| !all_data.excludes(file, file);
+        self.pinned.listing.skipped_as(EXCLUDED).filter(is_data)
+    }
+
+    async fn rest_of_source(&self) -> Result<Option<String>> {
+        let Selection {
+            partitions, days, ..
+        } = &self.request.selection;
+        if !partitions.is_empty() || days.is_some() {
+            return Ok(Some("a filter chooses only part of the source".into()));
+        }
+        if let excluded @ 1.. = self.excluded().count() {
+            return Ok(Some(format!(
+                "--exclude leaves out {}",
+                plural(excluded, "file")
+            )));
+        }
+        let whole = self.pinned.stated_source.as_ref();
+        let others: Vec<&ListEntry> = self
+            .pinned
+            .roots
+            .iter()
+            .filter(|root| Some(root.location()) != whole)
+            .collect();
+        let is_part = |root: &&Location| {
+            whole.is_some_and(|whole| root.below(whole).is_some())
+                || !partition_of(self.rules, root).is_empty()
+        };
+        if let Some(part) = others.iter().map(|root| root.location()).find(is_part) {
+            return Ok(Some(format!("{part} is only part of the table's source")));
+        }
+        let named: Vec<&Location> = others
+            .iter()
+            .map(|root| root.location())
+            .filter(|it| !it.is_folder())
+            .collect();
+        let neighbour = self.neighbour_of(&named).await?;
+        Ok(neighbour.map(|file| {
+            format!(
+                "the same folder also holds {}, with rows for this table",
+                file.name()
+            )
+        }))
+    }
+
+    async fn children(&self, folder: &Location) -> Result<Vec<ListEntry>> {
+        match self
+            .job
+            .unless_cancelled(self.context.lake.list(folder, Depth::Children).try_concat())
+            .await
+        {
+            // Rights often begin at the source, and what lies beside it is then someone else's.
+            Err(failure) if ["access-denied", "unreadable-file"].contains(&failure.code) => {
+                Ok(Vec::new())
+            }
+            children => children,
+        }
+    }
+
+    /// A file beside the `named` ones that is not being loaded, and that this table could take as
+    /// well.
+    async fn neighbour_of(&self, named: &[&Location]) -> Result<Option<Location>> {
+        let opener = self.context.opener(self.spec);
+        let all_data = self.all_data();
+        let formats: HashSet<Option<Format>> = named
+            .iter()
+            .map(|file| Format::of_name(file.name()))
+            .collect();
+        for folder in named
+            .iter()
+            .filter_map(|file| file.parent())
+            .collect::<BTreeSet<Location>>()
+        {
+            for object in self
+                .children(&folder)
+                .await?
+                .into_iter()
+                .filter_map(ListEntry::into_object)
+            {
+                let location = object.location.clone();
+                let format = Format::of_name(location.name());
+                let is_data =
+                    object.skip_reason(&folder).is_none() && !all_data.excludes(&location, &folder);
+                let is_alike = format.is_some() && formats.contains(&format);
+                if !is_data
+                    || self.pinned.listing.find(&location).is_some()
+                    || (format.is_none() && !formats.contains(&None))
+                {
+                    continue;
+                }
+                let fits = match opener
+                    .open(object, ReadLimit::Glance(ROWS_GLANCED), self.job)
+                    .await
+                {
+                    Ok(file) => {
+                        self.could_load(&Mapping::new(self.rules, file.columns(), &location))
+                    }
+                    Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+                    // A damaged part is still a part.
+                    Err(_) => is_alike,
+                };
+                if fits {
+                    return Ok(Some(location));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Another table's file shares a column or two with this one, and has more that this one lacks.
+    fn could_load(&self, mapping: &Mapping) -> bool {
+        let extra = mapping
+            .mismatches
+            .iter()
+            .filter(|mismatch| matches!(mismatch, Mismatch::Extra(..)))
+            .count();
+        mapping.file_columns().len() > extra
+    }
+
+    /// Objects whose rows the predicate would delete, but which are not being loaded.
+    async fn rest_of_partitions(&self) -> Result<Vec<Location>> {
+        let listing = &self.pinned.listing;
+        let incoming = pin::partitions(self.rules, &listing.objects)?;
+        let Some(columns) = incoming
+            .first()
+            .map(|first| first.iter().map(|(name, _)| name).collect::<Vec<_>>())
+        else {
+            return Ok(Vec::new());
+        };
+        let is_replaced = |file: &Location| {
+            let mut partition = partition_of(self.rules, file);
+            partition.retain(|(column, _)| columns.contains(&column));
+            incoming.binary_search(&partition).is_ok()
+        };
+        let roots: HashSet<&Location> = self.pinned.roots.iter().map(ListEntry::location).collect();
+        let is_listed = |folder: &Location| {
+            let Selection {
+                partitions, starts, ..
+            } = &self.pinned.selection;
+            partitions.is_empty()
+                && starts.is_empty()
+                && folder.folders().any(|above| roots.contains(&above))
+        };
+        let folders = self
+            .folders_of(&incoming)
+            .await?
+            .into_iter()
+            .filter(|folder| !is_listed(folder));
+        let others = self
+            .context
+            .gather(
+                &folders.map(ListEntry::Folder).collect::<Vec<_>>(),
+                &Selection::default(),
+                self.job,
+            )
+            .await?;
+        let all_data = self.all_data();
+        let is_left_out =
+            |file: &&Location| listing.find(file).is_none() && !all_data.excludes(file, file);
+        let files = others
+            .objects
+            .iter()
+            .map(|object| &object.location)
+            .filter(is_left_out)
+            .chain(self.excluded());
+        let files: BTreeSet<&Location> = files.filter(|file| is_replaced(file)).collect();
+        Ok(files.into_iter().cloned().collect())
+    }
+
+    /// Every folder that stands for one of the `incoming` partitions: under another spelling of a
+    /// value, such as month=01 beside month=1, and under every value of a key that is no column,
+    /// such as region=eu.
+    async fn folders_of(&self, incoming: &[Partition]) -> Result<BTreeSet<Location>> {
+        let table = &self.rules.table;
+        let own_folder = |object: &Object| {
+            let last = object
+                .location
+                .partitions()
+                .into_iter()
+                .rfind(|folder| table.position(&folder.key).is_some());
+            last.map(|last| last.folder)
+        };
+        let mut found: BTreeSet<Location> = self
+            .pinned
+            .listing
+            .objects
+            .iter()
+            .filter_map(own_folder)
+            .collect();
+        let values: HashSet<&(String, Option<String>)> = incoming.iter().flatten().collect();
+        let patterns: BTreeSet<Vec<String>> = found.iter().map(key_pattern).collect();
+        for pattern in patterns {
+            let mut level = vec![Location::local("")];
+            for part in &pattern {
+                if part.ends_with('/') {
+                    level = level.iter().map(|folder| folder.join(part)).collect();
+                    continue;
+                }
+                let listings =
+                    stream::iter(level).map(|folder| async move { self.children(&folder).await });
+                let children: Vec<ListEntry> =
+                    listings.buffered(LISTINGS_AT_ONCE).try_concat().await?;
+                let leads_there = |child: &Location| {
+                    child.is_folder()
+                        && child.name().to_lowercase().starts_with(part)
+                        && partition_of(self.rules, child)
+                            .iter()
+                            .all(|value| values.contains(value))
+                };
+                level = children
+                    .iter()
+                    .map(|child| child.location().clone())
+                    .filter(leads_there)
+                    .collect();
+            }
+            found.extend(level);
+        }
+        Ok(found)
+    }
+}
+
+/// The parts of a folder's path, with each `KEY=VALUE/` cut back to `key=`.
+fn key_pattern(folder: &Location) -> Vec<String> {
+    let part = |part: &str| match part.split_once('=') {
+        Some((key, _)) if !key.is_empty() => format!("{}=", key.to_lowercase()),
+        _ => part.to_owned(),
+    };
+    folder.as_str().split_inclusive('/').map(part).collect()
+}

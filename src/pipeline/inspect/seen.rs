@@ -1,0 +1,163 @@
+//! What an append learns from the ledger: which files are new, and what has become of those that
+//! were loaded.
+
+use std::collections::HashSet;
+
+use futures_util::{StreamExt, stream};
+
+use super::pin::Pinned;
+use crate::context::{Context, Job};
+use crate::formats::conform::partition_of;
+use crate::lake::ListEntry;
+use crate::model::error::finding::Finding;
+use crate::model::error::{Error, Result};
+use crate::model::guards::state;
+use crate::model::load::rewrites::{Earlier, FileRows, Incoming};
+use crate::model::load::rules::Rules;
+use crate::model::source::location::Location;
+use crate::model::source::object::{EXCLUDED, Object};
+use crate::ops::load::LoadRequest;
+use crate::warehouse::{Session, catalog};
+
+/// Of the loaded files outside the source, this many of the newest are looked for, and one in each
+/// of as many folders.
+const LOOKUPS: usize = 32;
+
+/// The ledger's word on the files of a source.
+pub struct Seen {
+    /// The objects still to load.
+    pub unseen: Vec<Object>,
+    pub objections: Vec<Finding>,
+    pub table_is_empty: bool,
+    /// For an append without a key, the loaded files that the listing accounts for.
+    pub earlier: Earlier,
+    /// And those that lie where it did not look, newest first.
+    elsewhere: Vec<FileRows>,
+}
+
+pub async fn consult(
+    context: &Context,
+    session: &Session,
+    request: &LoadRequest,
+    rules: &Rules,
+    pinned: &Pinned,
+) -> Result<Seen> {
+    let Pinned {
+        roots,
+        listing,
+        selection,
+        ..
+    } = pinned;
+    let watches_rewrites = rules.key.is_empty() && !request.reload;
+    let of_interest = Some(&listing.objects[..]).filter(|_| !watches_rewrites);
+    let mut table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
+    let mut memory = context.recall(session, rules, of_interest).await?;
+    // Without the lock, a first load can commit between these questions, and its rows would seem a
+    // stranger's.
+    if table_is_empty && !catalog::is_empty(session, rules.table.name()).await? {
+        table_is_empty = false;
+        memory = context.recall(session, rules, of_interest).await?;
+    }
+    let (unseen, objections) = state::unseen(
+        &listing.objects,
+        &memory,
+        table_is_empty,
+        rules,
+        request.reload,
+    );
+    let mut seen = Seen {
+        unseen,
+        objections,
+        table_is_empty,
+        earlier: Earlier::default(),
+        elsewhere: Vec::new(),
+    };
+    if !watches_rewrites || table_is_empty || seen.unseen.is_empty() {
+        return Ok(seen);
+    }
+    let roots: HashSet<&Location> = roots.iter().map(ListEntry::location).collect();
+    let excluded: HashSet<&Location> = listing.skipped_as(EXCLUDED).collect();
+    for (load, loaded) in memory.in_table() {
+        let location = Location::local(&loaded.uri);
+        let was_listed =
+            selection.admits(&location) && location.folders().any(|folder| roots.contains(&folder));
+        let list = if listing.find(&location).is_some() || excluded.contains(&location) {
+            &mut seen.earlier.remaining
+        } else if was_listed {
+            &mut seen.earlier.gone
+        } else {
+            &mut seen.elsewhere
+        };
+        let partition = partition_of(rules, &location);
+        list.push(FileRows {
+            location,
+            partition,
+            size: loaded.size,
+            rows: loaded.rows,
+            load,
+        });
+    }
+    seen.earlier
+        .gone
+        .sort_by(|a, b| a.location.cmp(&b.location));
+    seen.elsewhere
+        .sort_by(|a, b| (b.load, &b.location).cmp(&(a.load, &a.location)));
+    Ok(seen)
+}
+
+impl Seen {
+    /// Adds what a few lookups show of the files outside the source, since a compaction may write
+    /// to a new folder.
+    pub async fn look_elsewhere(
+        self,
+        context: &Context,
+        incoming: &Incoming<'_>,
+        job: &Job,
+    ) -> Result<Earlier> {
+        let Self {
+            mut earlier,
+            mut elsewhere,
+            ..
+        } = self;
+        // Files of other partitions matter only as witnesses that old files are left where they
+        // are.
+        if earlier.gone.is_empty() {
+            elsewhere.retain(|file| incoming.could_repeat(&file.partition));
+        }
+        let is_from_a_new_place =
+            earlier.remaining.is_empty() && incoming.is_from_a_new_place(&elsewhere);
+        let mut older = elsewhere.split_off(LOOKUPS.min(elsewhere.len()));
+        let mut folders = HashSet::new();
+        elsewhere.extend(older.extract_if(.., |file| {
+            folders.len() < LOOKUPS && folders.insert(file.location.parent())
+        }));
+        // There are too many to look for them all, so wherever a compaction may have written, the
+        // rows decide.
+        if is_from_a_new_place {
+            earlier.gone.extend(older);
+        }
+        let lookups = stream::iter(elsewhere).map(|file| async move {
+            // A file that cannot be looked for may be gone, and comparing rows is the safe way to
+            // find out.
+            (
+                matches!(
+                    context.lake.resolve(file.location.as_str()).await,
+                    Ok(ListEntry::Object(_))
+                ),
+                file,
+            )
+        });
+        let found = job
+            .cancel
+            .run_until_cancelled(lookups.buffered(LOOKUPS).collect::<Vec<_>>())
+            .await;
+        for (is_there, file) in found.ok_or_else(Error::interrupted)? {
+            if is_there {
+                earlier.remaining.push(file)
+            } else {
+                earlier.gone.push(file)
+            }
+        }
+        Ok(earlier)
+    }
+}

@@ -1,0 +1,11 @@
+//! The guarded write that every operation goes through: Inspect makes a plan, and the executor runs it.
+
+pub mod commit_status;
+pub mod execute;
+pub mod inspect;
+pub mod plan;
+pub mod report;
+pub mod request;
+pub mod rows;
+pub mod unsettled;
+pub mod waiting;

@@ -1,0 +1,400 @@
+//! The two passes over a load's rows: Inspect's rehearsal, and the one that sends them. Both go
+//! through `conform`, so what was rehearsed is what is sent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, StringArray};
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use futures_util::stream::BoxStream;
+use serde_json::json;
+
+use super::plan::Plan;
+use crate::context::{Event, Job, Progress};
+use crate::formats::conform::{
+    Conformed, Cut, Policy, RejectedValue, conform, conform_folders, tally_by_lengths,
+};
+use crate::formats::reader::Batch;
+use crate::formats::value::Value;
+use crate::model::error::{Error, Result};
+use crate::model::load::copy_plan::{self, CopyColumn};
+use crate::model::load::mapping::{Mapping, Mismatch, Origin};
+use crate::model::load::plan::{LogicalPlan, Route};
+use crate::model::load::row_stats::RowStats;
+use crate::model::load::rules::Rules;
+use crate::model::schema::types::ColumnType;
+use crate::model::source::object::{Object, RowPosition};
+use crate::ops::load::Measure;
+use crate::source::open::Opener;
+use crate::source::scan::{Emit, ROWS_PER_REPORT, Split, scan, scan_each};
+use crate::warehouse::copy;
+
+/// What reading the objects found.
+#[derive(Default)]
+pub struct ScanSummary {
+    pub tally: RowStats,
+    /// The distinct sets of columns that the objects supply.
+    pub groups: Vec<Vec<usize>>,
+    /// For each object, in order.
+    pub facts: Vec<FileStats>,
+    /// With the objects that show each.
+    pub mismatches: BTreeMap<Mismatch, Vec<usize>>,
+    /// Columns that some object fills from its folder, or with something other than prose.
+    pub untrimmable: BTreeSet<usize>,
+    /// For each code, what the files' readers had to say.
+    pub remarks: BTreeMap<&'static str, Vec<String>>,
+    /// If there are any, the rest of this means nothing.
+    pub unreadable: BTreeMap<usize, Error>,
+}
+
+#[derive(Debug, Clone)]
+pub struct FileStats {
+    pub group: usize,
+    pub read: u64,
+    pub surviving: u64,
+    /// Values that are too long, and may be trimmed.
+    pub trimmed: u64,
+    /// The layout in which a warehouse could read it from S3 as it is, or why it could not.
+    pub original: std::result::Result<Vec<CopyColumn>, String>,
+    /// Columns with a document too large for any text column.
+    pub bulky: BTreeSet<usize>,
+}
+
+enum Piece {
+    Opened(Mapping, std::result::Result<Vec<CopyColumn>, String>),
+    Remark(&'static str, String),
+    Rows { tally: RowStats, bytes: u64 },
+}
+
+fn mapping_of(part: &Split, rules: &Rules) -> Mapping {
+    let mut mapping = Mapping::new(rules, part.file.columns(), &part.file.object().location);
+    if part.file.columns().is_empty() {
+        // None of its rows survives, but its statements still have to name a column.
+        let any = rules
+            .table
+            .columns
+            .iter()
+            .position(|column| !column.generated && !column.refuses_values);
+        mapping.inputs.extend(
+            rules
+                .key
+                .iter()
+                .copied()
+                .chain(any)
+                .map(|column| (column, Origin::Folder(None))),
+        );
+    }
+    mapping
+}
+
+impl ScanSummary {
+    fn open(&mut self, mapping: Mapping, original: std::result::Result<Vec<CopyColumn>, String>) {
+        let targets = mapping.targets();
+        self.untrimmable.extend(
+            targets
+                .iter()
+                .filter(|&&target| !mapping.is_free_text(target)),
+        );
+        let group = self
+            .groups
+            .iter()
+            .position(|known| *known == targets)
+            .unwrap_or_else(|| {
+                self.groups.push(targets);
+                self.groups.len() - 1
+            });
+        for mismatch in mapping.mismatches {
+            self.mismatches
+                .entry(mismatch)
+                .or_default()
+                .push(self.facts.len());
+        }
+        self.facts.push(FileStats {
+            group,
+            read: 0,
+            surviving: 0,
+            trimmed: 0,
+            original,
+            bulky: BTreeSet::new(),
+        });
+    }
+
+    fn count(&mut self, tally: RowStats) {
+        if let Some(facts) = self.facts.last_mut() {
+            facts.read = facts.read + tally.read;
+            facts.surviving = facts.surviving + tally.surviving();
+            facts.trimmed += tally.trimmed();
+            facts.bulky.extend(
+                tally
+                    .columns
+                    .iter()
+                    .filter(|(_, column)| column.bulky > 0)
+                    .map(|(&index, _)| index),
+            );
+            if let Some(reason) =
+                copy_plan::altered_values(&tally).filter(|_| facts.original.is_ok())
+            {
+                facts.original = Err(reason.into());
+            }
+        }
+        self.tally.merge(tally);
+    }
+}
+
+pub async fn rehearse(
+    opener: &Opener,
+    rules: &Rules,
+    objects: &[Object],
+    measure: Measure,
+    job: &Job,
+) -> Result<ScanSummary> {
+    let mut rehearsal = ScanSummary::default();
+    let mut progress = Progress {
+        activity: "Inspecting",
+        done: 0,
+        total: objects.iter().map(|object| object.size).sum(),
+        rows: 0,
+    };
+    let rules = Arc::new(rules.clone());
+    let mut pieces = scan_each(
+        opener,
+        objects.iter().cloned().enumerate().collect(),
+        job,
+        move |part, emit| rehearse_part(part, &rules, measure, emit),
+    );
+    while let Some((object, piece)) = pieces.try_next().await? {
+        match piece {
+            Err(failure) if ["unreadable-file", "archived"].contains(&failure.code) => {
+                _ = rehearsal.unreadable.entry(object).or_insert(failure)
+            }
+            Err(failure) => return Err(failure),
+            Ok(Piece::Opened(mapping, original)) => rehearsal.open(mapping, original),
+            Ok(Piece::Remark(code, remark)) => {
+                rehearsal.remarks.entry(code).or_default().push(remark)
+            }
+            Ok(Piece::Rows { tally, bytes }) => {
+                job.tell(Event::Progress(progress.after(bytes, tally.read)));
+                rehearsal.count(tally);
+            }
+        }
+    }
+    Ok(rehearsal)
+}
+
+fn rehearse_part(part: &Split, rules: &Rules, measure: Measure, emit: Emit<Piece>) -> Result<()> {
+    let file = &part.file;
+    let mut mapping = mapping_of(part, rules);
+    if part.group == 0 {
+        let original = match file.rarity() {
+            _ if !rules.table.engine.reads_s3() => Ok(Vec::new()),
+            _ if file.object().location.is_local() => Err("it is a local file".into()),
+            Some(rarity) => Err(rarity),
+            None if measure == Measure::Warehouse
+                && let Some(doubt) = file.doubtful_times() =>
+            {
+                Err(doubt)
+            }
+            None => copy_plan::original_layout(rules, file.columns(), &mapping),
+        };
+        // Text without a single whole record has no columns to hold against the table.
+        let mismatches = if file.columns().is_empty() {
+            Vec::new()
+        } else {
+            mapping.mismatches.clone()
+        };
+        emit(Piece::Opened(
+            Mapping {
+                mismatches,
+                ..mapping.clone()
+            },
+            original,
+        ))?;
+        file.remarks()
+            .iter()
+            .try_for_each(|(code, remark)| emit(Piece::Remark(code, remark.clone())))?;
+    }
+    if mapping.file_columns().is_empty() && !file.columns().is_empty() {
+        return Ok(());
+    }
+    let policy = Policy {
+        rules,
+        cut: Cut::Nothing,
+    };
+    let report = |tally: RowStats| {
+        emit(Piece::Rows {
+            bytes: part.bytes_of(tally.read),
+            tally,
+        })
+    };
+    if measure == Measure::Warehouse {
+        return report(RowStats {
+            read: part.rows(),
+            ..conform_folders(part.first, &mapping, policy)?
+        });
+    }
+    let walk = |columns: &[usize]| {
+        if part.is_mostly_waiting() {
+            Ok(Vec::new())
+        } else {
+            part.walk(columns)
+        }
+    };
+    let mut tally = tally_by_lengths(&mut mapping, policy, part.rows(), walk)?;
+    part.read(&mapping.file_columns(), |batch, first| {
+        tally.merge(conform(batch, first, &mapping, policy)?.tally);
+        if tally.read >= ROWS_PER_REPORT {
+            report(std::mem::take(&mut tally))
+        } else {
+            Ok(())
+        }
+    })?;
+    report(tally)
+}
+
+/// The account of some rows on their way to the server.
+pub struct Passed {
+    pub rows: u64,
+    pub rejected: u64,
+    pub trimmed: u64,
+    /// Lines for the rejects file.
+    pub rejects: String,
+}
+
+/// Hands `each` a part's rows as they are to be sent.
+pub fn conformed(
+    part: &Split,
+    rules: &Rules,
+    cut: Cut,
+    mut each: impl FnMut(&Mapping, &Conformed, Passed) -> Result<()>,
+) -> Result<()> {
+    let mapping = mapping_of(part, rules);
+    part.read(&mapping.file_columns(), |batch, first| {
+        let conformed = conform(batch, first, &mapping, Policy { rules, cut })?;
+        // Such a value is NULL by now. Inspect saw none, so this cannot happen, and must not pass.
+        if conformed
+            .tally
+            .columns
+            .values()
+            .any(|column| column.bad.count + column.untrimmable.count > 0)
+        {
+            return Err(Error::internal(format!(
+                "{} reads differently than it did in Inspect",
+                part.file.object().location
+            )));
+        }
+        let rejects = conformed
+            .set_aside
+            .iter()
+            .map(|aside| reject_line(aside, part, &mapping, rules, batch, first))
+            .collect();
+        let tally = &conformed.tally;
+        each(
+            &mapping,
+            &conformed,
+            Passed {
+                rows: tally.surviving(),
+                rejected: tally.rejected,
+                trimmed: tally.trimmed(),
+                rejects,
+            },
+        )
+    })
+}
+
+/// For each row of a group, which of a merge's partial columns it gives. `None` if there are no
+/// such columns.
+pub fn marks(blueprint: &LogicalPlan, group: usize, conformed: &Conformed) -> Option<ArrayRef> {
+    let whole = Some(blueprint.marks(group)).filter(|marks| !marks.is_empty())?;
+    let mut marks = vec![whole.into_bytes(); conformed.places.len()];
+    for (place, column, why) in &conformed.kept {
+        if let (Ok(row), Ok(nth)) = (
+            conformed.places.binary_search(place),
+            blueprint.partial.binary_search(column),
+        ) {
+            marks[row][nth] = why.mark() as u8;
+        }
+    }
+    Some(Arc::new(StringArray::from_iter_values(
+        marks.iter().map(|marks| String::from_utf8_lossy(marks)),
+    )))
+}
+
+pub const MARKS: ColumnType = ColumnType::Varchar(None);
+
+/// One group's rows, ready for a COPY FROM STDIN.
+pub fn stream(plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<(Bytes, Passed)>> {
+    let objects = plan
+        .objects
+        .iter()
+        .cloned()
+        .enumerate()
+        .filter(|(index, _)| plan.facts[*index].group == group)
+        .collect();
+    let blueprint = plan.blueprint.clone();
+    let (cut, stage_group) = if plan.blueprint.route() == Route::Direct {
+        (Cut::All, None)
+    } else {
+        (Cut::Nothing, Some(group))
+    };
+    scan(&plan.opener, objects, job, move |part, emit| {
+        let rules = &blueprint.rules;
+        conformed(part, rules, cut, |mapping, conformed, passed| {
+            let types = mapping.inputs.keys().map(|&index| &rules.column(index).ty);
+            let types: Vec<&ColumnType> = types.chain([&MARKS]).collect();
+            let columns: Vec<ArrayRef> = conformed
+                .columns
+                .iter()
+                .cloned()
+                .chain(marks(&blueprint, group, conformed))
+                .collect();
+            emit((
+                copy::encode(&columns, &types, &conformed.places, stage_group),
+                passed,
+            ))
+        })
+    })
+}
+
+fn reject_line(
+    aside: &RejectedValue,
+    part: &Split,
+    mapping: &Mapping,
+    rules: &Rules,
+    batch: &Batch,
+    first: RowPosition,
+) -> String {
+    let row = (aside.place.row - first.row) as usize;
+    let original = mapping
+        .file_columns()
+        .into_iter()
+        .zip(batch.values.columns())
+        .map(|(index, array)| {
+            let column = &part.file.columns()[index];
+            (
+                column.name.clone(),
+                json!(Value::read(array, &column.ty, row).to_text()),
+            )
+        });
+    let original: serde_json::Value = match batch
+        .malformed
+        .binary_search_by_key(&row, |malformed| malformed.row)
+    {
+        Ok(at) => batch.malformed[at].original.clone().into(),
+        Err(_) => original.collect(),
+    };
+    let mut line = json!({
+        "object": part.file.object().location,
+        "row": aside.place.row,
+        "action": if aside.row_rejected { "rejected" } else { "nulled" },
+        "column": aside.column.map(|column| &rules.column(column).name),
+        "reason": aside.reason,
+        "original": original,
+    });
+    batch
+        .lines
+        .get(row)
+        .into_iter()
+        .for_each(|number| line["line"] = json!(number));
+    format!("{line}\n")
+}
