@@ -4,19 +4,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Settings;
 use crate::formats::conform::partition_of;
 use crate::lake::{Lake, ListEntry, Listing};
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Finding, Fix, Remedy, Result};
 use crate::model::load::ledger::LoadHistory;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::rules::Rules;
 use crate::model::source::location::Location;
-use crate::model::source::object::Object;
 use crate::model::source::selection::Selection;
 use crate::model::text::{count, plural, shell_word, span};
 use crate::slack::Webhook;
@@ -196,12 +194,12 @@ impl Context {
             .join(" ")
     }
 
-    /// The hint for a load that is not in the ledger.
-    pub fn ask_history(&self, id: &LoadId) -> String {
-        format!(
-            "`{}` says what became of it.",
-            self.command("history", id, [])
-        )
+    /// The remedy for a load whose outcome is in doubt.
+    pub fn ask_history(&self, id: &LoadId) -> Remedy {
+        Remedy::Open {
+            fix: Fix::Outcome(id.clone()),
+            command: self.command("history", id, []),
+        }
     }
 
     /// `None` if Slack is not set up here.
@@ -241,10 +239,11 @@ impl Context {
         &self,
         session: &Session,
         rules: &Rules,
-        objects: Option<&[Object]>,
+        objects: Option<&[&Location]>,
     ) -> Result<LoadHistory> {
-        let partition =
-            |uri: &str| serde_json::json!(partition_of(rules, &Location::local(uri))).to_string();
+        let partition = |uri: &str| {
+            serde_json::json!(partition_of(rules, &Location::local(uri).partition())).to_string()
+        };
         self.ledger(session)
             .recall(&rules.table, objects, partition)
             .await
@@ -252,6 +251,21 @@ impl Context {
 
     pub async fn resolve(&self, source: &str, job: &Job) -> Result<ListEntry> {
         job.unless_cancelled(self.lake.resolve(source)).await
+    }
+
+    /// What these paths stand for now, less those that are gone.
+    pub async fn still_there(&self, paths: Vec<String>, job: &Job) -> Result<Vec<ListEntry>> {
+        const AT_ONCE: usize = 32;
+        let lookups = stream::iter(paths).map(|path| async move {
+            match self.resolve(&path, job).await {
+                Err(failure) if matches!(failure.code, Code::NotFound | Code::NoSuchBucket) => {
+                    Ok(None)
+                }
+                resolved => resolved.map(Some),
+            }
+        });
+        let found: Vec<Option<ListEntry>> = lookups.buffered(AT_ONCE).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     /// The data in `sources`, or a refusal if it cannot be told from what else is there.
@@ -279,8 +293,8 @@ impl Context {
 }
 
 pub fn read_only() -> Error {
-    let hint = "A plan can be read, with --dry-run too, but nothing is written.";
-    Finding::refusal("read-only", "dunnage is running read-only".into(), hint).to_error()
+    let hint = "A plan can be read, as in a dry run, but nothing is written.";
+    Finding::refusal(Code::ReadOnly, "dunnage is running read-only".into(), hint).to_error()
 }
 
 /// Who is doing this, for the ledger.

@@ -9,6 +9,7 @@ mod context;
 mod demo;
 mod formats;
 mod lake;
+mod log;
 mod model;
 mod ops;
 mod pipeline;

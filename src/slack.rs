@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, StatusCode, Url, redirect};
 
-use crate::model::error::{Error, Result, root_cause};
+use crate::model::error::{Code, Error, Result, root_cause};
 use crate::model::text::{fit, plural, visible};
 
 /// Slack advises staying under 4,000 characters. These count after escaping.
@@ -75,7 +75,7 @@ fn bounded(lines: &[String]) -> String {
 impl Webhook {
     pub fn from_variable(name: &str) -> Result<Self> {
         let wrong = |cause: String| {
-            Error::usage("slack", cause)
+            Error::new(Code::SlackConfig, cause)
                 .hint("slack_webhook_env names a variable that holds the webhook's URL.")
         };
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
@@ -95,7 +95,7 @@ impl Webhook {
     /// Only throttling, a server's error and a network failure are tried again.
     pub async fn post(&self, lines: &[String]) -> Result<()> {
         let failed = |cause: String| {
-            Error::failed("slack", format!("Slack was not told: {cause}"))
+            Error::new(Code::Slack, format!("Slack was not told: {cause}"))
                 .hint("Check that the webhook is still active, and its channel not archived.")
         };
         let client = Client::builder()
@@ -106,6 +106,7 @@ impl Webhook {
         // Without markup, the underscores and asterisks in names stay what they are.
         let body = serde_json::json!({ "text": bounded(lines), "mrkdwn": false }).to_string();
         for attempt in 1.. {
+            tracing::debug!(attempt, "posting to Slack");
             let request = client
                 .post(self.0.clone())
                 .header(CONTENT_TYPE, "application/json")

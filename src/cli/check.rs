@@ -7,7 +7,7 @@ use super::args::CheckArgs;
 use super::output::{Output, indented};
 use crate::config::{Overrides, Settings};
 use crate::context::{Context, Job};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::text::visible;
 use crate::ops::check::{self, Checks, Status};
 
@@ -46,7 +46,7 @@ pub async fn run(
         if !periods.is_empty() {
             let [table] = &arguments.tables[..] else {
                 return Err(
-                    Error::usage("usage", "--accept and --reopen are for one table")
+                    Error::new(Code::Usage, "--accept and --reopen are for one table")
                         .hint("Name that table."),
                 );
             };

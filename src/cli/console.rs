@@ -11,7 +11,7 @@ use crate::config::Overrides;
 use crate::config::console::ConsoleFile;
 use crate::context::{Context, Job};
 use crate::demo::Sandbox;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::text::shell_word;
 use crate::ops::load::Outcome;
 use crate::tui::{self, Preferences, Start};
@@ -35,7 +35,7 @@ pub async fn open(invocation: &Invocation, source: Option<String>, look: LookArg
             .map_err(|failure| failure.hint(hint))?;
     }
     if !has_terminal() || invocation.output.json {
-        return Err(Error::usage("no-terminal", "the console needs a terminal")
+        return Err(Error::new(Code::NoTerminal, "the console needs a terminal")
             .hint("In a script, use one of the commands in `dunnage --help`."));
     }
     run(
@@ -91,8 +91,8 @@ pub async fn demo(
     output: &Output,
 ) -> Result<Exit> {
     if overrides.warehouse.is_some() || overrides.config.is_some() {
-        return Err(Error::usage(
-            "usage",
+        return Err(Error::new(
+            Code::Usage,
             "the demo brings its own warehouse and configuration",
         )
         .hint("Leave out --warehouse and --config."));

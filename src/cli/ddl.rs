@@ -1,9 +1,9 @@
 //! `dunnage ddl`
 
 use super::args::DdlArgs;
+use super::output::finding;
 use super::{Exit, Invocation};
-use crate::model::error::Result;
-use crate::model::error::finding::Finding;
+use crate::model::error::{Finding, Result};
 use crate::ops::ddl::external::{self, Converted, ExternalRequest};
 use crate::ops::ddl::{self, DdlRequest};
 
@@ -26,9 +26,9 @@ pub async fn run(invocation: &Invocation, arguments: DdlArgs) -> Result<Exit> {
         dialect,
     } = arguments;
     let say = |findings: &[Finding]| {
-        findings.iter().for_each(|finding| {
-            output.aside(&format!("{} {}", finding.severity.mark(), finding.message))
-        })
+        findings
+            .iter()
+            .for_each(|found| output.aside(&finding(found)))
     };
     if let Some((external, schema)) = external.zip(schema) {
         let request = ExternalRequest {

@@ -1,7 +1,8 @@
 //! `dunnage gaps`
 
 use super::args::GapsArgs;
-use super::output::{columns, indented};
+use super::output::columns;
+use super::output::finding;
 use super::{Exit, Invocation};
 use crate::model::checks::gaps::Status;
 use crate::model::checks::ids::IdRange;
@@ -95,17 +96,7 @@ fn text(gaps: &Gaps) -> String {
             visible(&repeats.take(10).collect::<Vec<String>>().join(", "))
         );
     }
-    for finding in &gaps.findings {
-        let (first, rest) = finding
-            .message
-            .split_once('\n')
-            .unwrap_or((&finding.message, ""));
-        text += &format!(
-            "! {first}\n{}{}",
-            indented(rest, "    "),
-            indented(finding.hint.as_deref().unwrap_or_default(), "  ")
-        );
-    }
+    text.extend(gaps.findings.iter().map(finding));
     let window = if gaps.window.is_open() {
         String::new()
     } else {

@@ -73,6 +73,20 @@ pub fn command() -> Command {
         })
 }
 
+/// Whether the command of this name takes `flag`. Without a name, that is the console.
+pub fn takes(name: Option<&str>, flag: &str) -> bool {
+    let root = Arguments::command();
+    let own = name.and_then(|name| root.find_subcommand(name));
+    let global = root
+        .get_arguments()
+        .filter(|argument| argument.is_global_set());
+    let mut arguments = own
+        .into_iter()
+        .flat_map(Command::get_arguments)
+        .chain(global);
+    arguments.any(|argument| argument.get_long() == flag.strip_prefix("--"))
+}
+
 pub fn completions(shell: Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "dunnage", &mut script);

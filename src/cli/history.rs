@@ -6,7 +6,7 @@ use serde_json::json;
 use super::args::HistoryArgs;
 use super::output::columns;
 use super::{Exit, Invocation};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::{LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
 use crate::model::text::{count, size};
@@ -40,7 +40,7 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
     } = invocation;
     let Some(id) = arguments.load_id else {
         let (records, failures) =
-            commit_status::recent(context, arguments.limit as usize, job).await?;
+            crate::ops::history::recent(context, arguments.limit as usize, job).await?;
         let loads = records
             .iter()
             .map(|record| Committed {
@@ -83,8 +83,7 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
         ),
         CommitStatus::Unknown => {
             let error = Error::new(
-                ErrorKind::Unknown,
-                "outcome-unknown",
+                Code::OutcomeUnknown,
                 format!("load {id} has not committed, but still could"),
             )
             .hint(

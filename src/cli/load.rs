@@ -3,19 +3,19 @@
 use std::io::{IsTerminal, Write};
 
 use super::args::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
-use super::output::indented;
+use super::output::{finding, indented};
 use super::{Exit, Invocation};
 use crate::context::Context;
-use crate::model::error::finding::{Finding, Waivable};
-use crate::model::error::{Error, Result};
-use crate::model::load::mode::Choice;
+use crate::model::error::{Code, Error, Result, Retry, Setting, Waivable};
+use crate::model::load::mode::Measure;
 use crate::model::load::plan::StepName;
-use crate::model::load::rules::LoadOptions;
+use crate::model::load::rules::{LoadOptions, Policies};
 use crate::model::schema::names::TableRef;
-use crate::model::source::selection::Selection;
+use crate::model::source::snapshot::{FileSelection, Source};
 use crate::model::text::{around_cut, visible};
 use crate::ops::load::{
-    Cut, Load, LoadReport, LoadRequest, Measure, Outcome, StepReport, StepStatus, batch, restore,
+    Cut, Load, LoadOperation, LoadReport, LoadRequest, Operation, Outcome, RunMode, StepReport,
+    StepStatus, batch, restore,
 };
 
 /// `others` are the environments after the first.
@@ -39,37 +39,33 @@ pub async fn run(
         reload,
         writing,
     } = arguments;
-    let selection = Selection {
+    let files = FileSelection {
+        locations: from,
         partitions: partition,
         days: date,
         exclusions: exclude,
-        ..Selection::default()
     };
-    let request_for = |table: TableRef| {
-        let choices = LoadOptions {
-            mode,
-            key: key.clone(),
-            ..LoadOptions::default()
-        };
-        let sources = from.clone();
-        let selection = selection.clone();
-        writing.applied_to(LoadRequest {
-            sources,
-            selection,
-            choices,
-            measure,
-            reload,
-            create,
-            ..LoadRequest::new(table)
-        })
+    let options = LoadOptions {
+        mode,
+        key,
+        policies: writing.policies(),
     };
+    let operation = Operation::Load(LoadOperation {
+        source: Source::Files(files),
+        options,
+        measure,
+        create,
+        reload,
+    });
+    let request_for = |table: TableRef| writing.guarding.request(table, operation.clone());
     let orders = match table {
         Some(table) if others.is_empty() => return write(invocation, request_for(table)).await,
         _ if !writing.guarding.yes && !writing.guarding.dry_run => {
-            return Err(
-                Error::usage("usage", "several loads at once cannot ask before each step")
-                    .hint("Add --yes to load unattended, or --dry-run to see the plans."),
-            );
+            return Err(Error::new(
+                Code::Usage,
+                "several loads at once cannot ask before each step",
+            )
+            .hint("Add --yes to load unattended, or --dry-run to see the plans."));
         }
         Some(table) => vec![Ok(request_for(table))],
         None => batch::every_table(&invocation.context, request_for)?,
@@ -83,30 +79,27 @@ pub async fn run(
 }
 
 impl WritingArgs {
-    fn applied_to(&self, request: LoadRequest) -> LoadRequest {
-        let choices = LoadOptions {
+    fn policies(&self) -> Policies {
+        Policies {
             overflow: self.overflow,
             bad_records: self.bad_records,
-            ..request.choices
-        };
-        self.guarding.applied_to(LoadRequest { choices, ..request })
+        }
     }
 }
 
 impl GuardingArgs {
-    fn applied_to(&self, request: LoadRequest) -> LoadRequest {
-        let Self {
-            allow,
-            lock_timeout,
-            dry_run,
-            yes,
-        } = self.clone();
+    fn request(&self, table: TableRef, operation: Operation) -> LoadRequest {
+        let run = match self {
+            Self { dry_run: true, .. } => RunMode::DryRun,
+            Self { yes: true, .. } => RunMode::Unattended,
+            _ => RunMode::Stepwise,
+        };
         LoadRequest {
-            allow,
-            lock_timeout,
-            stepwise: !yes && !dry_run,
-            dry_run,
-            ..request
+            table,
+            operation,
+            run,
+            allow: self.allow.clone(),
+            lock_timeout: self.lock_timeout,
         }
     }
 }
@@ -118,62 +111,43 @@ pub async fn restore(invocation: &Invocation, arguments: RestoreArgs) -> Result<
         reload,
         guarding,
     } = arguments;
-    let request = restore::request(
-        &invocation.context,
-        load_id.trim().parse()?,
-        &invocation.job,
-    )
-    .await?;
-    let choices = LoadOptions {
-        key,
-        ..LoadOptions::default()
-    };
+    let load = load_id.trim().parse()?;
+    let table = restore::table_of(&invocation.context, &load, &invocation.job).await?;
     write(
         invocation,
-        guarding.applied_to(LoadRequest {
-            choices,
-            reload,
-            ..request
-        }),
+        guarding.request(table, Operation::Restore { load, key, reload }),
     )
     .await
 }
 
-pub async fn replay(
-    invocation: &Invocation,
-    ReplayArgs {
+pub async fn replay(invocation: &Invocation, arguments: ReplayArgs) -> Result<Exit> {
+    let ReplayArgs {
         table,
         search,
         writing,
-    }: ReplayArgs,
-) -> Result<Exit> {
-    write(
-        invocation,
-        writing.applied_to(LoadRequest {
-            replay: Some(search.search()?),
-            ..LoadRequest::new(table)
-        }),
-    )
-    .await
+    } = arguments;
+    let operation = Operation::Replay {
+        search: search.search()?,
+        policies: writing.policies(),
+    };
+    write(invocation, writing.guarding.request(table, operation)).await
 }
 
 async fn write(invocation: &Invocation, request: LoadRequest) -> Result<Exit> {
-    let LoadRequest {
-        stepwise, dry_run, ..
-    } = request;
-    if stepwise && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
-        return Err(Error::usage(
-            "no-terminal",
+    let run = request.run;
+    if run == RunMode::Stepwise
+        && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal())
+    {
+        return Err(Error::new(
+            Code::NoTerminal,
             "there is no terminal to ask before each step",
         )
         .hint("Add --yes to load unattended, or --dry-run to see the plan."));
     }
-
     let report = drive(
         invocation,
         Load::new(invocation.context.clone(), request),
-        stepwise,
-        dry_run,
+        run,
     )
     .await;
     let output = &invocation.output;
@@ -185,19 +159,15 @@ async fn write(invocation: &Invocation, request: LoadRequest) -> Result<Exit> {
     {
         output.explain(error);
     }
-    output.report(&report, || conclusion(&report, stepwise, dry_run));
+    output.report(&report, || conclusion(&report, run));
     Ok(report.error.as_ref().map_or(Exit::Done, Exit::from))
 }
 
-async fn drive(
-    invocation: &Invocation,
-    mut load: Load,
-    stepwise: bool,
-    dry_run: bool,
-) -> LoadReport {
+async fn drive(invocation: &Invocation, mut load: Load, run: RunMode) -> LoadReport {
+    let stepwise = run == RunMode::Stepwise;
     while let Some(next) = load.report().next() {
         let step = &load.report().steps[next];
-        if dry_run && step.name != StepName::Inspect {
+        if run == RunMode::DryRun && step.name != StepName::Inspect {
             break;
         }
         if stepwise && !step.tasks.is_empty() {
@@ -226,7 +196,7 @@ async fn drive(
             .as_deref()
             .map(str::trim)
             {
-                Some("w") => load.measure_by(Measure::Warehouse),
+                Some("w") => load.restart_with(&Setting::Measure(Measure::Warehouse).into()),
                 Some("h") => load.allow(&[Waivable::LargeScan]),
                 _ => return load.back_out(),
             }
@@ -234,7 +204,7 @@ async fn drive(
         }
         // Someone who is watching may try again for the lock without losing the stage.
         if let Some(error) = &load.report().error {
-            if !(stepwise && error.code == "lock-timeout" && next > 0) {
+            if !(stepwise && error.code.info().retry == Retry::AskOperator && next > 0) {
                 break;
             }
             invocation.output.explain(error);
@@ -257,9 +227,7 @@ async fn confirmed(invocation: &Invocation, report: &LoadReport, step: &StepRepo
             .await,
         );
     }
-    invocation
-        .output
-        .aside(&report.forecast.clone().unwrap_or_default());
+    invocation.output.aside(&report.consequences().join("\n"));
     if settings.protected {
         let question = format!(
             "{} is protected. Type {} to publish: ",
@@ -299,33 +267,17 @@ fn statements(step: &StepReport) -> String {
     step.tasks.iter().map(task).collect()
 }
 
-pub fn finding(finding: &Finding) -> String {
-    let allowed = if finding.allowed { ", allowed" } else { "" };
-    let (first, rest) = finding
-        .message
-        .split_once('\n')
-        .unwrap_or((&finding.message, ""));
-    let hint = if finding.refuses() {
-        finding.to_error().hint.unwrap_or_default()
-    } else {
-        String::new()
-    };
-    format!(
-        "  {} {first} [{}{allowed}]\n{}{}",
-        finding.severity.mark(),
-        finding.code.word(),
-        indented(rest, "      "),
-        indented(&hint, "    ")
-    )
-}
-
 fn results(step: &StepReport) -> String {
     let mut text: String = step
         .results
         .iter()
         .map(|result| format!("  ✓ {}\n", visible(result)))
         .collect();
-    text.extend(step.findings.iter().map(finding));
+    text.extend(
+        step.findings
+            .iter()
+            .map(|found| indented(&finding(found), "  ")),
+    );
     if text.is_empty() {
         text
     } else {
@@ -355,12 +307,13 @@ fn cuts(step: &StepReport) -> String {
     step.cuts.iter().map(cut).collect()
 }
 
-fn conclusion(report: &LoadReport, stepwise: bool, dry_run: bool) -> String {
+fn conclusion(report: &LoadReport, run: RunMode) -> String {
+    let stepwise = run == RunMode::Stepwise;
     let mut text = String::new();
     for step in report.steps.iter().filter(|_| !stepwise) {
         if step.status != StepStatus::Pending {
             text += &results(step);
-        } else if dry_run && !step.tasks.is_empty() {
+        } else if run == RunMode::DryRun && !step.tasks.is_empty() {
             text += &format!("{}\n{}", step.name.title(), statements(step));
         }
     }

@@ -25,8 +25,9 @@ use self::args::{Arguments, Command};
 use self::output::Output;
 use crate::config::{Overrides, Settings};
 use crate::context::{Context, Job};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Code, Error, ErrorKind, Result};
 
+/// The exit codes, which scripts rely on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
@@ -46,7 +47,7 @@ impl Exit {
 
 impl From<&Error> for Exit {
     fn from(error: &Error) -> Self {
-        match error.kind {
+        match error.kind() {
             ErrorKind::Usage => Self::Usage,
             ErrorKind::Refused => Self::Refused,
             ErrorKind::Failed => Self::Failed,
@@ -65,11 +66,12 @@ struct Invocation {
 }
 
 pub async fn run() -> Exit {
-    let arguments = match help::command()
-        .try_get_matches()
-        .and_then(|matches| Arguments::from_arg_matches(&matches))
-    {
-        Ok(arguments) => arguments,
+    let parsed = help::command().try_get_matches().and_then(|matches| {
+        let name = matches.subcommand_name().map(str::to_owned);
+        Ok((Arguments::from_arg_matches(&matches)?, name))
+    });
+    let (arguments, name) = match parsed {
+        Ok(parsed) => parsed,
         Err(mistake) => return misused(&mistake),
     };
     let output = Output {
@@ -81,12 +83,29 @@ pub async fn run() -> Exit {
         arguments.command,
         Some(Command::Load(_) | Command::Replay(_) | Command::Restore(_))
     );
-    let exit = dispatch(arguments, output.clone())
-        .await
-        .unwrap_or_else(|error| {
-            output.failure(&error);
-            Exit::from(&error)
+    let running = async {
+        let is_console = matches!(arguments.command, None | Some(Command::Demo(_)));
+        if let Some(path) = crate::log::start(is_console)? {
+            output.aside(&format!("The log is in {}", path.display()));
+        }
+        tracing::info!(
+            version = env!("CARGO_PKG_VERSION"),
+            command = name,
+            "starting"
+        );
+        dispatch(arguments, output.clone()).await
+    };
+    let exit = running.await.unwrap_or_else(|mut error| {
+        tracing::error!(code = error.code.word(), "stopped at an error");
+        error.hint.restrict(|remedy| {
+            remedy
+                .flag()
+                .is_none_or(|flag| help::takes(name.as_deref(), flag))
         });
+        output.failure(&error);
+        Exit::from(&error)
+    });
+    tracing::info!(?exit, "ending");
     if !is_load
         && output
             .undelivered
@@ -110,7 +129,7 @@ fn misused(mistake: &clap::Error) -> Exit {
             .next()
             .unwrap_or_default()
             .trim_start_matches("error: ");
-        let error = Error::usage("usage", message).hint("See dunnage --help.");
+        let error = Error::new(Code::Usage, message).hint("See dunnage --help.");
         Output {
             json: true,
             ..Output::default()
@@ -147,19 +166,22 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
     } = arguments;
     if let (Some(source), Some(_)) = (&source, &command) {
         return Err(
-            Error::usage("usage", format!("`{source}` stands before the command"))
+            Error::new(Code::Usage, format!("`{source}` stands before the command"))
                 .hint("Write the command first."),
         );
     }
     let cancel = cancel_on_signals()?;
     let meter = output.meter.clone();
     let job = Job::new(cancel.clone(), move |event| meter.show(event));
-    let envs = common.env.clone();
-    let overrides: Overrides = common.into();
+    let envs = common.env;
+    let overrides = Overrides {
+        env: envs.first().cloned(),
+        ..common.overrides
+    };
     if envs.len() > 1
         && (!matches!(command, Some(Command::Load(_))) || overrides.warehouse.is_some())
     {
-        return Err(Error::usage("usage", "--env is given more than once")
+        return Err(Error::new(Code::Usage, "--env is given more than once")
             .hint("Only `load` takes several environments, and then without --warehouse."));
     }
     // These make, must survive, or have no use for the configuration.

@@ -3,9 +3,8 @@
 use serde_json::json;
 
 use super::Exit;
-use super::load::finding;
-use super::output::{Output, columns, indented};
-use crate::model::error::finding::Severity;
+use super::output::{Output, columns, finding, indented};
+use crate::model::error::{Finding, Severity};
 use crate::model::text::{count, plural, visible};
 use crate::ops::load::{LoadReport, Outcome};
 
@@ -33,7 +32,7 @@ fn text(reports: &[LoadReport]) -> String {
             .findings
             .iter()
             .filter(|found| found.severity < Severity::Note)
-            .map(finding)
+            .map(|found| indented(&finding(found), "  "))
             .collect();
         if let Some(error) = report
             .error
@@ -41,7 +40,7 @@ fn text(reports: &[LoadReport]) -> String {
             .filter(|_| report.outcome != Outcome::Refused)
         {
             lines += &indented(
-                &format!("✗ {error}\n  {}", error.hint.as_deref().unwrap_or_default()),
+                &finding(&Finding::from_error(Severity::Refusal, error.clone())),
                 "  ",
             );
         }

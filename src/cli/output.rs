@@ -8,7 +8,7 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::progress::Meter;
-use crate::model::error::Error;
+use crate::model::error::{Error, Finding};
 use crate::model::text::visible;
 
 #[derive(Clone, Default)]
@@ -71,12 +71,12 @@ impl Output {
     }
 
     pub fn explain(&self, error: &Error) {
-        let hint = error
-            .hint
-            .as_ref()
-            .map(|hint| format!("hint: {hint}\n"))
-            .unwrap_or_default();
-        self.aside(&format!("error: {}\n{hint}", error.message));
+        let hint = if error.hint.is_empty() {
+            String::new()
+        } else {
+            format!("hint: {}\n", error.hint)
+        };
+        self.aside(&format!("error: {error}\n{hint}"));
     }
 
     pub fn failure(&self, error: &Error) {
@@ -117,6 +117,25 @@ pub fn columns<const N: usize>(
         format!("{}\n", cells.collect::<Vec<String>>().join("  ").trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// A finding as every command prints it: its mark, message and code, its examples, and its hint.
+pub fn finding(finding: &Finding) -> String {
+    let Finding {
+        severity,
+        message,
+        code,
+        examples,
+        hint,
+        ..
+    } = finding;
+    let allowed = if finding.allowed { ", allowed" } else { "" };
+    let examples = indented(&examples.join("\n"), "    ");
+    let hint = indented(&hint.to_string(), "  ");
+    format!(
+        "{} {message} [{code}{allowed}]\n{examples}{hint}",
+        severity.mark()
+    )
 }
 
 pub fn indented(text: &str, indent: &str) -> String {

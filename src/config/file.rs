@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::schema::spec::FormatVersion;
 
 /// A team's warehouses, and where its schema files are.
@@ -72,24 +72,29 @@ impl ConfigFile {
             (None, []) => return Ok((None, Environment::default())),
             (None, [only]) => only.clone(),
             (None, _) => {
-                return Err(Error::usage(
-                    "config",
+                return Err(Error::new(
+                    Code::Config,
                     format!("{file} has several environments and no default"),
                 )
-                .hint(format!("Choose one with --env: {}.", names.join(", "))));
+                .hint(format!("They are {}.", names.join(", ")))
+                .remedy(Setting::Environment));
             }
         };
         match self.environments.remove(&name) {
             Some(environment) => Ok((Some(name), environment)),
-            None => Err(Error::usage(
-                "config",
-                format!("there is no environment `{name}` in {file}"),
-            )
-            .hint(if names.is_empty() {
-                "Add it under `environments:`, or name the file with --config.".to_owned()
-            } else {
-                format!("It has {}.", names.join(", "))
-            })),
+            None => {
+                let error = Error::new(
+                    Code::Config,
+                    format!("there is no environment `{name}` in {file}"),
+                );
+                Err(if names.is_empty() {
+                    error
+                        .hint("Add it under `environments:`.")
+                        .remedy(Setting::ConfigFile(String::new()))
+                } else {
+                    error.hint(format!("It has {}.", names.join(", ")))
+                })
+            }
         }
     }
 }

@@ -11,34 +11,149 @@ use std::path::{Path, PathBuf};
 use directories::ProjectDirs;
 
 use self::file::{ConfigFile, Environment};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
+use crate::model::schema::engine::Engine;
 use crate::model::source::location::Location;
+use crate::model::text::Arguments;
 
 pub use self::file::AwsSettings;
 pub use self::schemas::Schemas;
 
 pub const FILE_NAME: &str = "dunnage.yaml";
 
-/// What the command line says, which outranks the files.
-#[derive(Debug, Clone, Default)]
+// What the command line says, which outranks the files. Its fields are the flags that every command
+// takes, and a doc comment here would replace the program's own in `--help`.
+#[derive(Debug, Clone, Default, clap::Args)]
 pub struct Overrides {
+    /// The configuration, in place of the nearest dunnage.yaml
+    #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// One of the environments that the command line names.
+    #[arg(skip)]
     pub env: Option<String>,
+    /// postgresql://USER@HOST:PORT/DATABASE, in place of the environment's or PG*
+    #[arg(long, global = true, value_name = "URL")]
     pub warehouse: Option<String>,
+    /// Refuse every write
+    #[arg(long, global = true)]
     pub read_only: bool,
+    /// The AWS profile to take credentials from
+    #[arg(long, global = true, value_name = "NAME")]
     pub aws_profile: Option<String>,
+    /// The AWS region to try first
+    #[arg(long, global = true)]
     pub region: Option<String>,
+    /// The role with which Redshift reads S3 [default: the cluster's default role]
+    #[arg(long, global = true, value_name = "ARN")]
     pub iam_role: Option<String>,
+    /// Where manifests and rewritten files for Redshift go; the only place in S3 that is written
+    #[arg(long, global = true, value_name = "S3_URI")]
     pub scratch: Option<String>,
+    /// The schema that holds the ledger [default: dunnage]
+    #[arg(long, global = true, value_name = "SCHEMA")]
     pub ledger_schema: Option<String>,
+    /// Where rejects files go [default: the user's data folder]
+    #[arg(long, global = true, value_name = "DIR")]
     pub rejects_dir: Option<PathBuf>,
+    /// The variable that holds the URL of Slack's incoming webhook
+    #[arg(long, global = true, value_name = "VARIABLE")]
     pub slack_webhook_env: Option<String>,
+    /// Neither read nor write what is remembered of objects between runs
+    #[arg(long, global = true)]
     pub no_cache: bool,
     /// In place of the user's data folder.
+    #[arg(skip)]
     pub data_dir: Option<PathBuf>,
 }
 
-/// Deliberately not `Debug`: the warehouse URL may hold a password.
+impl Overrides {
+    /// Those that hold for any environment.
+    fn shared(&self) -> Self {
+        let Self {
+            config,
+            read_only,
+            rejects_dir,
+            no_cache,
+            data_dir,
+            ..
+        } = self.clone();
+        Self {
+            config,
+            read_only,
+            rejects_dir,
+            no_cache,
+            data_dir,
+            ..Self::default()
+        }
+    }
+
+    /// The flags that select the same settings again, less any that could hold a secret.
+    fn flags(&self, working_folder: &Path) -> Vec<String> {
+        let mut arguments = Arguments::default();
+        arguments.repeat(
+            "--config",
+            self.config
+                .as_ref()
+                .map(|path| working_folder.join(path).display().to_string()),
+        );
+        arguments.repeat("--env", &self.env);
+        arguments.repeat("--aws-profile", &self.aws_profile);
+        arguments.repeat("--region", &self.region);
+        arguments.repeat("--iam-role", &self.iam_role);
+        arguments.repeat("--scratch", &self.scratch);
+        arguments.repeat("--ledger-schema", &self.ledger_schema);
+        arguments.repeat("--slack-webhook-env", &self.slack_webhook_env);
+        arguments.0
+    }
+}
+
+/// Where `dunnage.yaml` is.
+struct ConfigPath {
+    path: PathBuf,
+    /// Whether the user named it or keeps it in their own folder. Any other may be a stranger's.
+    is_chosen: bool,
+}
+
+impl ConfigPath {
+    /// The named one, or the nearest above the working folder, or else the user's own.
+    fn find(
+        named: Option<&Path>,
+        working_folder: &Path,
+        folders: Option<&ProjectDirs>,
+    ) -> Option<Self> {
+        if let Some(named) = named {
+            return Some(Self {
+                path: working_folder.join(named),
+                is_chosen: true,
+            });
+        }
+        let own = folders.map(|folders| folders.config_dir().join(FILE_NAME));
+        let above = working_folder
+            .ancestors()
+            .map(|folder| folder.join(FILE_NAME));
+        let path = above.chain(own.clone()).find(|path| path.is_file())?;
+        Some(Self {
+            is_chosen: Some(&path) == own.as_ref(),
+            path,
+        })
+    }
+
+    fn may_run_commands(&self) -> Result<()> {
+        if self.is_chosen {
+            return Ok(());
+        }
+        let path = self.path.display();
+        Err(Error::new(
+            Code::Config,
+            format!("{path} has a password_command, and was only found here, not chosen"),
+        )
+        .hint("The command is run only from a file that you name, so read it first.")
+        .remedy(Setting::ConfigFile(path.to_string())))
+    }
+}
+
+/// One environment's settings, with every flag and default applied. It is deliberately not `Debug`,
+/// since the warehouse's URL may hold a password.
 #[derive(Clone)]
 pub struct Settings {
     pub env: Option<String>,
@@ -76,7 +191,7 @@ pub struct Settings {
 fn scratch_folder(uri: &str) -> Result<Location> {
     let folder = Location::from_s3_uri(uri).map(|location| location.as_folder());
     folder.ok_or_else(|| {
-        Error::usage("config", "scratch is not an s3:// URI")
+        Error::new(Code::Config, "scratch is not an s3:// URI")
             .hint("Write s3://BUCKET/PREFIX/, since the cluster has to read it.")
     })
 }
@@ -90,51 +205,30 @@ impl Settings {
         })
     }
 
+    /// The kind of warehouse that the settings suggest, for work without a connection. Only Redshift
+    /// has a use for a role or for scratch.
+    pub fn likely_engine(&self) -> Engine {
+        if self.scratch.is_some() || self.iam_role != "default" {
+            Engine::Redshift
+        } else {
+            Engine::Postgres
+        }
+    }
+
     pub fn resolve(overrides: Overrides) -> Result<Self> {
         let here = std::env::current_dir().map_err(|cause| {
-            Error::usage("config", format!("cannot read the working folder: {cause}"))
+            Error::new(
+                Code::Config,
+                format!("cannot read the working folder: {cause}"),
+            )
         })?;
         let folders = ProjectDirs::from("", "", "dunnage");
-        let own = folders
-            .as_ref()
-            .map(|folders| folders.config_dir().join(FILE_NAME));
-        let named = overrides.config.as_ref().map(|path| here.join(path));
-        let found = || {
-            here.ancestors()
-                .map(|folder| folder.join(FILE_NAME))
-                .chain(own.clone())
-                .find(|path| path.is_file())
-        };
-        let path = named.clone().or_else(found);
-        let mut config: ConfigFile = path
-            .as_deref()
-            .map(yaml::read)
-            .transpose()?
-            .unwrap_or_default();
+        let found = ConfigPath::find(overrides.config.as_deref(), &here, folders.as_ref());
+        let path = found.as_ref().map(|found| found.path.as_path());
+        let mut config: ConfigFile = path.map(yaml::read).transpose()?.unwrap_or_default();
         let environments = config.environment_names();
-        let Overrides {
-            config: named_file,
-            read_only,
-            rejects_dir,
-            no_cache,
-            data_dir,
-            ..
-        } = overrides.clone();
-        let shared = Overrides {
-            config: named_file,
-            read_only,
-            rejects_dir,
-            no_cache,
-            data_dir,
-            ..Overrides::default()
-        };
-        let (env, environment) =
-            config.take_environment(overrides.env.as_deref(), path.as_deref())?;
-        let root = path
-            .as_deref()
-            .and_then(Path::parent)
-            .unwrap_or(&here)
-            .to_owned();
+        let (env, environment) = config.take_environment(overrides.env.as_deref(), path)?;
+        let root = path.and_then(Path::parent).unwrap_or(&here).to_owned();
 
         let Environment {
             warehouse,
@@ -152,32 +246,13 @@ impl Settings {
             // The environment's password belongs to the environment's server.
             password_command.clear();
         }
-        if let Some(path) = path
-            .as_ref()
-            .filter(|_| !password_command.is_empty() && named.is_none() && path != own)
-        {
-            return Err(Error::usage(
-                "config",
-                format!(
-                    "{} has a password_command, and was only found here, not chosen",
-                    path.display()
-                ),
-            )
-            .hint(format!(
-                "If you trust the command, say so with --config {}.",
-                path.display()
-            )));
+        if let Some(found) = found.as_ref().filter(|_| !password_command.is_empty()) {
+            found.may_run_commands()?;
         }
-        let flags = [
-            ("--config", named.map(|path| path.display().to_string())),
-            ("--env", overrides.env),
-            ("--aws-profile", overrides.aws_profile.clone()),
-            ("--region", overrides.region.clone()),
-            ("--iam-role", overrides.iam_role.clone()),
-            ("--scratch", overrides.scratch.clone()),
-            ("--ledger-schema", overrides.ledger_schema.clone()),
-            ("--slack-webhook-env", overrides.slack_webhook_env.clone()),
-        ];
+
+        tracing::debug!(config = ?path, env, "read the configuration");
+        let shared = overrides.shared();
+        let flags = overrides.flags(&here);
         aws.profile = overrides.aws_profile.or(aws.profile);
         aws.region = overrides.region.or(aws.region);
         let cache_dir = folders
@@ -220,11 +295,7 @@ impl Settings {
             slack_webhook_env: overrides.slack_webhook_env.or(slack_webhook_env),
             cache_dir,
             data_dir: data,
-            flags: flags
-                .into_iter()
-                .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
-                .flatten()
-                .collect(),
+            flags,
             root,
         })
     }

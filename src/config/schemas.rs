@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::yaml;
-use crate::model::error::{Error, Result};
+use crate::formats::detect;
+use crate::model::error::{Code, Error, Result};
+use crate::model::schema::format::FormatName;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 
@@ -21,13 +23,29 @@ struct Heading {
     table: String,
 }
 
+fn check_format(spec: &TableSpec) -> Result<()> {
+    let stated = TableSpec::format_settings(Some(spec)).format;
+    let Some(FormatName(word)) = stated.filter(|name| detect::by_word(name).is_none()) else {
+        return Ok(());
+    };
+    let known: Vec<&str> = detect::FORMATS.iter().map(|format| format.word).collect();
+    Err(Error::new(
+        Code::Config,
+        format!(
+            "{}: `format: {word}` is not a format that dunnage reads",
+            spec.file
+        ),
+    )
+    .hint(format!("Write one of {}.", known.join(", "))))
+}
+
 impl Schemas {
     pub fn new(root: &Path, stated: Option<PathBuf>) -> Result<Self> {
         let folder = root.join(stated.as_deref().unwrap_or(Path::new("schemas")));
         // Loading without the team's rules because of a typo would be worse than not loading.
         if stated.is_some_and(|stated| stated != Path::new("schemas")) && !folder.is_dir() {
-            return Err(Error::usage(
-                "config",
+            return Err(Error::new(
+                Code::Config,
                 format!(
                     "`schemas:` names {}, which is not a folder",
                     folder.display()
@@ -48,7 +66,10 @@ impl Schemas {
         let mut paths = Vec::new();
         for entry in walkdir::WalkDir::new(&self.folder).follow_links(true) {
             let entry = entry.map_err(|cause| {
-                Error::usage("config", format!("cannot list the schema files: {cause}"))
+                Error::new(
+                    Code::Config,
+                    format!("cannot list the schema files: {cause}"),
+                )
             })?;
             let name = entry.file_name().to_string_lossy().to_lowercase();
             if !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml")) {
@@ -83,7 +104,7 @@ impl Schemas {
     pub fn parse(&self, text: &str) -> Result<TableSpec> {
         let mut spec: TableSpec = yaml::parse(text, "not saved")?;
         spec.file = "the schema file".into();
-        Ok(spec)
+        check_format(&spec).map(|()| spec)
     }
 
     fn open(&self, path: &Path) -> Result<TableSpec> {
@@ -96,7 +117,7 @@ impl Schemas {
                 self.root.join(source).display().to_string()
             }
         });
-        Ok(spec)
+        check_format(&spec).map(|()| spec)
     }
 
     pub fn all(&self) -> Result<Vec<Result<TableSpec>>> {
@@ -135,8 +156,8 @@ impl Schemas {
             .map(|(path, _)| self.open(path))
             .collect::<Result<_>>()?;
         match specs.as_slice() {
-            [first, second, ..] => Err(Error::usage(
-                "config",
+            [first, second, ..] => Err(Error::new(
+                Code::Config,
                 format!("{} and {} both describe {table}", first.file, second.file),
             )
             .hint("Keep one of them.")),

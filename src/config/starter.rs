@@ -6,6 +6,7 @@ use schemars::{JsonSchema, Schema};
 use super::Overrides;
 use super::file::ConfigFile;
 use super::yaml::scalar;
+use crate::formats::detect;
 use crate::model::schema::spec::TableSpec;
 
 pub const TABLE_SCHEMA: &str = "table.schema.json";
@@ -13,9 +14,15 @@ const CONFIG_SCHEMA: &str = "dunnage.schema.json";
 
 /// Draft 7, which is the one that every editor knows.
 fn json_schema<T: JsonSchema>() -> String {
-    let schema: Schema = SchemaSettings::draft07()
+    let mut schema: Schema = SchemaSettings::draft07()
         .into_generator()
         .into_root_schema_for::<T>();
+
+    // A schema file knows a format only as a word, so editors are told the words here.
+    if let Some(name) = schema.pointer_mut("/definitions/FormatName") {
+        let words: Vec<&str> = detect::FORMATS.iter().map(|format| format.word).collect();
+        *name = serde_json::json!({ "enum": words });
+    }
     format!("{:#}\n", schema.as_value())
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::schema::spec::FormatVersion;
 use crate::model::text::visible;
 
@@ -26,15 +26,18 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let text = File::open(path)
         .and_then(|file| std::io::read_to_string(file.take(LARGEST as u64 + 1)))
         .map_err(|cause| {
-            Error::usage("config", format!("cannot read {}: {cause}", path.display()))
-                .hint("Check the path, and that the file is saved as UTF-8.")
+            Error::new(
+                Code::Config,
+                format!("cannot read {}: {cause}", path.display()),
+            )
+            .hint("Check the path, and that the file is saved as UTF-8.")
         })?;
     parse(&text, &path.display().to_string())
 }
 
 pub fn parse<T: DeserializeOwned>(text: &str, file: &str) -> Result<T> {
     if let Some(excess) = excess(text) {
-        return Err(Error::usage("config", format!("{file}: {excess}"))
+        return Err(Error::new(Code::Config, format!("{file}: {excess}"))
             .hint("Check that this is the file that was meant."));
     }
     let text = text.trim_start_matches('\u{feff}');
@@ -50,7 +53,7 @@ pub fn parse<T: DeserializeOwned>(text: &str, file: &str) -> Result<T> {
         } else {
             "Correct that line. docs/configuration.md lists every key."
         };
-        Error::usage("config", format!("{file}: {cause}")).hint(hint)
+        Error::new(Code::Config, format!("{file}: {cause}")).hint(hint)
     })
 }
 

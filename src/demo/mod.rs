@@ -16,8 +16,9 @@ use tokio_util::sync::CancellationToken;
 use self::server::Server;
 use crate::config::{Overrides, Settings};
 use crate::context::{Context, Job};
-use crate::model::error::{Error, Result};
-use crate::ops::load::{Load, LoadRequest};
+use crate::model::error::{Code, Error, Result};
+use crate::model::source::snapshot::FileSelection;
+use crate::ops::load::{Load, LoadOperation, LoadRequest, Operation};
 use crate::warehouse::sql_log::SqlLog;
 use crate::warehouse::{Purpose, Session};
 
@@ -42,11 +43,11 @@ pub struct Sandbox {
 }
 
 fn unwritable(folder: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::failed(
-        "demo",
+    Error::new(
+        Code::Demo,
         format!("cannot write the demo into {}: {cause}", folder.display()),
     )
-    .hint("Choose another folder with --dir.")
+    .hint("Choose another folder.")
 }
 
 /// Takes an empty folder, or an earlier demo's. Anyone else's files are never written over.
@@ -54,15 +55,19 @@ fn claim(folder: &Path) -> Result<File> {
     let failure = |cause: io::Error| unwritable(folder, cause);
     fs::create_dir_all(folder).map_err(failure)?;
     if !folder.join(MARKER).exists() && folder.read_dir().map_err(failure)?.next().is_some() {
-        return Err(
-            Error::usage("demo", format!("{} is not empty", folder.display()))
-                .hint("Give --dir a new or empty folder."),
-        );
+        return Err(Error::new(
+            Code::DemoUsage,
+            format!("{} is not empty", folder.display()),
+        )
+        .hint("Choose a new or empty folder."));
     }
     let marker = File::create(folder.join(MARKER)).map_err(failure)?;
     marker.try_lock().map_err(|_| {
-        Error::usage("demo", format!("a demo is running in {}", folder.display()))
-            .hint("Stop it, or choose another --dir.")
+        Error::new(
+            Code::DemoUsage,
+            format!("a demo is running in {}", folder.display()),
+        )
+        .hint("Stop it, or choose another folder.")
     })?;
     Ok(marker)
 }
@@ -148,7 +153,7 @@ impl Sandbox {
             )
             .await
             {
-                Err(failure) if failure.code == "connect" && attempts < 600 => {
+                Err(failure) if failure.code == Code::Connect && attempts < 600 => {
                     self.server.check_alive()?
                 }
                 opened => break opened?,
@@ -162,8 +167,12 @@ impl Sandbox {
             ("customer_feedback", lake::WAITING_FEEDBACK),
             ("events", lake::MISSED_EVENTS),
         ] {
-            let mut request = LoadRequest::new(table.parse()?);
-            request.selection.exclusions.push(left_out.parse()?);
+            let files = FileSelection {
+                exclusions: vec![left_out.parse()?],
+                ..FileSelection::default()
+            };
+            let request =
+                LoadRequest::new(table.parse()?, Operation::Load(LoadOperation::of(files)));
             let mut load = Load::new(context.clone(), request);
             while load.advance(&quiet).await.is_some() {
                 load.report().error.clone().map_or(Ok(()), Err)?;

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 
 /// Runs the server until its own standard input closes, which happens however dunnage ends, even
 /// if it is killed. Then it stops the server and removes its files.
@@ -38,8 +38,8 @@ pub struct Server {
 }
 
 fn failure(cause: impl std::fmt::Display) -> Error {
-    Error::failed(
-        "demo",
+    Error::new(
+        Code::Demo,
         format!("cannot start the demo's PostgreSQL: {cause}"),
     )
     .hint(
@@ -68,8 +68,8 @@ fn binaries() -> Result<PathBuf> {
         .into_iter()
         .find(|folder| folder.join("initdb").is_file() && folder.join("postgres").is_file())
         .ok_or_else(|| {
-            Error::usage(
-                "demo",
+            Error::new(
+                Code::DemoUsage,
                 "the demo needs PostgreSQL's server programs, and found none",
             )
             .hint(

@@ -1,6 +1,7 @@
 //! Files to Arrow batches, and batches to exactly what a table can hold.
 
 pub mod conform;
+pub mod detect;
 pub mod measure;
 pub mod parquet;
 pub mod reader;

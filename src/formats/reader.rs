@@ -1,21 +1,26 @@
-//! A file of any format, as far as its readers need to know.
+//! What the rest of dunnage asks of a file, whatever its format. This file imports no format.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 
-use super::parquet::ParquetFile;
-use super::text::TextFile;
+use super::measure::TextLengths;
 use crate::model::checks::ids::IdRange;
-use crate::model::error::Result;
+use crate::model::error::{Code, Error, Finding, Result, Setting};
+use crate::model::load::mode::Measure;
 use crate::model::schema::source_type::SourceColumn;
-use crate::model::source::object::Object;
+use crate::model::schema::spec::FormatSettings;
+use crate::model::source::object::{Object, RowPosition};
+use crate::model::text::size;
 
 /// Fetches byte ranges of one object, blocking until it has them all.
 pub type Fetch = Arc<dyn Fn(&[Range<u64>]) -> Result<Vec<Bytes>> + Send + Sync>;
 
+/// Holds most footers, so that one request is enough to open a file.
+pub const TAIL_BYTES: u64 = 64 << 10;
 /// Both warehouses stop at 1,600.
 pub const MOST_COLUMNS: usize = 4_096;
 pub const LARGEST_ROW: usize = 64 << 20;
@@ -30,7 +35,10 @@ pub enum ReadLimit {
     Whole,
 }
 
+/// Some rows of a file.
 pub struct Batch {
+    /// One array for each column that was asked for, in a type that [`Value::read`](super::value::Value::read)
+    /// takes for the column's [`SourceType`].
     pub values: RecordBatch,
     /// For text, the line on which each row begins.
     pub lines: Vec<u64>,
@@ -68,86 +76,148 @@ impl Batch {
     }
 }
 
-pub enum DataFile {
-    Parquet(ParquetFile),
-    Text(TextFile),
+/// A kind of file that dunnage reads. Each is a constant in its own module, and is listed in
+/// `detect.rs`.
+pub struct Format {
+    /// What `format:` calls it in a schema file.
+    pub word: &'static str,
+    /// Of the files' names, in lower case and without the dot.
+    pub endings: &'static [&'static str],
+    /// Whether its columns and its row count can be had without reading it all. If not, a search
+    /// for missing rows counts the file against its budget.
+    pub has_footer: bool,
+    /// Whether a file's last bytes show it to be of this format, whatever its name.
+    pub recognises: fn(&Object, &[u8]) -> bool,
+    /// Learns the file's columns and rows. It runs on a thread that may block.
+    pub open: fn(Opening) -> Result<Box<dyn FileReader>>,
 }
 
-impl DataFile {
-    pub fn object(&self) -> &Object {
-        match self {
-            Self::Parquet(file) => &file.object,
-            Self::Text(file) => &file.object,
-        }
+/// What a reader has learned of a file, and would like back when the same version is opened again.
+pub type Learned = Arc<dyn Any + Send + Sync>;
+
+/// What a format is given to open one file with.
+pub struct Opening {
+    pub object: Object,
+    pub fetch: Fetch,
+    /// The last [`TAIL_BYTES`] of the file, which for a small one is all of it.
+    pub tail: Bytes,
+    pub settings: Arc<FormatSettings>,
+    pub limit: ReadLimit,
+    /// From [`FileReader::learned`].
+    pub learned: Option<Learned>,
+}
+
+/// A part of a file that can be read on its own, such as a row group.
+#[derive(Debug, Clone, Copy)]
+pub struct SplitInfo {
+    /// Malformed ones too.
+    pub rows: u64,
+}
+
+/// Some columns of one split.
+#[derive(Clone)]
+pub struct ReadRequest<'a> {
+    pub fetch: Fetch,
+    pub split: usize,
+    /// Positions among [`FileReader::columns`], in ascending order. There may be none, and the
+    /// batches then still have to say how many rows they stand for.
+    pub columns: &'a [usize],
+    pub limit: ReadLimit,
+}
+
+/// Takes one batch, and returns whether more are wanted.
+pub type BatchSink<'a> = dyn FnMut(Batch) -> Result<bool> + 'a;
+
+/// What a file says of one column of one split, without being read.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ColumnStats {
+    /// The lowest and highest value: a whole number, or a time in nanoseconds.
+    pub span: Option<IdRange>,
+    pub nulls: Option<u64>,
+}
+
+/// How a file is stored, for a person to look at.
+#[derive(Debug, Clone)]
+pub enum Storage {
+    RowGroups {
+        writer: Option<String>,
+        row_groups: Vec<RowGroup>,
+    },
+    /// A file that is read from its start, with how it was taken to be written.
+    Stream(Vec<(&'static str, String)>),
+}
+
+/// One split of a file that has several.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RowGroup {
+    pub rows: u64,
+    pub stored_bytes: u64,
+    pub plain_bytes: u64,
+    pub codec: String,
+}
+
+/// An open file. A format needs only the first three methods; the others make it faster or say
+/// more. Readers give columns as the file has them, and never map or convert them.
+pub trait FileReader: Send + Sync {
+    fn columns(&self) -> &[SourceColumn];
+
+    fn splits(&self) -> Vec<SplitInfo>;
+
+    /// Hands `each` the split's rows in order, in batches of about [`BATCH_ROWS`].
+    fn read(&self, request: ReadRequest, each: &mut BatchSink) -> Result<()>;
+
+    fn statistics(&self, _split: usize, _column: usize) -> ColumnStats {
+        ColumnStats::default()
     }
 
-    pub fn columns(&self) -> &[SourceColumn] {
-        match self {
-            Self::Parquet(file) => &file.columns,
-            Self::Text(file) => &file.survey.columns,
-        }
-    }
-
-    /// The rows of each part that can be read on its own. Text has to be read from its start.
-    pub fn parts(&self) -> Vec<u64> {
-        match self {
-            Self::Parquet(file) => file.row_groups.iter().map(|group| group.rows).collect(),
-            Self::Text(file) => vec![file.survey.rows],
-        }
-    }
-
-    pub fn parquet(&self) -> Option<&ParquetFile> {
-        if let Self::Parquet(file) = self {
-            Some(file)
-        } else {
-            None
-        }
-    }
-
-    /// Why a warehouse that reads files itself cannot be trusted with this one.
-    pub fn rarity(&self) -> Option<String> {
-        match self {
-            Self::Parquet(file) => file.rarity(),
-            Self::Text(file) => Some(format!("it is {}", file.survey.format.title())),
-        }
-    }
-
-    /// Why its footer alone cannot show that a warehouse would read its times rightly.
-    pub fn doubtful_times(&self) -> Option<String> {
-        self.parquet()?.doubtful_times()
-    }
-
-    /// What was passed over in it, or makes it slow: a code and a sentence.
-    pub fn remarks(&self) -> &[(&'static str, String)] {
-        if let Self::Text(file) = self {
-            &file.survey.remarks
-        } else {
-            &[]
-        }
-    }
-
-    pub fn stated_span(&self, part: usize, column: usize) -> Option<IdRange> {
-        self.parquet()?.stated_span(part, column)
-    }
-
-    pub fn stated_nulls(&self, part: usize, column: usize) -> Option<u64> {
-        self.parquet()?.stated_nulls(part, column)
-    }
-
-    /// Decodes some `columns` (in ascending order) of one part, until `each` returns false.
-    pub fn read(
+    /// Measures those of the columns that can be measured without being decoded. `first` is the
+    /// split's first row.
+    fn text_lengths(
         &self,
-        fetch: Fetch,
-        part: usize,
-        columns: &[usize],
-        appetite: ReadLimit,
-        mut each: impl FnMut(Batch) -> Result<bool>,
-    ) -> Result<()> {
-        match self {
-            Self::Parquet(file) => {
-                file.read(fetch, part, columns, appetite, |values| each(values.into()))
-            }
-            Self::Text(file) => file.read(fetch, columns, appetite, each),
-        }
+        _request: ReadRequest,
+        _first: RowPosition,
+    ) -> Result<Vec<(usize, TextLengths)>> {
+        Ok(Vec::new())
     }
+
+    /// Whether a warehouse that reads files itself can be trusted with this one, or why not.
+    fn direct_copy(&self, _measure: Measure) -> std::result::Result<(), String> {
+        Err("COPY is not given this format".into())
+    }
+
+    /// What was passed over in the file, or makes it slow.
+    fn notes(&self) -> &[Finding] {
+        &[]
+    }
+
+    fn storage(&self) -> Storage {
+        Storage::Stream(Vec::new())
+    }
+
+    /// False after a [`ReadLimit::Glance`] that stopped before the rows were all counted.
+    fn is_counted(&self) -> bool {
+        true
+    }
+
+    /// What would spare the next opening from reading the file through again.
+    fn learned(&self) -> Option<Learned> {
+        None
+    }
+}
+
+/// The error for a file that is not as its format requires. `advice` has no full stop.
+pub fn unreadable(object: &Object, cause: impl std::fmt::Display, advice: &str) -> Error {
+    Error::new(
+        Code::UnreadableFile,
+        format!("{} cannot be read: {cause}", object.location),
+    )
+    .hint(format!("{advice}."))
+    .remedy(Setting::exclude(&object.location))
+}
+
+/// Nothing can split a compressed stream, or find where a quoted line break ends, without reading
+/// up to it.
+pub fn too_large_to_share(object: &Object) -> Option<String> {
+    const LARGE_OBJECT: u64 = 32 << 20;
+    (object.size >= LARGE_OBJECT).then(|| {format!("{} is one object of {} that has to be read from its start, so only one core can work on it; several smaller objects would be read in parallel", object.location.name(), size(object.size))})
 }

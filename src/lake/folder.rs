@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Depth, ListEntry, Pages};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::guards::state::object_changed;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
@@ -21,8 +21,8 @@ use crate::model::source::object::Object;
 const PAGE: usize = 1_000;
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::failed(
-        "unreadable-file",
+    Error::new(
+        Code::UnreadableFile,
         format!("cannot read {}: {cause}", path.display()),
     )
     .hint("Check its permissions, and any link on its path.")
@@ -61,8 +61,8 @@ pub async fn resolve(source: &str) -> Result<ListEntry> {
     };
     let found = spawn_blocking(move || {
         let failure = |cause: io::Error| match cause.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Error::usage(
-                "not-found",
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Error::new(
+                Code::NotFound,
                 format!("there is no file or folder `{}`", path.display()),
             )
             .hint("Check the path. For S3, write s3://BUCKET/PREFIX/."),

@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 
 use super::logs::Signs;
 use super::{Depth, Lake, ListEntry};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::source::location::Location;
 use crate::model::source::object::{EXCLUDED, Object, Skipped};
 use crate::model::source::selection::Selection;
@@ -60,9 +60,17 @@ impl Lake {
             let hint = "Name its folder, or copy it elsewhere to use it all the same.";
             listing
                 .obstacles
-                .push(Error::new(ErrorKind::Refused, "unclear-files", message).hint(hint));
+                .push(Error::new(Code::UnclearFiles, message).hint(hint));
         }
         listing.forget_kept_promises(sources, selection);
+        let first = sources.first().map(|source| source.location().as_str());
+        tracing::debug!(
+            first,
+            sources = sources.len(),
+            files = listing.objects.len(),
+            skipped = listing.skipped.len(),
+            "listed"
+        );
         Ok(listing)
     }
 
@@ -91,7 +99,7 @@ impl Lake {
                     continue;
                 }
                 ListEntry::Folder(folder) if folder.is_buckets() => {
-                    return Err(Error::usage("source", "s3:// is every bucket")
+                    return Err(Error::new(Code::Source, "s3:// is every bucket")
                         .hint("Name one: s3://BUCKET/PREFIX/."));
                 }
                 ListEntry::Folder(folder) => folder,

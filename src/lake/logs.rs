@@ -8,7 +8,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::listing::{Listing, Promised};
 use super::{Depth, Lake, ListEntry};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 use crate::model::source::selection::Selection;
@@ -59,7 +59,7 @@ impl Signs {
 }
 
 fn unclear(message: String, hint: &str) -> Error {
-    Error::new(ErrorKind::Refused, "unclear-files", message).hint(hint)
+    Error::new(Code::UnclearFiles, message).hint(hint)
 }
 
 fn damaged(log: &Location) -> Error {
@@ -130,7 +130,9 @@ impl Lake {
                 .await
             {
                 // Rights often begin at the source, and what lies above it is then someone else's.
-                Err(failure) if ["access-denied", "unreadable-file"].contains(&failure.code) => {
+                Err(failure)
+                    if [Code::AccessDenied, Code::UnreadableFile].contains(&failure.code) =>
+                {
                     Ok(Vec::new())
                 }
                 found => found,
@@ -195,10 +197,10 @@ impl Lake {
             let message = format!(
                 "{log} lacks some of its batches, so it is not known whether {names} were committed"
             );
-            listing.obstacles.push(unclear(
-                message,
-                "Exclude those files, or copy the finished ones to another folder.",
-            ));
+            listing.obstacles.push(
+                unclear(message, "Copy the finished files to another folder.")
+                    .remedy(Setting::Exclude(unlisted)),
+            );
         }
         listing
             .promised

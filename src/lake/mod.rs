@@ -16,11 +16,11 @@ use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 
 use crate::config::AwsSettings;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 
-pub use self::listing::Listing;
+pub use self::listing::{Listing, Promised};
 pub use self::scratch::Scratch;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,12 +79,14 @@ impl Lake {
             "file" => folder::resolve(rest).await,
             // Only the scheme is repeated: the rest of a mistaken URL may be a password or a
             // signature.
-            _ => Err(
-                Error::usage("source", format!("a source cannot begin with {scheme}://")).hint(
-                    "Write s3://BUCKET/PREFIX/ or a local path. For an S3-compatible server, set \
+            _ => Err(Error::new(
+                Code::Source,
+                format!("a source cannot begin with {scheme}://"),
+            )
+            .hint(
+                "Write s3://BUCKET/PREFIX/ or a local path. For an S3-compatible server, set \
                      AWS_ENDPOINT_URL.",
-                ),
-            ),
+            )),
         }
     }
 

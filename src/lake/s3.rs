@@ -22,7 +22,7 @@ use super::s3_error::explain;
 use super::s3_page::{self, ClosingTag, entries};
 use super::{Depth, ListEntry, Pages};
 use crate::config::AwsSettings;
-use crate::model::error::{Error, Result, root_cause};
+use crate::model::error::{Code, Error, Result, root_cause};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 
@@ -90,11 +90,13 @@ impl S3 {
         F: Future<Output = std::result::Result<T, SdkError<E>>>,
     {
         let outcome = self.send_once(subject, request).await;
+        let error = outcome.as_ref().err().map(|error| error.code.word());
+        tracing::trace!(subject = subject.as_str(), error, "sent a request to S3");
         // The SDK keeps what it read of the credentials file. Once a person has renewed them, it
         // has to look again.
         if outcome
             .as_ref()
-            .is_err_and(|failure| failure.code == "aws-credentials")
+            .is_err_and(|failure| failure.code == Code::AwsCredentials)
         {
             *self.client.lock().await = None;
             self.elsewhere.lock().await.clear();
@@ -162,7 +164,7 @@ impl S3 {
                 .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         {
             return Err(
-                Error::usage("source", "the S3 URI has no valid bucket name")
+                Error::new(Code::Source, "the S3 URI has no valid bucket name")
                     .hint("Write s3://BUCKET/PREFIX/."),
             );
         }
@@ -207,10 +209,11 @@ impl S3 {
                 None => return Ok(page),
             }
         }
-        Err(
-            Error::failed("s3", format!("S3 does not list all of {prefix}: {cause}"))
-                .hint("Try again. If it persists, check any proxy between here and S3."),
+        Err(Error::new(
+            Code::S3,
+            format!("S3 does not list all of {prefix}: {cause}"),
         )
+        .hint("Try again. If it persists, check any proxy between here and S3."))
     }
 
     pub fn buckets(self: Arc<Self>) -> Pages {
@@ -326,8 +329,8 @@ impl S3 {
                 Err(failure) => root_cause(&failure),
             };
         }
-        Err(Error::failed(
-            "s3",
+        Err(Error::new(
+            Code::S3,
             format!("reading {} kept breaking off: {cause}", object.location),
         )
         .hint("Check the network, and try again."))

@@ -122,7 +122,7 @@ proptest! {
             Days::parse(&text, today).and_then(|days| days.paths(&pattern)).map(drop),
         ];
         for failure in outcomes.into_iter().filter_map(Result::err) {
-            prop_assert_eq!(failure.kind, super::error::ErrorKind::Usage, "{}", failure);
+            prop_assert_eq!(failure.kind(), super::error::ErrorKind::Usage, "{}", failure);
         }
         _ = (dated_span(&pattern, &text), CopyError::parse(&text).sentence());
     }

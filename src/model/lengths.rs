@@ -4,27 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
-use super::load::mode::Choice;
+use super::choice::Choice;
 use super::source::object::RowPosition;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// What the length of text is counted in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Unit {
     Bytes,
     Chars,
 }
 
 impl Choice for Unit {
-    const ALL: &'static [Self] = &[Self::Bytes, Self::Chars];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Bytes => "bytes",
-            Self::Chars => "chars",
-        }
-    }
-
     fn meaning(self) -> &'static str {
         match self {
             Self::Bytes => "bytes of UTF-8",

@@ -1,6 +1,7 @@
 //! Values and decisions. Nothing here performs I/O or imports another layer.
 
 pub mod checks;
+pub mod choice;
 pub mod error;
 #[cfg(test)]
 mod fuzz;

@@ -182,6 +182,25 @@ pub fn flag_with(flag: &str, value: String) -> Vec<String> {
     }
 }
 
+/// The words of a command line that is being put together.
+#[derive(Default)]
+pub struct Arguments(pub Vec<String>);
+
+impl Arguments {
+    /// Adds the flag once for each value.
+    pub fn repeat(&mut self, flag: &str, values: impl IntoIterator<Item: Display>) {
+        self.0.extend(
+            values
+                .into_iter()
+                .flat_map(|value| flag_with(flag, value.to_string())),
+        );
+    }
+
+    pub fn switch(&mut self, flag: &str, is_on: bool) {
+        self.0.extend(is_on.then(|| flag.to_owned()));
+    }
+}
+
 /// A count in at most five cells.
 pub fn rough(number: u64) -> String {
     let (amount, unit) = match number {

@@ -2,9 +2,9 @@
 //! not convert is NULL here.
 
 use super::tables::Description;
-use crate::formats::conform::{Cells, Conformed, Cut, Policy, conform};
+use crate::formats::conform::{Cells, Conformed, Cut, conform};
 use crate::model::checks::ids::IdRange;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::load::mapping::{Mapping, Origin};
 use crate::model::load::rules::{LoadOptions, Rules};
 use crate::model::schema::spec::TableSpec;
@@ -12,7 +12,7 @@ use crate::source::scan::Split;
 
 /// The table's types alone, without the schema file's opinions on values.
 pub fn plain_rules(described: &Description) -> Result<Rules> {
-    let text = TableSpec::text_settings(described.spec.as_ref());
+    let text = TableSpec::format_settings(described.spec.as_ref());
     Ok(Rules {
         text,
         ..Rules::resolve(described.table.clone(), None, &LoadOptions::default())?
@@ -38,7 +38,7 @@ impl<'a> Columns<'a> {
         needed: &[usize],
         optional: Option<usize>,
     ) -> Result<Self> {
-        let mut mapping = Mapping::new(rules, part.file.columns(), &part.file.object().location);
+        let mut mapping = Mapping::new(rules, part.file.columns(), &part.source.partition);
         mapping
             .inputs
             .retain(|target, _| needed.contains(target) || optional == Some(*target));
@@ -48,11 +48,11 @@ impl<'a> Columns<'a> {
             .filter(|_| part.rows() > 0)
             .find(|target| !mapping.inputs.contains_key(target))
         {
-            Some(&lacking) => Err(Error::failed(
-                "missing-column",
+            Some(&lacking) => Err(Error::new(
+                Code::FileLacksColumn,
                 format!(
                     "{} supplies no column {}",
-                    part.file.object().location,
+                    part.object().location,
                     rules.column(lacking).name
                 ),
             )),
@@ -72,7 +72,7 @@ impl<'a> Columns<'a> {
     /// What the footer says of a column's lowest and highest value.
     pub fn stated_span(&self, column: usize) -> Option<IdRange> {
         match self.mapping.inputs.get(&column)? {
-            Origin::File(source, _) => self.part.file.stated_span(self.part.group, *source),
+            Origin::File(source, _) => self.part.statistics(*source).span,
             Origin::Folder(_) => None,
         }
     }
@@ -84,10 +84,7 @@ impl<'a> Columns<'a> {
                     batch,
                     first,
                     &self.mapping,
-                    Policy {
-                        rules: self.rules,
-                        cut: Cut::Nothing,
-                    },
+                    self.part.policy(self.rules, Cut::Nothing),
                 )?;
                 each(&Rows {
                     columns: self,

@@ -12,15 +12,16 @@ use super::tables::describe_in;
 use crate::context::{Context, Job};
 use crate::formats::parquet::Rewriter;
 use crate::lake::{Depth, ListEntry, Scratch};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::choice::Choice;
+use crate::model::error::{Code, Error, ErrorKind, Result};
 use crate::model::load::ledger::Which;
-use crate::model::load::mode::Choice;
+use crate::model::load::load_id::NameTag;
 use crate::model::schema::names::TableName;
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::types::ColumnType;
 use crate::model::source::location::Location;
 use crate::sql::{self, Privilege, Probe};
-use crate::warehouse::{PERMISSION, Purpose, Session};
+use crate::warehouse::{Purpose, Session};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,12 +57,12 @@ impl Diagnosis {
                 message,
                 hint: None,
             },
-            Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+            Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
             Err(failure) => Check {
                 name,
                 status: Status::Failed,
-                message: failure.message,
-                hint: failure.hint,
+                message: failure.to_string(),
+                hint: failure.hint.for_any_command(),
             },
         });
         Ok(())
@@ -84,18 +85,18 @@ impl Diagnosis {
     ) -> Result<String> {
         let mut missing = Vec::new();
         for Privilege { query, grant } in privileges {
-            match session.row(&query).await {
-                Ok(row) if row.flag(0) => {}
+            match session.fetch_one(&query).await {
+                Ok(true) => {}
                 // Without the schema, even asking about its table is refused.
-                Err(failure) if failure.code != PERMISSION => return Err(failure),
-                _ => missing.push(grant),
+                Err(failure) if failure.code != Code::PermissionDenied => return Err(failure),
+                _ => missing.push(String::from(grant)),
             }
         }
         let outcome = if missing.is_empty() {
             Ok(format!("{} may {subject}", session.user))
         } else {
-            Err(Error::failed(
-                PERMISSION,
+            Err(Error::new(
+                Code::PermissionDenied,
                 format!("{} may not {subject}", session.user),
             ))
         };
@@ -149,10 +150,7 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
     )
     .await?;
 
-    let table = format!(
-        "dunnage_probe_{}",
-        &uuid::Uuid::new_v4().simple().to_string()[..8]
-    );
+    let table = sql::probe_table(NameTag::random());
     if let Err(failure) = session
         .execute(
             &session
@@ -169,10 +167,9 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
     if engine.reads_s3() {
         regions(context, buckets, endpoint.region(), &mut diagnosis, job).await?;
         match &context.settings.scratch {
-            Some(scratch) => diagnosis.note(
-                "role",
-                try_copy(context, &session, scratch, &table, job).await,
-            )?,
+            Some(scratch) => {
+                diagnosis.note("role", try_copy(context, &session, scratch, job).await)?
+            }
             None => diagnosis.skip(
                 "role",
                 "There is no scratch to try a COPY from, so only S3 objects that need no \
@@ -187,11 +184,11 @@ pub async fn examine(context: &Context, job: &Job) -> Result<Diagnosis> {
 /// clients, or different ones to one.
 async fn own_session(context: &Context, session: &Session, job: &Job) -> Result<()> {
     let other = context.connect(Purpose::Read, job).await?;
-    let process_now: i32 = session.row(sql::GREETING).await?.get(1)?;
+    let process_now = session.fetch_one(&sql::greeting()).await?.process_id;
     if process_now == session.process && other.process != session.process {
         return Ok(());
     }
-    Err(Error::failed("pool", "a pool in transaction mode, such as PgBouncer, stands before the warehouse").hint(
+    Err(Error::new(Code::Pool, "a pool in transaction mode, such as PgBouncer, stands before the warehouse").hint(
 "Looking is safe, but a load's stage needs a session of its own. Connect directly, or to a pool \
  in session mode.",
 ))
@@ -258,8 +255,8 @@ async fn regions(
                 Ok(format!("{bucket} is in the cluster's region, {region}")),
             )?,
             (Ok(region), Some(cluster)) => {
-                let failure = Error::failed(
-                    "region",
+                let failure = Error::new(
+                    Code::Region,
                     format!("{bucket} is in {region}, and the cluster in {cluster}"),
                 );
                 diagnosis.note(
@@ -316,9 +313,9 @@ async fn grants(
         };
         diagnosis.note("grants", outcome)?;
     }
-    let found = session.row(&sql.ledger_exists(schema)).await?;
-    let mut outcome = if found.flag(1) {
-        let of = |(name, rights): (&str, &[&str])| {
+    let found = session.fetch_one(&sql.ledger_exists(schema)).await?;
+    let mut outcome = if found.has_ledger {
+        let of = |(name, rights): (&str, &[&'static str])| {
             sql.table_privileges(
                 &TableName {
                     schema: schema.clone(),
@@ -328,7 +325,7 @@ async fn grants(
                 user,
             )
         };
-        let write: &[&str] = &["SELECT", "INSERT"];
+        let write: &[&'static str] = &["SELECT", "INSERT"];
         let privileges = [
             ("loads", write),
             ("restores", write),
@@ -348,7 +345,7 @@ async fn grants(
             )
             .await
     } else {
-        let right = if found.flag(0) {
+        let right = if found.has_schema {
             sql.schema_privilege(schema, "CREATE", user)
         } else {
             sql.database_privilege(database, "CREATE", user)
@@ -384,10 +381,10 @@ async fn try_probe(
         for statement in &statements {
             session.execute(statement).await?;
         }
-        match session.row(&query).await?.optional(0) {
+        match session.fetch_one(&query).await?.as_deref() {
             Some(found) if found == expected => Ok(claim.to_owned()),
-            found => Err(Error::failed(
-                "probe",
+            found => Err(Error::new(
+                Code::Probe,
                 format!(
                     "expected `{expected}`, and found `{}`",
                     found.unwrap_or("NULL")
@@ -412,13 +409,12 @@ async fn try_copy(
     context: &Context,
     session: &Session,
     folder: &Location,
-    probe: &str,
     job: &Job,
 ) -> Result<String> {
     let sql = session.sql();
     let role = &context.settings.iam_role;
-    let table = format!("{probe}_copy");
-    let mut scratch = Scratch::new(&context.lake, folder.join(&format!("{probe}/")));
+    let table = sql::probe_table(NameTag::random());
+    let mut scratch = Scratch::new(&context.lake, folder.join(&format!("{table}/")));
     let trying = async {
         let values: ArrayRef = Arc::new(Int64Array::from(vec![1, 2]));
         let mut rewriter: Rewriter = Rewriter::default();
@@ -438,12 +434,12 @@ async fn try_copy(
         for statement in statements {
             session.execute(&statement).await?;
         }
-        match session.row(&sql.count_probe_table(&table)).await?.get(0)? {
+        match session.fetch_one(&sql.count_probe_table(&table)).await? {
             2 => Ok(format!(
                 "The cluster can COPY from {folder} with IAM_ROLE {role}"
             )),
-            rows => Err(Error::failed(
-                "probe",
+            rows => Err(Error::new(
+                Code::Probe,
                 format!("a COPY of 2 rows brought {rows}"),
             )),
         }

@@ -6,7 +6,8 @@ use crate::model::error::copy_error::{CopyError, object_uri, redact};
 use crate::model::error::{ErrorKind, Result};
 use crate::model::schema::table::TableSummary;
 use crate::model::source::location::Location;
-use crate::warehouse::{Row, Session, catalog};
+use crate::sql::rows::catalog::FailedCopyRow;
+use crate::warehouse::{Session, catalog};
 
 /// Beyond this many, only each table's latest failure is listed.
 const LISTED: usize = 50;
@@ -49,22 +50,32 @@ impl FailedCopy {
     }
 }
 
-fn failed_copy(row: &Row, tables: &[TableSummary]) -> Result<FailedCopy> {
-    let text = |index: usize| row.optional(index).filter(|text| !text.is_empty());
+/// The log has empty text where it knows nothing.
+fn known(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
+fn failed_copy(row: &FailedCopyRow, tables: &[TableSummary]) -> FailedCopy {
     let parsed = CopyError::parse(
-        text(8).unwrap_or("The log has no reason; the client that ran it was given one."),
+        known(&row.error_message)
+            .unwrap_or("The log has no reason; the client that ran it was given one."),
     );
     let error = CopyError {
-        file: text(5).map(object_uri).or(parsed.file.clone()),
-        column: parsed.column.clone().or(text(6).map(str::to_owned)),
-        limit: parsed.limit.or(text(7)
+        file: known(&row.file_name)
+            .map(object_uri)
+            .or(parsed.file.clone()),
+        column: parsed
+            .column
+            .clone()
+            .or(known(&row.column_name).map(str::to_owned)),
+        limit: parsed.limit.or(known(&row.column_length)
             .and_then(|limit| limit.parse().ok())
             .filter(|&limit| limit > 0)),
         ..parsed
     };
     // The log names a table without its schema, and gives its id only beside an error.
-    let id: Option<u32> = row.nullable(4)?;
-    let name: &str = text(2).unwrap_or_default();
+    let id: Option<u32> = row.table_id;
+    let name: &str = known(&row.table_name).unwrap_or_default();
     let mut namesakes = tables
         .iter()
         .filter(|table| id.map_or(table.name.name == name, |id| table.id == id));
@@ -72,13 +83,13 @@ fn failed_copy(row: &Row, tables: &[TableSummary]) -> Result<FailedCopy> {
         .next()
         .filter(|_| namesakes.next().is_none())
         .map_or(name.to_owned(), |table| table.name.to_string());
-    Ok(FailedCopy {
-        query_id: row.get(0)?,
-        started_at: row.get(1)?,
+    FailedCopy {
+        query_id: row.query_id,
+        started_at: row.started_at.clone(),
         table,
-        source: redact(text(3).unwrap_or_default()),
+        source: redact(known(&row.data_source).unwrap_or_default()),
         error,
-    })
+    }
 }
 
 /// `None` where the warehouse keeps no such log.
@@ -86,8 +97,8 @@ pub async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
     let Some(log) = session.sql().load_log() else {
         return Ok(None);
     };
-    let rows = match session.rows(&log.failures).await {
-        Err(failure) if failure.kind == ErrorKind::Failed => {
+    let rows = match session.fetch(&log.failures).await {
+        Err(failure) if failure.kind() == ErrorKind::Failed => {
             return Ok(Some(FailedCopies {
                 list: Vec::new(),
                 caveat: Some(format!("The log of failed COPYs cannot be read: {failure}")),
@@ -100,10 +111,7 @@ pub async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
     } else {
         catalog::tables(session).await?
     };
-    let mut list: Vec<FailedCopy> = rows
-        .iter()
-        .map(|row| failed_copy(row, &tables))
-        .collect::<Result<_>>()?;
+    let mut list: Vec<FailedCopy> = rows.iter().map(|row| failed_copy(row, &tables)).collect();
     // dunnage's own COPYs go into temporary tables, and were explained when they failed.
     list.retain(|copy| !copy.table.starts_with("dunnage_"));
     list.dedup_by_key(|copy| copy.query_id);
@@ -113,9 +121,9 @@ pub async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
         tables_listed.insert(copy.table.clone()) | (positions.next() < Some(LISTED))
     });
     let sees_all = session
-        .rows(&log.sees_all)
+        .fetch(&log.sees_all)
         .await
-        .is_ok_and(|rows| rows.first().is_some_and(|row| row.flag(0)));
+        .is_ok_and(|rows| rows.first() == Some(&true));
     let caveat = (!sees_all).then(|| {
         format!(
             "Other users' failed COPYs are hidden from {}, who lacks SYSLOG ACCESS UNRESTRICTED.",

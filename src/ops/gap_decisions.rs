@@ -2,8 +2,7 @@
 
 use crate::context::{Context, Job, operator, read_only};
 use crate::model::checks::gaps::Accepted;
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Finding, Result, Severity};
 use crate::model::load::ledger::{GapDecision, RuledRange};
 use crate::model::schema::table::Table;
 use crate::warehouse::{Purpose, Session};
@@ -16,10 +15,11 @@ pub fn checked_reason<'a>(context: &Context, reason: Option<&'a str>) -> Result<
         return Err(read_only());
     }
     match reason.map(str::trim) {
-        Some(reason) if !(1..=LONGEST_REASON).contains(&reason.chars().count()) => Err(
-            Error::usage("usage", "the reason is empty, or over 1,000 characters")
-                .hint("Say in a sentence why these rows will never come."),
-        ),
+        Some(reason) if !(1..=LONGEST_REASON).contains(&reason.chars().count()) => Err(Error::new(
+            Code::Usage,
+            "the reason is empty, or over 1,000 characters",
+        )
+        .hint("Say in a sentence why these rows will never come.")),
         reason => Ok(reason),
     }
 }
@@ -58,14 +58,14 @@ pub async fn accepted(
     subject: &str,
 ) -> Result<(Accepted, Option<Finding>)> {
     match context.ledger(session).accepted(table, subject).await {
-        Err(failure) if failure.code == "ledger-permission" => {
+        Err(failure) if failure.code == Code::LedgerPermission => {
             let message = format!("accepted ranges are not known, since {failure}");
             Ok((
                 Accepted::new(),
-                Some(Finding {
-                    hint: failure.hint,
-                    ..Finding::warning(failure.code, message)
-                }),
+                Some(Finding::from_error(
+                    Severity::Warning,
+                    Error { message, ..failure },
+                )),
             ))
         }
         found => Ok((found?.0, None)),

@@ -5,11 +5,11 @@ use std::sync::{Mutex, PoisonError};
 
 use super::overview;
 use crate::context::{Context, Job};
-use crate::model::error::finding::{Severity, Waivable};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::choice::Choice;
+use crate::model::error::{Code, Error, ErrorKind, Result, Severity, Waivable};
 use crate::model::load::ledger::{LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::{Choice, Mode};
+use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
 use crate::model::text::{count, plural, shell_words, visible};
@@ -59,11 +59,11 @@ fn section(title: &str, points: Vec<String>, otherwise: &str) -> String {
 pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> {
     let CommitStatus::Committed(load, objects) = commit_status::verdict(context, id, job).await?
     else {
-        return Err(Error::usage(
-            "load-id",
+        return Err(Error::new(
+            Code::LoadId,
             format!("load {id} has not committed, so there is nothing to hand over"),
         )
-        .hint(context.ask_history(id)));
+        .remedy(context.ask_history(id)));
     };
     let session = context.connect(Purpose::Read, job).await?;
     let named: TableRef = load.table.parse()?;
@@ -76,7 +76,7 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
             .push(trouble)
     };
     let unchecked = match overview::survey_table(context, &session, &named, job, &found).await {
-        Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+        Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
         surveyed => surveyed
             .err()
             .map(|failure| format!("The table could not be checked ({}).", failure.code)),
@@ -92,8 +92,12 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
     let still_narrow = |trim: &crate::model::load::ledger::Trimmed| {
         let table: &Table = table.as_ref()?;
         let column = &table.columns[table.position(&trim.column)?];
-        (u64::from(column.ty.limit()?) < trim.longest)
-            .then(|| session.sql().widen(table.name(), column, trim.longest))
+        (u64::from(column.ty.limit()?) < trim.longest).then(|| {
+            session
+                .sql()
+                .widen(table.name(), column, trim.longest)
+                .into()
+        })
     };
     let fixes: Vec<String> = load.trimmed.iter().filter_map(still_narrow).collect();
     let fix = match (fixes.is_empty(), load.trimmed.is_empty()) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::new_file::write_new;
 use crate::config::{FILE_NAME, Overrides, starter};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::warehouse::Endpoint;
 
 /// Returns what it wrote. The editor's schemas are dunnage's own, and are the only files ever
@@ -29,8 +29,8 @@ pub async fn init(flags: &Overrides, only_schemas: bool) -> Result<Vec<PathBuf>>
                 .and(tokio::fs::write(&path, schema).await)
         };
         writing.await.map_err(|cause| {
-            Error::failed(
-                "unwritable-file",
+            Error::new(
+                Code::UnwritableFile,
                 format!("cannot write {}: {cause}", path.display()),
             )
             .hint("Check the folder's permissions.")

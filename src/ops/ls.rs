@@ -11,7 +11,7 @@ use super::profile::spec_fed_by;
 use crate::context::{Context, Job};
 use crate::lake::Depth;
 use crate::model::checks::gaps::Presence;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Code, Error, ErrorKind, Result};
 use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
 use crate::model::source::object::{Object, Skipped, Totals};
@@ -59,7 +59,7 @@ pub struct Folder {
 }
 
 pub(super) fn nothing_in(source: &Location) -> Error {
-    Error::usage("not-found", format!("there is no data in {source}"))
+    Error::new(Code::NotFound, format!("there is no data in {source}"))
         .hint("Check the path, by listing the folder above it.")
 }
 
@@ -126,7 +126,7 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
         // The lake works without the warehouse.
         match presence_in(context, &spec, &source, job).await {
             Ok(found) => presence = found,
-            Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+            Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
             Err(failure) => inventory.note = Some(failure.message),
         }
     }
@@ -159,8 +159,8 @@ async fn presence_in(
     job: &Job,
 ) -> Result<BTreeMap<Location, Presence>> {
     if spec.sequence.is_none() {
-        return Err(Error::usage(
-            "no-id",
+        return Err(Error::new(
+            Code::NoId,
             format!(
                 "{} has no `sequence`, by which to tell what is loaded",
                 spec.file
@@ -185,7 +185,7 @@ pub async fn presence_below(
         return Ok(BTreeMap::new());
     };
     match presence_in(context, &spec, folder, job).await {
-        Err(failure) if failure.code == "not-found" => Ok(BTreeMap::new()),
+        Err(failure) if failure.code == Code::NotFound => Ok(BTreeMap::new()),
         found => found,
     }
 }

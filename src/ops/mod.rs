@@ -9,6 +9,7 @@ pub mod failed_copies;
 pub mod gap_decisions;
 pub mod gaps;
 pub mod handover;
+pub mod history;
 pub mod init;
 pub mod load;
 pub mod ls;

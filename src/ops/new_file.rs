@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tokio::io::AsyncWriteExt;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 
 /// Never writes over a file.
 pub async fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
@@ -15,11 +15,11 @@ pub async fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
     };
     writing.await.map_err(|cause| match cause.kind() {
         std::io::ErrorKind::AlreadyExists => {
-            Error::usage("exists", format!("{} exists already", path.display()))
+            Error::new(Code::Exists, format!("{} exists already", path.display()))
                 .hint("Choose another name, or move that file away.")
         }
-        _ => Error::failed(
-            "unwritable-file",
+        _ => Error::new(
+            Code::UnwritableFile,
             format!("cannot write {}: {cause}", path.display()),
         )
         .hint("Check that its folder exists, and its permissions."),

@@ -4,21 +4,19 @@ use super::check::calendar;
 use super::check::freshness::Freshness;
 use super::columns::plain_rules;
 use super::failed_copies::{self, FailedCopy};
-use super::gaps::report::{NO_SOURCE, NOT_SEARCHED, UNREADABLE};
-use super::gaps::{self, Found, Search};
+use super::gaps::{self, Found};
 use super::profile::{Limits, Subject, measure};
 use super::restorable;
 use super::tables::{Description, describe_in};
 use crate::context::{Context, Job};
 use crate::model::checks::gaps::{Presence, Status};
-use crate::model::error::finding::Severity;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::checks::search::Search;
+use crate::model::error::{Code, Error, ErrorKind, Fix, Result, Severity};
 use crate::model::load::ledger::{FileState, Which};
-use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
-use crate::model::source::object::{Object, Totals};
+use crate::model::source::object::{Object, Totals, locations};
 use crate::model::source::selection::Selection;
 use crate::model::text::{count, plural, size, some_of};
 use crate::pipeline::unsettled;
@@ -35,32 +33,6 @@ pub struct Issue {
     pub sentence: String,
     pub detail: String,
     pub fix: Option<Fix>,
-}
-
-/// Where to go about it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Fix {
-    Load {
-        table: TableRef,
-        /// The folder that holds all the files that have not been loaded.
-        waiting: Location,
-        /// What to load in place of the schema file's whole source.
-        source: Option<Location>,
-    },
-    /// A source's lengths against a table.
-    Lengths {
-        source: Location,
-        table: TableRef,
-    },
-    Gaps(TableRef),
-    Drift(TableRef),
-    Calendar(TableRef),
-    /// A load that creates the table of a schema file.
-    Create(TableRef),
-    /// What became of a load.
-    Outcome(LoadId),
-    /// Putting back what this load trimmed.
-    Restore(TableRef, LoadId),
 }
 
 fn unchecked(subject: &str, failure: &Error, fix: Option<Fix>) -> Issue {
@@ -88,8 +60,8 @@ pub async fn survey(context: &Context, job: &Job, found: impl Fn(Issue) + Sync) 
         match spec {
             Err(failure) => found(unchecked("A schema file", failure, None)),
             Ok(spec) => match survey_table(context, &session, &spec.table, job, &found).await {
-                Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
-                Err(failure) if failure.code == "no-such-table" && spec.source.is_some() => {
+                Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
+                Err(failure) if failure.code == Code::NoSuchTable && spec.source.is_some() => {
                     found(Issue {
                         severity: Severity::Warning,
                         sentence: format!("{} has a schema file, and does not exist", spec.table),
@@ -346,18 +318,13 @@ async fn missing_ids(context: &Context, described: &Description, job: &Job) -> R
             some_of(gaps.turned_up().map(|gap| gap.ids.describe())),
         ));
     }
-    if let Some(finding) = gaps.finding(&[UNREADABLE, NOT_SEARCHED, NO_SOURCE]) {
-        let severity = if finding.code.word() == NOT_SEARCHED {
+    if let Some(finding) = gaps.finding(&[Code::UnreadableFile, Code::NotSearched, Code::Source]) {
+        let severity = if finding.code == Code::NotSearched {
             Severity::Note
         } else {
             Severity::Warning
         };
-        let detail = finding
-            .message
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .to_owned();
+        let detail = finding.message.clone();
         troubles.push(trouble(
             severity,
             format!("{table} may lack rows of files that were not read"),
@@ -397,7 +364,11 @@ async fn waiting_files(
         .await?
         .objects;
     let memory = context
-        .recall(session, &plain_rules(described)?, Some(&waiting))
+        .recall(
+            session,
+            &plain_rules(described)?,
+            Some(&locations(&waiting)),
+        )
         .await?;
     let is_empty = catalog::is_empty(session, name).await?;
     waiting.retain(|object| {

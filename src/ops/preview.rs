@@ -3,7 +3,7 @@
 use super::ls::nothing_in;
 use super::profile::spec_fed_by;
 use crate::context::{Context, Job};
-use crate::formats::reader::{DataFile, ReadLimit};
+use crate::formats::reader::{Batch, Fetch, FileReader, ReadLimit, ReadRequest};
 use crate::formats::value::Value;
 use crate::lake::ListEntry;
 use crate::model::error::{Error, Result};
@@ -12,7 +12,7 @@ use crate::model::schema::table::Sample;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 
-pub use crate::formats::parquet::RowGroup;
+pub use crate::formats::reader::Storage;
 
 /// The records of text from which its columns and their types are shown.
 const RECORDS_SURVEYED: usize = 1_000;
@@ -27,16 +27,6 @@ pub struct Preview {
     pub sample: Sample,
 }
 
-#[derive(Debug, Clone)]
-pub enum Storage {
-    Parquet {
-        writer: Option<String>,
-        row_groups: Vec<RowGroup>,
-    },
-    /// How it was taken to be written.
-    Text(Vec<(&'static str, String)>),
-}
-
 pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Preview> {
     let ListEntry::Object(object) = context.resolve(file.as_str(), job).await? else {
         return Err(nothing_in(file));
@@ -47,72 +37,66 @@ pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Pr
         .unless_cancelled(opener.open(object.clone(), ReadLimit::Glance(RECORDS_SURVEYED), job))
         .await?;
     let reading = tokio::task::spawn_blocking(move || {
-        let columns = file.columns().to_vec();
-        let mut sample = Sample {
-            columns: columns.iter().map(|column| column.name.clone()).collect(),
-            rows: Vec::new(),
-        };
-        let all: Vec<usize> = (0..columns.len()).collect();
-        let parts = file.parts();
-        let shortened = |text: &str| text.chars().take(Sample::WIDTH).collect();
-        for part in 0..parts.len() {
-            if sample.rows.len() >= Sample::ROWS {
-                break;
-            }
-            file.read(
-                fetch.clone(),
-                part,
-                &all,
-                ReadLimit::Glance(Sample::ROWS),
-                |batch| {
-                    for row in 0..batch
-                        .values
-                        .num_rows()
-                        .min(Sample::ROWS - sample.rows.len())
-                    {
-                        let values = batch.values.columns().iter().zip(&columns);
-                        let values = values.map(|(array, column)| {
-                            Some(shortened(&Value::read(array, &column.ty, row).to_text()?))
-                        });
-                        sample.rows.push(
-                            match batch
-                                .malformed
-                                .iter()
-                                .find(|malformed| malformed.row == row)
-                            {
-                                Some(malformed) => vec![Some(format!(
-                                    "✗ {}",
-                                    batch.with_line(row, &malformed.reason)
-                                ))],
-                                None => values.collect(),
-                            },
-                        );
-                    }
-                    Ok(sample.rows.len() < Sample::ROWS)
-                },
-            )?;
-        }
-        let rows = Some(parts.iter().sum());
-        let (storage, rows) = match file {
-            DataFile::Parquet(file) => (
-                Storage::Parquet {
-                    writer: file.writer,
-                    row_groups: file.row_groups,
-                },
-                rows,
-            ),
-            DataFile::Text(file) => (
-                Storage::Text(file.survey.describe()),
-                rows.filter(|_| file.survey.complete),
-            ),
-        };
+        let rows = file
+            .is_counted()
+            .then(|| file.splits().iter().map(|split| split.rows).sum());
+        let sample = first_rows(file.as_ref(), &fetch)?;
         Ok(Preview {
             object,
-            columns,
-            storage,
+            columns: file.columns().to_vec(),
+            storage: file.storage(),
             rows,
             sample,
         })
     });
     reading.await.map_err(Error::internal)?
+}
+
+fn first_rows(file: &dyn FileReader, fetch: &Fetch) -> Result<Sample> {
+    let columns = file.columns();
+    let all: Vec<usize> = (0..columns.len()).collect();
+    let mut rows = Vec::new();
+    for split in 0..file.splits().len() {
+        if rows.len() >= Sample::ROWS {
+            break;
+        }
+        let request = ReadRequest {
+            fetch: fetch.clone(),
+            split,
+            columns: &all,
+            limit: ReadLimit::Glance(Sample::ROWS),
+        };
+        file.read(request, &mut |batch| {
+            let wanted = batch.values.num_rows().min(Sample::ROWS - rows.len());
+            rows.extend((0..wanted).map(|row| cells(&batch, columns, row)));
+            Ok(rows.len() < Sample::ROWS)
+        })?;
+    }
+    Ok(Sample {
+        columns: columns.iter().map(|column| column.name.clone()).collect(),
+        rows,
+    })
+}
+
+/// A record that could not be taken apart has one cell, which says why.
+fn cells(batch: &Batch, columns: &[SourceColumn], row: usize) -> Vec<Option<String>> {
+    if let Some(malformed) = batch
+        .malformed
+        .iter()
+        .find(|malformed| malformed.row == row)
+    {
+        return vec![Some(format!(
+            "✗ {}",
+            batch.with_line(row, &malformed.reason)
+        ))];
+    }
+    let values = batch
+        .values
+        .columns()
+        .iter()
+        .zip(columns)
+        .map(|(array, column)| Value::read(array, &column.ty, row));
+    values
+        .map(|value| Some(value.to_text()?.chars().take(Sample::WIDTH).collect()))
+        .collect()
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::overview::{Fix, Issue};
+use super::overview::Issue;
 use super::tables::describe_in;
 use crate::context::Context;
-use crate::model::error::Result;
-use crate::model::error::finding::Severity;
+use crate::model::choice::Choice;
+use crate::model::error::{Code, Fix, Result, Severity};
 use crate::model::load::ledger::{LoadRecord, Trimmed, Which};
-use crate::model::load::mode::{Choice, Mode};
+use crate::model::load::mode::Mode;
 use crate::model::load::restore;
 use crate::model::text::{plural, some_of};
 use crate::warehouse::Session;
@@ -27,7 +27,7 @@ pub async fn troubles(context: &Context, session: &Session) -> Result<Vec<Issue>
         .await
     {
         // Who may not read the ledger could not restore either.
-        Err(failure) if failure.code == "ledger-permission" => Vec::new(),
+        Err(failure) if failure.code == Code::LedgerPermission => Vec::new(),
         loads => loads?,
     };
     let mut by_table: BTreeMap<&str, Vec<&LoadRecord>> = BTreeMap::new();
@@ -57,7 +57,9 @@ async fn of_table(
     let described = match describe_in(context, session, &newest.table.parse()?).await {
         // A table that is gone has nothing to restore, and a broken schema file is a trouble of its
         // own.
-        Err(failure) if ["no-such-table", "config"].contains(&failure.code) => return Ok(None),
+        Err(failure) if [Code::NoSuchTable, Code::Config].contains(&failure.code) => {
+            return Ok(None);
+        }
         described => described?,
     };
     let table = &described.table;
@@ -97,11 +99,8 @@ async fn of_table(
             None => Issue {
                 severity: Severity::Note,
                 sentence,
-                detail: format!(
-                    "It needs a key. Add `key:` to the table's schema file, or --key to: {}",
-                    context.command("restore", id, [])
-                ),
-                fix: None,
+                detail: "It needs a key, which the restore will ask for.".into(),
+                fix: Some(Fix::Restore(name.into(), id.parse()?)),
             },
         },
     ))

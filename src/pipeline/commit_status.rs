@@ -1,4 +1,4 @@
-//! What has been loaded, and the answer to "did it commit?".
+//! The answer to "did it commit?".
 
 use std::time::Duration;
 
@@ -6,10 +6,9 @@ use tokio::time::{Instant, sleep};
 
 use super::unsettled;
 use crate::context::{Context, Job};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::load::ledger::{LoadRecord, LoadedObject, Which};
 use crate::model::load::load_id::LoadId;
-use crate::ops::failed_copies::{self, FailedCopies};
 use crate::warehouse::{Purpose, Session, outcome};
 
 /// A killed load's session takes a moment to notice.
@@ -24,19 +23,7 @@ pub enum CommitStatus {
     Unknown,
 }
 
-/// dunnage's own loads and, where the warehouse logs them, anyone's failed COPYs.
-pub async fn recent(
-    context: &Context,
-    most: usize,
-    job: &Job,
-) -> Result<(Vec<LoadRecord>, Option<FailedCopies>)> {
-    let session = context.connect(Purpose::Read, job).await?;
-    Ok((
-        context.ledger(&session).loads(Which::All, most).await?,
-        failed_copies::recent(&session).await?,
-    ))
-}
-
+/// Asks the ledger, and waits a moment for a load that may be about to commit.
 pub async fn verdict(context: &Context, id: &LoadId, job: &Job) -> Result<CommitStatus> {
     job.doing("Reading the ledger");
     let verdict = settle(
@@ -86,13 +73,14 @@ pub async fn settle(
         settled = !outcome::could_still_commit(ledger, id)
             .await?
             .ok_or_else(|| {
-                Error::usage(
-                    "load-id",
+                Error::new(
+                    Code::LoadId,
                     format!(
                         "load {id} is not in this ledger, and its table is not in this database"
                     ),
                 )
-                .hint("Check --env or --warehouse: the load may have run against another one.")
+                .hint("The load may have run against another warehouse.")
+                .remedy(Setting::Environment)
             })?;
         sleep(LOOK_AGAIN).await;
     }

@@ -3,6 +3,7 @@
 pub mod commit_status;
 pub mod execute;
 pub mod inspect;
+pub mod loaded_files;
 pub mod plan;
 pub mod report;
 pub mod request;

@@ -3,37 +3,39 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::inspect::pin::Pinned;
 use super::rows::FileStats;
-use crate::context::Context;
+use crate::context::{Context, Job};
 use crate::formats::conform::partition_of;
-use crate::model::error::Result;
-use crate::model::error::finding::Finding;
-use crate::model::guards::{replacing, state, values};
+use crate::model::error::{Finding, Result};
+use crate::model::load::ledger::RowCounts;
 use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::Delete;
+use crate::model::load::mode::{Delete, LoadKind};
 use crate::model::load::plan::{LogicalPlan, Step, StepName, Trim};
 use crate::model::load::rewrites::FileRows;
 use crate::model::load::row_stats::RowStats;
-use crate::model::source::location::Location;
-use crate::model::source::object::{Object, ShortNames, Totals};
-use crate::model::source::selection::DayStart;
+use crate::model::source::object::{ShortNames, Totals};
+use crate::model::source::snapshot::{Source, SourceFile};
 use crate::model::text::{plural, size, some_of};
 use crate::ops::load::{Cut, LoadReport, LoadRequest, StepReport};
 use crate::source::open::Opener;
+use crate::source::snapshot::Snapshot;
 use crate::sql::Dialect;
 
 /// What was confirmed, and so what runs.
 pub struct Plan {
     pub id: LoadId,
     pub blueprint: LogicalPlan,
-    /// The source as it was listed, with the objects that the ledger has seen.
-    pub pinned: Pinned,
+    pub source: Source,
+    /// The source as it was listed, with the files that the ledger has seen.
+    pub snapshot: Snapshot,
+    /// Whether the ledger's record of those files is ignored.
+    pub reload: bool,
     /// The loaded files that the listing lacks, if that matters to this load.
     pub gone: Vec<FileRows>,
     pub opener: Opener,
-    /// The objects to load.
-    pub objects: Vec<Object>,
+    /// The files to load.
+    pub files: Vec<SourceFile>,
+    /// For each of `files`.
     pub facts: Vec<FileStats>,
     pub names: ShortNames,
     pub tally: RowStats,
@@ -41,16 +43,16 @@ pub struct Plan {
 
 impl Plan {
     /// The trims that are known to have values to shorten.
-    fn known_trims(&self) -> impl Iterator<Item = &Trim> {
+    pub fn known_trims(&self) -> impl Iterator<Item = &Trim> {
         self.blueprint
             .trims
             .iter()
-            .filter(|trim| trim.summary.rows > 0 && self.blueprint.restoring.is_none())
+            .filter(|trim| trim.summary.rows > 0 && self.blueprint.restoring().is_none())
     }
 
     /// `None` for a restore, which passes over only what its load has accounted for.
     pub fn rejects_path(&self, context: &Context) -> Option<PathBuf> {
-        self.blueprint.restoring.is_none().then(|| {
+        self.blueprint.restoring().is_none().then(|| {
             context
                 .settings
                 .rejects_dir
@@ -58,10 +60,15 @@ impl Plan {
         })
     }
 
+    /// Refuses if a file has changed since Inspect.
+    pub async fn verify_source(&self, context: &Context, job: &Job) -> Result<()> {
+        self.source
+            .verify(context, &self.snapshot, &self.files, job)
+            .await
+    }
+
     pub fn has_work(&self) -> bool {
-        !self.objects.is_empty()
-            || self.blueprint.delete != Delete::Nothing
-            || self.blueprint.creates
+        !self.files.is_empty() || self.blueprint.delete != Delete::Nothing || self.blueprint.creates
     }
 
     /// Surviving rows for each scope that is deleted.
@@ -70,58 +77,14 @@ impl Plan {
             return vec![self.blueprint.rows];
         };
         let mut rows = vec![0; partitions.len()];
-        for (object, facts) in self.objects.iter().zip(&self.facts) {
+        for (file, facts) in self.files.iter().zip(&self.facts) {
             if let Ok(scope) =
-                partitions.binary_search(&partition_of(&self.blueprint.rules, &object.location))
+                partitions.binary_search(&partition_of(&self.blueprint.rules, &file.partition))
             {
                 rows[scope] += facts.surviving;
             }
         }
         rows
-    }
-
-    /// The guards that need nothing but the plan.
-    pub fn objections(&self) -> Vec<Finding> {
-        let rules = &self.blueprint.rules;
-        let mut findings = values::conformed(&self.tally, rules, &self.names);
-        findings.extend(
-            self.known_trims()
-                .map(|trim| values::trimming(&trim.summary, &rules.column(trim.column).ty)),
-        );
-        // An object that the ledger has seen was not read, and is taken to have rows.
-        let has_rows = |object: &Object| {
-            self.objects
-                .binary_search_by(|read| read.location.cmp(&object.location))
-                .ok()
-                .is_none_or(|at| self.facts[at].surviving > 0)
-        };
-        let is_empty = |start: &&DayStart| {
-            !self
-                .pinned
-                .listing
-                .objects
-                .iter()
-                .any(|object| start.begins(&object.location) && has_rows(object))
-        };
-        let empty: Vec<Location> = self
-            .pinned
-            .expected
-            .iter()
-            .filter(is_empty)
-            .map(|start| start.path.clone())
-            .collect();
-        findings.extend(replacing::empty_folders(&empty).or_else(|| {
-            (rules.mode.replaces() && self.blueprint.rows == 0)
-                .then(|| replacing::no_rows(rules.table.name()))
-        }));
-        if rules.mode.replaces() && self.tally.rejected > 0 {
-            findings.push(replacing::partial_replace(format!(
-                "{} would be rejected",
-                plural(self.tally.rejected, "row")
-            )));
-        }
-        findings.extend(state::side_effects(&self.blueprint).filter(|_| self.has_work()));
-        findings
     }
 
     fn cuts(&self) -> Vec<Cut> {
@@ -159,88 +122,46 @@ impl Plan {
     }
 
     fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
-        let blueprint = &self.blueprint;
         let table = &self.blueprint.rules.table;
-        (report.rows.read, report.rows.rejected, report.rows.skipped) = match &blueprint.restoring {
-            Some(restoring) => (restoring.values, 0, 0),
-            None => (self.tally.read, self.tally.rejected, self.tally.unwanted),
+        report.rows = match self.blueprint.restoring() {
+            Some(restoring) => RowCounts {
+                read: restoring.values,
+                ..RowCounts::default()
+            },
+            None => RowCounts {
+                read: self.tally.read,
+                rejected: self.tally.rejected,
+                skipped: self.tally.unwanted,
+                ..RowCounts::default()
+            },
         };
-        report.trimmed = self
-            .known_trims()
-            .map(|trim| trim.summary.clone())
-            .collect();
-        report.advice.extend(self.known_trims().map(|trim| {
-            dialect.widen(
-                table.name(),
-                &table.columns[trim.column],
-                trim.summary.longest,
-            )
-        }));
+        for trim in self.known_trims() {
+            report.trimmed.push(trim.summary.clone());
+            report.advice.push(
+                dialect
+                    .widen(
+                        table.name(),
+                        &table.columns[trim.column],
+                        trim.summary.longest,
+                    )
+                    .into(),
+            );
+        }
 
-        let inspect = &mut report.steps[0];
-        inspect.findings = findings;
-        inspect.results.push(match self.objects.len() {
-            0 => "There are no files to load".into(),
-            files if !blueprint.measured => format!(
-                "Read only the footers of {}, which hold {}",
-                plural(files, "file"),
-                plural(self.tally.read, "row")
-            ),
-            files => format!(
-                "Read {} in {} ({})",
-                plural(self.tally.read, "row"),
-                plural(files, "file"),
-                size(Totals::of(&self.objects).bytes)
-            ),
-        });
-        if blueprint.rules.only.is_some() && !self.objects.is_empty() {
-            inspect.results.push(format!(
-                "The missing rows are in {}",
-                some_of((0..self.objects.len()).map(|index| self.names.object(index)))
-            ));
-        }
-        if self.tally.unwanted > 0 {
-            inspect.results.push(format!(
-                "Passed over {} that are not being replayed",
-                plural(self.tally.unwanted, "row")
-            ));
-        }
-        if let Some(check) = &blueprint.repeat_check {
-            inspect.results.push(format!(
-                "Verify will look for rows that the table has, since {}",
-                check.suspicion.reason
-            ));
-        }
-        if report.files_seen > 0 {
-            inspect.results.push(format!(
-                "Left out {} that the ledger has seen",
-                plural(report.files_seen, "file")
-            ));
-        }
-        if !report.skipped.is_empty() {
-            let skipped = report
-                .skipped
-                .iter()
-                .map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
-            // Each partition has its own _SUCCESS, and one mention will do.
-            inspect.results.push(format!(
-                "Skipped {}",
-                some_of(skipped.collect::<BTreeSet<String>>())
-            ));
-        }
-        if self.has_work()
-            && !inspect
-                .findings
-                .iter()
-                .any(|finding| finding.refuses() && finding.waiver().is_none())
-        {
-            report.route = Some(blueprint.route());
+        let results = self.results(report);
+        let is_hopeless = findings
+            .iter()
+            .any(|finding| finding.refuses() && finding.waiver().is_none());
+        report.steps[0].results.extend(results);
+        report.steps[0].findings = findings;
+        if self.has_work() && !is_hopeless {
+            report.route = Some(self.blueprint.route());
             let notify = Step {
                 name: StepName::Notify,
                 tasks: Vec::new(),
             };
             for mut step in dialect
-                .steps(blueprint)
+                .steps(&self.blueprint)
                 .into_iter()
                 .chain([notify])
                 .map(StepReport::pending)
@@ -251,5 +172,53 @@ impl Plan {
                 report.steps.push(step);
             }
         }
+    }
+
+    /// What Inspect did, a sentence each.
+    fn results(&self, report: &LoadReport) -> Vec<String> {
+        let files = plural(self.files.len(), "file");
+        let rows = plural(self.tally.read, "row");
+        let bytes = Totals::of(self.files.iter().map(|file| &file.object)).bytes;
+        let mut results = vec![match self.files.len() {
+            0 => "There are no files to load".into(),
+            _ if !self.blueprint.measured => {
+                format!("Read only the footers of {files}, which hold {rows}")
+            }
+            _ => format!("Read {rows} in {files} ({})", size(bytes)),
+        }];
+        if self.blueprint.rules.kind == LoadKind::Replay && !self.files.is_empty() {
+            let names = (0..self.files.len()).map(|index| self.names.object(index));
+            results.push(format!("The missing rows are in {}", some_of(names)));
+        }
+        if self.tally.unwanted > 0 {
+            let unwanted = plural(self.tally.unwanted, "row");
+            results.push(format!(
+                "Passed over {unwanted} that are not being replayed"
+            ));
+        }
+        if let Some(check) = &self.blueprint.repeat_check {
+            let reason = &check.suspicion.reason;
+            results.push(format!(
+                "Verify will look for rows that the table has, since {reason}"
+            ));
+        }
+        if report.files_seen > 0 {
+            results.push(format!(
+                "Left out {} that the ledger has seen",
+                plural(report.files_seen, "file")
+            ));
+        }
+        if !report.skipped.is_empty() {
+            let skipped = report
+                .skipped
+                .iter()
+                .map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
+            // Each partition has its own _SUCCESS, and one mention will do.
+            results.push(format!(
+                "Skipped {}",
+                some_of(skipped.collect::<BTreeSet<String>>())
+            ));
+        }
+        results
     }
 }

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::model::error::Error;
-use crate::model::error::finding::{Finding, Waivable};
+use super::request::LoadRequest;
+use crate::context::Context;
+use crate::model::choice::Choice;
+use crate::model::error::{Error, Finding, Remedy, Waivable};
 use crate::model::load::ledger::{RowCounts, Trimmed};
-use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::{Choice, Mode};
+use crate::model::load::load_id::{LoadId, NameTag};
+use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::{Route, Step, StepName, Task};
+use crate::model::load::rules::Rules;
 use crate::model::schema::table::Sample;
 use crate::model::source::location::Location;
 use crate::model::source::object::Skipped;
@@ -34,7 +37,7 @@ pub struct LoadReport {
     pub table: String,
     pub env: Option<String>,
     pub outcome: Outcome,
-    pub mode: Option<Mode>,
+    pub mode: Option<LoadKind>,
     pub key: Vec<String>,
     pub route: Option<Route>,
     pub sources: Vec<String>,
@@ -194,6 +197,74 @@ impl LoadReport {
             .filter(|_| !over)
     }
 
+    /// The first thing that an operation's `prepare` can say: what is being written, and where.
+    pub fn begin(&mut self, context: &Context, request: &LoadRequest, rules: &Rules) -> LoadId {
+        let id = LoadId::new(
+            jiff::Timestamp::now(),
+            rules.table.summary.id,
+            NameTag::random(),
+        );
+        self.load_id = Some(id.clone());
+        self.table = rules.table.name().to_string();
+        self.mode = Some(rules.kind);
+        self.key = rules.key_names();
+        self.command = Some(request.command(context, rules));
+        self.restore_command = Some(context.command("restore", &id, []));
+        id
+    }
+
+    /// What Publish is about to do, a sentence each, for the final confirmation of either face.
+    pub fn consequences(&self) -> Vec<String> {
+        let intent = match self.mode {
+            Some(LoadKind::Load(mode)) => mode.meaning(),
+            _ => "write to the table",
+        };
+        let forecast = self
+            .forecast
+            .clone()
+            .unwrap_or_else(|| format!("Publish will {intent}"));
+        let mut lines = vec![format!("{forecast}.")];
+        for trim in &self.trimmed {
+            let values = plural(trim.rows, "value");
+            let limit = plural(trim.limit, trim.unit.noun());
+            lines.push(format!(
+                "{values} of {} will be stored shortened to {limit}.",
+                trim.column
+            ));
+        }
+        lines.extend(
+            (self.rows.rejected > 0)
+                .then(|| format!("{} will be set aside.", plural(self.rows.rejected, "row"))),
+        );
+        let overruled = self.findings.iter().filter(|finding| finding.allowed);
+        lines.extend(overruled.map(|finding| format!("You have overruled {}.", finding.code)));
+        lines
+    }
+
+    /// Every remedy of the error and of the findings, each once.
+    pub fn remedies(&self) -> Vec<Remedy> {
+        let hints = self
+            .error
+            .iter()
+            .map(|error| &error.hint)
+            .chain(self.findings.iter().map(|finding| &finding.hint));
+        let mut remedies = Vec::new();
+        for remedy in hints.flat_map(|hint| &hint.remedies) {
+            if !remedies.contains(remedy) {
+                remedies.push(remedy.clone());
+            }
+        }
+        remedies
+    }
+
+    /// Whether the next step has no statement, so that there is nothing to ask about it.
+    pub fn next_needs_no_answer(&self) -> bool {
+        self.error.is_none()
+            && self
+                .next()
+                .is_some_and(|next| next > 0 && self.steps[next].tasks.is_empty())
+    }
+
     pub fn waits_on(&self, guard: Waivable) -> bool {
         self.findings
             .iter()
@@ -208,7 +279,7 @@ impl LoadReport {
 
     /// What `rows` counts.
     pub fn counted(&self) -> &'static str {
-        if self.mode == Some(Mode::Restore) {
+        if self.mode == Some(LoadKind::Restore) {
             "trimmed value"
         } else {
             "row"
@@ -236,7 +307,7 @@ impl LoadReport {
             Outcome::Committed => {
                 format!(
                     "Committed to {table}: {}.",
-                    rows.equation(self.mode.unwrap_or_default().word())
+                    rows.equation(self.mode.map_or("", LoadKind::word))
                 )
             }
             Outcome::NothingToDo => format!("Nothing to do; {table} is unchanged."),

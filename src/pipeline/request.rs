@@ -1,201 +1,301 @@
-//! What the operator asked of a load, and the command that asks the same again.
+//! What the operator asked for: one operation on one table, and how it is to be run.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OnceCell;
+use serde::{Deserialize, Serialize};
 
-use super::inspect::pin::Pinned;
 use crate::context::Context;
-use crate::model::error::Result;
-use crate::model::error::finding::Waivable;
+use crate::model::checks::search::{Scan, Search};
+use crate::model::choice::Choice;
+use crate::model::error::{Remedy, Setting, Waivable};
 use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::{BadRecords, Choice};
-use crate::model::load::rules::{LoadOptions, Rules};
+use crate::model::load::mode::{BadRecords, Measure};
+use crate::model::load::rules::{LoadOptions, Policies, Rules};
 use crate::model::schema::names::TableRef;
-use crate::model::source::selection::Selection;
-use crate::model::text::flag_with;
-use crate::ops::gaps::Search;
+use crate::model::source::selection::Exclusion;
+use crate::model::source::snapshot::{FileSelection, Source};
+use crate::model::text::Arguments;
 
 pub const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Who reads the rows to measure them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Measure {
-    #[default]
-    Local,
-    Warehouse,
-}
-
-impl Choice for Measure {
-    const ALL: &'static [Self] = &[Self::Local, Self::Warehouse];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Local => "local",
-            Self::Warehouse => "warehouse",
-        }
-    }
-
-    fn meaning(self) -> &'static str {
-        match self {
-            Self::Local => "read every row here first",
-            Self::Warehouse => "read only footers here; Redshift measures",
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
+/// Everything that decides a write, so that it can be stored and asked for again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LoadRequest {
     pub table: TableRef,
-    /// Without any, the schema file's source.
-    pub sources: Vec<String>,
-    pub selection: Selection,
-    pub choices: LoadOptions,
-    pub measure: Measure,
-    /// For a replay, where to look for missing IDs. It takes the place of `sources` and
-    /// `selection`.
-    pub replay: Option<Search>,
-    /// For a restore, the load whose trimmed values to put back. The ledger names the objects.
-    pub restore: Option<LoadId>,
-    /// Create the table if it does not exist.
-    pub create: bool,
-    /// Shared by the loads of one table into several environments, so that all take the same
-    /// objects.
-    pub pins: Option<Arc<OnceCell<Result<Pinned>>>>,
-    /// Ignore what the ledger has seen.
-    pub reload: bool,
+    pub operation: Operation,
+    pub run: RunMode,
     pub allow: Vec<Waivable>,
     pub lock_timeout: Duration,
-    /// A person will look at each step.
-    pub stepwise: bool,
-    pub dry_run: bool,
+}
+
+/// Who decides whether the next step runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunMode {
+    /// Nothing runs after Inspect.
+    DryRun,
+    /// A person looks at each step.
+    Stepwise,
+    Unattended,
+}
+
+/// A kind of write. Each has one `prepare` in `ops/load/`, and all share the steps after that.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Load(LoadOperation),
+    /// Inserts the rows whose IDs the table lacks.
+    Replay {
+        search: Search,
+        policies: Policies,
+    },
+    /// Puts back the values that `load` trimmed.
+    Restore {
+        load: LoadId,
+        /// Without one, the load's own, the schema file's or the table's.
+        key: Vec<String>,
+        /// Look again, although the ledger says that the load has been restored.
+        reload: bool,
+    },
+}
+
+/// A plain load: all the rows of a source.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LoadOperation {
+    pub source: Source,
+    pub options: LoadOptions,
+    pub measure: Measure,
+    /// Create the table if it does not exist.
+    pub create: bool,
+    /// Ignore what the ledger has seen.
+    pub reload: bool,
+}
+
+impl LoadOperation {
+    /// With everything else left to the schema file.
+    pub fn of(files: FileSelection) -> Self {
+        Self {
+            source: Source::Files(files),
+            options: LoadOptions::default(),
+            measure: Measure::Local,
+            create: false,
+            reload: false,
+        }
+    }
+
+    fn apply(&mut self, setting: &Setting) -> Option<()> {
+        match (setting, &mut self.source) {
+            (Setting::Source(location), Source::Files(files)) => {
+                files.locations = vec![location.clone()]
+            }
+            (Setting::Exclude(locations), Source::Files(files)) => files
+                .exclusions
+                .extend(locations.iter().filter_map(Exclusion::of)),
+            (Setting::Key(key), _) => self.options.key.clone_from(key),
+            (Setting::Mode(mode), _) => self.options.mode = Some(*mode),
+            (Setting::Measure(measure), _) => self.measure = *measure,
+            (Setting::Create, _) => self.create = true,
+            (Setting::Reload, _) => self.reload = true,
+            _ => return apply_policy(&mut self.options.policies, setting),
+        }
+        Some(())
+    }
+}
+
+fn apply_policy(policies: &mut Policies, setting: &Setting) -> Option<()> {
+    match *setting {
+        Setting::Overflow(overflow) => policies.overflow = Some(overflow),
+        Setting::BadRecords(bad_records) => policies.bad_records = bad_records,
+        _ => return None,
+    }
+    Some(())
+}
+
+fn add_policy_flags(
+    Policies {
+        overflow,
+        bad_records,
+    }: Policies,
+    arguments: &mut Arguments,
+) {
+    arguments.repeat("--overflow", overflow.map(Choice::word));
+    arguments.repeat(
+        "--bad-records",
+        (bad_records != BadRecords::Fail).then(|| bad_records.word()),
+    );
+}
+
+impl Operation {
+    /// `None` if this operation has no such setting.
+    fn apply(&mut self, setting: &Setting) -> Option<()> {
+        match self {
+            Self::Load(load) => return load.apply(setting),
+            Self::Replay { search, policies } => match setting {
+                Setting::Source(location) => search.sources = vec![location.clone()],
+                Setting::Exclude(locations) => search
+                    .exclusions
+                    .extend(locations.iter().filter_map(Exclusion::of)),
+                Setting::IdColumn(column) => search.names.id = Some(column.clone()),
+                Setting::ScanAll => search.scan = Scan::All,
+                // These carry no value, so only the operator can fill them in.
+                Setting::TimeColumn
+                | Setting::Streams
+                | Setting::Step
+                | Setting::Since
+                | Setting::Range => {}
+                _ => return apply_policy(policies, setting),
+            },
+            Self::Restore { key, reload, .. } => match setting {
+                Setting::Key(columns) => key.clone_from(columns),
+                Setting::Reload => *reload = true,
+                _ => return None,
+            },
+        }
+        Some(())
+    }
 }
 
 impl LoadRequest {
-    pub fn new(table: TableRef) -> Self {
+    pub fn new(table: TableRef, operation: Operation) -> Self {
         Self {
             table,
-            sources: Vec::new(),
-            selection: Selection::default(),
-            choices: LoadOptions::default(),
-            measure: Measure::Local,
-            replay: None,
-            restore: None,
-            create: false,
-            pins: None,
-            reload: false,
+            operation,
+            run: RunMode::Unattended,
             allow: Vec::new(),
             lock_timeout: DEFAULT_LOCK_TIMEOUT,
-            stepwise: false,
-            dry_run: false,
         }
     }
 
-    pub fn restoring(table: TableRef, load: LoadId) -> Self {
-        Self {
-            restore: Some(load),
-            ..Self::new(table)
+    pub fn is_stepwise(&self) -> bool {
+        self.run == RunMode::Stepwise
+    }
+
+    /// The same request with `remedy` applied. `None` if it has no such setting, so that the remedy
+    /// must not be offered.
+    pub fn with(&self, remedy: &Remedy) -> Option<Self> {
+        let mut changed = self.clone();
+        match remedy {
+            Remedy::Allow(guard) if self.allow.contains(guard) => {}
+            Remedy::Allow(guard) => changed.allow.push(*guard),
+            Remedy::Set(Setting::LongerLockTimeout) => {
+                changed.lock_timeout = self.lock_timeout.saturating_mul(5)
+            }
+            Remedy::Set(setting) => changed.operation.apply(setting)?,
+            Remedy::EditFile(_) | Remedy::Open { .. } => return None,
         }
+        Some(changed)
     }
 
-    /// Whether it reads its objects whole, as opposed to a replay or a restore.
-    pub fn is_plain(&self) -> bool {
-        self.replay.is_none() && self.restore.is_none()
-    }
-
-    /// Holds no password, since it is shown and kept in the ledger.
+    /// The command that does the same unattended. `rules` say what the schema file decided.
     pub fn command(&self, context: &Context, rules: &Rules) -> String {
-        let mut words: Vec<String> = self.replay.as_ref().map(Search::flags).unwrap_or_default();
-        let mut flag = |name: &str, values: Vec<String>| {
-            words.extend(values.into_iter().flat_map(|value| flag_with(name, value)))
+        let mut arguments = Arguments::default();
+        let joined = |key: &[String]| (!key.is_empty()).then(|| key.join(","));
+        let table = rules.table.name().to_string();
+        let (verb, subject) = match &self.operation {
+            Operation::Load(load) => {
+                load.source.add_flags(&mut arguments);
+                arguments.repeat("--mode", [rules.kind.word()]);
+                arguments.repeat("--key", joined(&load.options.key));
+                add_policy_flags(load.options.policies, &mut arguments);
+                arguments.repeat(
+                    "--measure",
+                    (load.measure != Measure::Local).then(|| load.measure.word()),
+                );
+                arguments.switch("--create", load.create);
+                arguments.switch("--reload", load.reload);
+                ("load", table)
+            }
+            Operation::Replay { search, policies } => {
+                arguments.0.extend(search.flags());
+                add_policy_flags(*policies, &mut arguments);
+                ("replay", table)
+            }
+            Operation::Restore { load, key, reload } => {
+                arguments.repeat("--key", joined(key));
+                arguments.switch("--reload", *reload);
+                ("restore", load.to_string())
+            }
         };
-        let LoadOptions {
-            key,
-            overflow,
-            bad_records,
-            ..
-        } = &self.choices;
-        flag("--from", self.sources.clone());
-        flag(
-            "--partition",
-            self.selection
-                .partitions
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
-        );
-        flag(
-            "--date",
-            self.selection
-                .days
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
-        );
-        flag(
-            "--exclude",
-            self.selection
-                .exclusions
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
-        );
-        flag(
-            "--mode",
-            self.is_plain()
-                .then(|| rules.mode.word().into())
-                .into_iter()
-                .collect(),
-        );
-        flag(
-            "--key",
-            (!key.is_empty())
-                .then(|| key.join(","))
-                .into_iter()
-                .collect(),
-        );
-        flag(
-            "--overflow",
-            overflow
-                .iter()
-                .map(|overflow| overflow.word().into())
-                .collect(),
-        );
-        flag(
-            "--bad-records",
-            (*bad_records != BadRecords::Fail)
-                .then(|| bad_records.word().into())
-                .into_iter()
-                .collect(),
-        );
-        let by_warehouse = self.is_plain() && self.measure != Measure::Local;
-        flag(
-            "--measure",
-            by_warehouse
-                .then(|| self.measure.word().into())
-                .into_iter()
-                .collect(),
-        );
-        flag(
-            "--allow",
-            self.allow.iter().map(|guard| guard.word().into()).collect(),
-        );
+        arguments.repeat("--allow", self.allow.iter().map(|guard| guard.word()));
+        arguments.switch("--yes", true);
+        context.command(verb, &subject, arguments.0)
+    }
+}
 
-        words.extend(self.create.then(|| "--create".into()));
-        words.extend(self.reload.then(|| "--reload".into()));
-        words.push("--yes".into());
-        match &self.restore {
-            Some(load) => context.command("restore", load, words),
-            None => context.command(
-                if self.replay.is_some() {
-                    "replay"
-                } else {
-                    "load"
-                },
-                rules.table.name(),
-                words,
-            ),
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::load::load_id::NameTag;
+    use crate::model::load::mode::Mode;
+    use crate::model::source::location::Location;
+
+    fn requests() -> [LoadRequest; 3] {
+        let files = FileSelection {
+            locations: vec!["s3://b/feed/".into()],
+            partitions: vec!["month=02".parse().unwrap()],
+            days: crate::model::source::selection::Days::parse(
+                "yesterday",
+                jiff::civil::date(2024, 3, 1),
+            )
+            .ok(),
+            exclusions: vec!["*.bak".parse().unwrap()],
+        };
+        let search = Search {
+            ranges: vec!["eu:1..9".parse().unwrap()],
+            ..Search::default()
+        };
+        let load = LoadId::new(jiff::Timestamp::UNIX_EPOCH, 7, NameTag(7));
+        [
+            Operation::Load(LoadOperation::of(files)),
+            Operation::Replay {
+                search,
+                policies: Policies::default(),
+            },
+            Operation::Restore {
+                load,
+                key: vec!["id".into()],
+                reload: true,
+            },
+        ]
+        .map(|operation| LoadRequest::new("\"A b\".t".parse().unwrap(), operation))
+    }
+
+    #[test]
+    fn a_request_can_be_stored_and_read_back() {
+        for request in requests() {
+            let request = request.with(&Remedy::Allow(Waivable::Shrink)).unwrap();
+            let stored = serde_json::to_string(&request).unwrap();
+            let read: LoadRequest = serde_json::from_str(&stored).unwrap();
+            assert_eq!(format!("{read:?}"), format!("{request:?}"));
         }
+    }
+
+    #[test]
+    fn each_operation_takes_only_its_own_settings() {
+        let takes = |setting: Setting| {
+            requests().map(|request| request.with(&setting.clone().into()).is_some())
+        };
+        assert_eq!(takes(Setting::Mode(Mode::Merge)), [true, false, false]);
+        assert_eq!(
+            takes(Setting::Measure(Measure::Warehouse)),
+            [true, false, false]
+        );
+        assert_eq!(
+            takes(Setting::BadRecords(BadRecords::Reject)),
+            [true, true, false]
+        );
+        assert_eq!(takes(Setting::Key(Vec::new())), [true, false, true]);
+    }
+
+    #[test]
+    fn a_replay_excludes_a_file_from_its_search() {
+        let [_, replay, _] = requests();
+        let changed = replay
+            .with(&Setting::exclude(&Location::s3("b", "bad.csv")).into())
+            .unwrap();
+        let Operation::Replay { search, .. } = changed.operation else {
+            panic!()
+        };
+        assert_eq!(search.exclusions[0].to_string(), "s3://b/bad.csv");
     }
 }

@@ -13,19 +13,20 @@ use serde_json::json;
 use super::plan::Plan;
 use crate::context::{Event, Job, Progress};
 use crate::formats::conform::{
-    Conformed, Cut, Policy, RejectedValue, conform, conform_folders, tally_by_lengths,
+    Conformed, Cut, RejectedValue, conform, conform_folders, tally_by_lengths,
 };
 use crate::formats::reader::Batch;
 use crate::formats::value::Value;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Finding, Result};
 use crate::model::load::copy_plan::{self, CopyColumn};
 use crate::model::load::mapping::{Mapping, Mismatch, Origin};
+use crate::model::load::mode::Measure;
 use crate::model::load::plan::{LogicalPlan, Route};
 use crate::model::load::row_stats::RowStats;
 use crate::model::load::rules::Rules;
 use crate::model::schema::types::ColumnType;
-use crate::model::source::object::{Object, RowPosition};
-use crate::ops::load::Measure;
+use crate::model::source::object::RowPosition;
+use crate::model::source::snapshot::SourceFile;
 use crate::source::open::Opener;
 use crate::source::scan::{Emit, ROWS_PER_REPORT, Split, scan, scan_each};
 use crate::warehouse::copy;
@@ -42,12 +43,13 @@ pub struct ScanSummary {
     pub mismatches: BTreeMap<Mismatch, Vec<usize>>,
     /// Columns that some object fills from its folder, or with something other than prose.
     pub untrimmable: BTreeSet<usize>,
-    /// For each code, what the files' readers had to say.
-    pub remarks: BTreeMap<&'static str, Vec<String>>,
+    /// What the files' readers had to say.
+    pub notes: BTreeMap<Code, Vec<Finding>>,
     /// If there are any, the rest of this means nothing.
     pub unreadable: BTreeMap<usize, Error>,
 }
 
+/// What reading one file found.
 #[derive(Debug, Clone)]
 pub struct FileStats {
     pub group: usize,
@@ -63,12 +65,12 @@ pub struct FileStats {
 
 enum Piece {
     Opened(Mapping, std::result::Result<Vec<CopyColumn>, String>),
-    Remark(&'static str, String),
+    Note(Finding),
     Rows { tally: RowStats, bytes: u64 },
 }
 
 fn mapping_of(part: &Split, rules: &Rules) -> Mapping {
-    let mut mapping = Mapping::new(rules, part.file.columns(), &part.file.object().location);
+    let mut mapping = Mapping::new(rules, part.file.columns(), &part.source.partition);
     if part.file.columns().is_empty() {
         // None of its rows survives, but its statements still have to name a column.
         let any = rules
@@ -89,6 +91,14 @@ fn mapping_of(part: &Split, rules: &Rules) -> Mapping {
 }
 
 impl ScanSummary {
+    /// The columns that any file supplies.
+    pub fn supplied(&self) -> BTreeSet<usize> {
+        self.groups.iter().flatten().copied().collect()
+    }
+
+    pub fn is_in_every_file(&self, column: usize) -> bool {
+        self.groups.iter().all(|group| group.contains(&column))
+    }
     fn open(&mut self, mapping: Mapping, original: std::result::Result<Vec<CopyColumn>, String>) {
         let targets = mapping.targets();
         self.untrimmable.extend(
@@ -145,7 +155,7 @@ impl ScanSummary {
 pub async fn rehearse(
     opener: &Opener,
     rules: &Rules,
-    objects: &[Object],
+    files: &[SourceFile],
     measure: Measure,
     job: &Job,
 ) -> Result<ScanSummary> {
@@ -153,26 +163,24 @@ pub async fn rehearse(
     let mut progress = Progress {
         activity: "Inspecting",
         done: 0,
-        total: objects.iter().map(|object| object.size).sum(),
+        total: files.iter().map(|file| file.object.size).sum(),
         rows: 0,
     };
     let rules = Arc::new(rules.clone());
     let mut pieces = scan_each(
         opener,
-        objects.iter().cloned().enumerate().collect(),
+        files.iter().cloned().enumerate().collect(),
         job,
         move |part, emit| rehearse_part(part, &rules, measure, emit),
     );
     while let Some((object, piece)) = pieces.try_next().await? {
         match piece {
-            Err(failure) if ["unreadable-file", "archived"].contains(&failure.code) => {
+            Err(failure) if [Code::UnreadableFile, Code::Archived].contains(&failure.code) => {
                 _ = rehearsal.unreadable.entry(object).or_insert(failure)
             }
             Err(failure) => return Err(failure),
             Ok(Piece::Opened(mapping, original)) => rehearsal.open(mapping, original),
-            Ok(Piece::Remark(code, remark)) => {
-                rehearsal.remarks.entry(code).or_default().push(remark)
-            }
+            Ok(Piece::Note(note)) => rehearsal.notes.entry(note.code).or_default().push(note),
             Ok(Piece::Rows { tally, bytes }) => {
                 job.tell(Event::Progress(progress.after(bytes, tally.read)));
                 rehearsal.count(tally);
@@ -186,16 +194,12 @@ fn rehearse_part(part: &Split, rules: &Rules, measure: Measure, emit: Emit<Piece
     let file = &part.file;
     let mut mapping = mapping_of(part, rules);
     if part.group == 0 {
-        let original = match file.rarity() {
-            _ if !rules.table.engine.reads_s3() => Ok(Vec::new()),
-            _ if file.object().location.is_local() => Err("it is a local file".into()),
-            Some(rarity) => Err(rarity),
-            None if measure == Measure::Warehouse
-                && let Some(doubt) = file.doubtful_times() =>
-            {
-                Err(doubt)
-            }
-            None => copy_plan::original_layout(rules, file.columns(), &mapping),
+        let original = match rules.table.engine.reads_s3() {
+            false => Ok(Vec::new()),
+            true if part.source.object.location.is_local() => Err("it is a local file".into()),
+            true => file
+                .direct_copy(measure)
+                .and_then(|()| copy_plan::original_layout(rules, file.columns(), &mapping)),
         };
         // Text without a single whole record has no columns to hold against the table.
         let mismatches = if file.columns().is_empty() {
@@ -210,17 +214,14 @@ fn rehearse_part(part: &Split, rules: &Rules, measure: Measure, emit: Emit<Piece
             },
             original,
         ))?;
-        file.remarks()
+        file.notes()
             .iter()
-            .try_for_each(|(code, remark)| emit(Piece::Remark(code, remark.clone())))?;
+            .try_for_each(|note| emit(Piece::Note(note.clone())))?;
     }
     if mapping.file_columns().is_empty() && !file.columns().is_empty() {
         return Ok(());
     }
-    let policy = Policy {
-        rules,
-        cut: Cut::Nothing,
-    };
+    let policy = part.policy(rules, Cut::Nothing);
     let report = |tally: RowStats| {
         emit(Piece::Rows {
             bytes: part.bytes_of(tally.read),
@@ -270,7 +271,7 @@ pub fn conformed(
 ) -> Result<()> {
     let mapping = mapping_of(part, rules);
     part.read(&mapping.file_columns(), |batch, first| {
-        let conformed = conform(batch, first, &mapping, Policy { rules, cut })?;
+        let conformed = conform(batch, first, &mapping, part.policy(rules, cut))?;
         // Such a value is NULL by now. Inspect saw none, so this cannot happen, and must not pass.
         if conformed
             .tally
@@ -280,7 +281,7 @@ pub fn conformed(
         {
             return Err(Error::internal(format!(
                 "{} reads differently than it did in Inspect",
-                part.file.object().location
+                part.object().location
             )));
         }
         let rejects = conformed
@@ -325,7 +326,7 @@ pub const MARKS: ColumnType = ColumnType::Varchar(None);
 /// One group's rows, ready for a COPY FROM STDIN.
 pub fn stream(plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<(Bytes, Passed)>> {
     let objects = plan
-        .objects
+        .files
         .iter()
         .cloned()
         .enumerate()
@@ -384,7 +385,7 @@ fn reject_line(
         Err(_) => original.collect(),
     };
     let mut line = json!({
-        "object": part.file.object().location,
+        "object": part.object().location,
         "row": aside.place.row,
         "action": if aside.row_rejected { "rejected" } else { "nulled" },
         "column": aside.column.map(|column| &rules.column(column).name),

@@ -6,31 +6,30 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use crate::context::{Context, Event, Job};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::text::{some_of, span};
-use crate::warehouse::{LOCK_TIMEOUT, Purpose, Row, Session};
+use crate::sql::rows::catalog::BlockerRow;
+use crate::warehouse::{Purpose, Session};
 
 const GLANCE: Duration = Duration::from_millis(200);
 
 /// The blocker's statement is left out, since it may hold customers' values or secrets.
-fn describe(blocker: &Row) -> String {
-    let age = blocker
-        .nullable::<u64>(4)
-        .ok()
+fn describe(blocker: &BlockerRow) -> String {
+    let details = [&blocker.user_name, &blocker.application, &blocker.state];
+    let details: Vec<&str> = details
+        .into_iter()
         .flatten()
-        .map(|seconds| format!("for {}", span(seconds)));
-    let facts: Vec<&str> = (1..4)
-        .filter_map(|index| blocker.optional(index))
-        .filter(|fact| !fact.is_empty())
+        .map(String::as_str)
+        .filter(|detail| !detail.is_empty())
         .collect();
+    let age = blocker
+        .transaction_seconds
+        .map(|seconds| format!(" for {}", span(seconds)));
     format!(
-        "process {} ({})",
-        blocker.optional(0).unwrap_or("?"),
-        [facts.join(", ")]
-            .into_iter()
-            .chain(age)
-            .collect::<Vec<String>>()
-            .join(" ")
+        "process {} ({}{})",
+        blocker.process_id,
+        details.join(", "),
+        age.unwrap_or_default()
     )
 }
 
@@ -48,9 +47,9 @@ pub async fn naming_blockers<T>(
         let mut announced = Vec::new();
         loop {
             let rows = observer
-                .rows(&observer.sql().blockers(session.process))
+                .fetch(&observer.sql().blockers(session.process))
                 .await?;
-            let processes: Vec<i32> = rows.iter().map(|row| row.get(0)).collect::<Result<_>>()?;
+            let processes: Vec<i32> = rows.iter().map(|row| row.process_id).collect();
             if !processes.is_empty() {
                 blockers = some_of(rows.iter().map(describe));
                 let news = format!("Waiting for the lock held by {blockers}");
@@ -74,11 +73,12 @@ pub async fn naming_blockers<T>(
         never = watch => match never {},
     };
     outcome.map_err(|failure| match failure.code {
-        LOCK_TIMEOUT if !blockers.is_empty() => Error::failed(
-            LOCK_TIMEOUT,
+        Code::LockTimeout if !blockers.is_empty() => Error::new(
+            Code::LockTimeout,
             format!("gave up waiting for the lock held by {blockers}"),
         )
-        .hint("Try again when it has finished, or wait longer with --lock-timeout."),
+        .hint("Try again when it has finished.")
+        .remedy(Setting::LongerLockTimeout),
         _ => failure,
     })
 }

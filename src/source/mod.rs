@@ -1,6 +1,9 @@
 //! From a source to its rows: listing it, opening its files and scanning them.
 
+mod files;
 pub mod metadata_cache;
 pub mod open;
+mod recorded;
 pub mod scan;
+pub mod snapshot;
 pub mod worker_pool;

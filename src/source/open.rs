@@ -10,104 +10,117 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use crate::context::{Context, Event, Job};
-use crate::formats::parquet::{self, ParquetFile};
-use crate::formats::reader::{DataFile, Fetch, ReadLimit};
-use crate::formats::text::{self, InferredSchema, TextFile};
+use crate::formats::detect;
+use crate::formats::reader::{
+    Fetch, FileReader, Learned, Opening, ReadLimit, TAIL_BYTES, too_large_to_share,
+};
 use crate::lake::Lake;
-use crate::model::error::{Error, Result};
-use crate::model::schema::format::{Format, TextSettings};
-use crate::model::schema::spec::TableSpec;
+use crate::model::error::{Code, Error, Result};
+use crate::model::schema::spec::{FormatSettings, TableSpec};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 
 const REQUESTS_AT_ONCE: usize = 16;
-/// The code of the failure that stands for text which was not thought worth reading.
-pub const PASSED_OVER: &str = "passed-over";
 
-type Surveys = HashMap<(Location, String), Arc<InferredSchema>>;
+/// By the file's location and ETag.
+type LearnedByVersion = HashMap<(Location, String), Learned>;
+
+/// Says whether a file without a footer is worth reading.
 pub type Worth = Arc<dyn Fn(&Object) -> bool + Send + Sync>;
 
-/// Cheap to clone. It remembers text files' surveys, so that a second pass reads each only once.
+/// Cheap to clone. It keeps what readers have learned, so that a second pass reads each file only once.
 #[derive(Clone)]
 pub struct Opener {
     lake: Lake,
-    pub settings: Arc<TextSettings>,
-    surveys: Arc<Mutex<Surveys>>,
+    pub settings: Arc<FormatSettings>,
+    learned: Arc<Mutex<LearnedByVersion>>,
     worth: Option<Worth>,
 }
 
 impl Context {
     pub fn opener(&self, spec: Option<&TableSpec>) -> Opener {
-        let settings = Arc::new(TableSpec::text_settings(spec));
+        let settings = Arc::new(TableSpec::format_settings(spec));
         Opener {
             lake: self.lake.clone(),
             settings,
-            surveys: Arc::default(),
+            learned: Arc::default(),
             worth: None,
         }
     }
 }
 
 impl Opener {
-    /// A footer is cheap, but to open text is to read all of it.
-    pub fn only_text_that_is(&self, worth: Worth) -> Self {
+    /// A file without a footer is read whole to be opened. With this opener, one that is not `worth`
+    /// that fails with [`Code::PassedOver`].
+    pub fn reading_whole_only(&self, worth: Worth) -> Self {
         Self {
             worth: Some(worth),
             ..self.clone()
         }
     }
 
-    /// Whether it is known to be text without a look at it.
-    pub fn is_text(&self, object: &Object) -> bool {
-        self.settings
-            .format
-            .or(Format::of_name(object.location.name()))
-            .is_some_and(|format| format != Format::Parquet)
+    /// Whether it is known, without a look at it, that opening it means reading it all.
+    pub fn lacks_footer(&self, object: &Object) -> bool {
+        detect::expected(object, &self.settings).is_some_and(|format| !format.has_footer)
     }
 
     /// Whether it is known to have a footer, which is cheap to read whatever its size.
     pub fn has_footer(&self, object: &Object) -> bool {
-        self.settings
-            .format
-            .or(Format::of_name(object.location.name()))
-            == Some(Format::Parquet)
+        detect::expected(object, &self.settings).is_some_and(|format| format.has_footer)
     }
 
-    pub async fn open(&self, object: Object, appetite: ReadLimit, job: &Job) -> Result<DataFile> {
-        let passed_over = self.worth.as_ref().is_some_and(|worth| !worth(&object));
-        if passed_over && self.is_text(&object) {
-            return Err(Error::failed(PASSED_OVER, ""));
+    pub async fn open(
+        &self,
+        object: Object,
+        limit: ReadLimit,
+        job: &Job,
+    ) -> Result<Box<dyn FileReader>> {
+        let is_worth_reading = self.worth.as_ref().is_none_or(|worth| worth(&object));
+        let passed_over = || {
+            Error::new(
+                Code::PassedOver,
+                format!("{} was not read", object.location),
+            )
+        };
+        if !is_worth_reading && self.lacks_footer(&object) {
+            return Err(passed_over());
         }
-        let mut tail = self
+        let tail = self
             .lake
-            .read(&object, parquet::tail_range(&object))
+            .read(&object, object.size.saturating_sub(TAIL_BYTES)..object.size)
             .await?;
-        if parquet::is_parquet(&object, &tail, self.settings.format) {
-            let footer = parquet::footer_range(&object, &tail)?;
-            if footer.end - footer.start > tail.len() as u64 {
-                tail = self.lake.read(&object, footer).await?;
-            }
-            let file = spawn_blocking(move || ParquetFile::open(object, tail));
-            return file.await.map_err(Error::internal)?.map(DataFile::Parquet);
+        let format = detect::format_of(&object, &tail, &self.settings);
+        if !is_worth_reading && !format.has_footer {
+            return Err(passed_over());
         }
-        if passed_over {
-            return Err(Error::failed(PASSED_OVER, ""));
-        }
-        let surveys = || self.surveys.lock().unwrap_or_else(PoisonError::into_inner);
+        tracing::debug!(
+            file = object.location.as_str(),
+            bytes = object.size,
+            format = format.word,
+            "opening a file"
+        );
+
+        let all_learned = || self.learned.lock().unwrap_or_else(PoisonError::into_inner);
         let version = (object.location.clone(), object.etag.clone());
-        let known = surveys().get(&version).cloned();
-        let slow = text::too_large_to_share(&object)
-            .filter(|_| known.is_none() && appetite == ReadLimit::Whole);
-        slow.into_iter()
-            .for_each(|notice| job.tell(Event::Notice(notice)));
+        let learned = all_learned().get(&version).cloned();
+        let reads_it_all = !format.has_footer && learned.is_none() && limit == ReadLimit::Whole;
+        if let Some(notice) = too_large_to_share(&object).filter(|_| reads_it_all) {
+            job.tell(Event::Notice(notice));
+        }
         let fetch = self.fetcher(&object, &job.cancel);
-        let settings = self.settings.clone();
-        let file = spawn_blocking(move || {
-            TextFile::open(object, fetch, tail, known, (&settings, appetite))
-        });
-        let file = file.await.map_err(Error::internal)??;
-        surveys().extend(file.survey.complete.then(|| (version, file.survey.clone())));
-        Ok(DataFile::Text(file))
+        let opening = Opening {
+            object,
+            fetch,
+            tail,
+            settings: self.settings.clone(),
+            limit,
+            learned,
+        };
+        let file = spawn_blocking(move || (format.open)(opening))
+            .await
+            .map_err(Error::internal)??;
+        all_learned().extend(file.learned().map(|learned| (version, learned)));
+        Ok(file)
     }
 
     /// For use on a blocking thread.

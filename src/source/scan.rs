@@ -13,10 +13,15 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::open::Opener;
 use super::worker_pool::WorkerPool;
 use crate::context::Job;
+use crate::formats::conform::{Cut, Policy};
 use crate::formats::measure::TextLengths;
-use crate::formats::reader::{BATCH_ROWS, Batch, DataFile, Fetch, ReadLimit};
+use crate::formats::reader::{
+    BATCH_ROWS, Batch, ColumnStats, Fetch, FileReader, ReadLimit, ReadRequest, SplitInfo,
+};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::load::rules::Rules;
 use crate::model::source::object::{Object, RowPosition};
+use crate::model::source::snapshot::SourceFile;
 
 const FOOTERS_AHEAD: usize = 32;
 /// This many small parts take the place of one large one. Their time goes on waiting, and they hold
@@ -35,7 +40,8 @@ fn workers() -> usize {
 /// One row group, or one text file. A file without any rows still gets one part, so that its
 /// columns are seen.
 pub struct Split {
-    pub file: Arc<DataFile>,
+    pub source: Arc<SourceFile>,
+    pub file: Arc<dyn FileReader>,
     pub group: usize,
     pub first: RowPosition,
     rows: u64,
@@ -45,13 +51,39 @@ pub struct Split {
 }
 
 impl Split {
+    pub fn object(&self) -> &Object {
+        &self.source.object
+    }
+
+    /// How to conform its rows.
+    pub fn policy<'a>(&'a self, rules: &'a Rules, cut: Cut) -> Policy<'a> {
+        Policy {
+            rules,
+            cut,
+            rows: &self.source.rows,
+        }
+    }
+
+    pub fn statistics(&self, column: usize) -> ColumnStats {
+        self.file.statistics(self.group, column)
+    }
+
+    fn request<'a>(&self, columns: &'a [usize]) -> ReadRequest<'a> {
+        ReadRequest {
+            fetch: self.fetch.clone(),
+            split: self.group,
+            columns,
+            limit: ReadLimit::Whole,
+        }
+    }
+
     pub fn rows(&self) -> u64 {
         self.rows
     }
 
     /// The share of the file's size that this many rows stand for, as a measure of progress.
     pub fn bytes_of(&self, rows: u64) -> u64 {
-        (u128::from(self.file.object().size) * u128::from(rows) / u128::from(self.file_rows.max(1)))
+        (u128::from(self.object().size) * u128::from(rows) / u128::from(self.file_rows.max(1)))
             as u64
     }
 
@@ -61,15 +93,15 @@ impl Split {
 
     /// Whether one more request would cost more than decoding all of it.
     pub fn is_mostly_waiting(&self) -> bool {
-        self.is_small() && !self.file.object().location.is_local()
+        self.is_small() && !self.object().location.is_local()
     }
 
     /// Measures those of `columns` that can be measured without being decoded.
     pub fn walk(&self, columns: &[usize]) -> Result<Vec<(usize, TextLengths)>> {
-        let file = self.file.parquet().filter(|_| !columns.is_empty());
-        file.map_or(Ok(Vec::new()), |file| {
-            file.walk(self.fetch.clone(), self.group, columns, self.first)
-        })
+        if columns.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.file.text_lengths(self.request(columns), self.first)
     }
 
     pub fn read(
@@ -81,38 +113,49 @@ impl Split {
             return Ok(());
         }
         let mut next = self.first;
-        self.file.read(
-            self.fetch.clone(),
-            self.group,
-            columns,
-            ReadLimit::Whole,
-            |batch| {
-                if self.cancel.is_cancelled() {
-                    return Err(Error::interrupted());
-                }
-                each(&batch, next)?;
-                next = next.plus(batch.values.num_rows());
-                Ok(true)
-            },
-        )
+        self.file.read(self.request(columns), &mut |batch| {
+            if self.cancel.is_cancelled() {
+                return Err(Error::interrupted());
+            }
+            each(&batch, next)?;
+            next = next.plus(batch.values.num_rows());
+            Ok(true)
+        })
     }
 }
 
+/// Where a worker puts its results. It blocks while too many are waiting.
 pub type Emit<'a, T> = &'a dyn Fn(T) -> Result<()>;
 
-/// A worker's object, its results, its own end, which tells "finished" from "died", and its room.
-type Worker<T> = (
-    usize,
-    mpsc::Receiver<T>,
-    oneshot::Receiver<Result<()>>,
-    Option<OwnedSemaphorePermit>,
-);
+/// The work on one split, as the collector sees it.
+struct Worker<T> {
+    /// The index of the split's file.
+    file: usize,
+    results: mpsc::Receiver<T>,
+    /// Tells a worker that has finished from one that has died.
+    end: oneshot::Receiver<Result<()>>,
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
+impl<T> Worker<T> {
+    /// Stands for a file that could not be opened.
+    fn failed(file: usize, failure: Error) -> Self {
+        let (sender, end) = oneshot::channel();
+        _ = sender.send(Err(failure));
+        Self {
+            file,
+            results: mpsc::channel(1).1,
+            end,
+            _permit: None,
+        }
+    }
+}
 
 /// Runs `work` on every part of `objects`, which are given with their indices. Dropping the stream
 /// stops the workers.
 pub fn scan<T: Send + 'static>(
     opener: &Opener,
-    objects: Vec<(usize, Object)>,
+    objects: Vec<(usize, impl Into<SourceFile> + Send + 'static)>,
     job: &Job,
     work: impl Fn(&Split, Emit<T>) -> Result<()> + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<T>> {
@@ -125,20 +168,55 @@ pub fn scan<T: Send + 'static>(
 /// read.
 pub fn scan_each<T: Send + 'static>(
     opener: &Opener,
-    objects: Vec<(usize, Object)>,
+    objects: Vec<(usize, impl Into<SourceFile> + Send + 'static)>,
     job: &Job,
     work: impl Fn(&Split, Emit<T>) -> Result<()> + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<(usize, Result<T>)>> {
-    let opener = opener.clone();
-    let work = Arc::new(work);
     let job = job.child();
-    let cancel = job.cancel.clone();
-    let stop_on_drop = cancel.clone().drop_guard();
-    let most = workers() * SMALL_PER_LARGE as usize;
-    let (queue, started) = mpsc::channel::<Worker<T>>(most);
-    let room = Arc::new(Semaphore::new(most));
-    let dispatcher = tokio::spawn(async move {
-        let opening = stream::iter(objects).map(|(index, object)| {
+    let stop_on_drop = job.cancel.clone().drop_guard();
+    let capacity = workers() * SMALL_PER_LARGE as usize;
+    let (queue, started) = mpsc::channel(capacity);
+    let dispatcher = Dispatcher {
+        opener: opener.clone(),
+        job,
+        work: Arc::new(work),
+        queue,
+        permits: Arc::new(Semaphore::new(capacity)),
+        large: WorkerPool::new(workers()),
+        small: WorkerPool::new(capacity),
+    };
+    let dispatcher = tokio::spawn(dispatcher.run(objects));
+    let collector = Collector {
+        started,
+        current: None,
+        dispatcher,
+        _stop_on_drop: stop_on_drop,
+    };
+    stream::try_unfold(collector, Collector::next).boxed()
+}
+
+/// Opens the files in order, and starts a worker on each of their splits.
+struct Dispatcher<T, W> {
+    opener: Opener,
+    job: Job,
+    work: Arc<W>,
+    queue: mpsc::Sender<Worker<T>>,
+    /// Permits are released in the order that splits start, and threads are used in rotation. A
+    /// split that gets a permit therefore never waits behind a busy thread.
+    permits: Arc<Semaphore>,
+    large: WorkerPool,
+    small: WorkerPool,
+}
+
+impl<T: Send + 'static, W: Fn(&Split, Emit<T>) -> Result<()> + Send + Sync + 'static>
+    Dispatcher<T, W>
+{
+    async fn run(mut self, files: Vec<(usize, impl Into<SourceFile>)>) -> Result<()> {
+        let opener = self.opener.clone();
+        let job = self.job.clone();
+        let opening = stream::iter(files).map(move |(index, source)| {
+            let source: SourceFile = source.into();
+            let object = source.object.clone();
             let opener = opener.clone();
             let job = job.clone();
             // Spawned, so that footers keep arriving while this task waits for a free worker.
@@ -150,86 +228,102 @@ pub fn scan_each<T: Send + 'static>(
             async move {
                 Ok((
                     index,
+                    source,
                     file.await
                         .map_err(Error::internal)?
                         .ok_or_else(Error::interrupted)?,
                 ))
             }
         });
-        let mut files = opening.buffered(FOOTERS_AHEAD);
-        // Room is given back in order, so a part that has room has a free lane.
-        let mut large = WorkerPool::new(workers());
-        let mut small = WorkerPool::new(most);
-        while let Some((object, file)) = files.try_next().await? {
-            let file = match file {
-                Ok(file) => file,
-                Err(failure) => {
-                    let (end, worker) = oneshot::channel();
-                    _ = end.send(Err(failure));
-                    queue
-                        .send((object, mpsc::channel(1).1, worker, None))
-                        .await
-                        .map_err(|_| Error::interrupted())?;
-                    continue;
+        let mut opened = opening.buffered(FOOTERS_AHEAD);
+        while let Some((index, source, file)) = opened.try_next().await? {
+            match file {
+                Ok(file) => {
+                    self.start_splits(index, Arc::new(source), file.into())
+                        .await?
                 }
-            };
-            let fetch = opener.fetcher(file.object(), &cancel);
-            let file = Arc::new(file);
-            let mut first = RowPosition { object, row: 1 };
-            let parts = file.parts();
-            let file_rows = parts.iter().sum();
-            for (group, rows) in parts
-                .iter()
-                .copied()
-                .chain(parts.is_empty().then_some(0))
-                .enumerate()
-            {
-                let slot = queue.reserve().await.map_err(|_| Error::interrupted())?;
-                let part = Split {
-                    file: file.clone(),
-                    group,
-                    first,
-                    rows,
-                    file_rows,
-                    fetch: fetch.clone(),
-                    cancel: cancel.clone(),
-                };
-                first.row += part.rows();
-                let room = room.clone().acquire_many_owned(if part.is_small() {
-                    1
-                } else {
-                    SMALL_PER_LARGE
-                });
-                let room = room.await.map_err(Error::internal)?;
-                let (results, receiver) = mpsc::channel(RESULTS_AHEAD);
-                let work = work.clone();
-                let (end, worker) = oneshot::channel();
-                let lanes = if part.is_small() {
-                    &mut small
-                } else {
-                    &mut large
-                };
-                lanes.run(move || {
-                    _ = end.send(work(&part, &|result| {
-                        results
-                            .blocking_send(result)
-                            .map_err(|_| Error::interrupted())
-                    }));
-                })?;
-                slot.send((object, receiver, worker, Some(room)));
+                Err(failure) => self
+                    .queue
+                    .send(Worker::failed(index, failure))
+                    .await
+                    .map_err(|_| Error::interrupted())?,
             }
         }
         Ok(())
-    });
-    let collector = Collector {
-        started,
-        current: None,
-        dispatcher,
-        _stop_on_drop: stop_on_drop,
-    };
-    stream::try_unfold(collector, Collector::next).boxed()
+    }
+
+    async fn start_splits(
+        &mut self,
+        index: usize,
+        source: Arc<SourceFile>,
+        file: Arc<dyn FileReader>,
+    ) -> Result<()> {
+        let fetch = self.opener.fetcher(&source.object, &self.job.cancel);
+        let mut splits = file.splits();
+        splits.extend(splits.is_empty().then_some(SplitInfo { rows: 0 }));
+        let file_rows = splits.iter().map(|split| split.rows).sum();
+        let mut first = RowPosition {
+            object: index,
+            row: 1,
+        };
+        for (group, SplitInfo { rows }) in splits.into_iter().enumerate() {
+            let cancel = self.job.cancel.clone();
+            self.start(Split {
+                source: source.clone(),
+                file: file.clone(),
+                group,
+                first,
+                rows,
+                file_rows,
+                fetch: fetch.clone(),
+                cancel,
+            })
+            .await?;
+            first.row += rows;
+        }
+        Ok(())
+    }
+
+    async fn start(&mut self, split: Split) -> Result<()> {
+        let slot = self
+            .queue
+            .reserve()
+            .await
+            .map_err(|_| Error::interrupted())?;
+        let (pool, weight) = if split.is_small() {
+            (&mut self.small, 1)
+        } else {
+            (&mut self.large, SMALL_PER_LARGE)
+        };
+        let permit = self
+            .permits
+            .clone()
+            .acquire_many_owned(weight)
+            .await
+            .map_err(Error::internal)?;
+        let (result_sender, results) = mpsc::channel(RESULTS_AHEAD);
+        let (end_sender, end) = oneshot::channel();
+        let file = split.first.object;
+        let work = self.work.clone();
+        pool.run(move || {
+            let emit = |result| {
+                result_sender
+                    .blocking_send(result)
+                    .map_err(|_| Error::interrupted())
+            };
+            _ = end_sender.send(work(&split, &emit));
+        })?;
+        slot.send(Worker {
+            file,
+            results,
+            end,
+            _permit: Some(permit),
+        });
+        Ok(())
+    }
 }
 
+/// Takes the workers' results in the order that their splits started.
 struct Collector<T> {
     started: mpsc::Receiver<Worker<T>>,
     current: Option<Worker<T>>,
@@ -240,13 +334,16 @@ struct Collector<T> {
 impl<T> Collector<T> {
     async fn next(mut self) -> Result<Option<((usize, Result<T>), Self)>> {
         loop {
-            if let Some((object, mut results, worker, room)) = self.current.take() {
-                if let Some(result) = results.recv().await {
-                    self.current = Some((object, results, worker, room));
+            if let Some(mut worker) = self.current.take() {
+                let object = worker.file;
+                if let Some(result) = worker.results.recv().await {
+                    self.current = Some(worker);
                     return Ok(Some(((object, Ok(result)), self)));
                 }
-                match worker.await.map_err(Error::internal)? {
-                    Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
+                match worker.end.await.map_err(Error::internal)? {
+                    Err(failure) if failure.kind() == ErrorKind::Interrupted => {
+                        return Err(failure);
+                    }
                     Err(failure) => return Ok(Some(((object, Err(failure)), self))),
                     Ok(()) => {}
                 }

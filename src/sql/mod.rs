@@ -1,18 +1,29 @@
 //! Every statement that dunnage sends, as text. Nothing here performs I/O.
 //!
-//! Callers get a [`Dialect`] from their session and never ask which one it is. Each query's
-//! documentation gives the columns that it returns, in order. `shared/` writes what both warehouses
+//! Callers get a [`Dialect`] from their session and never ask which one it is. A [`Query`] names the type of its rows, which are in `rows/`. `shared/` writes what both warehouses
 //! understand, and asks a [`Syntax`] where they differ.
+
+// These two come first, since the others use their macros.
+#[macro_use]
+mod fragment;
+#[macro_use]
+mod typed;
 
 mod postgres;
 pub mod query;
 mod redshift;
+pub mod rows;
 mod shared;
 
 use std::time::Duration;
 
+use self::rows::catalog::{
+    BlockerRow, ColumnRow, ExternalColumnRow, ExternalTableRow, FailedCopyRow, GreetingRow, KeyRow,
+    SideEffectRow, TableRow,
+};
+use crate::model::error::Error;
 use crate::model::lengths::Unit;
-use crate::model::load::load_id::LoadId;
+use crate::model::load::load_id::{LoadId, NameTag};
 use crate::model::load::plan::{LogicalPlan, Step};
 use crate::model::load::restore::Widened;
 use crate::model::schema::engine::Engine;
@@ -20,16 +31,31 @@ use crate::model::schema::names::{TableName, TableRef};
 use crate::model::schema::table::{Column, TableSummary};
 use crate::model::schema::types::ColumnType;
 
+pub use self::fragment::Fragment;
 pub use self::shared::{Privilege, Probe, SharedSql};
+pub use self::typed::{Cells, FromRow, Query, Row};
 
-/// Asked before the dialect is known, so every warehouse has to understand it.
-pub const GREETING: &str = "SELECT version(), pg_backend_pid()";
 pub const BEGIN: &str = "BEGIN";
 pub const COMMIT: &str = "COMMIT";
 pub const ROLLBACK: &str = "ROLLBACK";
-pub const CURRENT_SCHEMA: &str = "SELECT current_schema()";
+
 pub const PING: &str = "SELECT 1";
 
+/// Asked before the dialect is known, so every warehouse has to understand it.
+pub fn greeting() -> Query<GreetingRow> {
+    sql!("SELECT version() AS version, pg_backend_pid() AS process_id").into()
+}
+
+pub fn current_schema() -> Query<Option<String>> {
+    sql!("SELECT current_schema()").into()
+}
+
+/// The name of a temporary table for the doctor's probes.
+pub fn probe_table(tag: NameTag) -> Fragment {
+    sql!("dunnage_probe_{tag}", tag)
+}
+
+/// All the statements of one kind of warehouse.
 pub trait Dialect: Syntax + SharedSql + SessionSql + CatalogSql + LoadSql + Send + Sync {}
 
 pub fn dialect(engine: Engine) -> &'static dyn Dialect {
@@ -43,25 +69,31 @@ pub fn dialect(engine: Engine) -> &'static dyn Dialect {
 pub trait Syntax {
     fn engine(&self) -> Engine;
 
-    fn literal(&self, text: &str) -> String;
+    fn literal(&self, text: &str) -> Fragment;
 
     /// The length of text in what the table's widths count.
-    fn length(&self, value: &str) -> String;
+    fn length(&self, value: &Fragment) -> Fragment;
 
-    fn as_text(&self, value: &str, ty: &ColumnType) -> String;
+    fn as_text(&self, value: &Fragment, ty: &ColumnType) -> Fragment;
 
     /// A staged value that compares and assigns as one of `ty` would.
-    fn staged(&self, value: String, ty: &ColumnType) -> String;
+    fn staged(&self, value: Fragment, ty: &ColumnType) -> Fragment;
 
     /// Equality under which NULL equals NULL, in a form that can be joined by hashing.
-    fn null_safe_equals(&self, left: &str, right: &str, ty: &ColumnType) -> String;
+    fn null_safe_equals(&self, left: &Fragment, right: &Fragment, ty: &ColumnType) -> Fragment;
 
     /// Text that equals only what is the same byte for byte.
-    fn exact(&self, text: &str) -> String;
+    fn exact(&self, text: &Fragment) -> Fragment;
 
     /// Whether `held` is what trimming `whole` to the column's old width stores, which is `whole`
     /// itself if that fits.
-    fn is_trimmed_from(&self, held: &str, whole: &str, widened: &Widened, unit: Unit) -> String;
+    fn is_trimmed_from(
+        &self,
+        held: &Fragment,
+        whole: &Fragment,
+        widened: &Widened,
+        unit: Unit,
+    ) -> Fragment;
 
     fn now(&self) -> &'static str;
 
@@ -72,15 +104,15 @@ pub trait Syntax {
     }
 
     /// Facts that a load relies on, to be tried on the temporary table `table`.
-    fn probes(&self, table: &str) -> Vec<Probe>;
+    fn probes(&self, table: &Fragment) -> Vec<Probe>;
 }
 
 /// How to learn that a load can no longer commit.
 pub enum Settling {
     /// A query that says whether it still could.
-    Ask(String),
+    Ask(Query<bool>),
     /// Only by taking the table's lock, with this statement, in a transaction.
-    Lock(String),
+    Lock(Fragment),
 }
 
 /// How a session's settings are made.
@@ -89,38 +121,44 @@ pub enum Setup {
     Once(&'static [&'static str]),
     /// With this text, in every transaction. Behind a pool, a setting for the session would reach
     /// other clients.
-    EachTransaction(String),
+    EachTransaction(Fragment),
 }
 
+/// Statements about sessions: our own, and those in its way.
 pub trait SessionSql {
     /// Makes results independent of the role's and the server's own settings.
     fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Setup;
+
+    /// An error of the server's that its SQLSTATE does not explain.
+    fn explain_error(&self, _message: &str, _detail: &str) -> Option<Error> {
+        None
+    }
 
     /// Makes the open transaction's COMMIT wait for the disk, where the server can be told not to.
     fn durable_commit(&self) -> Option<&'static str>;
 
     /// Stops the statement of `process` from another session, where the protocol's own request may
     /// not.
-    fn cancel(&self, process: i32) -> Option<String>;
+    fn cancel(&self, process: i32) -> Option<Fragment>;
 
-    /// Sessions in the way of `process`: process, user, application, state, seconds in transaction.
-    fn blockers(&self, process: i32) -> String;
+    /// Sessions in the way of `process`.
+    fn blockers(&self, process: i32) -> Query<BlockerRow>;
 
     /// Ends the load's own earlier sessions, if they can be told from everyone else's.
-    fn end_sessions(&self, load: &LoadId) -> Option<String>;
+    fn end_sessions(&self, load: &LoadId) -> Option<Fragment>;
 
     fn settling(&self, load: &LoadId, table: &TableName) -> Settling;
 
     /// Holds other would-be creators of the ledger back until the transaction ends.
-    fn serialise_ledger_creation(&self) -> Option<String>;
+    fn serialise_ledger_creation(&self) -> Option<Fragment>;
 }
 
 /// The queries for COPY statements that failed, anyone's.
 pub struct LoadLog {
-    /// Newest first: query, time, table name, source, table id, file, column, limit, message.
-    pub failures: String,
+    /// Newest first.
+    pub failures: Query<FailedCopyRow>,
     /// Whether this user sees other users' rows.
-    pub sees_all: String,
+    pub sees_all: Query<bool>,
 }
 
 impl LoadLog {
@@ -129,52 +167,41 @@ impl LoadLog {
 
 /// The queries that describe a Glue or Athena schema.
 pub struct ExternalCatalog {
-    pub exists: String,
-    /// Name, location, and what says how its files are written.
-    pub tables: String,
-    /// Table by table and in order: table, column, Hive type, and its place among the partition
-    /// keys or 0.
-    pub columns: String,
+    pub exists: Query<bool>,
+    pub tables: Query<ExternalTableRow>,
+    /// Table by table, and in order.
+    pub columns: Query<ExternalColumnRow>,
 }
 
+/// Queries of the catalog.
 pub trait CatalogSql {
-    /// Queries whose rows together are the answer: schema, name, id, kind (`table`, `view`,
-    /// `foreign`), estimated rows, whether widths count bytes.
-    fn tables(&self, only: Option<&TableRef>) -> Vec<String>;
-
-    /// Name, declared type, underlying type, is an enum, nullable, default, generated, sequence,
-    /// refuses explicit values; and where they apply, is in a foreign key or a unique index, and an
-    /// enum's labels as JSON.
-    fn columns(&self, table: &TableSummary) -> String;
-
-    /// A row for each column of each key, a key's rows together: key, is primary, column.
-    fn keys(&self, table_id: u32) -> String;
-
-    /// Description, on insert, on update, on delete, the watched columns as a JSON array, and
-    /// likewise the columns whose update can move a row to another partition.
-    fn hazards(&self, table_id: u32) -> Option<String>;
-
+    /// Queries whose rows together are the answer.
+    fn tables(&self, only: Option<&TableRef>) -> Vec<Query<TableRow>>;
+    fn columns(&self, table: &TableSummary) -> Query<ColumnRow>;
+    fn keys(&self, table_id: u32) -> Query<KeyRow>;
+    fn hazards(&self, table_id: u32) -> Option<Query<SideEffectRow>>;
     fn load_log(&self) -> Option<LoadLog>;
     /// `None` where there is no such thing as an external schema.
     fn external_catalog(&self, schema: &str) -> Option<ExternalCatalog>;
 }
 
+/// A load's steps, and the statements that dunnage advises a person to run.
 pub trait LoadSql {
     /// The steps after Inspect.
     fn steps(&self, blueprint: &LogicalPlan) -> Vec<Step>;
 
     /// For a person to run. dunnage never alters a table.
-    fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String;
+    fn widen(&self, table: &TableName, column: &Column, longest: u64) -> Fragment;
 
     /// The next two are for a person to run, where the server reads S3 at all.
-    fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<String>;
+    fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<Fragment>;
     fn copy_folder(
         &self,
         table: &TableName,
         folder: &str,
         iam_role: &str,
-        format: &str,
-    ) -> Option<String>;
+        format: &[&'static str],
+    ) -> Option<Fragment>;
     /// Has the server read one integer column from `uri` into `table`, if it reads S3 at all.
-    fn copy_probe(&self, table: &str, uri: &str, iam_role: &str) -> Option<String>;
+    fn copy_probe(&self, table: &Fragment, uri: &str, iam_role: &str) -> Option<Fragment>;
 }

@@ -1,11 +1,13 @@
 //! What surrounds a person's own query.
 
-use super::shared::quote;
+use super::fragment::quoted_table;
+use super::{Cells, Query};
 use crate::model::schema::names::TableName;
 
 /// After its first query, a transaction can no longer be made writable.
 pub const OPENING: [&str; 2] = ["BEGIN READ ONLY", super::PING];
 
+/// What a person has typed, as far as it decides how the text is sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Query,
@@ -46,8 +48,8 @@ pub fn declare(query: &str) -> String {
     format!("DECLARE dunnage_query CURSOR FOR\n{query}")
 }
 
-pub fn fetch(rows: usize) -> String {
-    format!("FETCH FORWARD {rows} FROM dunnage_query")
+pub fn fetch(rows: usize) -> Query<Cells> {
+    sql!("FETCH FORWARD {rows} FROM dunnage_query", rows).into()
 }
 
 /// The query itself, of a statement that was sent.
@@ -56,5 +58,5 @@ pub fn as_typed(statement: &str) -> &str {
 }
 
 pub fn select_all(table: &TableName) -> String {
-    format!("SELECT *\nFROM {}\nLIMIT 100", quote::table(table))
+    format!("SELECT *\nFROM {}\nLIMIT 100", quoted_table(table))
 }

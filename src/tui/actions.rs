@@ -1,9 +1,15 @@
 //! The one table of actions and their keys. Dispatch, the footer, the palette, the help and the
 //! manual all read it.
 
-use super::screen::Tab;
+use strum::IntoStaticStr;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use super::screen::Tab;
+use crate::model::error::{Remedy, Setting};
+use crate::model::load::mode::Measure;
+
+/// Anything that a key can stand for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Action {
     Move(Motion),
     Open,
@@ -16,6 +22,7 @@ pub enum Action {
     Allow,
     MeasureThere,
     ChooseKey,
+    Remedy,
     Lengths,
     Load,
     Gaps,
@@ -75,7 +82,9 @@ pub enum Action {
     Quit,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// A way of moving a selection, or of scrolling.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Motion {
     Down,
     Up,
@@ -87,6 +96,7 @@ pub enum Motion {
     Right,
 }
 
+/// An action's default keys, and how it is shown.
 pub struct Binding {
     pub action: Action,
     /// As [`super::keymap::name`] spells them. The first is the one that the footer shows.
@@ -158,7 +168,13 @@ pub const BINDINGS: &[Binding] = &[
         Action::ChooseKey,
         &["i"],
         "name the key",
-        "Name the columns by which a restore finds rows",
+        "Name the columns that identify a row, and inspect again",
+    ),
+    bind(
+        Action::Remedy,
+        &["f"],
+        "fix…",
+        "Change the setting that the message proposes, and inspect again",
     ),
     bind(
         Action::MeasureThere,
@@ -553,14 +569,38 @@ impl Action {
 
     /// What console.yaml calls it.
     pub fn name(self) -> String {
-        let words = format!("{self:?}").replace(['(', ')'], "");
-        let hyphenated = words.chars().flat_map(|c| {
-            c.is_uppercase()
-                .then_some('-')
-                .into_iter()
-                .chain(c.to_lowercase())
-        });
-        hyphenated.skip(1).collect()
+        let word: &str = self.into();
+        match self {
+            Self::Move(motion) => format!("{word}-{}", <&str>::from(motion)),
+            Self::Tab(tab) => format!("{word}-{}", <&str>::from(tab)),
+            _ => word.to_owned(),
+        }
+    }
+
+    /// The action that applies a remedy, on a screen that offers it.
+    pub fn for_remedy(remedy: &Remedy) -> Option<Self> {
+        Some(match remedy {
+            Remedy::Allow(_) => Self::Allow,
+            Remedy::Open { .. } => Self::Remedy,
+            Remedy::EditFile(_) => return None,
+            Remedy::Set(setting) => match setting {
+                Setting::Exclude(files) if !files.is_empty() => Self::Exclude,
+                Setting::Key(_) => Self::ChooseKey,
+                Setting::Source(_) => Self::ChooseSource,
+                Setting::IdColumn(_) => Self::ChooseId,
+                Setting::Streams => Self::Streams,
+                Setting::Since => Self::Window,
+                Setting::Measure(Measure::Warehouse) => Self::MeasureThere,
+                Setting::Measure(Measure::Local)
+                | Setting::Mode(_)
+                | Setting::Overflow(_)
+                | Setting::BadRecords(_)
+                | Setting::Create
+                | Setting::Reload
+                | Setting::ScanAll => Self::Remedy,
+                _ => return None,
+            },
+        })
     }
 }
 

@@ -9,12 +9,13 @@ use super::dialog::Dialog;
 use super::jobs::{Answer, News, Request, Ticket};
 use super::screen::{Screen, ScreenCommand, Tab, Topic};
 use super::screens::{Folder, HistoryList, LoadForm, Overview, SqlPad, TableList};
-use super::slot::{Running, Slot};
+use super::slot::{Running, Slot, SlotId};
 use super::theme::Theme;
 use super::{Preferences, Start};
 use crate::context::Context;
 use crate::model::error::Result;
 
+/// What screens may know of the settings.
 #[derive(Debug, Clone)]
 pub struct Environment {
     pub name: Option<String>,
@@ -42,6 +43,7 @@ impl Environment {
     }
 }
 
+/// Everything that can happen to the console.
 pub enum Message {
     Key(KeyEvent),
     Mouse(MouseEvent),
@@ -51,6 +53,7 @@ pub enum Message {
     Switched(Result<Environment>),
 }
 
+/// The I/O that [`App::update`] asks for.
 pub enum Effect {
     Start(Ticket, Box<Request>),
     Cancel(Ticket),
@@ -64,6 +67,16 @@ pub enum Effect {
 /// A screen's tab, and its depth there.
 pub type Address = (usize, usize);
 
+/// The dialog on show.
+pub struct OpenDialog {
+    pub dialog: Dialog,
+    /// The screen that gets the reply. Another may have come to the front since it asked.
+    pub asker: SlotId,
+    /// The job that fills its list.
+    pub job: Option<Ticket>,
+}
+
+/// The whole state of the console.
 pub struct App {
     pub environment: Environment,
     pub taste: Preferences,
@@ -71,8 +84,7 @@ pub struct App {
     pub tab: Tab,
     /// One for each tab, never empty.
     pub stacks: [Vec<Slot>; 7],
-    /// With the job that fills its list, if it has one.
-    pub dialog: Option<(Dialog, Option<Ticket>)>,
+    pub dialog: Option<OpenDialog>,
     /// Shown until the next key.
     pub remark: Option<String>,
     /// The tabs and the footer's keys as they were last drawn, for the mouse.
@@ -135,6 +147,14 @@ impl App {
         (self.tab as usize, self.stacks[self.tab as usize].len() - 1)
     }
 
+    /// The address of the first screen of which `is_meant` holds.
+    pub(super) fn find(&self, is_meant: impl Fn(&Slot) -> bool) -> Option<Address> {
+        self.stacks
+            .iter()
+            .enumerate()
+            .find_map(|(tab, stack)| Some((tab, stack.iter().position(&is_meant)?)))
+    }
+
     pub fn shown(&mut self) -> &mut Slot {
         let (tab, depth) = self.front();
         &mut self.stacks[tab][depth]
@@ -145,7 +165,7 @@ impl App {
             .iter()
             .flatten()
             .any(|slot| slot.running.is_some())
-            || matches!(self.dialog, Some((_, Some(_))))
+            || self.dialog.as_ref().is_some_and(|open| open.job.is_some())
     }
 
     pub(super) fn has_load(&self) -> bool {
@@ -176,17 +196,16 @@ impl App {
                     .map(|name| format!("Switched to {name}."));
             }
         }
-        // Screens start only when they are looked at, so an unvisited tab costs the servers
-        // nothing.
-        if std::mem::take(&mut self.shown().needs_start) {
-            let wish = self.shown().screen.start().map(ScreenCommand::Run);
-            self.grant(self.front(), wish);
-        }
+        // Screens open only when they are looked at, so an unvisited tab costs the servers nothing.
+        let reading = self.shown().catch_up().map(ScreenCommand::Run);
+        self.grant(self.front(), reading);
         std::mem::take(&mut self.effects)
     }
 
     fn hear(&mut self, ticket: Ticket, news: News) {
-        if let Some((dialog, job)) = self.dialog.as_mut().filter(|(_, job)| *job == Some(ticket)) {
+        if let Some(OpenDialog { dialog, job, .. }) =
+            self.dialog.as_mut().filter(|open| open.job == Some(ticket))
+        {
             match news {
                 News::Answer(Answer::Tables(tables)) => dialog.offer(Ok(tables
                     .iter()
@@ -208,12 +227,7 @@ impl App {
                 .as_ref()
                 .is_some_and(|running| running.ticket == ticket)
         };
-        let found = self
-            .stacks
-            .iter()
-            .enumerate()
-            .find_map(|(tab, stack)| Some((tab, stack.iter().position(holds)?)));
-        if let Some((tab, depth)) = found {
+        if let Some((tab, depth)) = self.find(holds) {
             let wish = self.stacks[tab][depth].hear(news, self.now);
             self.grant((tab, depth), wish);
         }
@@ -293,7 +307,11 @@ impl App {
             ScreenCommand::Ask(_) if self.dialog.is_some() => {}
             ScreenCommand::Ask(dialog) => {
                 let job = (dialog.topic == Topic::Table).then(|| self.launch(Request::Tables));
-                self.dialog = Some((dialog, job));
+                self.dialog = Some(OpenDialog {
+                    dialog,
+                    asker: self.stacks[tab][depth].id,
+                    job,
+                });
             }
             ScreenCommand::Copy(text) => {
                 self.remark = Some(format!(
@@ -306,7 +324,7 @@ impl App {
                 for tab in [Tab::Overview, Tab::Tables, Tab::Gaps, Tab::History] {
                     self.stacks[tab as usize]
                         .iter_mut()
-                        .for_each(|slot| slot.needs_start = true);
+                        .for_each(Slot::mark_stale);
                 }
             }
         }

@@ -328,7 +328,10 @@ impl Dialog {
             Kind::Choice {
                 choices: Some(Err(failure)),
                 ..
-            } => prose.error(failure, theme),
+            } => {
+                prose.marked("✗", &failure.to_string(), theme.danger);
+                prose.marked(" ", &failure.hint.text, theme.faint);
+            }
             Kind::Choice {
                 choices: Some(Ok(choices)),
                 cursor,

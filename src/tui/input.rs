@@ -5,7 +5,7 @@ use crossterm::event::{KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
 use super::actions::{Action, Motion, everywhere};
-use super::app::{App, Effect};
+use super::app::{App, Effect, OpenDialog};
 use super::dialog::{Dialog, DialogReply, Pairs};
 use super::keymap;
 use super::screen::{ScreenCommand, Topic};
@@ -17,7 +17,7 @@ const LINES_A_NOTCH: usize = 3;
 impl App {
     pub(super) fn press(&mut self, key: KeyEvent) {
         self.remark = None;
-        if let Some((dialog, _)) = &mut self.dialog {
+        if let Some(OpenDialog { dialog, .. }) = &mut self.dialog {
             let verdict = dialog.press(key, &self.taste.keys);
             return self.conclude(verdict);
         }
@@ -41,7 +41,7 @@ impl App {
     /// Pasted text is only ever text, and never keys.
     pub(super) fn paste(&mut self, text: &str) {
         match &mut self.dialog {
-            Some((dialog, _)) => {
+            Some(OpenDialog { dialog, .. }) => {
                 let verdict = dialog.paste(text);
                 self.conclude(verdict);
             }
@@ -54,7 +54,7 @@ impl App {
         }
     }
 
-    /// No click answers a question, so none can write.
+    /// No click answers a question or runs a step of a load, so none can write.
     pub(super) fn point(&mut self, event: MouseEvent) {
         let at = Position::new(event.column, event.row);
         let wheel = match event.kind {
@@ -64,7 +64,7 @@ impl App {
             _ => return,
         };
         let notch = wheel.into_iter().flat_map(|motion| [motion; LINES_A_NOTCH]);
-        if let Some((dialog, _)) = &mut self.dialog {
+        if let Some(OpenDialog { dialog, .. }) = &mut self.dialog {
             return notch.for_each(|motion| dialog.scroll(motion));
         }
         self.remark = None;
@@ -83,6 +83,12 @@ impl App {
         match (wheel, button) {
             (Some(motion), _) if self.shown().panes().is_empty() => self.act(Action::Move(motion)),
             (Some(_), _) => notch.for_each(|motion| self.act(Action::Move(motion))),
+            (_, Some(action @ (Action::RunStep | Action::TryAgain))) => {
+                self.remark = Some(format!(
+                    "Only a key runs a step. Press {}.",
+                    self.taste.keys.key(action)
+                ));
+            }
             (_, Some(action)) if action.is_everywhere() || offers.contains(&action) => {
                 self.act(action)
             }
@@ -157,7 +163,7 @@ impl App {
                 ));
             }
             Action::Quit => self.effects.push(Effect::Quit),
-            Action::Refresh => self.shown().needs_start = true,
+            Action::Refresh => self.shown().mark_stale(),
             Action::Cancel => {
                 if let Some(running) = &mut self.stacks[front.0][front.1].running {
                     running.cancelling = true;
@@ -269,11 +275,15 @@ impl App {
     }
 
     fn conclude(&mut self, verdict: DialogReply) {
-        let Some((dialog, job)) = &self.dialog else {
+        let Some(&OpenDialog {
+            ref dialog,
+            asker,
+            job,
+        }) = self.dialog.as_ref()
+        else {
             return;
         };
         let topic = dialog.topic;
-        let job = *job;
         let front = self.front();
         if matches!(verdict, DialogReply::Dismissed | DialogReply::Replied(_)) {
             self.dialog = None;
@@ -297,11 +307,14 @@ impl App {
                 .into_iter()
                 .for_each(|action| self.act(action)),
             _ => {
-                let wish =
-                    self.stacks[front.0][front.1]
-                        .screen
-                        .reply(topic, &text, &self.environment);
-                self.grant(front, wish);
+                // A screen that has closed since it asked has no use for the reply.
+                if let Some((tab, depth)) = self.find(|slot| slot.id == asker) {
+                    let wish =
+                        self.stacks[tab][depth]
+                            .screen
+                            .reply(topic, &text, &self.environment);
+                    self.grant((tab, depth), wish);
+                }
             }
         }
     }

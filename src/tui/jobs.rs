@@ -5,20 +5,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use strum::IntoStaticStr;
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use crate::context::{Context, Event, Job};
 use crate::model::checks::gaps::Presence;
 use crate::model::checks::periods::NamedPeriods;
+use crate::model::checks::search::Search;
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
-use crate::model::error::finding::Waivable;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, Waivable};
 use crate::model::load::ledger::LoadRecord;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::plan::StepName;
-use crate::model::schema::engine::Engine;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::{Sample, TableSummary};
 use crate::model::source::location::Location;
@@ -29,7 +29,7 @@ use crate::ops::check::holidays;
 use crate::ops::check::period_files::{self, PeriodFiles};
 use crate::ops::ddl::{Ddl, DdlRequest};
 use crate::ops::failed_copies::FailedCopies;
-use crate::ops::gaps::{Gaps, Search};
+use crate::ops::gaps::Gaps;
 use crate::ops::load::{Load, LoadReport, LoadRequest};
 use crate::ops::ls::ListEntry;
 use crate::ops::overview::Issue;
@@ -52,13 +52,8 @@ pub struct Ticket(pub u64);
 #[derive(Clone, Default)]
 pub struct LoadHandle(Arc<Mutex<Option<Load>>>);
 
-#[cfg(test)]
-impl LoadHandle {
-    pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
+/// What a screen can ask a job to do.
+#[derive(IntoStaticStr)]
 pub enum Request {
     Overview,
     /// Without a source: what the schema files point at, or else the working folder.
@@ -100,13 +95,65 @@ pub enum Request {
     Query(String),
     Statements,
     PeriodFiles(TableRef, Window),
+    /// Begins a load in the handle, and runs its Inspect.
+    Inspect(LoadHandle, Box<LoadRequest>),
+    /// Runs `step`, which has to be the load's next, and any after it that have no statement.
     Advance {
         load: LoadHandle,
-        request: Box<LoadRequest>,
+        step: StepName,
         allow: Vec<Waivable>,
     },
 }
 
+/// What a request may change, least first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Writes {
+    Nothing,
+    /// A new file on this machine.
+    LocalFile,
+    /// Temporary tables and the scratch area.
+    Stage,
+    /// A table, or the ledger.
+    Warehouse,
+}
+
+impl Request {
+    /// This match has no wildcard, so that a new request cannot pass for a read by default.
+    pub fn writes(&self) -> Writes {
+        match self {
+            Self::Advance {
+                step: StepName::Publish,
+                ..
+            }
+            | Self::Rule { .. }
+            | Self::RulePeriod { .. } => Writes::Warehouse,
+            Self::Advance { .. } => Writes::Stage,
+            Self::SaveGaps(..) | Self::SaveSchema(_) => Writes::LocalFile,
+            Self::Overview
+            | Self::Browse(_)
+            | Self::Preview(_)
+            | Self::Profile(_)
+            | Self::Tables
+            | Self::Table { .. }
+            | Self::TableFedBy(_)
+            | Self::Gaps(..)
+            | Self::Calendar(..)
+            | Self::Shape(_)
+            | Self::Draft(_)
+            | Self::Rejects(_)
+            | Self::History
+            | Self::Outcome(_)
+            | Self::Handover(_)
+            | Self::EarlierQueries
+            | Self::Query(_)
+            | Self::Statements
+            | Self::PeriodFiles(..)
+            | Self::Inspect(..) => Writes::Nothing,
+        }
+    }
+}
+
+/// A result of a job. One job may give many.
 #[derive(Clone)]
 pub enum Answer {
     History(Vec<LoadRecord>, Option<FailedCopies>),
@@ -147,6 +194,7 @@ pub enum Answer {
     Load(Box<LoadReport>),
 }
 
+/// Anything that a job tells its screen.
 #[derive(Clone)]
 pub enum News {
     Event(Event),
@@ -154,6 +202,7 @@ pub enum News {
     Ended(Result<()>),
 }
 
+/// The jobs that are running, and the channel that they answer by.
 pub struct Jobs {
     context: Context,
     sender: mpsc::UnboundedSender<(Ticket, News)>,
@@ -175,6 +224,7 @@ impl Jobs {
     }
 
     pub fn start(&mut self, ticket: Ticket, request: Request) {
+        tracing::debug!(job = ticket.0, request = <&str>::from(&request), writes = ?request.writes(), "starting a job");
         let context = self.context.clone();
         let sender = self.sender.clone();
         let cancel = CancellationToken::new();
@@ -185,6 +235,8 @@ impl Jobs {
         tokio::spawn(async move {
             let outcome =
                 perform(&context, request, &job, |answer| send(News::Answer(answer))).await;
+            let error = outcome.as_ref().err().map(|error| error.code.word());
+            tracing::debug!(job = ticket.0, error, "a job has ended");
             send(News::Ended(outcome));
         });
     }
@@ -240,49 +292,7 @@ pub(super) async fn perform(
         Request::Overview => answer(Answer::Surveyed(
             ops::overview::survey(context, job, |trouble| answer(Answer::Issue(trouble))).await?,
         )),
-        Request::Browse(source) => {
-            let entry = match source {
-                Some(source) => context.resolve(&source, job).await?,
-                None => ops::ls::home(context, job).await?,
-            };
-            let folder = match &entry {
-                ListEntry::Folder(folder) => folder.clone(),
-                ListEntry::Object(object) => object
-                    .location
-                    .parent()
-                    .ok_or_else(|| Error::internal("a file without a folder"))?,
-            };
-            answer(Answer::Arrived(entry));
-            let mut has_folders = false;
-            let on_page = |page: Vec<ListEntry>| {
-                has_folders |= page
-                    .iter()
-                    .any(|entry| matches!(entry, ListEntry::Folder(_)));
-                answer(Answer::Entries(page));
-            };
-            ops::ls::children(context, &folder, job, on_page).await?;
-            answer(Answer::Listed);
-            if !has_folders
-                || (!folder.is_buckets()
-                    && ops::ls::folder_totals(context, &folder, job, |page| {
-                        answer(Answer::Totals(page))
-                    })
-                    .await?)
-            {
-                answer(Answer::Totalled);
-            }
-            let mut by_entry: HashMap<Location, Vec<Presence>> = HashMap::new();
-            for (file, presence) in ops::ls::presence_below(context, &folder, job).await? {
-                let child = file
-                    .below(&folder)
-                    .and_then(|path| path.split_inclusive('/').next());
-                by_entry
-                    .entry(folder.join(child.unwrap_or_default()))
-                    .or_default()
-                    .push(presence);
-            }
-            answer(Answer::Presence(by_entry));
-        }
+        Request::Browse(source) => browse(context, source, job, &answer).await?,
         Request::Preview(file) => answer(Answer::Preview(Box::new(
             ops::preview::preview(context, &file, job).await?,
         ))),
@@ -368,7 +378,7 @@ pub(super) async fn perform(
             let engine = context
                 .warehouse_name()
                 .is_none()
-                .then_some(Engine::Postgres);
+                .then(|| context.settings.likely_engine());
             answer(Answer::Draft(Box::new(
                 ops::ddl::generate(context, DdlRequest { engine, ..request }, job).await?,
             )));
@@ -378,8 +388,7 @@ pub(super) async fn perform(
             answer(Answer::SchemaSaved(table, path));
         }
         Request::History => {
-            let (loads, failures) =
-                crate::pipeline::commit_status::recent(context, LOADS_LISTED, job).await?;
+            let (loads, failures) = ops::history::recent(context, LOADS_LISTED, job).await?;
             answer(Answer::History(loads, failures));
         }
         Request::Outcome(id) => answer(Answer::Outcome(
@@ -402,20 +411,89 @@ pub(super) async fn perform(
         Request::PeriodFiles(table, period) => answer(Answer::PeriodFiles(
             period_files::files_of(context, &table, period, job).await?,
         )),
-        Request::Advance {
-            load,
-            request,
-            allow,
-        } => {
+        Request::Inspect(load, request) => {
             let mut held = load.0.lock().await;
-            let measure = request.measure;
-            let load = held.get_or_insert_with(|| Load::new(context.clone(), *request));
-            load.measure_by(measure);
+            advance(
+                held.insert(Load::new(context.clone(), *request)),
+                job,
+                &answer,
+            )
+            .await;
+        }
+        Request::Advance { load, step, allow } => {
+            let mut held = load.0.lock().await;
+            let is_due = |load: &&mut Load| {
+                load.report()
+                    .next()
+                    .is_some_and(|next| load.report().steps[next].name == step)
+            };
+            let load = held
+                .as_mut()
+                .filter(is_due)
+                .ok_or_else(|| Error::internal("a step was asked for out of turn"))?;
             load.allow(&allow);
-            load.advance(job).await;
-            answer(Answer::Load(Box::new(load.report().clone())));
+            advance(load, job, &answer).await;
         }
     }
+    Ok(())
+}
+
+async fn advance(load: &mut Load, job: &Job, answer: &(impl Fn(Answer) + Sync)) {
+    loop {
+        load.advance(job).await;
+        answer(Answer::Load(Box::new(load.report().clone())));
+        if !load.report().next_needs_no_answer() {
+            break;
+        }
+    }
+}
+
+/// A folder's entries first, then their totals, and then how much of each is in its table.
+async fn browse(
+    context: &Context,
+    source: Option<String>,
+    job: &Job,
+    answer: &(impl Fn(Answer) + Sync),
+) -> Result<()> {
+    let entry = match source {
+        Some(source) => context.resolve(&source, job).await?,
+        None => ops::ls::home(context, job).await?,
+    };
+    let folder = match &entry {
+        ListEntry::Folder(folder) => folder.clone(),
+        ListEntry::Object(object) => object
+            .location
+            .parent()
+            .ok_or_else(|| Error::internal("a file without a folder"))?,
+    };
+    answer(Answer::Arrived(entry));
+    let mut has_folders = false;
+    let on_page = |page: Vec<ListEntry>| {
+        has_folders |= page
+            .iter()
+            .any(|entry| matches!(entry, ListEntry::Folder(_)));
+        answer(Answer::Entries(page));
+    };
+    ops::ls::children(context, &folder, job, on_page).await?;
+    answer(Answer::Listed);
+    if !has_folders
+        || (!folder.is_buckets()
+            && ops::ls::folder_totals(context, &folder, job, |page| answer(Answer::Totals(page)))
+                .await?)
+    {
+        answer(Answer::Totalled);
+    }
+    let mut by_entry: HashMap<Location, Vec<Presence>> = HashMap::new();
+    for (file, presence) in ops::ls::presence_below(context, &folder, job).await? {
+        let child = file
+            .below(&folder)
+            .and_then(|path| path.split_inclusive('/').next());
+        by_entry
+            .entry(folder.join(child.unwrap_or_default()))
+            .or_default()
+            .push(presence);
+    }
+    answer(Answer::Presence(by_entry));
     Ok(())
 }
 

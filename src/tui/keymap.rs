@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::actions::{Action, BINDINGS, everywhere};
 use crate::config::console::ConsoleFile;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 
 const NAMED: [(KeyCode, &str); 14] = [
     (KeyCode::Char(' '), "space"),
@@ -57,12 +57,30 @@ fn spelled(key: &str) -> Option<String> {
     }
 }
 
+/// Actions that version 1 of console.yaml did not have. A file may use their default keys for
+/// something else, and they are then left to the palette.
+const NEWER_ACTIONS: [Action; 4] = [
+    Action::Remedy,
+    Action::ChooseSource,
+    Action::SearchOn,
+    Action::AcceptEmpty,
+];
+
+/// Actions that share a key in the table are never offered together. Of others, that is not known.
+fn share_in_table(one: Action, other: Action) -> bool {
+    one.binding()
+        .keys
+        .iter()
+        .any(|key| other.binding().keys.contains(key))
+}
+
+/// The keys of every action.
 pub struct Keymap(Vec<(Action, Vec<String>)>);
 
 impl Keymap {
     pub fn new(file: &ConsoleFile) -> Result<Self> {
         let wrong = |cause: String| {
-            Error::usage("config", format!("{}: {cause}", file.file))
+            Error::new(Code::Config, format!("{}: {cause}", file.file))
                 .hint("docs/keys.md lists the actions and the keys.")
         };
         let mut map = Self(
@@ -90,14 +108,12 @@ impl Keymap {
                 return Err(wrong(format!("`{name}` has no key")));
             }
         }
-        // Actions that share a key in the table are never offered together. Of others, that is not
-        // known.
-        let share_in_table = |a: Action, b: Action| {
-            a.binding()
-                .keys
-                .iter()
-                .any(|key| b.binding().keys.contains(key))
-        };
+        for newer in NEWER_ACTIONS
+            .into_iter()
+            .filter(|action| !file.keys.contains_key(&action.name()))
+        {
+            map.give_way(newer);
+        }
         for (nth, (action, keys)) in map.0.iter().enumerate() {
             for (other, others) in map.0[..nth]
                 .iter()
@@ -124,6 +140,18 @@ impl Keymap {
         }
     }
 
+    /// Takes from `action` the keys that could also stand for another.
+    fn give_way(&mut self, action: Action) {
+        let rivals = self
+            .0
+            .iter()
+            .filter(|(other, _)| !share_in_table(action, *other));
+        let taken: Vec<String> = rivals.flat_map(|(_, keys)| keys).cloned().collect();
+        for (_, keys) in self.0.iter_mut().filter(|(known, _)| *known == action) {
+            keys.retain(|key| !taken.contains(key));
+        }
+    }
+
     pub fn keys(&self, action: Action) -> &[String] {
         &self
             .0
@@ -133,9 +161,11 @@ impl Keymap {
             .1
     }
 
-    /// The one that is shown.
+    /// The one that is shown. An action without a key is found in the palette.
     pub fn key(&self, action: Action) -> &str {
-        &self.keys(action)[0]
+        self.keys(action)
+            .first()
+            .unwrap_or_else(|| &self.keys(Action::Palette)[0])
     }
 
     pub fn is(&self, key: &str, action: Action) -> bool {

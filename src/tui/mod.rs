@@ -31,7 +31,7 @@ use self::jobs::Jobs;
 use self::terminal::Terminal;
 use self::widgets::Pane;
 use crate::context::Context;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::ops::load::LoadReport;
 
 pub use self::preferences::Preferences;
@@ -64,7 +64,7 @@ pub async fn run(
     let publishes = jobs.finish().await;
     outcome
         .map(|()| publishes)
-        .map_err(|cause| Error::failed("terminal", format!("the terminal failed: {cause}")))
+        .map_err(|cause| Error::new(Code::Terminal, format!("the terminal failed: {cause}")))
 }
 
 async fn converse(

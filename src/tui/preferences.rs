@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::keymap::Keymap;
 use super::theme::{PLAINEST, Theme};
 use crate::config::console::ConsoleFile;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 
 pub struct Preferences {
     pub(super) themes: BTreeMap<String, Theme>,
@@ -24,7 +24,7 @@ impl Preferences {
         if !themes.contains_key(&theme) {
             let known: Vec<&str> = themes.keys().map(String::as_str).collect();
             return Err(
-                Error::usage("config", format!("there is no theme `{theme}`"))
+                Error::new(Code::Config, format!("there is no theme `{theme}`"))
                     .hint(format!("There are {}.", known.join(", "))),
             );
         }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui_textarea::TextArea;
+use strum::IntoStaticStr;
 
 use super::actions::Action;
 use super::app::Environment;
@@ -14,7 +15,9 @@ use super::theme::Theme;
 use super::widgets::Pane;
 use crate::model::error::Error;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The console's tabs, in the order of their keys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Tab {
     Overview,
     Lake,
@@ -80,6 +83,8 @@ pub enum Topic {
     Discard,
     Exclude,
     Allow,
+    Remedy,
+    IdColumn,
     Publish,
     Quit,
     Copy,
@@ -94,6 +99,8 @@ pub struct Look<'a> {
     pub theme: &'a Theme,
     pub environment: &'a Environment,
     pub keys: &'a Keymap,
+    /// What can be done on the screen just now.
+    pub offers: &'a [Action],
     pub now: Timestamp,
     /// Differs whenever the screen's rows may have changed, other than by growing.
     pub generation: u64,
@@ -102,9 +109,16 @@ pub struct Look<'a> {
     pub failure: Option<&'a Error>,
 }
 
+/// One view of the console. It performs no I/O: it asks with a [`Request`], and is given answers.
 pub trait Screen {
-    /// Called when the screen is first shown, and to refresh it.
-    fn start(&mut self) -> Option<Request>;
+    /// Called once, when the screen is first shown. The request must only read.
+    fn open(&mut self) -> Option<Request>;
+
+    /// Called by the refresh key, and unasked when a table has been written to. The request must only
+    /// read.
+    fn refresh(&mut self) -> Option<Request> {
+        self.open()
+    }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand>;
 

@@ -1,16 +1,19 @@
 //! A screen, with what the console keeps for every screen alike: its job, its failure and its
 //! focus.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use jiff::Timestamp;
 
 use super::actions::Action;
 use super::dialog::Dialog;
-use super::jobs::{Answer, News, Ticket};
+use super::jobs::{Answer, News, Request, Ticket};
 use super::screen::{Screen, ScreenCommand};
 use super::widgets::Pane;
 use crate::context::Event;
 use crate::model::error::Error;
 
+/// A screen's job while it runs.
 pub struct Running {
     pub ticket: Ticket,
     pub event: Option<Event>,
@@ -19,22 +22,54 @@ pub struct Running {
     pub cancelling: bool,
 }
 
+/// Tells one slot from every other that there has been, wherever it stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct SlotId(u64);
+
+/// What a screen is to do the next time that it is in front.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Due {
+    Opening,
+    Refresh,
+    Nothing,
+}
+
+/// A screen in a tab's stack.
 pub struct Slot {
+    pub id: SlotId,
     pub screen: Box<dyn Screen>,
     pub running: Option<Running>,
     pub failure: Option<Error>,
-    pub needs_start: bool,
+    due: Due,
     pub generation: u64,
 }
 
 impl Slot {
     pub fn new(screen: Box<dyn Screen>) -> Self {
+        static SLOTS: AtomicU64 = AtomicU64::new(0);
+        let id = SlotId(SLOTS.fetch_add(1, Ordering::Relaxed));
         Self {
+            id,
             screen,
             running: None,
             failure: None,
-            needs_start: true,
+            due: Due::Opening,
             generation: 0,
+        }
+    }
+
+    pub fn mark_stale(&mut self) {
+        if self.due == Due::Nothing {
+            self.due = Due::Refresh;
+        }
+    }
+
+    /// Opens or refreshes the screen, if either is due.
+    pub fn catch_up(&mut self) -> Option<Request> {
+        match std::mem::replace(&mut self.due, Due::Nothing) {
+            Due::Opening => self.screen.open(),
+            Due::Refresh => self.screen.refresh(),
+            Due::Nothing => None,
         }
     }
 

@@ -9,8 +9,7 @@ use ratatui::widgets::BorderType;
 use serde::Deserialize;
 
 use crate::config::yaml;
-use crate::model::error::finding::Severity;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Severity};
 use crate::model::schema::spec::FormatVersion;
 
 pub const PLAINEST: &str = "terminal";
@@ -137,7 +136,7 @@ impl Theme {
                 let file = own
                     .get(name)
                     .map_or(name.into(), |path| path.display().to_string());
-                Error::usage("config", format!("{file}: {cause}"))
+                Error::new(Code::Config, format!("{file}: {cause}"))
                     .hint("docs/console.md lists the styles, the colours and the embedded themes.")
             };
             let file: ThemeFile = own

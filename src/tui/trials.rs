@@ -14,19 +14,21 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use tokio_util::sync::CancellationToken;
 
+use super::actions::BINDINGS;
 use super::app::{App, Effect, Environment, Message};
-use super::jobs::{Answer, LoadHandle, News, Request, Ticket, perform};
+use super::jobs::{Answer, LoadHandle, News, Request, Ticket, Writes, perform};
 use super::screen::Topic;
 use super::{Preferences, Start, view};
 use crate::config::Overrides;
 use crate::config::console::ConsoleFile;
 use crate::context::{Context, Event, Job};
 use crate::demo::Sandbox;
-use crate::model::error::Error;
+use crate::model::error::{Code, Error};
 use crate::model::load::plan::StepName;
 use crate::model::source::location::Location;
+use crate::model::source::snapshot::FileSelection;
 use crate::ops::ddl::DdlRequest;
-use crate::ops::load::{LoadReport, LoadRequest};
+use crate::ops::load::{LoadOperation, LoadReport, LoadRequest, Operation, RunMode};
 use crate::ops::profile::{Against, ProfileRequest};
 
 const AWKWARD: &str = "日本語 \x1b[2J\u{202e}e\u{301}🙂\r\ny";
@@ -70,6 +72,9 @@ async fn record() -> Recording {
         sample: None,
         exclusions: vec![],
     };
+    let rejects = sandbox.lake.with_file_name("rejects.jsonl");
+    let reject = serde_json::json!({ "object": "a.csv", "row": 1, "action": "rejected", "reason": AWKWARD, "original": AWKWARD });
+    std::fs::write(&rejects, reject.to_string()).unwrap();
     let mut requests = vec![
         Request::Overview,
         Request::Browse(Some(folder.to_string())),
@@ -95,6 +100,21 @@ async fn record() -> Recording {
         )),
         Request::History,
         Request::Statements,
+        Request::EarlierQueries,
+        Request::Rejects(rejects),
+        Request::SaveSchema("table: another".into()),
+        Request::Rule {
+            table: events(),
+            search: Default::default(),
+            ranges: vec!["37001..37010".parse().unwrap()],
+            reason: Some(AWKWARD.into()),
+        },
+        Request::RulePeriod {
+            table: events(),
+            calendar: Default::default(),
+            period: "2024-12-25".parse().unwrap(),
+            reason: Some(AWKWARD.into()),
+        },
     ];
     let mut recording = Recording {
         answers: HashMap::new(),
@@ -106,27 +126,52 @@ async fn record() -> Recording {
             .answers
             .insert(discriminant(&request), answers(&context, request).await);
     }
-    let request = LoadRequest {
-        sources: vec![file.to_string()],
-        stepwise: true,
-        ..LoadRequest::new("customer_feedback".parse().unwrap())
+    let Some(Answer::Gaps(gaps)) = answers(&context, Request::Gaps(events(), Default::default()))
+        .await
+        .pop()
+    else {
+        panic!("a search has no report")
     };
+    let save = Request::SaveGaps(
+        gaps,
+        sandbox
+            .lake
+            .with_file_name("gaps.csv")
+            .display()
+            .to_string(),
+    );
+    recording
+        .answers
+        .insert(discriminant(&save), answers(&context, save).await);
+
+    let files = FileSelection {
+        locations: vec![file.to_string()],
+        ..FileSelection::default()
+    };
+    let request = LoadRequest::new(
+        "customer_feedback".parse().unwrap(),
+        Operation::Load(LoadOperation::of(files)),
+    );
     let load = LoadHandle::default();
-    while recording
-        .steps
-        .last()
-        .is_none_or(|report| report.next().is_some())
-    {
-        let advance = Request::Advance {
-            load: load.clone(),
-            request: Box::new(request.clone()),
-            allow: vec![],
-        };
-        let Some(Answer::Load(report)) = answers(&context, advance).await.pop() else {
+    let mut next = Some(Request::Inspect(
+        load.clone(),
+        Box::new(LoadRequest {
+            run: RunMode::Stepwise,
+            ..request
+        }),
+    ));
+    while let Some(request) = next {
+        let reports = answers(&context, request).await;
+        let Some(Answer::Load(report)) = reports.last() else {
             panic!("a step has no report")
         };
         assert_eq!(report.error, None);
-        recording.steps.push(*report);
+        next = report.next().map(|next| Request::Advance {
+            load: load.clone(),
+            step: report.steps[next].name,
+            allow: vec![],
+        });
+        recording.steps.push((**report).clone());
     }
     let id = recording.steps[0].load_id.clone().unwrap();
     for request in [Request::Outcome(id.clone()), Request::Handover(id)] {
@@ -154,8 +199,20 @@ enum Happening {
 fn happening() -> impl Strategy<Value = Happening> {
     use KeyCode::{Backspace, Char, Down, End, Enter, Esc, Left, PageDown, Right, Tab, Up};
     let plain = |code: KeyCode| Happening::Key(code, KeyModifiers::NONE);
-    let letters: Vec<char> = "1234567abcefhijklmnoprstuvwxyGSILETMR/:? 日"
-        .chars()
+    let bound = BINDINGS
+        .iter()
+        .flat_map(|binding| binding.keys)
+        .filter(|key| !["q", "ctrl-c"].contains(key));
+    let mut letters: Vec<char> = bound
+        .clone()
+        .filter_map(|key| key.parse().ok())
+        .chain([' ', '日'])
+        .collect();
+    letters.sort_unstable();
+    letters.dedup();
+    let controls: Vec<char> = bound
+        .filter_map(|key| key.strip_prefix("ctrl-")?.parse().ok())
+        .chain(['c'])
         .collect();
     let buttons = vec![
         MouseEventKind::Down(MouseButton::Left),
@@ -167,7 +224,7 @@ fn happening() -> impl Strategy<Value = Happening> {
         6 => select(vec![Esc, Esc, Tab, Down, Up, Left, Right, End, PageDown, Backspace]).prop_map(plain),
         12 => Just(plain(Enter)),
         2 => Just(plain(Char('y'))),
-        1 => select(vec!['r', 's', 'p', 'n', 'u', 'c']).prop_map(|letter| Happening::Key(Char(letter), KeyModifiers::CONTROL)),
+        1 => select(controls).prop_map(|letter| Happening::Key(Char(letter), KeyModifiers::CONTROL)),
         2 => Just(Happening::Name),
         1 => Just(Happening::Paste),
         3 => (select(buttons), 0..100u16, 0..30u16).prop_map(|(kind, x, y)| Happening::Mouse(kind, x, y)),
@@ -183,8 +240,7 @@ struct Trial<'a> {
     terminal: Terminal<TestBackend>,
     recording: &'a Recording,
     jobs: Vec<(Ticket, VecDeque<News>)>,
-    /// Each load, and how many of its steps have been run.
-    loads: Vec<(LoadHandle, usize)>,
+
     writes: usize,
 }
 
@@ -199,7 +255,8 @@ impl Trial<'_> {
             .iter()
             .map(|cell| cell.symbol())
             .collect();
-        let asked = self.app.dialog.as_ref().map(|(dialog, _)| dialog.topic);
+        let asked = self.app.dialog.as_ref().map(|open| open.dialog.topic);
+        let is_key = matches!(message, Message::Key(_));
         let answered = match (&message, self.app.environment.protected) {
             (Message::Key(key), true) => {
                 key.code == KeyCode::Enter && screen.contains("Type public.")
@@ -213,7 +270,14 @@ impl Trial<'_> {
         for effect in self.app.update(message) {
             match effect {
                 Effect::Start(ticket, request) => {
-                    let (news, is_write) = self.perform(*request);
+                    assert!(
+                        is_key
+                            || request.writes() == Writes::Nothing
+                            || request.writes() == Writes::LocalFile,
+                        "{screen}"
+                    );
+                    let is_write = request.writes() == Writes::Warehouse;
+                    let news = self.perform(&request);
                     assert!(
                         !is_write
                             || (answered
@@ -243,36 +307,30 @@ impl Trial<'_> {
         );
     }
 
-    fn perform(&mut self, request: Request) -> (VecDeque<News>, bool) {
-        let (answers, is_write) = match &request {
-            Request::Advance { load, .. } => {
-                if !self.loads.iter().any(|(known, _)| known.is(load)) {
-                    self.loads.push((load.clone(), 0));
-                }
-                let done = &mut self
-                    .loads
-                    .iter_mut()
-                    .find(|(known, _)| known.is(load))
-                    .unwrap()
-                    .1;
-                let step = std::mem::replace(done, (*done + 1).min(self.recording.steps.len() - 1));
-                let report = self.recording.steps[step].clone();
-                let publishes = report.steps[step].name == StepName::Publish;
-                (vec![Answer::Load(Box::new(report))], publishes)
-            }
-            other => (
-                self.recording
-                    .answers
-                    .get(&discriminant(other))
-                    .cloned()
-                    .unwrap_or_default(),
-                matches!(other, Request::Rule { .. } | Request::RulePeriod { .. }),
-            ),
+    fn perform(&self, request: &Request) -> VecDeque<News> {
+        let after = |step: StepName| {
+            let report = self
+                .recording
+                .steps
+                .iter()
+                .find(|report| report.has_tried(step))
+                .unwrap();
+            vec![Answer::Load(Box::new(report.clone()))]
+        };
+        let answers = match request {
+            Request::Inspect(..) => after(StepName::Inspect),
+            Request::Advance { step, .. } => after(*step),
+            other => self
+                .recording
+                .answers
+                .get(&discriminant(other))
+                .unwrap_or_else(|| panic!("record an answer to {}", <&str>::from(other)))
+                .clone(),
         };
         let news = [News::Event(Event::Doing(AWKWARD.into()))]
             .into_iter()
             .chain(answers.into_iter().map(News::Answer));
-        (news.chain([News::Ended(Ok(()))]).collect(), is_write)
+        news.chain([News::Ended(Ok(()))]).collect()
     }
 
     fn deliver(&mut self, job: usize) {
@@ -311,8 +369,8 @@ impl Trial<'_> {
                 self.jobs[job]
                     .1
                     .retain(|news| matches!(news, News::Answer(Answer::Load(_))));
-                self.jobs[job].1.push_back(News::Ended(Err(Error::failed(
-                    "trial",
+                self.jobs[job].1.push_back(News::Ended(Err(Error::new(
+                    Code::Warehouse,
                     AWKWARD.repeat(9),
                 )
                 .hint(AWKWARD))));
@@ -361,7 +419,7 @@ fn nothing_makes_it_panic_or_write_unasked() {
                 terminal,
                 recording: &recording,
                 jobs: vec![],
-                loads: vec![],
+
                 writes: 0,
             };
             trial.send(Message::Tick(jiff::Timestamp::now()));

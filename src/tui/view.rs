@@ -42,6 +42,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
         Layout::vertical([line, line, Constraint::Fill(1), line, line]).areas(whole);
     draw_tabs(app, frame, tabs, theme);
     app.shown().panes();
+    let offers = &app.shown().offers();
 
     let App {
         stacks,
@@ -72,6 +73,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
         theme,
         environment,
         keys: &taste.keys,
+        offers,
         now: *now,
         generation,
         busy,
@@ -92,7 +94,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     ) {
         (Some(remark), ..) => Line::styled(format!(" {}", fit(remark, width)), theme.accent),
         (_, Some(running), _) => activity(running, *now, theme, width),
-        (.., Some(failure)) if failure.kind == ErrorKind::Interrupted => Line::styled(
+        (.., Some(failure)) if failure.kind() == ErrorKind::Interrupted => Line::styled(
             format!(
                 " Cancelled; this is incomplete. {} starts again.",
                 look.keys.key(Action::Refresh)
@@ -107,7 +109,9 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     };
     frame.render_widget(line, status);
     match &mut app.dialog {
-        Some((dialog, _)) => dialog.draw(frame, body, footer, theme, &app.taste.keys),
+        Some(open) => open
+            .dialog
+            .draw(frame, body, footer, theme, &app.taste.keys),
         None => draw_footer(app, frame, footer, theme),
     }
 }
@@ -208,13 +212,13 @@ fn draw_blank(frame: &mut Frame, area: Rect, look: &Look) {
     let again = look.keys.key(Action::Refresh);
     prose.gap();
     match look.failure {
-        Some(failure) if failure.kind == ErrorKind::Interrupted => prose.marked(
+        Some(failure) if failure.kind() == ErrorKind::Interrupted => prose.marked(
             "!",
             &format!("Cancelled. {again} starts again."),
             look.theme.warning,
         ),
         Some(failure) => {
-            prose.error(failure, look.theme);
+            prose.error(failure, look);
             prose.gap();
             prose.marked(
                 " ",

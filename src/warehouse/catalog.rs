@@ -1,112 +1,110 @@
 //! Tables, as the catalog describes them.
 
-use super::{Row, Session};
-use crate::model::error::{Error, Result};
+use super::Session;
+use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
+use crate::model::load::mode::Delete;
 use crate::model::schema::names::{TableName, TableRef};
 use crate::model::schema::table::{
     Column, Sample, SideEffect, Table, TableKind, TableSummary, UniqueKey,
 };
 use crate::model::schema::types::ColumnType;
 use crate::model::text::some_of;
+use crate::sql::Query;
+use crate::sql::rows::catalog::{ColumnRow, KeyRow, SideEffectRow, TableRow};
+use crate::sql::rows::load::ScopeCountRow;
 
-fn summary(row: &Row) -> Result<TableSummary> {
-    Ok(TableSummary {
-        name: TableName {
-            schema: row.get(0)?,
-            name: row.get(1)?,
-        },
-        id: row.get(2)?,
-        kind: match row.optional(3) {
-            Some("table") => TableKind::Table,
-            Some("foreign") => TableKind::Foreign,
-            _ => TableKind::View,
-        },
-        estimated_rows: row.nullable(4)?,
-    })
+fn summary(row: &TableRow) -> TableSummary {
+    let kind = match row.kind.as_str() {
+        "table" => TableKind::Table,
+        "foreign" => TableKind::Foreign,
+        _ => TableKind::View,
+    };
+    let name = TableName {
+        schema: row.schema_name.clone(),
+        name: row.table_name.clone(),
+    };
+    TableSummary {
+        name,
+        id: row.table_id,
+        kind,
+        estimated_rows: row.estimated_rows,
+    }
 }
 
-fn column(row: &Row) -> Result<Column> {
-    let underlying: String = row.get(2)?;
-    Ok(Column {
-        name: row.get(0)?,
-        declared: row.get(1)?,
-        ty: if row.flag(3) {
-            ColumnType::Parsed(underlying)
-        } else {
-            ColumnType::parse(&underlying)
-        },
-        nullable: row.flag(4),
-        default: row.nullable(5)?,
-        generated: row.flag(6),
-        sequence: row.nullable(7)?,
-        refuses_values: row.flag(8),
-        identifies: row.flag(9),
-        labels: if row.flag(3) {
-            row.json(10)?
-        } else {
-            Vec::new()
-        },
-    })
+fn column(row: ColumnRow) -> Column {
+    let ty = if row.is_enum {
+        ColumnType::Parsed(row.underlying)
+    } else {
+        ColumnType::parse(&row.underlying)
+    };
+    Column {
+        name: row.column_name,
+        declared: row.declared,
+        ty,
+        nullable: row.allows_null,
+        default: row.default_value,
+        generated: row.is_generated,
+        sequence: row.sequence_name,
+        refuses_values: row.refuses_values,
+        identifies: row.identifies,
+        labels: row.labels.0,
+    }
 }
 
-fn hazard(row: &Row) -> Result<SideEffect> {
-    Ok(SideEffect {
-        description: row.get(0)?,
-        on_insert: row.flag(1),
-        on_update: row.flag(2),
-        on_delete: row.flag(3),
-        watches: row.json(4)?,
-        partition_key: row.json(5)?,
-    })
+fn hazard(row: SideEffectRow) -> SideEffect {
+    SideEffect {
+        description: row.description,
+        on_insert: row.on_insert,
+        on_update: row.on_update,
+        on_delete: row.on_delete,
+        watches: row.watches.0,
+        partition_key: row.partition_key.0,
+    }
 }
 
 pub async fn tables(session: &Session) -> Result<Vec<TableSummary>> {
     let mut tables = Vec::new();
     for query in session.sql().tables(None) {
-        for row in session.rows(&query).await? {
-            tables.push(summary(&row)?);
-        }
+        tables.extend(session.fetch(&query).await?.iter().map(summary));
     }
     Ok(tables)
 }
 
 pub async fn find(session: &Session, wanted: &TableRef) -> Result<Option<Table>> {
     for query in session.sql().tables(Some(wanted)) {
-        if let Some(row) = session.rows(&query).await?.pop() {
+        if let Some(row) = session.fetch(&query).await?.pop() {
             return describe(session, &row).await.map(Some);
         }
     }
     Ok(None)
 }
 
-async fn describe(session: &Session, listed: &Row) -> Result<Table> {
+async fn describe(session: &Session, listed: &TableRow) -> Result<Table> {
     let sql = session.sql();
-    let summary = summary(listed)?;
-    let key = |rows: &[Row]| {
-        Ok(UniqueKey {
-            primary: rows[0].flag(1),
-            columns: rows.iter().map(|row| row.get(2)).collect::<Result<_>>()?,
-        })
+    let summary = summary(listed);
+    let key = |rows: &[KeyRow]| UniqueKey {
+        primary: rows[0].is_primary,
+        columns: rows.iter().map(|row| row.column_name.clone()).collect(),
     };
-    let key_columns = session.rows(&sql.keys(summary.id)).await?;
+    let key_columns = session.fetch(&sql.keys(summary.id)).await?;
     let hazards = match sql.hazards(summary.id) {
-        Some(query) => session.rows(&query).await?,
+        Some(query) => session.fetch(&query).await?,
         None => Vec::new(),
     };
     Ok(Table {
         columns: session
-            .rows(&sql.columns(&summary))
+            .fetch(&sql.columns(&summary))
             .await?
-            .iter()
+            .into_iter()
             .map(column)
-            .collect::<Result<_>>()?,
+            .collect(),
         keys: key_columns
-            .chunk_by(|a, b| a.optional(0) == b.optional(0))
+            .chunk_by(|a, b| a.key_name == b.key_name)
             .map(key)
-            .collect::<Result<_>>()?,
-        hazards: hazards.iter().map(hazard).collect::<Result<_>>()?,
-        unit: if listed.flag(5) {
+            .collect(),
+        hazards: hazards.into_iter().map(hazard).collect(),
+        unit: if listed.counts_bytes {
             Unit::Bytes
         } else {
             Unit::Chars
@@ -133,21 +131,42 @@ pub async fn table(session: &Session, wanted: &TableRef) -> Result<Table> {
     } else {
         format!("Did you mean {}?", some_of(alike))
     };
-    Err(Error::usage("no-such-table", format!("there is no table {wanted}")).hint(hint))
+    Err(Error::new(Code::NoSuchTable, format!("there is no table {wanted}")).hint(hint))
 }
 
 pub async fn sample(session: &Session, table: &Table) -> Result<Sample> {
-    let rows = session.rows(&session.sql().sample(table)).await?;
+    let rows = session.fetch(&session.sql().sample(table)).await?;
     Ok(Sample {
         columns: table
             .columns
             .iter()
             .map(|column| column.name.clone())
             .collect(),
-        rows: rows.iter().map(Row::cells).collect(),
+        rows,
     })
 }
 
 pub async fn is_empty(session: &Session, table: &TableName) -> Result<bool> {
-    Ok(session.row(&session.sql().is_empty(table)).await?.flag(0))
+    session.fetch_one(&session.sql().is_empty(table)).await
+}
+
+/// The rows that `query` counts in each scope of `delete`: each partition, or the whole table.
+pub async fn rows_in_scopes(
+    session: &Session,
+    query: &Query<ScopeCountRow>,
+    delete: &Delete,
+) -> Result<Vec<u64>> {
+    let scopes = if let Delete::Partitions(partitions) = delete {
+        partitions.len()
+    } else {
+        1
+    };
+    let mut counts = vec![0; scopes];
+    for row in session.fetch(query).await? {
+        let count = counts
+            .get_mut(row.scope_index)
+            .ok_or_else(|| Error::internal("rows were counted in an unknown scope"))?;
+        *count = row.row_count;
+    }
+    Ok(counts)
 }

@@ -2,68 +2,59 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{PERMISSION, Row, Session};
+use super::Session;
 use crate::model::checks::gaps::Accepted;
-use crate::model::error::{Error, Result};
+use crate::model::choice::Choice;
+use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
 use crate::model::load::ledger::{
     GapDecision, LEDGER_VERSION, LoadHistory, LoadRecord, LoadedObject, Restoration, RowCounts,
     Trimmed, Which,
 };
 use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::Choice;
 use crate::model::load::restore::OtherLoad;
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Table;
 use crate::model::source::location::Location;
-use crate::model::source::object::Object;
-use crate::sql;
+use crate::sql::rows::ledger::{DecisionRow, LoadRow, ObjectRow, OtherLoadRow, SeenObjectRow};
+use crate::sql::{self, Fragment};
 
+/// The ledger in one schema, as one session sees it.
 #[derive(Clone, Copy)]
 pub struct Ledger<'a> {
     pub session: &'a Session,
     pub schema: &'a str,
 }
 
-fn loaded_object(row: &Row) -> Result<LoadedObject> {
-    Ok(LoadedObject {
-        uri: row.get(0)?,
-        size: row.get(1)?,
-        etag: row.get(2)?,
-        rows: row.get(3)?,
-        partition: row.get(4)?,
-    })
-}
-
-fn load_record(row: &Row) -> Result<LoadRecord> {
-    Ok(LoadRecord {
-        load_id: row.get(0)?,
-        table: row.get(1)?,
-        mode: row.get(2)?,
-        committed_at: row.get(3)?,
-        database_user: row.get(4)?,
-        operator: row.get(5)?,
+fn load_record(row: LoadRow) -> LoadRecord {
+    LoadRecord {
+        load_id: row.load_id,
+        table: row.table_name,
+        mode: row.mode,
+        committed_at: row.committed_time,
+        database_user: row.database_user,
+        operator: row.operator,
         rows: RowCounts {
-            read: row.get(6)?,
-            loaded: row.get(7)?,
-            rejected: row.get(8)?,
-            skipped: row.get(9)?,
-            updated: row.get(10)?,
-            deleted: row.get(11)?,
+            read: row.rows_read,
+            loaded: row.rows_loaded,
+            rejected: row.rows_rejected,
+            skipped: row.rows_skipped,
+            updated: row.rows_updated,
+            deleted: row.rows_deleted,
         },
-        files: row.get(12)?,
-        rejects_file: row.nullable(13)?,
-        command: row.get(14)?,
-        key: serde_json::from_str(row.optional(15).unwrap_or_default()).unwrap_or_default(),
-        found_empty: row.flag(16),
+        files: row.files,
+        rejects_file: row.rejects_file,
+        command: row.command,
+        key: row.key_columns.0,
+        found_empty: row.found_empty,
         ..LoadRecord::default()
-    })
+    }
 }
 
 impl Ledger<'_> {
     /// Turns a refused statement into the SQL that an administrator has to run.
-    fn needs(self, failure: Error, first: Vec<String>) -> Error {
-        if failure.code != PERMISSION {
+    fn needs(self, failure: Error, first: Vec<Fragment>) -> Error {
+        if failure.code != Code::PermissionDenied {
             return failure;
         }
         let statements = first.into_iter().chain(
@@ -74,8 +65,8 @@ impl Ledger<'_> {
         let script: String = statements
             .map(|statement| format!("\n{statement};"))
             .collect();
-        Error::failed(
-            "ledger-permission",
+        Error::new(
+            Code::LedgerPermission,
             format!(
                 "the ledger in schema {} cannot be used: {failure}",
                 self.schema
@@ -88,21 +79,21 @@ impl Ledger<'_> {
         let sql = self.session.sql();
         if !self
             .session
-            .row(&sql.ledger_exists(self.schema))
+            .fetch_one(&sql.ledger_exists(self.schema))
             .await?
-            .flag(1)
+            .has_ledger
         {
             return Ok(false);
         }
         let version = self
             .session
-            .row(&sql.ledger_version(self.schema))
+            .fetch_one(&sql.ledger_version(self.schema))
             .await
             .map_err(|failure| self.needs(failure, Vec::new()))?;
-        match version.get::<u32>(0)? {
+        match version {
             LEDGER_VERSION => Ok(true),
-            newer => Err(Error::usage(
-                "ledger-version",
+            newer => Err(Error::new(
+                Code::LedgerVersion,
                 format!(
                     "the ledger is of version {newer}, and this dunnage knows version \
                      {LEDGER_VERSION}"
@@ -137,9 +128,9 @@ impl Ledger<'_> {
         if let Some(statement) = sql.serialise_ledger_creation() {
             session.execute(&statement).await?;
         }
-        let found = session.row(&sql.ledger_exists(self.schema)).await?;
-        if !found.flag(1) {
-            let statements = sql.create_ledger(self.schema, !found.flag(0));
+        let found = session.fetch_one(&sql.ledger_exists(self.schema)).await?;
+        if !found.has_ledger {
+            let statements = sql.create_ledger(self.schema, !found.has_schema);
             for statement in &statements {
                 session
                     .execute(statement)
@@ -156,7 +147,7 @@ impl Ledger<'_> {
     pub async fn recall(
         self,
         table: &Table,
-        objects: Option<&[Object]>,
+        objects: Option<&[&Location]>,
         partition_of: impl Fn(&str) -> String,
     ) -> Result<LoadHistory> {
         if !self.exists().await? {
@@ -164,47 +155,55 @@ impl Ledger<'_> {
         }
         let session = self.session;
         let sql = self.session.sql();
-        let summary = session.row(&sql.ledger_summary(self.schema, table)).await?;
+        let summary = session
+            .fetch_one(&sql.ledger_summary(self.schema, table))
+            .await?;
         let mut memory = LoadHistory {
-            loads: summary.get(0)?,
-            last_found_empty: summary.get(1)?,
+            loads: summary.load_count,
+            last_found_empty: summary.last_found_empty,
             ..LoadHistory::default()
         };
         for row in session
-            .rows(&sql.replaced_partitions(self.schema, table))
+            .fetch(&sql.replaced_partitions(self.schema, table))
             .await?
         {
             let last = memory
                 .replaced
-                .entry(partition_of(&row.get::<String>(0)?))
+                .entry(partition_of(&row.any_uri))
                 .or_default();
-            *last = row.get::<u64>(1)?.max(*last);
+            *last = row.last_ordinal.max(*last);
         }
-        let locations = || objects.into_iter().flatten().map(|object| &object.location);
+        let locations = || objects.into_iter().flatten().copied();
         let wanted: HashSet<&str> = locations().map(Location::as_str).collect();
         let folder = Location::common_folder(locations());
         let seen = sql.seen_objects(
             self.schema,
             table,
-            summary.get(2)?,
+            summary.last_replace,
             folder.as_ref().map(Location::as_str),
         );
-        let remember = |row: Row| {
-            let mut object = loaded_object(&row)?;
+        let remember = |row: SeenObjectRow| {
+            let mut object = LoadedObject {
+                uri: row.uri,
+                size: row.size,
+                etag: row.etag,
+                rows: row.row_count,
+                partition: row.partition_values,
+            };
             if objects.is_none() || wanted.contains(object.uri.as_str()) {
                 if !memory.replaced.is_empty() {
                     object.partition = partition_of(&object.uri);
                 }
-                let known = if row.flag(6) {
+                let known = if row.is_replay {
                     &mut memory.replayed
                 } else {
                     &mut memory.objects
                 };
-                known.insert(object.uri.clone(), (row.get(5)?, object));
+                known.insert(object.uri.clone(), (row.ordinal, object));
             }
             Ok(())
         };
-        session.each_row(&seen, remember).await?;
+        session.fetch_each(&seen, remember).await?;
         Ok(memory)
     }
 
@@ -233,20 +232,19 @@ impl Ledger<'_> {
         let mut accepted = Accepted::new();
         let mut ordinal = 0;
         if self.exists().await? {
-            let apply = |row: Row| {
-                let reasons = accepted.entry(row.get(0)?).or_default();
-                let first: i128 = row.get(1)?;
-                let ids = first..=row.get::<i128>(2)?.max(first);
-                match row.nullable(3)? {
+            let apply = |row: DecisionRow| {
+                let reasons = accepted.entry(row.stream).or_default();
+                let ids = row.first_id..=row.last_id.max(row.first_id);
+                match row.reason {
                     Some(reason) => reasons.insert(ids, reason),
                     None => reasons.remove(ids),
                 }
-                ordinal = row.get(4)?;
+                ordinal = row.ordinal;
                 Ok(())
             };
             let query = self.session.sql().rulings(self.schema, table, subject);
             self.session
-                .each_row(&query, apply)
+                .fetch_each(&query, apply)
                 .await
                 .map_err(|failure| self.needs(failure, Vec::new()))?;
         }
@@ -276,11 +274,11 @@ impl Ledger<'_> {
         let session = self.session;
         let sql = self.session.sql();
         let mut loads: Vec<LoadRecord> = session
-            .rows(&sql.loads(self.schema, which, most))
+            .fetch(&sql.loads(self.schema, which, most))
             .await?
-            .iter()
+            .into_iter()
             .map(load_record)
-            .collect::<Result<_>>()?;
+            .collect();
         if loads.is_empty() {
             return Ok(loads);
         }
@@ -289,11 +287,11 @@ impl Ledger<'_> {
         let restores = sql.restores(self.schema, &ids);
         let positions: HashMap<String, usize> =
             ids.iter().map(|id| (*id).to_owned()).zip(0..).collect();
-        for row in session.rows(&restores).await? {
+        for row in session.fetch(&restores).await? {
             let done = Restoration {
-                restore_id: row.get(0)?,
-                load_id: row.get(1)?,
-                column: row.get(2)?,
+                restore_id: row.restore_id,
+                load_id: row.load_id,
+                column: row.column_name,
             };
             let concerned = [&done.restore_id, &done.load_id].map(|id| positions.get(id));
             concerned
@@ -301,20 +299,17 @@ impl Ledger<'_> {
                 .flatten()
                 .for_each(|&at| loads[at].restores.push(done.clone()));
         }
-        for row in session.rows(&trims).await? {
-            let unit = row
-                .optional(3)
-                .and_then(Unit::from_word)
-                .unwrap_or(Unit::Chars);
+        for row in session.fetch(&trims).await? {
+            let unit = Unit::from_word(&row.unit).unwrap_or(Unit::Chars);
             let trimmed = Trimmed {
-                column: row.get(1)?,
-                limit: row.get(2)?,
+                column: row.column_name,
+                limit: row.width,
                 unit,
-                longest: row.get(4)?,
-                rows: row.get(5)?,
-                padded: row.flag(6),
+                longest: row.longest,
+                rows: row.row_count,
+                padded: row.padded,
             };
-            if let Some(&at) = positions.get(&row.get::<String>(0)?) {
+            if let Some(&at) = positions.get(&row.load_id) {
                 loads[at].trimmed.push(trimmed);
             }
         }
@@ -323,49 +318,54 @@ impl Ledger<'_> {
 
     pub async fn statements_of(self, load: &LoadId) -> Result<String> {
         self.session
-            .row(&self.session.sql().statements_of(self.schema, load))
-            .await?
-            .get(0)
+            .fetch_one(&self.session.sql().statements_of(self.schema, load))
+            .await
     }
 
     /// Each with the id of its load.
     pub async fn objects_of(self, load_ids: &[&str]) -> Result<Vec<(String, LoadedObject)>> {
         let rows = self
             .session
-            .rows(&self.session.sql().objects_of(self.schema, load_ids))
+            .fetch(&self.session.sql().objects_of(self.schema, load_ids))
             .await?;
-        rows.iter()
-            .map(|row| Ok((row.get(5)?, loaded_object(row)?)))
-            .collect()
+        let with_load = |row: ObjectRow| {
+            (
+                row.load_id,
+                LoadedObject {
+                    uri: row.uri,
+                    size: row.size,
+                    etag: row.etag,
+                    rows: row.row_count,
+                    partition: row.partition_values,
+                },
+            )
+        };
+        Ok(rows.into_iter().map(with_load).collect())
     }
 
     /// Oldest first.
     pub async fn others(self, load: &LoadId) -> Result<Vec<OtherLoad>> {
-        let other = |row: &Row| {
-            Ok(OtherLoad {
-                load_id: row.get(0)?,
-                mode: row.get(1)?,
-                found_empty: row.flag(2),
-                is_later: row.flag(3),
-                rejected_rows: row.flag(4),
-                skipped_rows: row.flag(5),
-            })
+        let other = |row: OtherLoadRow| OtherLoad {
+            load_id: row.load_id,
+            mode: row.mode,
+            found_empty: row.found_empty,
+            is_later: row.is_later,
+            rejected_rows: row.rejected_rows,
+            skipped_rows: row.skipped_rows,
         };
-        self.session
-            .rows(&self.session.sql().other_loads(self.schema, load))
-            .await?
-            .iter()
-            .map(other)
-            .collect()
+        let rows = self
+            .session
+            .fetch(&self.session.sql().other_loads(self.schema, load))
+            .await?;
+        Ok(rows.into_iter().map(other).collect())
     }
 
     /// The ids of the loads that later ones have wholly written over.
     pub async fn rewritten(self, table: &TableName) -> Result<HashSet<String>> {
-        self.session
-            .rows(&self.session.sql().rewritten_loads(self.schema, table))
-            .await?
-            .iter()
-            .map(|row| row.get(0))
-            .collect()
+        let ids = self
+            .session
+            .fetch(&self.session.sql().rewritten_loads(self.schema, table))
+            .await?;
+        Ok(ids.into_iter().collect())
     }
 }

@@ -7,11 +7,10 @@ mod error;
 pub mod ledger;
 pub mod outcome;
 pub mod query;
-mod row;
+
 mod session;
 pub mod sql_log;
 
 pub use self::connect::settings::Endpoint;
-pub use self::error::{CONNECTION_LOST, LOCK_TIMEOUT, PERMISSION, TRY_AGAIN};
-pub use self::row::Row;
+
 pub use self::session::{Purpose, Session};

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::LOCK_TIMEOUT;
 use super::ledger::Ledger;
-use crate::model::error::Result;
+use crate::model::error::{Code, Result};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
 use crate::sql::{self, Settling};
@@ -16,13 +15,13 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 pub async fn could_still_commit(ledger: Ledger<'_>, load: &LoadId) -> Result<Option<bool>> {
     let session = ledger.session;
     let table = match session
-        .rows(&session.sql().table_by_id(load.table_id))
+        .fetch(&session.sql().table_by_id(load.table_id))
         .await?
         .pop()
     {
         Some(row) => TableName {
-            schema: row.get(0)?,
-            name: row.get(1)?,
+            schema: row.schema_name,
+            name: row.table_name,
         },
         None if load.table_id != 0 => return Ok(None),
         // A table that is being created cannot be seen, but its load writes the ledger before it
@@ -34,13 +33,13 @@ pub async fn could_still_commit(ledger: Ledger<'_>, load: &LoadId) -> Result<Opt
         None => return Ok(Some(false)),
     };
     match session.sql().settling(load, &table) {
-        Settling::Ask(query) => Ok(Some(session.row(&query).await?.flag(0))),
+        Settling::Ask(query) => Ok(Some(session.fetch_one(&query).await?)),
         Settling::Lock(statement) => {
             session.execute(sql::BEGIN).await?;
             let taken = session.lock(&statement, LOCK_PATIENCE).await;
             session.execute(sql::ROLLBACK).await?;
             match taken {
-                Err(failure) if failure.code == LOCK_TIMEOUT => Ok(Some(true)),
+                Err(failure) if failure.code == Code::LockTimeout => Ok(Some(true)),
                 taken => taken.map(|()| Some(false)),
             }
         }

@@ -1,11 +1,11 @@
 //! A person's own query. Three things keep it from writing: it is one statement, the server takes
 //! it only as a cursor's query, and its transaction is read-only and never commits.
 
-use super::{Row, Session};
-use crate::model::error::{Error, ErrorKind, Result};
+use super::Session;
+use crate::model::error::{Code, Error, Result};
 use crate::model::schema::table::Sample;
-use crate::sql;
 use crate::sql::query::Kind;
+use crate::sql::{self, Row};
 
 /// The most that a Redshift of one node fetches at a time.
 pub const MOST_ROWS: usize = 1_000;
@@ -15,14 +15,9 @@ pub async fn run(session: Session, text: &str) -> Result<(Sample, bool)> {
     fetch(&session, text)
         .await
         .map_err(|failure| match failure.code {
-            "read-only" if failure.kind == ErrorKind::Failed => {
-                failure.hint("Nothing here may write.")
-            }
+            Code::ReadOnlyServer => failure.hint("Nothing here may write."),
             // The usual advice is for a load.
-            "warehouse" if failure.hint.as_deref() == Some(super::error::PUT_IT_RIGHT) => Error {
-                hint: None,
-                ..failure
-            },
+            Code::Warehouse if failure.hint.text == super::error::PUT_IT_RIGHT => failure.hint(""),
             _ => failure,
         })
 }
@@ -33,8 +28,8 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
         Kind::Query => sql::query::declare(text),
         Kind::Report => text.to_owned(),
         Kind::Other => {
-            return Err(Error::usage(
-                "read-only",
+            return Err(Error::new(
+                Code::NotAQuery,
                 "this is not a query, and nothing here may write",
             )
             .hint("Begin with SELECT, WITH, VALUES, TABLE, EXPLAIN or SHOW."));
@@ -50,14 +45,16 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
         (true, true) => session.parse(&statement).await.map_err(|failure| {
             match failure.message.contains("multiple commands") {
                 true => {
-                    Error::usage("usage", "this is several statements").hint("Run one at a time.")
+                    Error::new(Code::Usage, "this is several statements").hint("Run one at a time.")
                 }
                 false => failure,
             }
         })?,
         (true, false) => {
-            return Err(Error::usage("usage", "there is a semicolon before the end")
-                .hint("Run one statement at a time, and write a semicolon in text as CHR(59)."));
+            return Err(
+                Error::new(Code::Usage, "there is a semicolon before the end")
+                    .hint("Run one statement at a time, and write a semicolon in text as CHR(59)."),
+            );
         }
     }
     let mut rows = Vec::new();
@@ -74,8 +71,8 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
     }
     session.execute(&statement).await?;
     let columns = session
-        .with_names(&sql::query::fetch(MOST_ROWS), keep)
+        .with_names(sql::query::fetch(MOST_ROWS).sql(), keep)
         .await?;
-    let more = rows.len() == MOST_ROWS && !session.rows(&sql::query::fetch(1)).await?.is_empty();
+    let more = rows.len() == MOST_ROWS && !session.fetch(&sql::query::fetch(1)).await?.is_empty();
     Ok((Sample { columns, rows }, more))
 }

@@ -15,22 +15,23 @@ use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::sync::CancellationToken;
 
+use super::Endpoint;
 use super::connect::password;
 use super::connect::tls::SslMode;
-use super::error::{LOCK_TIMEOUT, of_connecting, of_statement};
+use super::error::{of_connecting, of_statement};
 use super::sql_log::SqlLog;
-use super::{Endpoint, Row};
 use crate::config::Settings;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::engine::Engine;
-use crate::sql::{self, Dialect, Setup};
+use crate::sql::{self, Dialect, FromRow, Query, Row, Setup};
 
 /// A cancel request that arrives just before its statement is lost, so it is sent more than once.
 const CANCEL_ATTEMPTS: usize = 6;
 const CANCEL_DELIVERY: Duration = Duration::from_secs(5);
 const CANCEL_PATIENCE: Duration = Duration::from_millis(500);
 
+/// What a session is for, which decides whether it may write and how long it waits for a lock.
 #[derive(Debug, Clone, Copy)]
 pub enum Purpose<'a> {
     /// Where the server can, it refuses any write itself.
@@ -46,6 +47,7 @@ pub enum Purpose<'a> {
     Experiment,
 }
 
+/// One connection, with the dialect that its server speaks.
 pub struct Session {
     client: Client,
     /// For a second connection, to cancel this one's statement from.
@@ -129,21 +131,19 @@ impl Session {
             .run_until_cancelled(Self::connect(settings, &application, cancel))
             .await
             .ok_or_else(Error::interrupted)??;
-        let greeting = session.row(sql::GREETING).await?;
-        session.process = greeting.get(1)?;
-        if greeting
-            .optional(0)
-            .is_some_and(|version| version.contains("Redshift"))
-        {
+        let greeting = session.fetch_one(&sql::greeting()).await?;
+        session.process = greeting.process_id;
+        if greeting.version.contains("Redshift") {
             session.dialect = sql::dialect(Engine::Redshift);
         }
+        tracing::debug!(engine = ?session.dialect.engine(), process = session.process, read_only, "opened a session");
         match session.dialect.session_setup(read_only, lock_timeout) {
             Setup::Once(statements) => {
                 for statement in statements {
                     session.execute(statement).await?;
                 }
             }
-            Setup::EachTransaction(preamble) => session.preamble = Some(preamble),
+            Setup::EachTransaction(preamble) => session.preamble = Some(preamble.into()),
         }
         // Every session begins alike, which would bury the statements that matter.
         session.journal = journal.clone();
@@ -160,11 +160,12 @@ impl Session {
         let password =
             password::find(&endpoint, &settings.password_command, &settings.root).await?;
         endpoint.user = password.user.unwrap_or(endpoint.user);
+        tracing::debug!(warehouse = endpoint.label(), "connecting");
         let config = driver_config(&endpoint, password.text.as_deref(), application);
         let Ok(attempt) = timeout(endpoint.connect_timeout, config.connect(tls.clone())).await
         else {
-            return Err(Error::failed(
-                "connect",
+            return Err(Error::new(
+                Code::Connect,
                 format!(
                     "{} did not answer within {:?}",
                     endpoint.label(),
@@ -244,9 +245,9 @@ impl Session {
         }
         self.stop(work).await;
         Err(
-            Error::failed(LOCK_TIMEOUT, "gave up waiting for the table's lock").hint(
-                "Try again when its holder has finished, or wait longer with --lock-timeout.",
-            ),
+            Error::new(Code::LockTimeout, "gave up waiting for the table's lock")
+                .hint("Try again when its holder has finished.")
+                .remedy(Setting::LongerLockTimeout),
         )
     }
 
@@ -301,7 +302,7 @@ impl Session {
     }
 
     fn explain(&self, failure: &tokio_postgres::Error) -> Error {
-        of_statement(failure, self.dialect.engine())
+        of_statement(failure, self.dialect)
     }
 
     async fn exchange(
@@ -341,8 +342,7 @@ impl Session {
         Ok(affected)
     }
 
-    /// Hands over rows as they arrive, so that a long result takes no memory.
-    pub async fn each_row(&self, query: &str, each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
+    async fn each_row(&self, query: &str, each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
         self.cancellable(self.send(query, each)).await
     }
 
@@ -356,18 +356,30 @@ impl Session {
         self.send(statement, |_| Ok(())).await
     }
 
-    pub async fn rows(&self, query: &str) -> Result<Vec<Row>> {
+    /// Hands over rows as they arrive, so that a long result takes no memory.
+    pub async fn fetch_each<R: FromRow>(
+        &self,
+        query: &Query<R>,
+        mut each: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        self.each_row(query.sql(), |row| each(R::from_row(&row)?))
+            .await
+            .map(drop)
+    }
+
+    pub async fn fetch<R: FromRow>(&self, query: &Query<R>) -> Result<Vec<R>> {
         let mut rows = Vec::new();
-        self.each_row(query, |row| {
+        let keep = |row: R| {
             rows.push(row);
             Ok(())
-        })
-        .await?;
+        };
+        self.fetch_each(query, keep).await?;
         Ok(rows)
     }
 
-    pub async fn row(&self, query: &str) -> Result<Row> {
-        self.rows(query)
+    /// For a query that always has a row.
+    pub async fn fetch_one<R: FromRow>(&self, query: &Query<R>) -> Result<R> {
+        self.fetch(query)
             .await?
             .pop()
             .ok_or_else(|| Error::internal("a query that always has a row had none"))

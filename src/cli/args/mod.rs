@@ -47,77 +47,11 @@ pub struct Common {
     /// The environment of dunnage.yaml to use; `load` takes several
     #[arg(long, global = true, value_name = "NAME")]
     pub env: Vec<String>,
-    /// The configuration, in place of the nearest dunnage.yaml
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// postgresql://USER@HOST:PORT/DATABASE, in place of the environment's or PG*
-    #[arg(long, global = true, value_name = "URL")]
-    warehouse: Option<String>,
-    /// Refuse every write
-    #[arg(long, global = true)]
-    read_only: bool,
     /// Print one JSON object, also on failure
     #[arg(long, global = true)]
     pub json: bool,
-    /// The AWS profile to take credentials from
-    #[arg(long, global = true, value_name = "NAME")]
-    aws_profile: Option<String>,
-    /// The AWS region to try first
-    #[arg(long, global = true)]
-    region: Option<String>,
-    /// The role with which Redshift reads S3 [default: the cluster's default role]
-    #[arg(long, global = true, value_name = "ARN")]
-    iam_role: Option<String>,
-    /// Where manifests and rewritten files for Redshift go; the only place in S3 that is written
-    #[arg(long, global = true, value_name = "S3_URI")]
-    scratch: Option<String>,
-    /// The schema that holds the ledger [default: dunnage]
-    #[arg(long, global = true, value_name = "SCHEMA")]
-    ledger_schema: Option<String>,
-    /// Where rejects files go [default: the user's data folder]
-    #[arg(long, global = true, value_name = "DIR")]
-    rejects_dir: Option<PathBuf>,
-    /// The variable that holds the URL of Slack's incoming webhook
-    #[arg(long, global = true, value_name = "VARIABLE")]
-    slack_webhook_env: Option<String>,
-    /// Neither read nor write what is remembered of objects between runs
-    #[arg(long, global = true)]
-    no_cache: bool,
-}
-
-impl From<Common> for Overrides {
-    fn from(common: Common) -> Self {
-        let Common {
-            env,
-            config,
-            warehouse,
-            read_only,
-            aws_profile,
-            region,
-            iam_role,
-            scratch,
-            ledger_schema,
-            rejects_dir,
-            slack_webhook_env,
-            no_cache,
-            json: _,
-        } = common;
-        Self {
-            config,
-            env: env.into_iter().next(),
-            warehouse,
-            read_only,
-            aws_profile,
-            region,
-            iam_role,
-            scratch,
-            ledger_schema,
-            rejects_dir,
-            slack_webhook_env,
-            no_cache,
-            data_dir: None,
-        }
-    }
+    #[command(flatten)]
+    pub overrides: Overrides,
 }
 
 #[derive(Subcommand)]

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use super::values::{choice, moment};
 use crate::model::checks::ids::Step;
 use crate::model::checks::periods::NamedPeriods;
+use crate::model::checks::search::{Scan, Search};
 use crate::model::checks::sequence::{SequenceNames, StreamRange};
 use crate::model::checks::window::Window;
 use crate::model::error::Error;
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::Exclusion;
-use crate::ops::gaps::{Scan, Search};
 
 #[derive(Args)]
 pub struct WindowArgs {

@@ -8,13 +8,13 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::checks::window;
+use crate::model::choice::Choice;
 use crate::model::error::Error;
-use crate::model::load::mode::Choice;
 use crate::model::source::selection::Days;
 
 pub fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
     PossibleValuesParser::new(
-        C::ALL
+        C::VARIANTS
             .iter()
             .map(|choice| PossibleValue::new(choice.word()).help(choice.meaning())),
     )
@@ -23,13 +23,11 @@ pub fn choice<C: Choice>() -> impl TypedValueParser<Value = C> {
 
 pub fn days(text: &str) -> Result<Days, String> {
     let today: Date = Offset::UTC.to_datetime(Timestamp::now()).date();
-    Days::parse(text, today)
-        .map_err(|Error { message, hint, .. }| format!("{message}. {}", hint.unwrap_or_default()))
+    Days::parse(text, today).map_err(|Error { message, hint, .. }| format!("{message}. {}", hint))
 }
 
 pub fn moment(text: &str) -> Result<Timestamp, String> {
-    window::moment(text, Timestamp::now())
-        .map_err(|failure| failure.hint.unwrap_or(failure.message))
+    window::moment(text, Timestamp::now()).map_err(|failure| failure.hint.to_string())
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {

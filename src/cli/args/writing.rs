@@ -7,11 +7,10 @@ use clap::Args;
 
 use super::searching::SearchArgs;
 use super::values::{choice, days, duration};
-use crate::model::error::finding::Waivable;
-use crate::model::load::mode::{BadRecords, Mode, Overflow};
+use crate::model::error::Waivable;
+use crate::model::load::mode::{BadRecords, Measure, Mode, Overflow};
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::{Days, Exclusion, PartitionFilter};
-use crate::ops::load::Measure;
 
 #[derive(Args)]
 pub struct LoadArgs {

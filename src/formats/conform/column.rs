@@ -12,9 +12,9 @@ use super::convert::{Conventions, Loss, convert};
 use super::placeholder::{self, is_placeholder};
 use super::{Cut, Policy, build, bytes};
 use crate::formats::value::{Value, calendar, json, time};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::load::mapping::{Mapping, Origin};
-use crate::model::load::mode::{BadRecords, Mode};
+use crate::model::load::mode::{BadRecords, LoadKind, Mode};
 use crate::model::load::plan::Kept;
 use crate::model::load::rules::ColumnRule;
 use crate::model::schema::engine::{LARGEST_SUPER, WIDEST_TEXT};
@@ -93,8 +93,8 @@ impl<'a> Target<'a> {
             &mut None,
         ) {
             Ok(value) => Ok(comparable(&value, &column.ty)),
-            Err(reason) => Err(Error::usage(
-                "config",
+            Err(reason) => Err(Error::new(
+                Code::Config,
                 format!(
                     "`accepted:` of column {} holds `{stated}`, which {reason}",
                     column.name
@@ -111,7 +111,7 @@ impl<'a> Target<'a> {
         };
         let folder = mapping.folders.get(&index).filter(|_| in_file).map(spelled);
         let may_keep =
-            matches!(rules.mode, Mode::Merge | Mode::Restore) && !rules.matches_by(index);
+            (rules.is(Mode::Merge) || rules.kind == LoadKind::Restore) && !rules.matches_by(index);
         // Only the table knows whether the row is new, and by then it is too late to set it aside.
         let is_rejected = rules.needs_value(index) && rules.bad_records == BadRecords::Reject;
         Ok(Self {
@@ -128,7 +128,7 @@ impl<'a> Target<'a> {
                 (true, true) => Placeholder::KeepsStored,
             },
             keeps_omitted: may_keep
-                && rules.mode == Mode::Merge
+                && rules.is(Mode::Merge)
                 && rules.missing == Missing::Keep
                 && !is_rejected,
             is_written_as_text: matches!(mapping.inputs.get(&index), Some(Origin::File(_, ty)) if ty.guess().is_some()),

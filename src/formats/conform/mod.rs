@@ -25,16 +25,18 @@ use crate::model::load::mode::{BadRecords, Overflow, Partition};
 use crate::model::load::plan::Kept;
 use crate::model::load::row_stats::{Cases, ColumnRowStats, RowStats};
 use crate::model::load::rules::Rules;
-use crate::model::source::location::Location;
 use crate::model::source::object::RowPosition;
+use crate::model::source::snapshot::RowFilter;
 
 pub use self::cells::Cells;
 pub use self::walked::tally_by_lengths;
 
+/// What to do with one file's rows.
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub rules: &'a Rules,
     pub cut: Cut,
+    pub rows: &'a RowFilter,
 }
 
 /// Which over-long text is shortened here. The rest is only counted, for a stage to shorten.
@@ -99,16 +101,12 @@ pub fn conform(
         })
         .collect::<Result<_>>()?;
 
-    let mut wanted = policy
-        .rules
-        .only
-        .as_deref()
-        .map_or_else(|| vec![true; rows], |only| wanted(only, &converted, rows));
+    let mut wanted = match policy.rows {
+        RowFilter::All => vec![true; rows],
+        RowFilter::Ids(missing) => wanted(missing, &converted, rows),
+    };
     // Such a row has no values to judge, and no ID by which a replay could want it.
-    let malformed = batch
-        .malformed
-        .iter()
-        .filter(|_| policy.rules.only.is_none());
+    let malformed = batch.malformed.iter().filter(|_| policy.rows.is_all());
     let mut cases = Cases::default();
     let mut set_aside = Vec::new();
     for Malformed { row, reason, .. } in malformed {
@@ -301,9 +299,10 @@ pub fn canonical(rules: &Rules, column: usize, text: &str) -> String {
     converted.map_or_else(|_| text.to_owned(), |value| column::comparable(&value, ty))
 }
 
-/// An object's partition of the table, with each value in its [`canonical`] spelling.
-pub fn partition_of(rules: &Rules, location: &Location) -> Partition {
-    let values = mapping::folder_values(&rules.table, location).into_iter();
+/// The partition of the table that a file's partition stands for, with each value in its
+/// [`canonical`] spelling.
+pub fn partition_of(rules: &Rules, of_file: &Partition) -> Partition {
+    let values = mapping::folder_values(&rules.table, of_file).into_iter();
     let spelled = |(column, value): (usize, Option<String>)| {
         (
             rules.column(column).name.clone(),

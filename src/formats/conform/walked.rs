@@ -25,7 +25,7 @@ pub fn tally_by_lengths(
     let mut tally = RowStats::default();
     // The values of a row that is left out are not counted, and lengths do not say which row has
     // which.
-    if rules.only.is_some()
+    if !policy.rows.is_all()
         || rules.bad_records == BadRecords::Reject
         || mapping
             .inputs
@@ -92,15 +92,15 @@ mod tests {
 
     use arrow_array::{ArrayRef, BinaryViewArray, RecordBatch};
     use proptest::prelude::*;
+    use strum::VariantArray;
 
     use super::*;
     use crate::formats::conform::{Cut, conform};
-    use crate::model::load::mode::Choice;
-    use crate::model::load::rules::{LoadOptions, Rules};
+    use crate::model::load::rules::{LoadOptions, Policies, Rules};
     use crate::model::schema::source_type::{SourceColumn, SourceType};
     use crate::model::schema::table::Table;
-    use crate::model::source::location::Location;
     use crate::model::source::object::RowPosition;
+    use crate::model::source::snapshot::RowFilter;
     use crate::seeded;
 
     fn value() -> impl Strategy<Value = Vec<u8>> {
@@ -116,16 +116,22 @@ mod tests {
         #[test]
         fn lengths_tell_what_conforming_counts_or_leave_it_to_conforming(
             values in prop::collection::vec(prop::option::weighted(0.95, value()), 1..30),
-            column in prop::sample::select(&["a varchar(4)", "a varchar(4)!", "a text", "a varchar(20)", "a char(4)"]),
-            (unit, overflow) in (prop::sample::select(Unit::ALL), prop::sample::select(Overflow::ALL)),
-            bad_records in prop::sample::select(BadRecords::ALL),
+            column in prop::sample::select(&[
+                "a varchar(4)", "a varchar(4)!", "a text", "a varchar(20)", "a char(4)",
+            ]),
+            unit in prop::sample::select(Unit::VARIANTS),
+            overflow in prop::sample::select(Overflow::VARIANTS),
+            bad_records in prop::sample::select(BadRecords::VARIANTS),
         ) {
-            let choices = LoadOptions { overflow: Some(overflow), bad_records, ..LoadOptions::default() };
-            let rules = Rules::resolve(Table { unit, ..Table::example(&[column]) }, None, &choices).unwrap();
+            let policies = Policies { overflow: Some(overflow), bad_records };
+            let options = LoadOptions { policies, ..LoadOptions::default() };
+            let table = Table { unit, ..Table::example(&[column]) };
+            let rules = Rules::resolve(table, None, &options).unwrap();
             let source = [SourceColumn { name: "a".into(), ty: SourceType::Text }];
-            let mut mapping = Mapping::new(&rules, &source, &Location::local("/a"));
-            let array: ArrayRef = Arc::new(values.iter().map(Option::as_deref).collect::<BinaryViewArray>());
-            let policy = Policy { rules: &rules, cut: Cut::Nothing };
+            let mut mapping = Mapping::new(&rules, &source, &Vec::new());
+            let array: BinaryViewArray = values.iter().map(Option::as_deref).collect();
+            let array: ArrayRef = Arc::new(array);
+            let policy = Policy { rules: &rules, cut: Cut::Nothing, rows: &RowFilter::All };
             let first = RowPosition { object: 0, row: 1 };
             let batch = RecordBatch::try_from_iter([("a", array.clone())]).unwrap().into();
             let conformed = conform(&batch, first, &mapping, policy).unwrap().tally;

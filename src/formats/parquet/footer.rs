@@ -2,17 +2,14 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
 use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 
 use super::contain::contain;
-use super::{ParquetFile, RowGroup, damaged, limits, schema};
+use super::{ParquetFile, damaged, limits, schema};
+use crate::formats::reader::{Opening, RowGroup};
 use crate::model::error::Result;
-use crate::model::schema::format::Format;
 use crate::model::source::object::Object;
 
-/// Holds most footers, so that one request is enough.
-const TAIL_BYTES: u64 = 64 << 10;
 const LARGEST_FOOTER: u64 = 256 << 20;
 /// The footer's length, and the magic.
 const TRAILER: u64 = 8;
@@ -20,22 +17,22 @@ const TRAILER: u64 = 8;
 const PLAIN: [u8; 4] = *b"PAR1";
 const ENCRYPTED: [u8; 4] = *b"PARE";
 
-/// The first bytes to fetch.
-pub fn tail_range(object: &Object) -> Range<u64> {
-    object.size.saturating_sub(TAIL_BYTES)..object.size
+/// Whether the object ends as Parquet does: in the length of a footer that it has room for, and
+/// the magic.
+pub fn has_trailer(object: &Object, tail: &[u8]) -> bool {
+    match tail
+        .last_chunk::<8>()
+        .map(|trailer| trailer.as_chunks::<4>().0)
+    {
+        Some([length, PLAIN | ENCRYPTED]) => {
+            u64::from(u32::from_le_bytes(*length)) + TRAILER <= object.size.min(LARGEST_FOOTER)
+        }
+        _ => false,
+    }
 }
 
-/// Whether the object is Parquet, or is meant to be.
-pub fn is_parquet(object: &Object, tail: &[u8], stated: Option<Format>) -> bool {
-    let by_content = || match Format::of_name(object.location.name()) {
-        None => tail.ends_with(&PLAIN) || tail.ends_with(&ENCRYPTED),
-        Some(named) => named == Format::Parquet || footer_range(object, tail).is_ok(),
-    };
-    stated.map_or_else(by_content, |stated| stated == Format::Parquet)
-}
-
-/// The bytes that [`ParquetFile::open`] needs, given the tail.
-pub fn footer_range(object: &Object, tail: &[u8]) -> Result<Range<u64>> {
+/// Where the footer lies, by the tail.
+fn footer_range(object: &Object, tail: &[u8]) -> Result<Range<u64>> {
     match tail
         .last_chunk::<8>()
         .map(|trailer| trailer.as_chunks::<4>().0)
@@ -59,9 +56,19 @@ pub fn footer_range(object: &Object, tail: &[u8]) -> Result<Range<u64>> {
 }
 
 impl ParquetFile {
-    /// `tail` is the end of the object, and covers at least [`footer_range`].
-    pub fn open(object: Object, tail: Bytes) -> Result<Self> {
-        let length = footer_range(&object, &tail)?.count();
+    pub fn open(
+        Opening {
+            object,
+            fetch,
+            mut tail,
+            ..
+        }: Opening,
+    ) -> Result<Self> {
+        let range = footer_range(&object, &tail)?;
+        let length = range.clone().count();
+        if length > tail.len() {
+            tail = fetch(&[range])?.pop().unwrap_or_default();
+        }
         let footer = &tail[tail.len() - length..tail.len() - TRAILER as usize];
         limits::of_footer(footer).map_or(Ok(()), |excess| Err(damaged(&object, excess)))?;
         let stored = contain(|| ParquetMetaDataReader::decode_metadata(footer))

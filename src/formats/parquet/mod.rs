@@ -30,16 +30,29 @@ use super::measure::TextLengths;
 use super::reader::{BATCH_BYTES, BATCH_ROWS, Fetch, LARGEST_ROW, ReadLimit};
 use super::value::time::NANOS_PER_DAY;
 use super::value::{calendar, nanos};
+use crate::formats::reader::{
+    BatchSink, ColumnStats, FileReader, Format, ReadRequest, RowGroup, SplitInfo, Storage,
+};
 use crate::model::checks::ids::IdRange;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
+use crate::model::load::mode::Measure;
 use crate::model::schema::source_type::{Coding, SourceColumn, SourceType};
 use crate::model::source::object::{Object, RowPosition};
 use crate::model::text::count;
 
 pub use self::contain::is_contained;
-pub use self::footer::{footer_range, is_parquet, tail_range};
+
 pub use self::write::Rewriter;
 
+pub const PARQUET: Format = Format {
+    word: "parquet",
+    endings: &["parquet", "parq", "pq"],
+    has_footer: true,
+    recognises: footer::has_trailer,
+    open: |opening| Ok(Box::new(ParquetFile::open(opening)?)),
+};
+
+/// A Parquet file whose footer has been read.
 pub struct ParquetFile {
     pub object: Object,
     pub columns: Vec<SourceColumn>,
@@ -52,25 +65,66 @@ pub struct ParquetFile {
     tail: Bytes,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct RowGroup {
-    pub rows: u64,
-    pub stored_bytes: u64,
-    pub plain_bytes: u64,
-    pub codec: String,
-}
-
 fn damaged(object: &Object, cause: impl std::fmt::Display) -> Error {
-    Error::failed(
-        "unreadable-file",
+    Error::new(
+        Code::UnreadableFile,
         format!("{} cannot be read as Parquet: {cause}", object.location),
     )
-    .hint("Have the file written again, or leave it out with --exclude.")
+    .hint("Have the file written again.")
+    .remedy(Setting::exclude(&object.location))
+}
+
+impl FileReader for ParquetFile {
+    fn columns(&self) -> &[SourceColumn] {
+        &self.columns
+    }
+
+    fn splits(&self) -> Vec<SplitInfo> {
+        self.row_groups
+            .iter()
+            .map(|group| SplitInfo { rows: group.rows })
+            .collect()
+    }
+
+    fn read(&self, request: ReadRequest, each: &mut BatchSink) -> Result<()> {
+        self.decode(request, |values| each(values.into()))
+    }
+
+    fn statistics(&self, split: usize, column: usize) -> ColumnStats {
+        ColumnStats {
+            span: self.stated_span(split, column),
+            nulls: self.stated_nulls(split, column),
+        }
+    }
+
+    fn text_lengths(
+        &self,
+        request: ReadRequest,
+        first: RowPosition,
+    ) -> Result<Vec<(usize, TextLengths)>> {
+        self.walk(request.fetch, request.split, request.columns, first)
+    }
+
+    fn direct_copy(&self, measure: Measure) -> std::result::Result<(), String> {
+        // Where dunnage reads the rows, the times themselves show whether COPY would misread them.
+        let doubt = || {
+            self.doubtful_times()
+                .filter(|_| measure == Measure::Warehouse)
+        };
+        self.unusual_storage().or_else(doubt).map_or(Ok(()), Err)
+    }
+
+    fn storage(&self) -> Storage {
+        Storage::RowGroups {
+            writer: self.writer.clone(),
+            row_groups: self.row_groups.clone(),
+        }
+    }
 }
 
 impl ParquetFile {
     /// A way in which the file is stored that other engines are not known to read.
-    pub fn rarity(&self) -> Option<String> {
+    fn unusual_storage(&self) -> Option<String> {
         let mut chunks = self
             .metadata
             .metadata()
@@ -201,7 +255,8 @@ impl ParquetFile {
             _ if flat => self
                 .metadata
                 .metadata()
-                .row_group(group)
+                .row_groups()
+                .get(group)?
                 .column(leaf)
                 .statistics()?
                 .null_count_opt(),
@@ -287,14 +342,17 @@ impl ParquetFile {
 
     /// Decodes some `columns` (in ascending order) of one row group, until `each` returns false.
     /// Memory is bounded by the size of a page, however large the row group is.
-    pub fn read(
+    fn decode(
         &self,
-        fetch: Fetch,
-        group: usize,
-        columns: &[usize],
-        appetite: ReadLimit,
+        request: ReadRequest,
         mut each: impl FnMut(RecordBatch) -> Result<bool>,
     ) -> Result<()> {
+        let ReadRequest {
+            fetch,
+            split: group,
+            columns,
+            limit: appetite,
+        } = request;
         let expected = &self.row_groups[group];
         if expected.rows == 0 {
             return Ok(());

@@ -357,6 +357,7 @@ mod tests {
     use super::*;
     use crate::formats::parquet::ParquetFile;
     use crate::formats::reader::{Fetch, ReadLimit};
+    use crate::formats::reader::{Opening, ReadRequest};
     use crate::model::source::location::Location;
     use crate::model::source::object::Object;
     use crate::seeded;
@@ -369,10 +370,21 @@ mod tests {
             etag: String::new(),
             modified: None,
         };
-        let file = ParquetFile::open(object, bytes.clone()).unwrap();
+        let tail = bytes.clone();
+
         let slice = move |range: &Range<u64>| bytes.slice(range.start as usize..range.end as usize);
         let fetch: Fetch = Arc::new(move |ranges| Ok(ranges.iter().map(&slice).collect()));
-        let first: RowPosition = RowPosition { object: 3, row: 5 };
+
+        let opening = Opening {
+            object,
+            fetch: fetch.clone(),
+            tail,
+            settings: Arc::default(),
+            limit: ReadLimit::Whole,
+            learned: None,
+        };
+        let file = ParquetFile::open(opening).unwrap();
+        let first = RowPosition { object: 3, row: 5 };
         let all: Vec<usize> = (0..file.columns.len()).collect();
         let mut compared = 0;
         for group in 0..file.row_groups.len() {
@@ -384,8 +396,13 @@ mod tests {
                     next = next.plus(batch.num_rows());
                     Ok(true)
                 };
-                file.read(fetch.clone(), group, &[column], ReadLimit::Whole, measure)
-                    .unwrap();
+                let request = ReadRequest {
+                    fetch: fetch.clone(),
+                    split: group,
+                    columns: &[column],
+                    limit: ReadLimit::Whole,
+                };
+                file.decode(request, measure).unwrap();
                 assert_eq!(walked, decoded, "column {}", file.columns[column].name);
                 compared += 1;
             }

@@ -2,7 +2,7 @@
 //! a backslash in it begins an escape.
 
 use super::csv::{Dialect, Record};
-use crate::model::schema::format::TextSettings;
+use crate::model::schema::spec::FormatSettings;
 
 pub const NULL: &[u8] = br"\N";
 pub const END_OF_DATA: &[u8] = br"\.";
@@ -90,7 +90,7 @@ impl Backslashes {
     pub fn doubt(
         &self,
         dialect: Dialect,
-        settings: &TextSettings,
+        settings: &FormatSettings,
     ) -> Option<(String, &'static str)> {
         if dialect.is_copy_text || settings.escape.is_some_and(|escape| escape.0.is_none()) {
             return None;

@@ -3,7 +3,8 @@
 
 use std::ops::Range;
 
-use super::input::{Input, unreadable};
+use super::input::Input;
+use crate::formats::reader::unreadable;
 use crate::model::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

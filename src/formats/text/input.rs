@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bytes::{Buf, Bytes};
 use flate2::read::MultiGzDecoder;
 
-use crate::formats::reader::{Fetch, LARGEST_ROW};
+use crate::formats::reader::{Fetch, LARGEST_ROW, unreadable};
 use crate::model::error::{Error, Result};
 use crate::model::source::object::Object;
 
@@ -44,14 +44,6 @@ const OTHERS: [(&[u8], &str); 17] = [
     (b"\xfe\xff", "UTF-16"),
     (b"SEQ\x06", "a Hadoop sequence file"),
 ];
-
-pub fn unreadable(object: &Object, cause: impl std::fmt::Display, remedy: &str) -> Error {
-    Error::failed(
-        "unreadable-file",
-        format!("{} cannot be read: {cause}", object.location),
-    )
-    .hint(format!("{remedy}, or leave it out with --exclude."))
-}
 
 struct Ranges {
     fetch: Fetch,

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::input::{Input, unreadable};
+use super::input::Input;
+use crate::formats::reader::unreadable;
 use crate::formats::value::json;
 use crate::model::error::Result;
 

@@ -1,9 +1,12 @@
 //! Where a CSV file's header is and what separates its fields, unless the schema file says.
 
+use super::TextFormat;
 use super::csv::{Dialect, Record};
-use super::input::{Input, unreadable};
+use super::input::Input;
+use crate::formats::reader::unreadable;
 use crate::model::error::Result;
-use crate::model::schema::format::{Format, Header, TextSettings};
+use crate::model::schema::format::Header;
+use crate::model::schema::spec::FormatSettings;
 use crate::model::text::fit;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -21,8 +24,7 @@ pub struct Layout {
     pub has_quoted_names: bool,
 }
 
-fn dialect(settings: &TextSettings, delimiter: Option<u8>) -> Dialect {
-    let is_copy_text = settings.format == Some(Format::PgText);
+fn dialect(settings: &FormatSettings, is_copy_text: bool, delimiter: Option<u8>) -> Dialect {
     let quote = settings
         .quote
         .map_or(Some(b'"'), |quote| quote.0)
@@ -138,21 +140,27 @@ impl Trial {
 
 /// `format` is what the schema file or the name says. `None` if nothing does, and it does not look
 /// like CSV.
-pub fn find(
+pub(super) fn find(
     input: &Input,
-    format: Option<Format>,
-    settings: &TextSettings,
+    format: Option<TextFormat>,
+    settings: &FormatSettings,
 ) -> Result<Option<Layout>> {
     let delimiters: Vec<Option<u8>> = match (settings.delimiter, input.ahead()) {
         (Some(stated), _) => vec![stated.0],
-        _ if matches!(format, Some(Format::Tsv | Format::PgText)) => vec![Some(b'\t')],
+        _ if matches!(format, Some(TextFormat::Tsv | TextFormat::CopyText)) => vec![Some(b'\t')],
         // Excel's own way of saying.
         (_, [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]) => vec![Some(*delimiter)],
         _ => DELIMITERS.map(Some).into(),
     };
     let mut trials: Vec<Trial> = delimiters
         .into_iter()
-        .map(|delimiter| Trial::of(input, dialect(settings, delimiter), settings.header))
+        .map(|delimiter| {
+            Trial::of(
+                input,
+                dialect(settings, format == Some(TextFormat::CopyText), delimiter),
+                settings.header,
+            )
+        })
         .collect();
     trials.sort_by_key(|trial| (std::cmp::Reverse(trial.agreeing()), trial.first));
     let best = &trials[0];

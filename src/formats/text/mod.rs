@@ -17,42 +17,97 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
 
-use self::input::{Input, unreadable};
+use self::input::Input;
 use self::layout::Layout;
 use self::rows::{Passed, Reader};
-use super::reader::{BATCH_BYTES, BATCH_ROWS, Batch, Fetch, Malformed, ReadLimit};
-use crate::model::error::{Error, Result};
-use crate::model::schema::format::{Format, TextSettings};
+use super::reader::{BATCH_BYTES, BATCH_ROWS, Batch, Malformed, ReadLimit};
+use crate::formats::reader::{
+    BatchSink, FileReader, Format, Learned, Opening, ReadRequest, SplitInfo, Storage,
+    too_large_to_share, unreadable,
+};
+use crate::model::error::{Code, Error, Finding, Result};
+use crate::model::load::mode::Measure;
 use crate::model::schema::guess::Guess;
 use crate::model::schema::source_type::{SourceColumn, SourceType};
+use crate::model::schema::spec::FormatSettings;
 use crate::model::source::object::Object;
-use crate::model::text::{plural, size};
+use crate::model::text::plural;
 
 /// An object up to this size is fetched once, and kept while it is open.
 const KEPT_WHOLE: u64 = 4 << 20;
-const LARGE_OBJECT: u64 = 32 << 20;
+
 const JSON_NULL: &[u8] = b"null";
 
-/// The code of a remark that whoever reads the rows can put better.
-pub const MALFORMED: &str = "malformed-records";
+/// One object a line, an array of objects, or objects joined without separators.
+pub const JSON: Format = Format {
+    word: "json",
+    endings: &["json", "jsonl", "ndjson"],
+    open: |opening| TextFile::open(opening, Some(TextFormat::Json)),
+    ..UNNAMED
+};
+pub const CSV: Format = Format {
+    word: "csv",
+    endings: &["csv"],
+    open: |opening| TextFile::open(opening, Some(TextFormat::Csv)),
+    ..UNNAMED
+};
+pub const TSV: Format = Format {
+    word: "tsv",
+    endings: &["tsv", "tab"],
+    open: |opening| TextFile::open(opening, Some(TextFormat::Tsv)),
+    ..UNNAMED
+};
+/// The text format of PostgreSQL's COPY: tabs, backslash escapes and \N.
+pub const COPY_TEXT: Format = Format {
+    word: "pg-text",
+    open: |opening| TextFile::open(opening, Some(TextFormat::CopyText)),
+    ..UNNAMED
+};
+/// Whichever of the others a file's first bytes suggest.
+pub const UNNAMED: Format = Format {
+    word: "text",
+    endings: &[],
+    has_footer: false,
+    recognises: |_, _| false,
+    open: |opening| TextFile::open(opening, None),
+};
 
-pub struct TextFile {
-    pub object: Object,
-    pub survey: Arc<InferredSchema>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum TextFormat {
+    Json,
+    Csv,
+    Tsv,
+    CopyText,
+}
+
+impl TextFormat {
+    fn title(self) -> &'static str {
+        match self {
+            Self::Json => "JSON",
+            Self::Csv => "CSV",
+            Self::Tsv => "TSV",
+            Self::CopyText => "COPY text",
+        }
+    }
+}
+
+struct TextFile {
+    object: Object,
+    survey: Arc<InferredSchema>,
     whole: Option<Bytes>,
 }
 
 /// What reading a file through has shown.
 #[derive(Debug)]
-pub struct InferredSchema {
-    pub format: Format,
+struct InferredSchema {
+    format: TextFormat,
     pub compression: Option<&'static str>,
     pub columns: Vec<SourceColumn>,
     /// Malformed ones too.
     pub rows: u64,
     /// False after a glance that stopped before the end.
     pub complete: bool,
-    pub remarks: Vec<(&'static str, String)>,
+    notes: Vec<Finding>,
     /// For each column, its place among the fields or the names.
     places: Vec<usize>,
     layout: Option<Layout>,
@@ -81,28 +136,16 @@ impl InferredSchema {
     }
 }
 
-/// Nothing can split a compressed stream, or find where a quoted line break ends, without reading
-/// up to it.
-pub fn too_large_to_share(object: &Object) -> Option<String> {
-    (object.size >= LARGE_OBJECT).then(|| {
-        format!(
-            "{} is one object of {} that has to be read from its start, so only one core can \
-             work on it; several smaller objects would be read in parallel",
-            object.location.name(),
-            size(object.size)
-        )
-    })
-}
-
 impl TextFile {
-    /// Blocks. `tail` is the end of the object, and `known` its survey from an earlier opening.
-    pub fn open(
-        object: Object,
-        fetch: Fetch,
-        tail: Bytes,
-        known: Option<Arc<InferredSchema>>,
-        (settings, appetite): (&TextSettings, ReadLimit),
-    ) -> Result<Self> {
+    fn open(opening: Opening, format: Option<TextFormat>) -> Result<Box<dyn FileReader>> {
+        let Opening {
+            object,
+            fetch,
+            tail,
+            settings,
+            limit: appetite,
+            learned,
+        } = opening;
         let before_tail = 0..object.size - tail.len() as u64;
         let whole = match appetite {
             _ if before_tail.is_empty() => Some(tail),
@@ -113,28 +156,62 @@ impl TextFile {
             ),
             _ => None,
         };
-        let survey = match known {
+        let survey = match learned.and_then(|learned| learned.downcast().ok()) {
             Some(known) => known,
             None => Arc::new(survey(
                 Input::open(&object, fetch, whole.clone())?,
-                settings,
+                format,
+                &settings,
                 appetite,
             )?),
         };
-        Ok(Self {
+        Ok(Box::new(Self {
             object,
             survey,
             whole,
-        })
+        }))
+    }
+}
+
+impl FileReader for TextFile {
+    fn columns(&self) -> &[SourceColumn] {
+        &self.survey.columns
     }
 
-    pub fn read(
-        &self,
-        fetch: Fetch,
-        columns: &[usize],
-        appetite: ReadLimit,
-        mut each: impl FnMut(Batch) -> Result<bool>,
-    ) -> Result<()> {
+    /// Text has to be read from its start, so it is all one split.
+    fn splits(&self) -> Vec<SplitInfo> {
+        vec![SplitInfo {
+            rows: self.survey.rows,
+        }]
+    }
+
+    fn direct_copy(&self, _: Measure) -> std::result::Result<(), String> {
+        Err(format!("it is {}", self.survey.format.title()))
+    }
+
+    fn notes(&self) -> &[Finding] {
+        &self.survey.notes
+    }
+
+    fn storage(&self) -> Storage {
+        Storage::Stream(self.survey.describe())
+    }
+
+    fn is_counted(&self) -> bool {
+        self.survey.complete
+    }
+
+    fn learned(&self) -> Option<Learned> {
+        self.survey.complete.then(|| self.survey.clone() as Learned)
+    }
+
+    fn read(&self, request: ReadRequest, each: &mut BatchSink) -> Result<()> {
+        let ReadRequest {
+            fetch,
+            columns,
+            limit: appetite,
+            ..
+        } = request;
         let survey = &self.survey;
         let input = Input::open(&self.object, fetch, self.whole.clone())?;
         let mut reader = Reader::new(input, survey.layout.as_ref(), survey.null_as.as_deref());
@@ -206,22 +283,26 @@ impl TextFile {
     }
 }
 
-fn recognise(input: &Input, settings: &TextSettings) -> Result<(Format, Option<Layout>)> {
+fn recognise(
+    input: &Input,
+    format: Option<TextFormat>,
+    settings: &FormatSettings,
+) -> Result<(TextFormat, Option<Layout>)> {
     let first = input.ahead().trim_ascii_start().first();
-    let format = settings
-        .format
-        .or(Format::of_name(input.object.location.name()));
+
     // Nothing at all is no rows, whatever it is called.
     if format.map_or(matches!(first, Some(b'{' | b'[')), |format| {
-        format == Format::Json
+        format == TextFormat::Json
     }) || first.is_none()
     {
-        return Ok((Format::Json, None));
+        return Ok((TextFormat::Json, None));
     }
     match layout::find(input, format, settings)? {
-        Some(layout) if layout.dialect.is_copy_text => Ok((Format::PgText, Some(layout))),
-        Some(layout) if layout.dialect.delimiter == Some(b'\t') => Ok((Format::Tsv, Some(layout))),
-        Some(layout) => Ok((Format::Csv, Some(layout))),
+        Some(layout) if layout.dialect.is_copy_text => Ok((TextFormat::CopyText, Some(layout))),
+        Some(layout) if layout.dialect.delimiter == Some(b'\t') => {
+            Ok((TextFormat::Tsv, Some(layout)))
+        }
+        Some(layout) => Ok((TextFormat::Csv, Some(layout))),
         None => Err(unreadable(
             input.object,
             "it is not Parquet or JSON, and has no delimiter as CSV would",
@@ -230,8 +311,14 @@ fn recognise(input: &Input, settings: &TextSettings) -> Result<(Format, Option<L
     }
 }
 
-fn survey(input: Input, settings: &TextSettings, appetite: ReadLimit) -> Result<InferredSchema> {
-    let (format, layout) = recognise(&input, settings)?;
+/// Reads the file through, or as far as `appetite` allows.
+fn survey(
+    input: Input,
+    format: Option<TextFormat>,
+    settings: &FormatSettings,
+    appetite: ReadLimit,
+) -> Result<InferredSchema> {
+    let (format, layout) = recognise(&input, format, settings)?;
     let object = input.object;
     let compression = input.compression;
     let mut reader = Reader::new(input, layout.as_ref(), settings.null_as.as_deref());
@@ -267,95 +354,21 @@ fn survey(input: Input, settings: &TextSettings, appetite: ReadLimit) -> Result<
             malformed += u64::from(row.flaw.is_some());
         })?;
     }
-    let Passed {
-        names,
-        mut blank_rows,
-        joined_rows,
-        repeated_headers,
-        blank_lines,
-        backslashes,
-    } = reader.finish();
-    if let Some((cause, remedy)) = layout
+    let mut passed = reader.finish();
+    if let Some((cause, advice)) = layout
         .as_ref()
-        .and_then(|layout| backslashes.doubt(layout.dialect, settings))
+        .and_then(|layout| passed.backslashes.doubt(layout.dialect, settings))
     {
-        return Err(unreadable(object, cause, remedy));
+        return Err(unreadable(object, cause, advice));
     }
     if !more {
-        rows -= blank_lines.padding();
-        blank_rows += blank_lines.padding();
+        rows -= passed.blank_lines.padding();
+        passed.blank_rows += passed.blank_lines.padding();
     }
-    let mut columns = Vec::new();
-    let mut places = Vec::new();
-    for (place, name) in names.into_iter().enumerate() {
-        let guess = guesses.get(place).copied().unwrap_or_default();
-        // A spreadsheet pads its rows to the widest one that was ever touched.
-        if !name.is_empty() || guess != Guess::Nothing {
-            let name = if name.is_empty() {
-                format!("column_{}", place + 1)
-            } else {
-                name
-            };
-            columns.push(SourceColumn {
-                name,
-                ty: if layout.is_some() {
-                    SourceType::Field(guess)
-                } else {
-                    SourceType::Member(guess)
-                },
-            });
-            places.push(place);
-        }
-    }
-    let name = object.location.name();
+
     let titles = layout.as_ref().map_or(0, |layout| layout.titles);
-    let joined = || {
-        let rows = plural(joined_rows, "row") + if joined_rows == 1 { " has" } else { " have" };
-        format!(
-            "{name}: {rows} a quoted field that holds both tabs and line breaks; if quotes are \
-             only text here, state `quote: ''`"
-        )
-    };
-    let remarks = [
-        (
-            "title-lines",
-            (titles > 0).then(|| {
-                format!(
-                    "{name}: passed over {} above the header",
-                    plural(titles, "line")
-                )
-            }),
-        ),
-        (
-            "blank-rows",
-            (blank_rows > 0)
-                .then(|| format!("{name}: passed over {}", plural(blank_rows, "blank row"))),
-        ),
-        ("joined-lines", (joined_rows > 0).then(joined)),
-        (
-            "repeated-header",
-            (repeated_headers > 0).then(|| {
-                format!(
-                    "{name}: passed over {}",
-                    plural(repeated_headers, "repeated header")
-                )
-            }),
-        ),
-        (
-            MALFORMED,
-            (malformed > 0).then(|| {
-                format!(
-                    "{name}: {} cannot be taken apart",
-                    plural(malformed, "record")
-                )
-            }),
-        ),
-        ("one-large-object", too_large_to_share(object)),
-    ];
-    let remarks = remarks
-        .into_iter()
-        .filter_map(|(code, remark)| Some((code, remark?)))
-        .collect();
+    let notes = notes(object, &passed, titles, malformed);
+    let (places, columns) = columns(passed.names, &guesses, layout.is_some()).unzip();
     let null_as = settings.null_as.clone();
     Ok(InferredSchema {
         format,
@@ -363,9 +376,93 @@ fn survey(input: Input, settings: &TextSettings, appetite: ReadLimit) -> Result<
         columns,
         rows,
         complete: !more,
-        remarks,
+        notes,
         places,
         layout,
         null_as,
     })
+}
+
+/// Each column with its place among the fields or the names.
+fn columns(
+    names: Vec<String>,
+    guesses: &[Guess],
+    is_delimited: bool,
+) -> impl Iterator<Item = (usize, SourceColumn)> {
+    names
+        .into_iter()
+        .enumerate()
+        .filter_map(move |(place, name)| {
+            let guess = guesses.get(place).copied().unwrap_or_default();
+            // A spreadsheet pads its rows to the widest one that was ever touched.
+            if name.is_empty() && guess == Guess::Nothing {
+                return None;
+            }
+            let name = if name.is_empty() {
+                format!("column_{}", place + 1)
+            } else {
+                name
+            };
+            let ty = if is_delimited {
+                SourceType::Field(guess)
+            } else {
+                SourceType::Member(guess)
+            };
+            Some((place, SourceColumn { name, ty }))
+        })
+}
+
+fn notes(object: &Object, passed: &Passed, titles: usize, malformed: u64) -> Vec<Finding> {
+    let name = object.location.name();
+    let mut notes = Vec::new();
+    if titles > 0 {
+        notes.push(Finding::warning(
+            Code::TitleLines,
+            format!(
+                "{name}: passed over {} above the header",
+                plural(titles, "line")
+            ),
+        ));
+    }
+    if passed.blank_rows > 0 {
+        notes.push(Finding::note(
+            Code::BlankRows,
+            format!(
+                "{name}: passed over {}",
+                plural(passed.blank_rows, "blank row")
+            ),
+        ));
+    }
+    if passed.joined_rows > 0 {
+        let rows = plural(passed.joined_rows, "row")
+            + if passed.joined_rows == 1 {
+                " has"
+            } else {
+                " have"
+            };
+        let message = format!(
+            "{name}: {rows} a quoted field that holds both tabs and line breaks; if quotes are only text here, state `quote: ''`"
+        );
+        notes.push(Finding::warning(Code::JoinedLines, message));
+    }
+    if passed.repeated_headers > 0 {
+        let headers = plural(passed.repeated_headers, "repeated header");
+        notes.push(Finding::note(
+            Code::RepeatedHeader,
+            format!("{name}: passed over {headers}"),
+        ));
+    }
+    if malformed > 0 {
+        notes.push(Finding::note(
+            Code::MalformedRecords,
+            format!(
+                "{name}: {} cannot be taken apart",
+                plural(malformed, "record")
+            ),
+        ));
+    }
+    notes.extend(
+        too_large_to_share(object).map(|message| Finding::note(Code::OneLargeObject, message)),
+    );
+    notes
 }

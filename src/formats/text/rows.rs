@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::copy_text::{self, Backslashes};
 use super::csv::Record;
-use super::input::{BYTE_ORDER_MARK, Input, unreadable};
+use super::input::{BYTE_ORDER_MARK, Input};
 use super::json::Splitter;
 use super::layout::Layout;
-use crate::formats::reader::MOST_COLUMNS;
+use crate::formats::reader::{MOST_COLUMNS, unreadable};
 use crate::model::error::Result;
 use crate::model::text::{fit, plural};
 

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::periods::{Every, Granularity};
 use super::window::Window;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
@@ -29,11 +29,11 @@ impl TimeColumn {
         let ty = &table.columns[index].ty;
         if !ty.is_moment() {
             return Err(
-                Error::usage("no-time", format!("{name} is {ty}, which is not a time"))
+                Error::new(Code::NoTime, format!("{name} is {ty}, which is not a time"))
                     .hint("Name a date or timestamp column."),
             );
         }
-        let stated = TableSpec::text_settings(spec)
+        let stated = TableSpec::format_settings(spec)
             .timezone
             .filter(|_| !matches!(ty, ColumnType::TimestampTz(_)));
         Ok(Self {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use rangemap::RangeInclusiveSet;
 use serde::{Deserialize, Serialize};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::text;
 
 /// The largest whole number that a warehouse holds: 38 nines.
@@ -99,8 +99,8 @@ impl FromStr for IdRange {
             (Ok(first), Ok(last)) if -LARGEST <= first && first <= last && last <= LARGEST => {
                 Ok(Self { first, last })
             }
-            _ => Err(Error::usage(
-                "usage",
+            _ => Err(Error::new(
+                Code::Usage,
                 format!("`{text}` is not a range of IDs from low to high, such as 1000..1999"),
             )),
         }

@@ -4,5 +4,6 @@ pub mod clock;
 pub mod gaps;
 pub mod ids;
 pub mod periods;
+pub mod search;
 pub mod sequence;
 pub mod window;

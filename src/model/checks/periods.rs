@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sequence::Stream;
 use super::window::Window;
+use crate::model::error::Code;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -138,7 +139,7 @@ impl std::str::FromStr for NamedPeriods {
                     "`{text}` is not a day or an hour, such as 2024-12-25, 2024-12-25T03 or \
                  2024-12-24..2024-12-26"
                 );
-                Self::Err::usage("usage", message)
+                Self::Err::new(Code::Usage, message)
             })
     }
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use super::clock::TimeColumn;
 use super::ids::{IdRange, IdSet, Step};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::Table;
 
@@ -46,7 +48,7 @@ impl fmt::Display for Stream {
 }
 
 /// `A..B` in every stream, or `STREAM:A..B` in one.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StreamRange {
     pub stream: Option<String>,
     pub ids: IdRange,
@@ -92,7 +94,7 @@ impl fmt::Display for StreamRange {
 
 /// The columns as a person named them. What is left open falls to the schema file, and then to the
 /// table.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SequenceNames {
     pub id: Option<String>,
     pub by: Vec<String>,
@@ -139,14 +141,13 @@ impl Sequence {
             .map(|stated| stated.id.as_str())
             .or(primary)
             .or(table.position("id").map(|_| "id"));
-        let hint = "Name a column of whole numbers with --id, or with `sequence: {id: COLUMN}` in the \
-             schema file.";
+        let no_id = |message: String| {
+            Error::new(Code::NoId, message)
+                .hint("An ID is a column of whole numbers.")
+                .remedy(Setting::IdColumn(String::new()))
+        };
         let Some(name) = named.id.as_deref().or(obvious) else {
-            return Err(Error::usage(
-                "no-id",
-                format!("{} has no obvious ID column", table.name()),
-            )
-            .hint(hint));
+            return Err(no_id(format!("{} has no obvious ID column", table.name())));
         };
         let id = table.require(name, "the ID column")?;
         let column = &table.columns[id];
@@ -155,14 +156,15 @@ impl Sequence {
                 "{} is {}, which can hold other things than whole numbers",
                 column.name, column.ty
             );
-            return Err(Error::usage("no-id", message).hint(hint));
+            return Err(no_id(message));
         }
         if by.contains(&id) {
-            return Err(Error::usage(
-                "usage",
+            return Err(Error::new(
+                Code::Usage,
                 format!("{} cannot be both the ID and the stream", column.name),
             )
-            .hint("Give --by the column within whose values the ID counts up."));
+            .hint("A stream is a value within which the ID counts up.")
+            .remedy(Setting::Streams));
         }
         let time = named
             .time
@@ -190,8 +192,8 @@ pub fn grouping(table: &Table, names: &[String], setting: &str) -> Result<Vec<us
         let index = table.require(name.trim(), setting)?;
         match &table.columns[index].ty {
             ty if ty.has_one_spelling() => Ok(index),
-            ty => Err(Error::usage(
-                "usage",
+            ty => Err(Error::new(
+                Code::Usage,
                 format!("{name} is {ty}, which rows cannot be grouped by"),
             )
             .hint("Choose a column of text, whole numbers, dates, booleans or UUIDs.")),

@@ -3,12 +3,12 @@
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 
 /// `since` is included and `until` is not.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
@@ -17,11 +17,11 @@ pub struct Window {
 impl Window {
     pub fn new(since: Option<Timestamp>, until: Option<Timestamp>) -> Result<Self> {
         match since.zip(until) {
-            Some((since, until)) if since >= until => Err(Error::usage(
-                "usage",
+            Some((since, until)) if since >= until => Err(Error::new(
+                Code::Usage,
                 format!("the window begins at {since}, and ends before that, at {until}"),
             )
-            .hint("--since is the earlier time, as in --since 3h --until 1h.")),
+            .hint("The earlier time comes first, as in since 3h until 1h.")),
             _ => Ok(Self { since, until }),
         }
     }
@@ -133,7 +133,7 @@ pub fn moment(text: &str, now: Timestamp) -> Result<Timestamp> {
     found
         .filter(|time| Offset::UTC.to_datetime(*time).year() > 0)
         .ok_or_else(|| {
-            Error::usage("usage", format!("`{text}` is not a time")).hint(
+            Error::new(Code::Usage, format!("`{text}` is not a time")).hint(
                 "Write how long ago, such as 90m, 3h or 2d, or a time in UTC, such as \
                  2024-02-29T06:00.",
             )

@@ -1,10 +1,11 @@
-//! What a guard has to say, under a code that programs may rely on.
+//! What a guard or a reader has to say, whether or not it stops anything.
 
+use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use super::{Error, ErrorKind};
-use crate::model::load::mode::Choice;
+use super::{Code, Error, Hint, Remedy, Waivable};
 
+/// How much a finding matters, worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
@@ -24,146 +25,74 @@ impl Severity {
     }
 }
 
-/// The guards that a person can know better than.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Waivable {
-    SchemaDrift,
-    ExtraColumn,
-    DuplicateKeys,
-    EmptySource,
-    Shrink,
-    PartialReplace,
-    LedgerStale,
-    ForeignRows,
-    SideEffects,
-    LargeScan,
-    LostFiles,
-    RewrittenFiles,
-    IncompleteSource,
-}
-
-impl Choice for Waivable {
-    const ALL: &'static [Self] = &[
-        Self::SchemaDrift,
-        Self::ExtraColumn,
-        Self::DuplicateKeys,
-        Self::EmptySource,
-        Self::Shrink,
-        Self::PartialReplace,
-        Self::LedgerStale,
-        Self::ForeignRows,
-        Self::SideEffects,
-        Self::LargeScan,
-        Self::LostFiles,
-        Self::RewrittenFiles,
-        Self::IncompleteSource,
-    ];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::SchemaDrift => "schema-drift",
-            Self::ExtraColumn => "extra-column",
-            Self::DuplicateKeys => "duplicate-keys",
-            Self::EmptySource => "empty-source",
-            Self::Shrink => "shrink",
-            Self::PartialReplace => "partial-replace",
-            Self::LedgerStale => "ledger-stale",
-            Self::ForeignRows => "foreign-rows",
-            Self::SideEffects => "side-effects",
-            Self::LargeScan => "large-scan",
-            Self::LostFiles => "lost-files",
-            Self::RewrittenFiles => "rewritten-files",
-            Self::IncompleteSource => "incomplete-source",
-        }
-    }
-
-    fn meaning(self) -> &'static str {
-        match self {
-            Self::SchemaDrift => "load into the table as it is",
-            Self::ExtraColumn => "load without the columns that the table lacks",
-            Self::DuplicateKeys => "keep one row for each key",
-            Self::EmptySource => "go on without those rows",
-            Self::Shrink => "replace the rows with far fewer",
-            Self::PartialReplace => "delete rows that this load does not put back",
-            Self::LedgerStale => "load those files again",
-            Self::ForeignRows => "append beside rows of unknown origin",
-            Self::SideEffects => "let triggers, rules and cascades act",
-            Self::LargeScan => "read them here all the same",
-            Self::LostFiles => "restore without knowing what those files held",
-            Self::RewrittenFiles => "append the rows all the same",
-            Self::IncompleteSource => "load the parts that are there",
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Code {
-    Waivable(Waivable),
-    /// A refusal that stands whatever is allowed, or a remark that refuses nothing.
-    Fixed(&'static str),
-}
-
-impl Code {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Waivable(guard) => guard.word(),
-            Self::Fixed(word) => word,
-        }
-    }
-}
-
-impl From<Waivable> for Code {
-    fn from(guard: Waivable) -> Self {
-        Self::Waivable(guard)
-    }
-}
-
-impl From<&'static str> for Code {
-    fn from(word: &'static str) -> Self {
-        Self::Fixed(word)
-    }
-}
-
-impl Serialize for Code {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.word())
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+/// One thing that an operation found. A report lists them all, where an [`Error`] is only the one
+/// that stopped it.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
     pub message: String,
-    pub hint: Option<String>,
+    /// Lines below the message. They may quote data, and so never go to Slack or the log.
+    pub examples: Vec<String>,
+    pub hint: Hint,
     /// It would have refused the load, had the operator not allowed it.
     pub allowed: bool,
 }
 
 impl Finding {
-    pub fn new(severity: Severity, code: impl Into<Code>, message: String) -> Self {
+    pub fn from_error(severity: Severity, error: Error) -> Self {
+        let Error {
+            code,
+            message,
+            examples,
+            hint,
+        } = error;
         Self {
-            code: code.into(),
+            code,
             severity,
             message,
-            hint: None,
+            examples,
+            hint,
             allowed: false,
         }
     }
 
+    /// If the guard can be overruled, that is its last remedy.
     pub fn refusal(code: impl Into<Code>, message: String, hint: impl Into<String>) -> Self {
-        Self {
-            hint: Some(hint.into()),
-            ..Self::new(Severity::Refusal, code, message)
-        }
+        let mut refusal = Self::from_error(Severity::Refusal, Error::new(code, message).hint(hint));
+        refusal
+            .hint
+            .remedies
+            .extend(refusal.waiver().map(Remedy::Allow));
+        refusal
     }
 
-    pub fn warning(code: &'static str, message: String) -> Self {
-        Self::new(Severity::Warning, code, message)
+    pub fn warning(code: impl Into<Code>, message: String) -> Self {
+        Self::from_error(Severity::Warning, Error::new(code, message))
     }
 
-    pub fn note(code: &'static str, message: String) -> Self {
-        Self::new(Severity::Note, code, message)
+    pub fn note(code: Code, message: String) -> Self {
+        Self::from_error(Severity::Note, Error::new(code, message))
+    }
+
+    pub fn hint(mut self, text: impl Into<String>) -> Self {
+        self.hint.text = text.into();
+        self
+    }
+
+    /// Overruling the guard stays the last resort.
+    pub fn remedy(mut self, remedy: impl Into<Remedy>) -> Self {
+        let before_waiver = self
+            .hint
+            .remedies
+            .partition_point(|known| !matches!(known, Remedy::Allow(_)));
+        self.hint.remedies.insert(before_waiver, remedy.into());
+        self
+    }
+
+    pub fn examples(mut self, examples: impl IntoIterator<Item = String>) -> Self {
+        self.examples.extend(examples);
+        self
     }
 
     pub fn refuses(&self) -> bool {
@@ -178,11 +107,13 @@ impl Finding {
         }
     }
 
+    /// A refusal that has been allowed is a warning, with nothing left to do about it.
     pub fn waived_by(self, allowed: &[Waivable]) -> Self {
         match self.waiver() {
             Some(guard) if allowed.contains(&guard) => Self {
                 severity: Severity::Warning,
                 allowed: true,
+                hint: Hint::default(),
                 ..self
             },
             _ => self,
@@ -190,10 +121,30 @@ impl Finding {
     }
 
     pub fn to_error(&self) -> Error {
-        let waiver = self
-            .waiver()
-            .map(|guard| format!("To {}, add --allow {}.", guard.meaning(), guard.word()));
-        let hints: Vec<String> = self.hint.iter().cloned().chain(waiver).collect();
-        Error::new(ErrorKind::Refused, self.code.word(), &self.message).hint(hints.join(" "))
+        let Self {
+            code,
+            message,
+            examples,
+            hint,
+            ..
+        } = self.clone();
+        Error {
+            code,
+            message,
+            examples,
+            hint,
+        }
+    }
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Finding", 5)?;
+        object.serialize_field("code", &self.code)?;
+        object.serialize_field("severity", &self.severity)?;
+        object.serialize_field("message", &self.to_error().to_string())?;
+        object.serialize_field("hint", &self.hint)?;
+        object.serialize_field("allowed", &self.allowed)?;
+        object.end()
     }
 }

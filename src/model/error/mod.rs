@@ -1,79 +1,80 @@
-//! The one error type. Its kind decides the exit code; its text is written for the operator.
+//! The one error type. Its code decides how a command ends; its text is written for the operator.
 
+mod code;
 pub mod copy_error;
-pub mod finding;
+mod finding;
+mod hint;
 pub mod privacy;
+mod setting;
+mod waivable;
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
 
+pub use self::code::{Code, ErrorKind, Retry};
+pub use self::finding::{Finding, Severity};
+pub use self::hint::{Fix, Hint, Remedy};
+pub use self::setting::Setting;
+pub use self::waivable::Waivable;
+
+/// The result of anything that can fail in a way that the operator has to hear of.
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// Wrong usage or configuration.
-    Usage,
-    /// A guard said no.
-    Refused,
-    /// The network, a server or a file let us down.
-    Failed,
-    /// A COMMIT was sent and its fate could not be established.
-    Unknown,
-    Interrupted,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+/// Why an operation stopped, and what to do about it. It displays as its message and its examples.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
-    #[serde(skip)]
-    pub kind: ErrorKind,
-    /// Stable, for programs.
-    pub code: &'static str,
+    pub code: Code,
     pub message: String,
-    /// What to do next.
-    pub hint: Option<String>,
+    /// Lines below the message. They may quote data, and so never go to Slack or the log.
+    pub examples: Vec<String>,
+    pub hint: Hint,
 }
 
 impl Error {
-    pub fn new(kind: ErrorKind, code: &'static str, message: impl Into<String>) -> Self {
+    pub fn new(code: impl Into<Code>, message: impl Into<String>) -> Self {
         Self {
-            kind,
-            code,
+            code: code.into(),
             message: message.into(),
-            hint: None,
+            examples: Vec::new(),
+            hint: Hint::default(),
         }
     }
 
-    pub fn usage(code: &'static str, message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Usage, code, message)
-    }
-
-    pub fn failed(code: &'static str, message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Failed, code, message)
-    }
-
     pub fn interrupted() -> Self {
-        Self::new(
-            ErrorKind::Interrupted,
-            "interrupted",
-            "interrupted; nothing was changed",
-        )
+        Self::new(Code::Interrupted, "interrupted; nothing was changed")
     }
 
     /// A broken assumption of our own, as opposed to bad input.
     pub fn internal(cause: impl fmt::Display) -> Self {
-        Self::failed("internal", format!("internal error: {cause}"))
+        Self::new(Code::Internal, format!("internal error: {cause}"))
             .hint("This is a bug in dunnage. Please report it with the command that you ran.")
     }
 
-    pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hint = Some(hint.into());
+    pub fn kind(&self) -> ErrorKind {
+        self.code.info().kind
+    }
+
+    /// Sets the hint's text, and keeps its remedies.
+    pub fn hint(mut self, text: impl Into<String>) -> Self {
+        self.hint.text = text.into();
+        self
+    }
+
+    pub fn remedy(mut self, remedy: impl Into<Remedy>) -> Self {
+        self.hint.remedies.push(remedy.into());
+        self
+    }
+
+    pub fn examples(mut self, examples: impl IntoIterator<Item = String>) -> Self {
+        self.examples.extend(examples);
         self
     }
 
     /// Says what was being done, ahead of the cause.
     pub fn during(mut self, activity: &str) -> Self {
-        if self.kind == ErrorKind::Failed {
+        if self.kind() == ErrorKind::Failed {
             self.message = format!("{activity}: {}", self.message);
         }
         self
@@ -82,7 +83,20 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.message)?;
+        self.examples
+            .iter()
+            .try_for_each(|example| write!(f, "\n{example}"))
+    }
+}
+
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Error", 3)?;
+        object.serialize_field("code", &self.code)?;
+        object.serialize_field("message", &self.to_string())?;
+        object.serialize_field("hint", &self.hint)?;
+        object.end()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Guards against deleting more than a load puts back.
 
-use crate::model::error::finding::{Finding, Waivable};
+use crate::model::error::{Finding, Waivable};
 use crate::model::load::mode::{Delete, describe_partition};
 use crate::model::schema::names::TableName;
 use crate::model::source::location::Location;

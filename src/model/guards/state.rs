@@ -1,17 +1,20 @@
 //! Guards on the state of things: the ledger, the table's attachments, and what has moved since
 //! Inspect.
 
-use crate::model::error::finding::{Finding, Waivable};
+use crate::model::error::{Code, Finding, Setting, Waivable};
 use crate::model::load::ledger::{FileState, LoadHistory};
+use crate::model::load::mode::Mode;
 use crate::model::load::plan::LogicalPlan;
 use crate::model::load::rules::Rules;
 use crate::model::source::location::Location;
-use crate::model::source::object::Object;
+use crate::model::source::snapshot::SourceFile;
 use crate::model::text::{plural, some_of};
+
+pub const KEY_ADVICE: &str = "With a key, only absent rows go in.";
 
 pub fn stale_plan(what_changed: String) -> Finding {
     Finding::refusal(
-        "stale-plan",
+        Code::StalePlan,
         format!("{what_changed} after Inspect"),
         "Start the load again, so that it inspects what is there now.",
     )
@@ -39,27 +42,27 @@ pub fn side_effects(blueprint: &LogicalPlan) -> Option<Finding> {
     })
 }
 
-/// What an append makes of the ledger: the objects still to load, and its objections.
-pub fn unseen(
-    objects: &[Object],
+/// What an append makes of the ledger: the files still to load, and its objections.
+pub fn new_files(
+    files: &[SourceFile],
     memory: &LoadHistory,
     table_is_empty: bool,
     rules: &Rules,
     reload: bool,
-) -> (Vec<Object>, Vec<Finding>) {
+) -> (Vec<SourceFile>, Vec<Finding>) {
     let table = rules.table.name();
-    let standing = |object: &Object| {
+    let standing = |file: &SourceFile| {
         if reload {
             FileState::New
         } else {
-            memory.standing(object, table_is_empty)
+            memory.standing(&file.object, table_is_empty)
         }
     };
     let with = |wanted: FileState| -> Vec<&str> {
-        objects
+        files
             .iter()
-            .filter(|object| standing(object) == wanted)
-            .map(|object| object.location.name())
+            .filter(|file| standing(file) == wanted)
+            .map(|file| file.object.location.name())
             .collect()
     };
     let mut findings = Vec::new();
@@ -77,45 +80,47 @@ pub fn unseen(
     }
     let changed = with(FileState::Changed);
     if !changed.is_empty() && rules.key.is_empty() {
-        findings.push(Finding::refusal(
-            Waivable::LedgerStale,
-            format!(
-                "{} changed after being loaded, and there is no key to tell old rows from new",
-                some_of(&changed)
-            ),
-            "Give a key with --key, so that only absent rows go in, or replace the partition.",
-        ));
+        findings.push(
+            Finding::refusal(
+                Waivable::LedgerStale,
+                format!(
+                    "{} changed after being loaded, and there is no key to tell old rows from new",
+                    some_of(&changed)
+                ),
+                KEY_ADVICE,
+            )
+            .remedy(Setting::Key(Vec::new()))
+            .remedy(Setting::Mode(Mode::ReplacePartition)),
+        );
     }
     let replayed = with(FileState::Replayed);
     if !replayed.is_empty() && rules.key.is_empty() {
-        findings.push(Finding::refusal(
-            Waivable::LedgerStale,
-            format!(
-                "rows of {} have been replayed, and an append without a key would double them",
-                some_of(&replayed)
-            ),
-            "Give the ID column as the key, with --key or `key:` in the schema file, so that \
-             only absent rows go in.",
-        ));
+        findings.push(
+            Finding::refusal(
+                Waivable::LedgerStale,
+                format!(
+                    "rows of {} have been replayed, and an append without a key would double them",
+                    some_of(&replayed)
+                ),
+                "With the ID column as its key, only absent rows go in.",
+            )
+            .remedy(Setting::Key(Vec::new())),
+        );
     }
-    if rules.key.is_empty() && memory.loads == 0 && !table_is_empty && !objects.is_empty() {
-        let key = rules
-            .table
-            .primary_key()
-            .map_or("A,B".into(), |key| key.join(","));
+    if rules.key.is_empty() && memory.loads == 0 && !table_is_empty && !files.is_empty() {
+        let key = rules.table.primary_key().unwrap_or_default().to_vec();
         findings.push(Finding::refusal(
             Waivable::ForeignRows,
             format!(
                 "{table} holds rows that dunnage did not load, so an append without a key could \
                  double them"
             ),
-            format!("Give a key with --key {key}, so that only absent rows go in."),
-        ));
+            KEY_ADVICE).remedy(Setting::Key(key)));
     }
     (
-        objects
+        files
             .iter()
-            .filter(|object| standing(object) != FileState::Seen)
+            .filter(|file| standing(file) != FileState::Seen)
             .cloned()
             .collect(),
         findings,

@@ -4,6 +4,7 @@
 //! some types without a word. So an object is copied as it is only when that is known to be exact;
 //! any other is conformed here and written anew.
 
+use super::load_id::NameTag;
 use super::mapping::{Mapping, Origin};
 use super::row_stats::RowStats;
 use super::rules::Rules;
@@ -37,7 +38,7 @@ pub struct CopyPlan {
     pub naming: CopySource,
     pub iam_role: String,
     /// Makes the temporary tables' names unique, since a temporary name hides a permanent one.
-    pub tag: String,
+    pub tag: NameTag,
 }
 
 /// How COPY is told which objects to read.

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::load_id::LoadId;
-use super::mode::{Choice, Mode};
+use super::mode::LoadKind;
 use crate::model::checks::ids::IdRange;
 use crate::model::lengths::Unit;
 use crate::model::source::object::Object;
@@ -42,7 +42,7 @@ impl RowCounts {
             skipped,
             ..
         } = self;
-        if mode == Mode::Restore.word() {
+        if mode == LoadKind::Restore.word() {
             return format!(
                 "{} = {} restored + {} skipped",
                 plural(read, "trimmed value"),
@@ -84,7 +84,8 @@ impl Trimmed {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+/// A file as the ledger recorded it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoadedObject {
     pub uri: String,
     pub size: u64,
@@ -93,6 +94,13 @@ pub struct LoadedObject {
     /// Its partition as JSON, equal for objects of one partition.
     #[serde(skip)]
     pub partition: String,
+}
+
+impl LoadedObject {
+    /// Whether `object`, which has the same URI, is still the version that was loaded.
+    pub fn is_version(&self, object: &Object) -> bool {
+        self.size == object.size && self.etag == object.etag
+    }
 }
 
 /// One committed load. No value from the data is ever part of it.
@@ -248,9 +256,7 @@ impl LoadHistory {
                     FileState::Emptied
                 }
             }
-            Some((_, loaded)) if loaded.etag != object.etag || loaded.size != object.size => {
-                FileState::Changed
-            }
+            Some((_, loaded)) if !loaded.is_version(object) => FileState::Changed,
             Some(_) => FileState::Seen,
         }
     }

@@ -4,24 +4,39 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 
 const TIME: &str = "%Y%m%d-%H%M%S";
 
 /// `DAY-TIME-TABLE-RANDOM`. The table says whose lock settles the outcome. The last two digits are
 /// a checksum, because "this never committed" would be a dangerous answer to a mistyped id.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(transparent)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct LoadId {
     text: String,
-    #[serde(skip)]
     pub table_id: u32,
 }
 
+/// Random digits that keep a temporary name from colliding. It displays as eight in hex.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct NameTag(pub u32);
+
+impl NameTag {
+    pub fn random() -> Self {
+        Self(uuid::Uuid::new_v4().as_fields().0)
+    }
+}
+
+impl fmt::Display for NameTag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:08x}", self.0)
+    }
+}
+
 impl LoadId {
-    pub fn new(now: Timestamp, table_id: u32, random: u32) -> Self {
+    pub fn new(now: Timestamp, table_id: u32, NameTag(random): NameTag) -> Self {
         let body = format!(
             "{}-{table_id:x}-{:06x}",
             now.strftime(TIME),
@@ -41,8 +56,9 @@ impl LoadId {
     }
 
     /// Its random end, for names that must not collide.
-    pub fn tag(&self) -> &str {
-        self.text.rsplit('-').next().unwrap_or_default()
+    pub fn tag(&self) -> NameTag {
+        let digits = self.text.rsplit('-').next().unwrap_or_default();
+        NameTag(u32::from_str_radix(digits, 16).unwrap_or_default())
     }
 
     /// What the load's sessions are called on the server.
@@ -76,12 +92,26 @@ impl FromStr for LoadId {
                 text: text.into(),
                 table_id,
             }),
-            _ => Err(Error::usage(
-                "load-id",
+            _ => Err(Error::new(
+                Code::LoadId,
                 format!("`{text}` is not a load id, or was mistyped"),
             )
             .hint("Copy the whole id that the load printed, or find it in the history.")),
         }
+    }
+}
+
+impl TryFrom<String> for LoadId {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<LoadId> for String {
+    fn from(id: LoadId) -> Self {
+        id.text
     }
 }
 
@@ -97,7 +127,7 @@ mod tests {
 
     #[test]
     fn any_one_mistyped_character_is_noticed() {
-        let id = LoadId::new(Timestamp::UNIX_EPOCH, 16_400, 0xabcdef);
+        let id = LoadId::new(Timestamp::UNIX_EPOCH, 16_400, NameTag(0xabcdef));
         let text = id.to_string();
         assert_eq!(text.parse(), Ok(id));
         for at in 0..text.len() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::mode::Mode;
+use super::mode::{Mode, Partition};
 use super::rules::Rules;
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names;
@@ -10,7 +10,6 @@ use crate::model::schema::source_type::{SourceColumn, SourceType};
 use crate::model::schema::spec::Missing;
 use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
-use crate::model::source::location::Location;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
@@ -67,18 +66,18 @@ pub fn source_name_position<'a>(
     })
 }
 
-pub fn folder_values(table: &Table, location: &Location) -> BTreeMap<usize, Option<String>> {
-    location
-        .partitions()
-        .into_iter()
-        .filter_map(|folder| Some((table.position(&folder.key)?, folder.value)))
+/// The values of a file's partition that are columns of the table, by their positions there.
+pub fn folder_values(table: &Table, partition: &Partition) -> BTreeMap<usize, Option<String>> {
+    partition
+        .iter()
+        .filter_map(|(key, value)| Some((table.position(key)?, value.clone())))
         .collect()
 }
 
 impl Mapping {
-    pub fn new(rules: &Rules, columns: &[SourceColumn], location: &Location) -> Self {
+    pub fn new(rules: &Rules, columns: &[SourceColumn], partition: &Partition) -> Self {
         let mut mapping = Self {
-            folders: folder_values(&rules.table, location),
+            folders: folder_values(&rules.table, partition),
             ..Self::default()
         };
         let mut claims: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
@@ -128,7 +127,7 @@ impl Mapping {
         let is_json = columns
             .iter()
             .any(|column| matches!(column.ty, SourceType::Member(_)));
-        let absent_is_null = is_json && rules.mode == Mode::Merge && rules.missing == Missing::Null;
+        let absent_is_null = is_json && rules.is(Mode::Merge) && rules.missing == Missing::Null;
         for target in 0..rules.columns.len() {
             let column = rules.column(target);
             let may_clear = !rules.matches_by(target)
@@ -192,7 +191,8 @@ impl Mapping {
             && matches!(self.inputs.get(&target), Some(Origin::File(_, ty)) if ty.is_free_text())
     }
 
-    /// The file's columns that have to be read, in the file's order.
+    /// The file's columns that have to be read, in the file's order. One that feeds several of the
+    /// table's is read once.
     pub fn file_columns(&self) -> Vec<usize> {
         let indices = self.inputs.values().filter_map(|origin| match origin {
             Origin::File(index, _) => Some(*index),
@@ -200,6 +200,7 @@ impl Mapping {
         });
         let mut indices: Vec<usize> = indices.collect();
         indices.sort_unstable();
+        indices.dedup();
         indices
     }
 }
@@ -215,6 +216,7 @@ pub fn is_bookkeeping(name: &str) -> bool {
 mod tests {
     use super::*;
     use crate::model::load::rules::LoadOptions;
+    use crate::model::source::location::Location;
 
     fn map(table: &[&str], file: &[&str], key: &str) -> Mapping {
         let rules = Rules::resolve(Table::example(table), None, &LoadOptions::default()).unwrap();
@@ -225,7 +227,7 @@ mod tests {
                 ty: SourceType::Text,
             })
             .collect();
-        Mapping::new(&rules, &columns, &Location::s3("b", key))
+        Mapping::new(&rules, &columns, &Location::s3("b", key).partition())
     }
 
     #[test]

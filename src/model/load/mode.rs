@@ -3,69 +3,67 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
-/// A closed set of words that flags, YAML, the console and the ledger all spell alike.
-pub trait Choice: Copy + PartialEq + Send + Sync + 'static {
-    const ALL: &'static [Self];
+use super::restore::Restoring;
+use crate::model::choice::Choice;
 
-    fn word(self) -> &'static str;
-
-    fn meaning(self) -> &'static str;
-
-    fn from_word(word: &str) -> Option<Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|choice| choice.word() == word)
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// How a load treats the rows that the table has already.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Mode {
     #[default]
     Append,
     Merge,
     Replace,
     ReplacePartition,
-    /// What `replay` does, whatever the table's own mode. It cannot be chosen for a load.
-    #[serde(skip_deserializing)]
-    #[schemars(skip)]
-    Replay,
-    /// What `restore` does. It cannot be chosen either.
-    #[serde(skip_deserializing)]
-    #[schemars(skip)]
-    Restore,
 }
 
 impl Choice for Mode {
-    const ALL: &'static [Self] = &[
-        Self::Append,
-        Self::Merge,
-        Self::Replace,
-        Self::ReplacePartition,
-    ];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Append => "append",
-            Self::Merge => "merge",
-            Self::Replace => "replace",
-            Self::ReplacePartition => "replace-partition",
-            Self::Replay => "replay",
-            Self::Restore => "restore",
-        }
-    }
-
     fn meaning(self) -> &'static str {
         match self {
             Self::Append => "add files not loaded before; delete nothing",
             Self::Merge => "update rows with the same key; insert the rest",
             Self::Replace => "delete every row, then insert",
             Self::ReplacePartition => "delete the incoming partitions, then insert",
-            Self::Replay => "insert only rows whose IDs are missing",
-            Self::Restore => "put back the values that a load trimmed",
         }
+    }
+}
+
+/// What a write is called in reports and in the ledger's `mode` column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LoadKind {
+    Load(Mode),
+    Replay,
+    Restore,
+}
+
+impl LoadKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Load(mode) => mode.word(),
+            Self::Replay => "replay",
+            Self::Restore => "restore",
+        }
+    }
+}
+
+impl Serialize for LoadKind {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.word())
     }
 }
 
@@ -79,6 +77,7 @@ pub fn describe_partition(partition: &Partition) -> String {
     pairs.collect::<Vec<String>>().join("/")
 }
 
+/// Which of the table's rows a write deletes first.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Delete {
     Nothing,
@@ -86,13 +85,14 @@ pub enum Delete {
     Partitions(Vec<Partition>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What a write does with the incoming rows.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Write {
     AllRows,
     AbsentKeys,
     UpdateAndInsert,
-    /// Only over their own trimmed starts.
-    WholeValues,
+    /// Whole values, only over their own trimmed starts.
+    Restore(Box<Restoring>),
 }
 
 impl Mode {
@@ -111,8 +111,7 @@ impl Mode {
     pub fn write(self, has_key: bool) -> Write {
         match self {
             Self::Merge => Write::UpdateAndInsert,
-            Self::Replay => Write::AbsentKeys,
-            Self::Restore => Write::WholeValues,
+
             Self::Append if has_key => Write::AbsentKeys,
             _ => Write::AllRows,
         }
@@ -120,8 +119,21 @@ impl Mode {
 }
 
 /// What becomes of text that is longer than its column.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Overflow {
     #[default]
     Trim,
@@ -130,16 +142,6 @@ pub enum Overflow {
 }
 
 impl Choice for Overflow {
-    const ALL: &'static [Self] = &[Self::Trim, Self::Reject, Self::Fail];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Trim => "trim",
-            Self::Reject => "reject",
-            Self::Fail => "fail",
-        }
-    }
-
     fn meaning(self) -> &'static str {
         match self {
             Self::Trim => "keep the start that fits, and count it",
@@ -150,8 +152,11 @@ impl Choice for Overflow {
 }
 
 /// What becomes of a value that cannot be converted exactly.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum BadRecords {
     #[default]
     Fail,
@@ -160,21 +165,32 @@ pub enum BadRecords {
 }
 
 impl Choice for BadRecords {
-    const ALL: &'static [Self] = &[Self::Fail, Self::Reject, Self::Null];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Fail => "fail",
-            Self::Reject => "reject",
-            Self::Null => "null",
-        }
-    }
-
     fn meaning(self) -> &'static str {
         match self {
             Self::Fail => "refuse the load",
             Self::Reject => "set the row aside in a rejects file",
             Self::Null => "load NULL; keep the original in a rejects file",
+        }
+    }
+}
+
+/// Who reads the rows to measure them.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Measure {
+    #[default]
+    Local,
+    Warehouse,
+}
+
+impl Choice for Measure {
+    fn meaning(self) -> &'static str {
+        match self {
+            Self::Local => "read every row here first",
+            Self::Warehouse => "read only footers here; Redshift measures",
         }
     }
 }

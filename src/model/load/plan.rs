@@ -9,6 +9,7 @@ use super::mode::{Delete, Write};
 use super::restore::Restoring;
 use super::rewrites::Suspicion;
 use super::rules::Rules;
+use crate::model::error::Code;
 use crate::model::lengths::LongValue;
 use crate::model::schema::table::SideEffect;
 
@@ -104,7 +105,7 @@ pub enum Action {
     /// A count that refuses the load under `code` unless it equals `expect`.
     Check {
         expect: u64,
-        code: &'static str,
+        code: Code,
     },
     /// Lists keys with differing rows: how many there are, and for each two places, or else the
     /// key.
@@ -114,7 +115,7 @@ pub enum Action {
     /// Counts the staged rows that an append skips although their values are not the table's.
     CountDiffering,
     /// A write, or a count of rows left unwritten, that goes into the account.
-    LoadCounters(RowOutcome),
+    Count(RowOutcome),
     /// For a restore, what is skipped of one column: a verdict, how many values have it, a key as
     /// an example.
     Verdicts {
@@ -234,10 +235,16 @@ pub struct LogicalPlan {
     /// For a warehouse that reads S3 itself.
     pub transport: Option<CopyPlan>,
     pub ledger_schema: String,
-    pub restoring: Option<Restoring>,
 }
 
 impl LogicalPlan {
+    pub fn restoring(&self) -> Option<&Restoring> {
+        match &self.write {
+            Write::Restore(restoring) => Some(restoring),
+            _ => None,
+        }
+    }
+
     /// Every column that any file supplies, in the table's order.
     pub fn columns(&self) -> Vec<usize> {
         (0..self.rules.columns.len())
@@ -264,11 +271,11 @@ impl LogicalPlan {
         self.rules.table.hazards.iter().filter(move |hazard| {
             let watches_only_key = !hazard.watches.is_empty()
                 && hazard.watches.iter().all(|column| key.contains(column));
-            let updates = matches!(self.write, Write::UpdateAndInsert | Write::WholeValues);
+            let updates = matches!(self.write, Write::UpdateAndInsert | Write::Restore(_));
             let is_updated =
                 |column: &String| updates && supplied.contains(column) && !key.contains(column);
             let moves_rows = hazard.partition_key.iter().any(is_updated);
-            (hazard.on_insert && (self.write != Write::WholeValues || moves_rows))
+            (hazard.on_insert && (self.restoring().is_none() || moves_rows))
                 || (hazard.on_update && updates && !watches_only_key)
                 || (hazard.on_delete && (self.delete != Delete::Nothing || moves_rows))
         })

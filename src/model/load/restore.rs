@@ -4,33 +4,38 @@
 //! files of the loads that could also have written it are read too, and a row is restored only if
 //! they leave no doubt.
 
+use strum::{IntoStaticStr, VariantArray};
+
 use super::ledger::{LoadRecord, RowCounts, Trimmed};
 use super::load_id::LoadId;
-use super::mode::{BadRecords, Choice, Mode, Overflow};
+use super::mode::{BadRecords, Mode, Overflow};
 use super::rules::{ColumnRule, Rules};
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
+use crate::model::choice::Choice;
+use crate::model::error::{Code, Error, Finding, Result, Setting};
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::{Column, Table};
 use crate::model::schema::types::ColumnType;
 use crate::model::text::plural;
 
 /// What a restore's statements need, beyond what a load's do.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Restoring {
     pub load: LoadId,
     /// The table as it is now. The rules have only the key and the columns to restore, as narrow as
     /// they were.
     pub table: Table,
     pub columns: Vec<Widened>,
-    /// For each group of files.
+    /// For each file of the snapshot.
+    pub file_roles: Vec<Role>,
+    /// For each group of files. Inspect fills this in, and `values`, once it has read them.
     pub roles: Vec<Role>,
     /// The values in the load's own files that were too long.
     pub values: u64,
     pub others: Vec<OtherLoad>,
 }
 
-#[derive(Debug, Clone)]
+/// A column that was trimmed, with its width then and now.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Widened {
     /// Its position in the rules' table.
     pub column: usize,
@@ -117,20 +122,21 @@ pub fn doubts(load: &LoadRecord, others: &[OtherLoad], has_latest_by: bool) -> V
              one of those that holds exactly the start of a file's value is restored too",
             plural(skipped + rejected, "row")
         );
-        Finding::warning("unknown-rows", message)
+        Finding::warning(Code::UnknownRows, message)
     });
     let set_aside = (rejected > 0).then(|| {
         let message = format!(
             "the load set {} aside; long values there count as skipped",
             plural(rejected, "row")
         );
-        Finding::note("never-loaded", message)
+        Finding::note(Code::NeverLoaded, message)
     });
     strangers.into_iter().chain(set_aside).collect()
 }
 
 /// What becomes of one key's trimmed value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum RestoreOutcome {
     Restore,
     Later,
@@ -139,17 +145,6 @@ pub enum RestoreOutcome {
 }
 
 impl Choice for RestoreOutcome {
-    const ALL: &'static [Self] = &[Self::Restore, Self::Later, Self::Changed, Self::Ambiguous];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Restore => "restore",
-            Self::Later => "later",
-            Self::Changed => "changed",
-            Self::Ambiguous => "ambiguous",
-        }
-    }
-
     /// Why values are skipped. Of those with one key, only one can be restored.
     fn meaning(self) -> &'static str {
         match self {
@@ -170,6 +165,16 @@ pub fn widened(table: &Table, trim: &Trimmed) -> Option<usize> {
                 .limit()
                 .is_none_or(|limit| u64::from(limit) >= trim.longest)
     })
+}
+
+/// The refusal of a restore that cannot tell the rows apart.
+pub fn no_key(message: String) -> Finding {
+    Finding::refusal(
+        Code::NoKeyToRestoreBy,
+        message,
+        "Columns of the files have to identify the rows.",
+    )
+    .remedy(Setting::Key(Vec::new()))
 }
 
 /// The key to find rows by, where the operator names none.
@@ -200,7 +205,9 @@ pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Ve
             trim.column,
             plural(trim.rows, "row")
         );
-        return Err(Error::usage("no-key", message).hint("Name other columns with --key A,B."));
+        return Err(Error::new(Code::NoKey, message)
+            .hint("Other columns have to identify the rows.")
+            .remedy(Setting::Key(Vec::new())));
     }
     let keys = rules
         .key

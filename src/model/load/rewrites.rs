@@ -6,8 +6,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::mode::Partition;
-use crate::model::error::finding::{Finding, Waivable};
+use super::mode::{Mode, Partition};
+use crate::model::error::{Finding, Setting, Waivable};
+use crate::model::guards::state::KEY_ADVICE;
 use crate::model::source::location::Location;
 use crate::model::source::writers::is_job_output;
 use crate::model::text::{count, plural, some_of};
@@ -235,9 +236,12 @@ fn refusal(evidence: String) -> Finding {
         format!(
             "{evidence}; after a rerun or a compaction, an append without a key would double rows"
         ),
-        "Give a key with --key, so that only absent rows go in; or use --mode replace-partition \
-         or replace; or exclude the rewritten files.",
+        KEY_ADVICE,
     )
+    .remedy(Setting::Key(Vec::new()))
+    .remedy(Setting::Mode(Mode::ReplacePartition))
+    .remedy(Setting::Mode(Mode::Replace))
+    .remedy(Setting::Exclude(Vec::new()))
 }
 
 #[cfg(test)]

@@ -1,31 +1,37 @@
 //! How one load treats each column: the live table, its schema file and the flags, merged once.
 
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
 
-use super::mode::{BadRecords, Mode, Overflow};
-use crate::model::checks::sequence::MissingIds;
-use crate::model::error::{Error, Result};
+use super::mode::{BadRecords, LoadKind, Mode, Overflow};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::lengths::Unit;
-use crate::model::schema::format::TextSettings;
-use crate::model::schema::spec::{ColumnSpec, Missing, Nul, Parse, TableSpec};
+use crate::model::schema::spec::{ColumnSpec, FormatSettings, Missing, Nul, Parse, TableSpec};
 use crate::model::schema::table::{Column, Table};
 
 /// What Debezium sends in place of a large value that did not change.
 pub const DEBEZIUM_PLACEHOLDER: &str = "__debezium_unavailable_value";
 
-/// What the operator asked for. Whatever is left open falls to the schema file.
-#[derive(Debug, Clone, Default)]
+/// What the operator asked of a load. Whatever is left open falls to the schema file.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct LoadOptions {
     pub mode: Option<Mode>,
     pub key: Vec<String>,
+    pub policies: Policies,
+}
+
+/// What becomes of values that do not fit, in any write that inserts rows.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Policies {
+    /// Without one, each column's own in the schema file.
     pub overflow: Option<Overflow>,
     pub bad_records: BadRecords,
 }
 
+/// All that conforming and planning need to know of the table and of what was asked.
 #[derive(Debug, Clone)]
 pub struct Rules {
     pub table: Table,
-    pub mode: Mode,
+    pub kind: LoadKind,
     /// Like every column index in a load, these are positions in the table.
     pub key: Vec<usize>,
     pub latest_by: Option<usize>,
@@ -35,11 +41,10 @@ pub struct Rules {
     pub holds_state: bool,
     pub bad_records: BadRecords,
     pub columns: Vec<ColumnRule>,
-    pub text: TextSettings,
-    /// For a replay, the rows to let through.
-    pub only: Option<Arc<MissingIds>>,
+    pub text: FormatSettings,
 }
 
+/// How one load treats one column.
 #[derive(Debug, Clone)]
 pub struct ColumnRule {
     pub overflow: Overflow,
@@ -52,29 +57,45 @@ pub struct ColumnRule {
 }
 
 impl Rules {
-    pub fn resolve(table: Table, spec: Option<&TableSpec>, choices: &LoadOptions) -> Result<Self> {
-        let mode = choices
+    /// The rules of a plain load, whose mode and key may come from the schema file.
+    pub fn resolve(table: Table, spec: Option<&TableSpec>, options: &LoadOptions) -> Result<Self> {
+        let mode = options
             .mode
             .or(spec.and_then(|spec| spec.mode))
             .unwrap_or_default();
+        Self::new(
+            table,
+            spec,
+            LoadKind::Load(mode),
+            &options.key,
+            options.policies,
+        )
+    }
+
+    pub fn new(
+        table: Table,
+        spec: Option<&TableSpec>,
+        kind: LoadKind,
+        named_key: &[String],
+        policies: Policies,
+    ) -> Result<Self> {
+        let is_merge = kind == LoadKind::Load(Mode::Merge);
         let file = spec.map_or("", |spec| spec.file.as_str());
         let (key_names, key_origin): (&[String], &str) = match spec {
-            _ if !choices.key.is_empty() => (&choices.key, "the key"),
+            _ if !named_key.is_empty() => (named_key, "the key"),
             Some(spec) if !spec.key.is_empty() => (&spec.key, file),
-            _ if mode == Mode::Merge => {
-                (table.primary_key().unwrap_or_default(), "the primary key")
-            }
+            _ if is_merge => (table.primary_key().unwrap_or_default(), "the primary key"),
             _ => (&[], ""),
         };
-        if mode == Mode::Merge && key_names.is_empty() {
-            return Err(Error::usage(
-                "no-key",
+        if is_merge && key_names.is_empty() {
+            return Err(Error::new(
+                Code::NoKey,
                 format!(
                     "a merge needs a key, and {} has no primary key",
                     table.name()
                 ),
             )
-            .hint("Name the columns with --key A,B, or with `key:` in the schema file."));
+            .remedy(Setting::Key(Vec::new())));
         }
         let key: Vec<usize> = key_names
             .iter()
@@ -105,29 +126,37 @@ impl Rules {
             ColumnRule::new(
                 column,
                 spec.and_then(|spec| spec.column(&column.name)),
-                choices.overflow,
+                policies.overflow,
                 identifies,
             )
         };
         let columns = table.columns.iter().enumerate().map(rule).collect();
-        let holds_state = match mode {
-            Mode::Replay => {
+        let holds_state = match kind {
+            LoadKind::Replay => {
                 spec.is_some_and(|spec| !spec.key.is_empty() || spec.mode == Some(Mode::Merge))
             }
-            _ => mode != Mode::Append || !key.is_empty(),
+            _ => kind != LoadKind::Load(Mode::Append) || !key.is_empty(),
         };
         Ok(Self {
             missing: spec.map(|spec| spec.missing).unwrap_or_default(),
             holds_state,
             table,
-            mode,
+            kind,
             key,
             latest_by,
-            bad_records: choices.bad_records,
+            bad_records: policies.bad_records,
             columns,
-            text: TableSpec::text_settings(spec),
-            only: None,
+            text: TableSpec::format_settings(spec),
         })
+    }
+
+    /// Whether this is a plain load in that mode.
+    pub fn is(&self, mode: Mode) -> bool {
+        self.kind == LoadKind::Load(mode)
+    }
+
+    pub fn replaces(&self) -> bool {
+        matches!(self.kind, LoadKind::Load(mode) if mode.replaces())
     }
 
     pub fn column(&self, index: usize) -> &Column {
@@ -197,7 +226,10 @@ mod tests {
         let spec: TableSpec = serde_yaml::from_str(yaml).unwrap();
         let resolved = |overflow: Option<Overflow>| -> Vec<Overflow> {
             let choices = LoadOptions {
-                overflow,
+                policies: Policies {
+                    overflow,
+                    ..Policies::default()
+                },
                 ..LoadOptions::default()
             };
             let rules =

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::spec::TableSpec;
 use super::table::Table;
 use super::types::ColumnType;
-use crate::model::error::finding::Severity;
+use crate::model::error::Severity;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Drift {

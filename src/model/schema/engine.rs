@@ -1,10 +1,14 @@
 //! What a kind of warehouse can and cannot do. Planning asks these questions, never for the name.
 
-use super::types::{ColumnType, Digits};
-use crate::model::lengths::Unit;
-use crate::model::load::mode::Choice;
+use strum::{IntoStaticStr, VariantArray};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use super::types::{ColumnType, Digits};
+use crate::model::choice::Choice;
+use crate::model::lengths::Unit;
+
+/// A kind of warehouse.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Engine {
     Postgres,
     Redshift,
@@ -99,15 +103,6 @@ impl Engine {
 }
 
 impl Choice for Engine {
-    const ALL: &'static [Self] = &[Self::Postgres, Self::Redshift];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Postgres => "postgres",
-            Self::Redshift => "redshift",
-        }
-    }
-
     fn meaning(self) -> &'static str {
         match self {
             Self::Postgres => "PostgreSQL",

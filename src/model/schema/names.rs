@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::model::error::Error;
+use crate::model::error::{Code, Error};
 
 /// A table exactly as the catalog spells it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,8 @@ fn spelled(part: &str) -> String {
 }
 
 /// A table as a person named it. As in SQL, unquoted parts are folded to lower case.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
 pub struct TableRef {
     pub schema: Option<String>,
     pub name: String,
@@ -75,6 +76,20 @@ impl fmt::Display for TableRef {
     }
 }
 
+impl Serialize for TableRef {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl TryFrom<String> for TableRef {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
 impl FromStr for TableRef {
     type Err = Error;
 
@@ -94,7 +109,7 @@ impl FromStr for TableRef {
         }
         if quoted || part.is_empty() || parts.len() > 1 || parts.iter().any(String::is_empty) {
             return Err(
-                Error::usage("table-name", format!("`{text}` is not a table name")).hint(
+                Error::new(Code::TableName, format!("`{text}` is not a table name")).hint(
                     "Write TABLE or SCHEMA.TABLE, with double quotes around a part that has \
                      capitals or dots.",
                 ),

@@ -3,9 +3,9 @@
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::format::{Character, Format, Header, TextSettings};
+use super::format::{Character, FormatName, Header, time_zone};
 use super::names::{self, TableRef};
 use crate::model::checks::ids::Step;
 use crate::model::checks::periods::Every;
@@ -13,136 +13,128 @@ use crate::model::checks::window;
 use crate::model::load::mode::{Mode, Overflow};
 use crate::model::source::selection::Exclusion;
 
-/// A table and its feed.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct TableSpec {
-    /// Where it was read from, for messages.
-    #[serde(skip)]
-    pub file: String,
-    #[serde(default, rename = "version")]
-    _version: FormatVersion,
-    /// TABLE or SCHEMA.TABLE.
-    #[serde(deserialize_with = "table_ref")]
-    #[schemars(with = "String")]
-    pub table: TableRef,
-    /// The s3:// URI, folder or file that a load reads.
-    pub source: Option<String>,
-    /// The folders that --date selects, such as year=%Y/month=%m/, or the start of the files'
-    /// names, such as %Y-%m-%d.
-    pub dated: Option<String>,
-    /// The keys of the source's KEY=VALUE folders. --partition takes no others.
-    #[serde(default)]
-    pub partitions: Vec<String>,
-    /// Files in the source that are no data, as patterns that match a name or a path below the
-    /// source.
-    #[serde(default)]
-    #[schemars(with = "Vec<String>")]
-    pub exclude: Vec<Exclusion>,
-    /// The name of another program that loads the table. Its files are then judged by their IDs,
-    /// and --all leaves it.
-    pub loaded_by: Option<String>,
-    pub mode: Option<Mode>,
-    /// The columns that identify a row.
-    #[serde(default)]
-    pub key: Vec<String>,
-    /// Of rows with one key, the one with the highest value in this column wins, in a merge the
-    /// stored one too.
-    pub latest_by: Option<String>,
-    /// What a merge does about a field that a JSON record omits.
-    #[serde(default, deserialize_with = "missing")]
-    #[schemars(with = "Option<Missing>")]
-    pub missing: Missing,
-    pub sequence: Option<SequenceSpec>,
-    /// When empty, the file makes no claim about the table's columns.
-    #[serde(default)]
-    pub columns: Vec<ColumnSpec>,
-    pub complete: Option<CompleteSpec>,
-    format: Option<Format>,
-    /// Between the fields of CSV.
-    delimiter: Option<Character>,
-    /// Around a field of CSV. Empty text if there is none.
-    quote: Option<Character>,
-    /// Before a quote inside a field of CSV. Without it, the quote is doubled.
-    escape: Option<Character>,
-    header: Option<Header>,
-    /// A field of CSV that means NULL, beside an empty one.
-    null_as: Option<String>,
-    /// Of times without an offset, in the files and in the table, such as Europe/Berlin. Without
-    /// it, UTC.
-    #[serde(default, deserialize_with = "time_zone")]
-    #[schemars(with = "Option<String>")]
-    timezone: Option<TimeZone>,
+/// Declares a schema file's keys. Those of the second struct are keys of the file as well, so that
+/// a format setting is declared once. serde's `flatten` would lose the line of a mistake.
+macro_rules! schema_file {
+    (
+        $(#[$spec_attribute:meta])* pub struct TableSpec { $($spec_fields:tt)* }
+        $(#[$settings_attribute:meta])* pub struct FormatSettings {
+            $($(#[$attribute:meta])* pub $setting:ident: $ty:ty,)+
+        }
+    ) => {
+        $(#[$spec_attribute])*
+        pub struct TableSpec {
+            $($spec_fields)*
+            $($(#[$attribute])* $setting: $ty,)+
+        }
+
+        $(#[$settings_attribute])*
+        pub struct FormatSettings {
+            $($(#[$attribute])* pub $setting: $ty,)+
+            /// The names of the table's columns, which are the fields of a file without a header.
+            pub names: Vec<String>,
+        }
+
+        impl TableSpec {
+            /// The defaults, where there is no schema file.
+            pub fn format_settings(spec: Option<&Self>) -> FormatSettings {
+                spec.map_or_else(FormatSettings::default, |spec| FormatSettings {
+                    $($setting: spec.$setting.clone(),)+
+                    names: spec.columns.iter().map(|column| column.name.clone()).collect(),
+                })
+            }
+        }
+    };
+}
+
+schema_file! {
+    /// A table and its feed.
+    #[derive(Debug, Clone, Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields)]
+    pub struct TableSpec {
+        /// Where it was read from, for messages.
+        #[serde(skip)]
+        pub file: String,
+        #[serde(default, rename = "version")]
+        _version: FormatVersion,
+        /// TABLE or SCHEMA.TABLE.
+        #[schemars(with = "String")]
+        pub table: TableRef,
+        /// The s3:// URI, folder or file that a load reads.
+        pub source: Option<String>,
+        /// The folders that --date selects, such as year=%Y/month=%m/, or the start of the files'
+        /// names, such as %Y-%m-%d.
+        pub dated: Option<String>,
+        /// The keys of the source's KEY=VALUE folders. --partition takes no others.
+        #[serde(default)]
+        pub partitions: Vec<String>,
+        /// Files in the source that are no data, as patterns that match a name or a path below the
+        /// source.
+        #[serde(default)]
+        #[schemars(with = "Vec<String>")]
+        pub exclude: Vec<Exclusion>,
+        /// The name of another program that loads the table. Its files are then judged by their
+        /// IDs, and --all leaves it.
+        pub loaded_by: Option<String>,
+        pub mode: Option<Mode>,
+        /// The columns that identify a row.
+        #[serde(default)]
+        pub key: Vec<String>,
+        /// Of rows with one key, the one with the highest value in this column wins, in a merge the
+        /// stored one too.
+        pub latest_by: Option<String>,
+        /// What a merge does about a field that a JSON record omits.
+        #[serde(default, deserialize_with = "missing")]
+        #[schemars(with = "Option<Missing>")]
+        pub missing: Missing,
+        pub sequence: Option<SequenceSpec>,
+        /// When empty, the file makes no claim about the table's columns.
+        #[serde(default)]
+        pub columns: Vec<ColumnSpec>,
+        pub complete: Option<CompleteSpec>,
+    }
+
+    /// How a feed's files are written. What is stated here is never guessed.
+    #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+    pub struct FormatSettings {
+        pub format: Option<FormatName>,
+        /// Between the fields of CSV.
+        pub delimiter: Option<Character>,
+        /// Around a field of CSV. Empty text if there is none.
+        pub quote: Option<Character>,
+        /// Before a quote inside a field of CSV. Without it, the quote is doubled.
+        pub escape: Option<Character>,
+        pub header: Option<Header>,
+        /// A field of CSV that means NULL, beside an empty one.
+        pub null_as: Option<String>,
+        /// Of times without an offset, in the files and in the table, such as Europe/Berlin.
+        /// Without it, UTC.
+        #[serde(default, with = "time_zone")]
+        #[schemars(with = "Option<String>")]
+        pub timezone: Option<TimeZone>,
+    }
+}
+
+impl FormatSettings {
+    /// Differs whenever the same bytes could be read differently.
+    pub fn fingerprint(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    /// The keys that are stated, with their values, for a schema file that is being written.
+    pub fn stated(&self) -> Vec<(String, serde_json::Value)> {
+        let settings = serde_json::json!(self)
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        settings
+            .into_iter()
+            .filter(|(key, value)| key != "names" && !value.is_null())
+            .collect()
+    }
 }
 
 impl TableSpec {
-    pub fn text_settings(spec: Option<&Self>) -> TextSettings {
-        let Some(spec) = spec else {
-            return TextSettings::default();
-        };
-        let &Self {
-            format,
-            delimiter,
-            quote,
-            escape,
-            header,
-            ..
-        } = spec;
-        let names = spec
-            .columns
-            .iter()
-            .map(|column| column.name.clone())
-            .collect();
-        let null_as = spec.null_as.clone();
-        let timezone = spec.timezone.clone();
-        TextSettings {
-            format,
-            delimiter,
-            quote,
-            escape,
-            header,
-            null_as,
-            timezone,
-            names,
-        }
-    }
-
-    /// What it states about its files, as keys and their values, for a file that takes its place.
-    pub fn stated_settings(&self) -> Vec<(&'static str, serde_json::Value)> {
-        let character = |stated: Option<Character>| {
-            Some(
-                stated?
-                    .0
-                    .map(char::from)
-                    .into_iter()
-                    .collect::<String>()
-                    .into(),
-            )
-        };
-        let header = self.header.map(|header| match header {
-            Header::Present(present) => present.into(),
-            Header::OnLine(line) => line.into(),
-        });
-        let settings = [
-            ("format", self.format.map(|format| format.word().into())),
-            ("delimiter", character(self.delimiter)),
-            ("quote", character(self.quote)),
-            ("escape", character(self.escape)),
-            ("header", header),
-            ("null_as", self.null_as.clone().map(Into::into)),
-            (
-                "timezone",
-                self.timezone
-                    .as_ref()
-                    .and_then(|zone| Some(zone.iana_name()?.into())),
-            ),
-        ];
-        settings
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value?)))
-            .collect()
-    }
-
     /// The column that a time window applies to.
     pub fn time_column(&self) -> Option<&String> {
         let of_sequence = self
@@ -190,6 +182,7 @@ pub struct CompleteSpec {
     pub fresh_within: Option<SignedDuration>,
 }
 
+/// A column, and what becomes of its values.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ColumnSpec {
@@ -261,12 +254,6 @@ impl TryFrom<u32> for FormatVersion {
     }
 }
 
-fn table_ref<'de, D: Deserializer<'de>>(deserializer: D) -> Result<TableRef, D::Error> {
-    String::deserialize(deserializer)?
-        .parse()
-        .map_err(serde::de::Error::custom)
-}
-
 fn length_of_time<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<SignedDuration>, D::Error> {
@@ -277,14 +264,4 @@ fn length_of_time<'de, D: Deserializer<'de>>(
         ))
     };
     window::length_of_time(&text).map(Some).ok_or_else(wrong)
-}
-
-fn time_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimeZone>, D::Error> {
-    let name = String::deserialize(deserializer)?;
-    let wrong = |_| {
-        serde::de::Error::custom(format!(
-            "`{name}` is not a time zone, such as Europe/Berlin or UTC"
-        ))
-    };
-    TimeZone::get(&name).map(Some).map_err(wrong)
 }

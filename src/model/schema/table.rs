@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::engine::Engine;
 use super::names::{self, TableName};
 use super::types::ColumnType;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -163,8 +163,8 @@ impl Table {
                 .iter()
                 .map(|column| column.name.as_str())
                 .collect();
-            Error::usage(
-                "no-such-column",
+            Error::new(
+                Code::NoSuchColumn,
                 format!(
                     "{setting} names `{column}`, which {} does not have",
                     self.name()

@@ -5,6 +5,8 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 
+use crate::model::load::mode::Partition;
+
 /// An `s3://` URI or an absolute path. Folders end in a slash, and `s3://` alone is all buckets.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Location(String);
@@ -114,6 +116,14 @@ impl Location {
             }
         }
         Some(folder)
+    }
+
+    /// The keys and values of [`Self::partitions`].
+    pub fn partition(&self) -> Partition {
+        self.partitions()
+            .into_iter()
+            .map(|folder| (folder.key, folder.value))
+            .collect()
     }
 
     /// Every `key=value` folder on the path, outermost first.

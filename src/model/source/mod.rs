@@ -3,4 +3,5 @@
 pub mod location;
 pub mod object;
 pub mod selection;
+pub mod snapshot;
 pub mod writers;

@@ -65,6 +65,10 @@ impl Object {
     }
 }
 
+pub fn locations(objects: &[Object]) -> Vec<&Location> {
+    objects.iter().map(|object| &object.location).collect()
+}
+
 /// A count of data objects.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Totals {
@@ -129,8 +133,9 @@ impl RowPosition {
 pub struct ShortNames(Vec<String>);
 
 impl ShortNames {
-    pub fn of(objects: &[Object]) -> Self {
-        let folder = Location::common_folder(objects.iter().map(|object| &object.location));
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object, IntoIter: Clone>) -> Self {
+        let objects = objects.into_iter();
+        let folder = Location::common_folder(objects.clone().map(|object| &object.location));
         let short = |location: &Location| {
             folder
                 .as_ref()
@@ -138,12 +143,7 @@ impl ShortNames {
                 .unwrap_or(location.as_str())
                 .to_owned()
         };
-        Self(
-            objects
-                .iter()
-                .map(|object| short(&object.location))
-                .collect(),
-        )
+        Self(objects.map(|object| short(&object.location)).collect())
     }
 
     pub fn object(&self, index: usize) -> &str {

@@ -9,10 +9,11 @@ use globset::{Glob, GlobMatcher};
 use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp, ToSpan};
+use serde::{Deserialize, Serialize};
 
 use super::location::{Location, PartitionFolder};
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::schema::spec::TableSpec;
 
 /// Gives the value of a folder with this key in its one canonical spelling, so that `01` and `1`
@@ -102,7 +103,8 @@ impl Selection {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// `KEY=VALUE`: only the files in that partition.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PartitionFilter {
     pub key: String,
     value: String,
@@ -117,8 +119,8 @@ impl FromStr for PartitionFilter {
                 key: key.into(),
                 value: value.into(),
             }),
-            _ => Err(Error::usage(
-                "usage",
+            _ => Err(Error::new(
+                Code::Usage,
                 format!("`{text}` is not KEY=VALUE, such as month=02"),
             )),
         }
@@ -131,9 +133,19 @@ impl fmt::Display for PartitionFilter {
     }
 }
 
-#[derive(Debug, Clone, serde::Deserialize)]
+/// A pattern for the names or paths of files to leave out.
+#[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Exclusion(GlobMatcher);
+
+impl Serialize for Exclusion {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
 
 impl TryFrom<String> for Exclusion {
     type Error = Error;
@@ -159,7 +171,7 @@ impl FromStr for Exclusion {
     fn from_str(text: &str) -> Result<Self> {
         Glob::new(text)
             .map(|glob| Self(glob.compile_matcher()))
-            .map_err(|cause| Error::usage("usage", cause.to_string()))
+            .map_err(|cause| Error::new(Code::Usage, cause.to_string()))
     }
 }
 
@@ -198,7 +210,7 @@ impl DayStart {
 }
 
 /// Days in UTC, both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Days {
     first: Date,
     last: Date,
@@ -221,7 +233,7 @@ impl Days {
 
     pub fn parse(text: &str, today: Date) -> Result<Self> {
         let wrong = |cause: &str| {
-            Error::usage("usage", format!("--date {text}: {cause}"))
+            Error::new(Code::Usage, format!("{text}: {cause}"))
                 .hint("Write 2024-02-29, 2024-02-01..2024-02-29, today or yesterday.")
         };
         let day = |word: &str| match word {
@@ -246,7 +258,7 @@ impl Days {
     pub fn paths(self, pattern: &str) -> Result<BTreeSet<String>> {
         let daily = daily_pattern(pattern);
         let wrong = |cause: String| {
-            Error::usage("config", format!("`dated: {pattern}` {cause}")).hint(
+            Error::new(Code::Config, format!("`dated: {pattern}` {cause}")).hint(
                 "Write the folders with %Y, %m and %d, such as year=%Y/month=%m/day=%d/, and \
                      any %H after those.",
             )

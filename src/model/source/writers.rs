@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use super::location::Location;
-use crate::model::error::{Error, ErrorKind};
+use crate::model::error::{Code, Error};
 
 pub const SPARK_LOG: &str = "_spark_metadata/";
 pub const ICEBERG_METADATA: &str = "metadata/";
@@ -53,7 +53,7 @@ impl TableFormat {
         let message = format!(
             "{table} is {kind}, whose files also hold rows that it has deleted or replaced"
         );
-        Error::new(ErrorKind::Refused, "table-format", message).hint(
+        Error::new(Code::TableFormat, message).hint(
             "dunnage does not read its log. Have Spark, Athena or Trino write its current rows \
              to another folder as plain Parquet, and use that. If it only lies inside the source, \
              exclude it.",

@@ -8,12 +8,13 @@ use crate::model::checks::clock::TimeColumn;
 use crate::model::checks::periods::{Counts, Every, Fullness, Granularity, Oddity, Period, judge};
 use crate::model::checks::sequence::grouping;
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
 use crate::model::text::{count as grouped, plural};
 use crate::ops::tables::{Description, describe_in};
-use crate::warehouse::{Purpose, Row, Session};
+use crate::sql::rows::survey::PeriodCountRow;
+use crate::warehouse::{Purpose, Session};
 
 const MOST_PERIODS: i64 = 10_000;
 const MOST_GROUPS: usize = 1_000;
@@ -108,8 +109,8 @@ impl Calendar {
 }
 
 pub(super) fn no_time(table: &Table) -> Error {
-    Error::usage(
-        "no-time",
+    Error::new(
+        Code::NoTime,
         format!("{} has no obvious time column", table.name()),
     )
     .hint("Name one with `complete: {time: COLUMN}` in its schema file.")
@@ -149,9 +150,9 @@ pub(super) async fn time_bounds(
         ..window
     };
     let row = session
-        .row(&session.sql().time_bounds(table, time, window))
+        .fetch_one(&session.sql().time_bounds(table, time, window))
         .await?;
-    Ok(row.nullable(0)?.zip(row.nullable(1)?))
+    Ok(row.earliest.zip(row.latest))
 }
 
 pub(super) async fn counts(
@@ -162,18 +163,18 @@ pub(super) async fn counts(
 ) -> Result<Counts> {
     let mut counts = Counts::new();
     let granularity = time.granularity(every);
-    let enter = |row: Row| {
-        let period = granularity.number(time.instant(row.get(0)?));
+    let enter = |row: PeriodCountRow| {
+        let period = granularity.number(time.instant(row.period_start));
         *counts
-            .entry(row.stream(table, by))
+            .entry(row.stream)
             .or_default()
             .entry(period)
-            .or_default() += row.get::<u64>(1)?;
+            .or_default() += row.row_count;
         if counts.len() <= MOST_GROUPS {
             return Ok(());
         }
-        Err(Error::usage(
-            "config",
+        Err(Error::new(
+            Code::Config,
             format!(
                 "`by: [{}]` makes over 1,000 groups",
                 table.names(by).join(", ")
@@ -182,7 +183,7 @@ pub(super) async fn counts(
         .hint("Group by columns with few values, such as a region or a currency."))
     };
     session
-        .each_row(
+        .fetch_each(
             &session.sql().period_counts(table, time, every, by, window),
             enter,
         )
@@ -259,11 +260,12 @@ pub(super) async fn count(
         (None, None) => 0..0,
     };
     if judged.end - judged.start > MOST_PERIODS {
-        return Err(Error::usage(
-            "usage",
+        return Err(Error::new(
+            Code::Usage,
             format!("the window has over 10,000 {}s", every.word()),
         )
-        .hint("Choose a later --since."));
+        .hint("Begin the window later.")
+        .remedy(Setting::Since));
     }
 
     let seen = Window {

@@ -14,7 +14,7 @@ use crate::formats::conform::Cells;
 use crate::model::checks::clock::TimeColumn;
 use crate::model::checks::periods::{Every, Granularity, PeriodNumber};
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::load::rules::Rules;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
@@ -27,7 +27,7 @@ use crate::source::open::Opener;
 use crate::source::scan::{Emit, Split, scan, scan_each};
 
 /// The failures that are one file's own. Any other, such as S3's refusal, stops the count.
-const FAULTS_OF_A_FILE: [&str; 3] = ["unreadable-file", "archived", "stale-plan"];
+const FAULTS_OF_A_FILE: [Code; 3] = [Code::UnreadableFile, Code::Archived, Code::StalePlan];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct FileRows {

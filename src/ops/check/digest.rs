@@ -26,10 +26,10 @@ pub async fn announce(
         }
         Ok(checks) => digest(checks),
         Err(failure) => {
-            let Shareable { summary, hint } = Shareable::of_error(failure);
+            let Shareable { summary, hint } = Shareable::of(failure);
             let cause = [format!("✗ {summary} [{}]", failure.code)]
                 .into_iter()
-                .chain(hint);
+                .chain(hint.for_any_command());
             ["the check itself failed, so nothing is known about the tables.".into()]
                 .into_iter()
                 .chain(cause)
@@ -57,8 +57,8 @@ fn digest(checks: &Checks) -> Vec<String> {
         .collect();
     findings.sort_by_key(|check| check.status);
     for check in findings {
-        let (message, fixes) = match check.failure.as_ref().map(Shareable::of_error) {
-            Some(Shareable { summary, hint }) => (summary, Vec::from_iter(hint)),
+        let (message, fixes) = match check.failure.as_ref().map(Shareable::of) {
+            Some(Shareable { summary, hint }) => (summary, Vec::from_iter(hint.for_any_command())),
             None => (
                 check.message.lines().next().unwrap_or_default().to_owned(),
                 check.fix.clone(),

@@ -10,6 +10,7 @@ use crate::model::checks::window::{Window, minute};
 use crate::model::error::Result;
 use crate::model::schema::table::Table;
 use crate::model::text::{plural, span};
+use crate::sql::rows::survey::FreshnessRow;
 use crate::warehouse::Session;
 
 /// A row that is less far ahead than this comes from a clock that is a little fast.
@@ -63,11 +64,13 @@ impl Freshness {
                 until: None,
             },
         ];
-        let counts = session
-            .row(&session.sql().window_counts(table, time, &windows))
+        let FreshnessRow {
+            just_past,
+            just_ahead,
+            future_rows,
+        } = session
+            .fetch_one(&session.sql().window_counts(table, time, &windows))
             .await?;
-        let [just_past, just_ahead, future_rows]: [u64; 3] =
-            [counts.get(0)?, counts.get(1)?, counts.get(2)?];
         let holidays = Holidays::read(context, session, table, time).await?;
         let holiday = holidays.length_between(newest.unwrap_or(now), now);
         Ok(Self {

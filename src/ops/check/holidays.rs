@@ -9,7 +9,7 @@ use crate::model::checks::clock::TimeColumn;
 use crate::model::checks::ids::IdRange;
 use crate::model::checks::periods::NamedPeriods;
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::RuledRange;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
@@ -83,8 +83,8 @@ pub async fn rule(
             .any(|run| accepted.overlaps(&(run.first..=run.last)))
     {
         let calendar = "The console's calendar marks the periods that are.";
-        return Err(Error::usage(
-            "usage",
+        return Err(Error::new(
+            Code::Usage,
             format!(
                 "no time in {} is accepted for {}",
                 some_of(periods),

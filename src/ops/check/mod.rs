@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::tables::{Description, describe_in};
 use crate::context::{Context, Job};
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Code, Error, ErrorKind, Remedy, Result};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::Table;
@@ -102,6 +102,11 @@ impl Checks {
 
     /// Only being interrupted stops the other checks.
     fn note(&mut self, table: String, name: &'static str, outcome: Result<Answer>) -> Result<()> {
+        let result = outcome
+            .as_ref()
+            .map(|answer| answer.status)
+            .map_err(|error| error.code.word());
+        tracing::debug!(table, check = name, ?result, "made a check");
         self.checks.push(match outcome {
             Ok(Answer {
                 status,
@@ -117,10 +122,11 @@ impl Checks {
                 failure: None,
                 is_unproved,
             },
-            Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
-            Err(failure) => {
-                let message = failure.message.clone();
-                let fix = failure.hint.iter().cloned().collect();
+            Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
+            Err(mut failure) => {
+                failure.hint.restrict(Remedy::suits_any_command);
+                let message = failure.to_string();
+                let fix = Vec::from_iter(failure.hint.for_any_command());
                 Check {
                     table,
                     name,
@@ -207,8 +213,8 @@ pub async fn check(
             }
         }
         if tables.is_empty() && checks.checks.is_empty() {
-            return Err(Error::usage(
-                "usage",
+            return Err(Error::new(
+                Code::Usage,
                 "there are no schema files, so there is nothing to check",
             )
             .hint("Name a table, or run this where dunnage.yaml and its schemas folder are."));

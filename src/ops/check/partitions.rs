@@ -12,11 +12,11 @@ use crate::model::checks::clock::TimeColumn;
 use crate::model::checks::periods::{Every, Granularity, PeriodNumber};
 use crate::model::checks::sequence::Stream;
 use crate::model::checks::window::{Window, minute};
-use crate::model::error::Result;
+use crate::model::error::{Code, Result};
 use crate::model::load::ledger::{FileState, LoadHistory};
 use crate::model::load::mode::{Mode, describe_partition};
 use crate::model::load::rules::Rules;
-use crate::model::source::object::Object;
+use crate::model::source::object::{Object, locations};
 use crate::model::source::selection::Selection;
 use crate::model::text::{count, plural, some_of};
 use crate::ops::columns::plain_rules;
@@ -179,7 +179,7 @@ impl Subject<'_> {
             unread > 0 || timed.iter().any(|object| counter.failure(object).is_some());
         let memory = self
             .context
-            .recall(&self.session().await?, &rules, Some(listed))
+            .recall(&self.session().await?, &rules, Some(&locations(listed)))
             .await
             .unwrap_or_default();
         let counted = Counted {
@@ -210,7 +210,7 @@ impl Subject<'_> {
         let mut shares = Shares::new();
         for object in objects {
             let period = counter.period_of(object);
-            let partition = partition_of(rules, &object.location);
+            let partition = partition_of(rules, &object.location.partition());
             let columns: Vec<usize> = partition
                 .iter()
                 .filter_map(|(name, _)| self.table.position(name))
@@ -286,12 +286,14 @@ impl Subject<'_> {
                 Scope::Values(columns, _) if by_values.contains_key(columns.as_slice()) => {}
                 Scope::Values(columns, _) => {
                     let rows = session
-                        .rows(&session.sql().group_counts(self.table, columns))
+                        .fetch(&session.sql().group_counts(self.table, columns))
                         .await?;
-                    let counts = rows
-                        .iter()
-                        .map(|row| Ok((row.stream(self.table, columns), row.get(0)?)));
-                    by_values.insert(columns, counts.collect::<Result<_>>()?);
+                    by_values.insert(
+                        columns,
+                        rows.into_iter()
+                            .map(|row| (row.stream, row.row_count))
+                            .collect(),
+                    );
                 }
             }
         }
@@ -332,7 +334,8 @@ impl Subject<'_> {
                 .iter()
                 .filter_map(|object| Some((object, counter.failure(object)?)))
         };
-        if let Some((object, _)) = failures().find(|(_, failure)| failure.code == "unreadable-file")
+        if let Some((object, _)) =
+            failures().find(|(_, failure)| failure.code == Code::UnreadableFile)
         {
             let sentence = format!("{} cannot be read", object.location);
             return Ok(Comparison::Differs {
@@ -342,7 +345,7 @@ impl Subject<'_> {
             });
         }
         if let Some((_, failure)) = failures().next() {
-            return Ok(Comparison::Unproved(if failure.code == "archived" {
+            return Ok(Comparison::Unproved(if failure.code == Code::Archived {
                 "archived"
             } else {
                 "being rewritten"

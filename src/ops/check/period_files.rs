@@ -7,10 +7,10 @@ use super::counting::Counter;
 use crate::context::{Context, Job};
 use crate::model::checks::gaps::Presence;
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::FileState;
 use crate::model::schema::names::TableRef;
-use crate::model::source::object::Object;
+use crate::model::source::object::{Object, locations};
 use crate::model::source::selection::Selection;
 use crate::ops::columns::plain_rules;
 use crate::ops::gaps;
@@ -50,7 +50,7 @@ pub async fn files_of(
         .and_then(|spec| Some((spec, spec.source.as_ref()?)))
     else {
         return Err(
-            Error::usage("no-source", format!("there is no source for {table}"))
+            Error::new(Code::NoSource, format!("there is no source for {table}"))
                 .hint("Name one with `source:` in the table's schema file."),
         );
     };
@@ -103,7 +103,11 @@ pub async fn files_of(
     }
     let session = context.connect(Purpose::Read, job).await?;
     let memory = context
-        .recall(&session, &plain_rules(&described)?, Some(&objects))
+        .recall(
+            &session,
+            &plain_rules(&described)?,
+            Some(&locations(&objects)),
+        )
         .await?;
     let is_empty = catalog::is_empty(&session, described.table.name()).await?;
     let file = |(object, rows): (Object, Result<u64>)| PeriodFile {

@@ -6,17 +6,14 @@ use super::{Answer, Status, Subject};
 use crate::model::checks::clock::TimeColumn;
 use crate::model::checks::gaps::Status as GapStatus;
 use crate::model::checks::periods::{Fullness, NamedPeriods, Period};
+use crate::model::checks::search::Search;
 use crate::model::checks::sequence::{Sequence, SequenceNames};
 use crate::model::checks::window::Window;
-use crate::model::error::Result;
-use crate::model::error::finding::Severity;
+use crate::model::error::{Code, Result, Severity};
 use crate::model::load::mode::Mode;
 use crate::model::source::selection::Days;
 use crate::model::text::{count, plural, some_of};
-use crate::ops::gaps::report::{
-    ARCHIVED, IN_FLIGHT, NO_SOURCE, NOT_SEARCHED, ROW_SECURITY, SUPERSEDED, UNREADABLE,
-};
-use crate::ops::gaps::{self, Search};
+use crate::ops::gaps;
 use crate::warehouse::{Purpose, Session};
 
 pub(super) const FIXES_SHOWN: usize = 3;
@@ -237,22 +234,27 @@ impl Subject<'_> {
         message.extend(
             gaps.findings
                 .iter()
-                .filter_map(|finding| Some(format!("; {}", finding.message.lines().next()?))),
+                .map(|finding| format!("; {}", finding.message)),
         );
 
-        let has = |codes: &[&str]| gaps.finding(codes).is_some();
-        let may_be_no_loss = has(&[SUPERSEDED, ROW_SECURITY]);
-        let has_caveat = gaps
-            .findings
-            .iter()
-            .any(|finding| finding.severity < Severity::Note && finding.code.word() != SUPERSEDED);
+        let has = |codes: &[Code]| gaps.finding(codes).is_some();
+        let may_be_no_loss = has(&[Code::SupersededIds, Code::RowSecurity]);
+        let has_caveat = gaps.findings.iter().any(|finding| {
+            finding.severity < Severity::Note && finding.code != Code::SupersededIds
+        });
         let answer = match gaps.open_ids() + gaps.turned_up_ids {
-            _ if gaps.duplicate_ids > 0 || has(&[UNREADABLE]) => {
+            _ if gaps.duplicate_ids > 0 || has(&[Code::UnreadableFile]) => {
                 Answer::new(Status::Failed, message)
             }
             1.. if may_be_no_loss => Answer::new(Status::Warning, message),
             1.. => Answer::new(Status::Failed, message),
-            0 if has(&[NOT_SEARCHED, NO_SOURCE, ARCHIVED, IN_FLIGHT]) || gaps.span.is_none() => {
+            0 if has(&[
+                Code::NotSearched,
+                Code::Source,
+                Code::Archived,
+                Code::InFlight,
+            ]) || gaps.span.is_none() =>
+            {
                 Answer::unproved(message)
             }
             0 if has_caveat => Answer::new(Status::Warning, message),
@@ -273,7 +275,7 @@ impl Subject<'_> {
             .extend(reopen.map(|gap| self.command("gaps", ["--reopen", &gap.range().to_string()])));
         let accept = gaps
             .with(GapStatus::Absent)
-            .filter(|_| !has(&[ROW_SECURITY]))
+            .filter(|_| !has(&[Code::RowSecurity]))
             .take(FIXES_SHOWN);
         fixes.extend(accept.map(|gap| {
             self.command(
@@ -281,9 +283,9 @@ impl Subject<'_> {
                 ["--accept", &gap.range().to_string(), "--reason", "WHY"],
             )
         }));
-        if has(&[NOT_SEARCHED]) {
+        if has(&[Code::NotSearched]) {
             fixes.push(with_window("gaps", &["--scan", "all"]));
-        } else if gaps.duplicate_ids > 0 || gaps.unchecked_ids > 0 || has(&[UNREADABLE]) {
+        } else if gaps.duplicate_ids > 0 || gaps.unchecked_ids > 0 || has(&[Code::UnreadableFile]) {
             fixes.push(with_window("gaps", &[]));
         }
         Ok(answer.fixed_by(fixes))
@@ -315,9 +317,9 @@ impl Subject<'_> {
         let query = session
             .sql()
             .repeated_keys(self.table, &key, time.as_ref(), self.window);
-        let totals = session.row(&session.sql().totals_of(&query)).await?;
+        let totals = session.fetch_one(&session.sql().totals_of(&query)).await?;
         let extent = self.extent(time.as_ref());
-        Ok(match (totals.get::<u64>(0)?, totals.get::<u64>(1)?) {
+        Ok(match (totals.result_count, totals.row_count) {
             (0, _) => Answer::new(Status::Ok, format!("no key ({label}) repeats{extent}")),
             (keys, rows) => {
                 let message = format!(
@@ -357,9 +359,9 @@ impl Subject<'_> {
                 self.window,
             );
             let rows: u64 = session
-                .row(&session.sql().totals_of(&query))
+                .fetch_one(&session.sql().totals_of(&query))
                 .await?
-                .get(1)?;
+                .row_count;
             if rows > 0 {
                 breaches.push(format!("{} in {}", column.name, plural(rows, "row")));
                 queries.push(one_line(&query));

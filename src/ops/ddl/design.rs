@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::context::Job;
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Finding, Result};
 use crate::model::guards::columns::undecodable;
 use crate::model::load::mapping::is_bookkeeping;
 use crate::model::schema::engine::Engine;
@@ -60,8 +59,8 @@ pub async fn measured(
             .into_iter()
             .next()
             .unwrap_or("it has no records".into());
-        return Err(Error::failed(
-            "unreadable-file",
+        return Err(Error::new(
+            Code::UnreadableFile,
             format!("{source} shows no columns: {cause}"),
         )
         .hint("Check how its files are written."));
@@ -70,7 +69,7 @@ pub async fn measured(
         profile
             .caveats()
             .into_iter()
-            .map(|caveat| Finding::warning("as-read", caveat)),
+            .map(|caveat| Finding::warning(Code::AsRead, caveat)),
     );
     let own = profile
         .columns
@@ -115,8 +114,8 @@ pub fn stated(spec: &TableSpec, name: TableName, engine: Engine) -> Result<Table
         .columns
         .iter()
         .map(|column| match ColumnType::parse(&column.ty) {
-            ColumnType::Unsupported(ty) => Err(Error::usage(
-                "config",
+            ColumnType::Unsupported(ty) => Err(Error::new(
+                Code::Config,
                 format!(
                     "{}: column {} is `{ty}`, which dunnage does not know",
                     spec.file, column.name
@@ -152,8 +151,8 @@ pub fn table(
 ) -> Result<Table> {
     let cut = |name: String| name[..name.floor_char_boundary(engine.name_bytes())].to_owned();
     if cut(name.name.clone()) != name.name {
-        return Err(Error::usage(
-            "table-name",
+        return Err(Error::new(
+            Code::TableName,
             format!("the name of {name} is over {} bytes", engine.name_bytes()),
         )
         .hint("Choose a shorter one."));
@@ -175,7 +174,7 @@ pub fn table(
             None => continue,
         };
         return Err(Finding::refusal(
-            "ambiguous-column",
+            Code::AmbiguousColumn,
             message,
             "Rename it where the files are written.",
         )
@@ -210,7 +209,7 @@ fn holding(column: &ColumnProfile, engine: Engine, findings: &mut Vec<Finding>) 
         .reduce(|a, b| a?.shared_with(b?))
     else {
         findings.push(Finding::warning(
-            "unknown-type",
+            Code::UnknownType,
             format!("column {name} is NULL in every file, so it is given text"),
         ));
         return text_for(128);
@@ -224,14 +223,14 @@ fn holding(column: &ColumnProfile, engine: Engine, findings: &mut Vec<Finding>) 
             count(longest),
             count(widest)
         );
-        findings.push(Finding::warning("overflow", message));
+        findings.push(Finding::warning(Code::Overflow, message));
     }
     shared.unwrap_or_else(|| {
         let message = format!(
             "column {name} is {} in different files, so it is given text",
             column.type_name()
         );
-        findings.push(Finding::warning("mixed-types", message));
+        findings.push(Finding::warning(Code::MixedTypes, message));
         ColumnType::Varchar(None)
     })
 }

@@ -7,17 +7,16 @@ use serde::Serialize;
 use super::design;
 use super::schema_file::{self, SchemaFile};
 use crate::context::{Context, Job};
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Code, Error, ErrorKind, Finding, Remedy, Result, Severity};
 use crate::model::schema::engine::Engine;
-use crate::model::schema::format::Format;
 use crate::model::schema::names::{self, TableName};
 use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 use crate::model::source::location::Location;
 use crate::ops::profile::sampled;
 use crate::sql;
-use crate::warehouse::{Purpose, Row};
+use crate::sql::rows::catalog::{ExternalColumnRow, ExternalTableRow};
+use crate::warehouse::Purpose;
 
 pub struct ExternalRequest {
     pub external: String,
@@ -48,13 +47,13 @@ pub struct Converted {
 
 /// COPY's words for a table's files, and the format if dunnage reads it too. The catalog names Java
 /// classes.
-fn format_of(classes: &str) -> Option<(&'static str, Option<Format>)> {
+fn format_of(classes: &str) -> Option<(&'static str, Option<&'static str>)> {
     let known = [
-        ("parquet", "PARQUET", Some(Format::Parquet)),
-        ("json", "JSON 'auto ignorecase'", Some(Format::Json)),
+        ("parquet", "PARQUET", Some("parquet")),
+        ("json", "JSON 'auto ignorecase'", Some("json")),
         (".orc.", "ORC", None),
         ("avro", "AVRO 'auto ignorecase'", None),
-        ("text", "CSV", Some(Format::Csv)),
+        ("text", "CSV", Some("csv")),
     ];
     known
         .into_iter()
@@ -67,35 +66,37 @@ pub async fn convert(context: &Context, request: &ExternalRequest, job: &Job) ->
     let session = context.connect(Purpose::Read, job).await?;
     let external = &request.external;
     let Some(queries) = session.sql().external_catalog(external) else {
-        return Err(Error::usage("usage", "only Redshift has external schemas")
-            .hint("Use `dunnage ddl SOURCE` for each feed."));
+        return Err(
+            Error::new(Code::Usage, "only Redshift has external schemas")
+                .hint("Use `dunnage ddl SOURCE` for each feed."),
+        );
     };
-    if !session.row(&queries.exists).await?.flag(0) {
+    if !session.fetch_one(&queries.exists).await? {
         let statement = session
             .sql()
             .create_external_schema(external, &context.settings.iam_role)
             .unwrap_or_default();
-        return Err(Error::usage(
-            "no-such-schema",
+        return Err(Error::new(
+            Code::NoSuchSchema,
             format!("there is no external schema {external}"),
         )
         .hint(format!(
             "Run this first, with the name of the Glue database after DATABASE:\n{statement}"
         )));
     }
-    let tables = session.rows(&queries.tables).await?;
-    let columns = session.rows(&queries.columns).await?;
+    let tables = session.fetch(&queries.tables).await?;
+    let columns = session.fetch(&queries.columns).await?;
     let engine = session.sql().engine();
     drop(session);
     let mut catalog = Catalog::default();
     for listed in &tables {
-        let own: Vec<&Row> = columns
+        let own: Vec<&ExternalColumnRow> = columns
             .iter()
-            .filter(|column| column.optional(0) == listed.optional(0))
+            .filter(|column| column.table_name == listed.table_name)
             .collect();
         let name = TableName {
             schema: request.schema.clone(),
-            name: listed.get(0)?,
+            name: listed.table_name.clone(),
         };
         match one(
             context,
@@ -109,12 +110,14 @@ pub async fn convert(context: &Context, request: &ExternalRequest, job: &Job) ->
         .await
         {
             Ok(converted) => catalog.tables.push(converted),
-            Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
-            Err(failure) => catalog.findings.push(Finding::refusal(
-                failure.code,
-                format!("{name} is left out: {failure}"),
-                failure.hint.unwrap_or_default(),
-            )),
+            Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
+            Err(failure) => {
+                let message = format!("{name} is left out: {}", failure.message);
+                let mut finding =
+                    Finding::from_error(Severity::Refusal, Error { message, ..failure });
+                finding.hint.restrict(Remedy::suits_any_command);
+                catalog.findings.push(finding);
+            }
         }
     }
     Ok(catalog)
@@ -124,34 +127,34 @@ async fn one(
     context: &Context,
     request: &ExternalRequest,
     (name, engine): (TableName, Engine),
-    listed: &Row,
-    columns: &[&Row],
+    listed: &ExternalTableRow,
+    columns: &[&ExternalColumnRow],
     findings: &mut Vec<Finding>,
     job: &Job,
 ) -> Result<Converted> {
     let location = listed
-        .optional(1)
+        .location
+        .as_deref()
         .unwrap_or_default()
         .trim()
         .replacen("s3a://", "s3://", 1);
     let Some(source) = Location::from_s3_uri(&location).map(|location| location.as_folder()) else {
-        return Err(Error::usage(
-            "source",
+        return Err(Error::new(
+            Code::Source,
             "it has no location in S3, so it is probably a view",
         ));
     };
-    let (keys, data): (Vec<&Row>, Vec<&Row>) = columns
-        .iter()
-        .partition(|column| column.optional(3).is_some_and(|key| key != "0"));
+    let (keys, data): (Vec<&ExternalColumnRow>, Vec<&ExternalColumnRow>) =
+        columns.iter().partition(|column| column.part_key > Some(0));
     let mut typed: Vec<(String, ColumnType)> = Vec::new();
     for column in data {
         match (
-            column.get(1)?,
-            ColumnType::of_hive(column.optional(2).unwrap_or_default()),
+            column.column_name.clone(),
+            ColumnType::of_hive(column.hive_type.as_deref().unwrap_or_default()),
         ) {
             (name, ColumnType::Unsupported(ty)) => {
-                return Err(Error::usage(
-                    "unsupported-type",
+                return Err(Error::new(
+                    Code::UnsupportedExternalType,
                     format!("column {name} is {ty}"),
                 ));
             }
@@ -163,19 +166,19 @@ async fn one(
     }
     let table = design::table(name, typed, engine, str::to_lowercase)?;
     let format = format_of(
-        &[2, 3]
-            .map(|index| listed.optional(index).unwrap_or_default())
+        &[&listed.input_format, &listed.serialization_lib]
+            .map(|class| class.as_deref().unwrap_or_default())
             .concat(),
     );
     let name = table.name().clone();
     match format {
-        Some((_, Some(Format::Csv))) => findings.push(Finding::note(
-            "format",
+        Some((_, Some("csv"))) => findings.push(Finding::note(
+            Code::Format,
             format!("{name} is delimited text; its COPY may need DELIMITER, IGNOREHEADER or GZIP"),
         )),
         Some((_, Some(_))) => {}
         _ => findings.push(Finding::warning(
-            "format",
+            Code::Format,
             format!("{name} is in a format that `dunnage load` does not read"),
         )),
     }
@@ -184,24 +187,19 @@ async fn one(
         .iter()
         .any(|column| column.ty == ColumnType::Super);
     let words = format.map(|(words, _)| {
-        format!(
-            "{words}{}",
-            if is_nested && ["PARQUET", "ORC"].contains(&words) {
-                " SERIALIZETOJSON"
-            } else {
-                ""
-            }
-        )
+        let as_json =
+            (is_nested && ["PARQUET", "ORC"].contains(&words)).then_some("SERIALIZETOJSON");
+        [words].into_iter().chain(as_json).collect::<Vec<&str>>()
     });
     let dialect = sql::dialect(engine);
-    let partitions: Vec<String> = keys.iter().map(|key| key.get(1)).collect::<Result<_>>()?;
+    let partitions: Vec<String> = keys.iter().map(|key| key.column_name.clone()).collect();
     let file = SchemaFile {
         table: &table,
         source: source.to_string(),
         folders: partitions.iter().map(|key| (key.as_str(), None)).collect(),
         key: Vec::new(),
         settings: Vec::from_iter(
-            format.and_then(|(_, format)| Some(("format", format?.word().into()))),
+            format.and_then(|(_, format)| Some(("format".to_owned(), format?.into()))),
         ),
     };
     let yaml = file.text();
@@ -211,9 +209,11 @@ async fn one(
             None => None,
         },
         copy: words.and_then(|words| {
-            dialect.copy_folder(&name, source.as_str(), &context.settings.iam_role, &words)
+            dialect
+                .copy_folder(&name, source.as_str(), &context.settings.iam_role, &words)
+                .map(String::from)
         }),
-        sql: dialect.create_table(&table) + ";",
+        sql: format!("{};", dialect.create_table(&table)),
         table: name,
         source,
         partitions,
@@ -260,9 +260,9 @@ async fn keep(
 ) -> Result<Option<PathBuf>> {
     let path = schema_file::path_of(folder, &table.name().name);
     match schema_file::write(&path, yaml).await {
-        Err(failure) if failure.code == "exists" => {
+        Err(failure) if failure.code == Code::Exists => {
             findings.push(Finding::warning(
-                "exists",
+                Code::Exists,
                 format!("{failure}, and is left as it is"),
             ));
             Ok(None)

@@ -9,10 +9,10 @@ use serde::Serialize;
 use self::schema_file::SchemaFile;
 use super::profile::{sampled, spec_fed_by};
 use crate::context::{Context, Job};
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Finding, Result, Setting};
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names::{TableName, TableRef};
+use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
 use crate::model::source::selection::Exclusion;
 use crate::sql;
@@ -45,7 +45,7 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
         None => {
             let session = context.connect(Purpose::Read, job).await;
             session
-                .map_err(|failure| failure.hint("With --dialect, no connection is needed."))?
+                .map_err(|failure| failure.remedy(Setting::Dialect))?
                 .sql()
                 .engine()
         }
@@ -90,11 +90,11 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
         source: context.settings.schemas.spelled(source.as_str()),
         folders: folders.map(|(key, value)| (key, Some(value))).collect(),
         key: table.names(&key),
-        settings: spec.map(|spec| spec.stated_settings()).unwrap_or_default(),
+        settings: TableSpec::format_settings(spec.as_ref()).stated(),
     };
     Ok(Ddl {
         table: table.name().clone(),
-        sql: sql::dialect(engine).create_table(&table) + ";",
+        sql: format!("{};", sql::dialect(engine).create_table(&table)),
         yaml: file.text(),
         findings,
     })
@@ -116,8 +116,9 @@ fn name_after(source: &Location) -> Result<TableRef> {
         .to_lowercase();
     if name.is_empty() {
         return Err(
-            Error::usage("usage", format!("{source} suggests no table name"))
-                .hint("Give one with --table."),
+            Error::new(Code::Usage, format!("{source} suggests no table name"))
+                .hint("Its folder's name has no letters.")
+                .remedy(Setting::TableName),
         );
     }
     Ok(TableRef {

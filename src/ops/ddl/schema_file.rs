@@ -6,7 +6,7 @@ use super::design;
 use crate::config::starter::TABLE_SCHEMA;
 use crate::config::yaml::scalar;
 use crate::context::Context;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::load::rules::{LoadOptions, Rules};
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names::{TableName, TableRef};
@@ -19,7 +19,7 @@ pub struct SchemaFile<'a> {
     /// The folders below the source: each one's key, or nothing, and a value where one is known.
     pub folders: Vec<(&'a str, Option<&'a str>)>,
     pub key: Vec<String>,
-    pub settings: Vec<(&'static str, serde_json::Value)>,
+    pub settings: Vec<(String, serde_json::Value)>,
 }
 
 impl SchemaFile<'_> {
@@ -36,10 +36,12 @@ impl SchemaFile<'_> {
                 )
             })
         };
-        let settings = self
-            .settings
-            .iter()
-            .map(|(key, value)| (*key, Some(value.as_str().map_or(value.to_string(), scalar))));
+        let settings = self.settings.iter().map(|(key, value)| {
+            (
+                key.as_str(),
+                Some(value.as_str().map_or(value.to_string(), scalar)),
+            )
+        });
         let heading = [
             ("table", Some(scalar(&self.table.name().to_string()))),
             ("source", Some(scalar(&self.source))),
@@ -146,8 +148,8 @@ pub async fn save(context: &Context, text: &str) -> Result<(TableRef, PathBuf)> 
         )?;
     }
     if let Some(other) = schemas.of(&spec.table)? {
-        return Err(Error::usage(
-            "exists",
+        return Err(Error::new(
+            Code::Exists,
             format!("{} describes {} already", other.file, spec.table),
         )
         .hint("Give this table another name, or change that file in an editor."));

@@ -1,13 +1,13 @@
 //! Accepting missing IDs, so that they no longer alert and are never replayed, and taking that
 //! back.
 
-use super::{Gaps, Scan, Search, subject_of, survey};
+use super::{Gaps, subject_of, survey};
 use crate::context::{Context, Job};
 use crate::model::checks::gaps::{Gap, KNOWN_TO_BE_IN_FILES, Status};
+use crate::model::checks::search::{Scan, Search};
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Finding, Fix, Remedy, Result, Setting};
 use crate::model::load::ledger::RuledRange;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{plural, some_of};
@@ -32,7 +32,7 @@ pub async fn rule(
     let scan = if reason.is_some() {
         search.scan
     } else {
-        Scan::Nothing
+        Scan::None
     };
     let within = Search {
         ranges: ranges.to_vec(),
@@ -71,17 +71,19 @@ pub async fn rule(
         } else {
             "accepted as missing from"
         };
-        return Err(Error::usage(
-            "usage",
+        return Err(Error::new(
+            Code::Usage,
             format!(
                 "no ID in {} is {state} {}",
                 some_of(ranges),
                 found.gaps.table
             ),
         )
-        .hint(format!(
-            "Check the range against the list that `{listing}` prints."
-        )));
+        .hint("Check the range against the list.")
+        .remedy(Remedy::Open {
+            fix: Fix::Gaps((&found.gaps.table).into()),
+            command: listing,
+        }));
     }
     gap_decisions::record(
         context,
@@ -117,10 +119,9 @@ fn not_absent(gaps: &Gaps) -> Vec<Finding> {
             "accepted {} that were not absent: they {consequence} ({ranges})",
             plural(ids, "ID")
         );
-        Finding {
-            hint: Some("--reopen takes that back.".into()),
-            ..Finding::warning("not-absent", message)
-        }
+        let first = gaps.with(status).next().map(|gap| gap.range().to_string());
+        Finding::warning(Code::NotAbsent, message)
+            .remedy(Setting::Reopen(first.unwrap_or_default()))
     };
     kinds
         .into_iter()

@@ -3,20 +3,20 @@
 
 use jiff::Timestamp;
 
+use super::Bounds;
 use super::file_ids::{FileIds, Sought};
 use super::holes::{Holes, runs_of};
 use super::lake::LakeSearch;
 use super::likelihood::Targets;
-use super::report::{ARCHIVED, Gaps, IN_FLIGHT, NOT_SEARCHED, UNREADABLE};
+use super::report::Gaps;
 use super::table::HoleTimes;
-use super::{Bounds, Scan};
 use crate::context::Job;
 use crate::model::checks::gaps::Status;
 use crate::model::checks::ids::{IdRange, IdSet};
+use crate::model::checks::search::Scan;
 use crate::model::checks::sequence::{IdsByStream, Stream};
 use crate::model::checks::window::Window;
-use crate::model::error::Result;
-use crate::model::error::finding::Finding;
+use crate::model::error::{Code, Finding, Result, Setting};
 use crate::model::source::object::{Object, Totals};
 use crate::model::source::selection::dated_span;
 use crate::model::text::{plural, size, some_of};
@@ -249,29 +249,28 @@ impl LakeSearch<'_> {
         };
         let names =
             |files: &[usize]| some_of(files.iter().map(|&file| self.objects[file].location.name()));
-        let hinted = |finding: Finding, hint: &str| Finding {
-            hint: Some(hint.into()),
-            ..finding
-        };
+
         let mut findings = Vec::new();
 
         let (archived, unreadable): (Vec<usize>, Vec<usize>) = self
             .failures
             .keys()
-            .partition(|file| self.failures[file].code == "archived");
+            .partition(|file| self.failures[file].code == Code::Archived);
         if !unreadable.is_empty() {
-            let examples: String = unreadable
+            let examples = unreadable
                 .iter()
                 .take(3)
-                .map(|file| format!("\n{}", self.failures[file]))
-                .collect();
-            let message = format!(
-                "{} could not be searched{examples}",
-                plural(unreadable.len(), "file")
+                .map(|file| self.failures[file].to_string());
+            let message = format!("{} could not be searched", plural(unreadable.len(), "file"));
+            let files = unreadable
+                .iter()
+                .map(|&file| self.objects[file].location.clone());
+            findings.push(
+                Finding::warning(Code::UnreadableFile, message)
+                    .examples(examples)
+                    .hint("Have them written again.")
+                    .remedy(Setting::Exclude(files.collect())),
             );
-            let hint = "Have them written again, or leave them out with --exclude or the schema file's \
-                 `exclude`.";
-            findings.push(hinted(Finding::warning(UNREADABLE, message), hint));
         }
         let archived = matter(archived);
         if !archived.is_empty() {
@@ -280,10 +279,10 @@ impl LakeSearch<'_> {
                 plural(archived.len(), "archived file"),
                 names(&archived)
             );
-            findings.push(hinted(
-                Finding::note(ARCHIVED, message),
-                "Restore them in S3 to have them searched.",
-            ));
+            findings.push(
+                Finding::note(Code::Archived, message)
+                    .hint("Restore them in S3 to have them searched."),
+            );
         }
         let unread = matter(self.unknown_files());
         if !unread.is_empty() {
@@ -293,14 +292,17 @@ impl LakeSearch<'_> {
                 size(self.bytes_of_text(unread.iter().copied())),
                 size(self.budget)
             );
-            let hint = match self.context.settings.cache_dir {
-                Some(_) => {
-                    "Each run searches on from where the last stopped. --scan all reads every \
-                     file at once."
-                }
-                None => "--scan all reads every file.",
+            let is_remembered = self.context.settings.cache_dir.is_some();
+            let hint = if is_remembered {
+                "Each run searches on from where the last stopped."
+            } else {
+                ""
             };
-            findings.push(hinted(Finding::warning(NOT_SEARCHED, message), hint));
+            findings.push(
+                Finding::warning(Code::NotSearched, message)
+                    .hint(hint)
+                    .remedy(Setting::ScanAll),
+            );
         }
         if !self.in_flight.is_empty() {
             let files = plural(self.in_flight.len(), "file");
@@ -308,7 +310,7 @@ impl LakeSearch<'_> {
                 "the table lacks rows of {files} written after the window, which may be still in \
                  flight"
             );
-            findings.push(Finding::note(IN_FLIGHT, message));
+            findings.push(Finding::note(Code::InFlight, message));
         }
         // A record that cannot be read may be the very next after the table's last, or before its
         // first.
@@ -335,7 +337,7 @@ impl LakeSearch<'_> {
                 "the IDs of some records cannot be read, in {}",
                 names(&garbled)
             );
-            findings.push(Finding::warning("malformed-records", message));
+            findings.push(Finding::warning(Code::MalformedRecords, message));
         }
 
         gaps.sources = self

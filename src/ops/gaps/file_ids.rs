@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Bounds, Scan};
+use super::Bounds;
 use crate::formats::conform::{Cells, partition_of};
 use crate::model::checks::ids::{IdRange, IdSet};
+use crate::model::checks::search::Scan;
 use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::checks::window::Window;
 use crate::model::error::Result;
@@ -175,7 +176,7 @@ pub struct IdReader {
 impl IdReader {
     /// An object's stream, if its folders say.
     fn stream_of(&self, location: &Location) -> Option<Stream> {
-        let folders = partition_of(&self.rules, location);
+        let folders = partition_of(&self.rules, &location.partition());
         let value = |&column: &usize| {
             folders
                 .iter()
@@ -237,7 +238,7 @@ impl IdReader {
             .iter()
             .all(|&column| !columns.is_in_file(column));
         let stream = self
-            .stream_of(&part.file.object().location)
+            .stream_of(&part.object().location)
             .filter(|_| is_by_folder);
         Some(FileIds {
             runs: [(stream.map_or(ANY_STREAM, hash), vec![ids])].into(),

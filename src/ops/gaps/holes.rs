@@ -4,10 +4,11 @@ use super::Bounds;
 use super::report::Duplicate;
 use crate::model::checks::ids::{IdRange, Step};
 use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::schema::table::Table;
 use crate::model::text::count;
-use crate::warehouse::{Row, Session};
+use crate::sql::rows::survey::{BreakRow, IdWordRow};
+use crate::warehouse::Session;
 
 const DUPLICATES_LISTED: usize = 100;
 /// Beyond this many places with a duplicate, everything between them is searched too.
@@ -42,17 +43,16 @@ struct Pass<'a> {
 }
 
 pub fn too_scattered() -> Error {
-    Error::usage(
-        "many-ranges",
+    Error::new(
+        Code::ManyRanges,
         format!(
             "the missing IDs lie in over {} separate runs",
             count(MOST_RUNS)
         ),
     )
-    .hint(
-        "If the IDs count up by more than one, state the step. Otherwise choose a part with \
-             --range or --since.",
-    )
+    .remedy(Setting::Step)
+    .remedy(Setting::Range)
+    .remedy(Setting::Since)
 }
 
 pub fn runs_of(ids: &IdsByStream) -> Vec<(&Stream, IdRange)> {
@@ -136,30 +136,26 @@ impl<'a> Pass<'a> {
     async fn query(&mut self, session: &Session, table: &Table, sequence: &Sequence) -> Result<()> {
         let sql = session.sql();
         let scopes = self.expected.map(runs_of);
-        let stream = |row: &Row| row.stream(table, &sequence.by);
+
         let Some(words) = sql.id_words(table, sequence, scopes.as_deref()) else {
             let breaks = sql.breaks(table, sequence, scopes.as_deref());
             return session
-                .each_row(&breaks, |row| self.read_break(stream(&row), &row))
-                .await
-                .map(drop);
+                .fetch_each(&breaks, |row| self.read_break(row))
+                .await;
         };
         let mut suspects = IdsByStream::new();
         session
-            .each_row(&words, |row| {
-                self.read_word(stream(&row), &row, &mut suspects)
-            })
+            .fetch_each(&words, |row| self.read_word(row, &mut suspects))
             .await?;
         if !suspects.is_empty() {
-            let only_repeats = |row: Row| {
-                let id = row.nullable::<i128>(1)?;
-                if let Some(id) = row.nullable(0)?.filter(|before| Some(*before) == id) {
-                    self.repeat(stream(&row), id);
+            let only_repeats = |row: BreakRow| {
+                if let Some(id) = row.dunnage_id.filter(|id| Some(*id) == row.dunnage_before) {
+                    self.repeat(row.stream, id);
                 }
                 Ok(())
             };
             session
-                .each_row(
+                .fetch_each(
                     &sql.breaks(table, sequence, Some(&runs_of(&suspects))),
                     only_repeats,
                 )
@@ -168,8 +164,9 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    fn read_break(&mut self, stream: Stream, row: &Row) -> Result<()> {
-        match (row.nullable::<i128>(0)?, row.nullable::<i128>(1)?) {
+    fn read_break(&mut self, row: BreakRow) -> Result<()> {
+        let stream = row.stream;
+        match (row.dunnage_before, row.dunnage_id) {
             (None, None) => {}
             (Some(before), Some(id)) if before == id => self.repeat(stream, id),
             (Some(before), Some(id)) => {
@@ -189,12 +186,13 @@ impl<'a> Pass<'a> {
     }
 
     /// The whole words that are left out of the answer follow their predecessors without a hole.
-    fn read_word(&mut self, stream: Stream, row: &Row, suspects: &mut IdsByStream) -> Result<()> {
-        let first = row.get::<i128>(0)? * 64;
-        let bits = row.get::<i64>(1)? as u64;
-        let rows: u64 = row.get(2)?;
+    fn read_word(&mut self, row: IdWordRow, suspects: &mut IdsByStream) -> Result<()> {
+        let stream = row.stream;
+        let first = row.dunnage_word * 64;
+        let bits = row.dunnage_bits as u64;
+        let rows = row.dunnage_rows;
         let highest = |first: i128, bits: u64| first + 63 - i128::from(bits.leading_zeros());
-        let earlier = row.nullable::<i128>(3)?.zip(row.nullable::<i64>(4)?);
+        let earlier = row.dunnage_earlier_word.zip(row.dunnage_earlier_bits);
         let mut before = earlier.map(|(word, bits)| highest(word * 64, bits as u64));
         let mut rest = bits;
         while rest != 0 {

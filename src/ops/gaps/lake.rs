@@ -6,33 +6,34 @@ use std::sync::Arc;
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
 
+use super::Bounds;
 use super::file_ids::{FileIds, IdReader, Piece, Sought};
 use super::holes::{MOST_RUNS, too_scattered};
 use super::table::HoleTimes;
-use super::{Bounds, Scan, Search};
 use crate::context::{Context, Event, Job, Progress};
 use crate::lake::ListEntry;
 use crate::model::checks::gaps::{Evidence, Presence};
 use crate::model::checks::ids::IdRange;
+use crate::model::checks::search::{Scan, Search};
 use crate::model::checks::sequence::{IdsByStream, Sequence};
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::source::location::Location;
 use crate::model::source::object::{EXCLUDED, Object};
 use crate::model::source::selection::Selection;
 use crate::ops::columns::plain_rules;
 use crate::ops::tables::Description;
 use crate::source::metadata_cache::MetadataCache;
-use crate::source::open::{Opener, PASSED_OVER};
+use crate::source::open::Opener;
 use crate::source::scan::scan_each;
 
 /// The failures that are one file's own. Any other, such as S3's refusal, would meet every file and
 /// stops the search.
-const FAULTS_OF_A_FILE: [&str; 4] = [
-    "unreadable-file",
-    "missing-column",
-    "archived",
-    "stale-plan",
+const FAULTS_OF_A_FILE: [Code; 4] = [
+    Code::UnreadableFile,
+    Code::FileLacksColumn,
+    Code::Archived,
+    Code::StalePlan,
 ];
 
 /// One search of a table's source. Files are known by their positions in `objects`.
@@ -72,7 +73,7 @@ impl<'a> LakeSearch<'a> {
     ) -> Result<Option<Self>> {
         let spec = described.spec.as_ref();
         let mut roots = Vec::new();
-        for source in search.sources(described) {
+        for source in search.sources(spec) {
             roots.push(context.resolve(source, job).await?);
         }
         let Some(root) = roots.first() else {
@@ -155,7 +156,7 @@ impl<'a> LakeSearch<'a> {
             None if self.chosen.contains(&file) => true,
             None => {
                 let object = &self.objects[file];
-                !self.opener.is_text(object)
+                !self.opener.lacks_footer(object)
                     && !self.opener.has_footer(object)
                     && !self.passed_over.contains(&file)
             }
@@ -183,7 +184,7 @@ impl<'a> LakeSearch<'a> {
             .collect();
         let opener = self
             .opener
-            .only_text_that_is(Arc::new(move |object| may_read.contains(&object.location)));
+            .reading_whole_only(Arc::new(move |object| may_read.contains(&object.location)));
         let total = candidates.iter().map(|(_, object)| object.size).sum();
         let mut progress = Progress {
             activity: "Searching files",
@@ -213,7 +214,7 @@ impl<'a> LakeSearch<'a> {
                         self.read.extend((piece.rows > 0).then_some(file));
                         each(file, &self.objects[file], piece)?;
                     }
-                    Err(failure) if failure.code == PASSED_OVER => {
+                    Err(failure) if failure.code == Code::PassedOver => {
                         learned.remove(&file);
                         self.passed_over.insert(file);
                     }

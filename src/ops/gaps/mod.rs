@@ -24,112 +24,19 @@ use crate::context::{Context, Job};
 use crate::lake::ListEntry;
 use crate::model::checks::gaps::{Accepted, Evidence, Presence};
 use crate::model::checks::ids::{IdRange, IdSet};
-use crate::model::checks::sequence::{IdsByStream, Sequence, SequenceNames, Stream, StreamRange};
-use crate::model::checks::window::Window;
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::load::mode::{Choice, Mode};
+use crate::model::checks::search::Search;
+use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
+use crate::model::error::{Code, Error, ErrorKind, Finding, Result, Setting, Severity};
+use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
-use crate::model::source::selection::Exclusion;
-use crate::model::text::flag_with;
 use crate::warehouse::Purpose;
 
 pub use self::accept::rule;
 pub use self::presence::presence;
 pub use self::report::Gaps;
-
-/// How far the lake is searched.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Scan {
-    #[default]
-    Near,
-    All,
-    Nothing,
-}
-
-impl Choice for Scan {
-    const ALL: &'static [Self] = &[Self::Near, Self::All, Self::Nothing];
-
-    fn word(self) -> &'static str {
-        ["near", "all", "none"][self as usize]
-    }
-
-    fn meaning(self) -> &'static str {
-        match self {
-            Self::Near => "read the likeliest files first, up to large_scan_mb of text",
-            Self::All => "read the IDs of every file",
-            Self::Nothing => "look only at the table",
-        }
-    }
-}
-
-/// The options that `gaps` and `replay` share.
-#[derive(Debug, Clone, Default)]
-pub struct Search {
-    pub names: SequenceNames,
-    pub window: Window,
-    /// Where IDs are expected. Without any, from the lowest to the highest.
-    pub ranges: Vec<StreamRange>,
-    /// Without any, the schema file's.
-    pub sources: Vec<String>,
-    pub exclusions: Vec<Exclusion>,
-    pub scan: Scan,
-    /// How often the console has been asked to search on.
-    pub earlier_searches: u64,
-    /// Whether to go past the budget for as long as nothing replayable has been found.
-    pub until_found: bool,
-}
-
-impl Search {
-    /// The flags that ask for the same again.
-    pub fn flags(&self) -> Vec<String> {
-        let SequenceNames { id, by, time, step } = &self.names;
-        let values: [(&str, Vec<String>); 8] = [
-            ("--id", id.iter().cloned().collect()),
-            (
-                "--step",
-                step.iter().map(|step| step.size().to_string()).collect(),
-            ),
-            ("--by", by.clone()),
-            ("--time", time.iter().cloned().collect()),
-            (
-                "--range",
-                self.ranges.iter().map(ToString::to_string).collect(),
-            ),
-            ("--from", self.sources.clone()),
-            (
-                "--exclude",
-                self.exclusions.iter().map(ToString::to_string).collect(),
-            ),
-            (
-                "--scan",
-                (self.scan != Scan::Near)
-                    .then(|| self.scan.word().into())
-                    .into_iter()
-                    .collect(),
-            ),
-        ];
-        let pairs = values
-            .into_iter()
-            .flat_map(|(flag, values)| values.into_iter().map(move |value| flag_with(flag, value)));
-        pairs.flatten().chain(self.window.flags()).collect()
-    }
-
-    fn sources<'a>(&'a self, described: &'a Description) -> Vec<&'a String> {
-        let stated = described
-            .spec
-            .as_ref()
-            .and_then(|spec| spec.source.as_ref());
-        let named = self
-            .sources
-            .iter()
-            .chain(stated.filter(|_| self.sources.is_empty()));
-        named.filter(|_| self.scan != Scan::Nothing).collect()
-    }
-}
 
 /// For each stream, the numbers that its IDs cover from the lowest to the highest.
 type Bounds = BTreeMap<Stream, IdRange>;
@@ -177,11 +84,14 @@ pub(super) async fn survey(
     // The lake is listed first: what is loaded meanwhile then counts as present, and never as
     // missing.
     let lake = match LakeSearch::list(context, described, &sequence, search, job).await {
-        Err(failure) if search.sources.is_empty() && failure.kind != ErrorKind::Interrupted => {
-            gaps.findings.push(Finding {
-                hint: failure.hint,
-                ..Finding::warning(report::NO_SOURCE, failure.message)
-            });
+        Err(failure) if search.sources.is_empty() && failure.kind() != ErrorKind::Interrupted => {
+            gaps.findings.push(Finding::from_error(
+                Severity::Warning,
+                Error {
+                    code: Code::Source,
+                    ..failure
+                },
+            ));
             None
         }
         listed => listed?,
@@ -234,27 +144,25 @@ fn resolve(described: &Description, search: &Search) -> Result<Sequence> {
     let table = &described.table;
     let sequence = Sequence::resolve(table, described.spec.as_ref(), &search.names)?;
     let needs_time = search.window.since.is_some()
-        || (search.window.until.is_some() && search.sources(described).is_empty());
+        || (search.window.until.is_some() && search.sources(described.spec.as_ref()).is_empty());
     if sequence.time.is_none() && needs_time {
-        return Err(Error::usage(
-            "no-time",
+        return Err(Error::new(
+            Code::NoTime,
             format!("a window needs to know the time column of {}", table.name()),
         )
-        .hint(
-            "Name it with --time, or with `sequence: {id: COLUMN, time: COLUMN}` in the \
-                 schema file.",
-        ));
+        .remedy(Setting::TimeColumn));
     }
     if let Some(range) = search
         .ranges
         .iter()
         .find(|range| range.stream.is_some() && sequence.by.is_empty())
     {
-        return Err(Error::usage(
-            "usage",
+        return Err(Error::new(
+            Code::Usage,
             format!("{range} names a stream, and there are none"),
         )
-        .hint("Name the streams' column with --by, or write only A..B."));
+        .hint("Without streams, write only A..B.")
+        .remedy(Setting::Streams));
     }
     Ok(sequence)
 }
@@ -266,14 +174,14 @@ fn reservations(described: &Description, sequence: &Sequence) -> impl Iterator<I
             "one row is kept for each ({}), so a missing ID may only have been superseded",
             key.join(", ")
         );
-        Finding::warning(report::SUPERSEDED, message)
+        Finding::warning(Code::SupersededIds, message)
     });
-    let hidden = described.table.has_row_security().then(|| Finding {
-        hint: Some("Look as a user who sees every row.".into()),
-        ..Finding::warning(
-            report::ROW_SECURITY,
+    let hidden = described.table.has_row_security().then(|| {
+        Finding::warning(
+            Code::RowSecurity,
             "row security applies, so a missing ID may only be hidden from this user".into(),
         )
+        .hint("Look as a user who sees every row.")
     });
     superseded.into_iter().chain(hidden)
 }
@@ -377,6 +285,12 @@ impl Survey<'_> {
                 ..self.report(start, &evidence)
             };
             lake.report(ends, &mut gaps);
+            tracing::debug!(
+                ranges = gaps.range_count,
+                files_read = gaps.files_read,
+                files_unread = gaps.files_unread,
+                "searched the lake"
+            );
             if !self.search.until_found || gaps.replayable_ids > 0 || gaps.files_unread == 0 {
                 return Ok((gaps, evidence));
             }

@@ -9,8 +9,7 @@ use crate::model::checks::gaps::{Accepted, Evidence, Gap, Status, classify};
 use crate::model::checks::ids::{IdRange, Step};
 use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::checks::window::Window;
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Finding, Result, Setting};
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Table;
 use crate::model::source::location::Location;
@@ -19,15 +18,6 @@ use crate::ops::new_file::write_new;
 
 /// A command prints no more than these. Everything else that is said or done goes by all of them.
 const RANGES_LISTED: usize = 100_000;
-
-// The codes of the findings that decide what a search has proved.
-pub const UNREADABLE: &str = "unreadable-file";
-pub const NOT_SEARCHED: &str = "not-searched";
-pub const NO_SOURCE: &str = "source";
-pub const ARCHIVED: &str = "archived";
-pub const IN_FLIGHT: &str = "in-flight";
-pub const SUPERSEDED: &str = "superseded-ids";
-pub const ROW_SECURITY: &str = "row-security";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Duplicate {
@@ -159,26 +149,32 @@ impl Gaps {
                 "{} turned up in a file: {ranges}",
                 plural(self.turned_up_ids, "accepted ID")
             );
-            let hint = "To load them, --reopen the range and replay. To leave them out, --accept it \
-                 again.";
-            self.findings.push(Finding {
-                hint: Some(hint.into()),
-                ..Finding::warning("turned-up", message)
-            });
+            let first = self
+                .turned_up()
+                .next()
+                .map(|gap| gap.range().to_string())
+                .unwrap_or_default();
+            let finding = Finding::warning(Code::TurnedUp, message)
+                .hint("A replay loads them once their range has been reopened.");
+            self.findings.push(
+                finding
+                    .remedy(Setting::Reopen(first.clone()))
+                    .remedy(Setting::Accept(first)),
+            );
         }
         if let Some(IdRange { first, last }) = holes.off_step {
             let message = format!(
                 "{first} is followed by {last}, which is no whole number of steps of {} later",
                 self.step.size()
             );
-            self.findings.push(Finding::warning("off-step", message));
+            self.findings.push(Finding::warning(Code::OffStep, message));
         }
         if self.ranges.len() > RANGES_LISTED {
             let message = format!(
                 "a command lists {} of the ranges; the totals, a replay and a saved list cover all",
                 count(RANGES_LISTED)
             );
-            self.findings.push(Finding::note("many-ranges", message));
+            self.findings.push(Finding::note(Code::ManyRanges, message));
         }
         self
     }
@@ -202,10 +198,10 @@ impl Gaps {
         ids
     }
 
-    pub fn finding(&self, codes: &[&str]) -> Option<&Finding> {
+    pub fn finding(&self, codes: &[Code]) -> Option<&Finding> {
         self.findings
             .iter()
-            .find(|finding| codes.contains(&finding.code.word()))
+            .find(|finding| codes.contains(&finding.code))
     }
 
     /// A file that was not read may be the very one that is missing, so that is no clean bill
@@ -213,7 +209,7 @@ impl Gaps {
     pub fn is_clean(&self) -> bool {
         self.open_ids() + self.turned_up_ids == 0
             && self
-                .finding(&[UNREADABLE, NOT_SEARCHED, NO_SOURCE])
+                .finding(&[Code::UnreadableFile, Code::NotSearched, Code::Source])
                 .is_none()
     }
 

@@ -51,14 +51,11 @@ async fn bounds_within(
 ) -> Result<Bounds> {
     let mut bounds = Bounds::new();
     for row in session
-        .rows(&session.sql().id_bounds(table, sequence, window))
+        .fetch(&session.sql().id_bounds(table, sequence, window))
         .await?
     {
-        if let Some((first, last)) = row.nullable(0)?.zip(row.nullable(1)?) {
-            bounds.insert(
-                row.stream(table, &sequence.by),
-                sequence.step.cover(IdRange { first, last }),
-            );
+        if let Some((first, last)) = row.lowest.zip(row.highest) {
+            bounds.insert(row.stream, sequence.step.cover(IdRange { first, last }));
         }
     }
     Ok(bounds)
@@ -104,19 +101,17 @@ impl HoleTimes {
 
         let mut times: BTreeMap<(Stream, i128), Timestamp> = BTreeMap::new();
         for row in session
-            .rows(&session.sql().times_of(table, sequence, time.index, &ids))
+            .fetch(&session.sql().times_of(table, sequence, time.index, &ids))
             .await?
         {
             // A row from the future says nothing of when its neighbours were written.
             if let Some(time) = row
-                .get(1)
-                .ok()
+                .stored_time
+                .and_then(|text| text.parse().ok())
                 .map(|stored| time.instant(stored))
                 .filter(|time| *time <= Timestamp::now())
             {
-                let earliest = times
-                    .entry((row.stream(table, &sequence.by), row.get(0)?))
-                    .or_insert(time);
+                let earliest = times.entry((row.stream, row.row_id)).or_insert(time);
                 *earliest = time.min(*earliest);
             }
         }

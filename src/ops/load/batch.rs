@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 
-use super::{Load, LoadReport, LoadRequest, Outcome};
+use super::plain::SharedSnapshot;
+use super::{Load, LoadOperation, LoadReport, LoadRequest, Operation, Outcome, RunMode};
 use crate::context::{Context, Event, Job};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::schema::names::TableRef;
-use crate::model::source::selection::Selection;
+use crate::model::source::snapshot::Source;
 
 /// One table's load, or why its schema file gives none.
 type Order = std::result::Result<LoadRequest, (String, Error)>;
@@ -25,25 +26,26 @@ pub fn every_table(
         match spec {
             Ok(spec) if spec.source.is_none() || spec.loaded_by.is_some() => {}
             Ok(spec) => {
-                let request = request_for(spec.table);
-                let days = request.selection.days.filter(|_| spec.dated.is_some());
-                orders.push(Ok(LoadRequest {
-                    selection: Selection {
-                        days,
-                        ..request.selection
-                    },
-                    ..request
-                }));
+                let mut request = request_for(spec.table);
+                if let Operation::Load(LoadOperation {
+                    source: Source::Files(files),
+                    ..
+                }) = &mut request.operation
+                    && spec.dated.is_none()
+                {
+                    files.days = None;
+                }
+                orders.push(Ok(request));
             }
             Err(failure) => orders.push(Err((file, failure))),
         }
     }
     if orders.is_empty() {
-        return Err(Error::usage(
-            "no-source",
-            "no schema file has a `source:` that dunnage loads, so --all has nothing to load",
+        return Err(Error::new(
+            Code::NoSource,
+            "no schema file has a `source:` that dunnage loads, so there is nothing to load",
         )
-        .hint("Write one with `dunnage ddl SOURCE --yaml`, or run this where dunnage.yaml is."));
+        .hint("Write one with the ddl command, or run this where dunnage.yaml is."));
     }
     Ok(orders)
 }
@@ -55,27 +57,25 @@ pub async fn run(
     at_once: NonZero<usize>,
     job: &Job,
 ) -> Result<Vec<LoadReport>> {
-    let mut loads: Vec<(Context, Order)> = Vec::new();
+    let mut loads = Vec::new();
     for order in orders {
-        let order = order.map(|request| LoadRequest {
-            pins: (contexts.len() > 1).then(Arc::default),
-            ..request
-        });
+        let shared: Option<SharedSnapshot> = (contexts.len() > 1).then(Arc::default);
         loads.extend(
             contexts
                 .iter()
-                .map(|context| (context.clone(), order.clone())),
+                .map(|context| (context.clone(), order.clone(), shared.clone())),
         );
     }
-    let running = stream::iter(loads.into_iter().enumerate()).map(|(nth, (context, order))| {
-        let report = tokio::spawn(one(context, order, job.clone()));
-        async move {
-            report
-                .await
-                .map(|report| (nth, report))
-                .map_err(Error::internal)
-        }
-    });
+    let running =
+        stream::iter(loads.into_iter().enumerate()).map(|(nth, (context, order, shared))| {
+            let report = tokio::spawn(one(context, order, shared, job.clone()));
+            async move {
+                report
+                    .await
+                    .map(|report| (nth, report))
+                    .map_err(Error::internal)
+            }
+        });
     let finished: Vec<Result<(usize, LoadReport)>> =
         running.buffer_unordered(at_once.get()).collect().await;
     let mut reports: Vec<(usize, LoadReport)> = finished.into_iter().collect::<Result<_>>()?;
@@ -83,7 +83,12 @@ pub async fn run(
     Ok(reports.into_iter().map(|(_, report)| report).collect())
 }
 
-async fn one(context: Context, order: Order, whole: Job) -> LoadReport {
+async fn one(
+    context: Context,
+    order: Order,
+    shared_snapshot: Option<SharedSnapshot>,
+    whole: Job,
+) -> LoadReport {
     let env = context.settings.env.clone();
     let request = match order {
         Ok(request) if !whole.cancel.is_cancelled() => request,
@@ -102,7 +107,7 @@ async fn one(context: Context, order: Order, whole: Job) -> LoadReport {
         request.table,
         env.map(|env| format!(" ({env})")).unwrap_or_default()
     );
-    let dry_run = request.dry_run;
+    let dry_run = request.run == RunMode::DryRun;
     let job = Job::new(whole.cancel.clone(), move |event| {
         whole.tell(match event {
             Event::Progress(progress) => Event::Doing(format!("{label}: {}", progress.activity)),
@@ -111,7 +116,10 @@ async fn one(context: Context, order: Order, whole: Job) -> LoadReport {
             Event::Publishing(id) => Event::Notice(format!("{label}: Publishing load {id}")),
         })
     });
-    let mut load = Load::new(context, request);
+    let mut load = Load {
+        shared_snapshot,
+        ..Load::new(context, request)
+    };
     while load.advance(&job).await.is_some() && load.report().error.is_none() && !dry_run {}
     load.report().clone()
 }

@@ -1,115 +1,77 @@
-//! `--create`: a table that is planned in Inspect, and made in the transaction that fills it.
+//! A table that a load creates: planned in Inspect, and made in the transaction that fills it.
 
-use super::LoadRequest;
 use crate::context::{Context, Job};
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
-use crate::model::guards::state;
+use crate::model::error::{Code, Error, Finding, Result};
 use crate::model::schema::engine::Engine;
-use crate::model::schema::names::TableName;
+use crate::model::schema::names::{TableName, TableRef};
+use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::Table;
+use crate::model::source::object::Object;
 use crate::ops::ddl::design;
-use crate::ops::ls::nothing_in;
-use crate::ops::tables::Description;
-use crate::pipeline::execute::Executor;
-use crate::pipeline::inspect::pin::{self, Pinned};
+use crate::ops::ls::{ListEntry, nothing_in};
 use crate::source::open::Opener;
+use crate::source::snapshot::{Coverage, Snapshot};
 use crate::sql;
-use crate::warehouse::{Session, catalog};
+use crate::warehouse::Purpose;
 
-pub struct Planned {
-    pub described: Description,
-    /// The very objects that the table was sized for.
-    pub pinned: Pinned,
-    pub opener: Opener,
-    pub findings: Vec<Finding>,
-}
-
-/// A schema is never created, since a mistyped one would look like success.
-pub async fn name(session: &Session, request: &LoadRequest) -> Result<TableName> {
-    let schema = match &request.table.schema {
+/// The new table's full name, and the kind of warehouse that it is for. A schema is never created,
+/// since a mistyped one would look like success.
+pub async fn name(context: &Context, table: &TableRef, job: &Job) -> Result<(TableName, Engine)> {
+    let session = context.connect(Purpose::Read, job).await?;
+    let schema = match &table.schema {
         Some(schema) => schema.clone(),
         None => session
-            .row(sql::CURRENT_SCHEMA)
+            .fetch_one(&sql::current_schema())
             .await?
-            .nullable(0)?
             .unwrap_or("public".into()),
     };
     if !session
-        .row(&session.sql().ledger_exists(&schema))
+        .fetch_one(&session.sql().ledger_exists(&schema))
         .await?
-        .flag(0)
+        .has_schema
     {
-        return Err(Error::usage(
-            "no-such-schema",
+        return Err(Error::new(
+            Code::NoSuchSchema,
             format!("there is no schema {schema} to create the table in"),
         )
         .hint("Check its name, or have it created first."));
     }
-    Ok(TableName {
-        schema,
-        name: request.table.name.clone(),
-    })
+    Ok((
+        TableName {
+            schema,
+            name: table.name.clone(),
+        },
+        session.sql().engine(),
+    ))
 }
 
 /// By the schema file's columns, or else by the data.
 pub async fn plan(
-    context: &Context,
-    request: &LoadRequest,
     name: TableName,
     engine: Engine,
+    spec: Option<&TableSpec>,
+    snapshot: &Snapshot,
+    opener: &Opener,
     job: &Job,
-) -> Result<Planned> {
-    let spec = context.settings.schemas.of(&(&name).into())?;
-    let pinned = pin::pin(context, request, spec.as_ref(), None, job).await?;
-    let opener = context.opener(spec.as_ref());
-    let (table, findings): (Table, Vec<Finding>) =
-        match spec.as_ref().filter(|spec| !spec.columns.is_empty()) {
-            Some(spec) => (design::stated(spec, name, engine)?, Vec::new()),
-            None => {
-                let source = pinned
-                    .roots
-                    .first()
-                    .map(|root| root.location())
-                    .or(pinned.expected.first().map(|start| &start.path));
-                let source = source.ok_or_else(|| Error::internal("a load without a source"))?;
-                if pinned.listing.objects.is_empty() {
-                    return Err(nothing_in(source));
-                }
-                design::measured(&opener, source, &pinned.listing.objects, name, engine, job)
-                    .await?
-            }
-        };
+) -> Result<(Table, Vec<Finding>)> {
+    if let Some(spec) = spec.filter(|spec| !spec.columns.is_empty()) {
+        return Ok((design::stated(spec, name, engine)?, Vec::new()));
+    }
+    let Coverage {
+        roots, expected, ..
+    } = &snapshot.coverage;
+    let source = roots
+        .first()
+        .map(ListEntry::location)
+        .or(expected.first().map(|start| &start.path));
+    let source = source.ok_or_else(|| Error::internal("a load without a source"))?;
+    let objects: Vec<Object> = snapshot.objects().cloned().collect();
+    if objects.is_empty() {
+        return Err(nothing_in(source));
+    }
+    let (table, mut findings) =
+        design::measured(opener, source, &objects, name, engine, job).await?;
     // Inspect says how the files were read, in its own words.
-    let findings = findings
-        .into_iter()
-        .filter(|finding| finding.code.word() != "as-read")
-        .collect();
-    Ok(Planned {
-        described: Description {
-            table,
-            spec,
-            drift: Vec::new(),
-        },
-        pinned,
-        opener,
-        findings,
-    })
-}
-
-pub async fn run(run: &mut Executor<'_>, step: usize, statement: &str) -> Result<()> {
-    let name = run.plan.blueprint.rules.table.name();
-    match run.session.execute(statement).await {
-        // Of two that race, the second collides in the catalog's own index.
-        Err(failure)
-            if failure.code == "unique-violation" || failure.message.contains("already exists") =>
-        {
-            return Err(state::stale_plan(format!("someone else created {name}")).to_error());
-        }
-        created => created?,
-    };
-    run.account.table.created = Some(catalog::table(run.session, &name.into()).await?.summary.id);
-    run.account.table.found_empty = true;
-    run.say(step, format!("Created {name}"));
-    Ok(())
+    findings.retain(|finding| finding.code != Code::AsRead);
+    Ok((table, findings))
 }

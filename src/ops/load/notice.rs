@@ -2,17 +2,17 @@
 
 use crate::context::{Context, Job};
 use crate::model::error::privacy::Shareable;
-use crate::model::error::{ErrorKind, Result};
+use crate::model::error::{Code, ErrorKind, Result};
 use crate::model::text::{count, plural, some_of};
 use crate::pipeline::report::{LoadReport, Notification, Outcome};
 
 /// The findings that say what became of rows which did not go in as they came.
-const ABOUT_ROWS: [&str; 5] = [
-    "rejected",
-    "nulled",
-    "nul-stripped",
-    "skipped-different",
-    "skipped-older",
+const ABOUT_ROWS: [Code; 5] = [
+    Code::Rejected,
+    Code::Nulled,
+    Code::NulStripped,
+    Code::SkippedDifferent,
+    Code::SkippedOlder,
 ];
 
 /// `None` if there is nothing to say, or no Slack to say it to.
@@ -54,36 +54,36 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
     let has_no_names = report
         .findings
         .iter()
-        .any(|finding| finding.code.word() == "no-columns");
+        .any(|finding| finding.code == Code::NoColumns);
     for finding in report
         .findings
         .iter()
-        .filter(|finding| !has_no_names || finding.code.word() == "no-columns")
+        .filter(|finding| !has_no_names || finding.code == Code::NoColumns)
     {
-        let code = finding.code.word();
+        let code = finding.code;
         if finding.refuses() || finding.allowed || ABOUT_ROWS.contains(&code) {
-            let Shareable { summary, hint } = Shareable::of_finding(finding);
+            let Shareable { summary, hint } = Shareable::of(&finding.to_error());
             let allowed = if finding.allowed { ", allowed" } else { "" };
             lines.push(format!(
                 "{} {summary} [{code}{allowed}]",
                 finding.severity.mark()
             ));
-            lines.extend(hint.filter(|_| finding.refuses()));
+            lines.extend(hint.to_string().lines().map(String::from));
         }
     }
     match report
         .error
         .as_ref()
-        .filter(|error| error.kind != ErrorKind::Refused)
+        .filter(|error| error.kind() != ErrorKind::Refused)
     {
         Some(_) if !report.unreadable.is_empty() => lines.push(format!(
             "✗ Cannot be read: {} [unreadable-file]",
             some_of(&report.unreadable)
         )),
         Some(error) => {
-            let Shareable { summary, hint } = Shareable::of_error(error);
+            let Shareable { summary, hint } = Shareable::of(error);
             lines.push(format!("✗ {summary} [{}]", error.code));
-            lines.extend(hint.iter().flat_map(|hint| hint.lines()).map(String::from));
+            lines.extend(hint.to_string().lines().map(String::from));
         }
         None if lines.len() == 1 => return None,
         None => {}

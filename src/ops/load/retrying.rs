@@ -3,11 +3,14 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Load, LoadRequest, Outcome};
+use super::{Load, LoadOperation, LoadRequest, Operation, Outcome, RunMode};
 use crate::config::{Overrides, Settings};
 use crate::context::{Context, Job};
+use crate::model::error::Waivable;
 use crate::model::load::mode::{BadRecords, Mode};
-use crate::model::load::rules::LoadOptions;
+use crate::model::load::rules::{LoadOptions, Policies};
+use crate::model::source::snapshot::FileSelection;
+use crate::sql::{Cells, Fragment};
 use crate::warehouse::Purpose;
 use crate::warehouse::sql_log::Failure;
 
@@ -56,17 +59,27 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
                 CREATE TABLE retrying.t (id bigint, note varchar(5), d integer);
                 INSERT INTO retrying.t VALUES (1, 'old', 1), (3, 'old', 2)";
             session.execute(tables).await.unwrap();
+            let files = FileSelection {
+                locations: vec![source.display().to_string()],
+                ..FileSelection::default()
+            };
+            let policies = Policies {
+                bad_records: BadRecords::Reject,
+                overflow: None,
+            };
+            let options = LoadOptions {
+                mode: Some(mode),
+                key: vec!["id".into()],
+                policies,
+            };
+            let operation = Operation::Load(LoadOperation {
+                options,
+                ..LoadOperation::of(files)
+            });
             let request = LoadRequest {
-                sources: vec![source.display().to_string()],
-                choices: LoadOptions {
-                    mode: Some(mode),
-                    key: vec!["id".into()],
-                    bad_records: BadRecords::Reject,
-                    overflow: None,
-                },
-                allow: vec![crate::model::error::finding::Waivable::PartialReplace],
-                stepwise: true,
-                ..LoadRequest::new("retrying.t".parse().unwrap())
+                allow: vec![Waivable::PartialReplace],
+                run: RunMode::Stepwise,
+                ..LoadRequest::new("retrying.t".parse().unwrap(), operation)
             };
             let mut load = Load::new(context.clone(), request);
             let mut steps = 0;
@@ -85,9 +98,12 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
             let report = load.report();
             let state = "SELECT string_agg(id || ' ' || note, ', ' ORDER BY id), (SELECT count(*) FROM \
                  retrying.loads) FROM retrying.t";
-            let state = session.row(state).await.unwrap();
+            let state = session
+                .fetch_one::<Cells>(&Fragment::from(state).into())
+                .await
+                .unwrap();
             assert_eq!(
-                (report.outcome, state.optional(0), state.optional(1)),
+                (report.outcome, state[0].as_deref(), state[1].as_deref()),
                 (Outcome::Committed, Some(expected), Some("1")),
                 "{mode:?} {nth}"
             );

@@ -12,7 +12,7 @@ use self::recall::Recall;
 use super::ls::nothing_in;
 use crate::context::{Context, Event, Job, Progress};
 use crate::lake::ListEntry;
-use crate::model::error::Result;
+use crate::model::error::{Code, Result};
 use crate::model::lengths::Unit;
 use crate::model::load::mapping::source_name_position;
 use crate::model::load::row_stats::Cases;
@@ -258,7 +258,7 @@ pub async fn profile(
         Some(table) => match limits(context, &table, job).await {
             // Its schema file can be written before the table is created.
             Err(failure)
-                if failure.code == "no-such-table" && request.against == Against::ItsTable =>
+                if failure.code == Code::NoSuchTable && request.against == Against::ItsTable =>
             {
                 None
             }
@@ -341,22 +341,28 @@ pub async fn spec_fed_by(context: &Context, location: &Location, job: &Job) -> O
 async fn limits(context: &Context, table: &TableRef, job: &Job) -> Result<Limits> {
     if context
         .endpoint()
-        .is_err_and(|failure| failure.code == "no-warehouse")
+        .is_err_and(|failure| failure.code == Code::NoWarehouse)
         && let Some(spec) = context
             .settings
             .schemas
             .of(table)?
             .filter(|spec| !spec.columns.is_empty())
     {
+        let engine = context.settings.likely_engine();
         let columns = spec
             .columns
             .iter()
-            .map(|column| (column.name.clone(), ColumnType::parse(&column.ty)))
+            .map(|column| {
+                (
+                    column.name.clone(),
+                    engine.own_type(&ColumnType::parse(&column.ty)),
+                )
+            })
             .collect();
         return Ok(Limits {
             table: spec.table.to_string(),
-            unit: Unit::Chars,
-            engine: Engine::Postgres,
+            unit: engine.unit(),
+            engine,
             columns,
         });
     }

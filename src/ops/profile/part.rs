@@ -5,8 +5,7 @@ use std::mem::{replace, take};
 
 use super::recall::{Chunk, ChunkId};
 use super::{ColumnProfile, Limits, TextLengths};
-use crate::formats::text::MALFORMED;
-use crate::model::error::Result;
+use crate::model::error::{Code, Result};
 use crate::model::load::row_stats::Cases;
 use crate::model::schema::source_type::{SourceColumn, SourceType};
 use crate::model::schema::types::ColumnType;
@@ -69,8 +68,8 @@ pub fn measure_part(
     let mut wanted = Vec::new();
     for (index, column) in columns.iter_mut().enumerate().filter(|_| part.rows() > 0) {
         match part
-            .file
-            .stated_nulls(part.group, index)
+            .statistics(index)
+            .nulls
             .filter(|&nulls| column.text.is_none() && nulls <= part.rows())
         {
             Some(nulls) => column.present = part.rows() - nulls,
@@ -138,10 +137,10 @@ pub fn measure_part(
     }
     let remarks = part
         .file
-        .remarks()
+        .notes()
         .iter()
-        .filter(|(code, _)| *code != MALFORMED)
-        .map(|(_, remark)| remark.clone())
+        .filter(|note| note.code != Code::MalformedRecords)
+        .map(|note| note.message.clone())
         .collect();
     emit(Piece {
         remarks,

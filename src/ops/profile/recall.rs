@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::context::Context;
 use crate::formats::measure::TextLengths;
 use crate::model::lengths::{Longest, Unit};
-use crate::model::load::mode::Choice;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 use crate::source::metadata_cache::{MetadataCache, hash};
@@ -88,7 +88,7 @@ impl Recall {
             })
         };
         let mut needed: BTreeSet<ChunkId> = BTreeSet::new();
-        for &unit in Unit::ALL {
+        for &unit in Unit::VARIANTS {
             let mut contenders: HashMap<u64, Vec<(Reverse<u64>, ChunkId)>> = HashMap::new();
             for (id, chunk) in known() {
                 let longest = chunk.lengths.by(unit).descending().take(Longest::VALUES);

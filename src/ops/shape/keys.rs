@@ -155,7 +155,7 @@ async fn read(
         job,
         move |part, emit| {
             let columns = part.file.columns();
-            let folders = part.file.object().location.partitions();
+            let folders = part.object().location.partitions();
             let is_wanted = |name: usize| wanted.iter().flatten().any(|other| *other == name);
             let source = |name: usize| {
                 position(

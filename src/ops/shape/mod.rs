@@ -225,7 +225,7 @@ pub async fn shape(
                 part.first.object,
                 part.rows(),
                 (part.group == 0).then(|| part.file.columns().to_vec()),
-                part.file.remarks().to_vec(),
+                part.file.notes().to_vec(),
             ))
         },
     );
@@ -238,7 +238,7 @@ pub async fn shape(
         shape.notes.extend(
             remarks
                 .into_iter()
-                .map(|(_, remark)| remark)
+                .map(|note| note.message)
                 .take(3 - shape.notes.len()),
         );
         if let Some(columns) = columns.filter(|columns| !columns.is_empty()) {

@@ -8,14 +8,14 @@ use tokio_util::sync::CancellationToken;
 use super::Executor;
 use crate::context::{Context, Event, Job, operator};
 use crate::formats::conform::partition_of;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::{LoadRecord, LoadedObject, Restoration};
 use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::Choice;
+use crate::model::source::snapshot::SourceFile;
 use crate::pipeline::commit_status::{CommitStatus, settle};
 use crate::pipeline::plan::Plan;
 use crate::sql;
-use crate::warehouse::{CONNECTION_LOST, Purpose, Session, TRY_AGAIN};
+use crate::warehouse::{Purpose, Session};
 
 /// How long to wait for a server that may be gone before giving the question to `history`.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -25,25 +25,29 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 pub async fn record(run: &mut Executor<'_>) -> Result<()> {
     let plan = run.plan;
     let table = &run.plan.blueprint.rules.table;
-    let restores = plan.blueprint.restoring.iter().flat_map(|restoring| {
-        restoring.columns.iter().map(|widened| Restoration {
-            restore_id: plan.id.to_string(),
-            load_id: restoring.load.to_string(),
-            column: table.columns[widened.column].name.clone(),
-        })
-    });
+    let restores = plan
+        .blueprint
+        .restoring()
+        .into_iter()
+        .flat_map(|restoring| {
+            restoring.columns.iter().map(|widened| Restoration {
+                restore_id: plan.id.to_string(),
+                load_id: restoring.load.to_string(),
+                column: table.columns[widened.column].name.clone(),
+            })
+        });
     let record = LoadRecord {
         key: plan.blueprint.rules.key_names(),
         restores: restores.collect(),
         load_id: plan.id.to_string(),
         table: table.name().to_string(),
         table_id: run.account.table.created.unwrap_or(table.summary.id),
-        mode: plan.blueprint.rules.mode.word().into(),
+        mode: plan.blueprint.rules.kind.word().into(),
         database_user: run.session.user.clone(),
         operator: operator(),
         found_empty: run.account.table.found_empty,
         rows: run.account.balance(plan)?,
-        files: plan.objects.len() as u64,
+        files: plan.files.len() as u64,
         trimmed: run.report.trimmed.clone(),
         rejects_file: run
             .account
@@ -54,18 +58,21 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
         command: run.report.command.clone().unwrap_or_default(),
         ..LoadRecord::default()
     };
-    let objects = plan
-        .objects
-        .iter()
-        .zip(&plan.facts)
-        .map(|(object, facts)| LoadedObject {
+    let objects = plan.files.iter().zip(&plan.facts).map(
+        |(
+            SourceFile {
+                object, partition, ..
+            },
+            facts,
+        )| LoadedObject {
             uri: object.location.to_string(),
             size: object.size,
             etag: object.etag.clone(),
             rows: facts.surviving,
-            partition: serde_json::json!(partition_of(&plan.blueprint.rules, &object.location))
+            partition: serde_json::json!(partition_of(&plan.blueprint.rules, partition))
                 .to_string(),
-        });
+        },
+    );
     let statements: Vec<&str> = run
         .report
         .steps
@@ -97,10 +104,10 @@ pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
     let cause = tokio::select! {
         answer = run.session.execute_regardless(statement) => match answer {
             // Only a conflict is certain to mean that nothing was committed.
-            Err(failure) if failure.code != TRY_AGAIN => failure,
+            Err(failure) if failure.code != Code::Deadlock => failure,
             answered => return answered.map(drop),
         },
-        () = given_up => Error::failed(CONNECTION_LOST, "the server did not answer COMMIT"),
+        () = given_up => Error::new(Code::ConnectionLost, "the server did not answer COMMIT"),
     };
     job.tell(Event::Notice(
         "COMMIT was sent but not confirmed; asking the ledger".into(),
@@ -112,18 +119,13 @@ pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
             message: format!("{cause}, and the load was rolled back"),
             ..cause
         }),
-        // The cause goes on a line of its own, since only the first is told to Slack.
         CommitStatus::Unknown => Err(Error::new(
-            ErrorKind::Unknown,
-            "outcome-unknown",
-            format!(
-                "COMMIT was sent but not confirmed, and the ledger could not settle it\n{cause}"
-            ),
+            Code::OutcomeUnknown,
+            "COMMIT was sent but not confirmed, and the ledger could not settle it",
         )
-        .hint(format!(
-            "Run `{}` when the warehouse answers again.",
-            run.context.command("history", id, [])
-        ))),
+        .examples([cause.to_string()])
+        .hint("Ask when the warehouse answers again.")
+        .remedy(run.context.ask_history(id))),
     }
 }
 
@@ -167,14 +169,17 @@ pub async fn lagging_sequences(session: &Session, plan: &Plan) -> Vec<String> {
         .map(|index| rules.column(index))
     {
         if let Some(sequence) = &column.sequence
-            && let Ok(Ok(row)) = timeout(
+            && let Ok(Ok(true)) = timeout(
                 PATIENCE,
-                session.row(&dialect.sequence_lags(rules.table.name(), column, sequence)),
+                session.fetch_one(&dialect.sequence_lags(rules.table.name(), column, sequence)),
             )
             .await
-            && row.flag(0)
         {
-            advice.push(dialect.advance_sequence(rules.table.name(), column, sequence));
+            advice.push(
+                dialect
+                    .advance_sequence(rules.table.name(), column, sequence)
+                    .into(),
+            );
         }
     }
     advice

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 
 use super::rejects::Rejects;
 use crate::lake::Scratch;
-use crate::model::error::Result;
-use crate::model::error::finding::Finding;
+use crate::model::error::{Code, Finding, Result};
 use crate::model::load::ledger::RowCounts;
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::RowOutcome;
@@ -70,8 +69,7 @@ impl LoadCounters {
         } = self.table;
         let (read, rejected) = plan
             .blueprint
-            .restoring
-            .as_ref()
+            .restoring()
             .map_or((plan.tally.read, self.rejected), |restoring| {
                 (restoring.values, 0)
             });
@@ -114,13 +112,13 @@ impl LoadCounters {
         } else {
             return Ok(rows);
         };
-        Err(Finding::refusal("row-count", message, hint).to_error())
+        Err(Finding::refusal(Code::RowCount, message, hint).to_error())
     }
 
     /// What Publish will do, from the counts of Verify.
     pub fn forecast(&self, plan: &Plan) -> String {
         let blueprint = &plan.blueprint;
-        if let Some(restoring) = &blueprint.restoring {
+        if let Some(restoring) = blueprint.restoring() {
             let skipped = self.table.present;
             let restored = restoring.values.saturating_sub(self.table.present);
             return format!(
@@ -146,7 +144,7 @@ impl LoadCounters {
         }
         actions.push(format!("insert {}", plural(inserted, "row")));
         match blueprint.write {
-            Write::AllRows | Write::WholeValues => {}
+            Write::AllRows | Write::Restore(_) => {}
             Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
             Write::UpdateAndInsert => {
                 let older = self.table.older;

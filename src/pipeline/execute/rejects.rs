@@ -6,7 +6,7 @@ use serde::Deserialize;
 use tokio::fs::{File, OpenOptions};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 
 /// Created at the first reject, and removed again unless its load may have committed.
 #[derive(Default)]
@@ -15,11 +15,12 @@ pub struct Rejects {
 }
 
 fn unwritable(path: &Path, cause: std::io::Error) -> Error {
-    Error::failed(
-        "rejects-file",
+    Error::new(
+        Code::RejectsFile,
         format!("cannot write the rejects file {}: {cause}", path.display()),
     )
-    .hint("Make room there, or choose another folder with --rejects-dir.")
+    .hint("Make room there.")
+    .remedy(Setting::RejectsDir)
 }
 
 impl Rejects {
@@ -111,8 +112,8 @@ pub async fn read(path: &Path) -> Result<(Vec<Reject>, bool)> {
         Ok((rejects, true))
     };
     reading.await.map_err(|cause: std::io::Error| {
-        Error::failed(
-            "rejects-file",
+        Error::new(
+            Code::RejectsFile,
             format!("cannot read {}: {cause}", path.display()),
         )
         .hint("A rejects file is on the machine that ran the load, and only its owner may read it.")

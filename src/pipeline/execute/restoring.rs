@@ -1,54 +1,51 @@
 //! The tasks that only a restore has.
 
 use super::Executor;
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
-use crate::model::load::mode::Choice;
-use crate::model::load::plan::RowOutcome;
+use crate::model::choice::Choice;
+use crate::model::error::{Code, Error, Finding, Result};
+use crate::model::load::plan::{RowOutcome, Task};
 use crate::model::load::restore::RestoreOutcome;
 use crate::model::text::{fit, plural};
+use crate::sql::Query;
+use crate::sql::rows::load::SkippedKeyRow;
 
 impl Executor<'_> {
-    pub async fn verdicts(&mut self, step: usize, sql: &str, column: usize) -> Result<()> {
+    pub async fn verdicts(&mut self, step: usize, task: &Task, column: usize) -> Result<()> {
         let rules = &self.plan.blueprint.rules;
-        for rows in self
-            .session
-            .rows(sql)
-            .await?
-            .chunk_by(|one, next| one.optional(0) == next.optional(0))
-        {
-            let verdict = rows[0].optional(0).and_then(RestoreOutcome::from_word);
-            let verdict = verdict.ok_or_else(|| Error::internal("an unknown verdict"))?;
-            let skipped: u64 = rows[0].get(1)?;
+        let rows: Vec<SkippedKeyRow> = self.session.fetch(&Query::of_task(task)).await?;
+        for rows in rows.chunk_by(|one, next| one.outcome == next.outcome) {
+            let outcome = RestoreOutcome::from_word(&rows[0].outcome)
+                .ok_or_else(|| Error::internal("an unknown outcome of a restore"))?;
+            let skipped = rows[0].value_count;
             self.account.enter(RowOutcome::Present, skipped);
-            let keys: Vec<String> = rows
-                .iter()
-                .map(|row| fit(row.optional(2).unwrap_or_default(), 60))
-                .collect();
+
+            let keys: Vec<String> = rows.iter().map(|row| fit(&row.key_text, 60)).collect();
+            let more = if skipped > keys.len() as u64 {
+                "; …"
+            } else {
+                ""
+            };
+            let example = format!(
+                "key ({}): {}{more}",
+                rules.key_names().join(", "),
+                keys.join("; ")
+            );
             let message = format!(
-                "skipping {} of {}: {}\nkey ({}): {}{}",
+                "skipping {} of {}: {}",
                 plural(skipped, "value"),
                 rules.column(column).name,
-                verdict.meaning(),
-                rules.key_names().join(", "),
-                keys.join("; "),
-                if skipped > keys.len() as u64 {
-                    "; …"
-                } else {
-                    ""
-                }
+                outcome.meaning()
             );
+            let warning = Finding::warning(Code::NotRestored, message).examples([example]);
             // Publish decides again under the lock, and need not repeat what Verify foresaw.
             if !self
                 .report
                 .steps
                 .iter()
                 .flat_map(|step| &step.findings)
-                .any(|said| said.message == message)
+                .any(|said| *said == warning)
             {
-                self.report.steps[step]
-                    .findings
-                    .push(Finding::warning("not-restored", message));
+                self.report.steps[step].findings.push(warning);
             }
         }
         Ok(())

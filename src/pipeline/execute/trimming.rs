@@ -1,25 +1,28 @@
 //! The tasks that measure and shorten text in the stage.
 
 use super::Executor;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::guards::values;
 use crate::model::load::ledger::Trimmed;
+use crate::model::load::plan::Task;
 use crate::model::source::object::RowPosition;
-use crate::model::text::plural;
+use crate::model::text::{count, plural};
 use crate::ops::load::Cut;
+use crate::sql::Query;
+use crate::sql::rows::load::{TooLongRow, TrimmedValueRow};
 
 /// A repeated trim needs at most 37 passes, for the widest text there is.
 const MOST_PASSES: usize = 64;
 
 impl Executor<'_> {
     /// Learns from the stage what Inspect, which read only footers, could not.
-    pub async fn measure(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
+    pub async fn measure(&mut self, step: usize, task: &Task, index: usize) -> Result<()> {
         let trim = &self.plan.blueprint.trims[index];
         let table = &self.plan.blueprint.rules.table;
-        let row = self.session.row(sql).await?;
+        let row: TooLongRow = self.ask(task).await?;
         let measured = Trimmed {
-            rows: row.get(0)?,
-            longest: row.get(1)?,
+            rows: row.value_count,
+            longest: row.longest,
             ..trim.summary.clone()
         };
         let column = &table.columns[trim.column];
@@ -32,11 +35,12 @@ impl Executor<'_> {
             .push(values::trimming(&measured, &column.ty));
         // A stage that was lost is measured a second time.
         if !self.report.trimmed.contains(&measured) {
-            self.report.advice.push(self.session.sql().widen(
-                table.name(),
-                column,
-                measured.longest,
-            ));
+            self.report.advice.push(
+                self.session
+                    .sql()
+                    .widen(table.name(), column, measured.longest)
+                    .into(),
+            );
             self.report.trimmed.push(measured);
         }
         Ok(())
@@ -61,14 +65,11 @@ impl Executor<'_> {
         while repeats && touched > 0 && self.session.execute(sql).await? > 0 {
             passes += 1;
             if passes > MOST_PASSES {
-                return Err(Error::failed(
-                    "warehouse",
+                return Err(Error::new(
+                    Code::Warehouse,
                     format!("shortening {} does not come to an end", trim.summary.column),
                 )
-                .hint(format!(
-                    "Run `{}`.",
-                    self.context.command_of(["doctor".into()])
-                )));
+                .hint("The doctor command tries what trimming relies on."));
             }
         }
         let Trimmed {
@@ -77,32 +78,42 @@ impl Executor<'_> {
             unit,
             ..
         } = &trim.summary;
-        let claim = format!(
-            "Shortened {} of {column} to {}",
-            plural(in_stage + trim.cut_already, "value"),
-            plural(limit, unit.noun())
+        if touched != in_stage {
+            let message = format!(
+                "expected to shorten {} of {column}, but the server shortened {}",
+                plural(in_stage, "value"),
+                count(touched)
+            );
+            return self.refuse_count(step, Code::RowCount, message);
+        }
+        let values = plural(in_stage + trim.cut_already, "value");
+        self.say(
+            step,
+            format!(
+                "Shortened {values} of {column} to {}",
+                plural(limit, unit.noun())
+            ),
         );
-        self.check(step, &claim, "row-count", touched, in_stage)
+        Ok(())
     }
 
-    /// Each row has the value as it is now, and either its place or, where places are not known,
-    /// what it was.
-    pub async fn show_trim(&mut self, step: usize, sql: &str, index: usize) -> Result<()> {
+    /// Sets what the stage now holds beside the examples of a trim.
+    pub async fn show_trim(&mut self, step: usize, task: &Task, index: usize) -> Result<()> {
         let trim = &self.plan.blueprint.trims[index].summary;
-        let rows = self.session.rows(sql).await?;
+        let rows: Vec<TrimmedValueRow> = self.session.fetch(&Query::of_task(task)).await?;
         let cuts = &mut self.report.steps[step].cuts;
         cuts.iter_mut()
             .filter(|cut| cut.column == trim.column)
             .for_each(|cut| cut.after = None);
         for row in rows {
-            let after: String = row.get(1)?;
+            let after = row.shortened;
             let place = row
-                .nullable(0)?
+                .row_position
                 .map(|packed| self.plan.names.place(RowPosition::unpack(packed)));
             let read_back = Cut::of(
                 trim,
                 "in the stage".into(),
-                row.optional(2).unwrap_or_default(),
+                row.original.as_deref().unwrap_or_default(),
             );
             let is_it = |cut: &Cut| match &place {
                 Some(place) => cut.place == *place,

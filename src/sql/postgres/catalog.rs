@@ -3,63 +3,69 @@
 use super::{Postgres, literal};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::TableSummary;
-use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
+use crate::sql::rows::catalog::{ColumnRow, KeyRow, SideEffectRow, TableRow};
+use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query};
 
 /// A recursive query for the table and all that inherit from it.
-fn family(table_id: u32) -> String {
-    format!(
+fn family(table_id: u32) -> Fragment {
+    sql!(
         "family (id) AS (\n  SELECT {table_id}::oid UNION SELECT inhrelid FROM \
-         pg_catalog.pg_inherits JOIN family ON inhparent = id)"
+         pg_catalog.pg_inherits JOIN family ON inhparent = id)",
+        table_id
     )
 }
 
 /// Whether a stored expression reads a column. Number 0 stands for the whole row.
-fn mentions(expression: &str, column: &str) -> String {
-    format!("{expression}::text ~ (':varattno (0|' || {column} || ') ')")
+fn mentions(expression: &'static str, column: &'static str) -> Fragment {
+    sql!(
+        "{expression}::text ~ (':varattno (0|' || {column} || ') ')",
+        expression,
+        column
+    )
 }
 
 impl CatalogSql for Postgres {
-    fn tables(&self, only: Option<&TableRef>) -> Vec<String> {
+    fn tables(&self, only: Option<&TableRef>) -> Vec<Query<TableRow>> {
         let filter = match only {
             Some(TableRef {
                 schema: Some(schema),
                 name,
             }) => {
-                format!(
+                sql!(
                     "n.nspname = {} AND c.relname = {}",
                     literal(schema),
                     literal(name)
                 )
             }
             Some(TableRef { schema: None, name }) => {
-                format!(
+                sql!(
                     "c.relname = {} AND pg_table_is_visible(c.oid)",
                     literal(name)
                 )
             }
             None => {
-                "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND NOT c.relispartition"
-                    .to_owned()
+                sql!(
+                    "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND NOT c.relispartition"
+                )
             }
         };
         // Statistics only: asking for a table's size would queue behind whoever has it locked.
-        vec![format!(
-            "SELECT n.nspname, c.relname, c.oid,
-  CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind = 'f' THEN 'foreign' ELSE 'view' END,
+        vec![sql!(
+            "SELECT n.nspname AS schema_name, c.relname AS table_name, c.oid AS table_id,
+  CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind = 'f' THEN 'foreign' ELSE 'view' END AS kind,
   CASE WHEN c.relkind = 'p' THEN (
          WITH RECURSIVE parts (id) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN parts ON inhparent = id)
          SELECT sum(greatest(pg_stat_get_live_tuples(id), reltuples::bigint))
          FROM parts JOIN pg_catalog.pg_class part ON part.oid = id AND part.relkind = 'r')
        WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
-       WHEN c.reltuples >= 0 AND c.relkind <> 'v' THEN c.reltuples::bigint END,
-  current_setting('server_encoding') = 'SQL_ASCII'
+       WHEN c.reltuples >= 0 AND c.relkind <> 'v' THEN c.reltuples::bigint END AS estimated_rows,
+  current_setting('server_encoding') = 'SQL_ASCII' AS counts_bytes
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {filter}
-ORDER BY 1, 2"
-        )]
+ORDER BY 1, 2", filter).into()]
     }
 
-    fn columns(&self, table: &TableSummary) -> String {
+    fn columns(&self, table: &TableSummary) -> Query<ColumnRow> {
         let table_id = table.id;
         let family = family(table_id);
         let in_index = mentions("indexprs", "attnum");
@@ -67,7 +73,7 @@ ORDER BY 1, 2"
         // The recursion looks through domains, which carry widths and NOT NULL of their own.
         // A unique index can be on one partition, on an expression, or on a column that is
         // generated from others.
-        format!(
+        sql!(
             "WITH RECURSIVE layers (attnum, type, modifier, required) AS (
   SELECT attnum, atttypid, atttypmod, attnotnull FROM pg_catalog.pg_attribute
   WHERE attrelid = {table_id} AND attnum > 0 AND NOT attisdropped
@@ -86,43 +92,44 @@ identifying (name) AS (
   UNION
   SELECT attname FROM pg_catalog.pg_constraint JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
   WHERE conrelid IN (SELECT id FROM family) AND contype = 'f')
-SELECT a.attname, format_type(a.atttypid, a.atttypmod), format_type(l.type, l.modifier), t.typtype = 'e',
-  NOT l.required,
-  CASE WHEN a.attidentity <> '' THEN 'identity' ELSE coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault) END,
-  a.attgenerated <> '',
-  pg_get_serial_sequence(a.attrelid::regclass::text, a.attname), false,
-  a.attname IN (SELECT name FROM identifying),
-  (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder)::text, '[]') FROM pg_catalog.pg_enum WHERE enumtypid = t.oid)
+SELECT a.attname AS column_name, format_type(a.atttypid, a.atttypmod) AS declared,
+  format_type(l.type, l.modifier) AS underlying, t.typtype = 'e' AS is_enum,
+  NOT l.required AS allows_null,
+  CASE WHEN a.attidentity <> '' THEN 'identity'
+    ELSE coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault) END AS default_value,
+  a.attgenerated <> '' AS is_generated,
+  pg_get_serial_sequence(a.attrelid::regclass::text, a.attname) AS sequence_name,
+  false AS refuses_values, a.attname IN (SELECT name FROM identifying) AS identifies,
+  (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder)::text, '[]')
+   FROM pg_catalog.pg_enum WHERE enumtypid = t.oid) AS labels
 FROM layers l
 JOIN pg_catalog.pg_type t ON t.oid = l.type AND t.typtype <> 'd'
 JOIN pg_catalog.pg_attribute a ON a.attrelid = {table_id} AND a.attnum = l.attnum
 JOIN pg_catalog.pg_type own ON own.oid = a.atttypid
 LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
-ORDER BY a.attnum"
-        )
+ORDER BY a.attnum", table_id, family, in_index, in_generated).into()
     }
 
-    fn keys(&self, table_id: u32) -> String {
-        format!(
-            "SELECT indexrelid, indisprimary, a.attname
+    fn keys(&self, table_id: u32) -> Query<KeyRow> {
+        sql!(
+            "SELECT indexrelid AS key_name, indisprimary AS is_primary, a.attname AS column_name
 FROM pg_catalog.pg_index, unnest(indkey::int2[]) WITH ORDINALITY k (attnum, n), pg_catalog.pg_attribute a
 WHERE indrelid = {table_id} AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
   AND k.n <= indnkeyatts AND a.attrelid = indrelid AND a.attnum = k.attnum
-ORDER BY 2 DESC, 1, k.n"
-        )
+ORDER BY 2 DESC, 1, k.n", table_id).into()
     }
 
-    fn hazards(&self, table_id: u32) -> Option<String> {
+    fn hazards(&self, table_id: u32) -> Option<Query<SideEffectRow>> {
         let family = family(table_id);
         let in_partition_key = mentions("partexprs", "attnum");
         // Before version 15 a trigger that a partition inherits is marked as internal, so the
         // server's own triggers are told by their constraints.
-        Some(format!(
+        Some(sql!(
             "WITH RECURSIVE {family}
 SELECT *, (
   SELECT coalesce(json_agg(DISTINCT attname)::text, '[]')
   FROM pg_catalog.pg_partitioned_table JOIN pg_catalog.pg_attribute ON attrelid = partrelid
-  WHERE partrelid IN (SELECT id FROM family) AND (attnum = ANY (partattrs::int2[]) OR {in_partition_key}))
+  WHERE partrelid IN (SELECT id FROM family) AND (attnum = ANY (partattrs::int2[]) OR {in_partition_key})) AS partition_key
 FROM (
 SELECT 'trigger ' || tgname, tgtype & 4 <> 0, tgtype & 16 <> 0, tgtype & 8 <> 0, '[]'
 FROM pg_catalog.pg_trigger WHERE tgrelid IN (SELECT id FROM family) AND tgenabled IN ('O', 'A')
@@ -141,8 +148,7 @@ UNION
 SELECT 'child table ' || inhrelid::regclass, false, true, true, '[]'
 FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
 WHERE inhparent = {table_id} AND NOT c.relispartition) hazards (description, on_insert, on_update, on_delete, watches)
-ORDER BY 1, 5"
-        ))
+ORDER BY 1, 5", family, in_partition_key, table_id).into())
     }
 
     fn external_catalog(&self, _: &str) -> Option<ExternalCatalog> {

@@ -9,11 +9,11 @@ use crate::model::schema::names::TableName;
 use crate::model::schema::table::Column;
 use crate::model::schema::types::ColumnType;
 use crate::model::text::plural;
-use crate::sql::LoadSql;
+use crate::sql::fragment::{Ident, list, quoted_table};
 use crate::sql::shared::publish;
-use crate::sql::shared::quote::{self, list};
 use crate::sql::shared::verify::{self, Repeats};
 use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, staged_steps, task};
+use crate::sql::{Fragment, LoadSql};
 
 /// Temporary, so that the server removes it however the session ends.
 const STAGE: &str = "pg_temp.dunnage_stage";
@@ -23,7 +23,7 @@ impl LoadSql for Postgres {
         let writer = Writer {
             blueprint,
             syntax: self,
-            stage: STAGE,
+            stage: &STAGE.into(),
         };
         let opening = [
             // Under a snapshot taken before the lock was won, the rechecks would miss the previous
@@ -36,7 +36,7 @@ impl LoadSql for Postgres {
             task(
                 "Lock out other writers; readers carry on",
                 Action::Lock,
-                format!("LOCK TABLE {} IN EXCLUSIVE MODE", writer.table()),
+                sql!("LOCK TABLE {} IN EXCLUSIVE MODE", writer.table()),
             ),
         ];
         let publish = |mut writes: Vec<Task>| {
@@ -67,24 +67,25 @@ impl LoadSql for Postgres {
         }
     }
 
-    fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String {
+    fn widen(&self, table: &TableName, column: &Column, longest: u64) -> Fragment {
         let ty = Engine::Postgres.own_type(&ColumnType::Varchar((longest * 2).try_into().ok()));
-        format!(
+        sql!(
             "ALTER TABLE {} ALTER COLUMN {} TYPE {ty};",
-            quote::table(table),
-            quote::name(&column.name)
+            quoted_table(table),
+            Ident::new(&column.name),
+            ty
         )
     }
 
-    fn create_external_schema(&self, _: &str, _: &str) -> Option<String> {
+    fn create_external_schema(&self, _: &str, _: &str) -> Option<Fragment> {
         None
     }
 
-    fn copy_folder(&self, _: &TableName, _: &str, _: &str, _: &str) -> Option<String> {
+    fn copy_folder(&self, _: &TableName, _: &str, _: &str, _: &[&'static str]) -> Option<Fragment> {
         None
     }
 
-    fn copy_probe(&self, _: &str, _: &str, _: &str) -> Option<String> {
+    fn copy_probe(&self, _: &Fragment, _: &str, _: &str) -> Option<Fragment> {
         None
     }
 }
@@ -99,7 +100,7 @@ fn direct(writer: Writer) -> Vec<Task> {
         task(
             purpose,
             Action::Copy { group },
-            format!(
+            sql!(
                 "COPY {} ({})\nFROM STDIN (FORMAT binary)",
                 writer.table(),
                 writer.names(columns)
@@ -119,15 +120,19 @@ fn stage(writer: Writer) -> Vec<Task> {
     let definitions = writer.blueprint.columns().into_iter().map(|index| {
         let ty = &writer.column(index).ty;
         let staged = if ty.is_text() || ty.is_cast_by_server() {
-            "text".to_owned()
+            sql!("text")
         } else {
-            ty.to_string()
+            sql!("{ty}", ty)
         };
-        format!("{} {staged}", writer.name(index))
+        sql!("{} {staged}", writer.name(index), staged)
     });
     let definitions = list(definitions) + &writer.and_marks_column();
-    let create = format!(
-        "CREATE TEMP TABLE {STAGE} (\n  {PLACE} bigint, {GROUP} integer,\n  {definitions})"
+    let create = sql!(
+        "CREATE TEMP TABLE {STAGE} (\n  {PLACE} bigint, {GROUP} integer,\n  {definitions})",
+        STAGE,
+        PLACE,
+        GROUP,
+        definitions
     );
     let mut tasks = vec![task(
         "Create a temporary table with room for text of any length",
@@ -136,8 +141,13 @@ fn stage(writer: Writer) -> Vec<Task> {
     )];
     for (group, columns) in writer.blueprint.groups.iter().enumerate() {
         let columns = writer.names(columns) + &writer.and_marks(KEPT);
-        let copy =
-            format!("COPY {STAGE} ({PLACE}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)");
+        let copy = sql!(
+            "COPY {STAGE} ({PLACE}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)",
+            STAGE,
+            PLACE,
+            GROUP,
+            columns
+        );
         tasks.push(task(
             "Stream the rows into it",
             Action::Copy { group },
@@ -147,19 +157,21 @@ fn stage(writer: Writer) -> Vec<Task> {
     tasks.push(task(
         "Let the planner see what arrived",
         Action::Run,
-        format!("ANALYZE {STAGE}"),
+        sql!("ANALYZE {STAGE}", STAGE),
     ));
     tasks
 }
 
-pub fn shortened(text: &str, limit: u32, unit: Unit) -> String {
+pub fn shortened(text: &Fragment, limit: u32, unit: Unit) -> Fragment {
     match unit {
-        Unit::Chars => format!("left({text}, {limit})"),
+        Unit::Chars => sql!("left({text}, {limit})", text, limit),
         // An SQL_ASCII database takes each byte for a character. Keeping one byte too many and
         // dropping the last character, whole or partial, never splits one.
-        Unit::Bytes => format!(
+        Unit::Bytes => sql!(
             r"CASE WHEN char_length({text}) <= {limit} THEN {text} ELSE regexp_replace(left({text}, {}), E'[^\\x80-\\xBF][\\x80-\\xBF]*$', '') END",
-            limit + 1
+            limit + 1,
+            text,
+            limit
         ),
     }
 }
@@ -182,16 +194,23 @@ fn trim(writer: Writer) -> Vec<Task> {
                 index,
                 repeats: false,
             },
-            format!("UPDATE {STAGE} SET {name} = {shortened}\nWHERE char_length({name}) > {limit}"),
+            sql!(
+                "UPDATE {STAGE} SET {name} = {shortened}\nWHERE char_length({name}) > {limit}",
+                STAGE,
+                name,
+                shortened,
+                limit
+            ),
         ));
         if writer.blueprint.stepwise {
-            let places = list(
-                trim.examples
-                    .iter()
-                    .map(|example| example.place.packed().to_string()),
+            let places = list(trim.examples.iter().map(|example| example.place.packed()));
+            let read_back = sql!(
+                "SELECT {PLACE} AS row_position, {name} AS shortened, NULL AS original\nFROM {STAGE}\nWHERE {PLACE} IN ({places})",
+                PLACE,
+                name,
+                STAGE,
+                places
             );
-            let read_back =
-                format!("SELECT {PLACE}, {name} FROM {STAGE}\nWHERE {PLACE} IN ({places})");
             tasks.push(task(
                 "Read back the longest of them",
                 Action::ShowTrim { index },
@@ -204,15 +223,20 @@ fn trim(writer: Writer) -> Vec<Task> {
 
 fn repeats(writer: Writer) -> Repeats {
     let key = writer.staged_list(&writer.blueprint.rules.key);
-    let differing = format!(
-        "SELECT count(*) OVER (), min({PLACE}), max({PLACE})
+    let differing = sql!(
+        "SELECT count(*) OVER () AS key_count, min({PLACE}) AS first_position,
+  max({PLACE}) AS last_position, NULL AS key_text
 FROM (SELECT *, count(*) OVER (PARTITION BY {key}) AS dunnage_copies FROM {STAGE} s) s
 WHERE dunnage_copies > 1 GROUP BY {key}
 HAVING count(DISTINCT ROW({GROUP}, {})::text) > 1 ORDER BY 2 LIMIT 3",
-        writer.names(&writer.blueprint.columns()) + &writer.and_marks(KEPT)
+        writer.names(&writer.blueprint.columns()) + &writer.and_marks(KEPT),
+        PLACE,
+        key,
+        STAGE,
+        GROUP
     );
     Repeats {
         differing,
-        preference: format!("{PLACE} DESC"),
+        preference: sql!("{PLACE} DESC", PLACE),
     }
 }

@@ -10,6 +10,7 @@ use crate::model::lengths::Unit;
 use crate::model::load::restore::Widened;
 use crate::model::schema::engine::Engine;
 use crate::model::schema::types::ColumnType;
+use crate::sql::Fragment;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Postgres;
@@ -17,10 +18,12 @@ pub struct Postgres;
 impl Dialect for Postgres {}
 
 /// Means the same whatever `standard_conforming_strings` is.
-fn literal(text: &str) -> String {
-    postgres_protocol::escape::escape_literal(text)
-        .trim_start()
-        .to_owned()
+fn literal(text: &str) -> Fragment {
+    Fragment::trusted(
+        postgres_protocol::escape::escape_literal(text)
+            .trim_start()
+            .to_owned(),
+    )
 }
 
 impl Syntax for Postgres {
@@ -28,47 +31,55 @@ impl Syntax for Postgres {
         Engine::Postgres
     }
 
-    fn literal(&self, text: &str) -> String {
+    fn literal(&self, text: &str) -> Fragment {
         literal(text)
     }
 
-    fn length(&self, value: &str) -> String {
-        format!("char_length({value})")
+    fn length(&self, value: &Fragment) -> Fragment {
+        sql!("char_length({value})", value)
     }
 
-    fn as_text(&self, value: &str, _: &ColumnType) -> String {
-        format!("{value}::text")
+    fn as_text(&self, value: &Fragment, _: &ColumnType) -> Fragment {
+        sql!("{value}::text", value)
     }
 
     /// The cast never has a width, since a cast to a width cuts silently where an assignment would
     /// fail.
-    fn staged(&self, value: String, ty: &ColumnType) -> String {
+    fn staged(&self, value: Fragment, ty: &ColumnType) -> Fragment {
         if ty.is_cast_by_server() || matches!(ty, ColumnType::Char(_)) {
-            format!("{value}::{}", ty.without_width())
+            sql!("{value}::{}", ty.without_width(), value)
         } else {
             value
         }
     }
 
     /// `IS NOT DISTINCT FROM` cannot be hashed. Arrays compare NULLs as equal, and can.
-    fn null_safe_equals(&self, left: &str, right: &str, ty: &ColumnType) -> String {
-        format!(
+    fn null_safe_equals(&self, left: &Fragment, right: &Fragment, ty: &ColumnType) -> Fragment {
+        sql!(
             "ARRAY[{left}::{ty}] = ARRAY[{right}::{ty}]",
-            ty = ty.without_width()
+            ty = ty.without_width(),
+            left,
+            right
         )
     }
 
-    fn exact(&self, text: &str) -> String {
-        format!("{text}::text COLLATE \"C\"")
+    fn exact(&self, text: &Fragment) -> Fragment {
+        sql!("{text}::text COLLATE \"C\"", text)
     }
 
-    fn is_trimmed_from(&self, held: &str, whole: &str, widened: &Widened, unit: Unit) -> String {
+    fn is_trimmed_from(
+        &self,
+        held: &Fragment,
+        whole: &Fragment,
+        widened: &Widened,
+        unit: Unit,
+    ) -> Fragment {
         let cut = load::shortened(whole, widened.was, unit);
-        format!(
+        sql!(
             "{} = {}",
             self.exact(held),
             if widened.padded {
-                format!("rtrim({cut})")
+                sql!("rtrim({cut})", cut)
             } else {
                 cut
             }
@@ -86,7 +97,7 @@ impl Syntax for Postgres {
 SELECT WHERE set_config('enable_hashagg', (current_setting('server_version_num')::integer >= 130000)::text, true) IS NULL")
     }
 
-    fn probes(&self, table: &str) -> Vec<Probe> {
+    fn probes(&self, table: &Fragment) -> Vec<Probe> {
         common_probes(self, table)
     }
 }

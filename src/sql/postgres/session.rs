@@ -5,13 +5,14 @@ use std::time::Duration;
 use super::{Postgres, literal};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
-use crate::sql::{SessionSql, Settling, Setup};
+use crate::sql::rows::catalog::BlockerRow;
+use crate::sql::{Fragment, Query, SessionSql, Settling, Setup};
 
 pub const DURABLE_COMMIT: &str = "SELECT set_config('synchronous_commit', 'on', true)\nWHERE \
      current_setting('synchronous_commit') = 'off'";
 
-fn sessions_of(load: &LoadId) -> String {
-    format!(
+fn sessions_of(load: &LoadId) -> Fragment {
+    sql!(
         "pg_catalog.pg_stat_activity own WHERE own.application_name = {} AND own.pid <> \
          pg_backend_pid()",
         literal(&load.application_name())
@@ -27,10 +28,12 @@ impl SessionSql for Postgres {
         } else {
             ""
         };
-        Setup::EachTransaction(format!(
+        Setup::EachTransaction(sql!(
             "{access}SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL \
              extra_float_digits = 1; SET LOCAL IntervalStyle = 'postgres'; SET LOCAL lock_timeout \
-             = {lock_timeout}"
+             = {lock_timeout}",
+            access,
+            lock_timeout
         ))
     }
 
@@ -39,21 +42,22 @@ impl SessionSql for Postgres {
         Some(DURABLE_COMMIT)
     }
 
-    fn blockers(&self, process: i32) -> String {
-        format!(
-            "SELECT pid, usename, application_name, state, extract(epoch FROM now() - xact_start)::bigint
+    fn blockers(&self, process: i32) -> Query<BlockerRow> {
+        sql!(
+            "SELECT pid AS process_id, usename AS user_name, application_name AS application, state,
+  extract(epoch FROM now() - xact_start)::bigint AS transaction_seconds
 FROM pg_catalog.pg_stat_activity
 WHERE pid = ANY (pg_blocking_pids({process}))
-ORDER BY xact_start"
-        )
+ORDER BY xact_start", process)
+        .into()
     }
 
-    fn cancel(&self, _: i32) -> Option<String> {
+    fn cancel(&self, _: i32) -> Option<Fragment> {
         None
     }
 
-    fn end_sessions(&self, load: &LoadId) -> Option<String> {
-        Some(format!(
+    fn end_sessions(&self, load: &LoadId) -> Option<Fragment> {
+        Some(sql!(
             "SELECT pg_terminate_backend(own.pid) FROM {}",
             sessions_of(load)
         ))
@@ -62,17 +66,20 @@ ORDER BY xact_start"
     /// Seeing the lock free proves as much as taking it, and needs no grant. A standby can prove
     /// nothing, since the commit may not have reached it yet.
     fn settling(&self, load: &LoadId, _: &TableName) -> Settling {
-        Settling::Ask(format!(
-            "SELECT pg_is_in_recovery() OR EXISTS (SELECT FROM {}) OR EXISTS (
+        Settling::Ask(
+            sql!(
+                "SELECT pg_is_in_recovery() OR EXISTS (SELECT FROM {}) OR EXISTS (
   SELECT FROM pg_catalog.pg_locks
   WHERE relation = {} AND mode = 'ExclusiveLock' AND locktype = 'relation'
     AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()))",
-            sessions_of(load),
-            load.table_id
-        ))
+                sessions_of(load),
+                load.table_id
+            )
+            .into(),
+        )
     }
 
-    fn serialise_ledger_creation(&self) -> Option<String> {
+    fn serialise_ledger_creation(&self) -> Option<Fragment> {
         // The key is "dunnage" in ASCII.
         Some(
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT \

@@ -3,12 +3,17 @@
 use super::{Redshift, literal};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::{TableKind, TableSummary};
-use crate::sql::{CatalogSql, ExternalCatalog, LoadLog};
+use crate::sql::rows::catalog::{ColumnRow, KeyRow, SideEffectRow, TableRow};
+use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query};
+
+/// The part of a [`ColumnRow`] that only PostgreSQL has anything to say about.
+const NOT_ON_REDSHIFT: &str = "false AS is_enum, '[]' AS labels, false AS is_generated,
+  NULL AS sequence_name, false AS identifies";
 
 impl CatalogSql for Redshift {
     /// Ids and estimates come from `pg_class`: SVV_TABLE_INFO needs a grant, and omits empty
     /// tables.
-    fn tables(&self, only: Option<&TableRef>) -> Vec<String> {
+    fn tables(&self, only: Option<&TableRef>) -> Vec<Query<TableRow>> {
         let (local, external) = match only {
             Some(TableRef {
                 schema: Some(schema),
@@ -17,13 +22,17 @@ impl CatalogSql for Redshift {
                 let schema = literal(schema);
                 let name = literal(name);
                 (
-                    format!("n.nspname = {schema} AND c.relname = {name}"),
-                    Some(format!(" AND schemaname = {schema} AND tablename = {name}")),
+                    sql!("n.nspname = {schema} AND c.relname = {name}", schema, name),
+                    Some(sql!(
+                        " AND schemaname = {schema} AND tablename = {name}",
+                        schema,
+                        name
+                    )),
                 )
             }
             // An external schema cannot be on the search path.
             Some(TableRef { schema: None, name }) => (
-                format!(
+                sql!(
                     "c.relname = {} AND pg_table_is_visible(c.oid)",
                     literal(name)
                 ),
@@ -33,96 +42,124 @@ impl CatalogSql for Redshift {
                 "n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', \
                  'catalog_history')"
                     .into(),
-                Some(String::new()),
+                Some(Fragment::default()),
             ),
         };
-        let local = format!(
-            "SELECT n.nspname, c.relname, c.oid, CASE WHEN c.relkind = 'r' THEN 'table' ELSE 'view' END,
-  CASE WHEN c.relkind = 'r' AND c.reltuples > 0 THEN c.reltuples::bigint END, true
+        let local = sql!(
+            "SELECT n.nspname AS schema_name, c.relname AS table_name, c.oid AS table_id,
+  CASE WHEN c.relkind = 'r' THEN 'table' ELSE 'view' END AS kind,
+  CASE WHEN c.relkind = 'r' AND c.reltuples > 0 THEN c.reltuples::bigint END AS estimated_rows,
+  true AS counts_bytes
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'v') AND {local}
-ORDER BY 1, 2"
+ORDER BY 1, 2",
+            local
         );
         let external = external.map(|filter| {
-            format!(
-                "SELECT schemaname, tablename, 0, 'foreign', NULL, true FROM svv_external_tables
+            sql!(
+                "SELECT schemaname AS schema_name, tablename AS table_name, 0 AS table_id,
+  'foreign' AS kind, NULL AS estimated_rows, true AS counts_bytes
+FROM svv_external_tables
 WHERE redshift_database_name = current_database(){filter}
-ORDER BY 1, 2"
+ORDER BY 1, 2",
+                filter
             )
         });
-        [local].into_iter().chain(external).collect()
+        [local]
+            .into_iter()
+            .chain(external)
+            .map(Query::from)
+            .collect()
     }
 
-    fn columns(&self, table: &TableSummary) -> String {
+    fn columns(&self, table: &TableSummary) -> Query<ColumnRow> {
         let schema = literal(&table.name.schema);
         let name = literal(&table.name.name);
         if table.kind == TableKind::Foreign {
             // Hive's `float` has four bytes, and its `string` no stated width.
-            return format!(
-                "SELECT columnname, external_type,
-  CASE external_type WHEN 'string' THEN 'text' WHEN 'float' THEN 'real' WHEN 'tinyint' THEN 'smallint' ELSE external_type END,
-  false, true, CASE WHEN part_key > 0 THEN 'partition key' END, false, NULL, true
+            return sql!(
+                "SELECT columnname AS column_name, external_type AS declared,
+  CASE external_type WHEN 'string' THEN 'text' WHEN 'float' THEN 'real'
+    WHEN 'tinyint' THEN 'smallint' ELSE external_type END AS underlying,
+  true AS allows_null, CASE WHEN part_key > 0 THEN 'partition key' END AS default_value,
+  true AS refuses_values,
+  {NOT_ON_REDSHIFT}
 FROM svv_external_columns
 WHERE redshift_database_name = current_database() AND schemaname = {schema} AND tablename = {name}
-ORDER BY columnnum"
-            );
+ORDER BY columnnum",
+                NOT_ON_REDSHIFT,
+                schema,
+                name
+            )
+            .into();
         }
-        format!(
-            "SELECT column_name, declared, declared, false, is_nullable <> 'NO', column_default, false, NULL,
-  coalesce(column_default LIKE '\"identity\"(%', false)
+        sql!(
+            "SELECT column_name, declared, declared AS underlying, is_nullable <> 'NO' AS allows_null,
+  column_default AS default_value,
+  coalesce(column_default LIKE '\"identity\"(%', false) AS refuses_values,
+  {NOT_ON_REDSHIFT}
 FROM (
   SELECT column_name, ordinal_position, is_nullable, column_default, data_type || CASE
     WHEN data_type = 'numeric' THEN '(' || numeric_precision::varchar || ',' || numeric_scale::varchar || ')'
     WHEN character_maximum_length > 0 AND data_type <> 'super' THEN '(' || character_maximum_length::varchar || ')'
     ELSE '' END AS declared
   FROM svv_columns WHERE table_schema = {schema} AND table_name = {name}) described
-ORDER BY ordinal_position"
-        )
+ORDER BY ordinal_position", NOT_ON_REDSHIFT, schema, name).into()
     }
 
-    fn keys(&self, table_id: u32) -> String {
-        format!(
-            "SELECT k.conname, k.contype = 'p', a.attname
+    fn keys(&self, table_id: u32) -> Query<KeyRow> {
+        sql!(
+            "SELECT k.conname AS key_name, k.contype = 'p' AS is_primary, a.attname AS column_name
 FROM pg_catalog.pg_constraint k JOIN pg_catalog.pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = ANY (k.conkey)
 WHERE k.conrelid = {table_id} AND k.contype IN ('p', 'u')
-ORDER BY 2 DESC, 1, a.attnum"
-        )
+ORDER BY 2 DESC, 1, a.attnum", table_id).into()
     }
 
     /// It has no triggers, rules, cascades or inheritance.
-    fn hazards(&self, _: u32) -> Option<String> {
+    fn hazards(&self, _: u32) -> Option<Query<SideEffectRow>> {
         None
     }
 
     fn external_catalog(&self, schema: &str) -> Option<ExternalCatalog> {
         let schema = literal(schema);
-        let here =
-            format!("WHERE redshift_database_name = current_database() AND schemaname = {schema}");
+        let here = sql!(
+            "WHERE redshift_database_name = current_database() AND schemaname = {schema}",
+            schema
+        );
         Some(ExternalCatalog {
-            exists: format!(
-                "SELECT count(*) > 0 FROM svv_external_schemas WHERE schemaname = {schema}"
-            ),
-            tables: format!(
-                "SELECT tablename, location, input_format, serialization_lib FROM \
-                 svv_external_tables\n{here} ORDER BY 1"
-            ),
-            columns: format!(
-                "SELECT tablename, columnname, external_type, part_key FROM \
-                 svv_external_columns\n{here} ORDER BY 1, part_key, columnnum"
-            ),
+            exists: sql!(
+                "SELECT count(*) > 0 FROM svv_external_schemas WHERE schemaname = {schema}",
+                schema
+            )
+            .into(),
+            tables: sql!(
+                "SELECT tablename AS table_name, location, input_format, serialization_lib
+FROM svv_external_tables\n{here} ORDER BY 1",
+                here
+            )
+            .into(),
+            columns: sql!(
+                "SELECT tablename AS table_name, columnname AS column_name,
+  external_type AS hive_type, part_key
+FROM svv_external_columns\n{here} ORDER BY 1, part_key, columnnum",
+                here
+            )
+            .into(),
         })
     }
 
     /// The SYS views, unlike the STL tables, exist on Serverless too. Their text is padded.
     fn load_log(&self) -> Option<LoadLog> {
         Some(LoadLog {
-            failures: format!("SELECT h.query_id, to_char(h.start_time, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"'), trim(h.table_name), trim(h.data_source),
-  e.table_id, trim(e.file_name), trim(e.column_name), trim(e.column_length), trim(e.error_message)
+            failures: sql!("SELECT h.query_id,
+  to_char(h.start_time, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"') AS started_at,
+  trim(h.table_name) AS table_name, trim(h.data_source) AS data_source, e.table_id,
+  trim(e.file_name) AS file_name, trim(e.column_name) AS column_name,
+  trim(e.column_length) AS column_length, trim(e.error_message) AS error_message
 FROM sys_load_history h LEFT JOIN sys_load_error_detail e ON e.query_id = h.query_id
 WHERE trim(h.status) NOT IN ('running', 'completed') AND h.start_time > getdate() - interval '7 days'
-ORDER BY h.start_time DESC, h.query_id DESC LIMIT {}", LoadLog::MOST_ROWS),
-            sees_all: "SELECT superuser OR syslog_access = 'UNRESTRICTED' FROM svv_user_info WHERE \
-                 user_name = current_user".into(),
+ORDER BY h.start_time DESC, h.query_id DESC LIMIT {}", LoadLog::MOST_ROWS).into(), sees_all: sql!( "SELECT superuser OR syslog_access = 'UNRESTRICTED' FROM svv_user_info WHERE \
+                 user_name = current_user").into(),
         })
     }
 }

@@ -2,6 +2,7 @@
 //! first.
 
 use super::{Redshift, stage};
+use crate::model::error::Code;
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::{Action, LogicalPlan, Step, StepName, Task};
 use crate::model::schema::engine::WIDEST_TEXT;
@@ -9,11 +10,11 @@ use crate::model::schema::names::TableName;
 use crate::model::schema::table::Column;
 use crate::model::schema::types::ColumnType;
 use crate::model::text::some_of;
+use crate::sql::fragment::{Ident, Joined, list, quoted_table};
 use crate::sql::shared::publish;
-use crate::sql::shared::quote::{self, list};
 use crate::sql::shared::verify::{self, Repeats};
 use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, staged_steps, task};
-use crate::sql::{BEGIN, LoadSql, Syntax};
+use crate::sql::{BEGIN, Fragment, LoadSql, Syntax};
 
 impl LoadSql for Redshift {
     fn steps(&self, blueprint: &LogicalPlan) -> Vec<Step> {
@@ -21,10 +22,9 @@ impl LoadSql for Redshift {
             .transport
             .as_ref()
             .filter(|_| !blueprint.groups.is_empty());
-        let name = format!(
-            "dunnage_stage_{}",
-            transport.map_or("", |transport| &transport.tag)
-        );
+        let name = transport
+            .map(|transport| sql!("dunnage_stage_{}", transport.tag))
+            .unwrap_or_default();
         let writer = Writer {
             blueprint,
             syntax: self,
@@ -36,7 +36,7 @@ impl LoadSql for Redshift {
             task(
                 "Lock the table; its readers wait until the commit",
                 Action::Lock,
-                format!("LOCK {}", writer.table()),
+                sql!("LOCK {}", writer.table()),
             ),
         ];
         let Some(transport) = transport else {
@@ -62,33 +62,46 @@ impl LoadSql for Redshift {
         )
     }
 
-    fn widen(&self, table: &TableName, column: &Column, longest: u64) -> String {
-        let table = quote::table(table);
-        let name = quote::name(&column.name);
+    fn widen(&self, table: &TableName, column: &Column, longest: u64) -> Fragment {
+        let table = quoted_table(table);
+        let name = Ident::new(&column.name);
         let width = (longest * 2).min(WIDEST_TEXT.into());
         match column.ty {
             _ if column.ty.limit() >= Some(WIDEST_TEXT) => {
-                format!(
+                sql!(
                     "-- {table}.{name} is as wide as a VARCHAR can be; shorten the values where \
-                     they are written."
+                     they are written.",
+                    table,
+                    name
                 )
             }
             ColumnType::Varchar(_) if column.default.is_none() => {
-                format!("ALTER TABLE {table} ALTER COLUMN {name} TYPE varchar({width});")
+                sql!(
+                    "ALTER TABLE {table} ALTER COLUMN {name} TYPE varchar({width});",
+                    table,
+                    name,
+                    width
+                )
             }
             // ALTER COLUMN resizes only a VARCHAR without a default.
-            _ => format!(
-                "-- {table}.{name} cannot be resized in place; replace it with a varchar({width})."
+            _ => sql!(
+                "-- {table}.{name} cannot be resized in place; replace it with a varchar({width}).",
+                table,
+                name,
+                width
             ),
         }
     }
 
-    fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<String> {
-        let name = quote::name(schema);
+    fn create_external_schema(&self, schema: &str, iam_role: &str) -> Option<Fragment> {
+        let name = Ident::new(schema);
         let database = super::literal(schema);
         let role = stage::role(iam_role);
-        Some(format!(
-            "CREATE EXTERNAL SCHEMA {name} FROM DATA CATALOG DATABASE {database} IAM_ROLE {role};"
+        Some(sql!(
+            "CREATE EXTERNAL SCHEMA {name} FROM DATA CATALOG DATABASE {database} IAM_ROLE {role};",
+            name,
+            database,
+            role
         ))
     }
 
@@ -97,18 +110,23 @@ impl LoadSql for Redshift {
         table: &TableName,
         folder: &str,
         iam_role: &str,
-        format: &str,
-    ) -> Option<String> {
-        let table = quote::table(table);
+        format: &[&'static str],
+    ) -> Option<Fragment> {
+        let format = format.joined(" ");
+        let table = quoted_table(table);
         let folder = super::literal(folder);
         let role = stage::role(iam_role);
-        Some(format!(
-            "COPY {table} FROM {folder}\nIAM_ROLE {role}\nFORMAT AS {format};"
+        Some(sql!(
+            "COPY {table} FROM {folder}\nIAM_ROLE {role}\nFORMAT AS {format};",
+            table,
+            folder,
+            role,
+            format
         ))
     }
 
-    fn copy_probe(&self, table: &str, uri: &str, iam_role: &str) -> Option<String> {
-        Some(stage::copy(table, uri, iam_role, " MANIFEST"))
+    fn copy_probe(&self, table: &Fragment, uri: &str, iam_role: &str) -> Option<Fragment> {
+        Some(stage::copy(table, uri, iam_role, &" MANIFEST".into()))
     }
 }
 
@@ -120,9 +138,9 @@ fn keys_stay_unique(writer: Writer) -> Vec<Task> {
     let key_suffices =
         writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All;
     let check = |key: &Vec<usize>| {
-        let same: Vec<String> = key
+        let same: Vec<Fragment> = key
             .iter()
-            .map(|&index| format!("t.{} = {}", writer.name(index), writer.staged(index)))
+            .map(|&index| sql!("t.{} = {}", writer.name(index), writer.staged(index)))
             .collect();
 
         task(
@@ -132,9 +150,9 @@ fn keys_stay_unique(writer: Writer) -> Vec<Task> {
             ),
             Action::Check {
                 expect: 0,
-                code: "unique-key",
+                code: Code::UniqueKey,
             },
-            writer.count_repeated_in_table(key, &same.join(" AND ")),
+            writer.count_repeated_in_table(key, &same.joined(" AND ")),
         )
     };
     writer
@@ -158,29 +176,33 @@ fn repeats(writer: Writer) -> Repeats {
     let is_document = |index: usize| writer.column(index).ty == ColumnType::Super;
 
     let value = |index: usize| match &writer.column(index).ty {
-        ColumnType::Super => format!("json_serialize({})", writer.staged(index)),
+        ColumnType::Super => sql!("json_serialize({})", writer.staged(index)),
         ty if ty.is_text() => Redshift.exact(&writer.staged(index)),
         _ => writer.staged(index),
     };
     let keys = writer.staged_list(key);
     let values = others
         .iter()
-        .map(|&index| format!(", {} AS dunnage_{index}", value(index)));
-    let differing = format!(
-        "SELECT count(*) OVER (), NULL, NULL, {spelled}
+        .map(|&index| sql!(", {} AS dunnage_{index}", value(index), index));
+    let differing = sql!(
+        "SELECT count(*) OVER () AS key_count, NULL AS first_position, NULL AS last_position,
+  {spelled} AS key_text
 FROM (SELECT DISTINCT {keys}, s.{GROUP}{values}
       FROM (SELECT *, count(*) OVER (PARTITION BY {keys}) AS dunnage_copies FROM {stage} s) s
       WHERE dunnage_copies > 1) s
 GROUP BY {keys} HAVING count(*) > 1 ORDER BY 4 LIMIT 3",
         spelled = writer.spelled_key(|index| writer.staged(index)),
-        values = values.collect::<String>() + &writer.and_marks(KEPT),
+        values = values.collect::<Fragment>() + &writer.and_marks(KEPT),
+        keys,
+        GROUP,
+        stage
     );
     let by_value = others
         .iter()
         .filter(|&&index| !is_document(index))
-        .map(|&index| format!("{} DESC NULLS LAST", writer.staged(index)));
+        .map(|&index| sql!("{} DESC NULLS LAST", writer.staged(index)));
     Repeats {
         differing,
-        preference: list(by_value.chain([format!("{PLACE} DESC")])),
+        preference: list(by_value.chain([sql!("{PLACE} DESC", PLACE)])),
     }
 }

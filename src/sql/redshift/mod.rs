@@ -3,6 +3,7 @@
 //! right either way; docs/redshift.md lists what they rest on.
 
 mod catalog;
+mod errors;
 mod load;
 mod session;
 mod stage;
@@ -13,6 +14,7 @@ use crate::model::lengths::Unit;
 use crate::model::load::restore::Widened;
 use crate::model::schema::engine::{Engine, WIDEST_TEXT};
 use crate::model::schema::types::ColumnType;
+use crate::sql::Fragment;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Redshift;
@@ -20,8 +22,11 @@ pub struct Redshift;
 impl Dialect for Redshift {}
 
 /// A backslash is an escape in every literal.
-fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\\', r"\\").replace('\'', "''"))
+fn literal(text: &str) -> Fragment {
+    Fragment::trusted(format!(
+        "'{}'",
+        text.replace('\\', r"\\").replace('\'', "''")
+    ))
 }
 
 impl Syntax for Redshift {
@@ -29,108 +34,122 @@ impl Syntax for Redshift {
         Engine::Redshift
     }
 
-    fn literal(&self, text: &str) -> String {
+    fn literal(&self, text: &str) -> Fragment {
         literal(text)
     }
 
-    fn length(&self, value: &str) -> String {
-        format!("octet_length({value})")
+    fn length(&self, value: &Fragment) -> Fragment {
+        sql!("octet_length({value})", value)
     }
 
-    fn as_text(&self, value: &str, ty: &ColumnType) -> String {
+    fn as_text(&self, value: &Fragment, ty: &ColumnType) -> Fragment {
         match ty {
             ColumnType::Varchar(_) | ColumnType::Char(_) => value.to_owned(),
             ColumnType::Boolean => {
-                format!("CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END")
+                sql!(
+                    "CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END",
+                    value
+                )
             }
             // JSON_SERIALIZE fails on a document that no VARCHAR can hold.
-            ColumnType::Super => format!(
+            ColumnType::Super => sql!(
                 "CASE WHEN json_size({value}) > {WIDEST_TEXT} THEN '(too large to show)' ELSE \
-                 json_serialize({value}) END"
+                 json_serialize({value}) END",
+                value,
+                WIDEST_TEXT
             ),
-            ColumnType::Varbyte(_) => format!("to_hex(substring({value}, 1, 150))"),
+            ColumnType::Varbyte(_) => sql!("to_hex(substring({value}, 1, 150))", value),
             // Few of these have a cast to text, and one of them must not hide the other columns.
             ColumnType::Unsupported(name) => literal(&format!("({name})")),
-            _ => format!("{value}::varchar"),
+            _ => sql!("{value}::varchar", value),
         }
     }
 
-    fn staged(&self, value: String, _: &ColumnType) -> String {
+    fn staged(&self, value: Fragment, _: &ColumnType) -> Fragment {
         value
     }
 
     /// `a = b OR both are NULL` would be a nested loop. These are two equalities, and the first
     /// keeps the stand-in for NULL from ever meeting a real value.
-    fn null_safe_equals(&self, left: &str, right: &str, ty: &ColumnType) -> String {
+    fn null_safe_equals(&self, left: &Fragment, right: &Fragment, ty: &ColumnType) -> Fragment {
         let filler = match ty {
-            ColumnType::Boolean => "false".to_owned(),
+            ColumnType::Boolean => sql!("false"),
             ColumnType::Varchar(_) | ColumnType::Char(_) => "''".into(),
             ColumnType::Date | ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => {
-                format!("'2000-01-01'::{ty}")
+                sql!("'2000-01-01'::{ty}", ty)
             }
             ColumnType::Time(_) => "'00:00:00'::time".into(),
             ColumnType::Varbyte(_) => "'0'::varbyte".into(),
             _ => "0".into(),
         };
-        format!(
+        sql!(
             "({left} IS NULL) = ({right} IS NULL) AND coalesce({left}, {filler}) = \
-             coalesce({right}, {filler})"
+             coalesce({right}, {filler})",
+            left,
+            right,
+            filler
         )
     }
 
     /// Comparing text ignores trailing blanks, and in some databases case; comparing these does
     /// not.
-    fn exact(&self, text: &str) -> String {
-        format!("md5({text}) || octet_length({text})::varchar")
+    fn exact(&self, text: &Fragment) -> Fragment {
+        sql!("md5({text}) || octet_length({text})::varchar", text)
     }
 
     /// A start of it that fits, and that is all of it or could not have held one more character.
     fn is_trimmed_from(
         &self,
-        held: &str,
-        whole: &str,
+        held: &Fragment,
+        whole: &Fragment,
         &Widened { was: limit, .. }: &Widened,
         _: Unit,
-    ) -> String {
-        format!(
+    ) -> Fragment {
+        sql!(
             "{} = {} AND octet_length({held}) <= {limit}
       AND (octet_length({held}) = octet_length({whole}) OR octet_length(left({whole}, length({held}) + 1)) > {limit})",
             self.exact(held),
-            self.exact(&format!("left({whole}, length({held}))"))
-        )
+            self.exact(&sql!("left({whole}, length({held}))", whole, held)), held, limit, whole)
     }
 
     fn now(&self) -> &'static str {
         "getdate()"
     }
 
-    fn probes(&self, table: &str) -> Vec<Probe> {
+    fn probes(&self, table: &Fragment) -> Vec<Probe> {
         let fill = || {
             vec![
-                format!("DELETE FROM {table}"),
-                format!("INSERT INTO {table} VALUES ('a中🙂 ')"),
+                sql!("DELETE FROM {table}", table),
+                sql!("INSERT INTO {table} VALUES ('a中🙂 ')", table),
             ]
         };
         let own = [
             Probe {
                 claim: "Lengths count bytes and characters as expected, trailing blanks included",
                 statements: fill(),
-                query: format!("SELECT octet_length(v) * 100 + length(v) FROM {table}"),
+                query: sql!(
+                    "SELECT octet_length(v) * 100 + length(v) FROM {table}",
+                    table
+                )
+                .into(),
                 expected: "904",
             },
             Probe {
                 claim: "Trimming keeps the longest prefix of whole characters",
                 statements: fill()
                     .into_iter()
-                    .chain(std::iter::repeat_n(stage::shorten(table, "v", 7), 3))
+                    .chain(std::iter::repeat_n(
+                        stage::shorten(table, &"v".into(), 7),
+                        3,
+                    ))
                     .collect(),
-                query: format!("SELECT v FROM {table}"),
+                query: sql!("SELECT v FROM {table}", table).into(),
                 expected: "a中",
             },
             Probe {
                 claim: "JSON text becomes SUPER with its names' case kept",
                 statements: Vec::new(),
-                query: r#"SELECT json_serialize(json_parse('{"Ab":[1]}'))"#.into(),
+                query: Fragment::from(r#"SELECT json_serialize(json_parse('{"Ab":[1]}'))"#).into(),
                 expected: r#"{"Ab":[1]}"#,
             },
         ];

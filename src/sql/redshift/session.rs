@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use super::Redshift;
+use crate::model::error::Error;
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
-use crate::sql::shared::quote;
-use crate::sql::{SessionSql, Settling, Setup};
+use crate::sql::fragment::quoted_table;
+use crate::sql::rows::catalog::BlockerRow;
+use crate::sql::{Fragment, Query, SessionSql, Settling, Setup};
 
 impl SessionSql for Redshift {
     /// It has no setting for a lock timeout, which the client keeps, or for a read-only session.
@@ -19,34 +21,41 @@ impl SessionSql for Redshift {
         ])
     }
 
+    fn explain_error(&self, message: &str, detail: &str) -> Option<Error> {
+        super::errors::explain(message, detail)
+    }
+
     fn durable_commit(&self) -> Option<&'static str> {
         None
     }
 
-    fn cancel(&self, process: i32) -> Option<String> {
-        Some(format!("SELECT pg_cancel_backend({process})"))
+    fn cancel(&self, process: i32) -> Option<Fragment> {
+        Some(sql!("SELECT pg_cancel_backend({process})", process))
     }
 
-    fn blockers(&self, process: i32) -> String {
-        format!(
-            "SELECT DISTINCT holder.pid, trim(holder.txn_owner), NULL::varchar, NULL::varchar, NULL::bigint
+    fn blockers(&self, process: i32) -> Query<BlockerRow> {
+        sql!(
+            "SELECT DISTINCT holder.pid AS process_id, trim(holder.txn_owner) AS user_name,
+  NULL::varchar AS application, NULL::varchar AS state, NULL::bigint AS transaction_seconds
 FROM svv_transactions holder JOIN svv_transactions waiter ON waiter.relation = holder.relation
 WHERE waiter.pid = {process} AND NOT waiter.granted AND holder.granted AND holder.pid <> {process}
-ORDER BY 1"
+ORDER BY 1",
+            process
         )
+        .into()
     }
 
     /// Only a process number would identify the session, and that may be someone else's by now.
-    fn end_sessions(&self, _: &LoadId) -> Option<String> {
+    fn end_sessions(&self, _: &LoadId) -> Option<Fragment> {
         None
     }
 
     /// Other users' transactions can be hidden, so seeing none would prove nothing.
     fn settling(&self, _: &LoadId, table: &TableName) -> Settling {
-        Settling::Lock(format!("LOCK {}", quote::table(table)))
+        Settling::Lock(sql!("LOCK {}", quoted_table(table)))
     }
 
-    fn serialise_ledger_creation(&self) -> Option<String> {
+    fn serialise_ledger_creation(&self) -> Option<Fragment> {
         None
     }
 }

@@ -4,15 +4,16 @@
 //! shaped like its files, and moves from there into the stage by name, with its partition values.
 
 use super::literal;
+use crate::model::error::Code;
 use crate::model::load::copy_plan::{CopyBatch, CopyColumn, CopyPlan, CopySource, manifest_name};
 use crate::model::load::plan::{Action, Task};
 use crate::model::load::rules::DEBEZIUM_PLACEHOLDER;
 use crate::model::schema::engine::WIDEST_TEXT;
 use crate::model::schema::types::ColumnType;
 use crate::model::text::plural;
-use crate::sql::shared::quote::list;
+use crate::sql::fragment::list;
 use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, task};
-use crate::sql::{BEGIN, COMMIT};
+use crate::sql::{BEGIN, COMMIT, Fragment};
 
 /// Room for the longest value from the start, since a column cannot be widened in a transaction.
 fn width(writer: Writer, column: usize) -> u32 {
@@ -38,7 +39,7 @@ fn width(writer: Writer, column: usize) -> u32 {
         .min(WIDEST_TEXT.into()) as u32
 }
 
-pub fn role(iam_role: &str) -> String {
+pub fn role(iam_role: &str) -> Fragment {
     if iam_role.eq_ignore_ascii_case("default") {
         "default".into()
     } else {
@@ -46,11 +47,14 @@ pub fn role(iam_role: &str) -> String {
     }
 }
 
-pub fn copy(table: &str, from: &str, iam_role: &str, options: &str) -> String {
+pub fn copy(table: &Fragment, from: &str, iam_role: &str, options: &Fragment) -> Fragment {
     let role = role(iam_role);
-    format!(
+    sql!(
         "COPY {table} FROM {}\nIAM_ROLE {role}\nFORMAT AS PARQUET{options}",
-        literal(from)
+        literal(from),
+        table,
+        role,
+        options
     )
 }
 
@@ -62,14 +66,16 @@ pub fn fill(writer: Writer, transport: &CopyPlan) -> Vec<Task> {
             .into_iter()
             .map(|index| match &writer.column(index).ty {
                 ty if ty.is_text() => {
-                    format!("{} varchar({})", writer.name(index), width(writer, index))
+                    sql!("{} varchar({})", writer.name(index), width(writer, index))
                 }
-                ty => format!("{} {ty}", writer.name(index)),
+                ty => sql!("{} {ty}", writer.name(index), ty),
             });
-    let create = format!(
+    let create = sql!(
         "CREATE TEMP TABLE {} (\n  {PLACE} bigint, {GROUP} integer,\n  {})",
         writer.stage,
-        list(definitions) + &writer.and_marks_column()
+        list(definitions) + &writer.and_marks_column(),
+        PLACE,
+        GROUP
     );
     let mut tasks = vec![task(
         "Create a temporary table with room for the longest values",
@@ -93,11 +99,10 @@ pub fn fill(writer: Writer, transport: &CopyPlan) -> Vec<Task> {
                 .iter()
                 .enumerate()
                 .map(|(index, trim)| {
-                    let length = format!("octet_length({})", writer.name(trim.column));
-                    let query = format!(
-                        "SELECT count(*), coalesce(max({length}), 0) FROM {}\nWHERE {length} > {}",
-                        writer.stage, trim.summary.limit
-                    );
+                    let length = sql!("octet_length({})", writer.name(trim.column));
+                    let query = sql!(
+                        "SELECT count(*) AS value_count, coalesce(max({length}), 0) AS longest\nFROM {}\nWHERE {length} > {}",
+                        writer.stage, trim.summary.limit, length);
                     task(
                         format!("Measure {}", trim.summary.column),
                         Action::Measure { index },
@@ -116,9 +121,9 @@ fn no_placeholder(writer: Writer) -> Option<Task> {
         .columns()
         .into_iter()
         .filter(|&index| writer.column(index).ty.is_text());
-    let texts: Vec<String> = texts.map(|index| writer.name(index)).collect();
+    let texts: Vec<Fragment> = texts.map(|index| writer.name(index)).collect();
     (writer.blueprint.rules.holds_state && !texts.is_empty()).then(|| {
-        let query = format!(
+        let query = sql!(
             "SELECT count(*) FROM {}\nWHERE {} IN ({})",
             writer.stage,
             literal(DEBEZIUM_PLACEHOLDER),
@@ -128,7 +133,7 @@ fn no_placeholder(writer: Writer) -> Option<Task> {
             "No value is Debezium's placeholder",
             Action::Check {
                 expect: 0,
-                code: "needs-client",
+                code: Code::NeedsClient,
             },
             query,
         )
@@ -136,21 +141,21 @@ fn no_placeholder(writer: Writer) -> Option<Task> {
 }
 
 fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch) -> Vec<Task> {
-    let table = format!("dunnage_files_{}_{}", transport.tag, index + 1);
+    let table = sql!("dunnage_files_{}_{}", transport.tag, index + 1);
     let definitions = shipment.layout.iter().enumerate().map(
         |(position, CopyColumn { target, ty })| match *target {
             Some(target) if writer.column(target).ty.is_text() => {
-                format!("{} varchar({})", writer.name(target), width(writer, target))
+                sql!("{} varchar({})", writer.name(target), width(writer, target))
             }
-            Some(target) => format!("{} {ty}", writer.name(target)),
-            None => format!("dunnage_unused_{} {ty}", position + 1),
+            Some(target) => sql!("{} {ty}", writer.name(target), ty),
+            None => sql!("dunnage_unused_{} {ty}", position + 1, ty),
         },
     );
     // Rewritten files carry the marks of their rows, and all rows of any other have the same.
     let marks_column = if shipment.rewritten {
         writer.and_marks_column()
     } else {
-        String::new()
+        Fragment::default()
     };
     let marks = if shipment.rewritten {
         KEPT.into()
@@ -168,7 +173,7 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
     } else {
         ""
     };
-    let copies: Vec<String> = match &transport.naming {
+    let copies: Vec<Fragment> = match &transport.naming {
         CopySource::Manifests(folder) => {
             let purpose = if shipment.rewritten {
                 format!("Write {files} anew, conformed, into {folder}")
@@ -180,21 +185,23 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
                 &table,
                 &format!("{folder}{}", manifest_name(index)),
                 &transport.iam_role,
-                &format!("{json} MANIFEST"),
+                &sql!("{json} MANIFEST", json),
             )]
         }
         CopySource::OneByOne(uris) => shipment
             .objects
             .iter()
-            .map(|&object| copy(&table, &uris[object], &transport.iam_role, json))
+            .map(|&object| copy(&table, &uris[object], &transport.iam_role, &json.into()))
             .collect(),
     };
     tasks.push(task(
         "Create a temporary table shaped like these files",
         Action::Run,
-        format!(
+        sql!(
             "CREATE TEMP TABLE {table} (\n  {}{marks_column})",
-            list(definitions)
+            list(definitions),
+            table,
+            marks_column
         ),
     ));
     tasks.push(task(
@@ -223,8 +230,8 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
             let target = (*target)?;
             Some(match &writer.column(target).ty {
                 to if to == ty || to.is_text() => (target, name),
-                ColumnType::Super => (target, format!("json_parse({name})")),
-                to => (target, format!("{name}::{to}")),
+                ColumnType::Super => (target, sql!("json_parse({name})", name)),
+                to => (target, sql!("{name}::{to}", name, to)),
             })
         });
     let constants = shipment.constants.iter().map(|(target, value)| {
@@ -232,23 +239,30 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
         let ty = &writer.column(*target).ty;
         match ty {
             // A cast to the column's own width would cut where an assignment fails.
-            _ if ty.is_text() => (*target, format!("{value}::varchar({WIDEST_TEXT})")),
-            ColumnType::Super => (*target, format!("json_parse({value})")),
-            _ => (*target, format!("{value}::{ty}")),
+            _ if ty.is_text() => (
+                *target,
+                sql!("{value}::varchar({WIDEST_TEXT})", value, WIDEST_TEXT),
+            ),
+            ColumnType::Super => (*target, sql!("json_parse({value})", value)),
+            _ => (*target, sql!("{value}::{ty}", value, ty)),
         }
     });
-    let (targets, values): (Vec<usize>, Vec<String>) = landed.chain(constants).unzip();
+    let (targets, values): (Vec<usize>, Vec<Fragment>) = landed.chain(constants).unzip();
     let earlier: u64 = transport.shipments[..index]
         .iter()
         .map(|earlier| earlier.rows)
         .sum();
-    let insert = format!(
+    let insert = sql!(
         "INSERT INTO {} ({PLACE}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER (), {}, {}\n\
          FROM {table}",
         writer.stage,
         writer.names(&targets) + &writer.and_marks(KEPT),
         shipment.group,
-        list(values) + &writer.and_marks(&marks)
+        list(values) + &writer.and_marks(&marks),
+        PLACE,
+        GROUP,
+        earlier,
+        table
     );
     // A COPY whose path matches nothing succeeds, so the count is what shows that it read them.
     tasks.push(task(
@@ -264,7 +278,7 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
     tasks.push(task(
         "Free its space",
         Action::Run,
-        format!("DROP TABLE {table}"),
+        sql!("DROP TABLE {table}", table),
     ));
     tasks
 }
@@ -272,10 +286,13 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
 /// No character has more than four bytes, so this never removes too many. Repeated until no row
 /// changes, it leaves the longest prefix that fits. A cast would be one pass, but what it does when
 /// the limit falls inside a character is not documented.
-pub fn shorten(table: &str, column: &str, limit: u32) -> String {
-    format!(
+pub fn shorten(table: &Fragment, column: &Fragment, limit: u32) -> Fragment {
+    sql!(
         "UPDATE {table}\nSET {column} = left({column}, length({column}) - \
-         (octet_length({column}) - {limit} + 3) / 4)\nWHERE octet_length({column}) > {limit}"
+         (octet_length({column}) - {limit} + 3) / 4)\nWHERE octet_length({column}) > {limit}",
+        table,
+        column,
+        limit
     )
 }
 
@@ -285,12 +302,17 @@ pub fn trim(writer: Writer) -> Vec<Task> {
     for (index, trim) in writer.blueprint.trims.iter().enumerate() {
         let name = writer.name(trim.column);
         let limit = trim.summary.limit;
-        let examples = format!("{stage}_longest_{}", index + 1);
+        let examples = sql!("{stage}_longest_{}", index + 1, stage);
         if writer.blueprint.stepwise {
-            let keep = format!(
+            let keep = sql!(
                 "CREATE TEMP TABLE {examples} AS SELECT {PLACE}, {name} AS original FROM \
                  {stage}\nWHERE octet_length({name}) > {limit} ORDER BY octet_length({name}) DESC \
-                 LIMIT 3"
+                 LIMIT 3",
+                examples,
+                PLACE,
+                name,
+                stage,
+                limit
             );
             tasks.push(task("Note the longest values", Action::Run, keep));
         }
@@ -308,9 +330,13 @@ pub fn trim(writer: Writer) -> Vec<Task> {
             shorten(stage, &name, limit),
         ));
         if writer.blueprint.stepwise {
-            let read_back = format!(
-                "SELECT NULL, s.{name}, e.original\nFROM {examples} e JOIN {stage} s USING \
-                 ({PLACE}) ORDER BY octet_length(e.original) DESC"
+            let read_back = sql!(
+                "SELECT NULL AS row_position, s.{name} AS shortened, e.original\nFROM {examples} e JOIN {stage} s USING \
+                 ({PLACE}) ORDER BY octet_length(e.original) DESC",
+                name,
+                examples,
+                stage,
+                PLACE
             );
             tasks.push(task(
                 "Read them back",

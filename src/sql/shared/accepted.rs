@@ -1,16 +1,22 @@
 //! The ledger's record of missing IDs that people have accepted. Later rows outrank earlier ones.
 
 use super::ledger::{ROWS_PER_INSERT, loads_into};
-use super::quote::{self, list};
 use crate::model::checks::ids::IdRange;
 use crate::model::load::ledger::{GapDecision, RuledRange};
 use crate::model::schema::table::Table;
-use crate::sql::Syntax;
+use crate::sql::fragment::{Ident, list};
+use crate::sql::rows::ledger::DecisionRow;
+use crate::sql::{Fragment, Query, Syntax};
 
-fn rows_of(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table, subject: &str) -> String {
-    format!(
+fn rows_of(
+    syntax: &(impl Syntax + ?Sized),
+    schema: &str,
+    table: &Table,
+    subject: &str,
+) -> Fragment {
+    sql!(
         "{}.accepted WHERE {} AND sequence_columns = {}",
-        quote::name(schema),
+        Ident::new(schema),
         loads_into(syntax, table.summary.id, &table.name().to_string()),
         syntax.literal(subject)
     )
@@ -18,17 +24,20 @@ fn rows_of(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table, subject
 
 impl<S: Syntax> AcceptedSql for S {}
 
+/// Statements on the ledger's `accepted` table.
 pub trait AcceptedSql: Syntax {
-    /// Oldest first: stream, first ID, last ID, reason (NULL where it was reopened), number.
-    fn rulings(&self, schema: &str, table: &Table, subject: &str) -> String {
+    /// Oldest first.
+    fn rulings(&self, schema: &str, table: &Table, subject: &str) -> Query<DecisionRow> {
         let rows = rows_of(self, schema, table, subject);
-        format!(
+        sql!(
             "SELECT stream, first_id, last_id, reason, ordinal FROM {rows} ORDER BY ordinal, \
-             recorded_at"
+             recorded_at",
+            rows
         )
+        .into()
     }
 
-    fn record_ruling(&self, schema: &str, table: &Table, ruling: &GapDecision) -> Vec<String> {
+    fn record_ruling(&self, schema: &str, table: &Table, ruling: &GapDecision) -> Vec<Fragment> {
         let [name, columns, user, operator] = [
             &table.name().to_string(),
             &ruling.subject,
@@ -51,15 +60,29 @@ pub trait AcceptedSql: Syntax {
                         .as_ref()
                         .map_or("NULL".into(), |reason| self.literal(reason));
                     let stream = self.literal(stream);
-                    format!(
+                    sql!(
                         "({name}, {table_id}, {columns}, {ordinal}, {stream}, {first}, {last}, \
-                     {reason}, {now}, {user}, {operator})"
+                     {reason}, {now}, {user}, {operator})",
+                        name,
+                        table_id,
+                        columns,
+                        ordinal,
+                        stream,
+                        first,
+                        last,
+                        reason,
+                        now,
+                        user,
+                        operator
                     )
                 },
             );
-            format!(
-                "INSERT INTO {}.accepted VALUES {}",
-                quote::name(schema),
+            sql!(
+                "INSERT INTO {}.accepted
+  (table_name, table_id, sequence_columns, ordinal, stream, first_id, last_id, reason,
+   recorded_at, database_user, operator)
+VALUES {}",
+                Ident::new(schema),
                 list(rows)
             )
         };

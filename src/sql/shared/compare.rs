@@ -1,13 +1,14 @@
 //! Comparing the values of staged rows with those of the table's.
 
-use super::quote::list;
 use super::writer::{PLACE, Writer, task};
 use crate::model::load::mode::Mode;
 use crate::model::load::plan::{Action, RepeatCheck, Task};
 use crate::model::schema::types::ColumnType;
+use crate::sql::Fragment;
+use crate::sql::fragment::{Joined, list};
 
 /// A value in a form that has an equality, and the type of that form.
-fn comparable(writer: Writer, index: usize, value: String) -> (String, ColumnType) {
+fn comparable(writer: Writer, index: usize, value: Fragment) -> (Fragment, ColumnType) {
     match &writer.column(index).ty {
         ty @ (ColumnType::Json
         | ColumnType::Super
@@ -17,8 +18,8 @@ fn comparable(writer: Writer, index: usize, value: String) -> (String, ColumnTyp
     }
 }
 
-fn stored(writer: Writer, index: usize) -> String {
-    comparable(writer, index, format!("t.{}", writer.name(index))).0
+fn stored(writer: Writer, index: usize) -> Fragment {
+    comparable(writer, index, sql!("t.{}", writer.name(index))).0
 }
 
 /// For an append with a key, which is about to skip them.
@@ -27,20 +28,28 @@ pub fn count_differing(writer: Writer) -> Option<Task> {
     let differs = |index: usize| {
         let ours = comparable(writer, index, writer.staged(index)).0;
         let theirs = stored(writer, index);
-        let is_same = format!("{ours} = {theirs} OR ({ours} IS NULL AND {theirs} IS NULL)");
+        let is_same = sql!(
+            "{ours} = {theirs} OR ({ours} IS NULL AND {theirs} IS NULL)",
+            ours,
+            theirs
+        );
         let supplied = writer
             .supplies(index)
-            .map(|condition| format!(" AND {condition}"))
+            .map(|condition| sql!(" AND {condition}", condition))
             .unwrap_or_default();
-        format!("CASE WHEN {is_same} THEN 0 ELSE 1 END = 1{supplied}")
+        sql!(
+            "CASE WHEN {is_same} THEN 0 ELSE 1 END = 1{supplied}",
+            is_same,
+            supplied
+        )
     };
     let values = blueprint
         .columns()
         .into_iter()
         .filter(|index| !blueprint.rules.key.contains(index));
-    let differences: Vec<String> = values.map(differs).collect();
-    (blueprint.rules.mode == Mode::Append && !differences.is_empty()).then(|| {
-        let query = writer.count_matched(differences.join("\n   OR "));
+    let differences: Vec<Fragment> = values.map(differs).collect();
+    (blueprint.rules.is(Mode::Append) && !differences.is_empty()).then(|| {
+        let query = writer.count_matched(differences.joined("\n   OR "));
         task(
             "Count the rows whose key is there already with other values",
             Action::CountDiffering,
@@ -57,10 +66,10 @@ pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
         check
             .columns
             .iter()
-            .map(|&index| format!("{} AS dunnage_{index}", staged(index).0)),
+            .map(|&index| sql!("{} AS dunnage_{index}", staged(index).0, index)),
     );
     let same = |&index: &usize| {
-        let ours = format!("s.dunnage_{index}");
+        let ours = sql!("s.dunnage_{index}", index);
         let theirs = stored(writer, index);
         // Plain equality can use the table's indexes.
         if check.with_nulls.contains(&index) {
@@ -68,20 +77,19 @@ pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
                 .syntax
                 .null_safe_equals(&theirs, &ours, &staged(index).1)
         } else {
-            format!("{theirs} = {ours}")
+            sql!("{theirs} = {ours}", theirs, ours)
         }
     };
-    let sql = format!(
+    let sql = sql!(
         "SELECT coalesce(sum(least(dunnage_copies, dunnage_stored)), 0) FROM (
   SELECT s.dunnage_copies, count(*) AS dunnage_stored
   FROM (SELECT {values}, min({PLACE}) AS {PLACE}, count(*) AS dunnage_copies FROM {} s GROUP BY {}) s
   JOIN {} t ON {}
   GROUP BY s.{PLACE}, s.dunnage_copies) repeated",
         writer.stage,
-        list((1..=check.columns.len()).map(|nth| nth.to_string())),
+        list(1..=check.columns.len()),
         writer.table(),
-        check.columns.iter().map(same).collect::<Vec<String>>().join(" AND ")
-    );
+        check.columns.iter().map(same).joined(" AND "), values, PLACE);
     task(
         "The rows are new, and not those of loaded files under other names",
         Action::CountRepeats,

@@ -1,169 +1,177 @@
 //! The ledger's tables, and the statements on them. Rows are only ever added.
 
-use super::quote::{self, list};
+use crate::model::choice::Choice;
 use crate::model::load::ledger::{
     LEDGER_VERSION, LoadRecord, LoadedObject, Restoration, RowCounts, Which,
 };
 use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::Choice;
 use crate::model::load::plan::LogicalPlan;
 use crate::model::schema::table::Table;
-use crate::sql::Syntax;
+use crate::sql::fragment::{Ident, Joined, list};
+use crate::sql::rows::ledger::{
+    LedgerPresenceRow, LedgerSummaryRow, LoadRow, ObjectRow, ReplacedPartitionRow, RestoreRow,
+    SeenObjectRow, TrimRow,
+};
+use crate::sql::{Fragment, Query, Syntax};
 
 /// Keeps each statement small however many objects a load has.
 pub const ROWS_PER_INSERT: usize = 500;
 
+// Queries list the modes that they count, so that a kind of write which is added later is left out
+// until somebody decides otherwise.
+const PLAIN_LOADS: &str = "'append', 'merge', 'replace', 'replace-partition'";
+pub const INSERTING_ROWS: &str = "'append', 'merge', 'replace', 'replace-partition', 'replay'";
+
 /// What [`LedgerSql::record_load`] will send, before the counts are known.
-pub fn record_outline(blueprint: &LogicalPlan) -> String {
-    let schema = quote::name(&blueprint.ledger_schema);
+pub fn record_outline(blueprint: &LogicalPlan) -> Fragment {
+    let schema = Ident::new(&blueprint.ledger_schema);
     let trims = (!blueprint.trims.is_empty()).then_some("trims");
     let tables = ["loads", "objects"]
         .into_iter()
-        .chain(blueprint.restoring.as_ref().map(|_| "restores").or(trims));
-    let inserts: Vec<String> = tables
-        .map(|table| format!("INSERT INTO {schema}.{table} VALUES (…)"))
+        .chain(blueprint.restoring().map(|_| "restores").or(trims));
+    let inserts: Vec<Fragment> = tables
+        .map(|table| sql!("INSERT INTO {schema}.{table} VALUES (…)", schema, table))
         .collect();
-    inserts.join(";\n")
+    inserts.joined(";\n")
 }
 
 /// By id and by name: a re-created table has a new id, and a restored database hands out old ids
 /// anew.
-pub fn loads_into(syntax: &(impl Syntax + ?Sized), table_id: u32, table: &str) -> String {
-    format!(
+pub fn loads_into(syntax: &(impl Syntax + ?Sized), table_id: u32, table: &str) -> Fragment {
+    sql!(
         "table_id = {table_id} AND table_name = {}",
-        syntax.literal(table)
+        syntax.literal(table),
+        table_id
     )
 }
 
-fn objects_of_table(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table) -> String {
-    let schema = quote::name(schema);
-    format!(
+fn objects_of_table(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table) -> Fragment {
+    let schema = Ident::new(schema);
+    sql!(
         "{schema}.objects JOIN {schema}.loads USING (load_id) WHERE {}",
-        loads_into(syntax, table.summary.id, &table.name().to_string())
+        loads_into(syntax, table.summary.id, &table.name().to_string()),
+        schema
     )
 }
 
 impl<S: Syntax> LedgerSql for S {}
 
+/// Creating, writing and reading the ledger.
 pub trait LedgerSql: Syntax {
-    /// Whether the schema exists, and whether the ledger in it does.
-    fn ledger_exists(&self, schema: &str) -> String {
-        format!(
-            "SELECT count(*) > 0, count(c.oid) > 0 FROM pg_catalog.pg_namespace n
+    fn ledger_exists(&self, schema: &str) -> Query<LedgerPresenceRow> {
+        sql!(
+            "SELECT count(*) > 0 AS has_schema, count(c.oid) > 0 AS has_ledger
+FROM pg_catalog.pg_namespace n
 LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname = 'ledger_version'
 WHERE n.nspname = {}",
             self.literal(schema)
         )
+        .into()
     }
 
-    fn ledger_version(&self, schema: &str) -> String {
-        format!(
+    fn ledger_version(&self, schema: &str) -> Query<u32> {
+        sql!(
             "SELECT max(version) FROM {}.ledger_version",
-            quote::name(schema)
+            Ident::new(schema)
         )
+        .into()
     }
 
-    fn create_ledger(&self, schema: &str, with_schema: bool) -> Vec<String> {
-        let schema = quote::name(schema);
+    fn create_ledger(&self, schema: &str, with_schema: bool) -> Vec<Fragment> {
+        let schema = Ident::new(schema);
         // Where text has a widest width, `text` means a far narrower one.
         let text = |bytes: u32| {
-            self.engine()
-                .widest_text()
-                .map_or("text".to_owned(), |widest| {
-                    format!("varchar({})", bytes.min(widest))
-                })
+            self.engine().widest_text().map_or(sql!("text"), |widest| {
+                sql!("varchar({})", bytes.min(widest))
+            })
         };
         let id = text(64);
         let name = text(600);
         let path = text(4_096);
         let long = text(u32::MAX);
         let tables = [
-            format!(
+            sql!(
                 "CREATE TABLE {schema}.loads (
   load_id {id} PRIMARY KEY, table_name {name} NOT NULL, table_id bigint NOT NULL, ordinal bigint NOT NULL,
   mode {id} NOT NULL, committed_at timestamptz NOT NULL, database_user {name} NOT NULL, operator {name} NOT NULL,
   found_empty boolean NOT NULL, rows_read bigint NOT NULL, rows_loaded bigint NOT NULL,
   rows_rejected bigint NOT NULL, rows_skipped bigint NOT NULL, rows_updated bigint NOT NULL,
   rows_deleted bigint NOT NULL, files bigint NOT NULL, rejects_file {path}, command {long} NOT NULL,
-  statements {long} NOT NULL, key_columns {long} NOT NULL, UNIQUE (table_id, table_name, ordinal))"
-            ),
-            format!(
+  statements {long} NOT NULL, key_columns {long} NOT NULL, UNIQUE (table_id, table_name, ordinal))", schema, id, name, path, long),
+            sql!(
                 "CREATE TABLE {schema}.objects (
   load_id {id} NOT NULL, uri {path} NOT NULL, size bigint NOT NULL, etag {name} NOT NULL,
-  row_count bigint NOT NULL, partition_values {path} NOT NULL, PRIMARY KEY (load_id, uri))"
-            ),
-            format!(
+  row_count bigint NOT NULL, partition_values {path} NOT NULL, PRIMARY KEY (load_id, uri))", schema, id, path, name),
+            sql!(
                 "CREATE TABLE {schema}.trims (
   load_id {id} NOT NULL, column_name {name} NOT NULL, width integer NOT NULL, unit {id} NOT NULL,
-  longest bigint NOT NULL, row_count bigint NOT NULL, padded boolean NOT NULL, PRIMARY KEY (load_id, column_name))"
-            ),
-            format!(
+  longest bigint NOT NULL, row_count bigint NOT NULL, padded boolean NOT NULL, PRIMARY KEY (load_id, column_name))", schema, id, name),
+            sql!(
                 "CREATE TABLE {schema}.restores (
-  restore_id {id} NOT NULL, load_id {id} NOT NULL, column_name {name} NOT NULL, PRIMARY KEY (restore_id, column_name))"
-            ),
-            format!(
+  restore_id {id} NOT NULL, load_id {id} NOT NULL, column_name {name} NOT NULL, PRIMARY KEY (restore_id, column_name))", schema, id, name),
+            sql!(
                 "CREATE TABLE {schema}.accepted (
   table_name {name} NOT NULL, table_id bigint NOT NULL, sequence_columns {path} NOT NULL, ordinal bigint NOT NULL,
   stream {path} NOT NULL, first_id numeric(38,0) NOT NULL, last_id numeric(38,0) NOT NULL, reason {path},
-  recorded_at timestamptz NOT NULL, database_user {name} NOT NULL, operator {name} NOT NULL)"
-            ),
-            format!("CREATE TABLE {schema}.ledger_version (version integer PRIMARY KEY)"),
-            format!("INSERT INTO {schema}.ledger_version VALUES ({LEDGER_VERSION})"),
+  recorded_at timestamptz NOT NULL, database_user {name} NOT NULL, operator {name} NOT NULL)", schema, name, path),
+            sql!("CREATE TABLE {schema}.ledger_version (version integer PRIMARY KEY)", schema),
+            sql!("INSERT INTO {schema}.ledger_version (version) VALUES ({LEDGER_VERSION})", schema, LEDGER_VERSION),
         ];
         with_schema
-            .then(|| format!("CREATE SCHEMA {schema}"))
+            .then(|| sql!("CREATE SCHEMA {schema}", schema))
             .into_iter()
             .chain(tables)
             .collect()
     }
 
-    fn grant_ledger(&self, schema: &str, user: &str) -> Vec<String> {
-        let schema = quote::name(schema);
-        let user = quote::name(user);
+    fn grant_ledger(&self, schema: &str, user: &str) -> Vec<Fragment> {
+        let schema = Ident::new(schema);
+        let user = Ident::new(user);
         vec![
-            format!("GRANT USAGE ON SCHEMA {schema} TO {user}"),
-            format!("GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA {schema} TO {user}"),
+            sql!("GRANT USAGE ON SCHEMA {schema} TO {user}", schema, user),
+            sql!(
+                "GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA {schema} TO {user}",
+                schema,
+                user
+            ),
         ]
     }
 
-    /// How many loads the table has had, replays and restores aside, the last that found it empty,
-    /// and the last full replace.
-    fn ledger_summary(&self, schema: &str, table: &Table) -> String {
-        format!(
-            "SELECT count(CASE WHEN mode NOT IN ('replay', 'restore') THEN 1 END), coalesce(max(CASE WHEN found_empty THEN ordinal END), 0),
-  coalesce(max(CASE WHEN mode = 'replace' THEN ordinal END), 0)
+    fn ledger_summary(&self, schema: &str, table: &Table) -> Query<LedgerSummaryRow> {
+        sql!(
+            "SELECT count(CASE WHEN mode IN ({PLAIN_LOADS}) THEN 1 END) AS load_count,
+  coalesce(max(CASE WHEN found_empty THEN ordinal END), 0) AS last_found_empty,
+  coalesce(max(CASE WHEN mode = 'replace' THEN ordinal END), 0) AS last_replace
 FROM {}.loads WHERE {}",
-            quote::name(schema),
-            loads_into(self, table.summary.id, &table.name().to_string())
+            Ident::new(schema),
+            loads_into(self, table.summary.id, &table.name().to_string()),
+            PLAIN_LOADS
         )
+        .into()
     }
 
-    /// An object of each partition, and the last load that replaced that.
-    fn replaced_partitions(&self, schema: &str, table: &Table) -> String {
-        format!(
-            "SELECT min(uri), max(ordinal) FROM {} AND mode = 'replace-partition' GROUP BY \
+    fn replaced_partitions(&self, schema: &str, table: &Table) -> Query<ReplacedPartitionRow> {
+        sql!(
+            "SELECT min(uri) AS any_uri, max(ordinal) AS last_ordinal\nFROM {} AND mode = 'replace-partition' GROUP BY \
              partition_values",
             objects_of_table(self, schema, table)
-        )
+        ).into()
     }
 
-    /// Oldest first, from load `since` on: URI, size, ETag, rows, partition, load number, whether
-    /// it was a replay.
+    /// Oldest first, from load `since` on.
     fn seen_objects(
         &self,
         schema: &str,
         table: &Table,
         since: u64,
         folder: Option<&str>,
-    ) -> String {
-        format!(
-            "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay'\nFROM \
-             {} AND mode <> 'restore' AND ordinal >= {since}{} ORDER BY ordinal",
+    ) -> Query<SeenObjectRow> {
+        sql!(
+            "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay' AS is_replay\nFROM {}\n  AND mode IN ({INSERTING_ROWS}) AND ordinal >= {since}{} ORDER BY ordinal",
             objects_of_table(self, schema, table),
             folder
-                .map(|folder| format!(" AND position({} IN uri) = 1", self.literal(folder)))
-                .unwrap_or_default()
-        )
+                .map(|folder| sql!(" AND position({} IN uri) = 1", self.literal(folder)))
+                .unwrap_or_default(), INSERTING_ROWS, since).into()
     }
 
     fn record_load(
@@ -172,8 +180,8 @@ FROM {}.loads WHERE {}",
         record: &LoadRecord,
         statements: &str,
         objects: &[LoadedObject],
-    ) -> Vec<String> {
-        let schema = quote::name(schema);
+    ) -> Vec<Fragment> {
+        let schema = Ident::new(schema);
         let id = self.literal(&record.load_id);
         // These two are for people to read, so their start is better than a failed load.
         let widest = self
@@ -189,8 +197,11 @@ FROM {}.loads WHERE {}",
             updated,
             deleted,
         } = record.rows;
-        let load = format!(
+        let load = sql!(
             "INSERT INTO {schema}.loads
+  (load_id, table_name, table_id, ordinal, mode, committed_at, database_user, operator, found_empty,
+   rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files,
+   rejects_file, command, statements, key_columns)
 SELECT {id}, {table}, {table_id}, coalesce(max(ordinal), 0) + 1, {mode}, {now}, {user}, {operator}, {found_empty},
   {read}, {loaded}, {rejected}, {skipped}, {updated}, {deleted}, {files}, {rejects}, {command}, {statements}, {key}
 FROM {schema}.loads WHERE {same_table}",
@@ -206,8 +217,7 @@ FROM {schema}.loads WHERE {same_table}",
             rejects = record.rejects_file.as_ref().map_or("NULL".into(), |path| self.literal(path)),
             command = start_of(&record.command),
             statements = start_of(statements),
-            key = self.literal(&serde_json::json!(record.key).to_string()),
-        );
+            key = self.literal(&serde_json::json!(record.key).to_string()), schema, id, read, loaded, rejected, skipped, updated, deleted);
         let objects = objects.chunks(ROWS_PER_INSERT).map(|chunk| {
             let rows = chunk.iter().map(
                 |LoadedObject {
@@ -217,33 +227,30 @@ FROM {schema}.loads WHERE {same_table}",
                      rows,
                      partition,
                  }| {
-                    format!(
+                    sql!(
                         "({id}, {}, {size}, {}, {rows}, {})",
                         self.literal(uri),
                         self.literal(etag),
-                        self.literal(partition)
-                    )
+                        self.literal(partition), id, size, rows)
                 },
             );
-            format!("INSERT INTO {schema}.objects VALUES {}", list(rows))
+            sql!("INSERT INTO {schema}.objects (load_id, uri, size, etag, row_count, partition_values)\nVALUES {}", list(rows), schema)
         });
         let trims = record.trimmed.iter().map(|trim| {
             let column = self.literal(&trim.column);
             let unit = self.literal(trim.unit.word());
-            format!(
-                "INSERT INTO {schema}.trims VALUES ({id}, {column}, {}, {unit}, {}, {}, {})",
-                trim.limit, trim.longest, trim.rows, trim.padded
-            )
+            sql!(
+                "INSERT INTO {schema}.trims (load_id, column_name, width, unit, longest, row_count, padded)\nVALUES ({id}, {column}, {}, {unit}, {}, {}, {})",
+                trim.limit, trim.longest, trim.rows, trim.padded, schema, id, column, unit)
         });
         let restores = record.restores.iter().map(
             |Restoration {
                  load_id, column, ..
              }| {
-                format!(
-                    "INSERT INTO {schema}.restores VALUES ({id}, {}, {})",
+                sql!(
+                    "INSERT INTO {schema}.restores (restore_id, load_id, column_name)\nVALUES ({id}, {}, {})",
                     self.literal(load_id),
-                    self.literal(column)
-                )
+                    self.literal(column), schema, id)
             },
         );
         [load]
@@ -254,62 +261,65 @@ FROM {schema}.loads WHERE {same_table}",
             .collect()
     }
 
-    /// Newest first: id, table, mode, time, database user, operator, rows read, loaded, rejected,
-    /// skipped, updated and deleted, files, rejects file, command, key as JSON, whether it found
-    /// the table empty.
-    fn loads(&self, schema: &str, which: Which, most: usize) -> String {
-        let schema = quote::name(schema);
+    /// Newest first.
+    fn loads(&self, schema: &str, which: Which, most: usize) -> Query<LoadRow> {
+        let schema = Ident::new(schema);
         let filter = match which {
-            Which::All => String::new(),
-            Which::Only(id) => format!("WHERE load_id = {} ", self.literal(&id.to_string())),
-            Which::TrimmingOrReplacing(since) => format!(
-                "WHERE committed_at >= '{}+00'\n  AND (found_empty OR mode = 'replace' OR \
+            Which::All => Fragment::default(),
+            Which::Only(id) => sql!("WHERE load_id = {} ", self.literal(&id.to_string())),
+            Which::TrimmingOrReplacing(since) => sql!(
+                "WHERE committed_at >= {}\n  AND (found_empty OR mode = 'replace' OR \
                  load_id IN (SELECT load_id FROM {schema}.trims)) ",
-                since.strftime("%Y-%m-%d %H:%M:%S")
+                self.literal(&since.strftime("%Y-%m-%d %H:%M:%S+00").to_string()),
+                schema
             ),
         };
-        format!(
-            "SELECT load_id, table_name, mode, to_char(committed_at, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"'), database_user, operator,
+        sql!(
+            "SELECT load_id, table_name, mode, to_char(committed_at, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"') AS committed_time,
+  database_user, operator,
   rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files, rejects_file, command,
   key_columns, found_empty
-FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}")
+FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}", schema, filter, most).into()
     }
 
-    /// Load id, column, limit, unit, longest, rows, whether it was CHAR.
-    fn trims(&self, schema: &str, load_ids: &[&str]) -> String {
-        format!(
+    fn trims(&self, schema: &str, load_ids: &[&str]) -> Query<TrimRow> {
+        sql!(
             "SELECT load_id, column_name, width, unit, longest, row_count, padded FROM {}.trims \
              WHERE load_id IN ({}) ORDER BY 2",
-            quote::name(schema),
+            Ident::new(schema),
             list(load_ids.iter().map(|id| self.literal(id)))
         )
+        .into()
     }
 
-    /// Those of these loads, and those by them: the restore's id, the load's id, column.
-    fn restores(&self, schema: &str, load_ids: &[&str]) -> String {
+    /// Those of these loads, and those by them.
+    fn restores(&self, schema: &str, load_ids: &[&str]) -> Query<RestoreRow> {
         let ids = list(load_ids.iter().map(|id| self.literal(id)));
-        format!(
+        sql!(
             "SELECT restore_id, load_id, column_name FROM {}.restores WHERE load_id IN ({ids}) \
              OR restore_id IN ({ids}) ORDER BY 1, 3",
-            quote::name(schema)
+            Ident::new(schema),
+            ids
         )
+        .into()
     }
 
-    fn statements_of(&self, schema: &str, load: &LoadId) -> String {
-        format!(
+    fn statements_of(&self, schema: &str, load: &LoadId) -> Query<String> {
+        sql!(
             "SELECT statements FROM {}.loads WHERE load_id = {}",
-            quote::name(schema),
+            Ident::new(schema),
             self.literal(&load.to_string())
         )
+        .into()
     }
 
-    /// URI, size, ETag, rows, partition, load id.
-    fn objects_of(&self, schema: &str, load_ids: &[&str]) -> String {
-        format!(
+    fn objects_of(&self, schema: &str, load_ids: &[&str]) -> Query<ObjectRow> {
+        sql!(
             "SELECT uri, size, etag, row_count, partition_values, load_id FROM {}.objects WHERE \
              load_id IN ({}) ORDER BY 1",
-            quote::name(schema),
+            Ident::new(schema),
             list(load_ids.iter().map(|id| self.literal(id)))
         )
+        .into()
     }
 }

@@ -2,36 +2,39 @@
 //! record.
 
 use super::writer::{KEPT, PLACE, Writer, task, where_all};
+use crate::model::error::Code;
 use crate::model::load::mode::{BadRecords, Write};
 use crate::model::load::plan::{Action, Kept, RowOutcome, Task};
+use crate::sql::Fragment;
+use crate::sql::fragment::{Joined, SafeSql};
 
 impl Writer<'_> {
     /// A staged row's mark for this column, if rows may leave it out.
-    fn mark(self, index: usize) -> Option<String> {
+    fn mark(self, index: usize) -> Option<Fragment> {
         let nth = self
             .blueprint
             .partial
             .iter()
             .position(|partial| *partial == index)?;
-        Some(format!("substring(s.{KEPT}, {}, 1)", nth + 1))
+        Some(sql!("substring(s.{KEPT}, {}, 1)", nth + 1, KEPT))
     }
 
     /// Whether a staged row gives this column. `None` if they all do.
-    pub fn gives(self, index: usize) -> Option<String> {
-        Some(format!("{} = '{}'", self.mark(index)?, Kept::GIVEN))
+    pub fn gives(self, index: usize) -> Option<Fragment> {
+        Some(sql!("{} = '{}'", self.mark(index)?, Kept::GIVEN))
     }
 
     /// What an UPDATE sets a column to. `target` is what it calls the table.
-    pub fn merged(self, index: usize, target: &str) -> String {
-        self.given_or(index, format!("{target}.{}", self.name(index)))
+    pub fn merged(self, index: usize, target: impl SafeSql) -> Fragment {
+        self.given_or(index, sql!("{target}.{}", self.name(index), target))
     }
 
     /// What an INSERT gives a column.
-    pub fn inserted(self, index: usize) -> String {
+    pub fn inserted(self, index: usize) -> Fragment {
         let column = self.column(index);
         let default = match (&column.sequence, &column.default) {
-            (Some(sequence), _) => format!("nextval({})", self.syntax.literal(sequence)),
-            (None, Some(default)) if !column.is_numbered() => default.clone(),
+            (Some(sequence), _) => sql!("nextval({})", self.syntax.literal(sequence)),
+            (None, Some(default)) if !column.is_numbered() => Fragment::trusted(default.clone()),
             (None, _) => return self.staged(index),
         };
         // The catalog leaves out a default's implicit cast.
@@ -43,66 +46,73 @@ impl Writer<'_> {
             .own_type(&column.ty.without_width());
         self.given_or(
             index,
-            format!(
+            sql!(
                 "({default})::{}",
-                if ty.is_text() { ty } else { column.ty.clone() }
+                if ty.is_text() { ty } else { column.ty.clone() },
+                default
             ),
         )
     }
 
-    fn given_or(self, index: usize, otherwise: String) -> String {
+    fn given_or(self, index: usize, otherwise: Fragment) -> Fragment {
         match self.gives(index) {
-            Some(gives) => format!(
+            Some(gives) => sql!(
                 "CASE WHEN {gives} THEN {} ELSE {otherwise} END",
-                self.staged(index)
+                self.staged(index),
+                gives,
+                otherwise
             ),
             None => self.staged(index),
         }
     }
 
     /// Whether the row of `target` is newer than the staged one. It is never NULL.
-    pub fn is_newer(self, target: &str) -> Option<String> {
+    pub fn is_newer(self, target: impl SafeSql) -> Option<Fragment> {
         let rules = &self.blueprint.rules;
         let applies = |index: &usize| {
             self.blueprint.write == Write::UpdateAndInsert && !rules.key.contains(index)
         };
         let index = rules.latest_by.filter(applies)?;
-        let stored = format!("{target}.{}", self.name(index));
-        Some(format!(
+        let stored = sql!("{target}.{}", self.name(index), target);
+        Some(sql!(
             "({stored} IS NOT NULL AND ({staged} IS NULL OR {stored} > {staged}))",
-            staged = self.staged(index)
+            staged = self.staged(index),
+            stored
         ))
     }
 
     /// Counts the staged rows that have the key of a row `t` in the table, and of which `condition`
     /// holds.
-    pub fn count_matched(self, condition: String) -> String {
+    pub fn count_matched(self, condition: Fragment) -> Fragment {
         let stage = self.stage;
         let table = self.table();
-        format!(
+        sql!(
             "SELECT count(DISTINCT s.{PLACE}) FROM {stage} s\nJOIN {table} t ON {}\nWHERE \
              {condition}",
-            self.any_same_key("t")
+            self.any_same_key("t"),
+            PLACE,
+            stage,
+            table,
+            condition
         )
     }
 
-    fn superseded(self) -> String {
-        format!("{}_superseded", self.stage)
+    fn superseded(self) -> Fragment {
+        sql!("{}_superseded", self.stage)
     }
 }
 
 /// Before each key is left with one row, notes the others, which may give what that one leaves out.
 /// `rank` numbers the rows of a key from the one that stays.
-pub fn note_superseded(writer: Writer, rank: &str) -> Option<Task> {
+pub fn note_superseded(writer: Writer, rank: &Fragment) -> Option<Task> {
     let table = writer.superseded();
     let stage = writer.stage;
     let key = writer.staged_list(&writer.blueprint.rules.key);
-    let sql = format!(
+    let sql = sql!(
         "CREATE TEMP TABLE {table} AS SELECT * FROM (
   SELECT s.*, max(CASE WHEN dunnage_rank = 1 THEN {PLACE} END) OVER (PARTITION BY {key}) AS dunnage_last
   FROM (SELECT s.*, {rank} AS dunnage_rank FROM {stage} s) s) ranked
-WHERE dunnage_rank > 1"
-    );
+WHERE dunnage_rank > 1", table, PLACE, key, rank, stage);
     (!writer.blueprint.partial.is_empty())
         .then(|| task("Note the earlier rows of each key", Action::Run, sql))
 }
@@ -120,7 +130,7 @@ pub fn preparations(writer: Writer) -> Vec<Task> {
     tasks.extend(writer.is_newer("t").map(|newer| {
         task(
             "Count the rows that are older than the table's",
-            Action::LoadCounters(RowOutcome::Older),
+            Action::Count(RowOutcome::Older),
             writer.count_matched(newer),
         )
     }));
@@ -136,25 +146,25 @@ fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
     let stored = writer.is_newer("t").zip(writer.blueprint.rules.latest_by);
     let (join, is_current) = stored
         .map(|(newer, latest_by)| {
-            let join = format!(
+            let join = sql!(
                 " LEFT JOIN {} t ON {} AND {newer}",
                 writer.table(),
-                writer.any_same_key("t")
+                writer.any_same_key("t"),
+                newer
             );
-            (join, format!(" AND t.{} IS NULL", writer.name(latest_by)))
+            (join, sql!(" AND t.{} IS NULL", writer.name(latest_by)))
         })
         .unwrap_or_default();
     let given = Kept::GIVEN;
     let position = nth + 1;
-    let sql = format!(
+    let sql = sql!(
         "UPDATE {stage} SET {name} = dunnage_value,
   {KEPT} = substring({KEPT}, 1, {nth}) || '{given}' || substring({KEPT}, {position} + 1)
 FROM (SELECT s.dunnage_last, s.{name} AS dunnage_value,
     row_number() OVER (PARTITION BY s.dunnage_last ORDER BY s.dunnage_rank) AS dunnage_turn
   FROM {superseded} s{join} WHERE {}{is_current}) earlier
 WHERE dunnage_turn = 1 AND dunnage_last = {PLACE} AND substring({KEPT}, {position}, 1) <> '{given}'",
-        writer.gives(index)?
-    );
+        writer.gives(index)?, stage, name, KEPT, nth, given, position, superseded, join, is_current, PLACE);
     Some(task(
         format!(
             "Take {} from a key's earlier row where its last leaves it out",
@@ -168,23 +178,23 @@ WHERE dunnage_turn = 1 AND dunnage_last = {PLACE} AND substring({KEPT}, {positio
 fn new_rows_are_whole(writer: Writer) -> Vec<Task> {
     let rules = &writer.blueprint.rules;
     let lacks = |&index: &usize| match writer.mark(index)? {
-        mark if rules.needs_value(index) => Some(format!("{mark} <> '{}'", Kept::GIVEN)),
+        mark if rules.needs_value(index) => Some(sql!("{mark} <> '{}'", Kept::GIVEN, mark)),
         mark => (rules.bad_records != BadRecords::Null)
-            .then(|| format!("{mark} = '{}'", Kept::Unavailable.mark())),
+            .then(|| sql!("{mark} = '{}'", Kept::Unavailable.mark(), mark)),
     };
-    let lacking: Vec<String> = writer.blueprint.partial.iter().filter_map(lacks).collect();
+    let lacking: Vec<Fragment> = writer.blueprint.partial.iter().filter_map(lacks).collect();
     let check = |&key| {
         let conditions = [
-            format!("({})", lacking.join(" OR ")),
-            format!("NOT {}", writer.exists(key)),
+            sql!("({})", lacking.iter().joined(" OR ")),
+            sql!("NOT {}", writer.exists(key)),
         ];
         task(
             "No new row lacks a value that it needs",
             Action::Check {
                 expect: 0,
-                code: "partial-row",
+                code: Code::PartialRow,
             },
-            format!(
+            sql!(
                 "SELECT count(*) FROM {} s{}",
                 writer.stage,
                 where_all(writer.staged_rows(None, key).into_iter().chain(conditions))

@@ -6,7 +6,7 @@ mod ledger;
 mod lineage;
 mod merge;
 pub mod publish;
-pub mod quote;
+
 mod restore;
 mod survey;
 pub mod verify;
@@ -15,7 +15,6 @@ pub mod writer;
 use self::accepted::AcceptedSql;
 use self::ledger::LedgerSql;
 use self::lineage::LineageSql;
-use self::quote::list;
 use self::survey::SurveySql;
 use self::writer::Writer;
 use super::Syntax;
@@ -23,190 +22,229 @@ use crate::model::load::plan::{LogicalPlan, Side};
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::{Column, Sample, Table};
 use crate::model::schema::types::ColumnType;
+use crate::sql::fragment::{Ident, Joined, list, quoted_table};
+use crate::sql::rows::catalog::TableNameRow;
+use crate::sql::rows::load::ScopeCountRow;
+use crate::sql::{Cells, Fragment, Query};
 
 /// Something that a load relies on. The statements are run, and the query has to give `expected`.
 pub struct Probe {
     pub claim: &'static str,
-    pub statements: Vec<String>,
-    pub query: String,
+    pub statements: Vec<Fragment>,
+    pub query: Query<Option<String>>,
     pub expected: &'static str,
 }
 
 /// A right on a table, a schema or the database.
 pub struct Privilege {
     /// Whether the user has it.
-    pub query: String,
-    pub grant: String,
+    pub query: Query<bool>,
+    pub grant: Fragment,
 }
 
+/// The statements that need nothing of a dialect but its [`Syntax`].
 pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + SurveySql {
-    /// Schema and name.
-    fn table_by_id(&self, table_id: u32) -> String;
+    fn table_by_id(&self, table_id: u32) -> Query<TableNameRow>;
 
     /// A few rows, every value as shortened text.
-    fn sample(&self, table: &Table) -> String;
+    fn sample(&self, table: &Table) -> Query<Cells>;
 
-    fn is_empty(&self, table: &TableName) -> String;
+    fn is_empty(&self, table: &TableName) -> Query<bool>;
 
-    /// Counts the table's rows in each scope that the load deletes: scope index, rows.
-    fn census(&self, blueprint: &LogicalPlan) -> String;
+    /// Counts the table's rows in each scope that the load deletes.
+    fn census(&self, blueprint: &LogicalPlan) -> Query<ScopeCountRow>;
 
     /// Whether the column holds a value that its sequence has yet to give out.
-    fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String;
+    fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> Query<bool>;
 
     /// The next two are for a person to run.
-    fn advance_sequence(&self, table: &TableName, column: &Column, sequence: &str) -> String;
+    fn advance_sequence(&self, table: &TableName, column: &Column, sequence: &str) -> Fragment;
 
-    fn add_column(&self, table: &TableName, column: &str, ty: &ColumnType) -> String;
+    fn add_column(&self, table: &TableName, column: &str, ty: &ColumnType) -> Fragment;
 
-    fn create_table(&self, table: &Table) -> String;
-    fn table_privileges(&self, table: &TableName, rights: &[&str], user: &str) -> Vec<Privilege>;
+    fn create_table(&self, table: &Table) -> Fragment;
+    fn table_privileges(
+        &self,
+        table: &TableName,
+        rights: &[&'static str],
+        user: &str,
+    ) -> Vec<Privilege>;
 
-    fn database_privilege(&self, database: &str, right: &str, user: &str) -> Privilege;
+    fn database_privilege(&self, database: &str, right: &'static str, user: &str) -> Privilege;
 
-    fn schema_privilege(&self, schema: &str, right: &str, user: &str) -> Privilege;
+    fn schema_privilege(&self, schema: &str, right: &'static str, user: &str) -> Privilege;
 
-    fn create_probe_table(&self, table: &str, ty: &ColumnType) -> String;
+    fn create_probe_table(&self, table: &Fragment, ty: &ColumnType) -> Fragment;
 
-    fn count_probe_table(&self, table: &str) -> String;
+    fn count_probe_table(&self, table: &Fragment) -> Query<u64>;
 }
 
 impl<S: Syntax> SharedSql for S {
-    fn table_by_id(&self, table_id: u32) -> String {
-        format!(
+    fn table_by_id(&self, table_id: u32) -> Query<TableNameRow> {
+        sql!(
             "SELECT n.nspname, c.relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace \
-             n ON n.oid = c.relnamespace WHERE c.oid = {table_id}"
+             n ON n.oid = c.relnamespace WHERE c.oid = {table_id}",
+            table_id
         )
+        .into()
     }
 
-    fn sample(&self, table: &Table) -> String {
+    fn sample(&self, table: &Table) -> Query<Cells> {
         let value = |column: &Column| {
-            format!(
+            sql!(
                 "left({}, {})",
-                self.as_text(&quote::name(&column.name), &column.ty),
+                self.as_text(&Ident::new(&column.name).into(), &column.ty),
                 Sample::WIDTH
             )
         };
-        format!(
+        sql!(
             "SELECT {} FROM {} LIMIT {}",
             list(table.columns.iter().map(value)),
-            quote::table(table.name()),
+            quoted_table(table.name()),
             Sample::ROWS
         )
+        .into()
     }
 
-    fn is_empty(&self, table: &TableName) -> String {
-        format!(
+    fn is_empty(&self, table: &TableName) -> Query<bool> {
+        sql!(
             "SELECT count(*) = 0 FROM (SELECT 1 AS one FROM {} LIMIT 1) some_row",
-            quote::table(table)
+            quoted_table(table)
         )
+        .into()
     }
 
-    fn census(&self, blueprint: &LogicalPlan) -> String {
+    fn census(&self, blueprint: &LogicalPlan) -> Query<ScopeCountRow> {
         Writer {
             blueprint,
             syntax: self,
-            stage: "",
+            stage: &Fragment::default(),
         }
         .census(Side::Table)
+        .into()
     }
 
-    fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> String {
-        let column = quote::name(&column.name);
-        let table = quote::table(table);
-        format!(
+    fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> Query<bool> {
+        let column = Ident::new(&column.name);
+        let table = quoted_table(table);
+        let sequence = Fragment::trusted(sequence.to_owned());
+        sql!(
             "SELECT coalesce((SELECT max({column}) FROM {table}) > last_value - (NOT \
-             is_called)::int, false) FROM {sequence}"
+             is_called)::int, false) FROM {sequence}",
+            column,
+            table,
+            sequence
         )
+        .into()
     }
 
-    fn advance_sequence(&self, table: &TableName, column: &Column, sequence: &str) -> String {
-        format!(
+    fn advance_sequence(&self, table: &TableName, column: &Column, sequence: &str) -> Fragment {
+        sql!(
             "SELECT setval({}, max({})) FROM {};",
             self.literal(sequence),
-            quote::name(&column.name),
-            quote::table(table)
+            Ident::new(&column.name),
+            quoted_table(table)
         )
     }
 
-    fn add_column(&self, table: &TableName, column: &str, ty: &ColumnType) -> String {
-        format!(
+    fn add_column(&self, table: &TableName, column: &str, ty: &ColumnType) -> Fragment {
+        sql!(
             "ALTER TABLE {} ADD COLUMN {} {ty};",
-            quote::table(table),
-            quote::name(column)
+            quoted_table(table),
+            Ident::new(column),
+            ty
         )
     }
 
-    fn create_table(&self, table: &Table) -> String {
+    fn create_table(&self, table: &Table) -> Fragment {
         create_table(table)
     }
 
-    fn table_privileges(&self, table: &TableName, rights: &[&str], user: &str) -> Vec<Privilege> {
+    fn table_privileges(
+        &self,
+        table: &TableName,
+        rights: &[&'static str],
+        user: &str,
+    ) -> Vec<Privilege> {
         let usage = self.schema_privilege(&table.schema, "USAGE", user);
-        let name = quote::table(table);
-        let user = quote::name(user);
+        let name = quoted_table(table);
+        let user = Ident::new(user);
         let on_table = rights.iter().map(|right| Privilege {
-            query: format!(
+            query: sql!(
                 "SELECT has_table_privilege({}, '{right}')",
-                self.literal(&name)
-            ),
-            grant: format!("GRANT {right} ON {name} TO {user};"),
+                self.literal(&name),
+                right
+            )
+            .into(),
+            grant: sql!("GRANT {right} ON {name} TO {user};", right, name, user),
         });
         [usage].into_iter().chain(on_table).collect()
     }
 
-    fn database_privilege(&self, database: &str, right: &str, user: &str) -> Privilege {
+    fn database_privilege(&self, database: &str, right: &'static str, user: &str) -> Privilege {
         Privilege {
-            query: format!(
+            query: sql!(
                 "SELECT has_database_privilege({}, '{right}')",
-                self.literal(database)
-            ),
-            grant: format!(
+                self.literal(database),
+                right
+            )
+            .into(),
+            grant: sql!(
                 "GRANT {right} ON DATABASE {} TO {};",
-                quote::name(database),
-                quote::name(user)
+                Ident::new(database),
+                Ident::new(user),
+                right
             ),
         }
     }
 
-    fn schema_privilege(&self, schema: &str, right: &str, user: &str) -> Privilege {
+    fn schema_privilege(&self, schema: &str, right: &'static str, user: &str) -> Privilege {
         Privilege {
-            query: format!(
+            query: sql!(
                 "SELECT has_schema_privilege({}, '{right}')",
-                self.literal(schema)
-            ),
-            grant: format!(
+                self.literal(schema),
+                right
+            )
+            .into(),
+            grant: sql!(
                 "GRANT {right} ON SCHEMA {} TO {};",
-                quote::name(schema),
-                quote::name(user)
+                Ident::new(schema),
+                Ident::new(user),
+                right
             ),
         }
     }
 
-    fn count_probe_table(&self, table: &str) -> String {
-        format!("SELECT count(*) FROM {table}")
+    fn count_probe_table(&self, table: &Fragment) -> Query<u64> {
+        sql!("SELECT count(*) FROM {table}", table).into()
     }
 
-    fn create_probe_table(&self, table: &str, ty: &ColumnType) -> String {
-        format!("CREATE TEMP TABLE {table} (v {ty})")
+    fn create_probe_table(&self, table: &Fragment, ty: &ColumnType) -> Fragment {
+        sql!("CREATE TEMP TABLE {table} (v {ty})", table, ty)
     }
 }
 
 /// The probes that hold for any warehouse.
-pub fn common_probes(syntax: &dyn Syntax, table: &str) -> Vec<Probe> {
-    let insert = |text: &str| format!("INSERT INTO {table} VALUES ({})", syntax.literal(text));
-    let clear = format!("DELETE FROM {table}");
+pub fn common_probes(syntax: &dyn Syntax, table: &Fragment) -> Vec<Probe> {
+    let insert = |text: &str| {
+        sql!(
+            "INSERT INTO {table} VALUES ({})",
+            syntax.literal(text),
+            table
+        )
+    };
+    let clear = sql!("DELETE FROM {table}", table);
     vec![
         Probe {
             claim: "Quotes and backslashes stay text",
             statements: vec![clear.clone(), insert(r"a\'b")],
-            query: format!("SELECT v FROM {table}"),
+            query: sql!("SELECT v FROM {table}", table).into(),
             expected: r"a\'b",
         },
         Probe {
             claim: "A rolled-back DELETE leaves its rows",
             statements: vec![super::BEGIN.into(), clear.clone(), super::ROLLBACK.into()],
-            query: format!("SELECT count(*) FROM {table}"),
+            query: sql!("SELECT count(*) FROM {table}", table).into(),
             expected: "1",
         },
         Probe {
@@ -214,36 +252,38 @@ pub fn common_probes(syntax: &dyn Syntax, table: &str) -> Vec<Probe> {
             statements: vec![
                 clear,
                 insert(""),
-                format!("INSERT INTO {table} VALUES (NULL)"),
+                sql!("INSERT INTO {table} VALUES (NULL)", table),
             ],
-            query: format!(
+            query: sql!(
                 "SELECT count(*) FROM {table} a JOIN {table} b ON {}",
-                syntax.null_safe_equals("a.v", "b.v", &ColumnType::Varchar(None))
-            ),
+                syntax.null_safe_equals(&"a.v".into(), &"b.v".into(), &ColumnType::Varchar(None)),
+                table
+            )
+            .into(),
             expected: "2",
         },
     ]
 }
 
-fn create_table(table: &Table) -> String {
+fn create_table(table: &Table) -> Fragment {
     let line = |column: &Column| {
-        format!(
+        sql!(
             "  {} {}{}",
-            quote::name(&column.name),
+            Ident::new(&column.name),
             column.ty,
             if column.nullable { "" } else { " NOT NULL" }
         )
     };
     let key = table.primary_key().map(|key| {
-        format!(
+        sql!(
             "  PRIMARY KEY ({})",
-            list(key.iter().map(|name| quote::name(name)))
+            list(key.iter().map(|name| Ident::new(name)))
         )
     });
-    let lines: Vec<String> = table.columns.iter().map(line).chain(key).collect();
-    format!(
+    let lines: Vec<Fragment> = table.columns.iter().map(line).chain(key).collect();
+    sql!(
         "CREATE TABLE {} (\n{}\n)",
-        quote::table(table.name()),
-        lines.join(",\n")
+        quoted_table(table.name()),
+        lines.joined(",\n")
     )
 }

@@ -1,12 +1,12 @@
 //! The Publish step: the one transaction that touches the table.
 
 use super::ledger::record_outline;
-use super::quote::list;
 use super::writer::{KeyMatch, Writer, task, where_all};
 use super::{compare, merge};
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::{Action, RowOutcome, Side, Task};
 use crate::sql::COMMIT;
+use crate::sql::fragment::list;
 
 /// `opening` begins the transaction and takes the lock; `writes` put the rows in.
 pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task> {
@@ -34,14 +34,14 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
         ));
         // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty
         // table.
-        let delete = format!(
+        let delete = sql!(
             "DELETE FROM {}{}",
             writer.table(),
             where_all(writer.in_scope(Side::Table))
         );
         tasks.push(task(
             "Delete the old rows",
-            Action::LoadCounters(RowOutcome::Deleted),
+            Action::Count(RowOutcome::Deleted),
             delete,
         ));
     }
@@ -58,7 +58,7 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
 
 /// The writes from a stage.
 pub fn from_stage(writer: Writer) -> Vec<Task> {
-    if let Some(restoring) = &writer.blueprint.restoring {
+    if let Some(restoring) = writer.blueprint.restoring() {
         return super::restore::writes(writer, restoring);
     }
     let of_group = |group: usize| match writer.blueprint.write {
@@ -77,7 +77,7 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
     let preparations = match writer.blueprint.write {
         Write::UpdateAndInsert => merge::preparations(writer),
         Write::AbsentKeys => Vec::from_iter(compare::count_differing(writer)),
-        Write::AllRows | Write::WholeValues => Vec::new(),
+        Write::AllRows | Write::Restore(_) => Vec::new(),
     };
     preparations
         .into_iter()
@@ -104,12 +104,12 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
         .into_iter()
         .filter(|index| !blueprint.rules.key.contains(index));
     let assignments = list(
-        values.map(|index| format!("{} = {}", writer.name(index), writer.merged(index, &target))),
+        values.map(|index| sql!("{} = {}", writer.name(index), writer.merged(index, &target))),
     );
     if blueprint.write == Write::AbsentKeys || assignments.is_empty() {
         return task(
             "Count the rows whose key is there already",
-            Action::LoadCounters(RowOutcome::Present),
+            Action::Count(RowOutcome::Present),
             writer.count_present(key, Some(group)),
         );
     }
@@ -117,15 +117,21 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
         .staged_rows(Some(group), key)
         .into_iter()
         .chain([writer.same_key(&target, key)]);
-    let conditions = conditions.chain(writer.is_newer(&target).map(|newer| format!("NOT {newer}")));
-    let update = format!(
+    let conditions = conditions.chain(
+        writer
+            .is_newer(&target)
+            .map(|newer| sql!("NOT {newer}", newer)),
+    );
+    let update = sql!(
         "UPDATE {table}\nSET {assignments}\nFROM {} s{}",
         writer.stage,
-        where_all(conditions)
+        where_all(conditions),
+        table,
+        assignments
     );
     task(
         "Update the rows whose key is there already",
-        Action::LoadCounters(RowOutcome::Updated),
+        Action::Count(RowOutcome::Updated),
         update,
     )
 }
@@ -136,7 +142,7 @@ fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
         .iter()
         .any(|&index| writer.column(index).sequence.is_some());
     let rows = writer.staged_rows(Some(group), absent.unwrap_or(KeyMatch::All));
-    let sql = format!(
+    let sql = sql!(
         "INSERT INTO {} ({}){}\nSELECT {}\nFROM {} s{}",
         writer.table(),
         writer.names(columns),
@@ -149,7 +155,7 @@ fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
         writer.stage,
         where_all(
             rows.into_iter()
-                .chain(absent.map(|key| format!("NOT {}", writer.exists(key))))
+                .chain(absent.map(|key| sql!("NOT {}", writer.exists(key))))
         )
     );
     task(
@@ -158,7 +164,7 @@ fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
         } else {
             "Insert the rows"
         },
-        Action::LoadCounters(RowOutcome::Inserted),
+        Action::Count(RowOutcome::Inserted),
         sql,
     )
 }

@@ -1,12 +1,14 @@
 //! The statements of a restore. Its stage holds keys and whole values, from the files of every load
 //! that could have written a trimmed row.
 
-use super::quote::list;
 use super::writer::{GROUP, PLACE, Writer, task};
-use crate::model::load::mode::Choice;
+use crate::model::choice::Choice;
+use crate::model::error::Code;
 use crate::model::load::plan::{Action, Task};
 use crate::model::load::restore::{RestoreOutcome, Restoring, Role, Widened};
 use crate::model::text::count;
+use crate::sql::Fragment;
+use crate::sql::fragment::{Joined, list};
 
 /// How many keys are named for each reason to skip.
 const EXAMPLES: usize = 10;
@@ -22,19 +24,21 @@ pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
     let Writer {
         blueprint, stage, ..
     } = writer;
-    let trimmed: Vec<String> = restoring
+    let trimmed: Vec<Fragment> = restoring
         .columns
         .iter()
         .map(|widened| restorer.was_trimmed(widened))
         .collect();
-    let narrow = format!(
+    let narrow = sql!(
         "DELETE FROM {stage} WHERE {PLACE} IN (
   SELECT {PLACE} FROM (
     SELECT {PLACE}, max(CASE WHEN {} THEN 1 ELSE 0 END) OVER (PARTITION BY {}) AS dunnage_wanted
     FROM {stage} s) marked
   WHERE dunnage_wanted = 0)",
-        trimmed.join("\n      OR "),
-        writer.staged_list(&blueprint.rules.key)
+        trimmed.joined("\n      OR "),
+        writer.staged_list(&blueprint.rules.key),
+        stage,
+        PLACE
     );
     let mut tasks = vec![
         super::verify::every_row(writer),
@@ -47,8 +51,7 @@ pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
     ];
     let forecasts = restoring.columns.iter().filter(|_| blueprint.stepwise);
     tasks.extend(
-        forecasts
-            .map(|widened| restorer.count(widened, &format!("({})", restorer.verdicts(widened)))),
+        forecasts.map(|widened| restorer.count(widened, &sql!("({})", restorer.verdicts(widened)))),
     );
     tasks
 }
@@ -56,23 +59,27 @@ pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
 pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
     let restorer = Restorer { writer, restoring };
     let of_column = |widened: &Widened| {
-        let verdicts = format!("{}_verdicts_{}", writer.stage, widened.column);
+        let verdicts = sql!("{}_verdicts_{}", writer.stage, widened.column);
         let name = writer.name(widened.column);
         let (table, target) = writer.updated_table();
-        let update = format!(
+        let update = sql!(
             "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {verdicts} s\nWHERE \
              s.dunnage_verdict = '{}' AND {}",
             RestoreOutcome::Restore.word(),
-            writer.any_same_key(&target)
+            writer.any_same_key(&target),
+            table,
+            name,
+            verdicts
         );
         let column = &writer.column(widened.column).name;
         [
             task(
                 format!("Decide for each key whether {column} can be restored"),
                 Action::Run,
-                format!(
+                sql!(
                     "CREATE TEMP TABLE {verdicts} AS\n{}",
-                    restorer.verdicts(widened)
+                    restorer.verdicts(widened),
+                    verdicts
                 ),
             ),
             restorer.count(widened, &verdicts),
@@ -93,7 +100,7 @@ pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
 
 impl Restorer<'_> {
     /// Whether a staged row is from a file that has this column, and such a role.
-    fn is_from(self, widened: &Widened, has_role: impl Fn(Role) -> bool) -> String {
+    fn is_from(self, widened: &Widened, has_role: impl Fn(Role) -> bool) -> Fragment {
         let groups = self
             .writer
             .blueprint
@@ -103,22 +110,22 @@ impl Restorer<'_> {
             .enumerate();
         let chosen = groups
             .filter(|(_, (columns, role))| columns.contains(&widened.column) && has_role(**role));
-        let chosen = list(chosen.map(|(group, _)| group.to_string()));
+        let chosen = list(chosen.map(|(group, _)| group));
         if chosen.is_empty() {
             "false".into()
         } else {
-            format!("s.{GROUP} IN ({chosen})")
+            sql!("s.{GROUP} IN ({chosen})", GROUP, chosen)
         }
     }
 
-    fn length(self, widened: &Widened) -> String {
+    fn length(self, widened: &Widened) -> Fragment {
         self.writer
             .syntax
-            .length(&format!("s.{}", self.writer.name(widened.column)))
+            .length(&sql!("s.{}", self.writer.name(widened.column)))
     }
 
-    fn was_trimmed(self, widened: &Widened) -> String {
-        format!(
+    fn was_trimmed(self, widened: &Widened) -> Fragment {
+        sql!(
             "{} AND {} > {}",
             self.is_from(widened, |role| role.is_own),
             self.length(widened),
@@ -138,7 +145,7 @@ impl Restorer<'_> {
             claim,
             Action::Check {
                 expect: 0,
-                code: "repeated-key",
+                code: Code::RepeatedKey,
             },
             query,
         )
@@ -146,16 +153,16 @@ impl Restorer<'_> {
 
     /// A row for each key that had this column trimmed: the key, its whole value, how many values,
     /// its verdict.
-    fn verdicts(self, widened: &Widened) -> String {
+    fn verdicts(self, widened: &Widened) -> Fragment {
         let writer = self.writer;
         let key = &self.writer.blueprint.rules.key;
         let name = writer.name(widened.column);
         let syntax = writer.syntax;
-        let held = format!("t.{name}");
-        let whole = format!("s.{name}");
+        let held = sql!("t.{name}", name);
+        let whole = sql!("s.{name}", name);
         let fits = widened
             .is
-            .map(|limit| format!(" AND {} <= {limit}", self.length(widened)))
+            .map(|limit| sql!(" AND {} <= {limit}", self.length(widened), limit))
             .unwrap_or_default();
         let [restore, later, changed, ambiguous] = [
             RestoreOutcome::Restore,
@@ -164,7 +171,7 @@ impl Restorer<'_> {
             RestoreOutcome::Ambiguous,
         ]
         .map(RestoreOutcome::word);
-        format!(
+        sql!(
             "SELECT {names}, max(dunnage_whole) AS dunnage_whole, count(dunnage_trimmed) AS dunnage_values,
   CASE WHEN count(dunnage_later) > 0 THEN '{later}'
     WHEN count(dunnage_whole) = 0 THEN '{changed}'
@@ -178,31 +185,29 @@ FROM (SELECT {keys},
   FROM {stage} s LEFT JOIN {table} t ON {same_key}) candidates
 GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
             names = writer.names(key),
-            keys = list(key.iter().map(|&index| format!("{} AS {}", writer.staged(index), writer.name(index)))),
+            keys = list(key.iter().map(|&index| sql!("{} AS {}", writer.staged(index), writer.name(index)))),
             trimmed = self.was_trimmed(widened),
             overwrote = self.is_from(widened, |role| role.overwrote),
             is_cut = syntax.is_trimmed_from(&held, &whole, widened, writer.blueprint.rules.unit()),
             exact = syntax.exact(&whole),
             stage = writer.stage,
             table = writer.table(),
-            same_key = writer.any_same_key("t"),
-        )
+            same_key = writer.any_same_key("t"), later, changed, ambiguous, restore, whole, fits)
     }
 
-    fn count(self, widened: &Widened, verdicts: &str) -> Task {
+    fn count(self, widened: &Widened, verdicts: &Fragment) -> Task {
         let writer = self.writer;
         let key = &self.writer.blueprint.rules.key;
         let restore = RestoreOutcome::Restore.word();
-        let skipped = format!(
-            "SELECT dunnage_verdict, dunnage_skipped, dunnage_key
+        let skipped = sql!(
+            "SELECT dunnage_verdict AS outcome, dunnage_skipped AS value_count, dunnage_key AS key_text
 FROM (SELECT dunnage_verdict, {} AS dunnage_key,
     sum(dunnage_values - CASE WHEN dunnage_verdict = '{restore}' THEN 1 ELSE 0 END) OVER (PARTITION BY dunnage_verdict) AS dunnage_skipped,
     row_number() OVER (PARTITION BY dunnage_verdict ORDER BY {}) AS dunnage_rank
   FROM {verdicts} v WHERE dunnage_verdict <> '{restore}' OR dunnage_values > 1) skipped
 WHERE dunnage_rank <= {EXAMPLES} ORDER BY 1, dunnage_rank",
             writer.spelled_key(|index| writer.name(index)),
-            writer.names(key)
-        );
+            writer.names(key), restore, verdicts, EXAMPLES);
         task(
             format!(
                 "Count what becomes of the values of {} that were over {}",

@@ -1,13 +1,15 @@
 //! The Verify step: the server's own word on the staged rows, independent of the client's.
 
-use super::quote::list;
 use super::writer::{PLACE, Writer, task, where_all};
 use super::{compare, merge};
+use crate::model::error::Code;
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::{Action, Forecast, RowOutcome, Side, Task};
 use crate::model::schema::table::Sample;
 use crate::model::schema::types::ColumnType;
 use crate::model::text::{count, some_of};
+use crate::sql::Fragment;
+use crate::sql::fragment::{Joined, list};
 
 /// Past this, counting a table just to show its size would keep the operator waiting.
 const WORTH_COUNTING: u64 = 20_000_000;
@@ -15,9 +17,9 @@ const WORTH_COUNTING: u64 = 20_000_000;
 /// What a warehouse does about staged rows with one key.
 pub struct Repeats {
     /// The query of [`Action::FindDuplicates`].
-    pub differing: String,
+    pub differing: Fragment,
     /// The ORDER BY that puts the row to keep first, where `latest_by` does not decide.
-    pub preference: String,
+    pub preference: Fragment,
 }
 
 pub fn every_row(
@@ -29,15 +31,15 @@ pub fn every_row(
         format!("The stage has every row: {}", count(blueprint.rows)),
         Action::Check {
             expect: blueprint.rows,
-            code: "row-count",
+            code: Code::RowCount,
         },
-        format!("SELECT count(*) FROM {stage}"),
+        sql!("SELECT count(*) FROM {stage}", stage),
     )
 }
 
 pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
     let blueprint = writer.blueprint;
-    if let Some(restoring) = &blueprint.restoring {
+    if let Some(restoring) = blueprint.restoring() {
         return super::restore::verify(writer, restoring);
     }
     let mut tasks = vec![every_row(writer)];
@@ -46,8 +48,8 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
         no_row(
             writer,
             "Every row is in a partition that is being replaced",
-            "outside-partition",
-            format!("CASE WHEN {scope} THEN 0 ELSE 1 END = 1"),
+            Code::OutsidePartition,
+            sql!("CASE WHEN {scope} THEN 0 ELSE 1 END = 1", scope),
         )
     }));
     if !blueprint.rules.key.is_empty() {
@@ -81,32 +83,37 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
     tasks
 }
 
-fn no_row(writer: Writer, claim: impl Into<String>, code: &'static str, breach: String) -> Task {
+fn no_row(writer: Writer, claim: impl Into<String>, code: Code, breach: Fragment) -> Task {
     task(
         claim,
         Action::Check { expect: 0, code },
-        format!("SELECT count(*) FROM {} s\nWHERE {breach}", writer.stage),
+        sql!(
+            "SELECT count(*) FROM {} s\nWHERE {breach}",
+            writer.stage,
+            breach
+        ),
     )
 }
 
 /// For each kind of rule one scan, however many columns have it.
 fn value_checks(writer: Writer) -> Vec<Task> {
     let rules = &writer.blueprint.rules;
-    let check = |claim: &str, code: &'static str, breach: &dyn Fn(usize) -> Option<String>| {
-        let (names, breaches): (Vec<&str>, Vec<String>) = (writer.blueprint.columns().into_iter())
-            .filter_map(|index| Some((writer.column(index).name.as_str(), breach(index)?)))
-            .unzip();
+    let check = |claim: &str, code: Code, breach: &dyn Fn(usize) -> Option<Fragment>| {
+        let (names, breaches): (Vec<&str>, Vec<Fragment>) =
+            (writer.blueprint.columns().into_iter())
+                .filter_map(|index| Some((writer.column(index).name.as_str(), breach(index)?)))
+                .unzip();
         (!names.is_empty()).then(|| {
             no_row(
                 writer,
                 format!("{claim}: {}", some_of(names)),
                 code,
-                breaches.join("\n   OR "),
+                breaches.joined("\n   OR "),
             )
         })
     };
     let too_long = |index: usize| {
-        Some(format!(
+        Some(sql!(
             "{} > {}",
             writer.syntax.length(&writer.name(index)),
             writer.column(index).ty.limit()?
@@ -118,16 +125,16 @@ fn value_checks(writer: Writer) -> Vec<Task> {
         let only = writer
             .gives(index)
             .or(writer.supplies(index))
-            .map(|given| format!(" AND {given}"))
+            .map(|given| sql!(" AND {given}", given))
             .unwrap_or_default();
         rules.columns[index]
             .required
-            .then(|| format!("{} IS NULL{only}", writer.name(index)))
+            .then(|| sql!("{} IS NULL{only}", writer.name(index), only))
     };
     let unaccepted = |index: usize| {
         let accepted = &rules.columns[index].accepted;
         (!accepted.is_empty()).then(|| {
-            format!(
+            sql!(
                 "{} NOT IN ({})",
                 writer.staged(index),
                 list(accepted.iter().map(|value| writer.syntax.literal(value)))
@@ -137,7 +144,7 @@ fn value_checks(writer: Writer) -> Vec<Task> {
     // The cast itself is the test: the server raises an error for what it cannot parse.
     let unparsed = |index: usize| {
         writer.column(index).ty.is_cast_by_server().then(|| {
-            format!(
+            sql!(
                 "{} IS NULL AND {} IS NOT NULL",
                 writer.staged(index),
                 writer.name(index)
@@ -148,18 +155,22 @@ fn value_checks(writer: Writer) -> Vec<Task> {
         let restricted = rules.table.engine.char_is_ascii()
             && matches!(writer.column(index).ty, ColumnType::Char(_));
         restricted.then(|| {
-            format!(
+            sql!(
                 "octet_length({name}) > length({name})",
                 name = writer.name(index)
             )
         })
     };
     [
-        check("Every value fits", "overflow", &too_long),
-        check("No NULL where none is allowed", "bad-record", &null),
-        check("Only accepted values", "bad-record", &unaccepted),
-        check("The server can read every value", "bad-record", &unparsed),
-        check("Only ASCII in CHAR", "bad-record", &multi_byte),
+        check("Every value fits", Code::Overflow, &too_long),
+        check("No NULL where none is allowed", Code::BadRecord, &null),
+        check("Only accepted values", Code::BadRecord, &unaccepted),
+        check(
+            "The server can read every value",
+            Code::BadRecord,
+            &unparsed,
+        ),
+        check("Only ASCII in CHAR", Code::BadRecord, &multi_byte),
     ]
     .into_iter()
     .flatten()
@@ -186,24 +197,29 @@ fn one_row_per_key(
             differing,
         ));
     }
-    let latest = rules.latest_by.map_or(String::new(), |index| {
-        format!("{} DESC NULLS LAST, ", writer.staged(index))
+    let latest = rules.latest_by.map_or(Fragment::default(), |index| {
+        sql!("{} DESC NULLS LAST, ", writer.staged(index))
     });
-    let rank = format!(
+    let rank = sql!(
         "row_number() OVER (PARTITION BY {} ORDER BY {latest}{preference})",
-        writer.staged_list(&rules.key)
+        writer.staged_list(&rules.key),
+        latest,
+        preference
     );
     tasks.extend(merge::note_superseded(writer, &rank));
-    let repeats = format!(
+    let repeats = sql!(
         "DELETE FROM {stage} WHERE {PLACE} IN (
   SELECT {PLACE} FROM (
     SELECT {PLACE}, {rank} AS dunnage_rank
     FROM {stage} s) ranked
-  WHERE dunnage_rank > 1)"
+  WHERE dunnage_rank > 1)",
+        stage,
+        PLACE,
+        rank
     );
     tasks.push(task(
         "Keep one staged row for each key",
-        Action::LoadCounters(RowOutcome::Duplicate),
+        Action::Count(RowOutcome::Duplicate),
         repeats,
     ));
     tasks
@@ -213,7 +229,7 @@ fn one_row_per_key(
 fn unique(writer: Writer, key: &[usize]) -> Task {
     let known = where_all(
         key.iter()
-            .map(|&index| format!("{} IS NOT NULL", writer.name(index))),
+            .map(|&index| sql!("{} IS NOT NULL", writer.name(index))),
     );
     task(
         format!(
@@ -222,13 +238,14 @@ fn unique(writer: Writer, key: &[usize]) -> Task {
         ),
         Action::Check {
             expect: 0,
-            code: "unique-key",
+            code: Code::UniqueKey,
         },
-        format!(
+        sql!(
             "SELECT count(*) FROM (SELECT 1 AS one FROM {} s{known}\nGROUP BY {} HAVING count(*) \
              > 1) repeated",
             writer.stage,
-            writer.staged_list(key)
+            writer.staged_list(key),
+            known
         ),
     )
 }
@@ -242,7 +259,7 @@ fn forecast(writer: Writer) -> Vec<Task> {
         tasks.push(task(
             "Count the table's rows",
             Action::Forecast(Forecast::RowsNow),
-            format!("SELECT count(*) FROM {}", writer.table()),
+            sql!("SELECT count(*) FROM {}", writer.table()),
         ));
     }
     if blueprint.delete != Delete::Nothing {
@@ -272,7 +289,7 @@ fn forecast(writer: Writer) -> Vec<Task> {
         tasks.extend(compare::count_differing(writer));
     }
     let value = |index: usize| {
-        format!(
+        sql!(
             "left({}, {})",
             writer
                 .syntax
@@ -284,7 +301,7 @@ fn forecast(writer: Writer) -> Vec<Task> {
     tasks.push(task(
         "Read some staged rows",
         Action::Sample,
-        format!("SELECT {values}\nFROM {} LIMIT 5", writer.stage),
+        sql!("SELECT {values}\nFROM {} LIMIT 5", writer.stage, values),
     ));
     tasks
 }

@@ -1,10 +1,10 @@
 //! The pieces of SQL that several of a load's steps share.
 
-use super::quote::{self, list};
 use crate::model::load::mode::{Delete, Partition};
 use crate::model::load::plan::{Action, LogicalPlan, Side, Step, StepName, Task};
 use crate::model::schema::table::Column;
-use crate::sql::Syntax;
+use crate::sql::fragment::{Ident, Joined, SafeSql, list, quoted_table};
+use crate::sql::{Fragment, Syntax};
 
 /// The stage's own two columns: a number for each row, and which group of files it came from.
 pub const PLACE: &str = "dunnage_place";
@@ -13,10 +13,10 @@ pub const GROUP: &str = "dunnage_group";
 /// row gives it.
 pub const KEPT: &str = "dunnage_kept";
 
-pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<String>) -> Task {
+pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<Fragment>) -> Task {
     Task {
         purpose: purpose.into(),
-        sql: sql.into(),
+        sql: sql.into().into(),
         action,
     }
 }
@@ -34,17 +34,17 @@ pub fn staged_steps(writer: Writer, tasks: [Vec<Task>; 4]) -> Vec<Step> {
         .zip(tasks)
         .map(|(name, tasks)| Step { name, tasks });
     steps
-        .filter(|step| step.name != StepName::Trim || writer.blueprint.restoring.is_none())
+        .filter(|step| step.name != StepName::Trim || writer.blueprint.restoring().is_none())
         .collect()
 }
 
 /// A WHERE clause of all these conditions, or nothing if there are none.
-pub fn where_all(conditions: impl IntoIterator<Item = String>) -> String {
-    let conditions: Vec<String> = conditions.into_iter().collect();
+pub fn where_all(conditions: impl IntoIterator<Item = Fragment>) -> Fragment {
+    let conditions: Vec<Fragment> = conditions.into_iter().collect();
     if conditions.is_empty() {
-        String::new()
+        Fragment::default()
     } else {
-        format!("\nWHERE {}", conditions.join("\n  AND "))
+        sql!("\nWHERE {}", conditions.joined("\n  AND "))
     }
 }
 
@@ -61,7 +61,7 @@ pub enum KeyMatch {
 pub struct Writer<'a> {
     pub blueprint: &'a LogicalPlan,
     pub syntax: &'a dyn Syntax,
-    pub stage: &'a str,
+    pub stage: &'a Fragment,
 }
 
 impl<'a> Writer<'a> {
@@ -69,68 +69,67 @@ impl<'a> Writer<'a> {
         self.blueprint.rules.column(index)
     }
 
-    pub fn table(self) -> String {
-        quote::table(self.blueprint.rules.table.name())
+    pub fn table(self) -> Fragment {
+        quoted_table(self.blueprint.rules.table.name())
     }
 
     /// The table as an UPDATE names it, and what its conditions then call it. Redshift has not
     /// always taken an alias there, so the table goes by its own name wherever it can.
-    pub fn updated_table(self) -> (String, String) {
+    pub fn updated_table(self) -> (Fragment, Fragment) {
         let table = self.table();
         if self.blueprint.rules.table.name().name == "s" {
-            (format!("{table} t"), "t".into())
+            (sql!("{table} t", table), "t".into())
         } else {
             (table.clone(), table)
         }
     }
 
-    pub fn name(self, index: usize) -> String {
-        quote::name(&self.column(index).name)
+    pub fn name(self, index: usize) -> Fragment {
+        Ident::new(&self.column(index).name).into()
     }
 
-    pub fn names(self, columns: &[usize]) -> String {
+    pub fn names(self, columns: &[usize]) -> Fragment {
         list(columns.iter().map(|&index| self.name(index)))
     }
 
-    pub fn staged(self, index: usize) -> String {
+    pub fn staged(self, index: usize) -> Fragment {
         self.syntax
-            .staged(format!("s.{}", self.name(index)), &self.column(index).ty)
+            .staged(sql!("s.{}", self.name(index)), &self.column(index).ty)
     }
 
-    pub fn staged_list(self, columns: &[usize]) -> String {
+    pub fn staged_list(self, columns: &[usize]) -> Fragment {
         list(columns.iter().map(|&index| self.staged(index)))
     }
 
-    pub fn in_group(self, group: usize) -> Option<String> {
-        (self.blueprint.groups.len() > 1).then(|| format!("s.{GROUP} = {group}"))
+    pub fn in_group(self, group: usize) -> Option<Fragment> {
+        (self.blueprint.groups.len() > 1).then(|| sql!("s.{GROUP} = {group}", GROUP, group))
     }
 
     /// Whether a staged row is from a file that has this column. `None` if they all are.
-    pub fn supplies(self, index: usize) -> Option<String> {
+    pub fn supplies(self, index: usize) -> Option<Fragment> {
         let groups = &self.blueprint.groups;
         let supplying: Vec<usize> = (0..groups.len())
             .filter(|&group| groups[group].contains(&index))
             .collect();
-        (supplying.len() < groups.len()).then(|| {
-            format!(
-                "{GROUP} IN ({})",
-                list(supplying.iter().map(usize::to_string))
-            )
-        })
+        (supplying.len() < groups.len()).then(|| sql!("{GROUP} IN ({})", list(&supplying), GROUP))
     }
 
     /// What follows the stage's other columns in a list of them.
-    pub fn and_marks(self, text: &str) -> String {
+    pub fn and_marks(self, text: impl SafeSql) -> Fragment {
         if self.blueprint.partial.is_empty() {
-            String::new()
+            Fragment::default()
         } else {
-            format!(", {text}")
+            sql!(", {text}", text)
         }
     }
 
     /// Likewise, in the stage's definition.
-    pub fn and_marks_column(self) -> String {
-        self.and_marks(&format!("{KEPT} varchar({})", self.blueprint.partial.len()))
+    pub fn and_marks_column(self) -> Fragment {
+        self.and_marks(&sql!(
+            "{KEPT} varchar({})",
+            self.blueprint.partial.len(),
+            KEPT
+        ))
     }
 
     /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined
@@ -144,40 +143,40 @@ impl<'a> Writer<'a> {
     }
 
     /// The key as one text, for a person to look up.
-    pub fn spelled_key(self, value: impl Fn(usize) -> String) -> String {
+    pub fn spelled_key(self, value: impl Fn(usize) -> Fragment) -> Fragment {
         self.each_key(" || ', ' || ", |index| {
-            format!(
+            sql!(
                 "coalesce({}, 'NULL')",
                 self.syntax.as_text(&value(index), &self.column(index).ty)
             )
         })
     }
 
-    fn each_key(self, joiner: &str, part: impl Fn(usize) -> String) -> String {
+    fn each_key(self, joiner: &'static str, part: impl Fn(usize) -> Fragment) -> Fragment {
         self.blueprint
             .rules
             .key
             .iter()
             .map(|&index| part(index))
-            .collect::<Vec<String>>()
-            .join(joiner)
+            .joined(joiner)
     }
 
-    fn has_null(self, side: &str) -> String {
-        format!(
+    fn has_null(self, side: impl SafeSql) -> Fragment {
+        sql!(
             "({})",
-            self.each_key(" OR ", |index| format!(
+            self.each_key(" OR ", |index| sql!(
                 "{side}.{} IS NULL",
-                self.name(index)
+                self.name(index),
+                side
             ))
         )
     }
 
     /// The conditions that pick this group's staged rows for this way of matching.
-    pub fn staged_rows(self, group: Option<usize>, key: KeyMatch) -> Vec<String> {
+    pub fn staged_rows(self, group: Option<usize>, key: KeyMatch) -> Vec<Fragment> {
         let by_key = match key {
             KeyMatch::All => None,
-            KeyMatch::WithoutNulls => Some(format!("NOT {}", self.has_null("s"))),
+            KeyMatch::WithoutNulls => Some(sql!("NOT {}", self.has_null("s"))),
             KeyMatch::WithNulls => Some(self.has_null("s")),
         };
         group
@@ -188,29 +187,34 @@ impl<'a> Writer<'a> {
     }
 
     /// `target` is what the statement calls the table.
-    pub fn same_key(self, target: &str, key: KeyMatch) -> String {
+    pub fn same_key(self, target: impl SafeSql, key: KeyMatch) -> Fragment {
         if key == KeyMatch::WithNulls {
-            return format!(
+            return sql!(
                 "{} AND {}",
-                self.has_null(target),
+                self.has_null(&target),
                 self.any_same_key(target)
             );
         }
         self.each_key(" AND ", |index| {
-            format!("{target}.{} = {}", self.name(index), self.staged(index))
+            sql!(
+                "{target}.{} = {}",
+                self.name(index),
+                self.staged(index),
+                target
+            )
         })
     }
 
     /// One condition for rows with and without NULLs.
-    pub fn any_same_key(self, target: &str) -> String {
+    pub fn any_same_key(self, target: impl SafeSql) -> Fragment {
         if !self.blueprint.keys_have_nulls {
             return self.same_key(target, KeyMatch::All);
         }
         self.each_key(" AND ", |index| {
             let name = self.name(index);
             self.syntax.null_safe_equals(
-                &format!("{target}.{name}"),
-                &format!("s.{name}"),
+                &sql!("{target}.{name}", target, name),
+                &sql!("s.{name}", name),
                 &self.column(index).ty,
             )
         })
@@ -219,33 +223,41 @@ impl<'a> Writer<'a> {
     /// Counts the staged values of `key` that several of the table's rows have. They are counted by
     /// the stage's values, of which Redshift's planner, which trusts the table's keys, assumes
     /// nothing.
-    pub fn count_repeated_in_table(self, key: &[usize], same_key: &str) -> String {
+    pub fn count_repeated_in_table(self, key: &[usize], same_key: &Fragment) -> Fragment {
         let values = self.staged_list(key);
         let stage = self.stage;
         let table = self.table();
-        format!(
+        sql!(
             "SELECT count(*) FROM (SELECT 1 AS one FROM (SELECT DISTINCT {values} FROM {stage} \
-             s) s\nJOIN {table} t ON {same_key} GROUP BY {values} HAVING count(*) > 1) repeated"
+             s) s\nJOIN {table} t ON {same_key} GROUP BY {values} HAVING count(*) > 1) repeated",
+            values,
+            stage,
+            table,
+            same_key
         )
     }
 
-    pub fn exists(self, key: KeyMatch) -> String {
+    pub fn exists(self, key: KeyMatch) -> Fragment {
         let table = self.table();
         let stage = self.stage;
         let same = self.same_key("t", key);
         if key != KeyMatch::WithNulls {
-            return format!("EXISTS (SELECT 1 FROM {table} t WHERE {same})");
+            return sql!("EXISTS (SELECT 1 FROM {table} t WHERE {same})", table, same);
         }
         // Redshift refuses some correlated subqueries, so the intricate part is an ordinary join.
-        format!(
+        sql!(
             "EXISTS (SELECT 1 FROM (SELECT s.{PLACE} AS found FROM {stage} s JOIN {table} t ON \
-             {same}) m WHERE m.found = s.{PLACE})"
+             {same}) m WHERE m.found = s.{PLACE})",
+            PLACE,
+            stage,
+            table,
+            same
         )
     }
 
     /// Counts staged rows whose key the table has.
-    pub fn count_present(self, key: KeyMatch, group: Option<usize>) -> String {
-        format!(
+    pub fn count_present(self, key: KeyMatch, group: Option<usize>) -> Fragment {
+        sql!(
             "SELECT count(*) FROM {} s{}",
             self.stage,
             where_all(
@@ -280,22 +292,22 @@ impl<'a> Writer<'a> {
         .collect()
     }
 
-    fn in_partition(self, partition: &Partition, side: Side) -> String {
+    fn in_partition(self, partition: &Partition, side: Side) -> Fragment {
         let terms = partition.iter().map(|(name, value)| {
             let column = match (side, self.blueprint.rules.table.position(name)) {
                 (Side::Stage, Some(index)) => self.staged(index),
-                _ => quote::name(name),
+                _ => Ident::new(name).into(),
             };
             value.as_ref().map_or_else(
-                || format!("{column} IS NULL"),
-                |value| format!("{column} = {}", self.syntax.literal(value)),
+                || sql!("{column} IS NULL", column),
+                |value| sql!("{column} = {}", self.syntax.literal(value), column),
             )
         });
-        format!("({})", terms.collect::<Vec<String>>().join(" AND "))
+        sql!("({})", terms.joined(" AND "))
     }
 
     /// The predicate of the rows being replaced, unless that is all of them.
-    pub fn in_scope(self, side: Side) -> Option<String> {
+    pub fn in_scope(self, side: Side) -> Option<Fragment> {
         let Delete::Partitions(partitions) = &self.blueprint.delete else {
             return None;
         };
@@ -303,30 +315,34 @@ impl<'a> Writer<'a> {
             partitions
                 .iter()
                 .map(|partition| self.in_partition(partition, side))
-                .collect::<Vec<String>>()
-                .join("\n   OR "),
+                .joined("\n   OR "),
         )
     }
 
-    pub fn census(self, side: Side) -> String {
+    pub fn census(self, side: Side) -> Fragment {
         let from = if side == Side::Stage {
-            format!("{} s", self.stage)
+            sql!("{} s", self.stage)
         } else {
             self.table()
         };
         let Delete::Partitions(partitions) = &self.blueprint.delete else {
-            return format!("SELECT 0, count(*) FROM {from}");
+            return sql!(
+                "SELECT 0 AS scope_index, count(*) AS row_count FROM {from}",
+                from
+            );
         };
         let cases = partitions.iter().enumerate().map(|(index, partition)| {
-            format!(
+            sql!(
                 "\n  WHEN {} THEN {index}",
-                self.in_partition(partition, side)
+                self.in_partition(partition, side),
+                index
             )
         });
-        format!(
-            "SELECT CASE{} END, count(*)\nFROM {from}{}\nGROUP BY 1",
-            cases.collect::<String>(),
-            where_all(self.in_scope(side))
+        sql!(
+            "SELECT CASE{} END AS scope_index, count(*) AS row_count\nFROM {from}{}\nGROUP BY 1",
+            cases.collect::<Fragment>(),
+            where_all(self.in_scope(side)),
+            from
         )
     }
 }

@@ -215,7 +215,7 @@ impl Completeness {
 }
 
 impl Screen for Completeness {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         self.calendar = None;
         Some(Request::Calendar(self.table.clone(), self.request()))
     }
@@ -284,7 +284,7 @@ impl Screen for Completeness {
                 } else {
                     Every::Day
                 });
-                return self.start().map(ScreenCommand::Run);
+                return self.open().map(ScreenCommand::Run);
             }
             Action::Files => {
                 let number = self.periods().get(self.selected)?.number;
@@ -380,7 +380,7 @@ impl Screen for Completeness {
             return Some(ScreenCommand::Say(mistake.message));
         }
         self.window = text.trim().into();
-        self.start().map(ScreenCommand::Run)
+        self.open().map(ScreenCommand::Run)
     }
 
     fn heading(&self) -> (String, String) {

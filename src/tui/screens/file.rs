@@ -39,13 +39,13 @@ impl FileDetail {
 
 fn parts(preview: &Preview) -> usize {
     match &preview.storage {
-        Storage::Parquet { row_groups, .. } => row_groups.len(),
-        Storage::Text(settings) => settings.len(),
+        Storage::RowGroups { row_groups, .. } => row_groups.len(),
+        Storage::Stream(settings) => settings.len(),
     }
 }
 
 impl Screen for FileDetail {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         Some(Request::Preview(self.object.location.clone()))
     }
 
@@ -123,7 +123,7 @@ impl Screen for FileDetail {
             Layout::horizontal([Constraint::Fill(1), Constraint::Length(38)]).areas(top);
 
         let title = match &preview.storage {
-            Storage::Parquet {
+            Storage::RowGroups {
                 writer: Some(writer),
                 ..
             } => {
@@ -132,7 +132,7 @@ impl Screen for FileDetail {
                     writer.split(' ').next().unwrap_or_default()
                 )
             }
-            Storage::Text(_) if preview.rows.is_none() => "Columns · by the first records".into(),
+            Storage::Stream(_) if preview.rows.is_none() => "Columns · by the first records".into(),
             _ => "Schema".into(),
         };
         let columns = [Column::Text("column"), Column::Text("type")];
@@ -152,7 +152,7 @@ impl Screen for FileDetail {
         let length = parts(preview);
         let empty = "There are none.";
         match &preview.storage {
-            Storage::Parquet { row_groups, .. } => {
+            Storage::RowGroups { row_groups, .. } => {
                 let columns = &[
                     Column::Number("#", 1),
                     Column::Number("rows", 9),
@@ -176,7 +176,7 @@ impl Screen for FileDetail {
                     .ranked(2, Some(group.stored_bytes))
                 });
             }
-            Storage::Text(settings) => {
+            Storage::Stream(settings) => {
                 let columns = &[Column::Text("setting"), Column::Text("read as")];
                 List {
                     title: "Text",

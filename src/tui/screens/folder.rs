@@ -13,10 +13,10 @@ use super::load_form::LoadForm;
 use super::new_table::NewTable;
 use super::shape::MergedSchema;
 use crate::model::checks::gaps::Presence;
+use crate::model::checks::search::Search;
 use crate::model::source::location::Location;
 use crate::model::source::object::Totals;
 use crate::model::text::{age, count, plural, size};
-use crate::ops::gaps::Search;
 use crate::ops::ls::ListEntry;
 use crate::ops::profile::Against;
 use crate::tui::actions::{Action, Motion};
@@ -196,7 +196,7 @@ impl Folder {
 }
 
 impl Screen for Folder {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         let source = self
             .here
             .as_ref()

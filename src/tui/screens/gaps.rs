@@ -9,11 +9,13 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::calendar::Completeness;
 use super::load_form::{LoadForm, names};
 use crate::model::checks::gaps::{Gap, Status};
+use crate::model::checks::search::Search;
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
+use crate::model::error::Code;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural, some_of};
-use crate::ops::gaps::{Gaps, Search};
+use crate::ops::gaps::Gaps;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
@@ -46,14 +48,13 @@ pub fn ask_window(text: &str) -> ScreenCommand {
 
 impl GapList {
     pub fn new(table: TableRef) -> Self {
-        let (search, window, cursor, marked) = Default::default();
         Self {
             table,
-            search,
-            window,
+            search: Search::default(),
+            window: String::new(),
             gaps: None,
-            cursor,
-            marked,
+            cursor: Cursor::default(),
+            marked: BTreeSet::new(),
             reason: None,
         }
     }
@@ -132,21 +133,15 @@ impl GapList {
         }
         for finding in &gaps.findings {
             let key = |action: Action| look.keys.key(action);
-            let hint = match finding.code.word() {
-                "not-searched" => Some(format!("{} searches on.", key(Action::SearchOn))),
-                "turned-up" => Some(format!(
+            let text = match finding.code {
+                Code::NotSearched => format!("{} searches on.", key(Action::SearchOn)),
+                Code::TurnedUp => format!(
                     "To load them, select the range, reopen it with {} and replay.",
                     key(Action::Reopen)
-                )),
-                _ => finding.hint.clone(),
+                ),
+                _ => finding.hint.text.clone(),
             };
-            prose.finding(
-                &crate::model::error::finding::Finding {
-                    hint,
-                    ..finding.clone()
-                },
-                theme,
-            );
+            prose.finding(&finding.clone().hint(text), look);
         }
         let of = stream
             .filter(|stream| !stream.is_whole_table())
@@ -156,7 +151,7 @@ impl GapList {
 }
 
 impl Screen for GapList {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         self.gaps = None;
         self.search.window =
             Window::parse(&self.window, Timestamp::now()).unwrap_or(self.search.window);
@@ -304,7 +299,7 @@ impl Screen for GapList {
             }
             Action::SearchOn => {
                 self.search.earlier_searches += 1;
-                ScreenCommand::Run(self.start()?)
+                ScreenCommand::Run(self.open()?)
             }
             Action::Streams => {
                 let why =
@@ -355,7 +350,7 @@ impl Screen for GapList {
             Topic::Streams => self.search.names.by = names(text),
             _ => self.search.names.id = names(text).pop(),
         }
-        self.start().map(ScreenCommand::Run)
+        self.open().map(ScreenCommand::Run)
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {

@@ -73,7 +73,7 @@ impl HistoryList {
 }
 
 impl Screen for HistoryList {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         Some(Request::History)
     }
 

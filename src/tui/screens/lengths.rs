@@ -7,8 +7,8 @@ use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
 use super::load_form::LoadForm;
+use crate::model::choice::Choice;
 use crate::model::lengths::Unit;
-use crate::model::load::mode::Choice;
 use crate::model::source::location::Location;
 use crate::model::text::{count, fit, fit_end, plural};
 use crate::ops::profile::{Against, ColumnProfile, Profile, ProfileRequest, TextLengths};
@@ -56,7 +56,7 @@ impl LengthChart {
 }
 
 impl Screen for LengthChart {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         self.profile = None;
         Some(Request::Profile(ProfileRequest {
             source: self.source.to_string(),
@@ -121,7 +121,7 @@ impl Screen for LengthChart {
 
     fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         self.against = Against::Table(text.parse().ok()?);
-        self.start().map(ScreenCommand::Run)
+        self.open().map(ScreenCommand::Run)
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {

@@ -27,13 +27,12 @@ pub struct LoadDetail {
 
 impl LoadDetail {
     pub fn new(id: LoadId) -> Self {
-        let (summary, objects, sql) = Default::default();
         Self {
             id,
             verdict: None,
-            summary,
-            objects,
-            sql,
+            summary: Pager::default(),
+            objects: Cursor::default(),
+            sql: Pager::default(),
         }
     }
 
@@ -87,7 +86,7 @@ fn summarise(prose: &mut Prose, load: &LoadRecord, look: &Look) {
 }
 
 impl Screen for LoadDetail {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         Some(Request::Outcome(self.id.clone()))
     }
 

@@ -6,14 +6,17 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::load_run::LoadRun;
-use crate::model::load::mode::{Choice, Mode};
+use crate::model::checks::search::Search;
+use crate::model::choice::Choice;
+use crate::model::error::{Code, Result};
+use crate::model::load::mode::Mode;
 use crate::model::load::rules::LoadOptions;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
+use crate::model::source::snapshot::FileSelection;
 use crate::model::text::{fit, fit_end};
-use crate::ops::gaps::Search;
-use crate::ops::load::LoadRequest;
+use crate::ops::load::{LoadOperation, LoadRequest, Operation};
 use crate::ops::tables::Description;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
@@ -71,11 +74,11 @@ pub fn names(text: &str) -> Vec<String> {
 }
 
 fn turned<C: Choice>(current: C, forward: bool) -> C {
-    let at = C::ALL
+    let at = C::VARIANTS
         .iter()
         .position(|&choice| choice == current)
         .unwrap_or(0);
-    C::ALL[(at + if forward { 1 } else { C::ALL.len() - 1 }) % C::ALL.len()]
+    C::VARIANTS[(at + if forward { 1 } else { C::VARIANTS.len() - 1 }) % C::VARIANTS.len()]
 }
 
 fn chosen<C: Choice>(choice: C) -> (String, String) {
@@ -150,29 +153,41 @@ impl LoadForm {
     }
 
     fn run(&mut self) -> Option<Box<dyn Screen>> {
-        let mut request = LoadRequest {
-            sources: self.source.iter().cloned().collect(),
-            choices: self.choices.clone(),
-            stepwise: true,
-            create: self.create,
-            ..LoadRequest::new(self.table.clone()?)
-        };
-        match self.exclude.split_whitespace().map(str::parse).collect() {
-            Ok(exclusions) => match self.replay.clone() {
-                Some(search) => {
-                    request.replay = Some(Search {
-                        exclusions,
-                        ..search
-                    })
-                }
-                None => request.selection.exclusions = exclusions,
-            },
+        let table = self.table.clone()?;
+        let exclusions = match self
+            .exclude
+            .split_whitespace()
+            .map(str::parse)
+            .collect::<Result<_>>()
+        {
+            Ok(exclusions) => exclusions,
             Err(mistake) => {
-                self.mistake = Some(format!("{mistake}"));
+                self.mistake = Some(mistake.message);
                 return None;
             }
-        }
-        Some(Box::new(LoadRun::new(request)))
+        };
+        let operation = match self.replay.clone() {
+            Some(search) => Operation::Replay {
+                search: Search {
+                    exclusions,
+                    ..search
+                },
+                policies: self.choices.policies,
+            },
+            None => {
+                let files = FileSelection {
+                    locations: self.source.iter().cloned().collect(),
+                    exclusions,
+                    ..FileSelection::default()
+                };
+                Operation::Load(LoadOperation {
+                    options: self.choices.clone(),
+                    create: self.create,
+                    ..LoadOperation::of(files)
+                })
+            }
+        };
+        Some(Box::new(LoadRun::new(LoadRequest::new(table, operation))))
     }
 
     fn change(&mut self, field: Field, forward: bool) -> Option<ScreenCommand> {
@@ -217,11 +232,14 @@ impl LoadForm {
             Field::Create => self.create = !self.create,
             Field::Mode => self.choices.mode = Some(turned(self.mode(), forward)),
             Field::Overflow => {
-                self.choices.overflow =
-                    Some(turned(self.choices.overflow.unwrap_or_default(), forward))
+                self.choices.policies.overflow = Some(turned(
+                    self.choices.policies.overflow.unwrap_or_default(),
+                    forward,
+                ))
             }
             Field::BadRecords => {
-                self.choices.bad_records = turned(self.choices.bad_records, forward)
+                self.choices.policies.bad_records =
+                    turned(self.choices.policies.bad_records, forward)
             }
         }
         None
@@ -279,7 +297,7 @@ impl LoadForm {
             ),
             Field::Overflow => (
                 "Too long",
-                chosen(self.choices.overflow.unwrap_or_default()),
+                chosen(self.choices.policies.overflow.unwrap_or_default()),
             ),
             Field::Create if self.create => (
                 "Create",
@@ -289,7 +307,7 @@ impl LoadForm {
                 ),
             ),
             Field::Create => ("Create", ("no".into(), "the table has to exist".into())),
-            Field::BadRecords => ("Bad records", chosen(self.choices.bad_records)),
+            Field::BadRecords => ("Bad records", chosen(self.choices.policies.bad_records)),
             Field::Exclude => (
                 "Exclude",
                 if self.exclude.is_empty() {
@@ -303,7 +321,7 @@ impl LoadForm {
 }
 
 impl Screen for LoadForm {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         self.described = None;
         match &self.table {
             Some(table) => Some(Request::Table {
@@ -318,8 +336,8 @@ impl Screen for LoadForm {
         match answer {
             Answer::Named(table) => self.table = Some(table),
             Answer::Table(described) => {
-                (self.table, self.described) =
-                    (Some(described.table.name().into()), Some(described))
+                self.table = Some(described.table.name().into());
+                self.described = Some(described);
             }
             _ => {}
         }
@@ -374,7 +392,7 @@ impl Screen for LoadForm {
             _ => match text.parse() {
                 Ok(table) => {
                     self.table = Some(table);
-                    return self.start().map(ScreenCommand::Run);
+                    return self.open().map(ScreenCommand::Run);
                 }
                 Err(mistake) => self.mistake = Some(format!("{mistake}")),
             },
@@ -451,9 +469,9 @@ impl Screen for LoadForm {
             prose.marked("✗", mistake, theme.danger);
         }
         look.failure
-            .filter(|failure| !self.create || failure.code != "no-such-table")
+            .filter(|failure| !self.create || failure.code != Code::NoSuchTable)
             .into_iter()
-            .for_each(|failure| prose.error(failure, theme));
+            .for_each(|failure| prose.error(failure, look));
         let reassurance = match look.environment.read_only {
             true => {
                 "dunnage is read-only here: Inspect works, and the other steps can only be read."

@@ -4,17 +4,17 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::load_form::{LoadForm, names};
+use super::fix::go_to;
+use super::load_form::LoadForm;
 use super::rejects::RejectList;
-use super::{WIDE, load_text};
-use crate::model::error::finding::{Finding, Waivable};
+use super::{WIDE, load_remedies, load_text};
+use crate::model::choice::Choice;
+use crate::model::error::{Finding, Remedy, Waivable};
 use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::Choice;
 use crate::model::load::plan::StepName;
 use crate::model::schema::names::TableRef;
-use crate::model::source::selection::Exclusion;
 use crate::model::text::plural;
-use crate::ops::load::{LoadReport, LoadRequest, Measure, Outcome, StepStatus};
+use crate::ops::load::{LoadReport, LoadRequest, Operation, Outcome, RunMode, StepStatus};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
@@ -36,6 +36,10 @@ pub struct LoadRun {
 
 impl LoadRun {
     pub fn new(request: LoadRequest) -> Self {
+        let request = LoadRequest {
+            run: RunMode::Stepwise,
+            ..request
+        };
         let report = LoadReport::new(request.table.to_string(), None);
         Self {
             request,
@@ -51,10 +55,12 @@ impl LoadRun {
 
     /// Goes to the Load tab, and inspects a restore there.
     pub fn restoring(table: TableRef, load: LoadId) -> ScreenCommand {
-        let run = Self::new(LoadRequest {
-            stepwise: true,
-            ..LoadRequest::restoring(table, load)
-        });
+        let operation = Operation::Restore {
+            load,
+            key: Vec::new(),
+            reload: false,
+        };
+        let run = Self::new(LoadRequest::new(table, operation));
         ScreenCommand::SetUpLoad(vec![Box::new(LoadForm::new(None, None)), Box::new(run)])
     }
 
@@ -88,14 +94,55 @@ impl LoadRun {
             .is_some_and(|step| step.status != StepStatus::Stopped && !step.tasks.is_empty());
     }
 
-    fn advance(&mut self, allow: Vec<Waivable>) -> Request {
+    /// Starts afresh, with whatever the request now says.
+    fn inspect(&mut self) -> Request {
+        *self = Self {
+            working: true,
+            ..Self::new(self.request.clone())
+        };
+        Request::Inspect(self.load.clone(), Box::new(self.request.clone()))
+    }
+
+    /// Runs the step that is next, or the one that stopped.
+    fn advance(&mut self) -> Option<ScreenCommand> {
+        let step = self.report.steps[self.report.next()?].name;
+        if step == StepName::Inspect {
+            return Some(ScreenCommand::Run(self.inspect()));
+        }
         self.working = true;
         self.show(self.current());
-        Request::Advance {
+        Some(ScreenCommand::Run(Request::Advance {
             load: self.load.clone(),
-            request: Box::new(self.request.clone()),
-            allow,
+            step,
+            allow: self.request.allow.clone(),
+        }))
+    }
+
+    fn remedies(&self) -> Vec<(Action, Remedy)> {
+        load_remedies::offered(&self.report, &self.request)
+    }
+
+    /// Applies the remedies that `action` stands for, or asks what is needed first.
+    fn begin_remedy(&mut self, action: Action) -> Option<ScreenCommand> {
+        let of_action = self
+            .remedies()
+            .into_iter()
+            .filter(|(own, _)| *own == action);
+        let remedies: Vec<Remedy> = of_action.map(|(_, remedy)| remedy).collect();
+        match load_remedies::question(&remedies, &self.report.key) {
+            Some(question) => Some(ScreenCommand::Ask(question)),
+            None => self.apply(remedies),
         }
+    }
+
+    fn apply(&mut self, remedies: Vec<Remedy>) -> Option<ScreenCommand> {
+        if let Remedy::Open { fix, .. } = remedies.first()? {
+            return Some(go_to(fix.clone()));
+        }
+        for remedy in &remedies {
+            self.request = self.request.with(remedy)?;
+        }
+        Some(ScreenCommand::Run(self.inspect()))
     }
 
     fn shows_sql(&self) -> bool {
@@ -138,9 +185,10 @@ impl LoadRun {
     fn strip(&self, look: &Look) -> Line<'static> {
         let theme = look.theme;
         let planned: Vec<(StepName, StepStatus)> = match self.report.steps.as_slice() {
-            [inspect] => (StepName::ALL
-                .into_iter()
-                .filter(|name| *name != StepName::Trim || self.request.restore.is_none()))
+            [inspect] => (StepName::ALL.into_iter().filter(|name| {
+                *name != StepName::Trim
+                    || !matches!(self.request.operation, Operation::Restore { .. })
+            }))
             .map(|name| {
                 (
                     name,
@@ -182,8 +230,13 @@ impl LoadRun {
 }
 
 impl Screen for LoadRun {
-    fn start(&mut self) -> Option<Request> {
-        Some(self.advance(Vec::new()))
+    fn open(&mut self) -> Option<Request> {
+        Some(self.inspect())
+    }
+
+    /// A load is what it was when it was inspected, and only a key takes it further.
+    fn refresh(&mut self) -> Option<Request> {
+        None
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
@@ -191,23 +244,25 @@ impl Screen for LoadRun {
             return None;
         };
         self.report = *report;
-        self.working = false;
+        self.working = self.report.next_needs_no_answer();
         self.show(self.current());
-        // A step with no statement needs no answer.
-        let next = self.report.next().map(|next| &self.report.steps[next]);
-        if next.is_some_and(|next| next.tasks.is_empty() && self.report.error.is_none()) {
-            return Some(ScreenCommand::Run(self.advance(Vec::new())));
-        }
         matches!(self.report.outcome, Outcome::Committed | Outcome::Unknown)
             .then_some(ScreenCommand::Changed)
     }
 
     fn offers(&self) -> Vec<Action> {
+        let mut offers = Vec::new();
+        for (action, _) in self.remedies() {
+            if !offers.contains(&action) {
+                offers.push(action);
+            }
+        }
         let Some(next) = self.report.next().map(|next| &self.report.steps[next]) else {
             let handover = (self.report.outcome == Outcome::Committed).then_some(Action::Handover);
             let rejects = self.report.rejects_file.as_ref().map(|_| Action::Rejects);
-            return [Action::Back]
+            return offers
                 .into_iter()
+                .chain([Action::Back])
                 .chain(handover)
                 .chain(rejects)
                 .chain([Action::Copy])
@@ -216,19 +271,6 @@ impl Screen for LoadRun {
         if self.working {
             return Vec::new();
         }
-        let mut offers = Vec::new();
-        offers.extend((!self.report.unreadable.is_empty()).then_some(Action::Exclude));
-        let needs_key = self
-            .report
-            .error
-            .as_ref()
-            .is_some_and(|error| ["no-key", "repeated-key"].contains(&error.code));
-        offers.extend((needs_key && self.request.restore.is_some()).then_some(Action::ChooseKey));
-        offers.extend(
-            self.report
-                .waits_on(Waivable::LargeScan)
-                .then_some(Action::MeasureThere),
-        );
         offers.extend((!self.waivers().is_empty()).then_some(Action::Allow));
         offers.push(match next.status {
             _ if next.name == StepName::Publish => Action::Publish,
@@ -252,7 +294,8 @@ impl Screen for LoadRun {
     fn act(&mut self, action: Action, environment: &Environment) -> Option<ScreenCommand> {
         match action {
             Action::Back | Action::BackOut
-                if self.report.next().is_none() || !self.request.is_plain() =>
+                if self.report.next().is_none()
+                    || !matches!(self.request.operation, Operation::Load(_)) =>
             {
                 return Some(ScreenCommand::Return);
             }
@@ -263,36 +306,19 @@ impl Screen for LoadRun {
             {
                 self.show(self.current())
             }
-            Action::RunStep | Action::TryAgain => {
-                return Some(ScreenCommand::Run(self.advance(Vec::new())));
-            }
+            Action::RunStep | Action::TryAgain => return self.advance(),
             Action::Publish => return Some(ScreenCommand::Ask(self.ask_to_publish(environment))),
             Action::Rejects => {
                 return Some(ScreenCommand::Push(Box::new(RejectList::new(
                     self.report.rejects_file.clone()?,
                 ))));
             }
-            Action::Exclude => {
-                self.request
-                    .selection
-                    .exclusions
-                    .extend(self.report.unreadable.iter().filter_map(Exclusion::of));
-                self.load = LoadHandle::default();
-                return Some(ScreenCommand::Run(self.advance(self.request.allow.clone())));
-            }
-            Action::ChooseKey => {
-                let why = "The columns that tell the rows apart, with commas between them.";
-                return Some(ScreenCommand::Ask(Dialog::text(
-                    Topic::Columns,
-                    "Key",
-                    why,
-                    &self.report.key.join(","),
-                )));
-            }
-            Action::MeasureThere => {
-                self.request.measure = Measure::Warehouse;
-                return Some(ScreenCommand::Run(self.advance(Vec::new())));
-            }
+            Action::Exclude
+            | Action::ChooseKey
+            | Action::ChooseSource
+            | Action::ChooseId
+            | Action::MeasureThere
+            | Action::Remedy => return self.begin_remedy(action),
             Action::Allow => {
                 let mut lines: Vec<String> = self
                     .waivers()
@@ -342,12 +368,19 @@ impl Screen for LoadRun {
     }
 
     fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
-        let publishes = self.report.steps.get(self.current())?.name == StepName::Publish;
+        let publishes = self
+            .report
+            .steps
+            .get(self.current())
+            .is_some_and(|step| step.name == StepName::Publish);
         match topic {
-            // Overruling a guard under the lock must not be a way to publish without being asked.
-            Topic::Allow if publishes => {
+            Topic::Allow => {
                 let guards = self.waivers();
                 self.request.allow.extend(&guards);
+                if !publishes {
+                    return self.advance();
+                }
+                // Overruling a guard under the lock must not be a way to publish without being asked.
                 self.report.findings = self
                     .report
                     .findings
@@ -356,16 +389,8 @@ impl Screen for LoadRun {
                     .collect();
                 None
             }
-            Topic::Allow => Some(ScreenCommand::Run(self.advance(self.waivers()))),
-            Topic::Columns => {
-                self.request.choices.key = names(text);
-                *self = Self::new(self.request.clone());
-                Some(ScreenCommand::Run(self.advance(Vec::new())))
-            }
-            Topic::Publish if publishes => {
-                Some(ScreenCommand::Run(self.advance(self.request.allow.clone())))
-            }
-            _ => None,
+            Topic::Publish if publishes => self.advance(),
+            _ => self.apply(vec![load_remedies::answered(topic, text, self.remedies())?]),
         }
     }
 
@@ -429,7 +454,7 @@ impl Screen for LoadRun {
         let mut result = Prose::new(width);
         let mut sql = Prose::new(width);
         let working = self.working && self.shown == self.current();
-        let title = load_text::result(&mut result, &self.report, self.shown, working, theme);
+        let title = load_text::result(&mut result, &self.report, self.shown, working, look);
         let Some(step) = upcoming else {
             return self.result.draw(frame, area, &title, result, theme);
         };

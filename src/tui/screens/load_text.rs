@@ -3,11 +3,11 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::model::load::mode::Choice;
 use crate::model::load::plan::StepName;
-use crate::model::text::{around_cut, count, fit, plural};
+use crate::model::text::{around_cut, count, fit};
 use crate::ops::load::{Cut, LoadReport, Outcome, StepReport, StepStatus};
 use crate::tui::app::Environment;
+use crate::tui::screen::Look;
 use crate::tui::theme::Theme;
 use crate::tui::widgets::{Prose, cut_value, grid_lines};
 
@@ -18,10 +18,11 @@ pub fn result(
     report: &LoadReport,
     shown: usize,
     working: bool,
-    theme: &Theme,
+    look: &Look,
 ) -> String {
+    let theme = look.theme;
     let Some(step) = report.steps.get(shown) else {
-        return ending(prose, report, theme);
+        return ending(prose, report, look);
     };
     if step.status == StepStatus::Stopped && !working {
         if let Some(error) = report
@@ -29,11 +30,11 @@ pub fn result(
             .as_ref()
             .filter(|_| report.outcome != Outcome::Refused)
         {
-            prose.error(error, theme);
+            prose.error(error, look);
         }
         step.findings
             .iter()
-            .for_each(|finding| prose.finding(finding, theme));
+            .for_each(|finding| prose.finding(finding, look));
         step.results
             .iter()
             .for_each(|result| prose.marked("✓", result, theme.good));
@@ -78,7 +79,7 @@ pub fn result(
     earlier
         .findings
         .iter()
-        .for_each(|finding| prose.finding(finding, theme));
+        .for_each(|finding| prose.finding(finding, look));
     // The values about to be cut are shown beside the SQL that cuts them.
     cuts(
         prose,
@@ -150,7 +151,8 @@ fn advice(prose: &mut Prose, report: &LoadReport, wanted: bool, theme: &Theme) {
     }
 }
 
-fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
+fn ending(prose: &mut Prose, report: &LoadReport, look: &Look) -> String {
+    let theme = look.theme;
     let known = report.outcome != Outcome::Unknown;
     prose.marked(
         if known { "✓" } else { "?" },
@@ -160,7 +162,7 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
     report
         .error
         .iter()
-        .for_each(|error| prose.error(error, theme));
+        .for_each(|error| prose.error(error, look));
     let tried =
         |step: &&StepReport| step.status != StepStatus::Pending && step.name != StepName::Notify;
     if let Some(last) = report.steps.iter().rfind(tried) {
@@ -175,6 +177,10 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
             theme.warning,
         );
     }
+    report
+        .findings
+        .iter()
+        .for_each(|finding| prose.finding(finding, look));
     if report.outcome != Outcome::Committed {
         return if known {
             "Nothing to do"
@@ -183,10 +189,6 @@ fn ending(prose: &mut Prose, report: &LoadReport, theme: &Theme) -> String {
         }
         .into();
     }
-    report
-        .findings
-        .iter()
-        .for_each(|finding| prose.finding(finding, theme));
     advice(prose, report, true, theme);
     if let Some(notification) = &report.notification {
         prose.gap();
@@ -232,30 +234,7 @@ pub fn statements(prose: &mut Prose, step: &StepReport, theme: &Theme) {
 
 /// What the final confirmation says is about to happen.
 pub fn consequences(report: &LoadReport, environment: &Environment) -> Vec<String> {
-    let forecast = report
-        .forecast
-        .clone()
-        .unwrap_or_else(|| format!("Publish will {}", report.mode.unwrap_or_default().meaning()));
-    let mut lines = vec![format!("{forecast}.")];
-    lines.extend(report.trimmed.iter().map(|trim| {
-        format!(
-            "{} of {} will be stored shortened to {}.",
-            plural(trim.rows, "value"),
-            trim.column,
-            plural(trim.limit, trim.unit.noun())
-        )
-    }));
-    lines.extend(
-        (report.rows.rejected > 0)
-            .then(|| format!("{} will be set aside.", plural(report.rows.rejected, "row"))),
-    );
-    lines.extend(
-        report
-            .findings
-            .iter()
-            .filter(|finding| finding.allowed)
-            .map(|finding| format!("You have overruled {}.", finding.code.word())),
-    );
+    let mut lines = report.consequences();
     lines.extend(
         (environment.has_slack && lines.len() > 1)
             .then(|| "Slack will be told, without any values.".into()),

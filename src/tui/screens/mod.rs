@@ -2,12 +2,14 @@
 
 mod calendar;
 mod file;
+mod fix;
 mod folder;
 mod gaps;
 mod history;
 mod lengths;
 mod load_detail;
 mod load_form;
+mod load_remedies;
 mod load_run;
 mod load_text;
 mod new_table;

@@ -39,7 +39,7 @@ impl NewTable {
 }
 
 impl Screen for NewTable {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         self.draft
             .is_none()
             .then(|| Request::Draft(self.request.clone()))
@@ -124,11 +124,11 @@ impl Screen for NewTable {
         let theme = look.theme;
         let mut notes = Prose::new(area.width - 2);
         match look.failure {
-            Some(failure) => notes.error(failure, theme),
+            Some(failure) => notes.error(failure, look),
             None => {
                 ddl.findings
                     .iter()
-                    .for_each(|finding| notes.finding(finding, theme));
+                    .for_each(|finding| notes.finding(finding, look));
                 notes.text(
                     "Text has room for twice its longest value. Only Publish creates the table.",
                     theme.faint,

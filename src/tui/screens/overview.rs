@@ -5,15 +5,11 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::calendar::Completeness;
-use super::gaps::GapList;
+use super::fix::go_to;
 use super::lengths::LengthChart;
-use super::load_detail::LoadDetail;
-use super::load_form::LoadForm;
-use super::load_run::LoadRun;
-use super::table::TableDetail;
+use crate::model::error::Fix;
 use crate::model::text::{fit, plural};
-use crate::ops::overview::{Fix, Issue};
+use crate::ops::overview::Issue;
 use crate::ops::profile::Against;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
@@ -71,9 +67,7 @@ impl Overview {
         prose.marked(key(Action::Tab(Tab::Lake)), &lake, look.theme.accent);
         let warehouse = match &look.environment.warehouse {
             Some(warehouse) => format!("Tables: browse {warehouse}."),
-            None => {
-                "Tables: needs --warehouse URL, PGHOST and PGDATABASE, or a dunnage.yaml.".into()
-            }
+            None => "Tables: needs PGHOST and PGDATABASE, or a `warehouse` in dunnage.yaml.".into(),
         };
         prose.marked(key(Action::Tab(Tab::Tables)), &warehouse, look.theme.accent);
         prose.gap();
@@ -89,7 +83,7 @@ impl Overview {
 }
 
 impl Screen for Overview {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         self.troubles = Vec::new();
         self.surveyed = None;
         self.cursor = Cursor::default();
@@ -154,27 +148,7 @@ impl Screen for Overview {
             (Action::Lengths, Fix::Load { table, waiting, .. }) => {
                 ScreenCommand::Push(Box::new(LengthChart::new(waiting, Against::Table(table))))
             }
-            (_, Fix::Load { table, source, .. }) => {
-                LoadForm::new(Some(table), source).inspect_at_once()
-            }
-            (_, Fix::Lengths { source, table }) => {
-                ScreenCommand::Push(Box::new(LengthChart::new(source, Against::Table(table))))
-            }
-            (_, Fix::Create(table)) => LoadForm::new(Some(table), None)
-                .creating()
-                .inspect_at_once(),
-            (_, Fix::Calendar(table)) => {
-                ScreenCommand::Show(Tab::Gaps, Box::new(Completeness::new(table)))
-            }
-            (_, Fix::Outcome(id)) => ScreenCommand::All(vec![
-                ScreenCommand::Changed,
-                ScreenCommand::Show(Tab::History, Box::new(LoadDetail::new(id))),
-            ]),
-            (_, Fix::Restore(table, load)) => LoadRun::restoring(table, load),
-            (_, Fix::Gaps(table)) => ScreenCommand::Show(Tab::Gaps, Box::new(GapList::new(table))),
-            (_, Fix::Drift(table)) => {
-                ScreenCommand::Show(Tab::Tables, Box::new(TableDetail::new(table)))
-            }
+            (_, fix) => go_to(fix),
         })
     }
 

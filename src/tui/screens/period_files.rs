@@ -7,13 +7,13 @@ use ratatui::style::Style;
 use super::file::FileDetail;
 use super::load_form::LoadForm;
 use crate::model::checks::periods::{Granularity, PeriodNumber};
+use crate::model::checks::search::Search;
 use crate::model::checks::window::Window;
 use crate::model::load::ledger::FileState;
 use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
 use crate::model::text::{age, count, plural};
 use crate::ops::check::period_files::PeriodFile;
-use crate::ops::gaps::Search;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
@@ -47,7 +47,7 @@ impl PeriodFiles {
 }
 
 impl Screen for PeriodFiles {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         Some(Request::PeriodFiles(self.table.clone(), self.period))
     }
 

@@ -43,7 +43,7 @@ fn original(reject: &Reject) -> Vec<String> {
 }
 
 impl Screen for RejectList {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         Some(Request::Rejects(self.path.clone()))
     }
 

@@ -24,13 +24,12 @@ pub struct MergedSchema {
 
 impl MergedSchema {
     pub fn new(source: Location) -> Self {
-        let (columns, changes, keys) = Default::default();
         Self {
             source,
             shape: None,
-            columns,
-            changes,
-            keys,
+            columns: Cursor::default(),
+            changes: Pager::default(),
+            keys: Cursor::default(),
         }
     }
 }
@@ -40,7 +39,7 @@ fn keys_of(shape: &Shape) -> &[KeyEvidence] {
 }
 
 impl Screen for MergedSchema {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         self.shape = None;
         Some(Request::Shape(self.source.clone()))
     }

@@ -63,7 +63,7 @@ impl SqlPad {
 }
 
 impl Screen for SqlPad {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         Some(Request::EarlierQueries)
     }
 
@@ -208,10 +208,10 @@ impl Screen for SqlPad {
         let inner = panel(frame, bottom, "Result", false, theme);
         let mut prose = Prose::new(inner.width);
         match look.failure {
-            Some(failure) if failure.kind == ErrorKind::Interrupted => {
+            Some(failure) if failure.kind() == ErrorKind::Interrupted => {
                 prose.marked("!", "Cancelled, on the server too.", theme.warning)
             }
-            Some(failure) => prose.error(failure, theme),
+            Some(failure) => prose.error(failure, look),
             None if look.busy => prose.text(
                 &format!("Running… {} cancels it on the server.", key(Action::Cancel)),
                 theme.faint,

@@ -26,7 +26,7 @@ impl StatementLog {
 }
 
 impl Screen for StatementLog {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         Some(Request::Statements)
     }
 
@@ -124,7 +124,7 @@ impl Screen for StatementLog {
             sent.outcome
                 .iter()
                 .filter_map(|(_, outcome)| outcome.as_ref().err())
-                .for_each(|failure| whole.error(failure, theme));
+                .for_each(|failure| whole.error(failure, look));
             whole.code(&sent.statement, Style::new());
         }
         self.whole.draw(frame, bottom, "Statement", whole, theme);

@@ -42,7 +42,7 @@ impl TableDetail {
 }
 
 impl Screen for TableDetail {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         self.sample = None;
         Some(Request::Table {
             table: self.table.clone(),

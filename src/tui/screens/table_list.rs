@@ -40,7 +40,7 @@ impl TableList {
 }
 
 impl Screen for TableList {
-    fn start(&mut self) -> Option<Request> {
+    fn open(&mut self) -> Option<Request> {
         Some(Request::Tables)
     }
 

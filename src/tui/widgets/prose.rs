@@ -8,10 +8,10 @@ use ratatui::widgets::Paragraph;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{Viewport, footnote};
-use crate::model::error::Error;
-use crate::model::error::finding::Finding;
+use crate::model::error::{Error, Finding, Remedy, Severity};
 use crate::model::text::{fit, plural, visible};
-use crate::tui::actions::Motion;
+use crate::tui::actions::{Action, Motion};
+use crate::tui::screen::Look;
 use crate::tui::theme::Theme;
 
 /// Lines already wrapped to a width, so that their height is known before they are placed.
@@ -120,22 +120,51 @@ impl Prose {
             .for_each(|line| self.paragraph(Span::raw(" "), 5, line, style));
     }
 
-    pub fn finding(&mut self, finding: &Finding, theme: &Theme) {
+    /// A finding as every screen shows it: its mark and message, its examples, and its hint.
+    pub fn finding(&mut self, finding: &Finding, look: &Look) {
         let allowed = if finding.allowed { "Allowed: " } else { "" };
+        let text = format!("{allowed}{}", finding.to_error());
         self.marked(
             finding.severity.mark(),
-            &format!("{allowed}{}", finding.message),
-            theme.of(finding.severity),
+            &text,
+            look.theme.of(finding.severity),
         );
-        if let Some(hint) = finding.hint.as_ref().filter(|_| finding.refuses()) {
-            self.marked(" ", hint, theme.faint);
+        if !finding.hint.text.is_empty() {
+            self.marked(" ", &finding.hint.text, look.theme.faint);
         }
+        finding
+            .hint
+            .remedies
+            .iter()
+            .for_each(|remedy| self.remedy(remedy, look));
     }
 
-    pub fn error(&mut self, error: &Error, theme: &Theme) {
-        self.marked("✗", &error.message, theme.danger);
-        if let Some(hint) = &error.hint {
-            self.marked(" ", hint, theme.faint);
+    pub fn error(&mut self, error: &Error, look: &Look) {
+        self.finding(&Finding::from_error(Severity::Refusal, error.clone()), look);
+    }
+
+    /// As a key where the screen offers one, or else as a change to a file. The console has no flags.
+    fn remedy(&mut self, remedy: &Remedy, look: &Look) {
+        let action = Action::for_remedy(remedy).filter(|action| look.offers.contains(action));
+        match (action, remedy.as_file_edit()) {
+            (Some(action), _) => {
+                let key = Span::styled(
+                    format!("   {}  ", look.keys.key(action)),
+                    look.theme.accent.bold(),
+                );
+                self.paragraph(key, 6, remedy.purpose(), Style::new());
+            }
+            (None, Some(edit)) => {
+                let needs_restart =
+                    matches!(&edit, Remedy::EditFile(setting) if setting.is_global());
+                let restart = if needs_restart {
+                    " Then start the console again."
+                } else {
+                    ""
+                };
+                self.marked(" ", &format!("{edit}{restart}"), look.theme.faint);
+            }
+            (None, None) => {}
         }
     }
 

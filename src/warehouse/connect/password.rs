@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Stdio;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::warehouse::Endpoint;
 
 pub struct Password {
@@ -82,8 +82,8 @@ pub async fn find(endpoint: &Endpoint, command: &[String], root: &Path) -> Resul
 
 async fn run(program: &str, arguments: &[String], root: &Path) -> Result<String> {
     let failed = |cause: String| {
-        Error::failed(
-            "password-command",
+        Error::new(
+            Code::PasswordCommand,
             format!("password_command `{program}` failed: {cause}"),
         )
         .hint(

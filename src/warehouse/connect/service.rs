@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 
 /// Where Debian, Red Hat's PostgreSQL packages and Homebrew have libpq look, unless PGSYSCONFDIR
 /// says.
@@ -16,7 +16,7 @@ const SYSTEM_FOLDERS: [&str; 4] = [
 const FILE_NAME: &str = "pg_service.conf";
 
 fn wrong(message: String) -> Error {
-    Error::usage("config", message).hint("Correct the service file, or unset PGSERVICE.")
+    Error::new(Code::Config, message).hint("Correct the service file, or unset PGSERVICE.")
 }
 
 /// The settings of a service, from the user's own file or else the system's.

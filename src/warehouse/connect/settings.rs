@@ -10,7 +10,7 @@ use tokio_postgres::config::TargetSessionAttrs;
 
 use super::service;
 use super::tls::{SslMode, TlsSettings};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result, Setting};
 
 /// Each setting that is understood, and the variable that supplies it.
 const KEYWORDS: [(&str, &str); 16] = [
@@ -107,8 +107,8 @@ const REPEATED: [&str; 7] = [
 
 /// Never repeats the URL, since a malformed one may have its password anywhere.
 fn malformed(cause: &str) -> Error {
-    Error::usage(
-        "warehouse-url",
+    Error::new(
+        Code::WarehouseUrl,
         format!("the warehouse's address is not valid: {cause}"),
     )
     .hint(
@@ -143,7 +143,7 @@ impl Endpoint {
                     format!("{keyword} ({name}) asks for a protection that dunnage cannot enforce");
                 let hint = "Leave it out for dunnage, and protect the connection with \
                      sslmode=verify-full.";
-                return Err(Error::usage("config", message).hint(hint));
+                return Err(Error::new(Code::Config, message).hint(hint));
             }
         }
         let get = |keyword: &str| {
@@ -160,10 +160,9 @@ impl Endpoint {
                 .into_iter()
                 .all(|keyword| get(keyword).is_none())
         {
-            return Err(Error::usage("no-warehouse", "no warehouse is configured").hint(
-                "Pass --warehouse postgresql://USER@HOST/DATABASE, set PGHOST and PGDATABASE, or \
-                 write a dunnage.yaml.",
-            ));
+            return Err(Error::new(Code::NoWarehouse, "no warehouse is configured")
+                .hint("Set PGHOST and PGDATABASE, or write a dunnage.yaml.")
+                .remedy(Setting::Warehouse));
         }
         let port: u16 = get("port")
             .map_or(Ok(5432), |port| port.parse())
@@ -399,7 +398,7 @@ mod tests {
             "postgres://u@h/d?hunter2=1",
         ] {
             let error = resolve(Some(url), &[("USER", "me")]).err().unwrap();
-            assert_eq!(error.code, "warehouse-url");
+            assert_eq!(error.code, Code::WarehouseUrl);
             assert!(!format!("{error:?}").contains("hunter2"), "{url}");
         }
     }
@@ -436,7 +435,7 @@ mod tests {
         fn any_url_is_refused_or_reads_back_from_its_public_form(rest in crate::pieced(URL)) {
             match resolve(Some(&format!("postgres://{rest}")), &[]) {
                 Ok(endpoint) => assert_eq!(resolve(Some(&endpoint.public_url()), &[]).unwrap().label(), endpoint.label()),
-                Err(failure) => assert_eq!(failure.code, "warehouse-url"),
+                Err(failure) => assert_eq!(failure.code, Code::WarehouseUrl),
             }
         }
 
@@ -454,7 +453,7 @@ mod tests {
     fn nothing_is_assumed_when_nothing_is_configured() {
         assert_eq!(
             resolve(None, &[("USER", "me")]).err().unwrap().code,
-            "no-warehouse"
+            Code::NoWarehouse
         );
     }
 }

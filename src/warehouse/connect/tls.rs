@@ -14,7 +14,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SslMode {
@@ -57,8 +57,11 @@ pub struct TlsSettings {
 }
 
 fn unusable(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::usage("tls", format!("cannot use {}: {cause}", path.display()))
-        .hint("sslrootcert, sslcert and sslkey have to be PEM files.")
+    Error::new(
+        Code::TlsConfig,
+        format!("cannot use {}: {cause}", path.display()),
+    )
+    .hint("sslrootcert, sslcert and sslkey have to be PEM files.")
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {

@@ -5,24 +5,23 @@ use std::collections::{BTreeSet, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::pin::{self, Pinned};
 use crate::context::{Context, Job};
 use crate::formats::conform::partition_of;
+use crate::formats::detect;
 use crate::formats::reader::ReadLimit;
-use crate::lake::{Depth, ListEntry, Listing};
-use crate::model::error::finding::Finding;
-use crate::model::error::{ErrorKind, Result};
+use crate::lake::{Depth, ListEntry};
+use crate::model::error::{Code, Error, ErrorKind, Finding, Result, Setting};
 use crate::model::guards::replacing;
 use crate::model::load::mapping::{Mapping, Mismatch};
 use crate::model::load::mode::{Mode, Partition};
 use crate::model::load::rules::Rules;
-use crate::model::schema::format::Format;
 use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
 use crate::model::source::object::{EMPTY, EXCLUDED, Object};
 use crate::model::source::selection::Selection;
+use crate::model::source::snapshot::SourceFile;
 use crate::model::text::{plural, some_of};
-use crate::ops::load::LoadRequest;
+use crate::source::snapshot::{Coverage, Snapshot};
 
 const LISTINGS_AT_ONCE: usize = 16;
 /// Enough rows of a text file to show whose columns it has.
@@ -31,26 +30,26 @@ const ROWS_GLANCED: usize = 100;
 /// A replace, and what it is held against.
 pub struct Replace<'a> {
     pub context: &'a Context,
-    pub request: &'a LoadRequest,
+
     pub spec: Option<&'a TableSpec>,
     pub rules: &'a Rules,
-    pub pinned: &'a Pinned,
+    pub snapshot: &'a Snapshot,
     pub job: &'a Job,
 }
 
-/// The parts that a manifest lists beside some of `objects`, and that are not there as it lists
+/// The parts that a manifest lists beside some of `files`, and that are not there as it lists
 /// them.
-pub fn broken_manifests(listing: &Listing, objects: &[Object]) -> Option<Finding> {
-    let folders: HashSet<Location> = objects
+pub fn broken_manifests(coverage: &Coverage, files: &[SourceFile]) -> Option<Finding> {
+    let folders: HashSet<Location> = files
         .iter()
-        .flat_map(|object| object.location.folders())
+        .flat_map(|file| file.object.location.folders())
         .collect();
     let is_being_loaded = |manifest: &Location| {
         manifest
             .parent()
             .is_some_and(|folder| folders.contains(&folder))
     };
-    let parts = listing
+    let parts = coverage
         .promised
         .iter()
         .filter(|part| part.manifest.as_ref().is_some_and(is_being_loaded));
@@ -59,9 +58,9 @@ pub fn broken_manifests(listing: &Listing, objects: &[Object]) -> Option<Finding
 }
 
 /// The folders in which a Hadoop job has work in progress, and no mark of success.
-fn unfinished_jobs(listing: &Listing) -> BTreeSet<Location> {
+fn unfinished_jobs(coverage: &Coverage) -> BTreeSet<Location> {
     let skipped = || {
-        listing
+        coverage
             .skipped
             .iter()
             .map(|skipped| &skipped.location)
@@ -81,9 +80,43 @@ fn unfinished_jobs(listing: &Listing) -> BTreeSet<Location> {
         .collect()
 }
 
+/// The distinct partitions of the files, which have to be alike enough to share one predicate.
+pub fn incoming_partitions(rules: &Rules, files: &[SourceFile]) -> Result<Vec<Partition>> {
+    let mut found: BTreeSet<Partition> = BTreeSet::new();
+    for file in files {
+        let partition = partition_of(rules, &file.partition);
+        let alike = |other: &Partition| {
+            other
+                .iter()
+                .map(|(column, _)| column)
+                .eq(partition.iter().map(|(column, _)| column))
+        };
+        if partition.is_empty() || !found.first().is_none_or(alike) {
+            let cause = if partition.is_empty() {
+                "no KEY=VALUE folder that names a column"
+            } else {
+                "other partition columns than the files before it"
+            };
+            let message = format!(
+                "replace-partition cannot tell which rows to delete: {} has {cause}",
+                file.object.location
+            );
+            let hint = format!(
+                "Every file has to lie in folders named after the same columns of {}.",
+                rules.table.name()
+            );
+            return Err(Error::new(Code::NoPartition, message)
+                .hint(hint)
+                .remedy(Setting::Mode(Mode::Merge)));
+        }
+        found.insert(partition);
+    }
+    Ok(found.into_iter().collect())
+}
+
 impl Replace<'_> {
     pub async fn omissions(&self) -> Result<Vec<Finding>> {
-        let listing = &self.pinned.listing;
+        let coverage = &self.snapshot.coverage;
         let mut reasons = Vec::new();
         let mut say = |start: &str, names: Vec<&str>| {
             reasons.extend((!names.is_empty()).then(|| format!("{start} {}", some_of(names))));
@@ -91,16 +124,16 @@ impl Replace<'_> {
         // A writer that crashed leaves an empty file where rows used to be.
         say(
             "there is nothing in",
-            listing.skipped_as(EMPTY).map(Location::name).collect(),
+            coverage.skipped_as(EMPTY).map(Location::name).collect(),
         );
         say(
             "a job has not finished writing",
-            unfinished_jobs(listing)
+            unfinished_jobs(coverage)
                 .iter()
                 .map(Location::as_str)
                 .collect(),
         );
-        let expired = listing
+        let expired = coverage
             .promised
             .iter()
             .filter(|promised| promised.manifest.is_none());
@@ -108,7 +141,7 @@ impl Replace<'_> {
             "Spark's log also lists",
             expired.map(|promised| promised.file.name()).collect(),
         );
-        if self.rules.mode == Mode::ReplacePartition {
+        if self.rules.is(Mode::ReplacePartition) {
             say(
                 "the same partitions also hold",
                 self.rest_of_partitions()
@@ -129,7 +162,7 @@ impl Replace<'_> {
     /// What the schema file excludes is no data, so is not missed.
     fn all_data(&self) -> Selection {
         Selection {
-            bases: self.pinned.selection.bases.clone(),
+            bases: self.snapshot.coverage.selection.bases.clone(),
             ..Selection::excluding(self.spec, &[])
         }
     }
@@ -138,32 +171,33 @@ impl Replace<'_> {
     fn excluded(&self) -> impl Iterator<Item = &Location> {
         let all_data = self.all_data();
         let is_data = move |file: &&Location| !all_data.excludes(file, file);
-        self.pinned.listing.skipped_as(EXCLUDED).filter(is_data)
+        self.snapshot.coverage.skipped_as(EXCLUDED).filter(is_data)
     }
 
     async fn rest_of_source(&self) -> Result<Option<String>> {
         let Selection {
             partitions, days, ..
-        } = &self.request.selection;
+        } = &self.snapshot.coverage.selection;
         if !partitions.is_empty() || days.is_some() {
             return Ok(Some("a filter chooses only part of the source".into()));
         }
         if let excluded @ 1.. = self.excluded().count() {
             return Ok(Some(format!(
-                "--exclude leaves out {}",
+                "an exclusion leaves out {}",
                 plural(excluded, "file")
             )));
         }
-        let whole = self.pinned.stated_source.as_ref();
+        let whole = self.snapshot.coverage.stated_source.as_ref();
         let others: Vec<&ListEntry> = self
-            .pinned
+            .snapshot
+            .coverage
             .roots
             .iter()
             .filter(|root| Some(root.location()) != whole)
             .collect();
         let is_part = |root: &&Location| {
             whole.is_some_and(|whole| root.below(whole).is_some())
-                || !partition_of(self.rules, root).is_empty()
+                || !partition_of(self.rules, &root.partition()).is_empty()
         };
         if let Some(part) = others.iter().map(|root| root.location()).find(is_part) {
             return Ok(Some(format!("{part} is only part of the table's source")));
@@ -189,7 +223,7 @@ impl Replace<'_> {
             .await
         {
             // Rights often begin at the source, and what lies beside it is then someone else's.
-            Err(failure) if ["access-denied", "unreadable-file"].contains(&failure.code) => {
+            Err(failure) if [Code::AccessDenied, Code::UnreadableFile].contains(&failure.code) => {
                 Ok(Vec::new())
             }
             children => children,
@@ -201,10 +235,8 @@ impl Replace<'_> {
     async fn neighbour_of(&self, named: &[&Location]) -> Result<Option<Location>> {
         let opener = self.context.opener(self.spec);
         let all_data = self.all_data();
-        let formats: HashSet<Option<Format>> = named
-            .iter()
-            .map(|file| Format::of_name(file.name()))
-            .collect();
+        let formats: HashSet<Option<&str>> =
+            named.iter().map(|file| format_by_name(file)).collect();
         for folder in named
             .iter()
             .filter_map(|file| file.parent())
@@ -217,12 +249,12 @@ impl Replace<'_> {
                 .filter_map(ListEntry::into_object)
             {
                 let location = object.location.clone();
-                let format = Format::of_name(location.name());
+                let format = format_by_name(&location);
                 let is_data =
                     object.skip_reason(&folder).is_none() && !all_data.excludes(&location, &folder);
                 let is_alike = format.is_some() && formats.contains(&format);
                 if !is_data
-                    || self.pinned.listing.find(&location).is_some()
+                    || self.snapshot.position(&location).is_some()
                     || (format.is_none() && !formats.contains(&None))
                 {
                     continue;
@@ -231,10 +263,14 @@ impl Replace<'_> {
                     .open(object, ReadLimit::Glance(ROWS_GLANCED), self.job)
                     .await
                 {
-                    Ok(file) => {
-                        self.could_load(&Mapping::new(self.rules, file.columns(), &location))
+                    Ok(file) => self.could_load(&Mapping::new(
+                        self.rules,
+                        file.columns(),
+                        &location.partition(),
+                    )),
+                    Err(failure) if failure.kind() == ErrorKind::Interrupted => {
+                        return Err(failure);
                     }
-                    Err(failure) if failure.kind == ErrorKind::Interrupted => return Err(failure),
                     // A damaged part is still a part.
                     Err(_) => is_alike,
                 };
@@ -258,8 +294,7 @@ impl Replace<'_> {
 
     /// Objects whose rows the predicate would delete, but which are not being loaded.
     async fn rest_of_partitions(&self) -> Result<Vec<Location>> {
-        let listing = &self.pinned.listing;
-        let incoming = pin::partitions(self.rules, &listing.objects)?;
+        let incoming = incoming_partitions(self.rules, &self.snapshot.files)?;
         let Some(columns) = incoming
             .first()
             .map(|first| first.iter().map(|(name, _)| name).collect::<Vec<_>>())
@@ -267,15 +302,21 @@ impl Replace<'_> {
             return Ok(Vec::new());
         };
         let is_replaced = |file: &Location| {
-            let mut partition = partition_of(self.rules, file);
+            let mut partition = partition_of(self.rules, &file.partition());
             partition.retain(|(column, _)| columns.contains(&column));
             incoming.binary_search(&partition).is_ok()
         };
-        let roots: HashSet<&Location> = self.pinned.roots.iter().map(ListEntry::location).collect();
+        let roots: HashSet<&Location> = self
+            .snapshot
+            .coverage
+            .roots
+            .iter()
+            .map(ListEntry::location)
+            .collect();
         let is_listed = |folder: &Location| {
             let Selection {
                 partitions, starts, ..
-            } = &self.pinned.selection;
+            } = &self.snapshot.coverage.selection;
             partitions.is_empty()
                 && starts.is_empty()
                 && folder.folders().any(|above| roots.contains(&above))
@@ -294,8 +335,9 @@ impl Replace<'_> {
             )
             .await?;
         let all_data = self.all_data();
-        let is_left_out =
-            |file: &&Location| listing.find(file).is_none() && !all_data.excludes(file, file);
+        let is_left_out = |file: &&Location| {
+            self.snapshot.position(file).is_none() && !all_data.excludes(file, file)
+        };
         let files = others
             .objects
             .iter()
@@ -319,13 +361,8 @@ impl Replace<'_> {
                 .rfind(|folder| table.position(&folder.key).is_some());
             last.map(|last| last.folder)
         };
-        let mut found: BTreeSet<Location> = self
-            .pinned
-            .listing
-            .objects
-            .iter()
-            .filter_map(own_folder)
-            .collect();
+        let mut found: BTreeSet<Location> =
+            self.snapshot.objects().filter_map(own_folder).collect();
         let values: HashSet<&(String, Option<String>)> = incoming.iter().flatten().collect();
         let patterns: BTreeSet<Vec<String>> = found.iter().map(key_pattern).collect();
         for pattern in patterns {
@@ -342,7 +379,7 @@ impl Replace<'_> {
                 let leads_there = |child: &Location| {
                     child.is_folder()
                         && child.name().to_lowercase().starts_with(part)
-                        && partition_of(self.rules, child)
+                        && partition_of(self.rules, &child.partition())
                             .iter()
                             .all(|value| values.contains(value))
                 };
@@ -356,6 +393,10 @@ impl Replace<'_> {
         }
         Ok(found)
     }
+}
+
+fn format_by_name(file: &Location) -> Option<&'static str> {
+    detect::by_name(file.name()).map(|format| format.word)
 }
 
 /// The parts of a folder's path, with each `KEY=VALUE/` cut back to `key=`.

@@ -5,18 +5,18 @@ use std::collections::HashSet;
 
 use futures_util::{StreamExt, stream};
 
-use super::pin::Pinned;
 use crate::context::{Context, Job};
 use crate::formats::conform::partition_of;
 use crate::lake::ListEntry;
-use crate::model::error::finding::Finding;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Finding, Result};
 use crate::model::guards::state;
+use crate::model::load::ledger::LoadHistory;
 use crate::model::load::rewrites::{Earlier, FileRows, Incoming};
 use crate::model::load::rules::Rules;
 use crate::model::source::location::Location;
-use crate::model::source::object::{EXCLUDED, Object};
-use crate::ops::load::LoadRequest;
+use crate::model::source::object::EXCLUDED;
+use crate::model::source::snapshot::SourceFile;
+use crate::source::snapshot::{Coverage, Snapshot};
 use crate::warehouse::{Session, catalog};
 
 /// Of the loaded files outside the source, this many of the newest are looked for, and one in each
@@ -24,9 +24,9 @@ use crate::warehouse::{Session, catalog};
 const LOOKUPS: usize = 32;
 
 /// The ledger's word on the files of a source.
-pub struct Seen {
-    /// The objects still to load.
-    pub unseen: Vec<Object>,
+pub struct LoadedFiles {
+    /// The files still to load.
+    pub new_files: Vec<SourceFile>,
     pub objections: Vec<Finding>,
     pub table_is_empty: bool,
     /// For an append without a key, the loaded files that the listing accounts for.
@@ -38,18 +38,13 @@ pub struct Seen {
 pub async fn consult(
     context: &Context,
     session: &Session,
-    request: &LoadRequest,
     rules: &Rules,
-    pinned: &Pinned,
-) -> Result<Seen> {
-    let Pinned {
-        roots,
-        listing,
-        selection,
-        ..
-    } = pinned;
-    let watches_rewrites = rules.key.is_empty() && !request.reload;
-    let of_interest = Some(&listing.objects[..]).filter(|_| !watches_rewrites);
+    snapshot: &Snapshot,
+    reload: bool,
+) -> Result<LoadedFiles> {
+    let watches_rewrites = rules.key.is_empty() && !reload;
+    let locations: Vec<&Location> = snapshot.objects().map(|object| &object.location).collect();
+    let of_interest = Some(locations.as_slice()).filter(|_| !watches_rewrites);
     let mut table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
     let mut memory = context.recall(session, rules, of_interest).await?;
     // Without the lock, a first load can commit between these questions, and its rows would seem a
@@ -58,54 +53,55 @@ pub async fn consult(
         table_is_empty = false;
         memory = context.recall(session, rules, of_interest).await?;
     }
-    let (unseen, objections) = state::unseen(
-        &listing.objects,
-        &memory,
-        table_is_empty,
-        rules,
-        request.reload,
-    );
-    let mut seen = Seen {
-        unseen,
+    let (new_files, objections) =
+        state::new_files(&snapshot.files, &memory, table_is_empty, rules, reload);
+    let mut found = LoadedFiles {
+        new_files,
         objections,
         table_is_empty,
         earlier: Earlier::default(),
         elsewhere: Vec::new(),
     };
-    if !watches_rewrites || table_is_empty || seen.unseen.is_empty() {
-        return Ok(seen);
+    if watches_rewrites && !table_is_empty && !found.new_files.is_empty() {
+        found.locate(&memory, rules, snapshot);
     }
-    let roots: HashSet<&Location> = roots.iter().map(ListEntry::location).collect();
-    let excluded: HashSet<&Location> = listing.skipped_as(EXCLUDED).collect();
-    for (load, loaded) in memory.in_table() {
-        let location = Location::local(&loaded.uri);
-        let was_listed =
-            selection.admits(&location) && location.folders().any(|folder| roots.contains(&folder));
-        let list = if listing.find(&location).is_some() || excluded.contains(&location) {
-            &mut seen.earlier.remaining
-        } else if was_listed {
-            &mut seen.earlier.gone
-        } else {
-            &mut seen.elsewhere
-        };
-        let partition = partition_of(rules, &location);
-        list.push(FileRows {
-            location,
-            partition,
-            size: loaded.size,
-            rows: loaded.rows,
-            load,
-        });
-    }
-    seen.earlier
-        .gone
-        .sort_by(|a, b| a.location.cmp(&b.location));
-    seen.elsewhere
-        .sort_by(|a, b| (b.load, &b.location).cmp(&(a.load, &a.location)));
-    Ok(seen)
+    Ok(found)
 }
 
-impl Seen {
+impl LoadedFiles {
+    /// Sorts the files whose rows are in the table by what the snapshot shows of them.
+    fn locate(&mut self, memory: &LoadHistory, rules: &Rules, snapshot: &Snapshot) {
+        let Coverage {
+            roots, selection, ..
+        } = &snapshot.coverage;
+        let roots: HashSet<&Location> = roots.iter().map(ListEntry::location).collect();
+        let excluded: HashSet<&Location> = snapshot.coverage.skipped_as(EXCLUDED).collect();
+        for (load, loaded) in memory.in_table() {
+            let location = Location::local(&loaded.uri);
+            let was_listed = selection.admits(&location)
+                && location.folders().any(|folder| roots.contains(&folder));
+            let list = if snapshot.position(&location).is_some() || excluded.contains(&location) {
+                &mut self.earlier.remaining
+            } else if was_listed {
+                &mut self.earlier.gone
+            } else {
+                &mut self.elsewhere
+            };
+            let partition = partition_of(rules, &location.partition());
+            list.push(FileRows {
+                location,
+                partition,
+                size: loaded.size,
+                rows: loaded.rows,
+                load,
+            });
+        }
+        self.earlier
+            .gone
+            .sort_by(|a, b| a.location.cmp(&b.location));
+        self.elsewhere
+            .sort_by(|a, b| (b.load, &b.location).cmp(&(a.load, &a.location)));
+    }
     /// Adds what a few lookups show of the files outside the source, since a compaction may write
     /// to a new folder.
     pub async fn look_elsewhere(

@@ -1,0 +1,181 @@
+//! The steps after Inspect, and the session that holds the stage between them.
+
+use super::{Load, Outcome, RunMode};
+use crate::context::{Event, Job, read_only};
+use crate::model::error::{Error, ErrorKind, Result, Retry};
+use crate::model::load::plan::StepName;
+use crate::pipeline::execute::counters::LoadCounters;
+use crate::pipeline::execute::{Executor, Flow, commit};
+use crate::pipeline::unsettled;
+use crate::sql;
+use crate::warehouse::{Purpose, Session};
+
+/// Redshift's conflicts can come from loads of other tables, which share the ledger.
+const PUBLISH_ATTEMPTS: usize = 5;
+
+/// The stage lives and dies with its session.
+pub(super) struct Stage {
+    session: Session,
+    account: LoadCounters,
+}
+
+/// How a step that failed left its session.
+struct Stopped {
+    error: Error,
+    keeps_stage: bool,
+}
+
+impl Load {
+    pub(super) async fn run(&mut self, index: usize, job: &Job) -> Result<()> {
+        self.report.outcome = Outcome::Planned;
+        self.report.steps[index].results.clear();
+        self.report.steps[index].findings.clear();
+        if self.context.settings.read_only {
+            return Err(read_only());
+        }
+        let Self {
+            context,
+            request,
+            report,
+            plan,
+            stage: kept,
+            ..
+        } = self;
+        let plan = plan.as_ref().filter(|_| request.run != RunMode::DryRun);
+        let plan = plan.ok_or_else(|| Error::internal("a step was run without a plan"))?;
+
+        let alive = still_alive(kept.take(), job).await;
+        let is_fresh = alive.is_none();
+        let mut stage = match alive {
+            Some(stage) => stage,
+            None => {
+                let purpose = Purpose::Load {
+                    id: &plan.id,
+                    lock_timeout: request.lock_timeout,
+                };
+                Stage {
+                    session: context.connect(purpose, job).await?,
+                    account: LoadCounters::default(),
+                }
+            }
+        };
+        let mut executor = Executor {
+            context,
+            request,
+            plan,
+            session: &stage.session,
+            account: &mut stage.account,
+            report,
+            job,
+        };
+        if is_fresh && index > 1 {
+            // An idle timeout while the operator was thinking, or an earlier failure, took the
+            // stage.
+            job.tell(Event::Notice(
+                "The stage is gone with its session; staging again".into(),
+            ));
+            for earlier in 1..index {
+                executor.step(earlier).await?;
+            }
+        }
+
+        let is_publish = executor.report.steps[index].name == StepName::Publish;
+        let outcome = if is_publish {
+            publish(&mut executor, index).await
+        } else {
+            staging_step(&mut executor, index).await
+        };
+        if outcome
+            .as_ref()
+            .map_or_else(|stopped| stopped.keeps_stage, |()| !is_publish)
+        {
+            *kept = Some(stage);
+        }
+        outcome.map_err(|stopped| stopped.error)
+    }
+}
+
+async fn still_alive(stage: Option<Stage>, job: &Job) -> Option<Stage> {
+    let mut stage = stage?;
+    stage.session.obey(&job.cancel);
+    stage.session.execute(sql::PING).await.ok().map(|_| stage)
+}
+
+impl From<Error> for Stopped {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            keeps_stage: false,
+        }
+    }
+}
+
+/// A step that touches only temporary tables.
+async fn staging_step(
+    executor: &mut Executor<'_>,
+    index: usize,
+) -> std::result::Result<(), Stopped> {
+    let Err(error) = executor.step(index).await else {
+        return Ok(());
+    };
+    // After a refusal that a person can waive, the stage is good for another try unless rows have
+    // left it.
+    let is_waivable = executor.report.steps[index]
+        .findings
+        .iter()
+        .any(|finding| finding.waiver().is_some());
+    Err(Stopped {
+        error,
+        keeps_stage: is_waivable && executor.account.duplicates == 0,
+    })
+}
+
+/// The one transaction, tried again after a conflict.
+async fn publish(executor: &mut Executor<'_>, index: usize) -> std::result::Result<(), Stopped> {
+    let Executor {
+        context,
+        plan,
+        session,
+        job,
+        ..
+    } = *executor;
+    plan.verify_source(context, job).await?;
+    context.ledger(session).ensure().await?;
+    unsettled::note(context, &plan.id, &executor.report.table).await;
+    job.tell(Event::Publishing(plan.id.clone()));
+
+    let mut attempts = 1;
+    let flow = loop {
+        let error = match executor.step(index).await {
+            Ok(flow) => break flow,
+            Err(error) => error,
+        };
+        if error.kind() == ErrorKind::Unknown {
+            executor.report.rejects_file = executor.account.rejects.keep();
+            return Err(error.into());
+        }
+        let survives = commit::roll_back(session).await;
+        if !survives || error.code.info().retry != Retry::Automatic || attempts == PUBLISH_ATTEMPTS
+        {
+            // A late cancel request could hit the next statement, so a cancelled session is not
+            // reused.
+            let keeps_stage = survives && error.kind() != ErrorKind::Interrupted;
+            return Err(Stopped { error, keeps_stage });
+        }
+        attempts += 1;
+        job.tell(Event::Notice(format!("{error}; publishing again")));
+    };
+
+    let report = &mut *executor.report;
+    if flow == Flow::NothingToDo {
+        report.outcome = Outcome::NothingToDo;
+        return Ok(());
+    }
+    report.rows = executor.account.balance(plan)?;
+    report.outcome = Outcome::Committed;
+    report.rejects_file = executor.account.rejects.keep();
+    report
+        .advice
+        .extend(commit::lagging_sequences(session, plan).await);
+    Ok(())
+}

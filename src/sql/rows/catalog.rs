@@ -1,0 +1,104 @@
+//! The rows of the catalog's queries, and of those about sessions.
+
+use crate::sql::typed::Json;
+
+rows! {
+    /// What a server says of itself.
+    pub struct GreetingRow {
+        pub version: String,
+        pub process_id: i32,
+    }
+
+    /// A session that holds a lock which another waits for.
+    pub struct BlockerRow {
+        pub process_id: i32,
+        pub user_name: Option<String>,
+        pub application: Option<String>,
+        pub state: Option<String>,
+        pub transaction_seconds: Option<u64>,
+    }
+
+    /// A table that was looked up by its id.
+    pub struct TableNameRow {
+        pub schema_name: String,
+        pub table_name: String,
+    }
+
+    /// A table, a view or a foreign table.
+    pub struct TableRow {
+        pub schema_name: String,
+        pub table_name: String,
+        pub table_id: u32,
+        /// `table`, `view` or `foreign`.
+        pub kind: String,
+        pub estimated_rows: Option<u64>,
+        /// Whether its widths count bytes, and not characters.
+        pub counts_bytes: bool,
+    }
+
+    /// A column of a table.
+    pub struct ColumnRow {
+        pub column_name: String,
+        pub declared: String,
+        /// The type beneath any domain.
+        pub underlying: String,
+        pub is_enum: bool,
+        pub allows_null: bool,
+        pub default_value: Option<String>,
+        pub is_generated: bool,
+        pub sequence_name: Option<String>,
+        pub refuses_values: bool,
+        /// Whether it is part of a foreign key or a unique index.
+        pub identifies: bool,
+        /// An enum's values.
+        pub labels: Json<Vec<String>>,
+    }
+
+    /// One column of a unique key. A key's rows come together.
+    pub struct KeyRow {
+        pub key_name: String,
+        pub is_primary: bool,
+        pub column_name: String,
+    }
+
+    /// A trigger, a rule, a cascade or the like.
+    pub struct SideEffectRow {
+        pub description: String,
+        pub on_insert: bool,
+        pub on_update: bool,
+        pub on_delete: bool,
+        pub watches: Json<Vec<String>>,
+        /// The columns whose update can move a row to another partition.
+        pub partition_key: Json<Vec<String>>,
+    }
+
+    /// One error of a failed COPY. The log leaves any of the texts empty.
+    pub struct FailedCopyRow {
+        pub query_id: u64,
+        pub started_at: String,
+        pub table_name: Option<String>,
+        pub data_source: Option<String>,
+        pub table_id: Option<u32>,
+        pub file_name: Option<String>,
+        pub column_name: Option<String>,
+        pub column_length: Option<String>,
+        pub error_message: Option<String>,
+    }
+
+    /// A table of a Glue or Athena schema.
+    pub struct ExternalTableRow {
+        pub table_name: String,
+        pub location: Option<String>,
+        pub input_format: Option<String>,
+        pub serialization_lib: Option<String>,
+    }
+
+    /// A column of such a table.
+    pub struct ExternalColumnRow {
+        pub table_name: String,
+        pub column_name: String,
+        pub hive_type: Option<String>,
+        /// Its place among the partition keys, or 0.
+        pub part_key: Option<u32>,
+    }
+}

@@ -1,0 +1,105 @@
+//! The rows of the ledger's queries.
+
+use crate::sql::typed::Json;
+
+rows! {
+    /// Whether there is a ledger, and a schema to put one in.
+    pub struct LedgerPresenceRow {
+        pub has_schema: bool,
+        pub has_ledger: bool,
+    }
+
+    /// A table's loads in short. A load is given by its number, and none by 0.
+    pub struct LedgerSummaryRow {
+        /// Replays and restores are not counted.
+        pub load_count: u64,
+        pub last_found_empty: u64,
+        pub last_replace: u64,
+    }
+
+    /// A file of a partition, and the last load that replaced that partition.
+    pub struct ReplacedPartitionRow {
+        pub any_uri: String,
+        pub last_ordinal: u64,
+    }
+
+    /// A file that a load or a replay took rows from.
+    pub struct SeenObjectRow {
+        pub uri: String,
+        pub size: u64,
+        pub etag: String,
+        pub row_count: u64,
+        pub partition_values: String,
+        pub ordinal: u64,
+        pub is_replay: bool,
+    }
+
+    /// A file that one load read.
+    pub struct ObjectRow {
+        pub load_id: String,
+        pub uri: String,
+        pub size: u64,
+        pub etag: String,
+        pub row_count: u64,
+        pub partition_values: String,
+    }
+
+    /// A committed load.
+    pub struct LoadRow {
+        pub load_id: String,
+        pub table_name: String,
+        pub mode: String,
+        pub committed_time: String,
+        pub database_user: String,
+        pub operator: String,
+        pub rows_read: u64,
+        pub rows_loaded: u64,
+        pub rows_rejected: u64,
+        pub rows_skipped: u64,
+        pub rows_updated: u64,
+        pub rows_deleted: u64,
+        pub files: u64,
+        pub rejects_file: Option<String>,
+        pub command: String,
+        pub key_columns: Json<Vec<String>>,
+        pub found_empty: bool,
+    }
+
+    /// A column that a load trimmed.
+    pub struct TrimRow {
+        pub load_id: String,
+        pub column_name: String,
+        pub width: u32,
+        pub unit: String,
+        pub longest: u64,
+        pub row_count: u64,
+        pub padded: bool,
+    }
+
+    /// A column that a restore put back.
+    pub struct RestoreRow {
+        pub restore_id: String,
+        pub load_id: String,
+        pub column_name: String,
+    }
+
+    /// A load into the same table as a trimmed one.
+    pub struct OtherLoadRow {
+        pub load_id: String,
+        pub mode: String,
+        pub found_empty: bool,
+        pub is_later: bool,
+        pub rejected_rows: bool,
+        pub skipped_rows: bool,
+    }
+
+    /// A range that somebody accepted or reopened.
+    pub struct DecisionRow {
+        pub stream: String,
+        pub first_id: i128,
+        pub last_id: i128,
+        /// `None` where it was reopened.
+        pub reason: Option<String>,
+        pub ordinal: u64,
+    }
+}
