@@ -53,8 +53,8 @@ pub struct Progress {
 impl Progress {
     /// Moves on by this much, and returns how things stand.
     pub fn after(&mut self, done: u64, rows: u64) -> Self {
-        self.done = self.done + done;
-        self.rows = self.rows + rows;
+        self.done += done;
+        self.rows += rows;
         self.clone()
     }
 

@@ -132,8 +132,8 @@ impl ScanSummary {
 
     fn count(&mut self, tally: RowStats) {
         if let Some(facts) = self.facts.last_mut() {
-            facts.read = facts.read + tally.read;
-            facts.surviving = facts.surviving + tally.surviving();
+            facts.read += tally.read;
+            facts.surviving += tally.surviving();
             facts.trimmed += tally.trimmed();
             facts.bulky.extend(
                 tally

@@ -76,7 +76,7 @@ impl Slot {
     /// Returns the job that this one takes the place of.
     pub fn run(&mut self, running: Running) -> Option<Ticket> {
         self.failure = None;
-        self.generation = self.generation + 1;
+        self.generation += 1;
         self.running.replace(running).map(|earlier| earlier.ticket)
     }
 

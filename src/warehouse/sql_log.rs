@@ -102,6 +102,7 @@ impl SqlLog {
         if failure.after_running {
             work.await?;
         }
+        use crate::model::error::{Code, Error};
         Err(Error::new(Code::ConnectionLost, "a fault was injected"))
     }
 }

@@ -451,7 +451,7 @@ fn text_is_searched_near_the_gap_in_time_and_remembered() {
     for files_read in [3, 1] {
         let run = world.run("gaps t --json");
         assert_eq!(
-            run.finds("not-searched", "note").ranges(),
+            run.finds("not-searched", "warning").ranges(),
             ["16..16 replayable stream"]
         );
         assert_eq!(run.json()["files_read"], files_read);

@@ -1,7 +1,7 @@
 //! What we ask the Arrow reader for, which differs from its defaults wherever those lose something.
 //!
 //! - Strings are read as bytes, so that one invalid value is a bad record and not an unreadable
-//! file.
+//!   file.
 //! - INTERVAL is read as bytes, because the reader drops its months.
 //! - INT96 is read as microseconds, because nanoseconds wrap after the year 2262.
 

@@ -208,7 +208,8 @@ impl<'a> Incoming<'a> {
                 .filter(|file| shapes.contains(&(&file.partition, file.size, file.rows)))
         };
         Some(Suspicion {
-            least_repeats: copies().map(|file| file.rows).min()?,
+            // Some of the original's rows may have been deleted or changed since.
+            least_repeats: copies().map(|file| file.rows.div_ceil(2)).min()?,
             reason: format!("{} may be a copy of a loaded file", names(copies())),
             may_be_rerun: false,
             partition_columns: HashSet::new(),
@@ -296,5 +297,18 @@ mod tests {
             ["t/d=1/a", "t/d=3/a", "t/d=2/0", "other/a"].map(is_refused),
             [true, false, false, false]
         );
+    }
+
+    #[test]
+    fn a_copy_is_refused_though_some_of_the_original_rows_are_gone() {
+        let earlier = Earlier {
+            gone: Vec::new(),
+            remaining: vec![file("a", 15, 1)],
+        };
+        let suspicion = Incoming::new(&[file("b", 15, 0)])
+            .suspicion(&earlier)
+            .unwrap();
+        let refused = [7, 10, 15].map(|repeats| suspicion.judge(repeats, 15).is_some());
+        assert_eq!(refused, [false, true, true]);
     }
 }

@@ -14,7 +14,7 @@ use crate::model::source::location::Location;
 use crate::model::source::object::{Object, Totals};
 use crate::model::source::snapshot::SourceFile;
 use crate::model::text::{plural, size, some_of};
-use crate::pipeline::rows::{self, FileStats, ScanSummary};
+use crate::pipeline::rows::{FileStats, ScanSummary};
 
 /// Without a manifest each object takes a COPY of its own, and they run one after another.
 const MOST_COPIES: usize = 100;

@@ -82,7 +82,8 @@ pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + SurveySql {
 impl<S: Syntax> SharedSql for S {
     fn table_by_id(&self, table_id: u32) -> Query<TableNameRow> {
         sql!(
-            "SELECT n.nspname, c.relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace \
+            "SELECT n.nspname AS schema_name, c.relname AS table_name \
+             FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace \
              n ON n.oid = c.relnamespace WHERE c.oid = {table_id}",
             table_id
         )

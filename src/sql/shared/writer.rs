@@ -125,7 +125,7 @@ impl<'a> Writer<'a> {
 
     /// Likewise, in the stage's definition.
     pub fn and_marks_column(self) -> Fragment {
-        self.and_marks(&sql!(
+        self.and_marks(sql!(
             "{KEPT} varchar({})",
             self.blueprint.partial.len(),
             KEPT

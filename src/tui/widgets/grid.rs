@@ -65,7 +65,7 @@ fn widths(
             break;
         }
         room = room.saturating_sub(natural + 2);
-        whole = whole + 1;
+        whole += 1;
     }
     (widths, whole)
 }

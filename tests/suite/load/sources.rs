@@ -88,7 +88,7 @@ fn a_damaged_file_is_named_changes_nothing_and_can_be_excluded() {
                 .stderr
                 .lines()
                 .count(),
-            2
+            3
         );
     }
     assert!(world.table().is_empty());

@@ -28,13 +28,13 @@ impl Transcript<'_> {
                 (r"(oid|table_id|conrelid|pid|<>) (= )?\d+", "$1 ${2}N"),
                 (r"backend\(\d+\)", "backend(N)"),
                 (r"'[^']*/dunnage-test-\w+/", "'FOLDER/"),
-                (r"< '20(2[5-9]|[3-9]\d)[^']*'", "< 'NOW'"),
+                (r"(<|>=) '20(2[5-9]|[3-9]\d)[^']*'", "$1 'NOW'"),
                 (
-                    r"(?s)(\.accepted VALUES \([^,]+), \d+(.*)'oncall@[^']*'",
+                    r"(?s)(\.accepted \([^)]+\)\s+VALUES \([^,]+), \d+(.*)'oncall@[^']*'",
                     "$1, N$2'OPERATOR'",
                 ),
                 (
-                    r"(?s)(INSERT INTO \S+\.loads\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay|restore) .*'\nFROM",
+                    r"(?s)(INSERT INTO \S+\.loads \([^)]+\)\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay|restore) .*'\nFROM",
                     "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
                 ),
                 (r"\d+, '[0-9a-f]{32}'", "SIZE, 'ETAG'"),
