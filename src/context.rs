@@ -1,5 +1,5 @@
-//! What every operation works with: the settings, the lake, sessions with the warehouse, and the job
-//! that hears of its progress.
+//! What every operation works with: the settings, the lake, sessions with the warehouse, and the
+//! job that hears of its progress.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,9 +27,10 @@ use crate::warehouse::{Endpoint, Purpose, Session};
 pub struct Context {
     pub settings: Arc<Settings>,
     pub lake: Lake,
-    pub journal: SqlLog,
+    pub sql_log: SqlLog,
 }
 
+/// What a running job tells the command or the console.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
     /// Work of unknown length.
@@ -41,6 +42,7 @@ pub enum Event {
     Notice(String),
 }
 
+/// How far one activity of a job has come.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Progress {
     pub activity: &'static str,
@@ -131,7 +133,7 @@ impl Context {
         Self {
             lake: Lake::new(settings.aws.clone()),
             settings: Arc::new(settings),
-            journal: SqlLog::default(),
+            sql_log: SqlLog::default(),
         }
     }
 
@@ -224,7 +226,7 @@ impl Context {
 
     /// Each job has a session of its own, so that one slow query holds up nothing else.
     pub async fn connect(&self, purpose: Purpose<'_>, job: &Job) -> Result<Session> {
-        Session::open(&self.settings, purpose, &job.cancel, &self.journal).await
+        Session::open(&self.settings, purpose, &job.cancel, &self.sql_log).await
     }
 
     pub fn ledger<'a>(&'a self, session: &'a Session) -> Ledger<'a> {
@@ -235,7 +237,7 @@ impl Context {
     }
 
     /// What the ledger remembers of these objects in the table of `rules`, or of all its objects.
-    pub async fn recall(
+    pub async fn load_history(
         &self,
         session: &Session,
         rules: &Rules,
@@ -245,7 +247,7 @@ impl Context {
             serde_json::json!(partition_of(rules, &Location::local(uri).partition())).to_string()
         };
         self.ledger(session)
-            .recall(&rules.table, objects, partition)
+            .load_history(&rules.table, objects, partition)
             .await
     }
 

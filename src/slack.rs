@@ -9,8 +9,8 @@ use crate::model::error::{Code, Error, Result, root_cause};
 use crate::model::text::{fit, plural, visible};
 
 /// Slack advises staying under 4,000 characters. These count after escaping.
-const MOST_CHARS: usize = 3_800;
-const LONGEST_LINE: usize = 700;
+const MAX_CHARS: usize = 3_800;
+const MAX_LINE_CHARS: usize = 700;
 const COMMANDS: [&str; 4] = [
     "dunnage load ",
     "dunnage replay ",
@@ -18,9 +18,10 @@ const COMMANDS: [&str; 4] = [
     "dunnage gaps ",
 ];
 const ATTEMPTS: u32 = 4;
-const PATIENCE: Duration = Duration::from_secs(10);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
 
+/// Where Slack messages are posted.
 pub struct Webhook(Url);
 
 /// Unescaped, a file's name could hold `<!channel>`. No entity is cut in half.
@@ -28,7 +29,7 @@ fn escaped(line: &str) -> String {
     let mut safe = String::new();
     let mut length = 0;
     for c in visible(line).chars() {
-        if length >= LONGEST_LINE {
+        if length >= MAX_LINE_CHARS {
             // The start of a command would still run, and without the flags that choose its
             // warehouse.
             return match COMMANDS
@@ -61,7 +62,7 @@ fn bounded(lines: &[String]) -> String {
     let mut length = 0;
     for (shown, line) in lines.iter().map(|line| escaped(line)).enumerate() {
         length += line.chars().count() + 1;
-        if length > MOST_CHARS {
+        if length > MAX_CHARS {
             return format!(
                 "{text}… and {}, in the command's own output",
                 plural(lines.len() - shown, "more line")
@@ -99,7 +100,7 @@ impl Webhook {
                 .hint("Check that the webhook is still active, and its channel not archived.")
         };
         let client = Client::builder()
-            .timeout(PATIENCE)
+            .timeout(TIMEOUT)
             .redirect(redirect::Policy::none())
             .build();
         let client = client.map_err(|cause| failed(root_cause(&cause)))?;
@@ -138,7 +139,7 @@ impl Webhook {
                 }
                 Err(cause) => (root_cause(&cause.without_url()), Some(backoff)),
             };
-            match pause.filter(|pause| attempt < ATTEMPTS && *pause <= LONGEST_PAUSE) {
+            match pause.filter(|pause| attempt < ATTEMPTS && *pause <= MAX_PAUSE) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return Err(failed(cause.trim_end().into())),
             }

@@ -20,7 +20,7 @@ fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
 }
 
-fn taste(look: LookArgs) -> Result<Preferences> {
+fn preferences(look: LookArgs) -> Result<Preferences> {
     Preferences::new(ConsoleFile::find()?, look.theme, look.no_mouse)
 }
 
@@ -43,7 +43,7 @@ pub async fn open(invocation: &Invocation, source: Option<String>, look: LookArg
         Start {
             source,
             note: None,
-            taste: taste(look)?,
+            preferences: preferences(look)?,
         },
         &invocation.cancel,
         &invocation.output,
@@ -63,7 +63,7 @@ async fn run(
     for report in &publishes {
         output.aside(&format!(
             "{} (load {})",
-            report.verdict(),
+            report.conclusion(),
             report
                 .load_id
                 .as_ref()
@@ -97,7 +97,7 @@ pub async fn demo(
         )
         .hint("Leave out --warehouse and --config."));
     }
-    let taste = taste(arguments.look)?;
+    let preferences = preferences(arguments.look)?;
     output.aside("Starting a private PostgreSQL and writing the lake…");
     let sandbox = Sandbox::create(arguments.dir, job, cancel).await?;
     let context = sandbox.context(overrides)?;
@@ -131,7 +131,7 @@ pub async fn demo(
             Start {
                 source: None,
                 note: Some(note),
-                taste,
+                preferences,
             },
             cancel,
             output,

@@ -66,7 +66,7 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
         });
         return Ok(Exit::Done);
     }
-    match commit_status::verdict(context, &id, job).await? {
+    match commit_status::find(context, &id, job).await? {
         CommitStatus::Committed(record, objects) => {
             output.report(
                 &Committed {

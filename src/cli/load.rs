@@ -299,7 +299,7 @@ fn cuts(step: &StepReport) -> String {
         format!(
             "    {} at {}\n      {:>5} {kept}┃{lost}\n{}",
             visible(&cut.column),
-            visible(&cut.place),
+            visible(&cut.position),
             cut.length,
             after.unwrap_or_default()
         )
@@ -325,7 +325,7 @@ fn conclusion(report: &LoadReport, run: RunMode) -> String {
         // It never got going, and the error has said all that there is to say.
         return text;
     }
-    text += &format!("\n{}\n", report.verdict());
+    text += &format!("\n{}\n", report.conclusion());
     if let (Outcome::Committed, Some(id), Some(mode)) =
         (report.outcome, &report.load_id, report.mode)
     {

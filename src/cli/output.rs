@@ -11,6 +11,7 @@ use super::progress::Meter;
 use crate::model::error::{Error, Finding};
 use crate::model::text::visible;
 
+/// Where a command prints: its result, as text or JSON, and its progress.
 #[derive(Clone, Default)]
 pub struct Output {
     pub json: bool,

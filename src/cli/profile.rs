@@ -8,11 +8,11 @@ use super::{Exit, Invocation};
 use crate::model::error::Result;
 use crate::model::lengths::{Lengths, Unit};
 use crate::model::text::{around_cut, bar, count, fit, plural, visible};
-use crate::ops::profile::{self, Against, ColumnProfile, Profile, ProfileRequest};
+use crate::ops::profile::{self, ColumnProfile, CompareWith, Profile, ProfileRequest};
 
 const BUCKETS: usize = 8;
 const BAR_CELLS: usize = 36;
-const LONGEST_SHOWN: usize = 3;
+const MAX_VALUES_SHOWN: usize = 3;
 
 pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit> {
     let ProfileArgs {
@@ -24,7 +24,7 @@ pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit
     } = arguments;
     let request = ProfileRequest {
         source,
-        against: table.map_or(Against::Nothing, Against::Table),
+        against: table.map_or(CompareWith::Nothing, CompareWith::Table),
         sample: sample.map(Into::into),
         exclusions: exclude,
     };
@@ -44,7 +44,7 @@ fn as_json(profile: &Profile, unit: Unit) -> Value {
         if let Some(text) = &column.text {
             // Where the longest values are, and not what: this output ends up in logs.
             let longest = text.by(unit).longest.values().iter();
-            let longest = longest.map(|value| json!({ "length": value.length, "file": profile.names.object(value.place.object), "row": value.place.row }));
+            let longest = longest.map(|value| json!({ "length": value.length, "file": profile.names.object(value.position.object), "row": value.position.row }));
             object["max_bytes"] = text.by(Unit::Bytes).max().into();
             object["max_chars"] = text.by(Unit::Chars).max().into();
             object["total_bytes"] = text.by(Unit::Bytes).total().into();
@@ -135,7 +135,7 @@ fn text(profile: &Profile, unit: Unit) -> String {
                 .longest
                 .values()
                 .iter()
-                .take(LONGEST_SHOWN)
+                .take(MAX_VALUES_SHOWN)
                 .filter(|value| value.length > limit.into())
             {
                 let (kept, lost) = unit.split(&value.text, limit);
@@ -143,7 +143,7 @@ fn text(profile: &Profile, unit: Unit) -> String {
                 text += &format!(
                     "  {} at {}\n    {kept}┃{lost}\n",
                     plural(value.length, unit.noun()),
-                    visible(&profile.names.place(value.place))
+                    visible(&profile.names.position(value.position))
                 );
             }
         }

@@ -15,6 +15,7 @@ const BAR: &str = "{prefix} {wide_bar} {percent:>3}% {msg}";
 /// The bar on show, with the activity that it measures; a spinner has none.
 type Shown = Option<(ProgressBar, Option<&'static str>)>;
 
+/// Shows a job's progress on stderr.
 #[derive(Clone, Default)]
 pub struct Meter(Arc<Mutex<Shown>>);
 

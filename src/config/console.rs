@@ -1,4 +1,4 @@
-//! One person's taste: `console.yaml` and `themes/` in their own configuration folder.
+//! One person's preferences: `console.yaml` and `themes/` in their own configuration folder.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,6 +10,7 @@ use super::yaml;
 use crate::model::error::Result;
 use crate::model::schema::spec::FormatVersion;
 
+/// One person's `console.yaml`, with the theme files beside it.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ConsoleFile {
@@ -32,6 +33,7 @@ pub struct ConsoleFile {
     untagged,
     expecting = "write a key, or a list of keys, with quotes around digits and signs"
 )]
+/// The key or keys that `console.yaml` gives one action.
 pub enum Keys {
     One(String),
     Several(Vec<String>),

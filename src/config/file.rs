@@ -22,6 +22,7 @@ pub struct ConfigFile {
     environments: BTreeMap<String, Environment>,
 }
 
+/// One warehouse, with the settings for loading into it.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {

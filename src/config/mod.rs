@@ -23,6 +23,7 @@ pub const FILE_NAME: &str = "dunnage.yaml";
 
 // What the command line says, which outranks the files. Its fields are the flags that every command
 // takes, and a doc comment here would replace the program's own in `--help`.
+/// The flags that take precedence over an environment of `dunnage.yaml`.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Overrides {
     /// The configuration, in place of the nearest dunnage.yaml
@@ -205,8 +206,8 @@ impl Settings {
         })
     }
 
-    /// The kind of warehouse that the settings suggest, for work without a connection. Only Redshift
-    /// has a use for a role or for scratch.
+    /// The kind of warehouse that the settings suggest, for work without a connection. Only
+    /// Redshift has a use for a role or for scratch.
     pub fn likely_engine(&self) -> Engine {
         if self.scratch.is_some() || self.iam_role != "default" {
             Engine::Redshift

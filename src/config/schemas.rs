@@ -11,6 +11,7 @@ use crate::model::schema::format::FormatName;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 
+/// The folder that holds one schema file for each table.
 #[derive(Debug, Clone)]
 pub struct Schemas {
     root: PathBuf,

@@ -11,9 +11,9 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::schema::spec::FormatVersion;
 use crate::model::text::visible;
 
-const LARGEST: usize = 1 << 20;
+const MAX_FILE_BYTES: usize = 1 << 20;
 /// The parser's time grows with the square of the brackets that are open.
-const MOST_OPEN_BRACKETS: usize = 500;
+const MAX_OPEN_BRACKETS: usize = 500;
 
 /// As much of any file as says which dunnage can read it.
 #[derive(Deserialize)]
@@ -24,7 +24,7 @@ struct Versioned {
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let text = File::open(path)
-        .and_then(|file| std::io::read_to_string(file.take(LARGEST as u64 + 1)))
+        .and_then(|file| std::io::read_to_string(file.take(MAX_FILE_BYTES as u64 + 1)))
         .map_err(|cause| {
             Error::new(
                 Code::Config,
@@ -58,7 +58,7 @@ pub fn parse<T: DeserializeOwned>(text: &str, file: &str) -> Result<T> {
 }
 
 fn excess(text: &str) -> Option<String> {
-    if text.len() > LARGEST {
+    if text.len() > MAX_FILE_BYTES {
         return Some("it is over the limit of 1 MB".into());
     }
     let mut open: usize = 0;
@@ -68,10 +68,10 @@ fn excess(text: &str) -> Option<String> {
             b']' | b'}' => open.saturating_sub(1),
             _ => open,
         };
-        open > MOST_OPEN_BRACKETS
+        open > MAX_OPEN_BRACKETS
     })?;
     Some(format!(
-        "line {} is nested deeper than the limit of {MOST_OPEN_BRACKETS} brackets",
+        "line {} is nested deeper than the limit of {MAX_OPEN_BRACKETS} brackets",
         text[..=at].lines().count()
     ))
 }

@@ -53,7 +53,8 @@ const AFTERTHOUGHTS: [&str; 4] = [
     " — la próxima vez pediré la tarta de manzana también",
     ", but please put the allergens on the menu itself, and not only on the website",
 ];
-const LONGEST: &str = "Lovely terrace and the staff could not have been kinder; the crème brûlée alone is worth \
+const LONGEST: &str = "Lovely terrace and the staff could not have been kinder; \
+    the crème brûlée alone is worth \
      the detour, and we will be back in June. ありがとう 🙂🙂🙂";
 const LONGEST_ID: i64 = 35_211;
 

@@ -126,7 +126,7 @@ impl Sandbox {
             _claim: claim,
             _temporary: temporary,
         };
-        sandbox.furnish(job, cancel).await?;
+        sandbox.load_earlier_days(job, cancel).await?;
         Ok(sandbox)
     }
 
@@ -141,7 +141,7 @@ impl Sandbox {
     }
 
     /// The earlier mornings are real loads, so that the ledger tells the truth about them.
-    async fn furnish(&mut self, job: &Job, cancel: &CancellationToken) -> Result<()> {
+    async fn load_earlier_days(&mut self, job: &Job, cancel: &CancellationToken) -> Result<()> {
         let context = self.context(Overrides::default())?;
         let mut attempts = 0;
         let session = loop {

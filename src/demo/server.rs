@@ -31,6 +31,7 @@ const INSTALLATIONS: [&str; 6] = [
     "/Applications/Postgres.app/Contents/Versions",
 ];
 
+/// The demo's running PostgreSQL.
 pub struct Server {
     pub url: String,
     watchdog: Child,
@@ -171,7 +172,8 @@ impl Server {
         // Every setting is stated, so that no PG* variable meant for production can redirect the
         // demo.
         let url = format!(
-            "postgresql://demo:{password}@127.0.0.1:{port}/postgres?hostaddr=127.0.0.1&sslmode=disable&channel_binding=disable&options=-csearch_path%3Dpublic"
+            "postgresql://demo:{password}@127.0.0.1:{port}/postgres?hostaddr=127.0.0.1&sslmode=disable\
+             &channel_binding=disable&options=-csearch_path%3Dpublic"
         );
         Ok(Self {
             url,

@@ -63,6 +63,7 @@ impl Measured {
     }
 }
 
+/// One column's lengths, and how many of its values no warehouse would take.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TextLengths {
     bytes: Lengths,
@@ -127,10 +128,10 @@ impl TextLengths {
         }
     }
 
-    fn record(&mut self, value: &[u8], place: RowPosition) {
+    fn record(&mut self, value: &[u8], position: RowPosition) {
         let measured = Measured::of(value);
         self.count(measured, 1);
-        self.offer(measured, || place, value);
+        self.offer(measured, || position, value);
     }
 
     #[inline]
@@ -155,14 +156,14 @@ impl TextLengths {
     pub fn offer(
         &mut self,
         measured: Measured,
-        place: impl FnOnce() -> RowPosition,
+        position: impl FnOnce() -> RowPosition,
         value: &[u8],
     ) -> bool {
         let admitted = self.admits(measured);
         if admitted {
-            let place = place();
-            self.bytes.longest.offer(measured.bytes, place, value);
-            self.chars.longest.offer(measured.chars, place, value);
+            let position = position();
+            self.bytes.longest.offer(measured.bytes, position, value);
+            self.chars.longest.offer(measured.chars, position, value);
         }
         admitted
     }

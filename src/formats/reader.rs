@@ -22,8 +22,8 @@ pub type Fetch = Arc<dyn Fn(&[Range<u64>]) -> Result<Vec<Bytes>> + Send + Sync>;
 /// Holds most footers, so that one request is enough to open a file.
 pub const TAIL_BYTES: u64 = 64 << 10;
 /// Both warehouses stop at 1,600.
-pub const MOST_COLUMNS: usize = 4_096;
-pub const LARGEST_ROW: usize = 64 << 20;
+pub const MAX_COLUMNS: usize = 4_096;
+pub const MAX_ROW_BYTES: usize = 64 << 20;
 pub const BATCH_ROWS: usize = 8_192;
 pub const BATCH_BYTES: usize = 4 << 20;
 
@@ -31,14 +31,14 @@ pub const BATCH_BYTES: usize = 4 << 20;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReadLimit {
     /// This many rows at a time, and as few bytes as will give them.
-    Glance(usize),
+    Sample(usize),
     Whole,
 }
 
 /// Some rows of a file.
 pub struct Batch {
-    /// One array for each column that was asked for, in a type that [`Value::read`](super::value::Value::read)
-    /// takes for the column's [`SourceType`].
+    /// One array for each column that was asked for, in a type that
+    /// [`Value::read`](super::value::Value::read) takes for the column's [`SourceType`].
     pub values: RecordBatch,
     /// For text, the line on which each row begins.
     pub lines: Vec<u64>,
@@ -194,7 +194,7 @@ pub trait FileReader: Send + Sync {
         Storage::Stream(Vec::new())
     }
 
-    /// False after a [`ReadLimit::Glance`] that stopped before the rows were all counted.
+    /// False after a [`ReadLimit::Sample`] that stopped before the rows were all counted.
     fn is_counted(&self) -> bool {
         true
     }
@@ -219,5 +219,13 @@ pub fn unreadable(object: &Object, cause: impl std::fmt::Display, advice: &str) 
 /// up to it.
 pub fn too_large_to_share(object: &Object) -> Option<String> {
     const LARGE_OBJECT: u64 = 32 << 20;
-    (object.size >= LARGE_OBJECT).then(|| {format!("{} is one object of {} that has to be read from its start, so only one core can work on it; several smaller objects would be read in parallel", object.location.name(), size(object.size))})
+    (object.size >= LARGE_OBJECT).then(|| {
+        format!(
+            "{} is one object of {} that has to be read \
+        from its start, so only one core can work on it; several smaller objects would be read in \
+        parallel",
+            object.location.name(),
+            size(object.size)
+        )
+    })
 }

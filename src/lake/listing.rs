@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures_util::TryStreamExt;
 
-use super::logs::Signs;
+use super::logs::LogMarkers;
 use super::{Depth, Lake, ListEntry};
 use crate::model::error::{Code, Error, Result};
 use crate::model::source::location::Location;
@@ -20,14 +20,14 @@ pub struct Listing {
     /// Sources with nothing in them at all, not even a marker.
     pub vacant: Vec<Location>,
     /// Files that a writer says it wrote, and that are not there as it wrote them.
-    pub promised: Vec<Promised>,
+    pub promised: Vec<ListedFile>,
     /// Why the data cannot be told from the rest. The files in question are among `skipped`.
     pub obstacles: Vec<Error>,
 }
 
 /// A file that a manifest or a stream's log lists.
 #[derive(Debug, Clone)]
-pub struct Promised {
+pub struct ListedFile {
     pub file: Location,
     pub size: Option<u64>,
     /// `None` for a stream, whose old files may expire. The parts of a manifest belong together.
@@ -49,7 +49,7 @@ impl Lake {
             .filter(|named| !named.is_folder())
             .collect();
         let by_name = listing.skipped.len();
-        self.obey_logs(&mut listing, signs, sources, selection)
+        self.apply_logs(&mut listing, signs, sources, selection)
             .await?;
         // To pass over the very file that was asked for would end as "nothing to do".
         if let Some(file) = listing.skipped[by_name..]
@@ -88,9 +88,9 @@ impl Lake {
         sources: &[ListEntry],
         selection: &Selection,
         mut on_page: impl FnMut(usize),
-    ) -> Result<(Listing, Signs)> {
+    ) -> Result<(Listing, LogMarkers)> {
         let mut listing = Listing::default();
-        let mut signs = Signs::default();
+        let mut signs = LogMarkers::default();
         for source in sources {
             let folder = match source {
                 ListEntry::Object(object) => {
@@ -179,7 +179,7 @@ impl Listing {
             .iter()
             .map(|skipped| &skipped.location)
             .collect();
-        promised.retain(|Promised { file, size, .. }| match self.find(file) {
+        promised.retain(|ListedFile { file, size, .. }| match self.find(file) {
             Some(object) => size.is_some_and(|size| size != object.size),
             None if skipped.contains(file) && size.is_none_or(|size| size == 0) => false,
             None => {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
-use super::listing::{Listing, Promised};
+use super::listing::{ListedFile, Listing};
 use super::{Depth, Lake, ListEntry};
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::source::location::Location;
@@ -20,11 +20,11 @@ use crate::model::text::some_of;
 const REQUESTS_AT_ONCE: usize = 32;
 /// A larger file that is named like a manifest is taken for data, and is not fetched whole to find
 /// out.
-const LARGEST_MANIFEST: u64 = 64 << 20;
+const MAX_MANIFEST_BYTES: u64 = 64 << 20;
 
 /// The signs, met while listing, that not every file in a folder is data.
 #[derive(Default)]
-pub struct Signs {
+pub struct LogMarkers {
     tables: BTreeMap<Location, TableFormat>,
     /// The folders that Spark streams write to.
     streams: BTreeSet<Location>,
@@ -32,7 +32,7 @@ pub struct Signs {
     manifests: BTreeMap<Location, Object>,
 }
 
-impl Signs {
+impl LogMarkers {
     pub fn notice(&mut self, entry: &ListEntry) {
         let location = entry.location();
         self.tables
@@ -52,7 +52,7 @@ impl Signs {
         {
             self.databricks_markers
                 .insert(location.clone(), object.clone());
-        } else if name.ends_with(MANIFEST) && (1..=LARGEST_MANIFEST).contains(&object.size) {
+        } else if name.ends_with(MANIFEST) && (1..=MAX_MANIFEST_BYTES).contains(&object.size) {
             self.manifests.insert(location.clone(), object.clone());
         }
     }
@@ -74,10 +74,10 @@ fn damaged(log: &Location) -> Error {
 
 impl Lake {
     /// Moves what is no data from the listing's objects to what it skipped.
-    pub(super) async fn obey_logs(
+    pub(super) async fn apply_logs(
         &self,
         listing: &mut Listing,
-        mut signs: Signs,
+        mut signs: LogMarkers,
         sources: &[ListEntry],
         selection: &Selection,
     ) -> Result<()> {
@@ -95,11 +95,11 @@ impl Lake {
                 .extend((!inside.is_empty()).then(|| format.refusal(table)));
         }
         for root in &signs.streams {
-            self.obey_spark(listing, root).await?;
+            self.apply_spark_log(listing, root).await?;
         }
-        self.obey_databricks(listing, signs.databricks_markers.into_values().collect())
+        self.apply_databricks_markers(listing, signs.databricks_markers.into_values().collect())
             .await?;
-        self.obey_manifests(
+        self.apply_manifests(
             listing,
             signs.manifests.into_values().collect(),
             sources,
@@ -156,7 +156,7 @@ impl Lake {
         reads.buffered(REQUESTS_AT_ONCE).try_collect().await
     }
 
-    async fn obey_spark(&self, listing: &mut Listing, root: &Location) -> Result<()> {
+    async fn apply_spark_log(&self, listing: &mut Listing, root: &Location) -> Result<()> {
         if !listing
             .objects
             .iter()
@@ -204,7 +204,7 @@ impl Lake {
         }
         listing
             .promised
-            .extend(committed.into_iter().map(|file| Promised {
+            .extend(committed.into_iter().map(|file| ListedFile {
                 file,
                 size: None,
                 manifest: None,
@@ -212,7 +212,11 @@ impl Lake {
         Ok(())
     }
 
-    async fn obey_databricks(&self, listing: &mut Listing, mut markers: Vec<Object>) -> Result<()> {
+    async fn apply_databricks_markers(
+        &self,
+        listing: &mut Listing,
+        mut markers: Vec<Object>,
+    ) -> Result<()> {
         if markers.is_empty() {
             return Ok(());
         }
@@ -263,7 +267,7 @@ impl Lake {
         Ok(())
     }
 
-    async fn obey_manifests(
+    async fn apply_manifests(
         &self,
         listing: &mut Listing,
         candidates: Vec<Object>,
@@ -313,7 +317,7 @@ impl Lake {
                 );
                 listing.obstacles.push(unclear(message, &hint));
             }
-            let promised = |(file, size): (&Location, &Option<u64>)| Promised {
+            let promised = |(file, size): (&Location, &Option<u64>)| ListedFile {
                 file: file.clone(),
                 size: *size,
                 manifest: Some(manifest.clone()),

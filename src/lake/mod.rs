@@ -20,9 +20,10 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 
-pub use self::listing::{Listing, Promised};
+pub use self::listing::{ListedFile, Listing};
 pub use self::scratch::Scratch;
 
+/// One entry of a listing.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ListEntry {
     /// A bucket, a prefix or a directory.
@@ -46,6 +47,7 @@ impl ListEntry {
     }
 }
 
+/// How far below a folder a listing goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
     /// The folders and objects directly inside.
@@ -57,6 +59,7 @@ pub enum Depth {
 /// A listing, a page at a time. Dropping it stops the listing.
 pub type Pages = BoxStream<'static, Result<Vec<ListEntry>>>;
 
+/// Lists and reads objects, in S3 or in a local folder.
 #[derive(Clone)]
 pub struct Lake {
     s3: Arc<s3::S3>,
@@ -114,7 +117,7 @@ impl Lake {
     }
 
     /// Another S3 key that begins with this object's, if there is one.
-    pub async fn namesake(&self, object: &Location) -> Result<Option<Location>> {
+    pub async fn longer_key(&self, object: &Location) -> Result<Option<Location>> {
         let first_page = self
             .list(object, Depth::Everything)
             .try_next()

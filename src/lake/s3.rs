@@ -29,6 +29,7 @@ use crate::model::source::object::Object;
 /// The SDK retries requests, but not a body or a listing that breaks off after the headers.
 const BODY_ATTEMPTS: usize = 3;
 
+/// The S3 clients of one environment, made when they are first needed.
 pub struct S3 {
     settings: AwsSettings,
     /// Built on first use, so that work on a local folder never looks for credentials.

@@ -18,7 +18,8 @@ pub fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
             .to_lowercase()
             .contains("credential");
         return if let Some(profile) = profile.filter(|_| lacks_keys) {
-            Error::new(Code::AwsCredentials, format!("the AWS profile `{profile}` gives no usable credentials for {subject}"))
+            Error::new(Code::AwsCredentials, format!("the AWS profile `{profile}` gives no usable \
+                credentials for {subject}"))
 .hint("Check that it exists and is logged in. Where a profile is named, keys in the environment \
      are not used.")
         } else if lacks_keys {

@@ -67,7 +67,7 @@ impl Unit {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LongValue {
     pub length: u64,
-    pub place: RowPosition,
+    pub position: RowPosition,
     /// Only the start, if the value is huge.
     pub text: Arc<str>,
 }
@@ -95,12 +95,12 @@ impl Longest {
         self.0.truncate(Self::VALUES);
     }
 
-    pub fn offer(&mut self, length: u64, place: RowPosition, value: &[u8]) {
+    pub fn offer(&mut self, length: u64, position: RowPosition, value: &[u8]) {
         if length >= self.bar() {
             let text = String::from_utf8_lossy(&value[..value.len().min(Self::BYTES)]).into();
             self.insert(LongValue {
                 length,
-                place,
+                position,
                 text,
             });
         }
@@ -129,6 +129,7 @@ impl Longest {
     }
 }
 
+/// One bar of a histogram of lengths.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Bucket {
     pub from: u64,

@@ -19,12 +19,14 @@ pub fn plain_rules(described: &Description) -> Result<Rules> {
     })
 }
 
+/// Reads the columns that the rules name from one split.
 pub struct Columns<'a> {
-    part: &'a Split,
+    split: &'a Split,
     rules: &'a Rules,
     mapping: Mapping,
 }
 
+/// One batch of those columns, conformed.
 pub struct Rows<'a> {
     columns: &'a Columns<'a>,
     conformed: Conformed,
@@ -33,31 +35,31 @@ pub struct Rows<'a> {
 impl<'a> Columns<'a> {
     /// Fails if the file lacks one of the `needed` columns.
     pub fn of(
-        part: &'a Split,
+        split: &'a Split,
         rules: &'a Rules,
         needed: &[usize],
         optional: Option<usize>,
     ) -> Result<Self> {
-        let mut mapping = Mapping::new(rules, part.file.columns(), &part.source.partition);
+        let mut mapping = Mapping::new(rules, split.file.columns(), &split.source.partition);
         mapping
             .inputs
             .retain(|target, _| needed.contains(target) || optional == Some(*target));
         mapping.folders.clear();
         match needed
             .iter()
-            .filter(|_| part.rows() > 0)
+            .filter(|_| split.rows() > 0)
             .find(|target| !mapping.inputs.contains_key(target))
         {
             Some(&lacking) => Err(Error::new(
                 Code::FileLacksColumn,
                 format!(
                     "{} supplies no column {}",
-                    part.object().location,
+                    split.object().location,
                     rules.column(lacking).name
                 ),
             )),
             None => Ok(Self {
-                part,
+                split,
                 rules,
                 mapping,
             }),
@@ -72,19 +74,19 @@ impl<'a> Columns<'a> {
     /// What the footer says of a column's lowest and highest value.
     pub fn stated_span(&self, column: usize) -> Option<IdRange> {
         match self.mapping.inputs.get(&column)? {
-            Origin::File(source, _) => self.part.statistics(*source).span,
+            Origin::File(source, _) => self.split.statistics(*source).span,
             Origin::Folder(_) => None,
         }
     }
 
     pub fn read(&self, mut each: impl FnMut(&Rows) -> Result<()>) -> Result<()> {
-        self.part
+        self.split
             .read(&self.mapping.file_columns(), |batch, first| {
                 let conformed = conform(
                     batch,
                     first,
                     &self.mapping,
-                    self.part.policy(self.rules, Cut::Nothing),
+                    self.split.policy(self.rules, Cut::Nothing),
                 )?;
                 each(&Rows {
                     columns: self,
@@ -101,9 +103,9 @@ impl Rows<'_> {
 
     /// Whether a record could not be taken apart, or its value for `column` not converted.
     pub fn has_flaws(&self, column: usize) -> bool {
-        let tally = &self.conformed.tally;
-        tally.malformed.count > 0
-            || tally
+        let row_stats = &self.conformed.row_stats;
+        row_stats.malformed.count > 0
+            || row_stats
                 .columns
                 .get(&column)
                 .is_some_and(|column| column.bad.count > 0)

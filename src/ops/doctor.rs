@@ -14,7 +14,7 @@ use crate::formats::parquet::Rewriter;
 use crate::lake::{Depth, ListEntry, Scratch};
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, ErrorKind, Result};
-use crate::model::load::ledger::Which;
+use crate::model::load::ledger::LoadFilter;
 use crate::model::load::load_id::NameTag;
 use crate::model::schema::names::TableName;
 use crate::model::schema::spec::TableSpec;
@@ -23,6 +23,7 @@ use crate::model::source::location::Location;
 use crate::sql::{self, Privilege, Probe};
 use crate::warehouse::{Purpose, Session};
 
+/// How one of the doctor's checks ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -32,6 +33,7 @@ pub enum Status {
     Failed,
 }
 
+/// One thing that the doctor tried, and how it went.
 #[derive(Debug, Clone, Serialize)]
 pub struct Check {
     pub name: &'static str,
@@ -40,6 +42,7 @@ pub struct Check {
     pub hint: Option<String>,
 }
 
+/// The result of `doctor`, with the grants that are missing.
 #[derive(Debug, Default, Serialize)]
 pub struct Diagnosis {
     pub checks: Vec<Check>,
@@ -188,7 +191,8 @@ async fn own_session(context: &Context, session: &Session, job: &Job) -> Result<
     if process_now == session.process && other.process != session.process {
         return Ok(());
     }
-    Err(Error::new(Code::Pool, "a pool in transaction mode, such as PgBouncer, stands before the warehouse").hint(
+    Err(Error::new(Code::Pool, "a pool in transaction mode, such as PgBouncer, \
+        stands before the warehouse").hint(
 "Looking is safe, but a load's stage needs a session of its own. Connect directly, or to a pool \
  in session mode.",
 ))
@@ -361,7 +365,7 @@ async fn grants(
     if outcome.is_ok() {
         outcome = context
             .ledger(session)
-            .loads(Which::All, 1)
+            .loads(LoadFilter::All, 1)
             .await
             .and(outcome);
     }

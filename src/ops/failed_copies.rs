@@ -10,8 +10,9 @@ use crate::sql::rows::catalog::FailedCopyRow;
 use crate::warehouse::{Session, catalog};
 
 /// Beyond this many, only each table's latest failure is listed.
-const LISTED: usize = 50;
+const MAX_LISTED: usize = 50;
 
+/// One failed COPY from the warehouse's log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct FailedCopy {
     pub query_id: u64,
@@ -22,6 +23,7 @@ pub struct FailedCopy {
     pub error: CopyError,
 }
 
+/// The recent failed COPYs, and what the log may be hiding.
 #[derive(Debug, Clone, Serialize)]
 pub struct FailedCopies {
     /// Newest first.
@@ -76,12 +78,12 @@ fn failed_copy(row: &FailedCopyRow, tables: &[TableSummary]) -> FailedCopy {
     // The log names a table without its schema, and gives its id only beside an error.
     let id: Option<u32> = row.table_id;
     let name: &str = known(&row.table_name).unwrap_or_default();
-    let mut namesakes = tables
+    let mut same_name = tables
         .iter()
         .filter(|table| id.map_or(table.name.name == name, |id| table.id == id));
-    let table = namesakes
+    let table = same_name
         .next()
-        .filter(|_| namesakes.next().is_none())
+        .filter(|_| same_name.next().is_none())
         .map_or(name.to_owned(), |table| table.name.to_string());
     FailedCopy {
         query_id: row.query_id,
@@ -118,7 +120,7 @@ pub async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
     let mut tables_listed = std::collections::HashSet::new();
     let mut positions = 0..;
     list.retain(|copy| {
-        tables_listed.insert(copy.table.clone()) | (positions.next() < Some(LISTED))
+        tables_listed.insert(copy.table.clone()) | (positions.next() < Some(MAX_LISTED))
     });
     let sees_all = session
         .fetch(&log.sees_all)
@@ -130,7 +132,7 @@ pub async fn recent(session: &Session) -> Result<Option<FailedCopies>> {
             session.user
         )
     });
-    let is_cut = rows.len() >= crate::sql::LoadLog::MOST_ROWS;
+    let is_cut = rows.len() >= crate::sql::LoadLog::MAX_ROWS;
     let caveat = caveat.or(is_cut.then(|| {
         format!(
             "Only the latest {} errors in the log were read.",

@@ -3,23 +3,22 @@
 use crate::context::{Context, Job, operator, read_only};
 use crate::model::checks::gaps::Accepted;
 use crate::model::error::{Code, Error, Finding, Result, Severity};
-use crate::model::load::ledger::{GapDecision, RuledRange};
+use crate::model::load::ledger::{DecidedRange, GapDecision};
 use crate::model::schema::table::Table;
 use crate::warehouse::{Purpose, Session};
 
-const LONGEST_REASON: usize = 1_000;
+const MAX_REASON_LENGTH: usize = 1_000;
 
-/// Fails unless a ruling with this reason could be recorded.
+/// Fails unless a decision with this reason could be recorded.
 pub fn checked_reason<'a>(context: &Context, reason: Option<&'a str>) -> Result<Option<&'a str>> {
     if context.settings.read_only {
         return Err(read_only());
     }
     match reason.map(str::trim) {
-        Some(reason) if !(1..=LONGEST_REASON).contains(&reason.chars().count()) => Err(Error::new(
-            Code::Usage,
-            "the reason is empty, or over 1,000 characters",
-        )
-        .hint("Say in a sentence why these rows will never come.")),
+        Some(reason) if !(1..=MAX_REASON_LENGTH).contains(&reason.chars().count()) => Err(
+            Error::new(Code::Usage, "the reason is empty, or over 1,000 characters")
+                .hint("Say in a sentence why these rows will never come."),
+        ),
         reason => Ok(reason),
     }
 }
@@ -28,7 +27,7 @@ pub async fn record(
     context: &Context,
     table: &Table,
     subject: String,
-    ranges: Vec<RuledRange>,
+    ranges: Vec<DecidedRange>,
     job: &Job,
 ) -> Result<()> {
     job.doing("Writing the ledger");

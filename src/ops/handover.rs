@@ -57,7 +57,7 @@ fn section(title: &str, points: Vec<String>, otherwise: &str) -> String {
 }
 
 pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> {
-    let CommitStatus::Committed(load, objects) = commit_status::verdict(context, id, job).await?
+    let CommitStatus::Committed(load, objects) = commit_status::find(context, id, job).await?
     else {
         return Err(Error::new(
             Code::LoadId,
@@ -68,26 +68,25 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
     let session = context.connect(Purpose::Read, job).await?;
     let named: TableRef = load.table.parse()?;
     let table = catalog::find(&session, &named).await?;
-    let troubles = Mutex::new(Vec::new());
-    let found = |trouble: overview::Issue| {
-        troubles
+    let issues = Mutex::new(Vec::new());
+    let found = |issue: overview::Issue| {
+        issues
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .push(trouble)
+            .push(issue)
     };
-    let unchecked = match overview::survey_table(context, &session, &named, job, &found).await {
+    let unchecked = match overview::find_table_issues(context, &session, &named, job, &found).await
+    {
         Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
-        surveyed => surveyed
+        outcome => outcome
             .err()
             .map(|failure| format!("The table could not be checked ({}).", failure.code)),
     };
-    let troubles = troubles
-        .into_inner()
-        .unwrap_or_else(PoisonError::into_inner);
-    let troubles = troubles
+    let issues = issues.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let issues = issues
         .iter()
-        .filter(|trouble| trouble.severity < Severity::Note)
-        .map(|trouble| code(&trouble.sentence));
+        .filter(|issue| issue.severity < Severity::Note)
+        .map(|issue| code(&issue.sentence));
 
     let still_narrow = |trim: &crate::model::load::ledger::Trimmed| {
         let table: &Table = table.as_ref()?;
@@ -142,7 +141,7 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
         section(
             "What remains",
             remains(context, &load)
-                .chain(troubles)
+                .chain(issues)
                 .chain(unchecked)
                 .collect(),
             "Nothing that dunnage can see.",

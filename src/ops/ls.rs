@@ -20,8 +20,9 @@ use crate::model::source::selection::Selection;
 pub use crate::lake::ListEntry;
 
 /// Browsing near the top of a large bucket must not set off a listing of all of it.
-const MOST_OBJECTS_TOTALLED: usize = 200_000;
+const MAX_OBJECTS_TOTALLED: usize = 200_000;
 
+/// The result of `ls`.
 #[derive(Debug, Clone, Serialize)]
 pub struct Inventory {
     pub source: Location,
@@ -41,6 +42,7 @@ pub struct Inventory {
     pub note: Option<String>,
 }
 
+/// One listed object, and whether it has been loaded.
 #[derive(Debug, Clone, Serialize)]
 pub struct File {
     #[serde(flatten)]
@@ -50,6 +52,7 @@ pub struct File {
     pub status: Option<Presence>,
 }
 
+/// One partition folder, with its totals.
 #[derive(Debug, Clone, Serialize)]
 pub struct Folder {
     pub path: String,
@@ -246,7 +249,7 @@ pub async fn folder_totals(
             }
         }
         on_page(additions);
-        if listed >= MOST_OBJECTS_TOTALLED {
+        if listed >= MAX_OBJECTS_TOTALLED {
             return Ok(false);
         }
     }

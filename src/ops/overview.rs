@@ -4,15 +4,15 @@ use super::check::calendar;
 use super::check::freshness::Freshness;
 use super::columns::plain_rules;
 use super::failed_copies::{self, FailedCopy};
-use super::gaps::{self, Found};
-use super::profile::{Limits, Subject, measure};
+use super::gaps::{self, SearchOutcome};
+use super::profile::{Limits, ProfileInput, measure};
 use super::restorable;
 use super::tables::{Description, describe_in};
 use crate::context::{Context, Job};
 use crate::model::checks::gaps::{Presence, Status};
 use crate::model::checks::search::Search;
 use crate::model::error::{Code, Error, ErrorKind, Fix, Result, Severity};
-use crate::model::load::ledger::{FileState, Which};
+use crate::model::load::ledger::{FileState, LoadFilter};
 use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
@@ -23,10 +23,11 @@ use crate::pipeline::unsettled;
 use crate::warehouse::{Purpose, Session, catalog};
 
 /// The overview runs unasked, against production, so it leaves anything larger to a key press.
-const MOST_BYTES_MEASURED: u64 = 256 << 20;
-const MOST_FILES_MEASURED: usize = 200;
-const MOST_IDS_SCANNED: u64 = 5_000_000;
+const MAX_BYTES_MEASURED: u64 = 256 << 20;
+const MAX_FILES_MEASURED: usize = 200;
+const MAX_IDS_SCANNED: u64 = 5_000_000;
 
+/// One thing that is wrong with a table, and where to go about it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Issue {
     pub severity: Severity,
@@ -45,7 +46,11 @@ fn unchecked(subject: &str, failure: &Error, fix: Option<Fix>) -> Issue {
 }
 
 /// Returns the number of schema files.
-pub async fn survey(context: &Context, job: &Job, found: impl Fn(Issue) + Sync) -> Result<usize> {
+pub async fn find_issues(
+    context: &Context,
+    job: &Job,
+    found: impl Fn(Issue) + Sync,
+) -> Result<usize> {
     let specs = context.settings.schemas.all()?;
     if specs.is_empty() && context.endpoint().is_err() {
         return Ok(0);
@@ -59,26 +64,33 @@ pub async fn survey(context: &Context, job: &Job, found: impl Fn(Issue) + Sync) 
     for spec in &specs {
         match spec {
             Err(failure) => found(unchecked("A schema file", failure, None)),
-            Ok(spec) => match survey_table(context, &session, &spec.table, job, &found).await {
-                Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
-                Err(failure) if failure.code == Code::NoSuchTable && spec.source.is_some() => {
-                    found(Issue {
-                        severity: Severity::Warning,
-                        sentence: format!("{} has a schema file, and does not exist", spec.table),
-                        detail: "A load can create it.".into(),
-                        fix: Some(Fix::Create(spec.table.clone())),
-                    })
+            Ok(spec) => {
+                match find_table_issues(context, &session, &spec.table, job, &found).await {
+                    Err(failure) if failure.kind() == ErrorKind::Interrupted => {
+                        return Err(failure);
+                    }
+                    Err(failure) if failure.code == Code::NoSuchTable && spec.source.is_some() => {
+                        found(Issue {
+                            severity: Severity::Warning,
+                            sentence: format!(
+                                "{} has a schema file, and does not exist",
+                                spec.table
+                            ),
+                            detail: "A load can create it.".into(),
+                            fix: Some(Fix::Create(spec.table.clone())),
+                        })
+                    }
+                    Err(failure) => found(unchecked(
+                        &spec.table.to_string(),
+                        &failure,
+                        Some(Fix::Drift(spec.table.clone())),
+                    )),
+                    Ok(()) => {}
                 }
-                Err(failure) => found(unchecked(
-                    &spec.table.to_string(),
-                    &failure,
-                    Some(Fix::Drift(spec.table.clone())),
-                )),
-                Ok(()) => {}
-            },
+            }
         }
     }
-    restorable::troubles(context, &session)
+    restorable::issues(context, &session)
         .await?
         .into_iter()
         .for_each(&found);
@@ -94,7 +106,7 @@ async fn failed_copies(session: &Session) -> Result<Vec<Issue>> {
     failures
         .list
         .retain(|copy| tables.insert(copy.table.clone()));
-    let trouble = |copy: &FailedCopy| Issue {
+    let issue = |copy: &FailedCopy| Issue {
         severity: Severity::Refusal,
         sentence: format!("A COPY into {} failed at {}", copy.table, copy.started_at),
         detail: copy.error.sentence(),
@@ -112,12 +124,12 @@ async fn failed_copies(session: &Session) -> Result<Vec<Issue>> {
     Ok(failures
         .list
         .iter()
-        .map(trouble)
+        .map(issue)
         .chain(failures.caveat.map(caveat))
         .collect())
 }
 
-pub(super) async fn survey_table(
+pub(super) async fn find_table_issues(
     context: &Context,
     session: &Session,
     named: &TableRef,
@@ -188,7 +200,7 @@ async fn empty_or_stale(
         None if load.is_some() => "Files are waiting to be loaded.".into(),
         None => "No file is known to be waiting for it.".into(),
     };
-    let trouble = |sentence: String, detail: String, fix: Fix| {
+    let issue = |sentence: String, detail: String, fix: Fix| {
         Ok(Some(Issue {
             severity: Severity::Warning,
             sentence,
@@ -197,7 +209,7 @@ async fn empty_or_stale(
         }))
     };
     if catalog::is_empty(session, name).await? {
-        return trouble(
+        return issue(
             format!("{name} is empty"),
             supply,
             load.unwrap_or(Fix::Drift(name.into())),
@@ -211,13 +223,13 @@ async fn empty_or_stale(
     match (freshness.is_within(limit), freshness.future_sentence()) {
         (false, future) => {
             let detail = future.map_or(supply, |future| format!("It has {future}."));
-            trouble(
+            issue(
                 format!("{name} is stale: {}", freshness.age_sentence(limit)),
                 detail,
                 load.unwrap_or(Fix::Calendar(name.into())),
             )
         }
-        (true, Some(future)) => trouble(
+        (true, Some(future)) => issue(
             format!("{name} has {future}"),
             "They do not count for its freshness.".into(),
             Fix::Calendar(name.into()),
@@ -229,11 +241,11 @@ async fn empty_or_stale(
 /// Only the ledger is asked. To be sure of a rollback can take the table's lock, which waits for a
 /// key press.
 async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Issue>> {
-    let mut troubles = Vec::new();
+    let mut issues = Vec::new();
     for (id, table) in unsettled::list(context).await {
         let (severity, sentence, detail) = match context
             .ledger(session)
-            .loads(Which::Only(&id), 1)
+            .loads(LoadFilter::Only(&id), 1)
             .await?
             .pop()
         {
@@ -248,36 +260,36 @@ async fn unsettled_loads(context: &Context, session: &Session) -> Result<Vec<Iss
                 "began to publish, and has not said how it went",
             ),
         };
-        troubles.push(Issue {
+        issues.push(Issue {
             severity,
             sentence,
             detail: format!("Load {id} {detail}."),
             fix: Some(Fix::Outcome(id)),
         });
     }
-    Ok(troubles)
+    Ok(issues)
 }
 
 /// The same search as the Gaps tab's, so that both give one count.
 async fn missing_ids(context: &Context, described: &Description, job: &Job) -> Result<Vec<Issue>> {
     let table = described.table.name();
-    let trouble = |severity: Severity, sentence: String, detail: String| Issue {
+    let issue = |severity: Severity, sentence: String, detail: String| Issue {
         severity,
         sentence,
         detail,
         fix: Some(Fix::Gaps(table.into())),
     };
-    if described.table.summary.estimated_rows.unwrap_or(0) > MOST_IDS_SCANNED {
+    if described.table.summary.estimated_rows.unwrap_or(0) > MAX_IDS_SCANNED {
         let sentence = format!("{table} was not checked for missing IDs");
-        return Ok(vec![trouble(
+        return Ok(vec![issue(
             Severity::Note,
             sentence,
             "It is too large to scan unasked.".into(),
         )]);
     }
-    let Found { gaps, presence, .. } =
-        gaps::survey(context, described, &Search::default(), job, None).await?;
-    let mut troubles = Vec::new();
+    let SearchOutcome { gaps, presence, .. } =
+        gaps::run_search(context, described, &Search::default(), job, None).await?;
+    let mut issues = Vec::new();
     let open = || {
         gaps.ranges
             .iter()
@@ -305,14 +317,14 @@ async fn missing_ids(context: &Context, described: &Description, job: &Job) -> R
             );
             detail = format!("Files from {loader}: {files}. IDs {detail}");
         }
-        troubles.push(trouble(Severity::Warning, sentence, detail));
+        issues.push(issue(Severity::Warning, sentence, detail));
     }
     if gaps.turned_up_ids > 0 {
         let sentence = format!(
             "{table}: {} turned up in a file",
             plural(gaps.turned_up_ids, "accepted ID")
         );
-        troubles.push(trouble(
+        issues.push(issue(
             Severity::Warning,
             sentence,
             some_of(gaps.turned_up().map(|gap| gap.ids.describe())),
@@ -325,26 +337,26 @@ async fn missing_ids(context: &Context, described: &Description, job: &Job) -> R
             Severity::Warning
         };
         let detail = finding.message.clone();
-        troubles.push(trouble(
+        issues.push(issue(
             severity,
             format!("{table} may lack rows of files that were not read"),
             detail,
         ));
     }
-    Ok(troubles)
+    Ok(issues)
 }
 
 /// The newest objects that can be read without being asked to.
 fn affordable(mut objects: Vec<Object>) -> Vec<Object> {
     objects.sort_by_key(|object| std::cmp::Reverse(object.modified));
-    let mut budget = MOST_BYTES_MEASURED;
+    let mut budget = MAX_BYTES_MEASURED;
     objects.retain(|object| {
         budget
             .checked_sub(object.size)
             .map(|left| budget = left)
             .is_some()
     });
-    objects.truncate(MOST_FILES_MEASURED);
+    objects.truncate(MAX_FILES_MEASURED);
     objects
 }
 
@@ -363,8 +375,8 @@ async fn waiting_files(
         .gather(&[context.resolve(source, job).await?], &selection, job)
         .await?
         .objects;
-    let memory = context
-        .recall(
+    let history = context
+        .load_history(
             session,
             &plain_rules(described)?,
             Some(&locations(&waiting)),
@@ -373,7 +385,7 @@ async fn waiting_files(
     let is_empty = catalog::is_empty(session, name).await?;
     waiting.retain(|object| {
         !matches!(
-            memory.standing(object, is_empty),
+            history.state(object, is_empty),
             FileState::Seen | FileState::Replayed
         )
     });
@@ -388,7 +400,7 @@ async fn waiting_files(
     );
     let examples = some_of(waiting.iter().map(|object| object.location.name()));
 
-    let subject = Subject {
+    let subject = ProfileInput {
         source: folder.clone(),
         opener: context.opener(described.spec.as_ref()),
         files_listed: waiting.len(),

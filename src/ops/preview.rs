@@ -15,8 +15,9 @@ use crate::model::source::object::Object;
 pub use crate::formats::reader::Storage;
 
 /// The records of text from which its columns and their types are shown.
-const RECORDS_SURVEYED: usize = 1_000;
+const RECORDS_SAMPLED: usize = 1_000;
 
+/// One file's columns, its storage and its first rows.
 #[derive(Debug, Clone)]
 pub struct Preview {
     pub object: Object,
@@ -34,7 +35,7 @@ pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Pr
     let opener = context.opener(spec_fed_by(context, file, job).await.as_ref());
     let fetch = opener.fetcher(&object, &job.cancel);
     let file = job
-        .unless_cancelled(opener.open(object.clone(), ReadLimit::Glance(RECORDS_SURVEYED), job))
+        .unless_cancelled(opener.open(object.clone(), ReadLimit::Sample(RECORDS_SAMPLED), job))
         .await?;
     let reading = tokio::task::spawn_blocking(move || {
         let rows = file
@@ -64,7 +65,7 @@ fn first_rows(file: &dyn FileReader, fetch: &Fetch) -> Result<Sample> {
             fetch: fetch.clone(),
             split,
             columns: &all,
-            limit: ReadLimit::Glance(Sample::ROWS),
+            limit: ReadLimit::Sample(Sample::ROWS),
         };
         file.read(request, &mut |batch| {
             let wanted = batch.values.num_rows().min(Sample::ROWS - rows.len());

@@ -14,17 +14,18 @@ use crate::warehouse::{Purpose, query};
 pub use crate::sql::query::{as_typed, select_all};
 pub use crate::warehouse::sql_log::Sent;
 
-const REMEMBERED: usize = 200;
+const MAX_HISTORY: usize = 200;
 
+/// The first rows of a person's query.
 #[derive(Debug, Clone)]
-pub struct Found {
+pub struct QueryResult {
     pub rows: Sample,
     /// Whether the query has more rows than were fetched.
     pub more: bool,
     pub took: Duration,
 }
 
-pub async fn run(context: &Context, text: &str, job: &Job) -> Result<Found> {
+pub async fn run(context: &Context, text: &str, job: &Job) -> Result<QueryResult> {
     // What is not a query could be a statement with a password in it.
     if Kind::of(text) != Kind::Other {
         _ = remember(context, text).await;
@@ -33,7 +34,7 @@ pub async fn run(context: &Context, text: &str, job: &Job) -> Result<Found> {
     let session = context.connect(Purpose::Read, job).await?;
     let started = Instant::now();
     let (rows, more) = query::run(session, text).await?;
-    Ok(Found {
+    Ok(QueryResult {
         rows,
         more,
         took: started.elapsed(),
@@ -67,12 +68,12 @@ async fn remember(context: &Context, text: &str) -> std::io::Result<()> {
         .open(history_file(context))
         .await?;
     file.write_all(&serde_json::to_vec(
-        &queries[queries.len().saturating_sub(REMEMBERED)..],
+        &queries[queries.len().saturating_sub(MAX_HISTORY)..],
     )?)
     .await?;
     file.flush().await
 }
 
 pub fn statements(context: &Context) -> Vec<Sent> {
-    context.journal.newest_first()
+    context.sql_log.newest_first()
 }

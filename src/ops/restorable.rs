@@ -9,18 +9,18 @@ use super::tables::describe_in;
 use crate::context::Context;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Fix, Result, Severity};
-use crate::model::load::ledger::{LoadRecord, Trimmed, Which};
+use crate::model::load::ledger::{LoadFilter, LoadRecord, Trimmed};
 use crate::model::load::mode::Mode;
 use crate::model::load::restore;
 use crate::model::text::{plural, some_of};
 use crate::warehouse::Session;
 
 /// An older trim is no longer this morning's business. History still restores it.
-const OFFERED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+const MAX_TRIM_AGE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// For each table its newest such load, since restoring that brings up the next.
-pub async fn troubles(context: &Context, session: &Session) -> Result<Vec<Issue>> {
-    let recent = Which::TrimmingOrReplacing(Timestamp::now() - OFFERED_FOR);
+pub async fn issues(context: &Context, session: &Session) -> Result<Vec<Issue>> {
+    let recent = LoadFilter::TrimmingOrReplacing(Timestamp::now() - MAX_TRIM_AGE);
     let loads = match context
         .ledger(session)
         .loads(recent, i32::MAX as usize)
@@ -34,16 +34,16 @@ pub async fn troubles(context: &Context, session: &Session) -> Result<Vec<Issue>
     loads
         .iter()
         .for_each(|load| by_table.entry(&load.table).or_default().push(load));
-    let mut troubles = Vec::new();
+    let mut issues = Vec::new();
     for mut loads in by_table.into_values() {
         let fresh_start = loads
             .iter()
             .position(|load| load.found_empty || load.mode == Mode::Replace.word());
         loads.truncate(fresh_start.map_or(usize::MAX, |at| at + 1));
         loads.retain(|load| load.unrestored().next().is_some());
-        troubles.extend(of_table(context, session, loads).await?);
+        issues.extend(of_table(context, session, loads).await?);
     }
-    Ok(troubles)
+    Ok(issues)
 }
 
 async fn of_table(
@@ -55,7 +55,7 @@ async fn of_table(
         return Ok(None);
     };
     let described = match describe_in(context, session, &newest.table.parse()?).await {
-        // A table that is gone has nothing to restore, and a broken schema file is a trouble of its
+        // A table that is gone has nothing to restore, and a broken schema file is an issue of its
         // own.
         Err(failure) if [Code::NoSuchTable, Code::Config].contains(&failure.code) => {
             return Ok(None);

@@ -8,6 +8,7 @@ use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::{Sample, Table, TableSummary};
 use crate::warehouse::{Purpose, Session, catalog};
 
+/// A table, its schema file if it has one, and how they differ.
 #[derive(Debug, Clone)]
 pub struct Description {
     pub table: Table,

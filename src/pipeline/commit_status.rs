@@ -7,14 +7,15 @@ use tokio::time::{Instant, sleep};
 use super::unsettled;
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, Result, Setting};
-use crate::model::load::ledger::{LoadRecord, LoadedObject, Which};
+use crate::model::load::ledger::{LoadFilter, LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
 use crate::warehouse::{Purpose, Session, outcome};
 
 /// A killed load's session takes a moment to notice.
-const PATIENCE: Duration = Duration::from_secs(3);
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+const TIMEOUT: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+/// What became of a load, as the warehouse tells it.
 #[derive(Debug, Clone)]
 pub enum CommitStatus {
     Committed(Box<LoadRecord>, Vec<LoadedObject>),
@@ -24,19 +25,19 @@ pub enum CommitStatus {
 }
 
 /// Asks the ledger, and waits a moment for a load that may be about to commit.
-pub async fn verdict(context: &Context, id: &LoadId, job: &Job) -> Result<CommitStatus> {
+pub async fn find(context: &Context, id: &LoadId, job: &Job) -> Result<CommitStatus> {
     job.doing("Reading the ledger");
-    let verdict = settle(
+    let find = settle(
         context,
         &context.connect(Purpose::Read, job).await?,
         id,
-        PATIENCE,
+        TIMEOUT,
     )
     .await?;
-    if !matches!(verdict, CommitStatus::Unknown) {
+    if !matches!(find, CommitStatus::Unknown) {
         unsettled::forget(context, id).await;
     }
-    Ok(verdict)
+    Ok(find)
 }
 
 /// A COMMIT can succeed after its client has died. So a missing record means "rolled back" only if
@@ -45,13 +46,13 @@ pub async fn settle(
     context: &Context,
     session: &Session,
     id: &LoadId,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<CommitStatus> {
     let ledger = context.ledger(session);
-    let deadline = Instant::now() + patience;
+    let deadline = Instant::now() + timeout;
     let mut settled = false;
     loop {
-        if let Some(record) = ledger.loads(Which::Only(id), 1).await?.pop() {
+        if let Some(record) = ledger.loads(LoadFilter::Only(id), 1).await?.pop() {
             let record = LoadRecord {
                 statements: Some(ledger.statements_of(id).await?),
                 ..record
@@ -82,6 +83,6 @@ pub async fn settle(
                 .hint("The load may have run against another warehouse.")
                 .remedy(Setting::Environment)
             })?;
-        sleep(LOOK_AGAIN).await;
+        sleep(POLL_INTERVAL).await;
     }
 }

@@ -27,7 +27,7 @@ const LOOKUPS: usize = 32;
 pub struct LoadedFiles {
     /// The files still to load.
     pub new_files: Vec<SourceFile>,
-    pub objections: Vec<Finding>,
+    pub refusals: Vec<Finding>,
     pub table_is_empty: bool,
     /// For an append without a key, the loaded files that the listing accounts for.
     pub earlier: Earlier,
@@ -46,37 +46,37 @@ pub async fn consult(
     let locations: Vec<&Location> = snapshot.objects().map(|object| &object.location).collect();
     let of_interest = Some(locations.as_slice()).filter(|_| !watches_rewrites);
     let mut table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
-    let mut memory = context.recall(session, rules, of_interest).await?;
+    let mut history = context.load_history(session, rules, of_interest).await?;
     // Without the lock, a first load can commit between these questions, and its rows would seem a
     // stranger's.
     if table_is_empty && !catalog::is_empty(session, rules.table.name()).await? {
         table_is_empty = false;
-        memory = context.recall(session, rules, of_interest).await?;
+        history = context.load_history(session, rules, of_interest).await?;
     }
-    let (new_files, objections) =
-        state::new_files(&snapshot.files, &memory, table_is_empty, rules, reload);
+    let (new_files, refusals) =
+        state::new_files(&snapshot.files, &history, table_is_empty, rules, reload);
     let mut found = LoadedFiles {
         new_files,
-        objections,
+        refusals,
         table_is_empty,
         earlier: Earlier::default(),
         elsewhere: Vec::new(),
     };
     if watches_rewrites && !table_is_empty && !found.new_files.is_empty() {
-        found.locate(&memory, rules, snapshot);
+        found.locate(&history, rules, snapshot);
     }
     Ok(found)
 }
 
 impl LoadedFiles {
     /// Sorts the files whose rows are in the table by what the snapshot shows of them.
-    fn locate(&mut self, memory: &LoadHistory, rules: &Rules, snapshot: &Snapshot) {
+    fn locate(&mut self, history: &LoadHistory, rules: &Rules, snapshot: &Snapshot) {
         let Coverage {
             roots, selection, ..
         } = &snapshot.coverage;
         let roots: HashSet<&Location> = roots.iter().map(ListEntry::location).collect();
         let excluded: HashSet<&Location> = snapshot.coverage.skipped_as(EXCLUDED).collect();
-        for (load, loaded) in memory.in_table() {
+        for (load, loaded) in history.in_table() {
             let location = Location::local(&loaded.uri);
             let was_listed = selection.admits(&location)
                 && location.folders().any(|folder| roots.contains(&folder));

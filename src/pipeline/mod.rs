@@ -1,4 +1,5 @@
-//! The guarded write that every operation goes through: Inspect makes a plan, and the executor runs it.
+//! The guarded write that every operation goes through: Inspect makes a plan, and the executor runs
+//! it.
 
 pub mod commit_status;
 pub mod execute;

@@ -24,7 +24,7 @@ use crate::sql::Dialect;
 /// What was confirmed, and so what runs.
 pub struct Plan {
     pub id: LoadId,
-    pub blueprint: LogicalPlan,
+    pub logical: LogicalPlan,
     pub source: Source,
     /// The source as it was listed, with the files that the ledger has seen.
     pub snapshot: Snapshot,
@@ -36,23 +36,23 @@ pub struct Plan {
     /// The files to load.
     pub files: Vec<SourceFile>,
     /// For each of `files`.
-    pub facts: Vec<FileStats>,
+    pub file_stats: Vec<FileStats>,
     pub names: ShortNames,
-    pub tally: RowStats,
+    pub row_stats: RowStats,
 }
 
 impl Plan {
     /// The trims that are known to have values to shorten.
     pub fn known_trims(&self) -> impl Iterator<Item = &Trim> {
-        self.blueprint
+        self.logical
             .trims
             .iter()
-            .filter(|trim| trim.summary.rows > 0 && self.blueprint.restoring().is_none())
+            .filter(|trim| trim.summary.rows > 0 && self.logical.restoring().is_none())
     }
 
     /// `None` for a restore, which passes over only what its load has accounted for.
     pub fn rejects_path(&self, context: &Context) -> Option<PathBuf> {
-        self.blueprint.restoring().is_none().then(|| {
+        self.logical.restoring().is_none().then(|| {
             context
                 .settings
                 .rejects_dir
@@ -68,20 +68,20 @@ impl Plan {
     }
 
     pub fn has_work(&self) -> bool {
-        !self.files.is_empty() || self.blueprint.delete != Delete::Nothing || self.blueprint.creates
+        !self.files.is_empty() || self.logical.delete != Delete::Nothing || self.logical.creates
     }
 
     /// Surviving rows for each scope that is deleted.
     pub fn incoming(&self) -> Vec<u64> {
-        let Delete::Partitions(partitions) = &self.blueprint.delete else {
-            return vec![self.blueprint.rows];
+        let Delete::Partitions(partitions) = &self.logical.delete else {
+            return vec![self.logical.rows];
         };
         let mut rows = vec![0; partitions.len()];
-        for (file, facts) in self.files.iter().zip(&self.facts) {
+        for (file, file_stats) in self.files.iter().zip(&self.file_stats) {
             if let Ok(scope) =
-                partitions.binary_search(&partition_of(&self.blueprint.rules, &file.partition))
+                partitions.binary_search(&partition_of(&self.logical.rules, &file.partition))
             {
-                rows[scope] += facts.surviving;
+                rows[scope] += file_stats.surviving;
             }
         }
         rows
@@ -89,14 +89,14 @@ impl Plan {
 
     fn cuts(&self) -> Vec<Cut> {
         let examples = self
-            .blueprint
+            .logical
             .trims
             .iter()
             .flat_map(|trim| trim.examples.iter().map(|example| (&trim.summary, example)));
         examples
             .map(|(trim, example)| Cut {
                 length: example.length,
-                ..Cut::of(trim, self.names.place(example.place), &example.text)
+                ..Cut::of(trim, self.names.position(example.position), &example.text)
             })
             .collect()
     }
@@ -122,16 +122,16 @@ impl Plan {
     }
 
     fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
-        let table = &self.blueprint.rules.table;
-        report.rows = match self.blueprint.restoring() {
+        let table = &self.logical.rules.table;
+        report.rows = match self.logical.restoring() {
             Some(restoring) => RowCounts {
                 read: restoring.values,
                 ..RowCounts::default()
             },
             None => RowCounts {
-                read: self.tally.read,
-                rejected: self.tally.rejected,
-                skipped: self.tally.unwanted,
+                read: self.row_stats.read,
+                rejected: self.row_stats.rejected,
+                skipped: self.row_stats.unwanted,
                 ..RowCounts::default()
             },
         };
@@ -149,19 +149,19 @@ impl Plan {
         }
 
         let results = self.results(report);
-        let is_hopeless = findings
+        let is_refused = findings
             .iter()
             .any(|finding| finding.refuses() && finding.waiver().is_none());
         report.steps[0].results.extend(results);
         report.steps[0].findings = findings;
-        if self.has_work() && !is_hopeless {
-            report.route = Some(self.blueprint.route());
+        if self.has_work() && !is_refused {
+            report.route = Some(self.logical.route());
             let notify = Step {
                 name: StepName::Notify,
                 tasks: Vec::new(),
             };
             for mut step in dialect
-                .steps(&self.blueprint)
+                .steps(&self.logical)
                 .into_iter()
                 .chain([notify])
                 .map(StepReport::pending)
@@ -177,26 +177,26 @@ impl Plan {
     /// What Inspect did, a sentence each.
     fn results(&self, report: &LoadReport) -> Vec<String> {
         let files = plural(self.files.len(), "file");
-        let rows = plural(self.tally.read, "row");
+        let rows = plural(self.row_stats.read, "row");
         let bytes = Totals::of(self.files.iter().map(|file| &file.object)).bytes;
         let mut results = vec![match self.files.len() {
             0 => "There are no files to load".into(),
-            _ if !self.blueprint.measured => {
+            _ if !self.logical.measured => {
                 format!("Read only the footers of {files}, which hold {rows}")
             }
             _ => format!("Read {rows} in {files} ({})", size(bytes)),
         }];
-        if self.blueprint.rules.kind == LoadKind::Replay && !self.files.is_empty() {
+        if self.logical.rules.kind == LoadKind::Replay && !self.files.is_empty() {
             let names = (0..self.files.len()).map(|index| self.names.object(index));
             results.push(format!("The missing rows are in {}", some_of(names)));
         }
-        if self.tally.unwanted > 0 {
-            let unwanted = plural(self.tally.unwanted, "row");
+        if self.row_stats.unwanted > 0 {
+            let unwanted = plural(self.row_stats.unwanted, "row");
             results.push(format!(
                 "Passed over {unwanted} that are not being replayed"
             ));
         }
-        if let Some(check) = &self.blueprint.repeat_check {
+        if let Some(check) = &self.logical.repeat_check {
             let reason = &check.suspicion.reason;
             results.push(format!(
                 "Verify will look for rows that the table has, since {reason}"

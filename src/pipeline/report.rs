@@ -18,6 +18,7 @@ use crate::model::source::location::Location;
 use crate::model::source::object::Skipped;
 use crate::model::text::plural;
 
+/// How a load has ended, or that it has not yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -30,6 +31,7 @@ pub enum Outcome {
     Unknown,
 }
 
+/// The report of one load, replay or restore.
 #[derive(Debug, Clone, Serialize)]
 pub struct LoadReport {
     /// `None` until the table has been found.
@@ -58,7 +60,7 @@ pub struct LoadReport {
     /// Those of all steps.
     pub findings: Vec<Finding>,
     pub rejects_file: Option<PathBuf>,
-    /// Statements for a person to run, which would make the trouble stop.
+    /// Statements for a person to run, which would make the trimming stop.
     pub advice: Vec<String>,
     /// The same load, unattended.
     pub command: Option<String>,
@@ -74,12 +76,14 @@ pub struct LoadReport {
     pub error: Option<Error>,
 }
 
+/// The Slack message about a load, and whether it went out.
 #[derive(Debug, Clone, Serialize)]
 pub struct Notification {
     pub text: String,
     pub sent: bool,
 }
 
+/// How far one step has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepStatus {
@@ -89,6 +93,7 @@ pub enum StepStatus {
     Stopped,
 }
 
+/// One step's statements and results.
 #[derive(Debug, Clone, Serialize)]
 pub struct StepReport {
     pub name: StepName,
@@ -112,7 +117,7 @@ pub struct StepReport {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cut {
     pub column: String,
-    pub place: String,
+    pub position: String,
     pub length: u64,
     pub kept: String,
     pub lost: String,
@@ -121,11 +126,11 @@ pub struct Cut {
 }
 
 impl Cut {
-    pub fn of(trim: &Trimmed, place: String, text: &str) -> Self {
+    pub fn of(trim: &Trimmed, position: String, text: &str) -> Self {
         let (kept, lost) = trim.unit.split(text, trim.limit);
         Self {
             column: trim.column.clone(),
-            place,
+            position,
             length: trim.unit.length(text),
             kept: kept.into(),
             lost: lost.into(),
@@ -294,7 +299,7 @@ impl LoadReport {
     }
 
     /// The outcome in a sentence, which always says whether the table changed.
-    pub fn verdict(&self) -> String {
+    pub fn conclusion(&self) -> String {
         let table = &self.table;
         let rows = self.rows;
         match self.outcome {

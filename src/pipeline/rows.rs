@@ -1,5 +1,5 @@
-//! The two passes over a load's rows: Inspect's rehearsal, and the one that sends them. Both go
-//! through `conform`, so what was rehearsed is what is sent.
+//! The two passes over a load's rows: Inspect's scan, and the one that sends them. Both go
+//! through `conform`, so what was inspected is what is sent.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use serde_json::json;
 use super::plan::Plan;
 use crate::context::{Event, Job, Progress};
 use crate::formats::conform::{
-    Conformed, Cut, RejectedValue, conform, conform_folders, tally_by_lengths,
+    Conformed, Cut, RejectedValue, conform, conform_folders, stats_by_lengths,
 };
 use crate::formats::reader::Batch;
 use crate::formats::value::Value;
@@ -34,14 +34,14 @@ use crate::warehouse::copy;
 /// What reading the objects found.
 #[derive(Default)]
 pub struct ScanSummary {
-    pub tally: RowStats,
+    pub row_stats: RowStats,
     /// The distinct sets of columns that the objects supply.
     pub groups: Vec<Vec<usize>>,
     /// For each object, in order.
-    pub facts: Vec<FileStats>,
+    pub file_stats: Vec<FileStats>,
     /// With the objects that show each.
     pub mismatches: BTreeMap<Mismatch, Vec<usize>>,
-    /// Columns that some object fills from its folder, or with something other than prose.
+    /// Columns that some object fills from its folder, or with something other than free text.
     pub untrimmable: BTreeSet<usize>,
     /// What the files' readers had to say.
     pub notes: BTreeMap<Code, Vec<Finding>>,
@@ -60,18 +60,18 @@ pub struct FileStats {
     /// The layout in which a warehouse could read it from S3 as it is, or why it could not.
     pub original: std::result::Result<Vec<CopyColumn>, String>,
     /// Columns with a document too large for any text column.
-    pub bulky: BTreeSet<usize>,
+    pub too_big_for_text: BTreeSet<usize>,
 }
 
-enum Piece {
+enum ScanEvent {
     Opened(Mapping, std::result::Result<Vec<CopyColumn>, String>),
     Note(Finding),
-    Rows { tally: RowStats, bytes: u64 },
+    Rows { row_stats: RowStats, bytes: u64 },
 }
 
-fn mapping_of(part: &Split, rules: &Rules) -> Mapping {
-    let mut mapping = Mapping::new(rules, part.file.columns(), &part.source.partition);
-    if part.file.columns().is_empty() {
+fn mapping_of(split: &Split, rules: &Rules) -> Mapping {
+    let mut mapping = Mapping::new(rules, split.file.columns(), &split.source.partition);
+    if split.file.columns().is_empty() {
         // None of its rows survives, but its statements still have to name a column.
         let any = rules
             .table
@@ -118,48 +118,48 @@ impl ScanSummary {
             self.mismatches
                 .entry(mismatch)
                 .or_default()
-                .push(self.facts.len());
+                .push(self.file_stats.len());
         }
-        self.facts.push(FileStats {
+        self.file_stats.push(FileStats {
             group,
             read: 0,
             surviving: 0,
             trimmed: 0,
             original,
-            bulky: BTreeSet::new(),
+            too_big_for_text: BTreeSet::new(),
         });
     }
 
-    fn count(&mut self, tally: RowStats) {
-        if let Some(facts) = self.facts.last_mut() {
-            facts.read += tally.read;
-            facts.surviving += tally.surviving();
-            facts.trimmed += tally.trimmed();
-            facts.bulky.extend(
-                tally
+    fn count(&mut self, row_stats: RowStats) {
+        if let Some(file_stats) = self.file_stats.last_mut() {
+            file_stats.read += row_stats.read;
+            file_stats.surviving += row_stats.surviving();
+            file_stats.trimmed += row_stats.trimmed();
+            file_stats.too_big_for_text.extend(
+                row_stats
                     .columns
                     .iter()
-                    .filter(|(_, column)| column.bulky > 0)
+                    .filter(|(_, column)| column.too_big_for_text > 0)
                     .map(|(&index, _)| index),
             );
             if let Some(reason) =
-                copy_plan::altered_values(&tally).filter(|_| facts.original.is_ok())
+                copy_plan::altered_values(&row_stats).filter(|_| file_stats.original.is_ok())
             {
-                facts.original = Err(reason.into());
+                file_stats.original = Err(reason.into());
             }
         }
-        self.tally.merge(tally);
+        self.row_stats.merge(row_stats);
     }
 }
 
-pub async fn rehearse(
+pub async fn scan_rows(
     opener: &Opener,
     rules: &Rules,
     files: &[SourceFile],
     measure: Measure,
     job: &Job,
 ) -> Result<ScanSummary> {
-    let mut rehearsal = ScanSummary::default();
+    let mut summary = ScanSummary::default();
     let mut progress = Progress {
         activity: "Inspecting",
         done: 0,
@@ -171,32 +171,32 @@ pub async fn rehearse(
         opener,
         files.iter().cloned().enumerate().collect(),
         job,
-        move |part, emit| rehearse_part(part, &rules, measure, emit),
+        move |split, emit| scan_split(split, &rules, measure, emit),
     );
     while let Some((object, piece)) = pieces.try_next().await? {
         match piece {
             Err(failure) if [Code::UnreadableFile, Code::Archived].contains(&failure.code) => {
-                _ = rehearsal.unreadable.entry(object).or_insert(failure)
+                _ = summary.unreadable.entry(object).or_insert(failure)
             }
             Err(failure) => return Err(failure),
-            Ok(Piece::Opened(mapping, original)) => rehearsal.open(mapping, original),
-            Ok(Piece::Note(note)) => rehearsal.notes.entry(note.code).or_default().push(note),
-            Ok(Piece::Rows { tally, bytes }) => {
-                job.tell(Event::Progress(progress.after(bytes, tally.read)));
-                rehearsal.count(tally);
+            Ok(ScanEvent::Opened(mapping, original)) => summary.open(mapping, original),
+            Ok(ScanEvent::Note(note)) => summary.notes.entry(note.code).or_default().push(note),
+            Ok(ScanEvent::Rows { row_stats, bytes }) => {
+                job.tell(Event::Progress(progress.after(bytes, row_stats.read)));
+                summary.count(row_stats);
             }
         }
     }
-    Ok(rehearsal)
+    Ok(summary)
 }
 
-fn rehearse_part(part: &Split, rules: &Rules, measure: Measure, emit: Emit<Piece>) -> Result<()> {
-    let file = &part.file;
-    let mut mapping = mapping_of(part, rules);
-    if part.group == 0 {
+fn scan_split(split: &Split, rules: &Rules, measure: Measure, emit: Emit<ScanEvent>) -> Result<()> {
+    let file = &split.file;
+    let mut mapping = mapping_of(split, rules);
+    if split.group == 0 {
         let original = match rules.table.engine.reads_s3() {
             false => Ok(Vec::new()),
-            true if part.source.object.location.is_local() => Err("it is a local file".into()),
+            true if split.source.object.location.is_local() => Err("it is a local file".into()),
             true => file
                 .direct_copy(measure)
                 .and_then(|()| copy_plan::original_layout(rules, file.columns(), &mapping)),
@@ -207,7 +207,7 @@ fn rehearse_part(part: &Split, rules: &Rules, measure: Measure, emit: Emit<Piece
         } else {
             mapping.mismatches.clone()
         };
-        emit(Piece::Opened(
+        emit(ScanEvent::Opened(
             Mapping {
                 mismatches,
                 ..mapping.clone()
@@ -216,45 +216,45 @@ fn rehearse_part(part: &Split, rules: &Rules, measure: Measure, emit: Emit<Piece
         ))?;
         file.notes()
             .iter()
-            .try_for_each(|note| emit(Piece::Note(note.clone())))?;
+            .try_for_each(|note| emit(ScanEvent::Note(note.clone())))?;
     }
     if mapping.file_columns().is_empty() && !file.columns().is_empty() {
         return Ok(());
     }
-    let policy = part.policy(rules, Cut::Nothing);
-    let report = |tally: RowStats| {
-        emit(Piece::Rows {
-            bytes: part.bytes_of(tally.read),
-            tally,
+    let policy = split.policy(rules, Cut::Nothing);
+    let report = |row_stats: RowStats| {
+        emit(ScanEvent::Rows {
+            bytes: split.bytes_of(row_stats.read),
+            row_stats,
         })
     };
     if measure == Measure::Warehouse {
         return report(RowStats {
-            read: part.rows(),
-            ..conform_folders(part.first, &mapping, policy)?
+            read: split.rows(),
+            ..conform_folders(split.first, &mapping, policy)?
         });
     }
     let walk = |columns: &[usize]| {
-        if part.is_mostly_waiting() {
+        if split.is_mostly_waiting() {
             Ok(Vec::new())
         } else {
-            part.walk(columns)
+            split.walk(columns)
         }
     };
-    let mut tally = tally_by_lengths(&mut mapping, policy, part.rows(), walk)?;
-    part.read(&mapping.file_columns(), |batch, first| {
-        tally.merge(conform(batch, first, &mapping, policy)?.tally);
-        if tally.read >= ROWS_PER_REPORT {
-            report(std::mem::take(&mut tally))
+    let mut row_stats = stats_by_lengths(&mut mapping, policy, split.rows(), walk)?;
+    split.read(&mapping.file_columns(), |batch, first| {
+        row_stats.merge(conform(batch, first, &mapping, policy)?.row_stats);
+        if row_stats.read >= ROWS_PER_REPORT {
+            report(std::mem::take(&mut row_stats))
         } else {
             Ok(())
         }
     })?;
-    report(tally)
+    report(row_stats)
 }
 
-/// The account of some rows on their way to the server.
-pub struct Passed {
+/// The counts of some rows on their way to the server.
+pub struct StreamedRows {
     pub rows: u64,
     pub rejected: u64,
     pub trimmed: u64,
@@ -264,39 +264,39 @@ pub struct Passed {
 
 /// Hands `each` a part's rows as they are to be sent.
 pub fn conformed(
-    part: &Split,
+    split: &Split,
     rules: &Rules,
     cut: Cut,
-    mut each: impl FnMut(&Mapping, &Conformed, Passed) -> Result<()>,
+    mut each: impl FnMut(&Mapping, &Conformed, StreamedRows) -> Result<()>,
 ) -> Result<()> {
-    let mapping = mapping_of(part, rules);
-    part.read(&mapping.file_columns(), |batch, first| {
-        let conformed = conform(batch, first, &mapping, part.policy(rules, cut))?;
+    let mapping = mapping_of(split, rules);
+    split.read(&mapping.file_columns(), |batch, first| {
+        let conformed = conform(batch, first, &mapping, split.policy(rules, cut))?;
         // Such a value is NULL by now. Inspect saw none, so this cannot happen, and must not pass.
         if conformed
-            .tally
+            .row_stats
             .columns
             .values()
             .any(|column| column.bad.count + column.untrimmable.count > 0)
         {
             return Err(Error::internal(format!(
                 "{} reads differently than it did in Inspect",
-                part.object().location
+                split.object().location
             )));
         }
         let rejects = conformed
             .set_aside
             .iter()
-            .map(|aside| reject_line(aside, part, &mapping, rules, batch, first))
+            .map(|aside| reject_line(aside, split, &mapping, rules, batch, first))
             .collect();
-        let tally = &conformed.tally;
+        let row_stats = &conformed.row_stats;
         each(
             &mapping,
             &conformed,
-            Passed {
-                rows: tally.surviving(),
-                rejected: tally.rejected,
-                trimmed: tally.trimmed(),
+            StreamedRows {
+                rows: row_stats.surviving(),
+                rejected: row_stats.rejected,
+                trimmed: row_stats.trimmed(),
                 rejects,
             },
         )
@@ -305,13 +305,13 @@ pub fn conformed(
 
 /// For each row of a group, which of a merge's partial columns it gives. `None` if there are no
 /// such columns.
-pub fn marks(blueprint: &LogicalPlan, group: usize, conformed: &Conformed) -> Option<ArrayRef> {
-    let whole = Some(blueprint.marks(group)).filter(|marks| !marks.is_empty())?;
+pub fn marks(logical: &LogicalPlan, group: usize, conformed: &Conformed) -> Option<ArrayRef> {
+    let whole = Some(logical.marks(group)).filter(|marks| !marks.is_empty())?;
     let mut marks = vec![whole.into_bytes(); conformed.places.len()];
-    for (place, column, why) in &conformed.kept {
+    for (position, column, why) in &conformed.kept {
         if let (Ok(row), Ok(nth)) = (
-            conformed.places.binary_search(place),
-            blueprint.partial.binary_search(column),
+            conformed.places.binary_search(position),
+            logical.partial.binary_search(column),
         ) {
             marks[row][nth] = why.mark() as u8;
         }
@@ -324,30 +324,34 @@ pub fn marks(blueprint: &LogicalPlan, group: usize, conformed: &Conformed) -> Op
 pub const MARKS: ColumnType = ColumnType::Varchar(None);
 
 /// One group's rows, ready for a COPY FROM STDIN.
-pub fn stream(plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result<(Bytes, Passed)>> {
+pub fn stream(
+    plan: &Plan,
+    group: usize,
+    job: &Job,
+) -> BoxStream<'static, Result<(Bytes, StreamedRows)>> {
     let objects = plan
         .files
         .iter()
         .cloned()
         .enumerate()
-        .filter(|(index, _)| plan.facts[*index].group == group)
+        .filter(|(index, _)| plan.file_stats[*index].group == group)
         .collect();
-    let blueprint = plan.blueprint.clone();
-    let (cut, stage_group) = if plan.blueprint.route() == Route::Direct {
+    let logical = plan.logical.clone();
+    let (cut, stage_group) = if plan.logical.route() == Route::Direct {
         (Cut::All, None)
     } else {
         (Cut::Nothing, Some(group))
     };
-    scan(&plan.opener, objects, job, move |part, emit| {
-        let rules = &blueprint.rules;
-        conformed(part, rules, cut, |mapping, conformed, passed| {
+    scan(&plan.opener, objects, job, move |split, emit| {
+        let rules = &logical.rules;
+        conformed(split, rules, cut, |mapping, conformed, passed| {
             let types = mapping.inputs.keys().map(|&index| &rules.column(index).ty);
             let types: Vec<&ColumnType> = types.chain([&MARKS]).collect();
             let columns: Vec<ArrayRef> = conformed
                 .columns
                 .iter()
                 .cloned()
-                .chain(marks(&blueprint, group, conformed))
+                .chain(marks(&logical, group, conformed))
                 .collect();
             emit((
                 copy::encode(&columns, &types, &conformed.places, stage_group),
@@ -359,19 +363,19 @@ pub fn stream(plan: &Plan, group: usize, job: &Job) -> BoxStream<'static, Result
 
 fn reject_line(
     aside: &RejectedValue,
-    part: &Split,
+    split: &Split,
     mapping: &Mapping,
     rules: &Rules,
     batch: &Batch,
     first: RowPosition,
 ) -> String {
-    let row = (aside.place.row - first.row) as usize;
+    let row = (aside.position.row - first.row) as usize;
     let original = mapping
         .file_columns()
         .into_iter()
         .zip(batch.values.columns())
         .map(|(index, array)| {
-            let column = &part.file.columns()[index];
+            let column = &split.file.columns()[index];
             (
                 column.name.clone(),
                 json!(Value::read(array, &column.ty, row).to_text()),
@@ -385,8 +389,8 @@ fn reject_line(
         Err(_) => original.collect(),
     };
     let mut line = json!({
-        "object": part.object().location,
-        "row": aside.place.row,
+        "object": split.object().location,
+        "row": aside.position.row,
         "action": if aside.row_rejected { "rejected" } else { "nulled" },
         "column": aside.column.map(|column| &rules.column(column).name),
         "reason": aside.reason,

@@ -11,7 +11,7 @@ use crate::model::text::{some_of, span};
 use crate::sql::rows::catalog::BlockerRow;
 use crate::warehouse::{Purpose, Session};
 
-const GLANCE: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// The blocker's statement is left out, since it may hold customers' values or secrets.
 fn describe(blocker: &BlockerRow) -> String {
@@ -42,7 +42,7 @@ pub async fn naming_blockers<T>(
 ) -> Result<T> {
     let mut blockers = String::new();
     let watch = async {
-        sleep(GLANCE).await;
+        sleep(POLL_INTERVAL).await;
         let observer = context.connect(Purpose::Read, job).await?;
         let mut announced = Vec::new();
         loop {
@@ -52,15 +52,15 @@ pub async fn naming_blockers<T>(
             let processes: Vec<i32> = rows.iter().map(|row| row.process_id).collect();
             if !processes.is_empty() {
                 blockers = some_of(rows.iter().map(describe));
-                let news = format!("Waiting for the lock held by {blockers}");
+                let notice = format!("Waiting for the lock held by {blockers}");
                 job.tell(if processes == announced {
-                    Event::Doing(news)
+                    Event::Doing(notice)
                 } else {
-                    Event::Notice(news)
+                    Event::Notice(notice)
                 });
                 announced = processes;
             }
-            sleep(GLANCE).await;
+            sleep(POLL_INTERVAL).await;
         }
     };
     // The load does not depend on being able to watch.

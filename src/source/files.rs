@@ -14,7 +14,7 @@ use crate::model::load::rules::Rules;
 use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
 use crate::model::source::selection::{
-    DayStart, Days, PartitionFilter, Selection, Speller, ends_unpadded,
+    DayStart, Days, PartitionFilter, Selection, ValueNormaliser, ends_unpadded,
 };
 use crate::model::source::snapshot::{FileSelection, SourceFile};
 
@@ -44,7 +44,7 @@ pub async fn snapshot(
     })
 }
 
-fn speller(rules: Rules) -> Speller {
+fn normaliser(rules: Rules) -> ValueNormaliser {
     Arc::new(move |key, value| match rules.table.position(key) {
         Some(column) => canonical(&rules, column, value),
         None => value.to_owned(),
@@ -124,7 +124,7 @@ async fn choose_roots(
         } else {
             Vec::new()
         },
-        speller: rules.cloned().map(speller),
+        normaliser: rules.cloned().map(normaliser),
         ..Selection::excluding(spec, &wanted.exclusions)
     };
     let stated_source = stated_source.map(|entry| entry.location().clone());

@@ -15,8 +15,9 @@ use tokio::task::spawn_blocking;
 use crate::context::Context;
 use crate::model::source::object::Object;
 
-const MOST_BYTES: u64 = 128 << 20;
+const MAX_BYTES: u64 = 128 << 20;
 
+/// One cache file, with an entry for each version of an object.
 pub struct MetadataCache<T> {
     path: Option<PathBuf>,
     known: HashMap<u64, T>,
@@ -91,7 +92,7 @@ fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     let mut total = 0;
     for (metadata, file) in files {
         total += metadata.len();
-        if total > MOST_BYTES {
+        if total > MAX_BYTES {
             std::fs::remove_file(file.path())?;
         }
     }

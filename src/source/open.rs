@@ -26,15 +26,16 @@ const REQUESTS_AT_ONCE: usize = 16;
 type LearnedByVersion = HashMap<(Location, String), Learned>;
 
 /// Says whether a file without a footer is worth reading.
-pub type Worth = Arc<dyn Fn(&Object) -> bool + Send + Sync>;
+pub type ReadFilter = Arc<dyn Fn(&Object) -> bool + Send + Sync>;
 
-/// Cheap to clone. It keeps what readers have learned, so that a second pass reads each file only once.
+/// Cheap to clone. It keeps what readers have learned, so that a second pass reads each file only
+/// once.
 #[derive(Clone)]
 pub struct Opener {
     lake: Lake,
     pub settings: Arc<FormatSettings>,
     learned: Arc<Mutex<LearnedByVersion>>,
-    worth: Option<Worth>,
+    read_filter: Option<ReadFilter>,
 }
 
 impl Context {
@@ -44,17 +45,17 @@ impl Context {
             lake: self.lake.clone(),
             settings,
             learned: Arc::default(),
-            worth: None,
+            read_filter: None,
         }
     }
 }
 
 impl Opener {
-    /// A file without a footer is read whole to be opened. With this opener, one that is not `worth`
-    /// that fails with [`Code::PassedOver`].
-    pub fn reading_whole_only(&self, worth: Worth) -> Self {
+    /// A file without a footer is read whole to be opened. With this opener, one that is not
+    /// `read_filter` that fails with [`Code::PassedOver`].
+    pub fn reading_whole_only(&self, read_filter: ReadFilter) -> Self {
         Self {
-            worth: Some(worth),
+            read_filter: Some(read_filter),
             ..self.clone()
         }
     }
@@ -75,7 +76,10 @@ impl Opener {
         limit: ReadLimit,
         job: &Job,
     ) -> Result<Box<dyn FileReader>> {
-        let is_worth_reading = self.worth.as_ref().is_none_or(|worth| worth(&object));
+        let is_worth_reading = self
+            .read_filter
+            .as_ref()
+            .is_none_or(|read_filter| read_filter(&object));
         let passed_over = || {
             Error::new(
                 Code::PassedOver,

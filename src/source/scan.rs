@@ -24,8 +24,8 @@ use crate::model::source::object::{Object, RowPosition};
 use crate::model::source::snapshot::SourceFile;
 
 const FOOTERS_AHEAD: usize = 32;
-/// This many small parts take the place of one large one. Their time goes on waiting, and they hold
-/// little.
+/// This many small splits take the place of one large one. Their time goes on waiting, and they
+/// hold little.
 const SMALL_PER_LARGE: u32 = 8;
 /// How many results a worker may have waiting before it has to stop.
 const RESULTS_AHEAD: usize = 4;
@@ -37,7 +37,7 @@ fn workers() -> usize {
     (std::thread::available_parallelism().map_or(1, NonZero::get) + 2).min(12)
 }
 
-/// One row group, or one text file. A file without any rows still gets one part, so that its
+/// One row group, or one text file. A file without any rows still gets one split, so that its
 /// columns are seen.
 pub struct Split {
     pub source: Arc<SourceFile>,

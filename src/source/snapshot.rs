@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{files, recorded};
 use crate::context::{Context, Job};
-use crate::lake::{ListEntry, Promised};
+use crate::lake::{ListEntry, ListedFile};
 use crate::model::error::Result;
 use crate::model::guards::state;
 use crate::model::load::rules::Rules;
@@ -34,7 +34,7 @@ pub struct Coverage {
     pub selection: Selection,
     pub skipped: Vec<Skipped>,
     /// Files that a writer says it wrote, and that are not there as it wrote them.
-    pub promised: Vec<Promised>,
+    pub promised: Vec<ListedFile>,
     /// Where the operator expects data.
     pub expected: Vec<DayStart>,
 }

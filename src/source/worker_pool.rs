@@ -12,7 +12,7 @@ type Work = Box<dyn FnOnce() + Send>;
 
 /// Dropping it lets each thread end after its job.
 pub struct WorkerPool {
-    lanes: Vec<Sender<Work>>,
+    workers: Vec<Sender<Work>>,
     most: usize,
     jobs: usize,
 }
@@ -20,7 +20,7 @@ pub struct WorkerPool {
 impl WorkerPool {
     pub fn new(most: usize) -> Self {
         Self {
-            lanes: Vec::new(),
+            workers: Vec::new(),
             most,
             jobs: 0,
         }
@@ -28,8 +28,8 @@ impl WorkerPool {
 
     /// The job starts once the one `most` before it has ended.
     pub fn run(&mut self, work: impl FnOnce() + Send + 'static) -> Result<()> {
-        if self.lanes.len() < self.most {
-            let (lane, jobs) = channel::<Work>();
+        if self.workers.len() < self.most {
+            let (worker, jobs) = channel::<Work>();
             let working = move || {
                 give_way();
                 jobs.into_iter().for_each(|work| work());
@@ -37,11 +37,11 @@ impl WorkerPool {
             std::thread::Builder::new()
                 .spawn(working)
                 .map_err(Error::internal)?;
-            self.lanes.push(lane);
+            self.workers.push(worker);
         }
-        let lane = &self.lanes[self.jobs % self.most];
+        let worker = &self.workers[self.jobs % self.most];
         self.jobs += 1;
-        lane.send(Box::new(work)).map_err(Error::internal)
+        worker.send(Box::new(work)).map_err(Error::internal)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Every statement that dunnage sends, as text. Nothing here performs I/O.
 //!
-//! Callers get a [`Dialect`] from their session and never ask which one it is. A [`Query`] names the type of its rows, which are in `rows/`. `shared/` writes what both warehouses
-//! understand, and asks a [`Syntax`] where they differ.
+//! Callers get a [`Dialect`] from their session and never ask which one it is. A [`Query`] names
+//! the type of its rows, which are in `rows/`. `shared/` writes what both warehouses understand,
+//! and asks a [`Syntax`] where they differ.
 
 // These two come first, since the others use their macros.
 #[macro_use]
@@ -108,7 +109,7 @@ pub trait Syntax {
 }
 
 /// How to learn that a load can no longer commit.
-pub enum Settling {
+pub enum CommitCheck {
     /// A query that says whether it still could.
     Ask(Query<bool>),
     /// Only by taking the table's lock, with this statement, in a transaction.
@@ -147,7 +148,7 @@ pub trait SessionSql {
     /// Ends the load's own earlier sessions, if they can be told from everyone else's.
     fn end_sessions(&self, load: &LoadId) -> Option<Fragment>;
 
-    fn settling(&self, load: &LoadId, table: &TableName) -> Settling;
+    fn commit_check(&self, load: &LoadId, table: &TableName) -> CommitCheck;
 
     /// Holds other would-be creators of the ledger back until the transaction ends.
     fn serialise_ledger_creation(&self) -> Option<Fragment>;
@@ -162,7 +163,7 @@ pub struct LoadLog {
 }
 
 impl LoadLog {
-    pub const MOST_ROWS: usize = 500;
+    pub const MAX_ROWS: usize = 500;
 }
 
 /// The queries that describe a Glue or Athena schema.
@@ -179,7 +180,7 @@ pub trait CatalogSql {
     fn tables(&self, only: Option<&TableRef>) -> Vec<Query<TableRow>>;
     fn columns(&self, table: &TableSummary) -> Query<ColumnRow>;
     fn keys(&self, table_id: u32) -> Query<KeyRow>;
-    fn hazards(&self, table_id: u32) -> Option<Query<SideEffectRow>>;
+    fn side_effects(&self, table_id: u32) -> Option<Query<SideEffectRow>>;
     fn load_log(&self) -> Option<LoadLog>;
     /// `None` where there is no such thing as an external schema.
     fn external_catalog(&self, schema: &str) -> Option<ExternalCatalog>;
@@ -188,7 +189,7 @@ pub trait CatalogSql {
 /// A load's steps, and the statements that dunnage advises a person to run.
 pub trait LoadSql {
     /// The steps after Inspect.
-    fn steps(&self, blueprint: &LogicalPlan) -> Vec<Step>;
+    fn steps(&self, plan: &LogicalPlan) -> Vec<Step>;
 
     /// For a person to run. dunnage never alters a table.
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> Fragment;

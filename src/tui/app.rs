@@ -6,8 +6,8 @@ use ratatui::layout::Rect;
 
 use super::actions::Action;
 use super::dialog::Dialog;
-use super::jobs::{Answer, News, Request, Ticket};
-use super::screen::{Screen, ScreenCommand, Tab, Topic};
+use super::jobs::{Answer, JobUpdate, Request, Ticket};
+use super::screen::{DialogTopic, Screen, ScreenCommand, Tab};
 use super::screens::{Folder, HistoryList, LoadForm, Overview, SqlPad, TableList};
 use super::slot::{Running, Slot, SlotId};
 use super::theme::Theme;
@@ -49,7 +49,7 @@ pub enum Message {
     Mouse(MouseEvent),
     Paste(String),
     Tick(Timestamp),
-    Job(Ticket, News),
+    Job(Ticket, JobUpdate),
     Switched(Result<Environment>),
 }
 
@@ -79,7 +79,7 @@ pub struct OpenDialog {
 /// The whole state of the console.
 pub struct App {
     pub environment: Environment,
-    pub taste: Preferences,
+    pub preferences: Preferences,
     pub now: Timestamp,
     pub tab: Tab,
     /// One for each tab, never empty.
@@ -115,12 +115,12 @@ impl App {
         Start {
             source,
             note,
-            taste,
+            preferences,
         }: Start,
     ) -> Self {
         Self {
             environment,
-            taste,
+            preferences,
             now: Timestamp::UNIX_EPOCH,
             tab: if source.is_some() {
                 Tab::Lake
@@ -139,7 +139,7 @@ impl App {
     }
 
     pub fn theme(&self) -> Theme {
-        self.taste.themes[&self.taste.theme].in_environment(self.environment.protected)
+        self.preferences.themes[&self.preferences.theme].in_environment(self.environment.protected)
     }
 
     /// The address of the screen on show.
@@ -177,7 +177,7 @@ impl App {
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
         match message {
             Message::Tick(now) => self.now = now,
-            Message::Job(ticket, news) => self.hear(ticket, news),
+            Message::Job(ticket, update) => self.receive(ticket, update),
             Message::Key(key) => self.press(key),
             Message::Mouse(event) => self.point(event),
             Message::Paste(text) => self.paste(&text),
@@ -202,16 +202,16 @@ impl App {
         std::mem::take(&mut self.effects)
     }
 
-    fn hear(&mut self, ticket: Ticket, news: News) {
+    fn receive(&mut self, ticket: Ticket, update: JobUpdate) {
         if let Some(OpenDialog { dialog, job, .. }) =
             self.dialog.as_mut().filter(|open| open.job == Some(ticket))
         {
-            match news {
-                News::Answer(Answer::Tables(tables)) => dialog.offer(Ok(tables
+            match update {
+                JobUpdate::Answer(Answer::Tables(tables)) => dialog.offer(Ok(tables
                     .iter()
                     .map(|table| (table.name.to_string(), String::new()))
                     .collect())),
-                News::Ended(outcome) => {
+                JobUpdate::Ended(outcome) => {
                     *job = None;
                     outcome
                         .err()
@@ -228,8 +228,8 @@ impl App {
                 .is_some_and(|running| running.ticket == ticket)
         };
         if let Some((tab, depth)) = self.find(holds) {
-            let wish = self.stacks[tab][depth].hear(news, self.now);
-            self.grant((tab, depth), wish);
+            let command = self.stacks[tab][depth].receive(update, self.now);
+            self.grant((tab, depth), command);
         }
     }
 
@@ -249,9 +249,9 @@ impl App {
             .extend(jobs.map(|running| Effect::Cancel(running.ticket)));
     }
 
-    pub(super) fn grant(&mut self, (tab, depth): Address, wish: Option<ScreenCommand>) {
-        let Some(wish) = wish else { return };
-        match wish {
+    pub(super) fn grant(&mut self, (tab, depth): Address, command: Option<ScreenCommand>) {
+        let Some(command) = command else { return };
+        match command {
             ScreenCommand::Run(request) => {
                 let running = Running {
                     ticket: self.launch(request),
@@ -272,7 +272,7 @@ impl App {
                 self.close_from(Tab::Sql as usize, 1);
                 self.tab = Tab::Sql;
                 self.stacks[Tab::Sql as usize][0].screen.reply(
-                    Topic::Query,
+                    DialogTopic::Query,
                     &text,
                     &self.environment,
                 );
@@ -291,7 +291,7 @@ impl App {
                 self.tab = Tab::Load;
             }
             ScreenCommand::Close | ScreenCommand::Return => {
-                if matches!(wish, ScreenCommand::Return) {
+                if matches!(command, ScreenCommand::Return) {
                     self.tab = self.load_origin;
                 }
                 if self.stacks[tab][depth].screen.holds_load() {
@@ -299,14 +299,15 @@ impl App {
                 }
                 self.close_from(tab, depth.max(1));
             }
-            ScreenCommand::All(wishes) => wishes
+            ScreenCommand::All(commands) => commands
                 .into_iter()
-                .for_each(|wish| self.grant((tab, depth), Some(wish))),
+                .for_each(|command| self.grant((tab, depth), Some(command))),
             ScreenCommand::Say(remark) => self.remark = Some(remark),
             // A job's answer must not take the place of a question that is being answered.
             ScreenCommand::Ask(_) if self.dialog.is_some() => {}
             ScreenCommand::Ask(dialog) => {
-                let job = (dialog.topic == Topic::Table).then(|| self.launch(Request::Tables));
+                let job =
+                    (dialog.topic == DialogTopic::Table).then(|| self.launch(Request::Tables));
                 self.dialog = Some(OpenDialog {
                     dialog,
                     asker: self.stacks[tab][depth].id,

@@ -12,9 +12,9 @@ use unicode_width::UnicodeWidthStr;
 use super::actions::{Action, Motion};
 use super::app::Environment;
 use super::keymap::{self, Keymap};
-use super::screen::Topic;
+use super::screen::DialogTopic;
 use super::theme::Theme;
-use super::widgets::{Cursor, Pager, Prose, Rank, hints, indented_json, panel};
+use super::widgets::{Cursor, Pager, Rank, WrappedText, hints, indented_json, panel};
 use crate::model::error::Result;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{fit, visible};
@@ -26,8 +26,9 @@ const LIST_ROWS: usize = 10;
 /// Names, each with what stands beside or below it.
 pub type Pairs = Vec<(String, String)>;
 
+/// A question, a menu or a text in a box over the screen.
 pub struct Dialog {
-    pub topic: Topic,
+    pub topic: DialogTopic,
     title: String,
     lines: Vec<String>,
     input: Box<TextArea<'static>>,
@@ -46,13 +47,14 @@ enum Kind {
     Text,
     /// Takes the footer's place, and applies as it is typed.
     Filter,
-    /// Without `choices`, they are still being fetched.
+    /// Without `options`, they are still being fetched.
     Choice {
-        choices: Option<Result<Pairs>>,
+        options: Option<Result<Pairs>>,
         cursor: Box<Cursor>,
     },
 }
 
+/// What a key did to a dialog.
 pub enum DialogReply {
     Undecided,
     Dismissed,
@@ -61,7 +63,7 @@ pub enum DialogReply {
 }
 
 impl Dialog {
-    fn new(kind: Kind, topic: Topic, title: &str, lines: Vec<String>, text: &str) -> Self {
+    fn new(kind: Kind, topic: DialogTopic, title: &str, lines: Vec<String>, text: &str) -> Self {
         let mut input = Box::new(TextArea::new(vec![visible(text).into()]));
         input.set_cursor_line_style(Style::new());
         input.move_cursor(CursorMove::End);
@@ -77,7 +79,7 @@ impl Dialog {
     pub fn help(title: &str, keys: Pairs) -> Self {
         Self::new(
             Kind::Help(keys, Pager::default()),
-            Topic::Copy,
+            DialogTopic::Copy,
             title,
             Vec::new(),
             "",
@@ -87,20 +89,20 @@ impl Dialog {
     pub fn detail(title: &str, values: Pairs) -> Self {
         Self::new(
             Kind::Detail(values, Pager::default()),
-            Topic::Copy,
+            DialogTopic::Copy,
             title,
             Vec::new(),
             "",
         )
     }
 
-    pub fn confirm(topic: Topic, title: &str, lines: Vec<String>) -> Self {
+    pub fn confirm(topic: DialogTopic, title: &str, lines: Vec<String>) -> Self {
         Self::new(Kind::Confirm, topic, title, lines, "")
     }
 
     /// In a protected environment, a write takes the table's name.
     pub fn confirm_write(
-        topic: Topic,
+        topic: DialogTopic,
         title: &str,
         mut lines: Vec<String>,
         table: &TableRef,
@@ -125,18 +127,18 @@ impl Dialog {
         )
     }
 
-    pub fn text(topic: Topic, title: &str, explanation: &str, text: &str) -> Self {
+    pub fn text(topic: DialogTopic, title: &str, explanation: &str, text: &str) -> Self {
         Self::new(Kind::Text, topic, title, vec![explanation.into()], text)
     }
 
     pub fn filter(text: &str) -> Self {
-        Self::new(Kind::Filter, Topic::Filter, "", Vec::new(), text)
+        Self::new(Kind::Filter, DialogTopic::Filter, "", Vec::new(), text)
     }
 
-    pub fn choice(topic: Topic, title: &str, choices: Pairs) -> Self {
+    pub fn choice(topic: DialogTopic, title: &str, options: Pairs) -> Self {
         Self::new(
             Kind::Choice {
-                choices: Some(Ok(choices)),
+                options: Some(Ok(options)),
                 cursor: Box::default(),
             },
             topic,
@@ -150,10 +152,10 @@ impl Dialog {
     pub fn table() -> Self {
         Self::new(
             Kind::Choice {
-                choices: None,
+                options: None,
                 cursor: Box::default(),
             },
-            Topic::Table,
+            DialogTopic::Table,
             "Choose a table",
             Vec::new(),
             "",
@@ -161,8 +163,8 @@ impl Dialog {
     }
 
     pub fn offer(&mut self, fetched: Result<Pairs>) {
-        if let Kind::Choice { choices, .. } = &mut self.kind {
-            *choices = Some(fetched);
+        if let Kind::Choice { options, .. } = &mut self.kind {
+            *options = Some(fetched);
         }
     }
 
@@ -221,14 +223,14 @@ impl Dialog {
             }
             (Kind::Choice { .. }, "↓" | "tab") => self.scroll(Motion::Down),
             (Kind::Choice { .. }, "↑") => self.scroll(Motion::Up),
-            (Kind::Choice { choices, cursor }, "enter") => {
-                match choices
+            (Kind::Choice { options, cursor }, "enter") => {
+                match options
                     .iter()
                     .flatten()
-                    .find_map(|choices| cursor.pick(choices))
+                    .find_map(|options| cursor.pick(options))
                 {
                     Some((name, _)) => return DialogReply::Replied(name.clone()),
-                    None if self.topic == Topic::Table && !typed.trim().is_empty() => {
+                    None if self.topic == DialogTopic::Table && !typed.trim().is_empty() => {
                         return DialogReply::Replied(typed);
                     }
                     None => {}
@@ -275,7 +277,7 @@ impl Dialog {
         frame.render_widget(Clear, area);
         frame.buffer_mut().set_style(area, theme.text);
         if let Kind::Help(_, pager) | Kind::Detail(_, pager) = &mut self.kind {
-            pager.place.focused = true;
+            pager.viewport.focused = true;
             return pager.draw(frame, area, &self.title, prose, theme);
         }
         let inner = panel(frame, area, &self.title, true, theme);
@@ -292,8 +294,8 @@ impl Dialog {
         frame.render_widget(&*self.input, field);
     }
 
-    fn prose(&mut self, width: u16, theme: &Theme) -> Prose {
-        let mut prose = Prose::new(width);
+    fn prose(&mut self, width: u16, theme: &Theme) -> WrappedText {
+        let mut prose = WrappedText::new(width);
         let typed = self.typed();
         self.lines
             .iter()
@@ -324,26 +326,26 @@ impl Dialog {
             Kind::ConfirmByName { missed: true, .. } => {
                 prose.marked("✗", "That is not the table's name.", theme.danger)
             }
-            Kind::Choice { choices: None, .. } => prose.text("Reading the catalog…", theme.faint),
+            Kind::Choice { options: None, .. } => prose.text("Reading the catalog…", theme.faint),
             Kind::Choice {
-                choices: Some(Err(failure)),
+                options: Some(Err(failure)),
                 ..
             } => {
                 prose.marked("✗", &failure.to_string(), theme.danger);
                 prose.marked(" ", &failure.hint.text, theme.faint);
             }
             Kind::Choice {
-                choices: Some(Ok(choices)),
+                options: Some(Ok(options)),
                 cursor,
             } => {
                 cursor.rearrange(typed.trim(), None);
-                cursor.arrange(choices.len(), 0, |index, _| {
-                    (choices[index].0.clone(), Rank::Nothing)
+                cursor.arrange(options.len(), 0, |index, _| {
+                    (options[index].0.clone(), Rank::Nothing)
                 });
-                let window = cursor.window(choices.len(), LIST_ROWS);
-                let widest = choices.iter().map(|(name, _)| name.width()).max();
+                let window = cursor.window(options.len(), LIST_ROWS);
+                let widest = options.iter().map(|(name, _)| name.width()).max();
                 for &index in &window {
-                    let (name, remark) = &choices[index];
+                    let (name, remark) = &options[index];
                     let selected = Some(index) == cursor.index();
                     let name = fit(
                         &format!("{name}{}", " ".repeat(widest.unwrap_or(0) - name.width())),
@@ -365,7 +367,7 @@ impl Dialog {
                 }
                 if window.is_empty() {
                     prose.text(
-                        if self.topic == Topic::Table {
+                        if self.topic == DialogTopic::Table {
                             "No table matches. Enter takes the name as typed."
                         } else {
                             "Nothing matches."

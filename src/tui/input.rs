@@ -8,29 +8,29 @@ use super::actions::{Action, Motion, everywhere};
 use super::app::{App, Effect, OpenDialog};
 use super::dialog::{Dialog, DialogReply, Pairs};
 use super::keymap;
-use super::screen::{ScreenCommand, Topic};
+use super::screen::{DialogTopic, ScreenCommand};
 use super::screens::{StatementLog, editable};
 use super::widgets::{Cursor, Pane};
 
-const LINES_A_NOTCH: usize = 3;
+const LINES_PER_SCROLL: usize = 3;
 
 impl App {
     pub(super) fn press(&mut self, key: KeyEvent) {
         self.remark = None;
         if let Some(OpenDialog { dialog, .. }) = &mut self.dialog {
-            let verdict = dialog.press(key, &self.taste.keys);
-            return self.conclude(verdict);
+            let reply = dialog.press(key, &self.preferences.keys);
+            return self.conclude(reply);
         }
         let name = keymap::name(key);
         let offers = self.shown().offers();
         let is_for_editor = name != "ctrl-c"
             && !offers
                 .iter()
-                .any(|action| self.taste.keys.is(&name, *action));
+                .any(|action| self.preferences.keys.is(&name, *action));
         match self.shown().screen.editor() {
             Some(editor) if is_for_editor => _ = editor.input(key),
             _ => self
-                .taste
+                .preferences
                 .keys
                 .action(&name, &offers)
                 .into_iter()
@@ -42,8 +42,8 @@ impl App {
     pub(super) fn paste(&mut self, text: &str) {
         match &mut self.dialog {
             Some(OpenDialog { dialog, .. }) => {
-                let verdict = dialog.paste(text);
-                self.conclude(verdict);
+                let reply = dialog.paste(text);
+                self.conclude(reply);
             }
             None => self
                 .shown()
@@ -63,7 +63,9 @@ impl App {
             MouseEventKind::Down(MouseButton::Left) => None,
             _ => return,
         };
-        let notch = wheel.into_iter().flat_map(|motion| [motion; LINES_A_NOTCH]);
+        let notch = wheel
+            .into_iter()
+            .flat_map(|motion| [motion; LINES_PER_SCROLL]);
         if let Some(OpenDialog { dialog, .. }) = &mut self.dialog {
             return notch.for_each(|motion| dialog.scroll(motion));
         }
@@ -73,7 +75,7 @@ impl App {
         let under = slot
             .panes()
             .iter_mut()
-            .position(|pane| pane.place().area.contains(at));
+            .position(|pane| pane.viewport().area.contains(at));
         under.into_iter().for_each(|pane| slot.focus(|_| pane));
         let button = self
             .buttons
@@ -86,7 +88,7 @@ impl App {
             (_, Some(action @ (Action::RunStep | Action::TryAgain))) => {
                 self.remark = Some(format!(
                     "Only a key runs a step. Press {}.",
-                    self.taste.keys.key(action)
+                    self.preferences.keys.key(action)
                 ));
             }
             (_, Some(action)) if action.is_everywhere() || offers.contains(&action) => {
@@ -125,7 +127,7 @@ impl App {
                 let theme = |name: &String| {
                     (
                         name.clone(),
-                        if *name == self.taste.theme {
+                        if *name == self.preferences.theme {
                             "in use"
                         } else {
                             ""
@@ -134,16 +136,16 @@ impl App {
                     )
                 };
                 self.ask(Dialog::choice(
-                    Topic::Theme,
+                    DialogTopic::Theme,
                     "Theme",
-                    self.taste.themes.keys().map(theme).collect(),
+                    self.preferences.themes.keys().map(theme).collect(),
                 ));
             }
             Action::Mouse => {
-                self.taste.mouse = !self.taste.mouse;
-                self.effects.push(Effect::Mouse(self.taste.mouse));
+                self.preferences.mouse = !self.preferences.mouse;
+                self.effects.push(Effect::Mouse(self.preferences.mouse));
                 self.remark = Some(
-                    if self.taste.mouse {
+                    if self.preferences.mouse {
                         "The mouse scrolls and clicks."
                     } else {
                         "The mouse selects text."
@@ -157,7 +159,7 @@ impl App {
                     "If it is committing just now, dunnage waits and says what became of it.",
                 ];
                 self.ask(Dialog::confirm(
-                    Topic::Quit,
+                    DialogTopic::Quit,
                     "Quit",
                     lines.map(String::from).into(),
                 ));
@@ -202,10 +204,10 @@ impl App {
                         .into_iter()
                         .for_each(|pane| pane.go(motion));
                 }
-                let wish = self.stacks[front.0][front.1]
+                let command = self.stacks[front.0][front.1]
                     .screen
                     .act(action, &self.environment);
-                self.grant(front, wish);
+                self.grant(front, command);
             }
         }
     }
@@ -222,7 +224,7 @@ impl App {
 
     fn list_actions(&mut self, how: Action) {
         let actions = self.available();
-        let keys = &self.taste.keys;
+        let keys = &self.preferences.keys;
         let dialog = if how == Action::Help {
             let row = |action: Action| {
                 (
@@ -243,7 +245,11 @@ impl App {
             };
             let commands =
                 actions.filter(|action| !matches!(action, Action::Move(_) | Action::Palette));
-            Dialog::choice(Topic::Palette, "Commands", commands.map(row).collect())
+            Dialog::choice(
+                DialogTopic::Palette,
+                "Commands",
+                commands.map(row).collect(),
+            )
         };
         self.ask(dialog);
     }
@@ -260,8 +266,8 @@ impl App {
                 .into(),
             )
         };
-        let choices: Pairs = self.environment.names.iter().map(here).collect();
-        match choices.len() {
+        let options: Pairs = self.environment.names.iter().map(here).collect();
+        match options.len() {
             _ if self.has_load() => {
                 self.remark =
                     Some("A load is under way. Finish it, or back out, before switching.".into())
@@ -270,11 +276,15 @@ impl App {
                 self.remark =
                     Some("There is no other environment. They are named in dunnage.yaml.".into())
             }
-            _ => self.ask(Dialog::choice(Topic::Environment, "Switch to", choices)),
+            _ => self.ask(Dialog::choice(
+                DialogTopic::Environment,
+                "Switch to",
+                options,
+            )),
         }
     }
 
-    fn conclude(&mut self, verdict: DialogReply) {
+    fn conclude(&mut self, reply: DialogReply) {
         let Some(&OpenDialog {
             ref dialog,
             asker,
@@ -285,23 +295,23 @@ impl App {
         };
         let topic = dialog.topic;
         let front = self.front();
-        if matches!(verdict, DialogReply::Dismissed | DialogReply::Replied(_)) {
+        if matches!(reply, DialogReply::Dismissed | DialogReply::Replied(_)) {
             self.dialog = None;
             self.effects.extend(job.map(Effect::Cancel));
         }
-        let (DialogReply::Typing(text) | DialogReply::Replied(text)) = verdict else {
+        let (DialogReply::Typing(text) | DialogReply::Replied(text)) = reply else {
             return;
         };
         match topic {
-            Topic::Quit => self.effects.push(Effect::Quit),
-            Topic::Filter => self.filter(&text),
-            Topic::Copy => self.grant(front, Some(ScreenCommand::Copy(text))),
-            Topic::Theme => self.taste.theme = text,
-            Topic::Environment => self
+            DialogTopic::Quit => self.effects.push(Effect::Quit),
+            DialogTopic::Filter => self.filter(&text),
+            DialogTopic::Copy => self.grant(front, Some(ScreenCommand::Copy(text))),
+            DialogTopic::Theme => self.preferences.theme = text,
+            DialogTopic::Environment => self
                 .effects
                 .extend((!self.has_load()).then_some(Effect::Switch(text))),
             // What was on offer when the palette opened may no longer be.
-            Topic::Palette => self
+            DialogTopic::Palette => self
                 .available()
                 .find(|action| palette_name(*action) == text)
                 .into_iter()
@@ -309,11 +319,11 @@ impl App {
             _ => {
                 // A screen that has closed since it asked has no use for the reply.
                 if let Some((tab, depth)) = self.find(|slot| slot.id == asker) {
-                    let wish =
+                    let command =
                         self.stacks[tab][depth]
                             .screen
                             .reply(topic, &text, &self.environment);
-                    self.grant((tab, depth), wish);
+                    self.grant((tab, depth), command);
                 }
             }
         }

@@ -35,7 +35,7 @@ use crate::ops::ls::ListEntry;
 use crate::ops::overview::Issue;
 use crate::ops::preview::Preview;
 use crate::ops::profile::{Profile, ProfileRequest};
-use crate::ops::query::{Found, Sent};
+use crate::ops::query::{QueryResult, Sent};
 use crate::ops::shape::Shape;
 use crate::ops::tables::Description;
 use crate::pipeline::commit_status::CommitStatus;
@@ -160,11 +160,11 @@ pub enum Answer {
     Outcome(CommitStatus),
     Handover(String),
     EarlierQueries(Vec<String>),
-    Rows(Box<Found>),
+    Rows(Box<QueryResult>),
     Statements(Vec<Sent>),
     Issue(Issue),
     /// The number of schema files.
-    Surveyed(usize),
+    TablesChecked(usize),
     /// What a source stands for. Its folder's entries follow.
     Arrived(ListEntry),
     Entries(Vec<ListEntry>),
@@ -196,7 +196,7 @@ pub enum Answer {
 
 /// Anything that a job tells its screen.
 #[derive(Clone)]
-pub enum News {
+pub enum JobUpdate {
     Event(Event),
     Answer(Answer),
     Ended(Result<()>),
@@ -205,8 +205,8 @@ pub enum News {
 /// The jobs that are running, and the channel that they answer by.
 pub struct Jobs {
     context: Context,
-    sender: mpsc::UnboundedSender<(Ticket, News)>,
-    receiver: mpsc::UnboundedReceiver<(Ticket, News)>,
+    sender: mpsc::UnboundedSender<(Ticket, JobUpdate)>,
+    receiver: mpsc::UnboundedReceiver<(Ticket, JobUpdate)>,
     running: HashMap<Ticket, CancellationToken>,
     publishes: Vec<LoadReport>,
 }
@@ -229,15 +229,17 @@ impl Jobs {
         let sender = self.sender.clone();
         let cancel = CancellationToken::new();
         self.running.insert(ticket, cancel.clone());
-        let send = move |news: News| _ = sender.send((ticket, news));
+        let send = move |update: JobUpdate| _ = sender.send((ticket, update));
         let send_event = send.clone();
-        let job = Job::new(cancel, move |event| send_event(News::Event(event)));
+        let job = Job::new(cancel, move |event| send_event(JobUpdate::Event(event)));
         tokio::spawn(async move {
-            let outcome =
-                perform(&context, request, &job, |answer| send(News::Answer(answer))).await;
+            let outcome = perform(&context, request, &job, |answer| {
+                send(JobUpdate::Answer(answer))
+            })
+            .await;
             let error = outcome.as_ref().err().map(|error| error.code.word());
             tracing::debug!(job = ticket.0, error, "a job has ended");
-            send(News::Ended(outcome));
+            send(JobUpdate::Ended(outcome));
         });
     }
 
@@ -254,22 +256,22 @@ impl Jobs {
             .for_each(CancellationToken::cancel);
     }
 
-    pub async fn next(&mut self) -> (Ticket, News) {
-        let (ticket, news) = self
+    pub async fn next(&mut self) -> (Ticket, JobUpdate) {
+        let (ticket, update) = self
             .receiver
             .recv()
             .await
             .expect("this value holds a sender");
-        match &news {
-            News::Ended(_) => _ = self.running.remove(&ticket),
-            News::Answer(Answer::Load(report)) if report.has_tried(StepName::Publish) => {
+        match &update {
+            JobUpdate::Ended(_) => _ = self.running.remove(&ticket),
+            JobUpdate::Answer(Answer::Load(report)) if report.has_tried(StepName::Publish) => {
                 self.publishes
                     .retain(|earlier| earlier.load_id != report.load_id);
                 self.publishes.push((**report).clone());
             }
             _ => {}
         }
-        (ticket, news)
+        (ticket, update)
     }
 
     /// Cancels every job and waits for it, so that no statement outlives the console.
@@ -289,8 +291,8 @@ pub(super) async fn perform(
     answer: impl Fn(Answer) + Send + Sync,
 ) -> Result<()> {
     match request {
-        Request::Overview => answer(Answer::Surveyed(
-            ops::overview::survey(context, job, |trouble| answer(Answer::Issue(trouble))).await?,
+        Request::Overview => answer(Answer::TablesChecked(
+            ops::overview::find_issues(context, job, |issue| answer(Answer::Issue(issue))).await?,
         )),
         Request::Browse(source) => browse(context, source, job, &answer).await?,
         Request::Preview(file) => answer(Answer::Preview(Box::new(
@@ -392,7 +394,7 @@ pub(super) async fn perform(
             answer(Answer::History(loads, failures));
         }
         Request::Outcome(id) => answer(Answer::Outcome(
-            crate::pipeline::commit_status::verdict(context, &id, job).await?,
+            crate::pipeline::commit_status::find(context, &id, job).await?,
         )),
         Request::Handover(id) => answer(Answer::Handover(
             ops::handover::write(context, &id, job).await?,

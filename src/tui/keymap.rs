@@ -6,7 +6,7 @@ use super::actions::{Action, BINDINGS, everywhere};
 use crate::config::console::ConsoleFile;
 use crate::model::error::{Code, Error, Result};
 
-const NAMED: [(KeyCode, &str); 14] = [
+const KEY_NAMES: [(KeyCode, &str); 14] = [
     (KeyCode::Char(' '), "space"),
     (KeyCode::Enter, "enter"),
     (KeyCode::Esc, "esc"),
@@ -24,7 +24,10 @@ const NAMED: [(KeyCode, &str); 14] = [
 ];
 
 pub fn name(key: KeyEvent) -> String {
-    match (key.code, NAMED.iter().find(|(code, _)| *code == key.code)) {
+    match (
+        key.code,
+        KEY_NAMES.iter().find(|(code, _)| *code == key.code),
+    ) {
         _ if key.modifiers.contains(KeyModifiers::ALT) => String::new(),
         (KeyCode::Char(c), _) if key.modifiers.contains(KeyModifiers::CONTROL) => {
             format!("ctrl-{c}")
@@ -42,7 +45,7 @@ fn spelled(key: &str) -> Option<String> {
     let arrow = [("down", "↓"), ("up", "↑"), ("left", "←"), ("right", "→")]
         .into_iter()
         .find(|(name, _)| *name == word);
-    let is_known = NAMED.iter().any(|(_, name)| *name == word)
+    let is_known = KEY_NAMES.iter().any(|(_, name)| *name == word)
         || word
             .strip_prefix("ctrl-")
             .is_some_and(|letter| matches!(letter.as_bytes(), [b'a'..=b'z']))
@@ -142,11 +145,11 @@ impl Keymap {
 
     /// Takes from `action` the keys that could also stand for another.
     fn give_way(&mut self, action: Action) {
-        let rivals = self
+        let conflicts = self
             .0
             .iter()
             .filter(|(other, _)| !share_in_table(action, *other));
-        let taken: Vec<String> = rivals.flat_map(|(_, keys)| keys).cloned().collect();
+        let taken: Vec<String> = conflicts.flat_map(|(_, keys)| keys).cloned().collect();
         for (_, keys) in self.0.iter_mut().filter(|(known, _)| *known == action) {
             keys.retain(|key| !taken.contains(key));
         }

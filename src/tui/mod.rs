@@ -39,15 +39,16 @@ pub use self::preferences::Preferences;
 /// How often the screen follows a running job. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(50);
 /// Between the frames of a long list that is being filtered, time enough to hear from jobs.
-const BREATH: Duration = Duration::from_millis(2);
+const FILTER_PAUSE: Duration = Duration::from_millis(2);
 /// Ages on the screen still have to move when nothing else does.
 const IDLE_FRAME: Duration = Duration::from_secs(5);
 
+/// What the console is opened with.
 pub struct Start {
     pub source: Option<String>,
     /// A command to show on the Overview.
     pub note: Option<String>,
-    pub taste: Preferences,
+    pub preferences: Preferences,
 }
 
 /// Returns the report of every load that got as far as Publish.
@@ -59,7 +60,7 @@ pub async fn run(
     let environment = Environment::of(&context);
     let mut jobs = Jobs::new(context);
     let app = App::new(environment, start);
-    let outcome = converse(app, &mut jobs, shutdown).await;
+    let outcome = event_loop(app, &mut jobs, shutdown).await;
     // Whatever ended the console, running statements are cancelled and a Publish is heard out.
     let publishes = jobs.finish().await;
     outcome
@@ -67,13 +68,13 @@ pub async fn run(
         .map_err(|cause| Error::new(Code::Terminal, format!("the terminal failed: {cause}")))
 }
 
-async fn converse(
+async fn event_loop(
     mut app: App,
     jobs: &mut Jobs,
     shutdown: &CancellationToken,
 ) -> std::io::Result<()> {
     let mut terminal = Terminal::enter()?;
-    terminal.take_mouse(app.taste.mouse)?;
+    terminal.take_mouse(app.preferences.mouse)?;
     let mut input = EventStream::new();
     let mut message = Message::Tick(Timestamp::now());
     let mut next_frame = Instant::now();
@@ -106,7 +107,7 @@ async fn converse(
                 .any(|cursor| cursor.is_arranging());
             next_frame = Instant::now()
                 + if is_arranging {
-                    BREATH
+                    FILTER_PAUSE
                 } else if app.is_busy() {
                     FRAME
                 } else {
@@ -125,7 +126,7 @@ async fn converse(
                 Some(_) => Message::Tick(Timestamp::now()),
             },
             () = sleep_until(next_frame) => Message::Tick(Timestamp::now()),
-            (ticket, news) = jobs.next() => Message::Job(ticket, news),
+            (ticket, update) = jobs.next() => Message::Job(ticket, update),
         };
     }
 }

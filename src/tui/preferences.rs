@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::keymap::Keymap;
-use super::theme::{PLAINEST, Theme};
+use super::theme::{FALLBACK_THEME, Theme};
 use crate::config::console::ConsoleFile;
 use crate::model::error::{Code, Error, Result};
 
+/// The theme, mouse setting and keys in use.
 pub struct Preferences {
     pub(super) themes: BTreeMap<String, Theme>,
     pub(super) theme: String,
@@ -20,7 +21,7 @@ impl Preferences {
         let colours = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let themes = Theme::all(&file.themes, colours)?;
         let keys = Keymap::new(&file)?;
-        let theme = theme.or(file.theme).unwrap_or(PLAINEST.into());
+        let theme = theme.or(file.theme).unwrap_or(FALLBACK_THEME.into());
         if !themes.contains_key(&theme) {
             let known: Vec<&str> = themes.keys().map(String::as_str).collect();
             return Err(

@@ -70,7 +70,7 @@ pub enum ScreenCommand {
 
 /// What a dialog was about. It comes back with the reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Topic {
+pub enum DialogTopic {
     Filter,
     Source,
     Table,
@@ -95,7 +95,7 @@ pub enum Topic {
 }
 
 /// What a screen may know of the world while it draws.
-pub struct Look<'a> {
+pub struct DrawContext<'a> {
     pub theme: &'a Theme,
     pub environment: &'a Environment,
     pub keys: &'a Keymap,
@@ -114,8 +114,8 @@ pub trait Screen {
     /// Called once, when the screen is first shown. The request must only read.
     fn open(&mut self) -> Option<Request>;
 
-    /// Called by the refresh key, and unasked when a table has been written to. The request must only
-    /// read.
+    /// Called by the refresh key, and unasked when a table has been written to. The request must
+    /// only read.
     fn refresh(&mut self) -> Option<Request> {
         self.open()
     }
@@ -130,7 +130,7 @@ pub trait Screen {
     /// A dialog's text, or an empty one for a confirmation.
     fn reply(
         &mut self,
-        _topic: Topic,
+        _topic: DialogTopic,
         _text: &str,
         _environment: &Environment,
     ) -> Option<ScreenCommand> {
@@ -170,5 +170,5 @@ pub trait Screen {
     /// Whether there is nothing to draw yet, so that progress or an error should fill the screen.
     fn is_blank(&self) -> bool;
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look);
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext);
 }

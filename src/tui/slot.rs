@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::actions::Action;
 use super::dialog::Dialog;
-use super::jobs::{Answer, News, Request, Ticket};
+use super::jobs::{Answer, JobUpdate, Request, Ticket};
 use super::screen::{Screen, ScreenCommand};
 use super::widgets::Pane;
 use crate::context::Event;
@@ -80,9 +80,9 @@ impl Slot {
         self.running.replace(running).map(|earlier| earlier.ticket)
     }
 
-    pub fn hear(&mut self, news: News, now: Timestamp) -> Option<ScreenCommand> {
-        match news {
-            News::Event(event) => {
+    pub fn receive(&mut self, update: JobUpdate, now: Timestamp) -> Option<ScreenCommand> {
+        match update {
+            JobUpdate::Event(event) => {
                 let running = self.running.as_mut()?;
                 if !matches!(
                     (&running.event, &event),
@@ -92,9 +92,9 @@ impl Slot {
                 }
                 running.event = Some(event);
             }
-            News::Ended(outcome) => (self.running, self.failure) = (None, outcome.err()),
-            News::Answer(Answer::Done(remark)) => return Some(ScreenCommand::Say(remark)),
-            News::Answer(Answer::Handover(markdown)) => {
+            JobUpdate::Ended(outcome) => (self.running, self.failure) = (None, outcome.err()),
+            JobUpdate::Answer(Answer::Done(remark)) => return Some(ScreenCommand::Say(remark)),
+            JobUpdate::Answer(Answer::Handover(markdown)) => {
                 let shown = Dialog::detail(
                     "Handover · copied as Markdown",
                     vec![(String::new(), markdown.clone())],
@@ -104,7 +104,7 @@ impl Slot {
                     ScreenCommand::Ask(shown),
                 ]));
             }
-            News::Answer(answer) => {
+            JobUpdate::Answer(answer) => {
                 // These come by the thousand, and move no row that is there.
                 self.generation +=
                     u64::from(!matches!(answer, Answer::Entries(_) | Answer::Totals(_)));
@@ -123,19 +123,19 @@ impl Slot {
         };
         let focus = panes
             .iter_mut()
-            .position(|pane| pane.place().focused)
+            .position(|pane| pane.viewport().focused)
             .unwrap_or(0);
         panes
             .iter_mut()
             .enumerate()
-            .for_each(|(nth, pane)| pane.place().focused = nth == focus);
+            .for_each(|(nth, pane)| pane.viewport().focused = nth == focus);
         panes
     }
 
     pub fn focused(&mut self) -> Option<Pane<'_>> {
         self.panes()
             .into_iter()
-            .find_map(|mut pane| pane.place().focused.then_some(pane))
+            .find_map(|mut pane| pane.viewport().focused.then_some(pane))
     }
 
     /// `choose` is given the pane that has the focus now.
@@ -143,12 +143,12 @@ impl Slot {
         let mut panes = self.panes();
         let chosen = panes
             .iter_mut()
-            .position(|pane| pane.place().focused)
+            .position(|pane| pane.viewport().focused)
             .map(|now| choose(now) % panes.len());
         panes
             .iter_mut()
             .enumerate()
-            .for_each(|(nth, pane)| pane.place().focused = Some(nth) == chosen);
+            .for_each(|(nth, pane)| pane.viewport().focused = Some(nth) == chosen);
     }
 
     /// The screen's own actions and its pane's, most useful first. Esc undoes one thing at a time:

@@ -21,6 +21,7 @@ const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
+/// The terminal, for as long as the console has it.
 pub struct Terminal(ratatui::Terminal<CrosstermBackend<Stdout>>);
 
 /// Returns whether there was anything to give back.

@@ -12,9 +12,9 @@ use crate::config::yaml;
 use crate::model::error::{Code, Error, Result, Severity};
 use crate::model::schema::spec::FormatVersion;
 
-pub const PLAINEST: &str = "terminal";
+pub const FALLBACK_THEME: &str = "terminal";
 const EMBEDDED: [(&str, &str); 4] = [
-    (PLAINEST, include_str!("../../themes/terminal.yaml")),
+    (FALLBACK_THEME, include_str!("../../themes/terminal.yaml")),
     ("dark", include_str!("../../themes/dark.yaml")),
     ("light", include_str!("../../themes/light.yaml")),
     (
@@ -30,6 +30,7 @@ const MODIFIERS: [(&str, Modifier); 5] = [
     ("reversed", Modifier::REVERSED),
 ];
 
+/// A style for each role that text can have.
 #[derive(Debug, Clone, Default)]
 pub struct Theme {
     /// Under everything else.
@@ -64,10 +65,10 @@ struct ThemeFile {
 impl ThemeFile {
     fn embedded(name: &str) -> Option<Result<Self>> {
         let own = yaml::parse::<Self>(EMBEDDED.iter().find(|(known, _)| *known == name)?.1, name);
-        Some(if name == PLAINEST {
+        Some(if name == FALLBACK_THEME {
             own
         } else {
-            Self::embedded(PLAINEST)?.and_then(|base| Ok(own?.over(base)))
+            Self::embedded(FALLBACK_THEME)?.and_then(|base| Ok(own?.over(base)))
         })
     }
 
@@ -146,7 +147,7 @@ impl Theme {
                 .unwrap_or_default();
             let base = match &file.inherits {
                 Some(base) => ThemeFile::embedded(base),
-                None => ThemeFile::embedded(name).or(ThemeFile::embedded(PLAINEST)),
+                None => ThemeFile::embedded(name).or(ThemeFile::embedded(FALLBACK_THEME)),
             };
             let base = base.ok_or_else(|| wrong("`inherits` names no embedded theme".into()))??;
             Ok((

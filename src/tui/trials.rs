@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::actions::BINDINGS;
 use super::app::{App, Effect, Environment, Message};
-use super::jobs::{Answer, LoadHandle, News, Request, Ticket, Writes, perform};
-use super::screen::Topic;
+use super::jobs::{Answer, JobUpdate, LoadHandle, Request, Ticket, Writes, perform};
+use super::screen::DialogTopic;
 use super::{Preferences, Start, view};
 use crate::config::Overrides;
 use crate::config::console::ConsoleFile;
@@ -29,7 +29,7 @@ use crate::model::source::location::Location;
 use crate::model::source::snapshot::FileSelection;
 use crate::ops::ddl::DdlRequest;
 use crate::ops::load::{LoadOperation, LoadReport, LoadRequest, Operation, RunMode};
-use crate::ops::profile::{Against, ProfileRequest};
+use crate::ops::profile::{CompareWith, ProfileRequest};
 
 const AWKWARD: &str = "日本語 \x1b[2J\u{202e}e\u{301}🙂\r\ny";
 
@@ -68,7 +68,7 @@ async fn record() -> Recording {
     let file = folder.join("part-0007.parquet");
     let profile = ProfileRequest {
         source: file.to_string(),
-        against: Against::ItsTable,
+        against: CompareWith::ItsTable,
         sample: None,
         exclusions: vec![],
     };
@@ -183,7 +183,7 @@ async fn record() -> Recording {
 }
 
 #[derive(Debug, Clone)]
-enum Happening {
+enum Entry {
     Key(KeyCode, KeyModifiers),
     /// The table's name, and Enter.
     Name,
@@ -196,9 +196,9 @@ enum Happening {
     Settle,
 }
 
-fn happening() -> impl Strategy<Value = Happening> {
+fn happening() -> impl Strategy<Value = Entry> {
     use KeyCode::{Backspace, Char, Down, End, Enter, Esc, Left, PageDown, Right, Tab, Up};
-    let plain = |code: KeyCode| Happening::Key(code, KeyModifiers::NONE);
+    let plain = |code: KeyCode| Entry::Key(code, KeyModifiers::NONE);
     let bound = BINDINGS
         .iter()
         .flat_map(|binding| binding.keys)
@@ -224,14 +224,14 @@ fn happening() -> impl Strategy<Value = Happening> {
         6 => select(vec![Esc, Esc, Tab, Down, Up, Left, Right, End, PageDown, Backspace]).prop_map(plain),
         12 => Just(plain(Enter)),
         2 => Just(plain(Char('y'))),
-        1 => select(controls).prop_map(|letter| Happening::Key(Char(letter), KeyModifiers::CONTROL)),
-        2 => Just(Happening::Name),
-        1 => Just(Happening::Paste),
-        3 => (select(buttons), 0..100u16, 0..30u16).prop_map(|(kind, x, y)| Happening::Mouse(kind, x, y)),
-        1 => (select(vec![1, 59, 60, 61, 80, 131, 250]), select(vec![1, 16, 17, 24, 60])).prop_map(|(x, y)| Happening::Resize(x, y)),
-        3 => any::<Index>().prop_map(Happening::Deliver),
-        1 => any::<Index>().prop_map(Happening::Fail),
-        14 => Just(Happening::Settle),
+        1 => select(controls).prop_map(|letter| Entry::Key(Char(letter), KeyModifiers::CONTROL)),
+        2 => Just(Entry::Name),
+        1 => Just(Entry::Paste),
+        3 => (select(buttons), 0..100u16, 0..30u16).prop_map(|(kind, x, y)| Entry::Mouse(kind, x, y)),
+        1 => (select(vec![1, 59, 60, 61, 80, 131, 250]), select(vec![1, 16, 17, 24, 60])).prop_map(|(x, y)| Entry::Resize(x, y)),
+        3 => any::<Index>().prop_map(Entry::Deliver),
+        1 => any::<Index>().prop_map(Entry::Fail),
+        14 => Just(Entry::Settle),
     ]
 }
 
@@ -239,7 +239,7 @@ struct Trial<'a> {
     app: App,
     terminal: Terminal<TestBackend>,
     recording: &'a Recording,
-    jobs: Vec<(Ticket, VecDeque<News>)>,
+    jobs: Vec<(Ticket, VecDeque<JobUpdate>)>,
 
     writes: usize,
 }
@@ -263,7 +263,7 @@ impl Trial<'_> {
             }
             (Message::Key(key), false) => {
                 key.code == KeyCode::Char('y')
-                    || (asked == Some(Topic::Reason) && key.code == KeyCode::Enter)
+                    || (asked == Some(DialogTopic::Reason) && key.code == KeyCode::Enter)
             }
             _ => false,
         };
@@ -277,18 +277,22 @@ impl Trial<'_> {
                         "{screen}"
                     );
                     let is_write = request.writes() == Writes::Warehouse;
-                    let news = self.perform(&request);
+                    let update = self.perform(&request);
                     assert!(
                         !is_write
                             || (answered
                                 && matches!(
                                     asked,
-                                    Some(Topic::Publish | Topic::GapDecision | Topic::Reason)
+                                    Some(
+                                        DialogTopic::Publish
+                                            | DialogTopic::GapDecision
+                                            | DialogTopic::Reason
+                                    )
                                 )),
                         "{screen}"
                     );
                     self.writes += usize::from(is_write);
-                    self.jobs.push((ticket, news));
+                    self.jobs.push((ticket, update));
                 }
                 Effect::Switch(_) => self.send(Message::Switched(Ok(self.app.environment.clone()))),
                 _ => {}
@@ -307,7 +311,7 @@ impl Trial<'_> {
         );
     }
 
-    fn perform(&self, request: &Request) -> VecDeque<News> {
+    fn perform(&self, request: &Request) -> VecDeque<JobUpdate> {
         let after = |step: StepName| {
             let report = self
                 .recording
@@ -327,55 +331,54 @@ impl Trial<'_> {
                 .unwrap_or_else(|| panic!("record an answer to {}", <&str>::from(other)))
                 .clone(),
         };
-        let news = [News::Event(Event::Doing(AWKWARD.into()))]
+        let update = [JobUpdate::Event(Event::Doing(AWKWARD.into()))]
             .into_iter()
-            .chain(answers.into_iter().map(News::Answer));
-        news.chain([News::Ended(Ok(()))]).collect()
+            .chain(answers.into_iter().map(JobUpdate::Answer));
+        update.chain([JobUpdate::Ended(Ok(()))]).collect()
     }
 
     fn deliver(&mut self, job: usize) {
         let ticket = self.jobs[job].0;
-        let news = self.jobs[job].1.pop_front();
-        self.jobs.retain(|(_, news)| !news.is_empty());
-        news.into_iter()
-            .for_each(|news| self.send(Message::Job(ticket, news)));
+        let update = self.jobs[job].1.pop_front();
+        self.jobs.retain(|(_, update)| !update.is_empty());
+        update
+            .into_iter()
+            .for_each(|update| self.send(Message::Job(ticket, update)));
     }
 
-    fn undergo(&mut self, happening: Happening) {
+    fn apply(&mut self, happening: Entry) {
         match happening {
-            Happening::Key(code, modifiers) => {
-                self.send(Message::Key(KeyEvent::new(code, modifiers)))
-            }
-            Happening::Name => {
+            Entry::Key(code, modifiers) => self.send(Message::Key(KeyEvent::new(code, modifiers))),
+            Entry::Name => {
                 self.send(Message::Paste("customer_feedback".into()));
-                self.undergo(Happening::Key(KeyCode::Enter, KeyModifiers::NONE));
+                self.apply(Entry::Key(KeyCode::Enter, KeyModifiers::NONE));
             }
-            Happening::Paste => self.send(Message::Paste(AWKWARD.into())),
-            Happening::Mouse(kind, column, row) => self.send(Message::Mouse(MouseEvent {
+            Entry::Paste => self.send(Message::Paste(AWKWARD.into())),
+            Entry::Mouse(kind, column, row) => self.send(Message::Mouse(MouseEvent {
                 kind,
                 column,
                 row,
                 modifiers: KeyModifiers::NONE,
             })),
-            Happening::Resize(width, height) => {
+            Entry::Resize(width, height) => {
                 self.terminal.backend_mut().resize(width, height);
                 self.send(Message::Tick(jiff::Timestamp::now()));
             }
             _ if self.jobs.is_empty() => {}
-            Happening::Deliver(job) => self.deliver(job.index(self.jobs.len())),
-            Happening::Fail(job) => {
+            Entry::Deliver(job) => self.deliver(job.index(self.jobs.len())),
+            Entry::Fail(job) => {
                 // A step always ends in a report, whatever goes wrong in it.
                 let job = job.index(self.jobs.len());
                 self.jobs[job]
                     .1
-                    .retain(|news| matches!(news, News::Answer(Answer::Load(_))));
-                self.jobs[job].1.push_back(News::Ended(Err(Error::new(
+                    .retain(|update| matches!(update, JobUpdate::Answer(Answer::Load(_))));
+                self.jobs[job].1.push_back(JobUpdate::Ended(Err(Error::new(
                     Code::Warehouse,
                     AWKWARD.repeat(9),
                 )
                 .hint(AWKWARD))));
             }
-            Happening::Settle => {
+            Entry::Settle => {
                 while !self.jobs.is_empty() {
                     self.deliver(0);
                 }
@@ -404,7 +407,7 @@ fn nothing_makes_it_panic_or_write_unasked() {
             let start = Start {
                 source: None,
                 note: Some(AWKWARD.into()),
-                taste: Preferences::new(ConsoleFile::default(), None, false).unwrap(),
+                preferences: Preferences::new(ConsoleFile::default(), None, false).unwrap(),
             };
             let app = App::new(
                 Environment {
@@ -425,7 +428,7 @@ fn nothing_makes_it_panic_or_write_unasked() {
             trial.send(Message::Tick(jiff::Timestamp::now()));
             happenings
                 .into_iter()
-                .for_each(|happening| trial.undergo(happening));
+                .for_each(|happening| trial.apply(happening));
             *writes.lock().unwrap() += trial.writes;
             Ok(())
         },

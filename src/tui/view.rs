@@ -9,15 +9,15 @@ use unicode_width::UnicodeWidthStr;
 
 use super::actions::Action;
 use super::app::App;
-use super::screen::{Look, Tab};
+use super::screen::{DrawContext, Tab};
 use super::slot::Running;
 use super::theme::Theme;
-use super::widgets::{Prose, hints, panel};
+use super::widgets::{WrappedText, hints, panel};
 use crate::context::Event;
 use crate::model::error::ErrorKind;
 use crate::model::text::{bar, fit, fit_end, plural};
 
-const SMALLEST: (u16, u16) = (60, 16);
+const MIN_SIZE: (u16, u16) = (60, 16);
 const BRAND: &str = " dunnage ";
 
 pub fn draw(app: &mut App, frame: &mut Frame) {
@@ -25,13 +25,13 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     let theme = &app.theme();
     frame.buffer_mut().set_style(whole, theme.text);
     app.buttons.clear();
-    if whole.width < SMALLEST.0 || whole.height < SMALLEST.1 {
-        let mut prose = Prose::new(whole.width);
-        let quit = app.taste.keys.key(Action::Quit);
+    if whole.width < MIN_SIZE.0 || whole.height < MIN_SIZE.1 {
+        let mut prose = WrappedText::new(whole.width);
+        let quit = app.preferences.keys.key(Action::Quit);
         prose.text(
             &format!(
                 "dunnage needs {}×{} or more. {quit} quits.",
-                SMALLEST.0, SMALLEST.1
+                MIN_SIZE.0, MIN_SIZE.1
             ),
             theme.strong,
         );
@@ -47,7 +47,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     let App {
         stacks,
         environment,
-        taste,
+        preferences,
         now,
         tab,
         remark,
@@ -69,10 +69,10 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     let busy = slot.running.is_some();
     let failure = slot.failure.as_ref();
     let generation = slot.generation;
-    let look = Look {
+    let draw_context = DrawContext {
         theme,
         environment,
-        keys: &taste.keys,
+        keys: &preferences.keys,
         offers,
         now: *now,
         generation,
@@ -81,9 +81,9 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     };
     let is_blank = slot.screen.is_blank();
     if is_blank {
-        draw_blank(frame, body, &look)
+        draw_blank(frame, body, &draw_context)
     } else {
-        slot.screen.draw(frame, body, &look)
+        slot.screen.draw(frame, body, &draw_context)
     }
 
     let width = usize::from(status.width) - 2;
@@ -97,7 +97,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
         (.., Some(failure)) if failure.kind() == ErrorKind::Interrupted => Line::styled(
             format!(
                 " Cancelled; this is incomplete. {} starts again.",
-                look.keys.key(Action::Refresh)
+                draw_context.keys.key(Action::Refresh)
             ),
             theme.warning,
         ),
@@ -111,7 +111,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     match &mut app.dialog {
         Some(open) => open
             .dialog
-            .draw(frame, body, footer, theme, &app.taste.keys),
+            .draw(frame, body, footer, theme, &app.preferences.keys),
         None => draw_footer(app, frame, footer, theme),
     }
 }
@@ -121,11 +121,11 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
 fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
     let environment = &app.environment;
     let room = usize::from(area.width);
-    let standing = [
+    let state = [
         (environment.protected, " protected"),
         (environment.read_only, " read-only"),
     ];
-    let standing: String = standing
+    let state: String = state
         .into_iter()
         .filter_map(|(applies, word)| applies.then_some(word))
         .collect();
@@ -137,7 +137,7 @@ fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
             .to_uppercase(),
         12,
     );
-    let badge = Some(format!(" {} ", format!("{name}{standing}").trim()))
+    let badge = Some(format!(" {} ", format!("{name}{state}").trim()))
         .filter(|badge| !badge.trim().is_empty())
         .unwrap_or_default();
     let label = |tab: Tab, titled: bool| {
@@ -153,7 +153,7 @@ fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
         };
         format!(
             "{open}{}{title}{close}",
-            app.taste.keys.key(Action::Tab(tab))
+            app.preferences.keys.key(Action::Tab(tab))
         )
     };
     let wanted = Tab::ALL
@@ -206,33 +206,33 @@ fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
     app.buttons.extend(buttons);
 }
 
-fn draw_blank(frame: &mut Frame, area: Rect, look: &Look) {
-    let inner = panel(frame, area, "", false, look.theme);
-    let mut prose = Prose::new(inner.width);
-    let again = look.keys.key(Action::Refresh);
+fn draw_blank(frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
+    let inner = panel(frame, area, "", false, draw_context.theme);
+    let mut prose = WrappedText::new(inner.width);
+    let again = draw_context.keys.key(Action::Refresh);
     prose.gap();
-    match look.failure {
+    match draw_context.failure {
         Some(failure) if failure.kind() == ErrorKind::Interrupted => prose.marked(
             "!",
             &format!("Cancelled. {again} starts again."),
-            look.theme.warning,
+            draw_context.theme.warning,
         ),
         Some(failure) => {
-            prose.error(failure, look);
+            prose.error(failure, draw_context);
             prose.gap();
             prose.marked(
                 " ",
                 &format!("{again} tries again, with a new login."),
-                look.theme.faint,
+                draw_context.theme.faint,
             );
         }
         None => prose.marked(
             " ",
             &format!(
                 "Reading… Other tabs work meanwhile, and {} cancels.",
-                look.keys.key(Action::Cancel)
+                draw_context.keys.key(Action::Cancel)
             ),
-            look.theme.faint,
+            draw_context.theme.faint,
         ),
     }
     prose.draw(frame, inner);
@@ -242,7 +242,7 @@ fn draw_blank(frame: &mut Frame, area: Rect, look: &Look) {
 fn draw_footer(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
     let offers = app.shown().offers();
     let is_editing = app.shown().screen.editor().is_some();
-    let keys = &app.taste.keys;
+    let keys = &app.preferences.keys;
     let hint = |action: Action| {
         hints(
             [(keys.key(action), action.binding().label)].into_iter(),
@@ -263,15 +263,15 @@ fn draw_footer(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
     });
     let mut left = area.x;
     for &action in fitting.chain(last) {
-        let place = Rect {
+        let viewport = Rect {
             x: left,
             width: hint(action).width() as u16,
             ..area
         }
         .intersection(area);
-        frame.render_widget(hint(action), place);
-        app.buttons.push((place, action));
-        left = place.right();
+        frame.render_widget(hint(action), viewport);
+        app.buttons.push((viewport, action));
+        left = viewport.right();
     }
 }
 

@@ -52,7 +52,7 @@ fn column(row: ColumnRow) -> Column {
     }
 }
 
-fn hazard(row: SideEffectRow) -> SideEffect {
+fn side_effect(row: SideEffectRow) -> SideEffect {
     SideEffect {
         description: row.description,
         on_insert: row.on_insert,
@@ -88,7 +88,7 @@ async fn describe(session: &Session, listed: &TableRow) -> Result<Table> {
         columns: rows.iter().map(|row| row.column_name.clone()).collect(),
     };
     let key_columns = session.fetch(&sql.keys(summary.id)).await?;
-    let hazards = match sql.hazards(summary.id) {
+    let side_effects = match sql.side_effects(summary.id) {
         Some(query) => session.fetch(&query).await?,
         None => Vec::new(),
     };
@@ -103,7 +103,7 @@ async fn describe(session: &Session, listed: &TableRow) -> Result<Table> {
             .chunk_by(|a, b| a.key_name == b.key_name)
             .map(key)
             .collect(),
-        hazards: hazards.into_iter().map(hazard).collect(),
+        side_effects: side_effects.into_iter().map(side_effect).collect(),
         unit: if listed.counts_bytes {
             Unit::Bytes
         } else {

@@ -7,7 +7,7 @@ use crate::model::error::copy_error::redact;
 use crate::model::error::{Code, Error, Setting, root_cause};
 use crate::sql::Dialect;
 
-pub const PUT_IT_RIGHT: &str = "Put that right in the data or in the warehouse, and try again.";
+pub const FIX_AND_RETRY: &str = "Put that right in the data or in the warehouse, and try again.";
 
 /// Redshift sends only the severity that may be translated, and never translates it.
 fn ends_session(error: &DbError) -> bool {
@@ -59,7 +59,7 @@ pub fn of_statement(failure: &tokio_postgres::Error, dialect: &dyn Dialect) -> E
             Code::ReadOnlyServer,
             "This server or role takes no writes. Connect to the primary.",
         ),
-        _ => (Code::Warehouse, server.hint().unwrap_or(PUT_IT_RIGHT)),
+        _ => (Code::Warehouse, server.hint().unwrap_or(FIX_AND_RETRY)),
     };
     let error = Error::new(code, redact(&format!("{}{detail}", server.message()))).hint(hint);
     if code == Code::UniqueViolation {

@@ -8,8 +8,8 @@ use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
 use crate::model::load::ledger::{
-    GapDecision, LEDGER_VERSION, LoadHistory, LoadRecord, LoadedObject, Restoration, RowCounts,
-    Trimmed, Which,
+    GapDecision, LEDGER_VERSION, LoadFilter, LoadHistory, LoadRecord, LoadedObject, Restoration,
+    RowCounts, Trimmed,
 };
 use crate::model::load::load_id::LoadId;
 use crate::model::load::restore::OtherLoad;
@@ -144,7 +144,7 @@ impl Ledger<'_> {
     /// What is remembered of `table`, and of these `objects` in it, or of all. Partitions are
     /// spelled anew by `partition_of`, since a column's type or the feed's time zone may have
     /// changed since they were recorded.
-    pub async fn recall(
+    pub async fn load_history(
         self,
         table: &Table,
         objects: Option<&[&Location]>,
@@ -158,7 +158,7 @@ impl Ledger<'_> {
         let summary = session
             .fetch_one(&sql.ledger_summary(self.schema, table))
             .await?;
-        let mut memory = LoadHistory {
+        let mut history = LoadHistory {
             loads: summary.load_count,
             last_found_empty: summary.last_found_empty,
             ..LoadHistory::default()
@@ -167,7 +167,7 @@ impl Ledger<'_> {
             .fetch(&sql.replaced_partitions(self.schema, table))
             .await?
         {
-            let last = memory
+            let last = history
                 .replaced
                 .entry(partition_of(&row.any_uri))
                 .or_default();
@@ -191,20 +191,20 @@ impl Ledger<'_> {
                 partition: row.partition_values,
             };
             if objects.is_none() || wanted.contains(object.uri.as_str()) {
-                if !memory.replaced.is_empty() {
+                if !history.replaced.is_empty() {
                     object.partition = partition_of(&object.uri);
                 }
                 let known = if row.is_replay {
-                    &mut memory.replayed
+                    &mut history.replayed
                 } else {
-                    &mut memory.objects
+                    &mut history.objects
                 };
                 known.insert(object.uri.clone(), (row.ordinal, object));
             }
             Ok(())
         };
         session.fetch_each(&seen, remember).await?;
-        Ok(memory)
+        Ok(history)
     }
 
     /// Belongs inside the load's own transaction, so that the record exists exactly if the rows do.
@@ -227,7 +227,7 @@ impl Ledger<'_> {
         Ok(())
     }
 
-    /// What stands accepted of a [`GapDecision`]'s subject, and the number of the last ruling.
+    /// What stands accepted of a [`GapDecision`]'s subject, and the number of the last decision.
     pub async fn accepted(self, table: &Table, subject: &str) -> Result<(Accepted, u64)> {
         let mut accepted = Accepted::new();
         let mut ordinal = 0;
@@ -242,7 +242,7 @@ impl Ledger<'_> {
                 ordinal = row.ordinal;
                 Ok(())
             };
-            let query = self.session.sql().rulings(self.schema, table, subject);
+            let query = self.session.sql().decisions(self.schema, table, subject);
             self.session
                 .fetch_each(&query, apply)
                 .await
@@ -251,13 +251,17 @@ impl Ledger<'_> {
         Ok((accepted, ordinal))
     }
 
-    pub async fn rule(self, table: &Table, ruling: &GapDecision) -> Result<()> {
+    pub async fn rule(self, table: &Table, decision: &GapDecision) -> Result<()> {
         self.ensure().await?;
         self.session.execute(sql::BEGIN).await?;
         if let Some(statement) = self.session.sql().durable_commit() {
             self.session.execute(statement).await?;
         }
-        for statement in self.session.sql().record_ruling(self.schema, table, ruling) {
+        for statement in self
+            .session
+            .sql()
+            .record_decision(self.schema, table, decision)
+        {
             self.session
                 .execute(&statement)
                 .await
@@ -267,7 +271,7 @@ impl Ledger<'_> {
     }
 
     /// Newest first.
-    pub async fn loads(self, which: Which<'_>, most: usize) -> Result<Vec<LoadRecord>> {
+    pub async fn loads(self, which: LoadFilter<'_>, most: usize) -> Result<Vec<LoadRecord>> {
         if !self.exists().await? {
             return Ok(Vec::new());
         }

@@ -6,10 +6,10 @@ use super::ledger::Ledger;
 use crate::model::error::{Code, Result};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
-use crate::sql::{self, Settling};
+use crate::sql::{self, CommitCheck};
 
 /// A waiting LOCK holds up the table's readers, so it does not wait long at a time.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// `None` if this database does not have the load's table.
 pub async fn could_still_commit(ledger: Ledger<'_>, load: &LoadId) -> Result<Option<bool>> {
@@ -32,11 +32,11 @@ pub async fn could_still_commit(ledger: Ledger<'_>, load: &LoadId) -> Result<Opt
         },
         None => return Ok(Some(false)),
     };
-    match session.sql().settling(load, &table) {
-        Settling::Ask(query) => Ok(Some(session.fetch_one(&query).await?)),
-        Settling::Lock(statement) => {
+    match session.sql().commit_check(load, &table) {
+        CommitCheck::Ask(query) => Ok(Some(session.fetch_one(&query).await?)),
+        CommitCheck::Lock(statement) => {
             session.execute(sql::BEGIN).await?;
-            let taken = session.lock(&statement, LOCK_PATIENCE).await;
+            let taken = session.lock(&statement, LOCK_TIMEOUT).await;
             session.execute(sql::ROLLBACK).await?;
             match taken {
                 Err(failure) if failure.code == Code::LockTimeout => Ok(Some(true)),

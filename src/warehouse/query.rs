@@ -8,7 +8,7 @@ use crate::sql::query::Kind;
 use crate::sql::{self, Row};
 
 /// The most that a Redshift of one node fetches at a time.
-pub const MOST_ROWS: usize = 1_000;
+pub const MAX_ROWS: usize = 1_000;
 
 /// Returns whether there were more rows. The session is of no further use.
 pub async fn run(session: Session, text: &str) -> Result<(Sample, bool)> {
@@ -17,7 +17,7 @@ pub async fn run(session: Session, text: &str) -> Result<(Sample, bool)> {
         .map_err(|failure| match failure.code {
             Code::ReadOnlyServer => failure.hint("Nothing here may write."),
             // The usual advice is for a load.
-            Code::Warehouse if failure.hint.text == super::error::PUT_IT_RIGHT => failure.hint(""),
+            Code::Warehouse if failure.hint.text == super::error::FIX_AND_RETRY => failure.hint(""),
             _ => failure,
         })
 }
@@ -61,7 +61,7 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
     let keep = |row: Row| {
         let shortened = |value: Option<String>| Some(value?.chars().take(Sample::WIDTH).collect());
         rows.extend(
-            (rows.len() < MOST_ROWS).then(|| row.cells().into_iter().map(shortened).collect()),
+            (rows.len() < MAX_ROWS).then(|| row.cells().into_iter().map(shortened).collect()),
         );
         Ok(())
     };
@@ -71,8 +71,8 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
     }
     session.execute(&statement).await?;
     let columns = session
-        .with_names(sql::query::fetch(MOST_ROWS).sql(), keep)
+        .with_names(sql::query::fetch(MAX_ROWS).sql(), keep)
         .await?;
-    let more = rows.len() == MOST_ROWS && !session.fetch(&sql::query::fetch(1)).await?.is_empty();
+    let more = rows.len() == MAX_ROWS && !session.fetch(&sql::query::fetch(1)).await?.is_empty();
     Ok((Sample { columns, rows }, more))
 }

@@ -29,7 +29,7 @@ use crate::sql::{self, Dialect, FromRow, Query, Row, Setup};
 /// A cancel request that arrives just before its statement is lost, so it is sent more than once.
 const CANCEL_ATTEMPTS: usize = 6;
 const CANCEL_DELIVERY: Duration = Duration::from_secs(5);
-const CANCEL_PATIENCE: Duration = Duration::from_millis(500);
+const CANCEL_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What a session is for, which decides whether it may write and how long it waits for a lock.
 #[derive(Debug, Clone, Copy)]
@@ -56,7 +56,7 @@ pub struct Session {
     socket: JoinHandle<()>,
     dialect: &'static dyn Dialect,
     cancel: CancellationToken,
-    journal: SqlLog,
+    sql_log: SqlLog,
     /// What the dialect has to say at the start of each transaction, where its settings last no
     /// longer.
     preamble: Option<String>,
@@ -117,7 +117,7 @@ impl Session {
         settings: &Settings,
         purpose: Purpose<'_>,
         cancel: &CancellationToken,
-        journal: &SqlLog,
+        sql_log: &SqlLog,
     ) -> Result<Self> {
         let (application, read_only, lock_timeout) = match purpose {
             Purpose::Read => ("dunnage".to_owned(), true, Duration::from_secs(10)),
@@ -146,7 +146,7 @@ impl Session {
             Setup::EachTransaction(preamble) => session.preamble = Some(preamble.into()),
         }
         // Every session begins alike, which would bury the statements that matter.
-        session.journal = journal.clone();
+        session.sql_log = sql_log.clone();
         Ok(session)
     }
 
@@ -185,7 +185,7 @@ impl Session {
             socket,
             dialect: sql::dialect(Engine::Postgres),
             cancel: cancel.clone(),
-            journal: SqlLog::default(),
+            sql_log: SqlLog::default(),
             preamble: None,
             in_transaction: AtomicBool::new(false),
             user: endpoint.user,
@@ -198,7 +198,7 @@ impl Session {
     }
 
     /// Hands the session to another job, for one that outlives the job that opened it.
-    pub fn obey(&mut self, cancel: &CancellationToken) {
+    pub fn hand_to(&mut self, cancel: &CancellationToken) {
         self.cancel = cancel.clone();
     }
 
@@ -231,16 +231,16 @@ impl Session {
         };
         for _ in 0..CANCEL_ATTEMPTS {
             _ = timeout(CANCEL_DELIVERY, request()).await;
-            if timeout(CANCEL_PATIENCE, &mut work).await.is_ok() {
+            if timeout(CANCEL_TIMEOUT, &mut work).await.is_ok() {
                 break;
             }
         }
     }
 
-    /// Runs a LOCK, and gives up after `patience` even if the server has no timeout of its own.
-    pub async fn lock(&self, statement: &str, patience: Duration) -> Result<()> {
+    /// Runs a LOCK, and gives up after `timeout` even if the server has no timeout of its own.
+    pub async fn lock(&self, statement: &str, timeout: Duration) -> Result<()> {
         let mut work = pin!(self.execute(statement));
-        if let Ok(outcome) = timeout(patience + CANCEL_PATIENCE, &mut work).await {
+        if let Ok(outcome) = tokio::time::timeout(timeout + CANCEL_TIMEOUT, &mut work).await {
             return outcome.map(drop);
         }
         self.stop(work).await;
@@ -252,7 +252,7 @@ impl Session {
     }
 
     async fn send(&self, statement: &str, each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
-        self.journal
+        self.sql_log
             .record(statement, self.exchange(statement, each, |_| {}))
             .await
     }
@@ -264,7 +264,7 @@ impl Session {
         each: impl FnMut(Row) -> Result<()>,
     ) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        self.cancellable(self.journal.record(
+        self.cancellable(self.sql_log.record(
             query,
             self.exchange(query, each, |described| names = described),
         ))
@@ -392,7 +392,7 @@ impl Session {
         statement: &str,
         data: impl Stream<Item = Result<Bytes>>,
     ) -> Result<u64> {
-        self.cancellable(self.journal.record(statement, async {
+        self.cancellable(self.sql_log.record(statement, async {
             let mut sink = pin!(
                 self.client
                     .copy_in::<str, Bytes>(statement)

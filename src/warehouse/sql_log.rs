@@ -11,6 +11,7 @@ use crate::model::error::Result;
 const KEPT: usize = 1_000;
 const BYTES_KEPT: usize = 32 << 10;
 
+/// One statement, and how it ended.
 #[derive(Debug, Clone)]
 pub struct Sent {
     pub number: u64,
@@ -21,6 +22,7 @@ pub struct Sent {
     pub outcome: Option<(Duration, Result<u64>)>,
 }
 
+/// The most recent statements, shared by all sessions.
 #[derive(Clone, Default)]
 pub struct SqlLog {
     entries: Arc<Mutex<VecDeque<Sent>>>,
@@ -68,7 +70,7 @@ impl SqlLog {
     }
 }
 
-/// Every statement passes through the journal, which makes it the seam at which a test can fail
+/// Every statement passes through the log, which makes it the seam at which a test can fail
 /// one.
 #[cfg(test)]
 #[derive(Clone, Copy)]

@@ -204,9 +204,12 @@ fn an_external_schema_becomes_ddl_and_copy_or_schema_files() {
         .fails(2, "no-such-schema")
         .says("CREATE EXTERNAL SCHEMA");
     site.world.sql(&site.spelled(
-        "INSERT INTO redshift.glue (schemaname, tablename, columnname, external_type, columnnum, part_key, location)
-         SELECT 'lake', 'order', *, '@order' FROM (VALUES ('dt', 'string', 7, 1), ('note', 'string', 2, 0), ('id', 'bigint', 1, 0),
-           ('tags', 'array<struct<a:int,b:str', 3, 0), ('m', 'map<string,int>', 4, 0), ('f', 'float', 5, 0), ('d', 'decimal(9,2)', 6, 0)) c
+        "INSERT INTO redshift.glue (schemaname, tablename, columnname, external_type, columnnum, \
+         part_key, location)
+         SELECT 'lake', 'order', *, '@order' FROM (VALUES ('dt', 'string', 7, 1), ('note', \
+             'string', 2, 0), ('id', 'bigint', 1, 0),
+           ('tags', 'array<struct<a:int,b:str', 3, 0), ('m', 'map<string,int>', 4, 0), ('f', \
+               'float', 5, 0), ('d', 'decimal(9,2)', 6, 0)) c
          UNION ALL SELECT 'lake', '../up', 'a', 'tinyint', 1, 0, '@up/'",
     ));
     let script = site

@@ -12,7 +12,8 @@ on_every_warehouse! {
     a_row_that_another_file_could_have_supplied_is_skipped("id bigint, note varchar(5)")
     it_needs_a_key_that_is_unique("id bigint, note varchar(5)")
     it_needs_the_objects_as_they_were("id bigint PRIMARY KEY, note varchar(5)")
-    columns_are_restored_as_they_are_widened_and_null_keys_match("k varchar(1), id bigint, a varchar(2), b varchar(2)")
+    columns_are_restored_as_they_are_widened_and_null_keys_match("k varchar(1), id bigint, \
+        a varchar(2), b varchar(2)")
     nothing_is_left_to_restore_after_a_replace("id bigint PRIMARY KEY, note varchar(5)")
     rows_that_a_load_set_aside_were_not_written("id bigint PRIMARY KEY, n bigint, note varchar(5)")
     a_row_from_before_the_ledger_is_warned_of("id bigint, note varchar(5)")

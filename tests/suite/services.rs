@@ -11,10 +11,12 @@ use crate::support::{PASSWORD, World, setting};
 #[test]
 fn a_row_that_moves_between_partitions_is_a_delete() {
     let world = World::new(
-        "CREATE TABLE t (id bigint, d integer, note text, PRIMARY KEY (id, d)) PARTITION BY LIST (d);
+        "CREATE TABLE t (id bigint, d integer, note text, PRIMARY KEY (id, \
+         d)) PARTITION BY LIST (d);
          CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1);
          CREATE TABLE t2 PARTITION OF t FOR VALUES IN (2);
-         CREATE TABLE child (id bigint, d integer, FOREIGN KEY (id, d) REFERENCES t1 ON DELETE CASCADE);
+         CREATE TABLE child (id bigint, d integer, FOREIGN KEY (id, d) REFERENCES t1 \
+             ON DELETE CASCADE);
          INSERT INTO t VALUES (1, 1);
          INSERT INTO child VALUES (1, 1)",
     );

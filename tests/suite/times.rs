@@ -173,7 +173,9 @@ fn a_holiday_does_not_count_towards_a_tables_age() {
 fn the_hour_that_the_clocks_repeat_is_neither_doubled_nor_missing() {
     let world = World::new(
         "CREATE TABLE t (at timestamp);
-         INSERT INTO t SELECT at AT TIME ZONE 'Europe/Berlin' FROM generate_series('2024-10-25 00:00Z'::timestamptz, '2024-10-29 00:00Z', '1 min') at",
+         INSERT INTO t SELECT at AT TIME ZONE 'Europe/Berlin' \
+             FROM generate_series('2024-10-25 00:00Z'::timestamptz, '2024-10-29 00:00Z', \
+             '1 min') at",
     );
     world.write(
         "schemas/t.yaml",

@@ -21,12 +21,14 @@ on_every_warehouse! {
     columns_match_by_name_file_by_file("a varchar(9), b varchar(9), c bigint DEFAULT 7")
     duplicate_keys_are_refused_or_decided(NOTES)
     bad_records_are_set_aside("id smallint, note varchar(5)")
-    ordinary_types_arrive_exactly("b boolean, i integer, u numeric(20,0), d numeric(18,9), f double precision, day date, \
+    ordinary_types_arrive_exactly("b boolean, i integer, u numeric(20,0), d numeric(18,9), \
+        f double precision, day date, \
          at timestamptz, doc super, clock time")
     the_guards_hold(NOTES)
     racing_loads_put_the_rows_in_once(NOTES)
     gaps_are_found("id bigint")
-    the_catalog_is_read("id bigint NOT NULL PRIMARY KEY, code char(3), amount numeric(9,2), note varchar(50)")
+    the_catalog_is_read("id bigint NOT NULL PRIMARY KEY, code char(3), amount numeric(9,2), \
+        note varchar(50)")
 }
 
 fn append_loads_each_object_once_and_history_tells(site: &Site) {

@@ -11,6 +11,7 @@ use crate::model::schema::engine::Engine;
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::Exclusion;
 
+/// The arguments of `ls`.
 #[derive(Args)]
 pub struct LsArgs {
     /// A folder, file or s3:// URI; s3:// alone lists the buckets
@@ -20,12 +21,14 @@ pub struct LsArgs {
     pub recursive: bool,
 }
 
+/// The arguments of `tables`.
 #[derive(Args)]
 pub struct TablesArgs {
     /// TABLE or SCHEMA.TABLE
     pub table: Option<TableRef>,
 }
 
+/// The arguments of `profile`.
 #[derive(Args)]
 pub struct ProfileArgs {
     /// A folder, file or s3:// URI
@@ -44,6 +47,7 @@ pub struct ProfileArgs {
     pub exclude: Vec<Exclusion>,
 }
 
+/// The arguments of `schema`.
 #[derive(Args)]
 pub struct SchemaArgs {
     /// A folder, file or s3:// URI
@@ -56,6 +60,7 @@ pub struct SchemaArgs {
     pub exclude: Vec<Exclusion>,
 }
 
+/// The arguments of `ddl`.
 #[derive(Args)]
 pub struct DdlArgs {
     /// A folder, file or s3:// URI
@@ -88,6 +93,7 @@ pub struct DdlArgs {
     pub dialect: Option<Engine>,
 }
 
+/// The arguments of `history`.
 #[derive(Args)]
 pub struct HistoryArgs {
     /// The id that a load printed

@@ -30,6 +30,7 @@ pub struct Arguments {
     pub common: Common,
 }
 
+/// The flags that say how the console looks.
 #[derive(Args, Clone)]
 pub struct LookArgs {
     /// terminal, dark, light, high-contrast, or one of your own [default: console.yaml's, or
@@ -41,6 +42,7 @@ pub struct LookArgs {
     pub no_mouse: bool,
 }
 
+/// The flags that every command takes.
 #[derive(Args)]
 #[command(next_help_heading = "Everywhere")]
 pub struct Common {
@@ -54,6 +56,7 @@ pub struct Common {
     pub overrides: Overrides,
 }
 
+/// Every command. A variant's comment is its line in `--help`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Open the console on a private sandbox that holds a failed morning
@@ -92,6 +95,7 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// The arguments of `demo`.
 #[derive(Args)]
 pub struct DemoArgs {
     /// Write the lake and its configuration here, and keep them [default: a temporary folder]

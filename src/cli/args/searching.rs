@@ -13,6 +13,7 @@ use crate::model::error::Error;
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::Exclusion;
 
+/// The flags that limit a search or a check to a span of time.
 #[derive(Args)]
 pub struct WindowArgs {
     /// From this long ago (90m, 3h, 2d), or from this time in UTC (2024-02-29T06:00)
@@ -29,6 +30,7 @@ impl WindowArgs {
     }
 }
 
+/// The flags that `gaps` and `replay` share.
 #[derive(Args)]
 pub struct SearchArgs {
     /// The ID column [default: the schema file's sequence, the primary key, or id]
@@ -91,6 +93,7 @@ impl SearchArgs {
     }
 }
 
+/// The arguments of `gaps`.
 #[derive(Args)]
 pub struct GapsArgs {
     /// TABLE or SCHEMA.TABLE
@@ -121,6 +124,7 @@ pub struct GapsArgs {
     pub save: Option<String>,
 }
 
+/// The arguments of `check`.
 #[derive(Args)]
 pub struct CheckArgs {
     /// TABLE or SCHEMA.TABLE [default: every table with a schema file]

@@ -12,6 +12,7 @@ use crate::model::load::mode::{BadRecords, Measure, Mode, Overflow};
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::{Days, Exclusion, PartitionFilter};
 
+/// The arguments of `load`.
 #[derive(Args)]
 pub struct LoadArgs {
     /// TABLE or SCHEMA.TABLE
@@ -55,6 +56,7 @@ pub struct LoadArgs {
     pub writing: WritingArgs,
 }
 
+/// The arguments of `replay`.
 #[derive(Args)]
 pub struct ReplayArgs {
     /// TABLE or SCHEMA.TABLE
@@ -65,6 +67,7 @@ pub struct ReplayArgs {
     pub writing: WritingArgs,
 }
 
+/// The arguments of `restore`.
 #[derive(Args)]
 pub struct RestoreArgs {
     /// The id of the load that trimmed

@@ -14,7 +14,7 @@ use arrow_schema::{DataType, TimeUnit};
 use crate::formats::value::Value;
 use crate::model::schema::types::{ColumnType, Digits};
 
-const WIDEST_DECIMAL: u16 = 38;
+const MAX_DECIMAL_DIGITS: u16 = 38;
 
 /// Whether the array can be loaded as it is, with no value looked at singly.
 pub fn is_already(array: &ArrayRef, ty: &ColumnType) -> bool {
@@ -70,7 +70,7 @@ pub fn array<'a>(ty: &ColumnType, values: impl Iterator<Item = Value<'a>>) -> Ar
         ColumnType::BigInt => Arc::new(collect!(Int64Array, Value::Integer(number) => number as i64)),
         ColumnType::Real => Arc::new(collect!(Float32Array, Value::Real(number) => number)),
         ColumnType::Double => Arc::new(collect!(Float64Array, Value::Double(number) => number)),
-        &ColumnType::Numeric(Some(Digits { precision, scale })) if precision <= WIDEST_DECIMAL => Arc::new(
+        &ColumnType::Numeric(Some(Digits { precision, scale })) if precision <= MAX_DECIMAL_DIGITS => Arc::new(
             collect!(Decimal128Array, Value::Decimal(number) => number.unscaled().expect("38 digits fit an i128"))
                 .with_data_type(DataType::Decimal128(precision as u8, scale as i8)),
         ),

@@ -14,6 +14,7 @@ use crate::model::checks::sequence::Stream;
 use crate::model::schema::source_type::SourceType;
 use crate::model::schema::types::ColumnType;
 
+/// One conformed column, read value by value.
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
     pub array: &'a ArrayRef,

@@ -17,14 +17,15 @@ use crate::model::load::mapping::{Mapping, Origin};
 use crate::model::load::mode::{BadRecords, LoadKind, Mode};
 use crate::model::load::plan::Kept;
 use crate::model::load::rules::ColumnRule;
-use crate::model::schema::engine::{LARGEST_SUPER, WIDEST_TEXT};
+use crate::model::schema::engine::{MAX_SUPER_BYTES, MAX_TEXT_BYTES};
 use crate::model::schema::source_type::{Coding, SourceType};
 use crate::model::schema::spec::{Missing, Parse};
 use crate::model::schema::types::ColumnType;
 use crate::model::text::{self, plural};
 
+/// What conforming has to say of one value.
 #[derive(Debug, Clone)]
-pub enum Remark<'a> {
+pub enum ValueNote<'a> {
     Bad(String),
     /// Too long, and not to be trimmed.
     TooLong(String),
@@ -34,7 +35,7 @@ pub enum Remark<'a> {
         oversize: bool,
     },
     /// A document that fits its column, but no text column.
-    Bulky,
+    TooBigForText,
     /// The row's own value is not the one that its partition folder spells.
     OffFolder,
     NulStripped,
@@ -57,9 +58,10 @@ enum Placeholder {
 /// A value with a `Bad`, `TooLong` or `Kept` remark is NULL in the array.
 pub struct Converted<'a> {
     pub array: ArrayRef,
-    pub remarks: Vec<(usize, Remark<'a>)>,
+    pub notes: Vec<(usize, ValueNote<'a>)>,
 }
 
+/// The table's column that an array is conformed to, with its rules.
 pub struct Target<'a> {
     pub index: usize,
     pub rule: &'a ColumnRule,
@@ -138,7 +140,7 @@ impl<'a> Target<'a> {
     }
 
     /// Whether text of this type can be wrong only in its length, its encoding or by being NULL.
-    pub fn takes_any_prose(&self, ty: &SourceType) -> bool {
+    pub fn takes_free_text(&self, ty: &SourceType) -> bool {
         matches!((ty, self.ty), (SourceType::Text, ColumnType::Varchar(_)))
             && self.accepted.is_empty()
             && self.folder.is_none()
@@ -160,21 +162,21 @@ impl<'a> Target<'a> {
         ty: &'v SourceType,
         explicit_nulls: &[usize],
     ) -> Converted<'v> {
-        let unquestionable = self.accepted.is_empty()
+        let needs_no_check = self.accepted.is_empty()
             && self.folder.is_none()
             && !(self.rule.required && array.null_count() > 0);
         let is_plain = !matches!(ty, SourceType::Coded(Coding::HybridCalendar { .. }, _));
-        if unquestionable && is_plain && build::is_already(array, self.ty) {
+        if needs_no_check && is_plain && build::is_already(array, self.ty) {
             return Converted {
                 array: array.clone(),
-                remarks: Vec::new(),
+                notes: Vec::new(),
             };
         }
-        let is_free_text = self.takes_any_prose(ty);
+        let is_free_text = self.takes_free_text(ty);
         let at_once = array
             .as_binary_view_opt()
-            .filter(|_| unquestionable && is_free_text)
-            .and_then(|text| self.convert_prose(text));
+            .filter(|_| needs_no_check && is_free_text)
+            .and_then(|text| self.convert_free_text(text));
         let can_omit = self.keeps_omitted && matches!(ty, SourceType::Member(_));
         let read = |row: usize| {
             let is_omitted =
@@ -188,10 +190,10 @@ impl<'a> Target<'a> {
                 Value::Timestamp { nanos, .. } => calendar::is_early(nanos),
                 _ => false,
             };
-            converted.remarks.extend(
+            converted.notes.extend(
                 (0..array.len())
                     .filter(is_early)
-                    .map(|row| (row, Remark::Recoded)),
+                    .map(|row| (row, ValueNote::Recoded)),
             );
         }
         converted
@@ -199,10 +201,10 @@ impl<'a> Target<'a> {
 
     /// Checks a batch's text as a whole, and looks singly only at what may be too long. `None` if
     /// any value is at fault, for the careful way to say which.
-    fn convert_prose<'v>(&self, text: &'v BinaryViewArray) -> Option<Converted<'v>> {
+    fn convert_free_text<'v>(&self, text: &'v BinaryViewArray) -> Option<Converted<'v>> {
         let limit = self.ty.limit().map_or(usize::MAX, |limit| limit as usize);
         let mut bytes = Vec::with_capacity(text.len() * 16);
-        let mut remarks = Vec::new();
+        let mut notes = Vec::new();
         let mut ends: Vec<i32> = Vec::with_capacity(text.len() + 1);
         ends.push(0);
         for (row, value) in text.iter().enumerate() {
@@ -218,7 +220,7 @@ impl<'a> Target<'a> {
                 value => {
                     let value = Value::text(str::from_utf8(value).ok()?);
                     let value = self
-                        .convert_one(&value, &mut |remark| remarks.push((row, remark)))
+                        .convert_one(&value, &mut |note| notes.push((row, note)))
                         .ok()?;
                     bytes.extend_from_slice(value.to_text()?.as_bytes());
                 }
@@ -234,7 +236,7 @@ impl<'a> Target<'a> {
         .ok()?;
         Some(Converted {
             array: Arc::new(array),
-            remarks,
+            notes,
         })
     }
 
@@ -285,52 +287,52 @@ impl<'a> Target<'a> {
         let one = self.convert_all([Some(value.map_or(Value::Null, Value::text))].into_iter());
         let array =
             take(&one.array, &UInt32Array::from(vec![0; rows]), None).map_err(Error::internal)?;
-        let remarks = one
-            .remarks
+        let notes = one
+            .notes
             .iter()
-            .flat_map(|(_, remark)| (0..rows).map(|row| (row, remark.clone())));
+            .flat_map(|(_, note)| (0..rows).map(|row| (row, note.clone())));
         Ok(Converted {
             array,
-            remarks: remarks.collect(),
+            notes: notes.collect(),
         })
     }
 
     /// `None` is a value that its record omits.
     fn convert_all<'v>(&self, values: impl Iterator<Item = Option<Value<'v>>>) -> Converted<'v> {
-        let mut remarks = Vec::new();
+        let mut notes = Vec::new();
         let converted = values.enumerate().map(|(row, value)| {
             let value = match self.given(value) {
                 Ok(value) => value,
-                Err(remark) => {
-                    remarks.push((row, remark));
+                Err(note) => {
+                    notes.push((row, note));
                     return Value::Null;
                 }
             };
-            let before = remarks.len();
-            let converted = self.convert_one(&value, &mut |remark| remarks.push((row, remark)));
+            let before = notes.len();
+            let converted = self.convert_one(&value, &mut |note| notes.push((row, note)));
             if let (Ok(value), Some(folder)) = (&converted, &self.folder)
                 && (!matches!(value, Value::Null)).then(|| comparable(value, self.ty)) != *folder
             {
-                remarks.push((row, Remark::OffFolder));
+                notes.push((row, ValueNote::OffFolder));
             }
             converted.unwrap_or_else(|fault| {
-                remarks.truncate(before);
-                remarks.push((row, fault));
+                notes.truncate(before);
+                notes.push((row, fault));
                 Value::Null
             })
         });
         let array = build::array(self.ty, converted);
-        Converted { array, remarks }
+        Converted { array, notes }
     }
 
     /// The value, or what to say of a record that does not really give one.
-    fn given<'v>(&self, value: Option<Value<'v>>) -> std::result::Result<Value<'v>, Remark<'v>> {
-        let value = value.ok_or(Remark::Kept(Kept::Omitted))?;
+    fn given<'v>(&self, value: Option<Value<'v>>) -> std::result::Result<Value<'v>, ValueNote<'v>> {
+        let value = value.ok_or(ValueNote::Kept(Kept::Omitted))?;
         match self.placeholder {
             Placeholder::KeepsStored if is_placeholder(&value) => {
-                Err(Remark::Kept(Kept::Unavailable))
+                Err(ValueNote::Kept(Kept::Unavailable))
             }
-            Placeholder::Bad if is_placeholder(&value) => Err(Remark::Bad(
+            Placeholder::Bad if is_placeholder(&value) => Err(ValueNote::Bad(
                 "it is Debezium's placeholder for a value that did not change, which only a \
                  merge can keep"
                     .into(),
@@ -342,8 +344,8 @@ impl<'a> Target<'a> {
     fn convert_one<'v>(
         &self,
         original: &Value<'v>,
-        remark: &mut impl FnMut(Remark<'v>),
-    ) -> std::result::Result<Value<'v>, Remark<'v>> {
+        note: &mut impl FnMut(ValueNote<'v>),
+    ) -> std::result::Result<Value<'v>, ValueNote<'v>> {
         let about = |reason: &str| {
             format!(
                 "`{}` {reason}",
@@ -352,7 +354,7 @@ impl<'a> Target<'a> {
         };
         if matches!(original, Value::Null) {
             return if self.rule.required {
-                Err(Remark::Bad("NULL is not allowed".into()))
+                Err(ValueNote::Bad("NULL is not allowed".into()))
             } else {
                 Ok(Value::Null)
             };
@@ -364,54 +366,54 @@ impl<'a> Target<'a> {
             && self.rule.parse.is_none()
             && let Some(doubt) = bytes::doubt(text)
         {
-            return Err(Remark::Bad(about(doubt)));
+            return Err(ValueNote::Bad(about(doubt)));
         }
         let mut value = convert(original, self.ty, self.conventions, &mut loss)
-            .map_err(|reason| Remark::Bad(about(&reason)))?;
+            .map_err(|reason| ValueNote::Bad(about(&reason)))?;
         match loss {
-            Some(Loss::SubMicrosecond) => remark(Remark::SubMicrosecond),
-            Some(Loss::Imprecise) => remark(Remark::Imprecise),
+            Some(Loss::SubMicrosecond) => note(ValueNote::SubMicrosecond),
+            Some(Loss::Imprecise) => note(ValueNote::Imprecise),
             None => {}
         }
         if let Value::Text(text) = &mut value
             && text.as_bytes().contains(&0)
         {
             if !self.rule.strip_nul {
-                return Err(Remark::Bad(about(
+                return Err(ValueNote::Bad(about(
                     "holds a NUL character (`nul: strip` in the schema file removes them)",
                 )));
             }
             *text = text.replace('\0', "").into();
-            remark(Remark::NulStripped);
+            note(ValueNote::NulStripped);
         }
         if !self.accepted.is_empty() && !self.accepted.contains(&comparable(&value, self.ty)) {
-            return Err(Remark::Bad(about("is not one of the accepted values")));
+            return Err(ValueNote::Bad(about("is not one of the accepted values")));
         }
         match (&value, self.ty) {
             (Value::Text(text), ColumnType::Char(_))
                 if self.conventions.engine.char_is_ascii() && !text.is_ascii() =>
             {
-                return Err(Remark::Bad(about(
+                return Err(ValueNote::Bad(about(
                     "is not ASCII, which is all that this warehouse's CHAR holds",
                 )));
             }
-            (Value::Text(text), ColumnType::Super) if text.len() > LARGEST_SUPER => {
-                return Err(Remark::TooLong(about("is over 16 MB")));
+            (Value::Text(text), ColumnType::Super) if text.len() > MAX_SUPER_BYTES => {
+                return Err(ValueNote::TooLong(about("is over 16 MB")));
             }
-            (Value::Text(text), ColumnType::Super) if text.len() > WIDEST_TEXT as usize => {
-                match json::long_string(text, WIDEST_TEXT as usize) {
+            (Value::Text(text), ColumnType::Super) if text.len() > MAX_TEXT_BYTES as usize => {
+                match json::long_string(text, MAX_TEXT_BYTES as usize) {
                     Some(path) => {
-                        return Err(Remark::TooLong(format!(
+                        return Err(ValueNote::TooLong(format!(
                             "the string at {path} is over 65,535 bytes"
                         )));
                     }
-                    None => remark(Remark::Bulky),
+                    None => note(ValueNote::TooBigForText),
                 }
             }
             (Value::Bytes(bytes), &ColumnType::Varbyte(Some(width)))
                 if bytes.len() > width as usize =>
             {
-                return Err(Remark::TooLong(about(&format!(
+                return Err(ValueNote::TooLong(about(&format!(
                     "has {}",
                     plural(bytes.len(), "byte")
                 ))));
@@ -429,7 +431,7 @@ impl<'a> Target<'a> {
                     } else {
                         ", and is not text in the file"
                     };
-                    return Err(Remark::TooLong(about(&format!(
+                    return Err(ValueNote::TooLong(about(&format!(
                         "has {}{why}",
                         plural(length, self.conventions.unit.noun())
                     ))));
@@ -439,7 +441,7 @@ impl<'a> Target<'a> {
                     .engine
                     .widest_text()
                     .is_some_and(|widest| length > widest.into());
-                remark(Remark::Trimmed {
+                note(ValueNote::Trimmed {
                     length,
                     text: text.clone(),
                     oversize,

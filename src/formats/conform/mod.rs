@@ -1,5 +1,5 @@
 //! `conform`: the only place that converts values, fills partition columns and applies the policies
-//! for over-long and bad values. It is pure, so Inspect's rehearsal and the real load cannot
+//! for over-long and bad values. It is pure, so Inspect's scan and the real load cannot
 //! differ.
 
 mod build;
@@ -14,7 +14,7 @@ use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::Schema;
 use arrow_select::filter::filter;
 
-use self::column::{Converted, Remark, Target};
+use self::column::{Converted, Target, ValueNote};
 use self::convert::Conventions;
 use super::reader::{Batch, Malformed};
 use super::value::Value;
@@ -29,7 +29,7 @@ use crate::model::source::object::RowPosition;
 use crate::model::source::snapshot::RowFilter;
 
 pub use self::cells::Cells;
-pub use self::walked::tally_by_lengths;
+pub use self::walked::stats_by_lengths;
 
 /// What to do with one file's rows.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ pub struct Conformed {
     /// One for each of the mapping's targets, in the Arrow type that stands for the column's type.
     pub columns: Vec<ArrayRef>,
     pub places: Vec<RowPosition>,
-    pub tally: RowStats,
+    pub row_stats: RowStats,
     pub set_aside: Vec<RejectedValue>,
     /// For a merge, the values that rows do not give: each row's place, and the table's column.
     pub kept: Vec<(RowPosition, usize, Kept)>,
@@ -61,7 +61,7 @@ pub struct Conformed {
 
 /// A value that was not loaded as it came.
 pub struct RejectedValue {
-    pub place: RowPosition,
+    pub position: RowPosition,
     pub row_rejected: bool,
     /// `None` for a record that could not be taken apart.
     pub column: Option<usize>,
@@ -69,7 +69,7 @@ pub struct RejectedValue {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum Treatment {
     Refuse,
     Reject,
     Null,
@@ -110,12 +110,12 @@ pub fn conform(
     let mut cases = Cases::default();
     let mut set_aside = Vec::new();
     for Malformed { row, reason, .. } in malformed {
-        let place = first.plus(*row);
+        let position = first.plus(*row);
         let reason = batch.with_line(*row, reason);
         wanted[*row] = false;
-        cases.record(place, &reason);
+        cases.record(position, &reason);
         set_aside.push(RejectedValue {
-            place,
+            position,
             row_rejected: true,
             column: None,
             reason,
@@ -124,9 +124,9 @@ pub fn conform(
     let mut kept = wanted.clone();
     for (target, converted) in &converted {
         let rejections = converted
-            .remarks
+            .notes
             .iter()
-            .filter(|(_, remark)| fate(target, remark, policy) == Fate::Reject);
+            .filter(|(_, note)| treatment(target, note, policy) == Treatment::Reject);
         rejections.for_each(|&(row, _)| kept[row] = false);
     }
     let places: Vec<RowPosition> = (0..rows)
@@ -134,7 +134,7 @@ pub fn conform(
         .map(|row| first.plus(row))
         .collect();
     let unwanted = wanted.iter().filter(|wanted| !**wanted).count() - set_aside.len();
-    let tally = RowStats {
+    let row_stats = RowStats {
         read: rows as u64,
         rejected: (rows - unwanted - places.len()) as u64,
         unwanted: unwanted as u64,
@@ -145,12 +145,12 @@ pub fn conform(
     let mut conformed = Conformed {
         columns: Vec::new(),
         places,
-        tally,
+        row_stats,
         set_aside,
         kept: Vec::new(),
     };
 
-    for (target, Converted { mut array, remarks }) in converted {
+    for (target, Converted { mut array, notes }) in converted {
         if let Some(survivors) = &survivors {
             array = filter(&array, survivors).map_err(Error::internal)?;
         }
@@ -158,36 +158,36 @@ pub fn conform(
             nulls: array.null_count() as u64,
             ..ColumnRowStats::default()
         };
-        for (row, remark) in remarks {
+        for (row, note) in notes {
             // What would have happened to the rest of a rejected row does not happen, so is not
             // counted.
-            let fate = fate(&target, &remark, policy);
-            let place = first.plus(row);
-            if kept[row] || (wanted[row] && fate == Fate::Reject) {
-                let remark = match remark {
-                    Remark::Bad(reason) => Remark::Bad(batch.with_line(row, &reason)),
-                    Remark::TooLong(reason) => Remark::TooLong(batch.with_line(row, &reason)),
+            let treatment = treatment(&target, &note, policy);
+            let position = first.plus(row);
+            if kept[row] || (wanted[row] && treatment == Treatment::Reject) {
+                let note = match note {
+                    ValueNote::Bad(reason) => ValueNote::Bad(batch.with_line(row, &reason)),
+                    ValueNote::TooLong(reason) => ValueNote::TooLong(batch.with_line(row, &reason)),
                     other => other,
                 };
-                if let Remark::Kept(why) = remark {
-                    conformed.kept.push((place, target.index, why));
+                if let ValueNote::Kept(why) = note {
+                    conformed.kept.push((position, target.index, why));
                 }
-                let reason = count(&mut column, remark, fate, place);
-                let row_rejected = fate == Fate::Reject;
+                let reason = count(&mut column, note, treatment, position);
+                let row_rejected = treatment == Treatment::Reject;
                 conformed
                     .set_aside
                     .extend(reason.map(|reason| RejectedValue {
-                        place,
+                        position,
                         row_rejected,
                         column: Some(target.index),
                         reason,
                     }));
             }
         }
-        conformed.tally.columns.insert(target.index, column);
+        conformed.row_stats.columns.insert(target.index, column);
         conformed.columns.push(array);
     }
-    conformed.set_aside.sort_by_key(|aside| aside.place);
+    conformed.set_aside.sort_by_key(|aside| aside.position);
     Ok(conformed)
 }
 
@@ -225,42 +225,44 @@ pub fn conform_folders(first: RowPosition, mapping: &Mapping, policy: Policy) ->
     let one_row = RecordBatchOptions::new().with_row_count(Some(1));
     let batch = RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row)
         .map_err(Error::internal)?;
-    Ok(conform(&batch.into(), first, &folders, policy)?.tally)
+    Ok(conform(&batch.into(), first, &folders, policy)?.row_stats)
 }
 
-fn fate(target: &Target, remark: &Remark, policy: Policy) -> Fate {
-    match (remark, policy.rules.bad_records) {
-        (Remark::TooLong(_), _) if target.rule.overflow == Overflow::Reject => Fate::Reject,
-        (Remark::Bad(_), BadRecords::Reject) => Fate::Reject,
-        (Remark::Bad(_), BadRecords::Null) if !target.identifies && !target.rule.required => {
-            Fate::Null
+fn treatment(target: &Target, note: &ValueNote, policy: Policy) -> Treatment {
+    match (note, policy.rules.bad_records) {
+        (ValueNote::TooLong(_), _) if target.rule.overflow == Overflow::Reject => Treatment::Reject,
+        (ValueNote::Bad(_), BadRecords::Reject) => Treatment::Reject,
+        (ValueNote::Bad(_), BadRecords::Null) if !target.identifies && !target.rule.required => {
+            Treatment::Null
         }
-        (Remark::Bad(_) | Remark::TooLong(_), _) => Fate::Refuse,
-        _ => Fate::Keep,
+        (ValueNote::Bad(_) | ValueNote::TooLong(_), _) => Treatment::Refuse,
+        _ => Treatment::Keep,
     }
 }
 
 /// Returns the reason, if the value belongs in the rejects file.
 fn count(
     column: &mut ColumnRowStats,
-    remark: Remark,
-    fate: Fate,
-    place: RowPosition,
+    note: ValueNote,
+    treatment: Treatment,
+    position: RowPosition,
 ) -> Option<String> {
-    match (remark, fate) {
-        (Remark::Bad(reason), Fate::Refuse) => column.bad.record(place, &reason),
-        (Remark::TooLong(reason), Fate::Refuse) => column.untrimmable.record(place, &reason),
-        (Remark::Bad(reason) | Remark::TooLong(reason), _) => {
-            if fate == Fate::Null {
+    match (note, treatment) {
+        (ValueNote::Bad(reason), Treatment::Refuse) => column.bad.record(position, &reason),
+        (ValueNote::TooLong(reason), Treatment::Refuse) => {
+            column.untrimmable.record(position, &reason)
+        }
+        (ValueNote::Bad(reason) | ValueNote::TooLong(reason), _) => {
+            if treatment == Treatment::Null {
                 &mut column.nulled
             } else {
                 &mut column.rejected
             }
-            .record(place, &reason);
+            .record(position, &reason);
             return Some(reason);
         }
         (
-            Remark::Trimmed {
+            ValueNote::Trimmed {
                 length,
                 text,
                 oversize,
@@ -269,18 +271,18 @@ fn count(
         ) => {
             column.oversize += u64::from(oversize);
             column.trimmed += 1;
-            column.longest.offer(length, place, text.as_bytes());
+            column.longest.offer(length, position, text.as_bytes());
         }
-        (Remark::OffFolder, _) => column
+        (ValueNote::OffFolder, _) => column
             .off_folder
-            .record(place, "belongs to another partition"),
-        (Remark::Bulky, _) => column.bulky += 1,
-        (Remark::NulStripped, _) => column.nul_stripped += 1,
-        (Remark::SubMicrosecond, _) => column.sub_microsecond += 1,
-        (Remark::Imprecise, _) => column.imprecise += 1,
-        (Remark::Recoded, _) => column.recoded += 1,
-        (Remark::Kept(Kept::Omitted), _) => column.omitted += 1,
-        (Remark::Kept(Kept::Unavailable), _) => column.unavailable += 1,
+            .record(position, "belongs to another partition"),
+        (ValueNote::TooBigForText, _) => column.too_big_for_text += 1,
+        (ValueNote::NulStripped, _) => column.nul_stripped += 1,
+        (ValueNote::SubMicrosecond, _) => column.sub_microsecond += 1,
+        (ValueNote::Imprecise, _) => column.imprecise += 1,
+        (ValueNote::Recoded, _) => column.recoded += 1,
+        (ValueNote::Kept(Kept::Omitted), _) => column.omitted += 1,
+        (ValueNote::Kept(Kept::Unavailable), _) => column.unavailable += 1,
     }
     None
 }

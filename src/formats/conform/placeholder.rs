@@ -8,7 +8,7 @@ pub const BASE64: &str = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
 /// In an array of UUIDs: the name-based UUID of the text.
 const UUID: &str = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
 /// No form of it is longer, so a longer document need not be parsed.
-const LONGEST_DOCUMENT: usize = 400;
+const MAX_DOCUMENT_BYTES: usize = 400;
 
 pub fn is_placeholder(value: &Value) -> bool {
     match value {
@@ -16,7 +16,7 @@ pub fn is_placeholder(value: &Value) -> bool {
         Value::Text(text) => [TEXT, BASE64].contains(&text.as_ref()),
         Value::Bytes(bytes) => bytes.as_ref() == TEXT.as_bytes(),
         Value::Document(json) => {
-            json.len() <= LONGEST_DOCUMENT
+            json.len() <= MAX_DOCUMENT_BYTES
                 && serde_json::from_str(json).is_ok_and(|json| is_in_json(&json))
         }
         Value::List(items) if items.len() > TEXT.len() => false,

@@ -11,18 +11,18 @@ use crate::model::load::mode::{BadRecords, Overflow};
 use crate::model::load::row_stats::{ColumnRowStats, RowStats};
 
 /// Longer values are left to the reader, which holds a whole row to its limit.
-const LONGEST: u64 = 1 << 20;
+const MAX_VALUE_BYTES: u64 = 1 << 20;
 
 /// Tallies the columns whose lengths leave no doubt, and takes them out of `mapping`. `measure` is
 /// asked for some of the file's columns, over `rows` rows, and may pass over any.
-pub fn tally_by_lengths(
+pub fn stats_by_lengths(
     mapping: &mut Mapping,
     policy: Policy,
     rows: u64,
     measure: impl FnOnce(&[usize]) -> Result<Vec<(usize, TextLengths)>>,
 ) -> Result<RowStats> {
     let rules = policy.rules;
-    let mut tally = RowStats::default();
+    let mut row_stats = RowStats::default();
     // The values of a row that is left out are not counted, and lengths do not say which row has
     // which.
     if !policy.rows.is_all()
@@ -32,13 +32,13 @@ pub fn tally_by_lengths(
             .keys()
             .any(|&index| rules.columns[index].overflow == Overflow::Reject)
     {
-        return Ok(tally);
+        return Ok(row_stats);
     }
     let mut prose: Vec<(usize, Target)> = Vec::new();
     for (&index, origin) in &mapping.inputs {
         let target = Target::new(policy, index, mapping)?;
         if let Origin::File(source, ty) = origin
-            && target.takes_any_prose(ty)
+            && target.takes_free_text(ty)
         {
             prose.push((*source, target));
         }
@@ -63,14 +63,14 @@ pub fn tally_by_lengths(
             || target.may_be_placeholder(|length| {
                 bytes.over(length as u32 - 1) > bytes.over(length as u32)
             });
-        if !has_fault && bytes.max() <= LONGEST {
+        if !has_fault && bytes.max() <= MAX_VALUE_BYTES {
             let oversize = rules
                 .table
                 .engine
                 .widest_text()
                 .map_or(0, |widest| counted.over(widest.max(limit)));
             let longest = counted.longest.over(limit);
-            tally.columns.insert(
+            row_stats.columns.insert(
                 target.index,
                 ColumnRowStats {
                     nulls,
@@ -83,7 +83,7 @@ pub fn tally_by_lengths(
             mapping.inputs.remove(&target.index);
         }
     }
-    Ok(tally)
+    Ok(row_stats)
 }
 
 #[cfg(test)]
@@ -134,11 +134,11 @@ mod tests {
             let policy = Policy { rules: &rules, cut: Cut::Nothing, rows: &RowFilter::All };
             let first = RowPosition { object: 0, row: 1 };
             let batch = RecordBatch::try_from_iter([("a", array.clone())]).unwrap().into();
-            let conformed = conform(&batch, first, &mapping, policy).unwrap().tally;
+            let conformed = conform(&batch, first, &mapping, policy).unwrap().row_stats;
 
             let mut lengths = TextLengths::default();
             lengths.measure(&array, &SourceType::Text, first);
-            let told = tally_by_lengths(&mut mapping, policy, conformed.read, |_| Ok(vec![(0, lengths)])).unwrap();
+            let told = stats_by_lengths(&mut mapping, policy, conformed.read, |_| Ok(vec![(0, lengths)])).unwrap();
             if mapping.inputs.is_empty() {
                 prop_assert_eq!(RowStats { read: conformed.read, ..told }, conformed);
             } else {

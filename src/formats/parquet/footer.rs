@@ -10,7 +10,7 @@ use crate::formats::reader::{Opening, RowGroup};
 use crate::model::error::Result;
 use crate::model::source::object::Object;
 
-const LARGEST_FOOTER: u64 = 256 << 20;
+const MAX_FOOTER_BYTES: u64 = 256 << 20;
 /// The footer's length, and the magic.
 const TRAILER: u64 = 8;
 
@@ -25,7 +25,7 @@ pub fn has_trailer(object: &Object, tail: &[u8]) -> bool {
         .map(|trailer| trailer.as_chunks::<4>().0)
     {
         Some([length, PLAIN | ENCRYPTED]) => {
-            u64::from(u32::from_le_bytes(*length)) + TRAILER <= object.size.min(LARGEST_FOOTER)
+            u64::from(u32::from_le_bytes(*length)) + TRAILER <= object.size.min(MAX_FOOTER_BYTES)
         }
         _ => false,
     }
@@ -42,7 +42,7 @@ fn footer_range(object: &Object, tail: &[u8]) -> Result<Range<u64>> {
                 object,
                 "its footer claims to be longer than the file",
             )),
-            length if length > LARGEST_FOOTER => {
+            length if length > MAX_FOOTER_BYTES => {
                 Err(damaged(object, "its footer is over the limit of 256 MB"))
             }
             length => Ok(object.size - length..object.size),

@@ -8,13 +8,13 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 
 use super::runs::varint;
-use crate::formats::reader::MOST_COLUMNS;
+use crate::formats::reader::MAX_COLUMNS;
 
-const DEEPEST: usize = 64;
+const MAX_DEPTH: usize = 64;
 /// Columns, and the members of those that are nested.
-const MOST_FIELDS: usize = 16 * MOST_COLUMNS;
-const LARGEST_PAGE: usize = 512 << 20;
-const MOST_PAGE_VALUES: usize = 100_000_000;
+const MAX_FIELDS: usize = 16 * MAX_COLUMNS;
+const MAX_PAGE_BYTES: usize = 512 << 20;
+const MAX_PAGE_VALUES: usize = 100_000_000;
 
 /// Thrift's compact protocol. `None` always means bytes that are not that.
 struct Thrift<'a>(&'a [u8]);
@@ -76,11 +76,11 @@ impl Thrift<'_> {
 
     /// How many children the next element of a schema has.
     fn children(&mut self) -> Option<usize> {
-        let Some(field) = self.seek(0, &[5], DEEPEST)? else {
+        let Some(field) = self.seek(0, &[5], MAX_DEPTH)? else {
             return Some(0);
         };
         let children = self.size()?;
-        self.seek(field, &[], DEEPEST).map(|_| children)
+        self.seek(field, &[], MAX_DEPTH).map(|_| children)
     }
 }
 
@@ -88,18 +88,18 @@ impl Thrift<'_> {
 pub fn of_footer(footer: &[u8]) -> Option<&'static str> {
     let mut thrift = Thrift(footer);
     let mut look = || {
-        thrift.seek(0, &[2], DEEPEST)??;
+        thrift.seek(0, &[2], MAX_DEPTH)??;
         // For each group that has begun, the children still to come.
         let elements: usize = thrift.list()?.0;
         let mut open: Vec<usize> = Vec::new();
         for nth in 0..elements {
             let children = thrift.children()?;
-            if nth > MOST_FIELDS || children > MOST_COLUMNS {
+            if nth > MAX_FIELDS || children > MAX_COLUMNS {
                 return Some(Some(
                     "it is over the limit of 4,096 columns, or of 65,536 with their members",
                 ));
             }
-            if open.len() > DEEPEST {
+            if open.len() > MAX_DEPTH {
                 return Some(Some(
                     "a column is nested deeper than the limit of 64 levels",
                 ));
@@ -117,16 +117,16 @@ pub fn of_footer(footer: &[u8]) -> Option<&'static str> {
 pub fn of_page(header: &[u8]) -> Option<&'static str> {
     const DICTIONARY: usize = 7;
     let mut thrift = Thrift(header);
-    let field = thrift.seek(0, &[2], DEEPEST)??;
+    let field = thrift.seek(0, &[2], MAX_DEPTH)??;
     let bytes = thrift.size()?;
-    let field = thrift.seek(field, &[3], DEEPEST)??;
-    if bytes.max(thrift.size()?) > LARGEST_PAGE {
+    let field = thrift.seek(field, &[3], MAX_DEPTH)??;
+    if bytes.max(thrift.size()?) > MAX_PAGE_BYTES {
         return Some("a page is over the limit of 512 MB");
     }
-    let kind = thrift.seek(field, &[5, DICTIONARY, 8], DEEPEST)??;
-    thrift.seek(0, &[1], DEEPEST)??;
+    let kind = thrift.seek(field, &[5, DICTIONARY, 8], MAX_DEPTH)??;
+    thrift.seek(0, &[1], MAX_DEPTH)??;
     match thrift.size()? {
-        values if values > MOST_PAGE_VALUES => {
+        values if values > MAX_PAGE_VALUES => {
             Some("a page is over the limit of 100,000,000 values")
         }
         entries if kind == DICTIONARY && entries > bytes => {

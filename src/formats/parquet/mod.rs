@@ -27,7 +27,7 @@ use self::notes::RangeIndex;
 use self::walk::Walk;
 use self::windows::Windows;
 use super::measure::TextLengths;
-use super::reader::{BATCH_BYTES, BATCH_ROWS, Fetch, LARGEST_ROW, ReadLimit};
+use super::reader::{BATCH_BYTES, BATCH_ROWS, Fetch, MAX_ROW_BYTES, ReadLimit};
 use super::value::time::NANOS_PER_DAY;
 use super::value::{calendar, nanos};
 use crate::formats::reader::{
@@ -269,7 +269,7 @@ impl ParquetFile {
         fetch: Fetch,
         group: usize,
         wanted: impl Fn(usize) -> bool,
-        appetite: ReadLimit,
+        limit: ReadLimit,
     ) -> Result<Windows> {
         let chunks = self
             .metadata
@@ -292,7 +292,7 @@ impl ParquetFile {
             self,
             fetch,
             chunks.map_err(|cause| damaged(&self.object, cause))?,
-            appetite,
+            limit,
         )
     }
 
@@ -351,7 +351,7 @@ impl ParquetFile {
             fetch,
             split: group,
             columns,
-            limit: appetite,
+            limit,
         } = request;
         let expected = &self.row_groups[group];
         if expected.rows == 0 {
@@ -370,7 +370,7 @@ impl ParquetFile {
             self.metadata.parquet_schema(),
             columns.iter().copied().filter(is_stored),
         );
-        let windows = self.windows(fetch, group, |leaf| mask.leaf_included(leaf), appetite)?;
+        let windows = self.windows(fetch, group, |leaf| mask.leaf_included(leaf), limit)?;
         // A failed fetch comes back through the decoder, which knows nothing of its kind.
         let failure = |cause: String| {
             windows.failure().unwrap_or_else(|| {
@@ -380,8 +380,8 @@ impl ParquetFile {
                 )
             })
         };
-        let batch_rows = match appetite {
-            ReadLimit::Glance(rows) => rows,
+        let batch_rows = match limit {
+            ReadLimit::Sample(rows) => rows,
             ReadLimit::Whole => {
                 (BATCH_BYTES as u64 / (expected.plain_bytes / expected.rows).max(1))
                     .clamp(1, BATCH_ROWS as u64) as usize
@@ -404,7 +404,7 @@ impl ParquetFile {
             };
             for (piece, bytes) in pieces(batch) {
                 rows += piece.num_rows() as u64;
-                if bytes > LARGEST_ROW {
+                if bytes > MAX_ROW_BYTES {
                     let cause = format!(
                         "row {} of row group {} is over the limit of 64 MB",
                         count(rows),

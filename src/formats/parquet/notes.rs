@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use crate::model::schema::source_type::Coding;
 
+/// What a file's writer recorded about its times and its types.
 pub struct WriterNotes {
     /// Of dates and of timestamps that are not INT96.
     pub times: Option<Coding>,

@@ -4,6 +4,7 @@
 /// A multiple of eight, so that every block starts on a byte.
 const BLOCK: usize = 512;
 
+/// One run of numbers: a repeated one, or several that were bit-packed.
 pub enum Run<'a> {
     Repeated { number: u32, times: usize },
     Mixed(&'a [u32]),

@@ -16,6 +16,7 @@ use crate::model::source::object::RowPosition;
 /// Plain values shorter than this are only counted, until the column is finished.
 const SHORT: usize = 1_024;
 
+/// The state of measuring one column chunk, page by page.
 pub struct Walk {
     lengths: TextLengths,
     /// How many values of ASCII have each length.
@@ -50,7 +51,7 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     #[cold]
-    fn place(&self, value: usize) -> RowPosition {
+    fn position(&self, value: usize) -> RowPosition {
         if self.present == self.count {
             return self.first.plus(value);
         }
@@ -246,16 +247,16 @@ impl Walk {
     fn plain(&mut self, page: &[u8], rows: &Rows) -> Option<()> {
         let lengths = &mut self.lengths;
         let ascii = &mut *self.ascii;
-        let mut unremarkable = lengths.bar().min(SHORT as u64) as usize;
+        let mut only_counted_below = lengths.bar().min(SHORT as u64) as usize;
         let has_nul = hop(page, rows.present, |nth, start, end, measured| {
-            if measured.is_none() && end - start < unremarkable {
+            if measured.is_none() && end - start < only_counted_below {
                 ascii[(end - start) % SHORT] += 1;
             } else {
                 let value = &page[start..end];
                 let measured = measured.unwrap_or(Measured::ascii(end - start));
                 lengths.count(measured, 1);
-                lengths.offer(measured, || rows.place(nth), value);
-                unremarkable = lengths.bar().min(SHORT as u64) as usize;
+                lengths.offer(measured, || rows.position(nth), value);
+                only_counted_below = lengths.bar().min(SHORT as u64) as usize;
             }
         })?;
         if has_nul {
@@ -289,7 +290,8 @@ impl Walk {
                         continue;
                     };
                     for repeat in 0..times {
-                        if !lengths.offer(measured, || rows.place(nth + offset + repeat), value) {
+                        if !lengths.offer(measured, || rows.position(nth + offset + repeat), value)
+                        {
                             break;
                         }
                     }

@@ -19,10 +19,11 @@ use crate::model::source::object::Object;
 
 /// Shared among the columns being read.
 const ALL_WINDOWS: u64 = 8 << 20;
-const SMALLEST_WINDOW: u64 = 64 << 10;
-const LARGEST_WINDOW: u64 = 4 << 20;
+const MIN_WINDOW_BYTES: u64 = 64 << 10;
+const MAX_WINDOW_BYTES: u64 = 4 << 20;
 const HEADER_ROOM: u64 = 4 << 10;
 
+/// The parts of a row group's column chunks that are in memory.
 #[derive(Clone)]
 pub struct Windows(Arc<Shared>);
 
@@ -47,7 +48,7 @@ impl Windows {
         file: &ParquetFile,
         fetch: Fetch,
         mut chunks: Vec<Range<u64>>,
-        appetite: ReadLimit,
+        limit: ReadLimit,
     ) -> Result<Self> {
         let file_size = file.object.size;
         chunks.retain(|chunk| !chunk.is_empty());
@@ -58,13 +59,13 @@ impl Windows {
                 "its footer points past the end of the file",
             ));
         }
-        let window_size = match appetite {
-            ReadLimit::Glance(_) => SMALLEST_WINDOW,
+        let window_size = match limit {
+            ReadLimit::Sample(_) => MIN_WINDOW_BYTES,
             // A local read costs no wait, so it is of one page, which then stays in the processor's
             // cache.
-            ReadLimit::Whole if file.object.location.is_local() => SMALLEST_WINDOW,
+            ReadLimit::Whole if file.object.location.is_local() => MIN_WINDOW_BYTES,
             ReadLimit::Whole => {
-                (ALL_WINDOWS / chunks.len().max(1) as u64).clamp(SMALLEST_WINDOW, LARGEST_WINDOW)
+                (ALL_WINDOWS / chunks.len().max(1) as u64).clamp(MIN_WINDOW_BYTES, MAX_WINDOW_BYTES)
             }
         };
         let first = |chunk: &Range<u64>| chunk.start..chunk.end.min(chunk.start + window_size);

@@ -18,6 +18,7 @@ use crate::model::schema::types::ColumnType;
 /// Bounds a worker's memory, and gives the cluster several files to read at once.
 const FILE_BYTES: usize = 16 << 20;
 
+/// Writes conformed batches into Parquet files in memory.
 #[derive(Default)]
 pub struct Rewriter(Option<ArrowWriter<Vec<u8>>>);
 

@@ -7,6 +7,7 @@ use super::input::Input;
 use crate::formats::reader::unreadable;
 use crate::model::error::Result;
 
+/// How a CSV file separates, quotes and escapes its fields.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Dialect {
     pub delimiter: Option<u8>,
@@ -21,6 +22,7 @@ pub struct Dialect {
     pub reads_empty_lines: bool,
 }
 
+/// The fields of one CSV record. It is reused from record to record.
 #[derive(Debug, Clone, Default)]
 pub struct Record {
     pub line: u64,
@@ -170,7 +172,7 @@ impl Record {
                 None | Some(b'\r' | b'\n') => return Ok(true),
                 Some(byte)
                     if Some(byte) == dialect.delimiter
-                        && self.width() < crate::formats::reader::MOST_COLUMNS =>
+                        && self.width() < crate::formats::reader::MAX_COLUMNS =>
                 {
                     self.take(input, byte);
                     if dialect.spaced && input.peek()? == Some(b' ') {

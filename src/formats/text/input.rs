@@ -7,22 +7,22 @@ use std::rc::Rc;
 use bytes::{Buf, Bytes};
 use flate2::read::MultiGzDecoder;
 
-use crate::formats::reader::{Fetch, LARGEST_ROW, unreadable};
+use crate::formats::reader::{Fetch, MAX_ROW_BYTES, unreadable};
 use crate::model::error::{Error, Result};
 use crate::model::source::object::Object;
 
-/// Requests start small, for a glance, and grow.
+/// Requests start small, for a sample, and grow.
 const FIRST_RANGE: u64 = 128 << 10;
-const LARGEST_RANGE: u64 = 8 << 20;
+const MAX_RANGE_BYTES: u64 = 8 << 20;
 const BUFFER: usize = 128 << 10;
 /// Real data shrinks some ten times. Past its first bytes, what has shrunk this much is taken for a
 /// bomb.
-const MOST_EXPANSION: u64 = 500;
+const MAX_EXPANSION: u64 = 500;
 const FREE_EXPANSION: u64 = 256 << 20;
 pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// How other formats begin.
-const OTHERS: [(&[u8], &str); 17] = [
+const OTHER_SIGNATURES: [(&[u8], &str); 17] = [
     (
         b"PAR1",
         "Parquet that is cut short, compressed as a whole, or not the stated `format`",
@@ -60,7 +60,7 @@ impl Ranges {
             let range = self.fetched
                 ..self
                     .size
-                    .min(self.fetched + (self.fetched * 8).clamp(FIRST_RANGE, LARGEST_RANGE));
+                    .min(self.fetched + (self.fetched * 8).clamp(FIRST_RANGE, MAX_RANGE_BYTES));
             self.fetched = range.end;
             self.ahead = (self.fetch)(&[range])?.pop().unwrap_or_default();
         }
@@ -78,6 +78,7 @@ impl Read for Ranges {
     }
 }
 
+/// A buffered reader of one object's decompressed bytes.
 pub struct Input<'a> {
     pub object: &'a Object,
     pub compression: Option<&'static str>,
@@ -125,7 +126,10 @@ impl<'a> Input<'a> {
         let name = object.location.name().to_lowercase();
         // A header may begin with ORC's three letters, but has no such bytes.
         let is_binary = head.iter().take(512).any(|byte| *byte < 9 && *byte != 1);
-        let other = match OTHERS.iter().find(|(magic, _)| head.starts_with(magic)) {
+        let other = match OTHER_SIGNATURES
+            .iter()
+            .find(|(magic, _)| head.starts_with(magic))
+        {
             Some((_, other)) => Some(*other),
             None if head.starts_with(b"ORC") && (is_binary || name.ends_with(".orc")) => {
                 Some("ORC")
@@ -171,7 +175,7 @@ impl<'a> Input<'a> {
     #[cold]
     fn refill(&mut self) -> Result<()> {
         self.plain_bytes += self.buffer.len() as u64;
-        if self.plain_bytes > FREE_EXPANSION.max(self.stored_bytes.get() * MOST_EXPANSION) {
+        if self.plain_bytes > FREE_EXPANSION.max(self.stored_bytes.get() * MAX_EXPANSION) {
             let cause = "past 256 MB, it decompresses to over the limit of 500 times its size";
             return Err(unreadable(
                 self.object,
@@ -237,7 +241,7 @@ impl<'a> Input<'a> {
 
     #[inline]
     pub fn check_length(&self, record: &[u8], began: u64) -> Result<()> {
-        if record.len() <= LARGEST_ROW {
+        if record.len() <= MAX_ROW_BYTES {
             return Ok(());
         }
         let cause = format!("the record that begins on line {began} is over the limit of 64 MB");

@@ -13,8 +13,9 @@ use crate::formats::reader::unreadable;
 use crate::formats::value::json;
 use crate::model::error::Result;
 
-const DEEPEST: usize = 100;
+const MAX_DEPTH: usize = 100;
 
+/// Cuts a stream of JSON into records.
 #[derive(Default)]
 pub struct Splitter {
     pub line: u64,
@@ -88,7 +89,7 @@ impl Splitter {
                 _ if in_string => {}
                 b'{' if !value_may_follow || (self.by_lines && starts_line) => return Ok(()),
                 b',' | b']' if open.is_empty() => return Ok(()),
-                b'{' | b'[' if open.len() == DEEPEST => {
+                b'{' | b'[' if open.len() == MAX_DEPTH => {
                     self.is_too_deep = true;
                     return input.rest_of_line(&mut self.original, self.line);
                 }
@@ -119,7 +120,7 @@ impl Splitter {
     pub fn members(&self) -> std::result::Result<Members<'_>, String> {
         if self.is_too_deep {
             return Err(format!(
-                "it is nested deeper than the limit of {DEEPEST} levels"
+                "it is nested deeper than the limit of {MAX_DEPTH} levels"
             ));
         }
         let text = str::from_utf8(&self.original).map_err(|_| "it is not valid UTF-8")?;
@@ -143,6 +144,7 @@ impl Splitter {
     }
 }
 
+/// The name of a member of a JSON object.
 #[derive(Deserialize)]
 pub struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
 

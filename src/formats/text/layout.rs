@@ -10,9 +10,10 @@ use crate::model::schema::spec::FormatSettings;
 use crate::model::text::fit;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const MOST_TITLES: usize = 10;
+const MAX_TITLES: usize = 10;
 const RECORDS_TRIED: usize = 200;
 
+/// A CSV file's dialect, its column names and the line where its records begin.
 #[derive(Debug, Clone)]
 pub struct Layout {
     pub dialect: Dialect,
@@ -43,14 +44,14 @@ fn dialect(settings: &FormatSettings, is_copy_text: bool, delimiter: Option<u8>)
 }
 
 /// One way of reading the start of the file.
-struct Trial {
+struct LayoutCandidate {
     dialect: Dialect,
     records: Vec<Record>,
     /// The header, or where there is none, the first row.
     first: usize,
 }
 
-impl Trial {
+impl LayoutCandidate {
     fn of(input: &Input, dialect: Dialect, header: Option<Header>) -> Self {
         let mut head = Input::over(input.object, input.ahead());
         let mut record = Record::default();
@@ -90,7 +91,7 @@ impl Trial {
                 && !records[0].original.contains(&b' ');
             header.is_some()
                 || first == 0
-                || (first <= MOST_TITLES
+                || (first <= MAX_TITLES
                     && !is_header
                     && rows * 2 >= records.len() - first
                     && rows > 0)
@@ -152,10 +153,10 @@ pub(super) fn find(
         (_, [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]) => vec![Some(*delimiter)],
         _ => DELIMITERS.map(Some).into(),
     };
-    let mut trials: Vec<Trial> = delimiters
+    let mut trials: Vec<LayoutCandidate> = delimiters
         .into_iter()
         .map(|delimiter| {
-            Trial::of(
+            LayoutCandidate::of(
                 input,
                 dialect(settings, format == Some(TextFormat::CopyText), delimiter),
                 settings.header,

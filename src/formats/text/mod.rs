@@ -19,7 +19,7 @@ use bytes::Bytes;
 
 use self::input::Input;
 use self::layout::Layout;
-use self::rows::{Passed, Reader};
+use self::rows::{Reader, RowsPassedOver};
 use super::reader::{BATCH_BYTES, BATCH_ROWS, Batch, Malformed, ReadLimit};
 use crate::formats::reader::{
     BatchSink, FileReader, Format, Learned, Opening, ReadRequest, SplitInfo, Storage,
@@ -93,7 +93,7 @@ impl TextFormat {
 
 struct TextFile {
     object: Object,
-    survey: Arc<InferredSchema>,
+    inferred: Arc<InferredSchema>,
     whole: Option<Bytes>,
 }
 
@@ -105,7 +105,7 @@ struct InferredSchema {
     pub columns: Vec<SourceColumn>,
     /// Malformed ones too.
     pub rows: u64,
-    /// False after a glance that stopped before the end.
+    /// False after a sample that stopped before the end.
     pub complete: bool,
     notes: Vec<Finding>,
     /// For each column, its place among the fields or the names.
@@ -143,11 +143,11 @@ impl TextFile {
             fetch,
             tail,
             settings,
-            limit: appetite,
+            limit,
             learned,
         } = opening;
         let before_tail = 0..object.size - tail.len() as u64;
-        let whole = match appetite {
+        let whole = match limit {
             _ if before_tail.is_empty() => Some(tail),
             ReadLimit::Whole if object.size <= KEPT_WHOLE => Some(
                 [fetch(&[before_tail])?.concat(), tail.into()]
@@ -156,18 +156,18 @@ impl TextFile {
             ),
             _ => None,
         };
-        let survey = match learned.and_then(|learned| learned.downcast().ok()) {
+        let inferred = match learned.and_then(|learned| learned.downcast().ok()) {
             Some(known) => known,
-            None => Arc::new(survey(
+            None => Arc::new(infer_schema(
                 Input::open(&object, fetch, whole.clone())?,
                 format,
                 &settings,
-                appetite,
+                limit,
             )?),
         };
         Ok(Box::new(Self {
             object,
-            survey,
+            inferred,
             whole,
         }))
     }
@@ -175,54 +175,57 @@ impl TextFile {
 
 impl FileReader for TextFile {
     fn columns(&self) -> &[SourceColumn] {
-        &self.survey.columns
+        &self.inferred.columns
     }
 
     /// Text has to be read from its start, so it is all one split.
     fn splits(&self) -> Vec<SplitInfo> {
         vec![SplitInfo {
-            rows: self.survey.rows,
+            rows: self.inferred.rows,
         }]
     }
 
     fn direct_copy(&self, _: Measure) -> std::result::Result<(), String> {
-        Err(format!("it is {}", self.survey.format.title()))
+        Err(format!("it is {}", self.inferred.format.title()))
     }
 
     fn notes(&self) -> &[Finding] {
-        &self.survey.notes
+        &self.inferred.notes
     }
 
     fn storage(&self) -> Storage {
-        Storage::Stream(self.survey.describe())
+        Storage::Stream(self.inferred.describe())
     }
 
     fn is_counted(&self) -> bool {
-        self.survey.complete
+        self.inferred.complete
     }
 
     fn learned(&self) -> Option<Learned> {
-        self.survey.complete.then(|| self.survey.clone() as Learned)
+        self.inferred
+            .complete
+            .then(|| self.inferred.clone() as Learned)
     }
 
     fn read(&self, request: ReadRequest, each: &mut BatchSink) -> Result<()> {
         let ReadRequest {
             fetch,
             columns,
-            limit: appetite,
+            limit,
             ..
         } = request;
-        let survey = &self.survey;
+        let inferred = &self.inferred;
         let input = Input::open(&self.object, fetch, self.whole.clone())?;
-        let mut reader = Reader::new(input, survey.layout.as_ref(), survey.null_as.as_deref());
-        let most_rows = if let ReadLimit::Glance(rows) = appetite {
+        let mut reader = Reader::new(input, inferred.layout.as_ref(), inferred.null_as.as_deref());
+        let most_rows = if let ReadLimit::Sample(rows) = limit {
             rows
         } else {
             BATCH_ROWS
         };
-        // Only the survey, which has seen the end, knows which blank lines come after the last row.
-        let mut rows_left = if survey.complete {
-            survey.rows
+        // Only schema inference, which has seen the end, knows which blank lines come after the
+        // last row.
+        let mut rows_left = if inferred.complete {
+            inferred.rows
         } else {
             u64::MAX
         };
@@ -243,8 +246,8 @@ impl FileReader for TextFile {
                     && reader.next(|row| {
                         rows_left -= 1;
                         for (nth, &column) in columns.iter().enumerate() {
-                            match row.cells.get(survey.places[column]).copied().flatten() {
-                                Some(JSON_NULL) if survey.layout.is_none() => {
+                            match row.cells.get(inferred.places[column]).copied().flatten() {
+                                Some(JSON_NULL) if inferred.layout.is_none() => {
                                     explicit_nulls[nth].push(lines.len());
                                     builders[nth].append_null();
                                 }
@@ -311,12 +314,12 @@ fn recognise(
     }
 }
 
-/// Reads the file through, or as far as `appetite` allows.
-fn survey(
+/// Reads the file through, or as far as `limit` allows.
+fn infer_schema(
     input: Input,
     format: Option<TextFormat>,
     settings: &FormatSettings,
-    appetite: ReadLimit,
+    limit: ReadLimit,
 ) -> Result<InferredSchema> {
     let (format, layout) = recognise(&input, format, settings)?;
     let object = input.object;
@@ -327,7 +330,7 @@ fn survey(
     } else {
         guess::of_member
     };
-    let most_rows = if let ReadLimit::Glance(rows) = appetite {
+    let most_rows = if let ReadLimit::Sample(rows) = limit {
         rows as u64
     } else {
         u64::MAX
@@ -412,7 +415,7 @@ fn columns(
         })
 }
 
-fn notes(object: &Object, passed: &Passed, titles: usize, malformed: u64) -> Vec<Finding> {
+fn notes(object: &Object, passed: &RowsPassedOver, titles: usize, malformed: u64) -> Vec<Finding> {
     let name = object.location.name();
     let mut notes = Vec::new();
     if titles > 0 {
@@ -441,7 +444,8 @@ fn notes(object: &Object, passed: &Passed, titles: usize, malformed: u64) -> Vec
                 " have"
             };
         let message = format!(
-            "{name}: {rows} a quoted field that holds both tabs and line breaks; if quotes are only text here, state `quote: ''`"
+            "{name}: {rows} a quoted field that holds both tabs and line breaks; \
+             if quotes are only text here, state `quote: ''`"
         );
         notes.push(Finding::warning(Code::JoinedLines, message));
     }

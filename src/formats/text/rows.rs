@@ -7,10 +7,11 @@ use super::csv::Record;
 use super::input::{BYTE_ORDER_MARK, Input};
 use super::json::Splitter;
 use super::layout::Layout;
-use crate::formats::reader::{MOST_COLUMNS, unreadable};
+use crate::formats::reader::{MAX_COLUMNS, unreadable};
 use crate::model::error::Result;
 use crate::model::text::{fit, plural};
 
+/// One record of CSV or JSON, with its cells by column.
 pub struct Row<'a> {
     pub line: u64,
     pub original: &'a [u8],
@@ -20,6 +21,7 @@ pub struct Row<'a> {
     pub flaw: Option<String>,
 }
 
+/// Reads the rows of one text file in order.
 pub struct Reader<'a> {
     input: Input<'a>,
     /// `None` for JSON.
@@ -31,12 +33,12 @@ pub struct Reader<'a> {
     splitter: Splitter,
     /// The places of JSON's names, which are given out as they first appear.
     places: HashMap<String, usize>,
-    passed: Passed,
+    passed: RowsPassedOver,
 }
 
 /// What the reading so far has come across.
 #[derive(Default)]
-pub struct Passed {
+pub struct RowsPassedOver {
     pub names: Vec<String>,
     pub blank_rows: u64,
     /// Rows of TSV that look like several, joined by two stray quotes.
@@ -69,13 +71,13 @@ impl BlankLines {
 }
 
 /// How a record relates to the file's header.
-enum Likeness {
+enum HeaderMatch {
     Row,
     SameHeader,
     OtherHeader,
 }
 
-fn likeness(record: &Record, layout: &Layout) -> Likeness {
+fn header_match(record: &Record, layout: &Layout) -> HeaderMatch {
     fn name(field: &[u8]) -> &[u8] {
         let unmarked = field.strip_prefix(BYTE_ORDER_MARK).map(|rest| {
             rest.strip_prefix(b"\"")
@@ -96,7 +98,7 @@ fn likeness(record: &Record, layout: &Layout) -> Likeness {
     if !record.fields().take(2).any(|(field, quoted)| {
         is_name(field) && (record.width() > 1 || quoted == layout.has_quoted_names)
     }) {
-        return Likeness::Row;
+        return HeaderMatch::Row;
     }
     let in_place = record
         .fields()
@@ -109,11 +111,11 @@ fn likeness(record: &Record, layout: &Layout) -> Likeness {
         .filter(|field| is_name(field))
         .collect();
     if in_place == layout.names.len() && in_place == record.width() {
-        Likeness::SameHeader
+        HeaderMatch::SameHeader
     } else if names.len() > 1 && names.len() * 4 >= layout.names.len() * 3 {
-        Likeness::OtherHeader
+        HeaderMatch::OtherHeader
     } else {
-        Likeness::Row
+        HeaderMatch::Row
     }
 }
 
@@ -121,7 +123,7 @@ impl<'a> Reader<'a> {
     pub fn new(input: Input<'a>, layout: Option<&'a Layout>, null_as: Option<&'a str>) -> Self {
         let blank_is_row =
             null_as == Some("") || layout.is_some_and(|layout| layout.dialect.is_copy_text);
-        let passed = Passed {
+        let passed = RowsPassedOver {
             names: layout
                 .map(|layout| layout.names.clone())
                 .unwrap_or_default(),
@@ -129,7 +131,7 @@ impl<'a> Reader<'a> {
                 trailing: 0,
                 are_rows: blank_is_row,
             },
-            ..Passed::default()
+            ..RowsPassedOver::default()
         };
         Self {
             input,
@@ -151,7 +153,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn finish(self) -> Passed {
+    pub fn finish(self) -> RowsPassedOver {
         self.passed
     }
 
@@ -166,9 +168,9 @@ impl<'a> Reader<'a> {
             {
                 continue;
             }
-            match likeness(record, layout) {
-                Likeness::SameHeader if record.width() > 1 => self.passed.repeated_headers += 1,
-                Likeness::SameHeader => {
+            match header_match(record, layout) {
+                HeaderMatch::SameHeader if record.width() > 1 => self.passed.repeated_headers += 1,
+                HeaderMatch::SameHeader => {
                     record.flaw = Some(
                         "it is either the header again or a value; remove it, or quote it \
                          otherwise than the header"
@@ -176,7 +178,7 @@ impl<'a> Reader<'a> {
                     );
                     break;
                 }
-                Likeness::OtherHeader => {
+                HeaderMatch::OtherHeader => {
                     let cause = format!(
                         "line {} is a header with other columns than the first, so files were \
                          joined",
@@ -184,14 +186,14 @@ impl<'a> Reader<'a> {
                     );
                     return Err(unreadable(self.input.object, cause, "Split it there"));
                 }
-                Likeness::Row
+                HeaderMatch::Row
                     if record.is_blank()
                         && !layout.dialect.reads_empty_lines
                         && !self.blank_is_row =>
                 {
                     self.passed.blank_rows += 1
                 }
-                Likeness::Row => break,
+                HeaderMatch::Row => break,
             }
         }
         self.passed.blank_lines.note(record.is_blank());
@@ -284,7 +286,7 @@ impl<'a> Reader<'a> {
             }
             Ok(())
         });
-        if names.len() > MOST_COLUMNS {
+        if names.len() > MAX_COLUMNS {
             let cause = format!("by line {line} its records have over 4,096 different names");
             return Err(unreadable(
                 self.input.object,

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use crate::model::schema::types::Digits;
 
+/// A decimal number as its sign and its digits on either side of the point.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Decimal {
     negative: bool,
@@ -16,7 +17,7 @@ pub struct Decimal {
 }
 
 /// Beyond any float or warehouse column, and small enough that `1e999999999` costs nothing.
-const LARGEST_EXPONENT: i32 = 2_000;
+const MAX_EXPONENT: i32 = 2_000;
 
 impl Decimal {
     /// Reads `-12.50` or `1.25e-3`.
@@ -28,9 +29,9 @@ impl Decimal {
         let unsigned = number.strip_prefix(['-', '+']).unwrap_or(number);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
         let digits = format!("{whole}{fraction}");
-        let plain = (1..=LARGEST_EXPONENT as usize).contains(&digits.len())
+        let plain = (1..=MAX_EXPONENT as usize).contains(&digits.len())
             && digits.bytes().all(|byte| byte.is_ascii_digit());
-        (plain && (-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(&exponent)).then(|| {
+        (plain && (-MAX_EXPONENT..=MAX_EXPONENT).contains(&exponent)).then(|| {
             Self::from_digits(
                 number.starts_with('-'),
                 &digits,

@@ -7,7 +7,7 @@
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-use super::periods::{Every, Granularity};
+use super::periods::{Granularity, Interval};
 use super::window::Window;
 use crate::model::error::{Code, Error, Result};
 use crate::model::schema::spec::TableSpec;
@@ -64,7 +64,7 @@ impl TimeColumn {
 
     /// The start of the first value that lies wholly after `instant`.
     pub fn first_after(&self, instant: Timestamp) -> Timestamp {
-        let days = self.granularity(Every::Day);
+        let days = self.granularity(Interval::Day);
         if self.is_date {
             days.start(days.number(instant) + 1)
         } else {
@@ -82,7 +82,7 @@ impl TimeColumn {
 
     /// The stored times of the rows in `window`. A date is in it if any part of its day is.
     pub fn stored_window(&self, window: Window) -> Window {
-        let days = Granularity::utc(Every::Day);
+        let days = Granularity::utc(Interval::Day);
         let since = window.since.map(|since| self.stored(since));
         Window {
             since: since.map(|since| {
@@ -98,10 +98,10 @@ impl TimeColumn {
 
     /// Days are those of the column's own calendar. Hours are always those of UTC, which never
     /// repeat.
-    pub fn granularity(&self, every: Every) -> Granularity {
+    pub fn granularity(&self, every: Interval) -> Granularity {
         Granularity {
             every,
-            zone: if every == Every::Day {
+            zone: if every == Interval::Day {
                 self.zone.clone()
             } else {
                 TimeZone::UTC

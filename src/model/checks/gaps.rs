@@ -43,6 +43,7 @@ impl Gap {
     }
 }
 
+/// What is known about a range of missing IDs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {

@@ -11,7 +11,7 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::text;
 
 /// The largest whole number that a warehouse holds: 38 nines.
-const LARGEST: i128 = 10i128.pow(38) - 1;
+const MAX_ID: i128 = 10i128.pow(38) - 1;
 
 /// Both ends are included. The ends are wider than bigint, so that no arithmetic on them overflows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,8 +26,8 @@ impl IdRange {
     }
 
     pub const ALL: Self = Self {
-        first: -LARGEST,
-        last: LARGEST,
+        first: -MAX_ID,
+        last: MAX_ID,
     };
 
     pub fn one(id: i128) -> Self {
@@ -49,8 +49,8 @@ impl IdRange {
     /// Everything below it, and everything above it.
     pub fn outside(self) -> impl Iterator<Item = Self> {
         [
-            Self::between(-LARGEST, self.first - 1),
-            Self::between(self.last + 1, LARGEST),
+            Self::between(-MAX_ID, self.first - 1),
+            Self::between(self.last + 1, MAX_ID),
         ]
         .into_iter()
         .flatten()
@@ -96,7 +96,7 @@ impl FromStr for IdRange {
     fn from_str(text: &str) -> Result<Self> {
         let (first, last) = text.split_once("..").unwrap_or((text, text));
         match (first.trim().parse(), last.trim().parse()) {
-            (Ok(first), Ok(last)) if -LARGEST <= first && first <= last && last <= LARGEST => {
+            (Ok(first), Ok(last)) if -MAX_ID <= first && first <= last && last <= MAX_ID => {
                 Ok(Self { first, last })
             }
             _ => Err(Error::new(
@@ -130,7 +130,7 @@ impl Step {
     pub fn cover(self, ids: IdRange) -> IdRange {
         IdRange {
             first: ids.first,
-            last: (ids.last + self.size() - 1).min(LARGEST),
+            last: (ids.last + self.size() - 1).min(MAX_ID),
         }
     }
 

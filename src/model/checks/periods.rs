@@ -12,9 +12,10 @@ use super::sequence::Stream;
 use super::window::Window;
 use crate::model::error::Code;
 
+/// Whether rows are counted by the hour or by the day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Every {
+pub enum Interval {
     Hour,
     Day,
 }
@@ -22,7 +23,7 @@ pub enum Every {
 /// Periods are counted from 1970.
 pub type PeriodNumber = i64;
 
-impl Every {
+impl Interval {
     pub fn word(self) -> &'static str {
         if self == Self::Hour { "hour" } else { "day" }
     }
@@ -40,12 +41,12 @@ impl Every {
 /// Time divided into hours or days, as the clocks of one zone show them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Granularity {
-    pub every: Every,
+    pub every: Interval,
     pub zone: TimeZone,
 }
 
 impl Granularity {
-    pub fn utc(every: Every) -> Self {
+    pub fn utc(every: Interval) -> Self {
         Self {
             every,
             zone: TimeZone::UTC,
@@ -77,7 +78,7 @@ impl Granularity {
     }
 
     pub fn label(&self, period: PeriodNumber) -> String {
-        let format = if self.every == Every::Hour {
+        let format = if self.every == Interval::Hour {
             "%Y-%m-%d %H:00"
         } else {
             "%Y-%m-%d"
@@ -90,11 +91,11 @@ impl Granularity {
 /// between them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NamedPeriods {
-    ends: [(Every, PeriodNumber); 2],
+    ends: [(Interval, PeriodNumber); 2],
 }
 
 impl NamedPeriods {
-    pub fn one(every: Every, period: PeriodNumber) -> Self {
+    pub fn one(every: Interval, period: PeriodNumber) -> Self {
         Self {
             ends: [(every, period); 2],
         }
@@ -103,7 +104,7 @@ impl NamedPeriods {
     /// The seconds since 1970 that they last, in a table whose periods `granularity` gives.
     pub fn seconds(
         &self,
-        granularity: impl Fn(Every) -> Granularity,
+        granularity: impl Fn(Interval) -> Granularity,
     ) -> Option<super::ids::IdRange> {
         let [(first_every, first), (last_every, last)] = self.ends;
         let end = granularity(last_every).start(last + 1).as_second();
@@ -120,9 +121,9 @@ impl std::str::FromStr for NamedPeriods {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let period = |text: &str| {
             let every = if text.trim().len() > "2024-12-25".len() {
-                Every::Hour
+                Interval::Hour
             } else {
-                Every::Day
+                Interval::Day
             };
             let start = Offset::UTC.to_timestamp(text.trim().parse().ok()?).ok()?;
             (start.as_second() % every.seconds() == 0)
@@ -160,7 +161,7 @@ impl std::fmt::Display for NamedPeriods {
 /// Worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fullness {
+pub enum Volume {
     Missing,
     Doubled,
     Short,
@@ -169,7 +170,7 @@ pub enum Fullness {
     Usual,
 }
 
-impl Fullness {
+impl Volume {
     pub fn word(self) -> &'static str {
         ["missing", "doubled", "short", "accepted", "usual"][self as usize]
     }
@@ -192,45 +193,46 @@ impl Fullness {
 
 /// One group's rows in a period in which they stand out.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Oddity {
+pub struct Anomaly {
     pub group: Stream,
-    pub fullness: Fullness,
+    pub fullness: Volume,
     pub rows: u64,
     pub usual: Option<u64>,
 }
 
+/// One hour or day, with its rows and what is odd about their number.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Period {
     pub number: PeriodNumber,
     pub rows: u64,
-    pub oddities: Vec<Oddity>,
+    pub anomalies: Vec<Anomaly>,
     /// Why it may have few rows or none, if a person has said.
     pub accepted: Option<String>,
 }
 
 impl Period {
-    pub fn fullness(&self) -> Fullness {
+    pub fn fullness(&self) -> Volume {
         let otherwise = if self.accepted.is_some() {
-            Fullness::Accepted
+            Volume::Accepted
         } else {
-            Fullness::Usual
+            Volume::Usual
         };
-        self.oddities
+        self.anomalies
             .first()
-            .map_or(otherwise, |oddity| oddity.fullness)
+            .map_or(otherwise, |anomaly| anomaly.fullness)
     }
 
     /// Whether it has too few rows for some group.
     pub fn lacks_rows(&self) -> bool {
-        self.oddities
+        self.anomalies
             .iter()
-            .any(|oddity| oddity.fullness != Fullness::Doubled)
+            .any(|anomaly| anomaly.fullness != Volume::Doubled)
     }
 
     /// No reason excuses rows that are doubled.
     pub fn accept(&mut self, reason: String) {
-        self.oddities
-            .retain(|oddity| oddity.fullness == Fullness::Doubled);
+        self.anomalies
+            .retain(|anomaly| anomaly.fullness == Volume::Doubled);
         self.accepted = Some(reason);
     }
 }
@@ -239,15 +241,15 @@ impl Period {
 pub type Counts = BTreeMap<Stream, BTreeMap<PeriodNumber, u64>>;
 
 /// How many of its like a period is compared with, on either side, at the most and at the least.
-const LIKE: i64 = 4;
-const FEWEST_LIKE: usize = 2;
+const MAX_PEERS: i64 = 4;
+const MIN_PEERS: usize = 2;
 
 /// What a group's period usually holds: by the same time in other weeks, or else on other days, or
 /// else by all periods. Only the stretch in which the group had rows says anything, so a group that
 /// has fallen silent stays missing. Also whether those counts are all much the same.
 fn usual(
     counts: &BTreeMap<PeriodNumber, u64>,
-    every: Every,
+    every: Interval,
     period: PeriodNumber,
 ) -> (Option<u64>, bool) {
     let Some(lived) = counts
@@ -270,13 +272,13 @@ fn usual(
     };
     let week = 7 * 86_400 / every.seconds();
     let day = 86_400 / every.seconds();
-    let mut like = [at_steps(week, LIKE), at_steps(day, LIKE)]
+    let mut like = [at_steps(week, MAX_PEERS), at_steps(day, MAX_PEERS)]
         .into_iter()
-        .find(|like| like.len() >= FEWEST_LIKE)
-        .unwrap_or_else(|| at_steps(1, 6 * LIKE));
+        .find(|like| like.len() >= MIN_PEERS)
+        .unwrap_or_else(|| at_steps(1, 6 * MAX_PEERS));
     // A time that has had no rows twice is closed; among times that have, an outage is not what is
     // usual.
-    if like.len() >= FEWEST_LIKE && like.iter().all(|rows| *rows == 0) {
+    if like.len() >= MIN_PEERS && like.iter().all(|rows| *rows == 0) {
         return (Some(0), false);
     }
     like.retain(|rows| *rows > 0);
@@ -284,7 +286,7 @@ fn usual(
     let median = like
         .get(like.len() / 2)
         .copied()
-        .filter(|_| like.len() >= FEWEST_LIKE);
+        .filter(|_| like.len() >= MIN_PEERS);
     let near = median.map_or(0, |median| {
         like.iter()
             .filter(|rows| rows.abs_diff(median) * 20 <= median)
@@ -292,7 +294,7 @@ fn usual(
     });
     (
         median,
-        near >= FEWEST_LIKE && near * 2 > like.len() && median >= Some(4),
+        near >= MIN_PEERS && near * 2 > like.len() && median >= Some(4),
     )
 }
 
@@ -300,7 +302,7 @@ fn usual(
 /// began when it began, so is never short; and a group is not missed before its own first row.
 pub fn judge(
     counts: &Counts,
-    every: Every,
+    every: Interval,
     judged: Range<PeriodNumber>,
     first: Option<PeriodNumber>,
 ) -> Vec<Period> {
@@ -308,7 +310,7 @@ pub fn judge(
         .map(|number| Period {
             number,
             rows: 0,
-            oddities: Vec::new(),
+            anomalies: Vec::new(),
             accepted: None,
         })
         .collect();
@@ -319,22 +321,22 @@ pub fn judge(
         .min()
         .copied();
     for (group, counts) in if counts.is_empty() { &nothing } else { counts } {
-        let born = counts
+        let first_period = counts
             .keys()
             .next()
             .copied()
-            .filter(|born| Some(*born) > earliest.map(|earliest| earliest + 1));
+            .filter(|first_period| Some(*first_period) > earliest.map(|earliest| earliest + 1));
         for period in periods
             .iter_mut()
-            .filter(|period| Some(period.number) >= born)
+            .filter(|period| Some(period.number) >= first_period)
         {
             let rows = counts.get(&period.number).copied().unwrap_or(0);
             let (usual, is_steady) = usual(counts, every, period.number);
             period.rows += rows;
-            match Fullness::of(rows, usual, is_steady) {
-                Fullness::Usual => {}
-                Fullness::Short if [first, born].contains(&Some(period.number)) => {}
-                fullness => period.oddities.push(Oddity {
+            match Volume::of(rows, usual, is_steady) {
+                Volume::Usual => {}
+                Volume::Short if [first, first_period].contains(&Some(period.number)) => {}
+                fullness => period.anomalies.push(Anomaly {
                     group: group.clone(),
                     fullness,
                     rows,
@@ -345,7 +347,7 @@ pub fn judge(
     }
     periods
         .iter_mut()
-        .for_each(|period| period.oddities.sort_by_key(|oddity| oddity.fullness));
+        .for_each(|period| period.anomalies.sort_by_key(|anomaly| anomaly.fullness));
     periods
 }
 
@@ -361,7 +363,7 @@ mod tests {
                 .filter(|(_, rows)| *rows > 0)
                 .collect(),
         )];
-        let periods = judge(&counts.into(), Every::Day, 0..rows.len() as i64, Some(0));
+        let periods = judge(&counts.into(), Interval::Day, 0..rows.len() as i64, Some(0));
         periods
             .iter()
             .map(|period| &period.fullness().word()[..1])
@@ -398,12 +400,12 @@ mod tests {
             group("dead", 0..672),
         ]
         .into();
-        let periods = judge(&counts, Every::Hour, 0..840, Some(9));
+        let periods = judge(&counts, Interval::Hour, 0..840, Some(9));
         let odd: Vec<String> = periods
             .iter()
             .flat_map(|period| {
                 period
-                    .oddities
+                    .anomalies
                     .iter()
                     .map(|odd| format!("{} {}", period.number, odd.group))
             })

@@ -17,6 +17,7 @@ use crate::model::schema::table::Table;
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct Stream(pub Vec<Option<String>>);
 
+/// A set of IDs for each stream.
 pub type IdsByStream = BTreeMap<Stream, IdSet>;
 
 impl Stream {

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::model::text::count;
 
+/// Where and why a COPY failed, as far as the server says.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct CopyError {
     pub file: Option<String>,
@@ -116,7 +117,8 @@ mod tests {
 
     #[test]
     fn a_length_error_gives_file_column_limit_and_length() {
-        let detail = "\n  ------\n  error:  Spectrum Scan Error\n  code:      15007\n  context:   The \
+        let detail = "\n  ------\n  error:  Spectrum Scan Error\n  code:      15007\n  context:   \
+            The \
              length of the data column note is longer than the length defined in the table. \
              Table: 256, Data: 320, File name: \
              https://s3.eu-west-1.amazonaws.com/b/k%3D1/a.parquet?X-Amz-Signature=ab\n  query: 7";

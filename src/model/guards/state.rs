@@ -24,18 +24,18 @@ pub fn object_changed(location: &Location) -> Finding {
     stale_plan(format!("{location} was replaced or deleted"))
 }
 
-pub fn side_effects(blueprint: &LogicalPlan) -> Option<Finding> {
-    let hazards: Vec<&str> = blueprint
-        .hazards()
-        .map(|hazard| hazard.description.as_str())
+pub fn side_effects(plan: &LogicalPlan) -> Option<Finding> {
+    let side_effects: Vec<&str> = plan
+        .side_effects()
+        .map(|side_effect| side_effect.description.as_str())
         .collect();
-    (!hazards.is_empty()).then(|| {
+    (!side_effects.is_empty()).then(|| {
         Finding::refusal(
             Waivable::SideEffects,
             format!(
                 "writing to {} would do more than the plan shows: {}",
-                blueprint.rules.table.name(),
-                some_of(hazards)
+                plan.rules.table.name(),
+                some_of(side_effects)
             ),
             "Read what they do before going on.",
         )
@@ -45,23 +45,23 @@ pub fn side_effects(blueprint: &LogicalPlan) -> Option<Finding> {
 /// What an append makes of the ledger: the files still to load, and its objections.
 pub fn new_files(
     files: &[SourceFile],
-    memory: &LoadHistory,
+    history: &LoadHistory,
     table_is_empty: bool,
     rules: &Rules,
     reload: bool,
 ) -> (Vec<SourceFile>, Vec<Finding>) {
     let table = rules.table.name();
-    let standing = |file: &SourceFile| {
+    let state = |file: &SourceFile| {
         if reload {
             FileState::New
         } else {
-            memory.standing(&file.object, table_is_empty)
+            history.state(&file.object, table_is_empty)
         }
     };
     let with = |wanted: FileState| -> Vec<&str> {
         files
             .iter()
-            .filter(|file| standing(file) == wanted)
+            .filter(|file| state(file) == wanted)
             .map(|file| file.object.location.name())
             .collect()
     };
@@ -107,7 +107,7 @@ pub fn new_files(
             .remedy(Setting::Key(Vec::new())),
         );
     }
-    if rules.key.is_empty() && memory.loads == 0 && !table_is_empty && !files.is_empty() {
+    if rules.key.is_empty() && history.loads == 0 && !table_is_empty && !files.is_empty() {
         let key = rules.table.primary_key().unwrap_or_default().to_vec();
         findings.push(Finding::refusal(
             Waivable::ForeignRows,
@@ -120,7 +120,7 @@ pub fn new_files(
     (
         files
             .iter()
-            .filter(|file| standing(file) != FileState::Seen)
+            .filter(|file| state(file) != FileState::Seen)
             .cloned()
             .collect(),
         findings,

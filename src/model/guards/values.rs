@@ -1,4 +1,4 @@
-//! Guards on the data itself, from the tally of conforming it.
+//! Guards on the data itself, from the row stats of conforming it.
 
 use crate::model::error::{Code, Finding, Setting, Waivable};
 use crate::model::load::ledger::Trimmed;
@@ -11,12 +11,12 @@ use crate::model::source::object::ShortNames;
 use crate::model::text::plural;
 
 /// What conforming found, for the records as a whole and then column by column.
-pub fn conformed(tally: &RowStats, rules: &Rules, names: &ShortNames) -> Vec<Finding> {
-    let columns = tally
+pub fn conformed(row_stats: &RowStats, rules: &Rules, names: &ShortNames) -> Vec<Finding> {
+    let columns = row_stats
         .columns
         .iter()
         .flat_map(|(&index, stats)| of_column(rules.column(index), stats, names));
-    malformed(&tally.malformed, rules, names)
+    malformed(&row_stats.malformed, rules, names)
         .into_iter()
         .chain(columns)
         .collect()
@@ -26,7 +26,7 @@ fn examples(cases: &Cases, names: &ShortNames) -> Vec<String> {
     cases
         .first
         .iter()
-        .map(|(place, reason)| format!("{}: {reason}", names.place(*place)))
+        .map(|(position, reason)| format!("{}: {reason}", names.position(*position)))
         .collect()
 }
 

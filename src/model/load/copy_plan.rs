@@ -8,7 +8,7 @@ use super::load_id::NameTag;
 use super::mapping::{Mapping, Origin};
 use super::row_stats::RowStats;
 use super::rules::Rules;
-use crate::model::schema::engine::WIDEST_TEXT;
+use crate::model::schema::engine::MAX_TEXT_BYTES;
 use crate::model::schema::source_type::{SourceColumn, SourceType};
 use crate::model::schema::types::ColumnType;
 
@@ -32,9 +32,10 @@ pub struct CopyBatch {
     pub rows: u64,
 }
 
+/// The COPY statements that a load needs, and what they have in common.
 #[derive(Debug, Clone)]
 pub struct CopyPlan {
-    pub shipments: Vec<CopyBatch>,
+    pub batches: Vec<CopyBatch>,
     pub naming: CopySource,
     pub iam_role: String,
     /// Makes the temporary tables' names unique, since a temporary name hides a permanent one.
@@ -50,12 +51,12 @@ pub enum CopySource {
     OneByOne(Vec<String>),
 }
 
-pub fn manifest_name(shipment: usize) -> String {
-    format!("copy-{}.manifest", shipment + 1)
+pub fn manifest_name(batch: usize) -> String {
+    format!("copy-{}.manifest", batch + 1)
 }
 
-pub fn part_name(shipment: usize, part: usize) -> String {
-    format!("copy-{}-part-{}.parquet", shipment + 1, part + 1)
+pub fn part_name(batch: usize, part: usize) -> String {
+    format!("copy-{}-part-{}.parquet", batch + 1, part + 1)
 }
 
 /// Whether it is one of the two names above.
@@ -64,7 +65,7 @@ pub fn is_scratch_name(name: &str) -> bool {
         .contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
 }
 
-const TEXT: ColumnType = ColumnType::Varchar(Some(WIDEST_TEXT));
+const TEXT: ColumnType = ColumnType::Varchar(Some(MAX_TEXT_BYTES));
 
 /// The type that COPY is known to read this one as.
 fn read_as(source: &SourceType) -> Option<ColumnType> {
@@ -117,7 +118,7 @@ pub fn original_layout(
     columns: &[SourceColumn],
     mapping: &Mapping,
 ) -> Result<Vec<CopyColumn>, String> {
-    let landing = |(index, column): (usize, &SourceColumn)| {
+    let copy_column = |(index, column): (usize, &SourceColumn)| {
         let feeds = |(_, origin): &(&usize, &Origin)| matches!(origin, Origin::File(source, _) if *source == index);
         let target = mapping.inputs.iter().find(feeds).map(|(&target, _)| target);
         match (
@@ -141,15 +142,15 @@ pub fn original_layout(
         .iter()
         .enumerate()
         .filter(|(index, column)| !column.ty.is_range_index() || wanted.contains(index));
-    stored.map(landing).collect()
+    stored.map(copy_column).collect()
 }
 
 /// Why an object's values rule out copying it as it is.
-pub fn altered_values(tally: &RowStats) -> Option<&'static str> {
-    if tally.unwanted > 0 {
+pub fn altered_values(row_stats: &RowStats) -> Option<&'static str> {
+    if row_stats.unwanted > 0 {
         return Some("only some of its rows are missing");
     }
-    tally.columns.values().find_map(|column| match column {
+    row_stats.columns.values().find_map(|column| match column {
         _ if column.recoded > 0 => Some("it has early times in Spark's old calendar"),
         _ if column.omitted + column.unavailable > 0 => {
             Some("some of its rows leave a value as it is")
@@ -164,7 +165,7 @@ pub fn altered_values(tally: &RowStats) -> Option<&'static str> {
 
 /// The layout of conformed files. What COPY cannot be trusted with travels as text.
 pub fn rewritten_layout(rules: &Rules, targets: &[usize]) -> Vec<CopyColumn> {
-    let landing = |&target: &usize| match &rules.column(target).ty {
+    let copy_column = |&target: &usize| match &rules.column(target).ty {
         ColumnType::Varchar(_) | ColumnType::Char(_) | ColumnType::Super | ColumnType::Time(_) => {
             CopyColumn {
                 target: Some(target),
@@ -176,11 +177,11 @@ pub fn rewritten_layout(rules: &Rules, targets: &[usize]) -> Vec<CopyColumn> {
             ty: ty.clone(),
         },
     };
-    targets.iter().map(landing).collect()
+    targets.iter().map(copy_column).collect()
 }
 
-/// Adds a shipment of one object to those that it can share a COPY with.
-pub fn combine(shipments: &mut Vec<CopyBatch>, one: CopyBatch) {
+/// Adds a batch of one object to those that it can share a COPY with.
+pub fn combine(batches: &mut Vec<CopyBatch>, one: CopyBatch) {
     let alike = |other: &&mut CopyBatch| {
         (
             other.group,
@@ -189,11 +190,11 @@ pub fn combine(shipments: &mut Vec<CopyBatch>, one: CopyBatch) {
             &other.layout,
         ) == (one.group, one.rewritten, &one.constants, &one.layout)
     };
-    match shipments.iter_mut().rfind(alike) {
-        Some(shipment) => {
-            shipment.objects.extend(one.objects);
-            shipment.rows += one.rows;
+    match batches.iter_mut().rfind(alike) {
+        Some(batch) => {
+            batch.objects.extend(one.objects);
+            batch.rows += one.rows;
         }
-        None => shipments.push(one),
+        None => batches.push(one),
     }
 }

@@ -13,7 +13,7 @@ use crate::model::text::{count, plural};
 
 pub const LEDGER_VERSION: u32 = 1;
 
-/// The server's account of a load. `read` always equals `loaded + rejected + skipped`.
+/// The server's counts for a load. `read` always equals `loaded + rejected + skipped`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct RowCounts {
     #[serde(rename = "rows_read")]
@@ -60,6 +60,7 @@ impl RowCounts {
     }
 }
 
+/// How many values of one column a load shortened, and to what.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Trimmed {
     pub column: String,
@@ -160,7 +161,7 @@ impl Restoration {
 
 /// The loads to read from the ledger.
 #[derive(Debug, Clone, Copy)]
-pub enum Which<'a> {
+pub enum LoadFilter<'a> {
     All,
     Only(&'a LoadId),
     /// Since this time, those that trimmed, and those that left no earlier row.
@@ -172,14 +173,15 @@ pub enum Which<'a> {
 pub struct GapDecision {
     /// What the ranges count: the sequence's columns, or the seconds of a time column.
     pub subject: String,
-    pub ranges: Vec<RuledRange>,
+    pub ranges: Vec<DecidedRange>,
     pub ordinal: u64,
     pub database_user: String,
     pub operator: String,
 }
 
+/// A range of IDs that an operator has accepted or reopened.
 #[derive(Debug, Clone)]
-pub struct RuledRange {
+pub struct DecidedRange {
     /// The stream's label.
     pub stream: String,
     pub ids: IdRange,
@@ -201,6 +203,7 @@ pub struct LoadHistory {
     pub replayed: HashMap<String, (u64, LoadedObject)>,
 }
 
+/// What the ledger says of one file, for one table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileState {
     New,
@@ -234,7 +237,7 @@ impl LoadHistory {
         })
     }
 
-    pub fn standing(&self, object: &Object, table_is_empty: bool) -> FileState {
+    pub fn state(&self, object: &Object, table_is_empty: bool) -> FileState {
         let is_replayed = !table_is_empty && self.replayed.contains_key(object.location.as_str());
         match self.objects.get(object.location.as_str()) {
             None if is_replayed => FileState::Replayed,
@@ -276,23 +279,23 @@ mod tests {
             rows: 5,
             partition: "p".into(),
         };
-        let mut memory = LoadHistory {
+        let mut history = LoadHistory {
             loads: 2,
             last_found_empty: 2,
             ..LoadHistory::default()
         };
-        assert_eq!(memory.standing(&object, false), FileState::New);
-        memory.objects.insert(loaded.uri.clone(), (2, loaded));
-        memory.replaced.insert("p".into(), 2);
-        assert_eq!(memory.standing(&object, false), FileState::Seen);
+        assert_eq!(history.state(&object, false), FileState::New);
+        history.objects.insert(loaded.uri.clone(), (2, loaded));
+        history.replaced.insert("p".into(), 2);
+        assert_eq!(history.state(&object, false), FileState::Seen);
         assert_eq!(
-            memory.standing(&Object::example("a", "2"), false),
+            history.state(&Object::example("a", "2"), false),
             FileState::Changed
         );
-        assert_eq!(memory.standing(&object, true), FileState::Emptied);
-        memory.last_found_empty = 3;
-        assert_eq!(memory.standing(&object, false), FileState::Emptied);
-        memory.replaced.insert("p".into(), 4);
-        assert_eq!(memory.standing(&object, false), FileState::New);
+        assert_eq!(history.state(&object, true), FileState::Emptied);
+        history.last_found_empty = 3;
+        assert_eq!(history.state(&object, false), FileState::Emptied);
+        history.replaced.insert("p".into(), 4);
+        assert_eq!(history.state(&object, false), FileState::New);
     }
 }

@@ -11,6 +11,7 @@ use crate::model::schema::spec::Missing;
 use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 
+/// Where the values of a table's column come from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
     /// The file's column at this index.
@@ -42,6 +43,7 @@ pub enum Mismatch {
     NothingMatches,
 }
 
+/// How one file's columns and folders fill the table's columns.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Mapping {
     /// By position in the table, so that files that differ only in column order map alike.

@@ -13,6 +13,7 @@ use crate::model::error::Code;
 use crate::model::lengths::LongValue;
 use crate::model::schema::table::SideEffect;
 
+/// The steps of a load, in their order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepName {
@@ -46,6 +47,7 @@ impl StepName {
     }
 }
 
+/// Whether rows go through a staging table or straight into the table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Route {
@@ -55,12 +57,14 @@ pub enum Route {
     Direct,
 }
 
+/// The tasks that run between two confirmations.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Step {
     pub name: StepName,
     pub tasks: Vec<Task>,
 }
 
+/// One statement of a step, with what it is for and what to do with its answer.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Task {
     /// In the operator's words. For a check, the claim that it makes.
@@ -78,12 +82,12 @@ pub enum Action {
     Copy {
         group: usize,
     },
-    /// Writes a shipment's manifest, and its files if they are conformed anew, to the scratch area.
+    /// Writes a batch's manifest, and its files if they are conformed anew, to the scratch area.
     Upload {
-        shipment: usize,
+        batch: usize,
     },
-    /// Moves a shipment's rows into the stage, and must move exactly as many as its footers say.
-    Land {
+    /// Moves a batch's rows into the stage, and must move exactly as many as its footers say.
+    MoveToStage {
         expect: u64,
     },
     /// Lists the pinned objects again.
@@ -114,11 +118,11 @@ pub enum Action {
     CountRepeats,
     /// Counts the staged rows that an append skips although their values are not the table's.
     CountDiffering,
-    /// A write, or a count of rows left unwritten, that goes into the account.
+    /// A write, or a count of rows left unwritten, that goes into the row balance.
     Count(RowOutcome),
-    /// For a restore, what is skipped of one column: a verdict, how many values have it, a key as
+    /// For a restore, what is skipped of one column: an outcome, how many values have it, a key as
     /// an example.
-    Verdicts {
+    CountRestoreOutcomes {
         column: usize,
     },
     /// Puts back one column's values.
@@ -135,12 +139,13 @@ pub enum Action {
     Lock,
     /// With the lock held, makes sure that the table and the ledger are as the plan assumes.
     Recheck,
-    /// Balances the account and writes the ledger. The SQL stands for inserts with the final
+    /// Balances the row counts and writes the ledger. The SQL stands for inserts with the final
     /// counts.
     Record,
     Commit,
 }
 
+/// What a statement does with the rows that it counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RowOutcome {
     /// Removed from the stage because another row has its key.
@@ -154,12 +159,14 @@ pub enum RowOutcome {
     Inserted,
 }
 
+/// Whose rows a statement reads: the incoming or the stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Stage,
     Table,
 }
 
+/// A count that is shown before Publish, and that decides nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Forecast {
     RowsNow,
@@ -233,7 +240,7 @@ pub struct LogicalPlan {
     pub measured: bool,
     pub trims: Vec<Trim>,
     /// For a warehouse that reads S3 itself.
-    pub transport: Option<CopyPlan>,
+    pub copy_plan: Option<CopyPlan>,
     pub ledger_schema: String,
 }
 
@@ -264,32 +271,39 @@ impl LogicalPlan {
         self.partial.iter().map(mark).collect()
     }
 
-    /// The table's hazards that this load's kinds of write would set off.
-    pub fn hazards(&self) -> impl Iterator<Item = &SideEffect> {
+    /// The table's side effects that this load's kinds of write would set off.
+    pub fn side_effects(&self) -> impl Iterator<Item = &SideEffect> {
         let key = self.rules.key_names();
         let supplied = self.rules.table.names(&self.columns());
-        self.rules.table.hazards.iter().filter(move |hazard| {
-            let watches_only_key = !hazard.watches.is_empty()
-                && hazard.watches.iter().all(|column| key.contains(column));
-            let updates = matches!(self.write, Write::UpdateAndInsert | Write::Restore(_));
-            let is_updated =
-                |column: &String| updates && supplied.contains(column) && !key.contains(column);
-            let moves_rows = hazard.partition_key.iter().any(is_updated);
-            (hazard.on_insert && (self.restoring().is_none() || moves_rows))
-                || (hazard.on_update && updates && !watches_only_key)
-                || (hazard.on_delete && (self.delete != Delete::Nothing || moves_rows))
-        })
+        self.rules
+            .table
+            .side_effects
+            .iter()
+            .filter(move |side_effect| {
+                let watches_only_key = !side_effect.watches.is_empty()
+                    && side_effect
+                        .watches
+                        .iter()
+                        .all(|column| key.contains(column));
+                let updates = matches!(self.write, Write::UpdateAndInsert | Write::Restore(_));
+                let is_updated =
+                    |column: &String| updates && supplied.contains(column) && !key.contains(column);
+                let moves_rows = side_effect.partition_key.iter().any(is_updated);
+                (side_effect.on_insert && (self.restoring().is_none() || moves_rows))
+                    || (side_effect.on_update && updates && !watches_only_key)
+                    || (side_effect.on_delete && (self.delete != Delete::Nothing || moves_rows))
+            })
     }
 
     /// Direct when nothing needs a stage. COPY would bypass rules and row security, hence the
-    /// hazards.
+    /// side effects.
     pub fn route(&self) -> Route {
         let needs_stage = self.stepwise
-            || self.transport.is_some()
+            || self.copy_plan.is_some()
             || self.repeat_check.is_some()
             || !self.rules.key.is_empty()
             || matches!(self.delete, Delete::Partitions(_))
-            || self.hazards().next().is_some()
+            || self.side_effects().next().is_some()
             || self
                 .columns()
                 .iter()

@@ -116,7 +116,7 @@ pub fn doubts(load: &LoadRecord, others: &[OtherLoad], has_latest_by: bool) -> V
     let has_history = others
         .iter()
         .any(|other| !other.is_later && other.began_afresh());
-    let strangers = (left_earlier_rows(load, has_latest_by) && !has_history).then(|| {
+    let other_writers = (left_earlier_rows(load, has_latest_by) && !has_history).then(|| {
         let message = format!(
             "the load passed over {}, and the table had rows that no load wrote; \
              one of those that holds exactly the start of a file's value is restored too",
@@ -131,7 +131,7 @@ pub fn doubts(load: &LoadRecord, others: &[OtherLoad], has_latest_by: bool) -> V
         );
         Finding::note(Code::NeverLoaded, message)
     });
-    strangers.into_iter().chain(set_aside).collect()
+    other_writers.into_iter().chain(set_aside).collect()
 }
 
 /// What becomes of one key's trimmed value.

@@ -14,7 +14,7 @@ use crate::model::source::writers::is_job_output;
 use crate::model::text::{count, plural, some_of};
 
 /// Smaller files are alike by chance too often to be taken for copies.
-const FEWEST_ROWS_OF_A_COPY: u64 = 10;
+const MIN_COPY_ROWS: u64 = 10;
 
 /// A file with rows that are, or are about to be, in the table.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -198,7 +198,7 @@ impl<'a> Incoming<'a> {
         let large = earlier
             .remaining
             .iter()
-            .filter(|file| file.rows >= FEWEST_ROWS_OF_A_COPY);
+            .filter(|file| file.rows >= MIN_COPY_ROWS);
         let shapes: HashSet<(&Partition, u64, u64)> = large
             .map(|file| (&file.partition, file.size, file.rows))
             .collect();

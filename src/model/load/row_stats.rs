@@ -1,10 +1,11 @@
-//! The account of what conforming did to rows. Counts are exact; examples are few.
+//! What conforming did to rows. Counts are exact; examples are few.
 
 use std::collections::BTreeMap;
 
 use crate::model::lengths::Longest;
 use crate::model::source::object::RowPosition;
 
+/// How many rows were read and set aside, with the counts for each column.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RowStats {
     pub read: u64,
@@ -18,6 +19,7 @@ pub struct RowStats {
     pub columns: BTreeMap<usize, ColumnRowStats>,
 }
 
+/// What conforming found in one column's values.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ColumnRowStats {
     pub nulls: u64,
@@ -36,7 +38,7 @@ pub struct ColumnRowStats {
     /// The trimmed values that are too long even for a stage.
     pub oversize: u64,
     /// Documents too large for any text column.
-    pub bulky: u64,
+    pub too_big_for_text: u64,
     pub nul_stripped: u64,
     /// Times that lost digits below a microsecond.
     pub sub_microsecond: u64,
@@ -60,10 +62,10 @@ pub struct Cases {
 impl Cases {
     const EXAMPLES: usize = 3;
 
-    pub fn record(&mut self, place: RowPosition, reason: &str) {
+    pub fn record(&mut self, position: RowPosition, reason: &str) {
         self.count += 1;
         if self.first.len() < Self::EXAMPLES {
-            self.first.push((place, reason.to_owned()));
+            self.first.push((position, reason.to_owned()));
         }
     }
 
@@ -99,7 +101,7 @@ impl RowStats {
             column.trimmed += later.trimmed;
             column.longest.merge(later.longest);
             column.oversize += later.oversize;
-            column.bulky += later.bulky;
+            column.too_big_for_text += later.too_big_for_text;
             column.nul_stripped += later.nul_stripped;
             column.sub_microsecond += later.sub_microsecond;
             column.imprecise += later.imprecise;

@@ -221,11 +221,12 @@ mod tests {
 
     #[test]
     fn a_flag_can_forbid_trimming_but_not_force_it() {
-        let yaml = "table: t\ncolumns: [{name: a, type: text, overflow: fail}, {name: b, type: text, \
+        let yaml = "table: t\ncolumns: [{name: a, type: text, overflow: fail}, {name: b, type: \
+            text, \
              overflow: trim}]";
         let spec: TableSpec = serde_yaml::from_str(yaml).unwrap();
         let resolved = |overflow: Option<Overflow>| -> Vec<Overflow> {
-            let choices = LoadOptions {
+            let options = LoadOptions {
                 policies: Policies {
                     overflow,
                     ..Policies::default()
@@ -233,7 +234,7 @@ mod tests {
                 ..LoadOptions::default()
             };
             let rules =
-                Rules::resolve(Table::example(&["a text", "b text"]), Some(&spec), &choices)
+                Rules::resolve(Table::example(&["a text", "b text"]), Some(&spec), &options)
                     .unwrap();
             rules.columns.iter().map(|rule| rule.overflow).collect()
         };

@@ -7,6 +7,7 @@ use super::table::Table;
 use super::types::ColumnType;
 use crate::model::error::Severity;
 
+/// One difference between a table and its schema file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Drift {
     pub column: String,
@@ -86,7 +87,8 @@ mod tests {
 
     #[test]
     fn widths_warn_while_types_and_columns_refuse() {
-        let yaml = "table: t\ncolumns: [{name: A, type: int8}, {name: b, type: varchar(9)}, {name: c, \
+        let yaml = "table: t\ncolumns: [{name: A, type: int8}, {name: b, type: varchar(9)}, \
+            {name: c, \
              type: date}, {name: e, type: text}]";
         let table = Table::example(&["a bigint", "b varchar(5)", "c text", "d text"]);
         let found = compare(&serde_yaml::from_str(yaml).unwrap(), &table);

@@ -15,8 +15,8 @@ pub enum Engine {
 }
 
 /// The most bytes that a Redshift VARCHAR, or a string inside a SUPER, can hold.
-pub const WIDEST_TEXT: u32 = 65_535;
-pub const LARGEST_SUPER: usize = 16_000_000;
+pub const MAX_TEXT_BYTES: u32 = 65_535;
+pub const MAX_SUPER_BYTES: usize = 16_000_000;
 
 impl Engine {
     /// Whether it reads S3 itself, and takes no rows from its client.
@@ -47,7 +47,7 @@ impl Engine {
 
     /// The width beyond which text cannot even be staged.
     pub fn widest_text(self) -> Option<u32> {
-        (self == Self::Redshift).then_some(WIDEST_TEXT)
+        (self == Self::Redshift).then_some(MAX_TEXT_BYTES)
     }
 
     /// Its own type for values that the other warehouse would keep as `ty`.
@@ -58,7 +58,7 @@ impl Engine {
             (Self::Postgres, T::Super) => T::Jsonb,
             (Self::Postgres, T::Varbyte(_)) => T::Bytea,
             (Self::Redshift, T::Varchar(width)) => {
-                T::Varchar(Some(width.unwrap_or(WIDEST_TEXT).min(WIDEST_TEXT)))
+                T::Varchar(Some(width.unwrap_or(MAX_TEXT_BYTES).min(MAX_TEXT_BYTES)))
             }
             (Self::Redshift, T::Json | T::Jsonb | T::Array(_)) => T::Super,
             (Self::Redshift, T::Bytea) => T::Varbyte(Some(1_024_000)),

@@ -6,6 +6,7 @@ use std::fmt;
 use super::engine::Engine;
 use super::types::{ColumnType, Digits};
 
+/// The type that holds every value seen so far.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Guess {
     /// Only NULL so far.

@@ -6,12 +6,14 @@ use super::engine::Engine;
 use super::guess::Guess;
 use super::types::ColumnType;
 
+/// A column of a file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SourceColumn {
     pub name: String,
     pub ty: SourceType,
 }
 
+/// The type of a file's column, in terms that no format owns.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SourceType {
     Text,

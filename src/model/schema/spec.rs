@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::format::{Character, FormatName, Header, time_zone};
 use super::names::{self, TableRef};
 use crate::model::checks::ids::Step;
-use crate::model::checks::periods::Every;
+use crate::model::checks::periods::Interval;
 use crate::model::checks::window;
 use crate::model::load::mode::{Mode, Overflow};
 use crate::model::source::selection::Exclusion;
@@ -173,7 +173,7 @@ pub struct SequenceSpec {
 #[serde(deny_unknown_fields)]
 pub struct CompleteSpec {
     pub time: Option<String>,
-    pub every: Option<Every>,
+    pub every: Option<Interval>,
     #[serde(default)]
     pub by: Vec<String>,
     /// How old the newest row may be, such as 26h.

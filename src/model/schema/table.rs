@@ -8,6 +8,7 @@ use super::types::ColumnType;
 use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
 
+/// What kind of relation a name stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TableKind {
@@ -39,17 +40,19 @@ pub struct TableSummary {
     pub estimated_rows: Option<u64>,
 }
 
+/// Everything that a load needs to know of its target.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Table {
     pub summary: TableSummary,
     pub columns: Vec<Column>,
     pub keys: Vec<UniqueKey>,
-    pub hazards: Vec<SideEffect>,
+    pub side_effects: Vec<SideEffect>,
     /// What the widths of its columns count.
     pub unit: Unit,
     pub engine: Engine,
 }
 
+/// A column of a table.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Column {
     pub name: String,
@@ -70,6 +73,7 @@ pub struct Column {
     pub labels: Vec<String>,
 }
 
+/// A primary key or a unique constraint.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct UniqueKey {
     pub primary: bool,
@@ -131,7 +135,7 @@ impl Table {
             summary,
             columns,
             keys: Vec::new(),
-            hazards: Vec::new(),
+            side_effects: Vec::new(),
             unit: engine.unit(),
             engine,
         }
@@ -176,9 +180,9 @@ impl Table {
 
     /// Whether the server hides some rows from this user.
     pub fn has_row_security(&self) -> bool {
-        self.hazards
+        self.side_effects
             .iter()
-            .any(|hazard| hazard.description == "row security")
+            .any(|side_effect| side_effect.description == "row security")
     }
 
     pub fn primary_key(&self) -> Option<&[String]> {
@@ -218,7 +222,7 @@ impl Table {
         self.summary.id == other.summary.id
             && self.columns == other.columns
             && self.keys == other.keys
-            && self.hazards == other.hazards
+            && self.side_effects == other.side_effects
     }
 }
 

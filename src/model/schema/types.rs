@@ -5,6 +5,7 @@ use std::fmt;
 /// Digits kept after the second.
 pub type Precision = u8;
 
+/// The type of a table's column.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ColumnType {
     Boolean,
@@ -38,6 +39,7 @@ pub enum ColumnType {
     Unsupported(String),
 }
 
+/// The precision and scale of a `numeric` column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Digits {
     pub precision: u16,

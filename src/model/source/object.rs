@@ -150,11 +150,11 @@ impl ShortNames {
         self.0.get(index).map_or("?", String::as_str)
     }
 
-    pub fn place(&self, place: RowPosition) -> String {
+    pub fn position(&self, position: RowPosition) -> String {
         format!(
             "{} row {}",
-            self.object(place.object),
-            crate::model::text::count(place.row)
+            self.object(position.object),
+            crate::model::text::count(position.row)
         )
     }
 }

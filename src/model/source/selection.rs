@@ -18,8 +18,9 @@ use crate::model::schema::spec::TableSpec;
 
 /// Gives the value of a folder with this key in its one canonical spelling, so that `01` and `1`
 /// compare equal.
-pub type Speller = Arc<dyn Fn(&str, &str) -> String + Send + Sync>;
+pub type ValueNormaliser = Arc<dyn Fn(&str, &str) -> String + Send + Sync>;
 
+/// The filters that decide which of a source's objects are read.
 #[derive(Clone, Default)]
 pub struct Selection {
     pub partitions: Vec<PartitionFilter>,
@@ -31,7 +32,7 @@ pub struct Selection {
     /// Where days are chosen by the names of files, the starts of the paths that are wanted.
     pub starts: Vec<DayStart>,
     /// Without one, partition values are compared as they are written.
-    pub speller: Option<Speller>,
+    pub normaliser: Option<ValueNormaliser>,
 }
 
 impl fmt::Debug for Selection {
@@ -73,7 +74,7 @@ impl Selection {
     pub fn matches(&self, filter: &PartitionFilter, folders: &[PartitionFolder]) -> bool {
         let is_wanted = |value: &str| {
             value == filter.value
-                || self.speller.as_ref().is_some_and(|spell| {
+                || self.normaliser.as_ref().is_some_and(|spell| {
                     spell(&filter.key, value) == spell(&filter.key, &filter.value)
                 })
         };
@@ -217,7 +218,7 @@ pub struct Days {
 }
 
 impl Days {
-    const MOST: i32 = 3_700;
+    const MAX_DAYS: i32 = 3_700;
 
     /// Those that `window` touches, if it has both ends.
     pub fn of(window: Window) -> Option<Self> {
@@ -248,7 +249,7 @@ impl Days {
         };
         match (days.last - days.first).get_days() {
             ..0 => Err(wrong("the last day is before the first")),
-            0..=Self::MOST => Ok(days),
+            0..=Self::MAX_DAYS => Ok(days),
             _ => Err(wrong("more than ten years at once")),
         }
     }

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use super::holidays::Holidays;
 use crate::context::{Context, Job};
 use crate::model::checks::clock::TimeColumn;
-use crate::model::checks::periods::{Counts, Every, Fullness, Granularity, Oddity, Period, judge};
+use crate::model::checks::periods::{
+    Anomaly, Counts, Granularity, Interval, Period, Volume, judge,
+};
 use crate::model::checks::sequence::grouping;
 use crate::model::checks::window::Window;
 use crate::model::error::{Code, Error, Result, Setting};
@@ -13,25 +15,27 @@ use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
 use crate::model::text::{count as grouped, plural};
 use crate::ops::tables::{Description, describe_in};
-use crate::sql::rows::survey::PeriodCountRow;
+use crate::sql::rows::scans::PeriodCountRow;
 use crate::warehouse::{Purpose, Session};
 
-const MOST_PERIODS: i64 = 10_000;
-const MOST_GROUPS: usize = 1_000;
+const MAX_PERIODS: i64 = 10_000;
+const MAX_GROUPS: usize = 1_000;
 /// Without `--since`, this many weeks of days, or days of hours.
 const CYCLES_JUDGED: i64 = 8;
 /// And before those, four weeks show what is usual.
 const HISTORY: jiff::SignedDuration = jiff::SignedDuration::from_hours(28 * 24);
 
+/// Which periods of a table to count.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct CalendarRequest {
     /// Without one, the schema file's, or days.
-    pub every: Option<Every>,
+    pub every: Option<Interval>,
     pub window: Window,
     /// Whether the periods after the newest row are shown. A check leaves those to freshness.
     pub up_to_now: bool,
 }
 
+/// A table's row counts by period.
 #[derive(Debug, Clone)]
 pub struct Calendar {
     pub time: String,
@@ -55,17 +59,17 @@ impl Calendar {
                 ),
             };
         };
-        let with = |fullness: Fullness| {
+        let with = |fullness: Volume| {
             self.periods
                 .iter()
                 .filter(|period| period.fullness() == fullness)
                 .count()
         };
         let odd = [
-            Fullness::Missing,
-            Fullness::Short,
-            Fullness::Doubled,
-            Fullness::Accepted,
+            Volume::Missing,
+            Volume::Short,
+            Volume::Doubled,
+            Volume::Accepted,
         ]
         .into_iter()
         .filter(|odd| with(*odd) > 0);
@@ -87,7 +91,7 @@ impl Calendar {
 
     /// A sentence for each group that stands out in the period.
     pub fn describe(&self, period: &Period) -> Vec<String> {
-        let sentence = |odd: &Oddity| {
+        let sentence = |odd: &Anomaly| {
             let of = if odd.group.is_whole_table() {
                 String::new()
             } else {
@@ -104,7 +108,7 @@ impl Calendar {
                 plural(odd.rows, "row")
             )
         };
-        period.oddities.iter().map(sentence).collect()
+        period.anomalies.iter().map(sentence).collect()
     }
 }
 
@@ -158,7 +162,7 @@ pub(super) async fn time_bounds(
 pub(super) async fn counts(
     session: &Session,
     table: &Table,
-    (time, every, by): (&TimeColumn, Every, &[usize]),
+    (time, every, by): (&TimeColumn, Interval, &[usize]),
     window: Window,
 ) -> Result<Counts> {
     let mut counts = Counts::new();
@@ -170,7 +174,7 @@ pub(super) async fn counts(
             .or_default()
             .entry(period)
             .or_default() += row.row_count;
-        if counts.len() <= MOST_GROUPS {
+        if counts.len() <= MAX_GROUPS {
             return Ok(());
         }
         Err(Error::new(
@@ -224,7 +228,7 @@ pub(super) async fn count(
     let every = request
         .every
         .or(stated.and_then(|stated| stated.every))
-        .unwrap_or(Every::Day);
+        .unwrap_or(Interval::Day);
     let granularity = time.granularity(every);
     let by = grouping(table, stated.map_or(&[], |stated| &stated.by), "`complete`")?;
 
@@ -259,7 +263,7 @@ pub(super) async fn count(
         }
         (None, None) => 0..0,
     };
-    if judged.end - judged.start > MOST_PERIODS {
+    if judged.end - judged.start > MAX_PERIODS {
         return Err(Error::new(
             Code::Usage,
             format!("the window has over 10,000 {}s", every.word()),
@@ -273,7 +277,7 @@ pub(super) async fn count(
         until: Some(granularity.start(judged.end)),
     };
     let mut counts = counts(session, table, (&time, every, &by), seen).await?;
-    if every == Every::Hour {
+    if every == Interval::Hour {
         share_repeated_hours(&mut counts, &time);
     }
     let mut periods = judge(
@@ -300,7 +304,7 @@ pub(super) async fn count(
 
 /// When the clocks go back, the rows of two hours cannot be told apart. Each hour is given half.
 fn share_repeated_hours(counts: &mut Counts, time: &TimeColumn) {
-    let granularity = time.granularity(Every::Hour);
+    let granularity = time.granularity(Interval::Hour);
     for hours in counts.values_mut() {
         let repeated = hours
             .iter()

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::{Context, Job};
 use crate::formats::conform::Cells;
 use crate::model::checks::clock::TimeColumn;
-use crate::model::checks::periods::{Every, Granularity, PeriodNumber};
+use crate::model::checks::periods::{Granularity, Interval, PeriodNumber};
 use crate::model::checks::window::Window;
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::rules::Rules;
@@ -29,6 +29,7 @@ use crate::source::scan::{Emit, Split, scan, scan_each};
 /// The failures that are one file's own. Any other, such as S3's refusal, stops the count.
 const FAULTS_OF_A_FILE: [Code; 3] = [Code::UnreadableFile, Code::Archived, Code::StalePlan];
 
+/// How many rows one file has, in all and in each hour.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct FileRows {
     pub rows: u64,
@@ -50,10 +51,11 @@ impl FileRows {
 
 /// The hours of UTC that begin in `period`.
 pub fn hours_of(period: Window) -> std::ops::Range<PeriodNumber> {
-    let hour = |time: Timestamp| Granularity::utc(Every::Hour).number(time);
+    let hour = |time: Timestamp| Granularity::utc(Interval::Hour).number(time);
     period.since.map_or(PeriodNumber::MIN, hour)..period.until.map_or(PeriodNumber::MAX, hour)
 }
 
+/// Counts the rows of files within a budget of bytes.
 pub struct Counter<'a> {
     job: &'a Job,
     opener: Opener,
@@ -155,7 +157,7 @@ impl<'a> Counter<'a> {
             &self.opener,
             objects.clone(),
             self.job,
-            move |part, emit| count_part(part, &rules, time.as_ref(), emit),
+            move |split, emit| count_split(split, &rules, time.as_ref(), emit),
         );
         while let Some((index, piece)) = pieces.try_next().await? {
             match piece {
@@ -237,9 +239,9 @@ impl<'a> Counter<'a> {
             .map(|&object| object.clone())
             .enumerate()
             .collect();
-        let mut batches = scan(&self.opener, objects, self.job, move |part, emit| {
+        let mut batches = scan(&self.opener, objects, self.job, move |split, emit| {
             Columns::of(
-                part,
+                split,
                 &rules,
                 &key,
                 within.as_ref().map(|(time, _)| time.index),
@@ -271,27 +273,27 @@ impl<'a> Counter<'a> {
     }
 }
 
-fn count_part(
-    part: &Split,
+fn count_split(
+    split: &Split,
     rules: &Rules,
     time: Option<&TimeColumn>,
     emit: Emit<FileRows>,
 ) -> Result<()> {
     let all = FileRows {
-        rows: part.rows(),
+        rows: split.rows(),
         ..FileRows::default()
     };
-    let Some(time) = time.filter(|_| part.rows() > 0) else {
+    let Some(time) = time.filter(|_| split.rows() > 0) else {
         return emit(all);
     };
-    let Ok(columns) = Columns::of(part, rules, &[time.index], None) else {
+    let Ok(columns) = Columns::of(split, rules, &[time.index], None) else {
         return emit(FileRows {
             lacks_times: true,
             ..all
         });
     };
     emit(all)?;
-    let granularity = Granularity::utc(Every::Hour);
+    let granularity = Granularity::utc(Interval::Hour);
     columns.read(|rows| {
         let mut hours = BTreeMap::new();
         for stored in (0..rows.count()).filter_map(|row| rows.cells(time.index)?.moment(row)) {

@@ -10,14 +10,15 @@ use crate::model::checks::window::{Window, minute};
 use crate::model::error::Result;
 use crate::model::schema::table::Table;
 use crate::model::text::{plural, span};
-use crate::sql::rows::survey::FreshnessRow;
+use crate::sql::rows::scans::FreshnessRow;
 use crate::warehouse::Session;
 
 /// A row that is less far ahead than this comes from a clock that is a little fast.
 const CLOCK_ERROR: SignedDuration = SignedDuration::from_mins(2);
 /// No time zone is further ahead of another, daylight saving included.
-const WIDEST_ZONE_OFFSET: SignedDuration = SignedDuration::from_hours(26);
+const MAX_ZONE_OFFSET: SignedDuration = SignedDuration::from_hours(26);
 
+/// A table's newest row and its age.
 pub struct Freshness {
     /// The end of the newest row that is not from the future.
     newest: Option<Timestamp>,
@@ -57,7 +58,7 @@ impl Freshness {
             },
             Window {
                 since: Some(future),
-                until: Some(future + WIDEST_ZONE_OFFSET),
+                until: Some(future + MAX_ZONE_OFFSET),
             },
             Window {
                 since: Some(future),
@@ -88,24 +89,28 @@ impl Freshness {
     }
 
     pub fn age_sentence(&self, limit: SignedDuration) -> String {
-        let spoken = |length: SignedDuration| span(length.as_secs().max(0) as u64);
+        let in_words = |length: SignedDuration| span(length.as_secs().max(0) as u64);
         let Some(newest) = self.newest else {
             return "no row has a time that has come yet".into();
         };
         if self.is_ahead {
-            return "its times run on into the future, which hides its age; if they are local, state \
-                 `timezone`".into();
+            return "its times run on into the future, which hides its age; if they are local, \
+                state \
+                 `timezone`"
+                .into();
         }
-        let holiday = self
-            .holiday
-            .is_positive()
-            .then(|| format!(", not counting {} accepted as empty", spoken(self.holiday)));
+        let holiday = self.holiday.is_positive().then(|| {
+            format!(
+                ", not counting {} accepted as empty",
+                in_words(self.holiday)
+            )
+        });
         format!(
             "the newest row is {} old ({}){}, and may be {}",
-            spoken(self.age),
+            in_words(self.age),
             minute(newest),
             holiday.unwrap_or_default(),
-            spoken(limit)
+            in_words(limit)
         )
     }
 

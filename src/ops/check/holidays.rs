@@ -10,7 +10,7 @@ use crate::model::checks::ids::IdRange;
 use crate::model::checks::periods::NamedPeriods;
 use crate::model::checks::window::Window;
 use crate::model::error::{Code, Error, Result};
-use crate::model::load::ledger::RuledRange;
+use crate::model::load::ledger::DecidedRange;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
 use crate::model::text::some_of;
@@ -93,7 +93,7 @@ pub async fn rule(
         )
         .hint(calendar));
     }
-    let ruled = |ids: IdRange| RuledRange {
+    let ruled = |ids: IdRange| DecidedRange {
         stream: String::new(),
         ids,
         reason: reason.map(str::to_owned),

@@ -42,6 +42,7 @@ impl Status {
     }
 }
 
+/// One question about one table, with its answer.
 #[derive(Debug, Clone, Serialize)]
 pub struct Check {
     pub table: String,
@@ -57,6 +58,7 @@ pub struct Check {
     pub is_unproved: bool,
 }
 
+/// The result of `check`.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Checks {
     pub checks: Vec<Check>,
@@ -86,7 +88,7 @@ impl Checks {
             .collect();
         let made = plural(self.checks.len() - self.count(Status::Skipped), "check");
         let unproved = self.checks.iter().filter(|check| check.is_unproved).count();
-        let verdict = match bad.is_empty() {
+        let summary = match bad.is_empty() {
             true if self.count(Status::Ok) + unproved == 0 => {
                 "nothing was checked, since no schema file says what to expect".into()
             }
@@ -94,9 +96,9 @@ impl Checks {
             false => format!("of {made}, {}", bad.join(", ")),
         };
         if unproved == 0 {
-            verdict
+            summary
         } else {
-            format!("{verdict}; {unproved} could not look at everything")
+            format!("{summary}; {unproved} could not look at everything")
         }
     }
 

@@ -9,7 +9,7 @@ use super::rows::{FIXES_SHOWN, several};
 use super::{Answer, Status, Subject, calendar};
 use crate::formats::conform::partition_of;
 use crate::model::checks::clock::TimeColumn;
-use crate::model::checks::periods::{Every, Granularity, PeriodNumber};
+use crate::model::checks::periods::{Granularity, Interval, PeriodNumber};
 use crate::model::checks::sequence::Stream;
 use crate::model::checks::window::{Window, minute};
 use crate::model::error::{Code, Result};
@@ -43,14 +43,14 @@ impl Scope {
 }
 
 /// What is compared.
-struct Share<'a> {
+struct ComparedPartition<'a> {
     label: String,
     period: Option<Window>,
     /// The files in its own folders. An hour that only has late rows in other folders has none.
     objects: Vec<&'a Object>,
 }
 
-type Shares<'a> = BTreeMap<Scope, Share<'a>>;
+type ComparedPartitions<'a> = BTreeMap<Scope, ComparedPartition<'a>>;
 
 enum Comparison {
     Agrees,
@@ -64,13 +64,13 @@ enum Comparison {
 }
 
 /// The lake's side, once it has been counted.
-struct Counted<'a> {
+struct LakeCounts<'a> {
     counter: &'a Counter<'a>,
     /// For each hour, the files of `dated` folders with rows in it.
     holders: BTreeMap<PeriodNumber, Vec<&'a Object>>,
     /// Whether files that may hold late rows are left to read.
     has_unread_files: bool,
-    memory: LoadHistory,
+    history: LoadHistory,
     /// The only IDs that are missing are accepted ones.
     is_excused: bool,
 }
@@ -177,16 +177,16 @@ impl Subject<'_> {
         }
         let has_unread_files =
             unread > 0 || timed.iter().any(|object| counter.failure(object).is_some());
-        let memory = self
+        let history = self
             .context
-            .recall(&self.session().await?, &rules, Some(&locations(listed)))
+            .load_history(&self.session().await?, &rules, Some(&locations(listed)))
             .await
             .unwrap_or_default();
-        let counted = Counted {
+        let counted = LakeCounts {
             counter,
             holders,
             has_unread_files,
-            memory,
+            history,
             is_excused,
         };
         let mut comparisons = Vec::new();
@@ -206,8 +206,8 @@ impl Subject<'_> {
         objects: &'o [Object],
         counter: &Counter,
         has_time: bool,
-    ) -> Shares<'o> {
-        let mut shares = Shares::new();
+    ) -> ComparedPartitions<'o> {
+        let mut shares = ComparedPartitions::new();
         for object in objects {
             let period = counter.period_of(object);
             let partition = partition_of(rules, &object.location.partition());
@@ -215,11 +215,11 @@ impl Subject<'_> {
                 .iter()
                 .filter_map(|(name, _)| self.table.position(name))
                 .collect();
-            let spelled_alike = columns
+            let same_spelling = columns
                 .iter()
                 .all(|&column| self.table.columns[column].ty.has_one_spelling());
             let (scope, label) = match period.and_then(|period| period.since.zip(period.until)) {
-                _ if !columns.is_empty() && spelled_alike => {
+                _ if !columns.is_empty() && same_spelling => {
                     let values = Stream(partition.iter().map(|(_, value)| value.clone()).collect());
                     (
                         Scope::Values(columns, values),
@@ -234,7 +234,7 @@ impl Subject<'_> {
             };
             shares
                 .entry(scope)
-                .or_insert(Share {
+                .or_insert(ComparedPartition {
                     label,
                     period,
                     objects: Vec::new(),
@@ -247,7 +247,7 @@ impl Subject<'_> {
 
     /// Adds the hours that the files being compared have rows of, and that none of their folders
     /// stands for.
-    fn add_stray_hours(&self, shares: &mut Shares, counter: &Counter) {
+    fn add_stray_hours(&self, shares: &mut ComparedPartitions, counter: &Counter) {
         let timed = || {
             shares
                 .iter()
@@ -263,10 +263,10 @@ impl Subject<'_> {
             .copied()
             .filter(|hour| !covered.contains(hour))
             .collect();
-        let granularity = Granularity::utc(Every::Hour);
+        let granularity = Granularity::utc(Interval::Hour);
         for hour in strays {
             let start = granularity.start(hour);
-            let share = Share {
+            let share = ComparedPartition {
                 label: format!("the hour from {}", minute(start)),
                 period: Some(granularity.window(hour)),
                 objects: Vec::new(),
@@ -276,7 +276,11 @@ impl Subject<'_> {
     }
 
     /// One count for each of `shares`, from one query for each kind of scope.
-    async fn table_rows(&self, shares: &Shares<'_>, time: Option<&TimeColumn>) -> Result<Vec<u64>> {
+    async fn table_rows(
+        &self,
+        shares: &ComparedPartitions<'_>,
+        time: Option<&TimeColumn>,
+    ) -> Result<Vec<u64>> {
         let session = self.session().await?;
         let mut by_values: BTreeMap<&[usize], BTreeMap<Stream, u64>> = BTreeMap::new();
         let mut times = Vec::new();
@@ -304,7 +308,7 @@ impl Subject<'_> {
                 until: times.iter().max().copied(),
             };
             let counts =
-                calendar::counts(&session, self.table, (time, Every::Hour, &[]), window).await?;
+                calendar::counts(&session, self.table, (time, Interval::Hour, &[]), window).await?;
             hours = counts.into_values().next().unwrap_or_default();
         }
         let rows = |scope: &Scope| match scope {
@@ -323,9 +327,9 @@ impl Subject<'_> {
     async fn compare(
         &self,
         scope: &Scope,
-        share: &Share<'_>,
+        share: &ComparedPartition<'_>,
         in_table: u64,
-        counted: &Counted<'_>,
+        counted: &LakeCounts<'_>,
     ) -> Result<Comparison> {
         let counter = counted.counter;
         let failures = || {
@@ -437,8 +441,8 @@ impl Subject<'_> {
         // Rows that a load set aside or a person has accepted as gone would otherwise alert for
         // ever.
         let set_aside = |object: &&Object| {
-            let (_, loaded) = counted.memory.objects.get(object.location.as_str())?;
-            let is_seen = counted.memory.standing(object, false) == FileState::Seen;
+            let (_, loaded) = counted.history.objects.get(object.location.as_str())?;
+            let is_seen = counted.history.state(object, false) == FileState::Seen;
             is_seen.then_some(counter.of(object)?.rows.saturating_sub(loaded.rows))
         };
         let set_aside: Option<u64> = settled.iter().map(set_aside).sum();
@@ -495,7 +499,7 @@ impl Subject<'_> {
         }
     }
 
-    fn conclude(&self, comparisons: Vec<(&Share, Comparison)>) -> Answer {
+    fn conclude(&self, comparisons: Vec<(&ComparedPartition, Comparison)>) -> Answer {
         let mut status = Status::Ok;
         let mut agreeing = 0;
         let mut unproved: BTreeMap<&str, Vec<&str>> = BTreeMap::new();

@@ -17,16 +17,18 @@ use crate::ops::gaps;
 use crate::ops::tables::describe_in;
 use crate::warehouse::{Purpose, catalog};
 
+/// A file with rows of the period, and whether the table has them.
 #[derive(Debug, Clone)]
 pub struct PeriodFile {
     pub object: Object,
     /// Its rows in the period, or why they could not be counted.
     pub rows: Result<u64>,
-    pub standing: FileState,
+    pub state: FileState,
     /// For a feed that another program loads, of which the ledger knows nothing.
     pub presence: Option<Presence>,
 }
 
+/// The files of one period, and how many went unread.
 #[derive(Debug, Clone)]
 pub struct PeriodFiles {
     pub files: Vec<PeriodFile>,
@@ -102,8 +104,8 @@ pub async fn files_of(
         .await?;
     }
     let session = context.connect(Purpose::Read, job).await?;
-    let memory = context
-        .recall(
+    let history = context
+        .load_history(
             &session,
             &plain_rules(&described)?,
             Some(&locations(&objects)),
@@ -111,7 +113,7 @@ pub async fn files_of(
         .await?;
     let is_empty = catalog::is_empty(&session, described.table.name()).await?;
     let file = |(object, rows): (Object, Result<u64>)| PeriodFile {
-        standing: memory.standing(&object, is_empty),
+        state: history.state(&object, is_empty),
         presence: spec.loaded_by.as_ref().map(|_| {
             presence
                 .get(&object.location)

@@ -5,7 +5,7 @@ use super::freshness::Freshness;
 use super::{Answer, Status, Subject};
 use crate::model::checks::clock::TimeColumn;
 use crate::model::checks::gaps::Status as GapStatus;
-use crate::model::checks::periods::{Fullness, NamedPeriods, Period};
+use crate::model::checks::periods::{NamedPeriods, Period, Volume};
 use crate::model::checks::search::Search;
 use crate::model::checks::sequence::{Sequence, SequenceNames};
 use crate::model::checks::window::Window;
@@ -118,7 +118,7 @@ impl Subject<'_> {
         let odd: Vec<&Period> = calendar
             .periods
             .iter()
-            .filter(|period| !period.oddities.is_empty())
+            .filter(|period| !period.anomalies.is_empty())
             .collect();
         let status = match (calendar.periods.is_empty(), odd.is_empty()) {
             (true, _) if calendar.newest.is_none() => Status::Failed,
@@ -128,8 +128,8 @@ impl Subject<'_> {
                 if excused
                     && odd
                         .iter()
-                        .flat_map(|period| &period.oddities)
-                        .all(|odd| odd.fullness != Fullness::Doubled) =>
+                        .flat_map(|period| &period.anomalies)
+                        .all(|odd| odd.fullness != Volume::Doubled) =>
             {
                 Status::Warning
             }
@@ -215,7 +215,7 @@ impl Subject<'_> {
             window,
             ..Search::default()
         };
-        let gaps = gaps::survey(self.context, self.described, &search, self.job, None)
+        let gaps = gaps::run_search(self.context, self.described, &search, self.job, None)
             .await?
             .gaps;
         *excused = gaps.accepted_ids > 0 && gaps.is_clean();
@@ -401,11 +401,11 @@ fn one_line(query: &str) -> String {
 
 /// More than a passing mention has, since whoever reads a check has nothing else to go by.
 pub(super) fn several(items: &[String]) -> String {
-    const SHOWN: usize = 6;
-    let rest = if items.len() > SHOWN {
-        format!("; and {} more", count(items.len() - SHOWN))
+    const MAX_SHOWN: usize = 6;
+    let rest = if items.len() > MAX_SHOWN {
+        format!("; and {} more", count(items.len() - MAX_SHOWN))
     } else {
         String::new()
     };
-    items[..items.len().min(SHOWN)].join("; ") + &rest
+    items[..items.len().min(MAX_SHOWN)].join("; ") + &rest
 }

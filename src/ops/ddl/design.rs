@@ -15,11 +15,11 @@ use crate::model::schema::types::ColumnType;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 use crate::model::text::count;
-use crate::ops::profile::{ColumnProfile, Profile, Subject, measure};
+use crate::ops::profile::{ColumnProfile, Profile, ProfileInput, measure};
 use crate::source::open::Opener;
 
 /// Room for a column that has been all but empty so far.
-const NARROWEST: u64 = 16;
+const MIN_WIDTH: u64 = 16;
 
 pub async fn profile(
     opener: &Opener,
@@ -31,7 +31,7 @@ pub async fn profile(
     let opener = opener.clone();
     let files_listed = objects.len();
     measure(
-        Subject {
+        ProfileInput {
             source,
             opener,
             objects: objects.to_vec(),
@@ -187,7 +187,7 @@ pub fn table(
 }
 
 pub fn text_for(longest: u64) -> ColumnType {
-    ColumnType::Varchar(u32::try_from((longest * 2).max(NARROWEST)).ok())
+    ColumnType::Varchar(u32::try_from((longest * 2).max(MIN_WIDTH)).ok())
 }
 
 fn holding(column: &ColumnProfile, engine: Engine, findings: &mut Vec<Finding>) -> ColumnType {

@@ -18,6 +18,7 @@ use crate::sql;
 use crate::sql::rows::catalog::{ExternalColumnRow, ExternalTableRow};
 use crate::warehouse::Purpose;
 
+/// Which external schema to convert, and where its tables are to go.
 pub struct ExternalRequest {
     pub external: String,
     /// The schema that the new tables go into.
@@ -27,12 +28,14 @@ pub struct ExternalRequest {
     pub measure: bool,
 }
 
+/// The result of converting an external schema.
 #[derive(Debug, Default, Serialize)]
 pub struct Catalog {
     pub tables: Vec<Converted>,
     pub findings: Vec<Finding>,
 }
 
+/// One external table as a CREATE TABLE, a COPY and a schema file.
 #[derive(Debug, Serialize)]
 pub struct Converted {
     pub table: TableName,

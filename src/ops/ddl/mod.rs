@@ -20,6 +20,7 @@ use crate::warehouse::Purpose;
 
 pub use self::schema_file::save;
 
+/// The source to design a table for, and what is already decided.
 #[derive(Debug, Clone, Default)]
 pub struct DdlRequest {
     pub source: String,
@@ -31,6 +32,7 @@ pub struct DdlRequest {
     pub key: Vec<String>,
 }
 
+/// A designed table, as SQL and as a schema file.
 #[derive(Debug, Clone, Serialize)]
 pub struct Ddl {
     pub table: TableName,

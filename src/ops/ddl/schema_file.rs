@@ -13,6 +13,7 @@ use crate::model::schema::names::{TableName, TableRef};
 use crate::model::schema::table::Table;
 use crate::ops::new_file::write_new;
 
+/// What goes into a generated schema file.
 pub struct SchemaFile<'a> {
     pub table: &'a Table,
     pub source: String,

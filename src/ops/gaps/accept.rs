@@ -1,14 +1,14 @@
 //! Accepting missing IDs, so that they no longer alert and are never replayed, and taking that
 //! back.
 
-use super::{Gaps, subject_of, survey};
+use super::{Gaps, run_search, subject_of};
 use crate::context::{Context, Job};
 use crate::model::checks::gaps::{Gap, KNOWN_TO_BE_IN_FILES, Status};
 use crate::model::checks::search::{Scan, Search};
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
 use crate::model::error::{Code, Error, Finding, Fix, Remedy, Result, Setting};
-use crate::model::load::ledger::RuledRange;
+use crate::model::load::ledger::DecidedRange;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{plural, some_of};
 use crate::ops::gap_decisions;
@@ -40,8 +40,8 @@ pub async fn rule(
         scan,
         ..search.clone()
     };
-    let found = survey(context, &described, &within, job, None).await?;
-    let ruled = |gap: &Gap| RuledRange {
+    let found = run_search(context, &described, &within, job, None).await?;
+    let ruled = |gap: &Gap| DecidedRange {
         stream: gap.stream.to_string(),
         ids: found.sequence.step.cover(gap.ids),
         reason: reason.map(|reason| {
@@ -58,7 +58,7 @@ pub async fn rule(
         .ranges
         .iter()
         .filter(|gap| reason.is_some() || gap.status == Status::Accepted);
-    let concerned: Vec<RuledRange> = concerned.map(ruled).collect();
+    let concerned: Vec<DecidedRange> = concerned.map(ruled).collect();
     if concerned.is_empty() {
         let flags = Search {
             names: search.names.clone(),

@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use super::Bounds;
-use super::file_ids::{FileIds, Sought};
+use super::file_ids::{FileIds, WantedRows};
 use super::holes::{Holes, runs_of};
 use super::lake::LakeSearch;
 use super::likelihood::Targets;
@@ -24,7 +24,7 @@ use crate::warehouse::Purpose;
 
 /// What a search is after.
 #[derive(Clone, Copy)]
-pub struct Quarry<'a> {
+pub struct SearchTarget<'a> {
     pub holes: &'a Holes,
     /// The table's lowest and highest IDs, if IDs beyond them are searched for too.
     pub ends: Option<&'a Bounds>,
@@ -48,15 +48,15 @@ impl LakeSearch<'_> {
     }
 
     /// Asks the table when its holes were, once, and only where that can spare a file.
-    async fn time_holes(&mut self, quarry: Quarry<'_>, job: &Job) -> Result<()> {
+    async fn time_holes(&mut self, target: SearchTarget<'_>, job: &Job) -> Result<()> {
         if self.hole_times.is_none() && self.reader.sequence.time.is_some() {
             let session = self.context.connect(Purpose::Read, job).await?;
-            let bounds = quarry.ends.cloned().unwrap_or_default();
+            let bounds = target.ends.cloned().unwrap_or_default();
             let times = HoleTimes::find(
                 &session,
                 &self.reader.rules.table,
                 &self.reader.sequence,
-                &quarry.holes.missing,
+                &target.holes.missing,
                 &bounds,
             );
             self.hole_times = Some(times.await?);
@@ -76,11 +76,11 @@ impl LakeSearch<'_> {
         else {
             return false;
         };
-        let belies = |(file, object): (usize, &Object)| {
+        let contradicts = |(file, object): (usize, &Object)| {
             let newest = self.ids_of(file).and_then(|ids| ids.last_stored_time());
             newest.is_some_and(|stored| object.predates(time.instant(stored)))
         };
-        !self.objects.iter().enumerate().any(belies)
+        !self.objects.iter().enumerate().any(contradicts)
     }
 
     fn earliest(&self, stream: &Stream, id: i128) -> Option<Timestamp> {
@@ -120,8 +120,8 @@ impl LakeSearch<'_> {
 
     /// Chooses the files to read next among those of which nothing is known. Text has no footer to
     /// go by, so where there is more than the budget, the likeliest is taken.
-    pub async fn choose(&mut self, quarry: Quarry<'_>, job: &Job) -> Result<()> {
-        let missing = &quarry.holes.missing;
+    pub async fn choose(&mut self, target: SearchTarget<'_>, job: &Job) -> Result<()> {
+        let missing = &target.holes.missing;
         let unknown = self.unknown_files();
         let all_fit = self.bytes_of_text(unknown.iter().copied()) <= self.budget;
         if self.reader.scan == Scan::All
@@ -131,10 +131,10 @@ impl LakeSearch<'_> {
             return Ok(());
         }
         if !missing.is_empty() || !all_fit {
-            self.time_holes(quarry, job).await?;
+            self.time_holes(target, job).await?;
         }
         let mut relevant =
-            self.recent_enough(unknown.clone(), runs_of(missing).into_iter(), quarry.ends);
+            self.recent_enough(unknown.clone(), runs_of(missing).into_iter(), target.ends);
         if relevant.is_empty() && unknown.len() == self.objects.len() {
             // One file is read all the same, in case the times of writing are not what they seem.
             relevant.extend(
@@ -157,17 +157,17 @@ impl LakeSearch<'_> {
         .filter(is_free)
         .collect();
         relevant.retain(|file| !is_free(file));
-        chosen.extend(self.likeliest(relevant, quarry));
+        chosen.extend(self.likeliest(relevant, target));
         self.chosen.extend(chosen);
         Ok(())
     }
 
     /// As many of these text files as the budget allows, and one at least, so that every run gets
     /// further.
-    fn likeliest(&self, mut files: Vec<usize>, quarry: Quarry<'_>) -> Vec<usize> {
-        let bounds = quarry.ends.cloned().unwrap_or_default();
+    fn likeliest(&self, mut files: Vec<usize>, target: SearchTarget<'_>) -> Vec<usize> {
+        let bounds = target.ends.cloned().unwrap_or_default();
         let targets = Targets::new(
-            &quarry.holes.missing,
+            &target.holes.missing,
             &bounds,
             self.hole_times.as_ref().unwrap_or(&HoleTimes::default()),
         );
@@ -191,9 +191,10 @@ impl LakeSearch<'_> {
 
         // The files that are known to hold missing IDs are read again, which may take half of the
         // budget.
-        let sought = Sought::missing(&quarry.holes.missing, !self.reader.sequence.by.is_empty());
+        let wanted =
+            WantedRows::missing(&target.holes.missing, !self.reader.sequence.by.is_empty());
         let holders = (0..self.objects.len())
-            .filter(|&file| self.ids_of(file).is_some_and(|ids| sought.may_be_in(ids)));
+            .filter(|&file| self.ids_of(file).is_some_and(|ids| wanted.may_be_in(ids)));
         let mut left = self.budget - self.bytes_of_text(holders).min(self.budget / 2);
         let likeliest = files.first().copied();
         files.retain(|&file| {
@@ -206,8 +207,8 @@ impl LakeSearch<'_> {
     }
 
     /// The missing IDs that no unread file or record can hold.
-    pub async fn searched(&mut self, quarry: Quarry<'_>, job: &Job) -> Result<IdsByStream> {
-        let mut searched = quarry.holes.missing.clone();
+    pub async fn searched(&mut self, target: SearchTarget<'_>, job: &Job) -> Result<IdsByStream> {
+        let mut searched = target.holes.missing.clone();
         let may_hold_anything = |file: &usize| self.ids_of(*file).is_none_or(|ids| ids.is_garbled);
         let unread = (0..self.objects.len())
             .filter(may_hold_anything)
@@ -217,7 +218,7 @@ impl LakeSearch<'_> {
             .cloned()
             && !searched.is_empty()
         {
-            self.time_holes(quarry, job).await?;
+            self.time_holes(target, job).await?;
             let is_trusted = self.trusts_times_of_writing();
             for (stream, ids) in &mut searched {
                 let is_later = |hole: &IdRange| {

@@ -49,9 +49,9 @@ impl FileIds {
     }
 
     pub fn merge(&mut self, other: Self) {
-        let is_crowded = self.runs.len() + other.runs.len() > STREAMS_REMEMBERED;
+        let has_too_many_streams = self.runs.len() + other.runs.len() > STREAMS_REMEMBERED;
         for (stream, runs) in other.runs {
-            let stream = if is_crowded && !self.runs.contains_key(&stream) {
+            let stream = if has_too_many_streams && !self.runs.contains_key(&stream) {
                 ANY_STREAM
             } else {
                 stream
@@ -100,7 +100,7 @@ fn coarsened(runs: Vec<IdRange>) -> Vec<IdRange> {
 }
 
 /// The rows that one pass over the lake is looking for.
-pub struct Sought {
+pub struct WantedRows {
     ids: HashMap<StreamHash, IdSet>,
     /// Whether every ID of a stream that `ids` lacks is sought.
     other_streams: bool,
@@ -108,7 +108,7 @@ pub struct Sought {
     window: Window,
 }
 
-impl Sought {
+impl WantedRows {
     pub fn missing(missing: &IdsByStream, has_streams: bool) -> Self {
         let mut ids: HashMap<StreamHash, IdSet> = missing
             .iter()
@@ -148,7 +148,7 @@ impl Sought {
                 && times.first < nanos(self.window.until, i128::MAX)
         });
         let has_ids = |(stream, runs): (&StreamHash, &Vec<IdRange>)| match self.ids.get(stream) {
-            Some(sought) => runs.iter().any(|run| sought.touches(*run)),
+            Some(wanted) => runs.iter().any(|run| wanted.touches(*run)),
             None => self.other_streams,
         };
         (is_timely || self.window.is_open()) && file.runs.iter().any(has_ids)
@@ -157,7 +157,7 @@ impl Sought {
 
 /// Some of a file's rows.
 #[derive(Default)]
-pub struct Piece {
+pub struct SplitIds {
     pub summary: FileIds,
     pub bytes: u64,
     /// Those that were read. None are if the footer ruled them out.
@@ -194,39 +194,39 @@ impl IdReader {
         self.sequence.time.as_ref().map(|time| time.index)
     }
 
-    pub fn read(&self, part: &Split, sought: &Sought, emit: Emit<Piece>) -> Result<()> {
-        if part.rows() == 0 {
+    pub fn read(&self, split: &Split, wanted: &WantedRows, emit: Emit<SplitIds>) -> Result<()> {
+        if split.rows() == 0 {
             return Ok(());
         }
-        if part.file.columns().is_empty() {
-            return emit(Piece {
+        if split.file.columns().is_empty() {
+            return emit(SplitIds {
                 summary: FileIds {
                     is_garbled: true,
                     ..FileIds::default()
                 },
-                ..Piece::default()
+                ..SplitIds::default()
             });
         }
-        let columns = Columns::of(part, &self.rules, &self.sequence.key(), self.time())?;
+        let columns = Columns::of(split, &self.rules, &self.sequence.key(), self.time())?;
         match self
-            .by_footer(part, &columns)
-            .filter(|summary| self.scan != Scan::All && !sought.may_be_in(summary))
+            .by_footer(split, &columns)
+            .filter(|summary| self.scan != Scan::All && !wanted.may_be_in(summary))
         {
-            Some(summary) => emit(Piece {
+            Some(summary) => emit(SplitIds {
                 summary,
-                bytes: part.bytes_of(part.rows()),
-                ..Piece::default()
+                bytes: split.bytes_of(split.rows()),
+                ..SplitIds::default()
             }),
             None => columns.read(|rows| {
-                emit(Piece {
-                    bytes: part.bytes_of(rows.count() as u64),
-                    ..self.piece(rows, sought.window)
+                emit(SplitIds {
+                    bytes: split.bytes_of(rows.count() as u64),
+                    ..self.piece(rows, wanted.window)
                 })
             }),
         }
     }
 
-    fn by_footer(&self, part: &Split, columns: &Columns) -> Option<FileIds> {
+    fn by_footer(&self, split: &Split, columns: &Columns) -> Option<FileIds> {
         let ids = self
             .sequence
             .step
@@ -238,7 +238,7 @@ impl IdReader {
             .iter()
             .all(|&column| !columns.is_in_file(column));
         let stream = self
-            .stream_of(&part.object().location)
+            .stream_of(&split.object().location)
             .filter(|_| is_by_folder);
         Some(FileIds {
             runs: [(stream.map_or(ANY_STREAM, hash), vec![ids])].into(),
@@ -251,7 +251,7 @@ impl IdReader {
     }
 
     /// A file without the time column counts as lying in any window.
-    fn piece(&self, rows: &Rows, window: Window) -> Piece {
+    fn piece(&self, rows: &Rows, window: Window) -> SplitIds {
         let ids = rows.cells(self.sequence.id);
         let by = rows.all_cells(&self.sequence.by);
         let times = self.time().and_then(|time| rows.cells(time));
@@ -292,7 +292,7 @@ impl IdReader {
                 .any(|column| rows.has_flaws(column)),
             is_unreadable: false,
         };
-        Piece {
+        SplitIds {
             summary,
             bytes: 0,
             rows: rows.count() as u64,

@@ -7,14 +7,14 @@ use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::schema::table::Table;
 use crate::model::text::count;
-use crate::sql::rows::survey::{BreakRow, IdWordRow};
+use crate::sql::rows::scans::{BreakRow, IdWordRow};
 use crate::warehouse::Session;
 
 const DUPLICATES_LISTED: usize = 100;
 /// Beyond this many places with a duplicate, everything between them is searched too.
-const MOST_SUSPECTS: usize = 200;
+const MAX_SUSPECTS: usize = 200;
 /// IDs that are this scattered are no sequence, and would only fill the memory.
-pub const MOST_RUNS: usize = 5_000_000;
+pub const MAX_RUNS: usize = 5_000_000;
 
 /// What the table has shown so far. All its ranges are of covered numbers.
 #[derive(Default)]
@@ -47,7 +47,7 @@ pub fn too_scattered() -> Error {
         Code::ManyRanges,
         format!(
             "the missing IDs lie in over {} separate runs",
-            count(MOST_RUNS)
+            count(MAX_RUNS)
         ),
     )
     .remedy(Setting::Step)
@@ -215,7 +215,7 @@ impl<'a> Pass<'a> {
             suspects.insert(ids);
             if let Some(all) = suspects
                 .hull()
-                .filter(|_| suspects.ranges().nth(MOST_SUSPECTS).is_some())
+                .filter(|_| suspects.ranges().nth(MAX_SUSPECTS).is_some())
             {
                 suspects.insert(all);
             }
@@ -248,7 +248,7 @@ impl<'a> Pass<'a> {
                 .or_default()
                 .extend(parts);
         }
-        if self.holes.runs > MOST_RUNS {
+        if self.holes.runs > MAX_RUNS {
             Err(too_scattered())
         } else {
             Ok(())

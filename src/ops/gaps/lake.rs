@@ -7,8 +7,8 @@ use futures_util::TryStreamExt;
 use jiff::Timestamp;
 
 use super::Bounds;
-use super::file_ids::{FileIds, IdReader, Piece, Sought};
-use super::holes::{MOST_RUNS, too_scattered};
+use super::file_ids::{FileIds, IdReader, SplitIds, WantedRows};
+use super::holes::{MAX_RUNS, too_scattered};
 use super::table::HoleTimes;
 use crate::context::{Context, Event, Job, Progress};
 use crate::lake::ListEntry;
@@ -105,7 +105,7 @@ impl<'a> LakeSearch<'a> {
             opener.settings.fingerprint(),
         );
         let cache: MetadataCache<FileIds> = MetadataCache::open(context, subject).await;
-        let recall = |object: &Object| {
+        let load_history = |object: &Object| {
             cache
                 .get(object)
                 .filter(|_| search.scan != Scan::All)
@@ -129,7 +129,7 @@ impl<'a> LakeSearch<'a> {
             dated: spec.and_then(|spec| spec.dated.clone()),
             budget: context.settings.large_scan_bytes.saturating_mul(rounds),
             roots,
-            known: listing.objects.iter().map(recall).collect(),
+            known: listing.objects.iter().map(load_history).collect(),
             objects: listing.objects,
             chosen: BTreeSet::new(),
             passed_over: BTreeSet::new(),
@@ -147,12 +147,12 @@ impl<'a> LakeSearch<'a> {
             .filter(|known| !known.is_unreadable)
     }
 
-    /// The files that are to be opened for `sought`. One whose name does not give its format may
+    /// The files that are to be opened for `wanted`. One whose name does not give its format may
     /// have a footer.
-    fn candidates(&self, sought: &Sought) -> Vec<(usize, Object)> {
+    fn candidates(&self, wanted: &WantedRows) -> Vec<(usize, Object)> {
         let is_candidate = |&file: &usize| match self.ids_of(file) {
             _ if self.failures.contains_key(&file) => false,
-            Some(ids) => sought.may_be_in(ids),
+            Some(ids) => wanted.may_be_in(ids),
             None if self.chosen.contains(&file) => true,
             None => {
                 let object = &self.objects[file];
@@ -167,15 +167,15 @@ impl<'a> LakeSearch<'a> {
             .collect()
     }
 
-    /// Hands `each` the pieces of the files that may hold what is `sought`, and learns what those
+    /// Hands `each` the pieces of the files that may hold what is `wanted`, and learns what those
     /// files hold.
     async fn read(
         &mut self,
-        sought: Sought,
+        wanted: WantedRows,
         job: &Job,
-        mut each: impl FnMut(usize, &Object, Piece) -> Result<()>,
+        mut each: impl FnMut(usize, &Object, SplitIds) -> Result<()>,
     ) -> Result<()> {
-        let candidates = self.candidates(&sought);
+        let candidates = self.candidates(&wanted);
         let may_read = candidates
             .iter()
             .filter(|(file, _)| self.chosen.contains(file) || self.ids_of(*file).is_some());
@@ -199,8 +199,8 @@ impl<'a> LakeSearch<'a> {
         let mut current = 0;
 
         let reader = self.reader.clone();
-        let mut pieces = scan_each(&opener, candidates, job, move |part, emit| {
-            reader.read(part, &sought, emit)
+        let mut pieces = scan_each(&opener, candidates, job, move |split, emit| {
+            reader.read(split, &wanted, emit)
         });
         let reading = async {
             while let Some((file, piece)) = pieces.try_next().await? {
@@ -239,9 +239,9 @@ impl<'a> LakeSearch<'a> {
         outcome
     }
 
-    pub(super) fn beyond(&self, bounds: &Bounds) -> Sought {
+    pub(super) fn beyond(&self, bounds: &Bounds) -> WantedRows {
         let time = self.reader.sequence.time.as_ref();
-        Sought::beyond(
+        WantedRows::beyond(
             bounds,
             time.map(|time| time.stored_window(self.window))
                 .unwrap_or_default(),
@@ -253,7 +253,7 @@ impl<'a> LakeSearch<'a> {
         let window = self.window;
         let now = Timestamp::now();
         let mut reaches = Vec::new();
-        let note_reach = |file: usize, object: &Object, piece: Piece| {
+        let note_reach = |file: usize, object: &Object, piece: SplitIds| {
             let is_in_flight = window.is_in_flight(object.modified, now);
             for (stream, runs) in piece.runs {
                 reaches.extend(
@@ -284,7 +284,7 @@ impl<'a> LakeSearch<'a> {
             return Ok(evidence);
         }
         let mut runs_held = 0;
-        let hold = |_: usize, object: &Object, piece: Piece| {
+        let hold = |_: usize, object: &Object, piece: SplitIds| {
             let mut has_loaded_ids = piece.rows == 0;
             for (stream, runs) in piece.runs {
                 let missing = missing.get(&stream);
@@ -307,14 +307,14 @@ impl<'a> LakeSearch<'a> {
             evidence
                 .partly_loaded
                 .extend(has_loaded_ids.then(|| object.location.clone()));
-            if runs_held > 2 * MOST_RUNS {
+            if runs_held > 2 * MAX_RUNS {
                 Err(too_scattered())
             } else {
                 Ok(())
             }
         };
         self.read(
-            Sought::missing(missing, !self.reader.sequence.by.is_empty()),
+            WantedRows::missing(missing, !self.reader.sequence.by.is_empty()),
             job,
             hold,
         )

@@ -13,7 +13,7 @@ const HOLES_COMPARED: usize = 64;
 /// Files come late far more often than early.
 const EARLY_WEIGHT: i64 = 8;
 /// A hole is known to exist, and a missed first or last file only may.
-const END_HANDICAP: SignedDuration = SignedDuration::from_hours(5);
+const END_PENALTY: SignedDuration = SignedDuration::from_hours(5);
 const END_WEIGHT: i64 = 16;
 
 /// Where missing rows would lie: in time, and as a share of the way through the listing.
@@ -76,7 +76,7 @@ impl Targets {
             if outward.is_positive() {
                 0
             } else {
-                END_HANDICAP.as_secs() + END_WEIGHT * inward.as_secs()
+                END_PENALTY.as_secs() + END_WEIGHT * inward.as_secs()
             }
         };
         let ends = self

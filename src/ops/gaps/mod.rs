@@ -15,7 +15,7 @@ mod table;
 
 use std::collections::BTreeMap;
 
-use self::coverage::Quarry;
+use self::coverage::SearchTarget;
 use self::holes::Holes;
 use self::lake::LakeSearch;
 use super::gap_decisions;
@@ -45,7 +45,7 @@ type Bounds = BTreeMap<Stream, IdRange>;
 pub type OnTable<'a> = Option<&'a (dyn Fn(Gaps) + Sync)>;
 
 /// The report, and what a replay or the Overview needs beside it.
-pub(super) struct Found {
+pub(super) struct SearchOutcome {
     pub gaps: Gaps,
     pub sequence: Sequence,
     pub roots: Vec<ListEntry>,
@@ -65,18 +65,18 @@ pub async fn find(
     job.doing("Reading the catalog");
     let described =
         describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
-    Ok(survey(context, &described, search, job, on_table)
+    Ok(run_search(context, &described, search, job, on_table)
         .await?
         .gaps)
 }
 
-pub(super) async fn survey(
+pub(super) async fn run_search(
     context: &Context,
     described: &Description,
     search: &Search,
     job: &Job,
     on_table: OnTable<'_>,
-) -> Result<Found> {
+) -> Result<SearchOutcome> {
     let sequence = resolve(described, search)?;
     let mut gaps = Gaps::new(&described.table, &sequence, search.window);
     gaps.findings.extend(reservations(described, &sequence));
@@ -97,7 +97,7 @@ pub(super) async fn survey(
         listed => listed?,
     };
 
-    let mut survey = Survey {
+    let mut run_search = GapSearch {
         context,
         table: &described.table,
         sequence: &sequence,
@@ -107,13 +107,13 @@ pub(super) async fn survey(
         holes: Holes::default(),
         accepted: Accepted::new(),
     };
-    gaps.findings.extend(survey.ask_table().await?);
+    gaps.findings.extend(run_search.ask_table().await?);
     let Some(mut lake) = lake else {
         let gaps = Gaps {
             complete: true,
-            ..survey.report(&gaps, &Evidence::default())
+            ..run_search.report(&gaps, &Evidence::default())
         };
-        return Ok(Found {
+        return Ok(SearchOutcome {
             gaps,
             sequence,
             roots: Vec::new(),
@@ -123,15 +123,15 @@ pub(super) async fn survey(
     };
     on_table
         .into_iter()
-        .for_each(|show| show(survey.report(&gaps, &Evidence::default())));
+        .for_each(|show| show(run_search.report(&gaps, &Evidence::default())));
 
-    let outcome = survey
+    let outcome = run_search
         .ask_lake(&mut lake, &gaps)
         .await
         .map(|(gaps, evidence)| (gaps, lake.presence(&evidence)));
     let (roots, objects) = lake.remember().await;
     let (gaps, presence) = outcome?;
-    Ok(Found {
+    Ok(SearchOutcome {
         gaps,
         sequence,
         roots,
@@ -193,7 +193,7 @@ fn subject_of(table: &Table, sequence: &Sequence) -> String {
 }
 
 /// One search as it goes. Its sessions are short, so that none sits idle while files are read.
-struct Survey<'a> {
+struct GapSearch<'a> {
     context: &'a Context,
     table: &'a Table,
     sequence: &'a Sequence,
@@ -204,7 +204,7 @@ struct Survey<'a> {
     accepted: Accepted,
 }
 
-impl Survey<'_> {
+impl GapSearch<'_> {
     /// Ranges say where IDs are expected, unless a window narrows them.
     fn has_open_ends(&self) -> bool {
         self.search.ranges.is_empty() || !self.search.window.is_open()
@@ -234,10 +234,10 @@ impl Survey<'_> {
                 .search(&session, table, sequence, &expected)
                 .await?;
         }
-        let (accepted, blindness) =
+        let (accepted, ledger_warning) =
             gap_decisions::accepted(context, &session, table, &subject_of(table, sequence)).await?;
         self.accepted = accepted;
-        Ok(blindness)
+        Ok(ledger_warning)
     }
 
     /// Searches the lake, a budget's worth at a time. `start` is the report before any range is in
@@ -252,7 +252,7 @@ impl Survey<'_> {
         let ends = table_bounds.as_ref();
         loop {
             lake.choose(
-                Quarry {
+                SearchTarget {
                     holes: &self.holes,
                     ends,
                 },
@@ -273,7 +273,7 @@ impl Survey<'_> {
             let mut evidence = lake.find(&self.holes.missing, job).await?;
             evidence.searched = lake
                 .searched(
-                    Quarry {
+                    SearchTarget {
                         holes: &self.holes,
                         ends,
                     },

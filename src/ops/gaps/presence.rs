@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::coverage::Quarry;
+use super::coverage::SearchTarget;
 use super::holes::Holes;
 use super::lake::LakeSearch;
 use super::table;
@@ -49,7 +49,7 @@ pub async fn presence(
         .await?;
         // Without ends to go by, no file is ruled out by its age.
         lake.choose(
-            Quarry {
+            SearchTarget {
                 holes: &holes,
                 ends: Some(&BTreeMap::new()),
             },

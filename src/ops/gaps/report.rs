@@ -19,6 +19,7 @@ use crate::ops::new_file::write_new;
 /// A command prints no more than these. Everything else that is said or done goes by all of them.
 const RANGES_LISTED: usize = 100_000;
 
+/// An ID that the table has more than once.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Duplicate {
     #[serde(skip_serializing_if = "Stream::is_whole_table")]
@@ -27,6 +28,7 @@ pub struct Duplicate {
     pub rows: u64,
 }
 
+/// The result of a search for missing rows.
 #[derive(Debug, Clone, Serialize)]
 pub struct Gaps {
     pub table: TableName,

@@ -14,14 +14,14 @@ use crate::model::schema::table::Table;
 use crate::warehouse::Session;
 
 /// A longer silence is for the checks of freshness and completeness to find.
-const REACH_BACK: SignedDuration = SignedDuration::from_hours(6);
+const LOOKBACK: SignedDuration = SignedDuration::from_hours(6);
 /// Each of the other holes is taken to be as early as the timed one before it, which rules out no
 /// more files.
 const HOLES_TIMED: usize = 1_000;
 
 /// A hole that lies across the window's start would be inside no window of a monitor that slides
 /// along. So the bounds reach back to the last row before it, if that is no further back than
-/// `REACH_BACK`.
+/// `LOOKBACK`.
 pub async fn bounds(
     session: &Session,
     table: &Table,
@@ -31,7 +31,7 @@ pub async fn bounds(
     let mut bounds = bounds_within(session, table, sequence, window).await?;
     if let Some(since) = window.since {
         let before = Window {
-            since: since.checked_sub(REACH_BACK).ok(),
+            since: since.checked_sub(LOOKBACK).ok(),
             until: Some(since),
         };
         for (stream, earlier) in bounds_within(session, table, sequence, before).await? {

@@ -13,14 +13,14 @@ use crate::model::schema::names::TableRef;
 use crate::model::source::snapshot::Source;
 
 /// One table's load, or why its schema file gives none.
-type Order = std::result::Result<LoadRequest, (String, Error)>;
+type PlannedLoad = std::result::Result<LoadRequest, (String, Error)>;
 
 /// One for each schema file that has a source. A table that is not `dated` is loaded whatever the
 /// day.
 pub fn every_table(
     context: &Context,
     request_for: impl Fn(TableRef) -> LoadRequest,
-) -> Result<Vec<Order>> {
+) -> Result<Vec<PlannedLoad>> {
     let mut orders = Vec::new();
     for (file, spec) in context.settings.schemas.each()? {
         match spec {
@@ -53,7 +53,7 @@ pub fn every_table(
 /// The reports are in the order of the tables, and within each, of the environments.
 pub async fn run(
     contexts: &[Context],
-    orders: Vec<Order>,
+    orders: Vec<PlannedLoad>,
     at_once: NonZero<usize>,
     job: &Job,
 ) -> Result<Vec<LoadReport>> {
@@ -85,7 +85,7 @@ pub async fn run(
 
 async fn one(
     context: Context,
-    order: Order,
+    order: PlannedLoad,
     shared_snapshot: Option<SharedSnapshot>,
     whole: Job,
 ) -> LoadReport {

@@ -99,7 +99,7 @@ impl Load {
             }
         }
         if let Some(plan) = &self.plan {
-            self.report.command = Some(self.request.command(&self.context, &plan.blueprint.rules));
+            self.report.command = Some(self.request.command(&self.context, &plan.logical.rules));
         }
     }
 

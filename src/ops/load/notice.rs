@@ -7,7 +7,7 @@ use crate::model::text::{count, plural, some_of};
 use crate::pipeline::report::{LoadReport, Notification, Outcome};
 
 /// The findings that say what became of rows which did not go in as they came.
-const ABOUT_ROWS: [Code; 5] = [
+const ROW_FINDINGS: [Code; 5] = [
     Code::Rejected,
     Code::Nulled,
     Code::NulStripped,
@@ -36,7 +36,7 @@ pub async fn send(
 
 /// `None` for a load that went in just as it came, which is no news.
 fn lines(report: &LoadReport) -> Option<Vec<String>> {
-    let mut lines = vec![report.verdict()];
+    let mut lines = vec![report.conclusion()];
     for trim in report
         .trimmed
         .iter()
@@ -61,7 +61,7 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
         .filter(|finding| !has_no_names || finding.code == Code::NoColumns)
     {
         let code = finding.code;
-        if finding.refuses() || finding.allowed || ABOUT_ROWS.contains(&code) {
+        if finding.refuses() || finding.allowed || ROW_FINDINGS.contains(&code) {
             let Shareable { summary, hint } = Shareable::of(&finding.to_error());
             let allowed = if finding.allowed { ", allowed" } else { "" };
             lines.push(format!(

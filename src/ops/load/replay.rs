@@ -99,13 +99,13 @@ async fn files_with_missing_ids(
     search: &Search,
     job: &Job,
 ) -> Result<(Snapshot, Gaps)> {
-    let gaps::Found {
+    let gaps::SearchOutcome {
         gaps,
         sequence,
         roots,
         mut objects,
         ..
-    } = gaps::survey(context, described, search, job, None).await?;
+    } = gaps::run_search(context, described, search, job, None).await?;
     if roots.is_empty() {
         return Err(Error::new(
             Code::NoSource,

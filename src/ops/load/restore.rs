@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Preparing, StepReport};
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, Finding, Result, Setting, Waivable};
-use crate::model::load::ledger::{LoadRecord, LoadedObject, Trimmed, Which};
+use crate::model::load::ledger::{LoadFilter, LoadRecord, LoadedObject, Trimmed};
 use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::{Delete, LoadKind, Measure, Write};
 use crate::model::load::restore::{self, OtherLoad, Restoring, Role};
@@ -32,7 +32,7 @@ pub async fn table_of(context: &Context, id: &LoadId, job: &Job) -> Result<Table
 async fn committed(context: &Context, session: &Session, id: &LoadId) -> Result<LoadRecord> {
     context
         .ledger(session)
-        .loads(Which::Only(id), 1)
+        .loads(LoadFilter::Only(id), 1)
         .await?
         .pop()
         .ok_or_else(|| {
@@ -59,7 +59,7 @@ fn has_latest_by(spec: Option<&TableSpec>) -> bool {
     spec.is_some_and(|spec| spec.latest_by.is_some())
 }
 
-async fn recall(context: &Context, session: &Session, id: &LoadId) -> Result<Past> {
+async fn read_past(context: &Context, session: &Session, id: &LoadId) -> Result<Past> {
     let ledger = context.ledger(session);
     let load = committed(context, session, id).await?;
     let described = describe_in(context, session, &load.table.parse()?).await?;
@@ -130,7 +130,13 @@ pub(super) async fn prepare(
             job,
         )
         .await?;
-    let past = naming_blockers(context, &session, job, recall(context, &session, load_id)).await?;
+    let past = naming_blockers(
+        context,
+        &session,
+        job,
+        read_past(context, &session, load_id),
+    )
+    .await?;
     drop(session);
     let Description { table, spec, .. } = &past.described;
     report.table = table.name().to_string();
@@ -319,7 +325,8 @@ fn file_roles(
                     "{} has been replaced or deleted since it was loaded",
                     loaded.uri
                 );
-                let hint = "Its values may not be the ones that were trimmed. Merge the files that are there now.";
+                let hint = "Its values may not be the ones that were trimmed. \
+                    Merge the files that are there now.";
                 return Err(Error::new(Code::StalePlan, message).hint(hint));
             }
             None => lost.push(&loaded.uri),

@@ -37,7 +37,7 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
     let context = Context::new(settings);
     let job = Job::new(CancellationToken::new(), |_| {});
     let own = Context {
-        journal: Default::default(),
+        sql_log: Default::default(),
         ..context.clone()
     };
     let session = own.connect(Purpose::Experiment, &job).await.unwrap();
@@ -83,7 +83,7 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
             };
             let mut load = Load::new(context.clone(), request);
             let mut steps = 0;
-            context.journal.fail(Failure {
+            context.sql_log.fail(Failure {
                 statements_before: nth / 2,
                 after_running: nth % 2 == 1,
             });
@@ -96,7 +96,8 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
                 );
             }
             let report = load.report();
-            let state = "SELECT string_agg(id || ' ' || note, ', ' ORDER BY id), (SELECT count(*) FROM \
+            let state = "SELECT string_agg(id || ' ' || note, ', ' ORDER BY id), (SELECT count(*) \
+                FROM \
                  retrying.loads) FROM retrying.t";
             let state = session
                 .fetch_one::<Cells>(&Fragment::from(state).into())
@@ -114,7 +115,7 @@ async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
                     .count(),
                 1
             );
-            if !context.journal.has_failed() {
+            if !context.sql_log.has_failed() {
                 assert!(nth > 40, "a load sends more statements than that");
                 break;
             }

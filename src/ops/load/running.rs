@@ -16,7 +16,7 @@ const PUBLISH_ATTEMPTS: usize = 5;
 /// The stage lives and dies with its session.
 pub(super) struct Stage {
     session: Session,
-    account: LoadCounters,
+    counters: LoadCounters,
 }
 
 /// How a step that failed left its session.
@@ -55,7 +55,7 @@ impl Load {
                 };
                 Stage {
                     session: context.connect(purpose, job).await?,
-                    account: LoadCounters::default(),
+                    counters: LoadCounters::default(),
                 }
             }
         };
@@ -64,7 +64,7 @@ impl Load {
             request,
             plan,
             session: &stage.session,
-            account: &mut stage.account,
+            counters: &mut stage.counters,
             report,
             job,
         };
@@ -97,7 +97,7 @@ impl Load {
 
 async fn still_alive(stage: Option<Stage>, job: &Job) -> Option<Stage> {
     let mut stage = stage?;
-    stage.session.obey(&job.cancel);
+    stage.session.hand_to(&job.cancel);
     stage.session.execute(sql::PING).await.ok().map(|_| stage)
 }
 
@@ -126,7 +126,7 @@ async fn staging_step(
         .any(|finding| finding.waiver().is_some());
     Err(Stopped {
         error,
-        keeps_stage: is_waivable && executor.account.duplicates == 0,
+        keeps_stage: is_waivable && executor.counters.duplicates == 0,
     })
 }
 
@@ -151,7 +151,7 @@ async fn publish(executor: &mut Executor<'_>, index: usize) -> std::result::Resu
             Err(error) => error,
         };
         if error.kind() == ErrorKind::Unknown {
-            executor.report.rejects_file = executor.account.rejects.keep();
+            executor.report.rejects_file = executor.counters.rejects.keep();
             return Err(error.into());
         }
         let survives = commit::roll_back(session).await;
@@ -171,9 +171,9 @@ async fn publish(executor: &mut Executor<'_>, index: usize) -> std::result::Resu
         report.outcome = Outcome::NothingToDo;
         return Ok(());
     }
-    report.rows = executor.account.balance(plan)?;
+    report.rows = executor.counters.balance(plan)?;
     report.outcome = Outcome::Committed;
-    report.rejects_file = executor.account.rejects.keep();
+    report.rejects_file = executor.counters.rejects.keep();
     report
         .advice
         .extend(commit::lagging_sequences(session, plan).await);

@@ -1,14 +1,14 @@
 //! How long a source's text is, against the limits of the table that it is meant for.
 
-mod part;
-mod recall;
+mod length_cache;
+mod split;
 
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 
-use self::part::{Piece, measure_part};
-use self::recall::Recall;
+use self::length_cache::LengthCache;
+use self::split::{SplitLengths, measure_split};
 use super::ls::nothing_in;
 use crate::context::{Context, Event, Job, Progress};
 use crate::lake::ListEntry;
@@ -33,20 +33,22 @@ use crate::warehouse::{Purpose, catalog};
 
 pub use crate::formats::measure::TextLengths;
 
-const MOST_REMARKS: usize = 3;
+const MAX_REMARKS: usize = 3;
 
+/// Which table's limits a profile is drawn against.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Against {
+pub enum CompareWith {
     Nothing,
     Table(TableRef),
     /// The table whose schema file has this source, if there is exactly one.
     ItsTable,
 }
 
+/// What to profile.
 #[derive(Debug, Clone)]
 pub struct ProfileRequest {
     pub source: String,
-    pub against: Against,
+    pub against: CompareWith,
     /// Read only this many files, spread evenly over the listing.
     pub sample: Option<usize>,
     pub exclusions: Vec<Exclusion>,
@@ -61,6 +63,7 @@ pub struct Limits {
     columns: Vec<(String, ColumnType)>,
 }
 
+/// The result of `profile`.
 #[derive(Debug, Clone)]
 pub struct Profile {
     pub source: Location,
@@ -79,6 +82,7 @@ pub struct Profile {
     pub complete: bool,
 }
 
+/// One column's types and lengths over all the files.
 #[derive(Debug, Clone)]
 pub struct ColumnProfile {
     pub name: String,
@@ -188,11 +192,11 @@ impl Limits {
 impl Profile {
     /// What a person should know of how the files were read, a sentence each.
     pub fn caveats(&self) -> Vec<String> {
-        let first = self.malformed.first.first().map(|(place, reason)| {
+        let first = self.malformed.first.first().map(|(position, reason)| {
             format!(
                 "{} cannot be taken apart, such as {}: {reason}",
                 plural(self.malformed.count, "record"),
-                self.names.place(*place)
+                self.names.position(*position)
             )
         });
         first
@@ -208,14 +212,14 @@ impl Profile {
             .map_or(Unit::Bytes, |limits| limits.unit)
     }
 
-    fn absorb(&mut self, piece: Piece) {
+    fn absorb(&mut self, piece: SplitLengths) {
         self.rows += piece.rows;
         self.malformed.merge(piece.malformed);
         self.remarks.extend(
             piece
                 .remarks
                 .into_iter()
-                .take(MOST_REMARKS.saturating_sub(self.remarks.len())),
+                .take(MAX_REMARKS.saturating_sub(self.remarks.len())),
         );
         for later in piece.columns {
             let at = self
@@ -247,18 +251,19 @@ pub async fn profile(
     let source = entry.location().clone();
     let fed = spec_fed_by(context, &source, job).await;
     let (table, spec) = match &request.against {
-        Against::Nothing => (None, fed),
-        Against::Table(table) => (
+        CompareWith::Nothing => (None, fed),
+        CompareWith::Table(table) => (
             Some(table.clone()),
             context.settings.schemas.of(table)?.or(fed),
         ),
-        Against::ItsTable => (fed.as_ref().map(|spec| spec.table.clone()), fed),
+        CompareWith::ItsTable => (fed.as_ref().map(|spec| spec.table.clone()), fed),
     };
     let limits = match table {
         Some(table) => match limits(context, &table, job).await {
             // Its schema file can be written before the table is created.
             Err(failure)
-                if failure.code == Code::NoSuchTable && request.against == Against::ItsTable =>
+                if failure.code == Code::NoSuchTable
+                    && request.against == CompareWith::ItsTable =>
             {
                 None
             }
@@ -269,16 +274,17 @@ pub async fn profile(
     let (objects, files_listed) =
         sampled(context, entry, &request.exclusions, request.sample, job).await?;
     let opener = context.opener(spec.as_ref());
-    let mut recall = Recall::open(context, &source, &objects, objects.len() < files_listed).await;
-    let subject = Subject {
+    let mut length_cache =
+        LengthCache::open(context, &source, &objects, objects.len() < files_listed).await;
+    let subject = ProfileInput {
         source,
         opener,
         objects,
         files_listed,
         limits,
     };
-    let profile = measure_with(subject, Some(&mut recall), job, on_partial).await?;
-    recall.save().await;
+    let profile = measure_with(subject, Some(&mut length_cache), job, on_partial).await?;
+    length_cache.save().await;
     Ok(profile)
 }
 
@@ -372,7 +378,8 @@ async fn limits(context: &Context, table: &TableRef, job: &Job) -> Result<Limits
     ))
 }
 
-pub(super) struct Subject {
+/// The files to measure, once they have been listed.
+pub(super) struct ProfileInput {
     pub source: Location,
     pub opener: Opener,
     pub objects: Vec<Object>,
@@ -380,17 +387,17 @@ pub(super) struct Subject {
     pub limits: Option<Limits>,
 }
 
-pub(super) async fn measure(subject: Subject, job: &Job) -> Result<Profile> {
+pub(super) async fn measure(subject: ProfileInput, job: &Job) -> Result<Profile> {
     measure_with(subject, None, job, |_| {}).await
 }
 
 async fn measure_with(
-    subject: Subject,
-    mut recall: Option<&mut Recall>,
+    subject: ProfileInput,
+    mut length_cache: Option<&mut LengthCache>,
     job: &Job,
     mut on_partial: impl FnMut(&Profile),
 ) -> Result<Profile> {
-    let Subject {
+    let ProfileInput {
         source,
         opener,
         objects,
@@ -417,16 +424,19 @@ async fn measure_with(
         names,
         complete: false,
     };
-    let settled = recall.as_deref().map(Recall::settled).unwrap_or_default();
+    let settled = length_cache
+        .as_deref()
+        .map(LengthCache::settled)
+        .unwrap_or_default();
     let mut pieces = scan(
         &opener,
         objects.into_iter().enumerate().collect(),
         job,
-        move |part, emit| measure_part(part, limits.as_deref(), &settled, emit),
+        move |split, emit| measure_split(split, limits.as_deref(), &settled, emit),
     );
     while let Some(mut piece) = pieces.try_next().await? {
-        if let Some(recall) = &mut recall {
-            recall.learn(piece.object, std::mem::take(&mut piece.chunks));
+        if let Some(length_cache) = &mut length_cache {
+            length_cache.learn(piece.object, std::mem::take(&mut piece.chunks));
         }
         job.tell(Event::Progress(progress.after(piece.bytes, piece.rows)));
         profile.absorb(piece);

@@ -23,12 +23,13 @@ use crate::source::scan::scan;
 const SAMPLE_CELLS: usize = 4_000_000;
 const SAMPLE_ROWS: usize = 100_000;
 /// Eight bytes each. Beyond these, the evidence says how many rows it rests on.
-const MOST_HASHES: usize = 64_000_000;
+const MAX_HASHES: usize = 64_000_000;
 const COLUMNS_COMBINED: usize = 20;
 const CANDIDATES: usize = 5;
 const ROUNDS: usize = 3;
 const NULL: u64 = 0;
 
+/// Whether some columns could be a key, and what shows it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct KeyEvidence {
     pub columns: Vec<String>,
@@ -153,9 +154,9 @@ async fn read(
         opener,
         objects.iter().cloned().enumerate().collect(),
         job,
-        move |part, emit| {
-            let columns = part.file.columns();
-            let folders = part.object().location.partitions();
+        move |split, emit| {
+            let columns = split.file.columns();
+            let folders = split.object().location.partitions();
             let is_wanted = |name: usize| wanted.iter().flatten().any(|other| *other == name);
             let source = |name: usize| {
                 position(
@@ -167,7 +168,7 @@ async fn read(
             let mut read: Vec<usize> = (0..names.len()).filter_map(source).collect();
             read.sort_unstable();
             read.dedup();
-            part.read(&read, |batch, _| {
+            split.read(&read, |batch, _| {
                 let is_whole = |row: &usize| {
                     batch
                         .malformed
@@ -214,7 +215,7 @@ async fn read(
                     .iter()
                     .map(|combination| Hashes::of(&hashed, combination))
                     .collect();
-                emit((part.bytes_of(rows.len() as u64), combined))
+                emit((split.bytes_of(rows.len() as u64), combined))
             })
         },
     );
@@ -347,7 +348,7 @@ pub async fn find(
                     objects,
                     &names,
                     &chosen,
-                    (MOST_HASHES / count, None),
+                    (MAX_HASHES / count, None),
                     job,
                 )
                 .await?

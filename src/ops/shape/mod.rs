@@ -19,6 +19,7 @@ use crate::source::scan::scan;
 
 pub use self::keys::KeyEvidence;
 
+/// The result of `schema`.
 #[derive(Debug, Clone, Serialize)]
 pub struct Shape {
     pub source: Location,
@@ -33,6 +34,7 @@ pub struct Shape {
     pub keys: Option<Vec<KeyEvidence>>,
 }
 
+/// One column over all of a folder's files.
 #[derive(Debug, Clone, Serialize)]
 pub struct MergedColumn {
     pub name: String,
@@ -46,6 +48,7 @@ pub struct MergedColumn {
     could_be_key: bool,
 }
 
+/// A place in the listing where a column appears, goes or changes its type.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Change {
     pub column: String,
@@ -216,21 +219,21 @@ pub async fn shape(
         total: objects.len() as u64,
         rows: 0,
     };
-    let mut parts = scan(
+    let mut splits = scan(
         &opener,
         objects.iter().cloned().enumerate().collect(),
         job,
-        |part, emit| {
+        |split, emit| {
             emit((
-                part.first.object,
-                part.rows(),
-                (part.group == 0).then(|| part.file.columns().to_vec()),
-                part.file.notes().to_vec(),
+                split.first.object,
+                split.rows(),
+                (split.group == 0).then(|| split.file.columns().to_vec()),
+                split.file.notes().to_vec(),
             ))
         },
     );
     let mut latest = BTreeMap::new();
-    while let Some((object, rows, columns, remarks)) = parts.try_next().await? {
+    while let Some((object, rows, columns, remarks)) = splits.try_next().await? {
         job.tell(Event::Progress(
             progress.after(columns.is_some().into(), rows),
         ));

@@ -45,12 +45,35 @@ impl Executor<'_> {
     pub(super) fn refuse_count(&mut self, step: usize, code: Code, message: String) -> Result<()> {
         let refusal = |hint: &str| Finding::refusal(code, message, hint);
         let refusal = match code {
-            Code::OutsidePartition => refusal("A file's own column disagrees with the folder that it is in. Move the rows.").remedy(Setting::Mode(Mode::Merge)),
-            Code::PartialRow => refusal("These rows omit a NOT NULL column or hold Debezium's placeholder, and the table has no value to keep. Load the files that insert them too.").remedy(Setting::BadRecords(BadRecords::Null)),
-            Code::RepeatedKey => refusal("Other columns have to identify the rows.").remedy(Setting::Key(Vec::new())),
-            Code::UniqueKey => refusal("Correct the rows that repeat that key, or merge on it.").remedy(Setting::Mode(Mode::Merge)).remedy(Setting::Key(Vec::new())),
-            _ if !self.plan.blueprint.measured => refusal("Where dunnage reads the rows, it names the file, row and column.").remedy(Setting::Measure(Measure::Local)),
-            _ => refusal("Check the database's encoding, and run the load again. If this repeats, report it."),
+            Code::OutsidePartition => refusal(
+                "A file's own column disagrees with the folder that \
+                it is in. Move the rows.",
+            )
+            .remedy(Setting::Mode(Mode::Merge)),
+            Code::PartialRow => refusal(
+                "These rows omit a NOT NULL column or hold Debezium's \
+                placeholder, and the table has no value to keep. \
+                Load the files that insert them too.",
+            )
+            .remedy(Setting::BadRecords(BadRecords::Null)),
+            Code::RepeatedKey => {
+                refusal("Other columns have to identify the rows.").remedy(Setting::Key(Vec::new()))
+            }
+            Code::UniqueKey => refusal(
+                "Correct the rows that repeat that key, \
+                or merge on it.",
+            )
+            .remedy(Setting::Mode(Mode::Merge))
+            .remedy(Setting::Key(Vec::new())),
+            _ if !self.plan.logical.measured => refusal(
+                "Where dunnage reads the rows, \
+                it names the file, row and column.",
+            )
+            .remedy(Setting::Measure(Measure::Local)),
+            _ => refusal(
+                "Check the database's encoding, and run the load again. If this repeats, \
+                report it.",
+            ),
         };
         self.judge(step, [refusal])
     }
@@ -61,9 +84,9 @@ impl Executor<'_> {
             self.say(step, task.purpose.clone());
             return Ok(());
         };
-        let place = |packed: i64| self.plan.names.place(RowPosition::unpack(packed));
+        let position = |packed: i64| self.plan.names.position(RowPosition::unpack(packed));
         let example = |row: &DuplicateKeyRow| match row.first_position.zip(row.last_position) {
-            Some((first, last)) => format!("{} and {}", place(first), place(last)),
+            Some((first, last)) => format!("{} and {}", position(first), position(last)),
             None => format!(
                 "key `{}`",
                 fit(row.key_text.as_deref().unwrap_or_default(), 60)
@@ -75,18 +98,18 @@ impl Executor<'_> {
             [values::duplicate_keys(
                 first.key_count,
                 &examples,
-                &self.plan.blueprint.rules,
+                &self.plan.logical.rules,
             )],
         )
     }
 
     pub(super) async fn count_repeats(&mut self, step: usize, task: &Task) -> Result<()> {
-        let blueprint = &self.plan.blueprint;
+        let logical = &self.plan.logical;
         let repeats = self.ask(task).await?;
-        match blueprint
+        match logical
             .repeat_check
             .as_ref()
-            .and_then(|check| check.suspicion.judge(repeats, blueprint.rows))
+            .and_then(|check| check.suspicion.judge(repeats, logical.rows))
         {
             Some(refusal) => self.judge(step, [refusal])?,
             None if repeats == 0 => self.say(step, task.purpose.clone()),
@@ -107,28 +130,28 @@ impl Executor<'_> {
         task: &Task,
         side: Side,
     ) -> Result<()> {
-        let LogicalPlan { delete, rules, .. } = &self.plan.blueprint;
+        let LogicalPlan { delete, rules, .. } = &self.plan.logical;
         let rows = catalog::rows_in_scopes(self.session, &Query::of_task(task), delete).await?;
         if side == Side::Stage {
-            self.account.incoming = Some(rows);
+            self.counters.incoming = Some(rows);
             return Ok(());
         }
         let incoming = self
-            .account
+            .counters
             .incoming
             .clone()
             .unwrap_or_else(|| self.plan.incoming());
         let shrink = replacing::shrink(delete, rules.table.name(), &rows, &incoming);
-        self.account.table.existing = rows;
+        self.counters.table.existing = rows;
         self.judge(step, shrink)
     }
 
     /// With the lock held nothing can move, so what is true now is true at the commit.
     pub(super) async fn recheck(&mut self, step: usize) -> Result<Flow> {
         let plan = self.plan;
-        let rules = &self.plan.blueprint.rules;
+        let rules = &self.plan.logical.rules;
         let name = rules.table.name();
-        let restoring = plan.blueprint.restoring();
+        let restoring = plan.logical.restoring();
         let planned = restoring.map_or(&rules.table, |restoring| &restoring.table);
         if !catalog::find(self.session, &name.into())
             .await?
@@ -155,13 +178,13 @@ impl Executor<'_> {
             )?;
         }
         if !rules.is(Mode::Append) {
-            self.account.table.found_empty = catalog::is_empty(self.session, name).await?;
+            self.counters.table.found_empty = catalog::is_empty(self.session, name).await?;
             return Ok(Flow::Continue);
         }
 
         let LoadedFiles {
             new_files,
-            objections,
+            refusals,
             table_is_empty,
             earlier,
             ..
@@ -185,8 +208,8 @@ impl Executor<'_> {
                 "another load, or someone else, changed which files {name} has"
             ))
         });
-        self.judge(step, moved.into_iter().chain(objections))?;
-        self.account.table.found_empty = table_is_empty;
+        self.judge(step, moved.into_iter().chain(refusals))?;
+        self.counters.table.found_empty = table_is_empty;
         Ok(Flow::Continue)
     }
 }

@@ -18,39 +18,35 @@ use crate::sql;
 use crate::warehouse::{Purpose, Session};
 
 /// How long to wait for a server that may be gone before giving the question to `history`.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
-/// Balances the account, secures the rejects file and writes the ledger, in that order.
+/// Balances the row counts, secures the rejects file and writes the ledger, in that order.
 pub async fn record(run: &mut Executor<'_>) -> Result<()> {
     let plan = run.plan;
-    let table = &run.plan.blueprint.rules.table;
-    let restores = plan
-        .blueprint
-        .restoring()
-        .into_iter()
-        .flat_map(|restoring| {
-            restoring.columns.iter().map(|widened| Restoration {
-                restore_id: plan.id.to_string(),
-                load_id: restoring.load.to_string(),
-                column: table.columns[widened.column].name.clone(),
-            })
-        });
+    let table = &run.plan.logical.rules.table;
+    let restores = plan.logical.restoring().into_iter().flat_map(|restoring| {
+        restoring.columns.iter().map(|widened| Restoration {
+            restore_id: plan.id.to_string(),
+            load_id: restoring.load.to_string(),
+            column: table.columns[widened.column].name.clone(),
+        })
+    });
     let record = LoadRecord {
-        key: plan.blueprint.rules.key_names(),
+        key: plan.logical.rules.key_names(),
         restores: restores.collect(),
         load_id: plan.id.to_string(),
         table: table.name().to_string(),
-        table_id: run.account.table.created.unwrap_or(table.summary.id),
-        mode: plan.blueprint.rules.kind.word().into(),
+        table_id: run.counters.table.created.unwrap_or(table.summary.id),
+        mode: plan.logical.rules.kind.word().into(),
         database_user: run.session.user.clone(),
         operator: operator(),
-        found_empty: run.account.table.found_empty,
-        rows: run.account.balance(plan)?,
+        found_empty: run.counters.table.found_empty,
+        rows: run.counters.balance(plan)?,
         files: plan.files.len() as u64,
         trimmed: run.report.trimmed.clone(),
         rejects_file: run
-            .account
+            .counters
             .rejects
             .secure()
             .await?
@@ -58,19 +54,18 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
         command: run.report.command.clone().unwrap_or_default(),
         ..LoadRecord::default()
     };
-    let objects = plan.files.iter().zip(&plan.facts).map(
+    let objects = plan.files.iter().zip(&plan.file_stats).map(
         |(
             SourceFile {
                 object, partition, ..
             },
-            facts,
+            file_stats,
         )| LoadedObject {
             uri: object.location.to_string(),
             size: object.size,
             etag: object.etag.clone(),
-            rows: facts.surviving,
-            partition: serde_json::json!(partition_of(&plan.blueprint.rules, partition))
-                .to_string(),
+            rows: file_stats.surviving,
+            partition: serde_json::json!(partition_of(&plan.logical.rules, partition)).to_string(),
         },
     );
     let statements: Vec<&str> = run
@@ -99,7 +94,7 @@ pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
     }
     let given_up = async {
         job.cancel.cancelled().await;
-        sleep(PATIENCE).await;
+        sleep(TIMEOUT).await;
     };
     let cause = tokio::select! {
         answer = run.session.execute_regardless(statement) => match answer {
@@ -131,7 +126,7 @@ pub async fn commit(run: &Executor<'_>, statement: &str) -> Result<()> {
 
 async fn ask_ledger(context: &Context, id: &LoadId) -> CommitStatus {
     let job = Job::new(CancellationToken::new(), |_| {});
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         let asking = async {
             let session = context.connect(Purpose::Read, &job).await?;
@@ -140,10 +135,10 @@ async fn ask_ledger(context: &Context, id: &LoadId) -> CommitStatus {
             if let Some(statement) = session.sql().end_sessions(id) {
                 session.execute(&statement).await?;
             }
-            settle(context, &session, id, PATIENCE).await
+            settle(context, &session, id, TIMEOUT).await
         };
-        if let Ok(Ok(verdict)) = timeout(PATIENCE * 2, asking).await {
-            return verdict;
+        if let Ok(Ok(status)) = timeout(TIMEOUT * 2, asking).await {
+            return status;
         }
         sleep(RECONNECT_PAUSE).await;
     }
@@ -152,25 +147,25 @@ async fn ask_ledger(context: &Context, id: &LoadId) -> CommitStatus {
 
 /// Returns whether the session is still fit for use. If not, closing it rolls back just as well.
 pub async fn roll_back(session: &Session) -> bool {
-    timeout(PATIENCE / 2, session.execute_regardless(sql::ROLLBACK))
+    timeout(TIMEOUT / 2, session.execute_regardless(sql::ROLLBACK))
         .await
         .is_ok_and(|answer| answer.is_ok())
 }
 
 /// Advice only, so a failure to look is passed over: the load has committed, and must say so.
 pub async fn lagging_sequences(session: &Session, plan: &Plan) -> Vec<String> {
-    let rules = &plan.blueprint.rules;
+    let rules = &plan.logical.rules;
     let dialect = session.sql();
     let mut advice = Vec::new();
     for column in plan
-        .blueprint
+        .logical
         .columns()
         .into_iter()
         .map(|index| rules.column(index))
     {
         if let Some(sequence) = &column.sequence
             && let Ok(Ok(true)) = timeout(
-                PATIENCE,
+                TIMEOUT,
                 session.fetch_one(&dialect.sequence_lags(rules.table.name(), column, sequence)),
             )
             .await

@@ -18,39 +18,39 @@ impl Executor<'_> {
         let rejects_path = self.plan.rejects_path(self.context);
         let rejects_path = rejects_path.as_deref();
         let earlier: u64 = plan
-            .facts
+            .file_stats
             .iter()
-            .filter(|facts| facts.group < group)
-            .map(|facts| facts.surviving)
+            .filter(|file_stats| file_stats.group < group)
+            .map(|file_stats| file_stats.surviving)
             .sum();
         let progress = Progress {
             activity: "Copying",
             done: earlier,
-            total: plan.blueprint.rows,
+            total: plan.logical.rows,
             rows: earlier,
         };
         let mut trimmed = 0;
 
         let state = (
             rows::stream(plan, group, job),
-            &mut *self.account,
+            &mut *self.counters,
             &mut trimmed,
             progress,
         );
         let body = stream::try_unfold(
             state,
-            |(mut chunks, account, trimmed, mut progress)| async move {
+            |(mut chunks, counters, trimmed, mut progress)| async move {
                 let Some((data, passed)) = chunks.try_next().await? else {
                     return Ok(None);
                 };
-                account
+                counters
                     .rejects
                     .append(rejects_path, &passed.rejects)
                     .await?;
-                account.rejected += passed.rejected;
+                counters.rejected += passed.rejected;
                 *trimmed += passed.trimmed;
                 job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
-                Ok(Some((data, (chunks, account, trimmed, progress))))
+                Ok(Some((data, (chunks, counters, trimmed, progress))))
             },
         );
         let data = stream::iter([Ok(copy::HEADER)])
@@ -59,15 +59,18 @@ impl Executor<'_> {
             .boxed();
         let copied = self.session.copy_in(sql, data).await?;
 
-        // The ledger records Inspect's count, and on the direct route the server never sees what was
-        // cut.
-        let of_group = plan.facts.iter().filter(|facts| facts.group == group);
-        if trimmed != of_group.map(|facts| facts.trimmed).sum::<u64>() {
+        // The ledger records Inspect's count, and on the direct route the server never sees what
+        // was cut.
+        let of_group = plan
+            .file_stats
+            .iter()
+            .filter(|file_stats| file_stats.group == group);
+        if trimmed != of_group.map(|file_stats| file_stats.trimmed).sum::<u64>() {
             return Err(Error::internal(
                 "other values were too long than Inspect had counted",
             ));
         }
-        match plan.blueprint.route() {
+        match plan.logical.route() {
             Route::Direct => self.enter(step, RowOutcome::Inserted, copied),
             Route::Staged => self.say(
                 step,
@@ -78,7 +81,12 @@ impl Executor<'_> {
     }
 
     /// Moves the rows that the warehouse has read itself into the stage.
-    pub(super) async fn land(&mut self, step: usize, sql: &str, expected: u64) -> Result<()> {
+    pub(super) async fn move_to_stage(
+        &mut self,
+        step: usize,
+        sql: &str,
+        expected: u64,
+    ) -> Result<()> {
         let moved = self.session.execute(sql).await?;
         let rows = plural(expected, "row");
         if moved != expected {

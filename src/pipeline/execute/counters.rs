@@ -12,6 +12,7 @@ use crate::model::load::plan::RowOutcome;
 use crate::model::text::{count, plural};
 use crate::pipeline::plan::Plan;
 
+/// What a running load has counted so far.
 #[derive(Default)]
 pub struct LoadCounters {
     /// Rows set aside on the way to the server.
@@ -68,21 +69,21 @@ impl LoadCounters {
             ..
         } = self.table;
         let (read, rejected) = plan
-            .blueprint
+            .logical
             .restoring()
-            .map_or((plan.tally.read, self.rejected), |restoring| {
+            .map_or((plan.row_stats.read, self.rejected), |restoring| {
                 (restoring.values, 0)
             });
         let rows = RowCounts {
             read,
             loaded: updated + inserted,
             rejected,
-            skipped: plan.tally.unwanted + self.duplicates + present + older,
+            skipped: plan.row_stats.unwanted + self.duplicates + present + older,
             updated,
             deleted,
         };
         let accounted: u64 = rows.loaded + rows.rejected + rows.skipped;
-        let doomed: u64 = self.table.existing.iter().sum();
+        let to_delete: u64 = self.table.existing.iter().sum();
         let (message, hint) = if accounted > rows.read && updated > 0 {
             (
                 format!(
@@ -100,11 +101,11 @@ impl LoadCounters {
                 ),
                 "A trigger, a rule or row security is dropping or redirecting rows.",
             )
-        } else if deleted != doomed {
+        } else if deleted != to_delete {
             (
                 format!(
                     "{} to delete, but the server deleted {}",
-                    plural(doomed, "row"),
+                    plural(to_delete, "row"),
                     count(deleted)
                 ),
                 "A trigger, a rule or row security is keeping rows.",
@@ -117,8 +118,8 @@ impl LoadCounters {
 
     /// What Publish will do, from the counts of Verify.
     pub fn forecast(&self, plan: &Plan) -> String {
-        let blueprint = &plan.blueprint;
-        if let Some(restoring) = blueprint.restoring() {
+        let logical = &plan.logical;
+        if let Some(restoring) = logical.restoring() {
             let skipped = self.table.present;
             let restored = restoring.values.saturating_sub(self.table.present);
             return format!(
@@ -127,23 +128,23 @@ impl LoadCounters {
                 count(skipped)
             );
         }
-        let staged = blueprint.rows - self.duplicates;
+        let staged = logical.rows - self.duplicates;
         let present = self.table.present;
         let inserted: u64 = staged.saturating_sub(present);
         let deleted: u64 = self.table.existing.iter().sum();
-        if blueprint.creates {
+        if logical.creates {
             return format!(
                 "Publish will create {} and insert {}",
-                blueprint.rules.table.name(),
+                logical.rules.table.name(),
                 plural(inserted, "row")
             );
         }
         let mut actions = Vec::new();
-        if blueprint.delete != Delete::Nothing {
+        if logical.delete != Delete::Nothing {
             actions.push(format!("delete {}", plural(deleted, "row")));
         }
         actions.push(format!("insert {}", plural(inserted, "row")));
-        match blueprint.write {
+        match logical.write {
             Write::AllRows | Write::Restore(_) => {}
             Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
             Write::UpdateAndInsert => {
@@ -156,7 +157,7 @@ impl LoadCounters {
             Some(rows) => ("", rows),
             None => (
                 "about ",
-                blueprint.rules.table.summary.estimated_rows.unwrap_or(0),
+                logical.rules.table.summary.estimated_rows.unwrap_or(0),
             ),
         };
         let afterwards = (now + inserted).saturating_sub(deleted);

@@ -17,7 +17,7 @@ use crate::model::load::copy_plan::is_scratch_name;
 use crate::model::load::load_id::LoadId;
 use crate::model::source::location::Location;
 
-const LONGEST_LIFE: SignedDuration = SignedDuration::from_hours(48);
+const MAX_LOAD_AGE: SignedDuration = SignedDuration::from_hours(48);
 
 fn claims(context: &Context) -> PathBuf {
     context.settings.data_dir.join("scratch")
@@ -37,7 +37,7 @@ pub async fn sweep(context: &Context, scratch: &Location, job: &Job) -> Result<(
     let listing = context.lake.list(scratch, Depth::Everything).try_concat();
     let found: Vec<ListEntry> = job.unless_cancelled(listing).await?;
     let is_abandoned = |path: &PathBuf| {
-        fs::read_to_string(path).is_ok_and(|place| place == scratch.as_str())
+        fs::read_to_string(path).is_ok_and(|position| position == scratch.as_str())
             && File::open(path).is_ok_and(|file| file.try_lock().is_ok())
     };
     let all_claims = fs::read_dir(claims(context))
@@ -59,7 +59,7 @@ pub async fn sweep(context: &Context, scratch: &Location, job: &Job) -> Result<(
             .and_then(|id: LoadId| id.time())
             .filter(|_| is_scratch_name(name));
         began.is_some_and(|began| {
-            Timestamp::now().duration_since(began) > LONGEST_LIFE
+            Timestamp::now().duration_since(began) > MAX_LOAD_AGE
                 || abandoned.contains(&claims(context).join(folder))
         })
     };

@@ -38,7 +38,7 @@ pub struct Executor<'a> {
     pub request: &'a LoadRequest,
     pub plan: &'a Plan,
     pub session: &'a Session,
-    pub account: &'a mut LoadCounters,
+    pub counters: &'a mut LoadCounters,
     pub report: &'a mut LoadReport,
     pub job: &'a Job,
 }
@@ -57,7 +57,7 @@ impl Executor<'_> {
                 .await
                 .and(outcome);
         }
-        if let Some(scratch) = &mut self.account.scratch
+        if let Some(scratch) = &mut self.counters.scratch
             && let Err(failure) = scratch.clear().await
         {
             self.report.steps[index].findings.push(Finding::warning(
@@ -74,10 +74,10 @@ impl Executor<'_> {
         step.findings = Vec::new();
         let name = step.name;
         let tasks = step.tasks.clone();
-        self.account.table = TableCounts::default();
-        if self.plan.blueprint.route() == Route::Direct {
-            self.account.rejected = 0;
-            self.account.rejects = Rejects::default();
+        self.counters.table = TableCounts::default();
+        if self.plan.logical.route() == Route::Direct {
+            self.counters.rejected = 0;
+            self.counters.rejects = Rejects::default();
         }
         if tasks.is_empty() {
             self.say(index, "Every value fits, so nothing is trimmed".into());
@@ -98,8 +98,8 @@ impl Executor<'_> {
                 return Ok(Flow::NothingToDo);
             }
         }
-        if name == StepName::Verify && self.plan.blueprint.stepwise {
-            self.report.forecast = Some(self.account.forecast(self.plan));
+        if name == StepName::Verify && self.plan.logical.stepwise {
+            self.report.forecast = Some(self.counters.forecast(self.plan));
         }
         Ok(Flow::Continue)
     }
@@ -163,8 +163,8 @@ impl Executor<'_> {
                 .await?
             }
             Action::Copy { group } => self.copy(step, sql, group).await?,
-            Action::Upload { shipment } => self.upload(shipment).await?,
-            Action::Land { expect } => self.land(step, sql, expect).await?,
+            Action::Upload { batch } => self.upload(batch).await?,
+            Action::MoveToStage { expect } => self.move_to_stage(step, sql, expect).await?,
             Action::Relist => self.plan.verify_source(self.context, self.job).await?,
             Action::Measure { index } => self.measure(step, task, index).await?,
             Action::Trim { index, repeats } => self.trim(step, sql, index, repeats).await?,
@@ -184,18 +184,20 @@ impl Executor<'_> {
                 self.enter(step, RowOutcome::Present, self.ask(task).await?)
             }
             Action::Count(outcome) => self.enter(step, outcome, session.execute(sql).await?),
-            Action::Verdicts { column } => self.verdicts(step, task, column).await?,
+            Action::CountRestoreOutcomes { column } => {
+                self.count_restore_outcomes(step, task, column).await?
+            }
             Action::Restore { column } => self.restore(step, sql, column).await?,
             Action::CountRowsInScope(side) => self.count_in_scope(step, task, side).await?,
             Action::Forecast(Forecast::RowsNow) => {
-                self.account.table.rows_now = Some(self.ask(task).await?)
+                self.counters.table.rows_now = Some(self.ask(task).await?)
             }
             Action::Forecast(Forecast::KeysPresent) => {
-                self.account.table.present += self.ask::<u64>(task).await?
+                self.counters.table.present += self.ask::<u64>(task).await?
             }
             Action::Sample => {
-                let blueprint = &self.plan.blueprint;
-                let columns = blueprint.rules.table.names(&blueprint.columns());
+                let logical = &self.plan.logical;
+                let columns = logical.rules.table.names(&logical.columns());
                 let rows = session.fetch(&Query::of_task(task)).await?;
                 self.report.steps[step].sample = Some(Sample { columns, rows });
             }
@@ -208,16 +210,16 @@ impl Executor<'_> {
     }
 
     fn skip_older(&mut self, step: usize, rows: u64) {
-        let rules = &self.plan.blueprint.rules;
+        let rules = &self.plan.logical.rules;
         let latest_by = rules
             .latest_by
             .map_or("", |index| &rules.column(index).name);
-        self.account.enter(RowOutcome::Older, rows);
+        self.counters.enter(RowOutcome::Older, rows);
         self.restate(step, values::skipped_older(rows, latest_by), rows > 0);
     }
 
     fn enter(&mut self, step: usize, entry: RowOutcome, rows: u64) {
-        self.account.enter(entry, rows);
+        self.counters.enter(entry, rows);
         let amount = plural(rows, "row");
         let result = match entry {
             RowOutcome::Duplicate => {
@@ -235,7 +237,7 @@ impl Executor<'_> {
     }
 
     async fn create_table(&mut self, step: usize, statement: &str) -> Result<()> {
-        let name = self.plan.blueprint.rules.table.name();
+        let name = self.plan.logical.rules.table.name();
         match self.session.execute(statement).await {
             // Of two that race, the second collides in the catalog's own index.
             Err(failure)
@@ -246,9 +248,9 @@ impl Executor<'_> {
             }
             created => created?,
         };
-        self.account.table.created =
+        self.counters.table.created =
             Some(catalog::table(self.session, &name.into()).await?.summary.id);
-        self.account.table.found_empty = true;
+        self.counters.table.found_empty = true;
         self.say(step, format!("Created {name}"));
         Ok(())
     }

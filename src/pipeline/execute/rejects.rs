@@ -96,14 +96,14 @@ pub struct Reject {
 
 /// As many as a person would page through, and whether those are all.
 pub async fn read(path: &Path) -> Result<(Vec<Reject>, bool)> {
-    const MOST: usize = 10_000;
-    const MOST_BYTES: usize = 64 << 20;
+    const MAX_REJECTS_READ: usize = 10_000;
+    const MAX_BYTES: usize = 64 << 20;
     let reading = async {
         let mut lines = BufReader::new(File::open(path).await?).lines();
         let mut rejects = Vec::new();
         let mut bytes = 0;
         while let Some(line) = lines.next_line().await? {
-            if rejects.len() == MOST || bytes > MOST_BYTES {
+            if rejects.len() == MAX_REJECTS_READ || bytes > MAX_BYTES {
                 return Ok((rejects, false));
             }
             bytes += line.len();

@@ -10,14 +10,19 @@ use crate::sql::Query;
 use crate::sql::rows::load::SkippedKeyRow;
 
 impl Executor<'_> {
-    pub async fn verdicts(&mut self, step: usize, task: &Task, column: usize) -> Result<()> {
-        let rules = &self.plan.blueprint.rules;
+    pub async fn count_restore_outcomes(
+        &mut self,
+        step: usize,
+        task: &Task,
+        column: usize,
+    ) -> Result<()> {
+        let rules = &self.plan.logical.rules;
         let rows: Vec<SkippedKeyRow> = self.session.fetch(&Query::of_task(task)).await?;
         for rows in rows.chunk_by(|one, next| one.outcome == next.outcome) {
             let outcome = RestoreOutcome::from_word(&rows[0].outcome)
                 .ok_or_else(|| Error::internal("an unknown outcome of a restore"))?;
             let skipped = rows[0].value_count;
-            self.account.enter(RowOutcome::Present, skipped);
+            self.counters.enter(RowOutcome::Present, skipped);
 
             let keys: Vec<String> = rows.iter().map(|row| fit(&row.key_text, 60)).collect();
             let more = if skipped > keys.len() as u64 {
@@ -53,8 +58,8 @@ impl Executor<'_> {
 
     pub async fn restore(&mut self, step: usize, sql: &str, column: usize) -> Result<()> {
         let values = self.session.execute(sql).await?;
-        let name = &self.plan.blueprint.rules.column(column).name;
-        self.account.enter(RowOutcome::Updated, values);
+        let name = &self.plan.logical.rules.column(column).name;
+        self.counters.enter(RowOutcome::Updated, values);
         self.say(
             step,
             format!("Restored {} of {name}", plural(values, "value")),

@@ -12,13 +12,13 @@ use crate::sql::Query;
 use crate::sql::rows::load::{TooLongRow, TrimmedValueRow};
 
 /// A repeated trim needs at most 37 passes, for the widest text there is.
-const MOST_PASSES: usize = 64;
+const MAX_PASSES: usize = 64;
 
 impl Executor<'_> {
     /// Learns from the stage what Inspect, which read only footers, could not.
     pub async fn measure(&mut self, step: usize, task: &Task, index: usize) -> Result<()> {
-        let trim = &self.plan.blueprint.trims[index];
-        let table = &self.plan.blueprint.rules.table;
+        let trim = &self.plan.logical.trims[index];
+        let table = &self.plan.logical.rules.table;
         let row: TooLongRow = self.ask(task).await?;
         let measured = Trimmed {
             rows: row.value_count,
@@ -26,7 +26,7 @@ impl Executor<'_> {
             ..trim.summary.clone()
         };
         let column = &table.columns[trim.column];
-        self.account.too_long.insert(index, measured.rows);
+        self.counters.too_long.insert(index, measured.rows);
         if measured.rows == 0 {
             return Ok(());
         }
@@ -53,9 +53,9 @@ impl Executor<'_> {
         index: usize,
         repeats: bool,
     ) -> Result<()> {
-        let trim = &self.plan.blueprint.trims[index];
+        let trim = &self.plan.logical.trims[index];
         let in_stage = self
-            .account
+            .counters
             .too_long
             .get(&index)
             .copied()
@@ -64,7 +64,7 @@ impl Executor<'_> {
         let mut passes = 1;
         while repeats && touched > 0 && self.session.execute(sql).await? > 0 {
             passes += 1;
-            if passes > MOST_PASSES {
+            if passes > MAX_PASSES {
                 return Err(Error::new(
                     Code::Warehouse,
                     format!("shortening {} does not come to an end", trim.summary.column),
@@ -99,7 +99,7 @@ impl Executor<'_> {
 
     /// Sets what the stage now holds beside the examples of a trim.
     pub async fn show_trim(&mut self, step: usize, task: &Task, index: usize) -> Result<()> {
-        let trim = &self.plan.blueprint.trims[index].summary;
+        let trim = &self.plan.logical.trims[index].summary;
         let rows: Vec<TrimmedValueRow> = self.session.fetch(&Query::of_task(task)).await?;
         let cuts = &mut self.report.steps[step].cuts;
         cuts.iter_mut()
@@ -107,16 +107,16 @@ impl Executor<'_> {
             .for_each(|cut| cut.after = None);
         for row in rows {
             let after = row.shortened;
-            let place = row
+            let position = row
                 .row_position
-                .map(|packed| self.plan.names.place(RowPosition::unpack(packed)));
+                .map(|packed| self.plan.names.position(RowPosition::unpack(packed)));
             let read_back = Cut::of(
                 trim,
                 "in the stage".into(),
                 row.original.as_deref().unwrap_or_default(),
             );
-            let is_it = |cut: &Cut| match &place {
-                Some(place) => cut.place == *place,
+            let is_it = |cut: &Cut| match &position {
+                Some(position) => cut.position == *position,
                 None => {
                     cut.after.is_none()
                         && (&cut.kept, &cut.lost) == (&read_back.kept, &read_back.lost)

@@ -18,8 +18,8 @@ use crate::pipeline::rows;
 use crate::source::scan::{Emit, Split, scan};
 
 /// What a worker hands over as it rewrites.
-enum Piece {
-    Rows(rows::Passed),
+enum RewriteEvent {
+    Rows(rows::StreamedRows),
     File(Bytes),
 }
 
@@ -27,19 +27,19 @@ impl Executor<'_> {
     /// Uploads for the copy plan's batch at `index`.
     pub(super) async fn upload(&mut self, index: usize) -> Result<()> {
         let plan = self.plan;
-        let shipment = plan
-            .blueprint
-            .transport
+        let batch = plan
+            .logical
+            .copy_plan
             .as_ref()
-            .map(|transport| &transport.shipments[index]);
-        let shipment = shipment.ok_or_else(|| Error::internal("an upload with no copy plan"))?;
-        let files = shipment
+            .map(|copy_plan| &copy_plan.batches[index]);
+        let batch = batch.ok_or_else(|| Error::internal("an upload with no copy plan"))?;
+        let files = batch
             .objects
             .iter()
             .map(|&file| (file, plan.files[file].clone()));
         self.scratch().await?;
-        let entries = if shipment.rewritten {
-            self.rewrite(index, shipment, files.collect()).await?
+        let entries = if batch.rewritten {
+            self.rewrite(index, batch, files.collect()).await?
         } else {
             files
                 .map(|(_, file)| (file.object.location, file.object.size))
@@ -63,13 +63,13 @@ impl Executor<'_> {
             .scratch
             .as_ref()
             .ok_or_else(|| Error::internal("an upload with no scratch"))?;
-        if self.account.scratch.is_none() {
+        if self.counters.scratch.is_none() {
             _ = leftovers::sweep(context, area, self.job).await;
-            self.account.claim = leftovers::claim(context, area, &self.plan.id);
+            self.counters.claim = leftovers::claim(context, area, &self.plan.id);
         }
         let folder = area.join(&format!("{}/", self.plan.id));
         Ok(self
-            .account
+            .counters
             .scratch
             .get_or_insert_with(|| Scratch::new(&context.lake, folder)))
     }
@@ -78,34 +78,34 @@ impl Executor<'_> {
     async fn rewrite(
         &mut self,
         index: usize,
-        shipment: &CopyBatch,
+        batch: &CopyBatch,
         files: Vec<(usize, SourceFile)>,
     ) -> Result<Vec<(Location, u64)>> {
         let job = self.job;
-        let blueprint = self.plan.blueprint.clone();
-        let group = shipment.group;
+        let logical = self.plan.logical.clone();
+        let group = batch.group;
         let rejects_path = self.plan.rejects_path(self.context);
         let mut progress = Progress {
             activity: "Rewriting",
             done: 0,
-            total: shipment.rows,
+            total: batch.rows,
             rows: 0,
         };
         let mut written = Vec::new();
-        let mut pieces = scan(&self.plan.opener, files, job, move |part, emit| {
-            rewrite_split(part, &blueprint, group, emit)
+        let mut pieces = scan(&self.plan.opener, files, job, move |split, emit| {
+            rewrite_split(split, &logical, group, emit)
         });
         while let Some(piece) = pieces.try_next().await? {
             match piece {
-                Piece::Rows(passed) => {
-                    self.account
+                RewriteEvent::Rows(passed) => {
+                    self.counters
                         .rejects
                         .append(rejects_path.as_deref(), &passed.rejects)
                         .await?;
-                    self.account.rejected += passed.rejected;
+                    self.counters.rejected += passed.rejected;
                     job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
                 }
-                Piece::File(file) => {
+                RewriteEvent::File(file) => {
                     let name = part_name(index, written.len());
                     let size = file.len() as u64;
                     let location = job
@@ -120,21 +120,21 @@ impl Executor<'_> {
 }
 
 fn rewrite_split(
-    part: &Split,
-    blueprint: &LogicalPlan,
+    split: &Split,
+    logical: &LogicalPlan,
     group: usize,
-    emit: Emit<Piece>,
+    emit: Emit<RewriteEvent>,
 ) -> Result<()> {
     let mut rewriter = Rewriter::default();
-    let rules = &blueprint.rules;
-    rows::conformed(part, rules, Cut::Oversize, |mapping, conformed, passed| {
+    let rules = &logical.rules;
+    rows::conformed(split, rules, Cut::Oversize, |mapping, conformed, passed| {
         let columns = mapping
             .inputs
             .keys()
             .map(|&target| rules.column(target))
             .zip(&conformed.columns);
         let columns = columns.map(|(column, array)| (column.name.as_str(), &column.ty, array));
-        let marks = rows::marks(blueprint, group, conformed);
+        let marks = rows::marks(logical, group, conformed);
         let file = rewriter.push(
             columns.chain(
                 marks
@@ -142,10 +142,10 @@ fn rewrite_split(
                     .map(|marks| ("dunnage_kept", &rows::MARKS, marks)),
             ),
         )?;
-        emit(Piece::Rows(passed))?;
-        file.map_or(Ok(()), |file| emit(Piece::File(file)))
+        emit(RewriteEvent::Rows(passed))?;
+        file.map_or(Ok(()), |file| emit(RewriteEvent::File(file)))
     })?;
     rewriter
         .finish()?
-        .map_or(Ok(()), |file| emit(Piece::File(file)))
+        .map_or(Ok(()), |file| emit(RewriteEvent::File(file)))
 }

@@ -17,7 +17,7 @@ use crate::model::text::{plural, size, some_of};
 use crate::pipeline::rows::{FileStats, ScanSummary};
 
 /// Without a manifest each object takes a COPY of its own, and they run one after another.
-const MOST_COPIES: usize = 100;
+const MAX_COPIES: usize = 100;
 /// How many files are named that cannot be copied as they are.
 const EXAMPLES: usize = 3;
 
@@ -127,7 +127,8 @@ impl Inspection<'_> {
         Ok(None)
     }
 
-    /// Groups the files into batches that can each share a COPY, and notes what stands in their way.
+    /// Groups the files into batches that can each share a COPY, and notes what stands in their
+    /// way.
     pub(super) async fn plan_copies(
         &mut self,
         prepared: &Prepared,
@@ -135,25 +136,25 @@ impl Inspection<'_> {
         scan: &ScanSummary,
     ) -> Result<CopyPlan> {
         let rules = &prepared.rules;
-        let mut shipments = Vec::new();
+        let mut batches = Vec::new();
         let mut reasons = Vec::new();
-        let mut bulky = Vec::new();
-        for (index, facts) in scan
-            .facts
+        let mut too_big_for_text = Vec::new();
+        for (index, file_stats) in scan
+            .file_stats
             .iter()
             .enumerate()
-            .filter(|(_, facts)| facts.read > 0)
+            .filter(|(_, file_stats)| file_stats.read > 0)
         {
             let name = chosen.names.object(index);
             let batch = batch_of(
                 rules,
                 index,
                 &chosen.files[index],
-                facts,
-                &scan.groups[facts.group],
+                file_stats,
+                &scan.groups[file_stats.group],
             );
             reasons.extend(
-                facts
+                file_stats
                     .original
                     .as_ref()
                     .err()
@@ -165,20 +166,20 @@ impl Inspection<'_> {
                     .iter()
                     .any(|copied| copied.target == Some(**column) && copied.ty.is_text())
             };
-            bulky.extend(
-                facts
-                    .bulky
+            too_big_for_text.extend(
+                file_stats
+                    .too_big_for_text
                     .iter()
                     .filter(travels_as_text)
                     .map(|&column| format!("{} in {name}", rules.column(column).name)),
             );
-            copy_plan::combine(&mut shipments, batch);
+            copy_plan::combine(&mut batches, batch);
         }
 
-        if !bulky.is_empty() {
+        if !too_big_for_text.is_empty() {
             let message = format!(
                 "a document over 65,535 bytes cannot travel as text: {}",
-                some_of(bulky)
+                some_of(too_big_for_text)
             );
             let hint = "Only lists and structs in a file that is copied as it is can be larger. \
                         Have the files written that way.";
@@ -221,7 +222,7 @@ impl Inspection<'_> {
             ),
         };
         Ok(CopyPlan {
-            shipments,
+            batches,
             naming,
             iam_role: self.context.settings.iam_role.clone(),
             tag: id.tag(),
@@ -234,18 +235,18 @@ fn batch_of(
     rules: &Rules,
     index: usize,
     file: &SourceFile,
-    facts: &FileStats,
+    file_stats: &FileStats,
     supplied: &[usize],
 ) -> CopyBatch {
     let mut batch = CopyBatch {
-        group: facts.group,
+        group: file_stats.group,
         layout: copy_plan::rewritten_layout(rules, supplied),
         constants: Vec::new(),
         rewritten: true,
         objects: vec![index],
-        rows: facts.surviving,
+        rows: file_stats.surviving,
     };
-    if let Ok(layout) = &facts.original {
+    if let Ok(layout) = &file_stats.original {
         let values = partition_of(rules, &file.partition)
             .into_iter()
             .filter_map(|(name, value)| Some((rules.table.position(&name)?, value)));
@@ -262,16 +263,16 @@ fn batch_of(
 /// COPY takes its path for a prefix, so `part-1` would bring `part-10` and `part-1.bak` with it.
 async fn unnameable(context: &Context, files: &[SourceFile], job: &Job) -> Result<Option<String>> {
     let objects: Vec<Object> = files.iter().map(|file| file.object.clone()).collect();
-    if objects.len() > MOST_COPIES {
+    if objects.len() > MAX_COPIES {
         return Ok(Some(format!(
-            "{} need a manifest; without one the limit is {MOST_COPIES}",
+            "{} need a manifest; without one the limit is {MAX_COPIES}",
             plural(objects.len(), "file")
         )));
     }
     let lookups = stream::iter(objects).map(|object| async move {
         Ok(context
             .lake
-            .namesake(&object.location)
+            .longer_key(&object.location)
             .await?
             .map(|other| (object.location, other)))
     });

@@ -75,22 +75,22 @@ impl Inspection<'_> {
 
     /// The guards that need the whole plan.
     pub(super) async fn run_guards(&mut self, plan: &Plan) -> Result<()> {
-        let blueprint = &plan.blueprint;
-        if blueprint.restoring().is_none() {
+        let logical = &plan.logical;
+        if logical.restoring().is_none() {
             self.findings.extend(guard_rows(plan));
         }
         self.findings
-            .extend(state::side_effects(blueprint).filter(|_| plan.has_work()));
+            .extend(state::side_effects(logical).filter(|_| plan.has_work()));
 
-        if blueprint.delete != Delete::Nothing {
+        if logical.delete != Delete::Nothing {
             self.job.doing("Counting the rows to be replaced");
             let session = self.connect().await?;
-            let query = self.dialect.census(blueprint);
-            let counting = catalog::rows_in_scopes(&session, &query, &blueprint.delete);
+            let query = self.dialect.count_in_scope(logical);
+            let counting = catalog::rows_in_scopes(&session, &query, &logical.delete);
             let existing = naming_blockers(self.context, &session, self.job, counting).await?;
-            let table = blueprint.rules.table.name();
+            let table = logical.rules.table.name();
             self.findings.extend(replacing::shrink(
-                &blueprint.delete,
+                &logical.delete,
                 table,
                 &existing,
                 &plan.incoming(),
@@ -102,20 +102,20 @@ impl Inspection<'_> {
 
 /// The guards on the incoming rows: their values, and whether there are enough of them.
 fn guard_rows(plan: &Plan) -> Vec<Finding> {
-    let rules = &plan.blueprint.rules;
-    let mut findings = values::conformed(&plan.tally, rules, &plan.names);
+    let rules = &plan.logical.rules;
+    let mut findings = values::conformed(&plan.row_stats, rules, &plan.names);
     findings.extend(
         plan.known_trims()
             .map(|trim| values::trimming(&trim.summary, &rules.column(trim.column).ty)),
     );
 
-    let replaces_with_nothing = rules.replaces() && plan.blueprint.rows == 0;
+    let replaces_with_nothing = rules.replaces() && plan.logical.rows == 0;
     let no_rows = || replaces_with_nothing.then(|| replacing::no_rows(rules.table.name()));
     findings.extend(replacing::empty_folders(&empty_folders(plan)).or_else(no_rows));
-    if rules.replaces() && plan.tally.rejected > 0 {
+    if rules.replaces() && plan.row_stats.rejected > 0 {
         findings.push(replacing::partial_replace(format!(
             "{} would be rejected",
-            plural(plan.tally.rejected, "row")
+            plural(plan.row_stats.rejected, "row")
         )));
     }
     findings
@@ -128,7 +128,7 @@ fn empty_folders(plan: &Plan) -> Vec<Location> {
         let read = plan
             .files
             .binary_search_by(|read| read.object.location.cmp(&object.location));
-        read.ok().is_none_or(|at| plan.facts[at].surviving > 0)
+        read.ok().is_none_or(|at| plan.file_stats[at].surviving > 0)
     };
     let is_empty = |start: &&DayStart| {
         !plan

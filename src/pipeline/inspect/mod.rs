@@ -118,7 +118,7 @@ impl Inspection<'_> {
                 loaded_files::consult(self.context, &session, rules, snapshot, prepared.reload);
             let found =
                 loaded.insert(naming_blockers(self.context, &session, self.job, consulting).await?);
-            self.findings.append(&mut found.objections);
+            self.findings.append(&mut found.refusals);
         }
         let files = loaded
             .as_ref()
@@ -152,10 +152,10 @@ impl Inspection<'_> {
             measure,
             ..
         } = prepared;
-        let mut scan = rows::rehearse(opener, rules, &chosen.files, *measure, self.job).await?;
+        let mut scan = rows::scan_rows(opener, rules, &chosen.files, *measure, self.job).await?;
         tracing::debug!(
             files = chosen.files.len(),
-            rows = scan.tally.read,
+            rows = scan.row_stats.read,
             "read the files"
         );
 
@@ -179,7 +179,7 @@ impl Inspection<'_> {
 
 /// One error for all the unreadable `files`, so that they are not found one run at a time.
 fn all_readable(failures: Vec<Error>, files: &[Location]) -> Result<()> {
-    const NAMED: usize = 10;
+    const MAX_FILES_NAMED: usize = 10;
     match failures.as_slice() {
         [] => Ok(()),
         [only] => Err(only.clone()),
@@ -187,7 +187,7 @@ fn all_readable(failures: Vec<Error>, files: &[Location]) -> Result<()> {
             first.code,
             format!("{} cannot be read", plural(failures.len(), "file")),
         )
-        .examples(failures.iter().take(NAMED).map(Error::to_string))
+        .examples(failures.iter().take(MAX_FILES_NAMED).map(Error::to_string))
         .hint(&first.hint.text)
         .remedy(Setting::Exclude(files.to_vec()))),
     }

@@ -25,7 +25,7 @@ use crate::source::snapshot::{Coverage, Snapshot};
 
 const LISTINGS_AT_ONCE: usize = 16;
 /// Enough rows of a text file to show whose columns it has.
-const ROWS_GLANCED: usize = 100;
+const ROWS_SAMPLED: usize = 100;
 
 /// A replace, and what it is held against.
 pub struct Replace<'a> {
@@ -252,7 +252,7 @@ impl Replace<'_> {
                 let format = format_by_name(&location);
                 let is_data =
                     object.skip_reason(&folder).is_none() && !all_data.excludes(&location, &folder);
-                let is_alike = format.is_some() && formats.contains(&format);
+                let has_same_format = format.is_some() && formats.contains(&format);
                 if !is_data
                     || self.snapshot.position(&location).is_some()
                     || (format.is_none() && !formats.contains(&None))
@@ -260,7 +260,7 @@ impl Replace<'_> {
                     continue;
                 }
                 let fits = match opener
-                    .open(object, ReadLimit::Glance(ROWS_GLANCED), self.job)
+                    .open(object, ReadLimit::Sample(ROWS_SAMPLED), self.job)
                     .await
                 {
                     Ok(file) => self.could_load(&Mapping::new(
@@ -272,7 +272,7 @@ impl Replace<'_> {
                         return Err(failure);
                     }
                     // A damaged part is still a part.
-                    Err(_) => is_alike,
+                    Err(_) => has_same_format,
                 };
                 if fits {
                     return Ok(Some(location));

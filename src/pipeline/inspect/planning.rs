@@ -29,9 +29,9 @@ impl Inspection<'_> {
                 .results
                 .push(restoring::summary(restoring));
         }
-        let mut transport = None;
+        let mut copy_plan = None;
         if prepared.rules.table.engine.reads_s3() {
-            transport = Some(self.plan_copies(&prepared, &chosen, &scan).await?);
+            copy_plan = Some(self.plan_copies(&prepared, &chosen, &scan).await?);
         }
         let loaded = chosen.loaded.take();
         let gone = loaded
@@ -61,14 +61,14 @@ impl Inspection<'_> {
             ..
         } = prepared;
         let measured = measure == Measure::Local;
-        let blueprint = LogicalPlan {
+        let logical = LogicalPlan {
             partial: partial_columns(&rules, &scan),
             trims: if measured {
                 trims(&rules, &scan)
             } else {
                 possible_trims(&rules, &scan)
             },
-            rows: scan.tally.surviving(),
+            rows: scan.row_stats.surviving(),
             groups: scan.groups,
             stepwise: self.request.is_stepwise(),
             ledger_schema: self.context.settings.ledger_schema.clone(),
@@ -79,12 +79,12 @@ impl Inspection<'_> {
             measured,
             keys_have_nulls,
             repeat_check,
-            transport,
+            copy_plan,
         };
         let FilesToRead { files, names, .. } = chosen;
         Ok(Plan {
             id,
-            blueprint,
+            logical,
             source,
             snapshot,
             reload,
@@ -92,8 +92,8 @@ impl Inspection<'_> {
             opener,
             files,
             names,
-            facts: scan.facts,
-            tally: scan.tally,
+            file_stats: scan.file_stats,
+            row_stats: scan.row_stats,
         })
     }
 }
@@ -102,7 +102,7 @@ impl Inspection<'_> {
 pub(super) fn may_be_null(prepared: &Prepared, scan: &ScanSummary, index: usize) -> bool {
     match prepared.measure {
         Measure::Local => scan
-            .tally
+            .row_stats
             .columns
             .get(&index)
             .is_some_and(|column| column.nulls > 0),
@@ -118,7 +118,7 @@ fn partial_columns(rules: &Rules, scan: &ScanSummary) -> Vec<usize> {
         return Vec::new();
     }
     let in_some_records = |index: &usize| {
-        scan.tally
+        scan.row_stats
             .columns
             .get(index)
             .is_some_and(|column| column.omitted + column.unavailable > 0)
@@ -156,7 +156,7 @@ fn trim_of(rules: &Rules, index: usize, counted: &ColumnRowStats) -> Option<Trim
 
 fn trims(rules: &Rules, scan: &ScanSummary) -> Vec<Trim> {
     let trimmed = scan
-        .tally
+        .row_stats
         .columns
         .iter()
         .filter(|(_, counted)| counted.trimmed > 0);

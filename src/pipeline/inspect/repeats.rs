@@ -20,17 +20,17 @@ impl Inspection<'_> {
         loaded: Option<LoadedFiles>,
         scan: &ScanSummary,
     ) -> Result<Option<RepeatCheck>> {
-        let Some(loaded) = loaded.filter(|_| scan.tally.surviving() > 0) else {
+        let Some(loaded) = loaded.filter(|_| scan.row_stats.surviving() > 0) else {
             return Ok(None);
         };
-        let file_rows = |(file, facts): (&SourceFile, &FileStats)| FileRows {
+        let file_rows = |(file, file_stats): (&SourceFile, &FileStats)| FileRows {
             location: file.object.location.clone(),
             partition: partition_of(&prepared.rules, &file.partition),
             size: file.object.size,
-            rows: facts.surviving,
+            rows: file_stats.surviving,
             load: 0,
         };
-        let files: Vec<FileRows> = files.iter().zip(&scan.facts).map(file_rows).collect();
+        let files: Vec<FileRows> = files.iter().zip(&scan.file_stats).map(file_rows).collect();
         let incoming = Incoming::new(&files);
         let earlier = loaded
             .look_elsewhere(self.context, &incoming, self.job)

@@ -23,7 +23,7 @@ pub fn obstacles(scan: &ScanSummary, rules: &Rules, names: &ShortNames) -> Vec<F
             _ => findings.push(columns::mismatch(mismatch, &files, rules)),
         }
     }
-    findings.extend(values::conformed(&scan.tally, rules, names));
+    findings.extend(values::conformed(&scan.row_stats, rules, names));
     findings.retain(Finding::refuses);
     findings
 }
@@ -32,16 +32,16 @@ pub fn obstacles(scan: &ScanSummary, rules: &Rules, names: &ShortNames) -> Vec<F
 /// values that the load itself trimmed.
 pub fn group_by_role(restoring: &mut Restoring, scan: &mut ScanSummary) {
     let mut groups: Vec<(Vec<usize>, Role)> = Vec::new();
-    for (facts, &role) in scan.facts.iter_mut().zip(&restoring.file_roles) {
-        let group = (scan.groups[facts.group].clone(), role);
-        facts.group = groups
+    for (file_stats, &role) in scan.file_stats.iter_mut().zip(&restoring.file_roles) {
+        let group = (scan.groups[file_stats.group].clone(), role);
+        file_stats.group = groups
             .iter()
             .position(|known| *known == group)
             .unwrap_or_else(|| {
                 groups.push(group);
                 groups.len() - 1
             });
-        restoring.values += if role.is_own { facts.trimmed } else { 0 };
+        restoring.values += if role.is_own { file_stats.trimmed } else { 0 };
     }
     (scan.groups, restoring.roles) = groups.into_iter().unzip();
 }

@@ -45,16 +45,20 @@ impl CatalogSql for Postgres {
             }
             None => {
                 sql!(
-                    "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND NOT c.relispartition"
+                    "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' \
+                     AND NOT c.relispartition"
                 )
             }
         };
         // Statistics only: asking for a table's size would queue behind whoever has it locked.
-        vec![sql!(
-            "SELECT n.nspname AS schema_name, c.relname AS table_name, c.oid AS table_id,
-  CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind = 'f' THEN 'foreign' ELSE 'view' END AS kind,
+        vec![
+            sql!(
+                "SELECT n.nspname AS schema_name, c.relname AS table_name, c.oid AS table_id,
+  CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind = 'f' THEN 'foreign' \
+      ELSE 'view' END AS kind,
   CASE WHEN c.relkind = 'p' THEN (
-         WITH RECURSIVE parts (id) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN parts ON inhparent = id)
+         WITH RECURSIVE parts (id) AS (SELECT c.oid UNION SELECT inhrelid \
+             FROM pg_catalog.pg_inherits JOIN parts ON inhparent = id)
          SELECT sum(greatest(pg_stat_get_live_tuples(id), reltuples::bigint))
          FROM parts JOIN pg_catalog.pg_class part ON part.oid = id AND part.relkind = 'r')
        WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
@@ -62,7 +66,11 @@ impl CatalogSql for Postgres {
   current_setting('server_encoding') = 'SQL_ASCII' AS counts_bytes
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {filter}
-ORDER BY 1, 2", filter).into()]
+ORDER BY 1, 2",
+                filter
+            )
+            .into(),
+        ]
     }
 
     fn columns(&self, table: &TableSummary) -> Query<ColumnRow> {
@@ -82,7 +90,8 @@ ORDER BY 1, 2", filter).into()]
   FROM layers l JOIN pg_catalog.pg_type t ON t.oid = l.type AND t.typtype = 'd'),
 {family},
 indexed (relid, attnum) AS (
-  SELECT attrelid, attnum FROM pg_catalog.pg_index JOIN pg_catalog.pg_attribute ON attrelid = indrelid
+  SELECT attrelid, attnum FROM pg_catalog.pg_index JOIN pg_catalog.pg_attribute \
+      ON attrelid = indrelid
   WHERE indrelid IN (SELECT id FROM family) AND (indisunique OR indisexclusion)
     AND (attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) OR {in_index})),
 identifying (name) AS (
@@ -90,7 +99,8 @@ identifying (name) AS (
   LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = i.relid AND d.adnum = i.attnum
   WHERE a.attnum = i.attnum OR {in_generated}
   UNION
-  SELECT attname FROM pg_catalog.pg_constraint JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+  SELECT attname FROM pg_catalog.pg_constraint JOIN pg_catalog.pg_attribute \
+      ON attrelid = conrelid AND attnum = ANY (conkey)
   WHERE conrelid IN (SELECT id FROM family) AND contype = 'f')
 SELECT a.attname AS column_name, format_type(a.atttypid, a.atttypmod) AS declared,
   format_type(l.type, l.modifier) AS underlying, t.typtype = 'e' AS is_enum,
@@ -107,39 +117,55 @@ JOIN pg_catalog.pg_type t ON t.oid = l.type AND t.typtype <> 'd'
 JOIN pg_catalog.pg_attribute a ON a.attrelid = {table_id} AND a.attnum = l.attnum
 JOIN pg_catalog.pg_type own ON own.oid = a.atttypid
 LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
-ORDER BY a.attnum", table_id, family, in_index, in_generated).into()
+ORDER BY a.attnum",
+            table_id,
+            family,
+            in_index,
+            in_generated
+        )
+        .into()
     }
 
     fn keys(&self, table_id: u32) -> Query<KeyRow> {
         sql!(
             "SELECT indexrelid AS key_name, indisprimary AS is_primary, a.attname AS column_name
-FROM pg_catalog.pg_index, unnest(indkey::int2[]) WITH ORDINALITY k (attnum, n), pg_catalog.pg_attribute a
+FROM pg_catalog.pg_index, unnest(indkey::int2[]) WITH ORDINALITY k (attnum, n), \
+    pg_catalog.pg_attribute a
 WHERE indrelid = {table_id} AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
   AND k.n <= indnkeyatts AND a.attrelid = indrelid AND a.attnum = k.attnum
-ORDER BY 2 DESC, 1, k.n", table_id).into()
+ORDER BY 2 DESC, 1, k.n",
+            table_id
+        )
+        .into()
     }
 
-    fn hazards(&self, table_id: u32) -> Option<Query<SideEffectRow>> {
+    fn side_effects(&self, table_id: u32) -> Option<Query<SideEffectRow>> {
         let family = family(table_id);
         let in_partition_key = mentions("partexprs", "attnum");
         // Before version 15 a trigger that a partition inherits is marked as internal, so the
         // server's own triggers are told by their constraints.
-        Some(sql!(
-            "WITH RECURSIVE {family}
+        Some(
+            sql!(
+                "WITH RECURSIVE {family}
 SELECT *, (
   SELECT coalesce(json_agg(DISTINCT attname)::text, '[]')
   FROM pg_catalog.pg_partitioned_table JOIN pg_catalog.pg_attribute ON attrelid = partrelid
-  WHERE partrelid IN (SELECT id FROM family) AND (attnum = ANY (partattrs::int2[]) OR {in_partition_key})) AS partition_key
+  WHERE partrelid IN (SELECT id FROM family) AND (attnum = ANY (partattrs::int2[]) \
+      OR {in_partition_key})) AS partition_key
 FROM (
 SELECT 'trigger ' || tgname, tgtype & 4 <> 0, tgtype & 16 <> 0, tgtype & 8 <> 0, '[]'
 FROM pg_catalog.pg_trigger WHERE tgrelid IN (SELECT id FROM family) AND tgenabled IN ('O', 'A')
-  AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint c WHERE c.oid = tgconstraint AND contype <> 't')
+  AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint c WHERE c.oid = tgconstraint \
+      AND contype <> 't')
 UNION
 SELECT 'rule ' || rulename, ev_type = '3', ev_type = '2', ev_type = '4', '[]'
-FROM pg_catalog.pg_rewrite WHERE ev_class = {table_id} AND ev_type <> '1' AND ev_enabled IN ('O', 'A')
+FROM pg_catalog.pg_rewrite WHERE ev_class = {table_id} AND ev_type <> '1' AND ev_enabled IN ('O', \
+    'A')
 UNION
-SELECT 'a cascade to ' || conrelid::regclass, false, confupdtype NOT IN ('a', 'r'), confdeltype NOT IN ('a', 'r'),
-  (SELECT json_agg(attname ORDER BY attnum)::text FROM pg_catalog.pg_attribute WHERE attrelid = confrelid AND attnum = ANY (confkey))
+SELECT 'a cascade to ' || conrelid::regclass, false, confupdtype NOT IN ('a', 'r'), \
+    confdeltype NOT IN ('a', 'r'),
+  (SELECT json_agg(attname ORDER BY attnum)::text FROM pg_catalog.pg_attribute \
+      WHERE attrelid = confrelid AND attnum = ANY (confkey))
 FROM pg_catalog.pg_constraint WHERE contype = 'f' AND confrelid IN (SELECT id FROM family)
   AND (confupdtype NOT IN ('a', 'r') OR confdeltype NOT IN ('a', 'r'))
 UNION
@@ -147,8 +173,15 @@ SELECT 'row security', true, true, true, '[]' WHERE row_security_active({table_i
 UNION
 SELECT 'child table ' || inhrelid::regclass, false, true, true, '[]'
 FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
-WHERE inhparent = {table_id} AND NOT c.relispartition) hazards (description, on_insert, on_update, on_delete, watches)
-ORDER BY 1, 5", family, in_partition_key, table_id).into())
+WHERE inhparent = {table_id} AND NOT c.relispartition) hazards (description, on_insert, \
+    on_update, on_delete, watches)
+ORDER BY 1, 5",
+                family,
+                in_partition_key,
+                table_id
+            )
+            .into(),
+        )
     }
 
     fn external_catalog(&self, _: &str) -> Option<ExternalCatalog> {

@@ -12,16 +12,16 @@ use crate::model::text::plural;
 use crate::sql::fragment::{Ident, list, quoted_table};
 use crate::sql::shared::publish;
 use crate::sql::shared::verify::{self, Repeats};
-use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, staged_steps, task};
+use crate::sql::shared::writer::{GROUP, KEPT, POSITION_COLUMN, Writer, staged_steps, task};
 use crate::sql::{Fragment, LoadSql};
 
 /// Temporary, so that the server removes it however the session ends.
 const STAGE: &str = "pg_temp.dunnage_stage";
 
 impl LoadSql for Postgres {
-    fn steps(&self, blueprint: &LogicalPlan) -> Vec<Step> {
+    fn steps(&self, plan: &LogicalPlan) -> Vec<Step> {
         let writer = Writer {
-            blueprint,
+            plan,
             syntax: self,
             stage: &STAGE.into(),
         };
@@ -47,7 +47,7 @@ impl LoadSql for Postgres {
             ));
             publish::tasks(writer, opening, writes)
         };
-        match blueprint.route() {
+        match plan.route() {
             Route::Direct => vec![Step {
                 name: StepName::Publish,
                 tasks: publish(direct(writer)),
@@ -91,7 +91,7 @@ impl LoadSql for Postgres {
 }
 
 fn direct(writer: Writer) -> Vec<Task> {
-    let purpose = if writer.blueprint.trims.is_empty() {
+    let purpose = if writer.plan.trims.is_empty() {
         "Stream the rows in"
     } else {
         "Stream the rows in, trimming on the way"
@@ -107,17 +107,11 @@ fn direct(writer: Writer) -> Vec<Task> {
             ),
         )
     };
-    writer
-        .blueprint
-        .groups
-        .iter()
-        .enumerate()
-        .map(copy)
-        .collect()
+    writer.plan.groups.iter().enumerate().map(copy).collect()
 }
 
 fn stage(writer: Writer) -> Vec<Task> {
-    let definitions = writer.blueprint.columns().into_iter().map(|index| {
+    let definitions = writer.plan.columns().into_iter().map(|index| {
         let ty = &writer.column(index).ty;
         let staged = if ty.is_text() || ty.is_cast_by_server() {
             sql!("text")
@@ -128,9 +122,10 @@ fn stage(writer: Writer) -> Vec<Task> {
     });
     let definitions = list(definitions) + &writer.and_marks_column();
     let create = sql!(
-        "CREATE TEMP TABLE {STAGE} (\n  {PLACE} bigint, {GROUP} integer,\n  {definitions})",
+        "CREATE TEMP TABLE {STAGE} (\n  {POSITION_COLUMN} bigint, \
+         {GROUP} integer,\n  {definitions})",
         STAGE,
-        PLACE,
+        POSITION_COLUMN,
         GROUP,
         definitions
     );
@@ -139,12 +134,12 @@ fn stage(writer: Writer) -> Vec<Task> {
         Action::Run,
         create,
     )];
-    for (group, columns) in writer.blueprint.groups.iter().enumerate() {
+    for (group, columns) in writer.plan.groups.iter().enumerate() {
         let columns = writer.names(columns) + &writer.and_marks(KEPT);
         let copy = sql!(
-            "COPY {STAGE} ({PLACE}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)",
+            "COPY {STAGE} ({POSITION_COLUMN}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)",
             STAGE,
-            PLACE,
+            POSITION_COLUMN,
             GROUP,
             columns
         );
@@ -168,7 +163,9 @@ pub fn shortened(text: &Fragment, limit: u32, unit: Unit) -> Fragment {
         // An SQL_ASCII database takes each byte for a character. Keeping one byte too many and
         // dropping the last character, whole or partial, never splits one.
         Unit::Bytes => sql!(
-            r"CASE WHEN char_length({text}) <= {limit} THEN {text} ELSE regexp_replace(left({text}, {}), E'[^\\x80-\\xBF][\\x80-\\xBF]*$', '') END",
+            "CASE WHEN char_length({text}) <= {limit} THEN {text} \
+                 ELSE regexp_replace(left({text}, {}), \
+                 E'[^\\\\x80-\\\\xBF][\\\\x80-\\\\xBF]*$', '') END",
             limit + 1,
             text,
             limit
@@ -178,7 +175,7 @@ pub fn shortened(text: &Fragment, limit: u32, unit: Unit) -> Fragment {
 
 fn trim(writer: Writer) -> Vec<Task> {
     let mut tasks = Vec::new();
-    for (index, trim) in writer.blueprint.trims.iter().enumerate() {
+    for (index, trim) in writer.plan.trims.iter().enumerate() {
         let name = writer.name(trim.column);
         let summary = &trim.summary;
         let limit = summary.limit;
@@ -202,11 +199,16 @@ fn trim(writer: Writer) -> Vec<Task> {
                 limit
             ),
         ));
-        if writer.blueprint.stepwise {
-            let places = list(trim.examples.iter().map(|example| example.place.packed()));
+        if writer.plan.stepwise {
+            let places = list(
+                trim.examples
+                    .iter()
+                    .map(|example| example.position.packed()),
+            );
             let read_back = sql!(
-                "SELECT {PLACE} AS row_position, {name} AS shortened, NULL AS original\nFROM {STAGE}\nWHERE {PLACE} IN ({places})",
-                PLACE,
+                "SELECT {POSITION_COLUMN} AS row_position, {name} AS shortened, \
+                 NULL AS original\nFROM {STAGE}\nWHERE {POSITION_COLUMN} IN ({places})",
+                POSITION_COLUMN,
                 name,
                 STAGE,
                 places
@@ -222,21 +224,21 @@ fn trim(writer: Writer) -> Vec<Task> {
 }
 
 fn repeats(writer: Writer) -> Repeats {
-    let key = writer.staged_list(&writer.blueprint.rules.key);
+    let key = writer.staged_list(&writer.plan.rules.key);
     let differing = sql!(
-        "SELECT count(*) OVER () AS key_count, min({PLACE}) AS first_position,
-  max({PLACE}) AS last_position, NULL AS key_text
+        "SELECT count(*) OVER () AS key_count, min({POSITION_COLUMN}) AS first_position,
+  max({POSITION_COLUMN}) AS last_position, NULL AS key_text
 FROM (SELECT *, count(*) OVER (PARTITION BY {key}) AS dunnage_copies FROM {STAGE} s) s
 WHERE dunnage_copies > 1 GROUP BY {key}
 HAVING count(DISTINCT ROW({GROUP}, {})::text) > 1 ORDER BY 2 LIMIT 3",
-        writer.names(&writer.blueprint.columns()) + &writer.and_marks(KEPT),
-        PLACE,
+        writer.names(&writer.plan.columns()) + &writer.and_marks(KEPT),
+        POSITION_COLUMN,
         key,
         STAGE,
         GROUP
     );
     Repeats {
         differing,
-        preference: sql!("{PLACE} DESC", PLACE),
+        preference: sql!("{POSITION_COLUMN} DESC", POSITION_COLUMN),
     }
 }

@@ -12,6 +12,7 @@ use crate::model::schema::engine::Engine;
 use crate::model::schema::types::ColumnType;
 use crate::sql::Fragment;
 
+/// PostgreSQL's dialect.
 #[derive(Debug, Clone, Copy)]
 pub struct Postgres;
 
@@ -93,8 +94,11 @@ impl Syntax for Postgres {
     /// Before version 13 a hash table cannot spill to disk, and sparse IDs could take all of the
     /// server's memory.
     fn gathering(&self) -> Option<&'static str> {
-        Some("SET LOCAL work_mem = '64MB';
-SELECT WHERE set_config('enable_hashagg', (current_setting('server_version_num')::integer >= 130000)::text, true) IS NULL")
+        Some(
+            "SET LOCAL work_mem = '64MB';
+SELECT WHERE set_config('enable_hashagg', (current_setting('server_version_num')::integer >= \
+    130000)::text, true) IS NULL",
+        )
     }
 
     fn probes(&self, table: &Fragment) -> Vec<Probe> {

@@ -6,7 +6,7 @@ use super::{Postgres, literal};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
 use crate::sql::rows::catalog::BlockerRow;
-use crate::sql::{Fragment, Query, SessionSql, Settling, Setup};
+use crate::sql::{CommitCheck, Fragment, Query, SessionSql, Setup};
 
 pub const DURABLE_COMMIT: &str = "SELECT set_config('synchronous_commit', 'on', true)\nWHERE \
      current_setting('synchronous_commit') = 'off'";
@@ -65,8 +65,8 @@ ORDER BY xact_start", process)
 
     /// Seeing the lock free proves as much as taking it, and needs no grant. A standby can prove
     /// nothing, since the commit may not have reached it yet.
-    fn settling(&self, load: &LoadId, _: &TableName) -> Settling {
-        Settling::Ask(
+    fn commit_check(&self, load: &LoadId, _: &TableName) -> CommitCheck {
+        CommitCheck::Ask(
             sql!(
                 "SELECT pg_is_in_recovery() OR EXISTS (SELECT FROM {}) OR EXISTS (
   SELECT FROM pg_catalog.pg_locks

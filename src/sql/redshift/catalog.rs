@@ -94,29 +94,41 @@ ORDER BY columnnum",
             .into();
         }
         sql!(
-            "SELECT column_name, declared, declared AS underlying, is_nullable <> 'NO' AS allows_null,
+            "SELECT column_name, declared, declared AS underlying, \
+             is_nullable <> 'NO' AS allows_null,
   column_default AS default_value,
   coalesce(column_default LIKE '\"identity\"(%', false) AS refuses_values,
   {NOT_ON_REDSHIFT}
 FROM (
   SELECT column_name, ordinal_position, is_nullable, column_default, data_type || CASE
-    WHEN data_type = 'numeric' THEN '(' || numeric_precision::varchar || ',' || numeric_scale::varchar || ')'
-    WHEN character_maximum_length > 0 AND data_type <> 'super' THEN '(' || character_maximum_length::varchar || ')'
+    WHEN data_type = 'numeric' THEN '(' || numeric_precision::varchar || ',' || \
+        numeric_scale::varchar || ')'
+    WHEN character_maximum_length > 0 AND data_type <> 'super' \
+        THEN '(' || character_maximum_length::varchar || ')'
     ELSE '' END AS declared
   FROM svv_columns WHERE table_schema = {schema} AND table_name = {name}) described
-ORDER BY ordinal_position", NOT_ON_REDSHIFT, schema, name).into()
+ORDER BY ordinal_position",
+            NOT_ON_REDSHIFT,
+            schema,
+            name
+        )
+        .into()
     }
 
     fn keys(&self, table_id: u32) -> Query<KeyRow> {
         sql!(
             "SELECT k.conname AS key_name, k.contype = 'p' AS is_primary, a.attname AS column_name
-FROM pg_catalog.pg_constraint k JOIN pg_catalog.pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = ANY (k.conkey)
+FROM pg_catalog.pg_constraint k JOIN pg_catalog.pg_attribute a ON a.attrelid = k.conrelid \
+    AND a.attnum = ANY (k.conkey)
 WHERE k.conrelid = {table_id} AND k.contype IN ('p', 'u')
-ORDER BY 2 DESC, 1, a.attnum", table_id).into()
+ORDER BY 2 DESC, 1, a.attnum",
+            table_id
+        )
+        .into()
     }
 
     /// It has no triggers, rules, cascades or inheritance.
-    fn hazards(&self, _: u32) -> Option<Query<SideEffectRow>> {
+    fn side_effects(&self, _: u32) -> Option<Query<SideEffectRow>> {
         None
     }
 
@@ -151,15 +163,24 @@ FROM svv_external_columns\n{here} ORDER BY 1, part_key, columnnum",
     /// The SYS views, unlike the STL tables, exist on Serverless too. Their text is padded.
     fn load_log(&self) -> Option<LoadLog> {
         Some(LoadLog {
-            failures: sql!("SELECT h.query_id,
+            failures: sql!(
+                "SELECT h.query_id,
   to_char(h.start_time, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"') AS started_at,
   trim(h.table_name) AS table_name, trim(h.data_source) AS data_source, e.table_id,
   trim(e.file_name) AS file_name, trim(e.column_name) AS column_name,
   trim(e.column_length) AS column_length, trim(e.error_message) AS error_message
 FROM sys_load_history h LEFT JOIN sys_load_error_detail e ON e.query_id = h.query_id
-WHERE trim(h.status) NOT IN ('running', 'completed') AND h.start_time > getdate() - interval '7 days'
-ORDER BY h.start_time DESC, h.query_id DESC LIMIT {}", LoadLog::MOST_ROWS).into(), sees_all: sql!( "SELECT superuser OR syslog_access = 'UNRESTRICTED' FROM svv_user_info WHERE \
-                 user_name = current_user").into(),
+WHERE trim(h.status) NOT IN ('running', 'completed') AND h.start_time > getdate() - interval '7 \
+    days'
+ORDER BY h.start_time DESC, h.query_id DESC LIMIT {}",
+                LoadLog::MAX_ROWS
+            )
+            .into(),
+            sees_all: sql!(
+                "SELECT superuser OR syslog_access = 'UNRESTRICTED' FROM svv_user_info WHERE \
+                 user_name = current_user"
+            )
+            .into(),
         })
     }
 }

@@ -5,7 +5,7 @@ use super::{Redshift, stage};
 use crate::model::error::Code;
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::{Action, LogicalPlan, Step, StepName, Task};
-use crate::model::schema::engine::WIDEST_TEXT;
+use crate::model::schema::engine::MAX_TEXT_BYTES;
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Column;
 use crate::model::schema::types::ColumnType;
@@ -13,20 +13,17 @@ use crate::model::text::some_of;
 use crate::sql::fragment::{Ident, Joined, list, quoted_table};
 use crate::sql::shared::publish;
 use crate::sql::shared::verify::{self, Repeats};
-use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, staged_steps, task};
+use crate::sql::shared::writer::{GROUP, KEPT, POSITION_COLUMN, Writer, staged_steps, task};
 use crate::sql::{BEGIN, Fragment, LoadSql, Syntax};
 
 impl LoadSql for Redshift {
-    fn steps(&self, blueprint: &LogicalPlan) -> Vec<Step> {
-        let transport = blueprint
-            .transport
-            .as_ref()
-            .filter(|_| !blueprint.groups.is_empty());
-        let name = transport
-            .map(|transport| sql!("dunnage_stage_{}", transport.tag))
+    fn steps(&self, plan: &LogicalPlan) -> Vec<Step> {
+        let copy_plan = plan.copy_plan.as_ref().filter(|_| !plan.groups.is_empty());
+        let name = copy_plan
+            .map(|copy_plan| sql!("dunnage_stage_{}", copy_plan.tag))
             .unwrap_or_default();
         let writer = Writer {
-            blueprint,
+            plan,
             syntax: self,
             stage: &name,
         };
@@ -39,7 +36,7 @@ impl LoadSql for Redshift {
                 sql!("LOCK {}", writer.table()),
             ),
         ];
-        let Some(transport) = transport else {
+        let Some(copy_plan) = copy_plan else {
             return vec![Step {
                 name: StepName::Publish,
                 tasks: publish::tasks(writer, opening, Vec::new()),
@@ -54,7 +51,7 @@ impl LoadSql for Redshift {
         staged_steps(
             writer,
             [
-                stage::fill(writer, transport),
+                stage::fill(writer, copy_plan),
                 stage::trim(writer),
                 verify,
                 publish,
@@ -65,9 +62,9 @@ impl LoadSql for Redshift {
     fn widen(&self, table: &TableName, column: &Column, longest: u64) -> Fragment {
         let table = quoted_table(table);
         let name = Ident::new(&column.name);
-        let width = (longest * 2).min(WIDEST_TEXT.into());
+        let width = (longest * 2).min(MAX_TEXT_BYTES.into());
         match column.ty {
-            _ if column.ty.limit() >= Some(WIDEST_TEXT) => {
+            _ if column.ty.limit() >= Some(MAX_TEXT_BYTES) => {
                 sql!(
                     "-- {table}.{name} is as wide as a VARCHAR can be; shorten the values where \
                      they are written.",
@@ -135,8 +132,7 @@ impl LoadSql for Redshift {
 fn keys_stay_unique(writer: Writer) -> Vec<Task> {
     // Only a load that matches its key against the table, or empties the table first, cannot repeat
     // it.
-    let key_suffices =
-        writer.blueprint.write != Write::AllRows || writer.blueprint.delete == Delete::All;
+    let key_suffices = writer.plan.write != Write::AllRows || writer.plan.delete == Delete::All;
     let check = |key: &Vec<usize>| {
         let same: Vec<Fragment> = key
             .iter()
@@ -165,10 +161,10 @@ fn keys_stay_unique(writer: Writer) -> Vec<Task> {
 /// COPY does not say which file or row a value came from. So clashes are named by their key, and
 /// the row to keep is chosen by its values.
 fn repeats(writer: Writer) -> Repeats {
-    let key = &writer.blueprint.rules.key;
+    let key = &writer.plan.rules.key;
     let stage = writer.stage;
     let others: Vec<usize> = writer
-        .blueprint
+        .plan
         .columns()
         .into_iter()
         .filter(|index| !key.contains(index))
@@ -203,6 +199,6 @@ GROUP BY {keys} HAVING count(*) > 1 ORDER BY 4 LIMIT 3",
         .map(|&index| sql!("{} DESC NULLS LAST", writer.staged(index)));
     Repeats {
         differing,
-        preference: list(by_value.chain([sql!("{PLACE} DESC", PLACE)])),
+        preference: list(by_value.chain([sql!("{POSITION_COLUMN} DESC", POSITION_COLUMN)])),
     }
 }

@@ -12,10 +12,11 @@ use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::lengths::Unit;
 use crate::model::load::restore::Widened;
-use crate::model::schema::engine::{Engine, WIDEST_TEXT};
+use crate::model::schema::engine::{Engine, MAX_TEXT_BYTES};
 use crate::model::schema::types::ColumnType;
 use crate::sql::Fragment;
 
+/// Redshift's dialect.
 #[derive(Debug, Clone, Copy)]
 pub struct Redshift;
 
@@ -53,10 +54,10 @@ impl Syntax for Redshift {
             }
             // JSON_SERIALIZE fails on a document that no VARCHAR can hold.
             ColumnType::Super => sql!(
-                "CASE WHEN json_size({value}) > {WIDEST_TEXT} THEN '(too large to show)' ELSE \
+                "CASE WHEN json_size({value}) > {MAX_TEXT_BYTES} THEN '(too large to show)' ELSE \
                  json_serialize({value}) END",
                 value,
-                WIDEST_TEXT
+                MAX_TEXT_BYTES
             ),
             ColumnType::Varbyte(_) => sql!("to_hex(substring({value}, 1, 150))", value),
             // Few of these have a cast to text, and one of them must not hide the other columns.
@@ -107,9 +108,14 @@ impl Syntax for Redshift {
     ) -> Fragment {
         sql!(
             "{} = {} AND octet_length({held}) <= {limit}
-      AND (octet_length({held}) = octet_length({whole}) OR octet_length(left({whole}, length({held}) + 1)) > {limit})",
+      AND (octet_length({held}) = octet_length({whole}) OR octet_length(left({whole}, \
+          length({held}) + 1)) > {limit})",
             self.exact(held),
-            self.exact(&sql!("left({whole}, length({held}))", whole, held)), held, limit, whole)
+            self.exact(&sql!("left({whole}, length({held}))", whole, held)),
+            held,
+            limit,
+            whole
+        )
     }
 
     fn now(&self) -> &'static str {

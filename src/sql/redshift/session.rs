@@ -8,7 +8,7 @@ use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
 use crate::sql::fragment::quoted_table;
 use crate::sql::rows::catalog::BlockerRow;
-use crate::sql::{Fragment, Query, SessionSql, Settling, Setup};
+use crate::sql::{CommitCheck, Fragment, Query, SessionSql, Setup};
 
 impl SessionSql for Redshift {
     /// It has no setting for a lock timeout, which the client keeps, or for a read-only session.
@@ -51,8 +51,8 @@ ORDER BY 1",
     }
 
     /// Other users' transactions can be hidden, so seeing none would prove nothing.
-    fn settling(&self, _: &LoadId, table: &TableName) -> Settling {
-        Settling::Lock(sql!("LOCK {}", quoted_table(table)))
+    fn commit_check(&self, _: &LoadId, table: &TableName) -> CommitCheck {
+        CommitCheck::Lock(sql!("LOCK {}", quoted_table(table)))
     }
 
     fn serialise_ledger_creation(&self) -> Option<Fragment> {

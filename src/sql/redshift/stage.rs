@@ -1,6 +1,6 @@
 //! The Stage and Trim steps on Redshift.
 //!
-//! COPY fills a table by position and adds nothing of its own. So each shipment lands in a table
+//! COPY fills a table by position and adds nothing of its own. So each batch goes into a table
 //! shaped like its files, and moves from there into the stage by name, with its partition values.
 
 use super::literal;
@@ -8,21 +8,17 @@ use crate::model::error::Code;
 use crate::model::load::copy_plan::{CopyBatch, CopyColumn, CopyPlan, CopySource, manifest_name};
 use crate::model::load::plan::{Action, Task};
 use crate::model::load::rules::DEBEZIUM_PLACEHOLDER;
-use crate::model::schema::engine::WIDEST_TEXT;
+use crate::model::schema::engine::MAX_TEXT_BYTES;
 use crate::model::schema::types::ColumnType;
 use crate::model::text::plural;
 use crate::sql::fragment::list;
-use crate::sql::shared::writer::{GROUP, KEPT, PLACE, Writer, task};
+use crate::sql::shared::writer::{GROUP, KEPT, POSITION_COLUMN, Writer, task};
 use crate::sql::{BEGIN, COMMIT, Fragment};
 
 /// Room for the longest value from the start, since a column cannot be widened in a transaction.
 fn width(writer: Writer, column: usize) -> u32 {
-    let trim = writer
-        .blueprint
-        .trims
-        .iter()
-        .find(|trim| trim.column == column);
-    let longest = if writer.blueprint.measured {
+    let trim = writer.plan.trims.iter().find(|trim| trim.column == column);
+    let longest = if writer.plan.measured {
         trim.map_or(0, |trim| trim.summary.longest)
     } else {
         u64::MAX
@@ -33,10 +29,10 @@ fn width(writer: Writer, column: usize) -> u32 {
                 .column(column)
                 .ty
                 .limit()
-                .unwrap_or(WIDEST_TEXT)
+                .unwrap_or(MAX_TEXT_BYTES)
                 .into(),
         )
-        .min(WIDEST_TEXT.into()) as u32
+        .min(MAX_TEXT_BYTES.into()) as u32
 }
 
 pub fn role(iam_role: &str) -> Fragment {
@@ -58,10 +54,10 @@ pub fn copy(table: &Fragment, from: &str, iam_role: &str, options: &Fragment) ->
     )
 }
 
-pub fn fill(writer: Writer, transport: &CopyPlan) -> Vec<Task> {
+pub fn fill(writer: Writer, copy_plan: &CopyPlan) -> Vec<Task> {
     let definitions =
         writer
-            .blueprint
+            .plan
             .columns()
             .into_iter()
             .map(|index| match &writer.column(index).ty {
@@ -71,10 +67,10 @@ pub fn fill(writer: Writer, transport: &CopyPlan) -> Vec<Task> {
                 ty => sql!("{} {ty}", writer.name(index), ty),
             });
     let create = sql!(
-        "CREATE TEMP TABLE {} (\n  {PLACE} bigint, {GROUP} integer,\n  {})",
+        "CREATE TEMP TABLE {} (\n  {POSITION_COLUMN} bigint, {GROUP} integer,\n  {})",
         writer.stage,
         list(definitions) + &writer.and_marks_column(),
-        PLACE,
+        POSITION_COLUMN,
         GROUP
     );
     let mut tasks = vec![task(
@@ -82,34 +78,31 @@ pub fn fill(writer: Writer, transport: &CopyPlan) -> Vec<Task> {
         Action::Run,
         create,
     )];
-    for (index, shipment) in transport.shipments.iter().enumerate() {
-        tasks.extend(land(writer, transport, index, shipment));
+    for (index, batch) in copy_plan.batches.iter().enumerate() {
+        tasks.extend(move_to_stage(writer, copy_plan, index, batch));
     }
     tasks.push(task(
         "List the objects again, since COPY cannot insist on the versions that were pinned",
         Action::Relist,
         "",
     ));
-    if !writer.blueprint.measured {
+    if !writer.plan.measured {
         tasks.extend(no_placeholder(writer));
-        tasks.extend(
-            writer
-                .blueprint
-                .trims
-                .iter()
-                .enumerate()
-                .map(|(index, trim)| {
-                    let length = sql!("octet_length({})", writer.name(trim.column));
-                    let query = sql!(
-                        "SELECT count(*) AS value_count, coalesce(max({length}), 0) AS longest\nFROM {}\nWHERE {length} > {}",
-                        writer.stage, trim.summary.limit, length);
-                    task(
-                        format!("Measure {}", trim.summary.column),
-                        Action::Measure { index },
-                        query,
-                    )
-                }),
-        );
+        tasks.extend(writer.plan.trims.iter().enumerate().map(|(index, trim)| {
+            let length = sql!("octet_length({})", writer.name(trim.column));
+            let query = sql!(
+                "SELECT count(*) AS value_count, coalesce(max({length}), \
+                         0) AS longest\nFROM {}\nWHERE {length} > {}",
+                writer.stage,
+                trim.summary.limit,
+                length
+            );
+            task(
+                format!("Measure {}", trim.summary.column),
+                Action::Measure { index },
+                query,
+            )
+        }));
     }
     tasks
 }
@@ -117,12 +110,12 @@ pub fn fill(writer: Writer, transport: &CopyPlan) -> Vec<Task> {
 /// Where nobody has read the rows, the stage has to show that none holds Debezium's placeholder.
 fn no_placeholder(writer: Writer) -> Option<Task> {
     let texts = writer
-        .blueprint
+        .plan
         .columns()
         .into_iter()
         .filter(|&index| writer.column(index).ty.is_text());
     let texts: Vec<Fragment> = texts.map(|index| writer.name(index)).collect();
-    (writer.blueprint.rules.holds_state && !texts.is_empty()).then(|| {
+    (writer.plan.rules.holds_state && !texts.is_empty()).then(|| {
         let query = sql!(
             "SELECT count(*) FROM {}\nWHERE {} IN ({})",
             writer.stage,
@@ -140,9 +133,14 @@ fn no_placeholder(writer: Writer) -> Option<Task> {
     })
 }
 
-fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch) -> Vec<Task> {
-    let table = sql!("dunnage_files_{}_{}", transport.tag, index + 1);
-    let definitions = shipment.layout.iter().enumerate().map(
+fn move_to_stage(
+    writer: Writer,
+    copy_plan: &CopyPlan,
+    index: usize,
+    batch: &CopyBatch,
+) -> Vec<Task> {
+    let table = sql!("dunnage_files_{}_{}", copy_plan.tag, index + 1);
+    let definitions = batch.layout.iter().enumerate().map(
         |(position, CopyColumn { target, ty })| match *target {
             Some(target) if writer.column(target).ty.is_text() => {
                 sql!("{} varchar({})", writer.name(target), width(writer, target))
@@ -152,46 +150,46 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
         },
     );
     // Rewritten files carry the marks of their rows, and all rows of any other have the same.
-    let marks_column = if shipment.rewritten {
+    let marks_column = if batch.rewritten {
         writer.and_marks_column()
     } else {
         Fragment::default()
     };
-    let marks = if shipment.rewritten {
+    let marks = if batch.rewritten {
         KEPT.into()
     } else {
-        literal(&writer.blueprint.marks(shipment.group))
+        literal(&writer.plan.marks(batch.group))
     };
-    let files = plural(shipment.objects.len(), "file");
+    let files = plural(batch.objects.len(), "file");
     let mut tasks = Vec::new();
-    let json = if shipment
+    let json = if batch
         .layout
         .iter()
-        .any(|landing| landing.ty == ColumnType::Super)
+        .any(|copy_column| copy_column.ty == ColumnType::Super)
     {
         " SERIALIZETOJSON"
     } else {
         ""
     };
-    let copies: Vec<Fragment> = match &transport.naming {
+    let copies: Vec<Fragment> = match &copy_plan.naming {
         CopySource::Manifests(folder) => {
-            let purpose = if shipment.rewritten {
+            let purpose = if batch.rewritten {
                 format!("Write {files} anew, conformed, into {folder}")
             } else {
                 format!("Write a manifest of exactly {files} into {folder}")
             };
-            tasks.push(task(purpose, Action::Upload { shipment: index }, ""));
+            tasks.push(task(purpose, Action::Upload { batch: index }, ""));
             vec![copy(
                 &table,
                 &format!("{folder}{}", manifest_name(index)),
-                &transport.iam_role,
+                &copy_plan.iam_role,
                 &sql!("{json} MANIFEST", json),
             )]
         }
-        CopySource::OneByOne(uris) => shipment
+        CopySource::OneByOne(uris) => batch
             .objects
             .iter()
-            .map(|&object| copy(&table, &uris[object], &transport.iam_role, &json.into()))
+            .map(|&object| copy(&table, &uris[object], &copy_plan.iam_role, &json.into()))
             .collect(),
     };
     tasks.push(task(
@@ -213,7 +211,7 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
     tasks.extend(
         copies
             .into_iter()
-            .filter(|_| shipment.rows > 0)
+            .filter(|_| batch.rows > 0)
             .map(|copy| task("Have the cluster read them", Action::Run, copy)),
     );
     tasks.push(task(
@@ -222,57 +220,50 @@ fn land(writer: Writer, transport: &CopyPlan, index: usize, shipment: &CopyBatch
         COMMIT,
     ));
 
-    let landed = shipment
-        .layout
-        .iter()
-        .filter_map(|CopyColumn { target, ty }| {
-            let name = writer.name((*target)?);
-            let target = (*target)?;
-            Some(match &writer.column(target).ty {
-                to if to == ty || to.is_text() => (target, name),
-                ColumnType::Super => (target, sql!("json_parse({name})", name)),
-                to => (target, sql!("{name}::{to}", name, to)),
-            })
-        });
-    let constants = shipment.constants.iter().map(|(target, value)| {
+    let copied = batch.layout.iter().filter_map(|CopyColumn { target, ty }| {
+        let name = writer.name((*target)?);
+        let target = (*target)?;
+        Some(match &writer.column(target).ty {
+            to if to == ty || to.is_text() => (target, name),
+            ColumnType::Super => (target, sql!("json_parse({name})", name)),
+            to => (target, sql!("{name}::{to}", name, to)),
+        })
+    });
+    let constants = batch.constants.iter().map(|(target, value)| {
         let value = value.as_deref().map_or("NULL".into(), literal);
         let ty = &writer.column(*target).ty;
         match ty {
             // A cast to the column's own width would cut where an assignment fails.
             _ if ty.is_text() => (
                 *target,
-                sql!("{value}::varchar({WIDEST_TEXT})", value, WIDEST_TEXT),
+                sql!("{value}::varchar({MAX_TEXT_BYTES})", value, MAX_TEXT_BYTES),
             ),
             ColumnType::Super => (*target, sql!("json_parse({value})", value)),
             _ => (*target, sql!("{value}::{ty}", value, ty)),
         }
     });
-    let (targets, values): (Vec<usize>, Vec<Fragment>) = landed.chain(constants).unzip();
-    let earlier: u64 = transport.shipments[..index]
+    let (targets, values): (Vec<usize>, Vec<Fragment>) = copied.chain(constants).unzip();
+    let earlier: u64 = copy_plan.batches[..index]
         .iter()
         .map(|earlier| earlier.rows)
         .sum();
     let insert = sql!(
-        "INSERT INTO {} ({PLACE}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER (), {}, {}\n\
+        "INSERT INTO {} ({POSITION_COLUMN}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER \
+         (), {}, {}\n\
          FROM {table}",
         writer.stage,
         writer.names(&targets) + &writer.and_marks(KEPT),
-        shipment.group,
+        batch.group,
         list(values) + &writer.and_marks(&marks),
-        PLACE,
+        POSITION_COLUMN,
         GROUP,
         earlier,
         table
     );
     // A COPY whose path matches nothing succeeds, so the count is what shows that it read them.
     tasks.push(task(
-        format!(
-            "Move {} into the stage, by name",
-            plural(shipment.rows, "row")
-        ),
-        Action::Land {
-            expect: shipment.rows,
-        },
+        format!("Move {} into the stage, by name", plural(batch.rows, "row")),
+        Action::MoveToStage { expect: batch.rows },
         insert,
     ));
     tasks.push(task(
@@ -299,17 +290,17 @@ pub fn shorten(table: &Fragment, column: &Fragment, limit: u32) -> Fragment {
 pub fn trim(writer: Writer) -> Vec<Task> {
     let stage = writer.stage;
     let mut tasks = Vec::new();
-    for (index, trim) in writer.blueprint.trims.iter().enumerate() {
+    for (index, trim) in writer.plan.trims.iter().enumerate() {
         let name = writer.name(trim.column);
         let limit = trim.summary.limit;
         let examples = sql!("{stage}_longest_{}", index + 1, stage);
-        if writer.blueprint.stepwise {
+        if writer.plan.stepwise {
             let keep = sql!(
-                "CREATE TEMP TABLE {examples} AS SELECT {PLACE}, {name} AS original FROM \
+                "CREATE TEMP TABLE {examples} AS SELECT {POSITION_COLUMN}, {name} AS original FROM \
                  {stage}\nWHERE octet_length({name}) > {limit} ORDER BY octet_length({name}) DESC \
                  LIMIT 3",
                 examples,
-                PLACE,
+                POSITION_COLUMN,
                 name,
                 stage,
                 limit
@@ -329,14 +320,15 @@ pub fn trim(writer: Writer) -> Vec<Task> {
             },
             shorten(stage, &name, limit),
         ));
-        if writer.blueprint.stepwise {
+        if writer.plan.stepwise {
             let read_back = sql!(
-                "SELECT NULL AS row_position, s.{name} AS shortened, e.original\nFROM {examples} e JOIN {stage} s USING \
-                 ({PLACE}) ORDER BY octet_length(e.original) DESC",
+                "SELECT NULL AS row_position, s.{name} AS shortened, \
+                 e.original\nFROM {examples} e JOIN {stage} s USING \
+                 ({POSITION_COLUMN}) ORDER BY octet_length(e.original) DESC",
                 name,
                 examples,
                 stage,
-                PLACE
+                POSITION_COLUMN
             );
             tasks.push(task(
                 "Read them back",

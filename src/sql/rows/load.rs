@@ -31,7 +31,8 @@ rows! {
         pub key_text: Option<String>,
     }
 
-    /// For `Action::Verdicts`: a key whose value is not restored. Rows of one outcome come together.
+    /// For `Action::CountRestoreOutcomes`: a key whose value is not restored. Rows of one outcome
+    /// come together.
     pub struct SkippedKeyRow {
         pub outcome: String,
         /// Of all keys with this outcome.

@@ -3,4 +3,4 @@
 pub mod catalog;
 pub mod ledger;
 pub mod load;
-pub mod survey;
+pub mod scans;

@@ -2,7 +2,7 @@
 
 use super::ledger::{ROWS_PER_INSERT, loads_into};
 use crate::model::checks::ids::IdRange;
-use crate::model::load::ledger::{GapDecision, RuledRange};
+use crate::model::load::ledger::{DecidedRange, GapDecision};
 use crate::model::schema::table::Table;
 use crate::sql::fragment::{Ident, list};
 use crate::sql::rows::ledger::DecisionRow;
@@ -27,7 +27,7 @@ impl<S: Syntax> AcceptedSql for S {}
 /// Statements on the ledger's `accepted` table.
 pub trait AcceptedSql: Syntax {
     /// Oldest first.
-    fn rulings(&self, schema: &str, table: &Table, subject: &str) -> Query<DecisionRow> {
+    fn decisions(&self, schema: &str, table: &Table, subject: &str) -> Query<DecisionRow> {
         let rows = rows_of(self, schema, table, subject);
         sql!(
             "SELECT stream, first_id, last_id, reason, ordinal FROM {rows} ORDER BY ordinal, \
@@ -37,21 +37,26 @@ pub trait AcceptedSql: Syntax {
         .into()
     }
 
-    fn record_ruling(&self, schema: &str, table: &Table, ruling: &GapDecision) -> Vec<Fragment> {
+    fn record_decision(
+        &self,
+        schema: &str,
+        table: &Table,
+        decision: &GapDecision,
+    ) -> Vec<Fragment> {
         let [name, columns, user, operator] = [
             &table.name().to_string(),
-            &ruling.subject,
-            &ruling.database_user,
-            &ruling.operator,
+            &decision.subject,
+            &decision.database_user,
+            &decision.operator,
         ]
         .map(|text| self.literal(text));
 
         let table_id = table.summary.id;
-        let ordinal = ruling.ordinal;
+        let ordinal = decision.ordinal;
         let now = self.now();
-        let insert = |chunk: &[RuledRange]| {
+        let insert = |chunk: &[DecidedRange]| {
             let rows = chunk.iter().map(
-                |RuledRange {
+                |DecidedRange {
                      stream,
                      ids: IdRange { first, last },
                      reason,
@@ -86,6 +91,10 @@ VALUES {}",
                 list(rows)
             )
         };
-        ruling.ranges.chunks(ROWS_PER_INSERT).map(insert).collect()
+        decision
+            .ranges
+            .chunks(ROWS_PER_INSERT)
+            .map(insert)
+            .collect()
     }
 }

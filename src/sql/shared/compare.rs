@@ -1,6 +1,6 @@
 //! Comparing the values of staged rows with those of the table's.
 
-use super::writer::{PLACE, Writer, task};
+use super::writer::{POSITION_COLUMN, Writer, task};
 use crate::model::load::mode::Mode;
 use crate::model::load::plan::{Action, RepeatCheck, Task};
 use crate::model::schema::types::ColumnType;
@@ -24,7 +24,7 @@ fn stored(writer: Writer, index: usize) -> Fragment {
 
 /// For an append with a key, which is about to skip them.
 pub fn count_differing(writer: Writer) -> Option<Task> {
-    let blueprint = writer.blueprint;
+    let plan = writer.plan;
     let differs = |index: usize| {
         let ours = comparable(writer, index, writer.staged(index)).0;
         let theirs = stored(writer, index);
@@ -43,12 +43,12 @@ pub fn count_differing(writer: Writer) -> Option<Task> {
             supplied
         )
     };
-    let values = blueprint
+    let values = plan
         .columns()
         .into_iter()
-        .filter(|index| !blueprint.rules.key.contains(index));
+        .filter(|index| !plan.rules.key.contains(index));
     let differences: Vec<Fragment> = values.map(differs).collect();
-    (blueprint.rules.is(Mode::Append) && !differences.is_empty()).then(|| {
+    (plan.rules.is(Mode::Append) && !differences.is_empty()).then(|| {
         let query = writer.count_matched(differences.joined("\n   OR "));
         task(
             "Count the rows whose key is there already with other values",
@@ -83,13 +83,17 @@ pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
     let sql = sql!(
         "SELECT coalesce(sum(least(dunnage_copies, dunnage_stored)), 0) FROM (
   SELECT s.dunnage_copies, count(*) AS dunnage_stored
-  FROM (SELECT {values}, min({PLACE}) AS {PLACE}, count(*) AS dunnage_copies FROM {} s GROUP BY {}) s
+  FROM (SELECT {values}, min({POSITION_COLUMN}) AS {POSITION_COLUMN}, count(*) AS dunnage_copies \
+      FROM {} s GROUP BY {}) s
   JOIN {} t ON {}
-  GROUP BY s.{PLACE}, s.dunnage_copies) repeated",
+  GROUP BY s.{POSITION_COLUMN}, s.dunnage_copies) repeated",
         writer.stage,
         list(1..=check.columns.len()),
         writer.table(),
-        check.columns.iter().map(same).joined(" AND "), values, PLACE);
+        check.columns.iter().map(same).joined(" AND "),
+        values,
+        POSITION_COLUMN
+    );
     task(
         "The rows are new, and not those of loaded files under other names",
         Action::CountRepeats,

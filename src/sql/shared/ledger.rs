@@ -2,7 +2,7 @@
 
 use crate::model::choice::Choice;
 use crate::model::load::ledger::{
-    LEDGER_VERSION, LoadRecord, LoadedObject, Restoration, RowCounts, Which,
+    LEDGER_VERSION, LoadFilter, LoadRecord, LoadedObject, Restoration, RowCounts,
 };
 use crate::model::load::load_id::LoadId;
 use crate::model::load::plan::LogicalPlan;
@@ -23,12 +23,12 @@ const PLAIN_LOADS: &str = "'append', 'merge', 'replace', 'replace-partition'";
 pub const INSERTING_ROWS: &str = "'append', 'merge', 'replace', 'replace-partition', 'replay'";
 
 /// What [`LedgerSql::record_load`] will send, before the counts are known.
-pub fn record_outline(blueprint: &LogicalPlan) -> Fragment {
-    let schema = Ident::new(&blueprint.ledger_schema);
-    let trims = (!blueprint.trims.is_empty()).then_some("trims");
+pub fn record_outline(plan: &LogicalPlan) -> Fragment {
+    let schema = Ident::new(&plan.ledger_schema);
+    let trims = (!plan.trims.is_empty()).then_some("trims");
     let tables = ["loads", "objects"]
         .into_iter()
-        .chain(blueprint.restoring().map(|_| "restores").or(trims));
+        .chain(plan.restoring().map(|_| "restores").or(trims));
     let inserts: Vec<Fragment> = tables
         .map(|table| sql!("INSERT INTO {schema}.{table} VALUES (…)", schema, table))
         .collect();
@@ -92,30 +92,70 @@ WHERE n.nspname = {}",
         let tables = [
             sql!(
                 "CREATE TABLE {schema}.loads (
-  load_id {id} PRIMARY KEY, table_name {name} NOT NULL, table_id bigint NOT NULL, ordinal bigint NOT NULL,
-  mode {id} NOT NULL, committed_at timestamptz NOT NULL, database_user {name} NOT NULL, operator {name} NOT NULL,
+  load_id {id} PRIMARY KEY, table_name {name} NOT NULL, table_id bigint NOT NULL, \
+      ordinal bigint NOT NULL,
+  mode {id} NOT NULL, committed_at timestamptz NOT NULL, database_user {name} NOT NULL, \
+      operator {name} NOT NULL,
   found_empty boolean NOT NULL, rows_read bigint NOT NULL, rows_loaded bigint NOT NULL,
   rows_rejected bigint NOT NULL, rows_skipped bigint NOT NULL, rows_updated bigint NOT NULL,
   rows_deleted bigint NOT NULL, files bigint NOT NULL, rejects_file {path}, command {long} NOT NULL,
-  statements {long} NOT NULL, key_columns {long} NOT NULL, UNIQUE (table_id, table_name, ordinal))", schema, id, name, path, long),
+  statements {long} NOT NULL, key_columns {long} NOT NULL, UNIQUE (table_id, table_name, \
+      ordinal))",
+                schema,
+                id,
+                name,
+                path,
+                long
+            ),
             sql!(
                 "CREATE TABLE {schema}.objects (
   load_id {id} NOT NULL, uri {path} NOT NULL, size bigint NOT NULL, etag {name} NOT NULL,
-  row_count bigint NOT NULL, partition_values {path} NOT NULL, PRIMARY KEY (load_id, uri))", schema, id, path, name),
+  row_count bigint NOT NULL, partition_values {path} NOT NULL, PRIMARY KEY (load_id, \
+      uri))",
+                schema,
+                id,
+                path,
+                name
+            ),
             sql!(
                 "CREATE TABLE {schema}.trims (
   load_id {id} NOT NULL, column_name {name} NOT NULL, width integer NOT NULL, unit {id} NOT NULL,
-  longest bigint NOT NULL, row_count bigint NOT NULL, padded boolean NOT NULL, PRIMARY KEY (load_id, column_name))", schema, id, name),
+  longest bigint NOT NULL, row_count bigint NOT NULL, padded boolean NOT NULL, \
+      PRIMARY KEY (load_id, column_name))",
+                schema,
+                id,
+                name
+            ),
             sql!(
                 "CREATE TABLE {schema}.restores (
-  restore_id {id} NOT NULL, load_id {id} NOT NULL, column_name {name} NOT NULL, PRIMARY KEY (restore_id, column_name))", schema, id, name),
+  restore_id {id} NOT NULL, load_id {id} NOT NULL, column_name {name} NOT NULL, \
+      PRIMARY KEY (restore_id, column_name))",
+                schema,
+                id,
+                name
+            ),
             sql!(
                 "CREATE TABLE {schema}.accepted (
-  table_name {name} NOT NULL, table_id bigint NOT NULL, sequence_columns {path} NOT NULL, ordinal bigint NOT NULL,
-  stream {path} NOT NULL, first_id numeric(38,0) NOT NULL, last_id numeric(38,0) NOT NULL, reason {path},
-  recorded_at timestamptz NOT NULL, database_user {name} NOT NULL, operator {name} NOT NULL)", schema, name, path),
-            sql!("CREATE TABLE {schema}.ledger_version (version integer PRIMARY KEY)", schema),
-            sql!("INSERT INTO {schema}.ledger_version (version) VALUES ({LEDGER_VERSION})", schema, LEDGER_VERSION),
+  table_name {name} NOT NULL, table_id bigint NOT NULL, sequence_columns {path} NOT NULL, \
+      ordinal bigint NOT NULL,
+  stream {path} NOT NULL, first_id numeric(38,0) NOT NULL, last_id numeric(38,0) NOT NULL, \
+      reason {path},
+  recorded_at timestamptz NOT NULL, database_user {name} NOT NULL, \
+      operator {name} NOT NULL)",
+                schema,
+                name,
+                path
+            ),
+            sql!(
+                "CREATE TABLE {schema}.ledger_version (version integer PRIMARY KEY)",
+                schema
+            ),
+            sql!(
+                "INSERT INTO {schema}.ledger_version (version) \
+                VALUES ({LEDGER_VERSION})",
+                schema,
+                LEDGER_VERSION
+            ),
         ];
         with_schema
             .then(|| sql!("CREATE SCHEMA {schema}", schema))
@@ -152,10 +192,12 @@ FROM {}.loads WHERE {}",
 
     fn replaced_partitions(&self, schema: &str, table: &Table) -> Query<ReplacedPartitionRow> {
         sql!(
-            "SELECT min(uri) AS any_uri, max(ordinal) AS last_ordinal\nFROM {} AND mode = 'replace-partition' GROUP BY \
+            "SELECT min(uri) AS any_uri, max(ordinal) AS last_ordinal\nFROM {} \
+             AND mode = 'replace-partition' GROUP BY \
              partition_values",
             objects_of_table(self, schema, table)
-        ).into()
+        )
+        .into()
     }
 
     /// Oldest first, from load `since` on.
@@ -167,11 +209,17 @@ FROM {}.loads WHERE {}",
         folder: Option<&str>,
     ) -> Query<SeenObjectRow> {
         sql!(
-            "SELECT uri, size, etag, row_count, partition_values, ordinal, mode = 'replay' AS is_replay\nFROM {}\n  AND mode IN ({INSERTING_ROWS}) AND ordinal >= {since}{} ORDER BY ordinal",
+            "SELECT uri, size, etag, row_count, partition_values, ordinal, \
+             mode = 'replay' AS is_replay\nFROM {}\n  AND mode IN ({INSERTING_ROWS}) \
+             AND ordinal >= {since}{} ORDER BY ordinal",
             objects_of_table(self, schema, table),
             folder
                 .map(|folder| sql!(" AND position({} IN uri) = 1", self.literal(folder)))
-                .unwrap_or_default(), INSERTING_ROWS, since).into()
+                .unwrap_or_default(),
+            INSERTING_ROWS,
+            since
+        )
+        .into()
     }
 
     fn record_load(
@@ -202,8 +250,10 @@ FROM {}.loads WHERE {}",
   (load_id, table_name, table_id, ordinal, mode, committed_at, database_user, operator, found_empty,
    rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files,
    rejects_file, command, statements, key_columns)
-SELECT {id}, {table}, {table_id}, coalesce(max(ordinal), 0) + 1, {mode}, {now}, {user}, {operator}, {found_empty},
-  {read}, {loaded}, {rejected}, {skipped}, {updated}, {deleted}, {files}, {rejects}, {command}, {statements}, {key}
+SELECT {id}, {table}, {table_id}, coalesce(max(ordinal), 0) + 1, {mode}, {now}, {user}, \
+    {operator}, {found_empty},
+  {read}, {loaded}, {rejected}, {skipped}, {updated}, {deleted}, {files}, {rejects}, {command}, \
+      {statements}, {key}
 FROM {schema}.loads WHERE {same_table}",
             table = self.literal(&record.table),
             table_id = record.table_id,
@@ -214,10 +264,22 @@ FROM {schema}.loads WHERE {same_table}",
             operator = self.literal(&record.operator),
             found_empty = record.found_empty,
             files = record.files,
-            rejects = record.rejects_file.as_ref().map_or("NULL".into(), |path| self.literal(path)),
+            rejects = record
+                .rejects_file
+                .as_ref()
+                .map_or("NULL".into(), |path| self.literal(path)),
             command = start_of(&record.command),
             statements = start_of(statements),
-            key = self.literal(&serde_json::json!(record.key).to_string()), schema, id, read, loaded, rejected, skipped, updated, deleted);
+            key = self.literal(&serde_json::json!(record.key).to_string()),
+            schema,
+            id,
+            read,
+            loaded,
+            rejected,
+            skipped,
+            updated,
+            deleted
+        );
         let objects = objects.chunks(ROWS_PER_INSERT).map(|chunk| {
             let rows = chunk.iter().map(
                 |LoadedObject {
@@ -231,26 +293,48 @@ FROM {schema}.loads WHERE {same_table}",
                         "({id}, {}, {size}, {}, {rows}, {})",
                         self.literal(uri),
                         self.literal(etag),
-                        self.literal(partition), id, size, rows)
+                        self.literal(partition),
+                        id,
+                        size,
+                        rows
+                    )
                 },
             );
-            sql!("INSERT INTO {schema}.objects (load_id, uri, size, etag, row_count, partition_values)\nVALUES {}", list(rows), schema)
+            sql!(
+                "INSERT INTO {schema}.objects (load_id, uri, size, etag, row_count, \
+                partition_values)\nVALUES {}",
+                list(rows),
+                schema
+            )
         });
         let trims = record.trimmed.iter().map(|trim| {
             let column = self.literal(&trim.column);
             let unit = self.literal(trim.unit.word());
             sql!(
-                "INSERT INTO {schema}.trims (load_id, column_name, width, unit, longest, row_count, padded)\nVALUES ({id}, {column}, {}, {unit}, {}, {}, {})",
-                trim.limit, trim.longest, trim.rows, trim.padded, schema, id, column, unit)
+                "INSERT INTO {schema}.trims (load_id, column_name, width, unit, longest, \
+                 row_count, padded)\nVALUES ({id}, {column}, {}, {unit}, {}, {}, {})",
+                trim.limit,
+                trim.longest,
+                trim.rows,
+                trim.padded,
+                schema,
+                id,
+                column,
+                unit
+            )
         });
         let restores = record.restores.iter().map(
             |Restoration {
                  load_id, column, ..
              }| {
                 sql!(
-                    "INSERT INTO {schema}.restores (restore_id, load_id, column_name)\nVALUES ({id}, {}, {})",
+                    "INSERT INTO {schema}.restores (restore_id, load_id, \
+                     column_name)\nVALUES ({id}, {}, {})",
                     self.literal(load_id),
-                    self.literal(column), schema, id)
+                    self.literal(column),
+                    schema,
+                    id
+                )
             },
         );
         [load]
@@ -262,12 +346,12 @@ FROM {schema}.loads WHERE {same_table}",
     }
 
     /// Newest first.
-    fn loads(&self, schema: &str, which: Which, most: usize) -> Query<LoadRow> {
+    fn loads(&self, schema: &str, which: LoadFilter, most: usize) -> Query<LoadRow> {
         let schema = Ident::new(schema);
         let filter = match which {
-            Which::All => Fragment::default(),
-            Which::Only(id) => sql!("WHERE load_id = {} ", self.literal(&id.to_string())),
-            Which::TrimmingOrReplacing(since) => sql!(
+            LoadFilter::All => Fragment::default(),
+            LoadFilter::Only(id) => sql!("WHERE load_id = {} ", self.literal(&id.to_string())),
+            LoadFilter::TrimmingOrReplacing(since) => sql!(
                 "WHERE committed_at >= {}\n  AND (found_empty OR mode = 'replace' OR \
                  load_id IN (SELECT load_id FROM {schema}.trims)) ",
                 self.literal(&since.strftime("%Y-%m-%d %H:%M:%S+00").to_string()),
@@ -275,11 +359,19 @@ FROM {schema}.loads WHERE {same_table}",
             ),
         };
         sql!(
-            "SELECT load_id, table_name, mode, to_char(committed_at, 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"') AS committed_time,
+            "SELECT load_id, table_name, mode, to_char(committed_at, \
+             'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"') AS committed_time,
   database_user, operator,
-  rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files, rejects_file, command,
+  rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files, \
+      rejects_file, command,
   key_columns, found_empty
-FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT {most}", schema, filter, most).into()
+FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT \
+    {most}",
+            schema,
+            filter,
+            most
+        )
+        .into()
     }
 
     fn trims(&self, schema: &str, load_ids: &[&str]) -> Query<TrimRow> {

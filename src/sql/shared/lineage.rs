@@ -11,17 +11,23 @@ impl<S: Syntax> LineageSql for S {}
 
 /// The ledger's queries for a restore.
 pub trait LineageSql: Syntax {
-    /// The other loads that wrote rows to this one's table, oldest first. The table goes by its name, since widening may give it a new id.
+    /// The other loads that wrote rows to this one's table, oldest first. The table goes by its
+    /// name, since widening may give it a new id.
     fn other_loads(&self, schema: &str, load: &LoadId) -> Query<OtherLoadRow> {
         sql!(
             "SELECT o.load_id, o.mode, o.found_empty,
-  CASE WHEN o.table_id = l.table_id THEN o.ordinal > l.ordinal ELSE o.committed_at >= l.committed_at END AS is_later,
+  CASE WHEN o.table_id = l.table_id THEN o.ordinal > l.ordinal \
+      ELSE o.committed_at >= l.committed_at END AS is_later,
   o.rows_rejected > 0 AS rejected_rows, o.rows_skipped > 0 AS skipped_rows
-FROM {schema}.loads l JOIN {schema}.loads o ON o.table_name = l.table_name AND o.load_id <> l.load_id
+FROM {schema}.loads l JOIN {schema}.loads o ON o.table_name = l.table_name \
+    AND o.load_id <> l.load_id
 WHERE l.load_id = {} AND o.mode IN ({INSERTING_ROWS}) AND o.rows_loaded > 0
 ORDER BY 4, o.committed_at, o.ordinal",
             self.literal(&load.to_string()),
-            schema = Ident::new(schema), INSERTING_ROWS).into()
+            schema = Ident::new(schema),
+            INSERTING_ROWS
+        )
+        .into()
     }
 
     /// The ids of the loads into `table` all of whose objects a later load has written over them.
@@ -30,9 +36,12 @@ ORDER BY 4, o.committed_at, o.ordinal",
         let table = self.literal(&table.to_string());
         sql!(
             "SELECT l.load_id FROM {schema}.loads l JOIN {schema}.objects o ON o.load_id = l.load_id
-LEFT JOIN (SELECT table_id, uri, max(ordinal) AS latest FROM {schema}.loads JOIN {schema}.objects USING (load_id)
+LEFT JOIN (SELECT table_id, uri, max(ordinal) AS latest FROM {schema}.loads \
+    JOIN {schema}.objects USING (load_id)
   WHERE table_name = {table} AND mode IN ('merge', 'replace-partition') GROUP BY 1, 2) again
   ON again.table_id = l.table_id AND again.uri = o.uri
-WHERE l.table_name = {table} GROUP BY 1 HAVING min(CASE WHEN again.latest > l.ordinal THEN 1 ELSE 0 END) = 1", schema, table).into()
+WHERE l.table_name = {table} GROUP BY 1 HAVING min(CASE WHEN again.latest > l.ordinal THEN 1 \
+    ELSE 0 END) = 1", schema, table)
+        .into()
     }
 }

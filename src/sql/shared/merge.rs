@@ -1,7 +1,7 @@
 //! What a merge leaves alone: values that a record does not give, and rows that are newer than the
 //! record.
 
-use super::writer::{KEPT, PLACE, Writer, task, where_all};
+use super::writer::{KEPT, POSITION_COLUMN, Writer, task, where_all};
 use crate::model::error::Code;
 use crate::model::load::mode::{BadRecords, Write};
 use crate::model::load::plan::{Action, Kept, RowOutcome, Task};
@@ -12,7 +12,7 @@ impl Writer<'_> {
     /// A staged row's mark for this column, if rows may leave it out.
     fn mark(self, index: usize) -> Option<Fragment> {
         let nth = self
-            .blueprint
+            .plan
             .partial
             .iter()
             .position(|partial| *partial == index)?;
@@ -39,7 +39,7 @@ impl Writer<'_> {
         };
         // The catalog leaves out a default's implicit cast.
         let ty = self
-            .blueprint
+            .plan
             .rules
             .table
             .engine
@@ -68,10 +68,9 @@ impl Writer<'_> {
 
     /// Whether the row of `target` is newer than the staged one. It is never NULL.
     pub fn is_newer(self, target: impl SafeSql) -> Option<Fragment> {
-        let rules = &self.blueprint.rules;
-        let applies = |index: &usize| {
-            self.blueprint.write == Write::UpdateAndInsert && !rules.key.contains(index)
-        };
+        let rules = &self.plan.rules;
+        let applies =
+            |index: &usize| self.plan.write == Write::UpdateAndInsert && !rules.key.contains(index);
         let index = rules.latest_by.filter(applies)?;
         let stored = sql!("{target}.{}", self.name(index), target);
         Some(sql!(
@@ -87,10 +86,11 @@ impl Writer<'_> {
         let stage = self.stage;
         let table = self.table();
         sql!(
-            "SELECT count(DISTINCT s.{PLACE}) FROM {stage} s\nJOIN {table} t ON {}\nWHERE \
+            "SELECT count(DISTINCT s.{POSITION_COLUMN}) FROM {stage} s\nJOIN {table} t \
+             ON {}\nWHERE \
              {condition}",
             self.any_same_key("t"),
-            PLACE,
+            POSITION_COLUMN,
             stage,
             table,
             condition
@@ -107,20 +107,27 @@ impl Writer<'_> {
 pub fn note_superseded(writer: Writer, rank: &Fragment) -> Option<Task> {
     let table = writer.superseded();
     let stage = writer.stage;
-    let key = writer.staged_list(&writer.blueprint.rules.key);
+    let key = writer.staged_list(&writer.plan.rules.key);
     let sql = sql!(
         "CREATE TEMP TABLE {table} AS SELECT * FROM (
-  SELECT s.*, max(CASE WHEN dunnage_rank = 1 THEN {PLACE} END) OVER (PARTITION BY {key}) AS dunnage_last
+  SELECT s.*, max(CASE WHEN dunnage_rank = 1 THEN {POSITION_COLUMN} END) OVER (PARTITION BY \
+      {key}) AS dunnage_last
   FROM (SELECT s.*, {rank} AS dunnage_rank FROM {stage} s) s) ranked
-WHERE dunnage_rank > 1", table, PLACE, key, rank, stage);
-    (!writer.blueprint.partial.is_empty())
+WHERE dunnage_rank > 1",
+        table,
+        POSITION_COLUMN,
+        key,
+        rank,
+        stage
+    );
+    (!writer.plan.partial.is_empty())
         .then(|| task("Note the earlier rows of each key", Action::Run, sql))
 }
 
 /// What comes before a merge's writes, with the lock held.
 pub fn preparations(writer: Writer) -> Vec<Task> {
     let mut tasks: Vec<Task> = writer
-        .blueprint
+        .plan
         .partial
         .iter()
         .enumerate()
@@ -143,7 +150,7 @@ fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
     let name = writer.name(index);
     let stage = writer.stage;
     let superseded = writer.superseded();
-    let stored = writer.is_newer("t").zip(writer.blueprint.rules.latest_by);
+    let stored = writer.is_newer("t").zip(writer.plan.rules.latest_by);
     let (join, is_current) = stored
         .map(|(newer, latest_by)| {
             let join = sql!(
@@ -163,8 +170,20 @@ fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
 FROM (SELECT s.dunnage_last, s.{name} AS dunnage_value,
     row_number() OVER (PARTITION BY s.dunnage_last ORDER BY s.dunnage_rank) AS dunnage_turn
   FROM {superseded} s{join} WHERE {}{is_current}) earlier
-WHERE dunnage_turn = 1 AND dunnage_last = {PLACE} AND substring({KEPT}, {position}, 1) <> '{given}'",
-        writer.gives(index)?, stage, name, KEPT, nth, given, position, superseded, join, is_current, PLACE);
+WHERE dunnage_turn = 1 AND dunnage_last = {POSITION_COLUMN} AND substring({KEPT}, {position}, \
+    1) <> '{given}'",
+        writer.gives(index)?,
+        stage,
+        name,
+        KEPT,
+        nth,
+        given,
+        position,
+        superseded,
+        join,
+        is_current,
+        POSITION_COLUMN
+    );
     Some(task(
         format!(
             "Take {} from a key's earlier row where its last leaves it out",
@@ -176,13 +195,13 @@ WHERE dunnage_turn = 1 AND dunnage_last = {PLACE} AND substring({KEPT}, {positio
 }
 
 fn new_rows_are_whole(writer: Writer) -> Vec<Task> {
-    let rules = &writer.blueprint.rules;
+    let rules = &writer.plan.rules;
     let lacks = |&index: &usize| match writer.mark(index)? {
         mark if rules.needs_value(index) => Some(sql!("{mark} <> '{}'", Kept::GIVEN, mark)),
         mark => (rules.bad_records != BadRecords::Null)
             .then(|| sql!("{mark} = '{}'", Kept::Unavailable.mark(), mark)),
     };
-    let lacking: Vec<Fragment> = writer.blueprint.partial.iter().filter_map(lacks).collect();
+    let lacking: Vec<Fragment> = writer.plan.partial.iter().filter_map(lacks).collect();
     let check = |&key| {
         let conditions = [
             sql!("({})", lacking.iter().joined(" OR ")),

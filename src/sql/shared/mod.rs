@@ -8,14 +8,14 @@ mod merge;
 pub mod publish;
 
 mod restore;
-mod survey;
+mod scans;
 pub mod verify;
 pub mod writer;
 
 use self::accepted::AcceptedSql;
 use self::ledger::LedgerSql;
 use self::lineage::LineageSql;
-use self::survey::SurveySql;
+use self::scans::ScanSql;
 use self::writer::Writer;
 use super::Syntax;
 use crate::model::load::plan::{LogicalPlan, Side};
@@ -43,7 +43,7 @@ pub struct Privilege {
 }
 
 /// The statements that need nothing of a dialect but its [`Syntax`].
-pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + SurveySql {
+pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + ScanSql {
     fn table_by_id(&self, table_id: u32) -> Query<TableNameRow>;
 
     /// A few rows, every value as shortened text.
@@ -52,7 +52,7 @@ pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + SurveySql {
     fn is_empty(&self, table: &TableName) -> Query<bool>;
 
     /// Counts the table's rows in each scope that the load deletes.
-    fn census(&self, blueprint: &LogicalPlan) -> Query<ScopeCountRow>;
+    fn count_in_scope(&self, plan: &LogicalPlan) -> Query<ScopeCountRow>;
 
     /// Whether the column holds a value that its sequence has yet to give out.
     fn sequence_lags(&self, table: &TableName, column: &Column, sequence: &str) -> Query<bool>;
@@ -115,13 +115,13 @@ impl<S: Syntax> SharedSql for S {
         .into()
     }
 
-    fn census(&self, blueprint: &LogicalPlan) -> Query<ScopeCountRow> {
+    fn count_in_scope(&self, plan: &LogicalPlan) -> Query<ScopeCountRow> {
         Writer {
-            blueprint,
+            plan,
             syntax: self,
             stage: &Fragment::default(),
         }
-        .census(Side::Table)
+        .count_in_scope(Side::Table)
         .into()
     }
 

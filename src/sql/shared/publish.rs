@@ -10,14 +10,14 @@ use crate::sql::fragment::list;
 
 /// `opening` begins the transaction and takes the lock; `writes` put the rows in.
 pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task> {
-    let blueprint = writer.blueprint;
+    let plan = writer.plan;
     let mut tasks = Vec::from(opening);
-    if blueprint.creates {
+    if plan.creates {
         // Nobody else can see a table before its transaction commits, so there is nothing to lock.
         tasks[1] = task(
             "Create the table",
             Action::Create,
-            super::create_table(&blueprint.rules.table),
+            super::create_table(&plan.rules.table),
         );
     } else {
         tasks.push(task(
@@ -26,11 +26,11 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
             "",
         ));
     }
-    if blueprint.delete != Delete::Nothing {
+    if plan.delete != Delete::Nothing {
         tasks.push(task(
             "Recount the rows to be deleted",
             Action::CountRowsInScope(Side::Table),
-            writer.census(Side::Table),
+            writer.count_in_scope(Side::Table),
         ));
         // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty
         // table.
@@ -46,7 +46,7 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
         ));
     }
     tasks.extend(writes);
-    let record = record_outline(blueprint);
+    let record = record_outline(plan);
     tasks.push(task(
         "Check that read = loaded + rejected + skipped, and write the ledger",
         Action::Record,
@@ -58,10 +58,10 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
 
 /// The writes from a stage.
 pub fn from_stage(writer: Writer) -> Vec<Task> {
-    if let Some(restoring) = writer.blueprint.restoring() {
+    if let Some(restoring) = writer.plan.restoring() {
         return super::restore::writes(writer, restoring);
     }
-    let of_group = |group: usize| match writer.blueprint.write {
+    let of_group = |group: usize| match writer.plan.write {
         Write::AllRows => vec![insert(writer, group, None)],
         _ => writer
             .key_matches()
@@ -74,39 +74,39 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
             })
             .collect(),
     };
-    let preparations = match writer.blueprint.write {
+    let preparations = match writer.plan.write {
         Write::UpdateAndInsert => merge::preparations(writer),
         Write::AbsentKeys => Vec::from_iter(compare::count_differing(writer)),
         Write::AllRows | Write::Restore(_) => Vec::new(),
     };
     preparations
         .into_iter()
-        .chain((0..writer.blueprint.groups.len()).flat_map(of_group))
+        .chain((0..writer.plan.groups.len()).flat_map(of_group))
         .collect()
 }
 
 /// The columns of a group's files, and those that its rows may have taken from earlier rows of
 /// their keys.
 fn written_columns(writer: Writer, group: usize) -> Vec<usize> {
-    let blueprint = writer.blueprint;
+    let plan = writer.plan;
     let is_written = |index: &usize| {
-        blueprint.groups[group].contains(index)
-            || (blueprint.partial.contains(index) && !writer.column(*index).is_numbered())
+        plan.groups[group].contains(index)
+            || (plan.partial.contains(index) && !writer.column(*index).is_numbered())
     };
-    blueprint.columns().into_iter().filter(is_written).collect()
+    plan.columns().into_iter().filter(is_written).collect()
 }
 
 /// What happens to staged rows whose key the table has.
 fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
-    let blueprint = writer.blueprint;
+    let plan = writer.plan;
     let (table, target) = writer.updated_table();
     let values = written_columns(writer, group)
         .into_iter()
-        .filter(|index| !blueprint.rules.key.contains(index));
+        .filter(|index| !plan.rules.key.contains(index));
     let assignments = list(
         values.map(|index| sql!("{} = {}", writer.name(index), writer.merged(index, &target))),
     );
-    if blueprint.write == Write::AbsentKeys || assignments.is_empty() {
+    if plan.write == Write::AbsentKeys || assignments.is_empty() {
         return task(
             "Count the rows whose key is there already",
             Action::Count(RowOutcome::Present),

@@ -1,7 +1,7 @@
 //! The statements of a restore. Its stage holds keys and whole values, from the files of every load
 //! that could have written a trimmed row.
 
-use super::writer::{GROUP, PLACE, Writer, task};
+use super::writer::{GROUP, POSITION_COLUMN, Writer, task};
 use crate::model::choice::Choice;
 use crate::model::error::Code;
 use crate::model::load::plan::{Action, Task};
@@ -21,24 +21,23 @@ struct Restorer<'a> {
 
 pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
     let restorer = Restorer { writer, restoring };
-    let Writer {
-        blueprint, stage, ..
-    } = writer;
+    let Writer { plan, stage, .. } = writer;
     let trimmed: Vec<Fragment> = restoring
         .columns
         .iter()
         .map(|widened| restorer.was_trimmed(widened))
         .collect();
     let narrow = sql!(
-        "DELETE FROM {stage} WHERE {PLACE} IN (
-  SELECT {PLACE} FROM (
-    SELECT {PLACE}, max(CASE WHEN {} THEN 1 ELSE 0 END) OVER (PARTITION BY {}) AS dunnage_wanted
+        "DELETE FROM {stage} WHERE {POSITION_COLUMN} IN (
+  SELECT {POSITION_COLUMN} FROM (
+    SELECT {POSITION_COLUMN}, max(CASE WHEN {} THEN 1 ELSE 0 END) OVER (PARTITION BY {}) AS \
+        dunnage_wanted
     FROM {stage} s) marked
   WHERE dunnage_wanted = 0)",
         trimmed.joined("\n      OR "),
-        writer.staged_list(&blueprint.rules.key),
+        writer.staged_list(&plan.rules.key),
         stage,
-        PLACE
+        POSITION_COLUMN
     );
     let mut tasks = vec![
         super::verify::every_row(writer),
@@ -49,27 +48,30 @@ pub fn verify(writer: Writer, restoring: &Restoring) -> Vec<Task> {
         ),
         restorer.key_is_unique(),
     ];
-    let forecasts = restoring.columns.iter().filter(|_| blueprint.stepwise);
-    tasks.extend(
-        forecasts.map(|widened| restorer.count(widened, &sql!("({})", restorer.verdicts(widened)))),
-    );
+    let forecasts = restoring.columns.iter().filter(|_| plan.stepwise);
+    tasks.extend(forecasts.map(|widened| {
+        restorer.count(
+            widened,
+            &sql!("({})", restorer.count_restore_outcomes(widened)),
+        )
+    }));
     tasks
 }
 
 pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
     let restorer = Restorer { writer, restoring };
     let of_column = |widened: &Widened| {
-        let verdicts = sql!("{}_verdicts_{}", writer.stage, widened.column);
+        let count_restore_outcomes = sql!("{}_verdicts_{}", writer.stage, widened.column);
         let name = writer.name(widened.column);
         let (table, target) = writer.updated_table();
         let update = sql!(
-            "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {verdicts} s\nWHERE \
+            "UPDATE {table}\nSET {name} = s.dunnage_whole\nFROM {count_restore_outcomes} s\nWHERE \
              s.dunnage_verdict = '{}' AND {}",
             RestoreOutcome::Restore.word(),
             writer.any_same_key(&target),
             table,
             name,
-            verdicts
+            count_restore_outcomes
         );
         let column = &writer.column(widened.column).name;
         [
@@ -77,12 +79,12 @@ pub fn writes(writer: Writer, restoring: &Restoring) -> Vec<Task> {
                 format!("Decide for each key whether {column} can be restored"),
                 Action::Run,
                 sql!(
-                    "CREATE TEMP TABLE {verdicts} AS\n{}",
-                    restorer.verdicts(widened),
-                    verdicts
+                    "CREATE TEMP TABLE {count_restore_outcomes} AS\n{}",
+                    restorer.count_restore_outcomes(widened),
+                    count_restore_outcomes
                 ),
             ),
-            restorer.count(widened, &verdicts),
+            restorer.count(widened, &count_restore_outcomes),
             task(
                 format!("Put back the whole values of {column}"),
                 Action::Restore {
@@ -103,7 +105,7 @@ impl Restorer<'_> {
     fn is_from(self, widened: &Widened, has_role: impl Fn(Role) -> bool) -> Fragment {
         let groups = self
             .writer
-            .blueprint
+            .plan
             .groups
             .iter()
             .zip(&self.restoring.roles)
@@ -135,7 +137,7 @@ impl Restorer<'_> {
 
     fn key_is_unique(self) -> Task {
         let writer = self.writer;
-        let rules = &self.writer.blueprint.rules;
+        let rules = &self.writer.plan.rules;
         let claim = format!(
             "The key ({}) tells the table's rows apart",
             rules.key_names().join(", ")
@@ -152,10 +154,10 @@ impl Restorer<'_> {
     }
 
     /// A row for each key that had this column trimmed: the key, its whole value, how many values,
-    /// its verdict.
-    fn verdicts(self, widened: &Widened) -> Fragment {
+    /// its outcome.
+    fn count_restore_outcomes(self, widened: &Widened) -> Fragment {
         let writer = self.writer;
-        let key = &self.writer.blueprint.rules.key;
+        let key = &self.writer.plan.rules.key;
         let name = writer.name(widened.column);
         let syntax = writer.syntax;
         let held = sql!("t.{name}", name);
@@ -172,7 +174,8 @@ impl Restorer<'_> {
         ]
         .map(RestoreOutcome::word);
         sql!(
-            "SELECT {names}, max(dunnage_whole) AS dunnage_whole, count(dunnage_trimmed) AS dunnage_values,
+            "SELECT {names}, max(dunnage_whole) AS dunnage_whole, \
+             count(dunnage_trimmed) AS dunnage_values,
   CASE WHEN count(dunnage_later) > 0 THEN '{later}'
     WHEN count(dunnage_whole) = 0 THEN '{changed}'
     WHEN min(dunnage_source) <> max(dunnage_source) THEN '{ambiguous}'
@@ -185,36 +188,54 @@ FROM (SELECT {keys},
   FROM {stage} s LEFT JOIN {table} t ON {same_key}) candidates
 GROUP BY {names} HAVING count(dunnage_trimmed) > 0",
             names = writer.names(key),
-            keys = list(key.iter().map(|&index| sql!("{} AS {}", writer.staged(index), writer.name(index)))),
+            keys = list(key.iter().map(|&index| sql!(
+                "{} AS {}",
+                writer.staged(index),
+                writer.name(index)
+            ))),
             trimmed = self.was_trimmed(widened),
             overwrote = self.is_from(widened, |role| role.overwrote),
-            is_cut = syntax.is_trimmed_from(&held, &whole, widened, writer.blueprint.rules.unit()),
+            is_cut = syntax.is_trimmed_from(&held, &whole, widened, writer.plan.rules.unit()),
             exact = syntax.exact(&whole),
             stage = writer.stage,
             table = writer.table(),
-            same_key = writer.any_same_key("t"), later, changed, ambiguous, restore, whole, fits)
+            same_key = writer.any_same_key("t"),
+            later,
+            changed,
+            ambiguous,
+            restore,
+            whole,
+            fits
+        )
     }
 
-    fn count(self, widened: &Widened, verdicts: &Fragment) -> Task {
+    fn count(self, widened: &Widened, count_restore_outcomes: &Fragment) -> Task {
         let writer = self.writer;
-        let key = &self.writer.blueprint.rules.key;
+        let key = &self.writer.plan.rules.key;
         let restore = RestoreOutcome::Restore.word();
         let skipped = sql!(
-            "SELECT dunnage_verdict AS outcome, dunnage_skipped AS value_count, dunnage_key AS key_text
+            "SELECT dunnage_verdict AS outcome, dunnage_skipped AS value_count, \
+             dunnage_key AS key_text
 FROM (SELECT dunnage_verdict, {} AS dunnage_key,
-    sum(dunnage_values - CASE WHEN dunnage_verdict = '{restore}' THEN 1 ELSE 0 END) OVER (PARTITION BY dunnage_verdict) AS dunnage_skipped,
+    sum(dunnage_values - CASE WHEN dunnage_verdict = '{restore}' THEN 1 \
+        ELSE 0 END) OVER (PARTITION BY dunnage_verdict) AS dunnage_skipped,
     row_number() OVER (PARTITION BY dunnage_verdict ORDER BY {}) AS dunnage_rank
-  FROM {verdicts} v WHERE dunnage_verdict <> '{restore}' OR dunnage_values > 1) skipped
+  FROM {count_restore_outcomes} v WHERE dunnage_verdict <> '{restore}' \
+      OR dunnage_values > 1) skipped
 WHERE dunnage_rank <= {EXAMPLES} ORDER BY 1, dunnage_rank",
             writer.spelled_key(|index| writer.name(index)),
-            writer.names(key), restore, verdicts, EXAMPLES);
+            writer.names(key),
+            restore,
+            count_restore_outcomes,
+            EXAMPLES
+        );
         task(
             format!(
                 "Count what becomes of the values of {} that were over {}",
                 self.writer.column(widened.column).name,
                 count(widened.was)
             ),
-            Action::Verdicts {
+            Action::CountRestoreOutcomes {
                 column: widened.column,
             },
             skipped,

@@ -1,6 +1,6 @@
 //! The Verify step: the server's own word on the staged rows, independent of the client's.
 
-use super::writer::{PLACE, Writer, task, where_all};
+use super::writer::{POSITION_COLUMN, Writer, task, where_all};
 use super::{compare, merge};
 use crate::model::error::Code;
 use crate::model::load::mode::{Delete, Write};
@@ -12,7 +12,7 @@ use crate::sql::Fragment;
 use crate::sql::fragment::{Joined, list};
 
 /// Past this, counting a table just to show its size would keep the operator waiting.
-const WORTH_COUNTING: u64 = 20_000_000;
+const MAX_ROWS_COUNTED: u64 = 20_000_000;
 
 /// What a warehouse does about staged rows with one key.
 pub struct Repeats {
@@ -22,15 +22,11 @@ pub struct Repeats {
     pub preference: Fragment,
 }
 
-pub fn every_row(
-    Writer {
-        blueprint, stage, ..
-    }: Writer,
-) -> Task {
+pub fn every_row(Writer { plan, stage, .. }: Writer) -> Task {
     task(
-        format!("The stage has every row: {}", count(blueprint.rows)),
+        format!("The stage has every row: {}", count(plan.rows)),
         Action::Check {
-            expect: blueprint.rows,
+            expect: plan.rows,
             code: Code::RowCount,
         },
         sql!("SELECT count(*) FROM {stage}", stage),
@@ -38,8 +34,8 @@ pub fn every_row(
 }
 
 pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
-    let blueprint = writer.blueprint;
-    if let Some(restoring) = blueprint.restoring() {
+    let plan = writer.plan;
+    if let Some(restoring) = plan.restoring() {
         return super::restore::verify(writer, restoring);
     }
     let mut tasks = vec![every_row(writer)];
@@ -52,17 +48,16 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
             sql!("CASE WHEN {scope} THEN 0 ELSE 1 END = 1", scope),
         )
     }));
-    if !blueprint.rules.key.is_empty() {
+    if !plan.rules.key.is_empty() {
         tasks.extend(one_row_per_key(writer, repeats));
     }
     tasks.extend(
-        blueprint
-            .repeat_check
+        plan.repeat_check
             .iter()
             .map(|check| compare::count_repeats(writer, check)),
     );
     // Rows that will be skipped cannot clash.
-    if blueprint.write != Write::AbsentKeys {
+    if plan.write != Write::AbsentKeys {
         tasks.extend(
             writer
                 .other_unique_keys(true)
@@ -70,14 +65,14 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
                 .map(|key| unique(writer, key)),
         );
     }
-    if blueprint.delete != Delete::Nothing {
+    if plan.delete != Delete::Nothing {
         tasks.push(task(
             "Count the incoming rows",
             Action::CountRowsInScope(Side::Stage),
-            writer.census(Side::Stage),
+            writer.count_in_scope(Side::Stage),
         ));
     }
-    if blueprint.stepwise {
+    if plan.stepwise {
         tasks.extend(forecast(writer));
     }
     tasks
@@ -97,12 +92,11 @@ fn no_row(writer: Writer, claim: impl Into<String>, code: Code, breach: Fragment
 
 /// For each kind of rule one scan, however many columns have it.
 fn value_checks(writer: Writer) -> Vec<Task> {
-    let rules = &writer.blueprint.rules;
+    let rules = &writer.plan.rules;
     let check = |claim: &str, code: Code, breach: &dyn Fn(usize) -> Option<Fragment>| {
-        let (names, breaches): (Vec<&str>, Vec<Fragment>) =
-            (writer.blueprint.columns().into_iter())
-                .filter_map(|index| Some((writer.column(index).name.as_str(), breach(index)?)))
-                .unzip();
+        let (names, breaches): (Vec<&str>, Vec<Fragment>) = (writer.plan.columns().into_iter())
+            .filter_map(|index| Some((writer.column(index).name.as_str(), breach(index)?)))
+            .unzip();
         (!names.is_empty()).then(|| {
             no_row(
                 writer,
@@ -184,7 +178,7 @@ fn one_row_per_key(
         preference,
     }: Repeats,
 ) -> Vec<Task> {
-    let rules = &writer.blueprint.rules;
+    let rules = &writer.plan.rules;
     let stage = writer.stage;
     let mut tasks = Vec::new();
     if rules.latest_by.is_none() {
@@ -208,13 +202,13 @@ fn one_row_per_key(
     );
     tasks.extend(merge::note_superseded(writer, &rank));
     let repeats = sql!(
-        "DELETE FROM {stage} WHERE {PLACE} IN (
-  SELECT {PLACE} FROM (
-    SELECT {PLACE}, {rank} AS dunnage_rank
+        "DELETE FROM {stage} WHERE {POSITION_COLUMN} IN (
+  SELECT {POSITION_COLUMN} FROM (
+    SELECT {POSITION_COLUMN}, {rank} AS dunnage_rank
     FROM {stage} s) ranked
   WHERE dunnage_rank > 1)",
         stage,
-        PLACE,
+        POSITION_COLUMN,
         rank
     );
     tasks.push(task(
@@ -251,25 +245,23 @@ fn unique(writer: Writer, key: &[usize]) -> Task {
 }
 
 fn forecast(writer: Writer) -> Vec<Task> {
-    let blueprint = writer.blueprint;
+    let plan = writer.plan;
     let mut tasks = Vec::new();
-    if !blueprint.creates
-        && blueprint.rules.table.summary.estimated_rows.unwrap_or(0) <= WORTH_COUNTING
-    {
+    if !plan.creates && plan.rules.table.summary.estimated_rows.unwrap_or(0) <= MAX_ROWS_COUNTED {
         tasks.push(task(
             "Count the table's rows",
             Action::Forecast(Forecast::RowsNow),
             sql!("SELECT count(*) FROM {}", writer.table()),
         ));
     }
-    if blueprint.delete != Delete::Nothing {
+    if plan.delete != Delete::Nothing {
         tasks.push(task(
             "Count the rows to be deleted",
             Action::CountRowsInScope(Side::Table),
-            writer.census(Side::Table),
+            writer.count_in_scope(Side::Table),
         ));
     }
-    if blueprint.write != Write::AllRows {
+    if plan.write != Write::AllRows {
         tasks.extend(writer.key_matches().iter().map(|&key| {
             task(
                 "Count the keys that the table has already",
@@ -285,7 +277,7 @@ fn forecast(writer: Writer) -> Vec<Task> {
             writer.count_matched(newer),
         )
     }));
-    if blueprint.write == Write::AbsentKeys {
+    if plan.write == Write::AbsentKeys {
         tasks.extend(compare::count_differing(writer));
     }
     let value = |index: usize| {
@@ -297,7 +289,7 @@ fn forecast(writer: Writer) -> Vec<Task> {
             Sample::WIDTH
         )
     };
-    let values = list(blueprint.columns().into_iter().map(value));
+    let values = list(plan.columns().into_iter().map(value));
     tasks.push(task(
         "Read some staged rows",
         Action::Sample,

@@ -7,7 +7,7 @@ use crate::sql::fragment::{Ident, Joined, SafeSql, list, quoted_table};
 use crate::sql::{Fragment, Syntax};
 
 /// The stage's own two columns: a number for each row, and which group of files it came from.
-pub const PLACE: &str = "dunnage_place";
+pub const POSITION_COLUMN: &str = "dunnage_place";
 pub const GROUP: &str = "dunnage_group";
 /// Where a merge has partial columns, the stage's third: a mark for each, which says whether the
 /// row gives it.
@@ -34,7 +34,7 @@ pub fn staged_steps(writer: Writer, tasks: [Vec<Task>; 4]) -> Vec<Step> {
         .zip(tasks)
         .map(|(name, tasks)| Step { name, tasks });
     steps
-        .filter(|step| step.name != StepName::Trim || writer.blueprint.restoring().is_none())
+        .filter(|step| step.name != StepName::Trim || writer.plan.restoring().is_none())
         .collect()
 }
 
@@ -56,28 +56,28 @@ pub enum KeyMatch {
     WithNulls,
 }
 
-/// Writes SQL for one blueprint. The stage is always `s`.
+/// Writes SQL for one logical plan. The stage is always `s`.
 #[derive(Clone, Copy)]
 pub struct Writer<'a> {
-    pub blueprint: &'a LogicalPlan,
+    pub plan: &'a LogicalPlan,
     pub syntax: &'a dyn Syntax,
     pub stage: &'a Fragment,
 }
 
 impl<'a> Writer<'a> {
     pub fn column(self, index: usize) -> &'a Column {
-        self.blueprint.rules.column(index)
+        self.plan.rules.column(index)
     }
 
     pub fn table(self) -> Fragment {
-        quoted_table(self.blueprint.rules.table.name())
+        quoted_table(self.plan.rules.table.name())
     }
 
     /// The table as an UPDATE names it, and what its conditions then call it. Redshift has not
     /// always taken an alias there, so the table goes by its own name wherever it can.
     pub fn updated_table(self) -> (Fragment, Fragment) {
         let table = self.table();
-        if self.blueprint.rules.table.name().name == "s" {
+        if self.plan.rules.table.name().name == "s" {
             (sql!("{table} t", table), "t".into())
         } else {
             (table.clone(), table)
@@ -102,12 +102,12 @@ impl<'a> Writer<'a> {
     }
 
     pub fn in_group(self, group: usize) -> Option<Fragment> {
-        (self.blueprint.groups.len() > 1).then(|| sql!("s.{GROUP} = {group}", GROUP, group))
+        (self.plan.groups.len() > 1).then(|| sql!("s.{GROUP} = {group}", GROUP, group))
     }
 
     /// Whether a staged row is from a file that has this column. `None` if they all are.
     pub fn supplies(self, index: usize) -> Option<Fragment> {
-        let groups = &self.blueprint.groups;
+        let groups = &self.plan.groups;
         let supplying: Vec<usize> = (0..groups.len())
             .filter(|&group| groups[group].contains(&index))
             .collect();
@@ -116,7 +116,7 @@ impl<'a> Writer<'a> {
 
     /// What follows the stage's other columns in a list of them.
     pub fn and_marks(self, text: impl SafeSql) -> Fragment {
-        if self.blueprint.partial.is_empty() {
+        if self.plan.partial.is_empty() {
             Fragment::default()
         } else {
             sql!(", {text}", text)
@@ -125,17 +125,13 @@ impl<'a> Writer<'a> {
 
     /// Likewise, in the stage's definition.
     pub fn and_marks_column(self) -> Fragment {
-        self.and_marks(sql!(
-            "{KEPT} varchar({})",
-            self.blueprint.partial.len(),
-            KEPT
-        ))
+        self.and_marks(sql!("{KEPT} varchar({})", self.plan.partial.len(), KEPT))
     }
 
     /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined
     /// apart.
     pub fn key_matches(self) -> &'static [KeyMatch] {
-        if self.blueprint.keys_have_nulls {
+        if self.plan.keys_have_nulls {
             &[KeyMatch::WithoutNulls, KeyMatch::WithNulls]
         } else {
             &[KeyMatch::All]
@@ -153,7 +149,7 @@ impl<'a> Writer<'a> {
     }
 
     fn each_key(self, joiner: &'static str, part: impl Fn(usize) -> Fragment) -> Fragment {
-        self.blueprint
+        self.plan
             .rules
             .key
             .iter()
@@ -207,7 +203,7 @@ impl<'a> Writer<'a> {
 
     /// One condition for rows with and without NULLs.
     pub fn any_same_key(self, target: impl SafeSql) -> Fragment {
-        if !self.blueprint.keys_have_nulls {
+        if !self.plan.keys_have_nulls {
             return self.same_key(target, KeyMatch::All);
         }
         self.each_key(" AND ", |index| {
@@ -246,9 +242,10 @@ impl<'a> Writer<'a> {
         }
         // Redshift refuses some correlated subqueries, so the intricate part is an ordinary join.
         sql!(
-            "EXISTS (SELECT 1 FROM (SELECT s.{PLACE} AS found FROM {stage} s JOIN {table} t ON \
-             {same}) m WHERE m.found = s.{PLACE})",
-            PLACE,
+            "EXISTS (SELECT 1 FROM (SELECT s.{POSITION_COLUMN} AS found FROM {stage} s \
+             JOIN {table} t ON \
+             {same}) m WHERE m.found = s.{POSITION_COLUMN})",
+            POSITION_COLUMN,
             stage,
             table,
             same
@@ -271,8 +268,8 @@ impl<'a> Writer<'a> {
     /// The table's unique keys that the files supply; if `key_suffices`, less those that the load's
     /// own key keeps unique.
     pub fn other_unique_keys(self, key_suffices: bool) -> Vec<Vec<usize>> {
-        let rules = &self.blueprint.rules;
-        let supplied = self.blueprint.columns();
+        let rules = &self.plan.rules;
+        let supplied = self.plan.columns();
         let keys = rules.table.keys.iter().filter_map(|key| {
             key.columns
                 .iter()
@@ -294,7 +291,7 @@ impl<'a> Writer<'a> {
 
     fn in_partition(self, partition: &Partition, side: Side) -> Fragment {
         let terms = partition.iter().map(|(name, value)| {
-            let column = match (side, self.blueprint.rules.table.position(name)) {
+            let column = match (side, self.plan.rules.table.position(name)) {
                 (Side::Stage, Some(index)) => self.staged(index),
                 _ => Ident::new(name).into(),
             };
@@ -308,7 +305,7 @@ impl<'a> Writer<'a> {
 
     /// The predicate of the rows being replaced, unless that is all of them.
     pub fn in_scope(self, side: Side) -> Option<Fragment> {
-        let Delete::Partitions(partitions) = &self.blueprint.delete else {
+        let Delete::Partitions(partitions) = &self.plan.delete else {
             return None;
         };
         Some(
@@ -319,13 +316,13 @@ impl<'a> Writer<'a> {
         )
     }
 
-    pub fn census(self, side: Side) -> Fragment {
+    pub fn count_in_scope(self, side: Side) -> Fragment {
         let from = if side == Side::Stage {
             sql!("{} s", self.stage)
         } else {
             self.table()
         };
-        let Delete::Partitions(partitions) = &self.blueprint.delete else {
+        let Delete::Partitions(partitions) = &self.plan.delete else {
             return sql!(
                 "SELECT 0 AS scope_index, count(*) AS row_count FROM {from}",
                 from

@@ -8,7 +8,7 @@ use ratatui::text::Span;
 
 use super::gaps::ask_window;
 use super::period_files::PeriodFiles;
-use crate::model::checks::periods::{Every, Fullness, NamedPeriods, Period, PeriodNumber};
+use crate::model::checks::periods::{Interval, NamedPeriods, Period, PeriodNumber, Volume};
 use crate::model::checks::window::Window;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{age, plural, rough};
@@ -17,17 +17,18 @@ use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
+use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
 use crate::tui::theme::Theme;
-use crate::tui::widgets::{Cursor, Prose, footnote, panel};
+use crate::tui::widgets::{Cursor, WrappedText, footnote, panel};
 
 /// Leaves three cells for each hour at 80 columns.
 const ROW_LABEL: usize = 6;
 const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
+/// The screen of a table's rows by day or hour.
 pub struct Completeness {
     table: TableRef,
-    every: Option<Every>,
+    every: Option<Interval>,
     window: String,
     calendar: Option<Box<Calendar>>,
     selected: usize,
@@ -38,19 +39,19 @@ pub struct Completeness {
     ruled: Option<PeriodNumber>,
 }
 
-fn look_of(fullness: Fullness, theme: &Theme) -> (&'static str, Style) {
+fn look_of(fullness: Volume, theme: &Theme) -> (&'static str, Style) {
     match fullness {
-        Fullness::Missing => ("✗", theme.danger.bold()),
-        Fullness::Short => ("▼", theme.warning.bold()),
-        Fullness::Doubled => ("▲", theme.warning.bold()),
-        Fullness::Accepted => ("·", theme.faint),
-        Fullness::Usual => (" ", theme.good),
+        Volume::Missing => ("✗", theme.danger.bold()),
+        Volume::Short => ("▼", theme.warning.bold()),
+        Volume::Doubled => ("▲", theme.warning.bold()),
+        Volume::Accepted => ("·", theme.faint),
+        Volume::Usual => (" ", theme.good),
     }
 }
 
 /// A period's column: its hour, or its weekday from Monday. 1970 began on a Thursday.
-fn column_of(every: Every, period: PeriodNumber) -> i64 {
-    (period + if every == Every::Day { 3 } else { 0 }).rem_euclid(every.cycle())
+fn column_of(every: Interval, period: PeriodNumber) -> i64 {
+    (period + if every == Interval::Day { 3 } else { 0 }).rem_euclid(every.cycle())
 }
 
 impl Completeness {
@@ -108,7 +109,7 @@ impl Completeness {
     ) -> Option<ScreenCommand> {
         let lines = vec![format!("{} {consequence}", self.selected_period()?)];
         Some(ScreenCommand::Ask(Dialog::confirm_write(
-            Topic::GapDecision,
+            DialogTopic::GapDecision,
             title,
             lines,
             &self.table,
@@ -120,7 +121,7 @@ impl Completeness {
         let (mark, style) = look_of(period.fullness(), theme);
         let text = match period.fullness() {
             _ if width > 6 => format!("{mark}{:>5}", rough(period.rows)),
-            Fullness::Usual => {
+            Volume::Usual => {
                 ["░", "▒", "▓", "█"][(period.rows * 4 / (most + 1)) as usize].repeat(width - 1)
             }
             _ => mark.repeat(width - 1),
@@ -136,15 +137,15 @@ impl Completeness {
         let periods = &calendar.periods;
         let inner = panel(frame, area, &calendar.summary(), true, theme);
         let Some(first) = periods.first() else { return };
-        let mut prose = Prose::new(inner.width);
+        let mut prose = WrappedText::new(inner.width);
         let cycle = every.cycle();
         let width = ((prose.width() - ROW_LABEL) / cycle as usize)
-            .clamp(2, if every == Every::Day { 12 } else { 7 });
+            .clamp(2, if every == Interval::Day { 12 } else { 7 });
         let heading = |column: i64| match every {
-            Every::Day => format!("{:>7}", WEEKDAYS[column as usize]),
-            Every::Hour if width > 6 => format!("{column:>7}"),
-            Every::Hour if width > 2 || column % 3 == 0 => format!(" {column}"),
-            Every::Hour => String::new(),
+            Interval::Day => format!("{:>7}", WEEKDAYS[column as usize]),
+            Interval::Hour if width > 6 => format!("{column:>7}"),
+            Interval::Hour if width > 2 || column % 3 == 0 => format!(" {column}"),
+            Interval::Hour => String::new(),
         };
         let mut headings = " ".repeat(ROW_LABEL);
         for column in 0..cycle {
@@ -160,7 +161,7 @@ impl Completeness {
         let row_of = |index: usize| ((periods[index].number - origin) / cycle) as usize;
         let most = periods
             .iter()
-            .filter(|period| period.oddities.is_empty())
+            .filter(|period| period.anomalies.is_empty())
             .map(|period| period.rows)
             .max();
         let rows = row_of(periods.len() - 1) + 1;
@@ -227,7 +228,7 @@ impl Screen for Completeness {
         let latest_odd = calendar
             .periods
             .iter()
-            .rposition(|period| !period.oddities.is_empty());
+            .rposition(|period| !period.anomalies.is_empty());
         let ruled = self.ruled.take().and_then(|ruled| {
             calendar
                 .periods
@@ -247,14 +248,14 @@ impl Screen for Completeness {
         } else {
             &[Action::Files, Action::NextOdd]
         };
-        let ruling: &[Action] = match self.periods().get(self.selected) {
+        let decision: &[Action] = match self.periods().get(self.selected) {
             Some(period) if period.accepted.is_some() => &[Action::Reopen],
             Some(period) if period.lacks_rows() => &[Action::AcceptEmpty],
             _ => &[],
         };
         [
             for_period,
-            ruling,
+            decision,
             &[
                 Action::Every,
                 Action::Window,
@@ -272,17 +273,17 @@ impl Screen for Completeness {
             .as_ref()
             .map(|calendar| calendar.granularity.every)
             .or(self.every)
-            .unwrap_or(Every::Day);
+            .unwrap_or(Interval::Day);
         let count = self.periods().len();
         let cycle = every.cycle() as isize;
         match action {
             Action::Back => return Some(ScreenCommand::Close),
             Action::Window => return Some(ask_window(&self.window)),
             Action::Every => {
-                self.every = Some(if every == Every::Day {
-                    Every::Hour
+                self.every = Some(if every == Interval::Day {
+                    Interval::Hour
                 } else {
-                    Every::Day
+                    Interval::Day
                 });
                 return self.open().map(ScreenCommand::Run);
             }
@@ -301,7 +302,7 @@ impl Screen for Completeness {
                     self.selected_period()?
                 );
                 return Some(ScreenCommand::Ask(Dialog::text(
-                    Topic::Reason,
+                    DialogTopic::Reason,
                     "Accept as empty",
                     &why,
                     "",
@@ -327,7 +328,7 @@ impl Screen for Completeness {
             }
             Action::NextOdd => {
                 let mut later = (1..=count).map(|step| (self.selected + step) % count);
-                self.selected = later.find(|&index| !self.periods()[index].oddities.is_empty())?;
+                self.selected = later.find(|&index| !self.periods()[index].anomalies.is_empty())?;
             }
             Action::Move(motion) => {
                 let step = match motion {
@@ -352,12 +353,12 @@ impl Screen for Completeness {
 
     fn reply(
         &mut self,
-        topic: Topic,
+        topic: DialogTopic,
         text: &str,
         environment: &Environment,
     ) -> Option<ScreenCommand> {
         match topic {
-            Topic::Reason => {
+            DialogTopic::Reason => {
                 self.reason = Some(
                     Some(text.trim())
                         .filter(|reason| !reason.is_empty())?
@@ -373,7 +374,7 @@ impl Screen for Completeness {
                     self.rule()
                 };
             }
-            Topic::GapDecision => return self.rule(),
+            DialogTopic::GapDecision => return self.rule(),
             _ => {}
         }
         if let Err(mistake) = Window::parse(text, Timestamp::now()) {
@@ -406,15 +407,15 @@ impl Screen for Completeness {
         self.calendar.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let Some(calendar) = &self.calendar else {
             return;
         };
-        let theme = look.theme;
+        let theme = draw_context.theme;
         let period = calendar.periods.get(self.selected);
-        let mut prose = Prose::new(area.width - 2);
+        let mut prose = WrappedText::new(area.width - 2);
         if let Some(period) = period {
-            for (sentence, odd) in calendar.describe(period).iter().zip(&period.oddities) {
+            for (sentence, odd) in calendar.describe(period).iter().zip(&period.anomalies) {
                 let (mark, style) = look_of(odd.fullness, theme);
                 prose.marked(mark, sentence, style);
             }
@@ -424,7 +425,7 @@ impl Screen for Completeness {
                     &format!("{}, accepted: {reason}", plural(period.rows, "row")),
                     theme.faint,
                 );
-            } else if period.oddities.is_empty() {
+            } else if period.anomalies.is_empty() {
                 prose.marked(
                     "✓",
                     &format!("{}, as usual", plural(period.rows, "row")),
@@ -437,7 +438,7 @@ impl Screen for Completeness {
                 " ",
                 &format!(
                     "The table's newest row is {} old.",
-                    age(calendar.newest, look.now)
+                    age(calendar.newest, draw_context.now)
                 ),
                 theme.faint,
             );

@@ -9,13 +9,14 @@ use super::new_table::NewTable;
 use crate::model::source::object::Object;
 use crate::model::text::{count, plural, size};
 use crate::ops::preview::{Preview, Storage};
-use crate::ops::profile::Against;
+use crate::ops::profile::CompareWith;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, Grid, List, Pane, Row};
 
+/// The screen of one file.
 pub struct FileDetail {
     object: Object,
     preview: Option<Box<Preview>>,
@@ -78,7 +79,7 @@ impl Screen for FileDetail {
         Some(match action {
             Action::Back => ScreenCommand::Close,
             Action::Lengths => {
-                ScreenCommand::Push(Box::new(LengthChart::new(location, Against::ItsTable)))
+                ScreenCommand::Push(Box::new(LengthChart::new(location, CompareWith::ItsTable)))
             }
             Action::Load => LoadForm::new(None, Some(location)).show(),
             Action::NewTable => ScreenCommand::Push(Box::new(NewTable::new(&location, Vec::new()))),
@@ -111,7 +112,7 @@ impl Screen for FileDetail {
         self.preview.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let Some(preview) = &self.preview else { return };
         let needed = preview.columns.len().max(parts(preview)).max(1) + 3;
         let [top, bottom] = Layout::vertical([
@@ -142,7 +143,7 @@ impl Screen for FileDetail {
             length: preview.columns.len(),
             empty: "There are no columns.",
         }
-        .draw(frame, left, &mut self.columns, look, |index| {
+        .draw(frame, left, &mut self.columns, draw_context, |index| {
             Row::plain(vec![
                 preview.columns[index].name.clone(),
                 preview.columns[index].ty.to_string(),
@@ -165,7 +166,7 @@ impl Screen for FileDetail {
                     length,
                     empty,
                 }
-                .draw(frame, right, &mut self.row_groups, look, |index| {
+                .draw(frame, right, &mut self.row_groups, draw_context, |index| {
                     let group = &row_groups[index];
                     Row::plain(vec![
                         count(index + 1),
@@ -184,13 +185,13 @@ impl Screen for FileDetail {
                     length,
                     empty,
                 }
-                .draw(frame, right, &mut self.row_groups, look, |index| {
+                .draw(frame, right, &mut self.row_groups, draw_context, |index| {
                     Row::plain(vec![settings[index].0.into(), settings[index].1.clone()])
                 });
             }
         }
 
         self.rows
-            .draw(frame, bottom, "First rows", &preview.sample, look);
+            .draw(frame, bottom, "First rows", &preview.sample, draw_context);
     }
 }

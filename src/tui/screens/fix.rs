@@ -8,15 +8,16 @@ use super::load_form::LoadForm;
 use super::load_run::LoadRun;
 use super::table::TableDetail;
 use crate::model::error::Fix;
-use crate::ops::profile::Against;
+use crate::ops::profile::CompareWith;
 use crate::tui::screen::{ScreenCommand, Tab};
 
 pub fn go_to(fix: Fix) -> ScreenCommand {
     match fix {
         Fix::Load { table, source, .. } => LoadForm::new(Some(table), source).inspect_at_once(),
-        Fix::Lengths { source, table } => {
-            ScreenCommand::Push(Box::new(LengthChart::new(source, Against::Table(table))))
-        }
+        Fix::Lengths { source, table } => ScreenCommand::Push(Box::new(LengthChart::new(
+            source,
+            CompareWith::Table(table),
+        ))),
         Fix::Create(table) => LoadForm::new(Some(table), None)
             .creating()
             .inspect_at_once(),

@@ -18,14 +18,15 @@ use crate::model::source::location::Location;
 use crate::model::source::object::Totals;
 use crate::model::text::{age, count, plural, size};
 use crate::ops::ls::ListEntry;
-use crate::ops::profile::Against;
+use crate::ops::profile::CompareWith;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
+use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row, presence_look};
 
+/// The screen of one bucket, prefix or folder.
 #[derive(Default)]
 pub struct Folder {
     /// What was asked for, which stands in for `here` until it has been found.
@@ -127,11 +128,11 @@ impl Folder {
         self.presence.get(entry.location()).map(|(worst, _)| *worst)
     }
 
-    fn row(&self, entry: &ListEntry, here: &Location, look: &Look) -> Row {
+    fn row(&self, entry: &ListEntry, here: &Location, draw_context: &DrawContext) -> Row {
         let status = self
             .presence
             .get(entry.location())
-            .map(|(worst, words)| (presence_look(*worst, look.theme), words));
+            .map(|(worst, words)| (presence_look(*worst, draw_context.theme), words));
         let in_table = status
             .map(|((mark, _), words)| format!("{mark} {words}"))
             .unwrap_or_default();
@@ -156,13 +157,13 @@ impl Folder {
                 let (name, style) = object
                     .skip_reason(here)
                     .map_or((name.clone(), Style::new()), |_| {
-                        (format!("{name} (skipped)"), look.theme.faint)
+                        (format!("{name} (skipped)"), draw_context.theme.faint)
                     });
                 let cells = vec![
                     name,
                     String::new(),
                     size(object.size),
-                    age(object.modified, look.now),
+                    age(object.modified, draw_context.now),
                 ];
                 styled(cells, style)
                     .ranked(2, Some(object.size))
@@ -180,14 +181,14 @@ impl Folder {
                         name,
                         count(totals.files) + more,
                         size(totals.bytes) + more,
-                        age(totals.modified, look.now),
+                        age(totals.modified, draw_context.now),
                     ],
                     None => vec![name, String::new(), String::new(), String::new()],
                 };
                 let newest = totals
                     .and_then(|totals| totals.modified)
                     .map(Timestamp::as_second);
-                styled(cells, look.theme.accent)
+                styled(cells, draw_context.theme.accent)
                     .ranked(2, totals.map(|totals| totals.bytes))
                     .ranked(3, newest)
             }
@@ -320,7 +321,7 @@ impl Screen for Folder {
                     .or(self.source.clone())
                     .unwrap_or_default();
                 ScreenCommand::Ask(Dialog::text(
-                    Topic::Source,
+                    DialogTopic::Source,
                     "Go to",
                     "A folder, a file or an s3:// URI. s3:// alone lists the buckets.",
                     &here,
@@ -334,7 +335,7 @@ impl Screen for Folder {
             },
             Action::Lengths => ScreenCommand::Push(Box::new(LengthChart::new(
                 self.subject()?.clone(),
-                Against::ItsTable,
+                CompareWith::ItsTable,
             ))),
             Action::Load => LoadForm::new(None, Some(self.subject()?.clone())).show(),
             Action::Shape => {
@@ -348,7 +349,7 @@ impl Screen for Folder {
         })
     }
 
-    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+    fn reply(&mut self, _: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         (!text.trim().is_empty())
             .then(|| ScreenCommand::Run(self.go(Some(text.trim().into()), None)))
     }
@@ -389,7 +390,7 @@ impl Screen for Folder {
         self.entries.is_empty() && !self.listed
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let Some(here) = self.here.clone() else {
             return;
         };
@@ -407,8 +408,8 @@ impl Screen for Folder {
             empty: "There is nothing here.",
         };
         let mut cursor = std::mem::take(&mut self.cursor);
-        list.draw(frame, area, &mut cursor, look, |index| {
-            self.row(&self.entries[index], &here, look)
+        list.draw(frame, area, &mut cursor, draw_context, |index| {
+            self.row(&self.entries[index], &here, draw_context)
         });
         self.cursor = cursor;
     }

@@ -20,9 +20,12 @@ use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
-use crate::tui::widgets::{Column, Cursor, List, Pane, Prose, Row, gap_look, id_strip, panel};
+use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{
+    Column, Cursor, List, Pane, Row, WrappedText, gap_look, id_strip, panel,
+};
 
+/// The screen of one table's missing ranges.
 pub struct GapList {
     table: TableRef,
     search: Search,
@@ -39,7 +42,7 @@ pub fn ask_window(text: &str) -> ScreenCommand {
     let explanation =
         "Since, or since..until: 3h, 3h..1h, 2024-02-01..2024-02-08. Empty for all time.";
     ScreenCommand::Ask(Dialog::text(
-        Topic::Window,
+        DialogTopic::Window,
         "Time window (UTC)",
         explanation,
         text,
@@ -96,7 +99,7 @@ impl GapList {
     fn confirm(&self, title: &str, consequence: &str, environment: &Environment) -> ScreenCommand {
         let lines = vec![format!("{}: {consequence}", some_of(self.chosen_ranges()))];
         ScreenCommand::Ask(Dialog::confirm_write(
-            Topic::GapDecision,
+            DialogTopic::GapDecision,
             title,
             lines,
             &self.table,
@@ -104,12 +107,17 @@ impl GapList {
         ))
     }
 
-    fn overview(&self, gaps: &Gaps, width: u16, look: &Look) -> (String, Prose) {
-        let theme = look.theme;
+    fn overview(
+        &self,
+        gaps: &Gaps,
+        width: u16,
+        draw_context: &DrawContext,
+    ) -> (String, WrappedText) {
+        let theme = draw_context.theme;
         let selected = self.cursor.pick(&gaps.ranges);
-        let mut prose = Prose::new(width);
-        let troubled = !gaps.is_clean() || gaps.duplicate_ids > 0;
-        let (mark, style) = if troubled {
+        let mut prose = WrappedText::new(width);
+        let has_faults = !gaps.is_clean() || gaps.duplicate_ids > 0;
+        let (mark, style) = if has_faults {
             ("!", theme.warning)
         } else {
             ("✓", theme.good)
@@ -132,7 +140,7 @@ impl GapList {
             );
         }
         for finding in &gaps.findings {
-            let key = |action: Action| look.keys.key(action);
+            let key = |action: Action| draw_context.keys.key(action);
             let text = match finding.code {
                 Code::NotSearched => format!("{} searches on.", key(Action::SearchOn)),
                 Code::TurnedUp => format!(
@@ -141,7 +149,7 @@ impl GapList {
                 ),
                 _ => finding.hint.text.clone(),
             };
-            prose.finding(&finding.clone().hint(text), look);
+            prose.finding(&finding.clone().hint(text), draw_context);
         }
         let of = stream
             .filter(|stream| !stream.is_whole_table())
@@ -213,7 +221,7 @@ impl Screen for GapList {
     }
 
     fn act(&mut self, action: Action, environment: &Environment) -> Option<ScreenCommand> {
-        let ask = |topic: Topic, title: &str, why: &str, text: &str| {
+        let ask = |topic: DialogTopic, title: &str, why: &str, text: &str| {
             ScreenCommand::Ask(Dialog::text(topic, title, why, text))
         };
         Some(match action {
@@ -246,7 +254,7 @@ impl Screen for GapList {
                     "Why will {} never come? The ledger keeps your answer.",
                     some_of(self.chosen_ranges())
                 );
-                ask(Topic::Reason, "Accept as missing", &why, "")
+                ask(DialogTopic::Reason, "Accept as missing", &why, "")
             }
             Action::Reopen => {
                 self.reason = None;
@@ -272,7 +280,7 @@ impl Screen for GapList {
             Action::Save => {
                 let name = format!("{}-gaps.csv", self.table.name.replace('/', "_"));
                 ask(
-                    Topic::Path,
+                    DialogTopic::Path,
                     "Save the list",
                     "The name of a new CSV file.",
                     &name,
@@ -283,7 +291,7 @@ impl Screen for GapList {
                 ScreenCommand::Push(Box::new(Completeness::new(self.table.clone())))
             }
             Action::ChooseId => ask(
-                Topic::Columns,
+                DialogTopic::Columns,
                 "ID column",
                 "A column of whole numbers that count up.",
                 "",
@@ -291,7 +299,7 @@ impl Screen for GapList {
             Action::ChooseSource => {
                 let why = "The folder, file or s3:// URI that this table's rows come from.";
                 ask(
-                    Topic::Source,
+                    DialogTopic::Source,
                     "Source",
                     why,
                     self.search.sources.first().map_or("", String::as_str),
@@ -305,7 +313,7 @@ impl Screen for GapList {
                 let why =
                     "The columns within whose values the ID counts up, with commas between them.";
                 ask(
-                    Topic::Streams,
+                    DialogTopic::Streams,
                     "Streams",
                     why,
                     &self.search.names.by.join(","),
@@ -317,20 +325,20 @@ impl Screen for GapList {
 
     fn reply(
         &mut self,
-        topic: Topic,
+        topic: DialogTopic,
         text: &str,
         environment: &Environment,
     ) -> Option<ScreenCommand> {
         let text = text.trim();
         match topic {
-            Topic::Reason | Topic::Path if text.is_empty() => return None,
-            Topic::Path => {
+            DialogTopic::Reason | DialogTopic::Path if text.is_empty() => return None,
+            DialogTopic::Path => {
                 return Some(ScreenCommand::Run(Request::SaveGaps(
                     self.gaps.clone()?,
                     text.into(),
                 )));
             }
-            Topic::Reason => {
+            DialogTopic::Reason => {
                 self.reason = Some(text.into());
                 let consequence = "these IDs will no longer alert, and are never replayed.";
                 return Some(if environment.protected {
@@ -339,15 +347,15 @@ impl Screen for GapList {
                     self.rule()
                 });
             }
-            Topic::GapDecision => return Some(self.rule()),
-            Topic::Window => match Window::parse(text, Timestamp::now()) {
+            DialogTopic::GapDecision => return Some(self.rule()),
+            DialogTopic::Window => match Window::parse(text, Timestamp::now()) {
                 Ok(_) => self.window = text.into(),
                 Err(mistake) => return Some(ScreenCommand::Say(mistake.message)),
             },
-            Topic::Source => {
+            DialogTopic::Source => {
                 self.search.sources = Vec::from_iter((!text.is_empty()).then(|| text.to_owned()))
             }
-            Topic::Streams => self.search.names.by = names(text),
+            DialogTopic::Streams => self.search.names.by = names(text),
             _ => self.search.names.id = names(text).pop(),
         }
         self.open().map(ScreenCommand::Run)
@@ -408,11 +416,11 @@ impl Screen for GapList {
         self.gaps.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let Some(gaps) = &self.gaps else { return };
-        let theme = look.theme;
-        let (title, overview) = self.overview(gaps, area.width - 2, look);
-        let mut files = Prose::new(area.width - 2);
+        let theme = draw_context.theme;
+        let (title, overview) = self.overview(gaps, area.width - 2, draw_context);
+        let mut files = WrappedText::new(area.width - 2);
         for file in self
             .cursor
             .pick(&gaps.ranges)
@@ -477,7 +485,7 @@ impl Screen for GapList {
             length: gaps.ranges.len(),
             empty,
         };
-        list.draw(frame, middle, &mut self.cursor, look, |index| {
+        list.draw(frame, middle, &mut self.cursor, draw_context, |index| {
             let gap = &gaps.ranges[index];
             let (mark, style) = if gap.turned_up {
                 ("!", theme.warning)

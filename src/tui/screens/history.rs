@@ -10,25 +10,26 @@ use super::load_run::LoadRun;
 use crate::model::load::ledger::LoadRecord;
 use crate::model::text::{count, plural};
 use crate::ops::failed_copies::FailedCopy;
-use crate::ops::profile::Against;
+use crate::ops::profile::CompareWith;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, LOADS_LISTED, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
-enum Happening {
+enum Entry {
     Load(LoadRecord),
     Failure(FailedCopy),
 }
 
+/// The first screen of History.
 #[derive(Default)]
 pub struct HistoryList {
-    happenings: Option<Vec<Happening>>,
+    happenings: Option<Vec<Entry>>,
     cursor: Cursor,
 }
 
-impl Happening {
+impl Entry {
     fn time(&self) -> &str {
         match self {
             Self::Load(load) => &load.committed_at,
@@ -36,7 +37,7 @@ impl Happening {
         }
     }
 
-    fn row(&self, look: &Look) -> Row {
+    fn row(&self, draw_context: &DrawContext) -> Row {
         let time: Option<Timestamp> = self.time().parse().ok();
         let when = time
             .map(|time| time.strftime("%m-%d %H:%M").to_string())
@@ -59,7 +60,7 @@ impl Happening {
             }
             Self::Failure(copy) => Row::styled(
                 vec![when, copy.table.clone(), "✗ COPY failed".into()],
-                look.theme.danger,
+                draw_context.theme.danger,
             ),
         };
         row.ranked(0, time.map(Timestamp::as_second))
@@ -67,7 +68,7 @@ impl Happening {
 }
 
 impl HistoryList {
-    fn selected(&self) -> Option<&Happening> {
+    fn selected(&self) -> Option<&Entry> {
         self.cursor.pick(self.happenings.as_ref()?)
     }
 }
@@ -84,10 +85,10 @@ impl Screen for HistoryList {
         let (failures, caveat) = failures
             .map(|failures| (failures.list, failures.caveat))
             .unwrap_or_default();
-        let mut all: Vec<Happening> = loads
+        let mut all: Vec<Entry> = loads
             .into_iter()
-            .map(Happening::Load)
-            .chain(failures.into_iter().map(Happening::Failure))
+            .map(Entry::Load)
+            .chain(failures.into_iter().map(Entry::Failure))
             .collect();
         all.sort_by(|a, b| b.time().cmp(a.time()));
         self.happenings = Some(all);
@@ -96,17 +97,15 @@ impl Screen for HistoryList {
 
     fn offers(&self) -> Vec<Action> {
         let own: &[Action] = match self.selected() {
-            Some(Happening::Load(load)) if load.unrestored().next().is_some() => &[
+            Some(Entry::Load(load)) if load.unrestored().next().is_some() => &[
                 Action::Open,
                 Action::Restore,
                 Action::Handover,
                 Action::Filter,
                 Action::Copy,
             ],
-            Some(Happening::Load(_)) => {
-                &[Action::Open, Action::Handover, Action::Filter, Action::Copy]
-            }
-            Some(Happening::Failure(copy)) if copy.data().is_some() => &[Action::Open],
+            Some(Entry::Load(_)) => &[Action::Open, Action::Handover, Action::Filter, Action::Copy],
+            Some(Entry::Failure(copy)) if copy.data().is_some() => &[Action::Open],
             _ => &[],
         };
         [own, &[Action::Refresh]].concat()
@@ -114,18 +113,18 @@ impl Screen for HistoryList {
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match (action, self.selected()?) {
-            (Action::Open, Happening::Load(load)) => {
+            (Action::Open, Entry::Load(load)) => {
                 ScreenCommand::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?)))
             }
-            (Action::Handover, Happening::Load(load)) => {
+            (Action::Handover, Entry::Load(load)) => {
                 ScreenCommand::Run(Request::Handover(load.load_id.parse().ok()?))
             }
-            (Action::Restore, Happening::Load(load)) => {
+            (Action::Restore, Entry::Load(load)) => {
                 LoadRun::restoring(load.table.parse().ok()?, load.load_id.parse().ok()?)
             }
-            (Action::Copy, Happening::Load(load)) => ScreenCommand::Copy(load.load_id.clone()),
-            (Action::Open, Happening::Failure(copy)) => ScreenCommand::Push(Box::new(
-                LengthChart::new(copy.data()?, Against::Table(copy.table.parse().ok()?)),
+            (Action::Copy, Entry::Load(load)) => ScreenCommand::Copy(load.load_id.clone()),
+            (Action::Open, Entry::Failure(copy)) => ScreenCommand::Push(Box::new(
+                LengthChart::new(copy.data()?, CompareWith::Table(copy.table.parse().ok()?)),
             )),
             _ => return None,
         })
@@ -138,7 +137,7 @@ impl Screen for HistoryList {
     fn heading(&self) -> (String, String) {
         let loads = self.happenings.as_ref().map(|all| {
             all.iter()
-                .filter(|one| matches!(one, Happening::Load(_)))
+                .filter(|one| matches!(one, Entry::Load(_)))
                 .count()
         });
         let summary = loads.map(|loads| {
@@ -162,7 +161,7 @@ impl Screen for HistoryList {
         self.happenings.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let all = self.happenings.as_deref().unwrap_or_default();
         let columns = &[
             Column::Number("when (UTC)", 11),
@@ -180,8 +179,8 @@ impl Screen for HistoryList {
             length: all.len(),
             empty,
         }
-        .draw(frame, area, &mut self.cursor, look, |index| {
-            all[index].row(look)
+        .draw(frame, area, &mut self.cursor, draw_context, |index| {
+            all[index].row(draw_context)
         });
     }
 }

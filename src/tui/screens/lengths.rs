@@ -11,17 +11,20 @@ use crate::model::choice::Choice;
 use crate::model::lengths::Unit;
 use crate::model::source::location::Location;
 use crate::model::text::{count, fit, fit_end, plural};
-use crate::ops::profile::{Against, ColumnProfile, Profile, ProfileRequest, TextLengths};
+use crate::ops::profile::{ColumnProfile, CompareWith, Profile, ProfileRequest, TextLengths};
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
-use crate::tui::widgets::{Column, Cursor, List, Pane, Prose, Row, cut_value, histogram, panel};
+use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{
+    Column, Cursor, List, Pane, Row, WrappedText, cut_value, histogram, panel,
+};
 
+/// The screen of a source's text lengths.
 pub struct LengthChart {
     source: Location,
-    against: Against,
+    against: CompareWith,
     profile: Option<Box<Profile>>,
     /// The table's own, until the operator chooses.
     unit: Option<Unit>,
@@ -38,7 +41,7 @@ fn text_columns(profile: &Profile) -> Vec<(&ColumnProfile, &TextLengths)> {
 }
 
 impl LengthChart {
-    pub fn new(source: Location, against: Against) -> Self {
+    pub fn new(source: Location, against: CompareWith) -> Self {
         Self {
             source,
             against,
@@ -119,8 +122,8 @@ impl Screen for LengthChart {
         None
     }
 
-    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
-        self.against = Against::Table(text.parse().ok()?);
+    fn reply(&mut self, _: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+        self.against = CompareWith::Table(text.parse().ok()?);
         self.open().map(ScreenCommand::Run)
     }
 
@@ -139,7 +142,7 @@ impl Screen for LengthChart {
                 count(value.length),
                 format!(
                     "{}\n{kept}{}{lost}",
-                    profile.names.place(value.place),
+                    profile.names.position(value.position),
                     if lost.is_empty() { "" } else { "┃" }
                 ),
             )
@@ -168,9 +171,9 @@ impl Screen for LengthChart {
         self.profile.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let unit = self.unit();
-        let theme = look.theme;
+        let theme = draw_context.theme;
         let Some(profile) = &self.profile else { return };
         let columns = text_columns(profile);
         let [top, bottom] = Layout::vertical([
@@ -187,7 +190,7 @@ impl Screen for LengthChart {
         let title = profile.limits.as_ref().map_or(
             format!(
                 "Columns · {} chooses a table",
-                look.keys.key(Action::ChooseTable)
+                draw_context.keys.key(Action::ChooseTable)
             ),
             |limits| format!("Columns → {}", limits.table),
         );
@@ -202,7 +205,7 @@ impl Screen for LengthChart {
             length: columns.len(),
             empty: "There is no text column.",
         };
-        list.draw(frame, left, &mut self.cursor, look, |index| {
+        list.draw(frame, left, &mut self.cursor, draw_context, |index| {
             let (column, text) = columns[index];
             let over = columns[index].0.over(unit);
             let cells = vec![
@@ -251,20 +254,27 @@ impl Screen for LengthChart {
             (invalid, _) => format!("Longest values · {} not UTF-8", plural(invalid, "value")),
         };
         let inner = panel(frame, bottom, &title, false, theme);
-        let mut prose = Prose::new(inner.width);
+        let mut prose = WrappedText::new(inner.width);
         let values = text.by(unit).longest.values();
         let places: Vec<String> = values
             .iter()
             .map(|value| {
                 fit_end(
-                    &profile.names.place(value.place).replace(".parquet", ""),
+                    &profile
+                        .names
+                        .position(value.position)
+                        .replace(".parquet", ""),
                     prose.width() * 2 / 7,
                 )
             })
             .collect();
         let length_width = count(text.by(unit).max()).len();
-        let place_width = places.iter().map(|place| place.width()).max().unwrap_or(0);
-        for (value, place) in values.iter().zip(places) {
+        let place_width = places
+            .iter()
+            .map(|position| position.width())
+            .max()
+            .unwrap_or(0);
+        for (value, position) in values.iter().zip(places) {
             let (kept, lost) = unit.split(&value.text, column.limit.unwrap_or(u32::MAX));
             let mut spans = vec![
                 Span::styled(
@@ -276,7 +286,7 @@ impl Screen for LengthChart {
                     },
                 ),
                 Span::styled(
-                    format!("{place}{}  ", " ".repeat(place_width - place.width())),
+                    format!("{position}{}  ", " ".repeat(place_width - position.width())),
                     theme.faint,
                 ),
             ];

@@ -14,12 +14,13 @@ use crate::pipeline::commit_status::CommitStatus;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand};
-use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Row, WrappedText};
 
+/// The screen of one past load.
 pub struct LoadDetail {
     id: LoadId,
-    verdict: Option<CommitStatus>,
+    status: Option<CommitStatus>,
     summary: Pager,
     objects: Cursor,
     sql: Pager,
@@ -29,7 +30,7 @@ impl LoadDetail {
     pub fn new(id: LoadId) -> Self {
         Self {
             id,
-            verdict: None,
+            status: None,
             summary: Pager::default(),
             objects: Cursor::default(),
             sql: Pager::default(),
@@ -37,7 +38,7 @@ impl LoadDetail {
     }
 
     fn record(&self) -> Option<&LoadRecord> {
-        if let Some(CommitStatus::Committed(record, _)) = &self.verdict {
+        if let Some(CommitStatus::Committed(record, _)) = &self.status {
             Some(record)
         } else {
             None
@@ -45,8 +46,8 @@ impl LoadDetail {
     }
 }
 
-fn summarise(prose: &mut Prose, load: &LoadRecord, look: &Look) {
-    let theme = look.theme;
+fn summarise(prose: &mut WrappedText, load: &LoadRecord, draw_context: &DrawContext) {
+    let theme = draw_context.theme;
     prose.marked(
         "✓",
         &format!(
@@ -91,8 +92,8 @@ impl Screen for LoadDetail {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
-        if let Answer::Outcome(verdict) = answer {
-            self.verdict = Some(verdict);
+        if let Answer::Outcome(status) = answer {
+            self.status = Some(status);
         }
         None
     }
@@ -129,7 +130,7 @@ impl Screen for LoadDetail {
                 self.record()?.rejects_file.clone()?.into(),
             ))),
             Action::OpenSql => ScreenCommand::OpenSql(self.record()?.statements.clone()?),
-            Action::Copy if self.sql.place.focused => {
+            Action::Copy if self.sql.viewport.focused => {
                 ScreenCommand::Copy(self.record()?.statements.clone()?)
             }
             Action::Copy => ScreenCommand::Copy(self.record()?.command.clone()),
@@ -159,13 +160,13 @@ impl Screen for LoadDetail {
     }
 
     fn is_blank(&self) -> bool {
-        self.verdict.is_none()
+        self.status.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let theme = look.theme;
-        let mut summary = Prose::new(area.width - 2);
-        let (load, objects) = match &self.verdict {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
+        let theme = draw_context.theme;
+        let mut summary = WrappedText::new(area.width - 2);
+        let (load, objects) = match &self.status {
             Some(CommitStatus::Committed(load, objects)) => (load, objects),
             Some(CommitStatus::RolledBack) => {
                 summary.marked(
@@ -187,7 +188,7 @@ impl Screen for LoadDetail {
                 );
                 summary.marked(
                     " ",
-                    &format!("{} asks again.", look.keys.key(Action::Refresh)),
+                    &format!("{} asks again.", draw_context.keys.key(Action::Refresh)),
                     theme.faint,
                 );
                 return self
@@ -195,11 +196,11 @@ impl Screen for LoadDetail {
                     .draw(frame, area, "Not known yet", summary, theme);
             }
         };
-        summarise(&mut summary, load, look);
+        summarise(&mut summary, load, draw_context);
         let height = Constraint::Length((summary.height() + 2).min(area.height * 2 / 5));
         let [top, rest] = Layout::vertical([height, Constraint::Fill(1)]).areas(area);
         // On a small terminal, the pane with the focus takes most of the room.
-        let most = if self.objects.place.focused {
+        let most = if self.objects.viewport.focused {
             rest.height.saturating_sub(3)
         } else {
             rest.height / 2
@@ -240,7 +241,7 @@ impl Screen for LoadDetail {
             length: objects.len(),
             empty: "It read no object.",
         }
-        .draw(frame, first, &mut self.objects, look, |index| {
+        .draw(frame, first, &mut self.objects, draw_context, |index| {
             let object = &objects[index];
             Row::plain(vec![
                 object.uri[folder.len()..].into(),
@@ -249,7 +250,7 @@ impl Screen for LoadDetail {
             ])
             .ranked(2, Some(object.size))
         });
-        let mut sql = Prose::new(second.width.saturating_sub(2));
+        let mut sql = WrappedText::new(second.width.saturating_sub(2));
         sql.code(load.statements.as_deref().unwrap_or_default(), Style::new());
         self.sql.draw(frame, second, "SQL", sql, theme);
     }

@@ -22,8 +22,8 @@ use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
-use crate::tui::widgets::{Prose, panel};
+use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{WrappedText, panel};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Field {
@@ -50,6 +50,7 @@ const FIELDS: [Field; 8] = [
 const LABEL_WIDTH: usize = 13;
 const VALUE_WIDTH: usize = 8;
 
+/// The form that sets up a load or a replay.
 pub struct LoadForm {
     table: Option<TableRef>,
     source: Option<String>,
@@ -57,7 +58,7 @@ pub struct LoadForm {
     origin: Option<Location>,
     /// For a replay, where to look. It takes the place of `source`, the mode and the key.
     replay: Option<Search>,
-    choices: LoadOptions,
+    options: LoadOptions,
     exclude: String,
     create: bool,
     described: Option<Box<Description>>,
@@ -92,7 +93,7 @@ impl LoadForm {
             source: source.as_ref().map(Location::to_string),
             origin: source,
             replay: None,
-            choices: LoadOptions::default(),
+            options: LoadOptions::default(),
             exclude: String::new(),
             create: false,
             described: None,
@@ -146,7 +147,7 @@ impl LoadForm {
     }
 
     fn mode(&self) -> Mode {
-        self.choices
+        self.options
             .mode
             .or(self.spec().and_then(|spec| spec.mode))
             .unwrap_or_default()
@@ -172,7 +173,7 @@ impl LoadForm {
                     exclusions,
                     ..search
                 },
-                policies: self.choices.policies,
+                policies: self.options.policies,
             },
             None => {
                 let files = FileSelection {
@@ -181,7 +182,7 @@ impl LoadForm {
                     ..FileSelection::default()
                 };
                 Operation::Load(LoadOperation {
-                    options: self.choices.clone(),
+                    options: self.options.clone(),
                     create: self.create,
                     ..LoadOperation::of(files)
                 })
@@ -191,7 +192,7 @@ impl LoadForm {
     }
 
     fn change(&mut self, field: Field, forward: bool) -> Option<ScreenCommand> {
-        let ask = |topic: Topic, title: &str, explanation: &str, text: &str| {
+        let ask = |topic: DialogTopic, title: &str, explanation: &str, text: &str| {
             Some(ScreenCommand::Ask(Dialog::text(
                 topic,
                 title,
@@ -207,7 +208,7 @@ impl LoadForm {
                     .as_ref()
                     .or(self.spec().and_then(|spec| spec.source.as_ref()));
                 return ask(
-                    Topic::Source,
+                    DialogTopic::Source,
                     "Source",
                     "A folder, a file or an s3:// URI.",
                     source.map_or("", String::as_str),
@@ -215,31 +216,31 @@ impl LoadForm {
             }
             Field::Key => {
                 return ask(
-                    Topic::Columns,
+                    DialogTopic::Columns,
                     "Key",
                     "The columns that identify a row, with commas between them.",
-                    &self.choices.key.join(","),
+                    &self.options.key.join(","),
                 );
             }
             Field::Exclude => {
                 return ask(
-                    Topic::Exclude,
+                    DialogTopic::Exclude,
                     "Exclude",
                     "Names or patterns of files to leave out, with spaces between them.",
                     &self.exclude,
                 );
             }
             Field::Create => self.create = !self.create,
-            Field::Mode => self.choices.mode = Some(turned(self.mode(), forward)),
+            Field::Mode => self.options.mode = Some(turned(self.mode(), forward)),
             Field::Overflow => {
-                self.choices.policies.overflow = Some(turned(
-                    self.choices.policies.overflow.unwrap_or_default(),
+                self.options.policies.overflow = Some(turned(
+                    self.options.policies.overflow.unwrap_or_default(),
                     forward,
                 ))
             }
             Field::BadRecords => {
-                self.choices.policies.bad_records =
-                    turned(self.choices.policies.bad_records, forward)
+                self.options.policies.bad_records =
+                    turned(self.options.policies.bad_records, forward)
             }
         }
         None
@@ -287,8 +288,8 @@ impl LoadForm {
             Field::Key => (
                 "Key",
                 match (self.spec().filter(|spec| !spec.key.is_empty()), primary) {
-                    _ if !self.choices.key.is_empty() => {
-                        (self.choices.key.join(", "), String::new())
+                    _ if !self.options.key.is_empty() => {
+                        (self.options.key.join(", "), String::new())
                     }
                     (Some(spec), _) => stated(spec.key.join(", ")),
                     (None, Some(primary)) => (primary.join(", "), "the primary key".into()),
@@ -297,7 +298,7 @@ impl LoadForm {
             ),
             Field::Overflow => (
                 "Too long",
-                chosen(self.choices.policies.overflow.unwrap_or_default()),
+                chosen(self.options.policies.overflow.unwrap_or_default()),
             ),
             Field::Create if self.create => (
                 "Create",
@@ -307,7 +308,7 @@ impl LoadForm {
                 ),
             ),
             Field::Create => ("Create", ("no".into(), "the table has to exist".into())),
-            Field::BadRecords => ("Bad records", chosen(self.choices.policies.bad_records)),
+            Field::BadRecords => ("Bad records", chosen(self.options.policies.bad_records)),
             Field::Exclude => (
                 "Exclude",
                 if self.exclude.is_empty() {
@@ -378,17 +379,17 @@ impl Screen for LoadForm {
         }
     }
 
-    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+    fn reply(&mut self, topic: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         let text = text.trim();
         match topic {
-            Topic::Source if let Some(search) = &mut self.replay => {
+            DialogTopic::Source if let Some(search) = &mut self.replay => {
                 search.sources = Vec::from_iter((!text.is_empty()).then(|| text.into()))
             }
-            Topic::Source => {
+            DialogTopic::Source => {
                 self.source = Some(text.to_owned()).filter(|source| !source.is_empty())
             }
-            Topic::Columns => self.choices.key = names(text),
-            Topic::Exclude => self.exclude = text.into(),
+            DialogTopic::Columns => self.options.key = names(text),
+            DialogTopic::Exclude => self.exclude = text.into(),
             _ => match text.parse() {
                 Ok(table) => {
                     self.table = Some(table);
@@ -422,8 +423,8 @@ impl Screen for LoadForm {
         false
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let theme = look.theme;
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
+        let theme = draw_context.theme;
         let inner = panel(
             frame,
             area,
@@ -435,7 +436,7 @@ impl Screen for LoadForm {
             true,
             theme,
         );
-        let mut prose = Prose::new(inner.width);
+        let mut prose = WrappedText::new(inner.width);
         let room = prose.width() - LABEL_WIDTH - 3;
         prose.gap();
         for (index, field) in self.fields().into_iter().enumerate() {
@@ -468,11 +469,12 @@ impl Screen for LoadForm {
         if let Some(mistake) = &self.mistake {
             prose.marked("✗", mistake, theme.danger);
         }
-        look.failure
+        draw_context
+            .failure
             .filter(|failure| !self.create || failure.code != Code::NoSuchTable)
             .into_iter()
-            .for_each(|failure| prose.error(failure, look));
-        let reassurance = match look.environment.read_only {
+            .for_each(|failure| prose.error(failure, draw_context));
+        let safety_note = match draw_context.environment.read_only {
             true => {
                 "dunnage is read-only here: Inspect works, and the other steps can only be read."
             }
@@ -481,7 +483,7 @@ impl Screen for LoadForm {
                  is not touched until you confirm Publish."
             }
         };
-        prose.text(reassurance, theme.faint);
+        prose.text(safety_note, theme.faint);
         prose.draw(frame, inner);
     }
 }

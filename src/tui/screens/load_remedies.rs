@@ -5,7 +5,7 @@ use crate::model::error::{Remedy, Setting};
 use crate::ops::load::{LoadReport, LoadRequest, Outcome};
 use crate::tui::actions::Action;
 use crate::tui::dialog::Dialog;
-use crate::tui::screen::Topic;
+use crate::tui::screen::DialogTopic;
 
 /// Those of the report's remedies that a key can apply, each with its action. Overruling guards is
 /// left to the screen, since it goes on with the same plan.
@@ -40,42 +40,47 @@ pub fn question(remedies: &[Remedy], current_key: &[String]) -> Option<Dialog> {
                 proposed
             };
             let why = "The columns that tell the rows apart, with commas between them.";
-            Some(Dialog::text(Topic::Columns, "Key", why, &key.join(",")))
+            Some(Dialog::text(
+                DialogTopic::Columns,
+                "Key",
+                why,
+                &key.join(","),
+            ))
         }
         [Remedy::Set(Setting::Source(_)), ..] => Some(Dialog::text(
-            Topic::Source,
+            DialogTopic::Source,
             "Source",
             "A folder, a file or an s3:// URI.",
             "",
         )),
         [Remedy::Set(Setting::IdColumn(_)), ..] => Some(Dialog::text(
-            Topic::IdColumn,
+            DialogTopic::IdColumn,
             "ID column",
             "A column of whole numbers that count up.",
             "",
         )),
         [] | [_] | [Remedy::Set(Setting::Exclude(_)), ..] => None,
         several => {
-            let choices = several
+            let options = several
                 .iter()
                 .map(|remedy| (remedy.purpose().to_owned(), String::new()));
             Some(Dialog::choice(
-                Topic::Remedy,
+                DialogTopic::Remedy,
                 "Inspect again, to",
-                choices.collect(),
+                options.collect(),
             ))
         }
     }
 }
 
 /// The remedy that the reply to [`question`] stands for.
-pub fn answered(topic: Topic, text: &str, offered: Vec<(Action, Remedy)>) -> Option<Remedy> {
+pub fn answered(topic: DialogTopic, text: &str, offered: Vec<(Action, Remedy)>) -> Option<Remedy> {
     let text = Some(text.trim()).filter(|text| !text.is_empty())?;
     match topic {
-        Topic::Columns => Some(Setting::Key(names(text)).into()),
-        Topic::Source => Some(Setting::Source(text.to_owned()).into()),
-        Topic::IdColumn => Some(Setting::IdColumn(text.to_owned()).into()),
-        Topic::Remedy => offered
+        DialogTopic::Columns => Some(Setting::Key(names(text)).into()),
+        DialogTopic::Source => Some(Setting::Source(text.to_owned()).into()),
+        DialogTopic::IdColumn => Some(Setting::IdColumn(text.to_owned()).into()),
+        DialogTopic::Remedy => offered
             .into_iter()
             .map(|(_, remedy)| remedy)
             .find(|remedy| remedy.purpose() == text),

@@ -19,9 +19,10 @@ use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, LoadHandle, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
-use crate::tui::widgets::{Pager, Pane, Prose};
+use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{Pager, Pane, WrappedText};
 
+/// The screen of a running load, replay or restore.
 pub struct LoadRun {
     request: LoadRequest,
     load: LoadHandle,
@@ -87,7 +88,7 @@ impl LoadRun {
         self.shown = step;
         self.result = Pager::default();
         self.sql = Pager::default();
-        self.sql.place.focused = self
+        self.sql.viewport.focused = self
             .report
             .steps
             .get(step)
@@ -179,11 +180,11 @@ impl LoadRun {
             .table
             .parse()
             .unwrap_or(self.request.table.clone());
-        Dialog::confirm_write(Topic::Publish, &title, lines, &table, environment)
+        Dialog::confirm_write(DialogTopic::Publish, &title, lines, &table, environment)
     }
 
-    fn strip(&self, look: &Look) -> Line<'static> {
-        let theme = look.theme;
+    fn strip(&self, draw_context: &DrawContext) -> Line<'static> {
+        let theme = draw_context.theme;
         let planned: Vec<(StepName, StepStatus)> = match self.report.steps.as_slice() {
             [inspect] => (StepName::ALL.into_iter().filter(|name| {
                 *name != StepName::Trim
@@ -330,7 +331,7 @@ impl Screen for LoadRun {
                     "Publish will still ask before the table is touched.".into(),
                 ]);
                 return Some(ScreenCommand::Ask(Dialog::confirm(
-                    Topic::Allow,
+                    DialogTopic::Allow,
                     "Overrule these guards?",
                     lines,
                 )));
@@ -367,20 +368,21 @@ impl Screen for LoadRun {
         None
     }
 
-    fn reply(&mut self, topic: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+    fn reply(&mut self, topic: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         let publishes = self
             .report
             .steps
             .get(self.current())
             .is_some_and(|step| step.name == StepName::Publish);
         match topic {
-            Topic::Allow => {
+            DialogTopic::Allow => {
                 let guards = self.waivers();
                 self.request.allow.extend(&guards);
                 if !publishes {
                     return self.advance();
                 }
-                // Overruling a guard under the lock must not be a way to publish without being asked.
+                // Overruling a guard under the lock must not be a way to publish without being
+                // asked.
                 self.report.findings = self
                     .report
                     .findings
@@ -389,7 +391,7 @@ impl Screen for LoadRun {
                     .collect();
                 None
             }
-            Topic::Publish if publishes => self.advance(),
+            DialogTopic::Publish if publishes => self.advance(),
             _ => self.apply(vec![load_remedies::answered(topic, text, self.remedies())?]),
         }
     }
@@ -434,11 +436,11 @@ impl Screen for LoadRun {
         false
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let theme = look.theme;
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
+        let theme = draw_context.theme;
         let [strip, area] =
             Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
-        frame.render_widget(self.strip(look), strip);
+        frame.render_widget(self.strip(draw_context), strip);
         let upcoming = self
             .report
             .steps
@@ -451,10 +453,10 @@ impl Screen for LoadRun {
             area.width
         } - 2;
 
-        let mut result = Prose::new(width);
-        let mut sql = Prose::new(width);
+        let mut result = WrappedText::new(width);
+        let mut sql = WrappedText::new(width);
         let working = self.working && self.shown == self.current();
-        let title = load_text::result(&mut result, &self.report, self.shown, working, look);
+        let title = load_text::result(&mut result, &self.report, self.shown, working, draw_context);
         let Some(step) = upcoming else {
             return self.result.draw(frame, area, &title, result, theme);
         };
@@ -463,7 +465,7 @@ impl Screen for LoadRun {
             Layout::horizontal([Constraint::Length(width + 2), Constraint::Fill(1)]).areas(area)
         } else {
             // The pane with the focus may take most of the room; neither takes more than it needs.
-            let share = if self.sql.place.focused {
+            let share = if self.sql.viewport.focused {
                 area.height * 2 / 3
             } else {
                 area.height - 4
@@ -473,7 +475,7 @@ impl Screen for LoadRun {
             Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area)
         };
         self.result.draw(frame, first, &title, result, theme);
-        let standing = match step.status {
+        let state = match step.status {
             _ if working => "Running",
             StepStatus::Done => "Ran",
             _ if self.shown == self.current() => "Next",
@@ -486,7 +488,7 @@ impl Screen for LoadRun {
         self.sql.draw(
             frame,
             second,
-            &format!("{standing}: {} · {reach}", step.name.title()),
+            &format!("{state}: {} · {reach}", step.name.title()),
             sql,
             theme,
         );

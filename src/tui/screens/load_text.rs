@@ -7,22 +7,22 @@ use crate::model::load::plan::StepName;
 use crate::model::text::{around_cut, count, fit};
 use crate::ops::load::{Cut, LoadReport, Outcome, StepReport, StepStatus};
 use crate::tui::app::Environment;
-use crate::tui::screen::Look;
+use crate::tui::screen::DrawContext;
 use crate::tui::theme::Theme;
-use crate::tui::widgets::{Prose, cut_value, grid_lines};
+use crate::tui::widgets::{WrappedText, cut_value, grid_lines};
 
 /// What stands before the step `shown`: its own failure, or else its predecessor's result. Returns
 /// a title.
 pub fn result(
-    prose: &mut Prose,
+    prose: &mut WrappedText,
     report: &LoadReport,
     shown: usize,
     working: bool,
-    look: &Look,
+    draw_context: &DrawContext,
 ) -> String {
-    let theme = look.theme;
+    let theme = draw_context.theme;
     let Some(step) = report.steps.get(shown) else {
-        return ending(prose, report, look);
+        return ending(prose, report, draw_context);
     };
     if step.status == StepStatus::Stopped && !working {
         if let Some(error) = report
@@ -30,11 +30,11 @@ pub fn result(
             .as_ref()
             .filter(|_| report.outcome != Outcome::Refused)
         {
-            prose.error(error, look);
+            prose.error(error, draw_context);
         }
         step.findings
             .iter()
-            .for_each(|finding| prose.finding(finding, look));
+            .for_each(|finding| prose.finding(finding, draw_context));
         step.results
             .iter()
             .for_each(|result| prose.marked("✓", result, theme.good));
@@ -79,7 +79,7 @@ pub fn result(
     earlier
         .findings
         .iter()
-        .for_each(|finding| prose.finding(finding, look));
+        .for_each(|finding| prose.finding(finding, draw_context));
     // The values about to be cut are shown beside the SQL that cuts them.
     cuts(
         prose,
@@ -101,7 +101,7 @@ pub fn result(
     format!("{} · done in {:.1}s", earlier.name.title(), earlier.seconds)
 }
 
-fn cuts(prose: &mut Prose, cuts: &[Cut], theme: &Theme) {
+fn cuts(prose: &mut WrappedText, cuts: &[Cut], theme: &Theme) {
     const LEAD: usize = 15;
     let room = prose.width().saturating_sub(LEAD + 1);
     for cut in cuts {
@@ -109,7 +109,7 @@ fn cuts(prose: &mut Prose, cuts: &[Cut], theme: &Theme) {
             format!(
                 "   {}",
                 fit(
-                    &format!("{} · {}", cut.column, cut.place),
+                    &format!("{} · {}", cut.column, cut.position),
                     prose.width() - 4
                 )
             ),
@@ -134,7 +134,7 @@ fn cuts(prose: &mut Prose, cuts: &[Cut], theme: &Theme) {
     }
 }
 
-fn advice(prose: &mut Prose, report: &LoadReport, wanted: bool, theme: &Theme) {
+fn advice(prose: &mut WrappedText, report: &LoadReport, wanted: bool, theme: &Theme) {
     if wanted && !report.advice.is_empty() {
         prose.gap();
         prose.text("The lasting fix, for a person to run:", theme.strong);
@@ -151,18 +151,18 @@ fn advice(prose: &mut Prose, report: &LoadReport, wanted: bool, theme: &Theme) {
     }
 }
 
-fn ending(prose: &mut Prose, report: &LoadReport, look: &Look) -> String {
-    let theme = look.theme;
+fn ending(prose: &mut WrappedText, report: &LoadReport, draw_context: &DrawContext) -> String {
+    let theme = draw_context.theme;
     let known = report.outcome != Outcome::Unknown;
     prose.marked(
         if known { "✓" } else { "?" },
-        &report.verdict(),
+        &report.conclusion(),
         if known { theme.good } else { theme.warning },
     );
     report
         .error
         .iter()
-        .for_each(|error| prose.error(error, look));
+        .for_each(|error| prose.error(error, draw_context));
     let tried =
         |step: &&StepReport| step.status != StepStatus::Pending && step.name != StepName::Notify;
     if let Some(last) = report.steps.iter().rfind(tried) {
@@ -180,7 +180,7 @@ fn ending(prose: &mut Prose, report: &LoadReport, look: &Look) -> String {
     report
         .findings
         .iter()
-        .for_each(|finding| prose.finding(finding, look));
+        .for_each(|finding| prose.finding(finding, draw_context));
     if report.outcome != Outcome::Committed {
         return if known {
             "Nothing to do"
@@ -217,7 +217,7 @@ fn ending(prose: &mut Prose, report: &LoadReport, look: &Look) -> String {
     )
 }
 
-pub fn statements(prose: &mut Prose, step: &StepReport, theme: &Theme) {
+pub fn statements(prose: &mut WrappedText, step: &StepReport, theme: &Theme) {
     if step.tasks.is_empty() {
         prose.text(
             "Every value fits, so this step has nothing to run.",

@@ -13,9 +13,10 @@ use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
-use crate::tui::widgets::{Prose, panel};
+use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{WrappedText, panel};
 
+/// The screen that edits a new table's schema file.
 pub struct NewTable {
     request: DdlRequest,
     draft: Option<(Box<Ddl>, TextArea<'static>)>,
@@ -84,7 +85,7 @@ impl Screen for NewTable {
             Action::SaveAndLoad => ScreenCommand::Run(Request::SaveSchema(self.text()?)),
             Action::Discard if self.text()? != self.draft.as_ref()?.0.yaml => {
                 ScreenCommand::Ask(Dialog::confirm(
-                    Topic::Discard,
+                    DialogTopic::Discard,
                     "Discard your changes?",
                     vec!["Nothing has been saved.".into()],
                 ))
@@ -94,7 +95,7 @@ impl Screen for NewTable {
         })
     }
 
-    fn reply(&mut self, _: Topic, _: &str, _: &Environment) -> Option<ScreenCommand> {
+    fn reply(&mut self, _: DialogTopic, _: &str, _: &Environment) -> Option<ScreenCommand> {
         Some(ScreenCommand::Close)
     }
 
@@ -117,18 +118,18 @@ impl Screen for NewTable {
         self.draft.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let Some((ddl, editor)) = &mut self.draft else {
             return;
         };
-        let theme = look.theme;
-        let mut notes = Prose::new(area.width - 2);
-        match look.failure {
-            Some(failure) => notes.error(failure, look),
+        let theme = draw_context.theme;
+        let mut notes = WrappedText::new(area.width - 2);
+        match draw_context.failure {
+            Some(failure) => notes.error(failure, draw_context),
             None => {
                 ddl.findings
                     .iter()
-                    .for_each(|finding| notes.finding(finding, look));
+                    .for_each(|finding| notes.finding(finding, draw_context));
                 notes.text(
                     "Text has room for twice its longest value. Only Publish creates the table.",
                     theme.faint,

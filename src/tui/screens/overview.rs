@@ -10,19 +10,20 @@ use super::lengths::LengthChart;
 use crate::model::error::Fix;
 use crate::model::text::{fit, plural};
 use crate::ops::overview::Issue;
-use crate::ops::profile::Against;
+use crate::ops::profile::CompareWith;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Tab};
-use crate::tui::widgets::{Cursor, Pane, Prose, Rank, footnote, nothing_shown, panel};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand, Tab};
+use crate::tui::widgets::{Cursor, Pane, Rank, WrappedText, footnote, nothing_shown, panel};
 
 const LINES_EACH: usize = 3;
 
+/// The console's first screen.
 pub struct Overview {
-    troubles: Vec<Issue>,
+    issues: Vec<Issue>,
     /// The number of schema files, once all have been checked.
-    surveyed: Option<usize>,
+    tables_checked: Option<usize>,
     cursor: Cursor,
     note: Option<String>,
 }
@@ -30,33 +31,33 @@ pub struct Overview {
 impl Overview {
     pub fn new(note: Option<String>) -> Self {
         Self {
-            troubles: Vec::new(),
-            surveyed: None,
+            issues: Vec::new(),
+            tables_checked: None,
             cursor: Cursor::default(),
             note,
         }
     }
 
     fn fix(&self) -> Option<&Fix> {
-        self.cursor.pick(&self.troubles)?.fix.as_ref()
+        self.cursor.pick(&self.issues)?.fix.as_ref()
     }
 
-    fn calm(&self, prose: &mut Prose, look: &Look) {
+    fn draw_all_clear(&self, prose: &mut WrappedText, draw_context: &DrawContext) {
         prose.gap();
-        if self.surveyed != Some(0) {
+        if self.tables_checked != Some(0) {
             return prose.marked(
                 "✓",
                 "Nothing is waiting, missing, stale or drifting in the tables that have schema \
                  files.",
-                look.theme.good,
+                draw_context.theme.good,
             );
         }
         prose.text(
             "There are no schema files here, so there is nothing to check unasked.",
-            look.theme.strong,
+            draw_context.theme.strong,
         );
         prose.gap();
-        let key = |action: Action| look.keys.key(action);
+        let key = |action: Action| draw_context.keys.key(action);
         let lake = format!(
             "Lake: browse files. There, {} opens an s3:// URI, {} draws lengths and {} writes a \
              schema file.",
@@ -64,39 +65,47 @@ impl Overview {
             key(Action::Lengths),
             key(Action::NewTable)
         );
-        prose.marked(key(Action::Tab(Tab::Lake)), &lake, look.theme.accent);
-        let warehouse = match &look.environment.warehouse {
+        prose.marked(
+            key(Action::Tab(Tab::Lake)),
+            &lake,
+            draw_context.theme.accent,
+        );
+        let warehouse = match &draw_context.environment.warehouse {
             Some(warehouse) => format!("Tables: browse {warehouse}."),
             None => "Tables: needs PGHOST and PGDATABASE, or a `warehouse` in dunnage.yaml.".into(),
         };
-        prose.marked(key(Action::Tab(Tab::Tables)), &warehouse, look.theme.accent);
+        prose.marked(
+            key(Action::Tab(Tab::Tables)),
+            &warehouse,
+            draw_context.theme.accent,
+        );
         prose.gap();
         prose.text(
             "Every table with a file in schemas/ is checked here. To begin, run: dunnage init",
-            look.theme.faint,
+            draw_context.theme.faint,
         );
         prose.text(
             "To see a failed morning without any set-up, run: dunnage demo",
-            look.theme.faint,
+            draw_context.theme.faint,
         );
     }
 }
 
 impl Screen for Overview {
     fn open(&mut self) -> Option<Request> {
-        self.troubles = Vec::new();
-        self.surveyed = None;
+        self.issues = Vec::new();
+        self.tables_checked = None;
         self.cursor = Cursor::default();
         Some(Request::Overview)
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
-            Answer::Issue(trouble) => {
+            Answer::Issue(issue) => {
                 let at = self
-                    .troubles
-                    .partition_point(|known| known.severity <= trouble.severity);
-                self.troubles.insert(at, trouble);
+                    .issues
+                    .partition_point(|known| known.severity <= issue.severity);
+                self.issues.insert(at, issue);
                 // What a person has selected must not change under their finger.
                 if let Some(selected) = self
                     .cursor
@@ -106,23 +115,23 @@ impl Screen for Overview {
                     self.cursor.select(selected + 1);
                 }
             }
-            Answer::Surveyed(tables) => self.surveyed = Some(tables),
+            Answer::TablesChecked(tables) => self.tables_checked = Some(tables),
             _ => {}
         }
         None
     }
 
     fn offers(&self) -> Vec<Action> {
-        let for_trouble: &[Action] = match self.fix() {
+        let for_issue: &[Action] = match self.fix() {
             Some(Fix::Load { .. }) => &[Action::Fix, Action::Lengths],
             Some(_) => &[Action::Fix],
             None => &[],
         };
-        for_trouble
+        for_issue
             .iter()
             .copied()
-            .chain((self.troubles.len() > 1).then_some(Action::Move(Motion::Down)))
-            .chain((self.note.is_some() || !self.troubles.is_empty()).then_some(Action::Copy))
+            .chain((self.issues.len() > 1).then_some(Action::Move(Motion::Down)))
+            .chain((self.note.is_some() || !self.issues.is_empty()).then_some(Action::Copy))
             .chain([Action::Refresh])
             .collect()
     }
@@ -132,22 +141,22 @@ impl Screen for Overview {
             return None;
         }
         if action == Action::Copy {
-            let troubles = self.troubles.iter().map(|trouble| {
+            let issues = self.issues.iter().map(|issue| {
                 format!(
                     "{} {}: {}\n",
-                    trouble.severity.mark(),
-                    trouble.sentence,
-                    trouble.detail
+                    issue.severity.mark(),
+                    issue.sentence,
+                    issue.detail
                 )
             });
             return Some(ScreenCommand::Copy(
-                self.note.clone().unwrap_or_else(|| troubles.collect()),
+                self.note.clone().unwrap_or_else(|| issues.collect()),
             ));
         }
         Some(match (action, self.fix()?.clone()) {
-            (Action::Lengths, Fix::Load { table, waiting, .. }) => {
-                ScreenCommand::Push(Box::new(LengthChart::new(waiting, Against::Table(table))))
-            }
+            (Action::Lengths, Fix::Load { table, waiting, .. }) => ScreenCommand::Push(Box::new(
+                LengthChart::new(waiting, CompareWith::Table(table)),
+            )),
             (_, fix) => go_to(fix),
         })
     }
@@ -159,7 +168,7 @@ impl Screen for Overview {
     fn heading(&self) -> (String, String) {
         (
             "This morning".into(),
-            self.surveyed
+            self.tables_checked
                 .filter(|&tables| tables > 0)
                 .map(|tables| format!("{} checked", plural(tables, "table")))
                 .unwrap_or_default(),
@@ -167,12 +176,12 @@ impl Screen for Overview {
     }
 
     fn is_blank(&self) -> bool {
-        self.troubles.is_empty() && self.surveyed.is_none()
+        self.issues.is_empty() && self.tables_checked.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let theme = look.theme;
-        let mut note = Prose::new(area.width - 2);
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
+        let theme = draw_context.theme;
+        let mut note = WrappedText::new(area.width - 2);
         if let Some(command) = &self.note {
             note.text(
                 "Nothing here is real. The commands work too, from another terminal:",
@@ -190,59 +199,60 @@ impl Screen for Overview {
         let inner = panel(frame, below, "Demo", false, theme);
         note.draw(frame, inner);
 
-        let title = self.cursor.titled(if self.troubles.is_empty() {
+        let title = self.cursor.titled(if self.issues.is_empty() {
             ""
         } else {
             "Worst first"
         });
-        let inner = self.cursor.place.panel(frame, list, &title, theme);
-        let mut prose = Prose::new(inner.width);
-        let troubles = &self.troubles;
+        let inner = self.cursor.viewport.panel(frame, list, &title, theme);
+        let mut prose = WrappedText::new(inner.width);
+        let issues = &self.issues;
         let text = |index: usize, _| {
             (
-                format!("{} {}", troubles[index].sentence, troubles[index].detail),
+                format!("{} {}", issues[index].sentence, issues[index].detail),
                 Rank::Nothing,
             )
         };
-        self.cursor.arrange(troubles.len(), look.generation, text);
+        self.cursor
+            .arrange(issues.len(), draw_context.generation, text);
         self.cursor.drawn_at(inner.y, LINES_EACH as u16);
         let window = self
             .cursor
-            .window(troubles.len(), (usize::from(inner.height) + 1) / LINES_EACH);
-        let in_full = |trouble: &Issue| {
+            .window(issues.len(), (usize::from(inner.height) + 1) / LINES_EACH);
+        let in_full = |issue: &Issue| {
             [
-                ("trouble".into(), trouble.sentence.clone()),
-                ("detail".into(), trouble.detail.clone()),
+                ("trouble".into(), issue.sentence.clone()),
+                ("detail".into(), issue.detail.clone()),
             ]
         };
         self.cursor.selected = self
             .cursor
-            .pick(troubles)
+            .pick(issues)
             .into_iter()
             .flat_map(in_full)
             .collect();
-        if troubles.is_empty() {
-            self.calm(&mut prose, look);
+        if issues.is_empty() {
+            self.draw_all_clear(&mut prose, draw_context);
         } else if window.is_empty() {
-            return nothing_shown(frame, inner, "", &self.cursor, look);
+            return nothing_shown(frame, inner, "", &self.cursor, draw_context);
         }
         let room = prose.width() - 4;
         for index in window {
-            let trouble = &troubles[index];
+            let issue = &issues[index];
             let selected = Some(index) == self.cursor.index();
             prose.line(vec![
                 Span::raw(if selected { "▶ " } else { "  " }),
                 Span::styled(
-                    format!("{} ", trouble.severity.mark()),
-                    theme.of(trouble.severity),
+                    format!("{} ", issue.severity.mark()),
+                    theme.of(issue.severity),
                 ),
                 Span::styled(
-                    fit(&trouble.sentence, room),
+                    fit(&issue.sentence, room),
                     if selected { theme.strong } else { Style::new() },
                 ),
             ]);
             prose.line(vec![Span::styled(
-                format!("    {}", fit(&trouble.detail, room)),
+                format!("    {}", fit(&issue.detail, room)),
                 if selected { Style::new() } else { theme.faint },
             )]);
             prose.gap();

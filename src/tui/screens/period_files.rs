@@ -17,9 +17,10 @@ use crate::ops::check::period_files::PeriodFile;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row, presence_look};
 
+/// The screen of one period's files.
 pub struct PeriodFiles {
     table: TableRef,
     period: Window,
@@ -136,7 +137,7 @@ impl Screen for PeriodFiles {
         self.files.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let files = self.files.as_deref().unwrap_or_default();
         let folder = Location::common_folder(files.iter().map(|file| &file.object.location));
         let list = List {
@@ -157,24 +158,24 @@ impl Screen for PeriodFiles {
                 _ => "No file that has been read has a row in this period. Refresh to read on.",
             },
         };
-        list.draw(frame, area, &mut self.cursor, look, |index| {
+        list.draw(frame, area, &mut self.cursor, draw_context, |index| {
             let PeriodFile {
                 object,
                 rows,
-                standing,
+                state,
                 presence,
             } = &files[index];
-            let by_ids =
-                presence.map(|presence| (presence_look(presence, look.theme), presence.word()));
+            let by_ids = presence
+                .map(|presence| (presence_look(presence, draw_context.theme), presence.word()));
             let by_ids = by_ids.map(|((mark, style), word)| (format!("{mark} {word}"), style));
-            let (state, style) = match (rows, standing) {
-                (Err(_), _) => ("✗ unreadable", look.theme.danger),
+            let (state, style) = match (rows, state) {
+                (Err(_), _) => ("✗ unreadable", draw_context.theme.danger),
                 _ if let Some((state, style)) = &by_ids => (state.as_str(), *style),
                 (_, FileState::Seen) => ("✓ loaded", Style::new()),
                 (_, FileState::Replayed) => ("✓ replayed", Style::new()),
-                (_, FileState::New) => ("! not seen", look.theme.warning),
-                (_, FileState::Changed) => ("! changed since", look.theme.warning),
-                (_, FileState::Emptied) => ("! table emptied since", look.theme.warning),
+                (_, FileState::New) => ("! not seen", draw_context.theme.warning),
+                (_, FileState::Changed) => ("! changed since", draw_context.theme.warning),
+                (_, FileState::Emptied) => ("! table emptied since", draw_context.theme.warning),
             };
             let name = folder
                 .as_ref()
@@ -184,7 +185,7 @@ impl Screen for PeriodFiles {
             let cells = vec![
                 name.into(),
                 rows,
-                age(object.modified, look.now),
+                age(object.modified, draw_context.now),
                 state.into(),
             ];
             Row::styled(cells, style).ranked(2, object.modified.map(|written| written.as_second()))

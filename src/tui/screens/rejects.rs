@@ -11,9 +11,10 @@ use crate::pipeline::execute::rejects::Reject;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand};
-use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Row, WrappedText};
 
+/// The screen of one load's rejects file.
 pub struct RejectList {
     path: PathBuf,
     rejects: Option<(Vec<Reject>, bool)>,
@@ -66,7 +67,7 @@ impl Screen for RejectList {
                     original(self.cursor.pick(&self.rejects.as_ref()?.0)?).join("\n"),
                 ));
             }
-            Action::Move(_) if self.cursor.place.focused => self.original = Pager::default(),
+            Action::Move(_) if self.cursor.viewport.focused => self.original = Pager::default(),
             _ => {}
         }
         None
@@ -91,7 +92,7 @@ impl Screen for RejectList {
         self.rejects.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let Some((rejects, _)) = &self.rejects else {
             return;
         };
@@ -109,7 +110,7 @@ impl Screen for RejectList {
             length: rejects.len(),
             empty: "Nothing was.",
         };
-        list.draw(frame, top, &mut self.cursor, look, |index| {
+        list.draw(frame, top, &mut self.cursor, draw_context, |index| {
             let Reject {
                 object,
                 row,
@@ -128,9 +129,9 @@ impl Screen for RejectList {
         let Some(reject) = self.cursor.pick(rejects) else {
             return;
         };
-        let mut prose = Prose::new(area.width - 2);
-        prose.marked("✗", &reject.reason, look.theme.danger);
-        prose.marked(" ", &reject.object, look.theme.faint);
+        let mut prose = WrappedText::new(area.width - 2);
+        prose.marked("✗", &reject.reason, draw_context.theme.danger);
+        prose.marked(" ", &reject.object, draw_context.theme.faint);
         original(reject)
             .iter()
             .for_each(|line| prose.text(&fit(line, 2_000), Style::new()));
@@ -139,6 +140,7 @@ impl Screen for RejectList {
             .map(|line| format!(", line {}", count(line)))
             .unwrap_or_default();
         let title = format!("Row {}{line} · {}", count(reject.row), reject.action);
-        self.original.draw(frame, bottom, &title, prose, look.theme);
+        self.original
+            .draw(frame, bottom, &title, prose, draw_context.theme);
     }
 }

@@ -10,9 +10,10 @@ use crate::ops::shape::{KeyEvidence, Shape};
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand};
-use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Row, WrappedText};
 
+/// The screen of a folder's merged columns.
 pub struct MergedSchema {
     source: Location,
     shape: Option<Box<Shape>>,
@@ -118,13 +119,13 @@ impl Screen for MergedSchema {
         self.shape.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let Some(shape) = self.shape.as_deref() else {
             return;
         };
-        let theme = look.theme;
+        let theme = draw_context.theme;
         let keys = keys_of(shape);
-        let mut changes = Prose::new(area.width - 2);
+        let mut changes = WrappedText::new(area.width - 2);
         shape
             .changes
             .iter()
@@ -150,7 +151,7 @@ impl Screen for MergedSchema {
             length: shape.columns.len(),
             empty: "There are none.",
         };
-        list.draw(frame, top, &mut self.columns, look, |index| {
+        list.draw(frame, top, &mut self.columns, draw_context, |index| {
             let column = &shape.columns[index];
             let cells = vec![column.name.clone(), column.type_name(), count(column.files)];
             if column.files < shape.files || column.types.len() > 1 {
@@ -166,7 +167,7 @@ impl Screen for MergedSchema {
             changes,
             theme,
         );
-        let empty = match (&shape.keys, look.busy) {
+        let empty = match (&shape.keys, draw_context.busy) {
             (Some(_), _) => "No key of up to three columns was found.",
             (None, true) => "Comparing the rows…",
             (None, false) => "The rows were not compared.",
@@ -178,7 +179,7 @@ impl Screen for MergedSchema {
             length: keys.len(),
             empty,
         };
-        list.draw(frame, bottom, &mut self.keys, look, |index| {
+        list.draw(frame, bottom, &mut self.keys, draw_context, |index| {
             let key = &keys[index];
             let (mark, style) = if key.unique {
                 ("✓", theme.good)

@@ -9,13 +9,14 @@ use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 use super::editable;
 use crate::model::error::ErrorKind;
 use crate::model::text::plural;
-use crate::ops::query::Found;
+use crate::ops::query::QueryResult;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Topic};
-use crate::tui::widgets::{Grid, Pane, Prose, panel};
+use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{Grid, Pane, WrappedText, panel};
 
+/// The SQL tab's editor and its result.
 #[derive(Default)]
 pub struct SqlPad {
     editor: TextArea<'static>,
@@ -25,7 +26,7 @@ pub struct SqlPad {
     earlier: Vec<String>,
     /// While going through those: which one is shown, and the text that it took the place of.
     recalled: Option<(usize, String)>,
-    found: Option<Box<Found>>,
+    found: Option<Box<QueryResult>>,
     grid: Grid,
 }
 
@@ -120,7 +121,7 @@ impl Screen for SqlPad {
     }
 
     /// A statement from another screen. What it takes the place of goes into the history.
-    fn reply(&mut self, _: Topic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+    fn reply(&mut self, _: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
         self.remember();
         self.show(text);
         self.found = None;
@@ -164,9 +165,9 @@ impl Screen for SqlPad {
         false
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
-        let theme = look.theme;
-        let key = |action: Action| look.keys.key(action);
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
+        let theme = draw_context.theme;
+        let key = |action: Action| draw_context.keys.key(action);
         let most = if self.editing {
             area.height * 2 / 3
         } else {
@@ -202,17 +203,19 @@ impl Screen for SqlPad {
         self.editor.set_line_number_style(theme.faint);
         frame.render_widget(&self.editor, inner);
         if let Some(found) = &self.found {
-            self.grid.cursor.place.focused = !self.editing;
-            return self.grid.draw(frame, bottom, "Result", &found.rows, look);
+            self.grid.cursor.viewport.focused = !self.editing;
+            return self
+                .grid
+                .draw(frame, bottom, "Result", &found.rows, draw_context);
         }
         let inner = panel(frame, bottom, "Result", false, theme);
-        let mut prose = Prose::new(inner.width);
-        match look.failure {
+        let mut prose = WrappedText::new(inner.width);
+        match draw_context.failure {
             Some(failure) if failure.kind() == ErrorKind::Interrupted => {
                 prose.marked("!", "Cancelled, on the server too.", theme.warning)
             }
-            Some(failure) => prose.error(failure, look),
-            None if look.busy => prose.text(
+            Some(failure) => prose.error(failure, draw_context),
+            None if draw_context.busy => prose.text(
                 &format!("Running… {} cancels it on the server.", key(Action::Cancel)),
                 theme.faint,
             ),

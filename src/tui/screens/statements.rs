@@ -9,9 +9,10 @@ use crate::ops::query::{Sent, as_typed};
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand};
-use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Prose, Row};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Row, WrappedText};
 
+/// The screen of the statements that have been sent.
 #[derive(Default)]
 pub struct StatementLog {
     sent: Option<Vec<Sent>>,
@@ -55,7 +56,7 @@ impl Screen for StatementLog {
                 ));
             }
             Action::Copy => return Some(ScreenCommand::Copy(self.selected()?.statement.clone())),
-            Action::Move(_) if self.cursor.place.focused => self.whole = Pager::default(),
+            Action::Move(_) if self.cursor.viewport.focused => self.whole = Pager::default(),
             _ => {}
         }
         None
@@ -79,9 +80,9 @@ impl Screen for StatementLog {
         self.sent.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let sent = self.sent.as_deref().unwrap_or_default();
-        let theme = look.theme;
+        let theme = draw_context.theme;
         let [top, bottom] =
             Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]).areas(area);
         let columns = &[
@@ -96,7 +97,7 @@ impl Screen for StatementLog {
             length: sent.len(),
             empty: "Nothing has been sent to the warehouse yet.",
         };
-        list.draw(frame, top, &mut self.cursor, look, |index| {
+        list.draw(frame, top, &mut self.cursor, draw_context, |index| {
             let Sent {
                 number,
                 at,
@@ -119,12 +120,12 @@ impl Screen for StatementLog {
             )
             .ranked(0, Some(*number))
         });
-        let mut whole = Prose::new(area.width - 2);
+        let mut whole = WrappedText::new(area.width - 2);
         if let Some(sent) = self.cursor.pick(sent) {
             sent.outcome
                 .iter()
                 .filter_map(|(_, outcome)| outcome.as_ref().err())
-                .for_each(|failure| whole.error(failure, look));
+                .for_each(|failure| whole.error(failure, draw_context));
             whole.code(&sent.statement, Style::new());
         }
         self.whole.draw(frame, bottom, "Statement", whole, theme);

@@ -14,9 +14,10 @@ use crate::ops::tables::Description;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Tab};
-use crate::tui::widgets::{Column, Cursor, Grid, List, Pager, Pane, Prose, Row};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand, Tab};
+use crate::tui::widgets::{Column, Cursor, Grid, List, Pager, Pane, Row, WrappedText};
 
+/// The screen of one table.
 pub struct TableDetail {
     table: TableRef,
     described: Option<Box<Description>>,
@@ -117,12 +118,12 @@ impl Screen for TableDetail {
         self.described.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let Some(Description { table, spec, drift }) = self.described.as_deref() else {
             return;
         };
-        let theme = look.theme;
-        let mut comparison = Prose::new(area.width - 2);
+        let theme = draw_context.theme;
+        let mut comparison = WrappedText::new(area.width - 2);
         match spec {
             None => comparison.text(
                 "It has no schema file, so a load goes by the table alone.",
@@ -153,7 +154,7 @@ impl Screen for TableDetail {
             length: table.columns.len(),
             empty: "There are none.",
         };
-        list.draw(frame, top, &mut self.columns, look, |index| {
+        list.draw(frame, top, &mut self.columns, draw_context, |index| {
             let column = &table.columns[index];
             let worst = drift
                 .iter()
@@ -168,16 +169,18 @@ impl Screen for TableDetail {
         self.drift
             .draw(frame, middle, "Schema file", comparison, theme);
         if let Some(sample) = &self.sample {
-            return self.rows.draw(frame, bottom, "Sample rows", sample, look);
+            return self
+                .rows
+                .draw(frame, bottom, "Sample rows", sample, draw_context);
         }
         let inner = self
             .rows
             .cursor
-            .place
+            .viewport
             .panel(frame, bottom, "Sample rows", theme);
-        let mut prose = Prose::new(inner.width);
+        let mut prose = WrappedText::new(inner.width);
         prose.text(
-            if look.busy {
+            if draw_context.busy {
                 "Reading…"
             } else {
                 "They could not be read."

@@ -13,9 +13,10 @@ use crate::model::text::{count, plural};
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{Look, Screen, ScreenCommand, Tab};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand, Tab};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
+/// The screen that lists the tables.
 pub struct TableList {
     tab: Tab,
     tables: Option<Vec<TableSummary>>,
@@ -116,10 +117,14 @@ impl Screen for TableList {
         self.tables.is_none()
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, look: &Look) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
         let tables = self.tables.as_deref().unwrap_or_default();
         let list = List {
-            title: look.environment.warehouse.as_deref().unwrap_or_default(),
+            title: draw_context
+                .environment
+                .warehouse
+                .as_deref()
+                .unwrap_or_default(),
             columns: &[
                 Column::Text("schema"),
                 Column::Text("table"),
@@ -129,7 +134,7 @@ impl Screen for TableList {
             length: tables.len(),
             empty: "This database has no tables.",
         };
-        list.draw(frame, area, &mut self.cursor, look, |index| {
+        list.draw(frame, area, &mut self.cursor, draw_context, |index| {
             let table = &tables[index];
             Row::plain(vec![
                 table.name.schema.clone(),

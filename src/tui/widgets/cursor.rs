@@ -14,6 +14,7 @@ use crate::tui::actions::Motion;
 /// Rows examined for one frame, so that filtering a million of them never holds up a key.
 const ROWS_A_FRAME: usize = 8_000;
 
+/// What a cell is sorted by.
 #[derive(Debug, Clone, PartialEq, PartialOrd)]
 pub enum Rank {
     Nothing,
@@ -21,15 +22,17 @@ pub enum Rank {
     Text(String),
 }
 
+/// The column that a list is sorted by, and in which direction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Order {
     pub column: usize,
     pub descending: bool,
 }
 
+/// The state of one list, which lasts from frame to frame.
 #[derive(Debug, Clone, Default)]
 pub struct Cursor {
-    pub place: Viewport,
+    pub viewport: Viewport,
     pub filter: String,
     pub order: Option<Order>,
     /// Whether a person has chosen the selection.

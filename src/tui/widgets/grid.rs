@@ -8,18 +8,19 @@ use unicode_width::UnicodeWidthStr;
 
 use super::cursor::{Cursor, Order, Rank};
 use super::list::{nothing_shown, sorted_heading};
-use super::{Prose, footnote};
+use super::{WrappedText, footnote};
 use crate::model::schema::table::Sample;
 use crate::model::text::fit;
 use crate::tui::actions::Motion;
-use crate::tui::screen::Look;
+use crate::tui::screen::DrawContext;
 use crate::tui::theme::Theme;
 
-const WIDEST_CELL: usize = 40;
+const MAX_CELL_WIDTH: usize = 40;
 const NULL: &str = "NULL";
 /// Beside those in view, so that the columns keep still while the rows scroll.
 const ROWS_MEASURED: usize = 50;
 
+/// The scroll position of a table of values.
 #[derive(Debug, Clone, Default)]
 pub struct Grid {
     pub cursor: Cursor,
@@ -44,7 +45,7 @@ fn widths(
         let most = if (column == left && left > 0) || sample.columns.len() == 1 {
             room
         } else {
-            WIDEST_CELL
+            MAX_CELL_WIDTH
         };
         let measured = rows
             .iter()
@@ -71,7 +72,7 @@ fn widths(
 }
 
 fn line(
-    prose: &mut Prose,
+    prose: &mut WrappedText,
     widths: &[(usize, usize)],
     mark: &'static str,
     text: impl Fn(usize) -> (String, Style),
@@ -94,7 +95,7 @@ fn value(sample: &Sample, row: usize, column: usize, theme: &Theme) -> (String, 
 }
 
 /// All of a few rows, under their headings.
-pub fn grid_lines(prose: &mut Prose, sample: &Sample, theme: &Theme) {
+pub fn grid_lines(prose: &mut WrappedText, sample: &Sample, theme: &Theme) {
     let (widths, _) = widths(sample, &[], 0, prose.width().saturating_sub(2));
     line(prose, &widths, "", |column| {
         (sample.columns[column].clone(), theme.faint)
@@ -158,15 +159,15 @@ impl Grid {
         area: Rect,
         title: &str,
         sample: &Sample,
-        look: &Look,
+        draw_context: &DrawContext,
     ) {
-        let theme = look.theme;
+        let theme = draw_context.theme;
         let cursor = &mut self.cursor;
         let inner = cursor
-            .place
+            .viewport
             .panel(frame, area, &cursor.titled(title), theme);
         cursor.matches_exactly = true;
-        cursor.arrange(sample.rows.len(), look.generation, |row, column| {
+        cursor.arrange(sample.rows.len(), draw_context.generation, |row, column| {
             let starts = sample.rows[row]
                 .iter()
                 .flatten()
@@ -197,11 +198,11 @@ impl Grid {
                     ""
                 },
                 cursor,
-                look,
+                draw_context,
             );
         }
         self.column = self.column.min(sample.columns.len().saturating_sub(1));
-        let mut prose = Prose::new(inner.width);
+        let mut prose = WrappedText::new(inner.width);
         let (widths, whole) = widths(
             sample,
             &window,
@@ -228,7 +229,7 @@ impl Grid {
             )
         });
         for row in window {
-            let (mark, over) = if cursor.place.focused && Some(row) == chosen {
+            let (mark, over) = if cursor.viewport.focused && Some(row) == chosen {
                 ("▶", theme.selected)
             } else {
                 (" ", Style::new())

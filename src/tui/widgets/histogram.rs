@@ -4,21 +4,21 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
-use super::Prose;
+use super::WrappedText;
 use crate::model::lengths::Lengths;
 use crate::model::text::{bar, count};
 use crate::tui::theme::Theme;
 
 /// More than this shows the noise of single lengths rather than the shape.
-const MOST_BUCKETS: usize = 20;
+const MAX_BUCKETS: usize = 20;
 
-pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Theme) -> Prose {
-    let mut prose = Prose::new(area.width);
+pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Theme) -> WrappedText {
+    let mut prose = WrappedText::new(area.width);
     let buckets = lengths.histogram(
         limit,
         usize::from(area.height)
             .saturating_sub(usize::from(limit.is_some()))
-            .min(MOST_BUCKETS),
+            .min(MAX_BUCKETS),
     );
     if buckets.is_empty() {
         prose.text("Every value is NULL.", theme.faint);

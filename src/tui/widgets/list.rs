@@ -9,11 +9,12 @@ use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
 use super::cursor::{Cursor, Order, Rank};
-use super::{Prose, footnote};
+use super::{WrappedText, footnote};
 use crate::model::text::fit;
 use crate::tui::actions::Action;
-use crate::tui::screen::Look;
+use crate::tui::screen::DrawContext;
 
+/// A column of a list: its heading, and how it is aligned.
 #[derive(Debug, Clone, Copy)]
 pub enum Column {
     /// As wide as its widest cell, but it gives way when there is too little room.
@@ -23,6 +24,7 @@ pub enum Column {
     Number(&'static str, usize),
 }
 
+/// One row of a list, ready to draw.
 pub struct Row {
     cells: Vec<String>,
     style: Style,
@@ -91,6 +93,7 @@ impl Column {
     }
 }
 
+/// A list as it is to be drawn in this frame.
 pub struct List<'a> {
     pub title: &'a str,
     pub columns: &'a [Column],
@@ -102,7 +105,7 @@ pub struct List<'a> {
 
 /// A list's only text column takes what is spare, up to this, so that figures stay near their
 /// names.
-const WIDEST_FIRST: usize = 48;
+const MAX_FIRST_COLUMN_WIDTH: usize = 48;
 
 impl List<'_> {
     pub fn draw(
@@ -110,13 +113,13 @@ impl List<'_> {
         frame: &mut Frame,
         area: Rect,
         cursor: &mut Cursor,
-        look: &Look,
+        draw_context: &DrawContext,
         row: impl Fn(usize) -> Row,
     ) {
-        let theme = look.theme;
+        let theme = draw_context.theme;
         let title = cursor.titled(self.title);
-        let inner = cursor.place.panel(frame, area, &title, theme);
-        cursor.arrange(self.length, look.generation, |index, column| {
+        let inner = cursor.viewport.panel(frame, area, &title, theme);
+        cursor.arrange(self.length, draw_context.generation, |index, column| {
             row(index).describe(self.columns, column)
         });
         let window = cursor.window(self.length, usize::from(inner.height).saturating_sub(1));
@@ -127,7 +130,7 @@ impl List<'_> {
                 inner,
                 if self.length == 0 { self.empty } else { "" },
                 cursor,
-                look,
+                draw_context,
             );
         }
         let headings = self
@@ -177,7 +180,7 @@ impl List<'_> {
         );
         let lines =
             rows.iter().enumerate().map(|(line, row)| {
-                let selected = cursor.place.focused && Some(line) == chosen;
+                let selected = cursor.viewport.focused && Some(line) == chosen;
                 let cells = row.cells.iter().zip(self.columns).zip(&widths).map(
                     |((cell, column), &width)| {
                         let text = fit(cell, width);
@@ -235,7 +238,8 @@ impl List<'_> {
             }
         }
         if texts == [0] {
-            widths[0] = widths[0].max((widths[0] + room.saturating_sub(total)).min(WIDEST_FIRST));
+            widths[0] =
+                widths[0].max((widths[0] + room.saturating_sub(total)).min(MAX_FIRST_COLUMN_WIDTH));
         }
         widths
     }
@@ -250,11 +254,17 @@ pub(super) fn sorted_heading(heading: &str, column: usize, cursor: &Cursor) -> S
 }
 
 /// Says `empty`, or if that is nothing, that the filter is why there are no rows.
-pub fn nothing_shown(frame: &mut Frame, area: Rect, empty: &str, cursor: &Cursor, look: &Look) {
-    let mut prose = Prose::new(area.width);
+pub fn nothing_shown(
+    frame: &mut Frame,
+    area: Rect,
+    empty: &str,
+    cursor: &Cursor,
+    draw_context: &DrawContext,
+) {
+    let mut prose = WrappedText::new(area.width);
     let unmatched = format!(
         "Nothing matches. {} clears the filter.",
-        look.keys.key(Action::ClearFilter)
+        draw_context.keys.key(Action::ClearFilter)
     );
     let text = if cursor.is_arranging() {
         "Looking…"
@@ -263,6 +273,6 @@ pub fn nothing_shown(frame: &mut Frame, area: Rect, empty: &str, cursor: &Cursor
     } else {
         empty
     };
-    prose.text(text, look.theme.faint);
+    prose.text(text, draw_context.theme.faint);
     prose.draw(frame, area);
 }

@@ -5,8 +5,8 @@ mod grid;
 mod histogram;
 mod list;
 mod pane;
-mod prose;
 mod strip;
+mod wrapped;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -21,8 +21,8 @@ pub use self::grid::{Grid, grid_lines};
 pub use self::histogram::histogram;
 pub use self::list::{Column, List, Row, nothing_shown};
 pub use self::pane::{Pane, Viewport};
-pub use self::prose::{Pager, Prose};
 pub use self::strip::{gap_look, id_strip, presence_look};
+pub use self::wrapped::{Pager, WrappedText};
 
 /// Draws a titled frame, and returns the room inside it.
 pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool, theme: &Theme) -> Rect {

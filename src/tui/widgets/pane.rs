@@ -7,6 +7,7 @@ use super::{Cursor, Grid, Pager, panel};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::theme::Theme;
 
+/// Where a pane was last drawn, and whether it has the focus.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Viewport {
     /// Where it was last drawn, for the mouse.
@@ -21,6 +22,7 @@ impl Viewport {
     }
 }
 
+/// One scrolling part of a screen.
 pub enum Pane<'a> {
     List(&'a mut Cursor),
     Grid(&'a mut Grid),
@@ -28,11 +30,11 @@ pub enum Pane<'a> {
 }
 
 impl<'a> Pane<'a> {
-    pub fn place(&mut self) -> &mut Viewport {
+    pub fn viewport(&mut self) -> &mut Viewport {
         match self {
-            Self::List(cursor) => &mut cursor.place,
-            Self::Grid(grid) => &mut grid.cursor.place,
-            Self::Text(pager) => &mut pager.place,
+            Self::List(cursor) => &mut cursor.viewport,
+            Self::Grid(grid) => &mut grid.cursor.viewport,
+            Self::Text(pager) => &mut pager.viewport,
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::Prose;
+use super::WrappedText;
 use crate::model::checks::gaps::{Gap, Presence, Status};
 use crate::model::checks::ids::IdRange;
 use crate::model::text::count;
@@ -32,7 +32,7 @@ pub fn presence_look(presence: Presence, theme: &Theme) -> (&'static str, Style)
 
 /// A cell is a hole if any ID in it is missing, so that a single missing ID shows.
 pub fn id_strip<'a>(
-    prose: &mut Prose,
+    prose: &mut WrappedText,
     span: IdRange,
     gaps: impl Iterator<Item = &'a Gap>,
     selected: Option<IdRange>,

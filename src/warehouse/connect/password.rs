@@ -8,6 +8,7 @@ use std::process::Stdio;
 use crate::model::error::{Code, Error, Result};
 use crate::warehouse::Endpoint;
 
+/// The password for one connection, if there is one.
 pub struct Password {
     pub text: Option<String>,
     /// The user that a temporary password belongs to, where it came with one.

@@ -16,6 +16,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::model::error::{Code, Error, Result};
 
+/// Whether a connection is encrypted, and how far the server is checked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SslMode {
     Disable,
@@ -47,6 +48,7 @@ impl SslMode {
     }
 }
 
+/// The mode, and the files of certificates that go with it.
 #[derive(Debug, Clone)]
 pub struct TlsSettings {
     pub mode: SslMode,
@@ -123,7 +125,7 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-type Verdict<T> = std::result::Result<T, rustls::Error>;
+type TlsResult<T> = std::result::Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
@@ -133,7 +135,7 @@ impl ServerCertVerifier for Verifier {
         name: &ServerName<'_>,
         _ocsp: &[u8],
         now: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
+    ) -> TlsResult<ServerCertVerified> {
         if let Some(trusted) = &self.trusted {
             let parsed = ParsedCertificate::try_from(presented)?;
             // A self-signed server certificate given as the root is the usual small set-up, and is
@@ -161,7 +163,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         by: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         verify_tls12_signature(message, by, signed, &self.algorithms)
     }
 
@@ -170,7 +172,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         by: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         verify_tls13_signature(message, by, signed, &self.algorithms)
     }
 

@@ -78,7 +78,8 @@ fn a_merge_leaves_alone_what_a_file_does_not_have() {
 fn the_database_fills_identity_default_and_generated_columns() {
     for flags in ["", "--key name"] {
         let world = World::new(
-            "CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY, name text, loaded_at date NOT NULL DEFAULT '2024-01-01',
+            "CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY, name text, \
+             loaded_at date NOT NULL DEFAULT '2024-01-01',
              size int GENERATED ALWAYS AS (length(name)) STORED)",
         );
         world.write(

@@ -5,7 +5,8 @@ use crate::support::World;
 use crate::support::files::{ints, notes, parquet};
 use crate::support::terminal::Terminal;
 
-const FILLED: &str = "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(5)); INSERT INTO t VALUES (1, 'old'), \
+const FILLED: &str = "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(5)); INSERT INTO t \
+    VALUES (1, 'old'), \
      (2, 'old'), (3, 'old');";
 
 #[track_caller]

@@ -45,8 +45,10 @@ fn append_with_a_key_adds_only_absent_rows() {
 #[test]
 fn merge_updates_in_place_and_never_deletes() {
     let world = World::new(
-        "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(5)); INSERT INTO t VALUES (1, 'old'), (9, 'old');
-         CREATE TABLE child (id bigint REFERENCES t ON DELETE CASCADE ON UPDATE CASCADE); INSERT INTO child VALUES (1)",
+        "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(5)); INSERT INTO t VALUES (1, \
+         'old'), (9, 'old');
+         CREATE TABLE child (id bigint REFERENCES t ON DELETE CASCADE ON UPDATE CASCADE); \
+             INSERT INTO child VALUES (1)",
     );
     world.write("a", notes(&[(1, "new"), (2, "new")]));
     for _ in 0..2 {

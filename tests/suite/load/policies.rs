@@ -205,7 +205,8 @@ fn inspect_reports_every_problem_at_once() {
 #[test]
 fn a_foreign_key_is_not_trimmed_into_another_rows_key_and_an_unknown_label_is_a_bad_record() {
     let world = World::new(
-        "CREATE TYPE mood AS ENUM ('good'); CREATE TABLE parent (code varchar(3) PRIMARY KEY); INSERT INTO parent VALUES ('abc');
+        "CREATE TYPE mood AS ENUM ('good'); CREATE TABLE parent (code varchar(3) PRIMARY KEY); \
+         INSERT INTO parent VALUES ('abc');
          CREATE TABLE t (code varchar(3) REFERENCES parent, mood mood)",
     );
     world.write(

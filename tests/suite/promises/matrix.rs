@@ -307,7 +307,8 @@ matrix! {
     redshift_append: warehouse_faults(stand_in, "load $t --from @in")
     redshift_create: warehouse_faults(stand_in, "load $t_made --from @in --create")
     redshift_merge: warehouse_faults(stand_in, "load $t --from @in --mode merge --key id")
-    redshift_replace: warehouse_faults(stand_in, "load $t --from @in --mode replace --measure warehouse")
+    redshift_replace: warehouse_faults(stand_in, "load $t --from @in --mode replace --measure \
+        warehouse")
     redshift_replace_partition: warehouse_faults(stand_in, "load $t --from @in --mode replace-partition")
     redshift_replay: warehouse_faults(stand_in, "replay $t --from @in")
     redshift_restore: warehouse_faults(stand_in, "restore FIRST --key id")

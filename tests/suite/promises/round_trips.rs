@@ -54,8 +54,10 @@ fn lists(texts: Texts) -> ArrayRef {
 
 const AS_TEXT: (&str, fn(Texts) -> ArrayRef) =
     ("v::text", |texts| Arc::new(StringArray::from(texts)));
-const MICROSECONDS: &str = "CASE v WHEN 'infinity' THEN 9223372036854775807 WHEN '-infinity' THEN -9223372036854775807
-    ELSE (v::date - '1970-01-01')::bigint * 86400000000 + (extract(epoch FROM v::time) * 1000000)::bigint END";
+const MICROSECONDS: &str = "CASE v WHEN 'infinity' THEN 9223372036854775807 WHEN '-infinity' \
+    THEN -9223372036854775807
+    ELSE (v::date - '1970-01-01')::bigint * 86400000000 + (extract(epoch \
+        FROM v::time) * 1000000)::bigint END";
 const TIME: &str = "'1700-01-01'::timestamp + random() * interval '200000 days'";
 const TIME_EDGES: &[&str] = &[
     "infinity",

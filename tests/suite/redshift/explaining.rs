@@ -71,8 +71,10 @@ fn anyones_failed_copy_is_listed_and_leads_to_its_histogram() {
 fn external_tables_are_browsed_and_never_loaded() {
     let site = Site::stand_in(NOTES);
     site.world.sql(
-        "INSERT INTO redshift.glue (schemaname, tablename, columnname, external_type, columnnum, part_key) VALUES
-         ('lake', 'clicks', 'day', 'string', 3, 1), ('lake', 'clicks', 'score', 'float', 1, 0), ('lake', 'clicks', 'tags', 'array<string>', 2, 0)",
+        "INSERT INTO redshift.glue (schemaname, tablename, columnname, external_type, columnnum, \
+         part_key) VALUES
+         ('lake', 'clicks', 'day', 'string', 3, 1), ('lake', 'clicks', 'score', 'float', 1, 0), \
+             ('lake', 'clicks', 'tags', 'array<string>', 2, 0)",
     );
     site.run("tables").exits(0).says("lake.clicks");
     let table = site.run("tables lake.clicks --json").exits(0).json();

@@ -62,8 +62,10 @@ fn scan_error(code: u32, context: &str, uri: &str, target: Option<&Target>) -> F
 
 pub fn run(order: &Order, backend: &mut Backend, database: &str) -> io::Result<Result<(), Fault>> {
     let described = format!(
-        "SELECT attname, format_type(atttypid, NULL), CASE WHEN atttypid IN (1042, 1043) THEN atttypmod - 4 END, attrelid, relname
-         FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE attrelid = to_regclass({}) AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+        "SELECT attname, format_type(atttypid, NULL), CASE WHEN atttypid IN (1042, 1043) \
+         THEN atttypmod - 4 END, attrelid, relname
+         FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE attrelid = to_regclass({}) \
+             AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
         quoted(&order.table)
     );
     let described = match backend.ask(&described)? {

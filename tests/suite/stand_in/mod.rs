@@ -92,8 +92,13 @@ fn serve(mut client: TcpStream, state: &State) -> io::Result<()> {
     let Some(mut backend) = Backend::log_in(&mut client, &setting("DUNNAGE_TEST_PG_PORT"))? else {
         return Ok(());
     };
-    backend.ask("SET search_path = public, redshift, pg_catalog; SET standard_conforming_strings = off; \
-         SET default_transaction_isolation = 'repeatable read'")?.unwrap();
+    backend
+        .ask(
+            "SET search_path = public, redshift, pg_catalog; \
+        SET standard_conforming_strings = off; \
+         SET default_transaction_isolation = 'repeatable read'",
+        )?
+        .unwrap();
     let mut case_sensitive = false;
     loop {
         let (tag, body) = wire::read(&mut client)?;

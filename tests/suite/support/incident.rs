@@ -3,7 +3,8 @@
 use super::files::{ints, parquet, texts};
 use super::{World, eventually};
 
-pub const LONGEST: &str = "Très belle terrasse, and the staff could not have been kinder to us; the crème brûlée alone \
+pub const LONGEST: &str = "Très belle terrasse, and the staff could not have been kinder to us; \
+    the crème brûlée alone \
      is worth the detour, so see you soon. ありがとう 🙂🙂🙂";
 
 pub fn comment(id: i64) -> String {
@@ -21,7 +22,8 @@ pub fn comment(id: i64) -> String {
 /// January (IDs to 1,000) is in the table; February (to 2,000, five too long) is not.
 pub fn failed_morning() -> World {
     let world = World::new(
-        "CREATE TABLE customer_feedback (id bigint PRIMARY KEY, customer_id varchar(3), comment varchar(50), currency char(3));
+        "CREATE TABLE customer_feedback (id bigint PRIMARY KEY, customer_id varchar(3), \
+         comment varchar(50), currency char(3));
          CREATE TABLE events (id bigint PRIMARY KEY, kind text NOT NULL DEFAULT 'view')",
     );
     world.bystander().sql(

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem::{replace, take};
 
-use super::recall::{Chunk, ChunkId};
+use super::length_cache::{Chunk, ChunkId};
 use super::{ColumnProfile, Limits, TextLengths};
 use crate::model::error::{Code, Result};
 use crate::model::load::row_stats::Cases;
@@ -11,7 +11,8 @@ use crate::model::schema::source_type::{SourceColumn, SourceType};
 use crate::model::schema::types::ColumnType;
 use crate::source::scan::{Emit, ROWS_PER_REPORT, Split};
 
-pub struct Piece {
+/// What was measured in one split.
+pub struct SplitLengths {
     pub object: usize,
     pub malformed: Cases,
     pub remarks: Vec<String>,
@@ -34,12 +35,12 @@ fn blank(
         SourceType::Binary => target.is_none_or(ColumnType::is_text),
         _ => limit.is_some(),
     };
-    let has_twin = siblings
+    let has_duplicate = siblings
         .iter()
         .any(|other| other.name != column.name && other.name.eq_ignore_ascii_case(&column.name));
     ColumnProfile {
         name: column.name.clone(),
-        key: if has_twin {
+        key: if has_duplicate {
             column.name.clone()
         } else {
             column.name.to_ascii_lowercase()
@@ -53,44 +54,44 @@ fn blank(
 }
 
 /// Only text is fetched, and any column whose NULLs the footer does not count.
-pub fn measure_part(
-    part: &Split,
+pub fn measure_split(
+    split: &Split,
     limits: Option<&Limits>,
     settled: &HashMap<ChunkId, TextLengths>,
-    emit: Emit<Piece>,
+    emit: Emit<SplitLengths>,
 ) -> Result<()> {
-    let sources = part.file.columns();
+    let sources = split.file.columns();
     let blanks: Vec<ColumnProfile> = sources
         .iter()
         .map(|column| blank(column, sources, limits))
         .collect();
     let mut columns = blanks.clone();
     let mut wanted = Vec::new();
-    for (index, column) in columns.iter_mut().enumerate().filter(|_| part.rows() > 0) {
-        match part
+    for (index, column) in columns.iter_mut().enumerate().filter(|_| split.rows() > 0) {
+        match split
             .statistics(index)
             .nulls
-            .filter(|&nulls| column.text.is_none() && nulls <= part.rows())
+            .filter(|&nulls| column.text.is_none() && nulls <= split.rows())
         {
-            Some(nulls) => column.present = part.rows() - nulls,
+            Some(nulls) => column.present = split.rows() - nulls,
             None => wanted.push(index),
         }
     }
-    let earlier = |index: usize| settled.get(&(part.first.object, part.group, index));
+    let earlier = |index: usize| settled.get(&(split.first.object, split.group, index));
     let texts = || {
         wanted
             .iter()
             .copied()
             .filter(|&index| columns[index].text.is_some())
     };
-    let mut measured = part.walk(
+    let mut measured = split.walk(
         &texts()
             .filter(|&index| earlier(index).is_none())
             .collect::<Vec<usize>>(),
     )?;
     let chunks = measured
         .iter()
-        .map(|(index, lengths)| Chunk::new(part.group, *index, &columns[*index].key, lengths));
+        .map(|(index, lengths)| Chunk::new(split.group, *index, &columns[*index].key, lengths));
     let chunks: Vec<Chunk> = chunks.collect();
     measured.extend(texts().filter_map(|index| Some((index, earlier(index)?.clone()))));
     for (index, lengths) in measured {
@@ -99,19 +100,19 @@ pub fn measure_part(
         columns[index].text = Some(lengths);
     }
     let must_read = !wanted.is_empty() || sources.is_empty();
-    let mut rows = if must_read { 0 } else { part.rows() };
+    let mut rows = if must_read { 0 } else { split.rows() };
     let mut malformed = Cases::default();
-    let piece = |rows: u64, malformed: Cases, columns: Vec<ColumnProfile>| Piece {
-        object: part.first.object,
+    let piece = |rows: u64, malformed: Cases, columns: Vec<ColumnProfile>| SplitLengths {
+        object: split.first.object,
         chunks: Vec::new(),
-        bytes: part.bytes_of(rows),
+        bytes: split.bytes_of(rows),
         rows: rows - malformed.count,
         remarks: Vec::new(),
         malformed,
         columns,
     };
     if must_read {
-        part.read(&wanted, |batch, first| {
+        split.read(&wanted, |batch, first| {
             for (&index, array) in wanted.iter().zip(batch.values.columns()) {
                 columns[index].present += (array.len() - array.logical_null_count()) as u64;
                 if let Some(text) = &mut columns[index].text {
@@ -135,14 +136,14 @@ pub fn measure_part(
             Ok(())
         })?;
     }
-    let remarks = part
+    let remarks = split
         .file
         .notes()
         .iter()
         .filter(|note| note.code != Code::MalformedRecords)
         .map(|note| note.message.clone())
         .collect();
-    emit(Piece {
+    emit(SplitLengths {
         remarks,
         chunks,
         ..piece(rows, malformed, columns)

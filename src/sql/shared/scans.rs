@@ -5,13 +5,13 @@ use jiff::Timestamp;
 use super::writer::where_all;
 use crate::model::checks::clock::TimeColumn;
 use crate::model::checks::ids::{IdRange, Step};
-use crate::model::checks::periods::Every;
+use crate::model::checks::periods::Interval;
 use crate::model::checks::sequence::{Sequence, Stream};
 use crate::model::checks::window::Window;
 use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 use crate::sql::fragment::{Ident, Joined, list, quoted_table};
-use crate::sql::rows::survey::{
+use crate::sql::rows::scans::{
     BreakRow, FreshnessRow, GroupCountRow, IdBoundsRow, IdTimeRow, IdWordRow, PeriodCountRow,
     TimeBoundsRow, TotalsRow,
 };
@@ -19,7 +19,7 @@ use crate::sql::{Fragment, Query, Syntax};
 
 /// Beyond this many, one range around them all is asked for, and the caller ignores what lies
 /// between.
-const MOST_SCOPES: usize = 200;
+const MAX_SCOPES: usize = 200;
 const INSTANT: &str = r#"'YYYY-MM-DD"T"HH24:MI:SS"Z"'"#;
 
 fn name(table: &Table, column: usize) -> Fragment {
@@ -101,15 +101,15 @@ fn within(
         equal.collect::<Fragment>() + &between(ids)
     };
     match scopes.iter().map(|(_, ids)| *ids).reduce(IdRange::hull) {
-        Some(hull) if scopes.len() > MOST_SCOPES => between(hull),
+        Some(hull) if scopes.len() > MAX_SCOPES => between(hull),
         _ => scopes.iter().map(scope).joined(" OR "),
     }
 }
 
-impl<S: Syntax> SurveySql for S {}
+impl<S: Syntax> ScanSql for S {}
 
 /// The queries of `gaps` and `check`.
-pub trait SurveySql: Syntax {
+pub trait ScanSql: Syntax {
     /// For each stream, the lowest and the highest ID of the rows in `window`.
     fn id_bounds(&self, table: &Table, sequence: &Sequence, window: Window) -> Query<IdBoundsRow> {
         let id = name(table, sequence.id);
@@ -146,7 +146,8 @@ pub trait SurveySql: Syntax {
         // Neither form can overflow.
         let is_break = match sequence.step {
             Step::ONE => sql!(
-                "CASE WHEN dunnage_before < dunnage_id THEN dunnage_before ELSE 0 END + 1 < dunnage_id\n   \
+                "CASE WHEN dunnage_before < dunnage_id THEN dunnage_before \
+                 ELSE 0 END + 1 < dunnage_id\n   \
      OR dunnage_before = dunnage_id"
             ),
             step => sql!(
@@ -156,15 +157,27 @@ pub trait SurveySql: Syntax {
         };
         sql!(
             "SELECT dunnage_before, dunnage_id{streams}
-FROM (SELECT {id} AS dunnage_id, lag({id}) OVER ({partition}ORDER BY {id}) AS dunnage_before{carried} FROM {from} WHERE {filter}) ids
+FROM (SELECT {id} AS dunnage_id, lag({id}) OVER ({partition}ORDER BY {id}) AS \
+    dunnage_before{carried} FROM {from} WHERE {filter}) ids
 WHERE {is_break} OR dunnage_before IS NULL
 UNION ALL SELECT max({id}), NULL{streams} FROM {from} WHERE {filter}{}
 ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
-            group_by(names(table, &sequence.by)), streams, id, partition, carried, from, filter, is_break, order).into()
+            group_by(names(table, &sequence.by)),
+            streams,
+            id,
+            partition,
+            carried,
+            from,
+            filter,
+            is_break,
+            order
+        )
+        .into()
     }
 
     /// Where the engine can, a faster way to the same holes, which sorts a 64th as much. IDs are
-    /// gathered into words of 64 bits. It gives each word that is a stream's first or last, or is not whole, or does not follow a whole one.
+    /// gathered into words of 64 bits. It gives each word that is a stream's first or last, or is
+    /// not whole, or does not follow a whole one.
     fn id_words(
         &self,
         table: &Table,
@@ -196,24 +209,37 @@ ORDER BY {order}2 NULLS LAST, 1 NULLS FIRST",
                 is_read
             )
         };
-        Some(sql!(
-            "{settings};
+        Some(
+            sql!(
+                "{settings};
 SELECT dunnage_word, dunnage_bits, dunnage_rows, dunnage_earlier_word, dunnage_earlier_bits{}
-FROM (SELECT *, lag(dunnage_word) OVER stream AS dunnage_earlier_word, lag(dunnage_bits) OVER stream AS dunnage_earlier_bits,
+FROM (SELECT *, lag(dunnage_word) OVER stream AS dunnage_earlier_word, \
+    lag(dunnage_bits) OVER stream AS dunnage_earlier_bits,
              lead(dunnage_word) OVER stream AS dunnage_later_word
-      FROM (SELECT {id}::bigint >> 6 AS dunnage_word, bit_or(1::bigint << ({id} & 63)::integer) AS dunnage_bits,
+      FROM (SELECT {id}::bigint >> 6 AS dunnage_word, bit_or(1::bigint << ({id} & 63)::integer) \
+          AS dunnage_bits,
                    count(*) AS dunnage_rows{carried}
             FROM ({} UNION ALL {}) ids
             WHERE dunnage_read AND ({}) GROUP BY 1{carried}) words
       WINDOW stream AS ({partition}ORDER BY dunnage_word)) neighbours
-WHERE (dunnage_bits & dunnage_earlier_bits = -1 AND dunnage_rows = 64 AND dunnage_earlier_word = dunnage_word - 1) IS NOT TRUE
+WHERE (dunnage_bits & dunnage_earlier_bits = -1 AND dunnage_rows = 64 \
+    AND dunnage_earlier_word = dunnage_word - 1) IS NOT TRUE
    OR dunnage_later_word IS NULL
 ORDER BY {}1",
-            spelled(self, table, &sequence.by),
-            half(true),
-            half(false),
-            within(self, table, sequence, scopes),
-            (0..sequence.by.len()).map(|nth| sql!("{}, ", nth + 6)).collect::<Fragment>(), settings, id, carried, partition).into())
+                spelled(self, table, &sequence.by),
+                half(true),
+                half(false),
+                within(self, table, sequence, scopes),
+                (0..sequence.by.len())
+                    .map(|nth| sql!("{}, ", nth + 6))
+                    .collect::<Fragment>(),
+                settings,
+                id,
+                carried,
+                partition
+            )
+            .into(),
+        )
     }
 
     /// The ID and the stored time of the rows that have one of `ids`.
@@ -225,12 +251,16 @@ ORDER BY {}1",
         ids: &[i128],
     ) -> Query<IdTimeRow> {
         sql!(
-            "SELECT {id} AS row_id, to_char({}::timestamp, {INSTANT}) AS stored_time{} FROM {} WHERE {id} IN ({})",
+            "SELECT {id} AS row_id, to_char({}::timestamp, {INSTANT}) AS stored_time{} FROM {} \
+             WHERE {id} IN ({})",
             name(table, time),
             spelled(self, table, &sequence.by),
             quoted_table(table.name()),
             list(ids),
-            id = name(table, sequence.id), INSTANT).into()
+            id = name(table, sequence.id),
+            INSTANT
+        )
+        .into()
     }
 
     /// The rows in each of the windows that a [`FreshnessRow`] names. The first begins earliest.
@@ -273,9 +303,14 @@ ORDER BY {}1",
     ) -> Query<TimeBoundsRow> {
         let column = name(table, time.index);
         sql!(
-            "SELECT to_char(min({column})::timestamp, {INSTANT}) AS earliest,\n  to_char(max({column})::timestamp, {INSTANT}) AS latest FROM {}{}",
+            "SELECT to_char(min({column})::timestamp, {INSTANT}) AS earliest,\n  \
+             to_char(max({column})::timestamp, {INSTANT}) AS latest FROM {}{}",
             quoted_table(table.name()),
-            where_all(during(table, Some(time), window)), column, INSTANT).into()
+            where_all(during(table, Some(time), window)),
+            column,
+            INSTANT
+        )
+        .into()
     }
 
     /// The stored time at which a period starts, and a group's rows in it.
@@ -283,13 +318,13 @@ ORDER BY {}1",
         &self,
         table: &Table,
         time: &TimeColumn,
-        every: Every,
+        every: Interval,
         by: &[usize],
         window: Window,
     ) -> Query<PeriodCountRow> {
         let stored = sql!("{}::timestamp", name(table, time.index));
         let period = match (every, time.minutes_past_the_hour()) {
-            (Every::Hour, minutes @ 1..) => {
+            (Interval::Hour, minutes @ 1..) => {
                 sql!(
                     "date_trunc('hour', {stored} - interval '{minutes} minutes') + interval \
                      '{minutes} minutes'",
@@ -300,11 +335,16 @@ ORDER BY {}1",
             _ => sql!("date_trunc('{}', {stored})", every.word(), stored),
         };
         sql!(
-            "SELECT to_char({period}, {INSTANT}) AS period_start, count(*) AS row_count{} FROM {}{}{}",
+            "SELECT to_char({period}, {INSTANT}) AS period_start, count(*) AS row_count{} \
+             FROM {}{}{}",
             spelled(self, table, by),
             quoted_table(table.name()),
             where_all(during(table, Some(time), window)),
-            group_by([period.clone()].into_iter().chain(names(table, by))), period, INSTANT).into()
+            group_by([period.clone()].into_iter().chain(names(table, by))),
+            period,
+            INSTANT
+        )
+        .into()
     }
 
     /// Each group's rows.
@@ -363,6 +403,11 @@ ORDER BY {}1",
     /// How many results one of the last two queries has, and how many of the table's rows they
     /// stand for.
     fn totals_of(&self, query: &Fragment) -> Query<TotalsRow> {
-        sql!("SELECT count(*) AS result_count, coalesce(sum(dunnage_copies), 0) AS row_count\nFROM ({query}) found", query).into()
+        sql!(
+            "SELECT count(*) AS result_count, coalesce(sum(dunnage_copies), \
+            0) AS row_count\nFROM ({query}) found",
+            query
+        )
+        .into()
     }
 }

@@ -15,13 +15,14 @@ use crate::model::source::object::Object;
 use crate::source::metadata_cache::{MetadataCache, hash};
 
 /// A smaller object costs little more to read than its footer, which is fetched anyway.
-const SMALLEST_OBJECT: u64 = 256 << 10;
+const MIN_OBJECT_BYTES: u64 = 256 << 10;
 /// Keeps memory flat, however large the source.
-const MOST_CHUNKS: usize = 5_000;
+const MAX_CHUNKS: usize = 5_000;
 
 /// Object, row group and column.
 pub type ChunkId = (usize, usize, usize);
 
+/// The lengths of one column of one split.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Chunk {
     group: usize,
@@ -42,31 +43,32 @@ impl Chunk {
     }
 }
 
-pub struct Recall {
-    memo: MetadataCache<Vec<Chunk>>,
+/// The lengths that need not be counted again.
+pub struct LengthCache {
+    cache: MetadataCache<Vec<Chunk>>,
     objects: Vec<Object>,
     learned: HashMap<usize, Vec<Chunk>>,
     room: usize,
 }
 
-impl Recall {
+impl LengthCache {
     pub async fn open(
         context: &Context,
         source: &Location,
         objects: &[Object],
         is_sample: bool,
     ) -> Self {
-        let memo: MetadataCache<Vec<Chunk>> =
+        let cache: MetadataCache<Vec<Chunk>> =
             MetadataCache::open(context, ("lengths", source, is_sample)).await;
-        let room = MOST_CHUNKS.saturating_sub(
+        let room = MAX_CHUNKS.saturating_sub(
             objects
                 .iter()
-                .filter_map(|object| memo.get(object))
+                .filter_map(|object| cache.get(object))
                 .map(Vec::len)
                 .sum(),
         );
         Self {
-            memo,
+            cache,
             objects: objects.to_vec(),
             learned: HashMap::new(),
             room,
@@ -80,7 +82,7 @@ impl Recall {
                 .objects
                 .iter()
                 .enumerate()
-                .filter_map(|(at, object)| Some((at, self.memo.get(object)?)));
+                .filter_map(|(at, object)| Some((at, self.cache.get(object)?)));
             objects.flat_map(|(at, chunks)| {
                 chunks
                     .iter()
@@ -89,17 +91,17 @@ impl Recall {
         };
         let mut needed: BTreeSet<ChunkId> = BTreeSet::new();
         for &unit in Unit::VARIANTS {
-            let mut contenders: HashMap<u64, Vec<(Reverse<u64>, ChunkId)>> = HashMap::new();
+            let mut candidates: HashMap<u64, Vec<(Reverse<u64>, ChunkId)>> = HashMap::new();
             for (id, chunk) in known() {
                 let longest = chunk.lengths.by(unit).descending().take(Longest::VALUES);
-                contenders
+                candidates
                     .entry(chunk.key)
                     .or_default()
                     .extend(longest.map(|length| (Reverse(length), id)));
             }
-            for mut contenders in contenders.into_values() {
-                contenders.sort_unstable();
-                needed.extend(contenders.iter().take(Longest::VALUES).map(|(_, id)| id));
+            for mut candidates in candidates.into_values() {
+                candidates.sort_unstable();
+                needed.extend(candidates.iter().take(Longest::VALUES).map(|(_, id)| id));
             }
         }
         known()
@@ -110,9 +112,9 @@ impl Recall {
 
     pub fn learn(&mut self, at: usize, chunks: Vec<Chunk>) {
         let object = &self.objects[at];
-        if object.size >= SMALLEST_OBJECT
+        if object.size >= MIN_OBJECT_BYTES
             && (1..=self.room).contains(&chunks.len())
-            && self.memo.get(object).is_none()
+            && self.cache.get(object).is_none()
         {
             self.room -= chunks.len();
             self.learned.entry(at).or_default().extend(chunks);
@@ -122,7 +124,7 @@ impl Recall {
     pub async fn save(mut self) {
         self.learned
             .into_iter()
-            .for_each(|(at, chunks)| self.memo.set(&self.objects[at], chunks));
-        self.memo.save(&self.objects).await;
+            .for_each(|(at, chunks)| self.cache.set(&self.objects[at], chunks));
+        self.cache.save(&self.objects).await;
     }
 }

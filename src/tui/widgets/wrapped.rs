@@ -11,11 +11,11 @@ use super::{Viewport, footnote};
 use crate::model::error::{Error, Finding, Remedy, Severity};
 use crate::model::text::{fit, plural, visible};
 use crate::tui::actions::{Action, Motion};
-use crate::tui::screen::Look;
+use crate::tui::screen::DrawContext;
 use crate::tui::theme::Theme;
 
 /// Lines already wrapped to a width, so that their height is known before they are placed.
-pub struct Prose {
+pub struct WrappedText {
     width: usize,
     lines: Vec<Line<'static>>,
 }
@@ -44,7 +44,7 @@ fn wrap(text: &str, first: usize, rest: usize) -> Vec<String> {
     lines
 }
 
-impl Prose {
+impl WrappedText {
     pub fn new(width: u16) -> Self {
         Self {
             width: width.into(),
@@ -121,36 +121,41 @@ impl Prose {
     }
 
     /// A finding as every screen shows it: its mark and message, its examples, and its hint.
-    pub fn finding(&mut self, finding: &Finding, look: &Look) {
+    pub fn finding(&mut self, finding: &Finding, draw_context: &DrawContext) {
         let allowed = if finding.allowed { "Allowed: " } else { "" };
         let text = format!("{allowed}{}", finding.to_error());
         self.marked(
             finding.severity.mark(),
             &text,
-            look.theme.of(finding.severity),
+            draw_context.theme.of(finding.severity),
         );
         if !finding.hint.text.is_empty() {
-            self.marked(" ", &finding.hint.text, look.theme.faint);
+            self.marked(" ", &finding.hint.text, draw_context.theme.faint);
         }
         finding
             .hint
             .remedies
             .iter()
-            .for_each(|remedy| self.remedy(remedy, look));
+            .for_each(|remedy| self.remedy(remedy, draw_context));
     }
 
-    pub fn error(&mut self, error: &Error, look: &Look) {
-        self.finding(&Finding::from_error(Severity::Refusal, error.clone()), look);
+    pub fn error(&mut self, error: &Error, draw_context: &DrawContext) {
+        self.finding(
+            &Finding::from_error(Severity::Refusal, error.clone()),
+            draw_context,
+        );
     }
 
-    /// As a key where the screen offers one, or else as a change to a file. The console has no flags.
-    fn remedy(&mut self, remedy: &Remedy, look: &Look) {
-        let action = Action::for_remedy(remedy).filter(|action| look.offers.contains(action));
+    /// As a key where the screen offers one, or else as a change to a file. The console has no
+    /// flags.
+    fn remedy(&mut self, remedy: &Remedy, draw_context: &DrawContext) {
+        let action =
+            Action::for_remedy(remedy).filter(|action| draw_context.offers.contains(action));
         match (action, remedy.as_file_edit()) {
             (Some(action), _) => {
                 let key = Span::styled(
-                    format!("   {}  ", look.keys.key(action)),
-                    look.theme.accent.bold(),
+                    format!("   {}  ", draw_context.keys.key(action)),
+                    draw_context.theme.accent.bold(),
                 );
                 self.paragraph(key, 6, remedy.purpose(), Style::new());
             }
@@ -162,7 +167,7 @@ impl Prose {
                 } else {
                     ""
                 };
-                self.marked(" ", &format!("{edit}{restart}"), look.theme.faint);
+                self.marked(" ", &format!("{edit}{restart}"), draw_context.theme.faint);
             }
             (None, None) => {}
         }
@@ -173,9 +178,10 @@ impl Prose {
     }
 }
 
+/// The scroll position of a panel of text.
 #[derive(Debug, Clone, Default)]
 pub struct Pager {
-    pub place: Viewport,
+    pub viewport: Viewport,
     top: usize,
     page: usize,
 }
@@ -199,17 +205,21 @@ impl Pager {
         frame: &mut Frame,
         area: Rect,
         title: &str,
-        mut prose: Prose,
+        mut prose: WrappedText,
         theme: &Theme,
     ) {
-        let inner = self.place.panel(frame, area, title, theme);
+        let inner = self.viewport.panel(frame, area, title, theme);
         self.page = inner.height.into();
         let furthest = prose.lines.len().saturating_sub(self.page);
         self.top = self.top.min(furthest);
         prose.lines.drain(..self.top);
         prose.draw(frame, inner);
         if self.top < furthest {
-            let keys = if self.place.focused { "↓" } else { "tab ↓" };
+            let keys = if self.viewport.focused {
+                "↓"
+            } else {
+                "tab ↓"
+            };
             footnote(
                 frame,
                 area,
