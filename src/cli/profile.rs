@@ -40,11 +40,19 @@ pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit
 
 fn as_json(profile: &Profile, unit: Unit) -> Value {
     let column = |column: &ColumnProfile| {
-        let mut object = json!({ "name": column.name, "type": column.type_name(), "nulls": profile.rows - column.present });
+        let mut object = json!({
+            "name": column.name, "type": column.type_name(), "nulls": profile.rows - column.present
+        });
         if let Some(text) = &column.text {
             // Where the longest values are, and not what: this output ends up in logs.
             let longest = text.by(unit).longest.values().iter();
-            let longest = longest.map(|value| json!({ "length": value.length, "file": profile.names.object(value.position.object), "row": value.position.row }));
+            let longest = longest.map(|value| {
+                json!({
+                    "length": value.length,
+                    "file": profile.names.object(value.position.object),
+                    "row": value.position.row
+                })
+            });
             object["max_bytes"] = text.by(Unit::Bytes).max().into();
             object["max_chars"] = text.by(Unit::Chars).max().into();
             object["total_bytes"] = text.by(Unit::Bytes).total().into();

@@ -40,7 +40,15 @@ pub async fn run(invocation: &Invocation, arguments: TablesArgs) -> Result<Exit>
 }
 
 fn as_json(Description { table, spec, drift }: &Description) -> Value {
-    let column = |column: &Column| json!({ "name": column.name, "type": column.ty.to_string(), "limit": column.ty.limit(), "nullable": column.nullable, "default": column.default });
+    let column = |column: &Column| {
+        json!({
+            "name": column.name,
+            "type": column.ty.to_string(),
+            "limit": column.ty.limit(),
+            "nullable": column.nullable,
+            "default": column.default
+        })
+    };
     json!({
         "table": table.name(),
         "kind": table.summary.kind,

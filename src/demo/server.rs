@@ -172,8 +172,8 @@ impl Server {
         // Every setting is stated, so that no PG* variable meant for production can redirect the
         // demo.
         let url = format!(
-            "postgresql://demo:{password}@127.0.0.1:{port}/postgres?hostaddr=127.0.0.1&sslmode=disable\
-             &channel_binding=disable&options=-csearch_path%3Dpublic"
+            "postgresql://demo:{password}@127.0.0.1:{port}/postgres?hostaddr=127.0.0.1\
+             &sslmode=disable&channel_binding=disable&options=-csearch_path%3Dpublic"
         );
         Ok(Self {
             url,

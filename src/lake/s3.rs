@@ -174,7 +174,11 @@ impl S3 {
             return Ok(ListEntry::Folder(location));
         }
         let first = self.page(&location, Depth::Everything, None, Some(1));
-        let exact = |entry: &ListEntry| matches!(entry, ListEntry::Object(object) if object.location == location && object.size > 0);
+        let exact = |entry: &ListEntry| {
+            matches!(
+                entry, ListEntry::Object(object) if object.location == location && object.size > 0
+            )
+        };
         Ok(entries(bucket, &first.await?)
             .into_iter()
             .find(exact)

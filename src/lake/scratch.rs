@@ -48,8 +48,14 @@ impl Scratch {
         objects: &[(Location, u64)],
     ) -> Result<Location> {
         // Unless an entry is mandatory, COPY passes over a missing object in silence.
-        let entry = |(url, size): &(Location, u64)| serde_json::json!({ "url": url, "mandatory": true, "meta": { "content_length": size } });
-        let manifest = serde_json::json!({ "entries": objects.iter().map(entry).collect::<Vec<serde_json::Value>>() });
+        let entry = |(url, size): &(Location, u64)| {
+            serde_json::json!({
+                "url": url, "mandatory": true, "meta": { "content_length": size }
+            })
+        };
+        let manifest = serde_json::json!({
+            "entries": objects.iter().map(entry).collect::<Vec<serde_json::Value>>()
+        });
         self.put(name, manifest.to_string().into()).await
     }
 

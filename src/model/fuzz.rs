@@ -87,18 +87,24 @@ proptest! {
         for partition in location.partitions() {
             prop_assert!(location.below(&partition.folder).is_some() && !partition.key.is_empty());
         }
-        let upward: Vec<Location> = std::iter::successors(Some(location.clone()), Location::parent).collect();
-        prop_assert_eq!(upward.iter().rev().map(Location::name).collect::<String>(), location.as_str());
+        let upward: Vec<Location> =
+            std::iter::successors(Some(location.clone()), Location::parent).collect();
+        prop_assert_eq!(
+            upward.iter().rev().map(Location::name).collect::<String>(), location.as_str()
+        );
     }
 
     #[test]
     fn an_escaped_partition_value_reads_back(value in pieced(PATH)) {
-        let location = Location::s3("b", &format!("k={}/f", utf8_percent_encode(&value, NON_ALPHANUMERIC)));
+        let location =
+            Location::s3("b", &format!("k={}/f", utf8_percent_encode(&value, NON_ALPHANUMERIC)));
         prop_assert_eq!(location.partitions().pop().unwrap().value, Some(value));
     }
 
     #[test]
-    fn a_type_reads_back_from_its_own_spelling(name in "varchar|numeric|char|time|bpchar|varbyte|", rest in pieced(TYPE)) {
+    fn a_type_reads_back_from_its_own_spelling(
+        name in "varchar|numeric|char|time|bpchar|varbyte|", rest in pieced(TYPE)
+    ) {
         let ty = ColumnType::parse(&(name + &rest));
         prop_assert_eq!(ColumnType::parse(&ty.to_string()), ty);
     }

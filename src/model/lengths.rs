@@ -276,7 +276,9 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn a_cut_is_the_longest_prefix_that_fits(text in "\\PC{0,20}", limit in 0u32..40, bytes: bool) {
+        fn a_cut_is_the_longest_prefix_that_fits(
+            text in "\\PC{0,20}", limit in 0u32..40, bytes: bool
+        ) {
             let unit = if bytes { Unit::Bytes } else { Unit::Chars };
             let (kept, lost) = unit.split(&text, limit);
             prop_assert!(unit.length(kept) <= u64::from(limit));
@@ -288,16 +290,21 @@ mod tests {
 
         #[test]
         fn buckets_count_everything_and_break_at_the_limit(
-            values in prop::collection::vec(0u64..5_000, 1..60), limit in 1u32..6_000, most in 0usize..30,
+            values in prop::collection::vec(0u64..5_000, 1..60),
+            limit in 1u32..6_000,
+            most in 0usize..30,
         ) {
             let mut lengths = Lengths::default();
             values.iter().for_each(|&length| lengths.add(length, 1));
             let buckets = lengths.histogram(Some(limit), most);
             prop_assert!(buckets.len() <= most.max(2));
             prop_assert!(buckets.iter().any(|bucket| bucket.to == u64::from(limit)));
-            prop_assert_eq!(buckets.iter().map(|bucket| bucket.count).sum::<u64>(), values.len() as u64);
+            prop_assert_eq!(
+                buckets.iter().map(|bucket| bucket.count).sum::<u64>(), values.len() as u64
+            );
             for bucket in buckets {
-                let inside = values.iter().filter(|length| (bucket.from..=bucket.to).contains(length));
+                let inside =
+                    values.iter().filter(|length| (bucket.from..=bucket.to).contains(length));
                 prop_assert_eq!(bucket.count, inside.count() as u64);
             }
         }

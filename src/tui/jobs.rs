@@ -224,7 +224,12 @@ impl Jobs {
     }
 
     pub fn start(&mut self, ticket: Ticket, request: Request) {
-        tracing::debug!(job = ticket.0, request = <&str>::from(&request), writes = ?request.writes(), "starting a job");
+        tracing::debug!(
+            job = ticket.0,
+            request = <&str>::from(&request),
+            writes = ?request.writes(),
+            "starting a job"
+        );
         let context = self.context.clone();
         let sender = self.sender.clone();
         let cancel = CancellationToken::new();

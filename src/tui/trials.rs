@@ -73,7 +73,9 @@ async fn record() -> Recording {
         exclusions: vec![],
     };
     let rejects = sandbox.lake.with_file_name("rejects.jsonl");
-    let reject = serde_json::json!({ "object": "a.csv", "row": 1, "action": "rejected", "reason": AWKWARD, "original": AWKWARD });
+    let reject = serde_json::json!({
+        "object": "a.csv", "row": 1, "action": "rejected", "reason": AWKWARD, "original": AWKWARD
+    });
     std::fs::write(&rejects, reject.to_string()).unwrap();
     let mut requests = vec![
         Request::Overview,
@@ -221,14 +223,18 @@ fn happening() -> impl Strategy<Value = Entry> {
     ];
     prop_oneof![
         12 => select(letters).prop_map(move |letter| plain(Char(letter))),
-        6 => select(vec![Esc, Esc, Tab, Down, Up, Left, Right, End, PageDown, Backspace]).prop_map(plain),
+        6 => select(
+            vec![Esc, Esc, Tab, Down, Up, Left, Right, End, PageDown, Backspace]
+        ).prop_map(plain),
         12 => Just(plain(Enter)),
         2 => Just(plain(Char('y'))),
         1 => select(controls).prop_map(|letter| Entry::Key(Char(letter), KeyModifiers::CONTROL)),
         2 => Just(Entry::Name),
         1 => Just(Entry::Paste),
-        3 => (select(buttons), 0..100u16, 0..30u16).prop_map(|(kind, x, y)| Entry::Mouse(kind, x, y)),
-        1 => (select(vec![1, 59, 60, 61, 80, 131, 250]), select(vec![1, 16, 17, 24, 60])).prop_map(|(x, y)| Entry::Resize(x, y)),
+        3 => (select(buttons), 0..100u16, 0..30u16)
+            .prop_map(|(kind, x, y)| Entry::Mouse(kind, x, y)),
+        1 => (select(vec![1, 59, 60, 61, 80, 131, 250]), select(vec![1, 16, 17, 24, 60]))
+            .prop_map(|(x, y)| Entry::Resize(x, y)),
         3 => any::<Index>().prop_map(Entry::Deliver),
         1 => any::<Index>().prop_map(Entry::Fail),
         14 => Just(Entry::Settle),

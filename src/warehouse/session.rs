@@ -136,7 +136,12 @@ impl Session {
         if greeting.version.contains("Redshift") {
             session.dialect = sql::dialect(Engine::Redshift);
         }
-        tracing::debug!(engine = ?session.dialect.engine(), process = session.process, read_only, "opened a session");
+        tracing::debug!(
+            engine = ?session.dialect.engine(),
+            process = session.process,
+            read_only,
+            "opened a session"
+        );
         match session.dialect.session_setup(read_only, lock_timeout) {
             Setup::Once(statements) => {
                 for statement in statements {

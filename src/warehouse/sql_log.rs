@@ -62,7 +62,13 @@ impl SqlLog {
         let started = Instant::now();
         let outcome = work.await;
         // Only the first word is logged. The rest may hold values, or be a person's own query.
-        tracing::debug!(keyword = statement.split(|c: char| !c.is_ascii_alphabetic()).next(), rows = outcome.as_ref().ok(), error = outcome.as_ref().err().map(|error| error.code.word()), took = ?started.elapsed(), "sent a statement");
+        tracing::debug!(
+            keyword = statement.split(|c: char| !c.is_ascii_alphabetic()).next(),
+            rows = outcome.as_ref().ok(),
+            error = outcome.as_ref().err().map(|error| error.code.word()),
+            took = ?started.elapsed(),
+            "sent a statement"
+        );
         if let Some(sent) = self.entries().iter_mut().find(|sent| sent.number == number) {
             sent.outcome = Some((started.elapsed(), outcome.clone()));
         }

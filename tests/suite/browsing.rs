@@ -89,7 +89,8 @@ fn a_wrong_source_gets_one_clear_message() {
 fn a_table_shows_its_columns_keys_and_drift() {
     let world = World::new(
         r#"CREATE SCHEMA "Sales"; CREATE DOMAIN code AS varchar(4) NOT NULL;
-           CREATE TABLE "Sales"."O'rders" (id bigint PRIMARY KEY, a code, b numeric(9,2) DEFAULT 0, UNIQUE (b, a) INCLUDE (id));
+           CREATE TABLE "Sales"."O'rders" (id bigint PRIMARY KEY, a code, b numeric(9,2) DEFAULT 0,
+               UNIQUE (b, a) INCLUDE (id));
            INSERT INTO "Sales"."O'rders" VALUES (1, 'x', 1); ANALYZE"#,
     );
     world.write(

@@ -138,7 +138,10 @@ fn a_bucket_in_another_region_is_followed_there() {
                 }
                 true => (
                     "200 OK",
-                    "<ListBucketResult><Contents><Key>x/a</Key><Size>7</Size></Contents></ListBucketResult>",
+                    concat!(
+                        "<ListBucketResult><Contents><Key>x/a</Key><Size>7</Size></Contents>",
+                        "</ListBucketResult>",
+                    ),
                 ),
                 false => (
                     "301 Moved Permanently",

@@ -11,8 +11,13 @@ on_every_warehouse! {
     a_feed_gets_its_table_by_its_data_or_its_schema_file("id bigint")
 }
 
-const FEED: &str = r#"{"ID":1,"zip":"0870","Order":"first","price":1.25,"ok":true,"at":"2024-02-29T10:00:00Z","tags":["a"],"x":null}
-{"ID":2,"zip":"1360","Order":"ten bytes.","price":3,"ok":false,"at":null,"tags":{},"x":null}"#;
+const FEED: &str = concat!(
+    r#"{"ID":1,"zip":"0870","Order":"first","price":1.25,"ok":true,"#,
+    r#""at":"2024-02-29T10:00:00Z","tags":["a"],"x":null}"#,
+    "\n",
+    r#"{"ID":2,"zip":"1360","Order":"ten bytes.","price":3,"ok":false,"#,
+    r#""at":null,"tags":{},"x":null}"#,
+);
 
 fn columns(site: &Site) -> Vec<String> {
     let table = site.run("tables $t --json").exits(0).json();
@@ -217,7 +222,10 @@ fn an_external_schema_becomes_ddl_and_copy_or_schema_files() {
         .exits(0)
         .stdout
         .replace(&site.world.name, "bucket");
-    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, { insta::assert_snapshot!("external_schema", script) });
+    insta::with_settings!(
+        { prepend_module_to_snapshot => false, omit_expression => true },
+        { insta::assert_snapshot!("external_schema", script) }
+    );
 
     site.put("order/dt=2024-02-29/a", notes(&[(1, "ten bytes.")]));
     site.world.write("schemas/___up.yaml", "table: mine");

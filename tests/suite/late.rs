@@ -280,8 +280,11 @@ fn s3_that_answers(world: &mut World, code: &'static str) {
                 true => (403, format!("<Error><Code>{code}</Code></Error>")),
                 false => (
                     200,
-                    "<ListBucketResult><Contents><Key>in/k=a/f.csv</Key><Size>7</Size></Contents></ListBucketResult>"
-                        .into(),
+                    concat!(
+                        "<ListBucketResult><Contents><Key>in/k=a/f.csv</Key><Size>7</Size>",
+                        "</Contents></ListBucketResult>",
+                    )
+                    .into(),
                 ),
             };
             write!(

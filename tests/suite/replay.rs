@@ -17,7 +17,9 @@ on_every_warehouse! {
     an_accepted_range_neither_alerts_nor_is_replayed("id bigint")
     a_replay_never_adds_a_second_row_for_the_tables_own_key("id bigint, note varchar(5)")
     racing_replays_put_the_rows_in_once("id bigint")
-    ranges_equal_brute_force_and_replay_restores_the_table("k varchar(1), id bigint, note varchar(9)")
+    ranges_equal_brute_force_and_replay_restores_the_table(
+        "k varchar(1), id bigint, note varchar(9)"
+    )
 }
 
 fn gaps(site: &Site, flags: &str) -> Run {

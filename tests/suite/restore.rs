@@ -7,7 +7,9 @@ use crate::support::site::{Site, on_every_warehouse};
 use crate::support::terminal::{ENTER, ESC, Terminal};
 
 on_every_warehouse! {
-    whole_values_come_back_once_the_column_is_wide_enough("id bigint PRIMARY KEY, note varchar(5), n bigint")
+    whole_values_come_back_once_the_column_is_wide_enough(
+        "id bigint PRIMARY KEY, note varchar(5), n bigint"
+    )
     rows_that_were_changed_or_written_by_a_later_load_are_skipped("id bigint, note varchar(5)")
     a_row_that_another_file_could_have_supplied_is_skipped("id bigint, note varchar(5)")
     it_needs_a_key_that_is_unique("id bigint, note varchar(5)")

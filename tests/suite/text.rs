@@ -292,7 +292,8 @@ header: false
 quote: ''
 null_as: '\N'
 timezone: Europe/Berlin
-columns: [{name: note, type: text, nul: strip}, {name: id, type: bigint}, {name: at, type: timestamptz}]"#;
+columns: [{name: note, type: text, nul: strip}, {name: id, type: bigint},
+  {name: at, type: timestamptz}]"#;
     load(
         &world,
         "a.json",
@@ -318,7 +319,10 @@ fn json_values_keep_their_kind() {
     let world = World::new(
         "CREATE TABLE t (userid numeric, short varchar(3), list integer[], f double precision)",
     );
-    let record = r#"{"UserId":12345678901234567890.123456789,"short":"abcd","list":[1,null],"f":0.10000000000000001}"#;
+    let record = concat!(
+        r#"{"UserId":12345678901234567890.123456789,"short":"abcd","list":[1,null],"#,
+        r#""f":0.10000000000000001}"#,
+    );
     load(&world, "a", record, "", "").commits([1, 0, 0]);
     assert_eq!(
         world.table(),
@@ -331,7 +335,8 @@ fn json_values_keep_their_kind() {
     }
 }
 
-const BROKEN: &str = "{\"id\":1,\"n\":1}\n{\"id\":2,\"n\":\n{\"id\":3,\"n\":\"x\"}\n{\"id\":4,\"n\":\"cut\noops\n\
+const BROKEN: &str = "{\"id\":1,\"n\":1}\n{\"id\":2,\"n\":\n{\"id\":3,\"n\":\"x\"}\n\
+    {\"id\":4,\"n\":\"cut\noops\n\
      {\"id\":5{\"id\":6}";
 
 #[test]
@@ -359,7 +364,14 @@ fn a_broken_record_costs_only_itself() {
         .iter()
         .map(|reject| json!([reject["line"], reject["original"]]))
         .collect();
-    let expected = json!([[2, "{\"id\":2,\"n\":"], [3, {"id": "3", "n": "x"}], [4, "{\"id\":4,\"n\":\"cut"], [5, "oops"], [6, "{\"id\":5"], [1, "all wrong"]]);
+    let expected = json!([
+        [2, "{\"id\":2,\"n\":"],
+        [3, {"id": "3", "n": "x"}],
+        [4, "{\"id\":4,\"n\":\"cut"],
+        [5, "oops"],
+        [6, "{\"id\":5"],
+        [1, "all wrong"]
+    ]);
     assert_eq!(json!(found), expected);
 }
 

@@ -74,7 +74,8 @@ pub struct DdlArgs {
     pub exclude: Vec<Exclusion>,
     /// In place of a source: a Redshift external schema, for each of whose tables to print DDL and
     /// COPY
-    #[arg(long, value_name = "SCHEMA", requires = "schema", conflicts_with_all = ["source", "table", "yaml", "exclude"])]
+    #[arg(long, value_name = "SCHEMA", requires = "schema")]
+    #[arg(conflicts_with_all = ["source", "table", "yaml", "exclude"])]
     pub external: Option<String>,
     /// With --external, the schema that the new tables go into
     #[arg(long, value_name = "TARGET", requires = "external")]

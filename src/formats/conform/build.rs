@@ -65,24 +65,43 @@ pub fn array<'a>(ty: &ColumnType, values: impl Iterator<Item = Value<'a>>) -> Ar
     let micros = |nanos: i128| (nanos / 1_000) as i64;
     match ty {
         ColumnType::Boolean => Arc::new(collect!(BooleanArray, Value::Boolean(truth) => truth)),
-        ColumnType::SmallInt => Arc::new(collect!(Int16Array, Value::Integer(number) => number as i16)),
-        ColumnType::Integer => Arc::new(collect!(Int32Array, Value::Integer(number) => number as i32)),
-        ColumnType::BigInt => Arc::new(collect!(Int64Array, Value::Integer(number) => number as i64)),
+        ColumnType::SmallInt => {
+            Arc::new(collect!(Int16Array, Value::Integer(number) => number as i16))
+        }
+        ColumnType::Integer => {
+            Arc::new(collect!(Int32Array, Value::Integer(number) => number as i32))
+        }
+        ColumnType::BigInt => {
+            Arc::new(collect!(Int64Array, Value::Integer(number) => number as i64))
+        }
         ColumnType::Real => Arc::new(collect!(Float32Array, Value::Real(number) => number)),
         ColumnType::Double => Arc::new(collect!(Float64Array, Value::Double(number) => number)),
-        &ColumnType::Numeric(Some(Digits { precision, scale })) if precision <= MAX_DECIMAL_DIGITS => Arc::new(
-            collect!(Decimal128Array, Value::Decimal(number) => number.unscaled().expect("38 digits fit an i128"))
+        &ColumnType::Numeric(Some(Digits { precision, scale }))
+            if precision <= MAX_DECIMAL_DIGITS =>
+        {
+            Arc::new(
+                collect!(
+                    Decimal128Array,
+                    Value::Decimal(number) => number.unscaled().expect("38 digits fit an i128")
+                )
                 .with_data_type(DataType::Decimal128(precision as u8, scale as i8)),
-        ),
-        ColumnType::Numeric(_) => Arc::new(collect!(StringArray, Value::Decimal(number) => number.to_string())),
-        ColumnType::Bytea | ColumnType::Varbyte(_) => Arc::new(collect!(BinaryArray, Value::Bytes(bytes) => bytes)),
+            )
+        }
+        ColumnType::Numeric(_) => {
+            Arc::new(collect!(StringArray, Value::Decimal(number) => number.to_string()))
+        }
+        ColumnType::Bytea | ColumnType::Varbyte(_) => {
+            Arc::new(collect!(BinaryArray, Value::Bytes(bytes) => bytes))
+        }
         ColumnType::Uuid => Arc::new(collect!(BinaryArray, Value::Uuid(uuid) => uuid.into_bytes())),
         ColumnType::Date => Arc::new(collect!(
             Date32Array,
             Value::Date(days) => days as i32,
             Value::Infinity { negative } => if negative { -i32::MAX } else { i32::MAX }
         )),
-        ColumnType::Time(_) => Arc::new(collect!(Time64MicrosecondArray, Value::Time(nanos) => micros(nanos))),
+        ColumnType::Time(_) => {
+            Arc::new(collect!(Time64MicrosecondArray, Value::Time(nanos) => micros(nanos)))
+        }
         ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => Arc::new(collect!(
             TimestampMicrosecondArray,
             Value::Timestamp { nanos, .. } => micros(nanos),
@@ -90,7 +109,9 @@ pub fn array<'a>(ty: &ColumnType, values: impl Iterator<Item = Value<'a>>) -> Ar
         )),
         ColumnType::Interval => Arc::new(collect!(
             IntervalMonthDayNanoArray,
-            Value::Interval { months, days, nanos } => IntervalMonthDayNano::new(months as i32, days as i32, nanos as i64)
+            Value::Interval { months, days, nanos } => IntervalMonthDayNano::new(
+                months as i32, days as i32, nanos as i64
+            )
         )),
         ColumnType::Varchar(_)
         | ColumnType::Char(_)

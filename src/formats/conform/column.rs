@@ -133,7 +133,9 @@ impl<'a> Target<'a> {
                 && rules.is(Mode::Merge)
                 && rules.missing == Missing::Keep
                 && !is_rejected,
-            is_written_as_text: matches!(mapping.inputs.get(&index), Some(Origin::File(_, ty)) if ty.guess().is_some()),
+            is_written_as_text: matches!(
+                mapping.inputs.get(&index), Some(Origin::File(_, ty)) if ty.guess().is_some()
+            ),
             accepted,
             folder,
         })

@@ -138,13 +138,18 @@ mod tests {
 
             let mut lengths = TextLengths::default();
             lengths.measure(&array, &SourceType::Text, first);
-            let told = stats_by_lengths(&mut mapping, policy, conformed.read, |_| Ok(vec![(0, lengths)])).unwrap();
+            let told = stats_by_lengths(
+                &mut mapping, policy, conformed.read, |_| Ok(vec![(0, lengths)])
+            ).unwrap();
             if mapping.inputs.is_empty() {
                 prop_assert_eq!(RowStats { read: conformed.read, ..told }, conformed);
             } else {
                 prop_assert_eq!(told, RowStats::default());
-                let has_fault = conformed.columns[&0].bad.count + conformed.columns[&0].nulled.count > 0;
-                let is_plain = !column.contains(" char") && overflow == Overflow::Trim && bad_records != BadRecords::Reject;
+                let has_fault =
+                    conformed.columns[&0].bad.count + conformed.columns[&0].nulled.count > 0;
+                let is_plain = !column.contains(" char")
+                    && overflow == Overflow::Trim
+                    && bad_records != BadRecords::Reject;
                 prop_assert!(has_fault || !is_plain);
             }
         }

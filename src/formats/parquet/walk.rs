@@ -418,7 +418,8 @@ mod tests {
             4 => "[a-z]{0,40}".prop_map(String::into_bytes),
             2 => "[aé中😀]{0,20}".prop_map(String::into_bytes),
             1 => prop::collection::vec(prop::sample::select(&[0, b'a', 0xff, 0xc3]), 0..5),
-            1 => prop::sample::select(&[128, 255, 256, 1_023, 1_024, 3_000]).prop_map(|length| vec![b'x'; length]),
+            1 => prop::sample::select(&[128, 255, 256, 1_023, 1_024, 3_000])
+                .prop_map(|length| vec![b'x'; length]),
         ]
     }
 
@@ -427,33 +428,51 @@ mod tests {
 
         #[test]
         fn walking_gives_what_decoding_gives(
-            runs in prop::collection::vec((prop::option::weighted(0.8, value()), prop::sample::select(&[1, 1, 1, 25])), 1..80),
+            runs in prop::collection::vec(
+                (prop::option::weighted(0.8, value()), prop::sample::select(&[1, 1, 1, 25])), 1..80
+            ),
             (nullable, second_version) in any::<(bool, bool)>(),
             dictionary in prop::sample::select(&[0, 200, 1 << 20]),
             page_rows in prop::sample::select(&[7, 100, 5_000]),
         ) {
-            let values = runs.iter().flat_map(|(value, times)| std::iter::repeat_n(value.as_deref(), *times));
-            let values: BinaryArray = values.map(|value| value.or((!nullable).then_some(&[]))).collect();
-            let batch = RecordBatch::try_from_iter_with_nullable([("a", Arc::new(values) as ArrayRef, nullable)]).unwrap();
+            let values = runs.iter()
+                .flat_map(|(value, times)| std::iter::repeat_n(value.as_deref(), *times));
+            let values: BinaryArray =
+                values.map(|value| value.or((!nullable).then_some(&[]))).collect();
+            let batch = RecordBatch::try_from_iter_with_nullable([(
+                "a", Arc::new(values) as ArrayRef, nullable
+            )]).unwrap();
             let properties = WriterProperties::builder()
-                .set_writer_version(if second_version { WriterVersion::PARQUET_2_0 } else { WriterVersion::PARQUET_1_0 })
+                .set_writer_version(if second_version {
+                    WriterVersion::PARQUET_2_0
+                } else {
+                    WriterVersion::PARQUET_1_0
+                })
                 .set_encoding(Encoding::PLAIN)
                 .set_dictionary_enabled(dictionary > 0)
                 .set_dictionary_page_size_limit(dictionary.max(1))
                 .set_write_batch_size(page_rows)
                 .set_data_page_row_count_limit(page_rows);
-            let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+            let mut writer =
+                ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
             writer.write(&batch).unwrap();
             prop_assert_eq!(compare_with_arrow(writer.into_inner().unwrap().into()), 1);
         }
 
         #[test]
-        fn indices_of_every_width_unpack(width in 0u8..=32, seeds in prop::collection::vec(any::<u32>(), 1..1_200)) {
-            let numbers: Vec<u32> = seeds.iter().map(|seed| (u64::from(*seed) % (1 << width)) as u32).collect();
+        fn indices_of_every_width_unpack(
+            width in 0u8..=32, seeds in prop::collection::vec(any::<u32>(), 1..1_200)
+        ) {
+            let numbers: Vec<u32> =
+                seeds.iter().map(|seed| (u64::from(*seed) % (1 << width)) as u32).collect();
             let header = numbers.len().div_ceil(8) << 1 | 1;
-            let bits: Vec<u8> = numbers.iter().flat_map(|n| (0..width).map(move |bit| (n >> bit & 1) as u8)).collect();
+            let bits: Vec<u8> = numbers.iter()
+                .flat_map(|n| (0..width).map(move |bit| (n >> bit & 1) as u8))
+                .collect();
             let mut bytes = vec![header as u8 | 0x80, (header >> 7) as u8];
-            bytes.extend(bits.chunks(8).map(|bits| bits.iter().rfold(0, |high, low| high << 1 | low)));
+            bytes.extend(
+                bits.chunks(8).map(|bits| bits.iter().rfold(0, |high, low| high << 1 | low))
+            );
             let mut found = Vec::new();
             let outcome = unpack(&bytes, width, numbers.len(), |run| {
                 let Run::Mixed(numbers) = run else { return None };
@@ -465,13 +484,17 @@ mod tests {
 
         #[test]
         fn a_page_of_noise_is_measured_whole_or_declined(
-            noise in prop::collection::vec(prop::sample::select(&[0u8, 0, 0, 0, 1, 1, 2, 3, 8, 0x7f, 0xff]), 0..40),
+            noise in prop::collection::vec(
+                prop::sample::select(&[0u8, 0, 0, 0, 1, 1, 2, 3, 8, 0x7f, 0xff]), 0..40
+            ),
             (rows, nullable, indexed) in (1u32..6, any::<bool>(), any::<bool>()),
         ) {
             let buf = Bytes::from_static(b"\x01\0\0\0a\0\0\0\0");
             let encoding = Encoding::PLAIN;
             let mut walk = Walk::new(RowPosition::default(), rows.into(), nullable);
-            walk.page(&Page::DictionaryPage { buf, num_values: 2, encoding, is_sorted: false }).unwrap();
+            walk.page(
+                &Page::DictionaryPage { buf, num_values: 2, encoding, is_sorted: false }
+            ).unwrap();
             let page = Page::DataPage {
                 buf: noise.into(),
                 num_values: rows,
@@ -481,7 +504,10 @@ mod tests {
                 statistics: None,
             };
             if let Some(lengths) = walk.page(&page).and_then(|()| walk.finish()) {
-                prop_assert!(lengths.values() == u64::from(rows) || (nullable && lengths.values() < rows.into()));
+                prop_assert!(
+                    lengths.values() == u64::from(rows)
+                        || (nullable && lengths.values() < rows.into())
+                );
             }
         }
     }

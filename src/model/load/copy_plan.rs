@@ -119,7 +119,10 @@ pub fn original_layout(
     mapping: &Mapping,
 ) -> Result<Vec<CopyColumn>, String> {
     let copy_column = |(index, column): (usize, &SourceColumn)| {
-        let feeds = |(_, origin): &(&usize, &Origin)| matches!(origin, Origin::File(source, _) if *source == index);
+        let feeds = |(_, origin): &(&usize, &Origin)| {
+            let is_this = |source: &usize| *source == index;
+            matches!(origin, Origin::File(source, _) if is_this(source))
+        };
         let target = mapping.inputs.iter().find(feeds).map(|(&target, _)| target);
         match (
             read_as(&column.ty),

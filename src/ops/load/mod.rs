@@ -197,7 +197,13 @@ impl Load {
             .map(|finding| finding.code.word())
             .collect();
         let error = report.error.as_ref().map(|error| error.code.word());
-        tracing::info!(step = step.name.title(), outcome = ?report.outcome, findings = ?codes, error, "ended a step");
+        tracing::info!(
+            step = step.name.title(),
+            outcome = ?report.outcome,
+            findings = ?codes,
+            error,
+            "ended a step"
+        );
         report.findings = report
             .steps
             .iter()

@@ -434,14 +434,19 @@ mod tests {
         #[test]
         fn any_url_is_refused_or_reads_back_from_its_public_form(rest in crate::pieced(URL)) {
             match resolve(Some(&format!("postgres://{rest}")), &[]) {
-                Ok(endpoint) => assert_eq!(resolve(Some(&endpoint.public_url()), &[]).unwrap().label(), endpoint.label()),
+                Ok(endpoint) => assert_eq!(
+                    resolve(Some(&endpoint.public_url()), &[]).unwrap().label(), endpoint.label()
+                ),
                 Err(failure) => assert_eq!(failure.code, Code::WarehouseUrl),
             }
         }
 
         #[test]
-        fn no_unescaped_password_is_ever_shown(before in crate::pieced(URL), after in crate::pieced(URL)) {
-            let shown = match resolve(Some(&format!("postgres://u:{before}hunter2{after}@h/d")), &[]) {
+        fn no_unescaped_password_is_ever_shown(
+            before in crate::pieced(URL), after in crate::pieced(URL)
+        ) {
+            let shown =
+                match resolve(Some(&format!("postgres://u:{before}hunter2{after}@h/d")), &[]) {
                 Ok(endpoint) => endpoint.label() + &endpoint.public_url(),
                 Err(failure) => format!("{failure:?}"),
             };

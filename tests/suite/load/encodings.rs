@@ -57,7 +57,11 @@ fn the_old_calendar_of_spark_is_converted(site: &Site) {
 
 fn an_index_in_the_footer_is_a_column(site: &Site) {
     let file = |stop: i64| {
-        let index = json!({"index_columns": [{"kind": "range", "name": "id", "start": 501, "stop": stop, "step": 2}]});
+        let index = json!({
+            "index_columns": [{
+                "kind": "range", "name": "id", "start": 501, "stop": stop, "step": 2
+            }]
+        });
         with_footer(
             &[("pandas", &index.to_string())],
             [("city", texts(["Oslo", "Lima"]))],
@@ -82,7 +86,13 @@ fn infinity_is_itself_or_a_bad_record(site: &Site) {
 }
 
 fn a_json_string_stays_a_string(site: &Site) {
-    site.put("a.json", r#"{"id":1,"value":"123"} {"id":2,"value":123} {"id":3,"value":"{}"} {"id":4,"value":"a b"}"#);
+    site.put(
+        "a.json",
+        concat!(
+            r#"{"id":1,"value":"123"} {"id":2,"value":123} {"id":3,"value":"{}"} {"id":4,"#,
+            r#""value":"a b"}"#,
+        ),
+    );
     site.load("--from @a.json").commits([4, 0, 0]);
     assert_eq!(
         site.table(),

@@ -8,7 +8,9 @@ use crate::support::files::notes;
 use crate::support::site::{Site, on_every_warehouse};
 
 on_every_warehouse! {
-    a_spark_job_loads_from_s3_and_its_failed_attempts_do_not("id bigint, note varchar(5), d integer")
+    a_spark_job_loads_from_s3_and_its_failed_attempts_do_not(
+        "id bigint, note varchar(5), d integer"
+    )
 }
 
 fn spark_batch(folder: &str, files: &[&str]) -> String {
@@ -19,7 +21,11 @@ fn spark_batch(folder: &str, files: &[&str]) -> String {
 }
 
 fn manifest(parts: &[(&str, usize)]) -> String {
-    let entry = |(name, size): &(&str, usize)| json!({"url": format!("s3://elsewhere/out/{name}"), "meta": {"content_length": size}});
+    let entry = |(name, size): &(&str, usize)| {
+        json!({
+            "url": format!("s3://elsewhere/out/{name}"), "meta": {"content_length": size}
+        })
+    };
     json!({"entries": parts.iter().map(entry).collect::<Vec<_>>()}).to_string()
 }
 

@@ -115,7 +115,8 @@ fn rejected_rows_are_set_aside_whole_and_are_not_counted_as_trimmed() {
     let run = world.load("--from a --bad-records reject");
     assert_eq!(run.commits([2, 1, 0]).json()["trimmed"][0]["rows"], 1);
     let expected = json!({
-        "object": world.path("a"), "row": 2, "action": "rejected", "column": "id", "reason": "`70000` is out of range",
+        "object": world.path("a"), "row": 2, "action": "rejected",
+        "column": "id", "reason": "`70000` is out of range",
         "original": {"id": "70000", "note": "too long"},
     });
     assert_eq!(rejects(&run), [expected]);

@@ -289,7 +289,10 @@ fn nested_values_become_jsonb_whatever_their_layout() {
         ),
         ("none", ints([None])),
     ];
-    let expected = r#"{"m": {"7": "\"é\""}, "at": "1970-01-01T00:00:00Z", "big": 18446744073709551615, "none": null}"#;
+    let expected = concat!(
+        r#"{"m": {"7": "\"é\""}, "at": "1970-01-01T00:00:00Z", "big": 18446744073709551615, "#,
+        r#""none": null}"#,
+    );
     assert_eq!(
         stored(
             &world,

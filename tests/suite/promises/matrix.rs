@@ -300,8 +300,12 @@ matrix! {
     postgres_direct_create: warehouse_faults(postgres, "load $t_made --from @in --create")
     postgres_staged_append: warehouse_faults(postgres, "load $t --from @in --key id")
     postgres_staged_merge: warehouse_faults(postgres, "load $t --from @in --mode merge --key id")
-    postgres_staged_replace: warehouse_faults(postgres, "load $t --from @in --mode replace --key id")
-    postgres_staged_replace_partition: warehouse_faults(postgres, "load $t --from @in --mode replace-partition")
+    postgres_staged_replace: warehouse_faults(
+        postgres, "load $t --from @in --mode replace --key id"
+    )
+    postgres_staged_replace_partition: warehouse_faults(
+        postgres, "load $t --from @in --mode replace-partition"
+    )
     postgres_staged_replay: warehouse_faults(postgres, "replay $t --from @in")
     postgres_staged_restore: warehouse_faults(postgres, "restore FIRST --key id")
     redshift_append: warehouse_faults(stand_in, "load $t --from @in")
@@ -309,7 +313,9 @@ matrix! {
     redshift_merge: warehouse_faults(stand_in, "load $t --from @in --mode merge --key id")
     redshift_replace: warehouse_faults(stand_in, "load $t --from @in --mode replace --measure \
         warehouse")
-    redshift_replace_partition: warehouse_faults(stand_in, "load $t --from @in --mode replace-partition")
+    redshift_replace_partition: warehouse_faults(
+        stand_in, "load $t --from @in --mode replace-partition"
+    )
     redshift_replay: warehouse_faults(stand_in, "replay $t --from @in")
     redshift_restore: warehouse_faults(stand_in, "restore FIRST --key id")
     s3_under_a_direct_load: s3_faults(postgres, "load $t --from @in/ --mode replace")

@@ -71,7 +71,10 @@ const TIME_EDGES: &[&str] = &[
     "9999-12-31 23:59:59.999999",
     "200000-01-01",
 ];
-const WORDS: &str = r#"random_text(ARRAY['a', 'é', '中', '🙂', ' ', ',', ';', '"', '''', '\', E'\n', E'\r', E'\t', '{', 'N'])"#;
+const WORDS: &str = concat!(
+    r#"random_text(ARRAY['a', 'é', '中', '🙂', ' ', ',', ';', '"', '''', '\', E'\n', E'\r', "#,
+    r#"E'\t', '{', 'N'])"#,
+);
 const WORD_EDGES: &[&str] = &[
     "", " ", "NULL", "null", "\\N", "\\.", "\"\"", "007", "1e3", "true", "\u{feff}", "\\x00",
 ];

@@ -34,7 +34,10 @@ impl Transcript<'_> {
                     "$1, N$2'OPERATOR'",
                 ),
                 (
-                    r"(?s)(INSERT INTO \S+\.loads \([^)]+\)\nSELECT [^,]+, [^,]+), \d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay|restore) .*'\nFROM",
+                    concat!(
+                        r"(?s)(INSERT INTO \S+\.loads \([^)]+\)\nSELECT [^,]+, [^,]+), ",
+                        r"\d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay|restore) .*'\nFROM",
+                    ),
                     "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
                 ),
                 (r"\d+, '[0-9a-f]{32}'", "SIZE, 'ETAG'"),
@@ -49,7 +52,11 @@ impl Transcript<'_> {
                 self.seen.push(statement);
             }
         }
-        insta::with_settings!({ snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::with_settings!({
+            snapshot_path => "../snapshots",
+            prepend_module_to_snapshot => false,
+            omit_expression => true
+        }, {
             insta::assert_snapshot!(format!("redshift_sql_{name}"), text);
         });
     }

@@ -24,11 +24,23 @@ static QUOTED: LazyLock<Regex> =
 /// PostgreSQL has these and Redshift does not. They are looked for outside quotes.
 static UNSUPPORTED: LazyLock<Regex> = LazyLock::new(|| {
     let constructs = [
-        r"\b(savepoint|release|generate_series|string_agg|array_agg|json_agg|unnest|regexp_matches|starts_with|format_type|clock_timestamp)\b",
-        r"\b(pg_advisory\w*|pg_blocking_pids|pg_stat_activity|pg_temp|jsonb?|bytea|uuid|regclass|returning|overriding|lateral|stdin)\b",
-        r"\b(filter\s*\(|is\s+(not\s+)?distinct\s+from|on\s+conflict|distinct\s+on|array\s*\[|row\s*\(|create\s+(unique\s+)?index|select\s+from)",
+        concat!(
+            r"\b(savepoint|release|generate_series|string_agg|array_agg|json_agg|unnest",
+            r"|regexp_matches|starts_with|format_type|clock_timestamp)\b",
+        ),
+        concat!(
+            r"\b(pg_advisory\w*|pg_blocking_pids|pg_stat_activity|pg_temp|jsonb?|bytea|uuid",
+            r"|regclass|returning|overriding|lateral|stdin)\b",
+        ),
+        concat!(
+            r"\b(filter\s*\(|is\s+(not\s+)?distinct\s+from|on\s+conflict|distinct\s+on|array",
+            r"\s*\[|row\s*\(|create\s+(unique\s+)?index|select\s+from)",
+        ),
         r"\(\s*values\b|\bE'|\$\w*\$|;\s*\S|\block\b.*\b(mode|nowait)\b|\blag\s*\([^()]*,[^()]*,",
-        r"^set\s+(local\s+)?(lock_timeout|default_transaction_read_only|idle_in_transaction\w*|standard_conforming_strings)",
+        concat!(
+            r"^set\s+(local\s+)?(lock_timeout|default_transaction_read_only",
+            r"|idle_in_transaction\w*|standard_conforming_strings)",
+        ),
     ];
     pattern(&constructs.join("|"))
 });
@@ -37,14 +49,16 @@ static KEYS: LazyLock<Regex> =
 static LEADER_ONLY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(version|current_schema|has_\w+_privilege|now)\s*\("));
 static COPY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^copy\s+(\S+)\s+(?:\((.*?)\)\s+)?from\s+'((?:[^'\\]|\\.|'')*)'\s+iam_role\s+(\S+)\s+format\s+as\s+parquet(.*)$",
-    )
+    pattern(concat!(
+        r"^copy\s+(\S+)\s+(?:\((.*?)\)\s+)?from\s+'((?:[^'\\]|\\.|'')*)'\s+iam_role",
+        r"\s+(\S+)\s+format\s+as\s+parquet(.*)$",
+    ))
 });
 static TYPES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*"|\b(text|varchar|varbyte)\b(?:\((\d+)\))?|\bidentity\(\d+,\s*\d+\)"#,
-    )
+    pattern(concat!(
+        r#"'(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*"|\b(text|varchar|varbyte)\b(?:\((\d+)\))?"#,
+        r#"|\bidentity\(\d+,\s*\d+\)"#,
+    ))
 });
 
 pub fn judge(statement: &str, in_transaction: bool, case_sensitive: &mut bool) -> Ruling {

@@ -238,7 +238,11 @@ impl Terminal {
                 .replace_all(&text, masked)
                 .into_owned();
         }
-        insta::with_settings!({ snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::with_settings!({
+            snapshot_path => "../snapshots",
+            prepend_module_to_snapshot => false,
+            omit_expression => true
+        }, {
             insta::assert_snapshot!(name, text);
         });
         self
