@@ -30,15 +30,19 @@ fn main() {
             report_panic(panic);
         }
     }));
+    let runtime = runtime();
+    // Exiting outright spares the wait for workers whose results nobody wants any more.
+    std::process::exit(runtime.block_on(cli::run()) as i32);
+}
+
+fn runtime() -> tokio::runtime::Runtime {
     // A load's nested futures take deep frames in an unoptimised build. Only what is used is ever
     // resident.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
+    tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(16 << 20)
         .build()
-        .expect("the operating system provides threads");
-    // Exiting outright spares the wait for workers whose results nobody wants any more.
-    std::process::exit(runtime.block_on(cli::run()) as i32);
+        .expect("the operating system  provides threads")
 }
 
 /// Property tests are the same on every run, and quick unless DUNNAGE_THOROUGH is set.

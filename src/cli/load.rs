@@ -58,7 +58,7 @@ pub async fn run(
         reload,
     });
     let request_for = |table: TableRef| writing.guarding.request(table, operation.clone());
-    let orders = match table {
+    let planned = match table {
         Some(table) if others.is_empty() => return write(invocation, request_for(table)).await,
         _ if !writing.guarding.yes && !writing.guarding.dry_run => {
             return Err(Error::new(
@@ -74,7 +74,7 @@ pub async fn run(
         .into_iter()
         .chain(others)
         .collect();
-    let reports = batch::run(&contexts, orders, jobs, &invocation.job).await?;
+    let reports = batch::run(&contexts, planned, jobs, &invocation.job).await?;
     Ok(super::nightly::conclude(&invocation.output, &reports))
 }
 

@@ -21,9 +21,8 @@ pub use self::schemas::Schemas;
 
 pub const FILE_NAME: &str = "dunnage.yaml";
 
-// What the command line says, which outranks the files. Its fields are the flags that every command
-// takes, and a doc comment here would replace the program's own in `--help`.
-/// The flags that take precedence over an environment of `dunnage.yaml`.
+/// What the command line says, which outranks the files. Its fields are the flags that every
+/// command takes.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Overrides {
     /// The configuration, in place of the nearest dunnage.yaml

@@ -12,7 +12,8 @@ use super::schema::names::{TableName, TableRef};
 use super::schema::types::ColumnType;
 use super::source::location::Location;
 use super::source::selection::{Days, Exclusion, PartitionFilter, dated_span};
-use crate::{pieced, seeded};
+use crate::pieced;
+use crate::seeded;
 
 const PATH: &[&str] = &[
     "/",

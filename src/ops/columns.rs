@@ -98,7 +98,7 @@ impl<'a> Columns<'a> {
 
 impl Rows<'_> {
     pub fn count(&self) -> usize {
-        self.conformed.places.len()
+        self.conformed.positions.len()
     }
 
     /// Whether a record could not be taken apart, or its value for `column` not converted.

@@ -7,14 +7,14 @@ use super::overview;
 use crate::context::{Context, Job};
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, ErrorKind, Result, Severity, Waivable};
-use crate::model::load::ledger::{LoadRecord, LoadedObject};
+use crate::model::load::ledger::{LoadRecord, LoadedObject, Trimmed};
 use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
 use crate::model::text::{count, plural, shell_words, visible};
 use crate::pipeline::commit_status::{self, CommitStatus};
-use crate::warehouse::{Purpose, catalog};
+use crate::warehouse::{Purpose, Session, catalog};
 
 const FILES_NAMED: usize = 10;
 
@@ -56,6 +56,37 @@ fn section(title: &str, points: Vec<String>, otherwise: &str) -> String {
     )
 }
 
+/// What would keep the load's trouble from coming back. `table` is `None` if it is gone.
+fn lasting_fix(session: &Session, table: Option<&Table>, load: &LoadRecord) -> String {
+    let still_narrow = |trim: &Trimmed| {
+        let table = table?;
+        let column = &table.columns[table.position(&trim.column)?];
+        (u64::from(column.ty.limit()?) < trim.longest).then(|| {
+            session
+                .sql()
+                .widen(table.name(), column, trim.longest)
+                .into()
+        })
+    };
+    let fixes: Vec<String> = load.trimmed.iter().filter_map(still_narrow).collect();
+    match (fixes.is_empty(), load.trimmed.is_empty()) {
+        (false, _) => block("sql", &fixes),
+        (true, false) => "The trimmed columns have been widened since.\n".into(),
+        (true, true) if load.rows.rejected > 0 || load.mode == "replay" => {
+            "Find out upstream why these rows did not load by themselves.\n".into()
+        }
+        (true, true) if !values_of("--exclude", load).is_empty() => {
+            "Have the files that were left out written again. If they are no data, list them under \
+ `exclude:` in the schema file.\n"
+                .into()
+        }
+        (true, true) if !values_of("--allow", load).is_empty() || load.rejects_file.is_some() => {
+            "Remove the cause above, or the next load will stop at it.\n".into()
+        }
+        (true, true) => "None is needed.\n".into(),
+    }
+}
+
 pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> {
     let CommitStatus::Committed(load, objects) = commit_status::find(context, id, job).await?
     else {
@@ -88,33 +119,7 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
         .filter(|issue| issue.severity < Severity::Note)
         .map(|issue| code(&issue.sentence));
 
-    let still_narrow = |trim: &crate::model::load::ledger::Trimmed| {
-        let table: &Table = table.as_ref()?;
-        let column = &table.columns[table.position(&trim.column)?];
-        (u64::from(column.ty.limit()?) < trim.longest).then(|| {
-            session
-                .sql()
-                .widen(table.name(), column, trim.longest)
-                .into()
-        })
-    };
-    let fixes: Vec<String> = load.trimmed.iter().filter_map(still_narrow).collect();
-    let fix = match (fixes.is_empty(), load.trimmed.is_empty()) {
-        (false, _) => block("sql", &fixes),
-        (true, false) => "The trimmed columns have been widened since.\n".into(),
-        (true, true) if load.rows.rejected > 0 || load.mode == "replay" => {
-            "Find out upstream why these rows did not load by themselves.\n".into()
-        }
-        (true, true) if !values_of("--exclude", &load).is_empty() => {
-            "Have the files that were left out written again. If they are no data, list them under \
- `exclude:` in the schema file.\n"
-                .into()
-        }
-        (true, true) if !values_of("--allow", &load).is_empty() || load.rejects_file.is_some() => {
-            "Remove the cause above, or the next load will stop at it.\n".into()
-        }
-        (true, true) => "None is needed.\n".into(),
-    };
+    let fix = lasting_fix(&session, table.as_ref(), &load);
     let rows = load.rows;
     let counts = [
         rows.read,

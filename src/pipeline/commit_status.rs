@@ -27,17 +27,17 @@ pub enum CommitStatus {
 /// Asks the ledger, and waits a moment for a load that may be about to commit.
 pub async fn find(context: &Context, id: &LoadId, job: &Job) -> Result<CommitStatus> {
     job.doing("Reading the ledger");
-    let find = settle(
+    let status = settle(
         context,
         &context.connect(Purpose::Read, job).await?,
         id,
         TIMEOUT,
     )
     .await?;
-    if !matches!(find, CommitStatus::Unknown) {
+    if !matches!(status, CommitStatus::Unknown) {
         unsettled::forget(context, id).await;
     }
-    Ok(find)
+    Ok(status)
 }
 
 /// A COMMIT can succeed after its client has died. So a missing record means "rolled back" only if

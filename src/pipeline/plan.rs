@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::report::{Cut, LoadReport, StepReport};
+use super::request::LoadRequest;
 use super::rows::FileStats;
 use crate::context::{Context, Job};
 use crate::formats::conform::partition_of;
@@ -16,7 +18,6 @@ use crate::model::load::row_stats::RowStats;
 use crate::model::source::object::{ShortNames, Totals};
 use crate::model::source::snapshot::{Source, SourceFile};
 use crate::model::text::{plural, size, some_of};
-use crate::ops::load::{Cut, LoadReport, LoadRequest, StepReport};
 use crate::source::open::Opener;
 use crate::source::snapshot::Snapshot;
 use crate::sql::Dialect;

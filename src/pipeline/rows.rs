@@ -307,10 +307,10 @@ pub fn conformed(
 /// such columns.
 pub fn marks(logical: &LogicalPlan, group: usize, conformed: &Conformed) -> Option<ArrayRef> {
     let whole = Some(logical.marks(group)).filter(|marks| !marks.is_empty())?;
-    let mut marks = vec![whole.into_bytes(); conformed.places.len()];
+    let mut marks = vec![whole.into_bytes(); conformed.positions.len()];
     for (position, column, why) in &conformed.kept {
         if let (Ok(row), Ok(nth)) = (
-            conformed.places.binary_search(position),
+            conformed.positions.binary_search(position),
             logical.partial.binary_search(column),
         ) {
             marks[row][nth] = why.mark() as u8;
@@ -354,7 +354,7 @@ pub fn stream(
                 .chain(marks(&logical, group, conformed))
                 .collect();
             emit((
-                copy::encode(&columns, &types, &conformed.places, stage_group),
+                copy::encode(&columns, &types, &conformed.positions, stage_group),
                 passed,
             ))
         })

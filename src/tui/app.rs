@@ -89,6 +89,8 @@ pub struct App {
     pub remark: Option<String>,
     /// The tabs and the footer's keys as they were last drawn, for the mouse.
     pub buttons: Vec<(Rect, Action)>,
+    /// Whether the last frame was too small to show anything.
+    pub is_too_small: bool,
     /// The tab that the present load was set up from.
     load_origin: Tab,
     note: Option<String>,
@@ -131,6 +133,7 @@ impl App {
             dialog: None,
             remark: None,
             buttons: Vec::new(),
+            is_too_small: false,
             load_origin: Tab::Load,
             note,
             tickets: 0,

@@ -269,21 +269,21 @@ impl Dialog {
         frame.render_widget(hints(shown.iter().copied(), theme), footer);
         let is_read = matches!(self.kind, Kind::Help(..) | Kind::Detail(..));
         let width = if is_read { READING_WIDTH } else { WIDTH }.min(body.width);
-        let prose = self.prose(width - 2, theme);
+        let wrapped = self.wrapped(width - 2, theme);
         let input_rows = u16::from(!is_read && !matches!(self.kind, Kind::Confirm));
-        let height = (prose.height() + input_rows + 2).min(body.height);
+        let height = (wrapped.height() + input_rows + 2).min(body.height);
         let area = body.centered(Constraint::Length(width), Constraint::Length(height));
         frame.buffer_mut().set_style(body, theme.faint);
         frame.render_widget(Clear, area);
         frame.buffer_mut().set_style(area, theme.text);
         if let Kind::Help(_, pager) | Kind::Detail(_, pager) = &mut self.kind {
             pager.viewport.focused = true;
-            return pager.draw(frame, area, &self.title, prose, theme);
+            return pager.draw(frame, area, &self.title, wrapped, theme);
         }
         let inner = panel(frame, area, &self.title, true, theme);
         let [text, input] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(input_rows)]).areas(inner);
-        prose.draw(frame, text);
+        wrapped.draw(frame, text);
         self.draw_input(frame, input, " > ", theme);
     }
 
@@ -294,16 +294,16 @@ impl Dialog {
         frame.render_widget(&*self.input, field);
     }
 
-    fn prose(&mut self, width: u16, theme: &Theme) -> WrappedText {
-        let mut prose = WrappedText::new(width);
+    fn wrapped(&mut self, width: u16, theme: &Theme) -> WrappedText {
+        let mut wrapped = WrappedText::new(width);
         let typed = self.typed();
         self.lines
             .iter()
-            .for_each(|line| prose.text(line, Style::new()));
+            .for_each(|line| wrapped.text(line, Style::new()));
         match &mut self.kind {
             Kind::Help(keys, _) => keys
                 .iter()
-                .for_each(|(keys, help)| prose.beside(keys, 15, help, theme.accent)),
+                .for_each(|(keys, help)| wrapped.beside(keys, 15, help, theme.accent)),
             Kind::Detail(values, _) => {
                 let widest = values
                     .iter()
@@ -311,7 +311,7 @@ impl Dialog {
                     .max()
                     .unwrap_or(0);
                 values.iter().for_each(|(name, value)| {
-                    prose.beside(
+                    wrapped.beside(
                         name,
                         widest + 2 * usize::from(widest > 0),
                         &indented_json(value),
@@ -320,19 +320,19 @@ impl Dialog {
                 });
             }
             Kind::Confirm => {
-                prose.gap();
-                prose.line(hints([("y", "yes"), ("esc", "no")].into_iter(), theme).spans);
+                wrapped.gap();
+                wrapped.line(hints([("y", "yes"), ("esc", "no")].into_iter(), theme).spans);
             }
             Kind::ConfirmByName { missed: true, .. } => {
-                prose.marked("✗", "That is not the table's name.", theme.danger)
+                wrapped.marked("✗", "That is not the table's name.", theme.danger)
             }
-            Kind::Choice { options: None, .. } => prose.text("Reading the catalog…", theme.faint),
+            Kind::Choice { options: None, .. } => wrapped.text("Reading the catalog…", theme.faint),
             Kind::Choice {
                 options: Some(Err(failure)),
                 ..
             } => {
-                prose.marked("✗", &failure.to_string(), theme.danger);
-                prose.marked(" ", &failure.hint.text, theme.faint);
+                wrapped.marked("✗", &failure.to_string(), theme.danger);
+                wrapped.marked(" ", &failure.hint.text, theme.faint);
             }
             Kind::Choice {
                 options: Some(Ok(options)),
@@ -349,24 +349,24 @@ impl Dialog {
                     let selected = Some(index) == cursor.index();
                     let name = fit(
                         &format!("{name}{}", " ".repeat(widest.unwrap_or(0) - name.width())),
-                        prose.width() - 3,
+                        wrapped.width() - 3,
                     );
                     let remark = fit(
                         &format!("  {remark}"),
-                        prose.width().saturating_sub(name.width() + 3),
+                        wrapped.width().saturating_sub(name.width() + 3),
                     );
                     let (mark, style) = if selected {
                         ("▶", theme.selected)
                     } else {
                         (" ", Style::new())
                     };
-                    prose.line(vec![
+                    wrapped.line(vec![
                         Span::styled(format!("{mark} {name}"), style),
                         Span::styled(remark, theme.faint),
                     ]);
                 }
                 if window.is_empty() {
-                    prose.text(
+                    wrapped.text(
                         if self.topic == DialogTopic::Table {
                             "No table matches. Enter takes the name as typed."
                         } else {
@@ -378,6 +378,6 @@ impl Dialog {
             }
             _ => {}
         }
-        prose
+        wrapped
     }
 }

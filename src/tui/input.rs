@@ -16,6 +16,11 @@ const LINES_PER_SCROLL: usize = 3;
 
 impl App {
     pub(super) fn press(&mut self, key: KeyEvent) {
+        // Nobody can see what a key would agree to.
+        if self.is_too_small {
+            let is_quit = self.preferences.keys.is(&keymap::name(key), Action::Quit);
+            return self.effects.extend(is_quit.then_some(Effect::Quit));
+        }
         self.remark = None;
         if let Some(OpenDialog { dialog, .. }) = &mut self.dialog {
             let reply = dialog.press(key, &self.preferences.keys);

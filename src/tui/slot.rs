@@ -92,7 +92,10 @@ impl Slot {
                 }
                 running.event = Some(event);
             }
-            JobUpdate::Ended(outcome) => (self.running, self.failure) = (None, outcome.err()),
+            JobUpdate::Ended(outcome) => {
+                self.running = None;
+                self.failure = outcome.err();
+            }
             JobUpdate::Answer(Answer::Done(remark)) => return Some(ScreenCommand::Say(remark)),
             JobUpdate::Answer(Answer::Handover(markdown)) => {
                 let shown = Dialog::detail(

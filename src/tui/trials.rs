@@ -185,7 +185,7 @@ async fn record() -> Recording {
 }
 
 #[derive(Debug, Clone)]
-enum Entry {
+enum Input {
     Key(KeyCode, KeyModifiers),
     /// The table's name, and Enter.
     Name,
@@ -198,9 +198,9 @@ enum Entry {
     Settle,
 }
 
-fn happening() -> impl Strategy<Value = Entry> {
+fn input() -> impl Strategy<Value = Input> {
     use KeyCode::{Backspace, Char, Down, End, Enter, Esc, Left, PageDown, Right, Tab, Up};
-    let plain = |code: KeyCode| Entry::Key(code, KeyModifiers::NONE);
+    let plain = |code: KeyCode| Input::Key(code, KeyModifiers::NONE);
     let bound = BINDINGS
         .iter()
         .flat_map(|binding| binding.keys)
@@ -228,16 +228,16 @@ fn happening() -> impl Strategy<Value = Entry> {
         ).prop_map(plain),
         12 => Just(plain(Enter)),
         2 => Just(plain(Char('y'))),
-        1 => select(controls).prop_map(|letter| Entry::Key(Char(letter), KeyModifiers::CONTROL)),
-        2 => Just(Entry::Name),
-        1 => Just(Entry::Paste),
+        1 => select(controls).prop_map(|letter| Input::Key(Char(letter), KeyModifiers::CONTROL)),
+        2 => Just(Input::Name),
+        1 => Just(Input::Paste),
         3 => (select(buttons), 0..100u16, 0..30u16)
-            .prop_map(|(kind, x, y)| Entry::Mouse(kind, x, y)),
+            .prop_map(|(kind, x, y)| Input::Mouse(kind, x, y)),
         1 => (select(vec![1, 59, 60, 61, 80, 131, 250]), select(vec![1, 16, 17, 24, 60]))
-            .prop_map(|(x, y)| Entry::Resize(x, y)),
-        3 => any::<Index>().prop_map(Entry::Deliver),
-        1 => any::<Index>().prop_map(Entry::Fail),
-        14 => Just(Entry::Settle),
+            .prop_map(|(x, y)| Input::Resize(x, y)),
+        3 => any::<Index>().prop_map(Input::Deliver),
+        1 => any::<Index>().prop_map(Input::Fail),
+        14 => Just(Input::Settle),
     ]
 }
 
@@ -352,27 +352,27 @@ impl Trial<'_> {
             .for_each(|update| self.send(Message::Job(ticket, update)));
     }
 
-    fn apply(&mut self, happening: Entry) {
-        match happening {
-            Entry::Key(code, modifiers) => self.send(Message::Key(KeyEvent::new(code, modifiers))),
-            Entry::Name => {
+    fn apply(&mut self, input: Input) {
+        match input {
+            Input::Key(code, modifiers) => self.send(Message::Key(KeyEvent::new(code, modifiers))),
+            Input::Name => {
                 self.send(Message::Paste("customer_feedback".into()));
-                self.apply(Entry::Key(KeyCode::Enter, KeyModifiers::NONE));
+                self.apply(Input::Key(KeyCode::Enter, KeyModifiers::NONE));
             }
-            Entry::Paste => self.send(Message::Paste(AWKWARD.into())),
-            Entry::Mouse(kind, column, row) => self.send(Message::Mouse(MouseEvent {
+            Input::Paste => self.send(Message::Paste(AWKWARD.into())),
+            Input::Mouse(kind, column, row) => self.send(Message::Mouse(MouseEvent {
                 kind,
                 column,
                 row,
                 modifiers: KeyModifiers::NONE,
             })),
-            Entry::Resize(width, height) => {
+            Input::Resize(width, height) => {
                 self.terminal.backend_mut().resize(width, height);
                 self.send(Message::Tick(jiff::Timestamp::now()));
             }
             _ if self.jobs.is_empty() => {}
-            Entry::Deliver(job) => self.deliver(job.index(self.jobs.len())),
-            Entry::Fail(job) => {
+            Input::Deliver(job) => self.deliver(job.index(self.jobs.len())),
+            Input::Fail(job) => {
                 // A step always ends in a report, whatever goes wrong in it.
                 let job = job.index(self.jobs.len());
                 self.jobs[job]
@@ -384,7 +384,7 @@ impl Trial<'_> {
                 )
                 .hint(AWKWARD))));
             }
-            Entry::Settle => {
+            Input::Settle => {
                 while !self.jobs.is_empty() {
                     self.deliver(0);
                 }
@@ -395,11 +395,7 @@ impl Trial<'_> {
 
 #[test]
 fn nothing_makes_it_panic_or_write_unasked() {
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .thread_stack_size(16 << 20)
-        .build()
-        .unwrap();
+    let runtime = crate::runtime();
     let recording = runtime.block_on(runtime.spawn(record())).unwrap();
     let mut runner = TestRunner::new(Config {
         cases: 40,
@@ -408,8 +404,8 @@ fn nothing_makes_it_panic_or_write_unasked() {
     });
     let writes = Mutex::new(0);
     let outcome = runner.run(
-        &(any::<bool>(), prop::collection::vec(happening(), 150)),
-        |(protected, happenings)| {
+        &(any::<bool>(), prop::collection::vec(input(), 150)),
+        |(protected, inputs)| {
             let start = Start {
                 source: None,
                 note: Some(AWKWARD.into()),
@@ -432,9 +428,7 @@ fn nothing_makes_it_panic_or_write_unasked() {
                 writes: 0,
             };
             trial.send(Message::Tick(jiff::Timestamp::now()));
-            happenings
-                .into_iter()
-                .for_each(|happening| trial.apply(happening));
+            inputs.into_iter().for_each(|input| trial.apply(input));
             *writes.lock().unwrap() += trial.writes;
             Ok(())
         },

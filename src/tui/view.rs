@@ -25,17 +25,18 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     let theme = &app.theme();
     frame.buffer_mut().set_style(whole, theme.text);
     app.buttons.clear();
-    if whole.width < MIN_SIZE.0 || whole.height < MIN_SIZE.1 {
-        let mut prose = WrappedText::new(whole.width);
+    app.is_too_small = whole.width < MIN_SIZE.0 || whole.height < MIN_SIZE.1;
+    if app.is_too_small {
+        let mut wrapped = WrappedText::new(whole.width);
         let quit = app.preferences.keys.key(Action::Quit);
-        prose.text(
+        wrapped.text(
             &format!(
                 "dunnage needs {}×{} or more. {quit} quits.",
                 MIN_SIZE.0, MIN_SIZE.1
             ),
             theme.strong,
         );
-        return prose.draw(frame, whole);
+        return wrapped.draw(frame, whole);
     }
     let line = Constraint::Length(1);
     let [tabs, heading, body, status, footer] =
@@ -208,25 +209,25 @@ fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
 
 fn draw_blank(frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
     let inner = panel(frame, area, "", false, draw_context.theme);
-    let mut prose = WrappedText::new(inner.width);
+    let mut wrapped = WrappedText::new(inner.width);
     let again = draw_context.keys.key(Action::Refresh);
-    prose.gap();
+    wrapped.gap();
     match draw_context.failure {
-        Some(failure) if failure.kind() == ErrorKind::Interrupted => prose.marked(
+        Some(failure) if failure.kind() == ErrorKind::Interrupted => wrapped.marked(
             "!",
             &format!("Cancelled. {again} starts again."),
             draw_context.theme.warning,
         ),
         Some(failure) => {
-            prose.error(failure, draw_context);
-            prose.gap();
-            prose.marked(
+            wrapped.error(failure, draw_context);
+            wrapped.gap();
+            wrapped.marked(
                 " ",
                 &format!("{again} tries again, with a new login."),
                 draw_context.theme.faint,
             );
         }
-        None => prose.marked(
+        None => wrapped.marked(
             " ",
             &format!(
                 "Reading… Other tabs work meanwhile, and {} cancels.",
@@ -235,7 +236,7 @@ fn draw_blank(frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
             draw_context.theme.faint,
         ),
     }
-    prose.draw(frame, inner);
+    wrapped.draw(frame, inner);
 }
 
 /// As many of the screen's keys as fit, and always the way to the rest.

@@ -21,11 +21,12 @@ const JSONB_VERSION: u8 = 1;
 /// Writes one row's value of a column, with its length.
 type Encoder<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 
-/// One row for each of `places`. With a `stage_group`, rows begin with the stage's own two columns.
+/// One row for each of `positions`. With a `stage_group`, rows begin with the stage's own two
+/// columns.
 pub fn encode(
     columns: &[ArrayRef],
     types: &[&ColumnType],
-    places: &[RowPosition],
+    positions: &[RowPosition],
     stage_group: Option<usize>,
 ) -> Bytes {
     let encoders: Vec<(Option<&NullBuffer>, Encoder)> = columns
@@ -34,8 +35,8 @@ pub fn encode(
         .map(|(column, ty)| (column.nulls(), encoder(column, ty)))
         .collect();
     let fields = (columns.len() + if stage_group.is_some() { 2 } else { 0 }) as i16;
-    let mut out = Vec::with_capacity(places.len() * (columns.len() + 2) * 16);
-    for (row, place) in places.iter().enumerate() {
+    let mut out = Vec::with_capacity(positions.len() * (columns.len() + 2) * 16);
+    for (row, place) in positions.iter().enumerate() {
         out.put_i16(fields);
         if let Some(group) = stage_group {
             field(&mut out, &place.packed().to_be_bytes());

@@ -60,7 +60,7 @@ fn themes_are_embedded_overridable_and_silenced_by_no_color() {
 }
 
 #[test]
-fn mistakes_in_taste_are_named_before_the_console_opens() {
+fn mistakes_in_preferences_are_named_before_the_console_opens() {
     for (file, text, cause) in [
         ("console.yaml", "theme: sepia", "there is no theme `sepia`"),
         ("console.yaml", "mice: true", "unknown field `mice`"),
@@ -278,4 +278,14 @@ fn completions_and_help_need_no_configuration() {
         .run("replay --help")
         .exits(0)
         .says("Examples:\n  dunnage replay events --since 2d");
+}
+
+#[test]
+fn a_key_that_version_1_left_free_keeps_the_meaning_that_a_file_gave_it() {
+    let world = with_files();
+    configure(&world, "console.yaml", "version: 1\nkeys: {lengths: f}");
+    Terminal::open(&world, "in")
+        .see("f lengths")
+        .press("f")
+        .see("Longest values");
 }

@@ -202,3 +202,20 @@ fn a_repeat_gives_the_same_profile_from_fewer_bytes_and_the_cache_holds_no_value
     world.put("in/2", file(9));
     assert_eq!(measure("").0, measure("--no-cache").0);
 }
+
+#[test]
+fn without_a_warehouse_the_configuration_says_how_widths_are_counted() {
+    let mut world = World::new("");
+    world.unset("PG");
+    world.write("in/a.csv", "note\nééé\n");
+    world.write(
+        "schemas/t.yaml",
+        "table: t\ncolumns: [{name: note, type: varchar(4)}]",
+    );
+    world.run("profile in --table t").exits(0);
+    world.write(
+        "dunnage.yaml",
+        "environments: {e: {scratch: 's3://b/scratch/'}}",
+    );
+    world.run("profile in --table t").exits(1).says("bytes");
+}

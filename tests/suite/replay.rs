@@ -263,7 +263,8 @@ fn ranges_equal_brute_force_and_replay_restores_the_table(site: &Site) {
     let round = std::cell::Cell::new(0);
     let outcome = TestRunner::new(config).run(&case, |(rows, fates, loaded, base)| {
         let folder = format!("in{}", round.replace(round.get() + 1));
-        let (mut files, mut table): (BTreeMap<usize, Vec<Row>>, Vec<Row>) = Default::default();
+        let mut files: BTreeMap<usize, Vec<Row>> = BTreeMap::new();
+        let mut table: Vec<Row> = Vec::new();
         for ((stream, nth), (copy, lost_upstream, accident)) in rows.into_iter().zip(fates) {
             let row = (stream, base + nth);
             let home = (nth as usize - 1) / 4;

@@ -459,14 +459,15 @@ fn text_is_searched_near_the_gap_in_time_and_remembered() {
     );
     world.load("").commits([27, 0, 0]);
     world.sql("DELETE FROM t WHERE id = 16");
-    // The first and the last are read for the ends, until they are remembered.
-    for files_read in [3, 1] {
+    // Each run reads the file that is known to hold the row, and one that it does not know.
+    for (files_read, files_unread) in [(1, 8), (2, 7)] {
         let run = world.run("gaps t --json");
         assert_eq!(
             run.finds("not-searched", "warning").ranges(),
             ["16..16 replayable stream"]
         );
         assert_eq!(run.json()["files_read"], files_read);
+        assert_eq!(run.json()["files_unread"], files_unread);
     }
     assert_eq!(
         world.run("gaps t --scan all --json").json()["files_read"],

@@ -52,7 +52,7 @@ pub enum Cut {
 pub struct Conformed {
     /// One for each of the mapping's targets, in the Arrow type that stands for the column's type.
     pub columns: Vec<ArrayRef>,
-    pub places: Vec<RowPosition>,
+    pub positions: Vec<RowPosition>,
     pub row_stats: RowStats,
     pub set_aside: Vec<RejectedValue>,
     /// For a merge, the values that rows do not give: each row's place, and the table's column.
@@ -76,16 +76,15 @@ enum Treatment {
     Keep,
 }
 
-/// `batch` holds the mapping's file columns, and begins at the row `first`.
-pub fn conform(
-    batch: &Batch,
-    first: RowPosition,
-    mapping: &Mapping,
-    policy: Policy,
-) -> Result<Conformed> {
+/// Converts each of the mapping's columns, and notes the values that the policies have to judge.
+fn convert_columns<'a>(
+    batch: &'a Batch,
+    mapping: &'a Mapping,
+    policy: Policy<'a>,
+) -> Result<Vec<(Target<'a>, Converted<'a>)>> {
     let rows = batch.values.num_rows();
     let file_columns = mapping.file_columns();
-    let converted: Vec<(Target, Converted)> = (mapping.inputs.iter())
+    (mapping.inputs.iter())
         .map(|(&index, origin)| {
             let target = Target::new(policy, index, mapping)?;
             let converted = match origin {
@@ -99,7 +98,18 @@ pub fn conform(
             };
             Ok((target, converted))
         })
-        .collect::<Result<_>>()?;
+        .collect()
+}
+
+/// `batch` holds the mapping's file columns, and begins at the row `first`.
+pub fn conform(
+    batch: &Batch,
+    first: RowPosition,
+    mapping: &Mapping,
+    policy: Policy,
+) -> Result<Conformed> {
+    let rows = batch.values.num_rows();
+    let converted = convert_columns(batch, mapping, policy)?;
 
     let mut wanted = match policy.rows {
         RowFilter::All => vec![true; rows],
@@ -129,22 +139,22 @@ pub fn conform(
             .filter(|(_, note)| treatment(target, note, policy) == Treatment::Reject);
         rejections.for_each(|&(row, _)| kept[row] = false);
     }
-    let places: Vec<RowPosition> = (0..rows)
+    let positions: Vec<RowPosition> = (0..rows)
         .filter(|&row| kept[row])
         .map(|row| first.plus(row))
         .collect();
     let unwanted = wanted.iter().filter(|wanted| !**wanted).count() - set_aside.len();
     let row_stats = RowStats {
         read: rows as u64,
-        rejected: (rows - unwanted - places.len()) as u64,
+        rejected: (rows - unwanted - positions.len()) as u64,
         unwanted: unwanted as u64,
         malformed: cases,
         ..RowStats::default()
     };
-    let survivors = (places.len() < rows).then(|| BooleanArray::from(kept.clone()));
+    let survivors = (positions.len() < rows).then(|| BooleanArray::from(kept.clone()));
     let mut conformed = Conformed {
         columns: Vec::new(),
-        places,
+        positions,
         row_stats,
         set_aside,
         kept: Vec::new(),

@@ -183,11 +183,10 @@ impl Dictionary {
 
 impl Walk {
     pub fn new(first: RowPosition, rows: u64, nullable: bool) -> Self {
-        let (lengths, dictionary) = Default::default();
         Self {
-            lengths,
+            lengths: TextLengths::default(),
             ascii: Box::new([0; SHORT]),
-            dictionary,
+            dictionary: Default::default(),
             nullable,
             next: first,
             end: first.row + rows,

@@ -139,13 +139,12 @@ impl LayoutCandidate {
     }
 }
 
-/// `format` is what the schema file or the name says. `None` if nothing does, and it does not look
-/// like CSV.
-pub(super) fn find(
+/// The delimiter under which the most records agree on their number of fields.
+fn best_candidate(
     input: &Input,
     format: Option<TextFormat>,
     settings: &FormatSettings,
-) -> Result<Option<Layout>> {
+) -> Result<Option<LayoutCandidate>> {
     let delimiters: Vec<Option<u8>> = match (settings.delimiter, input.ahead()) {
         (Some(stated), _) => vec![stated.0],
         _ if matches!(format, Some(TextFormat::Tsv | TextFormat::CopyText)) => vec![Some(b'\t')],
@@ -153,7 +152,7 @@ pub(super) fn find(
         (_, [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]) => vec![Some(*delimiter)],
         _ => DELIMITERS.map(Some).into(),
     };
-    let mut trials: Vec<LayoutCandidate> = delimiters
+    let mut candidates: Vec<LayoutCandidate> = delimiters
         .into_iter()
         .map(|delimiter| {
             LayoutCandidate::of(
@@ -163,19 +162,19 @@ pub(super) fn find(
             )
         })
         .collect();
-    trials.sort_by_key(|trial| (std::cmp::Reverse(trial.agreeing()), trial.first));
-    let best = &trials[0];
+    candidates.sort_by_key(|candidate| (std::cmp::Reverse(candidate.agreeing()), candidate.first));
+    let best = &candidates[0];
     if format.is_none()
         && settings.delimiter.is_none()
         && (best.agreeing() == 0 || input.ahead().contains(&0))
     {
         return Ok(None);
     }
-    if let Some(other) = trials.get(1).filter(|other| {
+    if let Some(other) = candidates.get(1).filter(|other| {
         best.agreeing() > 0 && (other.agreeing(), other.first) == (best.agreeing(), best.first)
     }) {
-        let [one, another] =
-            [best, other].map(|trial| char::from(trial.dialect.delimiter.unwrap_or_default()));
+        let [one, another] = [best, other]
+            .map(|candidate| char::from(candidate.dialect.delimiter.unwrap_or_default()));
         let cause = format!("its fields could be separated by {one:?} or by {another:?}");
         return Err(unreadable(
             input.object,
@@ -183,38 +182,12 @@ pub(super) fn find(
             "State the `delimiter` in the schema file",
         ));
     }
-    let first = best.records.get(best.first);
-    let dialect_for = |names: &[String]| Dialect {
-        reads_empty_lines: names.len() == 1,
-        ..best.dialect
-    };
-    if settings.header == Some(Header::Present(false)) {
-        let numbered = (1..=best.width())
-            .map(|nth| format!("column_{nth}"))
-            .filter(|_| settings.names.is_empty());
-        let names: Vec<String> = settings.names.iter().cloned().chain(numbered).collect();
-        let dialect = dialect_for(&names);
-        // Without a header, a blank first line is a row as much as any other.
-        let first_line = if input.ahead().starts_with(b"sep=") {
-            2
-        } else {
-            1
-        };
-        return Ok(Some(Layout {
-            dialect,
-            first_line,
-            names,
-            titles: 0,
-            has_quoted_names: false,
-        }));
-    }
-    let Some(header) = first else {
-        return Err(unreadable(
-            input.object,
-            "it has no header",
-            "State `header`, `quote` or `escape` in the schema file",
-        ));
-    };
+
+    Ok(candidates.into_iter().next())
+}
+
+/// The column names in `header`, unless it seems to be no header at all.
+fn header_names(input: &Input, header: &Record, settings: &FormatSettings) -> Result<Vec<String>> {
     let wrong = |cause: &str, remedy: &str| {
         unreadable(
             input.object,
@@ -251,6 +224,54 @@ pub(super) fn find(
             remedy,
         ));
     }
+
+    Ok(names)
+}
+
+/// `format` is what the schema file or the name says. `None` if nothing does, and it does not look
+/// like CSV.
+pub(super) fn find(
+    input: &Input,
+    format: Option<TextFormat>,
+    settings: &FormatSettings,
+) -> Result<Option<Layout>> {
+    let Some(best) = best_candidate(input, format, settings)? else {
+        return Ok(None);
+    };
+    let first = best.records.get(best.first);
+    let dialect_for = |names: &[String]| Dialect {
+        reads_empty_lines: names.len() == 1,
+        ..best.dialect
+    };
+    if settings.header == Some(Header::Present(false)) {
+        let numbered = (1..=best.width())
+            .map(|nth| format!("column_{nth}"))
+            .filter(|_| settings.names.is_empty());
+        let names: Vec<String> = settings.names.iter().cloned().chain(numbered).collect();
+        let dialect = dialect_for(&names);
+        // Without a header, a blank first line is a row as much as any other.
+        let first_line = if input.ahead().starts_with(b"sep=") {
+            2
+        } else {
+            1
+        };
+        return Ok(Some(Layout {
+            dialect,
+            first_line,
+            names,
+            titles: 0,
+            has_quoted_names: false,
+        }));
+    }
+    let Some(header) = first else {
+        return Err(unreadable(
+            input.object,
+            "it has no header",
+            "State `header`, `quote` or `escape` in the schema file",
+        ));
+    };
+
+    let names = header_names(input, header, settings)?;
     let has_quoted_names = header.fields().any(|(_, quoted)| quoted);
     Ok(Some(Layout {
         dialect: dialect_for(&names),

@@ -118,6 +118,7 @@ impl fmt::Display for IdRange {
 /// In an [`IdSet`] each ID *covers* the numbers up to the next one, so that with a step of 10 the
 /// IDs 20 and 30 are the one run 20..39, and sets are joined and split as they are without a step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(description = "The distance from one ID of a sequence to the next.")]
 pub struct Step(pub NonZero<u32>);
 
 impl Step {

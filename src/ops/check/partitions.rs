@@ -117,23 +117,25 @@ impl Subject<'_> {
         is_excused: bool,
     ) -> Result<Answer> {
         let rules = plain_rules(self.described)?;
-        let mut shares = self.shares(&rules, listed, counter, time.is_some());
-        let timed = shares.iter().filter(|(scope, _)| scope.period().is_some());
+        let mut partitions = self.group_by_partition(&rules, listed, counter, time.is_some());
+        let timed = partitions
+            .iter()
+            .filter(|(scope, _)| scope.period().is_some());
         let timed: Vec<&Object> = timed
-            .flat_map(|(_, share)| share.objects.iter().copied())
+            .flat_map(|(_, partition)| partition.objects.iter().copied())
             .collect();
         let written_in_window = |object: &&Object| {
             object
                 .modified
                 .is_none_or(|written| self.window.holds(written))
         };
-        shares.retain(|_, share| {
-            share
+        partitions.retain(|_, partition| {
+            partition
                 .period
                 .is_some_and(|period| period.overlaps(self.window))
-                || share.objects.iter().any(written_in_window)
+                || partition.objects.iter().any(written_in_window)
         });
-        if shares.is_empty() {
+        if partitions.is_empty() {
             let extent = if self.window.is_open() {
                 ""
             } else {
@@ -146,9 +148,9 @@ impl Subject<'_> {
         }
 
         // The times of a file in flight show whether it has any row that is due yet.
-        let files = shares
-            .iter()
-            .flat_map(|(scope, share)| share.objects.iter().map(move |&object| (scope, object)));
+        let files = partitions.iter().flat_map(|(scope, partition)| {
+            partition.objects.iter().map(move |&object| (scope, object))
+        });
         let (by_hour, whole): (Vec<_>, Vec<_>) = files
             .partition(|(scope, object)| scope.period().is_some() || self.is_in_flight(object));
         for (files, by_hour) in [(whole, false), (by_hour, true)] {
@@ -162,8 +164,8 @@ impl Subject<'_> {
                 )
                 .await?;
         }
-        self.add_stray_hours(&mut shares, counter);
-        let periods: Vec<Window> = shares.keys().filter_map(Scope::period).collect();
+        self.add_stray_hours(&mut partitions, counter);
+        let periods: Vec<Window> = partitions.keys().filter_map(Scope::period).collect();
         let unread = counter.count_around(&timed, &periods).await?;
 
         let mut holders: BTreeMap<PeriodNumber, Vec<&Object>> = BTreeMap::new();
@@ -190,8 +192,14 @@ impl Subject<'_> {
             is_excused,
         };
         let mut comparisons = Vec::new();
-        for ((scope, share), in_table) in shares.iter().zip(self.table_rows(&shares, time).await?) {
-            comparisons.push((share, self.compare(scope, share, in_table, &counted).await?));
+        for ((scope, partition), in_table) in partitions
+            .iter()
+            .zip(self.table_rows(&partitions, time).await?)
+        {
+            comparisons.push((
+                partition,
+                self.compare(scope, partition, in_table, &counted).await?,
+            ));
         }
         Ok(self.conclude(comparisons))
     }
@@ -200,14 +208,14 @@ impl Subject<'_> {
         self.window.is_in_flight(object.modified, Timestamp::now())
     }
 
-    fn shares<'o>(
+    fn group_by_partition<'o>(
         &self,
         rules: &Rules,
         objects: &'o [Object],
         counter: &Counter,
         has_time: bool,
     ) -> ComparedPartitions<'o> {
-        let mut shares = ComparedPartitions::new();
+        let mut partitions = ComparedPartitions::new();
         for object in objects {
             let period = counter.period_of(object);
             let partition = partition_of(rules, &object.location.partition());
@@ -232,7 +240,7 @@ impl Subject<'_> {
                 ),
                 _ => continue,
             };
-            shares
+            partitions
                 .entry(scope)
                 .or_insert(ComparedPartition {
                     label,
@@ -242,20 +250,20 @@ impl Subject<'_> {
                 .objects
                 .push(object);
         }
-        shares
+        partitions
     }
 
     /// Adds the hours that the files being compared have rows of, and that none of their folders
     /// stands for.
-    fn add_stray_hours(&self, shares: &mut ComparedPartitions, counter: &Counter) {
+    fn add_stray_hours(&self, partitions: &mut ComparedPartitions, counter: &Counter) {
         let timed = || {
-            shares
+            partitions
                 .iter()
-                .filter_map(|(scope, share)| Some((scope.period()?, share)))
+                .filter_map(|(scope, partition)| Some((scope.period()?, partition)))
         };
         let covered: HashSet<PeriodNumber> =
             timed().flat_map(|(period, _)| hours_of(period)).collect();
-        let files = timed().flat_map(|(_, share)| &share.objects);
+        let files = timed().flat_map(|(_, partition)| &partition.objects);
         let hours = files
             .filter_map(|object| counter.of(object)?.hours.as_ref())
             .flat_map(BTreeMap::keys);
@@ -266,25 +274,25 @@ impl Subject<'_> {
         let granularity = Granularity::utc(Interval::Hour);
         for hour in strays {
             let start = granularity.start(hour);
-            let share = ComparedPartition {
+            let partition = ComparedPartition {
                 label: format!("the hour from {}", minute(start)),
                 period: Some(granularity.window(hour)),
                 objects: Vec::new(),
             };
-            shares.insert(Scope::Time(start, granularity.start(hour + 1)), share);
+            partitions.insert(Scope::Time(start, granularity.start(hour + 1)), partition);
         }
     }
 
-    /// One count for each of `shares`, from one query for each kind of scope.
+    /// One count for each of `partitions`, from one query for each kind of scope.
     async fn table_rows(
         &self,
-        shares: &ComparedPartitions<'_>,
+        partitions: &ComparedPartitions<'_>,
         time: Option<&TimeColumn>,
     ) -> Result<Vec<u64>> {
         let session = self.session().await?;
         let mut by_values: BTreeMap<&[usize], BTreeMap<Stream, u64>> = BTreeMap::new();
         let mut times = Vec::new();
-        for scope in shares.keys() {
+        for scope in partitions.keys() {
             match scope {
                 Scope::Time(since, until) => times.extend([*since, *until]),
                 Scope::Values(columns, _) if by_values.contains_key(columns.as_slice()) => {}
@@ -321,51 +329,22 @@ impl Subject<'_> {
                 .map(|(_, rows)| rows)
                 .sum(),
         };
-        Ok(shares.keys().map(rows).collect())
+        Ok(partitions.keys().map(rows).collect())
     }
 
     async fn compare(
         &self,
         scope: &Scope,
-        share: &ComparedPartition<'_>,
+        partition: &ComparedPartition<'_>,
         in_table: u64,
         counted: &LakeCounts<'_>,
     ) -> Result<Comparison> {
         let counter = counted.counter;
-        let failures = || {
-            share
-                .objects
-                .iter()
-                .filter_map(|object| Some((object, counter.failure(object)?)))
-        };
-        if let Some((object, _)) =
-            failures().find(|(_, failure)| failure.code == Code::UnreadableFile)
-        {
-            let sentence = format!("{} cannot be read", object.location);
-            return Ok(Comparison::Differs {
-                status: Status::Failed,
-                sentence,
-                needs_refill: false,
-            });
-        }
-        if let Some((_, failure)) = failures().next() {
-            return Ok(Comparison::Unproved(if failure.code == Code::Archived {
-                "archived"
-            } else {
-                "being rewritten"
-            }));
-        }
         let period = scope.period();
-        if period.is_some()
-            && share
-                .objects
-                .iter()
-                .any(|object| counter.of(object).is_some_and(|rows| rows.lacks_times))
-        {
-            return Ok(Comparison::Unproved("in files without the time column"));
+        if let Some(comparison) = partition.why_uncountable(counter, period) {
+            return Ok(comparison);
         }
-
-        let mut files = share.objects.clone();
+        let mut files = partition.objects.clone();
         if let Some(period) = period {
             files = counted
                 .holders
@@ -426,7 +405,7 @@ impl Subject<'_> {
             });
         }
         if in_table > in_lake && period.is_some() {
-            match (share.objects.is_empty(), counted.has_unread_files) {
+            match (partition.objects.is_empty(), counted.has_unread_files) {
                 // Its own folder may have expired.
                 (true, _) => return Ok(Comparison::Agrees),
                 (_, true) => {
@@ -438,8 +417,22 @@ impl Subject<'_> {
             }
         }
 
+        Ok(self.difference(partition, &settled, in_lake, in_table, counted))
+    }
+
+    /// How much it matters that the two counts differ.
+    fn difference(
+        &self,
+        partition: &ComparedPartition<'_>,
+        settled: &[&Object],
+        in_lake: u64,
+        in_table: u64,
+        counted: &LakeCounts<'_>,
+    ) -> Comparison {
+        let counter = counted.counter;
         // Rows that a load set aside or a person has accepted as gone would otherwise alert for
         // ever.
+
         let set_aside = |object: &&Object| {
             let (_, loaded) = counted.history.objects.get(object.location.as_str())?;
             let is_seen = counted.history.state(object, false) == FileState::Seen;
@@ -450,7 +443,7 @@ impl Subject<'_> {
             in_table < in_lake && (counted.is_excused || set_aside >= Some(in_lake - in_table));
         // A merge moves rows between partitions.
         let merges = in_table > 0 && self.spec.is_some_and(|spec| spec.mode == Some(Mode::Merge));
-        Ok(Comparison::Differs {
+        Comparison::Differs {
             status: if merges || is_explained {
                 Status::Warning
             } else {
@@ -458,12 +451,12 @@ impl Subject<'_> {
             },
             sentence: format!(
                 "{} has {} in the lake and {} in the table",
-                share.label,
+                partition.label,
                 plural(in_lake, "row"),
                 count(in_table)
             ),
             needs_refill: in_table < in_lake && !is_explained,
-        })
+        }
     }
 
     /// Delivery is at least once, so where something says which rows are the same, only those that
@@ -505,11 +498,11 @@ impl Subject<'_> {
         let mut unproved: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         let mut differences = Vec::new();
         let mut fixes = Vec::new();
-        for (share, comparison) in comparisons {
+        for (partition, comparison) in comparisons {
             match comparison {
-                Comparison::Agrees => agreeing += usize::from(!share.objects.is_empty()),
+                Comparison::Agrees => agreeing += usize::from(!partition.objects.is_empty()),
                 Comparison::Unproved(reason) => {
-                    unproved.entry(reason).or_default().push(&share.label)
+                    unproved.entry(reason).or_default().push(&partition.label)
                 }
                 Comparison::Differs {
                     status: own,
@@ -518,7 +511,7 @@ impl Subject<'_> {
                 } => {
                     status = status.min(own);
                     differences.push(sentence);
-                    fixes.extend(self.refill(share.period).filter(|_| needs_refill));
+                    fixes.extend(self.refill(partition.period).filter(|_| needs_refill));
                 }
             }
         }
@@ -553,5 +546,38 @@ impl Subject<'_> {
                 count(agreeing)
             ))
         }
+    }
+}
+
+impl ComparedPartition<'_> {
+    /// The answer for a partition with a file whose rows could not be counted.
+    fn why_uncountable(&self, counter: &Counter, period: Option<Window>) -> Option<Comparison> {
+        let failures = || {
+            self.objects
+                .iter()
+                .filter_map(|object| Some((object, counter.failure(object)?)))
+        };
+        if let Some((object, _)) =
+            failures().find(|(_, failure)| failure.code == Code::UnreadableFile)
+        {
+            let sentence = format!("{} cannot be read", object.location);
+            return Some(Comparison::Differs {
+                status: Status::Failed,
+                sentence,
+                needs_refill: false,
+            });
+        }
+        if let Some((_, failure)) = failures().next() {
+            let is_archived = failure.code == Code::Archived;
+            return Some(Comparison::Unproved(if is_archived {
+                "archived"
+            } else {
+                "being rewritten"
+            }));
+        }
+        let lacks_times =
+            |object: &&Object| counter.of(object).is_some_and(|rows| rows.lacks_times);
+        (period.is_some() && self.objects.iter().any(lacks_times))
+            .then_some(Comparison::Unproved("in files without the time column"))
     }
 }

@@ -240,79 +240,41 @@ impl LakeSearch<'_> {
         Ok(searched)
     }
 
-    /// Says in `gaps`, whose ranges have their status, what was searched and what was not.
-    pub fn report(&self, ends: Option<&Bounds>, gaps: &mut Gaps) {
-        let matter = |files: Vec<usize>| {
-            let holes = gaps
-                .with(Status::Unchecked)
-                .map(|gap| (&gap.stream, gap.ids));
-            self.recent_enough(files, holes, ends)
+    fn unreadable_finding(&self, unreadable: &[usize]) -> Finding {
+        let examples = unreadable
+            .iter()
+            .take(3)
+            .map(|file| self.failures[file].to_string());
+        let message = format!("{} could not be searched", plural(unreadable.len(), "file"));
+        let files = unreadable
+            .iter()
+            .map(|&file| self.objects[file].location.clone());
+        Finding::warning(Code::UnreadableFile, message)
+            .examples(examples)
+            .hint("Have them written again.")
+            .remedy(Setting::Exclude(files.collect()))
+    }
+
+    fn unread_finding(&self, unread: &[usize]) -> Finding {
+        let message = format!(
+            "{} ({}) that may hold missing rows went unread, since one search reads {} of text",
+            plural(unread.len(), "file"),
+            size(self.bytes_of_text(unread.iter().copied())),
+            size(self.budget)
+        );
+        let is_remembered = self.context.settings.cache_dir.is_some();
+        let hint = if is_remembered {
+            "Each run searches on from where the last stopped."
+        } else {
+            ""
         };
-        let names =
-            |files: &[usize]| some_of(files.iter().map(|&file| self.objects[file].location.name()));
+        Finding::warning(Code::NotSearched, message)
+            .hint(hint)
+            .remedy(Setting::ScanAll)
+    }
 
-        let mut findings = Vec::new();
-
-        let (archived, unreadable): (Vec<usize>, Vec<usize>) = self
-            .failures
-            .keys()
-            .partition(|file| self.failures[file].code == Code::Archived);
-        if !unreadable.is_empty() {
-            let examples = unreadable
-                .iter()
-                .take(3)
-                .map(|file| self.failures[file].to_string());
-            let message = format!("{} could not be searched", plural(unreadable.len(), "file"));
-            let files = unreadable
-                .iter()
-                .map(|&file| self.objects[file].location.clone());
-            findings.push(
-                Finding::warning(Code::UnreadableFile, message)
-                    .examples(examples)
-                    .hint("Have them written again.")
-                    .remedy(Setting::Exclude(files.collect())),
-            );
-        }
-        let archived = matter(archived);
-        if !archived.is_empty() {
-            let message = format!(
-                "{} went unread: {}",
-                plural(archived.len(), "archived file"),
-                names(&archived)
-            );
-            findings.push(
-                Finding::note(Code::Archived, message)
-                    .hint("Restore them in S3 to have them searched."),
-            );
-        }
-        let unread = matter(self.unknown_files());
-        if !unread.is_empty() {
-            let message = format!(
-                "{} ({}) that may hold missing rows went unread, since one search reads {} of text",
-                plural(unread.len(), "file"),
-                size(self.bytes_of_text(unread.iter().copied())),
-                size(self.budget)
-            );
-            let is_remembered = self.context.settings.cache_dir.is_some();
-            let hint = if is_remembered {
-                "Each run searches on from where the last stopped."
-            } else {
-                ""
-            };
-            findings.push(
-                Finding::warning(Code::NotSearched, message)
-                    .hint(hint)
-                    .remedy(Setting::ScanAll),
-            );
-        }
-        if !self.in_flight.is_empty() {
-            let files = plural(self.in_flight.len(), "file");
-            let message = format!(
-                "the table lacks rows of {files} written after the window, which may be still in \
-                 flight"
-            );
-            findings.push(Finding::note(Code::InFlight, message));
-        }
+    /// The files with a record whose ID cannot be read, where that could be a missing one.
+    fn garbled_files(&self, ends: Option<&Bounds>, gaps: &Gaps) -> Vec<usize> {
         // A record that cannot be read may be the very next after the table's last, or before its
         // first.
         let next_to_ends = ends.map(|bounds| {
@@ -332,7 +294,55 @@ impl LakeSearch<'_> {
             self.ids_of(file)
                 .is_some_and(|ids| ids.is_garbled && may_hide_a_row(ids))
         });
-        let garbled = matter(garbled.collect());
+        garbled.collect()
+    }
+
+    /// Says in `gaps`, whose ranges have their status, what was searched and what was not.
+    pub fn report(&self, ends: Option<&Bounds>, gaps: &mut Gaps) {
+        let matter = |files: Vec<usize>| {
+            let holes = gaps
+                .with(Status::Unchecked)
+                .map(|gap| (&gap.stream, gap.ids));
+            self.recent_enough(files, holes, ends)
+        };
+        let names =
+            |files: &[usize]| some_of(files.iter().map(|&file| self.objects[file].location.name()));
+
+        let mut findings = Vec::new();
+
+        let (archived, unreadable): (Vec<usize>, Vec<usize>) = self
+            .failures
+            .keys()
+            .partition(|file| self.failures[file].code == Code::Archived);
+        if !unreadable.is_empty() {
+            findings.push(self.unreadable_finding(&unreadable));
+        }
+        let archived = matter(archived);
+        if !archived.is_empty() {
+            let message = format!(
+                "{} went unread: {}",
+                plural(archived.len(), "archived file"),
+                names(&archived)
+            );
+            findings.push(
+                Finding::note(Code::Archived, message)
+                    .hint("Restore them in S3 to have them searched."),
+            );
+        }
+        let unread = matter(self.unknown_files());
+        if !unread.is_empty() {
+            findings.push(self.unread_finding(&unread));
+        }
+        if !self.in_flight.is_empty() {
+            let files = plural(self.in_flight.len(), "file");
+            let message = format!(
+                "the table lacks rows of {files} written after the window, which may be still in \
+                 flight"
+            );
+            findings.push(Finding::note(Code::InFlight, message));
+        }
+
+        let garbled = matter(self.garbled_files(ends, gaps));
         if !garbled.is_empty() {
             let message = format!(
                 "the IDs of some records cannot be read, in {}",

@@ -87,7 +87,7 @@ impl<'a> LakeSearch<'a> {
             return Err(crate::ops::ls::nothing_in(root.location()));
         }
         let opener = context.opener(spec);
-        let places: Vec<&Location> = roots.iter().map(ListEntry::location).collect();
+        let positions: Vec<&Location> = roots.iter().map(ListEntry::location).collect();
         let indices = sequence
             .key()
             .into_iter()
@@ -98,7 +98,7 @@ impl<'a> LakeSearch<'a> {
             .collect();
         let subject = (
             "file-ids",
-            places,
+            positions,
             columns,
             sequence.by.len(),
             sequence.step,

@@ -21,7 +21,7 @@ pub fn every_table(
     context: &Context,
     request_for: impl Fn(TableRef) -> LoadRequest,
 ) -> Result<Vec<PlannedLoad>> {
-    let mut orders = Vec::new();
+    let mut planned = Vec::new();
     for (file, spec) in context.settings.schemas.each()? {
         match spec {
             Ok(spec) if spec.source.is_none() || spec.loaded_by.is_some() => {}
@@ -35,47 +35,48 @@ pub fn every_table(
                 {
                     files.days = None;
                 }
-                orders.push(Ok(request));
+                planned.push(Ok(request));
             }
-            Err(failure) => orders.push(Err((file, failure))),
+            Err(failure) => planned.push(Err((file, failure))),
         }
     }
-    if orders.is_empty() {
+    if planned.is_empty() {
         return Err(Error::new(
             Code::NoSource,
             "no schema file has a `source:` that dunnage loads, so there is nothing to load",
         )
         .hint("Write one with the ddl command, or run this where dunnage.yaml is."));
     }
-    Ok(orders)
+    Ok(planned)
 }
 
 /// The reports are in the order of the tables, and within each, of the environments.
 pub async fn run(
     contexts: &[Context],
-    orders: Vec<PlannedLoad>,
+    planned: Vec<PlannedLoad>,
     at_once: NonZero<usize>,
     job: &Job,
 ) -> Result<Vec<LoadReport>> {
     let mut loads = Vec::new();
-    for order in orders {
+    for planned_load in planned {
         let shared: Option<SharedSnapshot> = (contexts.len() > 1).then(Arc::default);
         loads.extend(
             contexts
                 .iter()
-                .map(|context| (context.clone(), order.clone(), shared.clone())),
+                .map(|context| (context.clone(), planned_load.clone(), shared.clone())),
         );
     }
-    let running =
-        stream::iter(loads.into_iter().enumerate()).map(|(nth, (context, order, shared))| {
-            let report = tokio::spawn(one(context, order, shared, job.clone()));
+    let running = stream::iter(loads.into_iter().enumerate()).map(
+        |(nth, (context, planned_load, shared))| {
+            let report = tokio::spawn(one(context, planned_load, shared, job.clone()));
             async move {
                 report
                     .await
                     .map(|report| (nth, report))
                     .map_err(Error::internal)
             }
-        });
+        },
+    );
     let finished: Vec<Result<(usize, LoadReport)>> =
         running.buffer_unordered(at_once.get()).collect().await;
     let mut reports: Vec<(usize, LoadReport)> = finished.into_iter().collect::<Result<_>>()?;
@@ -85,12 +86,12 @@ pub async fn run(
 
 async fn one(
     context: Context,
-    order: PlannedLoad,
+    planned_load: PlannedLoad,
     shared_snapshot: Option<SharedSnapshot>,
     whole: Job,
 ) -> LoadReport {
     let env = context.settings.env.clone();
-    let request = match order {
+    let request = match planned_load {
         Ok(request) if !whole.cancel.is_cancelled() => request,
         // Stopping the run is news once, and not once for each table that it had not reached.
         Ok(request) => return stopped(request.table.to_string(), env, Error::interrupted()),

@@ -14,8 +14,15 @@ use crate::sql::{Cells, Fragment};
 use crate::warehouse::Purpose;
 use crate::warehouse::sql_log::Failure;
 
-#[tokio::test(flavor = "multi_thread")]
-async fn whichever_statement_fails_trying_again_loads_the_rows_once() {
+#[test]
+fn whichever_statement_fails_trying_again_loads_the_rows_once() {
+    let runtime = crate::runtime();
+    runtime
+        .block_on(runtime.spawn(fail_each_statement()))
+        .unwrap();
+}
+
+async fn fail_each_statement() {
     let port = std::env::var("DUNNAGE_TEST_PG_PORT").expect("scripts/test starts the server");
     let folder = tempfile::tempdir().unwrap();
     let config = folder.path().join("dunnage.yaml");

@@ -329,7 +329,8 @@ pub async fn find(
     };
     let mut samples = vec![sample(None).await?];
     let is_everything = samples[0][0].len() < most_rows;
-    let (mut tried, mut evidence): (Vec<Combination>, Vec<KeyEvidence>) = Default::default();
+    let mut tried: Vec<Combination> = Vec::new();
+    let mut evidence: Vec<KeyEvidence> = Vec::new();
     for round in 1..=ROUNDS {
         let seen = samples.clone();
         let ruled_out = tried.clone();

@@ -20,7 +20,8 @@ use crate::model::guards::{state, values};
 use crate::model::load::plan::{Action, Forecast, Route, RowOutcome, StepName, Task};
 use crate::model::schema::table::Sample;
 use crate::model::text::plural;
-use crate::ops::load::{LoadReport, LoadRequest};
+use crate::pipeline::report::LoadReport;
+use crate::pipeline::request::LoadRequest;
 use crate::sql::{FromRow, Query};
 use crate::warehouse::{Session, catalog};
 

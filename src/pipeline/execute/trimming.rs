@@ -7,7 +7,7 @@ use crate::model::load::ledger::Trimmed;
 use crate::model::load::plan::Task;
 use crate::model::source::object::RowPosition;
 use crate::model::text::{count, plural};
-use crate::ops::load::Cut;
+use crate::pipeline::report::Cut;
 use crate::sql::Query;
 use crate::sql::rows::load::{TooLongRow, TrimmedValueRow};
 

@@ -140,26 +140,6 @@ fn move_to_stage(
     batch: &CopyBatch,
 ) -> Vec<Task> {
     let table = sql!("dunnage_files_{}_{}", copy_plan.tag, index + 1);
-    let definitions = batch.layout.iter().enumerate().map(
-        |(position, CopyColumn { target, ty })| match *target {
-            Some(target) if writer.column(target).ty.is_text() => {
-                sql!("{} varchar({})", writer.name(target), width(writer, target))
-            }
-            Some(target) => sql!("{} {ty}", writer.name(target), ty),
-            None => sql!("dunnage_unused_{} {ty}", position + 1, ty),
-        },
-    );
-    // Rewritten files carry the marks of their rows, and all rows of any other have the same.
-    let marks_column = if batch.rewritten {
-        writer.and_marks_column()
-    } else {
-        Fragment::default()
-    };
-    let marks = if batch.rewritten {
-        KEPT.into()
-    } else {
-        literal(&writer.plan.marks(batch.group))
-    };
     let files = plural(batch.objects.len(), "file");
     let mut tasks = Vec::new();
     let json = if batch
@@ -192,15 +172,11 @@ fn move_to_stage(
             .map(|&object| copy(&table, &uris[object], &copy_plan.iam_role, &json.into()))
             .collect(),
     };
+
     tasks.push(task(
         "Create a temporary table shaped like these files",
         Action::Run,
-        sql!(
-            "CREATE TEMP TABLE {table} (\n  {}{marks_column})",
-            list(definitions),
-            table,
-            marks_column
-        ),
+        create_batch_table(writer, &table, batch),
     ));
     tasks.push(task(
         "A COPY outside a transaction would outlive a lost connection",
@@ -220,6 +196,59 @@ fn move_to_stage(
         COMMIT,
     ));
 
+    let insert = insert_into_stage(writer, &table, copy_plan, index);
+    // A COPY whose path matches nothing succeeds, so the count is what shows that it read them.
+    tasks.push(task(
+        format!("Move {} into the stage, by name", plural(batch.rows, "row")),
+        Action::MoveToStage { expect: batch.rows },
+        insert,
+    ));
+    tasks.push(task(
+        "Free its space",
+        Action::Run,
+        sql!("DROP TABLE {table}", table),
+    ));
+    tasks
+}
+
+fn create_batch_table(writer: Writer, table: &Fragment, batch: &CopyBatch) -> Fragment {
+    let definitions = batch.layout.iter().enumerate().map(
+        |(position, CopyColumn { target, ty })| match *target {
+            Some(target) if writer.column(target).ty.is_text() => {
+                sql!("{} varchar({})", writer.name(target), width(writer, target))
+            }
+            Some(target) => sql!("{} {ty}", writer.name(target), ty),
+            None => sql!("dunnage_unused_{} {ty}", position + 1, ty),
+        },
+    );
+
+    let marks_column = if batch.rewritten {
+        writer.and_marks_column()
+    } else {
+        Fragment::default()
+    };
+    sql!(
+        "CREATE TEMP TABLE {table} (\n  {}{marks_column})",
+        list(definitions),
+        table,
+        marks_column
+    )
+}
+
+/// Moves the rows of the batch at `index` from its own table into the stage.
+fn insert_into_stage(
+    writer: Writer,
+    table: &Fragment,
+    copy_plan: &CopyPlan,
+    index: usize,
+) -> Fragment {
+    let batch = &copy_plan.batches[index];
+    // Rewritten files carry the marks of their rows, and all rows of any other have the same.
+    let marks = if batch.rewritten {
+        KEPT.into()
+    } else {
+        literal(&writer.plan.marks(batch.group))
+    };
     let copied = batch.layout.iter().filter_map(|CopyColumn { target, ty }| {
         let name = writer.name((*target)?);
         let target = (*target)?;
@@ -247,7 +276,8 @@ fn move_to_stage(
         .iter()
         .map(|earlier| earlier.rows)
         .sum();
-    let insert = sql!(
+
+    sql!(
         "INSERT INTO {} ({POSITION_COLUMN}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER \
          (), {}, {}\n\
          FROM {table}",
@@ -259,19 +289,7 @@ fn move_to_stage(
         GROUP,
         earlier,
         table
-    );
-    // A COPY whose path matches nothing succeeds, so the count is what shows that it read them.
-    tasks.push(task(
-        format!("Move {} into the stage, by name", plural(batch.rows, "row")),
-        Action::MoveToStage { expect: batch.rows },
-        insert,
-    ));
-    tasks.push(task(
-        "Free its space",
-        Action::Run,
-        sql!("DROP TABLE {table}", table),
-    ));
-    tasks
+    )
 }
 
 /// No character has more than four bytes, so this never removes too many. Repeated until no row

@@ -137,9 +137,9 @@ impl Completeness {
         let periods = &calendar.periods;
         let inner = panel(frame, area, &calendar.summary(), true, theme);
         let Some(first) = periods.first() else { return };
-        let mut prose = WrappedText::new(inner.width);
+        let mut wrapped = WrappedText::new(inner.width);
         let cycle = every.cycle();
-        let width = ((prose.width() - ROW_LABEL) / cycle as usize)
+        let width = ((wrapped.width() - ROW_LABEL) / cycle as usize)
             .clamp(2, if every == Interval::Day { 12 } else { 7 });
         let heading = |column: i64| match every {
             Interval::Day => format!("{:>7}", WEEKDAYS[column as usize]),
@@ -155,7 +155,7 @@ impl Completeness {
                 heading(column)
             );
         }
-        prose.line(vec![Span::styled(headings, theme.faint)]);
+        wrapped.line(vec![Span::styled(headings, theme.faint)]);
 
         let origin = first.number - column_of(every, first.number);
         let row_of = |index: usize| ((periods[index].number - origin) / cycle) as usize;
@@ -198,9 +198,9 @@ impl Completeness {
                     padding.into(),
                 ]);
             }
-            prose.line(spans);
+            wrapped.line(spans);
         }
-        prose.draw(frame, inner);
+        wrapped.draw(frame, inner);
         let more = if shown.len() < rows {
             " · ↓ ↑ more"
         } else {
@@ -413,20 +413,20 @@ impl Screen for Completeness {
         };
         let theme = draw_context.theme;
         let period = calendar.periods.get(self.selected);
-        let mut prose = WrappedText::new(area.width - 2);
+        let mut wrapped = WrappedText::new(area.width - 2);
         if let Some(period) = period {
             for (sentence, odd) in calendar.describe(period).iter().zip(&period.anomalies) {
                 let (mark, style) = look_of(odd.fullness, theme);
-                prose.marked(mark, sentence, style);
+                wrapped.marked(mark, sentence, style);
             }
             if let Some(reason) = &period.accepted {
-                prose.marked(
+                wrapped.marked(
                     "·",
                     &format!("{}, accepted: {reason}", plural(period.rows, "row")),
                     theme.faint,
                 );
             } else if period.anomalies.is_empty() {
-                prose.marked(
+                wrapped.marked(
                     "✓",
                     &format!("{}, as usual", plural(period.rows, "row")),
                     theme.good,
@@ -434,7 +434,7 @@ impl Screen for Completeness {
             }
         }
         if calendar.newest.is_some() {
-            prose.marked(
+            wrapped.marked(
                 " ",
                 &format!(
                     "The table's newest row is {} old.",
@@ -446,10 +446,10 @@ impl Screen for Completeness {
         let title = period
             .map(|period| calendar.granularity.label(period.number))
             .unwrap_or_default();
-        let height = Constraint::Length((prose.height() + 2).clamp(5, (area.height / 2).max(5)));
+        let height = Constraint::Length((wrapped.height() + 2).clamp(5, (area.height / 2).max(5)));
         let [grid, detail] = Layout::vertical([Constraint::Fill(1), height]).areas(area);
         let inner = panel(frame, detail, &title, false, theme);
-        prose.draw(frame, inner);
+        wrapped.draw(frame, inner);
         self.draw_grid(frame, grid, theme);
     }
 }

@@ -115,25 +115,31 @@ impl GapList {
     ) -> (String, WrappedText) {
         let theme = draw_context.theme;
         let selected = self.cursor.pick(&gaps.ranges);
-        let mut prose = WrappedText::new(width);
+        let mut wrapped = WrappedText::new(width);
         let has_faults = !gaps.is_clean() || gaps.duplicate_ids > 0;
         let (mark, style) = if has_faults {
             ("!", theme.warning)
         } else {
             ("✓", theme.good)
         };
-        prose.marked(mark, &gaps.summary(), style);
+        wrapped.marked(mark, &gaps.summary(), style);
         let stream = selected.map(|gap| &gap.stream).or(gaps.spans.keys().next());
         if let Some((stream, span)) = stream.and_then(|stream| gaps.spans.get_key_value(stream)) {
             let holes = gaps.ranges.iter().filter(|gap| gap.stream == *stream);
-            id_strip(&mut prose, *span, holes, selected.map(|gap| gap.ids), theme);
+            id_strip(
+                &mut wrapped,
+                *span,
+                holes,
+                selected.map(|gap| gap.ids),
+                theme,
+            );
         }
         if !gaps.duplicates.is_empty() {
             let repeats = gaps
                 .duplicates
                 .iter()
                 .map(|repeat| format!("{} ({})", count(repeat.id), plural(repeat.rows, "row")));
-            prose.marked(
+            wrapped.marked(
                 "!",
                 &format!("Repeated: {}", some_of(repeats)),
                 theme.warning,
@@ -149,12 +155,12 @@ impl GapList {
                 ),
                 _ => finding.hint.text.clone(),
             };
-            prose.finding(&finding.clone().hint(text), draw_context);
+            wrapped.finding(&finding.clone().hint(text), draw_context);
         }
         let of = stream
             .filter(|stream| !stream.is_whole_table())
             .map(|stream| format!(" of {}={stream}", gaps.by.join(",")));
-        (format!("IDs{}", of.unwrap_or_default()), prose)
+        (format!("IDs{}", of.unwrap_or_default()), wrapped)
     }
 }
 

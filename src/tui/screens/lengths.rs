@@ -17,6 +17,7 @@ use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
+use crate::tui::theme::Theme;
 use crate::tui::widgets::{
     Column, Cursor, List, Pane, Row, WrappedText, cut_value, histogram, panel,
 };
@@ -238,66 +239,64 @@ impl Screen for LengthChart {
             theme,
         );
         histogram(text.by(unit), column.limit, inner, theme).draw(frame, inner);
-
-        let title = match (
-            text.not_utf8,
-            profile
-                .limits
-                .as_ref()
-                .filter(|limits| limits.unit != unit && column.limit.is_some()),
-        ) {
-            (0, None) => "Longest values".into(),
-            (0, Some(limits)) => format!(
-                "Longest values · the table itself counts {}s",
-                limits.unit.noun()
-            ),
-            (invalid, _) => format!("Longest values · {} not UTF-8", plural(invalid, "value")),
-        };
-        let inner = panel(frame, bottom, &title, false, theme);
-        let mut prose = WrappedText::new(inner.width);
-        let values = text.by(unit).longest.values();
-        let places: Vec<String> = values
-            .iter()
-            .map(|value| {
-                fit_end(
-                    &profile
-                        .names
-                        .position(value.position)
-                        .replace(".parquet", ""),
-                    prose.width() * 2 / 7,
-                )
-            })
-            .collect();
-        let length_width = count(text.by(unit).max()).len();
-        let place_width = places
-            .iter()
-            .map(|position| position.width())
-            .max()
-            .unwrap_or(0);
-        for (value, position) in values.iter().zip(places) {
-            let (kept, lost) = unit.split(&value.text, column.limit.unwrap_or(u32::MAX));
-            let mut spans = vec![
-                Span::styled(
-                    format!(" {:>length_width$}  ", count(value.length)),
-                    if lost.is_empty() {
-                        theme.strong
-                    } else {
-                        theme.danger
-                    },
-                ),
-                Span::styled(
-                    format!("{position}{}  ", " ".repeat(place_width - position.width())),
-                    theme.faint,
-                ),
-            ];
-            spans.extend(cut_value(
-                kept,
-                lost,
-                prose.width().saturating_sub(length_width + place_width + 6),
-                theme,
-            ));
-            prose.line(spans);
-        }
-        prose.draw(frame, inner);
+        draw_longest(frame, bottom, profile, column, unit, theme);
     }
+}
+
+/// One column's longest values, each with the part that the limit would cut off.
+fn draw_longest(
+    frame: &mut Frame,
+    area: Rect,
+    profile: &Profile,
+    column: &ColumnProfile,
+    unit: Unit,
+    theme: &Theme,
+) {
+    let Some(text) = &column.text else { return };
+    let counts_otherwise = profile
+        .limits
+        .as_ref()
+        .filter(|limits| limits.unit != unit && column.limit.is_some());
+    let title = match (text.not_utf8, counts_otherwise) {
+        (0, None) => "Longest values".into(),
+        (0, Some(limits)) => format!(
+            "Longest values · the table itself counts {}s",
+            limits.unit.noun()
+        ),
+        (invalid, _) => format!("Longest values · {} not UTF-8", plural(invalid, "value")),
+    };
+    let inner = panel(frame, area, &title, false, theme);
+    let mut lines = WrappedText::new(inner.width);
+    let values = text.by(unit).longest.values();
+    let positions: Vec<String> = values
+        .iter()
+        .map(|value| {
+            let position = profile.names.position(value.position);
+            fit_end(&position.replace(".parquet", ""), lines.width() * 2 / 7)
+        })
+        .collect();
+    let length_width = count(text.by(unit).max()).len();
+    let position_width = positions.iter().map(|it| it.width()).max().unwrap_or(0);
+    let value_width = lines
+        .width()
+        .saturating_sub(length_width + position_width + 6);
+    for (value, position) in values.iter().zip(positions) {
+        let (kept, lost) = unit.split(&value.text, column.limit.unwrap_or(u32::MAX));
+        let length_style = if lost.is_empty() {
+            theme.strong
+        } else {
+            theme.danger
+        };
+        let padding = " ".repeat(position_width - position.width());
+        let mut spans = vec![
+            Span::styled(
+                format!(" {:>length_width$}  ", count(value.length)),
+                length_style,
+            ),
+            Span::styled(format!("{position}{padding}  "), theme.faint),
+        ];
+        spans.extend(cut_value(kept, lost, value_width, theme));
+        lines.line(spans);
+    }
+    lines.draw(frame, inner);
 }

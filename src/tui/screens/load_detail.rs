@@ -46,9 +46,9 @@ impl LoadDetail {
     }
 }
 
-fn summarise(prose: &mut WrappedText, load: &LoadRecord, draw_context: &DrawContext) {
+fn summarise(wrapped: &mut WrappedText, load: &LoadRecord, draw_context: &DrawContext) {
     let theme = draw_context.theme;
-    prose.marked(
+    wrapped.marked(
         "✓",
         &format!(
             "{} at {}, by {} as {}",
@@ -65,25 +65,25 @@ fn summarise(prose: &mut WrappedText, load: &LoadRecord, draw_context: &DrawCont
     let changed: String = changed
         .map(|(rows, word)| format!("; {} {word}", count(rows)))
         .collect();
-    prose.marked(
+    wrapped.marked(
         "✓",
         &(load.rows.equation(&load.mode) + &changed),
         theme.good,
     );
     load.trimmed
         .iter()
-        .for_each(|trim| prose.marked("!", &trim.sentence(), theme.warning));
+        .for_each(|trim| wrapped.marked("!", &trim.sentence(), theme.warning));
     load.restores
         .iter()
-        .for_each(|done| prose.marked("✓", &done.sentence(), theme.good));
+        .for_each(|done| wrapped.marked("✓", &done.sentence(), theme.good));
     load.rejects_file.iter().for_each(|path| {
-        prose.marked(
+        wrapped.marked(
             "!",
             &format!("What was set aside is in {path}"),
             theme.warning,
         )
     });
-    prose.marked(" ", &load.command, theme.faint);
+    wrapped.marked(" ", &load.command, theme.faint);
 }
 
 impl Screen for LoadDetail {

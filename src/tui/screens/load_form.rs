@@ -436,9 +436,9 @@ impl Screen for LoadForm {
             true,
             theme,
         );
-        let mut prose = WrappedText::new(inner.width);
-        let room = prose.width() - LABEL_WIDTH - 3;
-        prose.gap();
+        let mut wrapped = WrappedText::new(inner.width);
+        let room = wrapped.width() - LABEL_WIDTH - 3;
+        wrapped.gap();
         for (index, field) in self.fields().into_iter().enumerate() {
             let (label, (value, remark)) = self.field(field);
             let selected = index == self.selected;
@@ -456,7 +456,7 @@ impl Screen for LoadForm {
                 &format!("{}{remark}", if value.is_empty() { "" } else { "  " }),
                 room.saturating_sub(Span::raw(&value).width()),
             );
-            prose.line(vec![
+            wrapped.line(vec![
                 Span::styled(
                     format!("{} {label:LABEL_WIDTH$}", if selected { "▶" } else { " " }),
                     if selected { theme.accent } else { Style::new() },
@@ -465,15 +465,15 @@ impl Screen for LoadForm {
                 Span::styled(remark, theme.faint),
             ]);
         }
-        prose.gap();
+        wrapped.gap();
         if let Some(mistake) = &self.mistake {
-            prose.marked("✗", mistake, theme.danger);
+            wrapped.marked("✗", mistake, theme.danger);
         }
         draw_context
             .failure
             .filter(|failure| !self.create || failure.code != Code::NoSuchTable)
             .into_iter()
-            .for_each(|failure| prose.error(failure, draw_context));
+            .for_each(|failure| wrapped.error(failure, draw_context));
         let safety_note = match draw_context.environment.read_only {
             true => {
                 "dunnage is read-only here: Inspect works, and the other steps can only be read."
@@ -483,7 +483,7 @@ impl Screen for LoadForm {
                  is not touched until you confirm Publish."
             }
         };
-        prose.text(safety_note, theme.faint);
-        prose.draw(frame, inner);
+        wrapped.text(safety_note, theme.faint);
+        wrapped.draw(frame, inner);
     }
 }

@@ -14,7 +14,7 @@ use crate::tui::widgets::{WrappedText, cut_value, grid_lines};
 /// What stands before the step `shown`: its own failure, or else its predecessor's result. Returns
 /// a title.
 pub fn result(
-    prose: &mut WrappedText,
+    wrapped: &mut WrappedText,
     report: &LoadReport,
     shown: usize,
     working: bool,
@@ -22,7 +22,7 @@ pub fn result(
 ) -> String {
     let theme = draw_context.theme;
     let Some(step) = report.steps.get(shown) else {
-        return ending(prose, report, draw_context);
+        return ending(wrapped, report, draw_context);
     };
     if step.status == StepStatus::Stopped && !working {
         if let Some(error) = report
@@ -30,15 +30,15 @@ pub fn result(
             .as_ref()
             .filter(|_| report.outcome != Outcome::Refused)
         {
-            prose.error(error, draw_context);
+            wrapped.error(error, draw_context);
         }
         step.findings
             .iter()
-            .for_each(|finding| prose.finding(finding, draw_context));
+            .for_each(|finding| wrapped.finding(finding, draw_context));
         step.results
             .iter()
-            .for_each(|result| prose.marked("✓", result, theme.good));
-        advice(prose, report, step.name == StepName::Inspect, theme);
+            .for_each(|result| wrapped.marked("✓", result, theme.good));
+        advice(wrapped, report, step.name == StepName::Inspect, theme);
         return format!(
             "{} stopped · {} is unchanged",
             step.name.title(),
@@ -46,14 +46,14 @@ pub fn result(
         );
     }
     let Some(earlier) = shown.checked_sub(1).map(|earlier| &report.steps[earlier]) else {
-        prose.text(
+        wrapped.text(
             "Reading the files, to find every problem at once. Nothing is written.",
             theme.faint,
         );
         return step.name.title().into();
     };
     if earlier.status != StepStatus::Done {
-        prose.text("This step has not run yet.", theme.faint);
+        wrapped.text("This step has not run yet.", theme.faint);
         return earlier.name.title().into();
     }
     if let Some(forecast) = report
@@ -61,7 +61,7 @@ pub fn result(
         .as_ref()
         .filter(|_| step.name == StepName::Publish)
     {
-        prose.marked("→", forecast, theme.accent);
+        wrapped.marked("→", forecast, theme.accent);
     }
     // A step that had nothing to run was not waited at, so its predecessor's result has not been
     // seen yet.
@@ -71,18 +71,18 @@ pub fn result(
     unseen
         .iter()
         .flat_map(|step| &step.results)
-        .for_each(|result| prose.marked("✓", result, theme.good));
+        .for_each(|result| wrapped.marked("✓", result, theme.good));
     earlier
         .results
         .iter()
-        .for_each(|result| prose.marked("✓", result, theme.good));
+        .for_each(|result| wrapped.marked("✓", result, theme.good));
     earlier
         .findings
         .iter()
-        .for_each(|finding| prose.finding(finding, draw_context));
+        .for_each(|finding| wrapped.finding(finding, draw_context));
     // The values about to be cut are shown beside the SQL that cuts them.
     cuts(
-        prose,
+        wrapped,
         if step.name == StepName::Trim {
             &step.cuts
         } else {
@@ -95,29 +95,29 @@ pub fn result(
         .as_ref()
         .filter(|sample| !sample.rows.is_empty())
     {
-        prose.gap();
-        grid_lines(prose, sample, theme);
+        wrapped.gap();
+        grid_lines(wrapped, sample, theme);
     }
     format!("{} · done in {:.1}s", earlier.name.title(), earlier.seconds)
 }
 
-fn cuts(prose: &mut WrappedText, cuts: &[Cut], theme: &Theme) {
+fn cuts(wrapped: &mut WrappedText, cuts: &[Cut], theme: &Theme) {
     const LEAD: usize = 15;
-    let room = prose.width().saturating_sub(LEAD + 1);
+    let room = wrapped.width().saturating_sub(LEAD + 1);
     for cut in cuts {
-        prose.line(vec![Span::styled(
+        wrapped.line(vec![Span::styled(
             format!(
                 "   {}",
                 fit(
                     &format!("{} · {}", cut.column, cut.position),
-                    prose.width() - 4
+                    wrapped.width() - 4
                 )
             ),
             theme.faint,
         )]);
         let label = if cut.after.is_some() { "before" } else { "" };
         let lead = Span::raw(format!("   {label:6}{:>5} ", count(cut.length)));
-        prose.line(
+        wrapped.line(
             [lead]
                 .into_iter()
                 .chain(cut_value(&cut.kept, &cut.lost, room, theme))
@@ -126,7 +126,7 @@ fn cuts(prose: &mut WrappedText, cuts: &[Cut], theme: &Theme) {
         if let Some((length, after)) = &cut.after {
             // Shortened as the line above is, so that the two can be compared cell by cell.
             let text = around_cut(after, &cut.lost, room.saturating_sub(1)).0;
-            prose.line(vec![
+            wrapped.line(vec![
                 Span::raw(format!("   after {:>5} ", count(length))),
                 Span::styled(text, theme.good),
             ]);
@@ -134,16 +134,16 @@ fn cuts(prose: &mut WrappedText, cuts: &[Cut], theme: &Theme) {
     }
 }
 
-fn advice(prose: &mut WrappedText, report: &LoadReport, wanted: bool, theme: &Theme) {
+fn advice(wrapped: &mut WrappedText, report: &LoadReport, wanted: bool, theme: &Theme) {
     if wanted && !report.advice.is_empty() {
-        prose.gap();
-        prose.text("The lasting fix, for a person to run:", theme.strong);
+        wrapped.gap();
+        wrapped.text("The lasting fix, for a person to run:", theme.strong);
         report
             .advice
             .iter()
-            .for_each(|statement| prose.code(statement, Style::new()));
+            .for_each(|statement| wrapped.code(statement, Style::new()));
         if report.undoing().is_some() {
-            prose.text(
+            wrapped.text(
                 "Then the Overview offers to put the whole values back.",
                 theme.faint,
             );
@@ -151,10 +151,10 @@ fn advice(prose: &mut WrappedText, report: &LoadReport, wanted: bool, theme: &Th
     }
 }
 
-fn ending(prose: &mut WrappedText, report: &LoadReport, draw_context: &DrawContext) -> String {
+fn ending(wrapped: &mut WrappedText, report: &LoadReport, draw_context: &DrawContext) -> String {
     let theme = draw_context.theme;
     let known = report.outcome != Outcome::Unknown;
-    prose.marked(
+    wrapped.marked(
         if known { "✓" } else { "?" },
         &report.conclusion(),
         if known { theme.good } else { theme.warning },
@@ -162,16 +162,16 @@ fn ending(prose: &mut WrappedText, report: &LoadReport, draw_context: &DrawConte
     report
         .error
         .iter()
-        .for_each(|error| prose.error(error, draw_context));
+        .for_each(|error| wrapped.error(error, draw_context));
     let tried =
         |step: &&StepReport| step.status != StepStatus::Pending && step.name != StepName::Notify;
     if let Some(last) = report.steps.iter().rfind(tried) {
         last.results
             .iter()
-            .for_each(|result| prose.marked("✓", result, theme.good));
+            .for_each(|result| wrapped.marked("✓", result, theme.good));
     }
     if let Some(path) = &report.rejects_file {
-        prose.marked(
+        wrapped.marked(
             "!",
             &format!("What was set aside is in {}", path.display()),
             theme.warning,
@@ -180,7 +180,7 @@ fn ending(prose: &mut WrappedText, report: &LoadReport, draw_context: &DrawConte
     report
         .findings
         .iter()
-        .for_each(|finding| prose.finding(finding, draw_context));
+        .for_each(|finding| wrapped.finding(finding, draw_context));
     if report.outcome != Outcome::Committed {
         return if known {
             "Nothing to do"
@@ -189,10 +189,10 @@ fn ending(prose: &mut WrappedText, report: &LoadReport, draw_context: &DrawConte
         }
         .into();
     }
-    advice(prose, report, true, theme);
+    advice(wrapped, report, true, theme);
     if let Some(notification) = &report.notification {
-        prose.gap();
-        prose.text(
+        wrapped.gap();
+        wrapped.text(
             if notification.sent {
                 "Slack was told:"
             } else {
@@ -200,12 +200,12 @@ fn ending(prose: &mut WrappedText, report: &LoadReport, draw_context: &DrawConte
             },
             theme.strong,
         );
-        prose.code(&notification.text, theme.faint);
+        wrapped.code(&notification.text, theme.faint);
     }
     if let Some(command) = &report.command {
-        prose.gap();
-        prose.text("The same load, unattended:", theme.strong);
-        prose.code(command, Style::new());
+        wrapped.gap();
+        wrapped.text("The same load, unattended:", theme.strong);
+        wrapped.code(command, Style::new());
     }
     format!(
         "Committed · load {}",
@@ -217,17 +217,17 @@ fn ending(prose: &mut WrappedText, report: &LoadReport, draw_context: &DrawConte
     )
 }
 
-pub fn statements(prose: &mut WrappedText, step: &StepReport, theme: &Theme) {
+pub fn statements(wrapped: &mut WrappedText, step: &StepReport, theme: &Theme) {
     if step.tasks.is_empty() {
-        prose.text(
+        wrapped.text(
             "Every value fits, so this step has nothing to run.",
             theme.faint,
         );
     }
     for task in &step.tasks {
-        prose.code(&format!("-- {}", fit(&task.purpose, 500)), theme.faint);
+        wrapped.code(&format!("-- {}", fit(&task.purpose, 500)), theme.faint);
         if !task.sql.is_empty() {
-            prose.code(&format!("{};", task.sql), Style::new());
+            wrapped.code(&format!("{};", task.sql), Style::new());
         }
     }
 }

@@ -42,21 +42,21 @@ impl Overview {
         self.cursor.pick(&self.issues)?.fix.as_ref()
     }
 
-    fn draw_all_clear(&self, prose: &mut WrappedText, draw_context: &DrawContext) {
-        prose.gap();
+    fn draw_all_clear(&self, wrapped: &mut WrappedText, draw_context: &DrawContext) {
+        wrapped.gap();
         if self.tables_checked != Some(0) {
-            return prose.marked(
+            return wrapped.marked(
                 "✓",
                 "Nothing is waiting, missing, stale or drifting in the tables that have schema \
                  files.",
                 draw_context.theme.good,
             );
         }
-        prose.text(
+        wrapped.text(
             "There are no schema files here, so there is nothing to check unasked.",
             draw_context.theme.strong,
         );
-        prose.gap();
+        wrapped.gap();
         let key = |action: Action| draw_context.keys.key(action);
         let lake = format!(
             "Lake: browse files. There, {} opens an s3:// URI, {} draws lengths and {} writes a \
@@ -65,7 +65,7 @@ impl Overview {
             key(Action::Lengths),
             key(Action::NewTable)
         );
-        prose.marked(
+        wrapped.marked(
             key(Action::Tab(Tab::Lake)),
             &lake,
             draw_context.theme.accent,
@@ -74,17 +74,17 @@ impl Overview {
             Some(warehouse) => format!("Tables: browse {warehouse}."),
             None => "Tables: needs PGHOST and PGDATABASE, or a `warehouse` in dunnage.yaml.".into(),
         };
-        prose.marked(
+        wrapped.marked(
             key(Action::Tab(Tab::Tables)),
             &warehouse,
             draw_context.theme.accent,
         );
-        prose.gap();
-        prose.text(
+        wrapped.gap();
+        wrapped.text(
             "Every table with a file in schemas/ is checked here. To begin, run: dunnage init",
             draw_context.theme.faint,
         );
-        prose.text(
+        wrapped.text(
             "To see a failed morning without any set-up, run: dunnage demo",
             draw_context.theme.faint,
         );
@@ -205,7 +205,7 @@ impl Screen for Overview {
             "Worst first"
         });
         let inner = self.cursor.viewport.panel(frame, list, &title, theme);
-        let mut prose = WrappedText::new(inner.width);
+        let mut wrapped = WrappedText::new(inner.width);
         let issues = &self.issues;
         let text = |index: usize, _| {
             (
@@ -232,15 +232,15 @@ impl Screen for Overview {
             .flat_map(in_full)
             .collect();
         if issues.is_empty() {
-            self.draw_all_clear(&mut prose, draw_context);
+            self.draw_all_clear(&mut wrapped, draw_context);
         } else if window.is_empty() {
             return nothing_shown(frame, inner, "", &self.cursor, draw_context);
         }
-        let room = prose.width() - 4;
+        let room = wrapped.width() - 4;
         for index in window {
             let issue = &issues[index];
             let selected = Some(index) == self.cursor.index();
-            prose.line(vec![
+            wrapped.line(vec![
                 Span::raw(if selected { "▶ " } else { "  " }),
                 Span::styled(
                     format!("{} ", issue.severity.mark()),
@@ -251,13 +251,13 @@ impl Screen for Overview {
                     if selected { theme.strong } else { Style::new() },
                 ),
             ]);
-            prose.line(vec![Span::styled(
+            wrapped.line(vec![Span::styled(
                 format!("    {}", fit(&issue.detail, room)),
                 if selected { Style::new() } else { theme.faint },
             )]);
-            prose.gap();
+            wrapped.gap();
         }
-        prose.draw(frame, inner);
+        wrapped.draw(frame, inner);
         self.cursor
             .extent()
             .into_iter()

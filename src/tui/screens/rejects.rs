@@ -129,18 +129,18 @@ impl Screen for RejectList {
         let Some(reject) = self.cursor.pick(rejects) else {
             return;
         };
-        let mut prose = WrappedText::new(area.width - 2);
-        prose.marked("✗", &reject.reason, draw_context.theme.danger);
-        prose.marked(" ", &reject.object, draw_context.theme.faint);
+        let mut wrapped = WrappedText::new(area.width - 2);
+        wrapped.marked("✗", &reject.reason, draw_context.theme.danger);
+        wrapped.marked(" ", &reject.object, draw_context.theme.faint);
         original(reject)
             .iter()
-            .for_each(|line| prose.text(&fit(line, 2_000), Style::new()));
+            .for_each(|line| wrapped.text(&fit(line, 2_000), Style::new()));
         let line = reject
             .line
             .map(|line| format!(", line {}", count(line)))
             .unwrap_or_default();
         let title = format!("Row {}{line} · {}", count(reject.row), reject.action);
         self.original
-            .draw(frame, bottom, &title, prose, draw_context.theme);
+            .draw(frame, bottom, &title, wrapped, draw_context.theme);
     }
 }

@@ -72,7 +72,9 @@ impl Screen for SqlPad {
         match answer {
             Answer::EarlierQueries(queries) => _ = self.earlier.splice(..0, queries),
             Answer::Rows(found) => {
-                (self.found, self.grid, self.editing) = (Some(found), Grid::default(), false)
+                self.found = Some(found);
+                self.grid = Grid::default();
+                self.editing = false;
             }
             _ => {}
         }
@@ -209,13 +211,13 @@ impl Screen for SqlPad {
                 .draw(frame, bottom, "Result", &found.rows, draw_context);
         }
         let inner = panel(frame, bottom, "Result", false, theme);
-        let mut prose = WrappedText::new(inner.width);
+        let mut wrapped = WrappedText::new(inner.width);
         match draw_context.failure {
             Some(failure) if failure.kind() == ErrorKind::Interrupted => {
-                prose.marked("!", "Cancelled, on the server too.", theme.warning)
+                wrapped.marked("!", "Cancelled, on the server too.", theme.warning)
             }
-            Some(failure) => prose.error(failure, draw_context),
-            None if draw_context.busy => prose.text(
+            Some(failure) => wrapped.error(failure, draw_context),
+            None if draw_context.busy => wrapped.text(
                 &format!("Running… {} cancels it on the server.", key(Action::Cancel)),
                 theme.faint,
             ),
@@ -225,7 +227,7 @@ impl Screen for SqlPad {
                 } else {
                     format!("Press {} to type a query", key(Action::Edit))
                 };
-                prose.text(
+                wrapped.text(
                     &format!(
                         "{start}, and {} to run it. Up to 1,000 rows are shown.",
                         key(Action::RunQuery)
@@ -234,6 +236,6 @@ impl Screen for SqlPad {
                 );
             }
         }
-        prose.draw(frame, inner);
+        wrapped.draw(frame, inner);
     }
 }

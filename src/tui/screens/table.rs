@@ -178,8 +178,8 @@ impl Screen for TableDetail {
             .cursor
             .viewport
             .panel(frame, bottom, "Sample rows", theme);
-        let mut prose = WrappedText::new(inner.width);
-        prose.text(
+        let mut wrapped = WrappedText::new(inner.width);
+        wrapped.text(
             if draw_context.busy {
                 "Reading…"
             } else {
@@ -187,6 +187,6 @@ impl Screen for TableDetail {
             },
             theme.faint,
         );
-        prose.draw(frame, inner);
+        wrapped.draw(frame, inner);
     }
 }

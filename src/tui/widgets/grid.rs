@@ -72,7 +72,7 @@ fn widths(
 }
 
 fn line(
-    prose: &mut WrappedText,
+    wrapped: &mut WrappedText,
     widths: &[(usize, usize)],
     mark: &'static str,
     text: impl Fn(usize) -> (String, Style),
@@ -85,7 +85,7 @@ fn line(
             style,
         )
     });
-    prose.line([Span::raw(mark)].into_iter().chain(cells).collect());
+    wrapped.line([Span::raw(mark)].into_iter().chain(cells).collect());
 }
 
 fn value(sample: &Sample, row: usize, column: usize, theme: &Theme) -> (String, Style) {
@@ -95,13 +95,13 @@ fn value(sample: &Sample, row: usize, column: usize, theme: &Theme) -> (String, 
 }
 
 /// All of a few rows, under their headings.
-pub fn grid_lines(prose: &mut WrappedText, sample: &Sample, theme: &Theme) {
-    let (widths, _) = widths(sample, &[], 0, prose.width().saturating_sub(2));
-    line(prose, &widths, "", |column| {
+pub fn grid_lines(wrapped: &mut WrappedText, sample: &Sample, theme: &Theme) {
+    let (widths, _) = widths(sample, &[], 0, wrapped.width().saturating_sub(2));
+    line(wrapped, &widths, "", |column| {
         (sample.columns[column].clone(), theme.faint)
     });
     (0..sample.rows.len()).for_each(|row| {
-        line(prose, &widths, "", |column| {
+        line(wrapped, &widths, "", |column| {
             value(sample, row, column, theme)
         })
     });
@@ -202,12 +202,12 @@ impl Grid {
             );
         }
         self.column = self.column.min(sample.columns.len().saturating_sub(1));
-        let mut prose = WrappedText::new(inner.width);
+        let mut wrapped = WrappedText::new(inner.width);
         let (widths, whole) = widths(
             sample,
             &window,
             self.column,
-            prose.width().saturating_sub(3),
+            wrapped.width().saturating_sub(3),
         );
         let mut left = inner.x + 2;
         let headed = widths.iter().map(|&(column, width)| {
@@ -222,7 +222,7 @@ impl Grid {
         });
         cursor.columns = headed.collect();
         cursor.rows_at = (inner.y + 1, 1);
-        line(&mut prose, &widths, " ", |column| {
+        line(&mut wrapped, &widths, " ", |column| {
             (
                 sorted_heading(&sample.columns[column], column, cursor),
                 theme.faint,
@@ -234,12 +234,12 @@ impl Grid {
             } else {
                 (" ", Style::new())
             };
-            line(&mut prose, &widths, mark, |column| {
+            line(&mut wrapped, &widths, mark, |column| {
                 let (text, style) = value(sample, row, column, theme);
                 (text, style.patch(over))
             });
         }
-        prose.draw(frame, inner);
+        wrapped.draw(frame, inner);
         let first = self.column + 1;
         let all = sample.columns.len();
         let columns = (whole < all).then(|| {

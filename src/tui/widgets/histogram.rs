@@ -13,7 +13,7 @@ use crate::tui::theme::Theme;
 const MAX_BUCKETS: usize = 20;
 
 pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Theme) -> WrappedText {
-    let mut prose = WrappedText::new(area.width);
+    let mut wrapped = WrappedText::new(area.width);
     let buckets = lengths.histogram(
         limit,
         usize::from(area.height)
@@ -21,7 +21,7 @@ pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Them
             .min(MAX_BUCKETS),
     );
     if buckets.is_empty() {
-        prose.text("Every value is NULL.", theme.faint);
+        wrapped.text("Every value is NULL.", theme.faint);
     }
     let most = buckets.iter().map(|bucket| bucket.count).max().unwrap_or(0);
     let label_width = buckets
@@ -30,7 +30,9 @@ pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Them
         .max()
         .unwrap_or(0);
     let count_width = count(most).len();
-    let cells = prose.width().saturating_sub(label_width + count_width + 5);
+    let cells = wrapped
+        .width()
+        .saturating_sub(label_width + count_width + 5);
     for bucket in &buckets {
         let is_over = limit.is_some_and(|limit| bucket.from > limit.into());
         let (bar_style, count_style) = match bucket.count {
@@ -38,7 +40,7 @@ pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Them
             _ if is_over => (theme.danger, theme.danger.bold()),
             _ => (theme.accent, ratatui::style::Style::new()),
         };
-        prose.line(vec![
+        wrapped.line(vec![
             Span::styled(format!(" {:>label_width$}  ", bucket.label()), theme.faint),
             Span::styled(
                 format!("{:cells$}", bar(bucket.count, most, cells)),
@@ -50,12 +52,12 @@ pub fn histogram(lengths: &Lengths, limit: Option<u32>, area: Rect, theme: &Them
             ),
         ]);
         if let Some(limit) = limit.filter(|&limit| bucket.to == u64::from(limit)) {
-            let width = prose.width().saturating_sub(2);
-            prose.line(vec![Span::styled(
+            let width = wrapped.width().saturating_sub(2);
+            wrapped.line(vec![Span::styled(
                 format!(" {:─^width$}", format!(" limit {} ", count(limit))),
                 theme.warning,
             )]);
         }
     }
-    prose
+    wrapped
 }

@@ -261,7 +261,7 @@ pub fn nothing_shown(
     cursor: &Cursor,
     draw_context: &DrawContext,
 ) {
-    let mut prose = WrappedText::new(area.width);
+    let mut wrapped = WrappedText::new(area.width);
     let unmatched = format!(
         "Nothing matches. {} clears the filter.",
         draw_context.keys.key(Action::ClearFilter)
@@ -273,6 +273,6 @@ pub fn nothing_shown(
     } else {
         empty
     };
-    prose.text(text, draw_context.theme.faint);
-    prose.draw(frame, area);
+    wrapped.text(text, draw_context.theme.faint);
+    wrapped.draw(frame, area);
 }

@@ -32,13 +32,13 @@ pub fn presence_look(presence: Presence, theme: &Theme) -> (&'static str, Style)
 
 /// A cell is a hole if any ID in it is missing, so that a single missing ID shows.
 pub fn id_strip<'a>(
-    prose: &mut WrappedText,
+    wrapped: &mut WrappedText,
     span: IdRange,
     gaps: impl Iterator<Item = &'a Gap>,
     selected: Option<IdRange>,
     theme: &Theme,
 ) {
-    let cells = prose.width().saturating_sub(2).max(1);
+    let cells = wrapped.width().saturating_sub(2).max(1);
     let edge = |id: i128| id.abs_diff(span.first) as f64 / span.size() as f64 * cells as f64;
     let cells_of = |ids: IdRange| -> Range<usize> {
         let first = (edge(ids.first) as usize).min(cells - 1);
@@ -56,7 +56,7 @@ pub fn id_strip<'a>(
     let marks = holes
         .into_iter()
         .map(|hole| hole.map_or(("█", theme.accent), |status| gap_look(status, theme)));
-    prose.line(
+    wrapped.line(
         [Span::raw(" ")]
             .into_iter()
             .chain(marks.map(|(mark, style)| Span::styled(mark, style)))
@@ -76,7 +76,7 @@ pub fn id_strip<'a>(
     }
     let text = |cells: &[char]| Span::styled(String::from_iter(cells), theme.faint);
     let pointer = Span::styled("▲".repeat(pointed.len()), theme.strong);
-    prose.line(vec![
+    wrapped.line(vec![
         Span::raw(" "),
         text(&under[..pointed.start]),
         pointer,

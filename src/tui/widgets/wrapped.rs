@@ -205,15 +205,15 @@ impl Pager {
         frame: &mut Frame,
         area: Rect,
         title: &str,
-        mut prose: WrappedText,
+        mut wrapped: WrappedText,
         theme: &Theme,
     ) {
         let inner = self.viewport.panel(frame, area, title, theme);
         self.page = inner.height.into();
-        let furthest = prose.lines.len().saturating_sub(self.page);
+        let furthest = wrapped.lines.len().saturating_sub(self.page);
         self.top = self.top.min(furthest);
-        prose.lines.drain(..self.top);
-        prose.draw(frame, inner);
+        wrapped.lines.drain(..self.top);
+        wrapped.draw(frame, inner);
         if self.top < furthest {
             let keys = if self.viewport.focused {
                 "↓"

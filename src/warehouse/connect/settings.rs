@@ -12,6 +12,9 @@ use super::service;
 use super::tls::{SslMode, TlsSettings};
 use crate::model::error::{Code, Error, Result, Setting};
 
+/// Connection settings by their libpq keywords.
+type Keywords = BTreeMap<String, String>;
+
 /// Each setting that is understood, and the variable that supplies it.
 const KEYWORDS: [(&str, &str); 16] = [
     ("service", "PGSERVICE"),
@@ -126,26 +129,8 @@ impl Endpoint {
 
     fn resolve_with(url: Option<&str>, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let in_url = url.map(parse_url).transpose()?.unwrap_or_default();
-        let service = in_url
-            .get("service")
-            .cloned()
-            .or_else(|| variable("PGSERVICE"));
-        let mut stated = service
-            .as_ref()
-            .map(|name| service::settings(name, &variable))
-            .transpose()?
-            .unwrap_or_default();
-        stated.extend(in_url.clone());
-        for (keyword, name, harmless) in UNENFORCED {
-            let value = stated.get(keyword).cloned().or_else(|| variable(name));
-            if value.is_some_and(|value| !harmless.contains(&value.as_str())) {
-                let message =
-                    format!("{keyword} ({name}) asks for a protection that dunnage cannot enforce");
-                let hint = "Leave it out for dunnage, and protect the connection with \
-                     sslmode=verify-full.";
-                return Err(Error::new(Code::Config, message).hint(hint));
-            }
-        }
+        let stated = with_service(&in_url, &variable)?;
+        refuse_unenforced(&stated, &variable)?;
         let get = |keyword: &str| {
             let fallback = || {
                 KEYWORDS
@@ -204,16 +189,7 @@ impl Endpoint {
             connect_timeout: Duration::from_secs(if seconds == 0 { 86_400 } else { seconds }),
             requires_channel_binding: get("channel_binding")
                 .is_some_and(|binding| binding == "require"),
-            session_attributes: match get("target_session_attrs").as_deref() {
-                None | Some("any" | "prefer-standby") => TargetSessionAttrs::Any,
-                Some("read-write" | "primary") => TargetSessionAttrs::ReadWrite,
-                Some("read-only" | "standby") => TargetSessionAttrs::ReadOnly,
-                Some(_) => {
-                    return Err(malformed(
-                        "target_session_attrs is not one of libpq's values",
-                    ));
-                }
-            },
+            session_attributes: session_attributes(get("target_session_attrs").as_deref())?,
             stated: in_url
                 .into_iter()
                 .filter(|(keyword, _)| REPEATED.contains(&keyword.as_str()))
@@ -301,7 +277,7 @@ fn local_socket(port: u16) -> String {
         .to_owned()
 }
 
-fn parse_url(url: &str) -> Result<BTreeMap<String, String>> {
+fn parse_url(url: &str) -> Result<Keywords> {
     let rest = (["postgresql://", "postgres://"]
         .iter()
         .find_map(|scheme| url.trim().strip_prefix(scheme)))
@@ -352,6 +328,45 @@ fn parse_url(url: &str) -> Result<BTreeMap<String, String>> {
         .filter(|(_, value)| !value.is_empty())
         .map(decode)
         .collect()
+}
+
+/// The URL's settings, over those of the service that it or `PGSERVICE` names.
+fn with_service(in_url: &Keywords, variable: &impl Fn(&str) -> Option<String>) -> Result<Keywords> {
+    let service = in_url
+        .get("service")
+        .cloned()
+        .or_else(|| variable("PGSERVICE"));
+    let mut stated = service
+        .map(|name| service::settings(&name, variable))
+        .transpose()?
+        .unwrap_or_default();
+    stated.extend(in_url.clone());
+    Ok(stated)
+}
+
+fn refuse_unenforced(stated: &Keywords, variable: &impl Fn(&str) -> Option<String>) -> Result<()> {
+    for (keyword, name, harmless) in UNENFORCED {
+        let value = stated.get(keyword).cloned().or_else(|| variable(name));
+        if value.is_some_and(|value| !harmless.contains(&value.as_str())) {
+            let message =
+                format!("{keyword} ({name}) asks for a protection that dunnage cannot enforce");
+            let hint = "Leave it out for dunnage, and protect the connection with \
+                        sslmode=verify-full.";
+            return Err(Error::new(Code::Config, message).hint(hint));
+        }
+    }
+    Ok(())
+}
+
+fn session_attributes(stated: Option<&str>) -> Result<TargetSessionAttrs> {
+    match stated {
+        None | Some("any" | "prefer-standby") => Ok(TargetSessionAttrs::Any),
+        Some("read-write" | "primary") => Ok(TargetSessionAttrs::ReadWrite),
+        Some("read-only" | "standby") => Ok(TargetSessionAttrs::ReadOnly),
+        Some(_) => Err(malformed(
+            "target_session_attrs is not one of libpq's values",
+        )),
+    }
 }
 
 #[cfg(test)]

@@ -30,12 +30,12 @@ impl Transcript<'_> {
                 (r"'[^']*/dunnage-test-\w+/", "'FOLDER/"),
                 (r"(<|>=) '20(2[5-9]|[3-9]\d)[^']*'", "$1 'NOW'"),
                 (
-                    r"(?s)(\.accepted \([^)]+\)\s+VALUES \([^,]+), \d+(.*)'oncall@[^']*'",
+                    r"(?s)(\.accepted\s+\([^)]+\)\s+VALUES \([^,]+), \d+(.*)'oncall@[^']*'",
                     "$1, N$2'OPERATOR'",
                 ),
                 (
                     concat!(
-                        r"(?s)(INSERT INTO \S+\.loads \([^)]+\)\nSELECT [^,]+, [^,]+), ",
+                        r"(?s)(INSERT INTO \S+\.loads\s+\([^)]+\)\nSELECT [^,]+, [^,]+), ",
                         r"\d+(.*?)'oncall@[^']*'(.*?)'dunnage (?:load|replay|restore) .*'\nFROM",
                     ),
                     "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
