@@ -206,10 +206,8 @@ impl Context {
 
     /// `None` if Slack is not set up here.
     pub fn webhook(&self) -> Option<Result<Webhook>> {
-        self.settings
-            .slack_webhook_env
-            .as_deref()
-            .map(Webhook::from_variable)
+        let webhook = Webhook::from_variable(self.settings.slack_webhook_env.as_deref()?);
+        Some(webhook.map(|webhook| webhook.paced_in(&self.settings.data_dir)))
     }
 
     /// A message that says which environment it is about, since one channel may hear from several.
@@ -303,7 +301,9 @@ pub fn read_only() -> Error {
 pub fn operator() -> String {
     let user = ["SUDO_USER", "USER", "LOGNAME"]
         .into_iter()
-        .find_map(|name| std::env::var(name).ok());
+        .find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()))
+        // Containers and some schedulers set none of these.
+        .or_else(|| whoami::username().ok());
     format!(
         "{}@{}",
         user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),

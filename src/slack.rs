@@ -1,6 +1,8 @@
 //! Slack's incoming webhooks. The URL is a secret, so no message here repeats it.
 
-use std::time::Duration;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, StatusCode, Url, redirect};
@@ -22,7 +24,37 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 
 /// Where Slack messages are posted.
-pub struct Webhook(Url);
+pub struct Webhook {
+    url: Url,
+    /// The file through which this user's processes take turns to post.
+    turns: Option<PathBuf>,
+}
+
+/// Slack takes about one message a second from a webhook.
+const MIN_PAUSE: Duration = Duration::from_secs(1);
+
+/// Waits until a second has passed since any process last posted. The turn lasts until the file is
+/// closed. Without a file, a post goes out at once.
+async fn take_turn(path: &Path) -> Option<File> {
+    std::fs::create_dir_all(path.parent()?).ok()?;
+    let is_first = !path.exists();
+    let file = File::options().append(true).create(true).open(path).ok()?;
+    let deadline = Instant::now() + MAX_PAUSE * 4;
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    let since = file
+        .metadata()
+        .ok()?
+        .modified()
+        .ok()?
+        .elapsed()
+        .unwrap_or_default();
+    if !is_first {
+        tokio::time::sleep(MIN_PAUSE.saturating_sub(since)).await;
+    }
+    Some(file)
+}
 
 /// Unescaped, a file's name could hold `<!channel>`. No entity is cut in half.
 fn escaped(line: &str) -> String {
@@ -89,12 +121,32 @@ impl Webhook {
         let url = Url::parse(text.trim())
             .ok()
             .filter(|url| ["https", "http"].contains(&url.scheme()));
-        url.map(Self)
+        url.map(|url| Self { url, turns: None })
             .ok_or_else(|| wrong(format!("the variable {name} does not hold a URL")))
     }
 
-    /// Only throttling, a server's error and a network failure are tried again.
+    /// Paces the posts of every process that has this data folder.
+    pub fn paced_in(self, data_dir: &Path) -> Self {
+        Self {
+            turns: Some(data_dir.join("last-post")),
+            ..self
+        }
+    }
+
     pub async fn post(&self, lines: &[String]) -> Result<()> {
+        let turn = match &self.turns {
+            Some(path) => take_turn(path).await,
+            None => None,
+        };
+        let outcome = self.deliver(lines).await;
+        if let Some(file) = turn {
+            _ = file.set_modified(SystemTime::now());
+        }
+        outcome
+    }
+
+    /// Only throttling, a server's error and a network failure are tried again.
+    async fn deliver(&self, lines: &[String]) -> Result<()> {
         let failed = |cause: String| {
             Error::new(Code::Slack, format!("Slack was not told: {cause}"))
                 .hint("Check that the webhook is still active, and its channel not archived.")
@@ -109,7 +161,7 @@ impl Webhook {
         for attempt in 1.. {
             tracing::debug!(attempt, "posting to Slack");
             let request = client
-                .post(self.0.clone())
+                .post(self.url.clone())
                 .header(CONTENT_TYPE, "application/json")
                 .body(body.clone());
             let backoff = Duration::from_millis(250 << attempt);

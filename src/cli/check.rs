@@ -8,8 +8,8 @@ use super::output::{Output, indented};
 use crate::config::{Overrides, Settings};
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, Result};
-use crate::model::text::visible;
-use crate::ops::check::{self, Checks, Status};
+use crate::model::text::{fit, visible};
+use crate::ops::check::{self, Check, Checks, Occasion, Status};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -62,32 +62,78 @@ pub async fn run(
         check::check(context, &arguments.tables, arguments.window.window()?, job).await
     };
     let outcome = outcome.await;
-    let notified = match &webhook {
+    let occasion = if arguments.only_changes {
+        Occasion::Change {
+            is_every_table: arguments.tables.is_empty(),
+        }
+    } else {
+        Occasion::AnyFailure
+    };
+    let notified = match webhook {
         Some(Ok(webhook)) => {
-            check::announce(webhook, context.as_ref().ok(), outcome.as_ref(), job).await
+            check::announce(
+                webhook,
+                context.as_ref().ok(),
+                outcome.as_ref(),
+                occasion,
+                job,
+            )
+            .await
         }
         _ => Ok(false),
     };
     if let Err(failure) = &notified {
         output.aside(&format!("warning: {failure}"));
     }
+    let mut measured = Ok(());
+    if let Some(path) = &arguments.metrics {
+        let env = context
+            .as_ref()
+            .ok()
+            .and_then(|context| context.settings.env.as_deref());
+        measured = check::metrics::write(path, env, outcome.as_ref().ok()).await;
+    }
+    if let Err(failure) = &measured {
+        output.explain(failure);
+    }
     let checks = outcome?;
     let error = checks
         .checks
         .iter()
-        .find_map(|check| check.failure.as_ref());
+        .find_map(|check| check.failure.as_ref())
+        .or(measured.as_ref().err());
     output.report(
         &Report {
             checks: &checks,
             notified: notified == Ok(true),
             error,
         },
-        || text(&checks),
+        || text(&checks, arguments.details),
     );
     Ok(error.map_or(Exit::found_if(checks.count(Status::Failed) > 0), Exit::from))
 }
 
-fn text(checks: &Checks) -> String {
+/// One line for each finding, worst first.
+fn findings(checks: &Checks) -> String {
+    const MAX_MESSAGE_WIDTH: usize = 160;
+    let mut findings: Vec<&Check> = checks
+        .checks
+        .iter()
+        .filter(|check| check.is_finding())
+        .collect();
+    findings.sort_by_key(|check| check.status);
+    let line = |check: &&Check| {
+        let message = fit(
+            check.message.lines().next().unwrap_or_default(),
+            MAX_MESSAGE_WIDTH,
+        );
+        let subject = format!("{} {}", visible(&check.table), check.name);
+        format!("{} {}: {message}\n", check.status.mark(), subject.trim())
+    };
+    findings.iter().map(line).collect()
+}
+
+fn details(checks: &Checks) -> String {
     let mut text = String::new();
     for table in checks.checks.chunk_by(|a, b| a.table == b.table) {
         text += &indented(&visible(&table[0].table), "");
@@ -101,9 +147,22 @@ fn text(checks: &Checks) -> String {
             text += &indented(&check.fix.join("\n"), "      → ");
         }
     }
-    let mut summary = checks.summary();
+
+    text + "\n"
+}
+
+fn text(checks: &Checks, in_detail: bool) -> String {
+    let text = if in_detail {
+        details(checks)
+    } else {
+        findings(checks)
+    };
+    let mut summary = format!("{} {}", checks.summary(), checks.window.describe());
     summary[..1].make_ascii_uppercase();
-    format!("{text}\n{summary} {}", checks.window.describe())
-        .trim_end()
-        .to_owned()
+    let more = if in_detail || text.is_empty() {
+        ""
+    } else {
+        ". --details shows the fixes."
+    };
+    format!("{text}{}{more}", summary.trim_end())
 }

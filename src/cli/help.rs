@@ -6,7 +6,7 @@ use clap_complete::Shell;
 use super::args::Arguments;
 
 /// A command's help shows the lines that use it, and the first help shows the first of each.
-const EXAMPLES: [&str; 33] = [
+const EXAMPLES: [&str; 38] = [
     "demo",
     "demo --dir sandbox --no-console",
     "ls s3://my-bucket/customer_feedback/",
@@ -26,10 +26,15 @@ const EXAMPLES: [&str; 33] = [
     "restore 20240301-061500-4000-28565c9c --dry-run",
     "restore 20240301-061500-4000-28565c9c --key id --yes",
     "check --since 3h --until 1h --notify",
+    "check --notify --only-changes --metrics dunnage.prom",
+    "check events --details",
     "check events orders --json",
     "check orders --accept 2024-12-25 --reason holiday",
     "history",
     "history 20240301-061500-4000-28565c9c --handover",
+    "runs --since 12h",
+    "runs orders --json",
+    "handover --since 12h",
     "schema s3://my-bucket/orders/",
     "ddl s3://my-bucket/orders/ --dialect redshift",
     "ddl s3://my-bucket/orders/ --yaml > schemas/orders.yaml",
@@ -57,7 +62,7 @@ pub fn command() -> Command {
         .chunk_by(|a, b| verb(a) == verb(b))
         .map(|examples| &examples[0]);
     let firsts = firsts.filter(|example| {
-        ["demo", "profile", "load", "gaps", "replay", "check"].contains(&verb(example))
+        ["demo", "runs", "profile", "load", "gaps", "replay", "check"].contains(&verb(example))
     });
     Arguments::command()
         .after_help(listed(

@@ -9,11 +9,12 @@ use super::{Exit, Invocation};
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::{LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
+use crate::model::load::run::Run;
 use crate::model::text::{count, size};
 use crate::ops::failed_copies::FailedCopies;
 use crate::ops::handover;
 use crate::ops::load::Outcome;
-use crate::pipeline::commit_status::{self, CommitStatus};
+use crate::pipeline::commit_status::CommitStatus;
 
 #[derive(Serialize)]
 struct Committed<'a> {
@@ -66,7 +67,8 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
         });
         return Ok(Exit::Done);
     }
-    match commit_status::find(context, &id, job).await? {
+    let (status, run) = crate::ops::runs::outcome(context, &id, job).await?;
+    match status {
         CommitStatus::Committed(record, objects) => {
             output.report(
                 &Committed {
@@ -77,10 +79,24 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
                 || detail(&record, &objects),
             );
         }
-        CommitStatus::RolledBack => output.report(
-            &json!({ "outcome": Outcome::RolledBack, "load_id": id }),
-            || format!("Load {id} did not commit. Its table has none of it.\n"),
-        ),
+        CommitStatus::RolledBack => {
+            let mut object = run.as_ref().map_or(json!({}), |run| {
+                json!(Run {
+                    request: None,
+                    ..run.clone()
+                })
+            });
+            // This answers "did it commit?", which a refusal did not either.
+            object["outcome"] = json!(Outcome::RolledBack);
+            object["load_id"] = json!(id);
+            let why = run
+                .as_ref()
+                .map(super::runs::explanation)
+                .unwrap_or_default();
+            output.report(&object, || {
+                format!("Load {id} did not commit. Its table has none of it.\n{why}")
+            });
+        }
         CommitStatus::Unknown => {
             let error = Error::new(
                 Code::OutcomeUnknown,

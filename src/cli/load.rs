@@ -74,7 +74,14 @@ pub async fn run(
         .into_iter()
         .chain(others)
         .collect();
-    let reports = batch::run(&contexts, planned, jobs, &invocation.job).await?;
+    let reports = batch::run(
+        &contexts,
+        planned,
+        jobs,
+        writing.guarding.dry_run,
+        &invocation.job,
+    )
+    .await?;
     Ok(super::nightly::conclude(&invocation.output, &reports))
 }
 
@@ -95,11 +102,10 @@ impl GuardingArgs {
             _ => RunMode::Stepwise,
         };
         LoadRequest {
-            table,
-            operation,
             run,
             allow: self.allow.clone(),
             lock_timeout: self.lock_timeout,
+            ..LoadRequest::new(table, operation)
         }
     }
 }
@@ -210,6 +216,7 @@ async fn drive(invocation: &Invocation, mut load: Load, run: RunMode) -> LoadRep
             invocation.output.explain(error);
         }
     }
+    load.record_run(&invocation.job).await;
     load.report().clone()
 }
 

@@ -14,6 +14,7 @@ mod nightly;
 mod output;
 mod profile;
 mod progress;
+mod runs;
 mod schema;
 mod tables;
 
@@ -245,6 +246,8 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         Some(Command::Gaps(arguments)) => gaps::run(&invocation, *arguments).await,
         Some(Command::Replay(arguments)) => load::replay(&invocation, *arguments).await,
         Some(Command::Restore(arguments)) => load::restore(&invocation, arguments).await,
+        Some(Command::Runs(arguments)) => runs::list(&invocation, arguments).await,
+        Some(Command::Handover(arguments)) => runs::handover(&invocation, arguments).await,
         Some(Command::History(arguments)) => history::run(&invocation, arguments).await,
     }
 }

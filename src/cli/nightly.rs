@@ -54,20 +54,11 @@ fn text(reports: &[LoadReport]) -> String {
         text.extend((!lines.is_empty()).then(|| format!("{}\n{lines}\n", visible(&label(report)))));
     }
     let rows = reports.iter().map(|report| {
-        let word = json!(report.outcome)
-            .as_str()
-            .unwrap_or_default()
-            .replace('_', " ");
-        let outcome = if report.outcome == Outcome::RolledBack {
-            "failed".into()
-        } else {
-            word
-        };
         let rows = report.rows;
         let trimmed: u64 = report.trimmed.iter().map(|trim| trim.rows).sum();
         [
             label(report),
-            outcome,
+            report.outcome.label().into(),
             count(rows.read),
             count(rows.loaded),
             count(rows.rejected),

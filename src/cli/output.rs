@@ -72,12 +72,7 @@ impl Output {
     }
 
     pub fn explain(&self, error: &Error) {
-        let hint = if error.hint.is_empty() {
-            String::new()
-        } else {
-            format!("hint: {}\n", error.hint)
-        };
-        self.aside(&format!("error: {error}\n{hint}"));
+        self.aside(&format!("error: {error}\nhint: {}\n", error.way_forward()));
     }
 
     pub fn failure(&self, error: &Error) {
@@ -127,12 +122,11 @@ pub fn finding(finding: &Finding) -> String {
         message,
         code,
         examples,
-        hint,
         ..
     } = finding;
     let allowed = if finding.allowed { ", allowed" } else { "" };
     let examples = indented(&examples.join("\n"), "    ");
-    let hint = indented(&hint.to_string(), "  ");
+    let hint = indented(&finding.way_forward().unwrap_or_default(), "  ");
     format!(
         "{} {message} [{code}{allowed}]\n{examples}{hint}",
         severity.mark()
@@ -143,4 +137,34 @@ pub fn indented(text: &str, indent: &str) -> String {
     text.lines()
         .map(|line| format!("{indent}{line}\n"))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::error::Code;
+
+    #[test]
+    fn every_code_has_a_way_forward_on_the_command_line() {
+        for code in Code::all() {
+            let refusal = Finding::refusal(code, "It stopped".into(), "");
+            let way = finding(&refusal)
+                .lines()
+                .nth(1)
+                .unwrap_or_default()
+                .trim()
+                .to_owned();
+            assert!(way.ends_with('.'), "{code:?}");
+            assert_eq!(
+                serde_json::json!(refusal.to_error())["hint"],
+                way,
+                "{code:?}"
+            );
+            assert_eq!(
+                way.contains("--allow"),
+                refusal.waiver().is_some(),
+                "{code:?}"
+            );
+        }
+    }
 }

@@ -166,6 +166,8 @@ pub struct Settings {
     pub password_command: Vec<String>,
     /// The folder that the configuration's relative paths start from.
     pub root: PathBuf,
+    /// Whether there is a dunnage.yaml.
+    pub has_config: bool,
     pub protected: bool,
     pub read_only: bool,
     pub aws: AwsSettings,
@@ -267,6 +269,7 @@ impl Settings {
             env,
             environments,
             shared,
+            has_config: found.is_some(),
             warehouse_is_flag: overrides.warehouse.is_some(),
             warehouse: overrides.warehouse.or(warehouse),
             password_command,

@@ -1,12 +1,15 @@
 //! The folder of schema files. It is read afresh each time, so that a fix shows without a restart.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use serde::Deserialize;
 
 use super::yaml;
 use crate::formats::detect;
-use crate::model::error::{Code, Error, Result};
+use crate::model::error::{Code, Error, Result, SchemaFileOf};
 use crate::model::schema::format::FormatName;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
@@ -16,6 +19,16 @@ use crate::model::schema::spec::TableSpec;
 pub struct Schemas {
     root: PathBuf,
     folder: PathBuf,
+    /// Whose each file was when it was last read. Without this, going through 500 tables would
+    /// parse 250,000 files.
+    owners: Arc<Mutex<HashMap<PathBuf, Owner>>>,
+}
+
+/// The table that one version of a file names, unless it is too broken to say.
+#[derive(Debug, Clone)]
+struct Owner {
+    version: Option<(SystemTime, u64)>,
+    table: Option<TableRef>,
 }
 
 /// As much of a schema file as says whose it is.
@@ -57,6 +70,7 @@ impl Schemas {
         Ok(Self {
             root: root.to_owned(),
             folder,
+            owners: Arc::default(),
         })
     }
 
@@ -81,7 +95,8 @@ impl Schemas {
         Ok(paths)
     }
 
-    fn shown(&self, path: &Path) -> String {
+    /// As messages name it.
+    pub fn shown(&self, path: &Path) -> String {
         path.strip_prefix(&self.root)
             .unwrap_or(path)
             .display()
@@ -134,17 +149,48 @@ impl Schemas {
             .collect())
     }
 
+    fn owner(&self, path: &Path) -> Option<TableRef> {
+        let version = path
+            .metadata()
+            .and_then(|file| Ok((file.modified()?, file.len())))
+            .ok();
+        let mut owners = self.owners.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = owners
+            .get(path)
+            .filter(|known| version.is_some() && known.version == version)
+        {
+            return known.table.clone();
+        }
+        let table = yaml::read::<Heading>(path)
+            .and_then(|heading| heading.table.parse())
+            .ok();
+        owners.insert(
+            path.to_owned(),
+            Owner {
+                version,
+                table: table.clone(),
+            },
+        );
+        table
+    }
+
+    /// The path of a file that exists, even if it is broken.
+    pub fn path(&self, file: &SchemaFileOf) -> Result<Option<PathBuf>> {
+        let is_meant = |path: &PathBuf| match file {
+            SchemaFileOf::Path(shown) => self.shown(path) == *shown,
+            SchemaFileOf::Table(table) => {
+                self.owner(path).is_some_and(|owner| owner.could_be(table))
+            }
+        };
+        Ok(self.paths()?.into_iter().find(is_meant))
+    }
+
     /// A broken file stops this only if it might be the table's own.
     pub fn of(&self, table: &TableRef) -> Result<Option<TableSpec>> {
-        let owner = |path: &Path| {
-            yaml::read::<Heading>(path)
-                .and_then(|heading| heading.table.parse::<TableRef>())
-                .ok()
-        };
         let owners: Vec<(PathBuf, Option<TableRef>)> = self
             .paths()?
             .into_iter()
-            .map(|path| (path.clone(), owner(&path)))
+            .map(|path| (path.clone(), self.owner(&path)))
             .collect();
         let is_its = |owner: &Option<TableRef>| owner.as_ref().map(|owner| owner.could_be(table));
         // A table has only one, so where that is known, a file too broken to say whose it is is

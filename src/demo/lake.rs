@@ -59,7 +59,7 @@ const LONGEST: &str = "Lovely terrace and the staff could not have been kinder; 
 const LONGEST_ID: i64 = 35_211;
 
 /// Well-spread choices without a generator's state.
-fn pick(id: i64, salt: u64, choices: usize) -> usize {
+pub fn pick(id: i64, salt: u64, choices: usize) -> usize {
     let mixed = (id as u64 ^ salt << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 33) as usize % choices
 }

@@ -1,6 +1,7 @@
 //! The demo's sandbox: a private server and a lake, in the state that a failed morning leaves them
 //! in.
 
+mod feeds;
 mod lake;
 mod server;
 
@@ -10,6 +11,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -17,8 +19,9 @@ use self::server::Server;
 use crate::config::{Overrides, Settings};
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, Result};
-use crate::model::source::snapshot::FileSelection;
-use crate::ops::load::{Load, LoadOperation, LoadRequest, Operation};
+use crate::model::load::mode::Overflow;
+use crate::model::source::snapshot::{FileSelection, Source};
+use crate::ops::load::{Load, LoadOperation, LoadRequest, Operation, batch};
 use crate::warehouse::sql_log::SqlLog;
 use crate::warehouse::{Purpose, Session};
 
@@ -119,6 +122,8 @@ impl Sandbox {
         let server = Server::start()?;
         write_configuration(&folder, &server.url).map_err(|cause| unwritable(&folder, cause))?;
         lake::write(&folder.join("lake")).map_err(|cause| unwritable(&folder, cause))?;
+        let now = Timestamp::now();
+        feeds::write(&folder, now).map_err(|cause| unwritable(&folder, cause))?;
         let mut sandbox = Self {
             config: folder.join("dunnage.yaml"),
             lake: folder.join("lake"),
@@ -126,7 +131,7 @@ impl Sandbox {
             _claim: claim,
             _temporary: temporary,
         };
-        sandbox.load_earlier_days(job, cancel).await?;
+        sandbox.load_earlier_days(now, job, cancel).await?;
         Ok(sandbox)
     }
 
@@ -140,9 +145,18 @@ impl Sandbox {
         })?))
     }
 
-    /// The earlier mornings are real loads, so that the ledger tells the truth about them.
-    async fn load_earlier_days(&mut self, job: &Job, cancel: &CancellationToken) -> Result<()> {
-        let context = self.context(Overrides::default())?;
+    /// Brings the warehouse to this morning. Last night's loads really run, and three of them fail.
+    async fn load_earlier_days(
+        &mut self,
+        now: Timestamp,
+        job: &Job,
+        cancel: &CancellationToken,
+    ) -> Result<()> {
+        let rejects_dir = Some(self.config.with_file_name("rejects"));
+        let context = self.context(Overrides {
+            rejects_dir,
+            ..Overrides::default()
+        })?;
         let mut attempts = 0;
         let session = loop {
             match Session::open(
@@ -178,6 +192,32 @@ impl Sandbox {
                 load.report().error.clone().map_or(Ok(()), Err)?;
             }
         }
+        feeds::fill_week(&context, &session, &self.lake, now, &quiet).await?;
+
+        // The nightly job trims nothing by itself.
+        let mut nightly = LoadOperation::of(FileSelection::default());
+        nightly.options.policies.overflow = Some(Overflow::Fail);
+        let mut february = nightly.clone();
+        february.source = Source::Files(FileSelection {
+            partitions: vec!["month=02".parse()?],
+            ..FileSelection::default()
+        });
+        let loads = feeds::FEEDS
+            .map(|feed| (feed, nightly.clone()))
+            .into_iter()
+            .chain([("customer_feedback", february)]);
+        let night = loads
+            .map(|(table, load)| Ok(Ok(LoadRequest::new(table.parse()?, Operation::Load(load)))));
+        let at_once =
+            std::thread::available_parallelism().unwrap_or(std::num::NonZero::<usize>::MIN);
+        batch::run(
+            &[context],
+            night.collect::<Result<_>>()?,
+            at_once,
+            false,
+            &quiet,
+        )
+        .await?;
         session.execute("ANALYZE").await.map(drop)
     }
 }

@@ -369,7 +369,54 @@ async fn grants(
             .await
             .and(outcome);
     }
-    diagnosis.note("ledger", outcome)
+    diagnosis.note("ledger", outcome)?;
+    if found.has_ledger {
+        let outcome = record_of_runs(context, session, diagnosis, found.has_runs).await;
+        diagnosis.note("ledger", outcome)?;
+    }
+    Ok(())
+}
+
+/// Loads go on without the table of runs, but nobody else then sees what failed.
+async fn record_of_runs(
+    context: &Context,
+    session: &Session,
+    diagnosis: &mut Diagnosis,
+    has_runs: bool,
+) -> Result<String> {
+    let sql = session.sql();
+    let schema = &context.settings.ledger_schema;
+    if has_runs {
+        let table = TableName {
+            schema: schema.clone(),
+            name: "runs".into(),
+        };
+        let privileges = sql.table_privileges(&table, &["SELECT", "INSERT"], &session.user);
+        return diagnosis
+            .require(session, "record runs that fail".into(), privileges)
+            .await;
+    }
+    if session
+        .fetch_one(&sql.schema_privilege(schema, "CREATE", &session.user).query)
+        .await?
+    {
+        return Ok(format!(
+            "{} may add the table of runs, which the first failure does",
+            session.user
+        ));
+    }
+    let statements = context.ledger(session).migration().await?;
+    diagnosis
+        .grants
+        .extend(statements.iter().map(|statement| format!("{statement};")));
+    let message = format!(
+        "the ledger has no table of runs, and {} may not add it",
+        session.user
+    );
+    Err(Error::new(Code::LedgerPermission, message).hint(
+        "Loads go on, but their failures are on record only on this machine. Have an administrator \
+         run the statements below.",
+    ))
 }
 
 async fn try_probe(

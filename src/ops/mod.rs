@@ -1,6 +1,7 @@
 //! One module for each job. An operation takes a request and a [`Job`], and returns a report that
 //! both faces render. Nothing here prints, prompts or asks which warehouse it has.
 
+pub mod alter_script;
 pub mod check;
 mod columns;
 pub mod ddl;
@@ -18,6 +19,7 @@ pub mod overview;
 pub mod preview;
 pub mod profile;
 pub mod query;
-mod restorable;
+pub mod runs;
+pub mod schema_edit;
 pub mod shape;
 pub mod tables;

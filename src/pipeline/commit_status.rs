@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::unsettled;
+use super::local_runs::LocalRun;
 use crate::context::{Context, Job};
-use crate::model::error::{Code, Error, Result, Setting};
+use crate::model::error::{Code, Error, Finding, Result, Setting, Severity};
 use crate::model::load::ledger::{LoadFilter, LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
+use crate::model::load::run::{Outcome, Run, SharedFinding};
 use crate::warehouse::{Purpose, Session, outcome};
 
 /// A killed load's session takes a moment to notice.
@@ -34,10 +35,30 @@ pub async fn find(context: &Context, id: &LoadId, job: &Job) -> Result<CommitSta
         TIMEOUT,
     )
     .await?;
-    if !matches!(status, CommitStatus::Unknown) {
-        unsettled::forget(context, id).await;
+    if let Some((file, run)) = LocalRun::claim_each(context).find(|(_, run)| run.load_id == *id) {
+        match status {
+            CommitStatus::Committed(..) => file.remove(),
+            CommitStatus::RolledBack => file.write(context, &rolled_back(run)),
+            CommitStatus::Unknown => {}
+        }
     }
     Ok(status)
+}
+
+/// The record of a run that has turned out not to have committed.
+pub fn rolled_back(mut run: Run) -> Run {
+    if run.outcome == Outcome::Unknown {
+        let error = Error::new(
+            Code::Interrupted,
+            "it was cut off during Publish, and did not commit",
+        );
+        run.outcome = Outcome::RolledBack;
+        run.error = Some(SharedFinding::of(&Finding::from_error(
+            Severity::Refusal,
+            error,
+        )));
+    }
+    run
 }
 
 /// A COMMIT can succeed after its client has died. So a missing record means "rolled back" only if

@@ -15,6 +15,7 @@ use crate::model::load::mode::{Delete, LoadKind};
 use crate::model::load::plan::{LogicalPlan, Step, StepName, Trim};
 use crate::model::load::rewrites::FileRows;
 use crate::model::load::row_stats::RowStats;
+use crate::model::source::location::some_files;
 use crate::model::source::object::{ShortNames, Totals};
 use crate::model::source::snapshot::{Source, SourceFile};
 use crate::model::text::{plural, size, some_of};
@@ -138,15 +139,7 @@ impl Plan {
         };
         for trim in self.known_trims() {
             report.trimmed.push(trim.summary.clone());
-            report.advice.push(
-                dialect
-                    .widen(
-                        table.name(),
-                        &table.columns[trim.column],
-                        trim.summary.longest,
-                    )
-                    .into(),
-            );
+            report.advise_widening(table, &table.columns[trim.column], trim.summary.longest);
         }
 
         let results = self.results(report);
@@ -209,16 +202,22 @@ impl Plan {
                 plural(report.files_seen, "file")
             ));
         }
-        if !report.skipped.is_empty() {
-            let skipped = report
-                .skipped
-                .iter()
-                .map(|skipped| format!("{} ({})", skipped.location.name(), skipped.reason));
-            // Each partition has its own _SUCCESS, and one mention will do.
-            results.push(format!(
-                "Skipped {}",
-                some_of(skipped.collect::<BTreeSet<String>>())
-            ));
+        // Markers come with every night's files, and nobody takes them for data.
+        let is_marker = |name: &str| {
+            name == "_SUCCESS"
+                || [".crc", "/", "_$folder$"]
+                    .iter()
+                    .any(|end| name.ends_with(end))
+        };
+        let skipped = report
+            .skipped
+            .iter()
+            .filter(|skipped| !is_marker(skipped.location.name()));
+        let skipped = skipped
+            .map(|skipped| format!("{} ({})", some_files([&skipped.location]), skipped.reason));
+        let skipped: BTreeSet<String> = skipped.collect();
+        if !skipped.is_empty() {
+            results.push(format!("Skipped {}", some_of(skipped)));
         }
         results
     }

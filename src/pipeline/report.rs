@@ -7,29 +7,20 @@ use serde::Serialize;
 use super::request::LoadRequest;
 use crate::context::Context;
 use crate::model::choice::Choice;
-use crate::model::error::{Error, Finding, Remedy, Waivable};
+use crate::model::error::{Code, Error, ErrorKind, Finding, Remedy, Severity, Waivable};
 use crate::model::load::ledger::{RowCounts, Trimmed};
 use crate::model::load::load_id::{LoadId, NameTag};
 use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::{Route, Step, StepName, Task};
 use crate::model::load::rules::Rules;
-use crate::model::schema::table::Sample;
+use crate::model::load::run::SharedFinding;
+use crate::model::schema::table::{Column, Sample, Table, Widening};
 use crate::model::source::location::Location;
 use crate::model::source::object::Skipped;
-use crate::model::text::plural;
+use crate::model::text::{plural, some_of};
+use crate::sql;
 
-/// How a load has ended, or that it has not yet.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    /// Nothing has been written yet, and nothing has gone wrong.
-    Planned,
-    Committed,
-    NothingToDo,
-    Refused,
-    RolledBack,
-    Unknown,
-}
+pub use crate::model::load::run::Outcome;
 
 /// The report of one load, replay or restore.
 #[derive(Debug, Clone, Serialize)]
@@ -62,6 +53,15 @@ pub struct LoadReport {
     pub rejects_file: Option<PathBuf>,
     /// Statements for a person to run, which would make the trimming stop.
     pub advice: Vec<String>,
+    /// Those of the statements that widen a column, as data.
+    #[serde(skip)]
+    pub widenings: Vec<Widening>,
+    /// Those of the statements that add a column.
+    #[serde(skip)]
+    pub new_columns: Vec<String>,
+    /// The table's schema file, as messages name it.
+    #[serde(skip)]
+    pub schema_file: Option<String>,
     /// The same load, unattended.
     pub command: Option<String>,
     /// The command that would put back what this load trims.
@@ -185,6 +185,9 @@ impl LoadReport {
             findings: Vec::new(),
             rejects_file: None,
             advice: Vec::new(),
+            widenings: Vec::new(),
+            new_columns: Vec::new(),
+            schema_file: None,
             command: None,
             restore_command: None,
             notification: None,
@@ -213,9 +216,56 @@ impl LoadReport {
         self.table = rules.table.name().to_string();
         self.mode = Some(rules.kind);
         self.key = rules.key_names();
-        self.command = Some(request.command(context, rules));
+        self.command = Some(request.command(context, Some(rules)));
         self.restore_command = Some(context.command("restore", &id, []));
         id
+    }
+
+    /// Advises widening `column` so that it holds values of length `longest`.
+    pub fn advise_widening(&mut self, table: &Table, column: &Column, longest: u64) {
+        let statement = sql::dialect(table.engine).widen(table.name(), column, longest);
+        self.advice.push(statement.into());
+        self.widenings.push(Widening {
+            column: column.name.clone(),
+            longest,
+        });
+    }
+
+    /// Where no column matches, the file may have no header, and its "names" be a row of values.
+    pub fn has_no_names(&self) -> bool {
+        self.findings
+            .iter()
+            .any(|finding| finding.code == Code::NoColumns)
+    }
+
+    /// The findings that stopped the load, were overruled or changed its rows, without any value.
+    pub fn shared_findings(&self) -> Vec<SharedFinding> {
+        let matters = |finding: &&Finding| match finding.code {
+            code if self.has_no_names() => code == Code::NoColumns,
+            Code::Rejected
+            | Code::Nulled
+            | Code::NulStripped
+            | Code::SkippedDifferent
+            | Code::SkippedOlder => true,
+            _ => finding.refuses() || finding.allowed,
+        };
+        self.findings
+            .iter()
+            .filter(matters)
+            .map(SharedFinding::of)
+            .collect()
+    }
+
+    /// The error, without any value.
+    pub fn shared_error(&self) -> Option<SharedFinding> {
+        let error = self.error.as_ref()?;
+        let mut shared = SharedFinding::of(&Finding::from_error(Severity::Refusal, error.clone()));
+        if !self.unreadable.is_empty() {
+            shared.message = format!("Cannot be read: {}", some_of(&self.unreadable));
+        } else if error.kind() == ErrorKind::Refused && self.has_no_names() {
+            return self.shared_findings().into_iter().next();
+        }
+        Some(shared)
     }
 
     /// What Publish is about to do, a sentence each, for the final confirmation of either face.

@@ -11,6 +11,7 @@ use crate::model::error::{Remedy, Setting, Waivable};
 use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::{BadRecords, Measure};
 use crate::model::load::rules::{LoadOptions, Policies, Rules};
+use crate::model::load::run::Run;
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::Exclusion;
 use crate::model::source::snapshot::{FileSelection, Source};
@@ -26,6 +27,9 @@ pub struct LoadRequest {
     pub run: RunMode,
     pub allow: Vec<Waivable>,
     pub lock_timeout: Duration,
+    /// It takes up a run that failed, so that finding nothing to do is worth recording.
+    #[serde(skip)]
+    pub is_retry: bool,
 }
 
 /// Who decides whether the next step runs.
@@ -126,6 +130,15 @@ fn add_policy_flags(
 }
 
 impl Operation {
+    /// The command that does it.
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Load(_) => "load",
+            Self::Replay { .. } => "replay",
+            Self::Restore { .. } => "restore",
+        }
+    }
+
     /// `None` if this operation has no such setting.
     fn apply(&mut self, setting: &Setting) -> Option<()> {
         match self {
@@ -163,6 +176,7 @@ impl LoadRequest {
             run: RunMode::Unattended,
             allow: Vec::new(),
             lock_timeout: DEFAULT_LOCK_TIMEOUT,
+            is_retry: false,
         }
     }
 
@@ -186,15 +200,47 @@ impl LoadRequest {
         Some(changed)
     }
 
-    /// The command that does the same unattended. `rules` say what the schema file decided.
-    pub fn command(&self, context: &Context, rules: &Rules) -> String {
+    /// The request as it is kept with a run. Its paths then mean the same in any working folder.
+    pub fn stored(&self) -> serde_json::Value {
+        let mut request = self.clone();
+        let sources = match &mut request.operation {
+            Operation::Load(LoadOperation {
+                source: Source::Files(files),
+                ..
+            }) => &mut files.locations[..],
+            Operation::Replay { search, .. } => &mut search.sources[..],
+            _ => &mut [],
+        };
+        for source in sources.iter_mut().filter(|source| !source.contains("://")) {
+            if let Ok(path) = std::path::absolute(&source) {
+                *source = path.display().to_string();
+            }
+        }
+        serde_json::json!(request)
+    }
+
+    /// The request with which to take up a failed run again.
+    pub fn retrying(run: &Run) -> Option<Self> {
+        let request: Self = serde_json::from_value(run.request.clone()?).ok()?;
+        Some(Self {
+            is_retry: true,
+            ..request
+        })
+    }
+
+    /// The command that does the same unattended. `rules` say what the schema file decided, once
+    /// the table has been found.
+    pub fn command(&self, context: &Context, rules: Option<&Rules>) -> String {
         let mut arguments = Arguments::default();
         let joined = |key: &[String]| (!key.is_empty()).then(|| key.join(","));
-        let table = rules.table.name().to_string();
-        let (verb, subject) = match &self.operation {
+        let table = rules.map_or(self.table.to_string(), |rules| {
+            rules.table.name().to_string()
+        });
+        let subject = match &self.operation {
             Operation::Load(load) => {
                 load.source.add_flags(&mut arguments);
-                arguments.repeat("--mode", [rules.kind.word()]);
+                let mode = rules.map(|rules| rules.kind.word());
+                arguments.repeat("--mode", mode.or(load.options.mode.map(Choice::word)));
                 arguments.repeat("--key", joined(&load.options.key));
                 add_policy_flags(load.options.policies, &mut arguments);
                 arguments.repeat(
@@ -203,22 +249,22 @@ impl LoadRequest {
                 );
                 arguments.switch("--create", load.create);
                 arguments.switch("--reload", load.reload);
-                ("load", table)
+                table
             }
             Operation::Replay { search, policies } => {
                 arguments.0.extend(search.flags());
                 add_policy_flags(*policies, &mut arguments);
-                ("replay", table)
+                table
             }
             Operation::Restore { load, key, reload } => {
                 arguments.repeat("--key", joined(key));
                 arguments.switch("--reload", *reload);
-                ("restore", load.to_string())
+                load.to_string()
             }
         };
         arguments.repeat("--allow", self.allow.iter().map(|guard| guard.word()));
         arguments.switch("--yes", true);
-        context.command(verb, &subject, arguments.0)
+        context.command(self.operation.verb(), &subject, arguments.0)
     }
 }
 

@@ -20,8 +20,9 @@ use std::time::Duration;
 
 use self::rows::catalog::{
     BlockerRow, ColumnRow, ExternalColumnRow, ExternalTableRow, FailedCopyRow, GreetingRow, KeyRow,
-    SideEffectRow, TableRow,
+    SideEffectRow, TableRow, ViewRow,
 };
+use self::rows::ledger::GrantRow;
 use crate::model::error::Error;
 use crate::model::lengths::Unit;
 use crate::model::load::load_id::{LoadId, NameTag};
@@ -182,6 +183,17 @@ pub trait CatalogSql {
     fn keys(&self, table_id: u32) -> Query<KeyRow>;
     fn side_effects(&self, table_id: u32) -> Option<Query<SideEffectRow>>;
     fn load_log(&self) -> Option<LoadLog>;
+
+    /// Who may read the ledger's `loads`, where the catalog can say.
+    fn ledger_readers(&self, _schema: &str) -> Option<Query<GrantRow>> {
+        None
+    }
+
+    /// The views that keep these columns from being altered, each after those that it reads. `None`
+    /// where the catalog cannot give their statements.
+    fn dependent_views(&self, _table_id: u32, _columns: &[&str]) -> Option<Query<ViewRow>> {
+        None
+    }
     /// `None` where there is no such thing as an external schema.
     fn external_catalog(&self, schema: &str) -> Option<ExternalCatalog>;
 }

@@ -4,7 +4,7 @@
 use strum::IntoStaticStr;
 
 use super::screen::Tab;
-use crate::model::error::{Remedy, Setting};
+use crate::model::error::{FileKey, Remedy, Setting};
 use crate::model::load::mode::Measure;
 
 /// Anything that a key can stand for.
@@ -48,6 +48,11 @@ pub enum Action {
     Shape,
     NewTable,
     SaveAndLoad,
+    SchemaFile,
+    SaveFile,
+    AlterScript,
+    NextIssue,
+    TakeUp,
     Discard,
     Exclude,
     Rejects,
@@ -126,7 +131,37 @@ pub const BINDINGS: &[Binding] = &[
         Action::Fix,
         &["enter"],
         "go to the fix",
-        "Go to the fix for this trouble",
+        "Go to the fix for the selected problem",
+    ),
+    bind(
+        Action::NextIssue,
+        &["n"],
+        "next problem",
+        "Select this table's next problem",
+    ),
+    bind(
+        Action::TakeUp,
+        &["enter"],
+        "take up",
+        "Open the failed load again, with its own settings",
+    ),
+    bind(
+        Action::SchemaFile,
+        &["F"],
+        "schema file",
+        "Edit the table's schema file",
+    ),
+    bind(
+        Action::SaveFile,
+        &["ctrl-s"],
+        "save",
+        "Check the schema file, and save it",
+    ),
+    bind(
+        Action::AlterScript,
+        &["A"],
+        "ALTERs",
+        "Copy one script with every ALTER that is needed, and the views in their way",
     ),
     bind(
         Action::Inspect,
@@ -326,7 +361,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(
         Action::Exclude,
         &["e"],
-        "exclude them",
+        "exclude…",
         "Inspect again without the files that cannot be read",
     ),
     bind(
@@ -370,7 +405,7 @@ pub const BINDINGS: &[Binding] = &[
         Action::Handover,
         &["h"],
         "handover",
-        "Show and copy a Markdown handover of this load",
+        "Show and copy a Markdown handover of this load, or of the last 12 hours",
     ),
     bind(
         Action::Restore,
@@ -582,7 +617,10 @@ impl Action {
         Some(match remedy {
             Remedy::Allow(_) => Self::Allow,
             Remedy::Open { .. } => Self::Remedy,
-            Remedy::EditFile(_) => return None,
+            Remedy::EditFile(setting) => match setting.info().file_key? {
+                FileKey::Schema(_) => Self::SchemaFile,
+                FileKey::Config(_) => return None,
+            },
             Remedy::Set(setting) => match setting {
                 Setting::Exclude(files) if !files.is_empty() => Self::Exclude,
                 Setting::Key(_) => Self::ChooseKey,
@@ -597,6 +635,7 @@ impl Action {
                 | Setting::BadRecords(_)
                 | Setting::Create
                 | Setting::Reload
+                | Setting::LongerLockTimeout
                 | Setting::ScanAll => Self::Remedy,
                 _ => return None,
             },

@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::model::error::Result;
 
 /// What screens may know of the settings.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Environment {
     pub name: Option<String>,
     /// All that the configuration has.
@@ -26,6 +26,7 @@ pub struct Environment {
     pub protected: bool,
     pub read_only: bool,
     pub has_slack: bool,
+    pub has_config: bool,
 }
 
 impl Environment {
@@ -38,6 +39,7 @@ impl Environment {
             warehouse_name: context.warehouse_name(),
             protected: settings.protected,
             read_only: settings.read_only,
+            has_config: settings.has_config,
             has_slack: settings.slack_webhook_env.is_some(),
         }
     }
@@ -200,7 +202,8 @@ impl App {
             }
         }
         // Screens open only when they are looked at, so an unvisited tab costs the servers nothing.
-        let reading = self.shown().catch_up().map(ScreenCommand::Run);
+        let now = self.now;
+        let reading = self.shown().catch_up(now).map(ScreenCommand::Run);
         self.grant(self.front(), reading);
         std::mem::take(&mut self.effects)
     }
@@ -325,6 +328,10 @@ impl App {
                 self.effects.push(Effect::Copy(text));
             }
             ScreenCommand::Changed => {
+                // A form shows what the schema file says. A load under way never refreshes.
+                self.stacks[Tab::Load as usize]
+                    .iter_mut()
+                    .for_each(Slot::mark_stale);
                 for tab in [Tab::Overview, Tab::Tables, Tab::Gaps, Tab::History] {
                     self.stacks[tab as usize]
                         .iter_mut()

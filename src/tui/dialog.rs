@@ -32,6 +32,8 @@ pub struct Dialog {
     title: String,
     lines: Vec<String>,
     input: Box<TextArea<'static>>,
+    /// The text that it opened with.
+    proposed: String,
     kind: Kind,
 }
 
@@ -72,6 +74,7 @@ impl Dialog {
             title: title.into(),
             lines,
             input,
+            proposed: text.into(),
             kind,
         }
     }
@@ -135,6 +138,12 @@ impl Dialog {
         Self::new(Kind::Filter, DialogTopic::Filter, "", Vec::new(), text)
     }
 
+    /// A sentence above the rest.
+    pub fn explained(mut self, explanation: &str) -> Self {
+        self.lines.push(explanation.into());
+        self
+    }
+
     pub fn choice(topic: DialogTopic, title: &str, options: Pairs) -> Self {
         Self::new(
             Kind::Choice {
@@ -172,7 +181,31 @@ impl Dialog {
         self.input.lines().concat()
     }
 
-    fn edited(&self) -> DialogReply {
+    /// A path that is typed or pasted after the proposed one takes its place.
+    fn drop_proposed_path(&mut self) {
+        let typed = self.typed();
+        let after_folder = typed
+            .rfind("//")
+            .filter(|&at| !typed[..at].ends_with(':'))
+            .map(|at| at + 1);
+        let after_scheme = typed
+            .strip_prefix("s3://")
+            .filter(|rest| rest.starts_with('/'))
+            .map(|_| 5);
+        let start = typed.rfind("s3://").filter(|&at| at > 0);
+        // In S3, two slashes in a row can be part of a key, but only one that was there already.
+        let start = start.or(after_scheme).or(after_folder
+            .filter(|&at| at == self.proposed.len() && typed.starts_with(&self.proposed)));
+        if let Some(start) = start {
+            self.input.clear();
+            self.input.insert_str(&typed[start..]);
+        }
+    }
+
+    fn edited(&mut self) -> DialogReply {
+        if self.topic == DialogTopic::Source {
+            self.drop_proposed_path();
+        }
         if matches!(self.kind, Kind::Filter) {
             DialogReply::Typing(self.typed())
         } else {

@@ -9,6 +9,7 @@ use super::app::{App, Effect, OpenDialog};
 use super::dialog::{Dialog, DialogReply, Pairs};
 use super::keymap;
 use super::screen::{DialogTopic, ScreenCommand};
+use super::screens::SchemaEditor;
 use super::screens::{StatementLog, editable};
 use super::widgets::{Cursor, Pane};
 
@@ -171,6 +172,13 @@ impl App {
             }
             Action::Quit => self.effects.push(Effect::Quit),
             Action::Refresh => self.shown().mark_stale(),
+            Action::SchemaFile => {
+                let file = self.shown().screen.schema_file();
+                self.grant(
+                    front,
+                    file.map(|file| ScreenCommand::Push(Box::new(SchemaEditor::new(file)))),
+                );
+            }
             Action::Cancel => {
                 if let Some(running) = &mut self.stacks[front.0][front.1].running {
                     running.cancelling = true;

@@ -15,15 +15,16 @@ use crate::model::checks::periods::NamedPeriods;
 use crate::model::checks::search::Search;
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, Result, Waivable};
+use crate::model::error::{Error, Result, SchemaFileOf, Waivable};
 use crate::model::load::ledger::LoadRecord;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::plan::StepName;
+use crate::model::load::run::Run;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::{Sample, TableSummary};
 use crate::model::source::location::Location;
 use crate::model::source::object::Totals;
-use crate::ops;
+use crate::ops::alter_script::Alterations;
 use crate::ops::check::calendar::{self, Calendar, CalendarRequest};
 use crate::ops::check::holidays;
 use crate::ops::check::period_files::{self, PeriodFiles};
@@ -32,16 +33,20 @@ use crate::ops::failed_copies::FailedCopies;
 use crate::ops::gaps::Gaps;
 use crate::ops::load::{Load, LoadReport, LoadRequest};
 use crate::ops::ls::ListEntry;
-use crate::ops::overview::Issue;
+use crate::ops::overview::{self, OverviewRequest};
 use crate::ops::preview::Preview;
 use crate::ops::profile::{Profile, ProfileRequest};
 use crate::ops::query::{QueryResult, Sent};
+use crate::ops::schema_edit::{self, SchemaText};
 use crate::ops::shape::Shape;
 use crate::ops::tables::Description;
+use crate::ops::{self};
 use crate::pipeline::commit_status::CommitStatus;
 use crate::pipeline::execute::rejects::{self, Reject};
 
 pub const LOADS_LISTED: usize = 5_000;
+const SHIFT: jiff::SignedDuration = jiff::SignedDuration::from_hours(12);
+const HANDOVER: &str = "Handover · copied as Markdown";
 const PARTIAL_EVERY: Duration = Duration::from_millis(100);
 
 /// Names one job. An answer whose ticket no screen holds any more is dropped.
@@ -55,7 +60,13 @@ pub struct LoadHandle(Arc<Mutex<Option<Load>>>);
 /// What a screen can ask a job to do.
 #[derive(IntoStaticStr)]
 pub enum Request {
-    Overview,
+    Overview(OverviewRequest),
+    ShiftHandover,
+    AlterScript(Vec<Alterations>),
+    ReadSchemaFile(SchemaFileOf),
+    SaveSchemaFile(SchemaText, String),
+    /// Adds the files to the table's `exclude`.
+    SaveExclusions(TableRef, Vec<Location>),
     /// Without a source: what the schema files point at, or else the working folder.
     Browse(Option<String>),
     Preview(Location),
@@ -109,9 +120,9 @@ pub enum Request {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Writes {
     Nothing,
-    /// A new file on this machine.
+    /// A file on this machine.
     LocalFile,
-    /// Temporary tables and the scratch area.
+    /// Temporary tables, the scratch area and the record of runs.
     Stage,
     /// A table, or the ledger.
     Warehouse,
@@ -128,8 +139,15 @@ impl Request {
             | Self::Rule { .. }
             | Self::RulePeriod { .. } => Writes::Warehouse,
             Self::Advance { .. } => Writes::Stage,
-            Self::SaveGaps(..) | Self::SaveSchema(_) => Writes::LocalFile,
-            Self::Overview
+            Self::Inspect(_, request) if request.is_retry => Writes::Stage,
+            Self::SaveGaps(..)
+            | Self::SaveSchema(_)
+            | Self::SaveSchemaFile(..)
+            | Self::SaveExclusions(..) => Writes::LocalFile,
+            Self::Overview(_)
+            | Self::ShiftHandover
+            | Self::AlterScript(_)
+            | Self::ReadSchemaFile(_)
             | Self::Browse(_)
             | Self::Preview(_)
             | Self::Profile(_)
@@ -157,14 +175,22 @@ impl Request {
 #[derive(Clone)]
 pub enum Answer {
     History(Vec<LoadRecord>, Option<FailedCopies>),
-    Outcome(CommitStatus),
-    Handover(String),
+    /// With the record of a load that did not commit.
+    Outcome(CommitStatus, Option<Box<Run>>),
+    /// Text for the clipboard, which is shown too.
+    Copied {
+        title: &'static str,
+        text: String,
+    },
+    SchemaText(SchemaText),
+    /// A schema file has been changed. It holds the file's name.
+    SchemaFileSaved(String),
+    /// A table that exists, and could take the files that a new one was asked for.
+    MatchingTable(TableRef),
     EarlierQueries(Vec<String>),
     Rows(Box<QueryResult>),
     Statements(Vec<Sent>),
-    Issue(Issue),
-    /// The number of schema files.
-    TablesChecked(usize),
+    Overview(overview::Update),
     /// What a source stands for. Its folder's entries follow.
     Arrived(ListEntry),
     Entries(Vec<ListEntry>),
@@ -296,8 +322,40 @@ pub(super) async fn perform(
     answer: impl Fn(Answer) + Send + Sync,
 ) -> Result<()> {
     match request {
-        Request::Overview => answer(Answer::TablesChecked(
-            ops::overview::find_issues(context, job, |issue| answer(Answer::Issue(issue))).await?,
+        Request::Overview(request) => {
+            overview::read(context, &request, job, |update| {
+                answer(Answer::Overview(update))
+            })
+            .await?
+        }
+        Request::ShiftHandover => {
+            let since = jiff::Timestamp::now() - SHIFT;
+            let text = ops::handover::shift(context, since, job).await?;
+            answer(Answer::Copied {
+                title: HANDOVER,
+                text,
+            });
+        }
+        Request::AlterScript(wanted) => answer(
+            match ops::alter_script::write(context, &wanted, job).await? {
+                text if text.is_empty() => {
+                    Answer::Done("Every column is wide enough by now.".into())
+                }
+                text => Answer::Copied {
+                    title: "Copied, for a person to run",
+                    text,
+                },
+            },
+        ),
+        Request::ReadSchemaFile(file) => {
+            answer(Answer::SchemaText(schema_edit::read(context, &file).await?))
+        }
+        Request::SaveSchemaFile(original, text) => {
+            schema_edit::save(context, &original, &text).await?;
+            answer(Answer::SchemaFileSaved(original.name));
+        }
+        Request::SaveExclusions(table, files) => answer(Answer::SchemaFileSaved(
+            schema_edit::exclude(context, &table, &files).await?,
         )),
         Request::Browse(source) => browse(context, source, job, &answer).await?,
         Request::Preview(file) => answer(Answer::Preview(Box::new(
@@ -380,16 +438,7 @@ pub(super) async fn perform(
             let show = |shape: &Shape| answer(Answer::Shape(Box::new(shape.clone())));
             show(&ops::shape::shape(context, (source.as_str(), &[], None), job, show).await?);
         }
-        Request::Draft(request) => {
-            // The lake works without a warehouse, and a schema file suits either kind.
-            let engine = context
-                .warehouse_name()
-                .is_none()
-                .then(|| context.settings.likely_engine());
-            answer(Answer::Draft(Box::new(
-                ops::ddl::generate(context, DdlRequest { engine, ..request }, job).await?,
-            )));
-        }
+        Request::Draft(request) => draft(context, request, job, &answer).await?,
         Request::SaveSchema(text) => {
             let (table, path) = ops::ddl::save(context, &text).await?;
             answer(Answer::SchemaSaved(table, path));
@@ -398,12 +447,17 @@ pub(super) async fn perform(
             let (loads, failures) = ops::history::recent(context, LOADS_LISTED, job).await?;
             answer(Answer::History(loads, failures));
         }
-        Request::Outcome(id) => answer(Answer::Outcome(
-            crate::pipeline::commit_status::find(context, &id, job).await?,
-        )),
-        Request::Handover(id) => answer(Answer::Handover(
-            ops::handover::write(context, &id, job).await?,
-        )),
+        Request::Outcome(id) => {
+            let (status, run) = ops::runs::outcome(context, &id, job).await?;
+            answer(Answer::Outcome(status, run.map(Box::new)));
+        }
+        Request::Handover(id) => {
+            let text = ops::handover::write(context, &id, job).await?;
+            answer(Answer::Copied {
+                title: HANDOVER,
+                text,
+            });
+        }
         Request::EarlierQueries => {
             answer(Answer::EarlierQueries(ops::query::earlier(context).await))
         }
@@ -442,6 +496,37 @@ pub(super) async fn perform(
             advance(load, job, &answer).await;
         }
     }
+    Ok(())
+}
+
+/// A schema file for a new table, unless the files have a table already.
+async fn draft(
+    context: &Context,
+    request: DdlRequest,
+    job: &Job,
+    answer: &(impl Fn(Answer) + Sync),
+) -> Result<()> {
+    let source = context.resolve(&request.source, job).await?;
+    let fed = ops::profile::spec_fed_by(context, source.location(), job).await;
+    // The lake works without a warehouse, and a schema file suits either kind.
+    let engine = context
+        .warehouse_name()
+        .is_none()
+        .then(|| context.settings.likely_engine());
+    let ddl = ops::ddl::generate(context, DdlRequest { engine, ..request }, job).await?;
+    let matching = match fed {
+        Some(spec) => Some(spec.table),
+        None if engine.is_some() => None,
+        None => ops::ddl::matching_table(context, &ddl, job)
+            .await?
+            .as_ref()
+            .map(TableRef::from),
+    };
+    answer(Answer::Draft(Box::new(ddl)));
+    matching
+        .map(Answer::MatchingTable)
+        .into_iter()
+        .for_each(answer);
     Ok(())
 }
 

@@ -62,7 +62,12 @@ fn spelled(key: &str) -> Option<String> {
 
 /// Actions that version 1 of console.yaml did not have. A file may use their default keys for
 /// something else, and they are then left to the palette.
-const NEWER_ACTIONS: [Action; 4] = [
+const NEWER_ACTIONS: [Action; 9] = [
+    Action::NextIssue,
+    Action::TakeUp,
+    Action::SchemaFile,
+    Action::SaveFile,
+    Action::AlterScript,
     Action::Remedy,
     Action::ChooseSource,
     Action::SearchOn,

@@ -13,7 +13,7 @@ use super::jobs::{Answer, Request};
 use super::keymap::Keymap;
 use super::theme::Theme;
 use super::widgets::Pane;
-use crate::model::error::Error;
+use crate::model::error::{Error, SchemaFileOf};
 
 /// The console's tabs, in the order of their keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
@@ -92,6 +92,9 @@ pub enum DialogTopic {
     Environment,
     Theme,
     Query,
+    /// The value of the form's selected field.
+    Field,
+    MatchingTable,
 }
 
 /// What a screen may know of the world while it draws.
@@ -118,6 +121,16 @@ pub trait Screen {
     /// only read.
     fn refresh(&mut self) -> Option<Request> {
         self.open()
+    }
+
+    /// Whether it is refreshed from time to time while it is in front.
+    fn refreshes_itself(&self) -> bool {
+        false
+    }
+
+    /// The table whose schema file a key opens from here.
+    fn schema_file(&self) -> Option<SchemaFileOf> {
+        None
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand>;

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::actions::Action;
 use super::dialog::Dialog;
@@ -11,7 +11,12 @@ use super::jobs::{Answer, JobUpdate, Request, Ticket};
 use super::screen::{Screen, ScreenCommand};
 use super::widgets::Pane;
 use crate::context::Event;
-use crate::model::error::Error;
+use crate::model::error::{Code, Error};
+
+/// A screen that refreshes itself waits at least this long.
+const MIN_REFRESH_PAUSE: SignedDuration = SignedDuration::from_secs(30);
+/// And this many times as long as its last reading took, to keep the servers mostly idle.
+const REFRESH_PAUSE_FACTOR: i32 = 10;
 
 /// A screen's job while it runs.
 pub struct Running {
@@ -41,6 +46,10 @@ pub struct Slot {
     pub running: Option<Running>,
     pub failure: Option<Error>,
     due: Due,
+    /// When its last job began.
+    began: Timestamp,
+    /// When it is to refresh itself.
+    refresh_at: Option<Timestamp>,
     pub generation: u64,
 }
 
@@ -54,6 +63,8 @@ impl Slot {
             running: None,
             failure: None,
             due: Due::Opening,
+            began: Timestamp::UNIX_EPOCH,
+            refresh_at: None,
             generation: 0,
         }
     }
@@ -65,7 +76,10 @@ impl Slot {
     }
 
     /// Opens or refreshes the screen, if either is due.
-    pub fn catch_up(&mut self) -> Option<Request> {
+    pub fn catch_up(&mut self, now: Timestamp) -> Option<Request> {
+        if self.refresh_at.take_if(|due| *due <= now).is_some() {
+            self.mark_stale();
+        }
         match std::mem::replace(&mut self.due, Due::Nothing) {
             Due::Opening => self.screen.open(),
             Due::Refresh => self.screen.refresh(),
@@ -77,6 +91,8 @@ impl Slot {
     pub fn run(&mut self, running: Running) -> Option<Ticket> {
         self.failure = None;
         self.generation += 1;
+        self.began = running.since;
+        self.refresh_at = None;
         self.running.replace(running).map(|earlier| earlier.ticket)
     }
 
@@ -95,15 +111,19 @@ impl Slot {
             JobUpdate::Ended(outcome) => {
                 self.running = None;
                 self.failure = outcome.err();
+                // A refused login must not be tried over and over, nor a job that was cancelled.
+                let may_pass =
+                    |failure: &Error| [Code::Connect, Code::ConnectionLost].contains(&failure.code);
+                if self.screen.refreshes_itself() && self.failure.as_ref().is_none_or(may_pass) {
+                    let pause = now.duration_since(self.began) * REFRESH_PAUSE_FACTOR;
+                    self.refresh_at = now.checked_add(pause.max(MIN_REFRESH_PAUSE)).ok();
+                }
             }
             JobUpdate::Answer(Answer::Done(remark)) => return Some(ScreenCommand::Say(remark)),
-            JobUpdate::Answer(Answer::Handover(markdown)) => {
-                let shown = Dialog::detail(
-                    "Handover · copied as Markdown",
-                    vec![(String::new(), markdown.clone())],
-                );
+            JobUpdate::Answer(Answer::Copied { title, text }) => {
+                let shown = Dialog::detail(title, vec![(String::new(), text.clone())]);
                 return Some(ScreenCommand::All(vec![
-                    ScreenCommand::Copy(markdown),
+                    ScreenCommand::Copy(text),
                     ScreenCommand::Ask(shown),
                 ]));
             }
@@ -171,6 +191,9 @@ impl Slot {
                     _ => offers.push(action),
                 }
             }
+            let has_file =
+                self.screen.schema_file().is_some() && !offers.contains(&Action::SchemaFile);
+            offers.extend(has_file.then_some(Action::SchemaFile));
             offers.extend(refresh);
         }
         let undone = |action: &Action| {

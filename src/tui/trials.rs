@@ -23,13 +23,14 @@ use crate::config::Overrides;
 use crate::config::console::ConsoleFile;
 use crate::context::{Context, Event, Job};
 use crate::demo::Sandbox;
-use crate::model::error::{Code, Error};
+use crate::model::error::{Code, Error, SchemaFileOf};
 use crate::model::load::plan::StepName;
 use crate::model::source::location::Location;
 use crate::model::source::snapshot::FileSelection;
 use crate::ops::ddl::DdlRequest;
 use crate::ops::load::{LoadOperation, LoadReport, LoadRequest, Operation, RunMode};
 use crate::ops::profile::{CompareWith, ProfileRequest};
+use crate::ops::schema_edit;
 
 const AWKWARD: &str = "日本語 \x1b[2J\u{202e}e\u{301}🙂\r\ny";
 
@@ -58,6 +59,7 @@ async fn record() -> Recording {
         .unwrap();
     let context = sandbox.context(Overrides::default()).unwrap();
     let events = || "events".parse().unwrap();
+    let events_file = || SchemaFileOf::Table(events());
     let folder = Location::local(
         sandbox
             .lake
@@ -78,7 +80,15 @@ async fn record() -> Recording {
     });
     std::fs::write(&rejects, reject.to_string()).unwrap();
     let mut requests = vec![
-        Request::Overview,
+        Request::Overview(Default::default()),
+        Request::ShiftHandover,
+        Request::AlterScript(Vec::new()),
+        Request::ReadSchemaFile(events_file()),
+        Request::SaveSchemaFile(
+            schema_edit::read(&context, &events_file()).await.unwrap(),
+            include_str!("../../schemas/events.yaml").into(),
+        ),
+        Request::SaveExclusions(events(), vec![file.clone()]),
         Request::Browse(Some(folder.to_string())),
         Request::Preview(file.clone()),
         Request::Profile(profile),
@@ -276,10 +286,11 @@ impl Trial<'_> {
         for effect in self.app.update(message) {
             match effect {
                 Effect::Start(ticket, request) => {
+                    // Inspect follows the saving of an exclusion by itself, and touches no table.
                     assert!(
                         is_key
                             || request.writes() == Writes::Nothing
-                            || request.writes() == Writes::LocalFile,
+                            || matches!(*request, Request::Inspect(..)),
                         "{screen}"
                     );
                     let is_write = request.writes() == Writes::Warehouse;

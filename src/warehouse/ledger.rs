@@ -31,7 +31,11 @@ fn load_record(row: LoadRow) -> LoadRecord {
         load_id: row.load_id,
         table: row.table_name,
         mode: row.mode,
-        committed_at: row.committed_time,
+        committed_at: row
+            .committed_time
+            .strftime("%Y-%m-%dT%H:%M:%SZ")
+            .to_string(),
+        ended_at: row.committed_time,
         database_user: row.database_user,
         operator: row.operator,
         rows: RowCounts {
@@ -53,7 +57,7 @@ fn load_record(row: LoadRow) -> LoadRecord {
 
 impl Ledger<'_> {
     /// Turns a refused statement into the SQL that an administrator has to run.
-    fn needs(self, failure: Error, first: Vec<Fragment>) -> Error {
+    pub(super) fn needs(self, failure: Error, first: Vec<Fragment>) -> Error {
         if failure.code != Code::PermissionDenied {
             return failure;
         }

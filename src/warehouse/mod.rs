@@ -7,6 +7,7 @@ mod error;
 pub mod ledger;
 pub mod outcome;
 pub mod query;
+pub mod runs;
 
 mod session;
 pub mod sql_log;

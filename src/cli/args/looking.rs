@@ -106,3 +106,24 @@ pub struct HistoryArgs {
     #[arg(long, default_value_t = 50)]
     pub limit: u32,
 }
+
+/// The arguments of `runs`.
+#[derive(Args)]
+pub struct RunsArgs {
+    /// TABLE or SCHEMA.TABLE [default: every table]
+    pub table: Option<TableRef>,
+    /// From this long ago (90m, 3h, 2d), or from this time in UTC (2024-02-29T06:00)
+    #[arg(long, value_name = "TIME", value_parser = super::values::moment)]
+    pub since: Option<jiff::Timestamp>,
+    /// How many runs to list [default: 100, or 5000 with --since]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: Option<u32>,
+}
+
+/// The arguments of `handover`.
+#[derive(Args)]
+pub struct HandoverArgs {
+    /// When the shift began: this long ago (12h, 2d), or at this time in UTC (2024-02-29T06:00)
+    #[arg(long, value_name = "TIME", value_parser = super::values::moment, default_value = "12h")]
+    pub since: jiff::Timestamp,
+}

@@ -11,7 +11,9 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::config::Overrides;
 
-pub use self::looking::{DdlArgs, HistoryArgs, LsArgs, ProfileArgs, SchemaArgs, TablesArgs};
+pub use self::looking::{
+    DdlArgs, HandoverArgs, HistoryArgs, LsArgs, ProfileArgs, RunsArgs, SchemaArgs, TablesArgs,
+};
 pub use self::searching::{CheckArgs, GapsArgs};
 pub use self::writing::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
 
@@ -79,6 +81,10 @@ pub enum Command {
     Check(CheckArgs),
     /// List committed loads and failed COPYs, or say what became of one load
     History(HistoryArgs),
+    /// List every attempt to load, replay or restore, with the cause of each that failed
+    Runs(RunsArgs),
+    /// Write up a shift as Markdown: what failed and why, what was done, and what remains
+    Handover(HandoverArgs),
     /// Show a source's merged columns, where they changed, and which are unique
     Schema(SchemaArgs),
     /// Print a CREATE TABLE or a schema file for a source, or for every table of an external schema

@@ -145,4 +145,13 @@ pub struct CheckArgs {
     /// Send Slack one digest if any check fails, or if checking does
     #[arg(long)]
     pub notify: bool,
+    /// With --notify, speak only when a check breaks or recovers
+    #[arg(long, requires = "notify")]
+    pub only_changes: bool,
+    /// Print every check in full, with the commands that would put it right
+    #[arg(long, short = 'v', visible_alias = "verbose")]
+    pub details: bool,
+    /// Also write the result to this file, in Prometheus' text format
+    #[arg(long, value_name = "FILE")]
+    pub metrics: Option<std::path::PathBuf>,
 }

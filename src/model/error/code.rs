@@ -10,8 +10,10 @@ use crate::model::choice::Choice;
 
 /// What went wrong, or is worth a remark. Programs see only its word, which variants may share.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(test, derive(strum::EnumIter))]
 pub enum Code {
     /// A guard that the operator may overrule.
+    #[cfg_attr(test, strum(disabled))]
     Waivable(Waivable),
     Interrupted,
     OutcomeUnknown,
@@ -361,6 +363,12 @@ impl Code {
             Self::UnknownRows => remark("unknown-rows"),
             Self::UnknownType => remark("unknown-type"),
         }
+    }
+
+    #[cfg(test)]
+    pub fn all() -> impl Iterator<Item = Self> {
+        use strum::{IntoEnumIterator, VariantArray};
+        Self::iter().chain(Waivable::VARIANTS.iter().copied().map(Self::Waivable))
     }
 
     pub fn word(self) -> &'static str {

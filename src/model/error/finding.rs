@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use super::{Code, Error, Hint, Remedy, Waivable};
 
 /// How much a finding matters, worst first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Refusal,
@@ -120,6 +120,11 @@ impl Finding {
         }
     }
 
+    /// Its hint as a command prints it. A refusal always has one.
+    pub fn way_forward(&self) -> Option<String> {
+        (self.refuses() || !self.hint.is_empty()).then(|| self.to_error().way_forward())
+    }
+
     pub fn to_error(&self) -> Error {
         let Self {
             code,
@@ -143,7 +148,7 @@ impl Serialize for Finding {
         object.serialize_field("code", &self.code)?;
         object.serialize_field("severity", &self.severity)?;
         object.serialize_field("message", &self.to_error().to_string())?;
-        object.serialize_field("hint", &self.hint)?;
+        object.serialize_field("hint", &self.way_forward())?;
         object.serialize_field("allowed", &self.allowed)?;
         object.end()
     }

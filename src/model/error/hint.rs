@@ -40,8 +40,7 @@ pub enum Remedy {
 pub enum Fix {
     Load {
         table: TableRef,
-        /// The folder that holds all the files that have not been loaded.
-        waiting: Location,
+
         /// What to load in place of the schema file's whole source.
         source: Option<Location>,
     },
@@ -59,10 +58,29 @@ pub enum Fix {
     Outcome(LoadId),
     /// Putting back what this load trimmed.
     Restore(TableRef, LoadId),
+    /// A run that failed, to be taken up again with its own settings.
+    Reopen(LoadId),
+    /// The form for loading files again whose rows the table has lost.
+    Refill(TableRef),
+    /// A schema file to edit.
+    SchemaFile(SchemaFileOf),
+    /// A query that shows the rows at fault.
+    Query(String),
+    /// Scanning a table that is too large to scan unasked.
+    Scan(TableRef),
+}
+
+/// Which schema file is meant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SchemaFileOf {
+    Table(TableRef),
+    /// As messages name it. A broken file may not say whose it is.
+    Path(String),
 }
 
 impl Fix {
-    fn purpose(&self) -> &'static str {
+    /// Completes "To …".
+    pub fn purpose(&self) -> &'static str {
         match self {
             Self::Load { .. } => "load the waiting files",
             Self::Lengths { .. } => "see the lengths",
@@ -72,6 +90,11 @@ impl Fix {
             Self::Create(_) => "create the table",
             Self::Outcome(_) => "see what became of the load",
             Self::Restore(..) => "put the whole values back",
+            Self::Reopen(_) => "take up the load that failed",
+            Self::SchemaFile(_) => "edit the schema file",
+            Self::Query(_) => "see the rows",
+            Self::Refill(_) => "set up a load of its files",
+            Self::Scan(_) => "scan the table all the same",
         }
     }
 }

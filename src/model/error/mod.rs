@@ -7,6 +7,7 @@ mod hint;
 pub mod privacy;
 mod setting;
 mod waivable;
+mod way_forward;
 
 use std::fmt;
 
@@ -15,8 +16,8 @@ use serde::{Serialize, Serializer};
 
 pub use self::code::{Code, ErrorKind, Retry};
 pub use self::finding::{Finding, Severity};
-pub use self::hint::{Fix, Hint, Remedy};
-pub use self::setting::Setting;
+pub use self::hint::{Fix, Hint, Remedy, SchemaFileOf};
+pub use self::setting::{FileKey, Setting};
 pub use self::waivable::Waivable;
 
 /// The result of anything that can fail in a way that the operator has to hear of.
@@ -54,6 +55,15 @@ impl Error {
 
     pub fn kind(&self) -> ErrorKind {
         self.code.info().kind
+    }
+
+    /// Its hint as a command prints it, or else its code's.
+    pub fn way_forward(&self) -> String {
+        if self.hint.is_empty() {
+            self.code.way_forward().into()
+        } else {
+            self.hint.to_string()
+        }
     }
 
     /// Sets the hint's text, and keeps its remedies.
@@ -95,7 +105,7 @@ impl Serialize for Error {
         let mut object = serializer.serialize_struct("Error", 3)?;
         object.serialize_field("code", &self.code)?;
         object.serialize_field("message", &self.to_string())?;
-        object.serialize_field("hint", &self.hint)?;
+        object.serialize_field("hint", &self.way_forward())?;
         object.end()
     }
 }

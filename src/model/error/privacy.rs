@@ -17,7 +17,10 @@ impl Shareable {
                 hint: error.hint.clone(),
             },
             Privacy::MayHoldValues { summary } => {
-                let text = "The cause may quote data, so is only in the job's log.".to_owned();
+                let text = format!(
+                    "The cause may quote data, so is only in the job's log. {}",
+                    error.code.way_forward()
+                );
                 Self {
                     summary: summary.to_owned(),
                     hint: Hint {

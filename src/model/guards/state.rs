@@ -6,7 +6,7 @@ use crate::model::load::ledger::{FileState, LoadHistory};
 use crate::model::load::mode::Mode;
 use crate::model::load::plan::LogicalPlan;
 use crate::model::load::rules::Rules;
-use crate::model::source::location::Location;
+use crate::model::source::location::{Location, some_files};
 use crate::model::source::snapshot::SourceFile;
 use crate::model::text::{plural, some_of};
 
@@ -58,11 +58,11 @@ pub fn new_files(
             history.state(&file.object, table_is_empty)
         }
     };
-    let with = |wanted: FileState| -> Vec<&str> {
+    let with = |wanted: FileState| -> Vec<&Location> {
         files
             .iter()
             .filter(|file| state(file) == wanted)
-            .map(|file| file.object.location.name())
+            .map(|file| &file.object.location)
             .collect()
     };
     let mut findings = Vec::new();
@@ -73,7 +73,7 @@ pub fn new_files(
             format!(
                 "{table} has been emptied since the ledger saw {} ({})",
                 plural(emptied.len(), "file"),
-                some_of(&emptied)
+                some_files(emptied.iter().copied())
             ),
             "Find out who emptied it, and whether they meant to.",
         ));
@@ -85,7 +85,7 @@ pub fn new_files(
                 Waivable::LedgerStale,
                 format!(
                     "{} changed after being loaded, and there is no key to tell old rows from new",
-                    some_of(&changed)
+                    some_files(changed.iter().copied())
                 ),
                 KEY_ADVICE,
             )

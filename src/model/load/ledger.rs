@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::load_id::LoadId;
 use super::mode::LoadKind;
+use super::run::RunFilter;
 use crate::model::checks::ids::IdRange;
 use crate::model::lengths::Unit;
 use crate::model::source::object::Object;
@@ -116,6 +117,9 @@ pub struct LoadRecord {
     pub key: Vec<String>,
     /// Filled by the server.
     pub committed_at: String,
+    /// The same, as finely as the server keeps it.
+    #[serde(skip)]
+    pub ended_at: jiff::Timestamp,
     pub database_user: String,
     pub operator: String,
     /// Whether the table was empty just before, which tells later loads that earlier rows are gone.
@@ -164,8 +168,9 @@ impl Restoration {
 pub enum LoadFilter<'a> {
     All,
     Only(&'a LoadId),
-    /// Since this time, those that trimmed, and those that left no earlier row.
-    TrimmingOrReplacing(jiff::Timestamp),
+    /// Since this time, those that trimmed or rejected, and those that left no earlier row.
+    LossyOrReplacing(jiff::Timestamp),
+    Runs(&'a RunFilter),
 }
 
 /// A person's word on some missing IDs, or on some time without rows.

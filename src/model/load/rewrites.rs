@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::mode::{Mode, Partition};
 use crate::model::error::{Finding, Setting, Waivable};
 use crate::model::guards::state::KEY_ADVICE;
-use crate::model::source::location::Location;
+use crate::model::source::location::{Location, some_files};
 use crate::model::source::writers::is_job_output;
 use crate::model::text::{count, plural, some_of};
 
@@ -64,7 +64,7 @@ fn folders(files: &[FileRows]) -> HashSet<Option<Location>> {
 }
 
 fn names<'a>(files: impl IntoIterator<Item = &'a FileRows>) -> String {
-    some_of(files.into_iter().map(|file| file.location.name()))
+    some_files(files.into_iter().map(|file| &file.location))
 }
 
 /// A folder's path without its numbers and partition values, which the folders of one feed share.

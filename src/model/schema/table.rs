@@ -257,3 +257,10 @@ impl Table {
         Self::planned(name, columns.iter().map(column).collect(), Engine::Postgres)
     }
 }
+
+/// A column that has to be wider, and the length of the longest value that it has to hold.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Widening {
+    pub column: String,
+    pub longest: u64,
+}

@@ -162,6 +162,29 @@ impl fmt::Display for Location {
     }
 }
 
+/// A few of these files by name, each with as much of its path as tells it from the others. Of
+/// one file alone, that is its partition folders.
+pub fn some_files<'a>(files: impl IntoIterator<Item = &'a Location>) -> String {
+    let files: Vec<&Location> = files.into_iter().collect();
+    let mut folder = Location::common_folder(files.iter().copied());
+    // Every partition has a part-0, so the name alone would say nothing.
+    let is_label = |name: &str| name.contains('=') || !name.contains(char::is_alphabetic);
+    while let Some(parent) = folder
+        .as_ref()
+        .filter(|it| is_label(it.name()))
+        .and_then(Location::parent)
+    {
+        folder = Some(parent);
+    }
+    let short = |file: &'a Location| {
+        folder
+            .as_ref()
+            .and_then(|it| file.below(it))
+            .unwrap_or(file.as_str())
+    };
+    crate::model::text::some_of(files.into_iter().map(short))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -201,6 +224,25 @@ mod tests {
         assert_eq!(
             Location::common_folder(both.iter()),
             Some(Location::s3("b", ""))
+        );
+    }
+
+    #[test]
+    fn files_keep_the_folders_that_tell_them_apart() {
+        let named = |keys: &[&str]| {
+            some_files(
+                &keys
+                    .iter()
+                    .map(|key| Location::s3("b", key))
+                    .collect::<Vec<Location>>(),
+            )
+        };
+        assert_eq!(named(&["feed/a", "feed/b"]), "a, b");
+        assert_eq!(named(&["feed/x/a", "feed/y/a"]), "x/a, y/a");
+        assert_eq!(named(&["feed/d=1/a"]), "d=1/a");
+        assert_eq!(
+            named(&["feed/2024/02/a", "feed/2024/02/b"]),
+            "2024/02/a, 2024/02/b"
         );
     }
 }

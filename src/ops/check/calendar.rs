@@ -112,7 +112,7 @@ impl Calendar {
     }
 }
 
-pub(super) fn no_time(table: &Table) -> Error {
+pub(in crate::ops) fn no_time(table: &Table) -> Error {
     Error::new(
         Code::NoTime,
         format!("{} has no obvious time column", table.name()),
@@ -129,7 +129,7 @@ pub(in crate::ops) fn stated_time(described: &Description) -> Result<Option<Time
 }
 
 /// The stated one, or else the table's first.
-pub(super) fn time_of(described: &Description) -> Result<TimeColumn> {
+pub(in crate::ops) fn time_of(described: &Description) -> Result<TimeColumn> {
     let table = &described.table;
     match (
         stated_time(described)?,
@@ -143,7 +143,7 @@ pub(super) fn time_of(described: &Description) -> Result<TimeColumn> {
 
 /// The earliest and the latest stored time in `window`. Years before 2 and infinity are passed
 /// over.
-pub(super) async fn time_bounds(
+pub(in crate::ops) async fn time_bounds(
     session: &Session,
     table: &Table,
     time: &TimeColumn,

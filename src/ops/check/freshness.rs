@@ -21,7 +21,7 @@ const MAX_ZONE_OFFSET: SignedDuration = SignedDuration::from_hours(26);
 /// A table's newest row and its age.
 pub struct Freshness {
     /// The end of the newest row that is not from the future.
-    newest: Option<Timestamp>,
+    pub newest: Option<Timestamp>,
     /// Without the time that has been accepted as empty.
     age: SignedDuration,
     holiday: SignedDuration,

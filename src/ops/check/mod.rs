@@ -1,13 +1,17 @@
 //! `check`: every question that can be asked of a table from its schema file. It only reads.
 
 pub mod calendar;
+mod changes;
 mod counting;
 mod digest;
 pub(super) mod freshness;
 pub mod holidays;
+pub mod metrics;
 mod partitions;
 pub mod period_files;
 mod rows;
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
@@ -18,10 +22,12 @@ use crate::model::error::{Code, Error, ErrorKind, Remedy, Result};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::Table;
-use crate::model::text::plural;
+use crate::model::source::location::Location;
+use crate::model::source::selection::Exclusion;
+use crate::model::text::{flag_with, plural, shell_word};
 use crate::warehouse::Purpose;
 
-pub use self::digest::{announce, webhook};
+pub use self::digest::{Occasion, announce, webhook};
 
 /// Worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -56,6 +62,24 @@ pub struct Check {
     /// It is skipped although there is something to hold the table to.
     #[serde(skip)]
     pub is_unproved: bool,
+    /// All that is wrong is that rows are lacking, which a failed load or a gap would explain.
+    #[serde(skip)]
+    pub only_lacks_rows: bool,
+    /// The files that it could not read.
+    #[serde(skip)]
+    pub unreadable: Vec<Location>,
+}
+
+impl Check {
+    /// Whether it would wake somebody.
+    pub fn is_broken(&self) -> bool {
+        self.status <= Status::Failed
+    }
+
+    /// Whether there is anything to tell of it.
+    pub fn is_finding(&self) -> bool {
+        self.status < Status::Ok || self.is_unproved
+    }
 }
 
 /// The result of `check`.
@@ -115,6 +139,8 @@ impl Checks {
                 message,
                 fix,
                 is_unproved,
+                only_lacks_rows,
+                unreadable,
             }) => Check {
                 table,
                 name,
@@ -123,12 +149,14 @@ impl Checks {
                 fix,
                 failure: None,
                 is_unproved,
+                only_lacks_rows,
+                unreadable,
             },
             Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
             Err(mut failure) => {
                 failure.hint.restrict(Remedy::suits_any_command);
                 let message = failure.to_string();
-                let fix = Vec::from_iter(failure.hint.for_any_command());
+                let fix = vec![failure.way_forward()];
                 Check {
                     table,
                     name,
@@ -137,6 +165,8 @@ impl Checks {
                     fix,
                     failure: Some(failure),
                     is_unproved: false,
+                    only_lacks_rows: false,
+                    unreadable: Vec::new(),
                 }
             }
         });
@@ -149,6 +179,8 @@ struct Answer {
     message: String,
     fix: Vec<String>,
     is_unproved: bool,
+    only_lacks_rows: bool,
+    unreadable: Vec<Location>,
 }
 
 impl Answer {
@@ -166,6 +198,8 @@ impl Answer {
             message: message.into(),
             fix: Vec::new(),
             is_unproved: false,
+            only_lacks_rows: false,
+            unreadable: Vec::new(),
         }
     }
 
@@ -242,6 +276,7 @@ pub async fn check(
             window,
             job,
         };
+        let first = checks.checks.len();
         let mut note = |name: &'static str, outcome: Result<Answer>| {
             checks.note(table.name().to_string(), name, outcome)
         };
@@ -254,6 +289,55 @@ pub async fn check(
         note("gaps", gaps)?;
         note("duplicate-keys", subject.duplicate_keys().await)?;
         note("accepted-values", subject.accepted_values().await)?;
+        leave_out_unreadable(&mut checks.checks[first..]);
     }
     Ok(checks)
+}
+
+/// A load or a replay that is proposed must not stop at a file that the check could not read.
+fn leave_out_unreadable(checks: &mut [Check]) {
+    let files: BTreeSet<Location> = checks
+        .iter()
+        .flat_map(|check| check.unreadable.clone())
+        .collect();
+    let exclusions = files.iter().filter_map(Exclusion::of);
+    let words = exclusions.flat_map(|exclusion| flag_with("--exclude", exclusion.to_string()));
+    let flags: String = words
+        .map(|word| format!(" {}", shell_word(&word)))
+        .collect();
+    let writes =
+        |fix: &&mut String| fix.starts_with("dunnage load ") || fix.starts_with("dunnage replay ");
+    checks
+        .iter_mut()
+        .flat_map(|check| &mut check.fix)
+        .filter(writes)
+        .for_each(|fix| *fix += &flags);
+}
+
+/// The checks that the Overview does not make in its own way, for all time. `is_excused` says that
+/// the only IDs missing are accepted ones.
+pub(super) async fn of_rows(
+    context: &Context,
+    described: &Description,
+    is_excused: bool,
+    job: &Job,
+) -> Result<Vec<Check>> {
+    let table = &described.table;
+    let subject = Subject {
+        context,
+        described,
+        table,
+        spec: described.spec.as_ref(),
+        window: Window::default(),
+        job,
+    };
+    let mut checks = Checks::default();
+    let mut note = |name: &'static str, outcome: Result<Answer>| {
+        checks.note(table.name().to_string(), name, outcome)
+    };
+    note("partitions", subject.partitions(is_excused).await)?;
+    note("completeness", subject.completeness(is_excused).await)?;
+    note("duplicate-keys", subject.duplicate_keys().await)?;
+    note("accepted-values", subject.accepted_values().await)?;
+    Ok(checks.checks)
 }

@@ -105,8 +105,21 @@ impl Subject<'_> {
         let answer = self
             .compare_all(&listed, &mut counter, time.as_ref(), is_excused)
             .await;
+        let is_unreadable = |object: &&Object| {
+            counter
+                .failure(object)
+                .is_some_and(|failure| failure.code == Code::UnreadableFile)
+        };
+        let unreadable = listed
+            .iter()
+            .filter(is_unreadable)
+            .map(|object| object.location.clone())
+            .collect();
         counter.save(&listed).await;
-        answer
+        Ok(Answer {
+            unreadable,
+            ..answer?
+        })
     }
 
     async fn compare_all(
@@ -154,15 +167,8 @@ impl Subject<'_> {
         let (by_hour, whole): (Vec<_>, Vec<_>) = files
             .partition(|(scope, object)| scope.period().is_some() || self.is_in_flight(object));
         for (files, by_hour) in [(whole, false), (by_hour, true)] {
-            counter
-                .count(
-                    &files
-                        .into_iter()
-                        .map(|(_, object)| object)
-                        .collect::<Vec<_>>(),
-                    by_hour,
-                )
-                .await?;
+            let objects: Vec<&Object> = files.into_iter().map(|(_, object)| object).collect();
+            counter.count(&objects, by_hour).await?;
         }
         self.add_stray_hours(&mut partitions, counter);
         let periods: Vec<Window> = partitions.keys().filter_map(Scope::period).collect();
@@ -472,14 +478,11 @@ impl Subject<'_> {
         let Some(spec) = self.spec.filter(|_| in_table < rows) else {
             return Ok(rows);
         };
-        let of_sequence = spec
-            .sequence
-            .iter()
-            .flat_map(|sequence| sequence.by.iter().chain([&sequence.id]));
-        let names: Vec<&String> = if spec.key.is_empty() {
-            of_sequence.collect()
-        } else {
-            spec.key.iter().collect()
+        let names: Vec<&String> = match &spec.sequence {
+            Some(sequence) if spec.key.is_empty() => {
+                sequence.by.iter().chain([&sequence.id]).collect()
+            }
+            _ => spec.key.iter().collect(),
         };
         let key: Vec<usize> = names
             .iter()
@@ -495,6 +498,7 @@ impl Subject<'_> {
     fn conclude(&self, comparisons: Vec<(&ComparedPartition, Comparison)>) -> Answer {
         let mut status = Status::Ok;
         let mut agreeing = 0;
+        let mut only_lacks_rows = true;
         let mut unproved: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         let mut differences = Vec::new();
         let mut fixes = Vec::new();
@@ -510,6 +514,7 @@ impl Subject<'_> {
                     needs_refill,
                 } => {
                     status = status.min(own);
+                    only_lacks_rows &= needs_refill || own != Status::Failed;
                     differences.push(sentence);
                     fixes.extend(self.refill(partition.period).filter(|_| needs_refill));
                 }
@@ -526,11 +531,11 @@ impl Subject<'_> {
         });
         let open: Vec<String> = open.collect();
         if !differences.is_empty() {
-            Answer::new(
-                status,
-                [vec![several(&differences)], open].concat().join("; "),
-            )
-            .fixed_by(fixes)
+            let message = [vec![several(&differences)], open].concat().join("; ");
+            Answer {
+                only_lacks_rows,
+                ..Answer::new(status, message).fixed_by(fixes)
+            }
         } else if open.is_empty() {
             Answer::new(
                 Status::Ok,

@@ -156,7 +156,11 @@ impl Subject<'_> {
         fixes.extend(
             empty.map(|period| self.command("check", ["--accept", &period, "--reason", "WHY"])),
         );
-        Ok(Answer::new(status, calendar.summary() + &details).fixed_by(fixes))
+        let mut anomalies = odd.iter().flat_map(|period| &period.anomalies);
+        Ok(Answer {
+            only_lacks_rows: anomalies.all(|odd| odd.fullness != Volume::Doubled),
+            ..Answer::new(status, calendar.summary() + &details).fixed_by(fixes)
+        })
     }
 
     /// The command that would bring in a period's rows without doubling any. With a key, that holds
@@ -288,7 +292,10 @@ impl Subject<'_> {
         } else if gaps.duplicate_ids > 0 || gaps.unchecked_ids > 0 || has(&[Code::UnreadableFile]) {
             fixes.push(with_window("gaps", &[]));
         }
-        Ok(answer.fixed_by(fixes))
+        Ok(Answer {
+            unreadable: gaps.unreadable_files(),
+            ..answer.fixed_by(fixes)
+        })
     }
 
     pub(super) async fn duplicate_keys(&self) -> Result<Answer> {

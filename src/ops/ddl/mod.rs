@@ -18,7 +18,7 @@ use crate::model::source::selection::Exclusion;
 use crate::sql;
 use crate::warehouse::Purpose;
 
-pub use self::schema_file::save;
+pub use self::schema_file::{path_of, save};
 
 /// The source to design a table for, and what is already decided.
 #[derive(Debug, Clone, Default)]
@@ -39,6 +39,29 @@ pub struct Ddl {
     pub sql: String,
     pub yaml: String,
     pub findings: Vec<Finding>,
+}
+
+/// A table that has all the columns of the designed one, and so could take its files. A name in
+/// common decides between several, and makes up for a short list of columns.
+pub async fn matching_table(context: &Context, ddl: &Ddl, job: &Job) -> Result<Option<TableName>> {
+    const MIN_COLUMNS: usize = 3;
+    let spec = context.settings.schemas.parse(&ddl.yaml)?;
+    let columns: Vec<String> = spec.columns.into_iter().map(|column| column.name).collect();
+    let session = context.connect(Purpose::Read, job).await?;
+    let rows = session.fetch(&session.sql().tables_with(&columns)).await?;
+    let mut tables: Vec<TableName> = rows
+        .into_iter()
+        .map(|row| TableName {
+            schema: row.schema_name,
+            name: row.table_name,
+        })
+        .collect();
+    if tables.iter().any(|table| table.name == ddl.table.name) {
+        tables.retain(|table| table.name == ddl.table.name);
+    } else if columns.len() < MIN_COLUMNS {
+        tables.clear();
+    }
+    Ok(tables.into_iter().min_by_key(|table| *table != ddl.table))
 }
 
 pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Result<Ddl> {

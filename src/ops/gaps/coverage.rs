@@ -17,9 +17,10 @@ use crate::model::checks::search::Scan;
 use crate::model::checks::sequence::{IdsByStream, Stream};
 use crate::model::checks::window::Window;
 use crate::model::error::{Code, Finding, Result, Setting};
+use crate::model::source::location::some_files;
 use crate::model::source::object::{Object, Totals};
 use crate::model::source::selection::dated_span;
-use crate::model::text::{plural, size, some_of};
+use crate::model::text::{plural, size};
 use crate::warehouse::Purpose;
 
 /// What a search is after.
@@ -306,7 +307,7 @@ impl LakeSearch<'_> {
             self.recent_enough(files, holes, ends)
         };
         let names =
-            |files: &[usize]| some_of(files.iter().map(|&file| self.objects[file].location.name()));
+            |files: &[usize]| some_files(files.iter().map(|&file| &self.objects[file].location));
 
         let mut findings = Vec::new();
 

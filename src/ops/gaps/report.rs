@@ -9,10 +9,10 @@ use crate::model::checks::gaps::{Accepted, Evidence, Gap, Status, classify};
 use crate::model::checks::ids::{IdRange, Step};
 use crate::model::checks::sequence::{IdsByStream, Sequence, Stream};
 use crate::model::checks::window::Window;
-use crate::model::error::{Code, Error, Finding, Result, Setting};
+use crate::model::error::{Code, Error, Finding, Remedy, Result, Setting};
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Table;
-use crate::model::source::location::Location;
+use crate::model::source::location::{Location, some_files};
 use crate::model::text::{count, plural, some_of};
 use crate::ops::new_file::write_new;
 
@@ -215,6 +215,20 @@ impl Gaps {
                 .is_none()
     }
 
+    /// The files that could not be searched.
+    pub fn unreadable_files(&self) -> Vec<Location> {
+        let remedies = self
+            .findings
+            .iter()
+            .filter(|finding| finding.code == Code::UnreadableFile)
+            .flat_map(|finding| &finding.hint.remedies);
+        let files = remedies.flat_map(|remedy| match remedy {
+            Remedy::Set(Setting::Exclude(files)) => files.clone(),
+            _ => Vec::new(),
+        });
+        files.collect()
+    }
+
     pub fn with(&self, status: Status) -> impl Iterator<Item = &Gap> {
         self.ranges.iter().filter(move |gap| gap.status == status)
     }
@@ -277,12 +291,9 @@ impl Gaps {
     /// A gap's files or its reason, in a few words.
     pub fn remark(&self, gap: &Gap) -> String {
         match gap.status {
-            Status::Replayable => some_of(gap.files.iter().map(Location::name)),
+            Status::Replayable => some_files(&gap.files),
             Status::Accepted if gap.turned_up => {
-                format!(
-                    "turned up in {}",
-                    some_of(gap.files.iter().map(Location::name))
-                )
+                format!("turned up in {}", some_files(&gap.files))
             }
             Status::Accepted => gap.reason.clone().unwrap_or_default(),
             Status::Absent => "in no file".into(),

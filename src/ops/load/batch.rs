@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 use super::plain::SharedSnapshot;
-use super::{Load, LoadOperation, LoadReport, LoadRequest, Operation, Outcome, RunMode};
+use super::recorder::Recorder;
+use super::{Load, LoadOperation, LoadReport, LoadRequest, Operation, Outcome};
 use crate::context::{Context, Event, Job};
 use crate::model::error::{Code, Error, Result};
 use crate::model::schema::names::TableRef;
@@ -55,6 +56,7 @@ pub async fn run(
     contexts: &[Context],
     planned: Vec<PlannedLoad>,
     at_once: NonZero<usize>,
+    is_dry_run: bool,
     job: &Job,
 ) -> Result<Vec<LoadReport>> {
     let mut loads = Vec::new();
@@ -68,7 +70,7 @@ pub async fn run(
     }
     let running = stream::iter(loads.into_iter().enumerate()).map(
         |(nth, (context, planned_load, shared))| {
-            let report = tokio::spawn(one(context, planned_load, shared, job.clone()));
+            let report = tokio::spawn(one(context, planned_load, shared, is_dry_run, job.clone()));
             async move {
                 report
                     .await
@@ -81,25 +83,40 @@ pub async fn run(
         running.buffer_unordered(at_once.get()).collect().await;
     let mut reports: Vec<(usize, LoadReport)> = finished.into_iter().collect::<Result<_>>()?;
     reports.sort_by_key(|(nth, _)| *nth);
-    Ok(reports.into_iter().map(|(_, report)| report).collect())
+    let mut reports: Vec<LoadReport> = reports.into_iter().map(|(_, report)| report).collect();
+    for (nth, context) in contexts.iter().enumerate().filter(|_| !is_dry_run) {
+        let own = reports
+            .iter_mut()
+            .skip(nth)
+            .step_by(contexts.len())
+            .collect();
+        // If a scheduler's signal stopped the run, that is news too.
+        super::digest::send(context, own, &job.afresh()).await;
+    }
+    Ok(reports)
 }
 
 async fn one(
     context: Context,
     planned_load: PlannedLoad,
     shared_snapshot: Option<SharedSnapshot>,
+    is_dry_run: bool,
     whole: Job,
 ) -> LoadReport {
     let env = context.settings.env.clone();
     let request = match planned_load {
         Ok(request) if !whole.cancel.is_cancelled() => request,
-        // Stopping the run is news once, and not once for each table that it had not reached.
-        Ok(request) => return stopped(request.table.to_string(), env, Error::interrupted()),
-        Err((file, failure)) => {
-            let mut report = stopped(file, env, failure);
-            report.notification = super::notice::send(&context, &report, &whole)
-                .await
-                .map(|(notification, _)| notification);
+        never_begun => {
+            let mut report = match &never_begun {
+                Ok(request) => stopped(request.table.to_string(), env, Error::interrupted()),
+                Err((file, failure)) => stopped(file.clone(), env, failure.clone()),
+            };
+            if !is_dry_run {
+                let request = never_begun.as_ref().ok();
+                Recorder::new()
+                    .finish(&context, request, &mut report, &whole)
+                    .await;
+            }
             return report;
         }
     };
@@ -108,7 +125,7 @@ async fn one(
         request.table,
         env.map(|env| format!(" ({env})")).unwrap_or_default()
     );
-    let dry_run = request.run == RunMode::DryRun;
+
     let job = Job::new(whole.cancel.clone(), move |event| {
         whole.tell(match event {
             Event::Progress(progress) => Event::Doing(format!("{label}: {}", progress.activity)),
@@ -119,9 +136,10 @@ async fn one(
     });
     let mut load = Load {
         shared_snapshot,
+        is_in_digest: true,
         ..Load::new(context, request)
     };
-    while load.advance(&job).await.is_some() && load.report().error.is_none() && !dry_run {}
+    while load.advance(&job).await.is_some() && load.report().error.is_none() && !is_dry_run {}
     load.report().clone()
 }
 

@@ -1,10 +1,14 @@
 //! The guarded load. It advances one step for each call, and the face decides whether to go on.
 //! Between calls no transaction is open and no lock is held; dropping it changes nothing.
 
+mod notes;
+use self::recorder::Recorder;
 pub mod batch;
 mod create;
+mod digest;
 mod notice;
 mod plain;
+mod recorder;
 mod replay;
 pub mod restore;
 #[cfg(test)]
@@ -20,9 +24,9 @@ use crate::model::error::{Code, Error, ErrorKind, Finding, Remedy, Result, Sever
 use crate::model::load::plan::StepName;
 use crate::model::schema::table::TableKind;
 use crate::ops::tables::{Description, describe_in};
+use crate::pipeline::inspect;
 use crate::pipeline::plan::Plan;
 use crate::pipeline::waiting::naming_blockers;
-use crate::pipeline::{inspect, unsettled};
 use crate::warehouse::Purpose;
 
 pub use crate::pipeline::report::{Cut, LoadReport, Outcome, StepReport, StepStatus};
@@ -36,6 +40,9 @@ pub struct Load {
     shared_snapshot: Option<SharedSnapshot>,
     plan: Option<Plan>,
     stage: Option<Stage>,
+    recorder: Recorder,
+    /// It is one of several loads, which tell Slack together.
+    is_in_digest: bool,
 }
 
 /// What every operation's `prepare` is given.
@@ -84,6 +91,8 @@ impl Load {
             shared_snapshot: None,
             plan: None,
             stage: None,
+            recorder: Recorder::new(),
+            is_in_digest: false,
         }
     }
 
@@ -99,7 +108,10 @@ impl Load {
             }
         }
         if let Some(plan) = &self.plan {
-            self.report.command = Some(self.request.command(&self.context, &plan.logical.rules));
+            self.report.command = Some(
+                self.request
+                    .command(&self.context, Some(&plan.logical.rules)),
+            );
         }
     }
 
@@ -132,6 +144,10 @@ impl Load {
             table = self.report.table,
             "beginning a step"
         );
+        if name != StepName::Notify {
+            self.recorder
+                .before_step(&self.context, &self.request, &self.report);
+        }
         let started = Instant::now();
         let outcome = match name {
             StepName::Notify => {
@@ -142,23 +158,35 @@ impl Load {
             _ => self.run(index, job).await,
         };
         self.report.steps[index].seconds = started.elapsed().as_secs_f64();
-        self.record(index, outcome);
-
-        if let Some(plan) = &self.plan
-            && name == StepName::Publish
-            && self.report.outcome != Outcome::Unknown
-        {
-            unsettled::forget(&self.context, &plan.id).await;
+        self.conclude_step(index, outcome);
+        // A person who only inspects has not attempted anything yet.
+        let closes_failure = self.request.is_retry && self.report.outcome == Outcome::NothingToDo;
+        if name != StepName::Inspect || !self.request.is_stepwise() || closes_failure {
+            self.record_run(job).await;
         }
         if self.report.error.is_some() && self.request.run == RunMode::Unattended {
             // Nobody is watching. If a scheduler's signal stopped the load, that is news too.
             self.notify(index, &job.afresh()).await;
         }
+        if self.report.outcome == Outcome::Committed
+            && self.report.next().is_none()
+            && self.request.run == RunMode::Unattended
+        {
+            notes::drop_repeated(&self.context, &mut self.report);
+        }
         self.report.steps.get(index)
     }
 
+    /// Puts the load on record as it stands, if it has ended or stopped. This never fails.
+    pub async fn record_run(&mut self, job: &Job) {
+        let finishing =
+            self.recorder
+                .finish(&self.context, Some(&self.request), &mut self.report, job);
+        Box::pin(finishing).await;
+    }
+
     /// Puts how a step ended into the report, with only such remedies as this request can take.
-    fn record(&mut self, index: usize, outcome: Result<()>) {
+    fn conclude_step(&mut self, index: usize, outcome: Result<()>) {
         let report = &mut self.report;
         let step = &mut report.steps[index];
         step.status = if outcome.is_ok() {
@@ -213,28 +241,11 @@ impl Load {
 
     /// The load's outcome stands whatever Slack does, so a failure here is only a warning.
     async fn notify(&mut self, index: usize, job: &Job) {
-        let Some((notification, outcome)) = notice::send(&self.context, &self.report, job).await
-        else {
+        let Some(lines) = notice::lines(&self.report).filter(|_| !self.is_in_digest) else {
             return;
         };
-        self.report.notification = Some(notification);
-        let step = &mut self.report.steps[index];
-        match outcome {
-            Ok(()) => step.results.push("Told Slack".into()),
-            Err(mut failure) => {
-                if failure.kind() == ErrorKind::Interrupted {
-                    failure.message = "Slack may not have been told".into();
-                }
-                let warning = Finding::from_error(
-                    Severity::Warning,
-                    Error {
-                        code: Code::NotifyFailed,
-                        ..failure
-                    },
-                );
-                step.findings.push(warning.clone());
-                self.report.findings.push(warning);
-            }
+        if let Some(delivery) = notice::send(&self.context, lines, job).await {
+            delivery.enter_in(&mut self.report, index);
         }
     }
 
@@ -250,6 +261,8 @@ impl Load {
             shared_snapshot,
             ..
         } = self;
+        let spec = context.settings.schemas.of(&request.table);
+        report.schema_file = spec.ok().flatten().map(|spec| spec.file);
         // With nobody to read the plan, there is no reason to read the files for it.
         if context.settings.read_only && request.run == RunMode::Unattended {
             return Err(read_only());

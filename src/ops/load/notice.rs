@@ -1,41 +1,52 @@
 //! What Slack is told about a load. It names tables, columns, files and counts, and never a value.
 
+use super::{LoadReport, Outcome};
 use crate::context::{Context, Job};
-use crate::model::error::privacy::Shareable;
-use crate::model::error::{Code, ErrorKind, Result};
-use crate::model::text::{count, plural, some_of};
-use crate::pipeline::report::{LoadReport, Notification, Outcome};
+use crate::model::error::{Code, Error, ErrorKind, Finding, Severity};
+use crate::model::text::{count, plural};
+use crate::pipeline::report::Notification;
 
-/// The findings that say what became of rows which did not go in as they came.
-const ROW_FINDINGS: [Code; 5] = [
-    Code::Rejected,
-    Code::Nulled,
-    Code::NulStripped,
-    Code::SkippedDifferent,
-    Code::SkippedOlder,
-];
+/// A message, and why it did not go out if it did not.
+pub struct Delivery {
+    text: String,
+    failure: Option<Error>,
+}
 
-/// `None` if there is nothing to say, or no Slack to say it to.
-pub async fn send(
-    context: &Context,
-    report: &LoadReport,
-    job: &Job,
-) -> Option<(Notification, Result<()>)> {
+/// `None` if there is no Slack to say it to.
+pub async fn send(context: &Context, lines: Vec<String>, job: &Job) -> Option<Delivery> {
     let webhook = context.webhook()?;
-    let lines = context.signed(lines(report)?);
+    let lines = context.signed(lines);
     job.doing("Telling Slack");
     let outcome = async { job.unless_cancelled(webhook?.post(&lines)).await }.await;
-    Some((
-        Notification {
-            sent: outcome.is_ok(),
-            text: lines.join("\n"),
-        },
-        outcome,
-    ))
+    Some(Delivery {
+        text: lines.join("\n"),
+        failure: outcome.err(),
+    })
+}
+
+impl Delivery {
+    /// The load's outcome stands whatever Slack does, so a failure is only a warning.
+    pub fn enter_in(&self, report: &mut LoadReport, step: usize) {
+        report.notification = Some(Notification {
+            text: self.text.clone(),
+            sent: self.failure.is_none(),
+        });
+        let step = &mut report.steps[step];
+        let Some(mut failure) = self.failure.clone() else {
+            return step.results.push("Told Slack".into());
+        };
+        if failure.kind() == ErrorKind::Interrupted {
+            failure.message = "Slack may not have been told".into();
+        }
+        failure.code = Code::NotifyFailed;
+        let warning = Finding::from_error(Severity::Warning, failure);
+        step.findings.push(warning.clone());
+        report.findings.push(warning);
+    }
 }
 
 /// `None` for a load that went in just as it came, which is no news.
-fn lines(report: &LoadReport) -> Option<Vec<String>> {
+pub fn lines(report: &LoadReport) -> Option<Vec<String>> {
     let mut lines = vec![report.conclusion()];
     for trim in report
         .trimmed
@@ -50,43 +61,22 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
             count(trim.longest)
         ));
     }
-    // Where no column matches, the file may have no header, and its "names" be a row of values.
-    let has_no_names = report
-        .findings
-        .iter()
-        .any(|finding| finding.code == Code::NoColumns);
-    for finding in report
-        .findings
-        .iter()
-        .filter(|finding| !has_no_names || finding.code == Code::NoColumns)
-    {
-        let code = finding.code;
-        if finding.refuses() || finding.allowed || ROW_FINDINGS.contains(&code) {
-            let Shareable { summary, hint } = Shareable::of(&finding.to_error());
-            let allowed = if finding.allowed { ", allowed" } else { "" };
-            lines.push(format!(
-                "{} {summary} [{code}{allowed}]",
-                finding.severity.mark()
-            ));
-            lines.extend(hint.to_string().lines().map(String::from));
-        }
+    // A refusal is among the findings already.
+    let error = report
+        .shared_error()
+        .filter(|_| report.outcome != Outcome::Refused);
+    for finding in report.shared_findings().into_iter().chain(error) {
+        lines.push(finding.line());
+        lines.extend(
+            finding
+                .hint
+                .iter()
+                .flat_map(|hint| hint.lines())
+                .map(String::from),
+        );
     }
-    match report
-        .error
-        .as_ref()
-        .filter(|error| error.kind() != ErrorKind::Refused)
-    {
-        Some(_) if !report.unreadable.is_empty() => lines.push(format!(
-            "✗ Cannot be read: {} [unreadable-file]",
-            some_of(&report.unreadable)
-        )),
-        Some(error) => {
-            let Shareable { summary, hint } = Shareable::of(error);
-            lines.push(format!("✗ {summary} [{}]", error.code));
-            lines.extend(hint.to_string().lines().map(String::from));
-        }
-        None if lines.len() == 1 => return None,
-        None => {}
+    if lines.len() == 1 {
+        return None;
     }
     lines.extend(
         report
@@ -94,7 +84,7 @@ fn lines(report: &LoadReport) -> Option<Vec<String>> {
             .iter()
             .map(|path| format!("Rejects: {}", path.display())),
     );
-    if !report.advice.is_empty() && !has_no_names {
+    if !report.advice.is_empty() && !report.has_no_names() {
         lines.push("The lasting fix, for a person to run:".into());
         lines.extend(report.advice.iter().cloned().chain(report.undoing()));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Preparing, StepReport};
+use super::{LoadReport, Preparing, StepReport};
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, Finding, Result, Setting, Waivable};
 use crate::model::load::ledger::{LoadFilter, LoadRecord, LoadedObject, Trimmed};
@@ -20,7 +20,6 @@ use crate::ops::tables::{Description, describe_in};
 use crate::pipeline::inspect::Prepared;
 use crate::pipeline::waiting::naming_blockers;
 use crate::source::snapshot::{Destination, Snapshot};
-use crate::sql;
 use crate::warehouse::{Purpose, Session};
 
 /// The table of a load that is known only by its id.
@@ -151,7 +150,7 @@ pub(super) async fn prepare(
         return Ok(None);
     }
     let mut findings = Vec::new();
-    let restorable = columns_with_room(table, trimmed, &mut report.advice, &mut findings)?;
+    let restorable = columns_with_room(table, trimmed, report, &mut findings)?;
     findings.extend(restore::doubts(
         &past.load,
         &past.others,
@@ -234,12 +233,12 @@ fn explain_if_needless(past: &Past, trimmed: &[&Trimmed], step: &mut StepReport)
     true
 }
 
-/// The trimmed columns that now have room, each with its position. For each other one, `advice`
+/// The trimmed columns that now have room, each with its position. For each other one, `report`
 /// gets the statement that would widen it.
 fn columns_with_room<'a>(
     table: &Table,
     trimmed: Vec<&'a Trimmed>,
-    advice: &mut Vec<String>,
+    report: &mut LoadReport,
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<(usize, &'a Trimmed)>> {
     let mut wide = Vec::new();
@@ -262,11 +261,9 @@ fn columns_with_room<'a>(
             trim.column,
             plural(trim.longest, trim.unit.noun())
         ));
-        advice.extend(column.map(|column| {
-            sql::dialect(table.engine)
-                .widen(table.name(), column, trim.longest)
-                .into()
-        }));
+        if let Some(column) = column {
+            report.advise_widening(table, column, trim.longest);
+        }
     }
 
     let no_room = format!(
@@ -275,7 +272,7 @@ fn columns_with_room<'a>(
         some_of(&narrow)
     );
     if wide.is_empty() {
-        let hint = if advice.is_empty() {
+        let hint = if report.advice.is_empty() {
             "Give the column its old name, and then restore."
         } else {
             "Widen the column first, and then restore."

@@ -1,12 +1,13 @@
 //! The steps after Inspect, and the session that holds the stage between them.
 
+use super::recorder::Recorder;
 use super::{Load, Outcome, RunMode};
 use crate::context::{Event, Job, read_only};
 use crate::model::error::{Error, ErrorKind, Result, Retry};
 use crate::model::load::plan::StepName;
 use crate::pipeline::execute::counters::LoadCounters;
 use crate::pipeline::execute::{Executor, Flow, commit};
-use crate::pipeline::unsettled;
+
 use crate::sql;
 use crate::warehouse::{Purpose, Session};
 
@@ -39,6 +40,7 @@ impl Load {
             report,
             plan,
             stage: kept,
+            recorder,
             ..
         } = self;
         let plan = plan.as_ref().filter(|_| request.run != RunMode::DryRun);
@@ -81,7 +83,7 @@ impl Load {
 
         let is_publish = executor.report.steps[index].name == StepName::Publish;
         let outcome = if is_publish {
-            publish(&mut executor, index).await
+            publish(&mut executor, recorder, index).await
         } else {
             staging_step(&mut executor, index).await
         };
@@ -131,7 +133,11 @@ async fn staging_step(
 }
 
 /// The one transaction, tried again after a conflict.
-async fn publish(executor: &mut Executor<'_>, index: usize) -> std::result::Result<(), Stopped> {
+async fn publish(
+    executor: &mut Executor<'_>,
+    recorder: &mut Recorder,
+    index: usize,
+) -> std::result::Result<(), Stopped> {
     let Executor {
         context,
         plan,
@@ -141,7 +147,7 @@ async fn publish(executor: &mut Executor<'_>, index: usize) -> std::result::Resu
     } = *executor;
     plan.verify_source(context, job).await?;
     context.ledger(session).ensure().await?;
-    unsettled::note(context, &plan.id, &executor.report.table).await;
+    recorder.before_publish(context, executor.request, executor.report);
     job.tell(Event::Publishing(plan.id.clone()));
 
     let mut attempts = 1;

@@ -35,12 +35,7 @@ impl Executor<'_> {
             .push(values::trimming(&measured, &column.ty));
         // A stage that was lost is measured a second time.
         if !self.report.trimmed.contains(&measured) {
-            self.report.advice.push(
-                self.session
-                    .sql()
-                    .widen(table.name(), column, measured.longest)
-                    .into(),
-            );
+            self.report.advise_widening(table, column, measured.longest);
             self.report.trimmed.push(measured);
         }
         Ok(())

@@ -64,11 +64,9 @@ impl Inspection<'_> {
                 && !matches!(ty, ColumnType::Unsupported(_))
             {
                 let ty = rules.table.engine.own_type(ty);
-                self.report.advice.push(
-                    self.dialect
-                        .add_column(rules.table.name(), column, &ty)
-                        .into(),
-                );
+                let statement = self.dialect.add_column(rules.table.name(), column, &ty);
+                self.report.new_columns.push(statement.to_string());
+                self.report.advice.push(statement.into());
             }
         }
     }

@@ -3,8 +3,9 @@
 use super::{Postgres, literal};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::TableSummary;
-use crate::sql::rows::catalog::{ColumnRow, KeyRow, SideEffectRow, TableRow};
-use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query};
+use crate::sql::rows::catalog::{ColumnRow, KeyRow, SideEffectRow, TableRow, ViewRow};
+use crate::sql::rows::ledger::GrantRow;
+use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query, Syntax};
 
 /// A recursive query for the table and all that inherit from it.
 fn family(table_id: u32) -> Fragment {
@@ -186,6 +187,23 @@ ORDER BY 1, 5",
 
     fn external_catalog(&self, _: &str) -> Option<ExternalCatalog> {
         None
+    }
+
+    fn ledger_readers(&self, schema: &str) -> Option<Query<GrantRow>> {
+        let query = sql!(
+        "SELECT CASE WHEN p.grantee <> 0 THEN pg_catalog.pg_get_userbyid(p.grantee) END AS grantee,
+  bool_or(p.privilege_type = 'INSERT') AS may_insert
+FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace,
+  pg_catalog.aclexplode(coalesce(c.relacl, pg_catalog.acldefault('r', c.relowner))) p
+WHERE n.nspname = {} AND c.relname = 'loads' AND p.privilege_type IN ('SELECT', 'INSERT')
+GROUP BY 1",
+        self.literal(schema)
+    );
+        Some(query.into())
+    }
+
+    fn dependent_views(&self, table_id: u32, columns: &[&str]) -> Option<Query<ViewRow>> {
+        Some(super::views::dependent_views(table_id, columns))
     }
 
     fn load_log(&self) -> Option<LoadLog> {

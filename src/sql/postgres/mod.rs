@@ -3,6 +3,7 @@
 mod catalog;
 mod load;
 mod session;
+mod views;
 
 use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};

@@ -72,6 +72,15 @@ rows! {
         pub partition_key: Json<Vec<String>>,
     }
 
+    /// A view, with the statements that remove it and bring it back as it was.
+    pub struct ViewRow {
+        pub view_id: u32,
+        /// How many views lie between it and the table, at the most, and itself.
+        pub depth: u32,
+        pub drop_statement: String,
+        pub create_statements: Json<Vec<String>>,
+    }
+
     /// One error of a failed COPY. The log leaves any of the texts empty.
     pub struct FailedCopyRow {
         pub query_id: u64,

@@ -7,6 +7,8 @@ rows! {
     pub struct LedgerPresenceRow {
         pub has_schema: bool,
         pub has_ledger: bool,
+/// Version 1 had no such table.
+pub has_runs: bool,
     }
 
     /// A table's loads in short. A load is given by its number, and none by 0.
@@ -49,7 +51,7 @@ rows! {
         pub load_id: String,
         pub table_name: String,
         pub mode: String,
-        pub committed_time: String,
+        pub committed_time: jiff::Timestamp,
         pub database_user: String,
         pub operator: String,
         pub rows_read: u64,
@@ -63,6 +65,13 @@ rows! {
         pub command: String,
         pub key_columns: Json<Vec<String>>,
         pub found_empty: bool,
+    }
+
+    /// A right that somebody has on a table.
+    pub struct GrantRow {
+        /// `None` for everybody.
+        pub grantee: Option<String>,
+        pub may_insert: bool,
     }
 
     /// A column that a load trimmed.

@@ -1,5 +1,6 @@
 //! The ledger's tables, and the statements on them. Rows are only ever added.
 
+use super::runs::{create_runs, latest, moment};
 use crate::model::choice::Choice;
 use crate::model::load::ledger::{
     LEDGER_VERSION, LoadFilter, LoadRecord, LoadedObject, Restoration, RowCounts,
@@ -54,15 +55,26 @@ fn objects_of_table(syntax: &(impl Syntax + ?Sized), schema: &str, table: &Table
     )
 }
 
+/// Where text has a widest width, `text` means a far narrower one.
+pub fn text_type(syntax: &(impl Syntax + ?Sized), bytes: u32) -> Fragment {
+    let widest = syntax.engine().widest_text();
+    widest.map_or(sql!("text"), |widest| {
+        sql!("varchar({})", bytes.min(widest))
+    })
+}
+
 impl<S: Syntax> LedgerSql for S {}
 
 /// Creating, writing and reading the ledger.
 pub trait LedgerSql: Syntax {
     fn ledger_exists(&self, schema: &str) -> Query<LedgerPresenceRow> {
         sql!(
-            "SELECT count(*) > 0 AS has_schema, count(c.oid) > 0 AS has_ledger
+            "SELECT count(*) > 0 AS has_schema,
+  count(CASE WHEN c.relname = 'ledger_version' THEN 1 END) > 0 AS has_ledger,
+  count(CASE WHEN c.relname = 'runs' THEN 1 END) > 0 AS has_runs
 FROM pg_catalog.pg_namespace n
-LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname = 'ledger_version'
+LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname IN ('ledger_version', \
+    'runs')
 WHERE n.nspname = {}",
             self.literal(schema)
         )
@@ -78,13 +90,9 @@ WHERE n.nspname = {}",
     }
 
     fn create_ledger(&self, schema: &str, with_schema: bool) -> Vec<Fragment> {
+        let runs = create_runs(self, schema);
         let schema = Ident::new(schema);
-        // Where text has a widest width, `text` means a far narrower one.
-        let text = |bytes: u32| {
-            self.engine().widest_text().map_or(sql!("text"), |widest| {
-                sql!("varchar({})", bytes.min(widest))
-            })
-        };
+        let text = |bytes: u32| text_type(self, bytes);
         let id = text(64);
         let name = text(600);
         let path = text(4_096);
@@ -160,6 +168,7 @@ WHERE n.nspname = {}",
         with_schema
             .then(|| sql!("CREATE SCHEMA {schema}", schema))
             .into_iter()
+            .chain([runs])
             .chain(tables)
             .collect()
     }
@@ -351,16 +360,26 @@ FROM {schema}.loads WHERE {same_table}",
         let filter = match which {
             LoadFilter::All => Fragment::default(),
             LoadFilter::Only(id) => sql!("WHERE load_id = {} ", self.literal(&id.to_string())),
-            LoadFilter::TrimmingOrReplacing(since) => sql!(
+            LoadFilter::LossyOrReplacing(since) => sql!(
                 "WHERE committed_at >= {}\n  AND (found_empty OR mode = 'replace' OR \
-                 load_id IN (SELECT load_id FROM {schema}.trims)) ",
-                self.literal(&since.strftime("%Y-%m-%d %H:%M:%S+00").to_string()),
+                 rows_rejected > 0 OR load_id IN (SELECT load_id FROM {schema}.trims)) ",
+                moment(self, since),
                 schema
+            ),
+            LoadFilter::Runs(filter) => sql!(
+                "WHERE load_id IN (SELECT load_id FROM {}) ",
+                latest(
+                    self,
+                    &sql!("{schema}.loads", schema),
+                    "load_id",
+                    "committed_at",
+                    filter
+                )
             ),
         };
         sql!(
             "SELECT load_id, table_name, mode, to_char(committed_at, \
-             'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"') AS committed_time,
+             'YYYY-MM-DD\"T\"HH24:MI:SS.US\"Z\"') AS committed_time,
   database_user, operator,
   rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files, \
       rejects_file, command,

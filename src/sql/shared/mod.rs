@@ -6,6 +6,7 @@ mod ledger;
 mod lineage;
 mod merge;
 pub mod publish;
+mod runs;
 
 mod restore;
 mod scans;
@@ -15,6 +16,7 @@ pub mod writer;
 use self::accepted::AcceptedSql;
 use self::ledger::LedgerSql;
 use self::lineage::LineageSql;
+use self::runs::RunsSql;
 use self::scans::ScanSql;
 use self::writer::Writer;
 use super::Syntax;
@@ -43,8 +45,11 @@ pub struct Privilege {
 }
 
 /// The statements that need nothing of a dialect but its [`Syntax`].
-pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + ScanSql {
+pub trait SharedSql: LedgerSql + RunsSql + LineageSql + AcceptedSql + ScanSql {
     fn table_by_id(&self, table_id: u32) -> Query<TableNameRow>;
+
+    /// The tables that have every one of these columns, whatever their case.
+    fn tables_with(&self, columns: &[String]) -> Query<TableNameRow>;
 
     /// A few rows, every value as shortened text.
     fn sample(&self, table: &Table) -> Query<Cells>;
@@ -80,6 +85,24 @@ pub trait SharedSql: LedgerSql + LineageSql + AcceptedSql + ScanSql {
 }
 
 impl<S: Syntax> SharedSql for S {
+    fn tables_with(&self, columns: &[String]) -> Query<TableNameRow> {
+        sql!(
+            "SELECT n.nspname AS schema_name, c.relname AS table_name
+FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid
+WHERE c.relkind IN ('r', 'p') AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+  AND lower(a.attname) IN ({})
+GROUP BY 1, 2 HAVING count(*) >= {} ORDER BY 1, 2",
+            list(
+                columns
+                    .iter()
+                    .map(|name| self.literal(&name.to_lowercase()))
+            ),
+            columns.len()
+        )
+        .into()
+    }
+
     fn table_by_id(&self, table_id: u32) -> Query<TableNameRow> {
         sql!(
             "SELECT n.nspname AS schema_name, c.relname AS table_name \

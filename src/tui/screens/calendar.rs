@@ -10,6 +10,7 @@ use super::gaps::ask_window;
 use super::period_files::PeriodFiles;
 use crate::model::checks::periods::{Interval, NamedPeriods, Period, PeriodNumber, Volume};
 use crate::model::checks::window::Window;
+use crate::model::error::SchemaFileOf;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{age, plural, rough};
 use crate::ops::check::calendar::{Calendar, CalendarRequest};
@@ -382,6 +383,10 @@ impl Screen for Completeness {
         }
         self.window = text.trim().into();
         self.open().map(ScreenCommand::Run)
+    }
+
+    fn schema_file(&self) -> Option<SchemaFileOf> {
+        Some(SchemaFileOf::Table(self.table.clone()))
     }
 
     fn heading(&self) -> (String, String) {

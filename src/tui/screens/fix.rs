@@ -1,5 +1,6 @@
 //! The screen at which each kind of problem is put right.
 
+use super::SchemaEditor;
 use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::lengths::LengthChart;
@@ -8,12 +9,18 @@ use super::load_form::LoadForm;
 use super::load_run::LoadRun;
 use super::table::TableDetail;
 use crate::model::error::Fix;
+use crate::model::load::run::Run;
+use crate::ops::load::{LoadRequest, Operation};
 use crate::ops::profile::CompareWith;
 use crate::tui::screen::{ScreenCommand, Tab};
 
 pub fn go_to(fix: Fix) -> ScreenCommand {
     match fix {
-        Fix::Load { table, source, .. } => LoadForm::new(Some(table), source).inspect_at_once(),
+        Fix::Reopen(id) => ScreenCommand::Show(Tab::History, Box::new(LoadDetail::new(id))),
+        Fix::Refill(table) => LoadForm::new(Some(table), None).reloading().show(),
+        Fix::SchemaFile(file) => ScreenCommand::Push(Box::new(SchemaEditor::new(file))),
+        Fix::Query(query) => ScreenCommand::OpenSql(query),
+        Fix::Load { table, source } => LoadForm::new(Some(table), source).inspect_at_once(),
         Fix::Lengths { source, table } => ScreenCommand::Push(Box::new(LengthChart::new(
             source,
             CompareWith::Table(table),
@@ -27,7 +34,29 @@ pub fn go_to(fix: Fix) -> ScreenCommand {
             ScreenCommand::Show(Tab::History, Box::new(LoadDetail::new(id))),
         ]),
         Fix::Restore(table, load) => LoadRun::restoring(table, load),
-        Fix::Gaps(table) => ScreenCommand::Show(Tab::Gaps, Box::new(GapList::new(table))),
+        Fix::Gaps(table) | Fix::Scan(table) => {
+            ScreenCommand::Show(Tab::Gaps, Box::new(GapList::new(table)))
+        }
         Fix::Drift(table) => ScreenCommand::Show(Tab::Tables, Box::new(TableDetail::new(table))),
     }
+}
+
+/// Opens a failed run again with its own settings, and inspects it.
+pub fn take_up(run: &Run) -> Option<ScreenCommand> {
+    Some(match LoadRequest::retrying(run) {
+        Some(request) if matches!(request.operation, Operation::Restore { .. }) => {
+            ScreenCommand::SetUpLoad(vec![
+                Box::new(LoadForm::new(None, None)),
+                Box::new(LoadRun::new(request)),
+            ])
+        }
+        Some(request) => LoadForm::of(request).inspect_at_once(),
+        // Without its settings, running at once could load something else than was meant.
+        None => ScreenCommand::All(vec![
+            LoadForm::new(Some(run.table.parse().ok()?), None).show(),
+            ScreenCommand::Say(
+                "Its settings were not kept. Set them as its command had them.".into(),
+            ),
+        ]),
+    })
 }

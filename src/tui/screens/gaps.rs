@@ -12,7 +12,7 @@ use crate::model::checks::gaps::{Gap, Status};
 use crate::model::checks::search::Search;
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
-use crate::model::error::Code;
+use crate::model::error::{Code, SchemaFileOf};
 use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural, some_of};
 use crate::ops::gaps::Gaps;
@@ -392,6 +392,10 @@ impl Screen for GapList {
                 .map(|(name, value)| (name.into(), value))
                 .collect(),
         )
+    }
+
+    fn schema_file(&self) -> Option<SchemaFileOf> {
+        Some(SchemaFileOf::Table(self.table.clone()))
     }
 
     fn heading(&self) -> (String, String) {

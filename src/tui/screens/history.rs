@@ -45,17 +45,19 @@ impl Entry {
         let row = match self {
             Self::Load(load) => {
                 let trimmed: u64 = load.trimmed.iter().map(|trim| trim.rows).sum();
-                let [trimmed, rejected] = [trimmed, load.rows.rejected]
-                    .map(|rows| if rows > 0 { count(rows) } else { String::new() });
+                let changes = [(trimmed, "trimmed"), (load.rows.rejected, "rejected")];
+                let changes = changes.into_iter().filter(|(rows, _)| *rows > 0);
+                let changes: Vec<String> = changes
+                    .map(|(rows, word)| format!("{} {word}", count(rows)))
+                    .collect();
                 let by = load.operator.split('@').next().unwrap_or_default().into();
                 Row::plain(vec![
                     when,
                     load.table.clone(),
                     load.mode.clone(),
                     count(load.rows.loaded),
-                    trimmed,
-                    rejected,
                     by,
+                    changes.join(", "),
                 ])
             }
             Self::Failure(copy) => Row::styled(
@@ -165,12 +167,11 @@ impl Screen for HistoryList {
         let all = self.happenings.as_deref().unwrap_or_default();
         let columns = &[
             Column::Number("when (UTC)", 11),
-            Column::Text("table"),
+            Column::Name("table"),
             Column::Text("mode"),
             Column::Number("rows", 0),
-            Column::Number("trims", 0),
-            Column::Number("rejects", 0),
-            Column::Text("by"),
+            Column::Name("by"),
+            Column::Text("changed"),
         ];
         let empty = "No load has been committed here. The first one starts the ledger.";
         List {

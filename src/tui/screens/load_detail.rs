@@ -9,6 +9,7 @@ use super::load_run::LoadRun;
 use super::rejects::RejectList;
 use crate::model::load::ledger::LoadRecord;
 use crate::model::load::load_id::LoadId;
+use crate::model::load::run::Run;
 use crate::model::text::{count, plural, size};
 use crate::pipeline::commit_status::CommitStatus;
 use crate::tui::actions::Action;
@@ -21,6 +22,8 @@ use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Row, WrappedText};
 pub struct LoadDetail {
     id: LoadId,
     status: Option<CommitStatus>,
+    /// The record of a load that did not commit.
+    run: Option<Box<Run>>,
     summary: Pager,
     objects: Cursor,
     sql: Pager,
@@ -31,6 +34,7 @@ impl LoadDetail {
         Self {
             id,
             status: None,
+            run: None,
             summary: Pager::default(),
             objects: Cursor::default(),
             sql: Pager::default(),
@@ -92,7 +96,8 @@ impl Screen for LoadDetail {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
-        if let Answer::Outcome(status) = answer {
+        if let Answer::Outcome(status, run) = answer {
+            self.run = run;
             self.status = Some(status);
         }
         None
@@ -100,7 +105,11 @@ impl Screen for LoadDetail {
 
     fn offers(&self) -> Vec<Action> {
         let Some(load) = self.record() else {
-            return vec![Action::Back, Action::Refresh];
+            let take_up = self.run.as_ref().map(|_| Action::TakeUp);
+            return take_up
+                .into_iter()
+                .chain([Action::Back, Action::Refresh])
+                .collect();
         };
         let rejects = load.rejects_file.as_ref().map(|_| Action::Rejects);
         let rest = [
@@ -122,6 +131,7 @@ impl Screen for LoadDetail {
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match action {
             Action::Back => ScreenCommand::Close,
+            Action::TakeUp => super::fix::take_up(self.run.as_ref()?)?,
             Action::Handover => ScreenCommand::Run(Request::Handover(self.id.clone())),
             Action::Restore => {
                 LoadRun::restoring(self.record()?.table.parse().ok()?, self.id.clone())
@@ -175,6 +185,11 @@ impl Screen for LoadDetail {
                      again.",
                     theme.good,
                 );
+                if let Some(run) = &self.run {
+                    for cause in run.causes() {
+                        summary.marked("✗", &cause.message, theme.danger);
+                    }
+                }
                 return self
                     .summary
                     .draw(frame, area, "Rolled back", summary, theme);

@@ -1,18 +1,17 @@
-//! Setting a load up. Whatever is left open falls to the table's schema file, and is shown as such.
+//! Setting a load or a replay up.
 
 use ratatui::Frame;
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::load_fields::{self, Field, Shown};
 use super::load_run::LoadRun;
 use crate::model::checks::search::Search;
-use crate::model::choice::Choice;
-use crate::model::error::{Code, Result};
+use crate::model::error::{Code, Error, SchemaFileOf};
 use crate::model::load::mode::Mode;
-use crate::model::load::rules::LoadOptions;
+use crate::model::load::rules::Policies;
 use crate::model::schema::names::TableRef;
-use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
 use crate::model::source::snapshot::FileSelection;
 use crate::model::text::{fit, fit_end};
@@ -23,46 +22,20 @@ use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
-use crate::tui::widgets::{WrappedText, panel};
+use crate::tui::widgets::{WrappedText, footnote, panel};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Field {
-    Table,
-    Source,
-    Mode,
-    Key,
-    Overflow,
-    BadRecords,
-    Exclude,
-    Create,
-}
-
-const FIELDS: [Field; 8] = [
-    Field::Table,
-    Field::Source,
-    Field::Mode,
-    Field::Key,
-    Field::Overflow,
-    Field::BadRecords,
-    Field::Exclude,
-    Field::Create,
-];
 const LABEL_WIDTH: usize = 13;
 const VALUE_WIDTH: usize = 8;
 
 /// The form that sets up a load or a replay.
 pub struct LoadForm {
+    /// Until one is chosen, the request's own stands for none.
     table: Option<TableRef>,
-    source: Option<String>,
+    request: LoadRequest,
     /// Where the form was opened from, by which its table may be found.
     origin: Option<Location>,
-    /// For a replay, where to look. It takes the place of `source`, the mode and the key.
-    replay: Option<Search>,
-    options: LoadOptions,
-    exclude: String,
-    create: bool,
     described: Option<Box<Description>>,
-    mistake: Option<String>,
+    mistake: Option<Error>,
     selected: usize,
 }
 
@@ -74,57 +47,59 @@ pub fn names(text: &str) -> Vec<String> {
         .collect()
 }
 
-fn turned<C: Choice>(current: C, forward: bool) -> C {
-    let at = C::VARIANTS
-        .iter()
-        .position(|&choice| choice == current)
-        .unwrap_or(0);
-    C::VARIANTS[(at + if forward { 1 } else { C::VARIANTS.len() - 1 }) % C::VARIANTS.len()]
-}
-
-fn chosen<C: Choice>(choice: C) -> (String, String) {
-    (choice.word().into(), choice.meaning().into())
-}
-
 impl LoadForm {
-    pub fn new(table: Option<TableRef>, source: Option<Location>) -> Self {
+    /// Filled in as `request` is.
+    pub fn of(request: LoadRequest) -> Self {
         Self {
-            table,
-            source: source.as_ref().map(Location::to_string),
-            origin: source,
-            replay: None,
-            options: LoadOptions::default(),
-            exclude: String::new(),
-            create: false,
+            table: Some(request.table.clone()),
+            request,
+            origin: None,
             described: None,
             mistake: None,
             selected: 0,
         }
     }
 
+    fn blank(table: Option<TableRef>, origin: Option<Location>, operation: Operation) -> Self {
+        let unchosen = TableRef {
+            schema: None,
+            name: String::new(),
+        };
+        Self {
+            table,
+            origin,
+            ..Self::of(LoadRequest::new(unchosen, operation))
+        }
+    }
+
+    pub fn new(table: Option<TableRef>, source: Option<Location>) -> Self {
+        let files = FileSelection {
+            locations: source.iter().map(Location::to_string).collect(),
+            ..FileSelection::default()
+        };
+        Self::blank(table, source, Operation::Load(LoadOperation::of(files)))
+    }
+
     pub fn replay(table: Option<TableRef>, search: Search) -> Self {
         let origin = search.sources.first().map(|source| Location::local(source));
-        Self {
+        Self::blank(
+            table,
             origin,
-            replay: Some(search),
-            ..Self::new(table, None)
-        }
+            Operation::Replay {
+                search,
+                policies: Policies::default(),
+            },
+        )
     }
 
-    fn fields(&self) -> Vec<Field> {
-        FIELDS
-            .into_iter()
-            .filter(|field| {
-                self.replay.is_none() || !matches!(field, Field::Mode | Field::Key | Field::Create)
-            })
-            .collect()
+    pub fn creating(mut self) -> Self {
+        Field::Create.turn(&mut self.request, None, true);
+        self
     }
 
-    pub fn creating(self) -> Self {
-        Self {
-            create: true,
-            ..self
-        }
+    pub fn reloading(mut self) -> Self {
+        Field::Reload.turn(&mut self.request, None, true);
+        self
     }
 
     pub fn show(self) -> ScreenCommand {
@@ -132,7 +107,7 @@ impl LoadForm {
     }
 
     /// Goes straight on to Inspect, which only reads. Esc comes back to the form.
-    pub fn inspect_at_once(mut self) -> ScreenCommand {
+    pub fn inspect_at_once(self) -> ScreenCommand {
         let run = self.run();
         ScreenCommand::SetUpLoad(
             [Box::new(self) as Box<dyn Screen>]
@@ -142,182 +117,121 @@ impl LoadForm {
         )
     }
 
-    fn spec(&self) -> Option<&TableSpec> {
-        self.described.as_ref()?.spec.as_ref()
+    fn run(&self) -> Option<Box<dyn Screen>> {
+        Some(Box::new(LoadRun::new(LoadRequest {
+            table: self.table.clone()?,
+            ..self.request.clone()
+        })))
     }
 
-    fn mode(&self) -> Mode {
-        self.options
-            .mode
-            .or(self.spec().and_then(|spec| spec.mode))
-            .unwrap_or_default()
+    fn fields(&self) -> &'static [Field] {
+        load_fields::fields(&self.request)
     }
 
-    fn run(&mut self) -> Option<Box<dyn Screen>> {
-        let table = self.table.clone()?;
-        let exclusions = match self
-            .exclude
-            .split_whitespace()
-            .map(str::parse)
-            .collect::<Result<_>>()
-        {
-            Ok(exclusions) => exclusions,
-            Err(mistake) => {
-                self.mistake = Some(mistake.message);
-                return None;
-            }
-        };
-        let operation = match self.replay.clone() {
-            Some(search) => Operation::Replay {
-                search: Search {
-                    exclusions,
-                    ..search
-                },
-                policies: self.options.policies,
+    fn is_replay(&self) -> bool {
+        matches!(self.request.operation, Operation::Replay { .. })
+    }
+
+    fn shown(&self, field: Field) -> Shown {
+        match (field, &self.table) {
+            (Field::Table, Some(table)) => Shown {
+                value: table.to_string(),
+                remark: String::new(),
             },
-            None => {
-                let files = FileSelection {
-                    locations: self.source.iter().cloned().collect(),
-                    exclusions,
-                    ..FileSelection::default()
-                };
-                Operation::Load(LoadOperation {
-                    options: self.options.clone(),
-                    create: self.create,
-                    ..LoadOperation::of(files)
-                })
-            }
-        };
-        Some(Box::new(LoadRun::new(LoadRequest::new(table, operation))))
+            _ => field.show(&self.request, self.described.as_deref()),
+        }
     }
 
     fn change(&mut self, field: Field, forward: bool) -> Option<ScreenCommand> {
-        let ask = |topic: DialogTopic, title: &str, explanation: &str, text: &str| {
-            Some(ScreenCommand::Ask(Dialog::text(
-                topic,
-                title,
-                explanation,
-                text,
-            )))
+        let dialog = match (field, field.explanation()) {
+            (Field::Table, _) => Dialog::table(),
+            (Field::Allow, _) => Dialog::choice(
+                DialogTopic::Field,
+                "Overrule a guard, or put it back",
+                load_fields::guards(&self.request),
+            ),
+            (Field::Source, Some(why)) => Dialog::text(
+                DialogTopic::Source,
+                field.label(),
+                why,
+                &self.shown(field).value,
+            ),
+            (_, Some(why)) => Dialog::text(
+                DialogTopic::Field,
+                field.label(),
+                why,
+                &field.text(&self.request),
+            ),
+            (_, None) => {
+                field.turn(&mut self.request, self.described.as_deref(), forward);
+                return None;
+            }
         };
-        match field {
-            Field::Table => return Some(ScreenCommand::Ask(Dialog::table())),
-            Field::Source => {
-                let source = self
-                    .source
-                    .as_ref()
-                    .or(self.spec().and_then(|spec| spec.source.as_ref()));
-                return ask(
-                    DialogTopic::Source,
-                    "Source",
-                    "A folder, a file or an s3:// URI.",
-                    source.map_or("", String::as_str),
-                );
-            }
-            Field::Key => {
-                return ask(
-                    DialogTopic::Columns,
-                    "Key",
-                    "The columns that identify a row, with commas between them.",
-                    &self.options.key.join(","),
-                );
-            }
-            Field::Exclude => {
-                return ask(
-                    DialogTopic::Exclude,
-                    "Exclude",
-                    "Names or patterns of files to leave out, with spaces between them.",
-                    &self.exclude,
-                );
-            }
-            Field::Create => self.create = !self.create,
-            Field::Mode => self.options.mode = Some(turned(self.mode(), forward)),
-            Field::Overflow => {
-                self.options.policies.overflow = Some(turned(
-                    self.options.policies.overflow.unwrap_or_default(),
-                    forward,
-                ))
-            }
-            Field::BadRecords => {
-                self.options.policies.bad_records =
-                    turned(self.options.policies.bad_records, forward)
-            }
-        }
-        None
+        Some(ScreenCommand::Ask(dialog))
     }
 
-    /// A field's label, its value and a remark on it.
-    fn field(&self, field: Field) -> (&'static str, (String, String)) {
-        let stated = |value: String| (value, "from the schema file".to_owned());
-        let open = |remark: &str| (String::new(), remark.to_owned());
-        let primary = self
-            .described
-            .as_ref()
-            .and_then(|described| described.table.primary_key())
-            .filter(|_| self.mode() == Mode::Merge);
-        match field {
-            Field::Table => (
-                "Table",
-                self.table.as_ref().map_or(open("not chosen yet"), |table| {
-                    (table.to_string(), String::new())
-                }),
+    fn line(&self, index: usize, width: usize, draw_context: &DrawContext) -> Vec<Span<'static>> {
+        let theme = draw_context.theme;
+        let field = self.fields()[index];
+        let room = width - LABEL_WIDTH - 3;
+        let Shown {
+            mut value,
+            mut remark,
+        } = self.shown(field);
+        if !value.is_empty() {
+            value = format!("{:VALUE_WIDTH$}", fit_end(&value, room));
+            remark.insert_str(0, "  ");
+        }
+        let replaces =
+            load_fields::mode(&self.request, self.described.as_deref()).is_some_and(Mode::replaces);
+        let is_risky = (field == Field::Mode && replaces) || field == Field::Allow;
+        let (mark, label_style) = if index == self.selected {
+            ("▶", theme.accent)
+        } else {
+            (" ", Style::new())
+        };
+        let remark = fit(&remark, room.saturating_sub(Span::raw(&value).width()));
+        vec![
+            Span::styled(
+                format!("{mark} {:LABEL_WIDTH$}", field.label()),
+                label_style,
             ),
-            Field::Source => {
-                let searched = self
-                    .replay
-                    .as_ref()
-                    .map_or(&[][..], |search| &search.sources);
-                let more = searched.iter().skip(1).count();
-                let remark = if more > 0 {
-                    format!("and {more} more")
+            Span::styled(
+                value,
+                if is_risky {
+                    theme.danger.bold()
                 } else {
-                    String::new()
-                };
-                let value = searched
-                    .first()
-                    .or(self.source.as_ref())
-                    .map(|source| (source.clone(), remark));
-                (
-                    "Source",
-                    value
-                        .or(self.spec().and_then(|spec| spec.source.clone()).map(stated))
-                        .unwrap_or(open("not chosen yet")),
-                )
-            }
-            Field::Mode => ("Mode", chosen(self.mode())),
-            Field::Key => (
-                "Key",
-                match (self.spec().filter(|spec| !spec.key.is_empty()), primary) {
-                    _ if !self.options.key.is_empty() => {
-                        (self.options.key.join(", "), String::new())
-                    }
-                    (Some(spec), _) => stated(spec.key.join(", ")),
-                    (None, Some(primary)) => (primary.join(", "), "the primary key".into()),
-                    (None, None) => open("none"),
+                    theme.strong
                 },
             ),
-            Field::Overflow => (
-                "Too long",
-                chosen(self.options.policies.overflow.unwrap_or_default()),
+            Span::styled(remark, theme.faint),
+        ]
+    }
+
+    /// What stands below the fields.
+    fn notes(&self, width: u16, draw_context: &DrawContext) -> WrappedText {
+        let mut notes = WrappedText::new(width);
+        let creates = matches!(&self.request.operation, Operation::Load(load) if load.create);
+        let failure = draw_context
+            .failure
+            .filter(|failure| !creates || failure.code != Code::NoSuchTable);
+        notes.gap();
+        match (
+            self.mistake.as_ref().or(failure),
+            draw_context.environment.read_only,
+        ) {
+            (Some(failure), _) => notes.error(failure, draw_context),
+            (None, true) => notes.text(
+                "dunnage is read-only here: Inspect works, and the other steps can only be read.",
+                draw_context.theme.faint,
             ),
-            Field::Create if self.create => (
-                "Create",
-                (
-                    "yes".into(),
-                    "if the table does not exist, Publish creates it".into(),
-                ),
-            ),
-            Field::Create => ("Create", ("no".into(), "the table has to exist".into())),
-            Field::BadRecords => ("Bad records", chosen(self.options.policies.bad_records)),
-            Field::Exclude => (
-                "Exclude",
-                if self.exclude.is_empty() {
-                    open("nothing")
-                } else {
-                    (self.exclude.clone(), String::new())
-                },
+            (None, false) => notes.text(
+                "Enter only reads the files. Each later step shows its SQL first, and the table \
+                 is not touched until you confirm Publish.",
+                draw_context.theme.faint,
             ),
         }
+        notes
     }
 }
 
@@ -352,13 +266,7 @@ impl Screen for LoadForm {
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         self.mistake = None;
         let field = self.fields()[self.selected];
-        let lacks_source = self.source.is_none()
-            && self
-                .replay
-                .as_ref()
-                .is_none_or(|search| search.sources.is_empty())
-            && self.described.is_some()
-            && self.spec().is_none_or(|spec| spec.source.is_none());
+        let lacks_source = self.described.is_some() && self.shown(Field::Source).value.is_empty();
         match action {
             Action::Inspect if self.table.is_none() => self.change(Field::Table, true),
             Action::Inspect if lacks_source => self.change(Field::Source, true),
@@ -366,13 +274,13 @@ impl Screen for LoadForm {
             Action::Change | Action::Move(Motion::Right) => self.change(field, true),
             Action::Move(Motion::Left) => self.change(field, false),
             Action::Move(motion) => {
-                self.selected = match motion {
+                let selected = match motion {
                     Motion::Down => self.selected + 1,
                     Motion::Up => self.selected.saturating_sub(1),
                     Motion::PageUp | Motion::Top => 0,
                     _ => usize::MAX,
-                }
-                .min(self.fields().len() - 1);
+                };
+                self.selected = selected.min(self.fields().len() - 1);
                 None
             }
             _ => None,
@@ -380,25 +288,23 @@ impl Screen for LoadForm {
     }
 
     fn reply(&mut self, topic: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
-        let text = text.trim();
-        match topic {
-            DialogTopic::Source if let Some(search) = &mut self.replay => {
-                search.sources = Vec::from_iter((!text.is_empty()).then(|| text.into()))
-            }
-            DialogTopic::Source => {
-                self.source = Some(text.to_owned()).filter(|source| !source.is_empty())
-            }
-            DialogTopic::Columns => self.options.key = names(text),
-            DialogTopic::Exclude => self.exclude = text.into(),
-            _ => match text.parse() {
-                Ok(table) => {
-                    self.table = Some(table);
-                    return self.open().map(ScreenCommand::Run);
+        let field = match topic {
+            DialogTopic::Source => Field::Source,
+            DialogTopic::Field => self.fields()[self.selected],
+            _ => {
+                match text.parse() {
+                    Ok(table) => self.table = Some(table),
+                    Err(mistake) => self.mistake = Some(mistake),
                 }
-                Err(mistake) => self.mistake = Some(format!("{mistake}")),
-            },
-        }
+                return self.open().map(ScreenCommand::Run);
+            }
+        };
+        self.mistake = field.set(&mut self.request, text.trim()).err();
         None
+    }
+
+    fn schema_file(&self) -> Option<SchemaFileOf> {
+        self.table.clone().map(SchemaFileOf::Table)
     }
 
     fn shows_failure(&self) -> bool {
@@ -406,17 +312,16 @@ impl Screen for LoadForm {
     }
 
     fn heading(&self) -> (String, String) {
-        (
-            if self.replay.is_some() {
-                "Set up a replay: only rows whose IDs are missing go in"
-            } else {
-                "Set up a load"
-            }
-            .into(),
-            self.spec()
-                .map(|spec| spec.file.clone())
-                .unwrap_or_default(),
-        )
+        let title = if self.is_replay() {
+            "Set up a replay: only rows whose IDs are missing go in"
+        } else {
+            "Set up a load"
+        };
+        let file = self
+            .described
+            .as_ref()
+            .and_then(|described| Some(described.spec.as_ref()?.file.clone()));
+        (title.into(), file.unwrap_or_default())
     }
 
     fn is_blank(&self) -> bool {
@@ -424,66 +329,24 @@ impl Screen for LoadForm {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
-        let theme = draw_context.theme;
-        let inner = panel(
-            frame,
-            area,
-            if self.replay.is_some() {
-                "Replay"
-            } else {
-                "Load"
-            },
-            true,
-            theme,
-        );
-        let mut wrapped = WrappedText::new(inner.width);
-        let room = wrapped.width() - LABEL_WIDTH - 3;
-        wrapped.gap();
-        for (index, field) in self.fields().into_iter().enumerate() {
-            let (label, (value, remark)) = self.field(field);
-            let selected = index == self.selected;
-            let value = if value.is_empty() {
-                value
-            } else {
-                format!("{:VALUE_WIDTH$}", fit_end(&value, room))
-            };
-            let value_style = if field == Field::Mode && self.mode().replaces() {
-                theme.danger.bold()
-            } else {
-                theme.strong
-            };
-            let remark = fit(
-                &format!("{}{remark}", if value.is_empty() { "" } else { "  " }),
-                room.saturating_sub(Span::raw(&value).width()),
-            );
-            wrapped.line(vec![
-                Span::styled(
-                    format!("{} {label:LABEL_WIDTH$}", if selected { "▶" } else { " " }),
-                    if selected { theme.accent } else { Style::new() },
-                ),
-                Span::styled(value, value_style),
-                Span::styled(remark, theme.faint),
-            ]);
+        const MIN_FIELDS_SHOWN: usize = 5;
+        let title = if self.is_replay() { "Replay" } else { "Load" };
+        let inner = panel(frame, area, title, true, draw_context.theme);
+        let notes = self.notes(inner.width, draw_context);
+        let room = usize::from(inner.height.saturating_sub(notes.height()));
+        let shown = room.clamp(MIN_FIELDS_SHOWN, self.fields().len());
+        let first = (self.selected + 1).saturating_sub(shown);
+        let mut lines = WrappedText::new(inner.width);
+        for index in first..first + shown {
+            lines.line(self.line(index, lines.width(), draw_context));
         }
-        wrapped.gap();
-        if let Some(mistake) = &self.mistake {
-            wrapped.marked("✗", mistake, theme.danger);
+        let [fields, below] =
+            Layout::vertical([Constraint::Length(lines.height()), Constraint::Fill(1)])
+                .areas(inner);
+        lines.draw(frame, fields);
+        notes.draw(frame, below);
+        if first + shown < self.fields().len() {
+            footnote(frame, area, "↓ more settings", draw_context.theme);
         }
-        draw_context
-            .failure
-            .filter(|failure| !self.create || failure.code != Code::NoSuchTable)
-            .into_iter()
-            .for_each(|failure| wrapped.error(failure, draw_context));
-        let safety_note = match draw_context.environment.read_only {
-            true => {
-                "dunnage is read-only here: Inspect works, and the other steps can only be read."
-            }
-            false => {
-                "Enter only reads the files. Each later step shows its SQL first, and the table \
-                 is not touched until you confirm Publish."
-            }
-        };
-        wrapped.text(safety_note, theme.faint);
-        wrapped.draw(frame, inner);
     }
 }

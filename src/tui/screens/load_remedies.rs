@@ -20,8 +20,12 @@ pub fn offered(report: &LoadReport, request: &LoadRequest) -> Vec<(Action, Remed
             // A load that may have committed must not be run again on a key's say.
             _ => report.outcome != Outcome::Unknown && request.with(&remedy).is_some(),
         };
-        (applies && !matches!(action, Action::Allow | Action::Streams | Action::Window))
-            .then_some((action, remedy))
+        (applies
+            && !matches!(
+                action,
+                Action::Allow | Action::Streams | Action::Window | Action::SchemaFile
+            ))
+        .then_some((action, remedy))
     };
     report
         .remedies()
@@ -71,6 +75,25 @@ pub fn question(remedies: &[Remedy], current_key: &[String]) -> Option<Dialog> {
             ))
         }
     }
+}
+
+const THIS_LOAD: &str = "from this load only";
+pub const FROM_NOW_ON: &str = "from now on";
+
+/// Whether the schema file is to remember an exclusion.
+pub fn exclusion_question(schema_file: &str) -> Dialog {
+    let options = vec![
+        (
+            FROM_NOW_ON.to_owned(),
+            format!("adds them to `exclude` in {schema_file}"),
+        ),
+        (
+            THIS_LOAD.to_owned(),
+            "the next load meets them again".to_owned(),
+        ),
+    ];
+    Dialog::choice(DialogTopic::Exclude, "Leave these files out", options)
+        .explained("An excluded file is not loaded even if it is written again.")
 }
 
 /// The remedy that the reply to [`question`] stands for.

@@ -1,5 +1,7 @@
 //! A load, one step at a time: the last step's result above, the next step's SQL below.
 
+use std::collections::BTreeSet;
+
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
@@ -9,11 +11,13 @@ use super::load_form::LoadForm;
 use super::rejects::RejectList;
 use super::{WIDE, load_remedies, load_text};
 use crate::model::choice::Choice;
-use crate::model::error::{Finding, Remedy, Waivable};
+use crate::model::error::{Finding, Remedy, SchemaFileOf, Setting, Waivable};
 use crate::model::load::load_id::LoadId;
 use crate::model::load::plan::StepName;
 use crate::model::schema::names::TableRef;
+use crate::model::source::location::Location;
 use crate::model::text::plural;
+use crate::ops::alter_script::Alterations;
 use crate::ops::load::{LoadReport, LoadRequest, Operation, Outcome, RunMode, StepStatus};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
@@ -130,6 +134,11 @@ impl LoadRun {
             .into_iter()
             .filter(|(own, _)| *own == action);
         let remedies: Vec<Remedy> = of_action.map(|(_, remedy)| remedy).collect();
+        if action == Action::Exclude
+            && let Some(file) = &self.report.schema_file
+        {
+            return Some(ScreenCommand::Ask(load_remedies::exclusion_question(file)));
+        }
         match load_remedies::question(&remedies, &self.report.key) {
             Some(question) => Some(ScreenCommand::Ask(question)),
             None => self.apply(remedies),
@@ -144,6 +153,41 @@ impl LoadRun {
             self.request = self.request.with(remedy)?;
         }
         Some(ScreenCommand::Run(self.inspect()))
+    }
+
+    /// Leaves out the files that the remedies name. The schema file is written first, if it is to
+    /// be.
+    fn exclude(&mut self, from_now_on: bool) -> Option<ScreenCommand> {
+        let files = self
+            .remedies()
+            .into_iter()
+            .flat_map(|(_, remedy)| match remedy {
+                Remedy::Set(Setting::Exclude(files)) => files,
+                _ => Vec::new(),
+            });
+        let files: Vec<Location> = files.collect::<BTreeSet<Location>>().into_iter().collect();
+        if from_now_on {
+            return Some(ScreenCommand::Run(Request::SaveExclusions(
+                self.table(),
+                files,
+            )));
+        }
+        self.apply(vec![Setting::Exclude(files).into()])
+    }
+
+    fn table(&self) -> TableRef {
+        self.report
+            .table
+            .parse()
+            .unwrap_or(self.request.table.clone())
+    }
+
+    fn alterations(&self) -> Alterations {
+        Alterations {
+            table: self.table(),
+            widenings: self.report.widenings.clone(),
+            others: self.report.new_columns.clone(),
+        }
     }
 
     fn shows_sql(&self) -> bool {
@@ -175,12 +219,13 @@ impl LoadRun {
     fn ask_to_publish(&self, environment: &Environment) -> Dialog {
         let lines = load_text::consequences(&self.report, environment);
         let title = format!("Publish to {}?", self.report.table);
-        let table = self
-            .report
-            .table
-            .parse()
-            .unwrap_or(self.request.table.clone());
-        Dialog::confirm_write(DialogTopic::Publish, &title, lines, &table, environment)
+        Dialog::confirm_write(
+            DialogTopic::Publish,
+            &title,
+            lines,
+            &self.table(),
+            environment,
+        )
     }
 
     fn strip(&self, draw_context: &DrawContext) -> Line<'static> {
@@ -241,14 +286,23 @@ impl Screen for LoadRun {
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
-        let Answer::Load(report) = answer else {
-            return None;
-        };
-        self.report = *report;
+        match answer {
+            Answer::Load(report) => self.report = *report,
+            Answer::SchemaFileSaved(name) => {
+                let saved =
+                    ScreenCommand::Say(format!("Saved in {name}. Commit it, for the nightly job."));
+                return Some(ScreenCommand::All(vec![
+                    ScreenCommand::Changed,
+                    ScreenCommand::Run(self.inspect()),
+                    saved,
+                ]));
+            }
+            _ => return None,
+        }
         self.working = self.report.next_needs_no_answer();
         self.show(self.current());
-        matches!(self.report.outcome, Outcome::Committed | Outcome::Unknown)
-            .then_some(ScreenCommand::Changed)
+        // Any of these may have changed the table, or the record of its runs.
+        (self.report.outcome != Outcome::Planned).then_some(ScreenCommand::Changed)
     }
 
     fn offers(&self) -> Vec<Action> {
@@ -258,6 +312,8 @@ impl Screen for LoadRun {
                 offers.push(action);
             }
         }
+        let alters = !(self.report.widenings.is_empty() && self.report.new_columns.is_empty());
+        let alter_script = alters.then_some(Action::AlterScript);
         let Some(next) = self.report.next().map(|next| &self.report.steps[next]) else {
             let handover = (self.report.outcome == Outcome::Committed).then_some(Action::Handover);
             let rejects = self.report.rejects_file.as_ref().map(|_| Action::Rejects);
@@ -267,12 +323,15 @@ impl Screen for LoadRun {
                 .chain(handover)
                 .chain(rejects)
                 .chain([Action::Copy])
+                .chain(alter_script)
                 .collect();
         };
         if self.working {
             return Vec::new();
         }
         offers.extend((!self.waivers().is_empty()).then_some(Action::Allow));
+        let is_stopped = next.status == StepStatus::Stopped;
+        offers.extend(alter_script.filter(|_| is_stopped));
         offers.push(match next.status {
             _ if next.name == StepName::Publish => Action::Publish,
             StepStatus::Stopped => Action::TryAgain,
@@ -283,12 +342,12 @@ impl Screen for LoadRun {
         } else {
             Action::BackOut
         });
-        offers.extend(
-            (self.report.steps.len() > 1)
-                .then_some([Action::NextPane, Action::Copy, Action::OpenSql])
-                .into_iter()
-                .flatten(),
-        );
+        if self.report.steps.len() > 1 {
+            offers.extend([Action::NextPane, Action::Copy, Action::OpenSql]);
+        } else if !load_text::copyable(&self.report, self.shown).is_empty() {
+            offers.push(Action::Copy);
+        }
+        offers.extend(alter_script.filter(|_| !is_stopped));
         offers
     }
 
@@ -320,6 +379,11 @@ impl Screen for LoadRun {
             | Action::ChooseId
             | Action::MeasureThere
             | Action::Remedy => return self.begin_remedy(action),
+            Action::AlterScript => {
+                return Some(ScreenCommand::Run(Request::AlterScript(vec![
+                    self.alterations(),
+                ])));
+            }
             Action::Allow => {
                 let mut lines: Vec<String> = self
                     .waivers()
@@ -392,8 +456,14 @@ impl Screen for LoadRun {
                 None
             }
             DialogTopic::Publish if publishes => self.advance(),
+            DialogTopic::Exclude => self.exclude(text == load_remedies::FROM_NOW_ON),
             _ => self.apply(vec![load_remedies::answered(topic, text, self.remedies())?]),
         }
+    }
+
+    /// The plan would not follow an edit, so it is offered only where the load starts afresh.
+    fn schema_file(&self) -> Option<SchemaFileOf> {
+        (!self.holds_load()).then(|| SchemaFileOf::Table(self.table()))
     }
 
     fn holds_load(&self) -> bool {

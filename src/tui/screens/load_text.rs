@@ -263,10 +263,16 @@ pub fn copyable(report: &LoadReport, shown: usize) -> String {
         {
             notification.text.clone()
         }
+        // What is copied from a refusal goes into a SQL prompt.
         None => report
             .advice
             .iter()
-            .chain(&report.command)
+            .chain(
+                report
+                    .command
+                    .iter()
+                    .filter(|_| report.error.is_none() || report.advice.is_empty()),
+            )
             .map(|line| format!("{line}\n"))
             .collect(),
     }

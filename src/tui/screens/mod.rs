@@ -8,20 +8,24 @@ mod gaps;
 mod history;
 mod lengths;
 mod load_detail;
+mod load_fields;
 mod load_form;
 mod load_remedies;
 mod load_run;
 mod load_text;
 mod new_table;
 mod overview;
+mod overview_text;
 mod period_files;
 mod rejects;
+mod schema_editor;
 mod shape;
 mod sql;
 mod statements;
 mod table;
 mod table_list;
 
+pub use self::schema_editor::SchemaEditor;
 use crate::model::text::visible;
 
 pub use self::folder::Folder;

@@ -2,11 +2,12 @@
 //! table.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::Style;
+use ratatui::layout::Rect;
 use ratatui_textarea::{CursorMove, TextArea};
 
 use super::load_form::LoadForm;
+use super::schema_editor::{ask_to_discard, draw_yaml, yaml_editor};
+use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
 use crate::ops::ddl::{Ddl, DdlRequest};
 use crate::tui::actions::Action;
@@ -14,12 +15,15 @@ use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
-use crate::tui::widgets::{WrappedText, panel};
+use crate::tui::widgets::WrappedText;
 
 /// The screen that edits a new table's schema file.
 pub struct NewTable {
     request: DdlRequest,
     draft: Option<(Box<Ddl>, TextArea<'static>)>,
+    source: Location,
+    /// A table that could take the files instead.
+    matching: Option<TableRef>,
 }
 
 impl NewTable {
@@ -31,6 +35,8 @@ impl NewTable {
                 ..DdlRequest::default()
             },
             draft: None,
+            source: source.clone(),
+            matching: None,
         }
     }
 
@@ -49,13 +55,24 @@ impl Screen for NewTable {
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
             Answer::Draft(ddl) => {
-                let mut editor = TextArea::from(ddl.yaml.lines());
-                editor.set_cursor_line_style(Style::new());
-                editor.set_tab_length(2);
+                let mut editor = yaml_editor(&ddl.yaml);
                 // The table's name is what people change first.
                 editor.move_cursor(CursorMove::Jump(2, u16::MAX));
                 self.draft = Some((ddl, editor));
                 None
+            }
+            Answer::MatchingTable(table) => {
+                let lines = vec![
+                    format!("{table} is there for files like these."),
+                    "No leaves you with a schema file for a new table.".into(),
+                ];
+                let title = format!("Load into {table} instead?");
+                self.matching = Some(table);
+                Some(ScreenCommand::Ask(Dialog::confirm(
+                    DialogTopic::MatchingTable,
+                    &title,
+                    lines,
+                )))
             }
             Answer::SchemaSaved(table, path) => {
                 let load = LoadForm::new(Some(table), None)
@@ -83,20 +100,18 @@ impl Screen for NewTable {
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match action {
             Action::SaveAndLoad => ScreenCommand::Run(Request::SaveSchema(self.text()?)),
-            Action::Discard if self.text()? != self.draft.as_ref()?.0.yaml => {
-                ScreenCommand::Ask(Dialog::confirm(
-                    DialogTopic::Discard,
-                    "Discard your changes?",
-                    vec!["Nothing has been saved.".into()],
-                ))
-            }
+            Action::Discard if self.text()? != self.draft.as_ref()?.0.yaml => ask_to_discard(),
             Action::Discard | Action::Back => ScreenCommand::Close,
             _ => return None,
         })
     }
 
-    fn reply(&mut self, _: DialogTopic, _: &str, _: &Environment) -> Option<ScreenCommand> {
-        Some(ScreenCommand::Close)
+    fn reply(&mut self, topic: DialogTopic, _: &str, _: &Environment) -> Option<ScreenCommand> {
+        let mut commands = vec![ScreenCommand::Close];
+        if topic == DialogTopic::MatchingTable {
+            commands.push(LoadForm::new(self.matching.clone(), Some(self.source.clone())).show());
+        }
+        Some(ScreenCommand::All(commands))
     }
 
     fn editor(&mut self) -> Option<&mut TextArea<'static>> {
@@ -136,12 +151,6 @@ impl Screen for NewTable {
                 );
             }
         }
-        let height = Constraint::Length((notes.height() + 2).min(area.height / 2));
-        let [top, bottom] = Layout::vertical([Constraint::Fill(1), height]).areas(area);
-        editor.set_line_number_style(theme.faint);
-        let inner = panel(frame, top, "Schema file", true, theme);
-        frame.render_widget(&*editor, inner);
-        let inner = panel(frame, bottom, "", false, theme);
-        notes.draw(frame, inner);
+        draw_yaml(frame, area, editor, notes, draw_context);
     }
 }

@@ -1,266 +1,304 @@
-//! What is wrong this morning, worst first. Enter goes to the fix.
+//! The night at a glance: a row for each table, worst first. Enter goes to the fix.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
-use ratatui::text::Span;
 
-use super::fix::go_to;
+use super::fix::{go_to, take_up};
 use super::lengths::LengthChart;
-use crate::model::error::Fix;
-use crate::model::text::{fit, plural};
-use crate::ops::overview::Issue;
+use super::{WIDE, overview_text};
+use crate::model::error::{Fix, SchemaFileOf};
+use crate::model::text::{count, plural};
+use crate::ops::overview::{Issue, Night, OverviewRequest, TableStatus};
 use crate::ops::profile::CompareWith;
-use crate::tui::actions::{Action, Motion};
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
+use crate::tui::dialog::Pairs;
 use crate::tui::jobs::{Answer, Request};
-use crate::tui::screen::{DrawContext, Screen, ScreenCommand, Tab};
-use crate::tui::widgets::{Cursor, Pane, Rank, WrappedText, footnote, nothing_shown, panel};
+use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
+use crate::tui::widgets::{Cursor, List, Pager, Pane, WrappedText, panel};
 
-const LINES_EACH: usize = 3;
+/// Below the list, the detail gets at least this many lines.
+const MIN_DETAIL_HEIGHT: u16 = 8;
 
 /// The console's first screen.
+#[derive(Default)]
 pub struct Overview {
-    issues: Vec<Issue>,
-    /// The number of schema files, once all have been checked.
-    tables_checked: Option<usize>,
+    request: OverviewRequest,
+    night: Option<Night>,
     cursor: Cursor,
+    /// Which of the selected table's issues Enter is for.
+    chosen: usize,
+    /// The row that `chosen` and `detail` belong to.
+    detailed: String,
+    detail: Pager,
+    /// The demo's command.
     note: Option<String>,
 }
 
 impl Overview {
     pub fn new(note: Option<String>) -> Self {
         Self {
-            issues: Vec::new(),
-            tables_checked: None,
-            cursor: Cursor::default(),
             note,
+            ..Self::default()
         }
     }
 
-    fn fix(&self) -> Option<&Fix> {
-        self.cursor.pick(&self.issues)?.fix.as_ref()
+    fn tables(&self) -> &[TableStatus] {
+        self.night.as_ref().map_or(&[], |night| &night.tables)
     }
 
-    fn draw_all_clear(&self, wrapped: &mut WrappedText, draw_context: &DrawContext) {
-        wrapped.gap();
-        if self.tables_checked != Some(0) {
-            return wrapped.marked(
-                "✓",
-                "Nothing is waiting, missing, stale or drifting in the tables that have schema \
-                 files.",
-                draw_context.theme.good,
+    fn selected(&self) -> Option<&TableStatus> {
+        self.cursor.pick(self.tables())
+    }
+
+    fn chosen(&self) -> usize {
+        let status = self
+            .selected()
+            .filter(|status| status.name == self.detailed);
+        status.map_or(0, |status| self.chosen % status.issues.len().max(1))
+    }
+
+    fn issue(&self) -> Option<&Issue> {
+        self.selected()?.issues.get(self.chosen())
+    }
+
+    fn fix(&mut self) -> Option<ScreenCommand> {
+        match self.issue()?.fix.clone()? {
+            Fix::Reopen(id) => take_up(self.selected()?.runs.iter().find(|run| run.load_id == id)?),
+            Fix::Scan(table) => {
+                self.request.scanned.push(table);
+                self.open().map(ScreenCommand::Run)
+            }
+            fix => Some(go_to(fix)),
+        }
+    }
+
+    /// Every problem as text, or in the demo its command.
+    fn copyable(&self) -> String {
+        let issues = self.tables().iter().flat_map(|status| &status.issues);
+        let lines = issues.map(|issue| {
+            format!(
+                "{} {}: {}\n",
+                issue.severity.mark(),
+                issue.sentence,
+                issue.detail
+            )
+        });
+        self.note.clone().unwrap_or_else(|| lines.collect())
+    }
+
+    /// The schema that all the tables are in, with its dot, or else nothing.
+    fn common_schema(&self) -> String {
+        let mut schemas = self
+            .tables()
+            .iter()
+            .filter_map(|status| status.table.as_ref()?.schema.as_ref());
+        let first = schemas
+            .next()
+            .filter(|first| schemas.all(|other| other == *first));
+        first.map(|schema| format!("{schema}.")).unwrap_or_default()
+    }
+
+    fn draw_detail(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
+        let theme = draw_context.theme;
+        let mut wrapped = WrappedText::new(area.width.saturating_sub(2));
+        let name = self
+            .selected()
+            .map(|status| status.name.clone())
+            .unwrap_or_default();
+        if name != self.detailed {
+            self.detailed = name;
+            self.chosen = 0;
+            self.detail.scroll(crate::tui::actions::Motion::Top);
+        }
+        if let Some(status) = self.selected() {
+            overview_text::detail(&mut wrapped, status, self.chosen(), draw_context);
+        }
+        if let Some(command) = &self.note {
+            wrapped.gap();
+            wrapped.text(
+                "Nothing here is real. The commands work too, from another terminal:",
+                theme.faint,
             );
+            wrapped.code(command, Style::new());
         }
-        wrapped.text(
-            "There are no schema files here, so there is nothing to check unasked.",
-            draw_context.theme.strong,
-        );
-        wrapped.gap();
-        let key = |action: Action| draw_context.keys.key(action);
-        let lake = format!(
-            "Lake: browse files. There, {} opens an s3:// URI, {} draws lengths and {} writes a \
-             schema file.",
-            key(Action::GoTo),
-            key(Action::Lengths),
-            key(Action::NewTable)
-        );
-        wrapped.marked(
-            key(Action::Tab(Tab::Lake)),
-            &lake,
-            draw_context.theme.accent,
-        );
-        let warehouse = match &draw_context.environment.warehouse {
-            Some(warehouse) => format!("Tables: browse {warehouse}."),
-            None => "Tables: needs PGHOST and PGDATABASE, or a `warehouse` in dunnage.yaml.".into(),
-        };
-        wrapped.marked(
-            key(Action::Tab(Tab::Tables)),
-            &warehouse,
-            draw_context.theme.accent,
-        );
-        wrapped.gap();
-        wrapped.text(
-            "Every table with a file in schemas/ is checked here. To begin, run: dunnage init",
-            draw_context.theme.faint,
-        );
-        wrapped.text(
-            "To see a failed morning without any set-up, run: dunnage demo",
-            draw_context.theme.faint,
-        );
+        self.detail
+            .draw(frame, area, &self.detailed, wrapped, theme);
     }
 }
 
 impl Screen for Overview {
+    /// The rows stay while they are read again.
     fn open(&mut self) -> Option<Request> {
-        self.issues = Vec::new();
-        self.tables_checked = None;
-        self.cursor = Cursor::default();
-        Some(Request::Overview)
+        Some(Request::Overview(self.request.clone()))
+    }
+
+    fn refreshes_itself(&self) -> bool {
+        true
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
-        match answer {
-            Answer::Issue(issue) => {
-                let at = self
-                    .issues
-                    .partition_point(|known| known.severity <= issue.severity);
-                self.issues.insert(at, issue);
-                // What a person has selected must not change under their finger.
-                if let Some(selected) = self
-                    .cursor
-                    .index()
-                    .filter(|&selected| self.cursor.has_moved && at <= selected)
-                {
-                    self.cursor.select(selected + 1);
-                }
-            }
-            Answer::TablesChecked(tables) => self.tables_checked = Some(tables),
-            _ => {}
+        let Answer::Overview(update) = answer else {
+            return None;
+        };
+        // What a person has selected must not change under their finger.
+        let selected = self
+            .selected()
+            .filter(|_| self.cursor.has_moved)
+            .map(|status| status.name.clone());
+        self.night.get_or_insert_default().take_in(update);
+        if let Some(index) = self
+            .tables()
+            .iter()
+            .position(|status| Some(&status.name) == selected.as_ref())
+        {
+            self.cursor.select(index);
         }
         None
     }
 
     fn offers(&self) -> Vec<Action> {
-        let for_issue: &[Action] = match self.fix() {
-            Some(Fix::Load { .. }) => &[Action::Fix, Action::Lengths],
-            Some(_) => &[Action::Fix],
-            None => &[],
-        };
-        for_issue
-            .iter()
-            .copied()
-            .chain((self.issues.len() > 1).then_some(Action::Move(Motion::Down)))
-            .chain((self.note.is_some() || !self.issues.is_empty()).then_some(Action::Copy))
-            .chain([Action::Refresh])
+        let status = self.selected();
+        let has_rows = !self.tables().is_empty();
+        let offers = [
+            (
+                Action::Fix,
+                self.issue().is_some_and(|issue| issue.fix.is_some()),
+            ),
+            (
+                Action::NextIssue,
+                status.is_some_and(|status| status.issues.len() > 1),
+            ),
+            (
+                Action::Lengths,
+                status.is_some_and(|status| status.waiting.is_some()),
+            ),
+            (
+                Action::AlterScript,
+                self.tables()
+                    .iter()
+                    .any(|status| !status.widenings.is_empty()),
+            ),
+            (Action::Handover, has_rows),
+            (Action::SchemaFile, self.schema_file().is_some()),
+            (
+                Action::Copy,
+                self.note.is_some() || self.tables().iter().any(|status| !status.issues.is_empty()),
+            ),
+            (Action::Refresh, true),
+        ];
+        offers
+            .into_iter()
+            .filter_map(|(action, applies)| applies.then_some(action))
             .collect()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
-        if matches!(action, Action::Move(_)) {
-            return None;
-        }
-        if action == Action::Copy {
-            let issues = self.issues.iter().map(|issue| {
-                format!(
-                    "{} {}: {}\n",
-                    issue.severity.mark(),
-                    issue.sentence,
-                    issue.detail
-                )
-            });
-            return Some(ScreenCommand::Copy(
-                self.note.clone().unwrap_or_else(|| issues.collect()),
-            ));
-        }
-        Some(match (action, self.fix()?.clone()) {
-            (Action::Lengths, Fix::Load { table, waiting, .. }) => ScreenCommand::Push(Box::new(
-                LengthChart::new(waiting, CompareWith::Table(table)),
-            )),
-            (_, fix) => go_to(fix),
+        Some(match action {
+            Action::Fix => self.fix()?,
+            Action::NextIssue => {
+                self.chosen = self.chosen() + 1;
+                self.cursor.has_moved = true;
+                return None;
+            }
+            Action::Lengths => {
+                let status = self.selected()?;
+                let table = CompareWith::Table(status.table.clone()?);
+                ScreenCommand::Push(Box::new(LengthChart::new(status.waiting.clone()?, table)))
+            }
+            Action::AlterScript => {
+                let wanted = self.tables().iter().filter_map(TableStatus::alterations);
+                ScreenCommand::Run(Request::AlterScript(wanted.collect()))
+            }
+            Action::Handover => ScreenCommand::Run(Request::ShiftHandover),
+            Action::Copy => ScreenCommand::Copy(self.copyable()),
+            _ => return None,
         })
     }
 
+    fn schema_file(&self) -> Option<SchemaFileOf> {
+        let status = self.selected()?;
+        let broken = status
+            .has_schema_file
+            .then(|| SchemaFileOf::Path(status.name.clone()));
+        status.table.clone().map(SchemaFileOf::Table).or(broken)
+    }
+
+    fn detail(&self) -> Option<Pairs> {
+        let issues = self.selected()?.issues.iter();
+        let in_full = |issue: &Issue| {
+            let lines = [&issue.sentence, &issue.detail]
+                .into_iter()
+                .chain(&issue.symptoms);
+            (
+                issue.severity.mark().to_owned(),
+                lines.cloned().collect::<Vec<String>>().join("\n"),
+            )
+        };
+        Some(issues.map(in_full).collect::<Pairs>()).filter(|pairs| !pairs.is_empty())
+    }
+
     fn panes(&mut self) -> Vec<Pane<'_>> {
-        vec![Pane::List(&mut self.cursor)]
+        if self.tables().is_empty() {
+            return Vec::new();
+        }
+        vec![Pane::List(&mut self.cursor), Pane::Text(&mut self.detail)]
     }
 
     fn heading(&self) -> (String, String) {
+        let Some(night) = self.night.as_ref().filter(|night| !night.tables.is_empty()) else {
+            return ("This morning".into(), String::new());
+        };
+        let last_run = night
+            .last_run
+            .sentence()
+            .map(|counts| format!("Last run: {counts}"));
         (
-            "This morning".into(),
-            self.tables_checked
-                .filter(|&tables| tables > 0)
-                .map(|tables| format!("{} checked", plural(tables, "table")))
-                .unwrap_or_default(),
+            last_run.unwrap_or("No run is on record".into()),
+            format!("read at {} UTC", night.read_at.strftime("%H:%M:%S")),
         )
     }
 
     fn is_blank(&self) -> bool {
-        self.issues.is_empty() && self.tables_checked.is_none()
+        self.night.is_none()
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
-        let theme = draw_context.theme;
-        let mut note = WrappedText::new(area.width - 2);
-        if let Some(command) = &self.note {
-            note.text(
-                "Nothing here is real. The commands work too, from another terminal:",
-                theme.faint,
-            );
-            note.code(command, Style::new());
-        }
-        let note_height = if self.note.is_some() {
-            note.height() + 2
-        } else {
-            0
+        let schema = self.common_schema();
+        let Some(night) = self.night.as_ref().filter(|night| !night.tables.is_empty()) else {
+            let inner = panel(frame, area, "", false, draw_context.theme);
+            let mut wrapped = WrappedText::new(inner.width);
+            overview_text::how_to_begin(&mut wrapped, draw_context);
+            return wrapped.draw(frame, inner);
         };
-        let [list, below] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(note_height)]).areas(area);
-        let inner = panel(frame, below, "Demo", false, theme);
-        note.draw(frame, inner);
-
-        let title = self.cursor.titled(if self.issues.is_empty() {
-            ""
+        let tables = &night.tables;
+        let [list, detail] = if area.width >= WIDE {
+            Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).areas(area)
         } else {
-            "Worst first"
+            let room = area
+                .height
+                .saturating_sub(MIN_DETAIL_HEIGHT)
+                .max(area.height / 2);
+            let height = (tables.len() + 3).min(room.into()) as u16;
+            Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area)
+        };
+        let stated = || tables.iter().filter(|status| status.has_schema_file);
+        let checked = stated().filter(|status| status.is_checked).count();
+        let title = match stated().count() {
+            0 => "There are no schema files, so no table is checked".into(),
+            all if checked == all => format!("{} checked, worst first", plural(all, "table")),
+            all => format!("Checked {} of {}", count(checked), count(all)),
+        };
+        let rows = List {
+            title: &title,
+            columns: &overview_text::COLUMNS,
+            length: tables.len(),
+            empty: "",
+        };
+        rows.draw(frame, list, &mut self.cursor, draw_context, |index| {
+            overview_text::row(&tables[index], &schema, draw_context)
         });
-        let inner = self.cursor.viewport.panel(frame, list, &title, theme);
-        let mut wrapped = WrappedText::new(inner.width);
-        let issues = &self.issues;
-        let text = |index: usize, _| {
-            (
-                format!("{} {}", issues[index].sentence, issues[index].detail),
-                Rank::Nothing,
-            )
-        };
-        self.cursor
-            .arrange(issues.len(), draw_context.generation, text);
-        self.cursor.drawn_at(inner.y, LINES_EACH as u16);
-        let window = self
-            .cursor
-            .window(issues.len(), (usize::from(inner.height) + 1) / LINES_EACH);
-        let in_full = |issue: &Issue| {
-            [
-                ("trouble".into(), issue.sentence.clone()),
-                ("detail".into(), issue.detail.clone()),
-            ]
-        };
-        self.cursor.selected = self
-            .cursor
-            .pick(issues)
-            .into_iter()
-            .flat_map(in_full)
-            .collect();
-        if issues.is_empty() {
-            self.draw_all_clear(&mut wrapped, draw_context);
-        } else if window.is_empty() {
-            return nothing_shown(frame, inner, "", &self.cursor, draw_context);
-        }
-        let room = wrapped.width() - 4;
-        for index in window {
-            let issue = &issues[index];
-            let selected = Some(index) == self.cursor.index();
-            wrapped.line(vec![
-                Span::raw(if selected { "▶ " } else { "  " }),
-                Span::styled(
-                    format!("{} ", issue.severity.mark()),
-                    theme.of(issue.severity),
-                ),
-                Span::styled(
-                    fit(&issue.sentence, room),
-                    if selected { theme.strong } else { Style::new() },
-                ),
-            ]);
-            wrapped.line(vec![Span::styled(
-                format!("    {}", fit(&issue.detail, room)),
-                if selected { Style::new() } else { theme.faint },
-            )]);
-            wrapped.gap();
-        }
-        wrapped.draw(frame, inner);
-        self.cursor
-            .extent()
-            .into_iter()
-            .for_each(|extent| footnote(frame, list, &extent, theme));
+        self.draw_detail(frame, detail, draw_context);
     }
 }

@@ -6,6 +6,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::load_form::LoadForm;
+use crate::model::error::SchemaFileOf;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Sample;
 use crate::model::text::plural;
@@ -99,6 +100,10 @@ impl Screen for TableDetail {
             Pane::Grid(&mut self.rows),
             Pane::Text(&mut self.drift),
         ]
+    }
+
+    fn schema_file(&self) -> Option<SchemaFileOf> {
+        Some(SchemaFileOf::Table(self.table.clone()))
     }
 
     fn heading(&self) -> (String, String) {

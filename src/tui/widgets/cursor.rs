@@ -48,9 +48,8 @@ pub struct Cursor {
     arranged: Option<Arranged>,
     /// The row to select once it has been arranged.
     awaited: Option<usize>,
-    /// As last drawn: where the first row is and how many lines each takes, the columns, and the
-    /// selected row.
-    pub(super) rows_at: (u16, u16),
+    /// As last drawn: the line of the first row, the columns, and the selected row.
+    pub(super) first_line: u16,
     pub(super) columns: Vec<(Range<u16>, Order)>,
     pub selected: Vec<(String, String)>,
 }
@@ -129,7 +128,7 @@ impl Cursor {
 
     /// Selects a row, or sorts by a heading. Returns whether it was on the row already selected.
     pub fn click(&mut self, at: Position) -> bool {
-        let (first, lines) = self.rows_at;
+        let first = self.first_line;
         let Some(line) = at.y.checked_sub(first) else {
             match self
                 .columns
@@ -145,7 +144,7 @@ impl Cursor {
             }
             return false;
         };
-        let row = usize::from(line / lines.max(1));
+        let row = usize::from(line);
         self.has_moved = true;
         row < self.page
             && self.top + row < self.shown
@@ -245,11 +244,6 @@ impl Cursor {
                     .map_or(position, |arranged| arranged.rows[position].1)
             })
             .collect()
-    }
-
-    /// For rows that are drawn without a `List`.
-    pub fn drawn_at(&mut self, first: u16, lines_each: u16) {
-        self.rows_at = (first, lines_each);
     }
 
     /// A panel's title, with the filter in force.

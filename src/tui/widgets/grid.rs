@@ -221,7 +221,7 @@ impl Grid {
             )
         });
         cursor.columns = headed.collect();
-        cursor.rows_at = (inner.y + 1, 1);
+        cursor.first_line = inner.y + 1;
         line(&mut wrapped, &widths, " ", |column| {
             (
                 sorted_heading(&sample.columns[column], column, cursor),

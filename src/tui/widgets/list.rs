@@ -19,6 +19,8 @@ use crate::tui::screen::DrawContext;
 pub enum Column {
     /// As wide as its widest cell, but it gives way when there is too little room.
     Text(&'static str),
+    /// Text that gives way only when the other text is down to a few cells.
+    Name(&'static str),
     /// Right-aligned and never cut. At least this wide, so that it keeps still while figures
     /// arrive.
     Number(&'static str, usize),
@@ -66,7 +68,9 @@ impl Row {
                     .parse()
                     .ok()
                     .map(Rank::Whole),
-                (_, Column::Text(_)) => Some(Rank::Text(self.cells.get(at)?.to_lowercase())),
+                (_, Column::Text(_) | Column::Name(_)) => {
+                    Some(Rank::Text(self.cells.get(at)?.to_lowercase()))
+                }
             }
         });
         // A filter goes by the words, where there are any, since nearly every figure has a given
@@ -75,7 +79,7 @@ impl Row {
             .cells
             .iter()
             .zip(columns)
-            .filter(|(_, column)| matches!(column, Column::Text(_)));
+            .filter(|(_, column)| !matches!(column, Column::Number(..)));
         (
             words
                 .map(|(cell, _)| cell.as_str())
@@ -88,7 +92,7 @@ impl Row {
 
 impl Column {
     fn heading(self) -> &'static str {
-        let (Self::Text(heading) | Self::Number(heading, _)) = self;
+        let (Self::Text(heading) | Self::Name(heading) | Self::Number(heading, _)) = self;
         heading
     }
 }
@@ -106,6 +110,8 @@ pub struct List<'a> {
 /// A list's only text column takes what is spare, up to this, so that figures stay near their
 /// names.
 const MAX_FIRST_COLUMN_WIDTH: usize = 48;
+
+const MIN_TEXT_WIDTH: usize = 8;
 
 impl List<'_> {
     pub fn draw(
@@ -164,7 +170,7 @@ impl List<'_> {
                     ))
                 });
         cursor.columns = headed.collect();
-        cursor.rows_at = (inner.y + 1, 1);
+        cursor.first_line = inner.y + 1;
         let chosen = window
             .iter()
             .position(|&index| Some(index) == cursor.index())
@@ -229,11 +235,15 @@ impl List<'_> {
         };
         let mut widths: Vec<usize> = self.columns.iter().enumerate().map(natural).collect();
         let texts: Vec<usize> = (0..widths.len())
-            .filter(|&index| matches!(self.columns[index], Column::Text(_)))
+            .filter(|&index| !matches!(self.columns[index], Column::Number(..)))
             .collect();
         let total: usize = widths.iter().sum();
         for _ in room..total {
-            if let Some(widest) = texts.iter().copied().max_by_key(|&index| widths[index]) {
+            let gives_way = |&index: &usize| {
+                let is_text = matches!(self.columns[index], Column::Text(_));
+                (is_text && widths[index] > MIN_TEXT_WIDTH, widths[index])
+            };
+            if let Some(widest) = texts.iter().copied().max_by_key(gives_way) {
                 widths[widest] = widths[widest].saturating_sub(1);
             }
         }

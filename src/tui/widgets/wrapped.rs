@@ -129,6 +129,7 @@ impl WrappedText {
             &text,
             draw_context.theme.of(finding.severity),
         );
+        let before_hint = self.lines.len();
         if !finding.hint.text.is_empty() {
             self.marked(" ", &finding.hint.text, draw_context.theme.faint);
         }
@@ -137,6 +138,21 @@ impl WrappedText {
             .remedies
             .iter()
             .for_each(|remedy| self.remedy(remedy, draw_context));
+        if finding.refuses() && self.lines.len() == before_hint {
+            self.marked(" ", finding.code.way_forward(), draw_context.theme.faint);
+        }
+    }
+
+    /// A key, and what pressing it would do.
+    pub fn key(&mut self, action: Action, purpose: &str, draw_context: &DrawContext) {
+        let key = format!("   {}  ", draw_context.keys.key(action));
+        let hang = key.width();
+        self.paragraph(
+            Span::styled(key, draw_context.theme.accent.bold()),
+            hang,
+            purpose,
+            Style::new(),
+        );
     }
 
     pub fn error(&mut self, error: &Error, draw_context: &DrawContext) {
@@ -153,11 +169,11 @@ impl WrappedText {
             Action::for_remedy(remedy).filter(|action| draw_context.offers.contains(action));
         match (action, remedy.as_file_edit()) {
             (Some(action), _) => {
-                let key = Span::styled(
-                    format!("   {}  ", draw_context.keys.key(action)),
-                    draw_context.theme.accent.bold(),
-                );
-                self.paragraph(key, 6, remedy.purpose(), Style::new());
+                let purpose = match remedy {
+                    Remedy::EditFile(_) => remedy.to_string(),
+                    _ => remedy.purpose().into(),
+                };
+                self.key(action, &purpose, draw_context);
             }
             (None, Some(edit)) => {
                 let needs_restart =
@@ -233,10 +249,52 @@ impl Pager {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::console::ConsoleFile;
+    use crate::model::error::Code;
+    use crate::tui::Preferences;
+    use crate::tui::app::Environment;
 
     #[test]
     fn wrapping_loses_nothing_and_counts_cells() {
         assert_eq!(wrap("one two three", 7, 7), ["one two ", "three"]);
         assert_eq!(wrap("日本語日本語", 5, 4), ["日本", "語日", "本語"]);
+    }
+
+    #[test]
+    fn every_code_has_a_way_forward_in_the_console() {
+        let preferences = Preferences::new(ConsoleFile::default(), None, false).unwrap();
+        // Without the key, a guard's only remedy cannot be shown.
+        for offers in [&[Action::Allow][..], &[]] {
+            let draw_context = DrawContext {
+                theme: &preferences.themes[&preferences.theme],
+                environment: &Environment::default(),
+                keys: &preferences.keys,
+                offers,
+                now: jiff::Timestamp::UNIX_EPOCH,
+                generation: 0,
+                busy: false,
+                failure: None,
+            };
+            for code in Code::all() {
+                let refusal = Finding::refusal(code, "It stopped".into(), "");
+                let mut wrapped = WrappedText::new(200);
+                wrapped.finding(&refusal, &draw_context);
+                let way = wrapped
+                    .lines
+                    .get(1)
+                    .map(Line::to_string)
+                    .unwrap_or_default();
+                assert!(
+                    way.trim().len() > 10 && !way.contains("--"),
+                    "{code:?}: {way}"
+                );
+                let has_key = way.trim().starts_with("a  ");
+                assert_eq!(
+                    has_key,
+                    refusal.waiver().is_some() && !offers.is_empty(),
+                    "{code:?}"
+                );
+            }
+        }
     }
 }

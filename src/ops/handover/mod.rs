@@ -1,20 +1,22 @@
 //! A committed load as Markdown, for whoever comes on next. It is made from the ledger and the
 //! catalog, which hold no value from the data.
 
-use std::sync::{Mutex, PoisonError};
-
+mod shift;
 use super::overview;
 use crate::context::{Context, Job};
 use crate::model::choice::Choice;
-use crate::model::error::{Code, Error, ErrorKind, Result, Severity, Waivable};
+use crate::model::error::{Code, Error, Result, Severity, Waivable};
 use crate::model::load::ledger::{LoadRecord, LoadedObject, Trimmed};
 use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
 use crate::model::text::{count, plural, shell_words, visible};
+use crate::ops::overview::{OverviewRequest, TableStatus};
 use crate::pipeline::commit_status::{self, CommitStatus};
 use crate::warehouse::{Purpose, Session, catalog};
+
+pub use self::shift::shift;
 
 const FILES_NAMED: usize = 10;
 
@@ -56,7 +58,22 @@ fn section(title: &str, points: Vec<String>, otherwise: &str) -> String {
     )
 }
 
-/// What would keep the load's trouble from coming back. `table` is `None` if it is gone.
+/// A table's issues by their sentences alone, since a detail may quote data.
+fn open_issues(status: &TableStatus) -> impl Iterator<Item = String> {
+    let issues = status
+        .issues
+        .iter()
+        .filter(|issue| issue.severity < Severity::Note);
+    issues.map(|issue| {
+        let symptoms = issue
+            .symptoms
+            .iter()
+            .map(|symptom| format!("\n  - {}", code(symptom)));
+        code(&issue.sentence) + &symptoms.collect::<String>()
+    })
+}
+
+/// What would keep the load's problem from coming back. `table` is `None` if it is gone.
 fn lasting_fix(session: &Session, table: Option<&Table>, load: &LoadRecord) -> String {
     let still_narrow = |trim: &Trimmed| {
         let table = table?;
@@ -99,26 +116,12 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
     let session = context.connect(Purpose::Read, job).await?;
     let named: TableRef = load.table.parse()?;
     let table = catalog::find(&session, &named).await?;
-    let issues = Mutex::new(Vec::new());
-    let found = |issue: overview::Issue| {
-        issues
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(issue)
+    let only = OverviewRequest {
+        only: Some(named),
+        ..OverviewRequest::default()
     };
-    let unchecked = match overview::find_table_issues(context, &session, &named, job, &found).await
-    {
-        Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
-        outcome => outcome
-            .err()
-            .map(|failure| format!("The table could not be checked ({}).", failure.code)),
-    };
-    let issues = issues.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let issues = issues
-        .iter()
-        .filter(|issue| issue.severity < Severity::Note)
-        .map(|issue| code(&issue.sentence));
-
+    let night = overview::read_whole(context, &only, job).await?;
+    let issues = night.tables.iter().flat_map(open_issues);
     let fix = lasting_fix(&session, table.as_ref(), &load);
     let rows = load.rows;
     let counts = [
@@ -145,10 +148,7 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
         ),
         section(
             "What remains",
-            remains(context, &load)
-                .chain(issues)
-                .chain(unchecked)
-                .collect(),
+            remains(context, &load).chain(issues).collect(),
             "Nothing that dunnage can see.",
         ),
         format!("\n## The lasting fix\n\n{fix}"),

@@ -1,0 +1,187 @@
+//! What a table's recent runs say: whether it is failing, whether it is overdue, and how much it
+//! usually gets. Every list of runs here is one table's, newest first.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::run::{Outcome, Run};
+
+/// Runs this much older than the newest belong to an earlier night.
+const NIGHT: SignedDuration = SignedDuration::from_hours(20);
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+/// Runs that are closer together than this are retries, and show no schedule.
+const MIN_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
+const MIN_GRACE: SignedDuration = SignedDuration::from_hours(1);
+
+/// The failure that no later run has put right. A replay or a restore does not stand in for a load.
+pub fn open_failure(runs: &[Run]) -> Option<&Run> {
+    let last_load = runs.iter().find(|run| run.is_plain_load());
+    last_load
+        .into_iter()
+        .chain(runs.first())
+        .find(|run| run.outcome.is_failure())
+}
+
+/// Each table's last run, counted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct LastRun {
+    pub committed: usize,
+    pub failed: usize,
+    pub idle: usize,
+}
+
+impl LastRun {
+    /// A failure counts for as long as it is open, and a success only if it is of the last night.
+    pub fn of<'a>(tables: impl Iterator<Item = &'a [Run]> + Clone) -> Self {
+        let newest = tables
+            .clone()
+            .filter_map(|runs| Some(runs.first()?.ended_at))
+            .max();
+        let is_recent = |run: &&Run| newest.is_some_and(|newest| run.ended_at > newest - NIGHT);
+        let mut counts = Self::default();
+        for runs in tables {
+            if let Some(run) = open_failure(runs).or(runs.first().filter(is_recent)) {
+                counts.add(run.outcome);
+            }
+        }
+        counts
+    }
+
+    pub fn add(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Committed => self.committed += 1,
+            Outcome::Planned | Outcome::NothingToDo => self.idle += 1,
+            Outcome::Refused | Outcome::RolledBack | Outcome::Unknown => self.failed += 1,
+        }
+    }
+
+    /// `22 committed, 3 failed`, or `None` if nothing has run.
+    pub fn sentence(self) -> Option<String> {
+        let idle = (self.idle > 0).then(|| format!(", {} with nothing to do", self.idle));
+        (self != Self::default()).then(|| {
+            format!(
+                "{} committed, {} failed{}",
+                self.committed,
+                self.failed,
+                idle.unwrap_or_default()
+            )
+        })
+    }
+}
+
+/// The longest that the table usually goes without a load, if its runs show a schedule. One long
+/// pause is taken for an outage, and two for weekends.
+fn usual_interval(loads: &[Timestamp]) -> Option<SignedDuration> {
+    let pauses = loads.windows(2).map(|pair| pair[0].duration_since(pair[1]));
+    let mut pauses: Vec<SignedDuration> = pauses.filter(|pause| *pause >= MIN_INTERVAL).collect();
+    pauses.sort_unstable();
+    match pauses.as_slice() {
+        [] | [_] => None,
+        [_, _, _, _, .., usual, _] => Some(*usual),
+        [.., longest] => Some(*longest),
+    }
+}
+
+/// When the last load was and how often one is usual, if the next is overdue. A table without a
+/// schedule of its own is daily if `is_dated`, or once others have had a later night.
+pub fn overdue(
+    runs: &[Run],
+    is_dated: bool,
+    newest_of_all: Timestamp,
+    now: Timestamp,
+) -> Option<(Timestamp, SignedDuration)> {
+    let loads = runs.iter().filter(|run| run.is_plain_load());
+    let loads: Vec<Timestamp> = loads.map(|run| run.ended_at).collect();
+    let last = *loads.first()?;
+    let is_daily = is_dated || newest_of_all.duration_since(last) > NIGHT;
+    let interval = usual_interval(&loads).or(is_daily.then_some(DAY))?;
+    (now.duration_since(last) > interval + (interval / 12).max(MIN_GRACE))
+        .then_some((last, interval))
+}
+
+/// The rows of the last committed load, and the median of those before it.
+pub fn rows_against_usual(runs: &[Run]) -> Option<(u64, Option<u64>)> {
+    let commits = runs.iter().filter(|run| run.is_plain_load());
+    let mut rows = commits.filter_map(|run| Some(run.commit.as_ref()?.rows.loaded));
+    let last = rows.next()?;
+    let mut earlier: Vec<u64> = rows.collect();
+    earlier.sort_unstable();
+    Some((
+        last,
+        earlier
+            .get(earlier.len() / 2)
+            .copied()
+            .filter(|usual| *usual > 0),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::load::load_id::{LoadId, NameTag};
+
+    fn ago(hours: i64) -> Timestamp {
+        Timestamp::UNIX_EPOCH + SignedDuration::from_hours(10_000 - hours)
+    }
+
+    fn run(operation: &str, outcome: Outcome, hours_ago: i64) -> Run {
+        Run {
+            load_id: LoadId::new(ago(hours_ago), 1, NameTag(1)),
+            table: "t".into(),
+            outcome,
+            operation: operation.into(),
+            started_at: ago(hours_ago),
+            ended_at: ago(hours_ago),
+            operator: String::new(),
+            findings: Vec::new(),
+            error: None,
+            command: None,
+            request: None,
+            commit: None,
+        }
+    }
+
+    #[test]
+    fn only_a_later_load_closes_a_failed_one() {
+        let is_open =
+            |later: Run| open_failure(&[later, run("load", Outcome::Refused, 5)]).is_some();
+        assert!(is_open(run("replay", Outcome::Committed, 1)));
+        assert!(!is_open(run("load", Outcome::Committed, 1)));
+        assert!(!is_open(run("load", Outcome::NothingToDo, 1)));
+    }
+
+    #[test]
+    fn the_last_run_leaves_out_old_successes_and_keeps_old_failures() {
+        let tables = [
+            [run("load", Outcome::Committed, 1)],
+            [run("load", Outcome::Committed, 24)],
+            [run("load", Outcome::Refused, 2)],
+            [run("load", Outcome::RolledBack, 90)],
+        ];
+        let counts = LastRun::of(tables.iter().map(|runs| &runs[..]));
+        assert_eq!(counts.sentence().unwrap(), "1 committed, 2 failed");
+    }
+
+    #[test]
+    fn a_table_is_overdue_by_its_own_schedule() {
+        let is_overdue = |hours: &[i64]| {
+            let runs = hours
+                .iter()
+                .map(|&hours| run("load", Outcome::Committed, hours));
+            overdue(&runs.collect::<Vec<Run>>(), false, ago(1), ago(0)).is_some()
+        };
+        assert!(!is_overdue(&[25, 49, 73]));
+        assert!(is_overdue(&[27, 51, 75]));
+        assert!(is_overdue(&[3, 4, 5]), "hourly");
+        assert!(!is_overdue(&[100, 268, 436]), "weekly");
+        assert!(
+            !is_overdue(&[60, 84, 108, 180, 204, 228, 300]),
+            "not at weekends"
+        );
+        assert!(
+            is_overdue(&[30, 54, 78, 174, 198, 222, 246]),
+            "after one outage"
+        );
+        assert!(is_overdue(&[30]), "the others have run since");
+        assert!(!is_overdue(&[3, 3, 3]), "retries");
+    }
+}

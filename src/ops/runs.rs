@@ -1,0 +1,116 @@
+//! Every attempt to write: the ledger's commits, its other runs, and those still kept on this
+//! machine.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use crate::context::{Context, Job};
+use crate::model::error::{Code, Result};
+use crate::model::load::ledger::LoadFilter;
+use crate::model::load::load_id::LoadId;
+use crate::model::load::run::{Run, RunFilter};
+use crate::model::schema::names::TableRef;
+use crate::pipeline::commit_status::{self, CommitStatus};
+use crate::pipeline::{local_runs, recording};
+use crate::warehouse::{Purpose, Session, catalog};
+
+/// The most that is read of one table.
+pub const MAX_RUNS: usize = 5_000;
+
+/// Newest first. A load that stopped and was tried again is listed once, as it last stood.
+pub async fn read(context: &Context, session: &Session, filter: &RunFilter) -> Result<Vec<Run>> {
+    let ledger = context.ledger(session);
+    let commits = ledger
+        .loads(LoadFilter::Runs(filter), i32::MAX as usize)
+        .await?;
+    let mut runs: Vec<Run> = commits.into_iter().filter_map(Run::of_commit).collect();
+    let mut others = ledger.runs(filter).await?;
+    others.extend(
+        local_runs::list(context)
+            .into_iter()
+            .filter(|run| filter.admits(run)),
+    );
+    others.sort_by_key(|run| std::cmp::Reverse(run.ended_at));
+    runs.extend(others);
+
+    let mut seen = HashSet::new();
+    runs.retain(|run| seen.insert(run.load_id.to_string()));
+    runs.sort_by_key(|run| std::cmp::Reverse(run.ended_at));
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    runs.retain(|run| {
+        let count = counts.entry(run.table.clone()).or_default();
+        *count += 1;
+        *count <= filter.per_table
+    });
+    Ok(runs)
+}
+
+/// The latest `most` runs, after sending the ledger those that it lacks.
+pub async fn list(
+    context: &Context,
+    table: Option<&TableRef>,
+    since: Option<Timestamp>,
+    most: usize,
+    job: &Job,
+) -> Result<Vec<Run>> {
+    job.doing("Reading the ledger");
+    let session = context.connect(Purpose::Read, job).await?;
+    // Whoever may only read still sees this machine's runs.
+    _ = recording::send(context, None, job).await;
+    let mut tables = Vec::new();
+    if let Some(table) = table {
+        // A run that never found its table knows it only as it was named.
+        let found = catalog::find(&session, table).await?;
+        tables.extend(found.map(|found| found.name().to_string()));
+        let bare = TableRef {
+            schema: None,
+            ..table.clone()
+        };
+        tables.extend([table.to_string(), bare.to_string()]);
+    }
+    let filter = RunFilter {
+        tables,
+        since,
+        load_id: None,
+        per_table: most,
+    };
+    let mut runs = read(context, &session, &filter).await?;
+    runs.truncate(most);
+    Ok(runs)
+}
+
+/// What became of a load and, if it did not commit, its record.
+pub async fn outcome(
+    context: &Context,
+    id: &LoadId,
+    job: &Job,
+) -> Result<(CommitStatus, Option<Run>)> {
+    let status = commit_status::find(context, id, job).await;
+    if !matches!(&status, Ok(CommitStatus::RolledBack))
+        && status
+            .as_ref()
+            .err()
+            .is_none_or(|failure| failure.code != Code::LoadId)
+    {
+        return Ok((status?, None));
+    }
+    let session = context.connect(Purpose::Read, job).await?;
+    let filter = RunFilter {
+        load_id: Some(id.clone()),
+        per_table: 1,
+        ..RunFilter::default()
+    };
+    // The answer to "did it commit?" stands without the record.
+    let run = read(context, &session, &filter)
+        .await
+        .unwrap_or_default()
+        .pop();
+    match (status, run) {
+        // Its table has been dropped since, but the run said itself how it ended.
+        (Err(_), Some(run)) if run.outcome != crate::model::load::run::Outcome::Unknown => {
+            Ok((CommitStatus::RolledBack, Some(run)))
+        }
+        (status, run) => Ok((status?, run.map(commit_status::rolled_back))),
+    }
+}

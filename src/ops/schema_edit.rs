@@ -1,0 +1,160 @@
+//! Changing a schema file from the console. The rest of the file stays as it was written.
+
+use std::path::PathBuf;
+
+use super::ddl::path_of;
+use super::new_file::replace;
+use crate::config::yaml::scalar;
+use crate::context::Context;
+use crate::model::error::{Code, Error, Result, SchemaFileOf};
+use crate::model::schema::names::TableRef;
+use crate::model::source::location::Location;
+use crate::model::source::selection::Exclusion;
+
+/// A schema file as it was when it was read.
+#[derive(Debug, Clone)]
+pub struct SchemaText {
+    path: PathBuf,
+    /// As messages name it.
+    pub name: String,
+    pub text: String,
+    pub is_new: bool,
+}
+
+/// A table without a file gets the start of one.
+pub async fn read(context: &Context, file: &SchemaFileOf) -> Result<SchemaText> {
+    let schemas = &context.settings.schemas;
+    let (path, start) = match (schemas.path(file)?, file) {
+        (Some(path), _) => (path, None),
+        (None, SchemaFileOf::Table(table)) => {
+            let names = [table.name.clone(), table.to_string()];
+            let [short, long] = names.map(|name| path_of(schemas.folder(), &name));
+            let text = format!("version: 1\ntable: {}\n", scalar(&table.to_string()));
+            (if short.exists() { long } else { short }, Some(text))
+        }
+        (None, SchemaFileOf::Path(name)) => {
+            return Err(Error::new(
+                Code::NotFound,
+                format!("{name} is no longer there"),
+            ));
+        }
+    };
+    let is_new = start.is_some();
+    let text = match start {
+        Some(text) => text,
+        None => tokio::fs::read_to_string(&path).await.map_err(|cause| {
+            Error::new(
+                Code::Config,
+                format!("cannot read {}: {cause}", path.display()),
+            )
+            .hint("Check that the file is saved as UTF-8.")
+        })?,
+    };
+    Ok(SchemaText {
+        name: schemas.shown(&path),
+        path,
+        text,
+        is_new,
+    })
+}
+
+/// Saves only what can be read back, and never over somebody else's change. `text` has LF endings,
+/// and the file keeps its own.
+pub async fn save(context: &Context, original: &SchemaText, text: &str) -> Result<()> {
+    context.settings.schemas.parse(text)?;
+    let now = tokio::fs::read_to_string(&original.path).await.ok();
+    if now.as_ref() != (!original.is_new).then_some(&original.text) {
+        return Err(Error::new(
+            Code::Exists,
+            format!("{} has changed since it was opened", original.name),
+        )
+        .hint("Leave the editor and open the file again."));
+    }
+    let ending = if original.text.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    _ = tokio::fs::create_dir_all(context.settings.schemas.folder()).await;
+    replace(&original.path, text.replace('\n', ending).as_bytes()).await
+}
+
+/// `text` with these items at the front of its `exclude` list.
+fn with_exclusions(text: &str, items: &[String]) -> String {
+    let block = |indent: &str| -> String {
+        items
+            .iter()
+            .map(|item| format!("{indent}- {item}\n"))
+            .collect()
+    };
+    let mut lines: Vec<String> = text.lines().map(|line| format!("{line}\n")).collect();
+    let Some(at) = lines.iter().position(|line| line.starts_with("exclude:")) else {
+        return format!("{}exclude:\n{}", lines.concat(), block("  "));
+    };
+    let value = lines[at]["exclude:".len()..].trim_start().to_owned();
+    if let Some(rest) = value.strip_prefix('[') {
+        let comma = if rest.trim_start().starts_with(']') {
+            ""
+        } else {
+            ", "
+        };
+        lines[at] = format!("exclude: [{}{comma}{rest}", items.join(", "));
+    } else {
+        let next = lines[at + 1..]
+            .iter()
+            .find(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
+        let indent = next
+            .and_then(|line| line.split_once("- "))
+            .map(|(indent, _)| indent)
+            .filter(|indent| indent.trim().is_empty());
+        lines.insert(at + 1, block(indent.unwrap_or("  ")));
+    }
+    lines.concat()
+}
+
+/// Has every later command leave these files out. Returns the name of the schema file.
+pub async fn exclude(context: &Context, table: &TableRef, files: &[Location]) -> Result<String> {
+    let original = read(context, &SchemaFileOf::Table(table.clone())).await?;
+    let schemas = &context.settings.schemas;
+    let items = files.iter().filter_map(Exclusion::of);
+    let items: Vec<String> = items
+        .map(|exclusion| scalar(&exclusion.to_string()))
+        .collect();
+    let text = with_exclusions(&original.text, &items);
+    let expected = schemas.parse(&original.text)?.exclude.len() + items.len();
+    if !schemas
+        .parse(&text)
+        .is_ok_and(|spec| spec.exclude.len() == expected)
+    {
+        return Err(Error::new(
+            Code::Config,
+            format!(
+                "{} is laid out so that nothing can be added safely",
+                original.name
+            ),
+        )
+        .hint("Add the files to `exclude` in the editor."));
+    }
+    save(context, &original, &text)
+        .await
+        .map(|()| original.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exclusion_is_added_in_the_style_of_the_file() {
+        for (before, after) in [
+            ("table: t # ours", "table: t # ours\nexclude:\n  - x\n"),
+            ("exclude: []\nkey: [id]\n", "exclude: [x]\nkey: [id]\n"),
+            ("exclude: [a] # old\n", "exclude: [x, a] # old\n"),
+            ("exclude:\n# why\n- a\n", "exclude:\n- x\n# why\n- a\n"),
+            ("exclude:\r\n    - a\r\n", "exclude:\n    - x\n    - a\n"),
+            ("exclude:\nkey: [id]\n", "exclude:\n  - x\nkey: [id]\n"),
+        ] {
+            assert_eq!(with_exclusions(before, &["x".into()]), after);
+        }
+    }
+}
