@@ -16,14 +16,15 @@ const CELL: (f32, f32) = (9.0, 19.0);
 const MARGIN: f32 = 10.0;
 
 /// Keys, what they lead to, and the picture to take then.
-const TOUR: [(&str, &str, Option<&str>); 9] = [
-    ("", "2 tables checked", Some("overview")),
+const TOUR: [(&str, &str, Option<&str>); 10] = [
+    ("", "12 tables checked", Some("overview")),
     ("p", "limit 50", Some("lengths")),
-    ("\x1b[27u\r", "Next: Stage", None),
+    ("\x1b[27u\r", "Inspect stopped", None),
+    ("f\r", "Next: Stage", None),
     ("\r", "Next: Trim", None),
     ("\r", "Next: Verify", Some("load")),
     ("\x1b[27u", "Backed out", None),
-    ("1j\r", "3,000 replayable", Some("gaps")),
+    ("1jjj\r", "3,000 replayable", Some("gaps")),
     ("c", "short", Some("calendar")),
     ("q", "has stopped", None),
 ];

@@ -137,6 +137,14 @@ impl Plan {
                 ..RowCounts::default()
             },
         };
+        for (&index, stats) in self
+            .row_stats
+            .columns
+            .iter()
+            .filter(|(_, stats)| stats.needed_width > 0)
+        {
+            report.advise_widening(table, &table.columns[index], stats.needed_width);
+        }
         for trim in self.known_trims() {
             report.trimmed.push(trim.summary.clone());
             report.advise_widening(table, &table.columns[trim.column], trim.summary.longest);

@@ -15,9 +15,9 @@ use crate::model::load::plan::{Route, Step, StepName, Task};
 use crate::model::load::rules::Rules;
 use crate::model::load::run::SharedFinding;
 use crate::model::schema::table::{Column, Sample, Table, Widening};
-use crate::model::source::location::Location;
+use crate::model::source::location::{Location, some_files};
 use crate::model::source::object::Skipped;
-use crate::model::text::{plural, some_of};
+use crate::model::text::plural;
 use crate::sql;
 
 pub use crate::model::load::run::Outcome;
@@ -261,7 +261,7 @@ impl LoadReport {
         let error = self.error.as_ref()?;
         let mut shared = SharedFinding::of(&Finding::from_error(Severity::Refusal, error.clone()));
         if !self.unreadable.is_empty() {
-            shared.message = format!("Cannot be read: {}", some_of(&self.unreadable));
+            shared.message = format!("Cannot be read: {}", some_files(&self.unreadable));
         } else if error.kind() == ErrorKind::Refused && self.has_no_names() {
             return self.shared_findings().into_iter().next();
         }

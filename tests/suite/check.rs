@@ -67,7 +67,7 @@ fn each_fault_fails_its_own_check(site: &Site) {
     days().for_each(|(name, file)| site.put(&name, file));
     site.put("in/d=2024-02-01/delivered-twice", days().next().unwrap().1);
     site.load("").commits([400, 0, 40]);
-    site.run("check").exits(0).says("7 checks passed");
+    site.run("check --details").exits(0).says("7 checks passed");
 
     site.sql(
         "DELETE FROM $t WHERE d = '2024-02-03' OR (d = '2024-02-05' AND currency = 'EU' AND id > \
@@ -95,9 +95,9 @@ fn each_fault_fails_its_own_check(site: &Site) {
             .for_each(|part| assert!(found.contains(part), "`{part}` is not in {found}"));
     }
     assert_eq!(found.len(), 4, "{found:?}");
-    site.run("check --since 2024-02-08 --until 2024-02-11")
+    site.run("check --details --since 2024-02-08 --until 2024-02-11")
         .exits(0);
-    site.run("check --since 2024-02-08 --until 2024-02-12")
+    site.run("check --details --since 2024-02-08 --until 2024-02-12")
         .exits(1)
         .says("2024-02-11 currency=USD is missing");
 
@@ -140,7 +140,7 @@ fn with_a_missing_day() -> World {
 fn one_digest_has_commands_that_fix_what_it_found() {
     let mut world = with_a_missing_day();
     let slack = Slack::listen(&mut world);
-    world.run("check").exits(1);
+    world.run("check --details").exits(1);
     assert_eq!(
         world.run("check --notify --json").exits(1).json()["notified"],
         true
@@ -153,7 +153,7 @@ fn one_digest_has_commands_that_fix_what_it_found() {
     world
         .run(&format!("replay {fix} --yes --json"))
         .commits([40, 0, 0]);
-    world.run("check --notify").exits(0);
+    world.run("check --details --notify").exits(0);
     assert_eq!(slack.take(), [""; 0]);
 }
 
@@ -192,7 +192,7 @@ fn folders_that_are_no_columns_are_compared_by_their_time() {
     world
         .load("--date 2024-02-01..2024-02-09")
         .commits([360, 0, 0]);
-    let run = world.run("check t");
+    let run = world.run("check --details t");
     run.exits(1)
         .says("the folder from 2024-02-10 00:00 has 40 rows in the lake and 0")
         .says("load public.t --date 2024-02-10");
@@ -242,16 +242,16 @@ fn rows_that_were_accepted_as_gone_or_set_aside_only_warn() {
     world
         .run("gaps t --accept 201..240 --reason erased")
         .exits(0);
-    world.run("check").exits(0).says("2 warned");
+    world.run("check --details").exits(0).says("2 warned");
 
     let world = World::new("CREATE TABLE t (id smallint, k text)");
     world.write("schemas/t.yaml", "table: t\nsource: in\nkey: [id]");
     world.write("in/k=a/f.csv", "id\n1\n2\n70000\n3\n");
     world.load("--bad-records reject").commits([3, 1, 0]);
-    world.run("check").exits(0).says("1 warned");
+    world.run("check --details").exits(0).says("1 warned");
     world.sql("DELETE FROM t WHERE id < 3");
     world
-        .run("check")
+        .run("check --details")
         .exits(1)
         .says("dunnage load public.t --reload");
 }

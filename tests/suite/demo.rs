@@ -5,8 +5,9 @@ use std::net::TcpStream;
 use regex::Regex;
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::overview::publish;
 use crate::support::terminal::{ENTER, ESC, Terminal};
-use crate::support::{World, eventually, setting};
+use crate::support::{Database, World, eventually, setting};
 
 /// `PG*` points at somewhere else, as it would on an engineer's machine, and PATH has no
 /// PostgreSQL.
@@ -28,12 +29,15 @@ fn server_of(world: &World) -> String {
 }
 
 #[test]
-fn it_names_the_trouble_can_be_fixed_and_stops_its_server() {
+fn its_night_is_put_right_by_keys_and_it_stops_its_server() {
     let world = machine();
     let mut console = Terminal::open(&world, "demo --dir sandbox");
     console
-        .see("public.customer_feedback: comment has 139 characters for a varchar(50)")
-        .see("public.events lacks 3,000 IDs");
+        .see("Last run: 9 committed, 3 failed")
+        .see("12 tables checked")
+        .see("comment has 139 characters for a varchar(50)")
+        .see("lacks 3,000 IDs");
+    assert!(!console.text().contains("(+"), "one cause is one problem");
     assert_eq!(
         world
             .run("--config sandbox/dunnage.yaml gaps events --json")
@@ -41,19 +45,32 @@ fn it_names_the_trouble_can_be_fixed_and_stops_its_server() {
             .json()["missing_ids"],
         3_000
     );
-    for next in [
-        "Next: Stage",
-        "Next: Trim",
-        "Next: Verify",
-        "Next: Publish",
-        "y yes",
-    ] {
-        console.press(ENTER).see(next);
-    }
-    console.press("y").see("30,000 rows read = 30,000 loaded");
+
+    console.press("A").see("for a person to run");
+    let configuration = std::fs::read_to_string(world.path("sandbox/dunnage.yaml")).unwrap();
+    let url = Regex::new(r"postgresql://\S+")
+        .unwrap()
+        .find(&configuration)
+        .unwrap()
+        .as_str();
+    Database::at(url).sql(&console.clipboard());
+    publish(console.press(ESC).press(ENTER));
+    console
+        .see("30,000 rows read = 30,000 loaded")
+        .press(ESC)
+        .see("▶ ✗ deliveries");
+    publish(console.press(ENTER).see("is not a number").press("f"));
     console
         .press(ESC)
-        .see("▶ ! public.events lacks")
+        .see("▶ ✗ payments")
+        .press(ENTER)
+        .see("cannot be read");
+    publish(console.press("e").see("from now on").press(ENTER));
+
+    console
+        .press(ESC)
+        .see("Last run: 12 committed, 0 failed")
+        .see("▶ ! events")
         .press(ENTER)
         .see("3,000 replayable")
         .press("r")
@@ -67,7 +84,11 @@ fn it_names_the_trouble_can_be_fixed_and_stops_its_server() {
         .press(ESC)
         .see("no id is missing from 1–63,000");
     world.run("--config sandbox/dunnage.yaml check").exits(0);
-    console.press("1").see("Nothing is waiting, missing, stale");
+    console
+        .press("1")
+        .see("✓ events")
+        .press("G")
+        .see("Nothing is waiting, missing, stale");
     world
         .run("demo --dir sandbox --json")
         .fails(2, "demo")
@@ -144,12 +165,14 @@ fn journey(console: &mut Terminal, steps: &[(&str, &str)]) -> usize {
 }
 
 #[test]
-fn the_failed_load_is_fixed_in_six_keys_that_are_all_on_screen() {
+fn the_failed_load_is_fixed_in_eight_keys_that_are_all_on_screen() {
     let world = machine();
     let mut console = Terminal::open(&world, "demo --dir sandbox");
-    console.see("2 tables checked");
+    console.see("12 tables checked");
     let steps = [
-        ("enter go to the fix", "Next: Stage"),
+        ("enter go to the fix", "Inspect stopped"),
+        ("f fix…", "Inspect again"),
+        ("enter choose", "Next: Stage"),
         ("enter run step", "Next: Trim"),
         ("enter run step", "Next: Verify"),
         ("enter run step", "Next: Publish"),
@@ -164,12 +187,14 @@ fn the_failed_load_is_fixed_in_six_keys_that_are_all_on_screen() {
 }
 
 #[test]
-fn the_missing_files_are_replayed_in_seven_keys_that_are_all_on_screen() {
+fn the_missing_files_are_replayed_in_nine_keys_that_are_all_on_screen() {
     let world = machine();
     let mut console = Terminal::open(&world, "demo --dir sandbox");
-    console.see("2 tables checked");
+    console.see("12 tables checked");
     let steps = [
-        ("↓ next", "▶ ! public.events lacks 3,000 IDs"),
+        ("↓ next", "▶ ✗ deliveries"),
+        ("↓ next", "▶ ✗ payments"),
+        ("↓ next", "! public.events lacks 3,000 IDs"),
         ("enter go to the fix", "3,000 replayable"),
         ("r replay all", "Next: Stage"),
         ("enter run step", "Next: Verify"),
@@ -177,7 +202,7 @@ fn the_missing_files_are_replayed_in_seven_keys_that_are_all_on_screen() {
         ("enter publish…", "Publish to public.events?"),
         ("y yes", "3,000 loaded"),
     ];
-    assert!(journey(&mut console, &steps) <= 8);
+    assert!(journey(&mut console, &steps) <= 9);
     world
         .run("--config sandbox/dunnage.yaml gaps events")
         .exits(0);

@@ -101,6 +101,9 @@ fn the_overview_asks_about_a_load_whose_outcome_was_never_heard() {
             .see(verdict)
             .press("1")
             .see("There are no schema files");
+        eventually("the question is settled", || {
+            !console.text().contains(trouble)
+        });
     }
 }
 
@@ -123,18 +126,18 @@ fn the_overview_names_empty_stale_and_missing_tables() {
     let mut console = Terminal::open(&world, "");
     console
         .see("3 tables checked")
-        .see("public.a is empty")
-        .see("public.b is stale")
-        .see("c has a schema file, and does not exist");
+        .see("c has a schema file, and does not exist")
+        .press("j")
+        .see("Also: is empty");
     console
         .press("/stale\r")
-        .see("▶ ! public.b is stale")
+        .see("! public.b is stale")
         .press(ENTER)
         .see("rows by at")
         .press("1")
         .press(ESC);
     console
-        .press("G\r")
+        .press("g\r")
         .see("Publish will create it")
         .press(ESC)
         .see("Backed out")

@@ -225,7 +225,7 @@ fn by_keys_from_the_overview_in_a_protected_environment() {
     assert_fixed(&world);
     console
         .press("1")
-        .see("▶ ! public.events lacks 101 IDs")
+        .see("! public.events lacks 101 IDs")
         .press(ENTER)
         .see("Missing ranges")
         .snapshot("gaps", &world);
@@ -257,7 +257,7 @@ fn backing_out_at_any_step_changes_nothing_and_holds_nothing() {
             .press(ESC)
             .see("Backed out. Nothing was changed.")
             .press("1")
-            .see("Worst first");
+            .see("worst first");
         crate::support::eventually("the stage is gone", || {
             world
                 .sql("SELECT 1 FROM pg_class WHERE relname = 'dunnage_stage'")

@@ -21,7 +21,7 @@ fn a_file_four_hours_late_is_found_at_once() {
     assert!(
         !feed
             .world
-            .run("check")
+            .run("check --details")
             .exits(1)
             .says("dunnage replay")
             .stdout
@@ -42,7 +42,7 @@ fn a_range_is_unchecked_until_every_file_that_could_hold_it_has_been_read() {
     assert!(first.json()["files_read"].as_u64() <= Some(12));
     assert!(
         !world
-            .run("check --no-cache")
+            .run("check --details --no-cache")
             .exits(1)
             .says("--scan all")
             .stdout
@@ -57,7 +57,10 @@ fn a_range_is_unchecked_until_every_file_that_could_hold_it_has_been_read() {
         world.run("gaps t --no-cache --scan all --json").ranges(),
         ["1001..1100 absent"]
     );
-    world.run("check").exits(1).says("--accept 1001..1100");
+    world
+        .run("check --details")
+        .exits(1)
+        .says("--accept 1001..1100");
 }
 
 #[test]
@@ -149,9 +152,9 @@ fn a_backlog_that_is_still_in_flight_is_not_said_to_agree() {
         );
     }
     feed.world
-        .run("check --until 1h")
+        .run("check --details --until 1h")
         .says("2 could not look at everything");
-    feed.world.run("check").exits(1);
+    feed.world.run("check --details").exits(1);
 }
 
 #[test]
@@ -202,7 +205,7 @@ fn accepting_what_is_not_absent_is_said_and_an_id_that_turns_up_is_reported() {
             .stdout
             .contains("not absent")
     );
-    world.run("check").exits(0);
+    world.run("check --details").exits(0);
 
     world.write("in/b", ids([5]));
     let found = world.run("gaps t --json");
@@ -221,10 +224,10 @@ fn accepting_what_is_not_absent_is_said_and_an_id_that_turns_up_is_reported() {
     );
     Terminal::open(&world, "").see("1 accepted ID turned up in a file");
     world
-        .shell(world.run("check").exits(1).printed("gaps"))
+        .shell(world.run("check --details").exits(1).printed("gaps"))
         .exits(1);
     world.run("replay t --yes --json").commits([1, 0, 0]);
-    world.run("check").exits(0);
+    world.run("check --details").exits(0);
 }
 
 #[test]

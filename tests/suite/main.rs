@@ -2,6 +2,7 @@
 //! One test program, because each would take long to link.
 
 mod afterwards;
+mod alerts;
 mod browsing;
 mod check;
 mod configuration;
@@ -20,6 +21,7 @@ mod load;
 mod log;
 mod nightly;
 mod notify;
+mod overview;
 mod permissions;
 mod preferences;
 mod profile;
@@ -28,6 +30,7 @@ mod redshift;
 mod remedies;
 mod replay;
 mod restore;
+mod runs;
 mod schema;
 mod services;
 mod sql_tab;

@@ -58,7 +58,7 @@ fn the_console_offers_a_remedy_as_a_key() {
     let mut console = Terminal::open(&world, "in");
     console
         .see("2 files")
-        .press("l")
+        .press("jl")
         .see("schemas/t.yaml")
         .press(ENTER)
         .see("Inspect stopped");

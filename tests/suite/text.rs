@@ -406,6 +406,8 @@ fn the_console_previews_text_excludes_what_cannot_be_read_and_shows_the_rejects(
         .press(ENTER)
         .see("it is Avro")
         .press("e")
+        .see("from this load only")
+        .press("\t\r")
         .see("Next: Stage");
     for next in ["Next: Verify", "Next: Publish", "y yes"] {
         console.press(ENTER).see(next);

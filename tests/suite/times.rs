@@ -49,7 +49,9 @@ fn insert(site: &Site, minutes_ago: std::ops::Range<i64>, zone: &str) {
 fn local_times_are_read_in_the_feeds_zone(site: &Site) {
     insert(site, 300..900, "Asia/Tokyo");
     describe(site, "timezone: Asia/Tokyo\ncomplete: {fresh_within: 2h}");
-    site.run("check").exits(1).says("the newest row is 5h old");
+    site.run("check --details")
+        .exits(1)
+        .says("the newest row is 5h old");
     site.sql("DELETE FROM $t WHERE id = 964");
     assert_eq!(
         site.run("gaps $t --since 7h --until 5h --json").ranges(),
@@ -60,7 +62,9 @@ fn local_times_are_read_in_the_feeds_zone(site: &Site) {
         .says("no row in this window");
 
     describe(site, "complete: {fresh_within: 2h}");
-    site.run("check").exits(1).says("state `timezone`");
+    site.run("check --details")
+        .exits(1)
+        .says("state `timezone`");
 }
 
 fn hours_follow_a_zone_that_is_off_by_minutes(site: &Site) {
@@ -69,7 +73,7 @@ fn hours_follow_a_zone_that_is_off_by_minutes(site: &Site) {
         site,
         "timezone: Asia/Kathmandu\ncomplete: {every: hour, fresh_within: 1h}",
     );
-    site.run("check --since 10h")
+    site.run("check --details --since 10h")
         .exits(0)
         .says("10 hours from")
         .says("all complete");
@@ -131,17 +135,17 @@ fn a_holiday_can_be_accepted_and_reopened(site: &Site) {
         "INSERT INTO $t VALUES {}",
         rows.collect::<Vec<String>>().join(", ")
     ));
-    site.run("check")
+    site.run("check --details")
         .exits(1)
         .says("--accept 2024-12-25 --reason");
-    site.run("check $t --accept 2024-12-25T00..2024-12-25T22 --reason half")
+    site.run("check --details $t --accept 2024-12-25T00..2024-12-25T22 --reason half")
         .exits(1);
-    site.run("check $t --accept 2024-12-25 --reason Christmas")
+    site.run("check --details $t --accept 2024-12-25 --reason Christmas")
         .exits(0)
         .says("1 accepted");
     site.run("check $t --reopen 2024-12-26 --json")
         .fails(2, "usage");
-    site.run("check $t --reopen 2024-12-25")
+    site.run("check --details $t --reopen 2024-12-25")
         .exits(1)
         .says("2024-12-25 is missing");
 }
@@ -155,7 +159,7 @@ fn a_holiday_does_not_count_towards_a_tables_age() {
         "schemas/t.yaml",
         "table: t\ncomplete: {time: at, fresh_within: 26h}",
     );
-    world.run("check").exits(1);
+    world.run("check --details").exits(1);
     let [first, last] = [48, 24].map(|hours| {
         (Timestamp::now() - SignedDuration::from_hours(hours))
             .strftime("%F")
@@ -163,7 +167,7 @@ fn a_holiday_does_not_count_towards_a_tables_age() {
     });
     world
         .run(&format!(
-            "check t --accept {first}..{last} --reason weekend"
+            "check --details t --accept {first}..{last} --reason weekend"
         ))
         .exits(0)
         .says("not counting 2d");
@@ -182,7 +186,7 @@ fn the_hour_that_the_clocks_repeat_is_neither_doubled_nor_missing() {
         "table: t\ntimezone: Europe/Berlin\ncomplete: {time: at, every: hour}",
     );
     world
-        .run("check --since 2024-10-26 --until 2024-10-28")
+        .run("check --details --since 2024-10-26 --until 2024-10-28")
         .exits(0)
         .says("48 hours");
 }

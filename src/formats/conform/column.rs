@@ -28,7 +28,8 @@ use crate::model::text::{self, plural};
 pub enum ValueNote<'a> {
     Bad(String),
     /// Too long, and not to be trimmed.
-    TooLong(String),
+    /// With the width that would hold it, or 0 if no width would.
+    TooLong(String, u64),
     Trimmed {
         length: u64,
         text: Cow<'a, str>,
@@ -400,14 +401,15 @@ impl<'a> Target<'a> {
                 )));
             }
             (Value::Text(text), ColumnType::Super) if text.len() > MAX_SUPER_BYTES => {
-                return Err(ValueNote::TooLong(about("is over 16 MB")));
+                return Err(ValueNote::TooLong(about("is over 16 MB"), 0));
             }
             (Value::Text(text), ColumnType::Super) if text.len() > MAX_TEXT_BYTES as usize => {
                 match json::long_string(text, MAX_TEXT_BYTES as usize) {
                     Some(path) => {
-                        return Err(ValueNote::TooLong(format!(
-                            "the string at {path} is over 65,535 bytes"
-                        )));
+                        return Err(ValueNote::TooLong(
+                            format!("the string at {path} is over 65,535 bytes"),
+                            0,
+                        ));
                     }
                     None => note(ValueNote::TooBigForText),
                 }
@@ -415,10 +417,10 @@ impl<'a> Target<'a> {
             (Value::Bytes(bytes), &ColumnType::Varbyte(Some(width)))
                 if bytes.len() > width as usize =>
             {
-                return Err(ValueNote::TooLong(about(&format!(
-                    "has {}",
-                    plural(bytes.len(), "byte")
-                ))));
+                return Err(ValueNote::TooLong(
+                    about(&format!("has {}", plural(bytes.len(), "byte"))),
+                    0,
+                ));
             }
             _ => {}
         }
@@ -433,10 +435,13 @@ impl<'a> Target<'a> {
                     } else {
                         ", and is not text in the file"
                     };
-                    return Err(ValueNote::TooLong(about(&format!(
-                        "has {}{why}",
-                        plural(length, self.conventions.unit.noun())
-                    ))));
+                    return Err(ValueNote::TooLong(
+                        about(&format!(
+                            "has {}{why}",
+                            plural(length, self.conventions.unit.noun())
+                        )),
+                        length,
+                    ));
                 }
                 let oversize = self
                     .conventions

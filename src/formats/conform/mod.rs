@@ -176,7 +176,9 @@ pub fn conform(
             if kept[row] || (wanted[row] && treatment == Treatment::Reject) {
                 let note = match note {
                     ValueNote::Bad(reason) => ValueNote::Bad(batch.with_line(row, &reason)),
-                    ValueNote::TooLong(reason) => ValueNote::TooLong(batch.with_line(row, &reason)),
+                    ValueNote::TooLong(reason, width) => {
+                        ValueNote::TooLong(batch.with_line(row, &reason), width)
+                    }
                     other => other,
                 };
                 if let ValueNote::Kept(why) = note {
@@ -240,12 +242,14 @@ pub fn conform_folders(first: RowPosition, mapping: &Mapping, policy: Policy) ->
 
 fn treatment(target: &Target, note: &ValueNote, policy: Policy) -> Treatment {
     match (note, policy.rules.bad_records) {
-        (ValueNote::TooLong(_), _) if target.rule.overflow == Overflow::Reject => Treatment::Reject,
+        (ValueNote::TooLong(..), _) if target.rule.overflow == Overflow::Reject => {
+            Treatment::Reject
+        }
         (ValueNote::Bad(_), BadRecords::Reject) => Treatment::Reject,
         (ValueNote::Bad(_), BadRecords::Null) if !target.identifies && !target.rule.required => {
             Treatment::Null
         }
-        (ValueNote::Bad(_) | ValueNote::TooLong(_), _) => Treatment::Refuse,
+        (ValueNote::Bad(_) | ValueNote::TooLong(..), _) => Treatment::Refuse,
         _ => Treatment::Keep,
     }
 }
@@ -259,10 +263,11 @@ fn count(
 ) -> Option<String> {
     match (note, treatment) {
         (ValueNote::Bad(reason), Treatment::Refuse) => column.bad.record(position, &reason),
-        (ValueNote::TooLong(reason), Treatment::Refuse) => {
+        (ValueNote::TooLong(reason, width), Treatment::Refuse) => {
+            column.needed_width = column.needed_width.max(width);
             column.untrimmable.record(position, &reason)
         }
-        (ValueNote::Bad(reason) | ValueNote::TooLong(reason), _) => {
+        (ValueNote::Bad(reason) | ValueNote::TooLong(reason, _), _) => {
             if treatment == Treatment::Null {
                 &mut column.nulled
             } else {

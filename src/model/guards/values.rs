@@ -4,7 +4,7 @@ use crate::model::error::{Code, Finding, Setting, Waivable};
 use crate::model::load::ledger::Trimmed;
 use crate::model::load::mode::{BadRecords, Overflow};
 use crate::model::load::row_stats::{Cases, ColumnRowStats, RowStats};
-use crate::model::load::rules::Rules;
+use crate::model::load::rules::{ColumnRule, Rules};
 use crate::model::schema::table::Column;
 use crate::model::schema::types::ColumnType;
 use crate::model::source::object::ShortNames;
@@ -12,10 +12,9 @@ use crate::model::text::plural;
 
 /// What conforming found, for the records as a whole and then column by column.
 pub fn conformed(row_stats: &RowStats, rules: &Rules, names: &ShortNames) -> Vec<Finding> {
-    let columns = row_stats
-        .columns
-        .iter()
-        .flat_map(|(&index, stats)| of_column(rules.column(index), stats, names));
+    let columns = row_stats.columns.iter().flat_map(|(&index, stats)| {
+        of_column(rules.column(index), &rules.columns[index], stats, names)
+    });
     malformed(&row_stats.malformed, rules, names)
         .into_iter()
         .chain(columns)
@@ -47,7 +46,12 @@ fn malformed(cases: &Cases, rules: &Rules, names: &ShortNames) -> Option<Finding
     Some(finding.examples(examples(cases, names)))
 }
 
-fn of_column(column: &Column, stats: &ColumnRowStats, names: &ShortNames) -> Vec<Finding> {
+fn of_column(
+    column: &Column,
+    rule: &ColumnRule,
+    stats: &ColumnRowStats,
+    names: &ShortNames,
+) -> Vec<Finding> {
     let Column { name, ty, .. } = column;
     let said = |count: u64, what: &str| {
         (count > 0).then(|| format!("column {name}: {} {what}", plural(count, "value")))
@@ -69,7 +73,10 @@ fn of_column(column: &Column, stats: &ColumnRowStats, names: &ShortNames) -> Vec
         stats.untrimmable.count,
         &format!("too long for {ty}, which may not be trimmed"),
     ) {
-        let refusal = Finding::refusal(Code::Overflow, message, "Widen the column.");
+        let mut refusal = Finding::refusal(Code::Overflow, message, "Widen the column.");
+        if rule.could_allow_trimming() {
+            refusal = refusal.remedy(Setting::Overflow(Overflow::Trim));
+        }
         found.push(
             refusal
                 .examples(examples(&stats.untrimmable, names))

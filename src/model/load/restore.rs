@@ -231,6 +231,7 @@ pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Ve
                 .cloned()
                 .collect();
             let rule = ColumnRule {
+                is_trimmed_by_default: false,
                 overflow,
                 identifies,
                 strip_nul,

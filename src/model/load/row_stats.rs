@@ -27,6 +27,8 @@ pub struct ColumnRowStats {
     pub bad: Cases,
     /// Values that stop the load because they are too long and may not be trimmed.
     pub untrimmable: Cases,
+    /// The width that would hold those, or 0.
+    pub needed_width: u64,
     /// Values that cost their row its place.
     pub rejected: Cases,
     pub nulled: Cases,
@@ -101,6 +103,7 @@ impl RowStats {
             column.trimmed += later.trimmed;
             column.longest.merge(later.longest);
             column.oversize += later.oversize;
+            column.needed_width = column.needed_width.max(later.needed_width);
             column.too_big_for_text += later.too_big_for_text;
             column.nul_stripped += later.nul_stripped;
             column.sub_microsecond += later.sub_microsecond;

@@ -47,6 +47,8 @@ pub struct Rules {
 /// How one load treats one column.
 #[derive(Debug, Clone)]
 pub struct ColumnRule {
+    /// The schema file would let it be trimmed, whatever was asked of this load.
+    pub is_trimmed_by_default: bool,
     pub overflow: Overflow,
     /// It tells rows apart, so a trimmed or nulled value would make one row into another.
     pub identifies: bool,
@@ -183,6 +185,15 @@ impl Rules {
 }
 
 impl ColumnRule {
+    /// Whether only this load's own policy keeps it from being trimmed.
+    pub fn could_allow_trimming(&self) -> bool {
+        let trimming = Self {
+            overflow: Overflow::Trim,
+            ..self.clone()
+        };
+        self.is_trimmed_by_default && !self.allows_trimming() && trimming.allows_trimming()
+    }
+
     /// A prefix of an accepted value is not an accepted value.
     pub fn allows_trimming(&self) -> bool {
         !self.identifies && self.overflow == Overflow::Trim && self.accepted.is_empty()
@@ -200,6 +211,9 @@ impl ColumnRule {
             (asked, _) => asked.unwrap_or_default(),
         };
         Self {
+            is_trimmed_by_default: stated
+                .and_then(|stated| stated.overflow)
+                .is_none_or(|it| it == Overflow::Trim),
             overflow,
             identifies,
             required: !column.nullable

@@ -32,12 +32,7 @@ pub async fn send(context: &Context, reports: Vec<&mut LoadReport>, job: &Job) {
     if news.is_empty() {
         return;
     }
-    news.sort_by_key(|(report, _)| {
-        (
-            report.outcome != Outcome::Unknown,
-            !report.outcome.is_failure(),
-        )
-    });
+    news.sort_by_key(|(report, _)| urgency(report.outcome));
     let mut lines = Vec::from_iter(counts.sentence());
     if news.len() <= MAX_TOLD_IN_FULL {
         lines.extend(news.iter().flat_map(|(_, lines)| lines.clone()));

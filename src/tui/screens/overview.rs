@@ -11,7 +11,7 @@ use crate::model::error::{Fix, SchemaFileOf};
 use crate::model::text::{count, plural};
 use crate::ops::overview::{Issue, Night, OverviewRequest, TableStatus};
 use crate::ops::profile::CompareWith;
-use crate::tui::actions::Action;
+use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Pairs;
 use crate::tui::jobs::{Answer, Request};
@@ -110,7 +110,7 @@ impl Overview {
         if name != self.detailed {
             self.detailed = name;
             self.chosen = 0;
-            self.detail.scroll(crate::tui::actions::Motion::Top);
+            self.detail.scroll(Motion::Top);
         }
         if let Some(status) = self.selected() {
             overview_text::detail(&mut wrapped, status, self.chosen(), draw_context);
@@ -166,6 +166,7 @@ impl Screen for Overview {
                 Action::Fix,
                 self.issue().is_some_and(|issue| issue.fix.is_some()),
             ),
+            (Action::Move(Motion::Down), self.tables().len() > 1),
             (
                 Action::NextIssue,
                 status.is_some_and(|status| status.issues.len() > 1),
@@ -290,14 +291,15 @@ impl Screen for Overview {
             all if checked == all => format!("{} checked, worst first", plural(all, "table")),
             all => format!("Checked {} of {}", count(checked), count(all)),
         };
+        let shows_losses = tables.iter().any(|status| !status.lossy_loads.is_empty());
         let rows = List {
             title: &title,
-            columns: &overview_text::COLUMNS,
+            columns: &overview_text::columns(shows_losses),
             length: tables.len(),
             empty: "",
         };
         rows.draw(frame, list, &mut self.cursor, draw_context, |index| {
-            overview_text::row(&tables[index], &schema, draw_context)
+            overview_text::row(&tables[index], &schema, shows_losses, draw_context)
         });
         self.draw_detail(frame, detail, draw_context);
     }

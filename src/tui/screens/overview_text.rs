@@ -4,8 +4,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::model::checks::window::minute;
-use crate::model::error::Severity;
-use crate::model::load::night::rows_against_usual;
+use crate::model::error::{Fix, Severity};
+use crate::model::load::night::{open_failure, rows_against_usual};
 use crate::model::load::run::Run;
 use crate::model::text::{age, count, fit, plural};
 use crate::ops::overview::{Issue, TableStatus};
@@ -13,27 +13,49 @@ use crate::tui::actions::Action;
 use crate::tui::screen::{DrawContext, Tab};
 use crate::tui::widgets::{Column, Row, WrappedText};
 
-pub const COLUMNS: [Column; 6] = [
-    Column::Name("table"),
-    Column::Number("runs", RUNS_IN_STRIP),
-    Column::Number("newest", 0),
-    Column::Number("rows", 0),
-    Column::Number("rej/trim", 0),
-    Column::Text("problem"),
-];
 const RUNS_IN_STRIP: usize = 7;
 
-/// What an issue says of its table, without the table's name.
-fn brief<'a>(status: &TableStatus, issue: &'a Issue) -> &'a str {
-    let rest = issue
-        .sentence
+/// The room for rejects and trims goes to the problem unless some table has any.
+pub fn columns(shows_losses: bool) -> Vec<Column> {
+    let first = [
+        Column::Name("table"),
+        Column::Number("runs", RUNS_IN_STRIP),
+        Column::Number("newest", 0),
+        Column::Number("usual", 0),
+    ];
+    let losses = shows_losses.then_some(Column::Number("rej/trim", 0));
+    first
+        .into_iter()
+        .chain(losses)
+        .chain([Column::Text("problem")])
+        .collect()
+}
+
+/// What a sentence says of its table, without the table's name.
+fn brief<'a>(status: &TableStatus, sentence: &'a str) -> &'a str {
+    sentence
         .strip_prefix(&status.name)
-        .unwrap_or(&issue.sentence);
-    rest.trim_start_matches([':', ' '])
+        .unwrap_or(sentence)
+        .trim_start_matches([':', ' '])
+}
+
+/// The strip has said already that the run failed, so this says why.
+fn problem(status: &TableStatus, issue: &Issue) -> String {
+    match open_failure(&status.runs) {
+        Some(run) if matches!(issue.fix, Some(Fix::Reopen(_))) => {
+            run.cause().trim_start_matches("column ").to_owned()
+        }
+        _ => brief(status, &issue.sentence).to_owned(),
+    }
 }
 
 /// `schema` is left off the table's name.
-pub fn row(status: &TableStatus, schema: &str, draw_context: &DrawContext) -> Row {
+pub fn row(
+    status: &TableStatus,
+    schema: &str,
+    shows_losses: bool,
+    draw_context: &DrawContext,
+) -> Row {
     let theme = draw_context.theme;
     let (mark, style) = match status.worst() {
         Some(Severity::Note) | None if !status.is_checked => ("…", theme.faint),
@@ -55,36 +77,36 @@ pub fn row(status: &TableStatus, schema: &str, draw_context: &DrawContext) -> Ro
         [] if !status.is_checked => "not checked yet".into(),
         [] if !status.has_schema_file => "no schema file".into(),
         [] => String::new(),
-        [only] => brief(status, only).into(),
-        [worst, others @ ..] => format!("(+{}) {}", others.len(), brief(status, worst)),
+        [only] => problem(status, only),
+        [worst, others @ ..] => format!("(+{}) {}", others.len(), problem(status, worst)),
     };
-    let cells = vec![
+    let mut cells = vec![
         format!(
             "{mark} {}",
             status.name.strip_prefix(schema).unwrap_or(&status.name)
         ),
         strip.collect(),
         age(status.newest_row, draw_context.now),
-        share
-            .map(|share| format!("{share}%"))
-            .or(rows.map(|(rows, _)| count(rows)))
-            .unwrap_or_default(),
+        share.map(|share| format!("{share}%")).unwrap_or_default(),
+    ];
+    cells.extend(shows_losses.then(|| {
         if lost == [0, 0] {
             String::new()
         } else {
             lost.map(count).join("/")
-        },
-        problem,
-    ];
+        }
+    }));
+    cells.push(problem);
     Row::styled(cells, style)
         .ranked(1, status.runs.first().map(|run| run.ended_at.as_second()))
         .ranked(2, status.newest_row.map(|time| time.as_second()))
         .ranked(3, share)
-        .ranked(4, Some(lost[0] + lost[1]))
+        .ranked(4, shows_losses.then_some(lost[0] + lost[1]))
 }
 
 fn write_issue(
     wrapped: &mut WrappedText,
+    status: &TableStatus,
     issue: &Issue,
     is_chosen: bool,
     draw_context: &DrawContext,
@@ -103,7 +125,11 @@ fn write_issue(
     }
     wrapped.marked(" ", &issue.detail, theme.faint);
     for symptom in &issue.symptoms {
-        wrapped.marked(" ", &format!("Also: {symptom}"), theme.faint);
+        wrapped.marked(
+            " ",
+            &format!("Also: {}", brief(status, symptom)),
+            theme.faint,
+        );
     }
 }
 
@@ -144,7 +170,7 @@ pub fn detail(
         .skip(chosen)
         .take(status.issues.len());
     for (nth, issue) in issues.enumerate() {
-        write_issue(wrapped, issue, nth == 0, draw_context);
+        write_issue(wrapped, status, issue, nth == 0, draw_context);
     }
     match (status.is_checked, status.has_schema_file) {
         (false, _) => wrapped.marked("…", "It has not been checked yet.", theme.faint),

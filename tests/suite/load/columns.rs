@@ -138,10 +138,7 @@ fn names_that_collide_by_case_or_by_length_are_refused() {
         .is_refused("ambiguous-column")
         .says("UserId and userid");
     world.load("--from length").is_refused("ambiguous-column");
-    assert_eq!(
-        world.sql("SELECT count(*) FROM pg_namespace WHERE nspname = 'dunnage'"),
-        ["0"]
-    );
+    assert_eq!(world.sql("SELECT count(*) FROM dunnage.loads"), ["0"]);
 }
 
 #[test]

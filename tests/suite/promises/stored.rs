@@ -2,7 +2,7 @@
 //! adds its own.
 
 use crate::support::World;
-use crate::support::terminal::Terminal;
+use crate::support::terminal::{ENTER, ESC, Terminal};
 
 fn version_1() -> World {
     let world = World::new("");
@@ -82,8 +82,9 @@ fn everything_of_version_1_opens_whole() {
 /// A change of the ledger's tables fails here until it has a new version, a migration and a
 /// fixture.
 #[test]
-fn the_ledger_that_is_made_today_is_that_of_version_1() {
+fn the_ledger_that_is_made_today_is_that_of_version_1_with_its_runs() {
     let world = version_1();
+    world.sql(include_str!("../../fixtures/v1-runs/runs.sql"));
     world
         .run("load t --ledger-schema fresh --bad-records reject --yes")
         .exits(0);
@@ -151,4 +152,22 @@ fn a_newer_version_is_refused_and_left_alone() {
         ),
         (before, vec!["3".into()])
     );
+}
+
+#[test]
+fn a_stored_run_is_listed_and_taken_up() {
+    let world = version_1();
+    world.sql(include_str!("../../fixtures/v1-runs/runs.sql"));
+    world.sql("UPDATE ledger.runs SET ended_at = now()");
+    let listing = world.run("runs --json").exits(0).json();
+    let mut runs = listing["runs"].as_array().unwrap().iter();
+    let run = runs.find(|run| run["outcome"] == "refused").unwrap();
+    assert_eq!(run["findings"][0]["code"], "bad-record");
+    let mut console = Terminal::open(&world, "");
+    console
+        .see("1 failed")
+        .press(ENTER)
+        .see("Inspect stopped")
+        .press(ESC)
+        .see("d=1");
 }

@@ -230,6 +230,8 @@ impl Terminal {
                 "  MM-DD HH:MM  ",
             ),
             (r"rows? in \d\.\ds", "rows in #.#s"),
+            (r"\d{4}-\d\d-\d\d \d\d:\d\d  ", "YYYY-MM-DD HH:MM  "),
+            (r"read at \d\d:\d\d:\d\d", "read at HH:MM:SS"),
         ] {
             let masked =
                 |found: &Captures| format!("{mask:─<width$}", width = found[0].chars().count());
