@@ -21,7 +21,7 @@ pub type Fetch = Arc<dyn Fn(&[Range<u64>]) -> Result<Vec<Bytes>> + Send + Sync>;
 
 /// Holds most footers, so that one request is enough to open a file.
 pub const TAIL_BYTES: u64 = 64 << 10;
-/// Both warehouses stop at 1,600.
+/// Each reader enforces this limit and the next itself. Both warehouses stop at 1,600 columns.
 pub const MAX_COLUMNS: usize = 4_096;
 pub const MAX_ROW_BYTES: usize = 64 << 20;
 pub const BATCH_ROWS: usize = 8_192;
@@ -30,27 +30,30 @@ pub const BATCH_BYTES: usize = 4 << 20;
 /// How much to read at a time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReadLimit {
-    /// This many rows at a time, and as few bytes as will give them.
+    /// This many rows at a time, and as few bytes as will give them. To ignore it is only slower.
     Sample(usize),
     Whole,
 }
 
 /// Some rows of a file.
 pub struct Batch {
-    /// One array for each column that was asked for, in a type that
-    /// [`Value::read`](super::value::Value::read) takes for the column's [`SourceType`].
+    /// One array for each column that was asked for. Text, `Field` and `Member` are a
+    /// `BinaryViewArray`, which need not be UTF-8; [`Value::read`](super::value::Value::read) has
+    /// the other types.
     pub values: RecordBatch,
-    /// For text, the line on which each row begins.
+    /// For text, the line on which each row begins, counted from 1. It may be empty.
     pub lines: Vec<u64>,
     /// In order. Their rows are all NULL.
     pub malformed: Vec<Malformed>,
-    /// For each column of JSON, the rows in order that say `null`. Its other NULLs are names that a
-    /// record omits.
+    /// For each `Member` column, the rows in order that say `null`. Its other NULLs are names that
+    /// a record omits. It is empty for a format without such columns.
     pub explicit_nulls: Vec<Vec<usize>>,
 }
 
-/// A record of CSV or JSON that could not be taken apart.
+/// A record that could not be taken apart, in a file that can be read on. Where the whole file is
+/// damaged, [`unreadable`] is the error.
 pub struct Malformed {
+    /// Its index in the batch.
     pub row: usize,
     pub reason: String,
     pub original: String,
@@ -81,14 +84,17 @@ impl Batch {
 pub struct Format {
     /// What `format:` calls it in a schema file.
     pub word: &'static str,
-    /// Of the files' names, in lower case and without the dot.
+    /// Of the files' names, in lower case and without the dot. `NAME.gz` and `NAME.zst` come to the
+    /// same format still compressed, which [`Input`](super::text::input::Input) undoes.
     pub endings: &'static [&'static str],
     /// Whether its columns and its row count can be had without reading it all. If not, a search
     /// for missing rows counts the file against its budget.
     pub has_footer: bool,
-    /// Whether a file's last bytes show it to be of this format, whatever its name.
+    /// Whether a file's last bytes show it to be of this format, whatever its name. A format
+    /// without a signature says false.
     pub recognises: fn(&Object, &[u8]) -> bool,
-    /// Learns the file's columns and rows. It runs on a thread that may block.
+    /// Learns the file's columns and rows. It runs on a thread that may block. A file of no bytes
+    /// never gets here, and one without records may have no columns.
     pub open: fn(Opening) -> Result<Box<dyn FileReader>>,
 }
 
@@ -120,7 +126,8 @@ pub struct ReadRequest<'a> {
     pub fetch: Fetch,
     pub split: usize,
     /// Positions among [`FileReader::columns`], in ascending order. There may be none, and the
-    /// batches then still have to say how many rows they stand for.
+    /// batches then still have to say how many rows they stand for, by
+    /// `RecordBatchOptions::with_row_count`.
     pub columns: &'a [usize],
     pub limit: ReadLimit,
 }

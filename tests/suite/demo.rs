@@ -46,7 +46,7 @@ fn its_night_is_put_right_by_keys_and_it_stops_its_server() {
         3_000
     );
 
-    console.press("A").see("for a person to run");
+    console.press("A").see("Copied, for a person");
     let configuration = std::fs::read_to_string(world.path("sandbox/dunnage.yaml")).unwrap();
     let url = Regex::new(r"postgresql://\S+")
         .unwrap()
@@ -64,7 +64,7 @@ fn its_night_is_put_right_by_keys_and_it_stops_its_server() {
         .press(ESC)
         .see("▶ ✗ payments")
         .press(ENTER)
-        .see("cannot be read");
+        .see("Inspect stopped");
     publish(console.press("e").see("from now on").press(ENTER));
 
     console

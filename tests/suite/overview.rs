@@ -111,7 +111,7 @@ fn one_script_widens_every_column_and_keeps_the_views() {
     console
         .see("1 table checked")
         .press("A")
-        .see("for a person to run");
+        .see("Copied, for a person");
     let script = console.clipboard();
     assert!(!script.contains("unrelated"), "{script}");
     console
@@ -121,7 +121,7 @@ fn one_script_widens_every_column_and_keeps_the_views() {
         .see("ALTER TABLE")
         .press("y")
         .see("Copied: ALTER TABLE");
-    console.press("A").see("for a person to run").press(ESC);
+    console.press("A").see("Copied, for a person").press(ESC);
     assert_eq!(console.clipboard(), script);
 
     world
@@ -295,13 +295,13 @@ fn a_typed_path_replaces_the_proposed_one_and_a_matching_table_is_offered() {
 #[test]
 fn after_init_it_does_not_say_to_run_init() {
     let world = World::new("");
-    Terminal::open(&world, "").see("dunnage init");
+    Terminal::open(&world, "").see("To begin, run");
     world.run("init").exits(0);
     let mut console = Terminal::open(&world, "");
     assert!(
         !console
             .see("There are no schema files")
             .text()
-            .contains("dunnage init")
+            .contains("To begin, run")
     );
 }

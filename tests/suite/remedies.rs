@@ -63,10 +63,6 @@ fn the_console_offers_a_remedy_as_a_key() {
         .press(ENTER)
         .see("Inspect stopped");
     assert!(!console.text().contains("--"), "{}", console.text());
-    console
-        .press("f")
-        .see("Inspect again, to")
-        .press(ENTER)
-        .see("Next:");
+    console.see("f  set the row aside").press("f").see("Next:");
     assert_eq!(world.table(), ["1|1", "4|4"]);
 }

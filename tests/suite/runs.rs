@@ -169,7 +169,8 @@ fn with_version_1() -> (World, String) {
     let world = World::new(include_str!("../fixtures/v1/ledger.sql"));
     let user = format!("{}_loader", world.name.replace('-', "_"));
     world.sql(&format!(
-        "CREATE TABLE fresh (id bigint, note varchar(5));
+        "ALTER SCHEMA ledger RENAME TO dunnage;
+         CREATE TABLE fresh (id bigint, note varchar(5));
          CREATE ROLE {user} LOGIN PASSWORD '{}';
          GRANT USAGE ON SCHEMA dunnage TO {user};
          GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA dunnage TO {user};

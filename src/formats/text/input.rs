@@ -231,6 +231,7 @@ impl<'a> Input<'a> {
         &self.buffer[start..self.at]
     }
 
+    /// Appends up to the line break, which is left unread. `began` is the line of the record.
     pub fn rest_of_line(&mut self, into: &mut Vec<u8>, began: u64) -> Result<()> {
         while self.peek()?.is_some_and(|byte| !b"\r\n".contains(&byte)) {
             into.extend(self.plain_run(|_| false));

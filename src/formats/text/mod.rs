@@ -5,7 +5,7 @@
 mod copy_text;
 mod csv;
 mod guess;
-mod input;
+pub mod input;
 mod json;
 mod layout;
 mod rows;

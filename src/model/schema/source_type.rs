@@ -16,6 +16,7 @@ pub struct SourceColumn {
 /// The type of a file's column, in terms that no format owns.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SourceType {
+    /// Text that is taken exactly as it is.
     Text,
     /// Text that holds a JSON document, and so may never be cut.
     Json,
@@ -33,9 +34,11 @@ pub enum SourceType {
         /// Stored in the ordinary way, which other engines are known to read rightly.
         common: bool,
     },
-    /// Fields of CSV, each converted from its text, with what they all look like.
+    /// Values of any type that are written as text, as in CSV, with what they all look like.
+    /// Outside text columns, blanks around one are dropped and an empty one is NULL.
     Field(Guess),
-    /// Members of JSON objects, each held as its own JSON text.
+    /// Named values that a record can omit, each held as its own JSON text. Only here does a merge
+    /// keep the stored value of an omitted one, so any format with such records has to use it.
     Member(Guess),
     List(Box<SourceType>),
     Map(Box<SourceType>, Box<SourceType>),
