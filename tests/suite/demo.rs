@@ -70,6 +70,8 @@ fn its_night_is_put_right_by_keys_and_it_stops_its_server() {
     console
         .press(ESC)
         .see("Last run: 12 committed, 0 failed")
+        .see("has 1 difference")
+        .press("j")
         .see("▶ ! events")
         .press(ENTER)
         .see("3,000 replayable")

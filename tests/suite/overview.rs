@@ -305,3 +305,23 @@ fn after_init_it_does_not_say_to_run_init() {
             .contains("To begin, run")
     );
 }
+
+#[test]
+fn many_tables_are_checked_over_a_few_connections() {
+    let world = World::new("");
+    for nth in 0..60 {
+        world.sql(&format!("CREATE TABLE t{nth} AS SELECT 1::bigint AS id"));
+        world.write(
+            &format!("schemas/{nth}.yaml"),
+            format!("table: t{nth}\nkey: [id]\nsequence: {{id: id}}"),
+        );
+    }
+    let console = Terminal::open(&world, "");
+    let mut most = 0;
+    crate::support::eventually("all are checked", || {
+        most = most.max(world.sessions("true"));
+        console.text().contains("60 tables checked")
+    });
+    // Four workers have two each, and a closed one may linger for a moment.
+    assert!((1..=16).contains(&most), "{most}");
+}

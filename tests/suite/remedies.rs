@@ -66,3 +66,17 @@ fn the_console_offers_a_remedy_as_a_key() {
     console.see("f  set the row aside").press("f").see("Next:");
     assert_eq!(world.table(), ["1|1", "4|4"]);
 }
+
+#[test]
+fn a_replay_in_the_console_can_set_a_bad_value_aside() {
+    let world = with_a_bad_value();
+    let mut console = Terminal::open(&world, "");
+    console
+        .see("lacks 2 IDs")
+        .press(ENTER)
+        .see("2 replayable")
+        .press("r")
+        .see("Inspect stopped");
+    crate::overview::publish(console.press("f"));
+    assert_eq!(world.table(), ["1|1", "2|2", "4|4"]);
+}

@@ -32,6 +32,8 @@ struct Inquiry<'a> {
     status: &'a mut TableStatus,
     /// The place among the issues of the one that explains why rows are lacking.
     cause: Option<usize>,
+    /// And of the one about rejected rows.
+    rejects: Option<usize>,
 }
 
 /// Only being interrupted is an error. Any other failure is an issue of the table's.
@@ -110,6 +112,10 @@ async fn inquire(
 ) -> Result<()> {
     let described = &describe_in(context, session, table).await?;
     trims::check(context, session, described, status).await?;
+    let rejects = trims::rejected(status)?.map(|issue| {
+        status.issues.push(issue);
+        status.issues.len() - 1
+    });
     let Some(spec) = &described.spec else {
         return Ok(());
     };
@@ -129,6 +135,7 @@ async fn inquire(
         table,
         status,
         cause,
+        rejects,
     };
     let may_scan =
         is_asked || described.table.summary.estimated_rows.unwrap_or(0) <= MAX_ROWS_SCANNED;
@@ -469,7 +476,12 @@ impl Inquiry<'_> {
         let is_repeats = |issue: &Issue| {
             issue.severity == Severity::Refusal && matches!(issue.fix, Some(Fix::Gaps(_)))
         };
-        if check.only_lacks_rows || !check.unreadable.is_empty() {
+        // A partition only warns where rows that a load set aside account for the difference.
+        if check.status == check::Status::Warning
+            && let Some(at) = self.rejects
+        {
+            self.status.issues[at].explains(issue);
+        } else if check.only_lacks_rows || !check.unreadable.is_empty() {
             self.add_lack(issue);
         } else if has_repeats
             && check.name != "accepted-values"

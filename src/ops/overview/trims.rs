@@ -108,24 +108,30 @@ pub async fn check(
         longest: trim.longest,
     }));
 
-    if let Some(load) = status
+    Ok(())
+}
+
+pub fn rejected(status: &TableStatus) -> Result<Option<Issue>> {
+    let Some(load) = status
         .lossy_loads
         .iter()
         .find(|load| load.rows.rejected > 0)
-    {
-        let sentence = format!("{name}: {} set aside", plural(status.open_rejects(), "row"));
-        let detail = format!(
-            "The latest are in {}.",
-            load.rejects_file.as_deref().unwrap_or("a rejects file")
-        );
-        status.issues.push(Issue::new(
-            Severity::Note,
-            sentence,
-            detail,
-            Some(Fix::Outcome(load.load_id.parse()?)),
-        ));
-    }
-    Ok(())
+    else {
+        return Ok(None);
+    };
+    let sentence = format!(
+        "{}: {} set aside",
+        status.name,
+        plural(status.open_rejects(), "row")
+    );
+    let file = load.rejects_file.as_deref().unwrap_or("a rejects file");
+    let fix = Fix::Outcome(load.load_id.parse()?);
+    Ok(Some(Issue::new(
+        Severity::Note,
+        sentence,
+        format!("The latest are in {file}."),
+        Some(fix),
+    )))
 }
 
 /// The newest load whose column has been widened since. Restoring that brings up the next.
