@@ -35,6 +35,7 @@ pub async fn run(
         mode,
         key,
         exclude,
+        column_overflow,
         measure,
         reload,
         writing,
@@ -49,6 +50,7 @@ pub async fn run(
         mode,
         key,
         policies: writing.policies(),
+        column_overflows: column_overflow,
     };
     let operation = Operation::Load(LoadOperation {
         source: Source::Files(files),

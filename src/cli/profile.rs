@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::args::ProfileArgs;
 use super::output::columns;
 use super::{Exit, Invocation};
+use crate::model::collisions::Collisions;
 use crate::model::error::Result;
 use crate::model::lengths::{Lengths, Unit};
 use crate::model::text::{around_cut, bar, count, fit, plural, visible};
-use crate::ops::profile::{self, ColumnProfile, CompareWith, Profile, ProfileRequest};
+use crate::ops::profile::{self, ColumnProfile, CompareWith, Profile, ProfileRequest, choices};
 
 const BUCKETS: usize = 8;
 const BAR_CELLS: usize = 36;
@@ -23,7 +24,9 @@ pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit
         exclude,
     } = arguments;
     let request = ProfileRequest {
-        source,
+        sources: vec![source],
+        unit,
+        is_interactive: false,
         against: table.map_or(CompareWith::Nothing, CompareWith::Table),
         sample: sample.map(Into::into),
         exclusions: exclude,
@@ -63,11 +66,14 @@ fn as_json(profile: &Profile, unit: Unit) -> Value {
             if profile.limits.is_some() {
                 object["limit"] = column.limit.into();
                 object["over_limit"] = column.over(unit).into();
+                let collisions = collisions(profile, column, unit);
+                object["collisions"] = collisions.count().into();
+                object["collisions_estimated"] = (!collisions.is_exact()).into();
             }
         }
         object
     };
-    json!({
+    let mut object = json!({
         "source": profile.source,
         "table": profile.limits.as_ref().map(|limits| &limits.table),
         "files": profile.files,
@@ -76,7 +82,37 @@ fn as_json(profile: &Profile, unit: Unit) -> Value {
         "malformed_records": profile.malformed.count,
         "notes": profile.caveats(),
         "columns": profile.columns.iter().map(column).collect::<Vec<Value>>(),
-    })
+    });
+    if profile.limits.is_some() {
+        object["rows_over_limit"] = profile.rows_over_limit().into();
+    }
+    object
+}
+
+/// Where nothing is trimmed, nothing collides.
+fn collisions(profile: &Profile, column: &ColumnProfile, unit: Unit) -> Collisions {
+    let costs = profile.costs_of(&column.name, unit);
+    costs
+        .and_then(|costs| costs.collisions)
+        .unwrap_or(Collisions::Exactly(0))
+}
+
+/// What each choice would cost, for a column that overflows.
+fn costs(profile: &Profile, column: &ColumnProfile, lengths: &Lengths, unit: Unit) -> String {
+    let Some(limit) = column.limit.filter(|_| column.over(unit) > 0) else {
+        return String::new();
+    };
+    let lost = collisions(profile, column, unit);
+    let lines = choices::describe(
+        lengths,
+        limit,
+        unit,
+        Some(lost),
+        Some((profile.rows_over_limit(), profile.rows)),
+    );
+    lines
+        .map(|(choice, cost)| format!("  {choice:<7} {cost}\n"))
+        .concat()
 }
 
 fn text(profile: &Profile, unit: Unit) -> String {
@@ -137,6 +173,7 @@ fn text(profile: &Profile, unit: Unit) -> String {
                 chart(lengths.by(unit), column.limit)
             );
         }
+        text += &costs(profile, column, lengths.by(unit), unit);
         if let Some(limit) = column.limit {
             for value in lengths
                 .by(unit)

@@ -64,6 +64,9 @@ pub struct Overrides {
     /// In place of the user's data folder.
     #[arg(skip)]
     pub data_dir: Option<PathBuf>,
+    /// The warehouse is the demo's own server.
+    #[arg(skip)]
+    pub is_sandbox: bool,
 }
 
 impl Overrides {
@@ -75,6 +78,7 @@ impl Overrides {
             rejects_dir,
             no_cache,
             data_dir,
+            is_sandbox,
             ..
         } = self.clone();
         Self {
@@ -83,6 +87,7 @@ impl Overrides {
             rejects_dir,
             no_cache,
             data_dir,
+            is_sandbox,
             ..Self::default()
         }
     }
@@ -168,6 +173,8 @@ pub struct Settings {
     pub root: PathBuf,
     /// Whether there is a dunnage.yaml.
     pub has_config: bool,
+    /// Only in the demo's own server may a table be altered.
+    pub is_sandbox: bool,
     pub protected: bool,
     pub read_only: bool,
     pub aws: AwsSettings,
@@ -270,6 +277,7 @@ impl Settings {
             environments,
             shared,
             has_config: found.is_some(),
+            is_sandbox: overrides.is_sandbox,
             warehouse_is_flag: overrides.warehouse.is_some(),
             warehouse: overrides.warehouse.or(warehouse),
             password_command,

@@ -21,10 +21,13 @@ use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::mode::Overflow;
 use crate::model::source::snapshot::{FileSelection, Source};
+use crate::ops::alter_script::{self, Alterations};
 use crate::ops::load::{Load, LoadOperation, LoadRequest, Operation, batch};
 use crate::warehouse::sql_log::SqlLog;
 use crate::warehouse::{Purpose, Session};
 
+/// Marks a server as the demo's own.
+const OWN_SETTING: &str = "dunnage.sandbox";
 const TABLES: &str = include_str!("tables.sql");
 const SCHEMA_FILES: [(&str, &str); 2] = [
     (
@@ -101,6 +104,31 @@ environments:
     )
 }
 
+/// Runs the `ALTER`s that dunnage only prints anywhere else.
+pub async fn play_administrator(
+    context: &Context,
+    wanted: &[Alterations],
+    job: &Job,
+) -> Result<()> {
+    let settings = &context.settings;
+    // Its dunnage.yaml can be edited while it runs, so the server has to show that it is the
+    // demo's.
+    let session = context.connect(Purpose::Experiment, job).await?;
+    let is_own = session
+        .execute(&format!(
+            "SELECT WHERE current_setting('{OWN_SETTING}', true) = 'on'"
+        ))
+        .await?
+        == 1;
+    if !settings.is_sandbox || !is_own || settings.read_only {
+        return Err(crate::context::read_only());
+    }
+    session
+        .execute(&alter_script::write(context, wanted, job).await?)
+        .await
+        .map(drop)
+}
+
 impl Sandbox {
     pub async fn create(
         dir: Option<PathBuf>,
@@ -141,6 +169,7 @@ impl Sandbox {
             config: Some(self.config.clone()),
             data_dir,
             no_cache: true,
+            is_sandbox: true,
             ..overrides
         })?))
     }
@@ -176,6 +205,9 @@ impl Sandbox {
             tokio::time::sleep(Duration::from_millis(50)).await;
         };
         session.execute(TABLES).await?;
+        session
+            .execute(&format!("ALTER DATABASE postgres SET {OWN_SETTING} = 'on'"))
+            .await?;
         let quiet = job.silenced();
         for (table, left_out) in [
             ("customer_feedback", lake::WAITING_FEEDBACK),

@@ -101,31 +101,8 @@ impl TextLengths {
         self.with_nul += later.with_nul;
     }
 
-    /// Values of other types are measured as the text that a text column would be given.
     pub fn measure(&mut self, column: &dyn Array, ty: &SourceType, first: RowPosition) {
-        if column.data_type() == &DataType::BinaryView && !matches!(ty, SourceType::Member(_)) {
-            // The iterator respects validity; a view under a NULL can have any length.
-            for (row, value) in column.as_binary_view().iter().enumerate() {
-                value
-                    .into_iter()
-                    .for_each(|value| self.record(value, first.plus(row)));
-            }
-        } else {
-            for row in 0..column.len() {
-                match Value::read(column, ty, row) {
-                    Value::Integer(_) | Value::Decimal(_)
-                        if column.data_type() == &DataType::BinaryView =>
-                    {
-                        self.record(column.as_binary_view().value(row), first.plus(row))
-                    }
-                    Value::Bytes(bytes) => self.record(&bytes, first.plus(row)),
-                    value => value
-                        .to_text()
-                        .into_iter()
-                        .for_each(|text| self.record(text.as_bytes(), first.plus(row))),
-                }
-            }
-        }
+        each_text(column, ty, |row, value| self.record(value, first.plus(row)));
     }
 
     fn record(&mut self, value: &[u8], position: RowPosition) {
@@ -166,5 +143,30 @@ impl TextLengths {
             self.chars.longest.offer(measured.chars, position, value);
         }
         admitted
+    }
+}
+
+/// Gives `each` the row and the text of every value that is not NULL. Values of other types are
+/// given as the text that a text column would get.
+pub fn each_text(column: &dyn Array, ty: &SourceType, mut each: impl FnMut(usize, &[u8])) {
+    let is_written = column.data_type() == &DataType::BinaryView;
+    if is_written && !matches!(ty, SourceType::Member(_)) {
+        // The iterator respects validity; a view under a NULL can have any length.
+        for (row, value) in column.as_binary_view().iter().enumerate() {
+            value.into_iter().for_each(|value| each(row, value));
+        }
+        return;
+    }
+    for row in 0..column.len() {
+        match Value::read(column, ty, row) {
+            Value::Integer(_) | Value::Decimal(_) if is_written => {
+                each(row, column.as_binary_view().value(row))
+            }
+            Value::Bytes(bytes) => each(row, &bytes),
+            value => value
+                .to_text()
+                .into_iter()
+                .for_each(|text| each(row, text.as_bytes())),
+        }
     }
 }

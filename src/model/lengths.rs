@@ -217,6 +217,23 @@ impl Lengths {
             .sum()
     }
 
+    /// How much text lies beyond `limit`, in all values together.
+    pub fn beyond(&self, limit: u32) -> u64 {
+        self.counts()
+            .map(|(length, count)| length.saturating_sub(limit.into()) * count)
+            .sum()
+    }
+
+    /// The least width that holds this many of every thousand values.
+    pub fn width_for(&self, per_thousand: u64) -> u64 {
+        let mut wanted = (self.values() * per_thousand).div_ceil(1_000);
+        let enough = self.counts().find(|&(_, count)| {
+            wanted = wanted.saturating_sub(count);
+            wanted == 0
+        });
+        enough.map_or(0, |(length, _)| length)
+    }
+
     /// At most `most` buckets (two at the least) covering every length. None straddles `limit`.
     pub fn histogram(&self, limit: Option<u32>, most: usize) -> Vec<Bucket> {
         if self.values() == 0 {

@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod choice;
+pub mod collisions;
 pub mod error;
 #[cfg(test)]
 mod fuzz;

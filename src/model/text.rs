@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 use jiff::Timestamp;
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// `1204` as `1,204`.
 pub fn count(number: impl Display) -> String {
@@ -37,6 +37,28 @@ pub fn size(bytes: u64) -> String {
         amount /= 1000.0;
     }
     format!("{amount:.0} PB")
+}
+
+/// A share that is neither nothing nor all is never rounded to look like it.
+pub fn percent(part: u64, whole: u64) -> String {
+    match 100.0 * part as f64 / whole.max(1) as f64 {
+        _ if part == 0 => "0%".into(),
+        _ if part >= whole => "100%".into(),
+        ..0.1 => "<0.1%".into(),
+        99.9.. => ">99.9%".into(),
+        share @ 10.0..99.0 => format!("{share:.0}%"),
+        share => format!("{share:.1}%"),
+    }
+}
+
+/// Text that a spreadsheet will not take for a formula. A number stays a number.
+pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
+    let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// A length of time in its largest unit.
@@ -91,6 +113,45 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// As [`visible`], and without the sequences on whose width terminals disagree, which would push
+/// columns out of line and leave fragments behind. It is for looking at, and never for sending on.
+pub fn drawable(text: &str) -> Cow<'_, str> {
+    let safe = visible(text);
+    if safe.is_ascii() {
+        return safe;
+    }
+    let mut steady = String::with_capacity(safe.len());
+    let mut previous = ' ';
+    for c in safe.chars() {
+        let c = match c {
+            // Joiners, variation selectors and skin tones.
+            '\u{200d}' | '\u{fe00}'..='\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}' | '\u{ad}' => continue,
+            // The voicing marks of half-width kana.
+            '\u{ff9e}' => '゛',
+            '\u{ff9f}' => '゜',
+            c => c,
+        };
+        let apart = previous.width().unwrap_or(0) + c.width().unwrap_or(0);
+        if !c.is_ascii() && String::from_iter([previous, c]).width() != apart {
+            steady.push('\u{200c}');
+        }
+        steady.push(c);
+        previous = c;
+    }
+    steady.into()
+}
+
+/// Both ends of a name in at most `cells` cells, since long names often differ only at the end.
+pub fn fit_middle(text: &str, cells: usize) -> String {
+    let whole = fit(text, cells);
+    if !whole.ends_with('…') || cells < 6 {
+        return whole;
+    }
+    let end = fit_end(text, cells / 2 + 1);
+    let start = fit(text, cells + 1 - end.width());
+    format!("{}{end}", start.trim_end_matches('…'))
+}
+
 /// More bytes than these cannot show in so many cells, and measuring them all would be wasted.
 fn bytes_for(cells: usize) -> usize {
     (cells + 2) * 16
@@ -99,7 +160,7 @@ fn bytes_for(cells: usize) -> usize {
 /// The start of `text`, made visible, in at most `cells` terminal cells.
 pub fn fit(text: &str, cells: usize) -> String {
     let head = &text[..text.floor_char_boundary(bytes_for(cells))];
-    let safe = visible(head);
+    let safe = drawable(head);
     if safe.width() <= cells && head.len() == text.len() {
         return safe.into_owned();
     }
@@ -113,7 +174,7 @@ pub fn fit(text: &str, cells: usize) -> String {
 /// The end of `text`, made visible, in at most `cells` terminal cells.
 pub fn fit_end(text: &str, cells: usize) -> String {
     let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(bytes_for(cells)))..];
-    let safe = visible(tail);
+    let safe = drawable(tail);
     if safe.width() <= cells && tail.len() == text.len() {
         return safe.into_owned();
     }
@@ -286,5 +347,29 @@ mod tests {
             shell_words(&format!("a {} b", shell_word("it's; rm"))),
             ["a", "it's; rm", "b"]
         );
+    }
+
+    #[test]
+    fn drawable_text_is_as_wide_as_its_characters() {
+        for text in [
+            "ｶﾞｷﾟ",
+            "❤\u{fe0f}",
+            "👩\u{200d}🔬",
+            "👍🏽",
+            "لا",
+            "e\u{301}",
+            "日本",
+        ] {
+            let steady = drawable(text);
+            let apart: usize = steady.chars().filter_map(|c| c.width()).sum();
+            assert_eq!(steady.width(), apart, "{text}");
+            assert!(!steady.contains(['\u{ff9e}', '\u{ff9f}']));
+        }
+    }
+
+    #[test]
+    fn a_long_name_keeps_both_ends() {
+        assert_eq!(fit_middle("customer_events_2024_02", 14), "custom…2024_02");
+        assert_eq!(fit_middle("short", 14), "short");
     }
 }

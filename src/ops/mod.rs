@@ -6,6 +6,7 @@ pub mod check;
 mod columns;
 pub mod ddl;
 pub mod doctor;
+pub mod export;
 pub mod failed_copies;
 pub mod gap_decisions;
 pub mod gaps;

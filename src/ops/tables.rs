@@ -2,6 +2,7 @@
 
 use crate::context::{Context, Job};
 use crate::model::error::Result;
+use crate::model::schema::details::TableDetails;
 use crate::model::schema::drift::{self, Drift};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
@@ -18,10 +19,31 @@ pub struct Description {
 
 pub async fn list(context: &Context, job: &Job) -> Result<Vec<TableSummary>> {
     job.doing("Reading the catalog");
-    let mut tables = catalog::tables(&context.connect(Purpose::Read, job).await?).await?;
+    list_in(context, &context.connect(Purpose::Read, job).await?).await
+}
+
+async fn list_in(context: &Context, session: &Session) -> Result<Vec<TableSummary>> {
+    let mut tables = catalog::tables(session).await?;
     // The ledger is not what anyone came to see.
     tables.sort_by_key(|table| table.name.schema == context.settings.ledger_schema);
     Ok(tables)
+}
+
+/// The partitions come last, where only a search by name meets them.
+pub async fn list_with_partitions(context: &Context, job: &Job) -> Result<Vec<TableSummary>> {
+    job.doing("Reading the catalog");
+    let session = context.connect(Purpose::Read, job).await?;
+    let mut tables = list_in(context, &session).await?;
+    tables.extend(catalog::partitions(&session).await?);
+    Ok(tables)
+}
+
+/// Somebody is looking, so it does not wait long for a table that is locked.
+pub async fn details(context: &Context, table: &Table, job: &Job) -> Result<TableDetails> {
+    let purpose = Purpose::Inspect {
+        lock_timeout: std::time::Duration::from_secs(1),
+    };
+    crate::warehouse::details::read(&context.connect(purpose, job).await?, &table.summary).await
 }
 
 pub async fn describe(context: &Context, table: &TableRef, job: &Job) -> Result<Description> {

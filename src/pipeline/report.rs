@@ -242,7 +242,8 @@ impl LoadReport {
     pub fn shared_findings(&self) -> Vec<SharedFinding> {
         let matters = |finding: &&Finding| match finding.code {
             code if self.has_no_names() => code == Code::NoColumns,
-            Code::Rejected
+            Code::Collisions
+            | Code::Rejected
             | Code::Nulled
             | Code::NulStripped
             | Code::SkippedDifferent

@@ -99,6 +99,13 @@ impl LoadOperation {
             (Setting::Mode(mode), _) => self.options.mode = Some(*mode),
             (Setting::Measure(measure), _) => self.measure = *measure,
             (Setting::Create, _) => self.create = true,
+            // A column's own policy would outrank the remedy.
+            (Setting::Overflow(overflow), _) => {
+                self.options
+                    .column_overflows
+                    .retain(|own| own.overflow != crate::model::load::mode::Overflow::Fail);
+                self.options.policies.overflow = Some(*overflow);
+            }
             (Setting::Reload, _) => self.reload = true,
             _ => return apply_policy(&mut self.options.policies, setting),
         }
@@ -243,6 +250,7 @@ impl LoadRequest {
                 arguments.repeat("--mode", mode.or(load.options.mode.map(Choice::word)));
                 arguments.repeat("--key", joined(&load.options.key));
                 add_policy_flags(load.options.policies, &mut arguments);
+                arguments.repeat("--column-overflow", &load.options.column_overflows);
                 arguments.repeat(
                     "--measure",
                     (load.measure != Measure::Local).then(|| load.measure.word()),

@@ -19,8 +19,8 @@ mod shared;
 use std::time::Duration;
 
 use self::rows::catalog::{
-    BlockerRow, ColumnRow, ExternalColumnRow, ExternalTableRow, FailedCopyRow, GreetingRow, KeyRow,
-    SideEffectRow, TableRow, ViewRow,
+    BlockerRow, CatalogColumn, ColumnRow, ExternalColumnRow, ExternalTableRow, FactRow,
+    FailedCopyRow, GreetingRow, KeyRow, SideEffectRow, TableRow, ViewRow,
 };
 use self::rows::ledger::GrantRow;
 use crate::model::error::Error;
@@ -179,6 +179,17 @@ pub struct ExternalCatalog {
 pub trait CatalogSql {
     /// Queries whose rows together are the answer.
     fn tables(&self, only: Option<&TableRef>) -> Vec<Query<TableRow>>;
+    /// Those that `tables` leaves out of a whole list.
+    fn partitions(&self) -> Option<Query<TableRow>> {
+        None
+    }
+
+    /// Each with what it is for, in case it fails.
+    fn facts(&self, table: &TableSummary) -> Vec<(&'static str, Query<FactRow>)>;
+
+    /// Of every table and view, for completion.
+    fn all_columns(&self, most: usize) -> Query<CatalogColumn>;
+
     fn columns(&self, table: &TableSummary) -> Query<ColumnRow>;
     fn keys(&self, table_id: u32) -> Query<KeyRow>;
     fn side_effects(&self, table_id: u32) -> Option<Query<SideEffectRow>>;

@@ -1,8 +1,9 @@
 //! What surrounds a person's own query.
 
-use super::fragment::quoted_table;
-use super::{Cells, Query};
+use super::fragment::{Ident, list, quoted_table};
+use super::{Cells, Fragment, Query};
 use crate::model::schema::names::TableName;
+use crate::model::schema::table::Column;
 
 /// After its first query, a transaction can no longer be made writable.
 pub const OPENING: [&str; 2] = ["BEGIN READ ONLY", super::PING];
@@ -57,6 +58,34 @@ pub fn as_typed(statement: &str) -> &str {
     statement.strip_prefix(&declare("")).unwrap_or(statement)
 }
 
-pub fn select_all(table: &TableName) -> String {
-    format!("SELECT *\nFROM {}\nLIMIT 100", quoted_table(table))
+/// Without `columns`, all of them.
+pub fn select_all(table: &TableName, columns: &[Column]) -> String {
+    let names = list(columns.iter().map(|column| Ident::new(&column.name)));
+    let names: &str = if columns.is_empty() { "*" } else { &names };
+    format!("SELECT {names}\nFROM {}\nLIMIT 100", quoted_table(table))
+}
+
+/// It lasts as long as the query's transaction.
+pub fn set_search_path(schemas: &[String]) -> Fragment {
+    sql!(
+        "SET LOCAL search_path TO {}",
+        list(schemas.iter().map(|schema| Ident::new(schema)))
+    )
+}
+
+/// A name as a person would type it: in quotes only if it needs them.
+pub fn typed_name(name: &str) -> String {
+    const RESERVED: [&str; 12] = [
+        "order", "group", "user", "table", "from", "to", "end", "select", "default", "desc",
+        "limit", "check",
+    ];
+    let is_plain = name
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+        && !name.starts_with(|c: char| c.is_ascii_digit());
+    if is_plain && !RESERVED.contains(&name) {
+        name.into()
+    } else {
+        Ident::new(name).to_string()
+    }
 }

@@ -53,6 +53,16 @@ pub enum Action {
     AlterScript,
     NextIssue,
     TakeUp,
+    Policy,
+    Jump,
+    Administrator,
+    Complete,
+    SearchPath,
+    MoreRows,
+    CopyAll,
+    SaveAll,
+    Suspend,
+    Repaint,
     Discard,
     Exclude,
     Rejects,
@@ -162,6 +172,54 @@ pub const BINDINGS: &[Binding] = &[
         &["A"],
         "ALTERs",
         "Copy one script with every ALTER that is needed, and the views in their way",
+    ),
+    bind(
+        Action::Administrator,
+        &["D"],
+        "play admin…",
+        "Only in the demo: play the administrator, and run the ALTERs",
+    ),
+    bind(
+        Action::Policy,
+        &["c"],
+        "policy…",
+        "Choose what becomes of this column's long text, for this load or always",
+    ),
+    bind(
+        Action::Jump,
+        &["J"],
+        "jump…",
+        "Go to this table's columns, files, gaps or history",
+    ),
+    bind(
+        Action::Complete,
+        &["tab"],
+        "complete",
+        "Complete the name of a schema, a table or a column",
+    ),
+    bind(
+        Action::SearchPath,
+        &["P"],
+        "search path",
+        "Name the schemas in which tables are looked for",
+    ),
+    bind(
+        Action::MoreRows,
+        &["n"],
+        "more rows",
+        "Run the query again, for ten times as many rows",
+    ),
+    bind(
+        Action::CopyAll,
+        &["Y"],
+        "copy all…",
+        "Copy the whole result as CSV, JSON or Markdown",
+    ),
+    bind(
+        Action::SaveAll,
+        &["s"],
+        "save…",
+        "Write the whole result to a .csv, .json or .md file",
     ),
     bind(
         Action::Inspect,
@@ -571,6 +629,18 @@ pub const BINDINGS: &[Binding] = &[
         "Take the mouse, or leave it to the terminal for selecting text",
     ),
     bind(
+        Action::Suspend,
+        &["ctrl-z"],
+        "suspend",
+        "Go to the shell, unless a transaction is open; fg comes back",
+    ),
+    bind(
+        Action::Repaint,
+        &["ctrl-l"],
+        "repaint",
+        "Draw the whole screen again",
+    ),
+    bind(
         Action::Palette,
         &[":"],
         "more",
@@ -581,7 +651,7 @@ pub const BINDINGS: &[Binding] = &[
         Action::Quit,
         &["q", "ctrl-c"],
         "quit",
-        "Quit; asks first during a load",
+        "Quit; asks first during a load. While a job runs, ctrl-c cancels that instead",
     ),
 ];
 
@@ -595,10 +665,22 @@ impl Action {
 
     /// Whether it works on every screen, after whatever the screen itself offers.
     pub fn is_everywhere(self) -> bool {
-        use Action::{Environment, Help, Mouse, Move, Palette, Quit, Statements, Tab, Theme};
+        use Action::{
+            Environment, Help, Mouse, Move, Palette, Quit, Repaint, Statements, Suspend, Tab, Theme,
+        };
         matches!(
             self,
-            Move(_) | Tab(_) | Statements | Environment | Theme | Mouse | Palette | Help | Quit
+            Move(_)
+                | Tab(_)
+                | Statements
+                | Environment
+                | Theme
+                | Mouse
+                | Suspend
+                | Repaint
+                | Palette
+                | Help
+                | Quit
         )
     }
 

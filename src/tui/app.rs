@@ -27,6 +27,7 @@ pub struct Environment {
     pub read_only: bool,
     pub has_slack: bool,
     pub has_config: bool,
+    pub is_demo: bool,
 }
 
 impl Environment {
@@ -40,6 +41,7 @@ impl Environment {
             protected: settings.protected,
             read_only: settings.read_only,
             has_config: settings.has_config,
+            is_demo: settings.is_sandbox,
             has_slack: settings.slack_webhook_env.is_some(),
         }
     }
@@ -63,6 +65,8 @@ pub enum Effect {
     Mouse(bool),
     /// Has to be answered with [`Message::Switched`] before any other message.
     Switch(String),
+    Suspend,
+    Repaint,
     Quit,
 }
 
@@ -202,6 +206,7 @@ impl App {
             }
         }
         // Screens open only when they are looked at, so an unvisited tab costs the servers nothing.
+        self.shown().is_in_demo = self.environment.is_demo;
         let now = self.now;
         let reading = self.shown().catch_up(now).map(ScreenCommand::Run);
         self.grant(self.front(), reading);
@@ -260,6 +265,7 @@ impl App {
         match command {
             ScreenCommand::Run(request) => {
                 let running = Running {
+                    holds_transaction: request.holds_transaction(),
                     ticket: self.launch(request),
                     event: None,
                     since: self.now,

@@ -14,7 +14,7 @@ use super::app::Environment;
 use super::keymap::{self, Keymap};
 use super::screen::DialogTopic;
 use super::theme::Theme;
-use super::widgets::{Cursor, Pager, Rank, WrappedText, hints, indented_json, panel};
+use super::widgets::{Cursor, Pager, Rank, WrappedText, hints, panel};
 use crate::model::error::Result;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{fit, visible};
@@ -334,24 +334,12 @@ impl Dialog {
             .iter()
             .for_each(|line| wrapped.text(line, Style::new()));
         match &mut self.kind {
-            Kind::Help(keys, _) => keys
-                .iter()
-                .for_each(|(keys, help)| wrapped.beside(keys, 15, help, theme.accent)),
-            Kind::Detail(values, _) => {
-                let widest = values
-                    .iter()
-                    .map(|(name, _)| fit(name, 24).width())
-                    .max()
-                    .unwrap_or(0);
-                values.iter().for_each(|(name, value)| {
-                    wrapped.beside(
-                        name,
-                        widest + 2 * usize::from(widest > 0),
-                        &indented_json(value),
-                        theme.accent,
-                    )
-                });
-            }
+            // A row without keys is the heading of a group.
+            Kind::Help(keys, _) => keys.iter().for_each(|(keys, help)| match keys.as_str() {
+                "" => wrapped.text(help, theme.strong),
+                keys => wrapped.beside(&format!("  {keys}"), 17, help, theme.accent),
+            }),
+            Kind::Detail(values, _) => wrapped.pairs(values, theme),
             Kind::Confirm => {
                 wrapped.gap();
                 wrapped.line(hints([("y", "yes"), ("esc", "no")].into_iter(), theme).spans);

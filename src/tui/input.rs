@@ -7,10 +7,11 @@ use ratatui::layout::Position;
 use super::actions::{Action, Motion, everywhere};
 use super::app::{App, Effect, OpenDialog};
 use super::dialog::{Dialog, DialogReply, Pairs};
+use super::jobs::Request;
 use super::keymap;
 use super::screen::{DialogTopic, ScreenCommand};
-use super::screens::SchemaEditor;
-use super::screens::{StatementLog, editable};
+use super::screens::{SchemaEditor, StatementLog, jump};
+use super::slot::Slot;
 use super::widgets::{Cursor, Pane};
 
 const LINES_PER_SCROLL: usize = 3;
@@ -23,11 +24,22 @@ impl App {
             return self.effects.extend(is_quit.then_some(Effect::Quit));
         }
         self.remark = None;
+        // These two are the terminal's own, so no editor and no question takes them.
+        for action in [Action::Suspend, Action::Repaint] {
+            if keymap::name(key).starts_with("ctrl-")
+                && self.preferences.keys.is(&keymap::name(key), action)
+            {
+                return self.act(action);
+            }
+        }
         if let Some(OpenDialog { dialog, .. }) = &mut self.dialog {
             let reply = dialog.press(key, &self.preferences.keys);
             return self.conclude(reply);
         }
         let name = keymap::name(key);
+        if name == "ctrl-c" && self.cancel_jobs() {
+            return;
+        }
         let offers = self.shown().offers();
         let is_for_editor = name != "ctrl-c"
             && !offers
@@ -51,12 +63,7 @@ impl App {
                 let reply = dialog.paste(text);
                 self.conclude(reply);
             }
-            None => self
-                .shown()
-                .screen
-                .editor()
-                .into_iter()
-                .for_each(|editor| _ = editor.insert_str(editable(text))),
+            None => self.shown().screen.paste(text),
         }
     }
 
@@ -110,6 +117,30 @@ impl App {
         }
     }
 
+    /// Cancels the job of the screen on show, or else every other. Returns whether there was one
+    /// that had not been cancelled yet.
+    fn cancel_jobs(&mut self) -> bool {
+        let front = self.shown().id;
+        let is_cancellable = |slot: &Slot| slot.running.as_ref().is_some_and(|job| !job.cancelling);
+        let only_front = is_cancellable(self.shown());
+        let slots = self
+            .stacks
+            .iter_mut()
+            .flatten()
+            .filter(|slot| is_cancellable(slot) && (slot.id == front || !only_front));
+        let before = self.effects.len();
+        for running in slots.filter_map(|slot| slot.running.as_mut()) {
+            running.cancelling = true;
+            self.effects.push(Effect::Cancel(running.ticket));
+        }
+        let has_cancelled = self.effects.len() > before;
+        if has_cancelled && !only_front {
+            self.remark =
+                Some("Cancelled what was running on other screens. Once more quits.".into());
+        }
+        has_cancelled
+    }
+
     fn cursor(&mut self) -> Option<&mut Cursor> {
         self.shown().focused()?.cursor()
     }
@@ -123,7 +154,8 @@ impl App {
         let is_own = self.shown().screen.offers().contains(&action);
         match action {
             Action::Tab(tab) => self.tab = tab,
-            Action::Help | Action::Palette => self.list_actions(action),
+            Action::Help => self.show_help(),
+            Action::Palette => self.show_palette(),
             Action::Statements => self.grant(
                 front,
                 Some(ScreenCommand::Push(Box::new(StatementLog::default()))),
@@ -172,6 +204,39 @@ impl App {
             }
             Action::Quit => self.effects.push(Effect::Quit),
             Action::Refresh => self.shown().mark_stale(),
+            Action::Repaint => self.effects.push(Effect::Repaint),
+            Action::Suspend
+                if self
+                    .stacks
+                    .iter()
+                    .flatten()
+                    .filter_map(|slot| slot.running.as_ref())
+                    .any(|job| job.holds_transaction) =>
+            {
+                self.remark =
+                    Some("Not while a transaction is open, which would keep its locks.".into());
+            }
+            Action::Suspend => self.effects.push(Effect::Suspend),
+            Action::Jump => {
+                let question = self
+                    .shown()
+                    .screen
+                    .table()
+                    .map(|table| jump::question(&table));
+                self.grant(front, question.map(ScreenCommand::Ask));
+            }
+            Action::Administrator => {
+                let lines = vec![
+                    "dunnage never alters a table. In the demo, \
+                    this runs the script that you would hand to an administrator."
+                        .into(),
+                ];
+                self.ask(Dialog::confirm(
+                    DialogTopic::Administrator,
+                    "Play the administrator?",
+                    lines,
+                ));
+            }
             Action::SchemaFile => {
                 let file = self.shown().screen.schema_file();
                 self.grant(
@@ -235,36 +300,69 @@ impl App {
         self.shown().offers().into_iter().chain(everywhere())
     }
 
-    fn list_actions(&mut self, how: Action) {
+    /// Every action on offer, with what it does on this screen.
+    fn explained(&mut self) -> Vec<(Action, &'static str)> {
         let actions = self.available();
-        let keys = &self.preferences.keys;
-        let dialog = if how == Action::Help {
-            let row = |action: Action| {
-                (
-                    keys.keys(action).join(" "),
-                    action.binding().help.to_owned(),
-                )
-            };
-            Dialog::help(
-                &format!("Keys · {}", self.tab.title()),
-                actions.map(row).collect(),
-            )
-        } else {
-            let row = |action: Action| {
-                (
-                    palette_name(action),
-                    format!("{:<7}{}", keys.key(action), action.binding().help),
-                )
-            };
-            let commands =
-                actions.filter(|action| !matches!(action, Action::Move(_) | Action::Palette));
-            Dialog::choice(
-                DialogTopic::Palette,
-                "Commands",
-                commands.map(row).collect(),
-            )
+        let screen = &self.shown().screen;
+        let mut explained: Vec<(Action, &str)> = Vec::new();
+        for action in actions {
+            if explained.iter().all(|(known, _)| *known != action) {
+                explained.push((
+                    action,
+                    screen.explain(action).unwrap_or(action.binding().help),
+                ));
+            }
+        }
+        explained
+    }
+
+    fn show_help(&mut self) {
+        const GROUPS: [&str; 4] = ["This screen", "Moving", "Tabs", "Everywhere"];
+        let explained = self.explained();
+        let screen = &self.stacks[self.tab as usize]
+            .last()
+            .map(|slot| &slot.screen);
+        let group = |action: Action| match action {
+            _ if screen.is_some_and(|screen| screen.explain(action).is_some()) => 0,
+            Action::Move(_) => 1,
+            Action::Tab(_) => 2,
+            _ if action.is_everywhere() => 3,
+            _ => 0,
         };
-        self.ask(dialog);
+        let mut rows = Pairs::new();
+        for (nth, heading) in GROUPS.into_iter().enumerate() {
+            rows.push((String::new(), heading.into()));
+            let own = explained.iter().filter(|(action, _)| group(*action) == nth);
+            let keys = &self.preferences.keys;
+            let shown = |action: Action| {
+                if keys.keys(action).is_empty() {
+                    keys.key(action).into()
+                } else {
+                    keys.keys(action).join(" ")
+                }
+            };
+            rows.extend(own.map(|(action, help)| (shown(*action), (*help).to_owned())));
+        }
+        self.ask(Dialog::help(&format!("Keys · {}", self.tab.title()), rows));
+    }
+
+    fn show_palette(&mut self) {
+        let commands = self
+            .explained()
+            .into_iter()
+            .filter(|(action, _)| !matches!(action, Action::Move(_) | Action::Palette));
+        let keys = &self.preferences.keys;
+        let rows = commands.map(|(action, help)| {
+            (
+                palette_name(action),
+                format!("{:<7}{help}", keys.key(action)),
+            )
+        });
+        self.ask(Dialog::choice(
+            DialogTopic::Palette,
+            "Commands",
+            rows.collect(),
+        ));
     }
 
     fn choose_environment(&mut self) {
@@ -320,6 +418,21 @@ impl App {
             DialogTopic::Filter => self.filter(&text),
             DialogTopic::Copy => self.grant(front, Some(ScreenCommand::Copy(text))),
             DialogTopic::Theme => self.preferences.theme = text,
+            DialogTopic::Jump => {
+                let table = self.shown().screen.table();
+                self.grant(front, table.map(|table| jump::answered(table, &text)));
+            }
+            DialogTopic::Administrator => {
+                let script = self.stacks[front.0][front.1]
+                    .screen
+                    .act(Action::AlterScript, &self.environment);
+                if let Some(ScreenCommand::Run(Request::AlterScript(wanted))) = script {
+                    self.grant(
+                        front,
+                        Some(ScreenCommand::Run(Request::PlayAdministrator(wanted))),
+                    );
+                }
+            }
             DialogTopic::Environment => self
                 .effects
                 .extend((!self.has_load()).then_some(Effect::Switch(text))),

@@ -15,20 +15,24 @@ use crate::model::checks::periods::NamedPeriods;
 use crate::model::checks::search::Search;
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
-use crate::model::error::{Error, Result, SchemaFileOf, Waivable};
+use crate::model::error::{Code, Error, Result, SchemaFileOf, Waivable};
 use crate::model::load::ledger::LoadRecord;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::plan::StepName;
+use crate::model::load::rules::ColumnOverflow;
 use crate::model::load::run::Run;
+use crate::model::schema::details::TableDetails;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::{Sample, TableSummary};
 use crate::model::source::location::Location;
 use crate::model::source::object::Totals;
+use crate::model::text::plural;
 use crate::ops::alter_script::Alterations;
 use crate::ops::check::calendar::{self, Calendar, CalendarRequest};
 use crate::ops::check::holidays;
 use crate::ops::check::period_files::{self, PeriodFiles};
 use crate::ops::ddl::{Ddl, DdlRequest};
+use crate::ops::export::ExportFormat;
 use crate::ops::failed_copies::FailedCopies;
 use crate::ops::gaps::Gaps;
 use crate::ops::load::{Load, LoadReport, LoadRequest};
@@ -36,13 +40,14 @@ use crate::ops::ls::ListEntry;
 use crate::ops::overview::{self, OverviewRequest};
 use crate::ops::preview::Preview;
 use crate::ops::profile::{Profile, ProfileRequest};
-use crate::ops::query::{QueryResult, Sent};
+use crate::ops::query::{CatalogColumn, QueryResult, Sent};
 use crate::ops::schema_edit::{self, SchemaText};
 use crate::ops::shape::Shape;
 use crate::ops::tables::Description;
 use crate::ops::{self};
 use crate::pipeline::commit_status::CommitStatus;
 use crate::pipeline::execute::rejects::{self, Reject};
+use crate::warehouse::query::TypedQuery;
 
 pub const LOADS_LISTED: usize = 5_000;
 const SHIFT: jiff::SignedDuration = jiff::SignedDuration::from_hours(12);
@@ -63,6 +68,14 @@ pub enum Request {
     Overview(OverviewRequest),
     ShiftHandover,
     AlterScript(Vec<Alterations>),
+    /// Only in the demo.
+    PlayAdministrator(Vec<Alterations>),
+    SaveOverflow(TableRef, ColumnOverflow),
+    BrowseSourceOf(TableRef),
+    /// The whole result, into a new file.
+    SaveResult(TypedQuery, PathBuf),
+    CopyResult(TypedQuery, ExportFormat),
+    Completions,
     ReadSchemaFile(SchemaFileOf),
     SaveSchemaFile(SchemaText, String),
     /// Adds the files to the table's `exclude`.
@@ -102,8 +115,10 @@ pub enum Request {
     History,
     Outcome(LoadId),
     Handover(LoadId),
+    /// And after them, the completions.
     EarlierQueries,
-    Query(String),
+    /// With the most rows to fetch.
+    Query(TypedQuery, usize),
     Statements,
     PeriodFiles(TableRef, Window),
     /// Begins a load in the handle, and runs its Inspect.
@@ -129,6 +144,13 @@ pub enum Writes {
 }
 
 impl Request {
+    pub fn holds_transaction(&self) -> bool {
+        matches!(self.writes(), Writes::Stage | Writes::Warehouse)
+            || matches!(
+                self,
+                Self::Query(..) | Self::SaveResult(..) | Self::CopyResult(..)
+            )
+    }
     /// This match has no wildcard, so that a new request cannot pass for a read by default.
     pub fn writes(&self) -> Writes {
         match self {
@@ -137,13 +159,16 @@ impl Request {
                 ..
             }
             | Self::Rule { .. }
+            | Self::PlayAdministrator(_)
             | Self::RulePeriod { .. } => Writes::Warehouse,
             Self::Advance { .. } => Writes::Stage,
             Self::Inspect(_, request) if request.is_retry => Writes::Stage,
             Self::SaveGaps(..)
             | Self::SaveSchema(_)
             | Self::SaveSchemaFile(..)
-            | Self::SaveExclusions(..) => Writes::LocalFile,
+            | Self::SaveExclusions(..)
+            | Self::SaveOverflow(..)
+            | Self::SaveResult(..) => Writes::LocalFile,
             Self::Overview(_)
             | Self::ShiftHandover
             | Self::AlterScript(_)
@@ -163,7 +188,10 @@ impl Request {
             | Self::Outcome(_)
             | Self::Handover(_)
             | Self::EarlierQueries
-            | Self::Query(_)
+            | Self::Query(..)
+            | Self::CopyResult(..)
+            | Self::Completions
+            | Self::BrowseSourceOf(_)
             | Self::Statements
             | Self::PeriodFiles(..)
             | Self::Inspect(..) => Writes::Nothing,
@@ -183,6 +211,12 @@ pub enum Answer {
         text: String,
     },
     SchemaText(SchemaText),
+    /// Text for the clipboard that is too long to show.
+    Clipboard(String),
+    /// The demo's administrator has run the script.
+    Altered,
+    Completions(Arc<Vec<CatalogColumn>>),
+    Details(Box<TableDetails>),
     /// A schema file has been changed. It holds the file's name.
     SchemaFileSaved(String),
     /// A table that exists, and could take the files that a new one was asked for.
@@ -357,6 +391,41 @@ pub(super) async fn perform(
         Request::SaveExclusions(table, files) => answer(Answer::SchemaFileSaved(
             schema_edit::exclude(context, &table, &files).await?,
         )),
+        Request::PlayAdministrator(wanted) => {
+            crate::demo::play_administrator(context, &wanted, job).await?;
+            answer(Answer::Altered);
+        }
+        Request::SaveOverflow(table, policy) => answer(Answer::SchemaFileSaved(
+            schema_edit::state_overflow(context, &table, &policy, job).await?,
+        )),
+        Request::BrowseSourceOf(table) => {
+            let source = context
+                .settings
+                .schemas
+                .of(&table)?
+                .and_then(|spec| spec.source);
+            let source = source.ok_or_else(|| {
+                Error::new(
+                    Code::NoSource,
+                    format!("no schema file gives {table} a `source`"),
+                )
+            })?;
+            browse(context, Some(source), job, &answer).await?;
+        }
+        Request::SaveResult(query, path) => {
+            let rows = ops::export::save(context, &query, &path, job).await?;
+            answer(Answer::Done(format!(
+                "Saved {} to {}",
+                plural(rows, "row"),
+                path.display()
+            )));
+        }
+        Request::CopyResult(query, format) => answer(Answer::Clipboard(
+            ops::export::text(context, &query, format, job).await?,
+        )),
+        Request::Completions => answer(Answer::Completions(Arc::new(
+            ops::query::completions(context, job).await?,
+        ))),
         Request::Browse(source) => browse(context, source, job, &answer).await?,
         Request::Preview(file) => answer(Answer::Preview(Box::new(
             ops::preview::preview(context, &file, job).await?,
@@ -364,7 +433,7 @@ pub(super) async fn perform(
         Request::Profile(request) => {
             let mut last = Instant::now();
             let on_partial = |partial: &Profile| {
-                if last.elapsed() >= PARTIAL_EVERY {
+                if partial.complete || last.elapsed() >= PARTIAL_EVERY {
                     last = Instant::now();
                     answer(Answer::Profile(Box::new(partial.clone())));
                 }
@@ -372,13 +441,17 @@ pub(super) async fn perform(
             let profile = ops::profile::profile(context, &request, job, on_partial).await?;
             answer(Answer::Profile(Box::new(profile)));
         }
-        Request::Tables => answer(Answer::Tables(ops::tables::list(context, job).await?)),
+        Request::Tables => answer(Answer::Tables(
+            ops::tables::list_with_partitions(context, job).await?,
+        )),
         Request::Table { table, with_sample } => {
             let described = ops::tables::describe(context, &table, job).await?;
             answer(Answer::Table(Box::new(described.clone())));
             if with_sample {
+                let details = ops::tables::details(context, &described.table, job).await?;
+                answer(Answer::Details(Box::new(details.clone())));
                 answer(Answer::Sample(
-                    ops::tables::sample(context, &described.table, job).await?,
+                    ops::tables::sample(context, &details.readable(&described.table), job).await?,
                 ));
             }
         }
@@ -459,10 +532,15 @@ pub(super) async fn perform(
             });
         }
         Request::EarlierQueries => {
-            answer(Answer::EarlierQueries(ops::query::earlier(context).await))
+            answer(Answer::EarlierQueries(ops::query::earlier(context).await));
+            // If this fails, the first query or completion says why.
+            let columns = ops::query::completions(context, job).await;
+            columns
+                .into_iter()
+                .for_each(|columns| answer(Answer::Completions(Arc::new(columns))));
         }
-        Request::Query(text) => answer(Answer::Rows(Box::new(
-            ops::query::run(context, &text, job).await?,
+        Request::Query(query, most) => answer(Answer::Rows(Box::new(
+            ops::query::run(context, &query, most, job).await?,
         ))),
         Request::Statements => answer(Answer::Statements(ops::query::statements(context))),
         Request::Rejects(path) => {
@@ -586,6 +664,9 @@ async fn browse(
             .push(presence);
     }
     answer(Answer::Presence(by_entry));
+    let fed = ops::profile::spec_fed_by(context, &folder, job).await;
+    fed.into_iter()
+        .for_each(|spec| answer(Answer::Named(spec.table)));
     Ok(())
 }
 

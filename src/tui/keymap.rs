@@ -62,7 +62,17 @@ fn spelled(key: &str) -> Option<String> {
 
 /// Actions that version 1 of console.yaml did not have. A file may use their default keys for
 /// something else, and they are then left to the palette.
-const NEWER_ACTIONS: [Action; 9] = [
+const NEWER_ACTIONS: [Action; 19] = [
+    Action::Policy,
+    Action::Jump,
+    Action::Administrator,
+    Action::Complete,
+    Action::SearchPath,
+    Action::MoreRows,
+    Action::CopyAll,
+    Action::SaveAll,
+    Action::Suspend,
+    Action::Repaint,
     Action::NextIssue,
     Action::TakeUp,
     Action::SchemaFile,

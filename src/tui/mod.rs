@@ -90,6 +90,11 @@ async fn event_loop(
                 Effect::Switch(name) => {
                     switched = Some(jobs.switch_to(name).await.map(Environment::of))
                 }
+                Effect::Suspend => {
+                    terminal.suspend()?;
+                    terminal.take_mouse(app.preferences.mouse)?;
+                }
+                Effect::Repaint => terminal.forget_frame()?,
                 Effect::Quit => return Ok(()),
             }
         }

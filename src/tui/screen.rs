@@ -14,6 +14,7 @@ use super::keymap::Keymap;
 use super::theme::Theme;
 use super::widgets::Pane;
 use crate::model::error::{Error, SchemaFileOf};
+use crate::model::schema::names::TableRef;
 
 /// The console's tabs, in the order of their keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
@@ -95,6 +96,12 @@ pub enum DialogTopic {
     /// The value of the form's selected field.
     Field,
     MatchingTable,
+    Policy,
+    Jump,
+    Administrator,
+    SearchPath,
+    Completion,
+    Format,
 }
 
 /// What a screen may know of the world while it draws.
@@ -128,9 +135,31 @@ pub trait Screen {
         false
     }
 
-    /// The table whose schema file a key opens from here.
-    fn schema_file(&self) -> Option<SchemaFileOf> {
+    /// The table that it is about, for the keys that go to the table's other screens.
+    fn table(&self) -> Option<TableRef> {
         None
+    }
+
+    /// The schema file that a key opens from here.
+    fn schema_file(&self) -> Option<SchemaFileOf> {
+        self.table().map(SchemaFileOf::Table)
+    }
+
+    /// What an action does here, where the general words would say too little.
+    fn explain(&self, _action: Action) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether it is one list and nothing else, beside which a wide terminal has room for `detail`.
+    fn is_plain_list(&self) -> bool {
+        false
+    }
+
+    /// Takes pasted text, which is never keys.
+    fn paste(&mut self, text: &str) {
+        self.editor()
+            .into_iter()
+            .for_each(|editor| _ = editor.insert_str(super::screens::editable(text)));
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand>;

@@ -25,6 +25,8 @@ pub struct Running {
     /// When the present kind of event began, for a rate.
     pub since: Timestamp,
     pub cancelling: bool,
+    /// Whether it may have a transaction open.
+    pub holds_transaction: bool,
 }
 
 /// Tells one slot from every other that there has been, wherever it stands.
@@ -45,6 +47,8 @@ pub struct Slot {
     pub screen: Box<dyn Screen>,
     pub running: Option<Running>,
     pub failure: Option<Error>,
+    /// Whether this is the demo, where a key runs the ALTERs.
+    pub is_in_demo: bool,
     due: Due,
     /// When its last job began.
     began: Timestamp,
@@ -62,6 +66,7 @@ impl Slot {
             screen,
             running: None,
             failure: None,
+            is_in_demo: false,
             due: Due::Opening,
             began: Timestamp::UNIX_EPOCH,
             refresh_at: None,
@@ -120,6 +125,15 @@ impl Slot {
                 }
             }
             JobUpdate::Answer(Answer::Done(remark)) => return Some(ScreenCommand::Say(remark)),
+            JobUpdate::Answer(Answer::Clipboard(text)) => return Some(ScreenCommand::Copy(text)),
+            JobUpdate::Answer(Answer::Altered) => {
+                let remark =
+                    "The administrator has run the script. Try the load again, or restore.".into();
+                return Some(ScreenCommand::All(vec![
+                    ScreenCommand::Changed,
+                    ScreenCommand::Say(remark),
+                ]));
+            }
             JobUpdate::Answer(Answer::Copied { title, text }) => {
                 let shown = Dialog::detail(title, vec![(String::new(), text.clone())]);
                 return Some(ScreenCommand::All(vec![
@@ -178,6 +192,13 @@ impl Slot {
     /// a running job, then a filter, then the screen.
     pub fn offers(&mut self) -> Vec<Action> {
         let mut offers = self.screen.offers();
+        if let Some(at) = offers
+            .iter()
+            .position(|action| *action == Action::AlterScript)
+            .filter(|_| self.is_in_demo)
+        {
+            offers.insert(at, Action::Administrator);
+        }
         if self.screen.editor().is_none() {
             let refresh = offers.pop_if(|last| *last == Action::Refresh);
             offers.extend(
@@ -193,6 +214,7 @@ impl Slot {
             }
             let has_file =
                 self.screen.schema_file().is_some() && !offers.contains(&Action::SchemaFile);
+            offers.extend(self.screen.table().map(|_| Action::Jump));
             offers.extend(has_file.then_some(Action::SchemaFile));
             offers.extend(refresh);
         }

@@ -24,6 +24,13 @@ static TAKEN: AtomicBool = AtomicBool::new(false);
 /// The terminal, for as long as the console has it.
 pub struct Terminal(ratatui::Terminal<CrosstermBackend<Stdout>>);
 
+fn take() -> io::Result<()> {
+    TAKEN.store(true, Ordering::SeqCst);
+    enable_raw_mode()?;
+    // Bracketed, so that pasted text can never act as keys and confirm something.
+    execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)
+}
+
 /// Returns whether there was anything to give back.
 fn give_back() -> bool {
     let taken = TAKEN.swap(false, Ordering::SeqCst);
@@ -53,11 +60,24 @@ impl Terminal {
             }
         }));
         let terminal = Self(ratatui::Terminal::new(CrosstermBackend::new(stdout()))?);
-        TAKEN.store(true, Ordering::SeqCst);
-        enable_raw_mode()?;
-        // Bracketed, so that pasted text can never act as keys and confirm something.
-        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        take()?;
         Ok(terminal)
+    }
+
+    /// Gives the terminal to the shell, and returns once the shell has handed it back.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        give_back();
+        rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TSTP)?;
+        // Another thread may take the signal, and this one must not get ahead of it.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        take()?;
+        self.forget_frame()
+    }
+
+    /// Has the next frame drawn whole.
+    pub fn forget_frame(&mut self) -> io::Result<()> {
+        let area = self.0.size()?.into();
+        self.0.resize(area)
     }
 
     pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> io::Result<()> {

@@ -28,9 +28,11 @@ use crate::model::load::plan::StepName;
 use crate::model::source::location::Location;
 use crate::model::source::snapshot::FileSelection;
 use crate::ops::ddl::DdlRequest;
+use crate::ops::export::ExportFormat;
 use crate::ops::load::{LoadOperation, LoadReport, LoadRequest, Operation, RunMode};
 use crate::ops::profile::{CompareWith, ProfileRequest};
 use crate::ops::schema_edit;
+use crate::warehouse::query::TypedQuery;
 
 const AWKWARD: &str = "日本語 \x1b[2J\u{202e}e\u{301}🙂\r\ny";
 
@@ -69,7 +71,9 @@ async fn record() -> Recording {
     );
     let file = folder.join("part-0007.parquet");
     let profile = ProfileRequest {
-        source: file.to_string(),
+        sources: vec![file.to_string()],
+        unit: None,
+        is_interactive: true,
         against: CompareWith::ItsTable,
         sample: None,
         exclusions: vec![],
@@ -79,6 +83,13 @@ async fn record() -> Recording {
         "object": "a.csv", "row": 1, "action": "rejected", "reason": AWKWARD, "original": AWKWARD
     });
     std::fs::write(&rejects, reject.to_string()).unwrap();
+    let query = TypedQuery {
+        text: format!(
+            "SELECT n, '{AWKWARD}' AS \"{AWKWARD}\", NULL, '{{\"a\":[1]}}' FROM \
+             generate_series(1, 99) n"
+        ),
+        search_path: Vec::new(),
+    };
     let mut requests = vec![
         Request::Overview(Default::default()),
         Request::ShiftHandover,
@@ -89,6 +100,7 @@ async fn record() -> Recording {
             include_str!("../../schemas/events.yaml").into(),
         ),
         Request::SaveExclusions(events(), vec![file.clone()]),
+        Request::SaveOverflow(events(), "kind=fail".parse().unwrap()),
         Request::Browse(Some(folder.to_string())),
         Request::Preview(file.clone()),
         Request::Profile(profile),
@@ -106,10 +118,12 @@ async fn record() -> Recording {
             source: file.to_string(),
             ..DdlRequest::default()
         }),
-        Request::Query(format!(
-            "SELECT n, '{AWKWARD}' AS \"{AWKWARD}\", NULL, '{{\"a\":[1]}}' FROM \
-             generate_series(1, 99) n"
-        )),
+        Request::Query(query.clone(), 50),
+        Request::SaveResult(query.clone(), sandbox.lake.with_file_name("result.md")),
+        Request::CopyResult(query, ExportFormat::Json),
+        Request::Completions,
+        Request::BrowseSourceOf(events()),
+        Request::PlayAdministrator(Vec::new()),
         Request::History,
         Request::Statements,
         Request::EarlierQueries,
@@ -274,6 +288,9 @@ impl Trial<'_> {
         let asked = self.app.dialog.as_ref().map(|open| open.dialog.topic);
         let is_key = matches!(message, Message::Key(_));
         let answered = match (&message, self.app.environment.protected) {
+            (Message::Key(key), _) if asked == Some(DialogTopic::Administrator) => {
+                key.code == KeyCode::Char('y')
+            }
             (Message::Key(key), true) => {
                 key.code == KeyCode::Enter && screen.contains("Type public.")
             }
@@ -304,6 +321,7 @@ impl Trial<'_> {
                                         DialogTopic::Publish
                                             | DialogTopic::GapDecision
                                             | DialogTopic::Reason
+                                            | DialogTopic::Administrator
                                     )
                                 )),
                         "{screen}"

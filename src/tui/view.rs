@@ -9,7 +9,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::actions::Action;
 use super::app::App;
-use super::screen::{DrawContext, Tab};
+use super::screen::{DrawContext, Screen, Tab};
+use super::screens::WIDE;
 use super::slot::Running;
 use super::theme::Theme;
 use super::widgets::{WrappedText, hints, panel};
@@ -83,6 +84,8 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     let is_blank = slot.screen.is_blank();
     if is_blank {
         draw_blank(frame, body, &draw_context)
+    } else if slot.screen.is_plain_list() && body.width >= WIDE {
+        draw_with_preview(slot.screen.as_mut(), frame, body, &draw_context)
     } else {
         slot.screen.draw(frame, body, &draw_context)
     }
@@ -205,6 +208,24 @@ fn draw_tabs(app: &mut App, frame: &mut Frame, area: Rect, theme: &Theme) {
         area,
     );
     app.buttons.extend(buttons);
+}
+
+fn draw_with_preview(
+    screen: &mut dyn Screen,
+    frame: &mut Frame,
+    area: Rect,
+    draw_context: &DrawContext,
+) {
+    let [list, preview] =
+        Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).areas(area);
+    screen.draw(frame, list, draw_context);
+    let values = screen
+        .detail()
+        .or_else(|| Some(screen.panes().pop()?.cursor()?.selected.clone()));
+    let inner = panel(frame, preview, "Selected", false, draw_context.theme);
+    let mut wrapped = WrappedText::new(inner.width);
+    wrapped.pairs(&values.unwrap_or_default(), draw_context.theme);
+    wrapped.draw(frame, inner);
 }
 
 fn draw_blank(frame: &mut Frame, area: Rect, draw_context: &DrawContext) {

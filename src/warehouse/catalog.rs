@@ -16,7 +16,7 @@ use crate::sql::rows::load::ScopeCountRow;
 
 fn summary(row: &TableRow) -> TableSummary {
     let kind = match row.kind.as_str() {
-        "table" => TableKind::Table,
+        "table" | "partitioned" | "partition" => TableKind::Table,
         "foreign" => TableKind::Foreign,
         _ => TableKind::View,
     };
@@ -28,6 +28,7 @@ fn summary(row: &TableRow) -> TableSummary {
         name,
         id: row.table_id,
         kind,
+        label: row.kind.clone(),
         estimated_rows: row.estimated_rows,
     }
 }
@@ -69,6 +70,13 @@ pub async fn tables(session: &Session) -> Result<Vec<TableSummary>> {
         tables.extend(session.fetch(&query).await?.iter().map(summary));
     }
     Ok(tables)
+}
+
+pub async fn partitions(session: &Session) -> Result<Vec<TableSummary>> {
+    let Some(query) = session.sql().partitions() else {
+        return Ok(Vec::new());
+    };
+    Ok(session.fetch(&query).await?.iter().map(summary).collect())
 }
 
 pub async fn find(session: &Session, wanted: &TableRef) -> Result<Option<Table>> {

@@ -3,6 +3,7 @@
 pub mod catalog;
 pub mod connect;
 pub mod copy;
+pub mod details;
 mod error;
 pub mod ledger;
 pub mod outcome;

@@ -3,27 +3,83 @@
 
 use super::Session;
 use crate::model::error::{Code, Error, Result};
-use crate::model::schema::table::Sample;
 use crate::sql::query::Kind;
-use crate::sql::{self, Row};
+use crate::sql::{self, Cells, Row};
 
 /// The most that a Redshift of one node fetches at a time.
-pub const MAX_ROWS: usize = 1_000;
+const ROWS_PER_FETCH: usize = 1_000;
 
-/// Returns whether there were more rows. The session is of no further use.
-pub async fn run(session: Session, text: &str) -> Result<(Sample, bool)> {
-    fetch(&session, text)
+/// A query as a person typed it, with the schemas that its tables are looked for in.
+#[derive(Debug, Clone, Default)]
+pub struct TypedQuery {
+    pub text: String,
+    /// Without any, the server's own.
+    pub search_path: Vec<String>,
+}
+
+/// Takes the names of the columns and some of the rows.
+pub type PageSink<'a> = dyn FnMut(&[String], Vec<Cells>) -> Result<()> + Send + 'a;
+
+/// Hands `each` up to `most` rows, a page at a time and at least one page. Returns whether there
+/// were more. The session is of no further use.
+pub async fn run(
+    session: Session,
+    query: &TypedQuery,
+    most: usize,
+    each: &mut PageSink<'_>,
+) -> Result<bool> {
+    fetch(&session, query, most, each)
         .await
         .map_err(|failure| match failure.code {
             Code::ReadOnlyServer => failure.hint("Nothing here may write."),
             // The usual advice is for a load.
-            Code::Warehouse if failure.hint.text == super::error::FIX_AND_RETRY => failure.hint(""),
+            Code::Warehouse if failure.hint.text == super::error::FIX_AND_RETRY => {
+                failure.hint("Correct the query, and run it again.")
+            }
             _ => failure,
         })
 }
 
-async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
-    let text = text.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+async fn page(session: &Session, statement: &str) -> Result<(Vec<String>, Vec<Cells>)> {
+    let mut rows = Vec::new();
+    let keep = |row: Row| {
+        rows.push(row.cells());
+        Ok(())
+    };
+    Ok((session.with_names(statement, keep).await?, rows))
+}
+
+async fn fetch(
+    session: &Session,
+    query: &TypedQuery,
+    most: usize,
+    each: &mut PageSink<'_>,
+) -> Result<bool> {
+    let statement = open(session, query).await?;
+    if Kind::of(&query.text) == Kind::Report {
+        let (columns, rows) = page(session, &statement).await?;
+        return each(&columns, rows).map(|()| false);
+    }
+    session.execute(&statement).await?;
+    let mut left = most;
+    while left > 0 {
+        let wanted = left.min(ROWS_PER_FETCH);
+        let (columns, rows) = page(session, sql::query::fetch(wanted).sql()).await?;
+        let is_last = rows.len() < wanted;
+        each(&columns, rows)?;
+        if is_last {
+            return Ok(false);
+        }
+        left -= wanted;
+    }
+    Ok(!session.fetch(&sql::query::fetch(1)).await?.is_empty())
+}
+
+/// Begins the transaction, and returns the one statement to send in it.
+async fn open(session: &Session, query: &TypedQuery) -> Result<String> {
+    let text = query
+        .text
+        .trim_end_matches(|c: char| c == ';' || c.is_whitespace());
     let statement = match Kind::of(text) {
         Kind::Query => sql::query::declare(text),
         Kind::Report => text.to_owned(),
@@ -37,6 +93,11 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
     };
     for opening in sql::query::OPENING {
         session.execute(opening).await?;
+    }
+    if !query.search_path.is_empty() {
+        session
+            .execute(&sql::query::set_search_path(&query.search_path))
+            .await?;
     }
     // Whether a semicolon ends the statement depends on the server's own rules for quotes and
     // comments.
@@ -57,22 +118,5 @@ async fn fetch(session: &Session, text: &str) -> Result<(Sample, bool)> {
             );
         }
     }
-    let mut rows = Vec::new();
-    let keep = |row: Row| {
-        let shortened = |value: Option<String>| Some(value?.chars().take(Sample::WIDTH).collect());
-        rows.extend(
-            (rows.len() < MAX_ROWS).then(|| row.cells().into_iter().map(shortened).collect()),
-        );
-        Ok(())
-    };
-    if Kind::of(text) == Kind::Report {
-        let columns = session.with_names(&statement, keep).await?;
-        return Ok((Sample { columns, rows }, false));
-    }
-    session.execute(&statement).await?;
-    let columns = session
-        .with_names(sql::query::fetch(MAX_ROWS).sql(), keep)
-        .await?;
-    let more = rows.len() == MAX_ROWS && !session.fetch(&sql::query::fetch(1)).await?.is_empty();
-    Ok((Sample { columns, rows }, more))
+    Ok(statement)
 }

@@ -9,6 +9,7 @@ use super::searching::SearchArgs;
 use super::values::{choice, days, duration};
 use crate::model::error::Waivable;
 use crate::model::load::mode::{BadRecords, Measure, Mode, Overflow};
+use crate::model::load::rules::ColumnOverflow;
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::{Days, Exclusion, PartitionFilter};
 
@@ -46,6 +47,10 @@ pub struct LoadArgs {
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<Exclusion>,
 
+    /// trim, reject or fail for one column, in place of --overflow and the schema file; may be
+    /// repeated
+    #[arg(long, value_name = "COL=POLICY", conflicts_with = "all")]
+    pub column_overflow: Vec<ColumnOverflow>,
     /// Who reads the rows to measure them
     #[arg(long, value_parser = choice::<Measure>(), default_value = "local")]
     pub measure: Measure,

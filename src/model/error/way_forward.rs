@@ -98,6 +98,7 @@ impl Code {
             Self::AlreadyRestored
             | Self::AsRead
             | Self::BlankRows
+            | Self::Collisions
             | Self::DefaultColumn
             | Self::Format
             | Self::GeneratedColumn

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::mode::{BadRecords, LoadKind, Mode, Overflow};
+use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::lengths::Unit;
 use crate::model::schema::spec::{ColumnSpec, FormatSettings, Missing, Nul, Parse, TableSpec};
@@ -17,6 +18,41 @@ pub struct LoadOptions {
     pub mode: Option<Mode>,
     pub key: Vec<String>,
     pub policies: Policies,
+    /// These outrank both `policies` and the schema file.
+    #[serde(default)]
+    pub column_overflows: Vec<ColumnOverflow>,
+}
+
+/// What one load does about one column's text that is too long. It reads `COLUMN=POLICY`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ColumnOverflow {
+    pub column: String,
+    pub overflow: Overflow,
+}
+
+impl std::str::FromStr for ColumnOverflow {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parsed = text.rsplit_once('=').and_then(|(column, policy)| {
+            Some(Self {
+                column: column.into(),
+                overflow: Overflow::from_word(policy)?,
+            })
+        });
+        parsed.ok_or_else(|| {
+            Error::new(
+                Code::Usage,
+                format!("`{text}` is not COLUMN=trim, COLUMN=reject or COLUMN=fail"),
+            )
+        })
+    }
+}
+
+impl std::fmt::Display for ColumnOverflow {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}={}", self.column, self.overflow.word())
+    }
 }
 
 /// What becomes of values that do not fit, in any write that inserts rows.
@@ -65,13 +101,19 @@ impl Rules {
             .mode
             .or(spec.and_then(|spec| spec.mode))
             .unwrap_or_default();
-        Self::new(
+        let mut rules = Self::new(
             table,
             spec,
             LoadKind::Load(mode),
             &options.key,
             options.policies,
-        )
+        )?;
+        for ColumnOverflow { column, overflow } in &options.column_overflows {
+            let index = rules.table.require(column, "the load's policy")?;
+            rules.columns[index].overflow = *overflow;
+            rules.columns[index].is_trimmed_by_default = false;
+        }
+        Ok(rules)
     }
 
     pub fn new(

@@ -1,5 +1,6 @@
 //! Tables and their columns, as the catalog, a schema file or a data file describes them.
 
+pub mod details;
 pub mod drift;
 pub mod engine;
 pub mod format;

@@ -17,16 +17,6 @@ pub enum TableKind {
     Foreign,
 }
 
-impl TableKind {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Table => "table",
-            Self::View => "view",
-            Self::Foreign => "foreign",
-        }
-    }
-}
-
 /// What a list of tables shows, none of which needs the table itself to be read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct TableSummary {
@@ -36,6 +26,8 @@ pub struct TableSummary {
     #[serde(skip)]
     pub id: u32,
     pub kind: TableKind,
+    /// The kind in words, which also tell a materialised view, a partitioned table and a partition.
+    pub label: String,
     /// From the server's statistics, where it has any.
     pub estimated_rows: Option<u64>,
 }
@@ -129,6 +121,7 @@ impl Table {
             name,
             id: 0,
             kind: TableKind::Table,
+            label: String::new(),
             estimated_rows: None,
         };
         Self {

@@ -232,7 +232,7 @@ async fn size_text(
 ) -> Result<()> {
     let (objects, _) = sampled(
         context,
-        context.resolve(source.as_str(), job).await?,
+        &[context.resolve(source.as_str(), job).await?],
         &[],
         None,
         job,

@@ -77,7 +77,7 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
     };
     let entry = context.resolve(&request.source, job).await?;
     let source = entry.location().clone();
-    let (objects, _) = sampled(context, entry, &request.exclusions, None, job).await?;
+    let (objects, _) = sampled(context, &[entry], &request.exclusions, None, job).await?;
     let TableRef { schema, name } = request.table.map_or_else(|| name_after(&source), Ok)?;
     let name = TableName {
         schema: schema.unwrap_or("public".into()),

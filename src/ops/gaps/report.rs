@@ -13,7 +13,7 @@ use crate::model::error::{Code, Error, Finding, Remedy, Result, Setting};
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Table;
 use crate::model::source::location::{Location, some_files};
-use crate::model::text::{count, plural, some_of};
+use crate::model::text::{count, plural, some_of, spreadsheet_text};
 use crate::ops::new_file::write_new;
 
 /// A command prints no more than these. Everything else that is said or done goes by all of them.
@@ -304,14 +304,7 @@ impl Gaps {
 
     /// Never writes over a file.
     pub async fn save(&self, path: &str) -> Result<()> {
-        // A spreadsheet would take these beginnings for a formula.
-        let text = |text: String| {
-            if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-                format!("'{text}")
-            } else {
-                text
-            }
-        };
+        let text = |text: String| spreadsheet_text(&text).into_owned();
         let mut csv = csv::Writer::from_writer(Vec::new());
         let rows = self.ranges.iter().map(|gap| {
             let files: Vec<&str> = gap.files.iter().map(Location::as_str).collect();

@@ -78,6 +78,7 @@ async fn fail_each_statement() {
                 mode: Some(mode),
                 key: vec!["id".into()],
                 policies,
+                ..LoadOptions::default()
             };
             let operation = Operation::Load(LoadOperation {
                 options,

@@ -1,5 +1,6 @@
 //! How long a source's text is, against the limits of the table that it is meant for.
 
+pub mod choices;
 mod length_cache;
 mod split;
 
@@ -27,11 +28,13 @@ use crate::model::source::location::Location;
 use crate::model::source::object::{Object, ShortNames};
 use crate::model::source::selection::{Exclusion, Selection};
 use crate::model::text::plural;
+use crate::source::costs::{self, CostRequest, Costs};
 use crate::source::open::Opener;
 use crate::source::scan::scan;
 use crate::warehouse::{Purpose, catalog};
 
 pub use crate::formats::measure::TextLengths;
+pub use crate::source::costs::ColumnCosts;
 
 const MAX_REMARKS: usize = 3;
 
@@ -47,8 +50,13 @@ pub enum CompareWith {
 /// What to profile.
 #[derive(Debug, Clone)]
 pub struct ProfileRequest {
-    pub source: String,
+    /// At least one.
+    pub sources: Vec<String>,
     pub against: CompareWith,
+    /// What the costs are counted in. Without one, what the table counts.
+    pub unit: Option<Unit>,
+    /// Whether to weigh every text column for any limit, and not only those that overflow.
+    pub is_interactive: bool,
     /// Read only this many files, spread evenly over the listing.
     pub sample: Option<usize>,
     pub exclusions: Vec<Exclusion>,
@@ -80,6 +88,10 @@ pub struct Profile {
     pub names: Arc<ShortNames>,
     /// False while results are still arriving.
     pub complete: bool,
+    /// They come last, and only where there is something to weigh.
+    pub costs: Option<Arc<Costs>>,
+    /// For each of the costs' columns, its place among `columns`.
+    weighed: Vec<usize>,
 }
 
 /// One column's types and lengths over all the files.
@@ -205,6 +217,58 @@ impl Profile {
             .collect()
     }
 
+    /// The costs of the column of this name, if it has been weighed in this unit.
+    pub fn costs_of(&self, name: &str, unit: Unit) -> Option<&ColumnCosts> {
+        let at = self
+            .weighed
+            .iter()
+            .position(|&index| self.columns[index].name == name)?;
+        Some(
+            &self
+                .costs
+                .as_ref()
+                .filter(|costs| costs.unit == unit)?
+                .columns[at],
+        )
+    }
+
+    /// The rows that `reject` would set aside.
+    pub fn rows_over_limit(&self) -> u64 {
+        self.costs.as_ref().map_or(0, |costs| costs.rows_over_limit)
+    }
+
+    /// The table's name for a column of the files.
+    pub fn target_of(&self, column: &ColumnProfile) -> Option<&str> {
+        let limits = self.limits.as_ref()?;
+        let names = limits.columns.iter().map(|(name, _)| name.as_str());
+        Some(&limits.columns[source_name_position(names, &column.name, limits.engine)?].0)
+    }
+
+    fn cost_request(&mut self, request: &ProfileRequest) -> Option<CostRequest> {
+        let unit = request.unit.unwrap_or(self.unit());
+        let is_wanted = |column: &ColumnProfile| {
+            column.over(unit) > 0 || (request.is_interactive && column.text.is_some())
+        };
+        self.weighed = (0..self.columns.len())
+            .filter(|&index| is_wanted(&self.columns[index]))
+            .collect();
+        let weighed = || self.weighed.iter().map(|&index| &self.columns[index]);
+        let keys: Vec<String> = weighed().map(|column| column.key.clone()).collect();
+        let find = move |name: &str| {
+            let exactly = keys.iter().position(|key| key == name);
+            exactly.or_else(|| {
+                keys.iter()
+                    .position(|key| *key == name.to_ascii_lowercase())
+            })
+        };
+        (!self.weighed.is_empty()).then(|| CostRequest {
+            limits: weighed().map(|column| column.limit).collect(),
+            find: Box::new(find),
+            unit,
+            is_interactive: request.is_interactive,
+        })
+    }
+
     /// What the table counts in. Without one, bytes: the stricter measure.
     pub fn unit(&self) -> Unit {
         self.limits
@@ -245,10 +309,17 @@ pub async fn profile(
     context: &Context,
     request: &ProfileRequest,
     job: &Job,
-    on_partial: impl FnMut(&Profile),
+    mut on_partial: impl FnMut(&Profile),
 ) -> Result<Profile> {
-    let entry = context.resolve(&request.source, job).await?;
-    let source = entry.location().clone();
+    let mut entries = Vec::new();
+    for source in &request.sources {
+        entries.push(context.resolve(source, job).await?);
+    }
+    let source = match entries.as_slice() {
+        [only] => only.location().clone(),
+        several => Location::common_folder(several.iter().map(ListEntry::location))
+            .unwrap_or(several[0].location().clone()),
+    };
     let fed = spec_fed_by(context, &source, job).await;
     let (table, spec) = match &request.against {
         CompareWith::Nothing => (None, fed),
@@ -272,38 +343,45 @@ pub async fn profile(
         None => None,
     };
     let (objects, files_listed) =
-        sampled(context, entry, &request.exclusions, request.sample, job).await?;
+        sampled(context, &entries, &request.exclusions, request.sample, job).await?;
     let opener = context.opener(spec.as_ref());
-    let mut length_cache =
-        LengthCache::open(context, &source, &objects, objects.len() < files_listed).await;
-    let subject = ProfileInput {
+    let mut length_cache = LengthCache::open(
+        context,
+        &source,
+        &objects,
+        objects.len() < files_listed || entries.len() > 1,
+    )
+    .await;
+    let input = ProfileInput {
         source,
-        opener,
-        objects,
+        opener: opener.clone(),
+        objects: objects.clone(),
         files_listed,
         limits,
     };
-    let profile = measure_with(subject, Some(&mut length_cache), job, on_partial).await?;
+    let mut profile = measure_with(input, Some(&mut length_cache), job, &mut on_partial).await?;
     length_cache.save().await;
+    if let Some(wanted) = profile.cost_request(request) {
+        on_partial(&profile);
+        profile.costs = Some(Arc::new(costs::weigh(&opener, objects, wanted, job).await?));
+    }
     Ok(profile)
 }
 
 /// At most `sample` of a source's objects, spread evenly, and how many there are.
 pub(super) async fn sampled(
     context: &Context,
-    source: ListEntry,
+    sources: &[ListEntry],
     exclusions: &[Exclusion],
     sample: Option<usize>,
     job: &Job,
 ) -> Result<(Vec<Object>, usize)> {
+    let source = &sources[0];
     let selection = Selection::excluding(
         spec_fed_by(context, source.location(), job).await.as_ref(),
         exclusions,
     );
-    let listed = context
-        .gather(std::slice::from_ref(&source), &selection, job)
-        .await?
-        .objects;
+    let listed = context.gather(sources, &selection, job).await?.objects;
     if listed.is_empty() {
         return Err(nothing_in(source.location()));
     }
@@ -423,6 +501,8 @@ async fn measure_with(
         columns: vec![],
         names,
         complete: false,
+        costs: None,
+        weighed: Vec::new(),
     };
     let settled = length_cache
         .as_deref()

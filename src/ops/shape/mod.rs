@@ -199,7 +199,7 @@ pub async fn shape(
 ) -> Result<Shape> {
     let entry = context.resolve(source, job).await?;
     let source = entry.location().clone();
-    let (mut objects, files_listed) = sampled(context, entry, exclusions, sample, job).await?;
+    let (mut objects, files_listed) = sampled(context, &[entry], exclusions, sample, job).await?;
     objects.sort_by_cached_key(|object| natural(object.location.as_str()));
     let opener = context.opener(spec_fed_by(context, &source, job).await.as_ref());
     let names = ShortNames::of(&objects);

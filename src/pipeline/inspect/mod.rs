@@ -1,6 +1,7 @@
 //! Inspect: read every row, ask every guard, and make the plan. It writes nothing, and serves every
 //! kind of write.
 
+mod collisions;
 mod copy_batches;
 mod guards;
 mod omissions;
@@ -92,6 +93,7 @@ pub async fn inspect(
     let scan = inspection.scan_files(&prepared, &chosen).await?;
     let plan = inspection.build_plan(prepared, chosen, scan).await?;
     inspection.run_guards(&plan).await?;
+    inspection.warn_of_collisions(&plan).await?;
     plan.conclude(dialect, inspection.findings, request, inspection.report)
 }
 

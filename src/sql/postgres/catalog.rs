@@ -3,7 +3,9 @@
 use super::{Postgres, literal};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::TableSummary;
-use crate::sql::rows::catalog::{ColumnRow, KeyRow, SideEffectRow, TableRow, ViewRow};
+use crate::sql::rows::catalog::{
+    CatalogColumn, ColumnRow, FactRow, KeyRow, SideEffectRow, TableRow, ViewRow,
+};
 use crate::sql::rows::ledger::GrantRow;
 use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query, Syntax};
 
@@ -23,6 +25,29 @@ fn mentions(expression: &'static str, column: &'static str) -> Fragment {
         expression,
         column
     )
+}
+
+/// Statistics only: asking for a table's size would queue behind whoever has it locked.
+fn listed(filter: &Fragment) -> Query<TableRow> {
+    sql!(
+        "SELECT n.nspname AS schema_name, c.relname AS table_name, c.oid AS table_id,
+  CASE WHEN c.relispartition AND c.relkind <> 'f' THEN 'partition'
+    ELSE CASE c.relkind WHEN 'r' THEN 'table' WHEN 'p' THEN 'partitioned' WHEN 'f' THEN 'foreign'
+    WHEN 'm' THEN 'materialised view' ELSE 'view' END END AS kind,
+  CASE WHEN c.relkind = 'p' THEN (
+         WITH RECURSIVE parts (id) AS (SELECT c.oid UNION SELECT inhrelid \
+             FROM pg_catalog.pg_inherits JOIN parts ON inhparent = id)
+         SELECT sum(greatest(pg_stat_get_live_tuples(id), reltuples::bigint))
+         FROM parts JOIN pg_catalog.pg_class part ON part.oid = id AND part.relkind = 'r')
+       WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
+       WHEN c.reltuples >= 0 AND c.relkind <> 'v' THEN c.reltuples::bigint END AS estimated_rows,
+  current_setting('server_encoding') = 'SQL_ASCII' AS counts_bytes
+FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {filter}
+ORDER BY 1, 2",
+        filter
+    )
+    .into()
 }
 
 impl CatalogSql for Postgres {
@@ -51,27 +76,33 @@ impl CatalogSql for Postgres {
                 )
             }
         };
-        // Statistics only: asking for a table's size would queue behind whoever has it locked.
+        vec![listed(&filter)]
+    }
+
+    fn partitions(&self) -> Option<Query<TableRow>> {
+        Some(listed(&"c.relispartition".into()))
+    }
+
+    fn facts(&self, table: &TableSummary) -> Vec<(&'static str, Query<FactRow>)> {
         vec![
-            sql!(
-                "SELECT n.nspname AS schema_name, c.relname AS table_name, c.oid AS table_id,
-  CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind = 'f' THEN 'foreign' \
-      ELSE 'view' END AS kind,
-  CASE WHEN c.relkind = 'p' THEN (
-         WITH RECURSIVE parts (id) AS (SELECT c.oid UNION SELECT inhrelid \
-             FROM pg_catalog.pg_inherits JOIN parts ON inhparent = id)
-         SELECT sum(greatest(pg_stat_get_live_tuples(id), reltuples::bigint))
-         FROM parts JOIN pg_catalog.pg_class part ON part.oid = id AND part.relkind = 'r')
-       WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
-       WHEN c.reltuples >= 0 AND c.relkind <> 'v' THEN c.reltuples::bigint END AS estimated_rows,
-  current_setting('server_encoding') = 'SQL_ASCII' AS counts_bytes
-FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {filter}
-ORDER BY 1, 2",
-                filter
-            )
-            .into(),
+            ("Its comments and views", super::facts::of_catalog(table.id)),
+            (
+                "Its size, indexes, constraints and partitions",
+                super::facts::definitions(table.id),
+            ),
         ]
+    }
+
+    fn all_columns(&self, most: usize) -> Query<CatalogColumn> {
+        sql!(
+            "SELECT n.nspname AS schema_name, c.relname AS table_name, a.attname AS column_name
+FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+  AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' LIMIT {most}",
+            most
+        )
+        .into()
     }
 
     fn columns(&self, table: &TableSummary) -> Query<ColumnRow> {

@@ -3,7 +3,9 @@
 use super::{Redshift, literal};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::{TableKind, TableSummary};
-use crate::sql::rows::catalog::{ColumnRow, KeyRow, SideEffectRow, TableRow};
+use crate::sql::rows::catalog::{
+    CatalogColumn, ColumnRow, FactRow, KeyRow, SideEffectRow, TableRow,
+};
 use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query};
 
 /// The part of a [`ColumnRow`] that only PostgreSQL has anything to say about.
@@ -70,6 +72,68 @@ ORDER BY 1, 2",
             .chain(external)
             .map(Query::from)
             .collect()
+    }
+
+    fn facts(&self, table: &TableSummary) -> Vec<(&'static str, Query<FactRow>)> {
+        let table_id = table.id;
+        let own = sql!(
+            "FROM svv_redshift_columns WHERE database_name = current_database()
+  AND schema_name = {} AND table_name = {}",
+            literal(&table.name.schema),
+            literal(&table.name.name)
+        );
+        let columns = sql!(
+            "SELECT 'encoding' AS kind, column_name AS name, encoding AS detail {own}
+UNION ALL SELECT 'sort key', column_name, abs(sortkey)::varchar {own} AND sortkey <> 0
+UNION ALL SELECT 'distribution', NULL, 'KEY(' || column_name || ')' {own} AND distkey",
+            own
+        );
+        let info = sql!("FROM svv_table_info WHERE table_id = {table_id}", table_id);
+        // It counts blocks of a megabyte, and omits empty tables.
+        let storage = sql!(
+            "SELECT 'size' AS kind, NULL AS name, (size * 1048576)::varchar AS detail {info}
+UNION ALL SELECT 'unsorted', NULL, unsorted::varchar {info}
+UNION ALL SELECT 'distribution', NULL, diststyle {info}",
+            info
+        );
+        let catalog = sql!(
+            "SELECT CASE WHEN d.objsubid = 0 THEN 'comment' ELSE 'column comment' END AS kind,
+  a.attname::varchar AS name, d.description AS detail
+FROM pg_catalog.pg_description d
+LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = d.objoid AND a.attnum = d.objsubid
+WHERE d.objoid = {table_id}
+UNION ALL SELECT 'foreign key', conname::varchar, pg_get_constraintdef(oid)
+FROM pg_catalog.pg_constraint WHERE conrelid = {table_id} AND contype = 'f'
+UNION ALL SELECT 'definition', NULL, pg_get_viewdef(oid, true)
+FROM pg_catalog.pg_class WHERE oid = {table_id} AND relkind = 'v'
+UNION ALL SELECT DISTINCT 'view', n.nspname::varchar || '.' || c.relname::varchar, NULL
+FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid
+JOIN pg_catalog.pg_class c ON c.oid = r.ev_class
+JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+WHERE d.refobjid = {table_id} AND c.oid <> {table_id}",
+            table_id
+        );
+        match table.kind {
+            TableKind::Foreign => Vec::new(),
+            TableKind::View => vec![("Its definition", catalog.into())],
+            TableKind::Table => vec![
+                ("Its comments, foreign keys and views", catalog.into()),
+                ("Its encodings and keys", columns.into()),
+                (
+                    "Its size and unsorted share, in SVV_TABLE_INFO,",
+                    storage.into(),
+                ),
+            ],
+        }
+    }
+
+    fn all_columns(&self, most: usize) -> Query<CatalogColumn> {
+        sql!(
+            "SELECT table_schema AS schema_name, table_name, column_name FROM svv_columns
+WHERE table_schema NOT IN ('pg_catalog', 'pg_internal', 'information_schema') LIMIT {most}",
+            most
+        )
+        .into()
     }
 
     fn columns(&self, table: &TableSummary) -> Query<ColumnRow> {

@@ -29,11 +29,25 @@ rows! {
         pub schema_name: String,
         pub table_name: String,
         pub table_id: u32,
-        /// `table`, `view` or `foreign`.
+        /// `table`, `partitioned`, `partition`, `view`, `materialised view` or `foreign`.
         pub kind: String,
         pub estimated_rows: Option<u64>,
         /// Whether its widths count bytes, and not characters.
         pub counts_bytes: bool,
+    }
+
+    /// One fact about a table. `warehouse/details.rs` lists the kinds.
+    pub struct FactRow {
+        pub kind: String,
+        pub name: Option<String>,
+        pub detail: Option<String>,
+    }
+
+    /// A column that a query could name.
+    pub struct CatalogColumn {
+        pub schema_name: String,
+        pub table_name: String,
+        pub column_name: String,
     }
 
     /// A column of a table.

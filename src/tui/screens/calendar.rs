@@ -10,7 +10,6 @@ use super::gaps::ask_window;
 use super::period_files::PeriodFiles;
 use crate::model::checks::periods::{Interval, NamedPeriods, Period, PeriodNumber, Volume};
 use crate::model::checks::window::Window;
-use crate::model::error::SchemaFileOf;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{age, plural, rough};
 use crate::ops::check::calendar::{Calendar, CalendarRequest};
@@ -385,8 +384,8 @@ impl Screen for Completeness {
         self.open().map(ScreenCommand::Run)
     }
 
-    fn schema_file(&self) -> Option<SchemaFileOf> {
-        Some(SchemaFileOf::Table(self.table.clone()))
+    fn table(&self) -> Option<TableRef> {
+        Some(self.table.clone())
     }
 
     fn heading(&self) -> (String, String) {

@@ -14,6 +14,7 @@ use super::new_table::NewTable;
 use super::shape::MergedSchema;
 use crate::model::checks::gaps::Presence;
 use crate::model::checks::search::Search;
+use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
 use crate::model::source::object::Totals;
 use crate::model::text::{age, count, plural, size};
@@ -21,7 +22,7 @@ use crate::ops::ls::ListEntry;
 use crate::ops::profile::CompareWith;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
-use crate::tui::dialog::Dialog;
+use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row, presence_look};
@@ -48,9 +49,19 @@ pub struct Folder {
     presence: HashMap<Location, (Presence, String)>,
     listed: bool,
     totalled: bool,
+    /// The table that these files are for.
+    table: Option<TableRef>,
 }
 
 impl Folder {
+    /// At the source of the table's schema file.
+    pub fn feeding(table: TableRef) -> Self {
+        Self {
+            table: Some(table),
+            ..Self::default()
+        }
+    }
+
     pub fn new(source: Option<String>) -> Self {
         Self {
             source,
@@ -70,6 +81,29 @@ impl Folder {
             }
             (selected, _) => selected.map(ListEntry::location),
         }
+    }
+
+    /// What is marked, or else what the filter leaves, or else the selection.
+    fn measured(&self) -> Vec<Location> {
+        let Some(here) = &self.here else {
+            return Vec::new();
+        };
+        let is_data = |entry: &&ListEntry| {
+            !matches!(
+                entry, ListEntry::Object(object) if object.skip_reason(here).is_some()
+            )
+        };
+        let mut chosen: Vec<Location> = match self.cursor.matching() {
+            _ if !self.marked.is_empty() => self.marked.iter().cloned().collect(),
+            Some(rows) => rows
+                .filter_map(|index| self.entries.get(index))
+                .filter(is_data)
+                .map(|entry| entry.location().clone())
+                .collect(),
+            None => self.subject().into_iter().cloned().collect(),
+        };
+        chosen.sort();
+        chosen
     }
 
     fn go(&mut self, source: Option<String>, awaited: Option<Location>) -> Request {
@@ -198,6 +232,9 @@ impl Folder {
 
 impl Screen for Folder {
     fn open(&mut self) -> Option<Request> {
+        if let (None, None, Some(table)) = (&self.here, &self.source, &self.table) {
+            return Some(Request::BrowseSourceOf(table.clone()));
+        }
         let source = self
             .here
             .as_ref()
@@ -219,6 +256,7 @@ impl Screen for Folder {
             }
             Answer::Entries(page) => page.into_iter().for_each(|entry| self.take(entry)),
             Answer::Listed => self.listed = true,
+            Answer::Named(table) => self.table = Some(table),
             Answer::Totals(additions) => {
                 for (folder, more) in additions {
                     self.totals.entry(folder).or_default().merge(more);
@@ -248,6 +286,7 @@ impl Screen for Folder {
             Some(_) if !self.marked.is_empty() => {
                 vec![
                     Action::ReplayMarked,
+                    Action::Lengths,
                     Action::Mark,
                     Action::Open,
                     Action::Back,
@@ -333,10 +372,13 @@ impl Screen for Folder {
                 }
                 ListEntry::Object(object) => ScreenCommand::Push(Box::new(FileDetail::new(object))),
             },
-            Action::Lengths => ScreenCommand::Push(Box::new(LengthChart::new(
-                self.subject()?.clone(),
-                CompareWith::ItsTable,
-            ))),
+            Action::Lengths => {
+                let sources = Some(self.measured()).filter(|sources| !sources.is_empty())?;
+                ScreenCommand::Push(Box::new(LengthChart::of_several(
+                    sources,
+                    CompareWith::ItsTable,
+                )))
+            }
             Action::Load => LoadForm::new(None, Some(self.subject()?.clone())).show(),
             Action::Shape => {
                 ScreenCommand::Push(Box::new(MergedSchema::new(self.subject()?.clone())))
@@ -356,6 +398,65 @@ impl Screen for Folder {
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
         vec![Pane::List(&mut self.cursor)]
+    }
+
+    fn table(&self) -> Option<TableRef> {
+        self.table.clone()
+    }
+
+    fn is_plain_list(&self) -> bool {
+        true
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        Some(match action {
+            Action::Open => "Go into the folder, or show the file's columns and first rows",
+            Action::Lengths => "Draw the text lengths of what is marked, filtered or selected",
+            Action::Load => "Set up a load of the selected file or folder",
+            Action::Copy => "Copy the selected path",
+            Action::Back => "Clear the marks, or go to the folder above",
+            _ => return None,
+        })
+    }
+
+    fn detail(&self) -> Option<Pairs> {
+        let entry = self.selected()?;
+        let totals = match entry {
+            ListEntry::Object(object) => Some(Totals::of([object])),
+            ListEntry::Folder(folder) => self.totals.get(folder).copied(),
+        };
+        let values = entry
+            .location()
+            .partition()
+            .into_iter()
+            .map(|(key, value)| (key, value.unwrap_or("NULL".into())));
+        let facts = [
+            ("path", Some(entry.location().to_string())),
+            (
+                "files",
+                totals
+                    .filter(|_| entry.location().is_folder())
+                    .map(|it| count(it.files)),
+            ),
+            ("bytes", totals.map(|totals| count(totals.bytes))),
+            (
+                "written",
+                totals
+                    .and_then(|it| it.modified)
+                    .map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()),
+            ),
+            ("table", self.table.as_ref().map(TableRef::to_string)),
+            (
+                "in it",
+                self.presence
+                    .get(entry.location())
+                    .map(|(_, words)| words.clone()),
+            ),
+        ];
+        let facts = facts
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        Some(facts.chain(values).collect())
     }
 
     fn heading(&self) -> (String, String) {
@@ -395,7 +496,7 @@ impl Screen for Folder {
             return;
         };
         let columns = [
-            Column::Text("name"),
+            Column::Name("name"),
             Column::Number("files", 8),
             Column::Number("size", 8),
             Column::Number("age", 5),

@@ -12,7 +12,7 @@ use crate::model::checks::gaps::{Gap, Status};
 use crate::model::checks::search::Search;
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
-use crate::model::error::{Code, SchemaFileOf};
+use crate::model::error::Code;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural, some_of};
 use crate::ops::gaps::Gaps;
@@ -394,8 +394,12 @@ impl Screen for GapList {
         )
     }
 
-    fn schema_file(&self) -> Option<SchemaFileOf> {
-        Some(SchemaFileOf::Table(self.table.clone()))
+    fn table(&self) -> Option<TableRef> {
+        Some(self.table.clone())
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        (action == Action::Copy).then_some("Copy the missing ranges")
     }
 
     fn heading(&self) -> (String, String) {

@@ -8,11 +8,13 @@ use super::lengths::LengthChart;
 use super::load_detail::LoadDetail;
 use super::load_run::LoadRun;
 use crate::model::load::ledger::LoadRecord;
+use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural};
 use crate::ops::failed_copies::FailedCopy;
 use crate::ops::profile::CompareWith;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
+use crate::tui::dialog::Pairs;
 use crate::tui::jobs::{Answer, LOADS_LISTED, Request};
 use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
@@ -27,9 +29,18 @@ enum Entry {
 pub struct HistoryList {
     happenings: Option<Vec<Entry>>,
     cursor: Cursor,
+    /// The one table whose loads are listed.
+    only: Option<TableRef>,
 }
 
 impl Entry {
+    fn table(&self) -> &str {
+        match self {
+            Self::Load(load) => &load.table,
+            Self::Failure(copy) => &copy.table,
+        }
+    }
+
     fn time(&self) -> &str {
         match self {
             Self::Load(load) => &load.committed_at,
@@ -70,6 +81,12 @@ impl Entry {
 }
 
 impl HistoryList {
+    pub fn of(table: TableRef) -> Self {
+        Self {
+            only: Some(table),
+            ..Self::default()
+        }
+    }
     fn selected(&self) -> Option<&Entry> {
         self.cursor.pick(self.happenings.as_ref()?)
     }
@@ -92,6 +109,11 @@ impl Screen for HistoryList {
             .map(Entry::Load)
             .chain(failures.into_iter().map(Entry::Failure))
             .collect();
+        all.retain(|entry| {
+            self.only
+                .as_ref()
+                .is_none_or(|only| only.is_named_by(entry.table()))
+        });
         all.sort_by(|a, b| b.time().cmp(a.time()));
         self.happenings = Some(all);
         caveat.map(ScreenCommand::Say)
@@ -110,10 +132,18 @@ impl Screen for HistoryList {
             Some(Entry::Failure(copy)) if copy.data().is_some() => &[Action::Open],
             _ => &[],
         };
-        [own, &[Action::Refresh]].concat()
+        let back: &[Action] = if self.only.is_some() {
+            &[Action::Back]
+        } else {
+            &[]
+        };
+        [own, back, &[Action::Refresh]].concat()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
+        if action == Action::Back {
+            return Some(ScreenCommand::Close);
+        }
         Some(match (action, self.selected()?) {
             (Action::Open, Entry::Load(load)) => {
                 ScreenCommand::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?)))
@@ -136,6 +166,54 @@ impl Screen for HistoryList {
         vec![Pane::List(&mut self.cursor)]
     }
 
+    fn table(&self) -> Option<TableRef> {
+        self.only
+            .clone()
+            .or(self.selected().and_then(|entry| entry.table().parse().ok()))
+    }
+
+    fn is_plain_list(&self) -> bool {
+        true
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        Some(match action {
+            Action::Open => "Show the load's counts, files and SQL",
+            Action::Copy => "Copy the load's id",
+            Action::Handover => "Show and copy a Markdown handover of this load",
+            _ => return None,
+        })
+    }
+
+    fn detail(&self) -> Option<Pairs> {
+        let facts = match self.selected()? {
+            Entry::Failure(copy) => vec![
+                ("table", copy.table.clone()),
+                ("cause", copy.error.sentence()),
+            ],
+            Entry::Load(load) => {
+                let facts = [
+                    ("load", load.load_id.clone()),
+                    ("table", load.table.clone()),
+                    ("at", load.committed_at.clone()),
+                    ("rows", load.rows.equation(&load.mode)),
+                ];
+                let trims = load.trimmed.iter().map(|trim| ("trimmed", trim.sentence()));
+                facts
+                    .into_iter()
+                    .chain(trims)
+                    .chain([("command", load.command.clone())])
+                    .collect()
+            }
+        };
+        Some(
+            facts
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect(),
+        )
+    }
+
     fn heading(&self) -> (String, String) {
         let loads = self.happenings.as_ref().map(|all| {
             all.iter()
@@ -154,7 +232,11 @@ impl Screen for HistoryList {
             )
         });
         (
-            "What has been loaded, newest first".into(),
+            self.only
+                .as_ref()
+                .map_or("What has been loaded, newest first".into(), |table| {
+                    format!("The loads of {table}, newest first")
+                }),
             summary.unwrap_or_default(),
         )
     }

@@ -1,36 +1,45 @@
-//! A source's text lengths against a table's limits: the columns, one's histogram, its longest
-//! values.
+//! A source's text lengths against a table's limits, and what trimming, rejecting and widening
+//! would cost.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::text::Span;
-use unicode_width::UnicodeWidthStr;
+use strum::VariantArray;
 
+use super::length_costs::{self, Selected};
 use super::load_form::LoadForm;
 use crate::model::choice::Choice;
 use crate::model::lengths::Unit;
+use crate::model::load::mode::Overflow;
+use crate::model::load::rules::ColumnOverflow;
+use crate::model::schema::names::TableRef;
+use crate::model::schema::table::Widening;
 use crate::model::source::location::Location;
-use crate::model::text::{count, fit, fit_end, plural};
+use crate::model::text::{count, fit, percent, plural};
+use crate::ops::alter_script::Alterations;
 use crate::ops::profile::{ColumnProfile, CompareWith, Profile, ProfileRequest, TextLengths};
-use crate::tui::actions::Action;
+use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
-use crate::tui::theme::Theme;
-use crate::tui::widgets::{
-    Column, Cursor, List, Pane, Row, WrappedText, cut_value, histogram, panel,
-};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Row, histogram, panel};
+
+/// Ends the options that go into the schema file.
+const ALWAYS: &str = ", always";
 
 /// The screen of a source's text lengths.
 pub struct LengthChart {
-    source: Location,
+    sources: Vec<Location>,
     against: CompareWith,
     profile: Option<Box<Profile>>,
     /// The table's own, until the operator chooses.
     unit: Option<Unit>,
     /// Until the operator moves it, it follows the worst column.
     cursor: Cursor,
+    /// A column's name, and the limit that is being tried on it.
+    trial: Option<(String, u32)>,
+    /// For the load that is set up from here.
+    policies: Vec<ColumnOverflow>,
 }
 
 fn text_columns(profile: &Profile) -> Vec<(&ColumnProfile, &TextLengths)> {
@@ -43,12 +52,18 @@ fn text_columns(profile: &Profile) -> Vec<(&ColumnProfile, &TextLengths)> {
 
 impl LengthChart {
     pub fn new(source: Location, against: CompareWith) -> Self {
+        Self::of_several(vec![source], against)
+    }
+
+    pub fn of_several(sources: Vec<Location>, against: CompareWith) -> Self {
         Self {
-            source,
+            sources,
             against,
             profile: None,
             unit: None,
             cursor: Cursor::default(),
+            trial: None,
+            policies: Vec::new(),
         }
     }
 
@@ -57,23 +72,176 @@ impl LengthChart {
             .or(self.profile.as_ref().map(|profile| profile.unit()))
             .unwrap_or(Unit::Bytes)
     }
+
+    fn request(&self) -> Request {
+        Request::Profile(ProfileRequest {
+            sources: self.sources.iter().map(Location::to_string).collect(),
+            against: self.against.clone(),
+            unit: self.unit,
+            is_interactive: true,
+            sample: None,
+            exclusions: Vec::new(),
+        })
+    }
+
+    fn selected(&self) -> Option<Selected<'_>> {
+        let profile = self.profile.as_deref()?;
+        let (column, text) = *self.cursor.pick(&text_columns(profile))?;
+        let trial = self.trial.as_ref().filter(|(name, _)| *name == column.name);
+        let target = profile.target_of(column);
+        let policy = self
+            .policies
+            .iter()
+            .find(|policy| Some(policy.column.as_str()) == target);
+        Some(Selected {
+            profile,
+            column,
+            text,
+            unit: self.unit(),
+            limit: trial.map(|(_, limit)| *limit).or(column.limit),
+            policy: policy.map(|policy| policy.overflow),
+        })
+    }
+
+    /// One at a time among short values, and in larger steps among long ones. It stops on the
+    /// column's own limit.
+    fn move_limit(&mut self, rightwards: bool) -> Option<()> {
+        let selected = self.selected()?;
+        let longest = selected.lengths().max().clamp(1, u32::MAX.into()) as u32;
+        let own = selected.column.limit;
+        let now = selected.limit.unwrap_or(longest);
+        let step = (now / 40).max(1);
+        let next = if rightwards {
+            now.saturating_add(step)
+                .min(longest.max(now).max(own.unwrap_or(0)))
+        } else {
+            now.saturating_sub(step).clamp(1, longest)
+        };
+        let passed = own.filter(|own| *own != now && (now.min(next)..=now.max(next)).contains(own));
+        self.trial = Some((selected.column.name.clone(), passed.unwrap_or(next)));
+        self.cursor.has_moved = true;
+        Some(())
+    }
+
+    /// Every column that overflows.
+    fn alterations(&self) -> Option<Alterations> {
+        let profile = self.profile.as_deref()?;
+        let unit = profile.unit();
+        let columns = text_columns(profile)
+            .into_iter()
+            .filter(|(column, _)| column.over(unit) > 0);
+        let widenings = columns.filter_map(|(column, text)| {
+            Some(Widening {
+                column: profile.target_of(column)?.into(),
+                longest: text.by(unit).max(),
+            })
+        });
+        let widenings: Vec<Widening> = widenings.collect();
+        (!widenings.is_empty()).then_some(Alterations {
+            table: self.table()?,
+            widenings,
+            others: Vec::new(),
+        })
+    }
+
+    fn ask_policy(&self) -> Option<Dialog> {
+        let option = |suffix: &str, scope: &str| {
+            let policies = Overflow::VARIANTS.iter();
+            policies
+                .map(|policy| {
+                    (
+                        format!("{}{suffix}", policy.word()),
+                        format!("{scope}: {}", policy.meaning()),
+                    )
+                })
+                .collect::<Pairs>()
+        };
+        let options = [option("", "this load"), option(ALWAYS, "the schema file")].concat();
+        let title = format!("Text that is too long for {}", self.selected()?.column.name);
+        Some(Dialog::choice(DialogTopic::Policy, &title, options))
+    }
+
+    fn set_policy(&mut self, reply: &str) -> Option<ScreenCommand> {
+        let selected = self.selected()?;
+        let policy = ColumnOverflow {
+            column: selected.profile.target_of(selected.column)?.into(),
+            overflow: Overflow::from_word(reply.trim_end_matches(ALWAYS))?,
+        };
+        self.policies.retain(|other| other.column != policy.column);
+        self.policies.push(policy.clone());
+        let table = self.table()?;
+        reply
+            .ends_with(ALWAYS)
+            .then_some(ScreenCommand::Run(Request::SaveOverflow(table, policy)))
+    }
+
+    fn draw_columns(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
+        let unit = self.unit();
+        let Some(profile) = &self.profile else { return };
+        let columns = text_columns(profile);
+        let title = profile.limits.as_ref().map_or(
+            format!(
+                "Columns · {} chooses a table",
+                draw_context.keys.key(Action::ChooseTable)
+            ),
+            |limits| format!("Columns → {}", limits.table),
+        );
+        let headings = [
+            Column::Name("column"),
+            Column::Number("longest", 0),
+            Column::Number("limit", 0),
+            Column::Number("over", 0),
+            Column::Number("share", 0),
+            Column::Number("NULL", 0),
+        ];
+        let shown = if area.width >= 60 { headings.len() } else { 4 };
+        let list = List {
+            title: &title,
+            columns: &headings[..shown],
+            length: columns.len(),
+            empty: "There is no text column.",
+        };
+        list.draw(frame, area, &mut self.cursor, draw_context, |index| {
+            let (column, text) = columns[index];
+            let over = Some(column.over(unit)).filter(|over| *over > 0);
+            let cells = vec![
+                column.name.clone(),
+                count(text.by(unit).max()),
+                column.limit.map(count).unwrap_or_default(),
+                over.map(count).unwrap_or_default(),
+                over.map(|over| percent(over, column.present))
+                    .unwrap_or_default(),
+                percent(profile.rows.saturating_sub(column.present), profile.rows),
+            ];
+            if over.is_some() {
+                Row::styled(cells, draw_context.theme.danger)
+            } else {
+                Row::plain(cells)
+            }
+        });
+    }
 }
 
 impl Screen for LengthChart {
     fn open(&mut self) -> Option<Request> {
         self.profile = None;
-        Some(Request::Profile(ProfileRequest {
-            source: self.source.to_string(),
-            against: self.against.clone(),
-            sample: None,
-            exclusions: Vec::new(),
-        }))
+        Some(self.request())
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
-        let Answer::Profile(profile) = answer else {
-            return None;
+        let profile = match answer {
+            Answer::Profile(profile) => profile,
+            Answer::SchemaFileSaved(name) => {
+                return Some(ScreenCommand::Say(format!(
+                    "Saved in {name}. Commit it, for the nightly job."
+                )));
+            }
+            _ => return None,
         };
+        // While the costs are counted in another unit, the whole lengths stay.
+        if !profile.complete && self.profile.as_ref().is_some_and(|known| known.complete) {
+            return None;
+        }
         if !self.cursor.has_moved {
             let columns = text_columns(&profile);
             let unit = profile.unit();
@@ -87,45 +255,72 @@ impl Screen for LengthChart {
     }
 
     fn offers(&self) -> Vec<Action> {
-        match self.profile {
-            Some(_) => vec![
-                Action::Load,
-                Action::Unit,
-                Action::ChooseTable,
-                Action::Detail,
-                Action::Back,
-                Action::Copy,
-                Action::Refresh,
-            ],
-            None => vec![Action::Back, Action::ChooseTable, Action::Refresh],
+        if self.profile.is_none() {
+            return vec![Action::Back, Action::ChooseTable, Action::Refresh];
         }
+        let has_limit = self
+            .selected()
+            .is_some_and(|selected| selected.column.limit.is_some());
+        let mut offers = vec![Action::Load];
+        offers.extend(has_limit.then_some(Action::Policy));
+        offers.extend(self.alterations().map(|_| Action::AlterScript));
+        offers.extend([
+            Action::Unit,
+            Action::Back,
+            Action::ChooseTable,
+            Action::Detail,
+            Action::Copy,
+            Action::Refresh,
+        ]);
+        offers
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        Some(match action {
+            Action::Load => "Set up a load of these files, with the policies chosen here",
+            Action::Detail => "Show the longest values in full",
+            Action::Copy => "Copy the source's path",
+            Action::Move(Motion::Left) => "Try a narrower limit",
+            Action::Move(Motion::Right) => "Try a wider limit",
+            _ => return None,
+        })
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
-        match action {
-            Action::Back => return Some(ScreenCommand::Close),
-            Action::Unit => self.unit = Some(self.unit().other()),
-            Action::ChooseTable => return Some(ScreenCommand::Ask(Dialog::table())),
-
-            Action::Copy => return Some(ScreenCommand::Copy(self.source.to_string())),
-            Action::Load => {
-                let table = self
-                    .profile
-                    .as_ref()?
-                    .limits
-                    .as_ref()
-                    .and_then(|limits| limits.table.parse().ok());
-                return Some(LoadForm::new(table, Some(self.source.clone())).show());
+        Some(match action {
+            Action::Back => ScreenCommand::Close,
+            Action::Unit => {
+                self.unit = Some(self.unit().other());
+                ScreenCommand::Run(self.request())
             }
-
-            _ => {}
-        }
-        None
+            Action::Move(motion @ (Motion::Left | Motion::Right)) => {
+                self.move_limit(motion == Motion::Right);
+                return None;
+            }
+            Action::Policy => ScreenCommand::Ask(self.ask_policy()?),
+            Action::AlterScript => {
+                ScreenCommand::Run(Request::AlterScript(vec![self.alterations()?]))
+            }
+            Action::ChooseTable => ScreenCommand::Ask(Dialog::table()),
+            Action::Copy => ScreenCommand::Copy(self.heading().0),
+            Action::Load => LoadForm::new(self.table(), self.sources.first().cloned())
+                .deciding(&self.sources, self.policies.clone())
+                .show(),
+            _ => return None,
+        })
     }
 
-    fn reply(&mut self, _: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+    fn reply(&mut self, topic: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+        if topic == DialogTopic::Policy {
+            return self.set_policy(text);
+        }
         self.against = CompareWith::Table(text.parse().ok()?);
+        self.policies.clear();
         self.open().map(ScreenCommand::Run)
+    }
+
+    fn table(&self) -> Option<TableRef> {
+        self.profile.as_ref()?.limits.as_ref()?.table.parse().ok()
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
@@ -133,39 +328,30 @@ impl Screen for LengthChart {
     }
 
     fn detail(&self) -> Option<Pairs> {
-        let profile = self.profile.as_ref()?;
-        let (column, text) = *self.cursor.pick(&text_columns(profile))?;
-        let whole = text.by(self.unit()).longest.values().iter().map(|value| {
-            let (kept, lost) = self
-                .unit()
-                .split(&value.text, column.limit.unwrap_or(u32::MAX));
-            (
-                count(value.length),
-                format!(
-                    "{}\n{kept}{}{lost}",
-                    profile.names.position(value.position),
-                    if lost.is_empty() { "" } else { "┃" }
-                ),
-            )
-        });
-        Some(whole.collect())
+        Some(self.selected()?.longest_in_full())
     }
 
     fn heading(&self) -> (String, String) {
         let summary = self.profile.as_ref().map(|profile| {
+            let malformed = (profile.malformed.count > 0)
+                .then(|| format!("{} malformed  ", count(profile.malformed.count)));
+            let extent = if profile.complete { "" } else { " so far" };
             format!(
-                "{}{}  {}{}",
-                if profile.malformed.count > 0 {
-                    format!("{} malformed  ", count(profile.malformed.count))
-                } else {
-                    String::new()
-                },
+                "{}{}  {}{extent}",
+                malformed.unwrap_or_default(),
                 plural(profile.files, "file"),
-                plural(profile.rows, "row"),
-                if profile.complete { "" } else { " so far" }
+                plural(profile.rows, "row")
             )
         });
-        (self.source.to_string(), summary.unwrap_or_default())
+        let subject = match self.sources.as_slice() {
+            [only] => only.to_string(),
+            several => format!(
+                "{} chosen: {}",
+                several.len(),
+                crate::model::source::location::some_files(several)
+            ),
+        };
+        (subject, summary.unwrap_or_default())
     }
 
     fn is_blank(&self) -> bool {
@@ -173,130 +359,48 @@ impl Screen for LengthChart {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
-        let unit = self.unit();
         let theme = draw_context.theme;
-        let Some(profile) = &self.profile else { return };
-        let columns = text_columns(profile);
-        let [top, bottom] = Layout::vertical([
+        let costs = self
+            .selected()
+            .map(|selected| length_costs::costs(&selected, area.width - 2, draw_context));
+        let costs_height = costs
+            .as_ref()
+            .map_or(0, |costs| costs.height() + 2)
+            .min(area.height / 3 + 1);
+        let [top, middle, bottom] = Layout::vertical([
             Constraint::Fill(1),
-            Constraint::Length((area.height * 2 / 5).min(12)),
+            Constraint::Length(costs_height),
+            Constraint::Length((area.height / 4).min(12)),
         ])
         .areas(area);
         let [left, right] = Layout::horizontal([
-            Constraint::Length((area.width / 2).min(56)),
+            Constraint::Length((area.width / 2).min(70)),
             Constraint::Fill(1),
         ])
         .areas(top);
-
-        let title = profile.limits.as_ref().map_or(
-            format!(
-                "Columns · {} chooses a table",
-                draw_context.keys.key(Action::ChooseTable)
-            ),
-            |limits| format!("Columns → {}", limits.table),
-        );
-        let list = List {
-            title: &title,
-            columns: &[
-                Column::Text("column"),
-                Column::Number("longest", 0),
-                Column::Number("limit", 0),
-                Column::Number("over", 0),
-            ],
-            length: columns.len(),
-            empty: "There is no text column.",
-        };
-        list.draw(frame, left, &mut self.cursor, draw_context, |index| {
-            let (column, text) = columns[index];
-            let over = columns[index].0.over(unit);
-            let cells = vec![
-                column.name.clone(),
-                count(text.by(unit).max()),
-                column.limit.map(count).unwrap_or_default(),
-                if over > 0 { count(over) } else { String::new() },
-            ];
-            if over > 0 {
-                Row::styled(cells, theme.danger)
-            } else {
-                Row::plain(cells)
-            }
-        });
-        let Some(&(column, text)) = self.cursor.pick(&columns) else {
+        self.draw_columns(frame, left, draw_context);
+        let Some(selected) = self.selected() else {
             return;
         };
-
-        let extent = if profile.complete {
+        let extent = if selected.profile.complete {
             "all rows"
         } else {
             "PARTIAL"
         };
-        let name = fit(&column.name, usize::from(right.width).saturating_sub(24));
+        let name = fit(
+            &selected.column.name,
+            usize::from(right.width).saturating_sub(24),
+        );
         let inner = panel(
             frame,
             right,
-            &format!("{name} · {} · {extent}", unit.word()),
+            &format!("{name} · {} · {extent}", selected.unit.word()),
             false,
             theme,
         );
-        histogram(text.by(unit), column.limit, inner, theme).draw(frame, inner);
-        draw_longest(frame, bottom, profile, column, unit, theme);
+        histogram(selected.lengths(), selected.limit, inner, theme).draw(frame, inner);
+        let inner = panel(frame, middle, &selected.title(draw_context), false, theme);
+        length_costs::costs(&selected, inner.width, draw_context).draw(frame, inner);
+        length_costs::draw_longest(frame, bottom, &selected, theme);
     }
-}
-
-/// One column's longest values, each with the part that the limit would cut off.
-fn draw_longest(
-    frame: &mut Frame,
-    area: Rect,
-    profile: &Profile,
-    column: &ColumnProfile,
-    unit: Unit,
-    theme: &Theme,
-) {
-    let Some(text) = &column.text else { return };
-    let counts_otherwise = profile
-        .limits
-        .as_ref()
-        .filter(|limits| limits.unit != unit && column.limit.is_some());
-    let title = match (text.not_utf8, counts_otherwise) {
-        (0, None) => "Longest values".into(),
-        (0, Some(limits)) => format!(
-            "Longest values · the table itself counts {}s",
-            limits.unit.noun()
-        ),
-        (invalid, _) => format!("Longest values · {} not UTF-8", plural(invalid, "value")),
-    };
-    let inner = panel(frame, area, &title, false, theme);
-    let mut lines = WrappedText::new(inner.width);
-    let values = text.by(unit).longest.values();
-    let positions: Vec<String> = values
-        .iter()
-        .map(|value| {
-            let position = profile.names.position(value.position);
-            fit_end(&position.replace(".parquet", ""), lines.width() * 2 / 7)
-        })
-        .collect();
-    let length_width = count(text.by(unit).max()).len();
-    let position_width = positions.iter().map(|it| it.width()).max().unwrap_or(0);
-    let value_width = lines
-        .width()
-        .saturating_sub(length_width + position_width + 6);
-    for (value, position) in values.iter().zip(positions) {
-        let (kept, lost) = unit.split(&value.text, column.limit.unwrap_or(u32::MAX));
-        let length_style = if lost.is_empty() {
-            theme.strong
-        } else {
-            theme.danger
-        };
-        let padding = " ".repeat(position_width - position.width());
-        let mut spans = vec![
-            Span::styled(
-                format!(" {:>length_width$}  ", count(value.length)),
-                length_style,
-            ),
-            Span::styled(format!("{position}{padding}  "), theme.faint),
-        ];
-        spans.extend(cut_value(kept, lost, value_width, theme));
-        lines.line(spans);
-    }
-    lines.draw(frame, inner);
 }

@@ -10,6 +10,7 @@ use super::rejects::RejectList;
 use crate::model::load::ledger::LoadRecord;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::run::Run;
+use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural, size};
 use crate::pipeline::commit_status::CommitStatus;
 use crate::tui::actions::Action;
@@ -158,6 +159,15 @@ impl Screen for LoadDetail {
         .into_iter()
         .take(shown)
         .collect()
+    }
+
+    fn table(&self) -> Option<TableRef> {
+        self.record()?.table.parse().ok()
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        (action == Action::Copy)
+            .then_some("Copy the load's command, or its SQL if that has the focus")
     }
 
     fn heading(&self) -> (String, String) {

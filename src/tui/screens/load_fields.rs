@@ -37,6 +37,7 @@ pub enum Field {
     Allow,
     Measure,
     LockTimeout,
+    ColumnOverflows,
     Window,
     Range,
     Id,
@@ -59,6 +60,7 @@ const OF_LOAD: &[Field] = &[
     Field::Partition,
     Field::Reload,
     Field::Allow,
+    Field::ColumnOverflows,
     Field::Measure,
     Field::LockTimeout,
 ];
@@ -190,6 +192,7 @@ impl Field {
             Self::Measure => "Measure",
             Self::LockTimeout => "Lock timeout",
             Self::Window => "Window",
+            Self::ColumnOverflows => "By column",
             Self::Range => "Range",
             Self::Id => "ID column",
             Self::Streams => "Streams",
@@ -217,6 +220,9 @@ impl Field {
                 "The columns within whose values the ID counts up, with commas between them."
             }
             Self::Time => "The column that the window applies to.",
+            Self::ColumnOverflows => {
+                "For text that is too long: COLUMN=trim, reject or fail, with spaces between."
+            }
             Self::Step => "What the ID counts up by.",
             _ => return None,
         })
@@ -235,6 +241,7 @@ impl Field {
             (Self::Exclude, Operation::Load(load)) => words(&files(load).exclusions),
             (Self::Exclude, Operation::Replay { search, .. }) => words(&search.exclusions),
             (Self::Key, Operation::Load(load)) => load.options.key.join(","),
+            (Self::ColumnOverflows, Operation::Load(load)) => words(&load.options.column_overflows),
             (Self::Date, Operation::Load(load)) => words(files(load).days.as_slice()),
             (Self::Partition, Operation::Load(load)) => words(&files(load).partitions),
             (Self::Window, Operation::Replay { search, .. }) if !search.window.is_open() => {
@@ -276,6 +283,9 @@ impl Field {
         let wrong = |what: &str| Error::new(Code::Usage, format!("`{text}` is not {what}"));
         match (self, &mut request.operation) {
             (Self::Key, Operation::Load(load)) => load.options.key = names(text),
+            (Self::ColumnOverflows, Operation::Load(load)) => {
+                load.options.column_overflows = parse_words(text)?
+            }
             (
                 Self::Date,
                 Operation::Load(LoadOperation {
@@ -396,6 +406,7 @@ impl Field {
                 "1",
             ),
             (Self::Date, _) => shown("", "every day"),
+            (Self::ColumnOverflows, _) => shown("", "no column has a policy of its own"),
             (Self::Partition, _) => shown("", "all"),
             (Self::Window, _) => shown("", "all time"),
             (Self::Range, _) => shown("", "from the lowest ID to the highest"),

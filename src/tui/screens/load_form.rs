@@ -8,9 +8,9 @@ use ratatui::text::Span;
 use super::load_fields::{self, Field, Shown};
 use super::load_run::LoadRun;
 use crate::model::checks::search::Search;
-use crate::model::error::{Code, Error, SchemaFileOf};
+use crate::model::error::{Code, Error};
 use crate::model::load::mode::Mode;
-use crate::model::load::rules::Policies;
+use crate::model::load::rules::{ColumnOverflow, Policies};
 use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
 use crate::model::source::snapshot::FileSelection;
@@ -90,6 +90,17 @@ impl LoadForm {
                 policies: Policies::default(),
             },
         )
+    }
+
+    /// For several sources, and with the policies that were chosen for some columns.
+    pub fn deciding(mut self, sources: &[Location], policies: Vec<ColumnOverflow>) -> Self {
+        if let Some(shared) = load_fields::shared(&mut self.request) {
+            *shared.sources = sources.iter().map(Location::to_string).collect();
+        }
+        if let Operation::Load(load) = &mut self.request.operation {
+            load.options.column_overflows = policies;
+        }
+        self
     }
 
     pub fn creating(mut self) -> Self {
@@ -303,8 +314,8 @@ impl Screen for LoadForm {
         None
     }
 
-    fn schema_file(&self) -> Option<SchemaFileOf> {
-        self.table.clone().map(SchemaFileOf::Table)
+    fn table(&self) -> Option<TableRef> {
+        self.table.clone()
     }
 
     fn shows_failure(&self) -> bool {

@@ -252,6 +252,12 @@ impl LoadRun {
         for (index, (name, status)) in planned.into_iter().enumerate() {
             let (mark, style) = match status {
                 _ if self.working && Some(index) == self.report.next() => ("●", theme.accent),
+                StepStatus::Done if name == StepName::Notify => match &self.report.notification {
+                    Some(notification) if notification.sent => ("✓", theme.good),
+                    Some(_) => ("✗", theme.warning),
+                    // There was nobody to tell, or nothing.
+                    None => ("–", theme.faint),
+                },
                 StepStatus::Done => ("✓", theme.good),
                 StepStatus::Stopped => ("✗", theme.danger),
                 StepStatus::Pending => ("○", theme.faint),
@@ -464,6 +470,15 @@ impl Screen for LoadRun {
     /// The plan would not follow an edit, so it is offered only where the load starts afresh.
     fn schema_file(&self) -> Option<SchemaFileOf> {
         (!self.holds_load()).then(|| SchemaFileOf::Table(self.table()))
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        Some(match action {
+            Action::Copy => "Copy the SQL on show, or else the ALTER and the command",
+            Action::Move(Motion::Left) => "Look at the step before",
+            Action::Move(Motion::Right) => "Look at the step after",
+            _ => return None,
+        })
     }
 
     fn holds_load(&self) -> bool {

@@ -6,6 +6,8 @@ mod fix;
 mod folder;
 mod gaps;
 mod history;
+pub mod jump;
+mod length_costs;
 mod lengths;
 mod load_detail;
 mod load_fields;
@@ -21,6 +23,7 @@ mod rejects;
 mod schema_editor;
 mod shape;
 mod sql;
+mod sql_completion;
 mod statements;
 mod table;
 mod table_list;
@@ -37,7 +40,7 @@ pub use self::statements::StatementLog;
 pub use self::table_list::TableList;
 
 /// From this width on, panes that are stacked on a small terminal stand side by side.
-const WIDE: u16 = 130;
+pub const WIDE: u16 = 130;
 
 /// Text that an editor can hold and draw: its own line breaks, and no other control character.
 pub fn editable(text: &str) -> String {

@@ -8,6 +8,7 @@ use super::fix::{go_to, take_up};
 use super::lengths::LengthChart;
 use super::{WIDE, overview_text};
 use crate::model::error::{Fix, SchemaFileOf};
+use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural};
 use crate::ops::overview::{Issue, Night, OverviewRequest, TableStatus};
 use crate::ops::profile::CompareWith;
@@ -224,6 +225,21 @@ impl Screen for Overview {
             .has_schema_file
             .then(|| SchemaFileOf::Path(status.name.clone()));
         status.table.clone().map(SchemaFileOf::Table).or(broken)
+    }
+
+    fn table(&self) -> Option<TableRef> {
+        self.selected()?.table.clone()
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        Some(match action {
+            Action::Lengths => "Draw the lengths of the files that are waiting",
+            Action::Handover => "Show and copy a Markdown handover of the last 12 hours",
+            Action::Copy if self.note.is_some() => "Copy the command that reaches the demo",
+            Action::Copy => "Copy every problem as text",
+            Action::Detail => "Show this table's problems in full",
+            _ => return None,
+        })
     }
 
     fn detail(&self) -> Option<Pairs> {

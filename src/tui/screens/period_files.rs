@@ -109,6 +109,14 @@ impl Screen for PeriodFiles {
         vec![Pane::List(&mut self.cursor)]
     }
 
+    fn table(&self) -> Option<TableRef> {
+        Some(self.table.clone())
+    }
+
+    fn is_plain_list(&self) -> bool {
+        true
+    }
+
     fn heading(&self) -> (String, String) {
         let rows: u64 = self
             .files()

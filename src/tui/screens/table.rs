@@ -3,10 +3,11 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use super::WIDE;
 use super::calendar::Completeness;
 use super::gaps::GapList;
 use super::load_form::LoadForm;
-use crate::model::error::SchemaFileOf;
+use crate::model::schema::details::TableDetails;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Sample;
 use crate::model::text::plural;
@@ -23,6 +24,7 @@ pub struct TableDetail {
     table: TableRef,
     described: Option<Box<Description>>,
     sample: Option<Sample>,
+    details: Box<TableDetails>,
 
     columns: Cursor,
     drift: Pager,
@@ -35,7 +37,7 @@ impl TableDetail {
             table,
             described: None,
             sample: None,
-
+            details: Box::default(),
             columns: Cursor::default(),
             drift: Pager::default(),
             rows: Grid::default(),
@@ -55,6 +57,7 @@ impl Screen for TableDetail {
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
             Answer::Table(described) => self.described = Some(described),
+            Answer::Details(details) => self.details = details,
             Answer::Sample(sample) => self.sample = Some(sample),
             _ => {}
         }
@@ -87,7 +90,14 @@ impl Screen for TableDetail {
                 ScreenCommand::Push(Box::new(Completeness::new(self.table.clone())))
             }
             Action::OpenSql => {
-                ScreenCommand::OpenSql(select_all(self.described.as_ref()?.table.name()))
+                let table = &self.described.as_ref()?.table;
+                let readable = self.details.readable(table);
+                let named = if readable.columns.len() < table.columns.len() {
+                    &readable.columns[..]
+                } else {
+                    &[]
+                };
+                ScreenCommand::OpenSql(select_all(table.name(), named))
             }
             Action::Copy => ScreenCommand::Copy(self.table.to_string()),
             _ => return None,
@@ -102,8 +112,17 @@ impl Screen for TableDetail {
         ]
     }
 
-    fn schema_file(&self) -> Option<SchemaFileOf> {
-        Some(SchemaFileOf::Table(self.table.clone()))
+    fn table(&self) -> Option<TableRef> {
+        Some(self.table.clone())
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        Some(match action {
+            Action::Load => "Set up a load into this table",
+            Action::OpenSql => "Open a query of this table in the SQL tab",
+            Action::Copy => "Copy the table's name",
+            _ => return None,
+        })
     }
 
     fn heading(&self) -> (String, String) {
@@ -111,8 +130,15 @@ impl Screen for TableDetail {
             .described
             .as_ref()
             .and_then(|described| described.table.summary.estimated_rows);
+        let label = self
+            .described
+            .as_ref()
+            .map(|described| &described.table.summary.label);
+        let label = label
+            .filter(|label| *label != "table")
+            .map(|label| format!(" · {label}"));
         (
-            self.table.to_string(),
+            self.table.to_string() + &label.unwrap_or_default(),
             estimate
                 .map(|rows| format!("about {}", plural(rows, "row")))
                 .unwrap_or_default(),
@@ -128,7 +154,9 @@ impl Screen for TableDetail {
             return;
         };
         let theme = draw_context.theme;
-        let mut comparison = WrappedText::new(area.width - 2);
+        let is_wide = area.width >= WIDE;
+        let mut comparison =
+            WrappedText::new(if is_wide { area.width / 2 } else { area.width } - 2);
         match spec {
             None => comparison.text(
                 "It has no schema file, so a load goes by the table alone.",
@@ -145,13 +173,33 @@ impl Screen for TableDetail {
                 )
             }),
         }
-        let heights = [
-            Constraint::Length((table.columns.len() + 3).min(usize::from(area.height / 2)) as u16),
-            Constraint::Length((comparison.height() + 2).min(area.height / 4).max(3)),
-            Constraint::Fill(1),
-        ];
-        let [top, middle, bottom] = Layout::vertical(heights).areas(area);
-
+        comparison.pairs(&self.details.facts(), theme);
+        let columns_height = (table.columns.len() + 3).min(usize::from(area.height / 2)) as u16;
+        let [top, middle, bottom] = if is_wide {
+            let height = columns_height
+                .max(comparison.height() + 2)
+                .min(area.height * 3 / 5);
+            let [upper, bottom] =
+                Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(area);
+            let [top, middle] =
+                Layout::horizontal([Constraint::Fill(1), Constraint::Length(area.width / 2)])
+                    .areas(upper);
+            [top, middle, bottom]
+        } else {
+            // On a small terminal, the details take most of the room while they have the focus.
+            let (columns_height, most) = if self.drift.viewport.focused {
+                (4, area.height - 7)
+            } else {
+                (columns_height, area.height / 4)
+            };
+            let height = (comparison.height() + 2).min(most).max(3);
+            Layout::vertical([
+                Constraint::Length(columns_height),
+                Constraint::Length(height),
+                Constraint::Fill(1),
+            ])
+            .areas(area)
+        };
         let columns = ["column", "type", "nulls", "key", "default"].map(Column::Text);
         let list = List {
             title: "Columns",
@@ -171,8 +219,7 @@ impl Screen for TableDetail {
                 worst.map(|severity| theme.of(severity)).unwrap_or_default(),
             )
         });
-        self.drift
-            .draw(frame, middle, "Schema file", comparison, theme);
+        self.drift.draw(frame, middle, "Details", comparison, theme);
         if let Some(sample) = &self.sample {
             return self
                 .rows

@@ -98,6 +98,24 @@ impl Screen for TableList {
         vec![Pane::List(&mut self.cursor)]
     }
 
+    fn table(&self) -> Option<TableRef> {
+        self.selected()
+    }
+
+    fn is_plain_list(&self) -> bool {
+        true
+    }
+
+    fn explain(&self, action: Action) -> Option<&'static str> {
+        Some(match action {
+            Action::Open if self.tab == Tab::Gaps => "List the table's missing ID ranges",
+            Action::Open => "Show the table's columns, details and first rows",
+            Action::Load => "Set up a load into this table",
+            Action::Copy => "Copy the table's name",
+            _ => return None,
+        })
+    }
+
     fn heading(&self) -> (String, String) {
         let subject = if self.tab == Tab::Gaps {
             "Choose a table to look for missing IDs in"
@@ -127,7 +145,7 @@ impl Screen for TableList {
                 .unwrap_or_default(),
             columns: &[
                 Column::Text("schema"),
-                Column::Text("table"),
+                Column::Name("table"),
                 Column::Text("kind"),
                 Column::Number("rows (estimate)", 0),
             ],
@@ -139,7 +157,7 @@ impl Screen for TableList {
             Row::plain(vec![
                 table.name.schema.clone(),
                 table.name.name.clone(),
-                table.kind.label().into(),
+                table.label.clone(),
                 table.estimated_rows.map(count).unwrap_or_default(),
             ])
         });

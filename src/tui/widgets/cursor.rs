@@ -151,6 +151,12 @@ impl Cursor {
             && std::mem::replace(&mut self.position, self.top + row) == self.position
     }
 
+    /// The rows that the filter lets through, if there is one.
+    pub fn matching(&self) -> Option<impl Iterator<Item = usize>> {
+        let arranged = self.arranged.as_ref().filter(|_| !self.filter.is_empty())?;
+        Some(arranged.rows.iter().map(|(_, index)| *index))
+    }
+
     pub fn is_arranging(&self) -> bool {
         self.arranged
             .as_ref()

@@ -16,6 +16,7 @@ use crate::tui::screen::DrawContext;
 use crate::tui::theme::Theme;
 
 const MAX_CELL_WIDTH: usize = 40;
+const SHIFT_STEP: usize = 20;
 const NULL: &str = "NULL";
 /// Beside those in view, so that the columns keep still while the rows scroll.
 const ROWS_MEASURED: usize = 50;
@@ -25,6 +26,8 @@ const ROWS_MEASURED: usize = 50;
 pub struct Grid {
     pub cursor: Cursor,
     column: usize,
+    /// How many characters a single column, such as a plan, has been scrolled by.
+    shift: usize,
 }
 
 fn cell(sample: &Sample, row: usize, column: usize) -> Option<&str> {
@@ -128,8 +131,14 @@ fn rank(value: Option<&str>) -> Rank {
 impl Grid {
     pub fn go(&mut self, motion: Motion) {
         match motion {
-            Motion::Left => self.column = self.column.saturating_sub(1),
-            Motion::Right => self.column += 1,
+            Motion::Left => {
+                self.column = self.column.saturating_sub(1);
+                self.shift = self.shift.saturating_sub(SHIFT_STEP);
+            }
+            Motion::Right => {
+                self.column += 1;
+                self.shift += SHIFT_STEP;
+            }
             _ => self.cursor.go(motion),
         }
     }
@@ -209,6 +218,16 @@ impl Grid {
             self.column,
             wrapped.width().saturating_sub(3),
         );
+        let longest = window
+            .iter()
+            .filter_map(|&row| Some(cell(sample, row, 0)?.chars().count()))
+            .max();
+        let hidden = longest
+            .unwrap_or(0)
+            .saturating_sub(widths.first().map_or(0, |(_, width)| *width));
+        let hidden = if sample.columns.len() == 1 { hidden } else { 0 };
+        self.shift = self.shift.min(hidden.next_multiple_of(SHIFT_STEP));
+        let shift = self.shift;
         let mut left = inner.x + 2;
         let headed = widths.iter().map(|&(column, width)| {
             left = left.saturating_add(width as u16 + 2);
@@ -236,7 +255,7 @@ impl Grid {
             };
             line(&mut wrapped, &widths, mark, |column| {
                 let (text, style) = value(sample, row, column, theme);
-                (text, style.patch(over))
+                (text.chars().skip(shift).collect(), style.patch(over))
             });
         }
         wrapped.draw(frame, inner);
@@ -248,6 +267,7 @@ impl Grid {
                 self.column + whole.max(1)
             )
         });
+        let columns = columns.or((hidden > 0).then(|| format!("← → from character {}", shift + 1)));
         let notes: Vec<String> = columns.into_iter().chain(cursor.extent()).collect();
         if !notes.is_empty() {
             footnote(frame, area, &notes.join(" · "), theme);

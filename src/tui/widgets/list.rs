@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::cursor::{Cursor, Order, Rank};
 use super::{WrappedText, footnote};
-use crate::model::text::fit;
+use crate::model::text::{fit, fit_middle};
 use crate::tui::actions::Action;
 use crate::tui::screen::DrawContext;
 
@@ -19,7 +19,7 @@ use crate::tui::screen::DrawContext;
 pub enum Column {
     /// As wide as its widest cell, but it gives way when there is too little room.
     Text(&'static str),
-    /// Text that gives way only when the other text is down to a few cells.
+    /// Text that gives way only when the other text is down to a few cells, and then in its middle.
     Name(&'static str),
     /// Right-aligned and never cut. At least this wide, so that it keeps still while figures
     /// arrive.
@@ -189,7 +189,10 @@ impl List<'_> {
                 let selected = cursor.viewport.focused && Some(line) == chosen;
                 let cells = row.cells.iter().zip(self.columns).zip(&widths).map(
                     |((cell, column), &width)| {
-                        let text = fit(cell, width);
+                        let text = match column {
+                            Column::Name(_) => fit_middle(cell, width),
+                            _ => fit(cell, width),
+                        };
                         let padding = " ".repeat(width.saturating_sub(text.width()));
                         if matches!(column, Column::Number(..)) {
                             padding + &text

@@ -9,7 +9,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{Viewport, footnote};
 use crate::model::error::{Error, Finding, Remedy, Severity};
-use crate::model::text::{fit, plural, visible};
+use crate::model::text::{drawable, fit, plural};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::screen::DrawContext;
 use crate::tui::theme::Theme;
@@ -72,7 +72,7 @@ impl WrappedText {
     /// `lead` goes before the first line, and as many blanks as `hang` before the rest.
     fn paragraph(&mut self, lead: Span<'static>, hang: usize, text: &str, style: Style) {
         let room = |indent: usize| self.width.saturating_sub(indent + 1);
-        let lines = wrap(&visible(text), room(lead.width()), room(hang));
+        let lines = wrap(&drawable(text), room(lead.width()), room(hang));
         let mut lead = Some(lead);
         for line in lines {
             self.line(vec![
@@ -111,6 +111,23 @@ impl WrappedText {
                 hang + 1,
                 line,
                 Style::new(),
+            );
+        }
+    }
+
+    /// Each value beside its name, with JSON indented.
+    pub fn pairs(&mut self, values: &[(String, String)], theme: &Theme) {
+        let widest = values
+            .iter()
+            .map(|(name, _)| fit(name, 24).width())
+            .max()
+            .unwrap_or(0);
+        for (name, value) in values {
+            self.beside(
+                name,
+                widest + 2 * usize::from(widest > 0),
+                &super::indented_json(value),
+                theme.accent,
             );
         }
     }

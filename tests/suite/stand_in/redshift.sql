@@ -35,6 +35,12 @@ SELECT table_schema::text, table_name::text, column_name::text, ordinal_position
   character_maximum_length::integer, numeric_precision::integer, numeric_scale::integer
 FROM information_schema.columns;
 
+CREATE VIEW svv_redshift_columns AS
+  SELECT table_catalog::text AS database_name, table_schema::text AS schema_name, table_name::text, column_name::text,
+    'az64'::text AS encoding, ordinal_position = 1 AS distkey, CASE WHEN ordinal_position <= 2 THEN 3 - ordinal_position ELSE 0 END AS sortkey
+  FROM information_schema.columns;
+CREATE VIEW svv_table_info AS
+  SELECT oid AS table_id, 3::bigint AS size, 12.5::numeric(5,2) AS unsorted, 'KEY(id)'::text AS diststyle FROM pg_class;
 CREATE VIEW svv_user_info AS SELECT rolname::text AS user_name, rolsuper AS superuser, 'RESTRICTED'::text AS syslog_access FROM pg_roles;
 CREATE VIEW svv_transactions AS
 SELECT usename::text AS txn_owner, pid, relation::bigint, granted FROM pg_locks JOIN pg_stat_activity USING (pid)
