@@ -42,7 +42,7 @@ fn runtime() -> tokio::runtime::Runtime {
         .enable_all()
         .thread_stack_size(16 << 20)
         .build()
-        .expect("the operating system  provides threads")
+        .expect("the operating system provides threads")
 }
 
 /// Property tests are the same on every run, and quick unless DUNNAGE_THOROUGH is set.

@@ -123,10 +123,13 @@ fn findings(checks: &Checks) -> String {
         .collect();
     findings.sort_by_key(|check| check.status);
     let line = |check: &&Check| {
-        let message = fit(
-            check.message.lines().next().unwrap_or_default(),
-            MAX_MESSAGE_WIDTH,
-        );
+        // An error ends with its place, which must not be cut off.
+        let width = if check.failure.is_some() {
+            usize::MAX
+        } else {
+            MAX_MESSAGE_WIDTH
+        };
+        let message = fit(check.message.lines().next().unwrap_or_default(), width);
         let subject = format!("{} {}", visible(&check.table), check.name);
         format!("{} {}: {message}\n", check.status.mark(), subject.trim())
     };

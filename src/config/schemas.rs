@@ -174,6 +174,11 @@ impl Schemas {
         table
     }
 
+    /// The table that the file with this name is for, unless it is too broken to say.
+    pub fn table_of(&self, file: &str) -> Option<TableRef> {
+        self.owner(&self.root.join(file))
+    }
+
     /// The path of a file that exists, even if it is broken.
     pub fn path(&self, file: &SchemaFileOf) -> Result<Option<PathBuf>> {
         let is_meant = |path: &PathBuf| match file {

@@ -274,6 +274,19 @@ pub fn rough(number: u64) -> String {
     format!("{amount:.*}{unit}", usize::from(amount < 99.95))
 }
 
+/// What a command gives for a flag, each time that it has it.
+pub fn flag_values(command: &str, flag: &str) -> Vec<String> {
+    let words = shell_words(command);
+    let apart = words
+        .windows(2)
+        .filter(|pair| pair[0] == flag)
+        .map(|pair| pair[1].as_str());
+    let joined = words
+        .iter()
+        .filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+    apart.chain(joined).map(str::to_owned).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

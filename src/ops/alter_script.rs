@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use crate::context::{Context, Job};
 use crate::model::error::Result;
 use crate::model::schema::names::TableRef;
+use crate::model::schema::table::NewColumn;
 use crate::model::schema::table::Widening;
+use crate::model::schema::types::ColumnType;
 use crate::sql::rows::catalog::ViewRow;
 use crate::warehouse::{Purpose, catalog};
 
@@ -14,8 +16,7 @@ use crate::warehouse::{Purpose, catalog};
 pub struct Alterations {
     pub table: TableRef,
     pub widenings: Vec<Widening>,
-    /// Statements that no view can stand in the way of, such as adding a column.
-    pub others: Vec<String>,
+    pub new_columns: Vec<NewColumn>,
 }
 
 /// Empty if every column is wide enough by now.
@@ -45,7 +46,13 @@ pub async fn write(context: &Context, wanted: &[Alterations], job: &Job) -> Resu
                 retyped.push(column.name.as_str());
             }
         }
-        alters.extend(alterations.others.iter().cloned());
+        for NewColumn { name, ty } in &alterations.new_columns {
+            let ty = ColumnType::parse(ty);
+            // The type comes from the ledger, and text that is no known type must not become SQL.
+            if table.position(name).is_none() && !matches!(ty, ColumnType::Unsupported(_)) {
+                alters.push(sql.add_column(table.name(), name, &ty).into());
+            }
+        }
         if retyped.is_empty() {
             continue;
         }

@@ -6,6 +6,8 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::context::{Context, Job};
+use crate::model::checks::window::minute;
+use crate::model::error::Error;
 use crate::model::error::{Code, Result};
 use crate::model::load::ledger::LoadFilter;
 use crate::model::load::load_id::LoadId;
@@ -32,6 +34,14 @@ pub async fn read(context: &Context, session: &Session, filter: &RunFilter) -> R
             .filter(|run| filter.admits(run)),
     );
     others.sort_by_key(|run| std::cmp::Reverse(run.ended_at));
+    for whole in others.iter().filter(|run| !run.new_columns.is_empty()) {
+        if let Some(commit) = runs
+            .iter_mut()
+            .find(|commit| commit.load_id == whole.load_id)
+        {
+            commit.new_columns.clone_from(&whole.new_columns);
+        }
+    }
     runs.extend(others);
 
     let mut seen = HashSet::new();
@@ -46,6 +56,38 @@ pub async fn read(context: &Context, session: &Session, filter: &RunFilter) -> R
     Ok(runs)
 }
 
+/// Where the ledger is out of reach, the error tells of the runs that this machine has kept.
+pub async fn connect(context: &Context, job: &Job) -> Result<Session> {
+    const MAX_SHOWN: usize = 20;
+    let with_kept_runs = |failure: Error| {
+        let kept = local_runs::list(context);
+        let heading = format!(
+            "On record only on this machine: {}",
+            crate::model::text::plural(kept.len(), "run")
+        );
+        let line = |run: &Run| {
+            format!(
+                "  {}  {}  {}: {}",
+                minute(run.started_at),
+                run.table,
+                run.outcome.label(),
+                run.cause()
+            )
+        };
+        let lines = kept.iter().rev().take(MAX_SHOWN).map(line);
+        failure.examples(
+            (!kept.is_empty())
+                .then_some(heading)
+                .into_iter()
+                .chain(lines),
+        )
+    };
+    context
+        .connect(Purpose::Read, job)
+        .await
+        .map_err(with_kept_runs)
+}
+
 /// The latest `most` runs, after sending the ledger those that it lacks.
 pub async fn list(
     context: &Context,
@@ -55,7 +97,7 @@ pub async fn list(
     job: &Job,
 ) -> Result<Vec<Run>> {
     job.doing("Reading the ledger");
-    let session = context.connect(Purpose::Read, job).await?;
+    let session = connect(context, job).await?;
     // Whoever may only read still sees this machine's runs.
     _ = recording::send(context, None, job).await;
     let mut tables = Vec::new();

@@ -21,6 +21,8 @@ pub struct SchemaText {
     pub name: String,
     pub text: String,
     pub is_new: bool,
+    /// Why it cannot be read as a schema file.
+    pub fault: Option<Error>,
 }
 
 /// A table without a file gets the start of one.
@@ -55,6 +57,7 @@ pub async fn read(context: &Context, file: &SchemaFileOf) -> Result<SchemaText> 
     Ok(SchemaText {
         name: schemas.shown(&path),
         path,
+        fault: schemas.parse(text.trim_start_matches('\u{feff}')).err(),
         text,
         is_new,
     })
@@ -118,7 +121,27 @@ fn with_exclusions(text: &str, items: &[String]) -> String {
 pub async fn exclude(context: &Context, table: &TableRef, files: &[Location]) -> Result<String> {
     let original = read(context, &SchemaFileOf::Table(table.clone())).await?;
     let schemas = &context.settings.schemas;
-    let items = files.iter().filter_map(Exclusion::of);
+    // A local folder lies elsewhere on the machine of the nightly job. A bare name would match in
+    // every folder, so it stays a whole path.
+    let source = schemas
+        .of(table)?
+        .and_then(|spec| spec.source)
+        .filter(|source| !source.contains("://"));
+    let source = source.and_then(|source| std::path::absolute(source).ok());
+    let source = source.map(|source| {
+        Location::local(&format!(
+            "{}/",
+            source.display().to_string().trim_end_matches('/')
+        ))
+    });
+    let items = files.iter().filter_map(|file| {
+        let below = source.as_ref().and_then(|source| file.below(source));
+        Exclusion::exactly(
+            below
+                .filter(|path| path.contains('/'))
+                .unwrap_or(file.as_str()),
+        )
+    });
     let items: Vec<String> = items
         .map(|exclusion| scalar(&exclusion.to_string()))
         .collect();

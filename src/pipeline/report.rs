@@ -14,6 +14,8 @@ use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::{Route, Step, StepName, Task};
 use crate::model::load::rules::Rules;
 use crate::model::load::run::SharedFinding;
+use crate::model::schema::names;
+use crate::model::schema::table::NewColumn;
 use crate::model::schema::table::{Column, Sample, Table, Widening};
 use crate::model::source::location::{Location, some_files};
 use crate::model::source::object::Skipped;
@@ -56,9 +58,12 @@ pub struct LoadReport {
     /// Those of the statements that widen a column, as data.
     #[serde(skip)]
     pub widenings: Vec<Widening>,
-    /// Those of the statements that add a column.
+    /// Those of the statements that add a column, as data.
     #[serde(skip)]
-    pub new_columns: Vec<String>,
+    pub new_columns: Vec<NewColumn>,
+    /// Those of the statements that may quote the data, and so stay on this machine.
+    #[serde(skip)]
+    pub private_advice: Vec<String>,
     /// The table's schema file, as messages name it.
     #[serde(skip)]
     pub schema_file: Option<String>,
@@ -187,6 +192,7 @@ impl LoadReport {
             advice: Vec::new(),
             widenings: Vec::new(),
             new_columns: Vec::new(),
+            private_advice: Vec::new(),
             schema_file: None,
             command: None,
             restore_command: None,
@@ -229,6 +235,31 @@ impl LoadReport {
             column: column.name.clone(),
             longest,
         });
+    }
+
+    pub fn advise_adding(
+        &mut self,
+        table: &Table,
+        name: &str,
+        ty: &crate::model::schema::types::ColumnType,
+    ) {
+        let ty = table.engine.own_type(ty);
+        let statement =
+            String::from(sql::dialect(table.engine).add_column(table.name(), name, &ty));
+        self.private_advice
+            .extend(names::may_be_data(name).then(|| statement.clone()));
+        self.advice.push(statement);
+        self.new_columns.push(NewColumn {
+            name: name.into(),
+            ty: ty.to_string(),
+        });
+    }
+
+    /// The columns that the table lacks, as far as their names may be passed on.
+    pub fn shared_new_columns(&self) -> impl Iterator<Item = &NewColumn> {
+        self.new_columns
+            .iter()
+            .filter(|column| !names::may_be_data(&column.name))
     }
 
     /// Where no column matches, the file may have no header, and its "names" be a row of values.

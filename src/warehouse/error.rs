@@ -37,6 +37,20 @@ pub fn of_statement(failure: &tokio_postgres::Error, dialect: &dyn Dialect) -> E
         .detail()
         .map(|detail| format!(" ({})", detail.trim_end_matches('.')))
         .unwrap_or_default();
+    let is_constraint = [
+        SqlState::CHECK_VIOLATION,
+        SqlState::FOREIGN_KEY_VIOLATION,
+        SqlState::EXCLUSION_VIOLATION,
+    ]
+    .contains(server.code());
+    if let Some(name) = server.constraint().filter(|_| is_constraint) {
+        return Error::new(
+            Code::Constraint,
+            format!("a row breaks the constraint {name}"),
+        )
+        .examples([redact(&format!("{}{detail}", server.message()))])
+        .hint(FIX_AND_RETRY);
+    }
     let (code, hint) = match *server.code() {
         // This code is told to Slack, and a trigger could raise it with a row in its message.
         SqlState::LOCK_NOT_AVAILABLE => {

@@ -101,12 +101,12 @@ fn a_table_shows_its_columns_keys_and_drift() {
     let name = r#""Sales"."O'rders""#;
     assert_eq!(
         world.run("tables --json").exits(0).json()["tables"],
-        json!([{"table": name, "kind": "table", "estimated_rows": 1}])
+        json!([{"table": name, "kind": "table", "label": "table", "estimated_rows": 1}])
     );
     let table = world.run(&format!("tables {name} --json")).exits(0).json();
     assert_eq!(
         table["columns"][1],
-        json!({"name": "a", "type": "varchar(4)", "limit": 4, "nullable": false, "default": null})
+        json!({"name": "a", "type": "varchar(4)", "limit": 4, "nullable": false, "default": null, "comment": null, "encoding": null, "readable": true})
     );
     assert_eq!(
         table["keys"],

@@ -290,3 +290,22 @@ fn guards_that_refuse_in_verify_can_be_overruled_one_after_the_other() {
         .see("Committed");
     assert_eq!(world.table(), ["1|second"]);
 }
+
+/// Nothing in this pseudo-terminal could resume it, so the system lets it go on at once.
+#[test]
+fn ctrl_z_gives_the_terminal_back_and_ctrl_l_draws_everything_again() {
+    let world = World::new("");
+    let mut console = Terminal::open(&world, "");
+    console.press("7").see("to type a query");
+    let times = |console: &Terminal, text: &str| console.transcript().matches(text).count();
+    console.press("\x1a");
+    eventually("it has left the screen and come back", || {
+        times(&console, "\x1b[?1049l") == 1 && times(&console, "\x1b[?1049h") == 2
+    });
+    console.see("to type a query");
+    let drawn = times(&console, "Read-only:");
+    console.press("\x0c");
+    eventually("it is drawn again", || {
+        times(&console, "Read-only:") > drawn
+    });
+}

@@ -209,3 +209,32 @@ fn the_missing_files_are_replayed_in_nine_keys_that_are_all_on_screen() {
         .run("--config sandbox/dunnage.yaml gaps events")
         .exits(0);
 }
+
+#[test]
+fn a_key_plays_the_administrator_so_that_a_newcomer_reaches_restore() {
+    let world = machine();
+    let mut console = Terminal::open(&world, "demo --dir sandbox");
+    console
+        .see("12 tables checked")
+        .press(ENTER)
+        .see("Inspect stopped");
+    console
+        .press("f")
+        .see("Inspect again")
+        .press(ENTER)
+        .see("Next: Stage");
+    for next in ["Next: Trim", "Next: Verify", "Next: Publish", "Publish to"] {
+        console.press(ENTER).see(next);
+    }
+    console.press("y").see("30,000 loaded");
+    console
+        .press("D")
+        .see("Play the administrator?")
+        .press("y")
+        .see("administrator has");
+    console
+        .press("1")
+        .see("12 tables checked")
+        .press("jj")
+        .see("can be restored");
+}

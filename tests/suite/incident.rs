@@ -172,7 +172,7 @@ fn by_keys_from_the_lake() {
         .press("\t")
         .see("╮╭ Next: Publish")
         .see("COMMIT;")
-        .snapshot("load_4_verified_wide", &world);
+        .snapshot_as_it_is("load_4_verified_wide", &world);
     console
         .resize(80, 24)
         .see("more line")

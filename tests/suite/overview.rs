@@ -325,3 +325,112 @@ fn many_tables_are_checked_over_a_few_connections() {
     // Four workers have two each, and a closed one may linger for a moment.
     assert!((1..=16).contains(&most), "{most}");
 }
+
+#[test]
+fn a_run_for_another_day_leaves_the_failure_open() {
+    let world = feed("id bigint, note text", "dated: d=%Y-%m-%d/\n");
+    world.write("in/d=2024-03-01/a", notes(&[(1, "a")]));
+    world.write("in/d=2024-03-02/a.csv", "");
+    world.load("--date 2024-03-01").commits([1, 0, 0]);
+    world.load("--date 2024-03-02").is_refused("empty-source");
+    world.load("--date 2024-03-01").does_nothing();
+    world
+        .run("handover")
+        .says("**Still failing.**")
+        .says("--date 2024-03-02");
+    world.write("in/d=2024-03-02/a.csv", "id,note\n2,b\n");
+    world.load("--date 2024-03-02").commits([1, 0, 0]);
+    world.run("handover").says("A later run went through");
+}
+
+#[test]
+fn a_column_that_the_table_lacks_is_in_the_script_until_it_is_added() {
+    let world = feed("id bigint", "");
+    world.write("in/a.json", r#"{"id":1,"promo":"x","carol@example.com":2}"#);
+    world
+        .load("")
+        .is_refused("extra-column")
+        .says("carol@example.com");
+    let add = r#"ADD COLUMN "promo""#;
+    let handover = world.run("handover");
+    assert!(!handover.says(add).stdout.contains("carol"));
+    assert!(!world.sql("SELECT record FROM dunnage.runs")[0].contains("carol"));
+
+    world.load("--allow extra-column").commits([1, 0, 0]);
+    world
+        .run("handover")
+        .says("the values of promo were left out")
+        .says(add);
+    world.sql("ALTER TABLE t ADD promo text");
+    let handover = world.run("handover");
+    assert!(
+        !handover
+            .says("the values of promo were left out")
+            .stdout
+            .contains(add)
+    );
+}
+
+#[test]
+fn a_broken_schema_file_is_its_tables_problem_until_it_is_mended() {
+    let world = feed("id bigint, note text", "mdoe: merge\n");
+    world.write("in/a", notes(&[(1, "a")]));
+    world.run("load --all --yes").exits(2);
+    world
+        .run("handover")
+        .says("**Still failing.**")
+        .says("schemas/t.yaml could not be checked");
+    Terminal::open(&world, "")
+        .see("1 table checked")
+        .press(ENTER)
+        .see("Schema file")
+        .see("unknown field");
+    world.write("schemas/t.yaml", "table: t\nsource: in\n");
+    world.run("handover").says("It has been mended since.");
+}
+
+#[test]
+fn a_broken_constraint_is_named_without_its_row() {
+    let world = feed(
+        "id bigint CONSTRAINT positive CHECK (id > 0), note text",
+        "",
+    );
+    world.write("in/a", notes(&[(-1, "private")]));
+    world.load("").fails(4, "warehouse").says("private");
+    let runs = world.run("runs");
+    assert!(
+        !runs
+            .says("breaks the constraint positive")
+            .stdout
+            .contains("private")
+    );
+}
+
+#[test]
+fn during_an_outage_the_runs_of_this_machine_are_still_told() {
+    let mut world = feed("id bigint, note text", "");
+    world.write("in/a", notes(&[(1, "a")]));
+    world.set("PGPASSWORD", "wrong");
+    world.load("").exits(4);
+    world
+        .run("runs")
+        .exits(4)
+        .says("only on this machine: 1 run");
+}
+
+#[test]
+fn an_exclusion_is_kept_as_a_path_below_a_local_source() {
+    let world = feed("id bigint, note text", "");
+    world.write("in/x/a", notes(&[(1, "a")]));
+    world.write("in/x/b.parquet", "PAR1");
+    let mut console = Terminal::open(&world, "");
+    console
+        .see("one cannot be read")
+        .press(ENTER)
+        .see("Inspect stopped");
+    console.press("e").see("from now on").press(ENTER);
+    publish(&mut console);
+    world.load("").does_nothing();
+    let file = std::fs::read_to_string(world.path("schemas/t.yaml")).unwrap();
+    assert!(file.ends_with("exclude:\n  - x/b.parquet\n"), "{file}");
+}

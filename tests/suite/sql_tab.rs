@@ -1,13 +1,14 @@
 //! The SQL tab, and the log of statements.
 
 use crate::support::site::{Site, on_every_warehouse};
-use crate::support::terminal::{ENTER, ESC, Terminal};
+use crate::support::terminal::{DOWN, ENTER, ESC, Terminal};
 use crate::support::{World, eventually};
 
 on_every_warehouse! {
     it_reads_a_bounded_result_and_writes_nothing("id bigint, note varchar(9)")
 }
 
+const CTRL_C: &str = "\x03";
 const RUN: &str = "\x12";
 const EARLIER: &str = "\x10";
 
@@ -84,6 +85,8 @@ fn results_are_sorted_filtered_viewed_and_copied_and_queries_are_remembered() {
         .press(RUN);
     console
         .see("4 rows")
+        .see("Query · typing")
+        .press(ESC)
         .press("SS")
         .see("n↓")
         .snapshot("sql_result", &world);
@@ -118,16 +121,96 @@ fn results_are_sorted_filtered_viewed_and_copied_and_queries_are_remembered() {
 }
 
 #[test]
-fn esc_cancels_a_query_on_the_server() {
+fn esc_and_ctrl_c_cancel_a_query_on_the_server() {
+    for key in [ESC, CTRL_C] {
+        let world = World::new("");
+        let mut console = Terminal::open(&world, "");
+        run(
+            console.press("7").see("to type a query").press("e"),
+            "SELECT pg_sleep(600)",
+        );
+        eventually("the query runs", || {
+            world.sessions("wait_event = 'PgSleep'") == 1
+        });
+        console.press(key).see("Cancelled, on the server too");
+        eventually("the server has stopped", || world.sessions("true") == 0);
+        assert_eq!(console.press(CTRL_C).exit_code(), 0);
+    }
+}
+
+#[test]
+fn names_are_completed_and_found_by_the_search_path() {
+    let world = World::new(
+        r#"CREATE SCHEMA sales; CREATE TABLE sales.orders ("Total" int); INSERT INTO sales.orders VALUES (4711)"#,
+    );
+    let mut console = Terminal::open(&world, "");
+    console
+        .press("7")
+        .see("to type a query")
+        .press("e")
+        .see("Query · typing");
+    console
+        .press("SELECT * FROM sal\t")
+        .see("FROM sales")
+        .press(".o\t")
+        .see("sales.orders");
+    console
+        .press(" ORDER BY to\t")
+        .see(r#"BY "Total""#)
+        .press(RUN)
+        .see("4711");
+    run(&mut console, "SET search_path TO sales").see("search path: sales");
+    run(&mut console, r#"SELECT "Total" + 1 FROM orders"#).see("4712");
+}
+
+#[test]
+fn a_whole_result_is_fetched_copied_and_saved_and_stays_text_in_a_spreadsheet() {
     let world = World::new("");
     let mut console = Terminal::open(&world, "");
+    console.press("7").see("to type a query").press("e");
     run(
-        console.press("7").see("to type a query").press("e"),
-        "SELECT pg_sleep(600)",
+        &mut console,
+        "SELECT n, '=1+' || n AS f, NULL AS z FROM generate_series(1, \
+        2500) n",
+    )
+    .see("the first 1,000 rows");
+    console.press(ESC).press("n").see(" 2,500 rows");
+    console
+        .press("s")
+        .see("Save the result")
+        .press(ENTER)
+        .see("Saved");
+    let saved = std::fs::read_to_string(world.path("result.csv")).unwrap();
+    assert!(saved.starts_with("n,f,z\n1,'=1+1,\n"), "{saved}");
+    assert_eq!(saved.lines().count(), 2_501);
+    console
+        .press("s")
+        .see("Save the result")
+        .press(ENTER)
+        .see("exists already");
+    console
+        .press("Y")
+        .see("Copy every row")
+        .press(DOWN)
+        .press(ENTER)
+        .see("Copied");
+    let copied: serde_json::Value = serde_json::from_str(&console.clipboard()).unwrap();
+    assert_eq!(
+        copied[2_499],
+        serde_json::json!({"n": "2500", "f": "=1+2500", "z": null})
     );
-    eventually("the query runs", || {
-        world.sessions("wait_event = 'PgSleep'") == 1
-    });
-    console.press(ESC).see("Cancelled, on the server too");
-    eventually("the server has stopped", || world.sessions("true") == 0);
+}
+
+#[test]
+fn a_large_paste_is_folded_and_runs_whole() {
+    let world = World::new("");
+    let mut console = Terminal::open(&world, "");
+    console
+        .press("7")
+        .see("to type a query")
+        .press("eSELECT length('");
+    console
+        .press(&format!("\x1b[200~{}\x1b[201~", "x".repeat(1_000_000)))
+        .see("‹paste 1");
+    console.press("')").press(RUN).see("1000000");
 }

@@ -52,6 +52,7 @@ pub enum Code {
     AwsCredentials,
     Connect,
     ConnectionLost,
+    Constraint,
     Copy,
     CopyAccess,
     Deadlock,
@@ -302,7 +303,8 @@ impl Code {
             }
             Self::UnreadableFile => failed("unreadable-file").summarised("A file cannot be read"),
             Self::UnwritableFile => failed("unwritable-file"),
-            Self::Warehouse => failed("warehouse"),
+            Self::Constraint => failed("warehouse").without_values(),
+            Self::Warehouse => failed("warehouse").summarised("The warehouse refused a statement"),
 
             Self::AmbiguousColumn => refused("ambiguous-column").without_values(),
             Self::BadRecord => refused("bad-record").without_values(),

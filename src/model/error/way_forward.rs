@@ -74,7 +74,7 @@ impl Code {
             Self::Slack => "Check that the webhook is still active.",
             Self::Terminal => "Start the console again.",
             Self::Internal => "Run it again, and report it if it repeats.",
-            Self::Warehouse | Self::RowCount => {
+            Self::Warehouse | Self::Constraint | Self::RowCount => {
                 "Put the cause right in the data or in the warehouse, and run it again."
             }
             Self::UniqueViolation | Self::UniqueKey | Self::RepeatedKey => {

@@ -49,6 +49,14 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
             "Without that column, a deleted row would be loaded as a live one. Add it to the \
              table first.",
         ),
+        Mismatch::Extra(column, _) if crate::model::schema::names::may_be_data(column) => {
+            Finding::refusal(
+                Waivable::ExtraColumn,
+                format!("a column is not in {table}, but is in {files}"),
+                "Add the column to the table first, or its values are left out.",
+            )
+            .examples([format!("It is named {column}")])
+        }
         Mismatch::Extra(column, _) => Finding::refusal(
             Waivable::ExtraColumn,
             format!("column {column} is not in {table}, but is in {files}"),

@@ -181,7 +181,7 @@ pub fn duplicate_keys(keys: u64, examples: &[String], rules: &Rules) -> Finding 
             rules.key_names().join(", "),
             plural(keys, "key")
         ),
-        "Say which row wins with `latest_by: COLUMN` in the  schema file.",
+        "Say which row wins with `latest_by: COLUMN` in the schema file.",
     )
     .examples(examples.to_vec())
 }

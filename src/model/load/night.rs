@@ -4,6 +4,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::run::{Outcome, Run};
+use crate::model::choice::Choice;
+use crate::model::load::mode::Mode;
 
 /// Runs this much older than the newest belong to an earlier night.
 const NIGHT: SignedDuration = SignedDuration::from_hours(20);
@@ -12,13 +14,50 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const MIN_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 const MIN_GRACE: SignedDuration = SignedDuration::from_hours(1);
 
-/// The failure that no later run has put right. A replay or a restore does not stand in for a load.
+/// The newest failure that no later run has put right. A replay or a restore does not stand in for
+/// a load, and nor does a load of other days.
 pub fn open_failure(runs: &[Run]) -> Option<&Run> {
-    let last_load = runs.iter().find(|run| run.is_plain_load());
-    last_load
-        .into_iter()
-        .chain(runs.first())
-        .find(|run| run.outcome.is_failure())
+    let is_open = |(at, run): &(usize, &Run)| {
+        let later = &runs[..*at];
+        run.outcome.is_failure()
+            && if run.is_plain_load() {
+                !later.iter().any(|later| puts_right(later, run))
+            } else {
+                later.is_empty()
+            }
+    };
+    runs.iter().enumerate().find(is_open).map(|(_, run)| run)
+}
+
+/// Whether `later` went through, and took in all that `failed` was to load.
+fn puts_right(later: &Run, failed: &Run) -> bool {
+    if !later.is_plain_load() || later.outcome.is_failure() {
+        return false;
+    }
+    let days = |run: &Run| {
+        let stated = run.flag_values("--date").pop()?;
+        let (first, last) = stated.split_once("..").unwrap_or((&stated, &stated));
+        Some(first.to_owned()..=last.to_owned())
+    };
+    let is_commit = later.outcome == Outcome::Committed;
+    let has_its_days = match (days(later), days(failed)) {
+        (None, _) => true,
+        (Some(_), None) => is_commit,
+        (Some(later), Some(failed)) => {
+            later.contains(failed.start()) && later.contains(failed.end())
+        }
+    };
+    let chooses_alike = |flag: &str| {
+        let chosen = later.flag_values(flag);
+        chosen.is_empty() || chosen == failed.flag_values(flag)
+    };
+    // A commit from another place may well be the fix for a source that has moved.
+    let has_its_files = chooses_alike("--partition") && (is_commit || chooses_alike("--from"));
+    let replaces_all = later
+        .commit
+        .as_ref()
+        .is_some_and(|load| load.mode == Mode::Replace.word());
+    replaces_all || (has_its_days && has_its_files)
 }
 
 /// Each table's last run, counted.
@@ -137,6 +176,7 @@ mod tests {
             command: None,
             request: None,
             commit: None,
+            new_columns: Vec::new(),
         }
     }
 
@@ -183,5 +223,38 @@ mod tests {
         );
         assert!(is_overdue(&[30]), "the others have run since");
         assert!(!is_overdue(&[3, 3, 3]), "retries");
+    }
+
+    #[test]
+    fn a_load_of_other_files_leaves_a_failure_open() {
+        let is_open = |failed: &str, outcome: Outcome, later: &str| {
+            let with = |flags: &str, run: Run| Run {
+                command: Some(format!("dunnage load t {flags} --yes")),
+                ..run
+            };
+            open_failure(&[
+                with(later, run("load", outcome, 1)),
+                with(failed, run("load", Outcome::Refused, 5)),
+            ])
+            .is_some()
+        };
+        for outcome in [Outcome::Committed, Outcome::NothingToDo] {
+            assert!(is_open("--date 2024-03-02", outcome, "--date 2024-03-01"));
+            assert!(is_open(
+                "--date 2024-03-01..2024-03-02",
+                outcome,
+                "--date 2024-03-02"
+            ));
+            assert!(is_open("--partition d=1", outcome, "--partition d=2"));
+            assert!(!is_open(
+                "--date 2024-03-02",
+                outcome,
+                "--date 2024-03-01..2024-03-03"
+            ));
+            assert!(!is_open("--date 2024-03-02", outcome, ""));
+        }
+        assert!(is_open("", Outcome::NothingToDo, "--date 2024-03-01"));
+        assert!(is_open("--from a", Outcome::NothingToDo, "--from b"));
+        assert!(!is_open("--from a", Outcome::Committed, "--from b"));
     }
 }

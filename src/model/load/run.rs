@@ -7,6 +7,8 @@ use super::ledger::LoadRecord;
 use super::load_id::LoadId;
 use crate::model::error::privacy::Shareable;
 use crate::model::error::{Code, Finding, Severity};
+use crate::model::schema::table::NewColumn;
+use crate::model::text::flag_values;
 
 /// How a load has ended, or that it has not yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +115,9 @@ pub struct Run {
     /// more leaves the rest of the record good.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<serde_json::Value>,
+    /// The columns of its files that the table lacked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub new_columns: Vec<NewColumn>,
     /// What the ledger has of it, if it committed.
     #[serde(skip)]
     pub commit: Option<LoadRecord>,
@@ -145,8 +150,14 @@ impl Run {
             command: Some(commit.command.clone()),
             request: None,
             commit: Some(commit),
+            new_columns: Vec::new(),
             load_id,
         })
+    }
+
+    /// What its command gave for a flag.
+    pub fn flag_values(&self, flag: &str) -> Vec<String> {
+        flag_values(self.command.as_deref().unwrap_or_default(), flag)
     }
 
     pub fn is_plain_load(&self) -> bool {

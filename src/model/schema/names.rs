@@ -136,6 +136,17 @@ pub fn position<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str) 
     })
 }
 
+/// Whether a name from a file looks like a value, as the keys of a JSON object keyed by address,
+/// number or UUID do. Such a name is shown on the screen, and is not passed on.
+pub fn may_be_data(name: &str) -> bool {
+    const MAX_DIGITS: usize = 4;
+    name.starts_with(|c: char| c.is_ascii_digit())
+        || name.chars().filter(char::is_ascii_digit).count() > MAX_DIGITS
+        || name
+            .split_once('@')
+            .is_some_and(|(user, host)| !user.is_empty() && host.contains('.'))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

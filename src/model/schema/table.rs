@@ -257,3 +257,12 @@ pub struct Widening {
     pub column: String,
     pub longest: u64,
 }
+
+/// A column that some files have, and that their table lacks.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, serde::Deserialize)]
+pub struct NewColumn {
+    pub name: String,
+    /// The type that would hold its values, as SQL spells it.
+    #[serde(rename = "type")]
+    pub ty: String,
+}

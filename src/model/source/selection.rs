@@ -159,10 +159,11 @@ impl TryFrom<String> for Exclusion {
 impl Exclusion {
     /// That object, and no other.
     pub fn of(object: &Location) -> Option<Self> {
-        globset::escape(object.as_str())
-            .replace('\\', "\\\\")
-            .parse()
-            .ok()
+        Self::exactly(object.as_str())
+    }
+
+    pub fn exactly(path: &str) -> Option<Self> {
+        globset::escape(path).replace('\\', "\\\\").parse().ok()
     }
 }
 

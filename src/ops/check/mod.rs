@@ -242,10 +242,10 @@ pub async fn check(
     };
     let mut tables = tables.to_vec();
     if tables.is_empty() {
-        for spec in context.settings.schemas.all()? {
+        for (file, spec) in context.settings.schemas.each()? {
             match spec {
                 Ok(spec) => tables.push(spec.table),
-                Err(failure) => checks.note(String::new(), "schema-file", Err(failure))?,
+                Err(failure) => checks.note(file, "schema-file", Err(failure))?,
             }
         }
         if tables.is_empty() && checks.checks.is_empty() {

@@ -11,6 +11,7 @@ use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::Table;
+use crate::model::text::flag_values;
 use crate::model::text::{count, plural, shell_words, visible};
 use crate::ops::overview::{OverviewRequest, TableStatus};
 use crate::pipeline::commit_status::{self, CommitStatus};
@@ -92,12 +93,14 @@ fn lasting_fix(session: &Session, table: Option<&Table>, load: &LoadRecord) -> S
         (true, true) if load.rows.rejected > 0 || load.mode == "replay" => {
             "Find out upstream why these rows did not load by themselves.\n".into()
         }
-        (true, true) if !values_of("--exclude", load).is_empty() => {
+        (true, true) if !flag_values(&load.command, "--exclude").is_empty() => {
             "Have the files that were left out written again. If they are no data, list them under \
  `exclude:` in the schema file.\n"
                 .into()
         }
-        (true, true) if !values_of("--allow", load).is_empty() || load.rejects_file.is_some() => {
+        (true, true)
+            if !flag_values(&load.command, "--allow").is_empty() || load.rejects_file.is_some() =>
+        {
             "Remove the cause above, or the next load will stop at it.\n".into()
         }
         (true, true) => "None is needed.\n".into(),
@@ -160,25 +163,12 @@ pub async fn write(context: &Context, id: &LoadId, job: &Job) -> Result<String> 
     .concat())
 }
 
-/// What the load's own command gave for a flag.
-fn values_of(flag: &str, load: &LoadRecord) -> Vec<String> {
-    let words = shell_words(&load.command);
-    let apart = words
-        .windows(2)
-        .filter(|pair| pair[0] == flag)
-        .map(|pair| pair[1].as_str());
-    let joined = words
-        .iter()
-        .filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
-    apart.chain(joined).map(str::to_owned).collect()
-}
-
 /// What the operator had to tell the load, which is as much a cause as what it met.
 fn interventions(load: &LoadRecord) -> Vec<String> {
-    let excluded = values_of("--exclude", load).into_iter();
+    let excluded = flag_values(&load.command, "--exclude").into_iter();
     let excluded =
         excluded.map(|files| format!("The load was told to leave out {}.", code(&files)));
-    let allowed = values_of("--allow", load)
+    let allowed = flag_values(&load.command, "--allow")
         .into_iter()
         .filter_map(|word| Waivable::from_word(&word));
     let allowed = allowed.map(|guard| {
@@ -265,7 +255,7 @@ fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
 }
 
 fn remains(context: &Context, load: &LoadRecord) -> impl Iterator<Item = String> {
-    let excluded = values_of("--exclude", load).into_iter();
+    let excluded = flag_values(&load.command, "--exclude").into_iter();
     let excluded =
         excluded.map(|files| format!("This load brought in no row of {}.", code(&files)));
     let trimmed = load.unrestored().map(|trim| {

@@ -42,7 +42,9 @@ pub async fn shift(context: &Context, since: Timestamp, job: &Job) -> Result<Str
         minute(night.read_at),
         counts.sentence().unwrap_or("nothing ran".into())
     );
-    let failures = by_table.values().filter_map(|runs| what_failed(runs));
+    let failures = by_table
+        .values()
+        .filter_map(|runs| what_failed(runs, &night));
     text += &section("What failed, and why", failures.collect(), "Nothing.");
     text += &section(
         "What was done",
@@ -69,26 +71,36 @@ pub async fn shift(context: &Context, since: Timestamp, job: &Job) -> Result<Str
 }
 
 /// A job that retries fails many times alike, so each cause is told once.
-fn what_failed(runs: &[Run]) -> Option<String> {
+fn what_failed(runs: &[Run], night: &overview::Night) -> Option<String> {
     let failures: Vec<&Run> = runs.iter().filter(|run| run.outcome.is_failure()).collect();
-    let last = failures.first()?;
+    let open = night::open_failure(runs);
+    let last = open.or(failures.first().copied())?;
     let times = if failures.len() > 1 {
         format!(" {}, last", plural(failures.len(), "time"))
     } else {
         String::new()
     };
-    let is_open = night::open_failure(runs).is_some();
+    // A schema file that gave no load has no later run of its own, and is mended once it can be
+    // read.
+    let is_broken = || {
+        night
+            .tables
+            .iter()
+            .flat_map(|status| &status.runs)
+            .any(|run| run.table == last.table)
+    };
+    let state = match (&last.command, open) {
+        (None, _) if !is_broken() => "It has been mended since.",
+        (_, Some(_)) => "**Still failing.**",
+        (_, None) => "A later run went through.",
+    };
     let mut text = format!(
         "{}: {} {}{times} at {}. {}",
         code(&last.table),
         last.operation,
         last.outcome.label(),
         minute(last.started_at),
-        if is_open {
-            "**Still failing.**"
-        } else {
-            "A later run went through."
-        }
+        state
     );
     let mut told = Vec::new();
     for cause in failures.iter().flat_map(|run| run.causes()) {
@@ -100,7 +112,7 @@ fn what_failed(runs: &[Run]) -> Option<String> {
     text.extend(
         last.command
             .iter()
-            .filter(|_| is_open)
+            .filter(|_| open.is_some())
             .map(|it| format!("\n  - Its command: {}", code(it))),
     );
     Some(text)

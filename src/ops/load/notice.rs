@@ -84,9 +84,14 @@ pub fn lines(report: &LoadReport) -> Option<Vec<String>> {
             .iter()
             .map(|path| format!("Rejects: {}", path.display())),
     );
-    if !report.advice.is_empty() && !report.has_no_names() {
+    let advice = report
+        .advice
+        .iter()
+        .filter(|statement| !report.private_advice.contains(statement));
+    let advice: Vec<String> = advice.cloned().collect();
+    if !advice.is_empty() && !report.has_no_names() {
         lines.push("The lasting fix, for a person to run:".into());
-        lines.extend(report.advice.iter().cloned().chain(report.undoing()));
+        lines.extend(advice.into_iter().chain(report.undoing()));
     }
     lines.extend(
         report

@@ -50,6 +50,7 @@ impl Recorder {
                 .or(request.map(|request| request.command(context, None))),
             request: request.map(LoadRequest::stored),
             commit: None,
+            new_columns: report.shared_new_columns().cloned().collect(),
         }
     }
 
@@ -128,7 +129,8 @@ impl Recorder {
         }
         self.is_recorded = true;
         let mut unkept = None;
-        if report.outcome == Outcome::Committed {
+        // A commit is on record by its own transaction, which does not tell of columns left out.
+        if report.outcome == Outcome::Committed && report.shared_new_columns().next().is_none() {
             self.file.take().into_iter().for_each(LocalRun::remove);
         } else {
             let run = self.run(context, request, report);

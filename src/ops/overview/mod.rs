@@ -14,11 +14,13 @@ use jiff::Timestamp;
 
 use super::alter_script::Alterations;
 use crate::context::{Context, Job};
+use crate::model::error::SchemaFileOf;
 use crate::model::error::{Code, Error, Fix, Result, Severity};
 use crate::model::load::ledger::LoadRecord;
 use crate::model::load::night::LastRun;
 use crate::model::load::run::Run;
 use crate::model::schema::names::TableRef;
+use crate::model::schema::table::NewColumn;
 use crate::model::schema::table::Widening;
 use crate::model::source::location::Location;
 use crate::warehouse::Purpose;
@@ -72,6 +74,18 @@ impl Issue {
                 | Code::TableFormat
                 | Code::UnclearFiles
         );
+        let is_a_file = matches!(
+            failure.code,
+            Code::UnreadableFile | Code::Archived | Code::FileLacksColumn
+        );
+        let fix = match schema_file {
+            // The load names every such file, and offers to leave them out.
+            Some(Fix::SchemaFile(SchemaFileOf::Table(table))) if is_a_file => Some(Fix::Load {
+                table,
+                source: None,
+            }),
+            fix => fix.filter(|_| is_stated_wrongly),
+        };
         let advice = match failure.hint.text.as_str() {
             "" => failure.code.way_forward(),
             text => text,
@@ -80,7 +94,7 @@ impl Issue {
             Severity::Refusal,
             format!("{subject} could not be checked"),
             format!("{}. {advice}", failure.message),
-            schema_file.filter(|_| is_stated_wrongly),
+            fix,
         )
     }
 
@@ -107,6 +121,9 @@ pub struct TableStatus {
     /// The recent loads whose trims or rejects no replace has done away with, newest first.
     pub lossy_loads: Vec<LoadRecord>,
     pub widenings: Vec<Widening>,
+    pub new_columns: Vec<NewColumn>,
+    /// Its schema file as messages name it, if that cannot be read.
+    pub broken_file: Option<String>,
     /// The folder that holds the files that have not been loaded.
     pub waiting: Option<Location>,
 }
@@ -129,11 +146,14 @@ impl TableStatus {
     }
 
     pub fn alterations(&self) -> Option<Alterations> {
-        let table = self.table.clone().filter(|_| !self.widenings.is_empty())?;
+        let table = self
+            .table
+            .clone()
+            .filter(|_| !(self.widenings.is_empty() && self.new_columns.is_empty()))?;
         Some(Alterations {
             table,
             widenings: self.widenings.clone(),
-            others: Vec::new(),
+            new_columns: self.new_columns.clone(),
         })
     }
 }

@@ -16,7 +16,7 @@ use crate::model::text::{age, span};
 use crate::ops::{failed_copies, runs};
 use crate::pipeline::local_runs;
 use crate::warehouse::runs::MAX_RUN_AGE;
-use crate::warehouse::{Purpose, Session, catalog};
+use crate::warehouse::{Session, catalog};
 
 /// Two weeks of nights.
 const RUNS_PER_TABLE: usize = 14;
@@ -84,10 +84,8 @@ impl Roster<'_> {
     /// nor does a schema file that has been mended since.
     async fn row_of(&mut self, run: &Run) -> Result<Option<String>> {
         let (Ok(named), Some(_)) = (run.table.parse::<TableRef>(), &run.command) else {
-            return Ok(self
-                .rows
-                .contains_key(&run.table)
-                .then(|| run.table.clone()));
+            let is_its = |row: &&TableStatus| row.broken_file.as_ref() == Some(&run.table);
+            return Ok(self.rows.values().find(is_its).map(|row| row.name.clone()));
         };
         let found = self.resolve(&named).await?;
         let name = found.as_ref().unwrap_or(&named).to_string();
@@ -144,7 +142,7 @@ pub async fn read(
     job: &Job,
 ) -> Result<Night> {
     let read_at = Timestamp::now();
-    let session = &context.connect(Purpose::Read, job).await?;
+    let session = &runs::connect(context, job).await?;
     let mut roster = Roster {
         session,
         existing: HashMap::new(),
@@ -174,10 +172,14 @@ pub async fn read(
             }
             Err(failure) => {
                 let fix = Fix::SchemaFile(SchemaFileOf::Path(file.clone()));
-                let row = roster.row(&file);
+                let row = match context.settings.schemas.table_of(&file) {
+                    Some(table) => roster.table_row(&table).await?,
+                    None => roster.row(&file),
+                };
                 row.has_schema_file = true;
                 row.issues
-                    .push(Issue::unchecked("A schema file", &failure, Some(fix)));
+                    .push(Issue::unchecked(&file, &failure, Some(fix)));
+                row.broken_file = Some(file);
             }
         }
     }
@@ -205,7 +207,7 @@ pub async fn read(
         if let Some(table) = roster.resolve(&table.parse()?).await? {
             let row = roster.table_row(&table).await?;
             row.lossy_loads = loads;
-            row.is_checked = false;
+            row.is_checked = row.broken_file.is_some();
         }
     }
 
@@ -217,7 +219,12 @@ pub async fn read(
         .max();
     let cut_off = local_runs::list(context);
     for row in roster.rows.values_mut().filter(|row| row.table.is_some()) {
-        row.issues.extend(failure(row));
+        // While the schema file is broken, mending it is the only fix.
+        row.issues
+            .extend(failure(row).filter(|_| row.broken_file.is_none()));
+        if let Some(run) = night::open_failure(&row.runs) {
+            row.new_columns.clone_from(&run.new_columns);
+        }
         row.issues.extend(unheard_commit(row, &cut_off));
         if let Some((&is_dated, newest)) = loaded_by_us.get(&row.name).zip(newest) {
             row.issues.extend(overdue(row, is_dated, newest));

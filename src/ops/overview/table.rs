@@ -112,6 +112,7 @@ async fn inquire(
 ) -> Result<()> {
     let described = &describe_in(context, session, table).await?;
     trims::check(context, session, described, status).await?;
+    trims::left_out(described, status);
     let rejects = trims::rejected(status)?.map(|issue| {
         status.issues.push(issue);
         status.issues.len() - 1

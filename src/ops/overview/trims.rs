@@ -111,6 +111,41 @@ pub async fn check(
     Ok(())
 }
 
+/// The columns that recent loads were allowed to leave out, whose values the table therefore lacks.
+pub fn left_out(described: &Description, status: &mut TableStatus) {
+    let commits = status.runs.iter().filter(|run| run.commit.is_some());
+    let Some(run) = commits.clone().find(|run| !run.new_columns.is_empty()) else {
+        return;
+    };
+    let mut columns: Vec<_> = commits.flat_map(|run| &run.new_columns).cloned().collect();
+    columns.sort_by(|a, b| a.name.cmp(&b.name));
+    columns.dedup_by(|a, b| a.name == b.name);
+    let sentence = format!(
+        "{}: the values of {} were left out",
+        status.name,
+        some_of(columns.iter().map(|column| &column.name))
+    );
+    columns.retain(|column| described.table.position(&column.name).is_none());
+    let detail = if columns.is_empty() {
+        "The table has room for them now. A merge of that load's files fills them in."
+    } else {
+        "Until the table has room for them, each file that has them is refused."
+    };
+    status.issues.push(Issue::new(
+        Severity::Note,
+        sentence,
+        detail,
+        Some(Fix::Outcome(run.load_id.clone())),
+    ));
+    columns.retain(|column| {
+        status
+            .new_columns
+            .iter()
+            .all(|known| known.name != column.name)
+    });
+    status.new_columns.extend(columns);
+}
+
 pub fn rejected(status: &TableStatus) -> Result<Option<Issue>> {
     let Some(load) = status
         .lossy_loads

@@ -56,17 +56,16 @@ impl Inspection<'_> {
         // Where nothing matches, the file's "names" may be a row of values.
         let has_names = !scan.mismatches.contains_key(&Mismatch::NothingMatches);
         for (mismatch, files) in &scan.mismatches {
+            if matches!(mismatch, Mismatch::Extra(..)) && !has_names {
+                continue;
+            }
             let files: Vec<&str> = files.iter().map(|&index| names.object(index)).collect();
             self.findings
                 .push(columns::mismatch(mismatch, &files, rules));
             if let Mismatch::Extra(column, ty) = mismatch
-                && has_names
                 && !matches!(ty, ColumnType::Unsupported(_))
             {
-                let ty = rules.table.engine.own_type(ty);
-                let statement = self.dialect.add_column(rules.table.name(), column, &ty);
-                self.report.new_columns.push(statement.to_string());
-                self.report.advice.push(statement.into());
+                self.report.advise_adding(&rules.table, column, ty);
             }
         }
     }

@@ -140,7 +140,7 @@ impl LengthChart {
         (!widenings.is_empty()).then_some(Alterations {
             table: self.table()?,
             widenings,
-            others: Vec::new(),
+            new_columns: Vec::new(),
         })
     }
 

@@ -186,7 +186,7 @@ impl LoadRun {
         Alterations {
             table: self.table(),
             widenings: self.report.widenings.clone(),
-            others: self.report.new_columns.clone(),
+            new_columns: self.report.new_columns.clone(),
         }
     }
 

@@ -180,7 +180,7 @@ impl Screen for Overview {
                 Action::AlterScript,
                 self.tables()
                     .iter()
-                    .any(|status| !status.widenings.is_empty()),
+                    .any(|status| status.alterations().is_some()),
             ),
             (Action::Handover, has_rows),
             (Action::SchemaFile, self.schema_file().is_some()),
@@ -221,10 +221,8 @@ impl Screen for Overview {
 
     fn schema_file(&self) -> Option<SchemaFileOf> {
         let status = self.selected()?;
-        let broken = status
-            .has_schema_file
-            .then(|| SchemaFileOf::Path(status.name.clone()));
-        status.table.clone().map(SchemaFileOf::Table).or(broken)
+        let broken = status.broken_file.clone().map(SchemaFileOf::Path);
+        broken.or(status.table.clone().map(SchemaFileOf::Table))
     }
 
     fn table(&self) -> Option<TableRef> {

@@ -134,11 +134,11 @@ impl Screen for SchemaEditor {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
-        let Some((_, editor)) = &mut self.opened else {
+        let Some((original, editor)) = &mut self.opened else {
             return;
         };
         let mut notes = WrappedText::new(area.width - 2);
-        match draw_context.failure {
+        match draw_context.failure.or(original.fault.as_ref()) {
             Some(failure) => notes.error(failure, draw_context),
             None => notes.text(
                 "Saving changes this machine's copy. Commit it, for the nightly job.",

@@ -190,7 +190,14 @@ impl Screen for TableDetail {
             let (columns_height, most) = if self.drift.viewport.focused {
                 (4, area.height - 7)
             } else {
-                (columns_height, area.height / 4)
+                let rows = self
+                    .sample
+                    .as_ref()
+                    .map_or(Sample::ROWS, |sample| sample.rows.len());
+                let spare = area
+                    .height
+                    .saturating_sub(columns_height + rows.max(1) as u16 + 3);
+                (columns_height, spare.max(area.height / 4))
             };
             let height = (comparison.height() + 2).min(most).max(3);
             Layout::vertical([

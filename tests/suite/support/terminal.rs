@@ -13,6 +13,7 @@ use super::{World, eventually};
 pub const ENTER: &str = "\r";
 /// The unambiguous spelling, so that a key sent right after it is not taken for Alt and that key.
 pub const ESC: &str = "\x1b[27u";
+pub const DOWN: &str = "\x1b[B";
 pub const LEFT: &str = "\x1b[D";
 
 pub struct Terminal {
@@ -186,16 +187,42 @@ impl Terminal {
         })
     }
 
-    /// Compares the screen with its snapshot, with what differs between runs masked at equal width.
+    /// Compares the screen with its snapshots, at 80×24 and at 160×45.
     #[track_caller]
     pub fn snapshot(&mut self, name: &str, world: &World) -> &mut Self {
-        // A frame can arrive in pieces.
+        self.snapshot_as_it_is(name, world);
+        let narrow = self.text().lines().count();
+        for (cols, rows) in [(160, 45), (80, 24)] {
+            let written = self.shown.lock().unwrap().bytes.len();
+            self.resize(cols, rows);
+            eventually("the screen is drawn again", || {
+                self.shown.lock().unwrap().bytes.len() > written
+            });
+            self.until("its footer", |screen| {
+                screen.lines().last().is_some_and(|line| !line.is_empty())
+            });
+            if usize::from(rows) != narrow {
+                self.snapshot_as_it_is(&format!("{name}_160"), world);
+            }
+        }
+        self.still();
+        self
+    }
+
+    /// A frame can arrive in pieces.
+    fn still(&self) -> String {
         let mut text = String::new();
         eventually("the screen is still", || {
             std::thread::sleep(Duration::from_millis(80));
             std::mem::replace(&mut text, self.text()) == text
         });
-        text = text.replace(&world.name, "test-world");
+        text
+    }
+
+    /// What differs between runs is masked at equal width.
+    #[track_caller]
+    pub fn snapshot_as_it_is(&mut self, name: &str, world: &World) -> &mut Self {
+        let mut text = self.still().replace(&world.name, "test-world");
         for cut in 1..world.name.len() {
             text = text.replace(
                 &format!("…{}/", &world.name[cut..]),
