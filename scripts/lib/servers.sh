@@ -60,6 +60,8 @@ start_postgres() {
   [ "$(id -u)" != 0 ] || chown -R nobody "$home"
   as_server_user "$DUNNAGE_PG_BIN/initdb" -D "$home/data" -U tester -A scram-sha-256 --pwfile="$home/password" \
     -E UTF8 --locale=C --no-sync >/dev/null
+  # A load's id holds its table's number, and screens are compared, so all numbers get one width.
+  as_server_user "$(dirname "$(realpath "$DUNNAGE_PG_BIN/initdb")")/pg_resetwal" -o 2000000 "$home/data" >/dev/null
   # The odd time zone and quoting are on purpose: no result may depend on the server's own settings.
   cat >>"$home/data/postgresql.conf" <<SETTINGS
 listen_addresses = '127.0.0.1'

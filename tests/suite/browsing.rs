@@ -106,7 +106,10 @@ fn a_table_shows_its_columns_keys_and_drift() {
     let table = world.run(&format!("tables {name} --json")).exits(0).json();
     assert_eq!(
         table["columns"][1],
-        json!({"name": "a", "type": "varchar(4)", "limit": 4, "nullable": false, "default": null, "comment": null, "encoding": null, "readable": true})
+        json!({
+            "name": "a", "type": "varchar(4)", "limit": 4, "nullable": false, "default": null,
+            "comment": null, "encoding": null, "readable": true,
+        })
     );
     assert_eq!(
         table["keys"],

@@ -6,7 +6,9 @@ use crate::support::site::{Site, on_every_warehouse};
 use crate::support::terminal::{DOWN, ENTER, LEFT, Terminal};
 
 on_every_warehouse! {
-    values_that_would_become_equal_are_counted_and_warned_of("id bigint, model varchar(7), tail varchar(3)")
+    values_that_would_become_equal_are_counted_and_warned_of(
+        "id bigint, model varchar(7), tail varchar(3)"
+    )
 }
 
 const RIGHT: &str = "\x1b[C";

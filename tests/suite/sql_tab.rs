@@ -141,7 +141,8 @@ fn esc_and_ctrl_c_cancel_a_query_on_the_server() {
 #[test]
 fn names_are_completed_and_found_by_the_search_path() {
     let world = World::new(
-        r#"CREATE SCHEMA sales; CREATE TABLE sales.orders ("Total" int); INSERT INTO sales.orders VALUES (4711)"#,
+        r#"CREATE SCHEMA sales; CREATE TABLE sales.orders ("Total" int);
+           INSERT INTO sales.orders VALUES (4711)"#,
     );
     let mut console = Terminal::open(&world, "");
     console
