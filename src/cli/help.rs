@@ -6,7 +6,7 @@ use clap_complete::Shell;
 use super::args::Arguments;
 
 /// A command's help shows the lines that use it, and the first help shows the first of each.
-const EXAMPLES: [&str; 38] = [
+const EXAMPLES: [&str; 47] = [
     "demo",
     "demo --dir sandbox --no-console",
     "ls s3://my-bucket/customer_feedback/",
@@ -23,8 +23,17 @@ const EXAMPLES: [&str; 38] = [
     "gaps events --accept 5001..5100 --reason rolled-back",
     "replay events --since 2d",
     "replay events --range 9001..11000 --yes",
+    "replay --all --yes",
     "restore 20240301-061500-4000-28565c9c --dry-run",
     "restore 20240301-061500-4000-28565c9c --key id --yes",
+    "diff orders --date yesterday",
+    "diff orders --from s3://my-bucket/orders/ --key id --json",
+    "repair orders --date yesterday",
+    "repair orders --delete-extra --dry-run",
+    "undo 20240301-061500-4000-28565c9c",
+    "undo 20240301-061500-4000-28565c9c --dry-run",
+    "retry 20240301-061500-4000-28565c9c --yes",
+    "retry 20240301-061500-4000-28565c9c --dismiss --reason test-orders",
     "check --since 3h --until 1h --notify",
     "check --notify --only-changes --metrics dunnage.prom",
     "check events --details",

@@ -126,7 +126,7 @@ fn list(records: &[LoadRecord]) -> String {
         [
             load.load_id.clone(),
             load.table.clone(),
-            load.mode.clone(),
+            load.label(),
             count(load.rows.loaded),
             count(trimmed),
             count(load.rows.rejected),
@@ -180,6 +180,7 @@ fn detail(load: &LoadRecord, objects: &[LoadedObject]) -> String {
     );
     text.extend(load.trimmed.iter().map(|trim| trim.sentence() + "\n"));
     text.extend(load.restores.iter().map(|done| done.sentence() + "\n"));
+    text.extend(load.sequels().into_iter().map(|sentence| sentence + "\n"));
     if let Some(path) = &load.rejects_file {
         text += &format!("Rejects: {path}\n");
     }

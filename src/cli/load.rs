@@ -1,21 +1,25 @@
-//! `dunnage load`, `replay` and `restore`: unattended, as a dry run, or asking before each step.
+//! The commands that write to a table: from their arguments to a request.
 
-use std::io::{IsTerminal, Write};
+use std::num::NonZero;
 
-use super::args::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
-use super::output::{finding, indented};
+use serde_json::json;
+
+use super::args::{
+    GuardingArgs, LoadArgs, PolicyArgs, RepairArgs, ReplayArgs, RestoreArgs, RetryArgs,
+    SelectingArgs, UndoArgs, WritingArgs,
+};
+use super::steps::write;
 use super::{Exit, Invocation};
 use crate::context::Context;
-use crate::model::error::{Code, Error, Result, Retry, Setting, Waivable};
-use crate::model::load::mode::Measure;
-use crate::model::load::plan::StepName;
+use crate::model::error::{Code, Error, Result};
+use crate::model::load::load_id::LoadId;
 use crate::model::load::rules::{LoadOptions, Policies};
+use crate::model::load::undo::Retention;
 use crate::model::schema::names::TableRef;
-use crate::model::source::snapshot::{FileSelection, Source};
-use crate::model::text::{around_cut, visible};
+use crate::model::source::snapshot::FileSelection;
+use crate::ops::load::batch::{self, PlannedLoad};
 use crate::ops::load::{
-    Cut, Load, LoadOperation, LoadReport, LoadRequest, Operation, Outcome, RunMode, StepReport,
-    StepStatus, batch, restore,
+    self, LoadOperation, LoadRequest, Operation, RetryOperation, RunMode, earlier,
 };
 
 /// `others` are the environments after the first.
@@ -29,69 +33,212 @@ pub async fn run(
         all: _,
         jobs,
         create,
-        from,
-        partition,
-        date,
-        mode,
-        key,
-        exclude,
-        column_overflow,
+        selecting,
         measure,
         reload,
         writing,
     } = arguments;
-    let files = FileSelection {
-        locations: from,
-        partitions: partition,
-        days: date,
-        exclusions: exclude,
-    };
-    let options = LoadOptions {
-        mode,
-        key,
-        policies: writing.policies(),
-        column_overflows: column_overflow,
-    };
     let operation = Operation::Load(LoadOperation {
-        source: Source::Files(files),
-        options,
         measure,
         create,
         reload,
+        ..selecting.load(writing.policies())
     });
-    let request_for = |table: TableRef| writing.guarding.request(table, operation.clone());
-    let planned = match table {
-        Some(table) if others.is_empty() => return write(invocation, request_for(table)).await,
-        _ if !writing.guarding.yes && !writing.guarding.dry_run => {
-            return Err(Error::new(
-                Code::Usage,
-                "several loads at once cannot ask before each step",
-            )
-            .hint("Add --yes to load unattended, or --dry-run to see the plans."));
-        }
-        Some(table) => vec![Ok(request_for(table))],
-        None => batch::every_table(&invocation.context, request_for)?,
+    let request_for = |table: TableRef| writing.request(table, operation.clone());
+    if let Some(table) = table.clone().filter(|_| others.is_empty()) {
+        return write(invocation, request_for(table)).await;
+    }
+    let plan = || match table {
+        Some(table) => Ok(vec![Ok(request_for(table))]),
+        None => batch::every_table(&invocation.context, request_for),
     };
+    several(invocation, others, jobs, &writing.guarding, plan).await
+}
+
+async fn several(
+    invocation: &Invocation,
+    others: Vec<Context>,
+    jobs: NonZero<usize>,
+    guarding: &GuardingArgs,
+    plan: impl FnOnce() -> Result<Vec<PlannedLoad>>,
+) -> Result<Exit> {
+    if !guarding.yes && !guarding.dry_run {
+        return Err(Error::new(
+            Code::Usage,
+            "several loads at once cannot ask before each step",
+        )
+        .hint("Add --yes to load unattended, or --dry-run to see the plans."));
+    }
     let contexts: Vec<Context> = [invocation.context.clone()]
         .into_iter()
         .chain(others)
         .collect();
-    let reports = batch::run(
-        &contexts,
-        planned,
-        jobs,
-        writing.guarding.dry_run,
-        &invocation.job,
-    )
-    .await?;
+    let reports = batch::run(&contexts, plan()?, jobs, guarding.dry_run, &invocation.job).await?;
     Ok(super::nightly::conclude(&invocation.output, &reports))
+}
+
+pub async fn replay(invocation: &Invocation, arguments: ReplayArgs) -> Result<Exit> {
+    let ReplayArgs {
+        table,
+        all: _,
+        jobs,
+        search,
+        writing,
+    } = arguments;
+    let operation = Operation::Replay {
+        search: search.search()?,
+        policies: writing.policies(),
+    };
+    let request_for = |table: TableRef| writing.request(table, operation.clone());
+    if let Some(table) = table {
+        return write(invocation, request_for(table)).await;
+    }
+    let plan = || batch::every_sequence(&invocation.context, request_for);
+    several(invocation, Vec::new(), jobs, &writing.guarding, plan).await
+}
+
+pub async fn repair(invocation: &Invocation, arguments: RepairArgs) -> Result<Exit> {
+    let RepairArgs {
+        table,
+        selecting,
+        delete_extra,
+        writing,
+    } = arguments;
+    let operation = Operation::Repair {
+        load: selecting.load(writing.policies()),
+        delete_extra,
+    };
+    write(invocation, writing.request(table, operation)).await
+}
+
+pub async fn restore(invocation: &Invocation, arguments: RestoreArgs) -> Result<Exit> {
+    let RestoreArgs {
+        load_id,
+        key,
+        reload,
+        keeping,
+        guarding,
+    } = arguments;
+    let operation = |load| Operation::Restore { load, key, reload };
+    follow(
+        invocation,
+        &load_id,
+        &guarding,
+        keeping.keep_undo,
+        operation,
+    )
+    .await
+}
+
+pub async fn undo(invocation: &Invocation, arguments: UndoArgs) -> Result<Exit> {
+    let UndoArgs { load_id, guarding } = arguments;
+    follow(invocation, &load_id, &guarding, None, |load| {
+        Operation::Undo { load }
+    })
+    .await
+}
+
+pub async fn retry(invocation: &Invocation, arguments: RetryArgs) -> Result<Exit> {
+    let RetryArgs {
+        load_id,
+        overflow,
+        bad_records,
+        dismiss: _,
+        reason,
+        keeping,
+        guarding,
+    } = arguments;
+    if let Some(reason) = reason {
+        let id: LoadId = load_id.trim().parse()?;
+        let message =
+            load::retry::dismiss(&invocation.context, &id, &reason, &invocation.job).await?;
+        invocation
+            .output
+            .report(&json!({ "load_id": id, "message": message }), || {
+                message.clone()
+            });
+        return Ok(Exit::Done);
+    }
+    let operation = |load| {
+        Operation::Retry(RetryOperation {
+            overflow,
+            bad_records,
+            ..RetryOperation::of(load)
+        })
+    };
+    follow(
+        invocation,
+        &load_id,
+        &guarding,
+        keeping.keep_undo,
+        operation,
+    )
+    .await
+}
+
+/// Runs an operation on an earlier load, whose table the ledger knows.
+async fn follow(
+    invocation: &Invocation,
+    load_id: &str,
+    guarding: &GuardingArgs,
+    keep_undo: Option<Retention>,
+    operation: impl FnOnce(LoadId) -> Operation,
+) -> Result<Exit> {
+    let load: LoadId = load_id.trim().parse()?;
+    let table = earlier::table_of(&invocation.context, &load, &invocation.job).await?;
+    write(
+        invocation,
+        LoadRequest {
+            keep_undo,
+            ..guarding.request(table, operation(load))
+        },
+    )
+    .await
+}
+
+impl SelectingArgs {
+    pub fn load(self, policies: Policies) -> LoadOperation {
+        let files = FileSelection {
+            locations: self.from,
+            partitions: self.partition,
+            days: self.date,
+            exclusions: self.exclude,
+        };
+        let options = LoadOptions {
+            mode: self.mode,
+            key: self.key,
+            policies,
+            column_overflows: self.column_overflow,
+        };
+        LoadOperation {
+            options,
+            ..LoadOperation::of(files)
+        }
+    }
+}
+
+impl PolicyArgs {
+    pub fn policies(&self) -> Policies {
+        Policies {
+            overflow: self.overflow,
+            bad_records: self.bad_records,
+            max_rejects: None,
+        }
+    }
 }
 
 impl WritingArgs {
     fn policies(&self) -> Policies {
         Policies {
-            overflow: self.overflow,
-            bad_records: self.bad_records,
+            max_rejects: self.max_rejects,
+            ..self.policies.policies()
+        }
+    }
+
+    fn request(&self, table: TableRef, operation: Operation) -> LoadRequest {
+        LoadRequest {
+            keep_undo: self.keeping.keep_undo,
+            ..self.guarding.request(table, operation)
         }
     }
 }
@@ -110,252 +257,4 @@ impl GuardingArgs {
             ..LoadRequest::new(table, operation)
         }
     }
-}
-
-pub async fn restore(invocation: &Invocation, arguments: RestoreArgs) -> Result<Exit> {
-    let RestoreArgs {
-        load_id,
-        key,
-        reload,
-        guarding,
-    } = arguments;
-    let load = load_id.trim().parse()?;
-    let table = restore::table_of(&invocation.context, &load, &invocation.job).await?;
-    write(
-        invocation,
-        guarding.request(table, Operation::Restore { load, key, reload }),
-    )
-    .await
-}
-
-pub async fn replay(invocation: &Invocation, arguments: ReplayArgs) -> Result<Exit> {
-    let ReplayArgs {
-        table,
-        search,
-        writing,
-    } = arguments;
-    let operation = Operation::Replay {
-        search: search.search()?,
-        policies: writing.policies(),
-    };
-    write(invocation, writing.guarding.request(table, operation)).await
-}
-
-async fn write(invocation: &Invocation, request: LoadRequest) -> Result<Exit> {
-    let run = request.run;
-    if run == RunMode::Stepwise
-        && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal())
-    {
-        return Err(Error::new(
-            Code::NoTerminal,
-            "there is no terminal to ask before each step",
-        )
-        .hint("Add --yes to load unattended, or --dry-run to see the plan."));
-    }
-    let report = drive(
-        invocation,
-        Load::new(invocation.context.clone(), request),
-        run,
-    )
-    .await;
-    let output = &invocation.output;
-    // A refusal has been said already, as a finding.
-    if let Some(error) = report
-        .error
-        .as_ref()
-        .filter(|_| output.json || report.outcome != Outcome::Refused)
-    {
-        output.explain(error);
-    }
-    output.report(&report, || conclusion(&report, run));
-    Ok(report.error.as_ref().map_or(Exit::Done, Exit::from))
-}
-
-async fn drive(invocation: &Invocation, mut load: Load, run: RunMode) -> LoadReport {
-    let stepwise = run == RunMode::Stepwise;
-    while let Some(next) = load.report().next() {
-        let step = &load.report().steps[next];
-        if run == RunMode::DryRun && step.name != StepName::Inspect {
-            break;
-        }
-        if stepwise && !step.tasks.is_empty() {
-            invocation.output.aside(&format!(
-                "\nNext: {}\n{}{}",
-                step.name.title(),
-                statements(step),
-                cuts(step)
-            ));
-            if !confirmed(invocation, load.report(), step).await {
-                return load.back_out();
-            }
-        }
-        let Some(step) = load.advance(&invocation.job).await else {
-            break;
-        };
-        if stepwise {
-            invocation.output.aside(&(results(step) + &cuts(step)));
-        }
-        if load.report().waits_on(Waivable::LargeScan) {
-            match ask(
-                invocation,
-                "Measure in the [w]arehouse, read them [h]ere, or stop? [w/h/N] ",
-            )
-            .await
-            .as_deref()
-            .map(str::trim)
-            {
-                Some("w") => load.restart_with(&Setting::Measure(Measure::Warehouse).into()),
-                Some("h") => load.allow(&[Waivable::LargeScan]),
-                _ => return load.back_out(),
-            }
-            continue;
-        }
-        // Someone who is watching may try again for the lock without losing the stage.
-        if let Some(error) = &load.report().error {
-            if !(stepwise && error.code.info().retry == Retry::AskOperator && next > 0) {
-                break;
-            }
-            invocation.output.explain(error);
-        }
-    }
-    load.record_run(&invocation.job).await;
-    load.report().clone()
-}
-
-async fn confirmed(invocation: &Invocation, report: &LoadReport, step: &StepReport) -> bool {
-    let settings = &invocation.context.settings;
-    if step.name != StepName::Publish {
-        return is_yes(
-            ask(
-                invocation,
-                &format!(
-                    "Run {}? The table is not touched. [y/N] ",
-                    step.name.title()
-                ),
-            )
-            .await,
-        );
-    }
-    invocation.output.aside(&report.consequences().join("\n"));
-    if settings.protected {
-        let question = format!(
-            "{} is protected. Type {} to publish: ",
-            settings.env.as_deref().unwrap_or_default(),
-            report.table
-        );
-        return ask(invocation, &question).await.is_some_and(|typed| {
-            report
-                .table
-                .parse()
-                .is_ok_and(|table: TableRef| table.is_named_by(&typed))
-        });
-    }
-    is_yes(ask(invocation, &format!("Publish to {}? [y/N] ", report.table)).await)
-}
-
-fn is_yes(answer: Option<String>) -> bool {
-    answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
-}
-
-async fn ask(invocation: &Invocation, question: &str) -> Option<String> {
-    // Whatever was typed ahead during the last step was not an answer to this question.
-    _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
-    _ = write!(std::io::stderr(), "{}", visible(question));
-    let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
-    invocation.cancel.run_until_cancelled(line).await?.ok()?
-}
-
-fn statements(step: &StepReport) -> String {
-    let task = |task: &crate::model::load::plan::Task| {
-        let end = if task.sql.is_empty() { "" } else { ";" };
-        indented(
-            &format!("-- {}\n{}{end}", visible(&task.purpose), task.sql),
-            "  ",
-        )
-    };
-    step.tasks.iter().map(task).collect()
-}
-
-fn results(step: &StepReport) -> String {
-    let mut text: String = step
-        .results
-        .iter()
-        .map(|result| format!("  ✓ {}\n", visible(result)))
-        .collect();
-    text.extend(
-        step.findings
-            .iter()
-            .map(|found| indented(&finding(found), "  ")),
-    );
-    if text.is_empty() {
-        text
-    } else {
-        format!("{}\n{text}", step.name.title())
-    }
-}
-
-/// These are customers' values, so they are shown only to a person who is watching, never to a log.
-fn cuts(step: &StepReport) -> String {
-    const CELLS: usize = 66;
-    let cut = |cut: &Cut| {
-        let (kept, lost) = around_cut(&cut.kept, &cut.lost, CELLS);
-        let after = cut.after.as_ref().map(|(length, after)| {
-            format!(
-                "    → {length:>5} {}\n",
-                around_cut(after, &cut.lost, CELLS).0
-            )
-        });
-        format!(
-            "    {} at {}\n      {:>5} {kept}┃{lost}\n{}",
-            visible(&cut.column),
-            visible(&cut.position),
-            cut.length,
-            after.unwrap_or_default()
-        )
-    };
-    step.cuts.iter().map(cut).collect()
-}
-
-fn conclusion(report: &LoadReport, run: RunMode) -> String {
-    let stepwise = run == RunMode::Stepwise;
-    let mut text = String::new();
-    for step in report.steps.iter().filter(|_| !stepwise) {
-        if step.status != StepStatus::Pending {
-            text += &results(step);
-        } else if run == RunMode::DryRun && !step.tasks.is_empty() {
-            text += &format!("{}\n{}", step.name.title(), statements(step));
-        }
-    }
-    if report.error.is_some()
-        && text.is_empty()
-        && report.findings.is_empty()
-        && report.route.is_none()
-    {
-        // It never got going, and the error has said all that there is to say.
-        return text;
-    }
-    text += &format!("\n{}\n", report.conclusion());
-    if let (Outcome::Committed, Some(id), Some(mode)) =
-        (report.outcome, &report.load_id, report.mode)
-    {
-        text += &format!("Load {id} ({})\n", mode.word());
-    }
-    if let Some(path) = &report.rejects_file {
-        text += &format!("Rejects: {}\n", path.display());
-    }
-    if !report.advice.is_empty() {
-        text += &format!(
-            "The lasting fix, for a person to run:\n{}",
-            indented(&report.advice.join("\n"), "  ")
-        );
-        text.extend(report.undoing().map(|line| line + "\n"));
-    }
-    if let Some(command) = report
-        .command
-        .as_ref()
-        .filter(|_| stepwise && report.outcome == Outcome::Committed)
-    {
-        text += &format!("The same load, unattended:\n  {command}\n");
-    }
-    text
 }

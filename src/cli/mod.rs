@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod console;
 mod ddl;
+mod diff;
 mod doctor;
 mod gaps;
 mod help;
@@ -16,6 +17,7 @@ mod profile;
 mod progress;
 mod runs;
 mod schema;
+mod steps;
 mod tables;
 
 use clap::FromArgMatches;
@@ -82,7 +84,14 @@ pub async fn run() -> Exit {
     // A load's exit code says what became of the table, whatever became of its report.
     let is_load = matches!(
         arguments.command,
-        Some(Command::Load(_) | Command::Replay(_) | Command::Restore(_))
+        Some(
+            Command::Load(_)
+                | Command::Replay(_)
+                | Command::Restore(_)
+                | Command::Repair(_)
+                | Command::Undo(_)
+                | Command::Retry(_)
+        )
     );
     let running = async {
         let is_console = matches!(arguments.command, None | Some(Command::Demo(_)));
@@ -246,6 +255,10 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         Some(Command::Gaps(arguments)) => gaps::run(&invocation, *arguments).await,
         Some(Command::Replay(arguments)) => load::replay(&invocation, *arguments).await,
         Some(Command::Restore(arguments)) => load::restore(&invocation, arguments).await,
+        Some(Command::Diff(arguments)) => diff::run(&invocation, *arguments).await,
+        Some(Command::Repair(arguments)) => load::repair(&invocation, *arguments).await,
+        Some(Command::Undo(arguments)) => load::undo(&invocation, arguments).await,
+        Some(Command::Retry(arguments)) => load::retry(&invocation, arguments).await,
         Some(Command::Runs(arguments)) => runs::list(&invocation, arguments).await,
         Some(Command::Handover(arguments)) => runs::handover(&invocation, arguments).await,
         Some(Command::History(arguments)) => history::run(&invocation, arguments).await,

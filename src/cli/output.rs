@@ -87,29 +87,32 @@ pub fn columns<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
     let header = headings.map(|heading| heading.trim_start_matches('>').to_owned());
-    let rows: Vec<[String; N]> = [header]
-        .into_iter()
-        .chain(
-            rows.into_iter()
-                .map(|row| row.map(|cell| visible(&cell).into_owned())),
-        )
-        .collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|row| row[column].width())
-            .max()
-            .unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let cells = (0..N).map(|column| {
-            let cell = &row[column];
-            let padding = " ".repeat(widths[column] - row[column].width());
-            if headings[column].starts_with('>') {
-                format!("{padding}{cell}")
-            } else {
-                format!("{cell}{padding}")
-            }
-        });
+    let rows = [header].into_iter().chain(rows).map(Vec::from).collect();
+    aligned(&headings.map(|heading| heading.starts_with('>')), rows)
+}
+
+/// Rows in columns, with numbers set to the right. A row may lack its last cells.
+pub fn aligned(is_number: &[bool], mut rows: Vec<Vec<String>>) -> String {
+    let mut widths = vec![0; is_number.len()];
+    for row in &mut rows {
+        for (cell, width) in row.iter_mut().zip(&mut widths) {
+            *cell = visible(cell).into_owned();
+            *width = cell.width().max(*width);
+        }
+    }
+    let line = |row: &Vec<String>| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .zip(is_number)
+            .map(|((cell, width), is_number)| {
+                let padding = " ".repeat(width - cell.width());
+                if *is_number {
+                    format!("{padding}{cell}")
+                } else {
+                    format!("{cell}{padding}")
+                }
+            });
         format!("{}\n", cells.collect::<Vec<String>>().join("  ").trim_end())
     };
     rows.iter().map(line).collect()

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::error::{Code, Error, Result, Setting};
+use crate::model::load::undo::Retention;
 use crate::model::schema::spec::FormatVersion;
 
 /// A team's warehouses, and where its schema files are.
@@ -41,6 +42,8 @@ pub struct Environment {
     pub scratch: Option<String>,
     /// Above this, reading rows on this machine is announced or narrowed.
     pub large_scan_mb: Option<u32>,
+    /// How long each load can be undone, such as 7d. Without it, a week if a person confirms it.
+    pub keep_undo: Option<Retention>,
     /// The name of the variable that holds the URL of Slack's incoming webhook.
     pub slack_webhook_env: Option<String>,
 }

@@ -12,6 +12,7 @@ use directories::ProjectDirs;
 
 use self::file::{ConfigFile, Environment};
 use crate::model::error::{Code, Error, Result, Setting};
+use crate::model::load::undo::Retention;
 use crate::model::schema::engine::Engine;
 use crate::model::source::location::Location;
 use crate::model::text::Arguments;
@@ -184,6 +185,7 @@ pub struct Settings {
     pub scratch: Option<Location>,
     /// Above this, reading the rows here is announced, if the warehouse could do it instead.
     pub large_scan_bytes: u64,
+    pub keep_undo: Option<Retention>,
     pub ledger_schema: String,
     pub schemas: Schemas,
     pub rejects_dir: PathBuf,
@@ -249,6 +251,7 @@ impl Settings {
             iam_role,
             scratch,
             large_scan_mb,
+            keep_undo,
             slack_webhook_env,
         } = environment;
         if overrides.warehouse.is_some() {
@@ -294,6 +297,7 @@ impl Settings {
                 .or(scratch)
                 .map(|uri| scratch_folder(&uri))
                 .transpose()?,
+            keep_undo,
             large_scan_bytes: u64::from(large_scan_mb.unwrap_or(1_000)) * 1_000_000,
             ledger_schema: overrides
                 .ledger_schema

@@ -29,6 +29,8 @@ pub const FEEDS: [&str; 10] = [
 const WITH_CORRUPT_FILE: &str = "payments";
 /// And this one has an amount that is no number.
 const WITH_BAD_VALUE: &str = "deliveries";
+/// This one has UUIDs, so no gap shows that someone has deleted most of a day.
+const WITH_LOST_ROWS: &str = "tickets";
 /// The last of them is last night's.
 const DAYS: i64 = 8;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -38,6 +40,13 @@ struct DayFile {
     day: String,
     /// Each row's id, status, amount and time.
     rows: Vec<[String; 4]>,
+}
+
+fn uuid(id: i64) -> String {
+    let bytes = std::array::from_fn(|nth| pick(id, nth as u64, 256) as u8);
+    uuid::Builder::from_random_bytes(bytes)
+        .into_uuid()
+        .to_string()
 }
 
 fn day_files(feed: &str, now: Timestamp) -> Vec<DayFile> {
@@ -50,7 +59,11 @@ fn day_files(feed: &str, now: Timestamp) -> Vec<DayFile> {
             let id = last_id + nth + 1;
             let time = Timestamp::from_second(midnight + nth * 86_400 / count).unwrap_or(now);
             [
-                id.to_string(),
+                if feed == WITH_LOST_ROWS {
+                    uuid(id)
+                } else {
+                    id.to_string()
+                },
                 ["open", "done", "done", "void"][pick(id, salt, 4)].into(),
                 format!("{}.{:02}", pick(id, 1, 200), pick(id, 2, 100)),
                 time.to_string(),
@@ -111,8 +124,13 @@ pub async fn fill_week(
     for feed in FEEDS {
         session
             .execute(&format!(
-                "CREATE TABLE public.{feed} (id bigint PRIMARY KEY, status varchar(8), \
-             amount numeric(8,2), created_at timestamptz, day date)"
+                "CREATE TABLE public.{feed} (id {} PRIMARY KEY, status varchar(8), \
+             amount numeric(8,2), created_at timestamptz, day date)",
+                if feed == WITH_LOST_ROWS {
+                    "uuid"
+                } else {
+                    "bigint"
+                }
             ))
             .await?;
         let table = catalog::table(session, &format!("public.{feed}").parse()?).await?;
@@ -171,5 +189,12 @@ pub async fn fill_week(
                 .await?;
         }
     }
+    let day = (now - DAY * 4).strftime("%Y-%m-%d");
+    session
+        .execute(&format!(
+            "DELETE FROM public.{WITH_LOST_ROWS} WHERE day = '{day}' AND status <> 'void';
+         UPDATE public.{WITH_LOST_ROWS} SET amount = 0 WHERE day = '{day}' AND amount < 10"
+        ))
+        .await?;
     session.execute("COMMIT").await.map(drop)
 }

@@ -371,7 +371,13 @@ async fn grants(
     }
     diagnosis.note("ledger", outcome)?;
     if found.has_ledger {
-        let outcome = record_of_runs(context, session, diagnosis, found.has_runs).await;
+        let outcome = record_of_runs(
+            context,
+            session,
+            diagnosis,
+            found.has_runs && found.has_rejects,
+        )
+        .await;
         diagnosis.note("ledger", outcome)?;
     }
     Ok(())

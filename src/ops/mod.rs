@@ -20,6 +20,7 @@ pub mod overview;
 pub mod preview;
 pub mod profile;
 pub mod query;
+pub mod rejects;
 pub mod runs;
 pub mod schema_edit;
 pub mod shape;

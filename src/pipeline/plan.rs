@@ -9,8 +9,11 @@ use super::rows::FileStats;
 use crate::context::{Context, Job};
 use crate::formats::conform::partition_of;
 use crate::model::error::{Finding, Result};
+use crate::model::load::ledger::LoadRecord;
 use crate::model::load::ledger::RowCounts;
 use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Partition;
+use crate::model::load::mode::Write;
 use crate::model::load::mode::{Delete, LoadKind};
 use crate::model::load::plan::{LogicalPlan, Step, StepName, Trim};
 use crate::model::load::rewrites::FileRows;
@@ -41,6 +44,18 @@ pub struct Plan {
     pub file_stats: Vec<FileStats>,
     pub names: ShortNames,
     pub row_stats: RowStats,
+    pub follows: Option<Following>,
+}
+
+/// The earlier load that an undo or a retry is of.
+pub struct Following {
+    pub load: LoadRecord,
+    /// How many loads the table has had since. One more would leave the plan in doubt.
+    pub later_loads: usize,
+    /// The columns in which a person has corrected a value.
+    pub corrected: Vec<String>,
+    /// A stored row may be from a later load, and nothing says which row is the newer.
+    pub may_overwrite: bool,
 }
 
 impl Plan {
@@ -49,12 +64,39 @@ impl Plan {
         self.logical
             .trims
             .iter()
-            .filter(|trim| trim.summary.rows > 0 && self.logical.restoring().is_none())
+            .filter(|trim| trim.summary.rows > 0 && self.stores_what_it_reads())
     }
 
-    /// `None` for a restore, which passes over only what its load has accounted for.
+    /// A restore passes over only what its load has accounted for, and a diff stores nothing.
+    fn stores_what_it_reads(&self) -> bool {
+        !matches!(self.logical.rules.kind, LoadKind::Restore | LoadKind::Diff)
+    }
+
+    /// What it has to account for, and how much of that it passes over before the stage. A retry
+    /// answers only for the rejected rows.
+    pub fn accountable(&self) -> RowCounts {
+        let RowStats {
+            read,
+            rejected,
+            unwanted,
+            ..
+        } = self.row_stats;
+        let (read, rejected, skipped) = match &self.logical.write {
+            Write::Restore(restoring) => (restoring.values, 0, 0),
+            Write::Undo(undoing) => (undoing.counts.updated + undoing.counts.inserted, 0, 0),
+            _ if self.logical.rules.kind == LoadKind::Retry => (read - unwanted, rejected, 0),
+            _ => (read, rejected, unwanted),
+        };
+        RowCounts {
+            read,
+            rejected,
+            skipped,
+            ..RowCounts::default()
+        }
+    }
+
     pub fn rejects_path(&self, context: &Context) -> Option<PathBuf> {
-        self.logical.restoring().is_none().then(|| {
+        self.stores_what_it_reads().then(|| {
             context
                 .settings
                 .rejects_dir
@@ -70,14 +112,22 @@ impl Plan {
     }
 
     pub fn has_work(&self) -> bool {
-        !self.files.is_empty() || self.logical.delete != Delete::Nothing || self.logical.creates
+        !self.files.is_empty()
+            || self.logical.delete != Delete::Nothing
+            || self.logical.creates
+            || self.logical.undoing().is_some()
     }
 
     /// Surviving rows for each scope that is deleted.
     pub fn incoming(&self) -> Vec<u64> {
-        let Delete::Partitions(partitions) = &self.logical.delete else {
-            return vec![self.logical.rows];
-        };
+        match &self.logical.delete {
+            Delete::Partitions(partitions) => self.incoming_of(partitions),
+            _ => vec![self.logical.rows],
+        }
+    }
+
+    /// Surviving rows for each of these partitions, which are in order.
+    pub fn incoming_of(&self, partitions: &[Partition]) -> Vec<u64> {
         let mut rows = vec![0; partitions.len()];
         for (file, file_stats) in self.files.iter().zip(&self.file_stats) {
             if let Ok(scope) =
@@ -94,6 +144,7 @@ impl Plan {
             .logical
             .trims
             .iter()
+            .filter(|_| self.logical.rules.kind != LoadKind::Diff)
             .flat_map(|trim| trim.examples.iter().map(|example| (&trim.summary, example)));
         examples
             .map(|(trim, example)| Cut {
@@ -125,18 +176,7 @@ impl Plan {
 
     fn describe(&self, dialect: &dyn Dialect, findings: Vec<Finding>, report: &mut LoadReport) {
         let table = &self.logical.rules.table;
-        report.rows = match self.logical.restoring() {
-            Some(restoring) => RowCounts {
-                read: restoring.values,
-                ..RowCounts::default()
-            },
-            None => RowCounts {
-                read: self.row_stats.read,
-                rejected: self.row_stats.rejected,
-                skipped: self.row_stats.unwanted,
-                ..RowCounts::default()
-            },
-        };
+        report.rows = self.accountable();
         for (&index, stats) in self
             .row_stats
             .columns
@@ -165,7 +205,7 @@ impl Plan {
             for mut step in dialect
                 .steps(&self.logical)
                 .into_iter()
-                .chain([notify])
+                .chain(self.logical.rules.kind.has(notify.name).then_some(notify))
                 .map(StepReport::pending)
             {
                 if step.name == StepName::Trim {
@@ -178,6 +218,9 @@ impl Plan {
 
     /// What Inspect did, a sentence each.
     fn results(&self, report: &LoadReport) -> Vec<String> {
+        if self.logical.undoing().is_some() {
+            return Vec::new();
+        }
         let files = plural(self.files.len(), "file");
         let rows = plural(self.row_stats.read, "row");
         let bytes = Totals::of(self.files.iter().map(|file| &file.object)).bytes;
@@ -192,7 +235,10 @@ impl Plan {
             let names = (0..self.files.len()).map(|index| self.names.object(index));
             results.push(format!("The missing rows are in {}", some_of(names)));
         }
-        if self.row_stats.unwanted > 0 {
+        if self.logical.rules.kind == LoadKind::Retry {
+            let retried = plural(self.accountable().read, "rejected row");
+            results.push(format!("Took {retried} from among them"));
+        } else if self.row_stats.unwanted > 0 {
             let unwanted = plural(self.row_stats.unwanted, "row");
             results.push(format!(
                 "Passed over {unwanted} that are not being replayed"

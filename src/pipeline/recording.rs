@@ -54,5 +54,6 @@ async fn send_each(context: &Context, own: Option<&Run>, job: &Job) -> Result<()
     }
     // Somebody who may delete will come along.
     _ = ledger.prune_runs().await;
+    _ = ledger.drop_expired().await;
     Ok(())
 }

@@ -6,14 +6,18 @@ use serde::Serialize;
 
 use super::request::LoadRequest;
 use crate::context::Context;
+use crate::model::checks::window::minute;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, ErrorKind, Finding, Remedy, Severity, Waivable};
+use crate::model::load::compare::Comparison;
 use crate::model::load::ledger::{RowCounts, Trimmed};
 use crate::model::load::load_id::{LoadId, NameTag};
 use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::{Route, Step, StepName, Task};
 use crate::model::load::rules::Rules;
 use crate::model::load::run::SharedFinding;
+use crate::model::load::undo::UndoCounts;
+use crate::model::load::undo::WayBack;
 use crate::model::schema::names;
 use crate::model::schema::table::NewColumn;
 use crate::model::schema::table::{Column, Sample, Table, Widening};
@@ -24,7 +28,7 @@ use crate::sql;
 
 pub use crate::model::load::run::Outcome;
 
-/// The report of one load, replay or restore.
+/// The report of one load, or of another operation that takes a load's steps.
 #[derive(Debug, Clone, Serialize)]
 pub struct LoadReport {
     /// `None` until the table has been found.
@@ -49,6 +53,15 @@ pub struct LoadReport {
     pub rows: RowCounts,
     /// The skipped rows whose values differ from those of the table's row with the same key.
     pub rows_differing: u64,
+    /// For a diff or a repair, once Verify has run.
+    #[serde(flatten)]
+    pub comparison: Option<Comparison>,
+    /// For an undo, what it would do.
+    #[serde(rename = "undoes", skip_serializing_if = "Option::is_none")]
+    pub rows_to_undo: Option<UndoCounts>,
+    /// Whether it can be undone, once it is planned.
+    #[serde(rename = "undo")]
+    pub way_back: Option<WayBack>,
     pub trimmed: Vec<Trimmed>,
     /// Those of all steps.
     pub findings: Vec<Finding>,
@@ -72,6 +85,11 @@ pub struct LoadReport {
     /// The command that would put back what this load trims.
     #[serde(skip)]
     pub restore_command: Option<String>,
+    /// The commands that would undo it, and retry its rejects.
+    #[serde(skip)]
+    pub undo_command: Option<String>,
+    #[serde(skip)]
+    pub retry_command: Option<String>,
     /// What there was to tell Slack, where it is set up.
     pub notification: Option<Notification>,
     /// What Publish would do to the table, in a sentence.
@@ -186,6 +204,11 @@ impl LoadReport {
             })],
             rows: RowCounts::default(),
             rows_differing: 0,
+            comparison: None,
+            rows_to_undo: None,
+            way_back: None,
+            undo_command: None,
+            retry_command: None,
             trimmed: Vec::new(),
             findings: Vec::new(),
             rejects_file: None,
@@ -224,6 +247,8 @@ impl LoadReport {
         self.key = rules.key_names();
         self.command = Some(request.command(context, Some(rules)));
         self.restore_command = Some(context.command("restore", &id, []));
+        self.undo_command = Some(context.command("undo", &id, []));
+        self.retry_command = Some(context.command("retry", &id, []));
         id
     }
 
@@ -325,6 +350,7 @@ impl LoadReport {
         );
         let overruled = self.findings.iter().filter(|finding| finding.allowed);
         lines.extend(overruled.map(|finding| format!("You have overruled {}.", finding.code)));
+        lines.extend(self.way_back.iter().map(WayBack::sentence));
         lines
     }
 
@@ -344,12 +370,11 @@ impl LoadReport {
         remedies
     }
 
-    /// Whether the next step has no statement, so that there is nothing to ask about it.
+    /// Whether there is nothing to ask about the next step: it has no statement, or is a diff's.
     pub fn next_needs_no_answer(&self) -> bool {
-        self.error.is_none()
-            && self
-                .next()
-                .is_some_and(|next| next > 0 && self.steps[next].tasks.is_empty())
+        let is_diff = self.mode == Some(LoadKind::Diff);
+        let needs_none = |next: usize| next > 0 && (is_diff || self.steps[next].tasks.is_empty());
+        self.error.is_none() && self.next().is_some_and(needs_none)
     }
 
     pub fn waits_on(&self, guard: Waivable) -> bool {
@@ -374,17 +399,66 @@ impl LoadReport {
     }
 
     /// How to get back what a committed load has trimmed.
-    pub fn undoing(&self) -> Option<String> {
+    pub fn how_to_restore(&self) -> Option<String> {
         let has_trimmed = self.outcome == Outcome::Committed && !self.trimmed.is_empty();
         let command = self.restore_command.as_ref().filter(|_| has_trimmed)?;
         Some(format!("Then, to put the whole values back: {command}"))
+    }
+
+    /// The commands that could follow a commit, a line each.
+    pub fn ways_on(&self) -> Vec<String> {
+        let retry = self
+            .retry_command
+            .as_ref()
+            .filter(|_| self.rows.rejected > 0);
+        let until = self.way_back.as_ref().and_then(|way_back| way_back.until);
+        let undo = until.zip(self.undo_command.as_ref());
+        let lines = [
+            retry.map(|command| format!("To load the rejected rows once they fit: {command}")),
+            undo.map(|(until, command)| {
+                format!("To undo it, until {} UTC: {command}", minute(until))
+            }),
+        ];
+        lines
+            .into_iter()
+            .flatten()
+            .filter(|_| self.outcome == Outcome::Committed)
+            .collect()
     }
 
     /// The outcome in a sentence, which always says whether the table changed.
     pub fn conclusion(&self) -> String {
         let table = &self.table;
         let rows = self.rows;
+        let is_foreseen = matches!(self.mode, Some(LoadKind::Repair | LoadKind::Undo));
         match self.outcome {
+            Outcome::Planned
+                if let Some(comparison) = self
+                    .comparison
+                    .as_ref()
+                    .filter(|_| self.mode == Some(LoadKind::Diff)) =>
+            {
+                let verdict = if comparison.differs() {
+                    "differs from"
+                } else {
+                    "agrees with"
+                };
+                let unread = (rows.rejected > 0)
+                    .then(|| format!(" {} could not be compared.", plural(rows.rejected, "row")));
+                format!(
+                    "{table} {verdict} the files: {}.{}",
+                    comparison.sentence(),
+                    unread.unwrap_or_default()
+                )
+            }
+            Outcome::Planned
+                if let Some(forecast) = self.forecast.as_ref().filter(|_| is_foreseen) =>
+            {
+                format!("{forecast}. Nothing has been changed.")
+            }
+            Outcome::RolledBack if self.mode == Some(LoadKind::Diff) => {
+                format!("{table} was not compared.")
+            }
             Outcome::Planned => {
                 format!(
                     "Planned: {} for {table}. Nothing has been changed.",

@@ -9,9 +9,13 @@ use crate::model::checks::search::{Scan, Search};
 use crate::model::choice::Choice;
 use crate::model::error::{Remedy, Setting, Waivable};
 use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Overflow;
 use crate::model::load::mode::{BadRecords, Measure};
+use crate::model::load::plan::StepName;
+use crate::model::load::rejects::Correction;
 use crate::model::load::rules::{LoadOptions, Policies, Rules};
 use crate::model::load::run::Run;
+use crate::model::load::undo::Retention;
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::Exclusion;
 use crate::model::source::snapshot::{FileSelection, Source};
@@ -27,6 +31,9 @@ pub struct LoadRequest {
     pub run: RunMode,
     pub allow: Vec<Waivable>,
     pub lock_timeout: Duration,
+    /// Without one, the schema file's or the environment's.
+    #[serde(default)]
+    pub keep_undo: Option<Retention>,
     /// It takes up a run that failed, so that finding nothing to do is worth recording.
     #[serde(skip)]
     pub is_retry: bool,
@@ -36,7 +43,7 @@ pub struct LoadRequest {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunMode {
-    /// Nothing runs after Inspect.
+    /// Nothing runs after Inspect, but for a repair's comparing.
     DryRun,
     /// A person looks at each step.
     Stepwise,
@@ -61,6 +68,39 @@ pub enum Operation {
         /// Look again, although the ledger says that the load has been restored.
         reload: bool,
     },
+    /// Compares the table with the files that this load would read, and writes nothing.
+    Diff(LoadOperation),
+    /// Compares likewise, and puts the differences right.
+    Repair {
+        load: LoadOperation,
+        delete_extra: bool,
+    },
+    /// Puts back what `load` inserted, updated or deleted.
+    Undo {
+        load: LoadId,
+    },
+    Retry(RetryOperation),
+}
+
+/// Loading the rows that an earlier load set aside. A policy that is left open is that load's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RetryOperation {
+    pub load: LoadId,
+    pub overflow: Option<Overflow>,
+    pub bad_records: Option<BadRecords>,
+    #[serde(skip)]
+    pub corrections: Vec<Correction>,
+}
+
+impl RetryOperation {
+    pub fn of(load: LoadId) -> Self {
+        Self {
+            load,
+            overflow: None,
+            bad_records: None,
+            corrections: Vec::new(),
+        }
+    }
 }
 
 /// A plain load: all the rows of a source.
@@ -87,6 +127,22 @@ impl LoadOperation {
         }
     }
 
+    /// `mode` is the word for the one that it has, if that is known.
+    fn add_flags(&self, mode: Option<&str>, arguments: &mut Arguments) {
+        let options = &self.options;
+        self.source.add_flags(arguments);
+        arguments.repeat("--mode", mode.or(options.mode.map(Choice::word)));
+        arguments.repeat("--key", joined(&options.key));
+        add_policy_flags(options.policies, arguments);
+        arguments.repeat("--column-overflow", &options.column_overflows);
+        arguments.repeat(
+            "--measure",
+            (self.measure != Measure::Local).then(|| self.measure.word()),
+        );
+        arguments.switch("--create", self.create);
+        arguments.switch("--reload", self.reload);
+    }
+
     fn apply(&mut self, setting: &Setting) -> Option<()> {
         match (setting, &mut self.source) {
             (Setting::Source(location), Source::Files(files)) => {
@@ -103,7 +159,7 @@ impl LoadOperation {
             (Setting::Overflow(overflow), _) => {
                 self.options
                     .column_overflows
-                    .retain(|own| own.overflow != crate::model::load::mode::Overflow::Fail);
+                    .retain(|own| own.overflow != Overflow::Fail);
                 self.options.policies.overflow = Some(*overflow);
             }
             (Setting::Reload, _) => self.reload = true,
@@ -111,6 +167,10 @@ impl LoadOperation {
         }
         Some(())
     }
+}
+
+fn joined(key: &[String]) -> Option<String> {
+    (!key.is_empty()).then(|| key.join(","))
 }
 
 fn apply_policy(policies: &mut Policies, setting: &Setting) -> Option<()> {
@@ -126,6 +186,7 @@ fn add_policy_flags(
     Policies {
         overflow,
         bad_records,
+        max_rejects,
     }: Policies,
     arguments: &mut Arguments,
 ) {
@@ -134,6 +195,7 @@ fn add_policy_flags(
         "--bad-records",
         (bad_records != BadRecords::Fail).then(|| bad_records.word()),
     );
+    arguments.repeat("--max-rejects", max_rejects);
 }
 
 impl Operation {
@@ -143,13 +205,37 @@ impl Operation {
             Self::Load(_) => "load",
             Self::Replay { .. } => "replay",
             Self::Restore { .. } => "restore",
+            Self::Diff(_) => "diff",
+            Self::Repair { .. } => "repair",
+            Self::Undo { .. } => "undo",
+            Self::Retry(_) => "retry",
         }
+    }
+
+    /// Whether its steps up to Verify compare the table with files, and so are worth a dry run.
+    pub fn compares(&self) -> bool {
+        matches!(self, Self::Diff(_) | Self::Repair { .. })
     }
 
     /// `None` if this operation has no such setting.
     fn apply(&mut self, setting: &Setting) -> Option<()> {
         match self {
             Self::Load(load) => return load.apply(setting),
+            Self::Repair { delete_extra, .. } if *setting == Setting::DeleteExtra => {
+                *delete_extra = true
+            }
+            Self::Diff(load) | Self::Repair { load, .. } => match setting {
+                Setting::Mode(_) | Setting::Measure(_) | Setting::Create | Setting::Reload => {
+                    return None;
+                }
+                _ => return load.apply(setting),
+            },
+            Self::Undo { .. } => return None,
+            Self::Retry(retry) => match *setting {
+                Setting::Overflow(overflow) => retry.overflow = Some(overflow),
+                Setting::BadRecords(bad_records) => retry.bad_records = Some(bad_records),
+                _ => return None,
+            },
             Self::Replay { search, policies } => match setting {
                 Setting::Source(location) => search.sources = vec![location.clone()],
                 Setting::Exclude(locations) => search
@@ -183,7 +269,35 @@ impl LoadRequest {
             run: RunMode::Unattended,
             allow: Vec::new(),
             lock_timeout: DEFAULT_LOCK_TIMEOUT,
+            keep_undo: None,
             is_retry: false,
+        }
+    }
+
+    /// For a diff, the repair of the same rows.
+    pub fn repairing(&self) -> Option<Self> {
+        let Operation::Diff(load) = self.operation.clone() else {
+            return None;
+        };
+        Some(Self {
+            operation: Operation::Repair {
+                load,
+                delete_extra: false,
+            },
+            ..self.clone()
+        })
+    }
+
+    pub fn is_diff(&self) -> bool {
+        matches!(self.operation, Operation::Diff(_))
+    }
+
+    /// Whether even a dry run, or a read-only dunnage, runs this step.
+    pub fn previews(&self, step: StepName) -> bool {
+        match step {
+            StepName::Inspect => true,
+            StepName::Stage | StepName::Trim | StepName::Verify => self.operation.compares(),
+            StepName::Publish | StepName::Notify => false,
         }
     }
 
@@ -201,6 +315,7 @@ impl LoadRequest {
             Remedy::Set(Setting::LongerLockTimeout) => {
                 changed.lock_timeout = self.lock_timeout.saturating_mul(5)
             }
+            Remedy::Set(Setting::NoUndo) => changed.keep_undo = Some(Retention::NONE),
             Remedy::Set(setting) => changed.operation.apply(setting)?,
             Remedy::EditFile(_) | Remedy::Open { .. } => return None,
         }
@@ -211,10 +326,10 @@ impl LoadRequest {
     pub fn stored(&self) -> serde_json::Value {
         let mut request = self.clone();
         let sources = match &mut request.operation {
-            Operation::Load(LoadOperation {
-                source: Source::Files(files),
-                ..
-            }) => &mut files.locations[..],
+            Operation::Load(load) | Operation::Repair { load, .. } => match &mut load.source {
+                Source::Files(files) => &mut files.locations[..],
+                Source::Recorded(_) => &mut [],
+            },
             Operation::Replay { search, .. } => &mut search.sources[..],
             _ => &mut [],
         };
@@ -239,25 +354,28 @@ impl LoadRequest {
     /// the table has been found.
     pub fn command(&self, context: &Context, rules: Option<&Rules>) -> String {
         let mut arguments = Arguments::default();
-        let joined = |key: &[String]| (!key.is_empty()).then(|| key.join(","));
         let table = rules.map_or(self.table.to_string(), |rules| {
             rules.table.name().to_string()
         });
         let subject = match &self.operation {
             Operation::Load(load) => {
-                load.source.add_flags(&mut arguments);
-                let mode = rules.map(|rules| rules.kind.word());
-                arguments.repeat("--mode", mode.or(load.options.mode.map(Choice::word)));
-                arguments.repeat("--key", joined(&load.options.key));
-                add_policy_flags(load.options.policies, &mut arguments);
-                arguments.repeat("--column-overflow", &load.options.column_overflows);
-                arguments.repeat(
-                    "--measure",
-                    (load.measure != Measure::Local).then(|| load.measure.word()),
-                );
-                arguments.switch("--create", load.create);
-                arguments.switch("--reload", load.reload);
+                load.add_flags(rules.map(|rules| rules.kind.word()), &mut arguments);
                 table
+            }
+            Operation::Diff(load) => {
+                load.add_flags(None, &mut arguments);
+                table
+            }
+            Operation::Repair { load, delete_extra } => {
+                load.add_flags(None, &mut arguments);
+                arguments.switch("--delete-extra", *delete_extra);
+                table
+            }
+            Operation::Undo { load } => load.to_string(),
+            Operation::Retry(retry) => {
+                arguments.repeat("--overflow", retry.overflow.map(Choice::word));
+                arguments.repeat("--bad-records", retry.bad_records.map(Choice::word));
+                retry.load.to_string()
             }
             Operation::Replay { search, policies } => {
                 arguments.0.extend(search.flags());
@@ -271,7 +389,8 @@ impl LoadRequest {
             }
         };
         arguments.repeat("--allow", self.allow.iter().map(|guard| guard.word()));
-        arguments.switch("--yes", true);
+        arguments.repeat("--keep-undo", self.keep_undo);
+        arguments.switch("--yes", !self.is_diff());
         context.command(self.operation.verb(), &subject, arguments.0)
     }
 }

@@ -26,6 +26,7 @@ use crate::model::load::row_stats::RowStats;
 use crate::model::load::rules::Rules;
 use crate::model::schema::types::ColumnType;
 use crate::model::source::object::RowPosition;
+use crate::model::source::snapshot::RowFilter;
 use crate::model::source::snapshot::SourceFile;
 use crate::source::open::Opener;
 use crate::source::scan::{Emit, ROWS_PER_REPORT, Split, scan, scan_each};
@@ -196,6 +197,9 @@ fn scan_split(split: &Split, rules: &Rules, measure: Measure, emit: Emit<ScanEve
     if split.group == 0 {
         let original = match rules.table.engine.reads_s3() {
             false => Ok(Vec::new()),
+            true if matches!(split.source.rows, RowFilter::Retried(_)) => {
+                Err("only some of its rows are wanted".into())
+            }
             true if split.source.object.location.is_local() => Err("it is a local file".into()),
             true => file
                 .direct_copy(measure)
@@ -260,6 +264,7 @@ pub struct StreamedRows {
     pub trimmed: u64,
     /// Lines for the rejects file.
     pub rejects: String,
+    pub rejected_rows: Vec<RowPosition>,
 }
 
 /// Hands `each` a part's rows as they are to be sent.
@@ -298,6 +303,12 @@ pub fn conformed(
                 rejected: row_stats.rejected,
                 trimmed: row_stats.trimmed(),
                 rejects,
+                rejected_rows: conformed
+                    .set_aside
+                    .iter()
+                    .filter(|aside| aside.row_rejected)
+                    .map(|aside| aside.position)
+                    .collect(),
             },
         )
     })

@@ -82,6 +82,11 @@ pub fn quoted_table(table: &TableName) -> Fragment {
     sql!("{}.{}", Ident::new(&table.schema), Ident::new(&table.name))
 }
 
+/// Whom a GRANT names. Without a user, everybody.
+pub fn grantee(user: Option<&str>) -> Fragment {
+    user.map_or("PUBLIC".into(), |user| Ident::new(user).into())
+}
+
 /// Joining pieces of SQL.
 pub trait Joined: IntoIterator<Item: SafeSql> + Sized {
     fn joined(self, separator: &'static str) -> Fragment {

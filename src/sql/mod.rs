@@ -16,6 +16,7 @@ mod redshift;
 pub mod rows;
 mod shared;
 
+use self::rows::ledger::KeepingFactRow;
 use std::time::Duration;
 
 use self::rows::catalog::{
@@ -28,8 +29,10 @@ use crate::model::lengths::Unit;
 use crate::model::load::load_id::{LoadId, NameTag};
 use crate::model::load::plan::{LogicalPlan, Step};
 use crate::model::load::restore::Widened;
+use crate::model::load::undo::Keeping;
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names::{TableName, TableRef};
+use crate::model::schema::table::Table;
 use crate::model::schema::table::{Column, TableSummary};
 use crate::model::schema::types::ColumnType;
 
@@ -99,9 +102,23 @@ pub trait Syntax {
 
     fn now(&self) -> &'static str;
 
+    /// Short text that is the same for two rows only if all these values are.
+    fn fingerprint(&self, values: &[(Fragment, &ColumnType)]) -> Fragment;
+
+    /// The system column that says which transaction wrote a row.
+    fn row_version(&self) -> Option<&'static str>;
+
+    /// Closes a new table of kept rows to whoever may not read `table`.
+    fn protect(&self, keeping: &Keeping, table: &Table) -> Vec<Fragment>;
+
     /// Settings, for one transaction, under which IDs are gathered into words faster than they are
     /// sorted.
     fn gathering(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// A setting, for one transaction, that gives a large hash table room.
+    fn hashing(&self) -> Option<&'static str> {
         None
     }
 
@@ -197,6 +214,12 @@ pub trait CatalogSql {
 
     /// Who may read the ledger's `loads`, where the catalog can say.
     fn ledger_readers(&self, _schema: &str) -> Option<Query<GrantRow>> {
+        None
+    }
+
+    /// What decides the rights on the rows that a load of this table keeps, where the catalog can
+    /// say.
+    fn keeping_facts(&self, _table_id: u32) -> Option<Query<KeepingFactRow>> {
         None
     }
 

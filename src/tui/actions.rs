@@ -81,6 +81,13 @@ pub enum Action {
     Detail,
     Handover,
     Restore,
+    Diff,
+    Repair,
+    DeleteExtra,
+    Undo,
+    Retry,
+    Correct,
+    Dismiss,
     OpenSql,
     Edit,
     RunQuery,
@@ -472,6 +479,48 @@ pub const BINDINGS: &[Binding] = &[
         "Plan putting back the values that this load trimmed",
     ),
     bind(
+        Action::Diff,
+        &["d"],
+        "diff",
+        "Compare the table's rows with its files; changes nothing",
+    ),
+    bind(
+        Action::Repair,
+        &["r"],
+        "repair",
+        "Plan inserting the missing rows, updating the changed and removing repeats",
+    ),
+    bind(
+        Action::DeleteExtra,
+        &["X"],
+        "delete extra",
+        "Plan the repair again, to delete the rows that no file has too",
+    ),
+    bind(
+        Action::Undo,
+        &["u"],
+        "undo",
+        "Plan putting back what this load inserted, updated or deleted",
+    ),
+    bind(
+        Action::Retry,
+        &["t"],
+        "retry",
+        "Plan loading the rows that this load set aside",
+    ),
+    bind(
+        Action::Correct,
+        &["e"],
+        "correct…",
+        "Type another value for the retry to load; the file is not changed",
+    ),
+    bind(
+        Action::Dismiss,
+        &["a"],
+        "dismiss…",
+        "Record why these rejected rows need no retry",
+    ),
+    bind(
         Action::OpenSql,
         &["o"],
         "open in SQL",
@@ -709,6 +758,7 @@ impl Action {
                 Setting::Source(_) => Self::ChooseSource,
                 Setting::IdColumn(_) => Self::ChooseId,
                 Setting::Streams => Self::Streams,
+                Setting::DeleteExtra => Self::DeleteExtra,
                 Setting::Since => Self::Window,
                 Setting::Measure(Measure::Warehouse) => Self::MeasureThere,
                 Setting::Measure(Measure::Local)
@@ -717,6 +767,7 @@ impl Action {
                 | Setting::BadRecords(_)
                 | Setting::Create
                 | Setting::Reload
+                | Setting::NoUndo
                 | Setting::LongerLockTimeout
                 | Setting::ScanAll => Self::Remedy,
                 _ => return None,

@@ -41,12 +41,12 @@ use crate::ops::overview::{self, OverviewRequest};
 use crate::ops::preview::Preview;
 use crate::ops::profile::{Profile, ProfileRequest};
 use crate::ops::query::{CatalogColumn, QueryResult, Sent};
+use crate::ops::rejects::SetAside;
 use crate::ops::schema_edit::{self, SchemaText};
 use crate::ops::shape::Shape;
 use crate::ops::tables::Description;
 use crate::ops::{self};
 use crate::pipeline::commit_status::CommitStatus;
-use crate::pipeline::execute::rejects::{self, Reject};
 use crate::warehouse::query::TypedQuery;
 
 pub const LOADS_LISTED: usize = 5_000;
@@ -111,7 +111,9 @@ pub enum Request {
     Shape(Location),
     Draft(DdlRequest),
     SaveSchema(String),
-    Rejects(PathBuf),
+    Rejects(LoadId),
+    /// With the reason.
+    Dismiss(LoadId, String),
     History,
     Outcome(LoadId),
     Handover(LoadId),
@@ -121,7 +123,8 @@ pub enum Request {
     Query(TypedQuery, usize),
     Statements,
     PeriodFiles(TableRef, Window),
-    /// Begins a load in the handle, and runs its Inspect.
+    /// Begins a load in the handle, and runs its Inspect. A diff runs to its end, and leaves
+    /// nothing behind.
     Inspect(LoadHandle, Box<LoadRequest>),
     /// Runs `step`, which has to be the load's next, and any after it that have no statement.
     Advance {
@@ -150,6 +153,7 @@ impl Request {
                 self,
                 Self::Query(..) | Self::SaveResult(..) | Self::CopyResult(..)
             )
+            || matches!(self, Self::Inspect(_, request) if request.is_diff())
     }
     /// This match has no wildcard, so that a new request cannot pass for a read by default.
     pub fn writes(&self) -> Writes {
@@ -159,6 +163,7 @@ impl Request {
                 ..
             }
             | Self::Rule { .. }
+            | Self::Dismiss(..)
             | Self::PlayAdministrator(_)
             | Self::RulePeriod { .. } => Writes::Warehouse,
             Self::Advance { .. } => Writes::Stage,
@@ -246,8 +251,9 @@ pub enum Answer {
     Shape(Box<Shape>),
     Draft(Box<Ddl>),
     SchemaSaved(TableRef, PathBuf),
-    /// And whether they are all.
-    Rejects(Vec<Reject>, bool),
+    Rejects(Box<SetAside>),
+    /// Rejects have been dismissed. It holds what to say.
+    Dismissed(String),
     PeriodFiles(PeriodFiles),
     /// Something was done that leaves nothing to draw.
     Done(String),
@@ -543,10 +549,12 @@ pub(super) async fn perform(
             ops::query::run(context, &query, most, job).await?,
         ))),
         Request::Statements => answer(Answer::Statements(ops::query::statements(context))),
-        Request::Rejects(path) => {
-            let (rejects, complete) = rejects::read(&path).await?;
-            answer(Answer::Rejects(rejects, complete));
-        }
+        Request::Rejects(id) => answer(Answer::Rejects(Box::new(
+            ops::rejects::of(context, &id, job).await?,
+        ))),
+        Request::Dismiss(id, reason) => answer(Answer::Dismissed(
+            ops::load::retry::dismiss(context, &id, &reason, job).await?,
+        )),
         Request::PeriodFiles(table, period) => answer(Answer::PeriodFiles(
             period_files::files_of(context, &table, period, job).await?,
         )),

@@ -62,7 +62,14 @@ fn spelled(key: &str) -> Option<String> {
 
 /// Actions that version 1 of console.yaml did not have. A file may use their default keys for
 /// something else, and they are then left to the palette.
-const NEWER_ACTIONS: [Action; 19] = [
+const NEWER_ACTIONS: [Action; 26] = [
+    Action::Diff,
+    Action::Repair,
+    Action::DeleteExtra,
+    Action::Undo,
+    Action::Retry,
+    Action::Correct,
+    Action::Dismiss,
     Action::Policy,
     Action::Jump,
     Action::Administrator,

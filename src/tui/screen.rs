@@ -102,6 +102,7 @@ pub enum DialogTopic {
     SearchPath,
     Completion,
     Format,
+    Correction,
 }
 
 /// What a screen may know of the world while it draws.

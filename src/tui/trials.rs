@@ -40,6 +40,7 @@ struct Recording {
     answers: HashMap<Discriminant<Request>, Vec<Answer>>,
     /// A load's report after each of its steps.
     steps: Vec<LoadReport>,
+    diff: Vec<Answer>,
     environment: Environment,
 }
 
@@ -78,11 +79,6 @@ async fn record() -> Recording {
         sample: None,
         exclusions: vec![],
     };
-    let rejects = sandbox.lake.with_file_name("rejects.jsonl");
-    let reject = serde_json::json!({
-        "object": "a.csv", "row": 1, "action": "rejected", "reason": AWKWARD, "original": AWKWARD
-    });
-    std::fs::write(&rejects, reject.to_string()).unwrap();
     let query = TypedQuery {
         text: format!(
             "SELECT n, '{AWKWARD}' AS \"{AWKWARD}\", NULL, '{{\"a\":[1]}}' FROM \
@@ -127,7 +123,6 @@ async fn record() -> Recording {
         Request::History,
         Request::Statements,
         Request::EarlierQueries,
-        Request::Rejects(rejects),
         Request::SaveSchema("table: another".into()),
         Request::Rule {
             table: events(),
@@ -145,6 +140,7 @@ async fn record() -> Recording {
     let mut recording = Recording {
         answers: HashMap::new(),
         steps: Vec::new(),
+        diff: Vec::new(),
         environment: Environment::of(&context),
     };
     for request in requests.drain(..) {
@@ -200,11 +196,38 @@ async fn record() -> Recording {
         recording.steps.push((**report).clone());
     }
     let id = recording.steps[0].load_id.clone().unwrap();
-    for request in [Request::Outcome(id.clone()), Request::Handover(id)] {
+    let dismiss = Request::Dismiss(id.clone(), AWKWARD.into());
+    for request in [
+        Request::Outcome(id.clone()),
+        Request::Handover(id.clone()),
+        dismiss,
+    ] {
         recording
             .answers
             .insert(discriminant(&request), answers(&context, request).await);
     }
+
+    let mut rejects = answers(&context, Request::Rejects(id.clone())).await;
+    if let Some(Answer::Rejects(set_aside)) = rejects.first_mut() {
+        let reject = serde_json::json!({
+            "object": "a.csv", "row": 1, "action": "rejected", "column": "comment",
+            "reason": AWKWARD, "original": { "comment": AWKWARD },
+        });
+        set_aside
+            .rejects
+            .push(serde_json::from_value(reject).unwrap());
+        set_aside.load.rows.rejected = 1;
+    }
+    recording
+        .answers
+        .insert(discriminant(&Request::Rejects(id)), rejects);
+    let whole_source = LoadOperation::of(FileSelection::default());
+    let diff = LoadRequest::new("tickets".parse().unwrap(), Operation::Diff(whole_source));
+    recording.diff = answers(
+        &context,
+        Request::Inspect(LoadHandle::default(), Box::new(diff)),
+    )
+    .await;
     recording
 }
 
@@ -357,6 +380,7 @@ impl Trial<'_> {
             vec![Answer::Load(Box::new(report.clone()))]
         };
         let answers = match request {
+            Request::Inspect(_, request) if request.is_diff() => self.recording.diff.clone(),
             Request::Inspect(..) => after(StepName::Inspect),
             Request::Advance { step, .. } => after(*step),
             other => self

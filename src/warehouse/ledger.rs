@@ -1,5 +1,6 @@
 //! The ledger: who loaded which objects, when, and what was trimmed. Reading it never creates it.
 
+use jiff::Timestamp;
 use std::collections::{HashMap, HashSet};
 
 use super::Session;
@@ -7,15 +8,19 @@ use crate::model::checks::gaps::Accepted;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
+use crate::model::load::ledger::UndoneLoad;
 use crate::model::load::ledger::{
     GapDecision, LEDGER_VERSION, LoadFilter, LoadHistory, LoadRecord, LoadedObject, Restoration,
     RowCounts, Trimmed,
 };
 use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::LoadKind;
 use crate::model::load::restore::OtherLoad;
+use crate::model::load::undo::KeptTable;
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Table;
 use crate::model::source::location::Location;
+use crate::sql::rows::ledger::SequelRow;
 use crate::sql::rows::ledger::{DecisionRow, LoadRow, ObjectRow, OtherLoadRow, SeenObjectRow};
 use crate::sql::{self, Fragment};
 
@@ -30,6 +35,8 @@ fn load_record(row: LoadRow) -> LoadRecord {
     LoadRecord {
         load_id: row.load_id,
         table: row.table_name,
+        table_id: row.table_id,
+        ordinal: row.ordinal,
         mode: row.mode,
         committed_at: row
             .committed_time
@@ -52,6 +59,55 @@ fn load_record(row: LoadRow) -> LoadRecord {
         key: row.key_columns.0,
         found_empty: row.found_empty,
         ..LoadRecord::default()
+    }
+}
+
+/// Tells `load` of a restore, a retry or an undo that it was the subject of, or carried out.
+fn take_in(load: &mut LoadRecord, row: &SequelRow) {
+    let is_own = row.sequel_id == load.load_id;
+    if row.is_undone && !is_own {
+        return;
+    }
+    if row.mode == LoadKind::Restore.word() {
+        load.restores.push(Restoration {
+            restore_id: row.sequel_id.clone(),
+            load_id: row.load_id.clone(),
+            column: row.column_name.clone(),
+        });
+    } else if is_own {
+        load.follows = Some(row.load_id.clone());
+        load.corrected
+            .extend(Some(row.column_name.clone()).filter(|column| !column.is_empty()));
+    } else if row.mode == LoadKind::Undo.word() {
+        load.undone_by = Some(row.sequel_id.clone());
+    } else if row.mode == LoadKind::Retry.word() {
+        load.retried_by = Some(row.sequel_id.clone());
+    }
+}
+
+/// Adds a file of one load to what earlier loads have left.
+fn remember(
+    history: &mut LoadHistory,
+    row: &SeenObjectRow,
+    object: LoadedObject,
+    undone: &[UndoneLoad],
+) {
+    let uri = object.uri.clone();
+    if row.mode == LoadKind::Retry.word() {
+        match history.objects.get_mut(&uri) {
+            Some((_, loaded)) => loaded.rows += object.rows,
+            None => _ = history.replayed.insert(uri, (row.ordinal, object)),
+        }
+    } else if row.mode == LoadKind::Replay.word() {
+        history.replayed.insert(uri, (row.ordinal, object));
+    } else {
+        let relied_on = |undone: &UndoneLoad| (undone.load..undone.undo).contains(&row.ordinal);
+        if row.skipped_rows && undone.iter().any(relied_on) {
+            history.incomplete.insert(uri.clone());
+        } else {
+            history.incomplete.remove(&uri);
+        }
+        history.objects.insert(uri, (row.ordinal, object));
     }
 }
 
@@ -159,16 +215,26 @@ impl Ledger<'_> {
         }
         let session = self.session;
         let sql = self.session.sql();
+        let undone = session.fetch(&sql.undone_loads(self.schema, table)).await?;
+        let undone: Vec<UndoneLoad> = undone
+            .into_iter()
+            .map(|row| UndoneLoad {
+                load: row.load_ordinal,
+                undo: row.undo_ordinal,
+                had_deleted: row.had_deleted,
+            })
+            .collect();
         let summary = session
-            .fetch_one(&sql.ledger_summary(self.schema, table))
+            .fetch_one(&sql.ledger_summary(self.schema, table, &undone))
             .await?;
         let mut history = LoadHistory {
             loads: summary.load_count,
             last_found_empty: summary.last_found_empty,
+            last_replace: summary.last_replace,
             ..LoadHistory::default()
         };
         for row in session
-            .fetch(&sql.replaced_partitions(self.schema, table))
+            .fetch(&sql.replaced_partitions(self.schema, table, &undone))
             .await?
         {
             let last = history
@@ -185,29 +251,25 @@ impl Ledger<'_> {
             table,
             summary.last_replace,
             folder.as_ref().map(Location::as_str),
+            &undone,
         );
-        let remember = |row: SeenObjectRow| {
+        let each = |row: SeenObjectRow| {
             let mut object = LoadedObject {
-                uri: row.uri,
+                uri: row.uri.clone(),
                 size: row.size,
-                etag: row.etag,
+                etag: row.etag.clone(),
                 rows: row.row_count,
-                partition: row.partition_values,
+                partition: row.partition_values.clone(),
             };
             if objects.is_none() || wanted.contains(object.uri.as_str()) {
                 if !history.replaced.is_empty() {
                     object.partition = partition_of(&object.uri);
                 }
-                let known = if row.is_replay {
-                    &mut history.replayed
-                } else {
-                    &mut history.objects
-                };
-                known.insert(object.uri.clone(), (row.ordinal, object));
+                remember(&mut history, &row, object, &undone);
             }
             Ok(())
         };
-        session.fetch_each(&seen, remember).await?;
+        session.fetch_each(&seen, each).await?;
         Ok(history)
     }
 
@@ -218,10 +280,13 @@ impl Ledger<'_> {
         statements: &str,
         objects: &[LoadedObject],
     ) -> Result<()> {
-        for statement in self
-            .session
-            .sql()
-            .record_load(self.schema, record, statements, objects)
+        let sql = self.session.sql();
+        let rejects = sql.record_rejects(self.schema, &record.load_id, &record.rejected_rows);
+        for statement in [
+            sql.record_load(self.schema, record, statements, objects),
+            rejects,
+        ]
+        .concat()
         {
             self.session
                 .execute(&statement)
@@ -292,20 +357,36 @@ impl Ledger<'_> {
         }
         let ids: Vec<&str> = loads.iter().map(|load| load.load_id.as_str()).collect();
         let trims = sql.trims(self.schema, &ids);
-        let restores = sql.restores(self.schema, &ids);
+        let sequels = sql.sequels(self.schema, &ids);
+        let has_rejects = loads.iter().any(|load| load.rows.rejected > 0);
+        let dismissals = has_rejects.then(|| sql.dismissals(self.schema, &ids));
         let positions: HashMap<String, usize> =
             ids.iter().map(|id| (*id).to_owned()).zip(0..).collect();
-        for row in session.fetch(&restores).await? {
-            let done = Restoration {
-                restore_id: row.restore_id,
-                load_id: row.load_id,
-                column: row.column_name,
-            };
-            let concerned = [&done.restore_id, &done.load_id].map(|id| positions.get(id));
+        for row in session.fetch(&sequels).await? {
+            let concerned = [&row.sequel_id, &row.load_id].map(|id| positions.get(id));
             concerned
                 .into_iter()
                 .flatten()
-                .for_each(|&at| loads[at].restores.push(done.clone()));
+                .for_each(|&at| take_in(&mut loads[at], &row));
+        }
+        if let Some(dismissals) = dismissals {
+            for row in session.fetch(&dismissals).await? {
+                positions
+                    .get(&row.load_id)
+                    .into_iter()
+                    .for_each(|&at| loads[at].dismissed = Some(row.reason.clone()));
+            }
+        }
+        let kept: HashMap<String, Timestamp> = self
+            .kept_tables()
+            .await?
+            .into_iter()
+            .filter(|kept| kept.until > Timestamp::now())
+            .map(|kept| (kept.stem().to_owned(), kept.until))
+            .collect();
+        for load in &mut loads {
+            let stem = load.load_id.parse().ok().map(|id| KeptTable::stem_for(&id));
+            load.undo_until = stem.and_then(|stem| kept.get(&stem).copied());
         }
         for row in session.fetch(&trims).await? {
             let unit = Unit::from_word(&row.unit).unwrap_or(Unit::Chars);

@@ -5,9 +5,12 @@ pub mod connect;
 pub mod copy;
 pub mod details;
 mod error;
+pub mod kept;
 pub mod ledger;
+mod migration;
 pub mod outcome;
 pub mod query;
+mod rejects;
 pub mod runs;
 
 mod session;

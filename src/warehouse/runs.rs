@@ -1,14 +1,10 @@
 //! The ledger's record of runs that did not commit.
-//!
-//! A ledger of version 1 gains the table when it is first needed, and keeps its number: a
-//! teammate's older dunnage ignores the table, and would refuse another number.
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::ledger::Ledger;
 use crate::model::error::Result;
 use crate::model::load::run::{Run, RunFilter};
-use crate::sql::{self, Fragment};
 
 /// Runs are kept for this long.
 pub const MAX_RUN_AGE: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -38,56 +34,9 @@ fn record_of(run: &Run) -> String {
 }
 
 impl Ledger<'_> {
-    async fn has_runs(self) -> Result<bool> {
-        let query = self.session.sql().ledger_exists(self.schema);
-        Ok(self.session.fetch_one(&query).await?.has_runs)
-    }
-
-    /// The statements that add the table, with the rights that people have on the rest of the
-    /// ledger.
-    pub async fn migration(self) -> Result<Vec<Fragment>> {
-        let sql = self.session.sql();
-        let mut statements = vec![sql.add_runs(self.schema)];
-        match sql.ledger_readers(self.schema) {
-            Some(readers) => {
-                for row in self.session.fetch(&readers).await? {
-                    statements.push(sql.grant_runs(
-                        self.schema,
-                        row.grantee.as_deref(),
-                        row.may_insert,
-                    ));
-                }
-            }
-            None => statements.push(sql.grant_runs(self.schema, Some(&self.session.user), true)),
-        }
-        Ok(statements)
-    }
-
-    async fn migrate(self) -> Result<()> {
-        let session = self.session;
-        session.execute(sql::BEGIN).await?;
-        if let Some(statement) = session.sql().serialise_ledger_creation() {
-            session.execute(&statement).await?;
-        }
-        if !self.has_runs().await? {
-            for statement in self.migration().await? {
-                session.execute(&statement).await?;
-            }
-        }
-        session.execute(sql::COMMIT).await.map(drop)
-    }
-
     /// Creates the ledger, or adds the table to it, if need be.
     pub async fn ensure_runs(self) -> Result<()> {
-        self.ensure().await?;
-        if !self.has_runs().await?
-            && let Err(failure) = self.migrate().await
-        {
-            self.session.execute(sql::ROLLBACK).await?;
-            // Another process may have got there first.
-            return self.has_runs().await?.then_some(()).ok_or(failure);
-        }
-        Ok(())
+        self.ensure_table(|found| found.has_runs).await
     }
 
     pub async fn record_run(self, run: &Run) -> Result<()> {
@@ -108,7 +57,7 @@ impl Ledger<'_> {
 
     /// In no order. A record that this release cannot read is passed over.
     pub async fn runs(self, filter: &RunFilter) -> Result<Vec<Run>> {
-        if !self.has_runs().await? {
+        if !self.presence().await?.has_runs {
             return Ok(Vec::new());
         }
         let records = self

@@ -42,6 +42,8 @@ pub enum Purpose<'a> {
         id: &'a LoadId,
         lock_timeout: Duration,
     },
+    /// Filling temporary tables in order to compare, which even a read-only dunnage may do.
+    Compare { lock_timeout: Duration },
     /// Writing, but to no table of the user's: the ledger, the demo's own server, or the doctor's
     /// temporary tables.
     Experiment,
@@ -122,6 +124,7 @@ impl Session {
         let (application, read_only, lock_timeout) = match purpose {
             Purpose::Read => ("dunnage".to_owned(), true, Duration::from_secs(10)),
             Purpose::Experiment => ("dunnage".to_owned(), false, Duration::from_secs(10)),
+            Purpose::Compare { lock_timeout } => ("dunnage".to_owned(), false, lock_timeout),
             Purpose::Inspect { lock_timeout } => ("dunnage".to_owned(), true, lock_timeout),
             Purpose::Load { id, lock_timeout } => {
                 (id.application_name(), settings.read_only, lock_timeout)
@@ -388,6 +391,16 @@ impl Session {
             .await?
             .pop()
             .ok_or_else(|| Error::internal("a query that always has a row had none"))
+    }
+
+    /// Whether the user has every one of these rights.
+    pub async fn has_all(&self, privileges: Vec<sql::Privilege>) -> Result<bool> {
+        for privilege in privileges {
+            if !self.fetch_one(&privilege.query).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Sends `data` to a COPY FROM STDIN. If `data` fails, the COPY is abandoned and leaves

@@ -42,3 +42,4 @@ mod text;
 mod times;
 mod warehouses;
 mod watched;
+mod way_back;

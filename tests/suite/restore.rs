@@ -22,7 +22,7 @@ on_every_warehouse! {
 }
 
 fn id_of(load: &Run) -> String {
-    load.exits(0).json()["load_id"].as_str().unwrap().to_owned()
+    load.load_id()
 }
 
 fn restore(site: &Site, flags: &str) -> Run {

@@ -15,7 +15,10 @@ pub use self::looking::{
     DdlArgs, HandoverArgs, HistoryArgs, LsArgs, ProfileArgs, RunsArgs, SchemaArgs, TablesArgs,
 };
 pub use self::searching::{CheckArgs, GapsArgs};
-pub use self::writing::{GuardingArgs, LoadArgs, ReplayArgs, RestoreArgs, WritingArgs};
+pub use self::writing::{
+    DiffArgs, GuardingArgs, LoadArgs, PolicyArgs, RepairArgs, ReplayArgs, RestoreArgs, RetryArgs,
+    SelectingArgs, UndoArgs, WritingArgs,
+};
 
 /// A console for the morning that a warehouse load has failed. Without a command, it opens the
 /// console.
@@ -77,11 +80,19 @@ pub enum Command {
     Replay(Box<ReplayArgs>),
     /// Put back the values that a load trimmed, once their column has been widened
     Restore(RestoreArgs),
+    /// Compare a table's rows with its files; exits 1 if they differ
+    Diff(Box<DiffArgs>),
+    /// Insert the rows that a table lacks, update those that differ, and remove repeats
+    Repair(Box<RepairArgs>),
+    /// Put back exactly what a load inserted, updated or deleted
+    Undo(UndoArgs),
+    /// Load the rows that a load set aside, now that they fit
+    Retry(RetryArgs),
     /// Check freshness, completeness, gaps, keys, values and drift; exits 1 if any check fails
     Check(CheckArgs),
     /// List committed loads and failed COPYs, or say what became of one load
     History(HistoryArgs),
-    /// List every attempt to load, replay or restore, with the cause of each that failed
+    /// List every attempt to write, with the cause of each that failed
     Runs(RunsArgs),
     /// Write up a shift as Markdown: what failed and why, what was done, and what remains
     Handover(HandoverArgs),

@@ -14,7 +14,7 @@ use super::{Cut, Policy, build, bytes};
 use crate::formats::value::{Value, calendar, json, time};
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::mapping::{Mapping, Origin};
-use crate::model::load::mode::{BadRecords, LoadKind, Mode};
+use crate::model::load::mode::{BadRecords, LoadKind};
 use crate::model::load::plan::Kept;
 use crate::model::load::rules::ColumnRule;
 use crate::model::schema::engine::{MAX_SUPER_BYTES, MAX_TEXT_BYTES};
@@ -114,7 +114,7 @@ impl<'a> Target<'a> {
         };
         let folder = mapping.folders.get(&index).filter(|_| in_file).map(spelled);
         let may_keep =
-            (rules.is(Mode::Merge) || rules.kind == LoadKind::Restore) && !rules.matches_by(index);
+            (rules.merges || rules.kind == LoadKind::Restore) && !rules.matches_by(index);
         // Only the table knows whether the row is new, and by then it is too late to set it aside.
         let is_rejected = rules.needs_value(index) && rules.bad_records == BadRecords::Reject;
         Ok(Self {
@@ -131,7 +131,7 @@ impl<'a> Target<'a> {
                 (true, true) => Placeholder::KeepsStored,
             },
             keeps_omitted: may_keep
-                && rules.is(Mode::Merge)
+                && rules.merges
                 && rules.missing == Missing::Keep
                 && !is_rejected,
             is_written_as_text: matches!(

@@ -7,6 +7,7 @@ mod bytes;
 mod cells;
 mod column;
 mod convert;
+mod corrections;
 mod placeholder;
 mod walked;
 
@@ -79,6 +80,7 @@ enum Treatment {
 /// Converts each of the mapping's columns, and notes the values that the policies have to judge.
 fn convert_columns<'a>(
     batch: &'a Batch,
+    first: RowPosition,
     mapping: &'a Mapping,
     policy: Policy<'a>,
 ) -> Result<Vec<(Target<'a>, Converted<'a>)>> {
@@ -96,6 +98,7 @@ fn convert_columns<'a>(
                 }
                 Origin::Folder(value) => target.convert_constant(value.as_deref(), rows)?,
             };
+            let converted = corrections::apply(converted, &target, first, policy)?;
             Ok((target, converted))
         })
         .collect()
@@ -109,14 +112,24 @@ pub fn conform(
     policy: Policy,
 ) -> Result<Conformed> {
     let rows = batch.values.num_rows();
-    let converted = convert_columns(batch, mapping, policy)?;
+    let converted = convert_columns(batch, first, mapping, policy)?;
 
     let mut wanted = match policy.rows {
         RowFilter::All => vec![true; rows],
         RowFilter::Ids(missing) => wanted(missing, &converted, rows),
+        RowFilter::Retried(retried) => {
+            let numbers = (0..rows).map(|row| first.plus(row).row);
+            numbers
+                .map(|row| retried.rejected.rows.contains(row))
+                .collect()
+        }
     };
     // Such a row has no values to judge, and no ID by which a replay could want it.
-    let malformed = batch.malformed.iter().filter(|_| policy.rows.is_all());
+    let malformed = batch
+        .malformed
+        .iter()
+        .filter(|malformed| wanted[malformed.row] && !matches!(policy.rows, RowFilter::Ids(_)));
+    let malformed: Vec<&Malformed> = malformed.collect();
     let mut cases = Cases::default();
     let mut set_aside = Vec::new();
     for Malformed { row, reason, .. } in malformed {

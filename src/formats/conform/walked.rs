@@ -123,7 +123,7 @@ mod tests {
             overflow in prop::sample::select(Overflow::VARIANTS),
             bad_records in prop::sample::select(BadRecords::VARIANTS),
         ) {
-            let policies = Policies { overflow: Some(overflow), bad_records };
+            let policies = Policies { overflow: Some(overflow), bad_records, max_rejects: None };
             let options = LoadOptions { policies, ..LoadOptions::default() };
             let table = Table { unit, ..Table::example(&[column]) };
             let rules = Rules::resolve(table, None, &options).unwrap();

@@ -60,8 +60,10 @@ pub enum Fix {
     Restore(TableRef, LoadId),
     /// A run that failed, to be taken up again with its own settings.
     Reopen(LoadId),
-    /// The form for loading files again whose rows the table has lost.
-    Refill(TableRef),
+    /// Comparing the table with its files, from which it can be repaired.
+    Diff(TableRef),
+    /// The rows that this load set aside.
+    Rejects(LoadId),
     /// A schema file to edit.
     SchemaFile(SchemaFileOf),
     /// A query that shows the rows at fault.
@@ -93,7 +95,8 @@ impl Fix {
             Self::Reopen(_) => "take up the load that failed",
             Self::SchemaFile(_) => "edit the schema file",
             Self::Query(_) => "see the rows",
-            Self::Refill(_) => "set up a load of its files",
+            Self::Diff(_) => "compare the table with its files",
+            Self::Rejects(_) => "see the rejected rows",
             Self::Scan(_) => "scan the table all the same",
         }
     }

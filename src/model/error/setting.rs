@@ -21,6 +21,8 @@ pub enum Setting {
     Create,
     Reload,
     LongerLockTimeout,
+    DeleteExtra,
+    NoUndo,
 
     // Of a search for missing rows.
     IdColumn(String),
@@ -182,6 +184,10 @@ impl Setting {
                 valued(purpose, "--measure", measure.word())
             }
             Self::Create => SettingInfo::switch("have the table created", "--create"),
+            Self::DeleteExtra => SettingInfo::switch("delete the extra rows too", "--delete-extra"),
+            Self::NoUndo => {
+                valued("load without a way back", "--keep-undo", "0s").in_schema("keep_undo: 0s")
+            }
             Self::Reload => SettingInfo::switch("look again", "--reload"),
             Self::LongerLockTimeout => valued("wait longer", "--lock-timeout", "TIME"),
 

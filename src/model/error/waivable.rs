@@ -35,6 +35,8 @@ pub enum Waivable {
     LostFiles,
     RewrittenFiles,
     IncompleteSource,
+    LaterChanges,
+    LaterLoads,
 }
 
 impl Choice for Waivable {
@@ -53,6 +55,8 @@ impl Choice for Waivable {
             Self::LostFiles => "restore without knowing what those files held",
             Self::RewrittenFiles => "append the rows all the same",
             Self::IncompleteSource => "load the parts that are there",
+            Self::LaterChanges => "undo the other rows, and leave those as they are",
+            Self::LaterLoads => "write over what later loads may have brought",
         }
     }
 }

@@ -89,6 +89,8 @@ impl Code {
                 "Have the rows corrected, or set them aside as rejects."
             }
             Self::Overflow | Self::NotWidened => "Widen the column with the ALTER that is printed.",
+            Self::NoUndo => "Compare the table with the right files, and repair it from them.",
+            Self::TooManyRejects => "Look at why the rows do not fit, or raise the limit.",
             Self::NeedsClient => "Have dunnage read the rows itself.",
             Self::NeedsScratch => "State `scratch` in dunnage.yaml.",
             Self::TableFormat | Self::UnclearFiles => {
@@ -100,6 +102,8 @@ impl Code {
             | Self::BlankRows
             | Self::Collisions
             | Self::DefaultColumn
+            | Self::ExtraRows
+            | Self::NotCompared
             | Self::Format
             | Self::GeneratedColumn
             | Self::IgnoredColumn

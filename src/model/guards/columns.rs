@@ -2,7 +2,6 @@
 
 use crate::model::error::{Code, Finding, Setting, Severity, Waivable};
 use crate::model::load::mapping::Mismatch;
-use crate::model::load::mode::Mode;
 use crate::model::load::rules::Rules;
 use crate::model::schema::drift::Drift;
 use crate::model::text;
@@ -116,8 +115,12 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
             Code::IgnoredColumn,
             format!("column {column} is the writer's own bookkeeping and is left out"),
         ),
+        Mismatch::Defaulted(column) if rules.compares() => Finding::note(
+            Code::NotCompared,
+            format!("column {column} is not in {files}, and is not compared"),
+        ),
         Mismatch::Defaulted(column) => {
-            let rows = if rules.is(Mode::Merge) {
+            let rows = if rules.merges {
                 "new rows take"
             } else {
                 "it takes"

@@ -5,6 +5,7 @@ use crate::model::error::{Code, Finding, Setting, Waivable};
 use crate::model::load::ledger::{FileState, LoadHistory};
 use crate::model::load::mode::Mode;
 use crate::model::load::plan::LogicalPlan;
+use crate::model::load::plan::Touches;
 use crate::model::load::rules::Rules;
 use crate::model::source::location::{Location, some_files};
 use crate::model::source::snapshot::SourceFile;
@@ -24,9 +25,9 @@ pub fn object_changed(location: &Location) -> Finding {
     stale_plan(format!("{location} was replaced or deleted"))
 }
 
-pub fn side_effects(plan: &LogicalPlan) -> Option<Finding> {
+pub fn side_effects(plan: &LogicalPlan, touches: Touches) -> Option<Finding> {
     let side_effects: Vec<&str> = plan
-        .side_effects()
+        .side_effects(touches)
         .map(|side_effect| side_effect.description.as_str())
         .collect();
     (!side_effects.is_empty()).then(|| {
@@ -106,6 +107,16 @@ pub fn new_files(
             )
             .remedy(Setting::Key(Vec::new())),
         );
+    }
+    let incomplete = with(FileState::Incomplete);
+    if !incomplete.is_empty() && rules.key.is_empty() {
+        let message = format!(
+            "since an undo, the table has only some rows of {}, and an append without a key would \
+             double them",
+            some_files(incomplete)
+        );
+        let refusal = Finding::refusal(Waivable::LedgerStale, message, KEY_ADVICE);
+        findings.push(refusal.remedy(Setting::Key(Vec::new())));
     }
     if rules.key.is_empty() && history.loads == 0 && !table_is_empty && !files.is_empty() {
         let key = rules.table.primary_key().unwrap_or_default().to_vec();

@@ -3,11 +3,13 @@
 use crate::model::error::{Code, Finding, Setting, Waivable};
 use crate::model::load::ledger::Trimmed;
 use crate::model::load::mode::{BadRecords, Overflow};
+use crate::model::load::rejects::MaxRejects;
 use crate::model::load::row_stats::{Cases, ColumnRowStats, RowStats};
 use crate::model::load::rules::{ColumnRule, Rules};
 use crate::model::schema::table::Column;
 use crate::model::schema::types::ColumnType;
 use crate::model::source::object::ShortNames;
+use crate::model::text;
 use crate::model::text::plural;
 
 /// What conforming found, for the records as a whole and then column by column.
@@ -173,6 +175,21 @@ pub fn skipped_older(rows: u64, latest_by: &str) -> Finding {
 }
 
 /// `examples` describe a few of the `keys`.
+/// A value that is loaded as NULL is set aside too.
+pub fn too_many_rejects(row_stats: &RowStats, most: MaxRejects) -> Option<Finding> {
+    let read = row_stats.read - row_stats.unwanted;
+    let set_aside = (row_stats.rejected + row_stats.nulled()).min(read);
+    (!most.admits(set_aside, read)).then(|| {
+        let message = format!(
+            "{} of {} ({}) would be set aside, and the limit is {most}",
+            text::count(set_aside),
+            plural(read, "row"),
+            text::percent(set_aside, read)
+        );
+        Finding::refusal(Code::TooManyRejects, message, "")
+    })
+}
+
 pub fn duplicate_keys(keys: u64, examples: &[String], rules: &Rules) -> Finding {
     Finding::refusal(
         Waivable::DuplicateKeys,

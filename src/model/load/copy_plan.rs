@@ -151,7 +151,7 @@ pub fn original_layout(
 /// Why an object's values rule out copying it as it is.
 pub fn altered_values(row_stats: &RowStats) -> Option<&'static str> {
     if row_stats.unwanted > 0 {
-        return Some("only some of its rows are missing");
+        return Some("only some of its rows are wanted");
     }
     row_stats.columns.values().find_map(|column| match column {
         _ if column.recoded > 0 => Some("it has early times in Spark's old calendar"),
@@ -183,8 +183,8 @@ pub fn rewritten_layout(rules: &Rules, targets: &[usize]) -> Vec<CopyColumn> {
     targets.iter().map(copy_column).collect()
 }
 
-/// Adds a batch of one object to those that it can share a COPY with.
-pub fn combine(batches: &mut Vec<CopyBatch>, one: CopyBatch) {
+/// Adds a batch of one object to one that it can share a COPY with, from `first` on.
+pub fn combine(batches: &mut Vec<CopyBatch>, first: usize, one: CopyBatch) {
     let alike = |other: &&mut CopyBatch| {
         (
             other.group,
@@ -193,7 +193,7 @@ pub fn combine(batches: &mut Vec<CopyBatch>, one: CopyBatch) {
             &other.layout,
         ) == (one.group, one.rewritten, &one.constants, &one.layout)
     };
-    match batches.iter_mut().rfind(alike) {
+    match batches[first..].iter_mut().rfind(alike) {
         Some(batch) => {
             batch.objects.extend(one.objects);
             batch.rows += one.rows;

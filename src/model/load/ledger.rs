@@ -1,13 +1,16 @@
 //! What the ledger holds, and what it means for an object to have been seen.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::load_id::LoadId;
 use super::mode::LoadKind;
+use super::rejects::RejectedRows;
 use super::run::RunFilter;
 use crate::model::checks::ids::IdRange;
+use crate::model::checks::window::minute;
 use crate::model::lengths::Unit;
 use crate::model::source::object::Object;
 use crate::model::text::{count, plural};
@@ -43,6 +46,27 @@ impl RowCounts {
             skipped,
             ..
         } = self;
+        if mode == LoadKind::Repair.word() {
+            return format!(
+                "{} inserted, {} updated, {} deleted; {} = {} written + {} rejected + {} left \
+                 alone",
+                plural(loaded - self.updated, "row"),
+                count(self.updated),
+                count(self.deleted),
+                count(read) + " read",
+                count(loaded),
+                count(rejected),
+                count(skipped)
+            );
+        }
+        if mode == LoadKind::Undo.word() {
+            return format!(
+                "{} deleted, {} changed back, {} put back",
+                plural(self.deleted, "row"),
+                count(self.updated),
+                count(loaded - self.updated)
+            );
+        }
         if mode == LoadKind::Restore.word() {
             return format!(
                 "{} = {} restored + {} skipped",
@@ -112,6 +136,9 @@ pub struct LoadRecord {
     pub table: String,
     #[serde(skip)]
     pub table_id: u32,
+    /// Its number among its table's loads.
+    #[serde(skip)]
+    pub ordinal: u64,
     pub mode: String,
     /// The columns that it matched rows by.
     pub key: Vec<String>,
@@ -131,6 +158,19 @@ pub struct LoadRecord {
     pub trimmed: Vec<Trimmed>,
     /// Those that it was the subject of, or carried out.
     pub restores: Vec<Restoration>,
+    /// For an undo or a retry, the load that it is of.
+    pub follows: Option<String>,
+    /// For a retry, the columns in which a person corrected a value.
+    pub corrected: Vec<String>,
+    pub undone_by: Option<String>,
+    pub retried_by: Option<String>,
+    /// Why its rejected rows need no retry.
+    pub dismissed: Option<String>,
+    /// Until when its rows are kept for an undo.
+    pub undo_until: Option<jiff::Timestamp>,
+    /// Written, and read back only for a retry.
+    #[serde(skip)]
+    pub rejected_rows: Vec<RejectedRows>,
     pub rejects_file: Option<String>,
     pub command: String,
     /// Read only for one load at a time, since they are long.
@@ -140,9 +180,66 @@ pub struct LoadRecord {
 
 impl LoadRecord {
     pub fn unrestored(&self) -> impl Iterator<Item = &Trimmed> {
-        self.trimmed
-            .iter()
-            .filter(|trim| !self.restores.iter().any(|done| done.column == trim.column))
+        self.trimmed.iter().filter(|trim| {
+            self.undone_by.is_none() && !self.restores.iter().any(|done| done.column == trim.column)
+        })
+    }
+
+    /// Its mode, for a list.
+    pub fn label(&self) -> String {
+        let undone = if self.undone_by.is_some() {
+            ", undone"
+        } else {
+            ""
+        };
+        format!("{}{undone}", self.mode)
+    }
+
+    pub fn can_be_retried(&self) -> bool {
+        self.rows.rejected > 0 && self.undone_by.is_none() && self.retried_by.is_none()
+    }
+
+    /// The rejected rows that nobody has dealt with.
+    pub fn open_rejects(&self) -> u64 {
+        if self.can_be_retried() && self.dismissed.is_none() {
+            self.rows.rejected
+        } else {
+            0
+        }
+    }
+
+    pub fn can_be_undone(&self) -> bool {
+        self.undo_until.is_some() && self.undone_by.is_none()
+    }
+
+    /// How it stands to other loads, a sentence each.
+    pub fn sequels(&self) -> Vec<String> {
+        let corrected = (!self.corrected.is_empty()).then(|| {
+            format!(
+                "A value of {} was corrected by hand",
+                self.corrected.join(", ")
+            )
+        });
+        let until = self.undo_until.filter(|_| self.can_be_undone());
+        [
+            self.follows
+                .as_ref()
+                .map(|load| format!("It is the {} of load {load}", self.mode)),
+            corrected,
+            self.retried_by
+                .as_ref()
+                .map(|load| format!("Its rejected rows were retried by {load}")),
+            self.dismissed
+                .as_ref()
+                .map(|reason| format!("Its rejected rows were dismissed: {reason}")),
+            self.undone_by
+                .as_ref()
+                .map(|load| format!("It was undone by {load}")),
+            until.map(|until| format!("It can be undone until {} UTC", minute(until))),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 }
 
@@ -168,9 +265,20 @@ impl Restoration {
 pub enum LoadFilter<'a> {
     All,
     Only(&'a LoadId),
-    /// Since this time, those that trimmed or rejected, and those that left no earlier row.
+    /// Since this time, those that trimmed and those that left no earlier row; and however old,
+    /// those that rejected rows.
     LossyOrReplacing(jiff::Timestamp),
     Runs(&'a RunFilter),
+    /// Those into the same table after this one.
+    After(&'a LoadRecord),
+}
+
+/// A load that has been undone. Both it and its undo are given by their numbers.
+#[derive(Debug, Clone, Copy)]
+pub struct UndoneLoad {
+    pub load: u64,
+    pub undo: u64,
+    pub had_deleted: bool,
 }
 
 /// A person's word on some missing IDs, or on some time without rows.
@@ -200,6 +308,9 @@ pub struct LoadHistory {
     pub loads: u64,
     /// The last load that found the table empty.
     pub last_found_empty: u64,
+    pub last_replace: u64,
+    /// Objects whose load skipped keys that an undo has removed since.
+    pub incomplete: HashSet<String>,
     /// For each partition, the last load that replaced it.
     pub replaced: HashMap<String, u64>,
     /// For each object, its latest load since the whole table was last replaced.
@@ -219,6 +330,8 @@ pub enum FileState {
     Emptied,
     /// Not seen, but a replay has put in some or all of its rows.
     Replayed,
+    /// Seen, but its load skipped keys that an undo has removed since.
+    Incomplete,
 }
 
 impl LoadHistory {
@@ -240,6 +353,13 @@ impl LoadHistory {
                 .is_some_and(|later| later > load);
             loaded.rows > 0 && !is_replaced && self.last_found_empty <= *load
         })
+    }
+
+    /// Whether a load after the one numbered `load` has read `object` again, or replaced its rows.
+    pub fn supersedes(&self, load: u64, object: &LoadedObject) -> bool {
+        let read_again = self.objects.get(&object.uri).map(|(later, _)| *later);
+        let replaced = self.replaced.get(&object.partition).copied();
+        read_again.max(replaced).max(Some(self.last_replace)) > Some(load)
     }
 
     pub fn state(&self, object: &Object, table_is_empty: bool) -> FileState {
@@ -265,6 +385,7 @@ impl LoadHistory {
                 }
             }
             Some((_, loaded)) if !loaded.is_version(object) => FileState::Changed,
+            Some(_) if self.incomplete.contains(object.location.as_str()) => FileState::Incomplete,
             Some(_) => FileState::Seen,
         }
     }

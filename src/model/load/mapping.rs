@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::mode::{Mode, Partition};
+use super::mode::Partition;
 use super::rules::Rules;
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names;
@@ -129,7 +129,7 @@ impl Mapping {
         let is_json = columns
             .iter()
             .any(|column| matches!(column.ty, SourceType::Member(_)));
-        let absent_is_null = is_json && rules.is(Mode::Merge) && rules.missing == Missing::Null;
+        let absent_is_null = is_json && rules.merges && rules.missing == Missing::Null;
         for target in 0..rules.columns.len() {
             let column = rules.column(target);
             let may_clear = !rules.matches_by(target)
@@ -176,7 +176,8 @@ impl Mapping {
             }
             _ if matches_rows => Mismatch::Missing(name),
             _ if column.generated => return,
-            _ if rules.needs_value(target) => Mismatch::Missing(name),
+            // Rows can be compared, and changed, without it.
+            _ if rules.needs_value(target) && !rules.compares() => Mismatch::Missing(name),
             _ => Mismatch::Defaulted(name),
         };
         self.mismatches.push(mismatch);

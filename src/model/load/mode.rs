@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
+use super::plan::StepName;
 use super::restore::Restoring;
+use super::undo::Undoing;
 use crate::model::choice::Choice;
 
 /// How a load treats the rows that the table has already.
@@ -49,14 +51,45 @@ pub enum LoadKind {
     Load(Mode),
     Replay,
     Restore,
+    Diff,
+    Repair,
+    Undo,
+    Retry,
 }
 
 impl LoadKind {
+    /// `None` for `load`, which has several.
+    pub fn of_verb(verb: &str) -> Option<Self> {
+        let kinds = [
+            Self::Replay,
+            Self::Restore,
+            Self::Diff,
+            Self::Repair,
+            Self::Undo,
+            Self::Retry,
+        ];
+        kinds.into_iter().find(|kind| kind.word() == verb)
+    }
+
+    /// Whether a staged write of this kind has that step.
+    pub fn has(self, step: StepName) -> bool {
+        use StepName::{Notify, Publish, Stage, Trim, Verify};
+        !matches!(
+            (self, step),
+            (Self::Restore, Trim)
+                | (Self::Diff, Publish | Notify)
+                | (Self::Undo, Stage | Trim | Verify)
+        )
+    }
     pub fn word(self) -> &'static str {
         match self {
             Self::Load(mode) => mode.word(),
             Self::Replay => "replay",
             Self::Restore => "restore",
+            Self::Diff => "diff",
+            Self::Repair => "repair",
+            Self::Undo => "undo",
+            Self::Retry => "retry",
         }
     }
 }
@@ -93,6 +126,8 @@ pub enum Write {
     UpdateAndInsert,
     /// Whole values, only over their own trimmed starts.
     Restore(Box<Restoring>),
+    /// The rows that a load kept, in place of those that it wrote.
+    Undo(Box<Undoing>),
 }
 
 impl Mode {

@@ -3,12 +3,14 @@
 
 use serde::Serialize;
 
+use super::compare::Comparing;
 use super::copy_plan::CopyPlan;
 use super::ledger::Trimmed;
 use super::mode::{Delete, Write};
 use super::restore::Restoring;
 use super::rewrites::Suspicion;
 use super::rules::Rules;
+use super::undo::{Keeping, Undoing};
 use crate::model::error::Code;
 use crate::model::lengths::LongValue;
 use crate::model::schema::table::SideEffect;
@@ -111,6 +113,21 @@ pub enum Action {
         expect: u64,
         code: Code,
     },
+    /// A count. If it is zero, this many of the tasks that follow have nothing to find, and are
+    /// left out.
+    Gate {
+        tasks: usize,
+    },
+    /// Counts a diff's or a repair's differences by their kind.
+    Compare,
+    /// Says more of those differences.
+    Describe(Detail),
+    /// Copies rows into the table of kept rows.
+    Keep(Moment),
+    /// Counts what an undo does, which has to be what was confirmed.
+    CountUndo,
+    /// Counts the stored rows that a retry would write over.
+    CountOverwritten,
     /// Lists keys with differing rows: how many there are, and for each two places, or else the
     /// key.
     FindDuplicates,
@@ -154,9 +171,37 @@ pub enum RowOutcome {
     Present,
     /// Counted, not written, because the table's row is newer.
     Older,
+    /// Removed from a repair's stage, because the table's row needs no change.
+    Sound,
     Deleted,
     Updated,
     Inserted,
+    /// Inserted again, having been deleted only because it looks the same as a row that had to go.
+    PutBack,
+}
+
+/// What a query tells of a comparison.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    ByFile,
+    ByColumn,
+    ExtraByPartition,
+    Examples,
+}
+
+/// When rows are kept for an undo.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    Before,
+    After,
+}
+
+/// Which kinds of write a load makes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Touches {
+    pub inserts: bool,
+    pub updates: bool,
+    pub deletes: bool,
 }
 
 /// Whose rows a statement reads: the incoming or the stored.
@@ -202,8 +247,6 @@ pub struct RepeatCheck {
     pub suspicion: Suspicion,
     /// Rows that agree in these are the same row.
     pub columns: Vec<usize>,
-    /// Those of them that are NULL in some incoming row.
-    pub with_nulls: Vec<usize>,
 }
 
 /// A column that has values to trim.
@@ -231,7 +274,15 @@ pub struct LogicalPlan {
     pub groups: Vec<Vec<usize>>,
     /// Rows that survive conforming.
     pub rows: u64,
-    pub keys_have_nulls: bool,
+    /// The columns that some incoming row has no value in, or might have none.
+    pub with_nulls: Vec<usize>,
+    /// Some rows belong to another partition than their folder's.
+    pub has_strays: bool,
+    pub comparing: Option<Comparing>,
+    /// `None` for a write that cannot be undone.
+    pub keeping: Option<Keeping>,
+    /// For a retry: a row that the table has may be from a later load, and nothing could tell.
+    pub may_overwrite: bool,
     /// For a merge, the columns that only some rows give.
     pub partial: Vec<usize>,
     pub repeat_check: Option<RepeatCheck>,
@@ -250,6 +301,31 @@ impl LogicalPlan {
             Write::Restore(restoring) => Some(restoring),
             _ => None,
         }
+    }
+
+    pub fn undoing(&self) -> Option<&Undoing> {
+        match &self.write {
+            Write::Undo(undoing) => Some(undoing),
+            _ => None,
+        }
+    }
+
+    pub fn keys_have_nulls(&self) -> bool {
+        self.rules
+            .key
+            .iter()
+            .any(|index| self.with_nulls.contains(index))
+    }
+
+    /// The columns by which a staged row is found in the table: the key, or else all that every
+    /// file supplies.
+    pub fn identity(&self) -> Vec<usize> {
+        if !self.rules.key.is_empty() {
+            return self.rules.key.clone();
+        }
+        let mut columns = self.columns();
+        columns.retain(|column| self.groups.iter().all(|group| group.contains(column)));
+        columns
     }
 
     /// Every column that any file supplies, in the table's order.
@@ -271,10 +347,38 @@ impl LogicalPlan {
         self.partial.iter().map(mark).collect()
     }
 
-    /// The table's side effects that this load's kinds of write would set off.
-    pub fn side_effects(&self) -> impl Iterator<Item = &SideEffect> {
+    /// As far as Inspect can tell. A repair knows better once it has compared.
+    pub fn touches(&self) -> Touches {
+        if let Some(Undoing { counts, .. }) = self.undoing() {
+            return Touches {
+                inserts: counts.inserted > 0,
+                updates: counts.updated > 0,
+                deletes: counts.deleted > 0,
+            };
+        }
+        Touches {
+            inserts: self.restoring().is_none(),
+            updates: matches!(self.write, Write::UpdateAndInsert | Write::Restore(_)),
+            deletes: self.delete != Delete::Nothing
+                || self
+                    .comparing
+                    .as_ref()
+                    .is_some_and(|comparing| comparing.deletes_extra),
+        }
+    }
+
+    /// The table's side effects that these kinds of write would set off.
+    pub fn side_effects(&self, touches: Touches) -> impl Iterator<Item = &SideEffect> {
+        let Touches {
+            inserts,
+            updates,
+            deletes,
+        } = touches;
         let key = self.rules.key_names();
-        let supplied = self.rules.table.names(&self.columns());
+        let written = self
+            .undoing()
+            .map_or_else(|| self.columns(), |undoing| undoing.columns.clone());
+        let supplied = self.rules.table.names(&written);
         self.rules
             .table
             .side_effects
@@ -285,13 +389,12 @@ impl LogicalPlan {
                         .watches
                         .iter()
                         .all(|column| key.contains(column));
-                let updates = matches!(self.write, Write::UpdateAndInsert | Write::Restore(_));
                 let is_updated =
                     |column: &String| updates && supplied.contains(column) && !key.contains(column);
                 let moves_rows = side_effect.partition_key.iter().any(is_updated);
-                (side_effect.on_insert && (self.restoring().is_none() || moves_rows))
+                (side_effect.on_insert && (inserts || moves_rows))
                     || (side_effect.on_update && updates && !watches_only_key)
-                    || (side_effect.on_delete && (self.delete != Delete::Nothing || moves_rows))
+                    || (side_effect.on_delete && (deletes || moves_rows))
             })
     }
 
@@ -303,7 +406,9 @@ impl LogicalPlan {
             || self.repeat_check.is_some()
             || !self.rules.key.is_empty()
             || matches!(self.delete, Delete::Partitions(_))
-            || self.side_effects().next().is_some()
+            || self.comparing.is_some()
+            || (self.keeping.is_some() && self.delete == Delete::Nothing && !self.creates)
+            || self.side_effects(self.touches()).next().is_some()
             || self
                 .columns()
                 .iter()

@@ -83,6 +83,14 @@ impl RowStats {
         self.read - self.rejected - self.unwanted
     }
 
+    /// Values that are loaded as NULL, with their originals in the rejects file.
+    pub fn nulled(&self) -> u64 {
+        self.columns
+            .values()
+            .map(|column| column.nulled.count)
+            .sum()
+    }
+
     pub fn trimmed(&self) -> u64 {
         self.columns.values().map(|column| column.trimmed).sum()
     }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::mode::{BadRecords, LoadKind, Mode, Overflow};
+use super::rejects::MaxRejects;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::lengths::Unit;
@@ -61,6 +62,9 @@ pub struct Policies {
     /// Without one, each column's own in the schema file.
     pub overflow: Option<Overflow>,
     pub bad_records: BadRecords,
+    /// Without one, the schema file's.
+    #[serde(default)]
+    pub max_rejects: Option<MaxRejects>,
 }
 
 /// All that conforming and planning need to know of the table and of what was asked.
@@ -71,6 +75,9 @@ pub struct Rules {
     /// Like every column index in a load, these are positions in the table.
     pub key: Vec<usize>,
     pub latest_by: Option<usize>,
+    /// Whether a row gives only some values, as a merge's does, and leaves the stored others alone.
+    pub merges: bool,
+    pub max_rejects: Option<MaxRejects>,
     pub missing: Missing,
     /// Whether the table holds each row's present state. In a log of changes, Debezium's
     /// placeholder is data.
@@ -108,12 +115,17 @@ impl Rules {
             &options.key,
             options.policies,
         )?;
-        for ColumnOverflow { column, overflow } in &options.column_overflows {
-            let index = rules.table.require(column, "the load's policy")?;
-            rules.columns[index].overflow = *overflow;
-            rules.columns[index].is_trimmed_by_default = false;
-        }
+        rules.set_overflows(&options.column_overflows)?;
         Ok(rules)
+    }
+
+    pub fn set_overflows(&mut self, overflows: &[ColumnOverflow]) -> Result<()> {
+        for ColumnOverflow { column, overflow } in overflows {
+            let index = self.table.require(column, "the load's policy")?;
+            self.columns[index].overflow = *overflow;
+            self.columns[index].is_trimmed_by_default = false;
+        }
+        Ok(())
     }
 
     pub fn new(
@@ -176,13 +188,17 @@ impl Rules {
         };
         let columns = table.columns.iter().enumerate().map(rule).collect();
         let holds_state = match kind {
-            LoadKind::Replay => {
+            LoadKind::Replay | LoadKind::Diff | LoadKind::Repair | LoadKind::Retry => {
                 spec.is_some_and(|spec| !spec.key.is_empty() || spec.mode == Some(Mode::Merge))
             }
             _ => kind != LoadKind::Load(Mode::Append) || !key.is_empty(),
         };
         Ok(Self {
             missing: spec.map(|spec| spec.missing).unwrap_or_default(),
+            merges: is_merge,
+            max_rejects: policies
+                .max_rejects
+                .or(spec.and_then(|spec| spec.max_rejects)),
             holds_state,
             table,
             kind,
@@ -197,6 +213,17 @@ impl Rules {
     /// Whether this is a plain load in that mode.
     pub fn is(&self, mode: Mode) -> bool {
         self.kind == LoadKind::Load(mode)
+    }
+
+    /// Whether rows are held against the table's before any is written.
+    pub fn compares(&self) -> bool {
+        matches!(self.kind, LoadKind::Diff | LoadKind::Repair)
+    }
+
+    /// Has a write that is no plain load treat its rows as a merge does.
+    pub fn merge_rows(&mut self) {
+        self.merges = true;
+        self.holds_state = true;
     }
 
     pub fn replaces(&self) -> bool {

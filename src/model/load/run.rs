@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::LoadRecord;
 use super::load_id::LoadId;
+use super::mode::Mode;
+use crate::model::choice::Choice;
 use crate::model::error::privacy::Shareable;
 use crate::model::error::{Code, Finding, Severity};
 use crate::model::schema::table::NewColumn;
@@ -95,14 +97,14 @@ impl SharedFinding {
     }
 }
 
-/// One attempt at a load, a replay or a restore.
+/// One attempt at a write of any kind.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
     pub load_id: LoadId,
     /// As the catalog spells it or, if it was never found, as it was named.
     pub table: String,
     pub outcome: Outcome,
-    /// `load`, `replay` or `restore`.
+    /// The command that does it, such as `load` or `replay`.
     pub operation: String,
     pub started_at: Timestamp,
     pub ended_at: Timestamp,
@@ -135,8 +137,8 @@ impl Run {
             allowed: false,
         });
         let operation = match commit.mode.as_str() {
-            own @ ("replay" | "restore") => own,
-            _ => "load",
+            mode if Mode::from_word(mode).is_some() => "load",
+            own => own,
         };
         Some(Self {
             table: commit.table.clone(),

@@ -11,6 +11,8 @@ use crate::model::checks::ids::Step;
 use crate::model::checks::periods::Interval;
 use crate::model::checks::window;
 use crate::model::load::mode::{Mode, Overflow};
+use crate::model::load::rejects::MaxRejects;
+use crate::model::load::undo::Retention;
 use crate::model::source::selection::Exclusion;
 
 /// Declares a schema file's keys. Those of the second struct are keys of the file as well, so that
@@ -87,6 +89,10 @@ schema_file! {
         #[serde(default, deserialize_with = "missing")]
         #[schemars(with = "Option<Missing>")]
         pub missing: Missing,
+        /// A load that would set more rows aside is refused: a number, or a share such as 0.5%.
+        pub max_rejects: Option<MaxRejects>,
+        /// How long each load can be undone, such as 7d. Without it, the environment's.
+        pub keep_undo: Option<Retention>,
         pub sequence: Option<SequenceSpec>,
         /// When empty, the file makes no claim about the table's columns.
         #[serde(default)]

@@ -106,7 +106,7 @@ pub struct RowPosition {
 }
 
 impl RowPosition {
-    const ROW_BITS: u32 = 40;
+    pub const ROW_BITS: u32 = 40;
 
     pub fn plus(self, rows: usize) -> Self {
         Self {

@@ -233,6 +233,14 @@ impl Days {
         })
     }
 
+    pub fn window(self) -> Option<Window> {
+        let start = |day: Date| Offset::UTC.to_timestamp(day.into()).ok();
+        Some(Window {
+            since: Some(start(self.first)?),
+            until: Some(start(self.last.tomorrow().ok()?)?),
+        })
+    }
+
     pub fn parse(text: &str, today: Date) -> Result<Self> {
         let wrong = |cause: &str| {
             Error::new(Code::Usage, format!("{text}: {cause}"))

@@ -9,6 +9,7 @@ use super::selection::{Days, Exclusion, PartitionFilter};
 use crate::model::checks::sequence::MissingIds;
 use crate::model::load::ledger::LoadedObject;
 use crate::model::load::mode::Partition;
+use crate::model::load::rejects::RetriedRows;
 use crate::model::text::Arguments;
 
 /// Where a write's rows come from. `source/snapshot.rs` turns each kind into its files.
@@ -64,6 +65,8 @@ pub enum RowFilter {
     All,
     /// Those whose IDs the table lacks.
     Ids(Arc<MissingIds>),
+    /// Those that a load set aside.
+    Retried(Arc<RetriedRows>),
 }
 
 impl RowFilter {

@@ -43,6 +43,8 @@ pub struct Calendar {
     pub by: Vec<String>,
     pub newest: Option<Timestamp>,
     pub periods: Vec<Period>,
+    /// Whether the schema file says which folders hold which days.
+    pub is_dated: bool,
 }
 
 impl Calendar {
@@ -299,6 +301,10 @@ pub(super) async fn count(
         newest: bounds.map(|(_, newest)| time.end(newest).min(horizon)),
         periods,
         granularity,
+        is_dated: described
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.dated.is_some()),
     })
 }
 

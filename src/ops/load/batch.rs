@@ -14,7 +14,7 @@ use crate::model::schema::names::TableRef;
 use crate::model::source::snapshot::Source;
 
 /// One table's load, or why its schema file gives none.
-type PlannedLoad = std::result::Result<LoadRequest, (String, Error)>;
+pub type PlannedLoad = std::result::Result<LoadRequest, (String, Error)>;
 
 /// One for each schema file that has a source. A table that is not `dated` is loaded whatever the
 /// day.
@@ -47,6 +47,29 @@ pub fn every_table(
             "no schema file has a `source:` that dunnage loads, so there is nothing to load",
         )
         .hint("Write one with the ddl command, or run this where dunnage.yaml is."));
+    }
+    Ok(planned)
+}
+
+/// A replay for each schema file that has a source and a sequence.
+pub fn every_sequence(
+    context: &Context,
+    request_for: impl Fn(TableRef) -> LoadRequest,
+) -> Result<Vec<PlannedLoad>> {
+    let mut planned = Vec::new();
+    for (file, spec) in context.settings.schemas.each()? {
+        match spec {
+            Ok(spec) if spec.source.is_none() || spec.sequence.is_none() => {}
+            Ok(spec) => planned.push(Ok(request_for(spec.table))),
+            Err(failure) => planned.push(Err((file, failure))),
+        }
+    }
+    if planned.is_empty() {
+        return Err(Error::new(
+            Code::NoSource,
+            "no schema file has both a `source:` and a `sequence:`, so there is nothing to replay",
+        )
+        .hint("State them, or run this where dunnage.yaml is."));
     }
     Ok(planned)
 }

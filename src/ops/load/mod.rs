@@ -1,7 +1,11 @@
 //! The guarded load. It advances one step for each call, and the face decides whether to go on.
 //! Between calls no transaction is open and no lock is held; dropping it changes nothing.
 
+mod compare;
+pub mod earlier;
 mod notes;
+pub mod retry;
+mod undo;
 use self::recorder::Recorder;
 pub mod batch;
 mod create;
@@ -10,7 +14,7 @@ mod notice;
 mod plain;
 mod recorder;
 mod replay;
-pub mod restore;
+mod restore;
 #[cfg(test)]
 mod retrying;
 mod running;
@@ -21,6 +25,7 @@ use self::plain::SharedSnapshot;
 use self::running::Stage;
 use crate::context::{Context, Job, read_only};
 use crate::model::error::{Code, Error, ErrorKind, Finding, Remedy, Result, Severity, Waivable};
+use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::StepName;
 use crate::model::schema::table::TableKind;
 use crate::ops::tables::{Description, describe_in};
@@ -30,7 +35,9 @@ use crate::pipeline::waiting::naming_blockers;
 use crate::warehouse::Purpose;
 
 pub use crate::pipeline::report::{Cut, LoadReport, Outcome, StepReport, StepStatus};
-pub use crate::pipeline::request::{LoadOperation, LoadRequest, Operation, RunMode};
+pub use crate::pipeline::request::{
+    LoadOperation, LoadRequest, Operation, RetryOperation, RunMode,
+};
 
 /// One write of any kind, from Inspect to Notify.
 pub struct Load {
@@ -113,6 +120,12 @@ impl Load {
                     .command(&self.context, Some(&plan.logical.rules)),
             );
         }
+    }
+
+    /// Whether the next step is one that a dry run leaves out.
+    pub fn is_previewed(&self) -> bool {
+        let next = self.report.next().map(|next| self.report.steps[next].name);
+        self.request.run == RunMode::DryRun && !next.is_some_and(|step| self.request.previews(step))
     }
 
     /// Starts again from Inspect with `remedy` applied, if the request has such a setting.
@@ -281,6 +294,20 @@ impl Load {
             Operation::Replay { search, policies } => {
                 Some(Box::pin(replay::prepare(preparing, search, *policies)).await?)
             }
+            Operation::Diff(load) => {
+                Some(Box::pin(compare::prepare(preparing, load, LoadKind::Diff, false)).await?)
+            }
+            Operation::Repair { load, delete_extra } => Some(
+                Box::pin(compare::prepare(
+                    preparing,
+                    load,
+                    LoadKind::Repair,
+                    *delete_extra,
+                ))
+                .await?,
+            ),
+            Operation::Undo { load } => Box::pin(undo::prepare(preparing, load)).await?,
+            Operation::Retry(retry) => Box::pin(retry::prepare(preparing, retry)).await?,
             Operation::Restore { load, key, reload } => {
                 Box::pin(restore::prepare(preparing, load, key, *reload)).await?
             }

@@ -91,7 +91,7 @@ pub fn lines(report: &LoadReport) -> Option<Vec<String>> {
     let advice: Vec<String> = advice.cloned().collect();
     if !advice.is_empty() && !report.has_no_names() {
         lines.push("The lasting fix, for a person to run:".into());
-        lines.extend(advice.into_iter().chain(report.undoing()));
+        lines.extend(advice.into_iter().chain(report.how_to_restore()));
     }
     lines.extend(
         report

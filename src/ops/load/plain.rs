@@ -98,6 +98,8 @@ pub async fn prepare(
         creates,
         measure: load.measure,
         reload: load.reload,
+        comparing: None,
+        follows: None,
         findings,
     })
 }

@@ -69,6 +69,8 @@ pub async fn prepare(
         creates: false,
         measure: Measure::Local,
         reload: false,
+        comparing: None,
+        follows: None,
         findings: drift
             .iter()
             .map(columns::schema_drift)

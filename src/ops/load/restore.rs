@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::earlier::committed;
 use super::{LoadReport, Preparing, StepReport};
-use crate::context::{Context, Job};
+use crate::context::Context;
 use crate::model::error::{Code, Error, Finding, Result, Setting, Waivable};
-use crate::model::load::ledger::{LoadFilter, LoadRecord, LoadedObject, Trimmed};
+use crate::model::load::ledger::{LoadRecord, LoadedObject, Trimmed};
 use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::{Delete, LoadKind, Measure, Write};
 use crate::model::load::restore::{self, OtherLoad, Restoring, Role};
 use crate::model::load::rules::{Policies, Rules};
-use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::Table;
 use crate::model::source::location::Location;
@@ -21,27 +21,6 @@ use crate::pipeline::inspect::Prepared;
 use crate::pipeline::waiting::naming_blockers;
 use crate::source::snapshot::{Destination, Snapshot};
 use crate::warehouse::{Purpose, Session};
-
-/// The table of a load that is known only by its id.
-pub async fn table_of(context: &Context, id: &LoadId, job: &Job) -> Result<TableRef> {
-    let session = context.connect(Purpose::Read, job).await?;
-    committed(context, &session, id).await?.table.parse()
-}
-
-async fn committed(context: &Context, session: &Session, id: &LoadId) -> Result<LoadRecord> {
-    context
-        .ledger(session)
-        .loads(LoadFilter::Only(id), 1)
-        .await?
-        .pop()
-        .ok_or_else(|| {
-            Error::new(
-                Code::LoadId,
-                format!("load {id} is not in this ledger, so there is nothing to restore"),
-            )
-            .remedy(context.ask_history(id))
-        })
-}
 
 /// What the warehouse has to say, all read in one short session.
 struct Past {
@@ -201,6 +180,8 @@ pub(super) async fn prepare(
         creates: false,
         measure: Measure::Local,
         reload,
+        comparing: None,
+        follows: None,
         findings,
     }))
 }
@@ -213,6 +194,7 @@ fn explain_if_needless(past: &Past, trimmed: &[&Trimmed], step: &mut StepReport)
         .iter()
         .find(|other| other.is_later && other.began_afresh());
     let reason = match (&past.restore, fresh_start) {
+        _ if past.load.undone_by.is_some() => format!("Load {id} has been undone"),
         _ if past.load.trimmed.is_empty() => format!("Load {id} trimmed nothing"),
         (Some(done), _) if trimmed.is_empty() => {
             let note = Finding::note(

@@ -72,7 +72,7 @@ async fn fail_each_statement() {
             };
             let policies = Policies {
                 bad_records: BadRecords::Reject,
-                overflow: None,
+                ..Policies::default()
             };
             let options = LoadOptions {
                 mode: Some(mode),

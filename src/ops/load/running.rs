@@ -31,7 +31,8 @@ impl Load {
         self.report.outcome = Outcome::Planned;
         self.report.steps[index].results.clear();
         self.report.steps[index].findings.clear();
-        if self.context.settings.read_only {
+        let is_preview = self.request.previews(self.report.steps[index].name);
+        if self.context.settings.read_only && !is_preview {
             return Err(read_only());
         }
         let Self {
@@ -43,7 +44,9 @@ impl Load {
             recorder,
             ..
         } = self;
-        let plan = plan.as_ref().filter(|_| request.run != RunMode::DryRun);
+        let plan = plan
+            .as_ref()
+            .filter(|_| request.run != RunMode::DryRun || is_preview);
         let plan = plan.ok_or_else(|| Error::internal("a step was run without a plan"))?;
 
         let alive = still_alive(kept.take(), job).await;
@@ -51,9 +54,13 @@ impl Load {
         let mut stage = match alive {
             Some(stage) => stage,
             None => {
-                let purpose = Purpose::Load {
-                    id: &plan.id,
-                    lock_timeout: request.lock_timeout,
+                let lock_timeout = request.lock_timeout;
+                let purpose = match context.settings.read_only || request.run == RunMode::DryRun {
+                    true => Purpose::Compare { lock_timeout },
+                    false => Purpose::Load {
+                        id: &plan.id,
+                        lock_timeout,
+                    },
                 };
                 Stage {
                     session: context.connect(purpose, job).await?,
@@ -87,10 +94,15 @@ impl Load {
         } else {
             staging_step(&mut executor, index).await
         };
-        if outcome
-            .as_ref()
-            .map_or_else(|stopped| stopped.keeps_stage, |()| !is_publish)
-        {
+        if outcome.as_ref().map_or_else(
+            |stopped| stopped.keeps_stage,
+            |()| {
+                !is_publish
+                    && report
+                        .next()
+                        .is_some_and(|next| next + 1 < report.steps.len())
+            },
+        ) {
             *kept = Some(stage);
         }
         outcome.map_err(|stopped| stopped.error)
@@ -117,8 +129,14 @@ async fn staging_step(
     executor: &mut Executor<'_>,
     index: usize,
 ) -> std::result::Result<(), Stopped> {
-    let Err(error) = executor.step(index).await else {
-        return Ok(());
+    let error = match executor.step(index).await {
+        Ok(flow) => {
+            if flow == Flow::NothingToDo {
+                executor.report.outcome = Outcome::NothingToDo;
+            }
+            return Ok(());
+        }
+        Err(error) => error,
     };
     // After a refusal that a person can waive, the stage is good for another try unless rows have
     // left it.
@@ -146,7 +164,13 @@ async fn publish(
         ..
     } = *executor;
     plan.verify_source(context, job).await?;
-    context.ledger(session).ensure().await?;
+    let ledger = context.ledger(session);
+    ledger.ensure().await?;
+    if plan.logical.keeping.is_some() {
+        ledger.ensure_kept_schema().await?;
+    }
+    executor.counters.records_rejects =
+        plan.accountable().rejected > 0 && ledger.can_record_rejects().await?;
     recorder.before_publish(context, executor.request, executor.report);
     job.tell(Event::Publishing(plan.id.clone()));
 
@@ -183,5 +207,6 @@ async fn publish(
     report
         .advice
         .extend(commit::lagging_sequences(session, plan).await);
+    commit::drop_expired(context, session).await;
     Ok(())
 }

@@ -134,7 +134,7 @@ impl TableStatus {
     }
 
     pub fn open_rejects(&self) -> u64 {
-        self.lossy_loads.iter().map(|load| load.rows.rejected).sum()
+        self.lossy_loads.iter().map(LoadRecord::open_rejects).sum()
     }
 
     pub fn open_trims(&self) -> u64 {

@@ -47,7 +47,12 @@ pub async fn lossy_loads(
             .iter()
             .position(|load| load.found_empty || load.mode == Mode::Replace.word());
         loads.truncate(fresh_start.map_or(usize::MAX, |at| at + 1));
-        loads.retain(|load| load.rows.rejected > 0 || load.unrestored().next().is_some());
+        // An old load is here only for its rejects.
+        let old = loads
+            .iter_mut()
+            .filter(|load| load.ended_at < Timestamp::now() - MAX_TRIM_AGE);
+        old.for_each(|load| load.trimmed.clear());
+        loads.retain(|load| load.open_rejects() > 0 || load.unrestored().next().is_some());
         !loads.is_empty()
     });
     Ok(by_table)
@@ -150,7 +155,7 @@ pub fn rejected(status: &TableStatus) -> Result<Option<Issue>> {
     let Some(load) = status
         .lossy_loads
         .iter()
-        .find(|load| load.rows.rejected > 0)
+        .find(|load| load.open_rejects() > 0)
     else {
         return Ok(None);
     };
@@ -159,13 +164,15 @@ pub fn rejected(status: &TableStatus) -> Result<Option<Issue>> {
         status.name,
         plural(status.open_rejects(), "row")
     );
-    let file = load.rejects_file.as_deref().unwrap_or("a rejects file");
-    let fix = Fix::Outcome(load.load_id.parse()?);
+    let detail = format!(
+        "The latest are of load {}. Retry them once they fit, or dismiss them.",
+        load.load_id
+    );
     Ok(Some(Issue::new(
         Severity::Note,
         sentence,
-        format!("The latest are in {file}."),
-        Some(fix),
+        detail,
+        Some(Fix::Rejects(load.load_id.parse()?)),
     )))
 }
 

@@ -177,8 +177,15 @@ impl Executor<'_> {
                 [state::stale_plan(format!("another load wrote to {name}"))],
             )?;
         }
+        if let Some(following) = &plan.follows
+            && self.recheck_followed(step, following).await? == Flow::NothingToDo
+        {
+            return Ok(Flow::NothingToDo);
+        }
         if !rules.is(Mode::Append) {
-            self.counters.table.found_empty = catalog::is_empty(self.session, name).await?;
+            // An undo brings earlier rows back, so it is no fresh start.
+            self.counters.table.found_empty =
+                plan.logical.undoing().is_none() && catalog::is_empty(self.session, name).await?;
             return Ok(Flow::Continue);
         }
 

@@ -11,6 +11,7 @@ use crate::formats::conform::partition_of;
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::{LoadRecord, LoadedObject, Restoration};
 use crate::model::load::load_id::LoadId;
+use crate::model::load::rejects::RejectedRows;
 use crate::model::source::snapshot::SourceFile;
 use crate::pipeline::commit_status::{CommitStatus, settle};
 use crate::pipeline::plan::Plan;
@@ -32,7 +33,24 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
             column: table.columns[widened.column].name.clone(),
         })
     });
+    let rejected_rows = run
+        .counters
+        .rejected_rows
+        .iter()
+        .map(|(&file, rows)| RejectedRows {
+            uri: plan.files[file].object.location.to_string(),
+            file_rows: Some(plan.file_stats[file].read),
+            rows: rows.clone(),
+        });
+    let follows = plan.follows.as_ref();
     let record = LoadRecord {
+        follows: follows.map(|follows| follows.load.load_id.clone()),
+        corrected: follows
+            .map(|follows| follows.corrected.clone())
+            .unwrap_or_default(),
+        rejected_rows: rejected_rows
+            .filter(|_| run.counters.records_rejects && plan.logical.restoring().is_none())
+            .collect(),
         key: plan.logical.rules.key_names(),
         restores: restores.collect(),
         load_id: plan.id.to_string(),
@@ -150,6 +168,11 @@ pub async fn roll_back(session: &Session) -> bool {
     timeout(TIMEOUT / 2, session.execute_regardless(sql::ROLLBACK))
         .await
         .is_ok_and(|answer| answer.is_ok())
+}
+
+/// The load has committed, and must say so whatever happens here.
+pub async fn drop_expired(context: &Context, session: &Session) {
+    _ = timeout(TIMEOUT, context.ledger(session).drop_expired()).await;
 }
 
 /// Advice only, so a failure to look is passed over: the load has committed, and must say so.

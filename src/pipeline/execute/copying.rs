@@ -43,11 +43,7 @@ impl Executor<'_> {
                 let Some((data, passed)) = chunks.try_next().await? else {
                     return Ok(None);
                 };
-                counters
-                    .rejects
-                    .append(rejects_path, &passed.rejects)
-                    .await?;
-                counters.rejected += passed.rejected;
+                counters.set_aside(rejects_path, &passed).await?;
                 *trimmed += passed.trimmed;
                 job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
                 Ok(Some((data, (chunks, counters, trimmed, progress))))

@@ -1,16 +1,21 @@
 //! The server's counts, gathered as a load runs, and the balance that has to hold before the
 //! commit.
 
+use std::collections::BTreeMap;
 use std::collections::HashMap;
+use std::path::Path;
 
 use super::rejects::Rejects;
 use crate::lake::Scratch;
+use crate::model::error::Setting;
 use crate::model::error::{Code, Finding, Result};
 use crate::model::load::ledger::RowCounts;
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::RowOutcome;
+use crate::model::load::rejects::RowNumbers;
 use crate::model::text::{count, plural};
 use crate::pipeline::plan::Plan;
+use crate::pipeline::rows::StreamedRows;
 
 /// What a running load has counted so far.
 #[derive(Default)]
@@ -18,6 +23,10 @@ pub struct LoadCounters {
     /// Rows set aside on the way to the server.
     pub rejected: u64,
     pub rejects: Rejects,
+    /// Which they were, for each file that has any.
+    pub rejected_rows: BTreeMap<usize, RowNumbers>,
+    /// Whether the ledger takes that list.
+    pub records_rejects: bool,
     /// What has been written to the scratch area and not yet removed.
     pub scratch: Option<Scratch>,
     /// Tells other loads on this machine that those files are in use.
@@ -44,17 +53,33 @@ pub struct TableCounts {
     pub deleted: u64,
     pub updated: u64,
     pub inserted: u64,
+    /// The rows kept for an undo afterwards, less those kept before.
+    pub growth_kept: i128,
 }
 
 impl LoadCounters {
+    pub async fn set_aside(&mut self, path: Option<&Path>, passed: &StreamedRows) -> Result<()> {
+        self.rejected += passed.rejected;
+        for position in &passed.rejected_rows {
+            self.rejected_rows
+                .entry(position.object)
+                .or_default()
+                .insert(position.row);
+        }
+        self.rejects.append(path, &passed.rejects).await
+    }
+
     pub fn enter(&mut self, entry: RowOutcome, rows: u64) {
         *match entry {
             RowOutcome::Duplicate => &mut self.duplicates,
-            RowOutcome::Present => &mut self.table.present,
+            RowOutcome::Present | RowOutcome::Sound => &mut self.table.present,
             RowOutcome::Older => &mut self.table.older,
             RowOutcome::Deleted => &mut self.table.deleted,
             RowOutcome::Updated => &mut self.table.updated,
             RowOutcome::Inserted => &mut self.table.inserted,
+            RowOutcome::PutBack => {
+                return self.table.deleted = self.table.deleted.saturating_sub(rows);
+            }
         } += rows;
     }
 
@@ -68,17 +93,16 @@ impl LoadCounters {
             inserted,
             ..
         } = self.table;
-        let (read, rejected) = plan
-            .logical
-            .restoring()
-            .map_or((plan.row_stats.read, self.rejected), |restoring| {
-                (restoring.values, 0)
-            });
+        let planned = plan.accountable();
         let rows = RowCounts {
-            read,
+            read: planned.read,
             loaded: updated + inserted,
-            rejected,
-            skipped: plan.row_stats.unwanted + self.duplicates + present + older,
+            rejected: if plan.logical.restoring().is_some() {
+                0
+            } else {
+                self.rejected
+            },
+            skipped: planned.skipped + self.duplicates + present + older,
             updated,
             deleted,
         };
@@ -110,6 +134,17 @@ impl LoadCounters {
                 ),
                 "A trigger, a rule or row security is keeping rows.",
             )
+        } else if plan.logical.keeping.is_some()
+            && self.table.growth_kept != i128::from(inserted) - i128::from(deleted)
+        {
+            let message =
+                "the rows kept for an undo do not add up to those that were written".into();
+            let refusal = Finding::refusal(
+                Code::NoUndo,
+                message,
+                "The table stores other values than it is given.",
+            );
+            return Err(refusal.remedy(Setting::NoUndo).to_error());
         } else {
             return Ok(rows);
         };
@@ -145,7 +180,7 @@ impl LoadCounters {
         }
         actions.push(format!("insert {}", plural(inserted, "row")));
         match logical.write {
-            Write::AllRows | Write::Restore(_) => {}
+            Write::AllRows | Write::Restore(_) | Write::Undo(_) => {}
             Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
             Write::UpdateAndInsert => {
                 let older = self.table.older;

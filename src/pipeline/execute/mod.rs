@@ -2,12 +2,14 @@
 
 mod checks;
 pub mod commit;
+mod comparing;
 mod copying;
 pub mod counters;
 pub mod leftovers;
 pub mod rejects;
 pub mod restoring;
 pub mod trimming;
+mod undoing;
 mod upload;
 
 use self::counters::{LoadCounters, TableCounts};
@@ -17,6 +19,7 @@ use super::waiting::naming_blockers;
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Finding, Result};
 use crate::model::guards::{state, values};
+use crate::model::load::plan::Moment;
 use crate::model::load::plan::{Action, Forecast, Route, RowOutcome, StepName, Task};
 use crate::model::schema::table::Sample;
 use crate::model::text::plural;
@@ -29,7 +32,9 @@ use crate::warehouse::{Session, catalog};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
     Continue,
-    /// Another load has taken all of this one's objects while it waited.
+    /// This many of the next tasks have nothing to find.
+    Skip(usize),
+    /// Another load has done this one's work while it waited, or a repair has found none.
     NothingToDo,
 }
 
@@ -78,26 +83,28 @@ impl Executor<'_> {
         self.counters.table = TableCounts::default();
         if self.plan.logical.route() == Route::Direct {
             self.counters.rejected = 0;
+            self.counters.rejected_rows.clear();
             self.counters.rejects = Rejects::default();
         }
         if tasks.is_empty() {
             self.say(index, "Every value fits, so nothing is trimmed".into());
         }
-        for task in &tasks {
+        let mut remaining = tasks.iter();
+        while let Some(task) = remaining.next() {
             self.job
                 .doing(format!("{}: {}", name.title(), task.purpose));
-            if self
-                .task(index, task)
-                .await
-                .map_err(|failure| failure.during(name.title()))?
-                == Flow::NothingToDo
-            {
-                self.say(
-                    index,
-                    "Another load has brought in these files meanwhile".into(),
-                );
-                return Ok(Flow::NothingToDo);
+            let flow = self.task(index, task).await;
+            match flow.map_err(|failure| self.explain(failure).during(name.title()))? {
+                Flow::Continue => {}
+                Flow::Skip(tasks) => remaining.by_ref().take(tasks).for_each(drop),
+                Flow::NothingToDo => {
+                    self.say(index, "Another load has done this meanwhile".into());
+                    return Ok(Flow::NothingToDo);
+                }
             }
+        }
+        if name == StepName::Verify && self.plan.logical.comparing.is_some() {
+            return self.conclude_comparison(index).await;
         }
         if name == StepName::Verify && self.plan.logical.stepwise {
             self.report.forecast = Some(self.counters.forecast(self.plan));
@@ -171,6 +178,24 @@ impl Executor<'_> {
             Action::Trim { index, repeats } => self.trim(step, sql, index, repeats).await?,
             Action::ShowTrim { index } => self.show_trim(step, task, index).await?,
             Action::Check { expect, code } => self.check(step, task, code, expect).await?,
+            Action::Gate { tasks } => {
+                if self.ask::<u64>(task).await? == 0 {
+                    if self.report.steps[step].name == StepName::Verify {
+                        self.say(step, task.purpose.clone());
+                    }
+                    return Ok(Flow::Skip(tasks));
+                }
+            }
+            Action::Compare => return self.compare(step, task).await,
+            Action::Describe(detail) => self.describe(task, detail).await?,
+            Action::Keep(moment) => {
+                let rows = i128::from(session.execute(sql).await?);
+                self.counters.table.growth_kept +=
+                    if moment == Moment::After { rows } else { -rows };
+            }
+            Action::CountUndo => self.count_undo(step, task).await?,
+            Action::CountOverwritten => self.count_overwritten(step, task).await?,
+
             Action::FindDuplicates => self.find_duplicates(step, task).await?,
             Action::CountRepeats => self.count_repeats(step, task).await?,
             Action::CountDiffering => {
@@ -228,6 +253,8 @@ impl Executor<'_> {
             }
             RowOutcome::Present => format!("Skipped {amount} that the table has the key of"),
             RowOutcome::Older => format!("Skipped {amount} older than the table's"),
+            RowOutcome::Sound => format!("Left alone {amount} that the table has as it should"),
+            RowOutcome::PutBack => format!("Put back {amount} that only looked the same"),
             RowOutcome::Deleted => format!("Deleted {amount}"),
             RowOutcome::Updated => format!("Updated {amount}"),
             RowOutcome::Inserted => format!("Inserted {amount}"),

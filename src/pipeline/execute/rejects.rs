@@ -1,5 +1,6 @@
 //! The rejects file: one JSON object a line, for each value that was not loaded as it came.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -7,6 +8,10 @@ use tokio::fs::{File, OpenOptions};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::model::error::{Code, Error, Result, Setting};
+use crate::model::load::rejects::RejectedRows;
+
+/// As many as a person would page through.
+pub const MAX_REJECTS_READ: usize = 10_000;
 
 /// Created at the first reject, and removed again unless its load may have committed.
 #[derive(Default)]
@@ -94,9 +99,15 @@ pub struct Reject {
     pub original: serde_json::Value,
 }
 
+impl Reject {
+    /// Otherwise its row was loaded, with NULL for the value.
+    pub fn is_whole_row(&self) -> bool {
+        self.action == "rejected"
+    }
+}
+
 /// As many as a person would page through, and whether those are all.
 pub async fn read(path: &Path) -> Result<(Vec<Reject>, bool)> {
-    const MAX_REJECTS_READ: usize = 10_000;
     const MAX_BYTES: usize = 64 << 20;
     let reading = async {
         let mut lines = BufReader::new(File::open(path).await?).lines();
@@ -111,11 +122,31 @@ pub async fn read(path: &Path) -> Result<(Vec<Reject>, bool)> {
         }
         Ok((rejects, true))
     };
-    reading.await.map_err(|cause: std::io::Error| {
-        Error::new(
-            Code::RejectsFile,
-            format!("cannot read {}: {cause}", path.display()),
-        )
-        .hint("A rejects file is on the machine that ran the load, and only its owner may read it.")
-    })
+    reading.await.map_err(|cause| unreadable(path, cause))
+}
+
+fn unreadable(path: &Path, cause: std::io::Error) -> Error {
+    Error::new(
+        Code::RejectsFile,
+        format!("cannot read {}: {cause}", path.display()),
+    )
+    .hint("A rejects file is on the machine that ran the load, and only its owner may read it.")
+}
+
+/// The rows that the file lists as rejected, file by file.
+pub async fn rejected_rows(path: &Path) -> Result<Vec<RejectedRows>> {
+    let reading = async {
+        let mut lines = BufReader::new(File::open(path).await?).lines();
+        let mut files: BTreeMap<String, RejectedRows> = BTreeMap::new();
+        while let Some(line) = lines.next_line().await? {
+            let reject: Reject = serde_json::from_str(&line)?;
+            if reject.is_whole_row() {
+                let file = files.entry(reject.object.clone()).or_default();
+                file.uri = reject.object;
+                file.rows.insert(reject.row);
+            }
+        }
+        Ok(files.into_values().collect())
+    };
+    reading.await.map_err(|cause| unreadable(path, cause))
 }

@@ -99,10 +99,8 @@ impl Executor<'_> {
             match piece {
                 RewriteEvent::Rows(passed) => {
                     self.counters
-                        .rejects
-                        .append(rejects_path.as_deref(), &passed.rejects)
+                        .set_aside(rejects_path.as_deref(), &passed)
                         .await?;
-                    self.counters.rejected += passed.rejected;
                     job.tell(Event::Progress(progress.after(passed.rows, passed.rows)));
                 }
                 RewriteEvent::File(file) => {

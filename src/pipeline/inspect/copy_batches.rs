@@ -173,7 +173,17 @@ impl Inspection<'_> {
                     .filter(travels_as_text)
                     .map(|&column| format!("{} in {name}", rules.column(column).name)),
             );
-            copy_plan::combine(&mut batches, batch);
+            // A comparison counts by batch, so it keeps files apart while they are few, and
+            // partitions always.
+            let follows_alike =
+                index > 0 && chosen.files[index - 1].partition == chosen.files[index].partition;
+            match batches.len().checked_sub(1) {
+                _ if !rules.compares() => copy_plan::combine(&mut batches, 0, batch),
+                Some(last) if follows_alike && chosen.files.len() > MAX_COPIES => {
+                    copy_plan::combine(&mut batches, last, batch)
+                }
+                _ => batches.push(batch),
+            }
         }
 
         if !too_big_for_text.is_empty() {
@@ -186,7 +196,12 @@ impl Inspection<'_> {
             self.findings
                 .push(Finding::refusal(Code::Overflow, message, hint));
         }
-        let scratch = self.context.settings.scratch.as_ref();
+        let settings = &self.context.settings;
+        // A read-only dunnage still compares, and writes nothing to S3 for it.
+        let scratch = settings
+            .scratch
+            .as_ref()
+            .filter(|_| !(settings.read_only && rules.compares()));
         if !reasons.is_empty() {
             let message = format!(
                 "{} cannot be copied as written",

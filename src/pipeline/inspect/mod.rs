@@ -4,16 +4,18 @@
 mod collisions;
 mod copy_batches;
 mod guards;
+mod keeping;
 mod omissions;
 mod planning;
 mod repeats;
 mod restoring;
 
-pub use self::omissions::incoming_partitions;
+pub use self::omissions::{Replace, incoming_partitions};
 use super::loaded_files::{self, LoadedFiles};
 use super::rows::{self, ScanSummary};
 use crate::context::{Context, Job};
 use crate::model::error::{Error, Finding, Result, Setting};
+use crate::model::load::compare::Comparing;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::{Delete, Measure, Mode, Write};
 use crate::model::load::rules::Rules;
@@ -22,6 +24,7 @@ use crate::model::source::location::Location;
 use crate::model::source::object::ShortNames;
 use crate::model::source::snapshot::{Source, SourceFile};
 use crate::model::text::plural;
+use crate::pipeline::plan::Following;
 use crate::pipeline::plan::Plan;
 use crate::pipeline::report::LoadReport;
 use crate::pipeline::request::LoadRequest;
@@ -46,6 +49,8 @@ pub struct Prepared {
     pub measure: Measure,
     /// Whether to take files as new although the ledger has seen them.
     pub reload: bool,
+    pub comparing: Option<Comparing>,
+    pub follows: Option<Following>,
     /// What `prepare` itself has found.
     pub findings: Vec<Finding>,
 }
@@ -91,7 +96,10 @@ pub async fn inspect(
     inspection.guard_coverage(&prepared).await?;
     let chosen = inspection.skip_loaded_files(&prepared).await?;
     let scan = inspection.scan_files(&prepared, &chosen).await?;
-    let plan = inspection.build_plan(prepared, chosen, scan).await?;
+    let stated_retention = prepared.spec.as_ref().and_then(|spec| spec.keep_undo);
+    let mut plan = inspection.build_plan(prepared, chosen, scan).await?;
+    inspection.count_undo(&mut plan).await?;
+    inspection.plan_keeping(&mut plan, stated_retention).await?;
     inspection.run_guards(&plan).await?;
     inspection.warn_of_collisions(&plan).await?;
     plan.conclude(dialect, inspection.findings, request, inspection.report)

@@ -37,6 +37,13 @@ pub struct Replace<'a> {
     pub job: &'a Job,
 }
 
+/// Files that are not being read, and whose rows the table may have.
+pub struct LeftOut {
+    pub reason: String,
+    /// Some of them, where they were found beside the others and not left out by a filter.
+    pub files: Vec<Location>,
+}
+
 /// The parts that a manifest lists beside some of `files`, and that are not there as it lists
 /// them.
 pub fn broken_manifests(coverage: &Coverage, files: &[SourceFile]) -> Option<Finding> {
@@ -116,6 +123,27 @@ pub fn incoming_partitions(rules: &Rules, files: &[SourceFile]) -> Result<Vec<Pa
 
 impl Replace<'_> {
     pub async fn omissions(&self) -> Result<Vec<Finding>> {
+        let left_out = self.left_out(self.rules.is(Mode::ReplacePartition)).await?;
+        let reasons = self
+            .flaws()
+            .into_iter()
+            .chain(left_out.map(|left_out| left_out.reason));
+        Ok(reasons.map(replacing::partial_replace).collect())
+    }
+
+    /// The files that the whole source has, or `by_partition` the same partitions, and that are not
+    /// being read.
+    pub async fn left_out(&self, by_partition: bool) -> Result<Option<LeftOut>> {
+        if !by_partition {
+            return self.rest_of_source().await;
+        }
+        let files = self.rest_of_partitions().await?;
+        let reason = format!("the same partitions also hold {}", some_of(&files));
+        Ok((!files.is_empty()).then_some(LeftOut { reason, files }))
+    }
+
+    /// Signs that the files themselves are not all that their writer meant.
+    pub fn flaws(&self) -> Vec<String> {
         let coverage = &self.snapshot.coverage;
         let mut reasons = Vec::new();
         let mut say = |start: &str, names: Vec<&str>| {
@@ -141,22 +169,7 @@ impl Replace<'_> {
             "Spark's log also lists",
             expired.map(|promised| promised.file.name()).collect(),
         );
-        if self.rules.is(Mode::ReplacePartition) {
-            say(
-                "the same partitions also hold",
-                self.rest_of_partitions()
-                    .await?
-                    .iter()
-                    .map(Location::as_str)
-                    .collect(),
-            );
-        } else {
-            reasons.extend(self.rest_of_source().await?);
-        }
-        Ok(reasons
-            .into_iter()
-            .map(replacing::partial_replace)
-            .collect())
+        reasons
     }
 
     /// What the schema file excludes is no data, so is not missed.
@@ -174,18 +187,24 @@ impl Replace<'_> {
         self.snapshot.coverage.skipped_as(EXCLUDED).filter(is_data)
     }
 
-    async fn rest_of_source(&self) -> Result<Option<String>> {
+    async fn rest_of_source(&self) -> Result<Option<LeftOut>> {
+        let chosen = |reason: String| {
+            Ok(Some(LeftOut {
+                reason,
+                files: Vec::new(),
+            }))
+        };
         let Selection {
             partitions, days, ..
         } = &self.snapshot.coverage.selection;
         if !partitions.is_empty() || days.is_some() {
-            return Ok(Some("a filter chooses only part of the source".into()));
+            return chosen("a filter chooses only part of the source".into());
         }
         if let excluded @ 1.. = self.excluded().count() {
-            return Ok(Some(format!(
+            return chosen(format!(
                 "an exclusion leaves out {}",
                 plural(excluded, "file")
-            )));
+            ));
         }
         let whole = self.snapshot.coverage.stated_source.as_ref();
         let others: Vec<&ListEntry> = self
@@ -200,7 +219,7 @@ impl Replace<'_> {
                 || !partition_of(self.rules, &root.partition()).is_empty()
         };
         if let Some(part) = others.iter().map(|root| root.location()).find(is_part) {
-            return Ok(Some(format!("{part} is only part of the table's source")));
+            return chosen(format!("{part} is only part of the table's source"));
         }
         let named: Vec<&Location> = others
             .iter()
@@ -208,11 +227,12 @@ impl Replace<'_> {
             .filter(|it| !it.is_folder())
             .collect();
         let neighbour = self.neighbour_of(&named).await?;
-        Ok(neighbour.map(|file| {
-            format!(
+        Ok(neighbour.map(|file| LeftOut {
+            reason: format!(
                 "the same folder also holds {}, with rows for this table",
                 file.name()
-            )
+            ),
+            files: vec![file],
         }))
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{FilesToRead, Inspection, Prepared, restoring};
 use crate::model::error::Result;
 use crate::model::load::ledger::Trimmed;
-use crate::model::load::mode::{Measure, Mode, Write};
+use crate::model::load::mode::{Measure, Write};
 use crate::model::load::plan::{LogicalPlan, Trim};
 use crate::model::load::row_stats::ColumnRowStats;
 use crate::model::load::rules::Rules;
@@ -42,11 +42,9 @@ impl Inspection<'_> {
             .plan_repeat_check(&prepared, &chosen.files, loaded, &scan)
             .await?;
 
-        let keys_have_nulls = prepared
-            .rules
-            .key
-            .iter()
-            .any(|&index| may_be_null(&prepared, &scan, index));
+        let mut with_nulls = Vec::from_iter(scan.supplied());
+        with_nulls
+            .retain(|&index| may_be_null(&prepared, &scan, index) || !scan.is_in_every_file(index));
         let Prepared {
             id,
             rules,
@@ -58,6 +56,8 @@ impl Inspection<'_> {
             creates,
             measure,
             reload,
+            comparing,
+            follows,
             ..
         } = prepared;
         let measured = measure == Measure::Local;
@@ -69,6 +69,15 @@ impl Inspection<'_> {
                 possible_trims(&rules, &scan)
             },
             rows: scan.row_stats.surviving(),
+            has_strays: scan
+                .row_stats
+                .columns
+                .values()
+                .any(|column| column.off_folder.count > 0),
+            may_overwrite: follows
+                .as_ref()
+                .is_some_and(|follows| follows.may_overwrite),
+            keeping: None,
             groups: scan.groups,
             stepwise: self.request.is_stepwise(),
             ledger_schema: self.context.settings.ledger_schema.clone(),
@@ -77,7 +86,8 @@ impl Inspection<'_> {
             write,
             creates,
             measured,
-            keys_have_nulls,
+            with_nulls,
+            comparing,
             repeat_check,
             copy_plan,
         };
@@ -94,6 +104,7 @@ impl Inspection<'_> {
             names,
             file_stats: scan.file_stats,
             row_stats: scan.row_stats,
+            follows,
         })
     }
 }
@@ -114,7 +125,7 @@ pub(super) fn may_be_null(prepared: &Prepared, scan: &ScanSummary, index: usize)
 /// statements of their own, so one that lacks a column counts only where a key may have rows in
 /// several.
 fn partial_columns(rules: &Rules, scan: &ScanSummary) -> Vec<usize> {
-    if !rules.is(Mode::Merge) {
+    if !rules.merges {
         return Vec::new();
     }
     let in_some_records = |index: &usize| {

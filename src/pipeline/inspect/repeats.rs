@@ -89,14 +89,5 @@ fn compared_columns(suspicion: Suspicion, prepared: &Prepared, scan: &ScanSummar
         _ if columns.is_empty() => columns.extend(scan.supplied()),
         _ => {}
     }
-    let with_nulls = columns
-        .iter()
-        .copied()
-        .filter(|index| may_be_null(index) || !scan.is_in_every_file(*index))
-        .collect();
-    RepeatCheck {
-        suspicion,
-        columns,
-        with_nulls,
-    }
+    RepeatCheck { suspicion, columns }
 }

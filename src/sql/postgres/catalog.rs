@@ -7,6 +7,7 @@ use crate::sql::rows::catalog::{
     CatalogColumn, ColumnRow, FactRow, KeyRow, SideEffectRow, TableRow, ViewRow,
 };
 use crate::sql::rows::ledger::GrantRow;
+use crate::sql::rows::ledger::KeepingFactRow;
 use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query, Syntax};
 
 /// A recursive query for the table and all that inherit from it.
@@ -230,6 +231,24 @@ WHERE n.nspname = {} AND c.relname = 'loads' AND p.privilege_type IN ('SELECT', 
 GROUP BY 1",
         self.literal(schema)
     );
+        Some(query.into())
+    }
+
+    fn keeping_facts(&self, table_id: u32) -> Option<Query<KeepingFactRow>> {
+        let query = sql!(
+            "SELECT fact, CASE WHEN grantee <> 0 THEN pg_catalog.pg_get_userbyid(grantee) END AS \
+             grantee
+FROM (
+  SELECT 'reader' AS fact, p.grantee FROM pg_catalog.pg_class c,
+    pg_catalog.aclexplode(coalesce(c.relacl, pg_catalog.acldefault('r', c.relowner))) p
+  WHERE c.oid = {table_id} AND p.privilege_type = 'SELECT'
+  UNION SELECT 'default', p.grantee
+  FROM pg_catalog.pg_default_acl, pg_catalog.aclexplode(defaclacl) p
+  WHERE defaclobjtype = 'r' AND pg_catalog.pg_get_userbyid(defaclrole) = current_user
+  UNION SELECT 'published', 0 FROM pg_catalog.pg_publication WHERE puballtables) facts
+WHERE pg_catalog.pg_get_userbyid(grantee) <> current_user ORDER BY 1, 2",
+            table_id
+        );
         Some(query.into())
     }
 

@@ -10,9 +10,12 @@ use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::lengths::Unit;
 use crate::model::load::restore::Widened;
+use crate::model::load::undo::Keeping;
 use crate::model::schema::engine::Engine;
+use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 use crate::sql::Fragment;
+use crate::sql::fragment::{grantee, list, quoted_table};
 
 /// PostgreSQL's dialect.
 #[derive(Debug, Clone, Copy)]
@@ -89,6 +92,47 @@ impl Syntax for Postgres {
         )
     }
 
+    /// Each value goes by its text, which drops the blanks that a CHAR is padded with.
+    fn fingerprint(&self, values: &[(Fragment, &ColumnType)]) -> Fragment {
+        let texts = values.iter().map(|(value, ty)| self.as_text(value, ty));
+        sql!("md5(ROW({})::text)", list(texts))
+    }
+
+    fn row_version(&self) -> Option<&'static str> {
+        Some("xmin")
+    }
+
+    /// The policy follows the table's rights as they change. It names the table by number, since a
+    /// name would keep the table from being dropped.
+    fn protect(&self, keeping: &Keeping, table: &Table) -> Vec<Fragment> {
+        let kept = quoted_table(&keeping.table.name);
+        let users =
+            |users: &[Option<String>]| list(users.iter().map(|user| grantee(user.as_deref())));
+        let mut statements = vec![sql!("ALTER TABLE {kept} ENABLE ROW LEVEL SECURITY", kept)];
+        if !keeping.default_grantees.is_empty() {
+            statements.push(sql!(
+                "REVOKE ALL ON {kept} FROM {}",
+                users(&keeping.default_grantees),
+                kept
+            ));
+        }
+        if !keeping.readers.is_empty() {
+            statements.push(sql!(
+                "GRANT SELECT ON {kept} TO {}",
+                users(&keeping.readers),
+                kept
+            ));
+            statements.push(sql!(
+                "CREATE POLICY readers ON {kept} FOR SELECT USING ((
+  SELECT has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
+    AND NOT row_security_active(oid) FROM pg_catalog.pg_class WHERE oid = {}))",
+                table.summary.id,
+                kept
+            ));
+        }
+        statements
+    }
+
     fn now(&self) -> &'static str {
         "clock_timestamp()"
     }
@@ -101,6 +145,10 @@ impl Syntax for Postgres {
 SELECT WHERE set_config('enable_hashagg', (current_setting('server_version_num')::integer >= \
     130000)::text, true) IS NULL",
         )
+    }
+
+    fn hashing(&self) -> Option<&'static str> {
+        Some("SET LOCAL work_mem = '128MB'")
     }
 
     fn probes(&self, table: &Fragment) -> Vec<Probe> {

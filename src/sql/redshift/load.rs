@@ -19,9 +19,11 @@ use crate::sql::{BEGIN, Fragment, LoadSql, Syntax};
 impl LoadSql for Redshift {
     fn steps(&self, plan: &LogicalPlan) -> Vec<Step> {
         let copy_plan = plan.copy_plan.as_ref().filter(|_| !plan.groups.is_empty());
-        let name = copy_plan
-            .map(|copy_plan| sql!("dunnage_stage_{}", copy_plan.tag))
-            .unwrap_or_default();
+        let name = plan
+            .copy_plan
+            .as_ref()
+            .map(|copy_plan| sql!("dunnage_stage_{}", copy_plan.tag));
+        let name = name.unwrap_or_default();
         let writer = Writer {
             plan,
             syntax: self,

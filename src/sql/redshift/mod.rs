@@ -12,9 +12,12 @@ use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::lengths::Unit;
 use crate::model::load::restore::Widened;
+use crate::model::load::undo::Keeping;
 use crate::model::schema::engine::{Engine, MAX_TEXT_BYTES};
+use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 use crate::sql::Fragment;
+use crate::sql::fragment::Joined;
 
 /// Redshift's dialect.
 #[derive(Debug, Clone, Copy)]
@@ -116,6 +119,29 @@ impl Syntax for Redshift {
             limit,
             whole
         )
+    }
+
+    /// Each value is hashed first, since no text may be longer than 65,535 bytes.
+    fn fingerprint(&self, values: &[(Fragment, &ColumnType)]) -> Fragment {
+        let hashed = |(value, ty): &(Fragment, &ColumnType)| {
+            let text = match ty {
+                ColumnType::Super => sql!("json_serialize({value})", value),
+                ColumnType::Varbyte(_) => sql!("to_hex({value})", value),
+                ColumnType::Unsupported(_) => sql!("{value}::varchar", value),
+                _ => self.as_text(value, ty),
+            };
+            sql!("coalesce(md5({text}), '-')", text)
+        };
+        sql!("md5({})", values.iter().map(hashed).joined(" || "))
+    }
+
+    fn row_version(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Nobody is given the use of their schema.
+    fn protect(&self, _: &Keeping, _: &Table) -> Vec<Fragment> {
+        Vec::new()
     }
 
     fn now(&self) -> &'static str {

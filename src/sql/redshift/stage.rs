@@ -10,6 +10,7 @@ use crate::model::load::plan::{Action, Task};
 use crate::model::load::rules::DEBEZIUM_PLACEHOLDER;
 use crate::model::schema::engine::MAX_TEXT_BYTES;
 use crate::model::schema::types::ColumnType;
+use crate::model::source::object::RowPosition;
 use crate::model::text::plural;
 use crate::sql::fragment::list;
 use crate::sql::shared::writer::{GROUP, KEPT, POSITION_COLUMN, Writer, task};
@@ -272,10 +273,12 @@ fn insert_into_stage(
         }
     });
     let (targets, values): (Vec<usize>, Vec<Fragment>) = copied.chain(constants).unzip();
-    let earlier: u64 = copy_plan.batches[..index]
-        .iter()
-        .map(|earlier| earlier.rows)
-        .sum();
+    // COPY does not say which file a row came from, so they all go by the batch's first.
+    let earlier = RowPosition {
+        object: batch.objects[0],
+        row: 0,
+    }
+    .packed();
 
     sql!(
         "INSERT INTO {} ({POSITION_COLUMN}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER \

@@ -9,6 +9,8 @@ rows! {
         pub has_ledger: bool,
 /// Version 1 had no such table.
 pub has_runs: bool,
+        /// Nor this one.
+        pub has_rejects: bool,
     }
 
     /// A table's loads in short. A load is given by its number, and none by 0.
@@ -32,8 +34,7 @@ pub has_runs: bool,
         pub etag: String,
         pub row_count: u64,
         pub partition_values: String,
-        pub ordinal: u64,
-        pub is_replay: bool,
+        pub ordinal: u64, pub mode: String, pub skipped_rows: bool,
     }
 
     /// A file that one load read.
@@ -47,7 +48,7 @@ pub has_runs: bool,
     }
 
     /// A committed load.
-    pub struct LoadRow {
+    pub struct LoadRow { pub table_id: u32, pub ordinal: u64,
         pub load_id: String,
         pub table_name: String,
         pub mode: String,
@@ -85,11 +86,42 @@ pub has_runs: bool,
         pub padded: bool,
     }
 
-    /// A column that a restore put back.
-    pub struct RestoreRow {
-        pub restore_id: String,
+    /// What a restore, a retry or an undo did about an earlier load.
+    pub struct SequelRow {
+        pub sequel_id: String,
+        pub mode: String,
         pub load_id: String,
+        /// Restored or corrected, and otherwise empty.
         pub column_name: String,
+        pub is_undone: bool,
+    }
+
+    /// A load that has been undone, and its undo, by their numbers.
+    pub struct UndoneRow {
+        pub load_ordinal: u64,
+        pub undo_ordinal: u64,
+        pub had_deleted: bool,
+    }
+
+    /// Why a load's rejected rows need no retry.
+    pub struct DismissalRow {
+        pub load_id: String,
+        pub reason: String,
+    }
+
+    /// Some of the rows that a load set aside from one file.
+    pub struct RejectedRow {
+        pub uri: String,
+        pub file_rows: u64,
+        pub row_numbers: String,
+    }
+
+    /// Somebody who may read a table (`reader`) or is given rights on new ones (`default`), or
+    /// that new tables are `published`.
+    pub struct KeepingFactRow {
+        pub fact: String,
+        /// `None` for everybody.
+        pub grantee: Option<String>,
     }
 
     /// A load into the same table as a trimmed one.

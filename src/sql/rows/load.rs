@@ -1,10 +1,50 @@
 //! The rows that the tasks of a load give, where they give more than a count.
 
+use crate::model::checks::sequence::Stream;
+use crate::model::load::undo::UndoCounts;
 rows! {
     /// For `Action::CountRowsInScope`: the rows of one partition, or of the whole table.
     pub struct ScopeCountRow {
         pub scope_index: usize,
         pub row_count: u64,
+    }
+
+    /// For `Action::Compare`, and for counts by file and by partition.
+    pub struct DifferenceCountRow {
+        pub kind: String,
+        /// The file's index or the partition's name, and otherwise empty.
+        pub part: String,
+        pub row_count: u64,
+    }
+
+    /// For `Detail::ByColumn`: the rows that differ in the same columns.
+    pub struct ChangedColumnsRow {
+        /// One for each column of the files.
+        pub marks: String,
+        pub row_count: u64,
+    }
+
+    /// For `Detail::Examples`.
+    pub struct ExampleRow {
+        pub kind: String,
+        pub row_position: Option<i64>,
+        pub marks: String,
+        pub in_file: Stream,
+        pub in_table: Stream,
+    }
+
+    /// For `Action::CountUndo`.
+    pub struct UndoCountRow {
+        pub deleted: u64,
+        pub updated: u64,
+        pub inserted: u64,
+        pub conflicts: u64,
+    }
+
+    /// The rows that a load kept from before it wrote, and from afterwards.
+    pub struct KeptCountRow {
+        pub former: u64,
+        pub written: u64,
     }
 
     /// For `Action::Measure`: a column's values that are too long.
@@ -38,5 +78,23 @@ rows! {
         /// Of all keys with this outcome.
         pub value_count: u64,
         pub key_text: String,
+    }
+}
+
+impl From<UndoCountRow> for UndoCounts {
+    fn from(
+        UndoCountRow {
+            deleted,
+            updated,
+            inserted,
+            conflicts,
+        }: UndoCountRow,
+    ) -> Self {
+        Self {
+            deleted,
+            updated,
+            inserted,
+            conflicts,
+        }
     }
 }

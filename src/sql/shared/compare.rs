@@ -8,7 +8,7 @@ use crate::sql::Fragment;
 use crate::sql::fragment::{Joined, list};
 
 /// A value in a form that has an equality, and the type of that form.
-fn comparable(writer: Writer, index: usize, value: Fragment) -> (Fragment, ColumnType) {
+pub fn comparable(writer: Writer, index: usize, value: Fragment) -> (Fragment, ColumnType) {
     match &writer.column(index).ty {
         ty @ (ColumnType::Json
         | ColumnType::Super
@@ -22,32 +22,39 @@ fn stored(writer: Writer, index: usize) -> Fragment {
     comparable(writer, index, sql!("t.{}", writer.name(index))).0
 }
 
+/// As [`comparable`], and text equals only what is the same byte for byte.
+pub fn exact(writer: Writer, index: usize, value: Fragment) -> (Fragment, ColumnType) {
+    match comparable(writer, index, value) {
+        (text, ty @ ColumnType::Varchar(_)) => (sql!("({})", writer.syntax.exact(&text)), ty),
+        other => other,
+    }
+}
+
+/// Whether the staged row gives this column another value than the row `t` has. It is never NULL.
+pub fn differs(writer: Writer, index: usize) -> Fragment {
+    let staged = writer.staged(index);
+    let stored = sql!("t.{}", writer.name(index));
+    let given = writer.gives(index).or(writer.supplies(index));
+    sql!(
+        "NOT coalesce({} = {}, {staged} IS NULL AND {stored} IS NULL){}",
+        exact(writer, index, staged.clone()).0,
+        exact(writer, index, stored.clone()).0,
+        given
+            .map(|given| sql!(" AND {given}", given))
+            .unwrap_or_default(),
+        staged,
+        stored
+    )
+}
+
 /// For an append with a key, which is about to skip them.
 pub fn count_differing(writer: Writer) -> Option<Task> {
     let plan = writer.plan;
-    let differs = |index: usize| {
-        let ours = comparable(writer, index, writer.staged(index)).0;
-        let theirs = stored(writer, index);
-        let is_same = sql!(
-            "{ours} = {theirs} OR ({ours} IS NULL AND {theirs} IS NULL)",
-            ours,
-            theirs
-        );
-        let supplied = writer
-            .supplies(index)
-            .map(|condition| sql!(" AND {condition}", condition))
-            .unwrap_or_default();
-        sql!(
-            "CASE WHEN {is_same} THEN 0 ELSE 1 END = 1{supplied}",
-            is_same,
-            supplied
-        )
-    };
     let values = plan
         .columns()
         .into_iter()
         .filter(|index| !plan.rules.key.contains(index));
-    let differences: Vec<Fragment> = values.map(differs).collect();
+    let differences: Vec<Fragment> = values.map(|index| differs(writer, index)).collect();
     (plan.rules.is(Mode::Append) && !differences.is_empty()).then(|| {
         let query = writer.count_matched(differences.joined("\n   OR "));
         task(
@@ -71,14 +78,12 @@ pub fn count_repeats(writer: Writer, check: &RepeatCheck) -> Task {
     let same = |&index: &usize| {
         let ours = sql!("s.dunnage_{index}", index);
         let theirs = stored(writer, index);
-        // Plain equality can use the table's indexes.
-        if check.with_nulls.contains(&index) {
-            writer
-                .syntax
-                .null_safe_equals(&theirs, &ours, &staged(index).1)
-        } else {
-            sql!("{theirs} = {ours}", theirs, ours)
-        }
+        writer.equals(
+            &theirs,
+            &ours,
+            &staged(index).1,
+            writer.plan.with_nulls.contains(&index),
+        )
     };
     let sql = sql!(
         "SELECT coalesce(sum(least(dunnage_copies, dunnage_stored)), 0) FROM (

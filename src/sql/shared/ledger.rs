@@ -1,17 +1,19 @@
 //! The ledger's tables, and the statements on them. Rows are only ever added.
 
+use super::rejects::create_rejects;
 use super::runs::{create_runs, latest, moment};
 use crate::model::choice::Choice;
-use crate::model::load::ledger::{
-    LEDGER_VERSION, LoadFilter, LoadRecord, LoadedObject, Restoration, RowCounts,
-};
+use crate::model::load::ledger::UndoneLoad;
+use crate::model::load::ledger::{LEDGER_VERSION, LoadFilter, LoadRecord, LoadedObject, RowCounts};
 use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::LogicalPlan;
 use crate::model::schema::table::Table;
 use crate::sql::fragment::{Ident, Joined, list};
+use crate::sql::rows::ledger::SequelRow;
 use crate::sql::rows::ledger::{
-    LedgerPresenceRow, LedgerSummaryRow, LoadRow, ObjectRow, ReplacedPartitionRow, RestoreRow,
-    SeenObjectRow, TrimRow,
+    LedgerPresenceRow, LedgerSummaryRow, LoadRow, ObjectRow, ReplacedPartitionRow, SeenObjectRow,
+    TrimRow,
 };
 use crate::sql::{Fragment, Query, Syntax};
 
@@ -21,15 +23,39 @@ pub const ROWS_PER_INSERT: usize = 500;
 // Queries list the modes that they count, so that a kind of write which is added later is left out
 // until somebody decides otherwise.
 const PLAIN_LOADS: &str = "'append', 'merge', 'replace', 'replace-partition'";
-pub const INSERTING_ROWS: &str = "'append', 'merge', 'replace', 'replace-partition', 'replay'";
+pub const INSERTING_ROWS: &str =
+    "'append', 'merge', 'replace', 'replace-partition', 'replay', 'repair', 'retry'";
+
+/// The condition that the load in `load_id` has not been undone.
+pub fn stands(schema: &Ident) -> Fragment {
+    sql!(
+        "load_id NOT IN (SELECT r.load_id FROM {schema}.restores r
+    JOIN {schema}.loads u ON u.load_id = r.restore_id WHERE u.mode = 'undo')",
+        schema
+    )
+}
+
+/// The same, as a further condition on the loads of one table, whose undone loads are known.
+fn and_standing(undone: &[UndoneLoad]) -> Fragment {
+    undone
+        .iter()
+        .map(|undone| sql!(" AND ordinal <> {}", undone.load))
+        .collect()
+}
 
 /// What [`LedgerSql::record_load`] will send, before the counts are known.
 pub fn record_outline(plan: &LogicalPlan) -> Fragment {
     let schema = Ident::new(&plan.ledger_schema);
     let trims = (!plan.trims.is_empty()).then_some("trims");
-    let tables = ["loads", "objects"]
+    let follows = matches!(
+        plan.rules.kind,
+        LoadKind::Restore | LoadKind::Undo | LoadKind::Retry
+    );
+    let tables = ["loads"]
         .into_iter()
-        .chain(plan.restoring().map(|_| "restores").or(trims));
+        .chain(plan.undoing().is_none().then_some("objects"))
+        .chain(trims.filter(|_| plan.restoring().is_none()))
+        .chain(follows.then_some("restores"));
     let inserts: Vec<Fragment> = tables
         .map(|table| sql!("INSERT INTO {schema}.{table} VALUES (…)", schema, table))
         .collect();
@@ -71,10 +97,11 @@ pub trait LedgerSql: Syntax {
         sql!(
             "SELECT count(*) > 0 AS has_schema,
   count(CASE WHEN c.relname = 'ledger_version' THEN 1 END) > 0 AS has_ledger,
-  count(CASE WHEN c.relname = 'runs' THEN 1 END) > 0 AS has_runs
+  count(CASE WHEN c.relname = 'runs' THEN 1 END) > 0 AS has_runs,
+  count(CASE WHEN c.relname = 'rejects' THEN 1 END) > 0 AS has_rejects
 FROM pg_catalog.pg_namespace n
 LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname IN ('ledger_version', \
-    'runs')
+    'runs', 'rejects')
 WHERE n.nspname = {}",
             self.literal(schema)
         )
@@ -90,7 +117,7 @@ WHERE n.nspname = {}",
     }
 
     fn create_ledger(&self, schema: &str, with_schema: bool) -> Vec<Fragment> {
-        let runs = create_runs(self, schema);
+        let added = [create_runs(self, schema), create_rejects(self, schema)];
         let schema = Ident::new(schema);
         let text = |bytes: u32| text_type(self, bytes);
         let id = text(64);
@@ -168,7 +195,7 @@ WHERE n.nspname = {}",
         with_schema
             .then(|| sql!("CREATE SCHEMA {schema}", schema))
             .into_iter()
-            .chain([runs])
+            .chain(added)
             .chain(tables)
             .collect()
     }
@@ -186,25 +213,43 @@ WHERE n.nspname = {}",
         ]
     }
 
-    fn ledger_summary(&self, schema: &str, table: &Table) -> Query<LedgerSummaryRow> {
+    /// That a load found the table empty says nothing once the rows that an earlier one deleted
+    /// have been put back.
+    fn ledger_summary(
+        &self,
+        schema: &str,
+        table: &Table,
+        undone: &[UndoneLoad],
+    ) -> Query<LedgerSummaryRow> {
+        let refilled = undone.iter().filter(|undone| undone.had_deleted);
+        let refilled = refilled.map(|UndoneLoad { load, undo, .. }| {
+            sql!(" AND ordinal NOT BETWEEN {load} AND {undo}", load, undo)
+        });
         sql!(
-            "SELECT count(CASE WHEN mode IN ({PLAIN_LOADS}) THEN 1 END) AS load_count,
-  coalesce(max(CASE WHEN found_empty THEN ordinal END), 0) AS last_found_empty,
-  coalesce(max(CASE WHEN mode = 'replace' THEN ordinal END), 0) AS last_replace
+            "SELECT count(CASE WHEN mode IN ({PLAIN_LOADS}){standing} THEN 1 END) AS load_count,
+  coalesce(max(CASE WHEN found_empty{} THEN ordinal END), 0) AS last_found_empty,
+  coalesce(max(CASE WHEN mode = 'replace'{standing} THEN ordinal END), 0) AS last_replace
 FROM {}.loads WHERE {}",
+            refilled.collect::<Fragment>(),
             Ident::new(schema),
             loads_into(self, table.summary.id, &table.name().to_string()),
+            standing = and_standing(undone),
             PLAIN_LOADS
         )
         .into()
     }
 
-    fn replaced_partitions(&self, schema: &str, table: &Table) -> Query<ReplacedPartitionRow> {
+    fn replaced_partitions(
+        &self,
+        schema: &str,
+        table: &Table,
+        undone: &[UndoneLoad],
+    ) -> Query<ReplacedPartitionRow> {
         sql!(
             "SELECT min(uri) AS any_uri, max(ordinal) AS last_ordinal\nFROM {} \
              AND mode = 'replace-partition' GROUP BY \
              partition_values",
-            objects_of_table(self, schema, table)
+            objects_of_table(self, schema, table) + &and_standing(undone)
         )
         .into()
     }
@@ -216,12 +261,13 @@ FROM {}.loads WHERE {}",
         table: &Table,
         since: u64,
         folder: Option<&str>,
+        undone: &[UndoneLoad],
     ) -> Query<SeenObjectRow> {
         sql!(
             "SELECT uri, size, etag, row_count, partition_values, ordinal, \
-             mode = 'replay' AS is_replay\nFROM {}\n  AND mode IN ({INSERTING_ROWS}) \
+             mode, rows_skipped > 0 AS skipped_rows\nFROM {}\n  AND mode IN ({INSERTING_ROWS}) \
              AND ordinal >= {since}{} ORDER BY ordinal",
-            objects_of_table(self, schema, table),
+            objects_of_table(self, schema, table) + &and_standing(undone),
             folder
                 .map(|folder| sql!(" AND position({} IN uri) = 1", self.literal(folder)))
                 .unwrap_or_default(),
@@ -332,20 +378,28 @@ FROM {schema}.loads WHERE {same_table}",
                 unit
             )
         });
-        let restores = record.restores.iter().map(
-            |Restoration {
-                 load_id, column, ..
-             }| {
-                sql!(
-                    "INSERT INTO {schema}.restores (restore_id, load_id, \
-                     column_name)\nVALUES ({id}, {}, {})",
-                    self.literal(load_id),
-                    self.literal(column),
-                    schema,
-                    id
-                )
-            },
-        );
+        // A retry and an undo are tied to their load as a restore is, by a row without a column
+        // unless a value was corrected.
+        let restored = record
+            .restores
+            .iter()
+            .map(|done| (&done.load_id, done.column.as_str()));
+        let followed = record.follows.iter().flat_map(|load_id| {
+            let corrected = record.corrected.iter().map(String::as_str);
+            [""].into_iter()
+                .chain(corrected)
+                .map(move |column| (load_id, column))
+        });
+        let restores = restored.chain(followed).map(|(load_id, column)| {
+            sql!(
+                "INSERT INTO {schema}.restores (restore_id, load_id, column_name)\nVALUES ({id}, \
+                 {}, {})",
+                self.literal(load_id),
+                self.literal(column),
+                schema,
+                id
+            )
+        });
         [load]
             .into_iter()
             .chain(objects)
@@ -361,10 +415,21 @@ FROM {schema}.loads WHERE {same_table}",
             LoadFilter::All => Fragment::default(),
             LoadFilter::Only(id) => sql!("WHERE load_id = {} ", self.literal(&id.to_string())),
             LoadFilter::LossyOrReplacing(since) => sql!(
-                "WHERE committed_at >= {}\n  AND (found_empty OR mode = 'replace' OR \
-                 rows_rejected > 0 OR load_id IN (SELECT load_id FROM {schema}.trims)) ",
+                "WHERE {stands} AND (committed_at >= {}
+  AND (found_empty OR mode = 'replace' OR load_id IN (SELECT load_id FROM {schema}.trims))
+  OR load_id IN (SELECT load_id FROM (
+    SELECT load_id, rows_rejected, ordinal, max(CASE WHEN found_empty OR mode = 'replace'
+      THEN ordinal ELSE 0 END) OVER (PARTITION BY table_name, table_id) AS fresh_start
+    FROM {schema}.loads WHERE {stands}) standing
+    WHERE rows_rejected > 0 AND ordinal >= fresh_start)) ",
                 moment(self, since),
+                stands = stands(&schema),
                 schema
+            ),
+            LoadFilter::After(load) => sql!(
+                "WHERE {} AND ordinal > {} ",
+                loads_into(self, load.table_id, &load.table),
+                load.ordinal
             ),
             LoadFilter::Runs(filter) => sql!(
                 "WHERE load_id IN (SELECT load_id FROM {}) ",
@@ -378,7 +443,8 @@ FROM {schema}.loads WHERE {same_table}",
             ),
         };
         sql!(
-            "SELECT load_id, table_name, mode, to_char(committed_at, \
+            "SELECT load_id, table_name, table_id, ordinal, mode, \
+             to_char(committed_at, \
              'YYYY-MM-DD\"T\"HH24:MI:SS.US\"Z\"') AS committed_time,
   database_user, operator,
   rows_read, rows_loaded, rows_rejected, rows_skipped, rows_updated, rows_deleted, files, \
@@ -404,12 +470,16 @@ FROM {schema}.loads {filter}ORDER BY committed_at DESC, ordinal DESC LIMIT \
     }
 
     /// Those of these loads, and those by them.
-    fn restores(&self, schema: &str, load_ids: &[&str]) -> Query<RestoreRow> {
+    fn sequels(&self, schema: &str, load_ids: &[&str]) -> Query<SequelRow> {
         let ids = list(load_ids.iter().map(|id| self.literal(id)));
+        let schema = Ident::new(schema);
         sql!(
-            "SELECT restore_id, load_id, column_name FROM {}.restores WHERE load_id IN ({ids}) \
-             OR restore_id IN ({ids}) ORDER BY 1, 3",
-            Ident::new(schema),
+            "SELECT r.restore_id AS sequel_id, l.mode, r.load_id, r.column_name,
+  NOT l.{} AS is_undone
+FROM {schema}.restores r JOIN {schema}.loads l ON l.load_id = r.restore_id
+WHERE r.load_id IN ({ids}) OR r.restore_id IN ({ids}) ORDER BY 1, 4",
+            stands(&schema),
+            schema,
             ids
         )
         .into()

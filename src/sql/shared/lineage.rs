@@ -1,16 +1,31 @@
 //! What the ledger says of the loads around a trimmed one.
 
 use super::ledger::INSERTING_ROWS;
+use super::ledger::{loads_into, stands};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
+use crate::model::schema::table::Table;
 use crate::sql::fragment::Ident;
 use crate::sql::rows::ledger::OtherLoadRow;
+use crate::sql::rows::ledger::UndoneRow;
 use crate::sql::{Query, Syntax};
 
 impl<S: Syntax> LineageSql for S {}
 
-/// The ledger's queries for a restore.
+/// The ledger's queries about which loads have written over which.
 pub trait LineageSql: Syntax {
+    fn undone_loads(&self, schema: &str, table: &Table) -> Query<UndoneRow> {
+        sql!(
+            "SELECT l.ordinal AS load_ordinal, u.ordinal AS undo_ordinal, l.rows_deleted > 0 AS \
+             had_deleted
+FROM (SELECT load_id, ordinal FROM {schema}.loads WHERE mode = 'undo' AND {}) u
+JOIN {schema}.restores r ON r.restore_id = u.load_id
+JOIN {schema}.loads l ON l.load_id = r.load_id",
+            loads_into(self, table.summary.id, &table.name().to_string()),
+            schema = Ident::new(schema)
+        )
+        .into()
+    }
     /// The other loads that wrote rows to this one's table, oldest first. The table goes by its
     /// name, since widening may give it a new id.
     fn other_loads(&self, schema: &str, load: &LoadId) -> Query<OtherLoadRow> {
@@ -22,8 +37,10 @@ pub trait LineageSql: Syntax {
 FROM {schema}.loads l JOIN {schema}.loads o ON o.table_name = l.table_name \
     AND o.load_id <> l.load_id
 WHERE l.load_id = {} AND o.mode IN ({INSERTING_ROWS}) AND o.rows_loaded > 0
+  AND o.{}
 ORDER BY 4, o.committed_at, o.ordinal",
             self.literal(&load.to_string()),
+            stands(&Ident::new(schema)),
             schema = Ident::new(schema),
             INSERTING_ROWS
         )
@@ -38,10 +55,11 @@ ORDER BY 4, o.committed_at, o.ordinal",
             "SELECT l.load_id FROM {schema}.loads l JOIN {schema}.objects o ON o.load_id = l.load_id
 LEFT JOIN (SELECT table_id, uri, max(ordinal) AS latest FROM {schema}.loads \
     JOIN {schema}.objects USING (load_id)
-  WHERE table_name = {table} AND mode IN ('merge', 'replace-partition') GROUP BY 1, 2) again
+  WHERE table_name = {table} AND mode IN ('merge', 'replace-partition', 'repair') AND {stands}
+  GROUP BY 1, 2) again
   ON again.table_id = l.table_id AND again.uri = o.uri
 WHERE l.table_name = {table} GROUP BY 1 HAVING min(CASE WHEN again.latest > l.ordinal THEN 1 \
-    ELSE 0 END) = 1", schema, table)
+    ELSE 0 END) = 1", stands = stands(&schema), schema, table)
         .into()
     }
 }

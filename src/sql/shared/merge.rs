@@ -1,6 +1,7 @@
 //! What a merge leaves alone: values that a record does not give, and rows that are newer than the
 //! record.
 
+use crate::model::load::compare::Comparing;
 use super::writer::{KEPT, POSITION_COLUMN, Writer, task, where_all};
 use crate::model::error::Code;
 use crate::model::load::mode::{BadRecords, Write};
@@ -124,15 +125,17 @@ WHERE dunnage_rank > 1",
         .then(|| task("Note the earlier rows of each key", Action::Run, sql))
 }
 
+/// Gives each staged row what the earlier rows of its key have, and it leaves out.
+pub fn completions(writer: Writer) -> Vec<Task> {
+    let partial = writer.plan.partial.iter().enumerate();
+    partial
+        .filter_map(|(nth, &index)| complete(writer, nth, index))
+        .collect()
+}
+
 /// What comes before a merge's writes, with the lock held.
 pub fn preparations(writer: Writer) -> Vec<Task> {
-    let mut tasks: Vec<Task> = writer
-        .plan
-        .partial
-        .iter()
-        .enumerate()
-        .filter_map(|(nth, &index)| complete(writer, nth, index))
-        .collect();
+    let mut tasks = completions(writer);
     tasks.extend(new_rows_are_whole(writer));
     tasks.extend(writer.is_newer("t").map(|newer| {
         task(
@@ -150,7 +153,9 @@ fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
     let name = writer.name(index);
     let stage = writer.stage;
     let superseded = writer.superseded();
-    let stored = writer.is_newer("t").zip(writer.plan.rules.latest_by);
+    // Where the whole source is compared, no other file can have given the table its value.
+    let has_every_file = writer.plan.comparing.as_ref().is_some_and(Comparing::has_every_file);
+    let stored = writer.is_newer("t").zip(writer.plan.rules.latest_by).filter(|_| !has_every_file);
     let (join, is_current) = stored
         .map(|(newer, latest_by)| {
             let join = sql!(
@@ -192,6 +197,17 @@ WHERE dunnage_turn = 1 AND dunnage_last = {POSITION_COLUMN} AND substring({KEPT}
         Action::Run,
         sql,
     ))
+}
+
+/// For a retry of a merge whose rows do not say which is the newer.
+pub fn count_overwritten(writer: Writer) -> Option<Task> {
+    writer.plan.may_overwrite.then(|| {
+        task(
+            "No row would write over one of a later load",
+            Action::CountOverwritten,
+            writer.count_matched("true".into()),
+        )
+    })
 }
 
 fn new_rows_are_whole(writer: Writer) -> Vec<Task> {

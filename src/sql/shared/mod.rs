@@ -2,11 +2,16 @@
 
 mod accepted;
 mod compare;
+mod diff;
+mod keep;
 mod ledger;
 mod lineage;
 mod merge;
 pub mod publish;
+mod rejects;
+mod removal;
 mod runs;
+mod undo;
 
 mod restore;
 mod scans;
@@ -14,8 +19,10 @@ pub mod verify;
 pub mod writer;
 
 use self::accepted::AcceptedSql;
+use self::keep::KeptSql;
 use self::ledger::LedgerSql;
 use self::lineage::LineageSql;
+use self::rejects::RejectsSql;
 use self::runs::RunsSql;
 use self::scans::ScanSql;
 use self::writer::Writer;
@@ -27,6 +34,7 @@ use crate::model::schema::types::ColumnType;
 use crate::sql::fragment::{Ident, Joined, list, quoted_table};
 use crate::sql::rows::catalog::TableNameRow;
 use crate::sql::rows::load::ScopeCountRow;
+use crate::sql::rows::load::UndoCountRow;
 use crate::sql::{Cells, Fragment, Query};
 
 /// Something that a load relies on. The statements are run, and the query has to give `expected`.
@@ -45,7 +53,11 @@ pub struct Privilege {
 }
 
 /// The statements that need nothing of a dialect but its [`Syntax`].
-pub trait SharedSql: LedgerSql + RunsSql + LineageSql + AcceptedSql + ScanSql {
+pub trait SharedSql:
+    LedgerSql + RunsSql + LineageSql + AcceptedSql + ScanSql + KeptSql + RejectsSql
+{
+    /// Counts what an undo would do, and writes nothing. `None` for another kind of write.
+    fn count_undo(&self, plan: &LogicalPlan) -> Option<Query<UndoCountRow>>;
     fn table_by_id(&self, table_id: u32) -> Query<TableNameRow>;
 
     /// The tables that have every one of these columns, whatever their case.
@@ -85,13 +97,21 @@ pub trait SharedSql: LedgerSql + RunsSql + LineageSql + AcceptedSql + ScanSql {
 }
 
 impl<S: Syntax> SharedSql for S {
+    fn count_undo(&self, plan: &LogicalPlan) -> Option<Query<UndoCountRow>> {
+        let writer = Writer {
+            plan,
+            syntax: self,
+            stage: &Fragment::default(),
+        };
+        Some(undo::preview(writer, plan.undoing()?).into())
+    }
     fn tables_with(&self, columns: &[String]) -> Query<TableNameRow> {
         sql!(
             "SELECT n.nspname AS schema_name, c.relname AS table_name
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid
 WHERE c.relkind IN ('r', 'p') AND n.nspname NOT IN ('pg_catalog', 'information_schema')
-  AND lower(a.attname) IN ({})
+  AND c.relname NOT LIKE 'kept%until%' AND lower(a.attname) IN ({})
 GROUP BY 1, 2 HAVING count(*) >= {} ORDER BY 1, 2",
             list(
                 columns

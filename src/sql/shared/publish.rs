@@ -3,6 +3,7 @@
 use super::ledger::record_outline;
 use super::writer::{KeyMatch, Writer, task, where_all};
 use super::{compare, merge};
+use super::{diff, keep, undo};
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::{Action, RowOutcome, Side, Task};
 use crate::sql::COMMIT;
@@ -32,6 +33,23 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
             Action::CountRowsInScope(Side::Table),
             writer.count_in_scope(Side::Table),
         ));
+    }
+    if let Some(comparing) = &plan.comparing {
+        tasks.extend(diff::narrow(writer, comparing));
+    }
+    tasks.extend(merge::count_overwritten(writer));
+    tasks.extend(
+        plan.keeping
+            .iter()
+            .flat_map(|keeping| keep::before(writer, keeping)),
+    );
+    if let Some(comparing) = &plan.comparing {
+        tasks.extend(diff::delete_surplus(writer, comparing));
+    }
+    if let Some(undoing) = plan.undoing() {
+        tasks.extend(undo::writes(writer, undoing));
+    }
+    if plan.delete != Delete::Nothing {
         // Never TRUNCATE: Redshift's commits, and PostgreSQL's shows older snapshots an empty
         // table.
         let delete = sql!(
@@ -46,6 +64,11 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
         ));
     }
     tasks.extend(writes);
+    tasks.extend(
+        plan.keeping
+            .iter()
+            .map(|keeping| keep::after(writer, keeping)),
+    );
     let record = record_outline(plan);
     tasks.push(task(
         "Check that read = loaded + rejected + skipped, and write the ledger",
@@ -77,7 +100,7 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
     let preparations = match writer.plan.write {
         Write::UpdateAndInsert => merge::preparations(writer),
         Write::AbsentKeys => Vec::from_iter(compare::count_differing(writer)),
-        Write::AllRows | Write::Restore(_) => Vec::new(),
+        Write::AllRows | Write::Restore(_) | Write::Undo(_) => Vec::new(),
     };
     preparations
         .into_iter()
@@ -138,19 +161,10 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
 
 fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
     let columns = &written_columns(writer, group);
-    let explicit_ids = columns
-        .iter()
-        .any(|&index| writer.column(index).sequence.is_some());
     let rows = writer.staged_rows(Some(group), absent.unwrap_or(KeyMatch::All));
     let sql = sql!(
-        "INSERT INTO {} ({}){}\nSELECT {}\nFROM {} s{}",
-        writer.table(),
-        writer.names(columns),
-        if explicit_ids {
-            " OVERRIDING SYSTEM VALUE"
-        } else {
-            ""
-        },
+        "{}\nSELECT {}\nFROM {} s{}",
+        writer.insert_into(columns),
         list(columns.iter().map(|&index| writer.inserted(index))),
         writer.stage,
         where_all(

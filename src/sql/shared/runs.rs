@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::ledger::text_type;
 use crate::model::load::run::{Run, RunFilter};
+use crate::sql::fragment::grantee;
 use crate::sql::fragment::{Ident, Joined, list};
 use crate::sql::{Fragment, Query, Syntax};
 
@@ -64,17 +65,26 @@ pub trait RunsSql: Syntax {
         create_runs(self, schema)
     }
 
-    /// Without a user, to everybody. Whoever may record runs may prune them.
-    fn grant_runs(&self, schema: &str, user: Option<&str>, may_record: bool) -> Fragment {
+    /// On one of the tables that a ledger may have gained. Without a user, to everybody. Whoever
+    /// may record runs may prune them.
+    fn grant_added(
+        &self,
+        schema: &str,
+        table: &'static str,
+        user: Option<&str>,
+        may_record: bool,
+    ) -> Fragment {
+        let rights = match (may_record, table) {
+            (false, _) => "SELECT",
+            (true, "runs") => "SELECT, INSERT, DELETE",
+            (true, _) => "SELECT, INSERT",
+        };
         sql!(
-            "GRANT {} ON {}.runs TO {}",
-            if may_record {
-                "SELECT, INSERT, DELETE"
-            } else {
-                "SELECT"
-            },
+            "GRANT {rights} ON {}.{table} TO {}",
             Ident::new(schema),
-            user.map_or(sql!("PUBLIC"), |user| Ident::new(user).into())
+            grantee(user),
+            rights,
+            table
         )
     }
 

@@ -34,7 +34,7 @@ fn instant(time: Timestamp) -> Fragment {
     ))
 }
 
-fn during(table: &Table, time: Option<&TimeColumn>, window: Window) -> Vec<Fragment> {
+pub(super) fn during(table: &Table, time: Option<&TimeColumn>, window: Window) -> Vec<Fragment> {
     let Some(time) = time else { return Vec::new() };
     let Window { since, until } = time.stored_window(window);
     let ends = [(">=", since), ("<", until)].into_iter();

@@ -1,8 +1,10 @@
 //! The Verify step: the server's own word on the staged rows, independent of the client's.
 
+use super::diff;
 use super::writer::{POSITION_COLUMN, Writer, task, where_all};
 use super::{compare, merge};
 use crate::model::error::Code;
+use crate::model::load::mode::LoadKind;
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::{Action, Forecast, RowOutcome, Side, Task};
 use crate::model::schema::table::Sample;
@@ -39,7 +41,10 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
         return super::restore::verify(writer, restoring);
     }
     let mut tasks = vec![every_row(writer)];
-    tasks.extend(value_checks(writer));
+    let writes = plan.rules.kind != LoadKind::Diff;
+    if writes {
+        tasks.extend(value_checks(writer));
+    }
     tasks.extend(writer.in_scope(Side::Stage).map(|scope| {
         no_row(
             writer,
@@ -56,6 +61,11 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
             .iter()
             .map(|check| compare::count_repeats(writer, check)),
     );
+    if let Some(comparing) = &plan.comparing {
+        tasks.extend(diff::verify(writer, comparing));
+        return tasks;
+    }
+    tasks.extend(merge::count_overwritten(writer));
     // Rows that will be skipped cannot clash.
     if plan.write != Write::AbsentKeys {
         tasks.extend(
@@ -216,6 +226,25 @@ fn one_row_per_key(
         Action::Count(RowOutcome::Duplicate),
         repeats,
     ));
+    // Counting is far quicker than sorting, and most files repeat no key. The table of superseded
+    // rows has to exist either way.
+    if writer.plan.partial.is_empty() {
+        let repeated = sql!(
+            "SELECT count(*) FROM (SELECT 1 AS one FROM {stage} s GROUP BY {} HAVING count(*) > \
+             1) repeated",
+            writer.staged_list(&rules.key),
+            stage
+        );
+        let purpose = format!("No key ({}) is staged twice", rules.key_names().join(", "));
+        tasks.insert(
+            0,
+            task(
+                purpose,
+                Action::Gate { tasks: tasks.len() },
+                writer.with_memory(repeated),
+            ),
+        );
+    }
     tasks
 }
 

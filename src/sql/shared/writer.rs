@@ -3,6 +3,7 @@
 use crate::model::load::mode::{Delete, Partition};
 use crate::model::load::plan::{Action, LogicalPlan, Side, Step, StepName, Task};
 use crate::model::schema::table::Column;
+use crate::model::schema::types::ColumnType;
 use crate::sql::fragment::{Ident, Joined, SafeSql, list, quoted_table};
 use crate::sql::{Fragment, Syntax};
 
@@ -21,7 +22,8 @@ pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<Fragment>
     }
 }
 
-/// The steps of the staged route, from their tasks. A restore has nothing to trim.
+/// The steps of the staged route, from their tasks. A restore has nothing to trim, and a diff
+/// nothing to publish.
 pub fn staged_steps(writer: Writer, tasks: [Vec<Task>; 4]) -> Vec<Step> {
     let names = [
         StepName::Stage,
@@ -34,7 +36,7 @@ pub fn staged_steps(writer: Writer, tasks: [Vec<Task>; 4]) -> Vec<Step> {
         .zip(tasks)
         .map(|(name, tasks)| Step { name, tasks });
     steps
-        .filter(|step| step.name != StepName::Trim || writer.plan.restoring().is_none())
+        .filter(|step| writer.plan.rules.kind.has(step.name))
         .collect()
 }
 
@@ -131,7 +133,7 @@ impl<'a> Writer<'a> {
     /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined
     /// apart.
     pub fn key_matches(self) -> &'static [KeyMatch] {
-        if self.plan.keys_have_nulls {
+        if self.plan.keys_have_nulls() {
             &[KeyMatch::WithoutNulls, KeyMatch::WithNulls]
         } else {
             &[KeyMatch::All]
@@ -157,7 +159,7 @@ impl<'a> Writer<'a> {
             .joined(joiner)
     }
 
-    fn has_null(self, side: impl SafeSql) -> Fragment {
+    pub fn has_null(self, side: impl SafeSql) -> Fragment {
         sql!(
             "({})",
             self.each_key(" OR ", |index| sql!(
@@ -203,7 +205,7 @@ impl<'a> Writer<'a> {
 
     /// One condition for rows with and without NULLs.
     pub fn any_same_key(self, target: impl SafeSql) -> Fragment {
-        if !self.plan.keys_have_nulls {
+        if !self.plan.keys_have_nulls() {
             return self.same_key(target, KeyMatch::All);
         }
         self.each_key(" AND ", |index| {
@@ -289,7 +291,84 @@ impl<'a> Writer<'a> {
         .collect()
     }
 
-    fn in_partition(self, partition: &Partition, side: Side) -> Fragment {
+    /// Lets the server hash a large join or grouping in memory.
+    pub fn with_memory(self, statement: Fragment) -> Fragment {
+        match self.syntax.hashing() {
+            Some(setting) => sql!("{setting};\n{statement}", setting, statement),
+            None => statement,
+        }
+    }
+
+    /// A name for another temporary table of this load.
+    pub fn temporary(self, name: &'static str) -> Fragment {
+        sql!("{}_{name}", self.stage, name)
+    }
+
+    /// Of these columns of `row`.
+    pub fn fingerprint(
+        self,
+        row: impl SafeSql,
+        columns: impl IntoIterator<Item = usize>,
+    ) -> Fragment {
+        let value = |index: usize| {
+            (
+                sql!("{row}.{}", self.name(index), row),
+                &self.column(index).ty,
+            )
+        };
+        self.syntax
+            .fingerprint(&columns.into_iter().map(value).collect::<Vec<_>>())
+    }
+
+    /// Conditions under which two of the table's rows, or copies of them, have the same key.
+    pub fn same_stored_key(self, left: impl SafeSql, right: impl SafeSql) -> Vec<Fragment> {
+        let same = |&index: &usize| {
+            let name = self.name(index);
+            let Column { nullable, ty, .. } = self.column(index);
+            self.equals(
+                &sql!("{left}.{name}", left, name),
+                &sql!("{right}.{name}", right, name),
+                ty,
+                *nullable,
+            )
+        };
+        self.plan.rules.key.iter().map(same).collect()
+    }
+
+    /// Plain equality, which can use the table's indexes, unless a value `may_be_null`.
+    pub fn equals(
+        self,
+        left: &Fragment,
+        right: &Fragment,
+        ty: &ColumnType,
+        may_be_null: bool,
+    ) -> Fragment {
+        if may_be_null {
+            self.syntax.null_safe_equals(left, right, ty)
+        } else {
+            sql!("{left} = {right}", left, right)
+        }
+    }
+
+    /// The start of an INSERT of these columns, whose values stand even where the table has a
+    /// sequence for them.
+    pub fn insert_into(self, columns: &[usize]) -> Fragment {
+        let explicit_ids = columns
+            .iter()
+            .any(|&index| self.column(index).sequence.is_some());
+        sql!(
+            "INSERT INTO {} ({}){}",
+            self.table(),
+            self.names(columns),
+            if explicit_ids {
+                " OVERRIDING SYSTEM VALUE"
+            } else {
+                ""
+            }
+        )
+    }
+
+    pub fn in_partition(self, partition: &Partition, side: Side) -> Fragment {
         let terms = partition.iter().map(|(name, value)| {
             let column = match (side, self.plan.rules.table.position(name)) {
                 (Side::Stage, Some(index)) => self.staged(index),

@@ -7,10 +7,13 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::gaps::ask_window;
+use super::load_run::LoadRun;
 use super::period_files::PeriodFiles;
 use crate::model::checks::periods::{Interval, NamedPeriods, Period, PeriodNumber, Volume};
 use crate::model::checks::window::Window;
 use crate::model::schema::names::TableRef;
+use crate::model::source::selection::Days;
+use crate::model::source::snapshot::FileSelection;
 use crate::model::text::{age, plural, rough};
 use crate::ops::check::calendar::{Calendar, CalendarRequest};
 use crate::tui::actions::{Action, Motion};
@@ -246,7 +249,7 @@ impl Screen for Completeness {
         let for_period: &[Action] = if self.periods().is_empty() {
             &[]
         } else {
-            &[Action::Files, Action::NextOdd]
+            &[Action::Files, Action::Diff, Action::NextOdd]
         };
         let decision: &[Action] = match self.periods().get(self.selected) {
             Some(period) if period.accepted.is_some() => &[Action::Reopen],
@@ -295,6 +298,20 @@ impl Screen for Completeness {
                     granularity,
                     number,
                 ))));
+            }
+            Action::Diff => {
+                let calendar = self.calendar.as_ref()?;
+                let period = calendar
+                    .granularity
+                    .window(calendar.periods.get(self.selected)?.number);
+                let days = Days::of(period).filter(|_| calendar.is_dated);
+                return Some(LoadRun::comparing(
+                    self.table.clone(),
+                    FileSelection {
+                        days,
+                        ..FileSelection::default()
+                    },
+                ));
             }
             Action::AcceptEmpty => {
                 let why = format!(

@@ -7,9 +7,11 @@ use super::lengths::LengthChart;
 use super::load_detail::LoadDetail;
 use super::load_form::LoadForm;
 use super::load_run::LoadRun;
+use super::rejects::RejectList;
 use super::table::TableDetail;
 use crate::model::error::Fix;
 use crate::model::load::run::Run;
+use crate::model::source::snapshot::FileSelection;
 use crate::ops::load::{LoadRequest, Operation};
 use crate::ops::profile::CompareWith;
 use crate::tui::screen::{ScreenCommand, Tab};
@@ -17,7 +19,8 @@ use crate::tui::screen::{ScreenCommand, Tab};
 pub fn go_to(fix: Fix) -> ScreenCommand {
     match fix {
         Fix::Reopen(id) => ScreenCommand::Show(Tab::History, Box::new(LoadDetail::new(id))),
-        Fix::Refill(table) => LoadForm::new(Some(table), None).reloading().show(),
+        Fix::Diff(table) => LoadRun::comparing(table, FileSelection::default()),
+        Fix::Rejects(load) => ScreenCommand::Show(Tab::History, Box::new(RejectList::new(load))),
         Fix::SchemaFile(file) => ScreenCommand::Push(Box::new(SchemaEditor::new(file))),
         Fix::Query(query) => ScreenCommand::OpenSql(query),
         Fix::Load { table, source } => LoadForm::new(Some(table), source).inspect_at_once(),
@@ -44,11 +47,13 @@ pub fn go_to(fix: Fix) -> ScreenCommand {
 /// Opens a failed run again with its own settings, and inspects it.
 pub fn take_up(run: &Run) -> Option<ScreenCommand> {
     Some(match LoadRequest::retrying(run) {
-        Some(request) if matches!(request.operation, Operation::Restore { .. }) => {
-            ScreenCommand::SetUpLoad(vec![
-                Box::new(LoadForm::new(None, None)),
-                Box::new(LoadRun::new(request)),
-            ])
+        Some(request)
+            if !matches!(
+                request.operation,
+                Operation::Load(_) | Operation::Replay { .. }
+            ) =>
+        {
+            LoadRun::at_once(request)
         }
         Some(request) => LoadForm::of(request).inspect_at_once(),
         // Without its settings, running at once could load something else than was meant.

@@ -8,12 +8,14 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::calendar::Completeness;
 use super::load_form::{LoadForm, names};
+use super::load_run::LoadRun;
 use crate::model::checks::gaps::{Gap, Status};
 use crate::model::checks::search::Search;
 use crate::model::checks::sequence::StreamRange;
 use crate::model::checks::window::Window;
 use crate::model::error::Code;
 use crate::model::schema::names::TableRef;
+use crate::model::source::snapshot::FileSelection;
 use crate::model::text::{count, plural, some_of};
 use crate::ops::gaps::Gaps;
 use crate::tui::actions::{Action, Motion};
@@ -144,6 +146,11 @@ impl GapList {
                 &format!("Repeated: {}", some_of(repeats)),
                 theme.warning,
             );
+            wrapped.key(
+                Action::Diff,
+                "compare with the files, and then repair",
+                draw_context,
+            );
         }
         for finding in &gaps.findings {
             let key = |action: Action| draw_context.keys.key(action);
@@ -217,6 +224,9 @@ impl Screen for GapList {
             if lacks_source { 0 } else { offers.len() },
             Action::ChooseSource,
         );
+        // Without a sequence, or with repeats, a diff is the way on.
+        let needs_diff = self.gaps.as_ref().is_none_or(|gaps| gaps.duplicate_ids > 0);
+        offers.insert(if needs_diff { 0 } else { offers.len() }, Action::Diff);
         offers.extend([
             Action::Calendar,
             Action::ChooseId,
@@ -293,6 +303,13 @@ impl Screen for GapList {
                 )
             }
             Action::Window => ask_window(&self.window),
+            Action::Diff => LoadRun::comparing(
+                self.table.clone(),
+                FileSelection {
+                    locations: self.search.sources.clone(),
+                    ..FileSelection::default()
+                },
+            ),
             Action::Calendar => {
                 ScreenCommand::Push(Box::new(Completeness::new(self.table.clone())))
             }

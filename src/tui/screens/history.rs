@@ -6,7 +6,8 @@ use ratatui::layout::Rect;
 
 use super::lengths::LengthChart;
 use super::load_detail::LoadDetail;
-use super::load_run::LoadRun;
+use super::load_detail::{act_on, offers_for};
+
 use crate::model::load::ledger::LoadRecord;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural};
@@ -65,7 +66,7 @@ impl Entry {
                 Row::plain(vec![
                     when,
                     load.table.clone(),
-                    load.mode.clone(),
+                    load.label(),
                     count(load.rows.loaded),
                     by,
                     changes.join(", "),
@@ -120,24 +121,22 @@ impl Screen for HistoryList {
     }
 
     fn offers(&self) -> Vec<Action> {
-        let own: &[Action] = match self.selected() {
-            Some(Entry::Load(load)) if load.unrestored().next().is_some() => &[
-                Action::Open,
-                Action::Restore,
-                Action::Handover,
-                Action::Filter,
-                Action::Copy,
-            ],
-            Some(Entry::Load(_)) => &[Action::Open, Action::Handover, Action::Filter, Action::Copy],
-            Some(Entry::Failure(copy)) if copy.data().is_some() => &[Action::Open],
-            _ => &[],
+        let own = match self.selected() {
+            Some(Entry::Load(load)) => [
+                vec![Action::Open],
+                offers_for(load),
+                vec![Action::Filter, Action::Copy],
+            ]
+            .concat(),
+            Some(Entry::Failure(copy)) if copy.data().is_some() => vec![Action::Open],
+            _ => Vec::new(),
         };
         let back: &[Action] = if self.only.is_some() {
             &[Action::Back]
         } else {
             &[]
         };
-        [own, back, &[Action::Refresh]].concat()
+        [&own, back, &[Action::Refresh]].concat()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
@@ -148,13 +147,8 @@ impl Screen for HistoryList {
             (Action::Open, Entry::Load(load)) => {
                 ScreenCommand::Push(Box::new(LoadDetail::new(load.load_id.parse().ok()?)))
             }
-            (Action::Handover, Entry::Load(load)) => {
-                ScreenCommand::Run(Request::Handover(load.load_id.parse().ok()?))
-            }
-            (Action::Restore, Entry::Load(load)) => {
-                LoadRun::restoring(load.table.parse().ok()?, load.load_id.parse().ok()?)
-            }
             (Action::Copy, Entry::Load(load)) => ScreenCommand::Copy(load.load_id.clone()),
+            (_, Entry::Load(load)) => act_on(load, action)?,
             (Action::Open, Entry::Failure(copy)) => ScreenCommand::Push(Box::new(
                 LengthChart::new(copy.data()?, CompareWith::Table(copy.table.parse().ok()?)),
             )),
@@ -202,6 +196,7 @@ impl Screen for HistoryList {
                 facts
                     .into_iter()
                     .chain(trims)
+                    .chain(load.sequels().into_iter().map(|sentence| ("", sentence)))
                     .chain([("command", load.command.clone())])
                     .collect()
             }

@@ -12,6 +12,7 @@ use crate::model::load::load_id::LoadId;
 use crate::model::load::run::Run;
 use crate::model::schema::names::TableRef;
 use crate::model::text::{count, plural, size};
+use crate::ops::load::{LoadRequest, Operation, RetryOperation};
 use crate::pipeline::commit_status::CommitStatus;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
@@ -51,6 +52,37 @@ impl LoadDetail {
     }
 }
 
+/// What can be done about a committed load, wherever it is shown.
+pub fn offers_for(load: &LoadRecord) -> Vec<Action> {
+    let offers = [
+        (Action::Restore, load.unrestored().next().is_some()),
+        (Action::Retry, load.can_be_retried()),
+        (Action::Undo, load.can_be_undone()),
+        (Action::Handover, true),
+        (Action::Rejects, load.rejects_file.is_some()),
+    ];
+    offers
+        .into_iter()
+        .filter_map(|(action, applies)| applies.then_some(action))
+        .collect()
+}
+
+pub fn act_on(load: &LoadRecord, action: Action) -> Option<ScreenCommand> {
+    let table = load.table.parse().ok()?;
+    let id: LoadId = load.load_id.parse().ok()?;
+    Some(match action {
+        Action::Restore => LoadRun::restoring(table, id),
+        Action::Retry => LoadRun::at_once(LoadRequest::new(
+            table,
+            Operation::Retry(RetryOperation::of(id)),
+        )),
+        Action::Undo => LoadRun::undoing(table, id),
+        Action::Handover => ScreenCommand::Run(Request::Handover(id)),
+        Action::Rejects => ScreenCommand::Push(Box::new(RejectList::new(id))),
+        _ => return None,
+    })
+}
+
 fn summarise(wrapped: &mut WrappedText, load: &LoadRecord, draw_context: &DrawContext) {
     let theme = draw_context.theme;
     wrapped.marked(
@@ -81,6 +113,9 @@ fn summarise(wrapped: &mut WrappedText, load: &LoadRecord, draw_context: &DrawCo
     load.restores
         .iter()
         .for_each(|done| wrapped.marked("✓", &done.sentence(), theme.good));
+    load.sequels()
+        .iter()
+        .for_each(|sentence| wrapped.marked("·", sentence, theme.faint));
     load.rejects_file.iter().for_each(|path| {
         wrapped.marked(
             "!",
@@ -112,7 +147,7 @@ impl Screen for LoadDetail {
                 .chain([Action::Back, Action::Refresh])
                 .collect();
         };
-        let rejects = load.rejects_file.as_ref().map(|_| Action::Rejects);
+
         let rest = [
             Action::NextPane,
             Action::Back,
@@ -120,32 +155,19 @@ impl Screen for LoadDetail {
             Action::Copy,
             Action::Refresh,
         ];
-        let restore = load.unrestored().next().map(|_| Action::Restore);
-        restore
-            .into_iter()
-            .chain([Action::Handover])
-            .chain(rejects)
-            .chain(rest)
-            .collect()
+        offers_for(load).into_iter().chain(rest).collect()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match action {
             Action::Back => ScreenCommand::Close,
             Action::TakeUp => super::fix::take_up(self.run.as_ref()?)?,
-            Action::Handover => ScreenCommand::Run(Request::Handover(self.id.clone())),
-            Action::Restore => {
-                LoadRun::restoring(self.record()?.table.parse().ok()?, self.id.clone())
-            }
-            Action::Rejects => ScreenCommand::Push(Box::new(RejectList::new(
-                self.record()?.rejects_file.clone()?.into(),
-            ))),
             Action::OpenSql => ScreenCommand::OpenSql(self.record()?.statements.clone()?),
             Action::Copy if self.sql.viewport.focused => {
                 ScreenCommand::Copy(self.record()?.statements.clone()?)
             }
             Action::Copy => ScreenCommand::Copy(self.record()?.command.clone()),
-            _ => return None,
+            _ => act_on(self.record()?, action)?,
         })
     }
 

@@ -38,6 +38,8 @@ pub enum Field {
     Measure,
     LockTimeout,
     ColumnOverflows,
+    MaxRejects,
+    KeepUndo,
     Window,
     Range,
     Id,
@@ -63,6 +65,8 @@ const OF_LOAD: &[Field] = &[
     Field::ColumnOverflows,
     Field::Measure,
     Field::LockTimeout,
+    Field::MaxRejects,
+    Field::KeepUndo,
 ];
 const OF_REPLAY: &[Field] = &[
     Field::Table,
@@ -79,6 +83,8 @@ const OF_REPLAY: &[Field] = &[
     Field::Scan,
     Field::Allow,
     Field::LockTimeout,
+    Field::MaxRejects,
+    Field::KeepUndo,
 ];
 
 pub fn fields(request: &LoadRequest) -> &'static [Field] {
@@ -192,6 +198,8 @@ impl Field {
             Self::Measure => "Measure",
             Self::LockTimeout => "Lock timeout",
             Self::Window => "Window",
+            Self::MaxRejects => "Max rejects",
+            Self::KeepUndo => "Undo for",
             Self::ColumnOverflows => "By column",
             Self::Range => "Range",
             Self::Id => "ID column",
@@ -224,6 +232,10 @@ impl Field {
                 "For text that is too long: COLUMN=trim, reject or fail, with spaces between."
             }
             Self::Step => "What the ID counts up by.",
+            Self::MaxRejects => {
+                "The most rows that may be set aside: a number, or a share such as 0.5%."
+            }
+            Self::KeepUndo => "How long it can be undone, such as 7d. With 0s, no rows are kept.",
             _ => return None,
         })
     }
@@ -262,6 +274,13 @@ impl Field {
             (Self::Step, Operation::Replay { search, .. }) => {
                 words(search.names.step.map(Step::size).as_slice())
             }
+            (Self::MaxRejects, Operation::Load(load)) => {
+                words(load.options.policies.max_rejects.as_slice())
+            }
+            (Self::MaxRejects, Operation::Replay { policies, .. }) => {
+                words(policies.max_rejects.as_slice())
+            }
+            (Self::KeepUndo, _) => words(request.keep_undo.as_slice()),
             (Self::Allow, _) => request
                 .allow
                 .iter()
@@ -319,12 +338,18 @@ impl Field {
                     length_of_time(text).ok_or_else(|| wrong("a length of time, such as 60s"))?;
                 request.lock_timeout = length.unsigned_abs();
             }
+            (Self::KeepUndo, _) => {
+                request.keep_undo = given.map(|text| text.parse()).transpose()?
+            }
             (Self::Allow, _) => match request.allow.iter().position(|guard| guard.word() == text) {
                 Some(at) => _ = request.allow.remove(at),
                 None => request.allow.extend(Waivable::from_word(text)),
             },
             _ => match (self, shared(request)) {
                 (Self::Source, Some(shared)) => *shared.sources = Vec::from_iter(given),
+                (Self::MaxRejects, Some(shared)) => {
+                    shared.policies.max_rejects = given.map(|text| text.parse()).transpose()?
+                }
                 (Self::Exclude, Some(shared)) => *shared.exclusions = parse_words(text)?,
                 _ => {}
             },
@@ -358,7 +383,7 @@ impl Field {
         let (policies, sources) = match &request.operation {
             Operation::Load(load) => (load.options.policies, files(load).locations.len()),
             Operation::Replay { search, policies } => (*policies, search.sources.len()),
-            Operation::Restore { .. } => (Policies::default(), 0),
+            _ => (Policies::default(), 0),
         };
         let text = self.text(request);
         let stated =
@@ -406,6 +431,14 @@ impl Field {
                 "1",
             ),
             (Self::Date, _) => shown("", "every day"),
+            (Self::MaxRejects, _) => stated(
+                spec.and_then(|spec| Some(spec.max_rejects?.to_string())),
+                "any number",
+            ),
+            (Self::KeepUndo, _) => stated(
+                spec.and_then(|spec| Some(spec.keep_undo?.to_string())),
+                "the environment's time, or a week",
+            ),
             (Self::ColumnOverflows, _) => shown("", "no column has a policy of its own"),
             (Self::Partition, _) => shown("", "all"),
             (Self::Window, _) => shown("", "all time"),

@@ -108,11 +108,6 @@ impl LoadForm {
         self
     }
 
-    pub fn reloading(mut self) -> Self {
-        Field::Reload.turn(&mut self.request, None, true);
-        self
-    }
-
     pub fn show(self) -> ScreenCommand {
         ScreenCommand::SetUpLoad(vec![Box::new(self)])
     }
@@ -271,7 +266,12 @@ impl Screen for LoadForm {
     }
 
     fn offers(&self) -> Vec<Action> {
-        vec![Action::Inspect, Action::Change, Action::Refresh]
+        let diff = (self.table.is_some() && !self.is_replay()).then_some(Action::Diff);
+        [Action::Inspect, Action::Change]
+            .into_iter()
+            .chain(diff)
+            .chain([Action::Refresh])
+            .collect()
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
@@ -280,8 +280,24 @@ impl Screen for LoadForm {
         let lacks_source = self.described.is_some() && self.shown(Field::Source).value.is_empty();
         match action {
             Action::Inspect if self.table.is_none() => self.change(Field::Table, true),
-            Action::Inspect if lacks_source => self.change(Field::Source, true),
+            Action::Inspect | Action::Diff if lacks_source => self.change(Field::Source, true),
             Action::Inspect => self.run().map(ScreenCommand::Push),
+            Action::Diff => {
+                let Operation::Load(load) = &self.request.operation else {
+                    return None;
+                };
+                let load = LoadOperation {
+                    source: load.source.clone(),
+                    options: load.options.clone(),
+                    ..LoadOperation::of(FileSelection::default())
+                };
+                let request = LoadRequest {
+                    table: self.table.clone()?,
+                    operation: Operation::Diff(load),
+                    ..self.request.clone()
+                };
+                Some(ScreenCommand::Push(Box::new(LoadRun::from_form(request))))
+            }
             Action::Change | Action::Move(Motion::Right) => self.change(field, true),
             Action::Move(Motion::Left) => self.change(field, false),
             Action::Move(motion) => {

@@ -10,7 +10,10 @@ use crate::tui::screen::DialogTopic;
 /// Those of the report's remedies that a key can apply, each with its action. Overruling guards is
 /// left to the screen, since it goes on with the same plan.
 pub fn offered(report: &LoadReport, request: &LoadRequest) -> Vec<(Action, Remedy)> {
-    if matches!(report.outcome, Outcome::Planned | Outcome::Committed) {
+    // A comparison's remarks have remedies too, though nothing has stopped.
+    let is_compared = report.comparison.is_some();
+    if report.outcome == Outcome::Committed || (report.outcome == Outcome::Planned && !is_compared)
+    {
         return Vec::new();
     }
     let with_action = |remedy: Remedy| {

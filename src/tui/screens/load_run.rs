@@ -13,11 +13,14 @@ use super::{WIDE, load_remedies, load_text};
 use crate::model::choice::Choice;
 use crate::model::error::{Finding, Remedy, SchemaFileOf, Setting, Waivable};
 use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::StepName;
 use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
+use crate::model::source::snapshot::FileSelection;
 use crate::model::text::plural;
 use crate::ops::alter_script::Alterations;
+use crate::ops::load::LoadOperation;
 use crate::ops::load::{LoadReport, LoadRequest, Operation, Outcome, RunMode, StepStatus};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
@@ -26,12 +29,14 @@ use crate::tui::jobs::{Answer, LoadHandle, Request};
 use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Pager, Pane, WrappedText};
 
-/// The screen of a running load, replay or restore.
+/// The screen of a load, or of another operation that takes a load's steps.
 pub struct LoadRun {
     request: LoadRequest,
     load: LoadHandle,
     report: LoadReport,
     working: bool,
+    /// Whether going back leads to the form that set it up.
+    is_from_form: bool,
     /// The step whose SQL is shown. One past the last shows how the load ended.
     shown: usize,
 
@@ -41,12 +46,15 @@ pub struct LoadRun {
 
 impl LoadRun {
     pub fn new(request: LoadRequest) -> Self {
-        let request = LoadRequest {
-            run: RunMode::Stepwise,
-            ..request
+        let run = if request.is_diff() {
+            RunMode::DryRun
+        } else {
+            RunMode::Stepwise
         };
+        let request = LoadRequest { run, ..request };
         let report = LoadReport::new(request.table.to_string(), None);
         Self {
+            is_from_form: matches!(request.operation, Operation::Load(_)),
             request,
             load: LoadHandle::default(),
             report,
@@ -58,15 +66,65 @@ impl LoadRun {
         }
     }
 
-    /// Goes to the Load tab, and inspects a restore there.
+    /// A diff of the files that a form has chosen for a load.
+    pub fn from_form(request: LoadRequest) -> Self {
+        Self {
+            is_from_form: true,
+            ..Self::new(request)
+        }
+    }
+
+    /// Goes to the Load tab, and inspects there an operation that has no form.
+    pub fn at_once(request: LoadRequest) -> ScreenCommand {
+        let run = Self::new(request);
+        ScreenCommand::SetUpLoad(vec![Box::new(LoadForm::new(None, None)), Box::new(run)])
+    }
+
     pub fn restoring(table: TableRef, load: LoadId) -> ScreenCommand {
         let operation = Operation::Restore {
             load,
             key: Vec::new(),
             reload: false,
         };
-        let run = Self::new(LoadRequest::new(table, operation));
-        ScreenCommand::SetUpLoad(vec![Box::new(LoadForm::new(None, None)), Box::new(run)])
+        Self::at_once(LoadRequest::new(table, operation))
+    }
+
+    pub fn undoing(table: TableRef, load: LoadId) -> ScreenCommand {
+        Self::at_once(LoadRequest::new(table, Operation::Undo { load }))
+    }
+
+    pub fn comparing(table: TableRef, files: FileSelection) -> ScreenCommand {
+        Self::at_once(LoadRequest::new(
+            table,
+            Operation::Diff(LoadOperation::of(files)),
+        ))
+    }
+
+    /// What can follow once it has ended.
+    fn sequels(&self) -> impl Iterator<Item = Action> {
+        let report = &self.report;
+        let is_committed = report.outcome == Outcome::Committed;
+        let differs = report
+            .comparison
+            .as_ref()
+            .is_some_and(|found| found.differs());
+        let is_kept = report
+            .way_back
+            .as_ref()
+            .is_some_and(|way_back| way_back.until.is_some());
+        let offers = [
+            (Action::Repair, self.request.is_diff() && differs),
+            (Action::Back, true),
+            (Action::Handover, is_committed),
+            (
+                Action::Rejects,
+                is_committed && report.rejects_file.is_some(),
+            ),
+            (Action::Undo, is_committed && is_kept),
+        ];
+        offers
+            .into_iter()
+            .filter_map(|(action, applies)| applies.then_some(action))
     }
 
     /// Where the load itself stands, as a value of `shown`.
@@ -92,17 +150,18 @@ impl LoadRun {
         self.shown = step;
         self.result = Pager::default();
         self.sql = Pager::default();
-        self.sql.viewport.focused = self
-            .report
-            .steps
-            .get(step)
-            .is_some_and(|step| step.status != StepStatus::Stopped && !step.tasks.is_empty());
+        self.sql.viewport.focused =
+            self.report.comparison.is_none()
+                && self.report.steps.get(step).is_some_and(|step| {
+                    step.status != StepStatus::Stopped && !step.tasks.is_empty()
+                });
     }
 
     /// Starts afresh, with whatever the request now says.
     fn inspect(&mut self) -> Request {
         *self = Self {
             working: true,
+            is_from_form: self.is_from_form,
             ..Self::new(self.request.clone())
         };
         Request::Inspect(self.load.clone(), Box::new(self.request.clone()))
@@ -230,11 +289,11 @@ impl LoadRun {
 
     fn strip(&self, draw_context: &DrawContext) -> Line<'static> {
         let theme = draw_context.theme;
+        let kind = LoadKind::of_verb(self.request.operation.verb());
         let planned: Vec<(StepName, StepStatus)> = match self.report.steps.as_slice() {
-            [inspect] => (StepName::ALL.into_iter().filter(|name| {
-                *name != StepName::Trim
-                    || !matches!(self.request.operation, Operation::Restore { .. })
-            }))
+            [inspect] => (StepName::ALL
+                .into_iter()
+                .filter(|name| kind.is_none_or(|kind| kind.has(*name))))
             .map(|name| {
                 (
                     name,
@@ -308,7 +367,8 @@ impl Screen for LoadRun {
         self.working = self.report.next_needs_no_answer();
         self.show(self.current());
         // Any of these may have changed the table, or the record of its runs.
-        (self.report.outcome != Outcome::Planned).then_some(ScreenCommand::Changed)
+        (self.report.outcome != Outcome::Planned && !self.request.is_diff())
+            .then_some(ScreenCommand::Changed)
     }
 
     fn offers(&self) -> Vec<Action> {
@@ -321,13 +381,9 @@ impl Screen for LoadRun {
         let alters = !(self.report.widenings.is_empty() && self.report.new_columns.is_empty());
         let alter_script = alters.then_some(Action::AlterScript);
         let Some(next) = self.report.next().map(|next| &self.report.steps[next]) else {
-            let handover = (self.report.outcome == Outcome::Committed).then_some(Action::Handover);
-            let rejects = self.report.rejects_file.as_ref().map(|_| Action::Rejects);
             return offers
                 .into_iter()
-                .chain([Action::Back])
-                .chain(handover)
-                .chain(rejects)
+                .chain(self.sequels())
                 .chain([Action::Copy])
                 .chain(alter_script)
                 .collect();
@@ -360,8 +416,8 @@ impl Screen for LoadRun {
     fn act(&mut self, action: Action, environment: &Environment) -> Option<ScreenCommand> {
         match action {
             Action::Back | Action::BackOut
-                if self.report.next().is_none()
-                    || !matches!(self.request.operation, Operation::Load(_)) =>
+                if (self.report.next().is_none() && !self.request.is_diff())
+                    || !self.is_from_form =>
             {
                 return Some(ScreenCommand::Return);
             }
@@ -376,14 +432,20 @@ impl Screen for LoadRun {
             Action::Publish => return Some(ScreenCommand::Ask(self.ask_to_publish(environment))),
             Action::Rejects => {
                 return Some(ScreenCommand::Push(Box::new(RejectList::new(
-                    self.report.rejects_file.clone()?,
+                    self.report.load_id.clone()?,
                 ))));
             }
+            Action::Repair => {
+                self.request = self.request.repairing()?;
+                return Some(ScreenCommand::Run(self.inspect()));
+            }
+            Action::Undo => return Some(Self::undoing(self.table(), self.report.load_id.clone()?)),
             Action::Exclude
             | Action::ChooseKey
             | Action::ChooseSource
             | Action::ChooseId
             | Action::MeasureThere
+            | Action::DeleteExtra
             | Action::Remedy => return self.begin_remedy(action),
             Action::AlterScript => {
                 return Some(ScreenCommand::Run(Request::AlterScript(vec![
@@ -483,6 +545,7 @@ impl Screen for LoadRun {
 
     fn holds_load(&self) -> bool {
         self.report.outcome != Outcome::Committed
+            && !self.request.is_diff()
             && (self.working || self.report.next().is_some_and(|next| next > 0))
     }
 
@@ -505,7 +568,7 @@ impl Screen for LoadRun {
             .mode
             .map(|mode| format!(" · {}{on}", mode.word()))
             .unwrap_or_default();
-        let summary = if report.rows.read > 0 {
+        let summary = if report.rows.read > 0 && report.files > 0 {
             format!(
                 "{}  {}",
                 plural(report.files, "file"),

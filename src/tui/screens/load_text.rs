@@ -3,9 +3,13 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::comparison;
+use crate::model::load::compare::Comparison;
+use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::StepName;
 use crate::model::text::{around_cut, count, fit};
 use crate::ops::load::{Cut, LoadReport, Outcome, StepReport, StepStatus};
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::screen::DrawContext;
 use crate::tui::theme::Theme;
@@ -39,6 +43,10 @@ pub fn result(
             .iter()
             .for_each(|result| wrapped.marked("✓", result, theme.good));
         advice(wrapped, report, step.name == StepName::Inspect, theme);
+        report
+            .comparison
+            .iter()
+            .for_each(|found| comparison::details(wrapped, found, theme));
         return format!(
             "{} stopped · {} is unchanged",
             step.name.title(),
@@ -47,7 +55,7 @@ pub fn result(
     }
     let Some(earlier) = shown.checked_sub(1).map(|earlier| &report.steps[earlier]) else {
         wrapped.text(
-            "Reading the files, to find every problem at once. Nothing is written.",
+            "Looking for every problem at once. Nothing is written.",
             theme.faint,
         );
         return step.name.title().into();
@@ -62,6 +70,18 @@ pub fn result(
         .filter(|_| step.name == StepName::Publish)
     {
         wrapped.marked("→", forecast, theme.accent);
+        report
+            .way_back
+            .iter()
+            .for_each(|way_back| wrapped.marked(" ", &way_back.sentence(), theme.faint));
+        if let Some(found) = &report.comparison {
+            report
+                .findings
+                .iter()
+                .for_each(|finding| wrapped.finding(finding, draw_context));
+            comparison::details(wrapped, found, theme);
+            return found.sentence();
+        }
     }
     // A step that had nothing to run was not waited at, so its predecessor's result has not been
     // seen yet.
@@ -142,7 +162,7 @@ fn advice(wrapped: &mut WrappedText, report: &LoadReport, wanted: bool, theme: &
             .advice
             .iter()
             .for_each(|statement| wrapped.code(statement, Style::new()));
-        if report.undoing().is_some() {
+        if report.how_to_restore().is_some() {
             wrapped.text(
                 "Then the Overview offers to put the whole values back.",
                 theme.faint,
@@ -151,8 +171,44 @@ fn advice(wrapped: &mut WrappedText, report: &LoadReport, wanted: bool, theme: &
     }
 }
 
+/// The end of a diff.
+fn verdict(
+    wrapped: &mut WrappedText,
+    report: &LoadReport,
+    found: &Comparison,
+    draw_context: &DrawContext,
+) -> String {
+    let theme = draw_context.theme;
+    let (mark, style) = if found.differs() {
+        ("!", theme.warning)
+    } else {
+        ("✓", theme.good)
+    };
+    wrapped.marked(mark, &report.conclusion(), style);
+    if found.differs() {
+        wrapped.key(
+            Action::Repair,
+            "plan the repair; Publish will still ask",
+            draw_context,
+        );
+    }
+    report
+        .findings
+        .iter()
+        .for_each(|finding| wrapped.finding(finding, draw_context));
+    comparison::details(wrapped, found, theme);
+    format!("Compared {}", found.scope)
+}
+
 fn ending(wrapped: &mut WrappedText, report: &LoadReport, draw_context: &DrawContext) -> String {
     let theme = draw_context.theme;
+    if let Some(found) = report
+        .comparison
+        .as_ref()
+        .filter(|_| report.mode == Some(LoadKind::Diff))
+    {
+        return verdict(wrapped, report, found, draw_context);
+    }
     let known = report.outcome != Outcome::Unknown;
     wrapped.marked(
         if known { "✓" } else { "?" },
@@ -188,6 +244,9 @@ fn ending(wrapped: &mut WrappedText, report: &LoadReport, draw_context: &DrawCon
             "Outcome unknown"
         }
         .into();
+    }
+    if let Some(way_back) = report.way_back.as_ref().filter(|it| it.until.is_some()) {
+        wrapped.marked(" ", &way_back.sentence(), theme.faint);
     }
     advice(wrapped, report, true, theme);
     if let Some(notification) = &report.notification {
@@ -235,8 +294,9 @@ pub fn statements(wrapped: &mut WrappedText, step: &StepReport, theme: &Theme) {
 /// What the final confirmation says is about to happen.
 pub fn consequences(report: &LoadReport, environment: &Environment) -> Vec<String> {
     let mut lines = report.consequences();
+    let is_news = lines.len() > 1 + usize::from(report.way_back.is_some());
     lines.extend(
-        (environment.has_slack && lines.len() > 1)
+        (environment.has_slack && is_news)
             .then(|| "Slack will be told, without any values.".into()),
     );
     lines.extend(

@@ -1,6 +1,7 @@
 //! One file for each screen.
 
 mod calendar;
+mod comparison;
 mod file;
 mod fix;
 mod folder;

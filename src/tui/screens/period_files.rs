@@ -181,6 +181,7 @@ impl Screen for PeriodFiles {
                 _ if let Some((state, style)) = &by_ids => (state.as_str(), *style),
                 (_, FileState::Seen) => ("✓ loaded", Style::new()),
                 (_, FileState::Replayed) => ("✓ replayed", Style::new()),
+                (_, FileState::Incomplete) => ("! partly undone", draw_context.theme.warning),
                 (_, FileState::New) => ("! not seen", draw_context.theme.warning),
                 (_, FileState::Changed) => ("! changed since", draw_context.theme.warning),
                 (_, FileState::Emptied) => ("! table emptied since", draw_context.theme.warning),

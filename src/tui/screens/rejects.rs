@@ -1,36 +1,99 @@
 //! What a load set aside: where each came from, why, and the original.
 
-use std::path::PathBuf;
-
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
+use super::editable;
+use super::load_run::LoadRun;
+use crate::model::load::load_id::LoadId;
+use crate::model::load::rejects::Correction;
+use crate::model::schema::names::{self, TableRef};
 use crate::model::text::{count, fit, plural};
+use crate::ops::load::{LoadRequest, Operation, RetryOperation};
+use crate::ops::rejects::SetAside;
 use crate::pipeline::execute::rejects::Reject;
 use crate::tui::actions::Action;
 use crate::tui::app::Environment;
+use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
+use crate::tui::screen::DialogTopic;
 use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pager, Pane, Row, WrappedText};
 
-/// The screen of one load's rejects file.
+/// The screen of one load's rejects.
 pub struct RejectList {
-    path: PathBuf,
-    rejects: Option<(Vec<Reject>, bool)>,
+    load: LoadId,
+    set_aside: Option<Box<SetAside>>,
+    corrections: Vec<Correction>,
+    /// Between its two questions in a protected environment, the reason for dismissing.
+    reason: String,
     cursor: Cursor,
     original: Pager,
 }
 
 impl RejectList {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(load: LoadId) -> Self {
         Self {
-            path,
-            rejects: None,
+            load,
+            set_aside: None,
+            corrections: Vec::new(),
+            reason: String::new(),
             cursor: Cursor::default(),
             original: Pager::default(),
         }
     }
+
+    fn selected(&self) -> Option<&Reject> {
+        self.cursor.pick(&self.set_aside.as_ref()?.rejects)
+    }
+
+    fn ask_for_value(&self) -> Option<Dialog> {
+        let reject = self.selected()?;
+        let column = reject.column.as_ref()?;
+        let values = reject.original.as_object()?;
+        let original = names::position(values.keys().map(String::as_str), column)
+            .and_then(|at| values.values().nth(at)?.as_str());
+        let typed = correction_of(&self.corrections, reject).map(|it| it.value.as_deref());
+        let why = "The retry loads this in place of the file's value. Empty text is NULL.";
+        let text = editable(typed.unwrap_or(original).unwrap_or_default()).replace('\n', " ");
+        Some(Dialog::text(
+            DialogTopic::Correction,
+            &format!("Correct {column}"),
+            why,
+            &text,
+        ))
+    }
+
+    fn correct(&mut self, text: &str) -> Option<()> {
+        let reject = self.selected()?.clone();
+        self.corrections.retain(|earlier| !is_for(earlier, &reject));
+        self.corrections.push(Correction {
+            uri: reject.object,
+            row: reject.row,
+            column: reject.column?,
+            value: (!text.is_empty()).then(|| text.to_owned()),
+        });
+        Some(())
+    }
+
+    fn dismiss(&mut self) -> ScreenCommand {
+        ScreenCommand::Run(Request::Dismiss(
+            self.load.clone(),
+            std::mem::take(&mut self.reason),
+        ))
+    }
+}
+
+fn is_for(correction: &Correction, reject: &Reject) -> bool {
+    (&correction.uri, correction.row, Some(&correction.column))
+        == (&reject.object, reject.row, reject.column.as_ref())
+}
+
+fn correction_of<'a>(corrections: &'a [Correction], reject: &Reject) -> Option<&'a Correction> {
+    corrections
+        .iter()
+        .find(|correction| is_for(correction, reject))
 }
 
 fn original(reject: &Reject) -> Vec<String> {
@@ -45,27 +108,105 @@ fn original(reject: &Reject) -> Vec<String> {
 
 impl Screen for RejectList {
     fn open(&mut self) -> Option<Request> {
-        Some(Request::Rejects(self.path.clone()))
+        Some(Request::Rejects(self.load.clone()))
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
-        if let Answer::Rejects(rejects, complete) = answer {
-            self.rejects = Some((rejects, complete));
+        match answer {
+            Answer::Rejects(set_aside) => self.set_aside = Some(set_aside),
+            Answer::Dismissed(remark) => {
+                let reread = ScreenCommand::Run(self.open()?);
+                return Some(ScreenCommand::All(vec![
+                    ScreenCommand::Changed,
+                    reread,
+                    ScreenCommand::Say(remark),
+                ]));
+            }
+            _ => {}
         }
         None
     }
 
     fn offers(&self) -> Vec<Action> {
-        vec![Action::Back, Action::Copy, Action::Refresh]
+        let load = self.set_aside.as_ref().map(|set_aside| &set_aside.load);
+        let can_retry = load.is_some_and(|load| load.can_be_retried());
+        let has_value = self
+            .selected()
+            .is_some_and(|reject| reject.is_whole_row() && reject.column.is_some());
+        let offers = [
+            (Action::Retry, can_retry),
+            (Action::Correct, can_retry && has_value),
+            (
+                Action::Dismiss,
+                load.is_some_and(|load| load.open_rejects() > 0),
+            ),
+            (Action::Back, true),
+            (Action::Copy, true),
+            (Action::Refresh, true),
+        ];
+        offers
+            .into_iter()
+            .filter_map(|(action, applies)| applies.then_some(action))
+            .collect()
+    }
+
+    fn table(&self) -> Option<TableRef> {
+        self.set_aside.as_ref()?.load.table.parse().ok()
+    }
+
+    fn reply(
+        &mut self,
+        topic: DialogTopic,
+        text: &str,
+        environment: &Environment,
+    ) -> Option<ScreenCommand> {
+        match topic {
+            DialogTopic::Correction => self.correct(text).and(None),
+            DialogTopic::Reason if text.trim().is_empty() => None,
+            DialogTopic::Reason if environment.protected => {
+                self.reason = text.into();
+                let lines = vec!["The Overview will no longer show these rows.".into()];
+                Some(ScreenCommand::Ask(Dialog::confirm_write(
+                    DialogTopic::GapDecision,
+                    "Dismiss?",
+                    lines,
+                    &self.table()?,
+                    environment,
+                )))
+            }
+            DialogTopic::Reason => {
+                self.reason = text.into();
+                Some(self.dismiss())
+            }
+            _ => Some(self.dismiss()),
+        }
     }
 
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         match action {
+            Action::Retry => {
+                let retry = RetryOperation {
+                    corrections: self.corrections.clone(),
+                    ..RetryOperation::of(self.load.clone())
+                };
+                return Some(LoadRun::at_once(LoadRequest::new(
+                    self.table()?,
+                    Operation::Retry(retry),
+                )));
+            }
+            Action::Correct => return self.ask_for_value().map(ScreenCommand::Ask),
+            Action::Dismiss => {
+                let why = "Why do these rows need no retry? The ledger keeps your answer.";
+                return Some(ScreenCommand::Ask(Dialog::text(
+                    DialogTopic::Reason,
+                    "Dismiss the rejected rows",
+                    why,
+                    "",
+                )));
+            }
             Action::Back => return Some(ScreenCommand::Close),
             Action::Copy => {
-                return Some(ScreenCommand::Copy(
-                    original(self.cursor.pick(&self.rejects.as_ref()?.0)?).join("\n"),
-                ));
+                return Some(ScreenCommand::Copy(original(self.selected()?).join("\n")));
             }
             Action::Move(_) if self.cursor.viewport.focused => self.original = Pager::default(),
             _ => {}
@@ -78,22 +219,27 @@ impl Screen for RejectList {
     }
 
     fn heading(&self) -> (String, String) {
-        let summary = self.rejects.as_ref().map(|(rejects, complete)| {
-            format!(
-                "{}{}",
-                if *complete { "" } else { "the first " },
-                plural(rejects.len(), "reject")
-            )
-        });
-        (self.path.display().to_string(), summary.unwrap_or_default())
+        let Some(SetAside {
+            load,
+            rejects,
+            is_whole,
+        }) = self.set_aside.as_deref()
+        else {
+            return (format!("Load {}", self.load), String::new());
+        };
+        let first = if *is_whole { "" } else { "the first " };
+        (
+            format!("{} · load {}", load.table, self.load),
+            format!("{first}{}", plural(rejects.len(), "reject")),
+        )
     }
 
     fn is_blank(&self) -> bool {
-        self.rejects.is_none()
+        self.set_aside.is_none()
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, draw_context: &DrawContext) {
-        let Some((rejects, _)) = &self.rejects else {
+        let Some(SetAside { load, rejects, .. }) = self.set_aside.as_deref() else {
             return;
         };
         let [top, bottom] =
@@ -105,7 +251,12 @@ impl Screen for RejectList {
             Column::Text("reason"),
         ];
         let list = List {
-            title: "Set aside",
+            title: match (&load.undone_by, &load.retried_by, &load.dismissed) {
+                (Some(_), ..) => "Set aside by a load that has been undone",
+                (_, Some(_), _) => "Set aside, and retried since",
+                (.., Some(_)) => "Set aside, and dismissed",
+                _ => "Set aside",
+            },
             columns: &columns,
             length: rejects.len(),
             empty: "Nothing was.",
@@ -123,7 +274,9 @@ impl Screen for RejectList {
                 file,
                 count(row),
                 column.clone().unwrap_or_default(),
-                reason.clone(),
+                correction_of(&self.corrections, &rejects[index]).map_or(reason.clone(), |typed| {
+                    format!("→ {}", typed.value.as_deref().unwrap_or("NULL"))
+                }),
             ])
         });
         let Some(reject) = self.cursor.pick(rejects) else {

@@ -39,11 +39,19 @@ impl Trial {
         site.put("old/d=1/a", notes(&[(1, "old and long"), (2, "old")]));
         site.put("old/d=2/a", notes(&[(4, "old")]));
         site.put(INCOMING, incoming());
-        let first_load = site.load("--from @old").commits([3, 0, 0]).json()["load_id"]
-            .as_str()
-            .unwrap()
-            .to_owned();
-        if command.starts_with("restore") {
+        let (flags, counts) = match command.split(' ').next() {
+            Some("retry") => ("--overflow reject", [2, 1, 0]),
+            Some("undo") => {
+                site.sql("INSERT INTO $t VALUES (2, 'older', 1), (9, 'older', 2)");
+                ("--mode replace --key id --keep-undo 1d", [3, 0, 0])
+            }
+            _ => ("", [3, 0, 0]),
+        };
+        let first_load = site
+            .load(&format!("--from @old {flags}"))
+            .commits(counts)
+            .load_id();
+        if command.contains("FIRST") {
             site.sql("ALTER TABLE $t ALTER COLUMN note TYPE varchar(50)");
         }
         site.sql("CREATE TABLE $t_before AS SELECT * FROM $t");
@@ -79,6 +87,9 @@ impl Trial {
     }
 
     fn reset(&self) {
+        for kept in self.kept_tables() {
+            self.site.world.sql(&format!("DROP TABLE {kept}"));
+        }
         let ledger = format!("{}_ledger", self.site.world.name);
         let first = &self.first_load;
         let forget = ["loads", "objects", "trims"]
@@ -88,6 +99,15 @@ impl Trial {
              INSERT INTO $t SELECT * FROM $t_before",
             forget.concat()
         )));
+    }
+
+    /// Those of the command under trial.
+    fn kept_tables(&self) -> Vec<String> {
+        let first = self.first_load.rsplit('-').next().unwrap();
+        self.site.world.sql(&format!(
+            "SELECT oid::regclass FROM pg_class WHERE relkind = 'r' AND relname LIKE 'kept%' AND \
+             relname NOT LIKE '%{first}%'"
+        ))
     }
 
     /// Runs it unharmed, and returns what it sent.
@@ -139,6 +159,8 @@ impl Trial {
         let rows = self.rows();
         let committed = rows == self.new;
         assert!(committed || rows == self.old, "{rows:?} after {case}");
+        let keeps = committed && self.line.contains("--keep-undo");
+        assert_eq!(self.kept_tables().len(), usize::from(keeps), "{case}");
         let outcome = if committed {
             "committed"
         } else {
@@ -308,6 +330,19 @@ matrix! {
     )
     postgres_staged_replay: warehouse_faults(postgres, "replay $t --from @in")
     postgres_staged_restore: warehouse_faults(postgres, "restore FIRST --key id")
+    postgres_kept_merge: warehouse_faults(
+        postgres,
+        "load $t --from @in --mode merge --key id --keep-undo 1d"
+    )
+    postgres_repair: warehouse_faults(postgres, "repair $t --from @in --key id --delete-extra")
+    postgres_undo: warehouse_faults(postgres, "undo FIRST")
+    postgres_retry: warehouse_faults(postgres, "retry FIRST")
+    redshift_repair: warehouse_faults(
+        stand_in,
+        "repair $t --from @in --delete-extra --keep-undo 1d"
+    )
+    redshift_undo: warehouse_faults(stand_in, "undo FIRST")
+    redshift_retry: warehouse_faults(stand_in, "retry FIRST")
     redshift_append: warehouse_faults(stand_in, "load $t --from @in")
     redshift_create: warehouse_faults(stand_in, "load $t_made --from @in --create")
     redshift_merge: warehouse_faults(stand_in, "load $t --from @in --mode merge --key id")

@@ -41,7 +41,8 @@ impl Transcript<'_> {
                     ),
                     "$1, N$2'OPERATOR'$3'COMMAND', 'STATEMENTS'\nFROM",
                 ),
-                (r"\d+, '[0-9a-f]{32}'", "SIZE, 'ETAG'"), (r"refobjid = \d+", "refobjid = N"),
+                (r"\d+, '[0-9a-f]{32}'", "SIZE, 'ETAG'"),
+                (r"refobjid = \d+", "refobjid = N"),
             ] {
                 statement = Regex::new(pattern)
                     .unwrap()

@@ -390,6 +390,11 @@ impl Run {
         self
     }
 
+    #[track_caller]
+    pub fn load_id(&self) -> String {
+        self.exits(0).json()["load_id"].as_str().unwrap().to_owned()
+    }
+
     /// A `gaps` report's ranges, each as `[STREAM:]FIRST..LAST STATUS [FILE]…`.
     #[track_caller]
     pub fn ranges(&self) -> Vec<String> {

@@ -28,6 +28,8 @@ struct History<'a> {
     story: Vec<String>,
     /// The step and the id of each load that has committed.
     loads: Vec<(usize, String)>,
+    /// The writes that stand, oldest first: each one's id, and the model before it and after it.
+    undoable: Vec<(String, Model, Model)>,
     file_prefix: &'static str,
     uploads: u64,
     next_id: i64,
@@ -65,6 +67,7 @@ impl<'a> History<'a> {
             model,
             story: vec![format!("seed {seed}: {key}{sequence}")],
             loads: Vec::new(),
+            undoable: Vec::new(),
             file_prefix: dice.pick(["part", "events"]).unwrap(),
             dice,
             uploads: 0,
@@ -81,7 +84,12 @@ impl<'a> History<'a> {
             .dice
             .pick(self.model.lake.values().map(|file| file.day))
             .unwrap_or(1);
-        let command = match self.dice.within(0..12) {
+        let command = match self.dice.within(0..16) {
+            12 | 13 => {
+                self.lose_rows();
+                Command::Repair
+            }
+            14 | 15 if !self.undoable.is_empty() => return self.undo(step == COMMANDS - 1),
             0 => Command::Append { has_key: true },
             1 | 2 => Command::Merge { day },
             3 => Command::Replace,
@@ -129,9 +137,18 @@ impl<'a> History<'a> {
                 format!("load t --mode replace-partition --partition d={day} --allow shrink")
             }
             Command::Replay => "replay t".to_owned(),
+            Command::Repair => "repair t --key id --delete-extra --allow shrink".to_owned(),
         };
         let (next, may_refuse) = self.model.after(command, step);
-        let (run, committed) = self.run(&line, may_refuse);
+        if command == Command::Repair && next.printed() != self.model.printed() && !may_refuse {
+            self.world.run("diff t --key id").exits(1);
+        }
+        let (run, committed) = self.run(&format!("{line} --keep-undo 1d"), may_refuse);
+        self.undoable.extend(
+            committed
+                .clone()
+                .map(|id| (id, self.model.clone(), next.clone())),
+        );
         if committed.is_some() || run.code == Some(0) {
             self.model = next;
         }
@@ -145,9 +162,33 @@ impl<'a> History<'a> {
             .sql("ALTER TABLE t ALTER COLUMN note TYPE varchar(50)");
         self.model.is_wide = true;
         let may_refuse = self.has_lost_files || self.model.has_repeated_ids();
-        let (run, committed) = self.run(&format!("restore {id} --key id"), may_refuse);
+        let (run, committed) =
+            self.run(&format!("restore {id} --key id --keep-undo 1d"), may_refuse);
+        let before = self.model.clone();
         if committed.is_some() || run.code == Some(0) {
             self.model = self.model.restored(step, &self.world.table());
+        }
+        self.undoable
+            .extend(committed.map(|id| (id, before, self.model.clone())));
+        self.assert_table(&run);
+    }
+
+    /// Undoes the latest write or, as the history's last command, any.
+    fn undo(&mut self, is_last: bool) {
+        let latest = self.undoable.len() - 1;
+        let at = if is_last {
+            self.dice.pick(0..=latest).unwrap()
+        } else {
+            latest
+        };
+        let (id, before, after) = self.undoable[at].clone();
+        let next = self.model.undone(&before, &after);
+        let may_refuse = at != latest || self.model.printed() != after.printed();
+        let (run, committed) = self.run(&format!("undo {id}"), may_refuse);
+        if committed.is_some() {
+            self.model =
+                next.unwrap_or_else(|| panic!("{}\nit lost a change", self.story.join("\n")));
+            self.undoable.remove(at);
         }
         self.assert_table(&run);
     }

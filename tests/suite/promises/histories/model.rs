@@ -48,6 +48,7 @@ pub enum Command {
     Replace,
     ReplacePartition { day: i64 },
     Replay,
+    Repair,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -61,7 +62,38 @@ pub struct Model {
     seen: BTreeSet<(i64, u64)>,
 }
 
+impl Stored {
+    fn looks_like(&self, other: &Self) -> bool {
+        (self.row, self.day, &self.note) == (other.row, other.day, &other.note)
+    }
+}
+
+/// Takes one copy of each of `rows` out of `table`, and returns those that it lacked.
+fn take_out(table: &mut Vec<Stored>, rows: &[Stored]) -> Vec<Stored> {
+    let lacks = |row: &&Stored| {
+        let at = table.iter().position(|stored| stored.looks_like(row));
+        at.map(|at| table.remove(at)).is_none()
+    };
+    rows.iter().filter(lacks).cloned().collect()
+}
+
 impl Model {
+    /// What undoing the load that led from `before` to `after` leaves. `None` if a row that it
+    /// wrote is gone, so that the undo has to refuse. What has been seen is right only if no load
+    /// has committed since.
+    pub fn undone(&self, before: &Self, after: &Self) -> Option<Self> {
+        let mut written = after.table.clone();
+        let former = take_out(&mut written, &before.table);
+        let mut next = Self {
+            seen: before.seen.clone(),
+            ..self.clone()
+        };
+        take_out(&mut next.table, &written)
+            .is_empty()
+            .then_some(())?;
+        next.table.extend(former);
+        Some(next)
+    }
     pub fn has_repeated_ids(&self) -> bool {
         self.ids().len() < self.table.len()
     }
@@ -83,7 +115,7 @@ impl Model {
         let is_read = |file: &&File| match command {
             Command::Append { .. } => !self.seen.contains(&(file.day, file.upload)),
             Command::Merge { day } | Command::ReplacePartition { day } => file.day == day,
-            Command::Replace | Command::Replay => true,
+            Command::Replace | Command::Replay | Command::Repair => true,
         };
         self.lake.values().filter(is_read).collect()
     }
@@ -109,7 +141,10 @@ impl Model {
         if self.is_keyed
             || matches!(
                 command,
-                Command::Append { has_key: true } | Command::Merge { .. } | Command::Replay
+                Command::Append { has_key: true }
+                    | Command::Merge { .. }
+                    | Command::Replay
+                    | Command::Repair
             )
         {
             rows.sort_by_key(|stored| (stored.row.id, -stored.row.version));
@@ -150,6 +185,25 @@ impl Model {
                     }
                 }
                 has_no_rows || self.has_repeated_ids()
+            }
+            Command::Repair => {
+                let is_better = |stored: &&Stored, row: &Stored| {
+                    stored.row.id == row.row.id
+                        && (stored.looks_like(row)
+                            || (self.is_keyed && stored.row.version > row.row.version))
+                };
+                let repaired = |row: &Stored| {
+                    let better = self.table.iter().filter(|stored| is_better(stored, row));
+                    better
+                        .max_by_key(|stored| stored.row.version)
+                        .unwrap_or(row)
+                        .clone()
+                };
+                next.table = incoming.iter().map(repaired).collect();
+                if next.printed() == self.printed() {
+                    return (self.clone(), incoming.is_empty());
+                }
+                incoming.is_empty()
             }
             Command::Replace | Command::ReplacePartition { .. } => {
                 let stays = |day: i64| {

@@ -1,0 +1,212 @@
+//! Comparing rows that a key tells apart.
+
+use super::{Comparer, KIND, MARKS};
+use crate::model::load::compare::Scope;
+use crate::model::load::plan::Task;
+use crate::sql::Fragment;
+use crate::sql::fragment::{Joined, list};
+use crate::sql::shared::compare::differs;
+use crate::sql::shared::writer::POSITION_COLUMN;
+
+impl Comparer<'_> {
+    pub(super) fn by_key(self) -> Vec<Task> {
+        let odd = self.writer.temporary("odd_keys");
+        [
+            self.create(
+                "Find the staged rows that are missing or changed",
+                self.differences(),
+                self.missing_or_changed(),
+            ),
+            self.create(
+                "Find the keys that the table has too often",
+                odd.clone(),
+                self.odd_keys(),
+            ),
+            self.create(
+                "Find their rows that are too many",
+                self.surplus(),
+                self.extra_or_repeated(&odd),
+            ),
+        ]
+        .concat()
+    }
+
+    fn any_differs(self) -> Fragment {
+        let plan = self.writer.plan;
+        let values = plan
+            .columns()
+            .into_iter()
+            .filter(|index| !plan.rules.key.contains(index));
+        let each: Vec<Fragment> = values.map(|index| differs(self.writer, index)).collect();
+        if each.is_empty() {
+            "false".into()
+        } else {
+            sql!("({})", each.joined("\n      OR "))
+        }
+    }
+
+    /// Of several rows with one key, puts first the one that stays: the newest, one that needs no
+    /// change, the fullest, the first to be numbered.
+    pub(super) fn preference(self) -> Fragment {
+        let writer = self.writer;
+        let rules = &writer.plan.rules;
+        let stored = |index: usize| sql!("t.{}", writer.name(index));
+        let supplied = writer.plan.columns();
+        let own = || (0..rules.columns.len()).filter(|index| !supplied.contains(index));
+        let latest = rules
+            .latest_by
+            .map(|index| sql!("{} DESC NULLS LAST", stored(index)));
+        let fitting = sql!(
+            "CASE WHEN {} THEN 2 ELSE 0 END + CASE WHEN t.dunnage_in_scope THEN 0 ELSE 1 END",
+            self.any_differs()
+        );
+        let fitting = (!rules.key.is_empty()).then_some(fitting);
+        let nulls = own().filter(|&index| writer.column(index).nullable);
+        let nulls =
+            nulls.map(|index| sql!("CASE WHEN {} IS NULL THEN 1 ELSE 0 END", stored(index)));
+        let numbers = own()
+            .filter(|&index| writer.column(index).is_numbered())
+            .map(stored);
+        list(
+            latest
+                .into_iter()
+                .chain(fitting)
+                .chain(nulls)
+                .chain(numbers)
+                .chain([sql!("t.dunnage_stored")]),
+        )
+    }
+
+    /// The first join leaves few rows for the second to look at closely.
+    fn missing_or_changed(self) -> Fragment {
+        let writer = self.writer;
+        let mark = |index: usize| match writer.plan.rules.key.contains(&index) {
+            true => "'.'".into(),
+            false => sql!("CASE WHEN {} THEN 'x' ELSE '.' END", differs(writer, index)),
+        };
+        let newer = writer
+            .is_newer("t")
+            .map(|newer| sql!(" WHEN {newer} THEN 'newer'", newer));
+        sql!(
+            "SELECT {POSITION_COLUMN}, {KIND}, {MARKS} FROM (
+  SELECT s.{POSITION_COLUMN},
+    CASE WHEN t.dunnage_stored IS NULL THEN 'missing'{newer} ELSE 'changed' END::varchar(8) AS \
+             {KIND},
+    {marks} AS {MARKS},
+    row_number() OVER (PARTITION BY s.{POSITION_COLUMN} ORDER BY {preference}) AS dunnage_rank
+  FROM (SELECT s.* FROM {stage} s
+    LEFT JOIN {stored} t ON {same_key} AND NOT {differs}
+    WHERE t.dunnage_stored IS NULL) s
+  LEFT JOIN {stored} t ON {same_key}) d
+WHERE dunnage_rank = 1",
+            newer = newer.unwrap_or_default(),
+            marks = writer
+                .plan
+                .columns()
+                .into_iter()
+                .map(mark)
+                .joined("\n      || "),
+            preference = self.preference(),
+            stage = writer.stage,
+            stored = self.stored(),
+            same_key = writer.any_same_key("t"),
+            differs = self.any_differs(),
+            POSITION_COLUMN,
+            KIND,
+            MARKS
+        )
+    }
+
+    fn odd_keys(self) -> Fragment {
+        let writer = self.writer;
+        let stage = writer.stage;
+        let stored = self.stored();
+        let same_key = writer.any_same_key("t");
+        let key = list(
+            writer
+                .plan
+                .rules
+                .key
+                .iter()
+                .map(|&index| sql!("t.{}", writer.name(index))),
+        );
+        // Redshift's planner takes a declared key for unique, so the stage's rows are counted.
+        let repeated = sql!(
+            "SELECT {key} FROM {stored} t JOIN {stage} s ON {same_key}
+GROUP BY s.{POSITION_COLUMN}, {key} HAVING count(*) > 1",
+            key,
+            stored,
+            stage,
+            same_key,
+            POSITION_COLUMN
+        );
+        let extra = sql!(
+            "SELECT {key} FROM {stored} t LEFT JOIN {stage} s ON {same_key}
+WHERE t.dunnage_in_scope AND s.{POSITION_COLUMN} IS NULL",
+            key,
+            stored,
+            stage,
+            same_key,
+            POSITION_COLUMN
+        );
+        match self.comparing.scope {
+            Scope::NamedRows => repeated,
+            // Where the table has one row for each staged key that it has, both joins are spared.
+            Scope::Table => sql!(
+                "SELECT * FROM ({repeated}\nUNION {extra}) odd
+WHERE (SELECT count(*) FROM {}) + (SELECT count(*) FROM {} WHERE {KIND} = 'missing')
+  > (SELECT count(*) FROM {stage})",
+                writer.table(),
+                self.differences(),
+                repeated,
+                extra,
+                stage,
+                KIND
+            ),
+            _ => sql!("{repeated}\nUNION {extra}", repeated, extra),
+        }
+    }
+
+    /// No file says which row of an extra key is right, so there only identical rows are repeats.
+    /// A row with other values is a repeat only within the scope, and never for a key with a NULL.
+    fn extra_or_repeated(self, odd_keys: &Fragment) -> Fragment {
+        let writer = self.writer;
+        let rules = &writer.plan.rules;
+        let supplied = writer.plan.columns();
+        let is_data = |index: &usize| {
+            let column = writer.column(*index);
+            supplied.contains(index)
+                || !(column.default.is_some() || column.is_numbered() || column.generated)
+        };
+        sql!(
+            "SELECT * FROM (
+  SELECT t.*, CASE WHEN row_number() OVER (
+      PARTITION BY {key}, CASE WHEN s.{POSITION_COLUMN} IS NULL THEN {print} END
+      ORDER BY {preference}) = 1
+    THEN CASE WHEN s.{POSITION_COLUMN} IS NULL THEN 'extra' END
+    WHEN s.{POSITION_COLUMN} IS NULL OR (t.dunnage_in_scope AND NOT {has_null}) OR NOT {differs}
+    THEN 'repeated' ELSE 'rival' END::varchar(8) AS {KIND}
+  FROM {stored} t JOIN {odd_keys} o ON {is_odd}
+  LEFT JOIN {stage} s ON {same_key}
+  WHERE t.dunnage_in_scope OR s.{POSITION_COLUMN} IS NOT NULL) d
+WHERE {KIND} IS NOT NULL",
+            key = list(
+                rules
+                    .key
+                    .iter()
+                    .map(|&index| sql!("t.{}", writer.name(index)))
+            ),
+            print = writer.fingerprint("t", (0..rules.columns.len()).filter(is_data)),
+            preference = self.preference(),
+            has_null = writer.has_null("t"),
+            differs = self.any_differs(),
+            stored = self.stored(),
+            is_odd = writer.same_stored_key("t", "o").joined(" AND "),
+            stage = writer.stage,
+            same_key = writer.any_same_key("t"),
+            odd_keys,
+            POSITION_COLUMN,
+            KIND
+        )
+    }
+}
