@@ -12,6 +12,7 @@ import psycopg
 from console import Console
 from measure import HERE, HOME, TARGET, Run, at_least, at_most, dunnage, lake, peer, process, race, same, times
 from relay import Relay
+from way_back import compare_and_keep
 
 ROWS_EACH = 500_000
 DATABASE = psycopg.connect(autocommit=True)
@@ -91,6 +92,10 @@ def load() -> None:
     at_most("behind the server's own COPY", ours.seconds / runs["COPY of encoded rows"].seconds, 1.15, "×")
     at_least("ahead of ADBC", runs["ADBC"].seconds / ours.seconds, 1, "×")
     at_most("memory", ours.megabytes, 300, " MB")
+
+
+def diff() -> None:
+    compare_and_keep(DATABASE, fresh_feedback)
 
 
 def gaps() -> None:
@@ -202,7 +207,7 @@ def scale() -> None:
     compare("a gap's file among 1,000 and 10,000 local files", lambda size: find_file(1_000 * size), 3)
 
 
-PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (profile, load, gaps, s3, search, console, scale)}
+PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (profile, load, diff, gaps, s3, search, console, scale)}
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or list(PARTS)

@@ -14,6 +14,7 @@ use crate::model::error::{Code, Error, Finding, Fix, Remedy, Result};
 use crate::model::load::ledger::LoadHistory;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::rules::Rules;
+use crate::model::schema::names::TableName;
 use crate::model::source::location::Location;
 use crate::model::source::selection::Selection;
 use crate::model::text::{count, plural, shell_word, span};
@@ -201,6 +202,17 @@ impl Context {
         Remedy::Open {
             fix: Fix::Outcome(id.clone()),
             command: self.command("history", id, []),
+        }
+    }
+
+    /// The remedy of holding a table against its whole source.
+    pub fn ask_diff(&self, table: &TableName) -> Remedy {
+        Remedy::Open {
+            fix: Fix::Diff {
+                table: table.into(),
+                days: None,
+            },
+            command: self.command("diff", table, []),
         }
     }
 

@@ -4,6 +4,7 @@
 use strum::IntoStaticStr;
 
 use super::screen::Tab;
+use crate::model::error::Fix;
 use crate::model::error::{FileKey, Remedy, Setting};
 use crate::model::load::mode::Measure;
 
@@ -747,6 +748,10 @@ impl Action {
     pub fn for_remedy(remedy: &Remedy) -> Option<Self> {
         Some(match remedy {
             Remedy::Allow(_) => Self::Allow,
+            Remedy::Open {
+                fix: Fix::Diff { .. },
+                ..
+            } => Self::Diff,
             Remedy::Open { .. } => Self::Remedy,
             Remedy::EditFile(setting) => match setting.info().file_key? {
                 FileKey::Schema(_) => Self::SchemaFile,

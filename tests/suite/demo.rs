@@ -85,6 +85,19 @@ fn its_night_is_put_right_by_keys_and_it_stops_its_server() {
         .see("3,000 loaded")
         .press(ESC)
         .see("no id is missing from 1–63,000");
+    world.run("--config sandbox/dunnage.yaml check").exits(1);
+    console
+        .press("1")
+        .see("✓ events")
+        .press("gj")
+        .see("▶ ! tickets")
+        .press(ENTER)
+        .see("differs from");
+    console.press("r").see("Next: Stage");
+    for next in ["Next: Verify", "Next: Publish", "y yes"] {
+        console.press(ENTER).see(next);
+    }
+    console.press("y").see("rows inserted");
     world.run("--config sandbox/dunnage.yaml check").exits(0);
     console
         .press("1")

@@ -11,6 +11,7 @@ use crate::model::choice::Choice;
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
+use crate::model::source::selection::Days;
 
 /// Advice in words, and the changes that dunnage itself can make. It displays as a command prints
 /// it.
@@ -61,7 +62,11 @@ pub enum Fix {
     /// A run that failed, to be taken up again with its own settings.
     Reopen(LoadId),
     /// Comparing the table with its files, from which it can be repaired.
-    Diff(TableRef),
+    Diff {
+        table: TableRef,
+        /// Without any, the whole source.
+        days: Option<Days>,
+    },
     /// The rows that this load set aside.
     Rejects(LoadId),
     /// A schema file to edit.
@@ -95,7 +100,7 @@ impl Fix {
             Self::Reopen(_) => "take up the load that failed",
             Self::SchemaFile(_) => "edit the schema file",
             Self::Query(_) => "see the rows",
-            Self::Diff(_) => "compare the table with its files",
+            Self::Diff { .. } => "compare the table with its files",
             Self::Rejects(_) => "see the rejected rows",
             Self::Scan(_) => "scan the table all the same",
         }

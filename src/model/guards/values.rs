@@ -158,7 +158,7 @@ pub fn trimming(trim: &Trimmed, ty: &ColumnType) -> Finding {
 pub fn skipped_different(rows: u64) -> Finding {
     let message = format!(
         "skipping {} with a key that the table has and values that differ from the table's; a \
-         merge would apply them",
+         merge or a repair would apply them",
         plural(rows, "row")
     );
     Finding::warning(Code::SkippedDifferent, message)

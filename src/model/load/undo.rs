@@ -85,7 +85,7 @@ pub struct KeptTable {
 }
 
 impl KeptTable {
-    /// Not the ledger's own schema, on all of whose tables people are given rights.
+    /// The schema that is meant for them. People are given rights on all tables of the ledger's.
     pub fn schema(ledger_schema: &str) -> String {
         format!("{ledger_schema}_undo")
     }
@@ -101,7 +101,7 @@ impl KeptTable {
     }
 
     pub fn new(
-        ledger_schema: &str,
+        schema: String,
         load: &LoadId,
         now: Timestamp,
         Retention(length): Retention,
@@ -109,7 +109,7 @@ impl KeptTable {
         // Names hold whole seconds, and the rows are kept for no less than was asked.
         let until = Timestamp::from_second(now.as_second() + 1).unwrap_or(now) + length;
         let name = TableName {
-            schema: Self::schema(ledger_schema),
+            schema,
             name: format!("{}{UNTIL}{}", Self::stem_for(load), until.strftime(TIME)),
         };
         Self { name, until }
@@ -226,7 +226,7 @@ mod tests {
     fn a_kept_table_is_known_by_its_name() {
         let now: Timestamp = "2024-03-01T06:15:00.5Z".parse().unwrap();
         let load = LoadId::new(now, 7, NameTag(1));
-        let kept = KeptTable::new("dunnage", &load, now, Retention::WEEK);
+        let kept = KeptTable::new("dunnage".into(), &load, now, Retention::WEEK);
         assert_eq!(kept.until.to_string(), "2024-03-08T06:15:01Z");
         assert!(kept.name.name.len() <= 63);
         assert_eq!(KeptTable::named(kept.name.clone()).as_ref(), Some(&kept));

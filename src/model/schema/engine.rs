@@ -24,6 +24,11 @@ impl Engine {
         self == Self::Redshift
     }
 
+    /// Whether a table's owner can keep its rows from those who are granted rights on it.
+    pub fn has_row_policies(self) -> bool {
+        self == Self::Postgres
+    }
+
     pub fn enforces_keys(self) -> bool {
         self == Self::Postgres
     }

@@ -23,6 +23,7 @@ use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::Table;
 use crate::model::source::location::Location;
+use crate::model::source::selection::Days;
 use crate::model::source::selection::Exclusion;
 use crate::model::text::{flag_with, plural, shell_word};
 use crate::warehouse::Purpose;
@@ -65,6 +66,9 @@ pub struct Check {
     /// All that is wrong is that rows are lacking, which a failed load or a gap would explain.
     #[serde(skip)]
     pub only_lacks_rows: bool,
+    /// The days whose folders differ from the table, if all that differ are dated.
+    #[serde(skip)]
+    pub days: Option<Days>,
     /// The files that it could not read.
     #[serde(skip)]
     pub unreadable: Vec<Location>,
@@ -140,6 +144,7 @@ impl Checks {
                 fix,
                 is_unproved,
                 only_lacks_rows,
+                days,
                 unreadable,
             }) => Check {
                 table,
@@ -150,6 +155,7 @@ impl Checks {
                 failure: None,
                 is_unproved,
                 only_lacks_rows,
+                days,
                 unreadable,
             },
             Err(failure) if failure.kind() == ErrorKind::Interrupted => return Err(failure),
@@ -166,6 +172,7 @@ impl Checks {
                     failure: Some(failure),
                     is_unproved: false,
                     only_lacks_rows: false,
+                    days: None,
                     unreadable: Vec::new(),
                 }
             }
@@ -180,6 +187,7 @@ struct Answer {
     fix: Vec<String>,
     is_unproved: bool,
     only_lacks_rows: bool,
+    days: Option<Days>,
     unreadable: Vec<Location>,
 }
 
@@ -199,6 +207,7 @@ impl Answer {
             fix: Vec::new(),
             is_unproved: false,
             only_lacks_rows: false,
+            days: None,
             unreadable: Vec::new(),
         }
     }

@@ -17,6 +17,7 @@ use crate::model::load::ledger::{FileState, LoadHistory};
 use crate::model::load::mode::{Mode, describe_partition};
 use crate::model::load::rules::Rules;
 use crate::model::source::object::{Object, locations};
+use crate::model::source::selection::Days;
 use crate::model::source::selection::Selection;
 use crate::model::text::{count, plural, some_of};
 use crate::ops::columns::plain_rules;
@@ -502,6 +503,7 @@ impl Subject<'_> {
         let mut unproved: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         let mut differences = Vec::new();
         let mut fixes = Vec::new();
+        let mut periods = Vec::new();
         for (partition, comparison) in comparisons {
             match comparison {
                 Comparison::Agrees => agreeing += usize::from(!partition.objects.is_empty()),
@@ -516,6 +518,7 @@ impl Subject<'_> {
                     status = status.min(own);
                     only_lacks_rows &= needs_refill || own != Status::Failed;
                     differences.push(sentence);
+                    periods.push(partition.period);
                     fixes.extend(self.refill(partition.period).filter(|_| needs_refill));
                 }
             }
@@ -532,8 +535,16 @@ impl Subject<'_> {
         let open: Vec<String> = open.collect();
         if !differences.is_empty() {
             let message = [vec![several(&differences)], open].concat().join("; ");
+            let days = days_of(periods);
+            if status == Status::Failed {
+                let flags = days
+                    .into_iter()
+                    .flat_map(|days| ["--date".into(), days.to_string()]);
+                fixes.push(self.context.command("diff", self.table.name(), flags));
+            }
             Answer {
                 only_lacks_rows,
+                days,
                 ..Answer::new(status, message).fixed_by(fixes)
             }
         } else if open.is_empty() {
@@ -552,6 +563,15 @@ impl Subject<'_> {
             ))
         }
     }
+}
+
+/// From the first of these periods to the last. `None` if any is unknown.
+fn days_of(periods: Vec<Option<Window>>) -> Option<Days> {
+    let periods: Vec<Window> = periods.into_iter().collect::<Option<_>>()?;
+    Days::of(Window {
+        since: periods.iter().filter_map(|period| period.since).min(),
+        until: periods.iter().filter_map(|period| period.until).max(),
+    })
 }
 
 impl ComparedPartition<'_> {

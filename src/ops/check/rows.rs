@@ -200,6 +200,12 @@ impl Subject<'_> {
         ))
     }
 
+    /// The command that would remove repeated rows.
+    fn repair(&self) -> Option<String> {
+        self.spec?.source.as_ref()?;
+        Some(self.command("repair", []))
+    }
+
     /// Sets `excused` if IDs are missing, and all of them are accepted.
     pub(super) async fn gaps(&self, excused: &mut bool) -> Result<Answer> {
         // A table with a schema file has IDs without holes only if the file says so.
@@ -287,6 +293,7 @@ impl Subject<'_> {
                 ["--accept", &gap.range().to_string(), "--reason", "WHY"],
             )
         }));
+        fixes.extend(self.repair().filter(|_| gaps.duplicate_ids > 0));
         if has(&[Code::NotSearched]) {
             fixes.push(with_window("gaps", &["--scan", "all"]));
         } else if gaps.duplicate_ids > 0 || gaps.unchecked_ids > 0 || has(&[Code::UnreadableFile]) {
@@ -334,7 +341,8 @@ impl Subject<'_> {
                     plural(keys, "key"),
                     plural(rows, "row")
                 );
-                Answer::new(Status::Failed, message).fixed_by([one_line(&query)])
+                Answer::new(Status::Failed, message)
+                    .fixed_by([one_line(&query)].into_iter().chain(self.repair()))
             }
         })
     }

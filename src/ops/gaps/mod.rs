@@ -65,9 +65,12 @@ pub async fn find(
     job.doing("Reading the catalog");
     let described =
         describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
-    Ok(run_search(context, &described, search, job, on_table)
-        .await?
-        .gaps)
+    let outcome = run_search(context, &described, search, job, on_table).await;
+    let with_diff = |failure: Error| match failure.code {
+        Code::NoId => failure.remedy(context.ask_diff(described.table.name())),
+        _ => failure,
+    };
+    Ok(outcome.map_err(with_diff)?.gaps)
 }
 
 pub(super) async fn run_search(

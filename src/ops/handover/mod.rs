@@ -252,6 +252,11 @@ fn done(load: &LoadRecord, objects: &[LoadedObject]) -> Vec<String> {
         ),
         format!("It read {}:{files}", plural(objects.len(), "file")),
     ]
+    .into_iter()
+    .take(if objects.is_empty() { 1 } else { 2 })
+    // A dismissal's reason is a person's own text.
+    .chain(load.sequels().iter().map(|sentence| code(sentence)))
+    .collect()
 }
 
 fn remains(context: &Context, load: &LoadRecord) -> impl Iterator<Item = String> {
@@ -268,6 +273,12 @@ fn remains(context: &Context, load: &LoadRecord) -> impl Iterator<Item = String>
     });
     excluded
         .chain(trimmed)
+        .chain((load.open_rejects() > 0).then(|| {
+            format!(
+                "Once its rejected rows fit, {} loads them.",
+                code(&context.command("retry", &load.load_id, []))
+            )
+        }))
         .chain(load.rejects_file.iter().map(|path| {
             format!(
                 "What was set aside, {} among it, is in {}.",

@@ -9,7 +9,7 @@ use super::{Preparing, earlier};
 use crate::context::{Context, Job};
 use crate::model::checks::ids::IdRange;
 use crate::model::choice::Choice;
-use crate::model::error::{Code, Error, Finding, Fix, Remedy, Result};
+use crate::model::error::{Code, Error, Finding, Result};
 use crate::model::guards::columns;
 use crate::model::load::ledger::{DecidedRange, LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
@@ -174,13 +174,9 @@ pub(super) async fn prepare(
     let described = preparing.describe_table().await?;
     let name = described.table.name();
     let stale = |message: String| {
-        let diff = Remedy::Open {
-            fix: Fix::Diff(name.into()),
-            command: context.command("diff", name, []),
-        };
         Error::new(Code::StalePlan, message)
             .hint("Repair the table from the files that are there now.")
-            .remedy(diff)
+            .remedy(context.ask_diff(name))
     };
     if described.table.summary.id != attempts.last.table_id {
         return Err(stale(format!(

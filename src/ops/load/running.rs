@@ -166,8 +166,10 @@ async fn publish(
     plan.verify_source(context, job).await?;
     let ledger = context.ledger(session);
     ledger.ensure().await?;
-    if plan.logical.keeping.is_some() {
-        ledger.ensure_kept_schema().await?;
+    if let Some(keeping) = &plan.logical.keeping {
+        ledger
+            .ensure_kept_schema(&keeping.table.name.schema)
+            .await?;
     }
     executor.counters.records_rejects =
         plan.accountable().rejected > 0 && ledger.can_record_rejects().await?;

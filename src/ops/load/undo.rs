@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Preparing, earlier};
 use crate::context::Context;
 use crate::model::checks::window::minute;
-use crate::model::error::{Code, Error, Finding, Fix, Remedy, Result, Waivable};
+use crate::model::error::{Code, Error, Finding, Result, Waivable};
 use crate::model::load::ledger::LoadRecord;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::{Delete, LoadKind, Measure, Write};
@@ -44,15 +44,11 @@ pub async fn prepare(preparing: Preparing<'_>, id: &LoadId) -> Result<Option<Pre
     }
     let table = preparing.describe_table().await?.table;
     let cannot = |reason: String| {
-        let diff = Remedy::Open {
-            fix: Fix::Diff(table.name().into()),
-            command: context.command("diff", table.name(), []),
-        };
         Error::new(
             Code::NoUndo,
             format!("load {id} cannot be undone: {reason}"),
         )
-        .remedy(diff)
+        .remedy(context.ask_diff(table.name()))
     };
     let kept = find_kept(context, &session, &load, &table)
         .await?

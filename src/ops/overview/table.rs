@@ -449,12 +449,18 @@ impl Inquiry<'_> {
             return;
         }
         let fix = match (check.name, check.fix.first()) {
-            ("duplicate-keys", _) if self.spec.source.is_some() => Fix::Diff(table.clone()),
+            ("duplicate-keys", _) if self.spec.source.is_some() => Fix::Diff {
+                table: table.clone(),
+                days: None,
+            },
             ("duplicate-keys" | "accepted-values", Some(query)) => Fix::Query(query.clone()),
             ("partitions", _) if check.only_lacks_rows && self.spec.sequence.is_some() => {
                 Fix::Gaps(table.clone())
             }
-            ("partitions", _) => Fix::Diff(table.clone()),
+            ("partitions", _) => Fix::Diff {
+                table: table.clone(),
+                days: check.days,
+            },
             _ if calendar::time_of(self.described).is_ok() => Fix::Calendar(table.clone()),
             _ => Fix::Drift(table.clone()),
         };

@@ -336,7 +336,7 @@ impl Executor<'_> {
             format!("Compared {}: {}", comparison.scope, comparison.sentence()),
         );
         self.report.forecast = Some(format!(
-            "Publish will insert {}, update {} and delete {} within {}",
+            "Publish will insert {}, update {} and delete {}, in {}",
             plural(inserted, "row"),
             count(updated),
             count(deleted),

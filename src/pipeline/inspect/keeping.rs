@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::Inspection;
 use crate::model::error::{Code, Finding, Result, Setting, Waivable};
+use crate::model::error::{Error, Severity};
 use crate::model::load::mode::{LoadKind, Write};
 use crate::model::load::plan::LogicalPlan;
 use crate::model::load::undo::{Keeping, KeptTable, Retention, UndoCounts, WayBack};
@@ -68,20 +69,24 @@ impl Inspection<'_> {
             return Ok(());
         };
         let session = self.connect().await?;
-        let obstacle = match inexactness(&plan.logical) {
-            Some(reason) => Some((reason, String::new())),
-            None => self.lacking_right(&session, &plan.logical).await?,
+        let schema = match self.schema_to_keep_in(&session, &plan.logical).await? {
+            Ok(schema) => schema,
+            Err(obstacle) => {
+                self.report.way_back = Some(WayBack::closed(&obstacle.message));
+                let message = format!("it could not be undone: {}", obstacle.message);
+                let obstacle = Error {
+                    message,
+                    ..obstacle
+                };
+                self.findings.push(match asked {
+                    Some(_) => {
+                        Finding::from_error(Severity::Refusal, obstacle.remedy(Setting::NoUndo))
+                    }
+                    None => Finding::from_error(Severity::Warning, obstacle),
+                });
+                return Ok(());
+            }
         };
-        if let Some((reason, hint)) = obstacle {
-            let message = format!("it could not be undone: {reason}");
-            let finding = match asked {
-                Some(_) => Finding::refusal(Code::NoUndo, message, hint).remedy(Setting::NoUndo),
-                None => Finding::warning(Code::NoUndo, message).hint(hint),
-            };
-            self.findings.push(finding);
-            self.report.way_back = Some(WayBack::closed(reason));
-            return Ok(());
-        }
         let facts = match self
             .dialect
             .keeping_facts(plan.logical.rules.table.summary.id)
@@ -96,12 +101,7 @@ impl Inspection<'_> {
                 .map(|row| row.grantee.clone())
                 .collect()
         };
-        let table = KeptTable::new(
-            &settings.ledger_schema,
-            &plan.id,
-            Timestamp::now(),
-            retention,
-        );
+        let table = KeptTable::new(schema, &plan.id, Timestamp::now(), retention);
         self.report.way_back = Some(WayBack {
             until: Some(table.until),
             reason: None,
@@ -115,40 +115,35 @@ impl Inspection<'_> {
         Ok(())
     }
 
-    /// What this user may not do, and the statement that would let them.
-    async fn lacking_right(
+    /// The inner error says why no rows can be kept.
+    async fn schema_to_keep_in(
         &self,
         session: &Session,
         logical: &LogicalPlan,
-    ) -> Result<Option<(String, String)>> {
-        let sql = self.dialect;
+    ) -> Result<Result<String>> {
+        let obstacle = |reason: String| Error::new(Code::NoUndo, reason);
+        if let Some(reason) = inexactness(logical) {
+            return Ok(Err(obstacle(reason)));
+        }
         let user = &session.user;
-        let schema = KeptTable::schema(&self.context.settings.ledger_schema);
-        let mut script = vec![sql.grant_kept_schema(&schema, Some(user), true)];
-        let rights = if self.context.ledger(session).has_kept_schema().await? {
-            ["USAGE", "CREATE"]
-                .map(|right| sql.schema_privilege(&schema, right, user))
-                .into()
-        } else {
-            script.insert(0, sql.create_kept_schema(&schema));
-            vec![sql.database_privilege(&self.context.endpoint()?.database, "CREATE", user)]
-        };
-        if !session.has_all(rights).await? {
+        let table = logical.rules.table.name();
+        if !logical.creates
+            && !session
+                .has_all(self.dialect.table_privileges(table, &["SELECT"], user))
+                .await?
+        {
+            return Ok(Err(obstacle(format!("{user} may not read all of {table}"))));
+        }
+        let database = self.context.endpoint()?.database;
+        let room = self.context.ledger(session).room_to_keep(&database).await?;
+        Ok(room.map_err(|script| {
             let script: String = script
                 .iter()
                 .map(|statement| format!("\n{statement};"))
                 .collect();
-            return Ok(Some((
-                format!("{user} may not create tables in schema {schema}"),
-                format!("Ask an administrator to run:{script}"),
-            )));
-        }
-        let table = logical.rules.table.name();
-        let may_read = logical.creates
-            || session
-                .has_all(sql.table_privileges(table, &["SELECT"], user))
-                .await?;
-        Ok((!may_read).then(|| (format!("{user} may not read all of {table}"), String::new())))
+            obstacle(format!("{user} has no schema to keep rows in"))
+                .hint(format!("Ask an administrator to run:{script}"))
+        }))
     }
 
     /// Fills in an undo's counts, from which its statements are written.

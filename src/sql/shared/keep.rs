@@ -8,6 +8,7 @@ use crate::model::load::plan::{Action, Moment, Side, Task};
 use crate::model::load::undo::{Keeping, KeptTable};
 use crate::model::schema::types::ColumnType;
 use crate::sql::fragment::{Ident, Joined, grantee, list, quoted_table};
+use crate::sql::rows::catalog::TableNameRow;
 use crate::sql::rows::load::KeptCountRow;
 use crate::sql::{Fragment, Query, Syntax};
 
@@ -156,13 +157,13 @@ impl<S: Syntax> KeptSql for S {}
 
 /// Finding, making room for and dropping tables of kept rows.
 pub trait KeptSql: Syntax {
-    /// Their names. `schema` is their own.
-    fn kept_tables(&self, schema: &str) -> Query<String> {
+    fn kept_tables(&self, ledger_schema: &str) -> Query<TableNameRow> {
         sql!(
-            "SELECT c.relname FROM pg_catalog.pg_class c
+            "SELECT n.nspname AS schema_name, c.relname AS table_name FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-WHERE n.nspname = {} AND c.relkind = 'r'",
-            self.literal(schema)
+WHERE n.nspname IN ({}, {}) AND c.relkind = 'r' AND c.relname LIKE 'kept%'",
+            self.literal(&KeptTable::schema(ledger_schema)),
+            self.literal(ledger_schema)
         )
         .into()
     }

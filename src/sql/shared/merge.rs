@@ -1,9 +1,9 @@
 //! What a merge leaves alone: values that a record does not give, and rows that are newer than the
 //! record.
 
-use crate::model::load::compare::Comparing;
 use super::writer::{KEPT, POSITION_COLUMN, Writer, task, where_all};
 use crate::model::error::Code;
+use crate::model::load::compare::Comparing;
 use crate::model::load::mode::{BadRecords, Write};
 use crate::model::load::plan::{Action, Kept, RowOutcome, Task};
 use crate::sql::Fragment;
@@ -154,8 +154,15 @@ fn complete(writer: Writer, nth: usize, index: usize) -> Option<Task> {
     let stage = writer.stage;
     let superseded = writer.superseded();
     // Where the whole source is compared, no other file can have given the table its value.
-    let has_every_file = writer.plan.comparing.as_ref().is_some_and(Comparing::has_every_file);
-    let stored = writer.is_newer("t").zip(writer.plan.rules.latest_by).filter(|_| !has_every_file);
+    let has_every_file = writer
+        .plan
+        .comparing
+        .as_ref()
+        .is_some_and(Comparing::has_every_file);
+    let stored = writer
+        .is_newer("t")
+        .zip(writer.plan.rules.latest_by)
+        .filter(|_| !has_every_file);
     let (join, is_current) = stored
         .map(|(newer, latest_by)| {
             let join = sql!(

@@ -19,7 +19,13 @@ use crate::tui::screen::{ScreenCommand, Tab};
 pub fn go_to(fix: Fix) -> ScreenCommand {
     match fix {
         Fix::Reopen(id) => ScreenCommand::Show(Tab::History, Box::new(LoadDetail::new(id))),
-        Fix::Diff(table) => LoadRun::comparing(table, FileSelection::default()),
+        Fix::Diff { table, days } => LoadRun::comparing(
+            table,
+            FileSelection {
+                days,
+                ..FileSelection::default()
+            },
+        ),
         Fix::Rejects(load) => ScreenCommand::Show(Tab::History, Box::new(RejectList::new(load))),
         Fix::SchemaFile(file) => ScreenCommand::Push(Box::new(SchemaEditor::new(file))),
         Fix::Query(query) => ScreenCommand::OpenSql(query),

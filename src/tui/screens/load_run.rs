@@ -446,6 +446,7 @@ impl Screen for LoadRun {
             | Action::ChooseId
             | Action::MeasureThere
             | Action::DeleteExtra
+            | Action::Diff
             | Action::Remedy => return self.begin_remedy(action),
             Action::AlterScript => {
                 return Some(ScreenCommand::Run(Request::AlterScript(vec![

@@ -37,7 +37,11 @@ fn a_table_without_a_sequence_is_compared_repaired_and_put_back(site: &Site) {
     let mut console = Terminal::open(&site.world, "");
     console
         .see("1 table checked")
-        .press("J").see("gaps").press("gaps").press(ENTER).see("d diff");
+        .press("J")
+        .see("gaps")
+        .press("gaps")
+        .press(ENTER)
+        .see("d diff");
     console.press("d").see("1 missing, 1 changed");
     snapshot(&mut console, "diff", site);
     console
@@ -94,7 +98,8 @@ fn a_value_is_corrected_and_retried_on_another_machine(site: &Site) {
     );
 
     console
-        .press("x").see("a dismiss")
+        .press("x")
+        .see("a dismiss")
         .press("a")
         .see("Why do these")
         .press("tests")

@@ -56,10 +56,7 @@ fn it_needs_the_files_as_they_were(site: &Site) {
     site.put("in/a.csv", ROWS.replace("1,fits", "1,\"a\nb\""));
     let id = site.load(REJECTING).load_id();
     widen(site);
-    describe(
-        site,
-        "quote: ''\n",
-    );
+    describe(site, "quote: ''\n");
     retry(site, &id).is_refused("stale-plan");
     describe(site, "");
     site.put("in/a.csv", ROWS.replace("2,too", "7,too"));

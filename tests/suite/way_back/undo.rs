@@ -280,3 +280,33 @@ fn kept_rows_are_read_only_by_those_who_may_read_the_table() {
     assert_eq!(site.table(), ["1|secret"]);
     site.sql("DROP TABLE $t");
 }
+
+#[test]
+fn a_loader_who_owns_only_the_ledger_keeps_rows_there_and_its_readers_see_none() {
+    let site = Site::postgres("id bigint, note varchar(9)");
+    let name = &site.world.name;
+    site.put("in/a", notes(&[(1, "new")]));
+    site.sql(&format!(
+        "INSERT INTO $t VALUES (1, 'secret'); CREATE ROLE {name}_auditor; \
+         CREATE ROLE {name}_loader LOGIN PASSWORD '{PASSWORD}'; \
+         CREATE SCHEMA {name}_ledger AUTHORIZATION {name}_loader; \
+         GRANT USAGE ON SCHEMA {name}, {name}_ledger TO PUBLIC; GRANT ALL ON $t TO {name}_loader"
+    ));
+    site.configure(|text| text.replace("//tester:", &format!("//{name}_loader:")));
+    let id = keeping(&site, "--from @in --mode replace");
+    site.sql(&format!(
+        "GRANT ALL ON ALL TABLES IN SCHEMA {name}_ledger TO {name}_auditor"
+    ));
+    let read = format!(
+        "SET LOCAL ROLE {name}_auditor;SELECT count(*) FROM {}",
+        kept_tables(&site)[0]
+    );
+    assert_eq!(site.sql(&read), ["0"]);
+    undo(&site, &id).exits(0);
+    assert_eq!(site.table(), ["1|secret"]);
+
+    site.sql(&format!("ALTER SCHEMA {name}_ledger OWNER TO tester"));
+    site.load("--from @in --mode replace --keep-undo 1d")
+        .is_refused("no-undo")
+        .says("CREATE SCHEMA");
+}
