@@ -1,6 +1,5 @@
 //! The tables of rows that loads have kept for an undo. They lie in a schema beside the ledger's
-//! or,
-//! where the user may not create that and row policies can close them, in the ledger's own.
+//! or, where the user may not create that and row policies can close them, in the ledger's own.
 
 use jiff::Timestamp;
 

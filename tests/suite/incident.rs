@@ -171,7 +171,7 @@ fn by_keys_from_the_lake() {
         .resize(160, 40)
         .press("\t")
         .see("╮╭ Next: Publish")
-        .see("COMMIT;")
+        .see("-- Insert the rows with new keys")
         .snapshot_as_it_is("load_4_verified_wide", &world);
     console
         .resize(80, 24)

@@ -199,8 +199,8 @@ fn it_shows_what_check_fails_on_and_one_cause_once() {
         .see("Also: has 1 file")
         .press(DOWN)
         .press(ENTER)
-        .see("even if the ledger has seen them")
-        .press(ENTER);
+        .see("5 rows the same, 1 missing")
+        .press("r");
     publish(&mut console);
     world.run("check short").exits(0);
 }

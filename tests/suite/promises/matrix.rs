@@ -91,6 +91,11 @@ impl Trial {
             self.site.world.sql(&format!("DROP TABLE {kept}"));
         }
         let ledger = format!("{}_ledger", self.site.world.name);
+        if self.line.contains("--keep-undo") {
+            self.site
+                .world
+                .sql(&format!("DROP SCHEMA IF EXISTS {ledger}_undo"));
+        }
         let first = &self.first_load;
         let forget = ["loads", "objects", "trims"]
             .map(|table| format!("DELETE FROM {ledger}.{table} WHERE load_id <> '{first}';"));

@@ -259,6 +259,15 @@ impl Terminal {
             (r"rows? in \d\.\ds", "rows in #.#s"),
             (r"\d{4}-\d\d-\d\d \d\d:\d\d  ", "YYYY-MM-DD HH:MM  "),
             (r"read at \d\d:\d\d:\d\d", "read at HH:MM:SS"),
+            (r"until \d{4}-\d\d-\d\d \d\d:\d\d", "until YYYY-MM-DD HH:MM"),
+            (
+                r"\d{14}_[0-9a-f]{8}_until_\d{14}",
+                "YYYYMMDDHHMMSS_########_until_YYYYMMDDHHMMSS",
+            ),
+            (
+                r"[0-9]_[0-9a-f]{8}_until_\d{14}",
+                "S_########_until_YYYYMMDDHHMMSS",
+            ),
         ] {
             let masked =
                 |found: &Captures| format!("{mask:─<width$}", width = found[0].chars().count());
