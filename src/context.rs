@@ -14,9 +14,11 @@ use crate::model::error::{Code, Error, Finding, Fix, Remedy, Result};
 use crate::model::load::ledger::LoadHistory;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::rules::Rules;
+use crate::model::schema::assignment::Assignment;
 use crate::model::schema::names::TableName;
 use crate::model::source::location::Location;
 use crate::model::source::selection::Selection;
+use crate::model::text::flag_with;
 use crate::model::text::{count, plural, shell_word, span};
 use crate::slack::Webhook;
 use crate::warehouse::ledger::Ledger;
@@ -147,6 +149,22 @@ impl Context {
             .map(Self::new)
     }
 
+    /// The same, with these assignments in place of its own.
+    pub fn assigning(&self, assignments: Vec<Assignment>) -> Result<Self> {
+        let mut context = self.clone();
+        Arc::make_mut(&mut context.settings).schemas = self.settings.schemas.with(assignments)?;
+        Ok(context)
+    }
+
+    /// The same, reading files as an earlier run did, except where this one says otherwise.
+    pub fn reading_like(&self, earlier: impl IntoIterator<Item = Assignment>) -> Result<Self> {
+        let own = self.settings.schemas.assignments();
+        let earlier = earlier
+            .into_iter()
+            .filter(|assignment| !own.contains(assignment));
+        self.assigning(earlier.chain(own.iter().cloned()).collect())
+    }
+
     pub fn endpoint(&self) -> Result<Endpoint> {
         Endpoint::resolve(self.settings.warehouse.as_deref())
     }
@@ -190,7 +208,14 @@ impl Context {
                     .into_iter()
                     .flat_map(|endpoint| ["--warehouse".into(), endpoint.public_url()]),
             )
-            .chain(self.settings.flags.iter().cloned());
+            .chain(self.settings.flags.iter().cloned())
+            .chain(
+                self.settings
+                    .schemas
+                    .assignments()
+                    .iter()
+                    .flat_map(|it| flag_with("--set", it.to_string())),
+            );
         words
             .map(|word: String| shell_word(&word).into_owned())
             .collect::<Vec<String>>()

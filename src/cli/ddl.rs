@@ -65,6 +65,7 @@ pub async fn run(invocation: &Invocation, arguments: DdlArgs) -> Result<Exit> {
     };
     let ddl = ddl::generate(context, request, job).await?;
     say(&ddl.findings);
+    output.aside(&super::output::suggestions(&ddl.suggestions));
     output.report(&ddl, || {
         if yaml {
             ddl.yaml.clone()

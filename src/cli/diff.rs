@@ -7,6 +7,7 @@ use super::output::{aligned, finding, indented};
 use super::{Exit, Invocation, steps};
 use crate::model::error::{Error, Finding, Result, Severity};
 use crate::model::load::compare::{Breakdown, Comparison, Example};
+use crate::model::schema::assignment::Suggestion;
 use crate::model::text::{plural, visible};
 use crate::ops::load::{Load, LoadReport, LoadRequest, Operation, Outcome, RunMode};
 
@@ -28,6 +29,7 @@ struct Diff<'a> {
     #[serde(flatten)]
     comparison: Option<&'a Comparison>,
     findings: &'a [Finding],
+    suggestions: &'a [Suggestion],
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a Error>,
 }
@@ -70,6 +72,7 @@ pub async fn run(invocation: &Invocation, arguments: DiffArgs) -> Result<Exit> {
         rows_rejected: report.rows.rejected,
         comparison,
         findings: &report.findings,
+        suggestions: &report.suggestions,
         error: report.error.as_ref(),
     };
     let output = &invocation.output;
@@ -93,7 +96,7 @@ fn text(report: &LoadReport, comparison: Option<&Comparison>, repair: Option<Str
         .filter(|found| comparison.is_some() || found.severity < Severity::Note);
     let findings: String = findings.map(finding).collect();
     let Some(comparison) = comparison else {
-        return findings;
+        return findings + &super::output::suggestions(&report.suggestions);
     };
     let by = if report.key.is_empty() {
         "all their values".into()

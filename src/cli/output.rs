@@ -9,6 +9,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::progress::Meter;
 use crate::model::error::{Error, Finding};
+use crate::model::schema::assignment::Suggestion;
+use crate::model::text::shell_word;
 use crate::model::text::visible;
 
 /// Where a command prints: its result, as text or JSON, and its progress.
@@ -134,6 +136,39 @@ pub fn finding(finding: &Finding) -> String {
         "{} {message} [{code}{allowed}]\n{examples}{hint}",
         severity.mark()
     )
+}
+
+/// Each with its examples, its YAML and its flags.
+pub fn suggestions(suggestions: &[Suggestion]) -> String {
+    let mut text = String::new();
+    for same in suggestions.chunk_by(|a, b| a.one_of.is_some() && a.one_of == b.one_of) {
+        text += if same.len() > 1 {
+            "\nThese fit equally well, and disagree. Find out which is right:\n"
+        } else {
+            "\n"
+        };
+        for suggestion in same {
+            text += &format!("→ {}\n", visible(&suggestion.message));
+            for example in &suggestion.examples {
+                text += &format!(
+                    "    {}  →  {}\n",
+                    visible(&example.before),
+                    visible(&example.after)
+                );
+            }
+            let arguments: Vec<_> = suggestion
+                .arguments
+                .iter()
+                .map(|word| shell_word(word))
+                .collect();
+            text += &format!(
+                "  In the schema file:\n{}",
+                indented(&suggestion.yaml, "    ")
+            );
+            text += &format!("  Or for one run: {}\n", visible(&arguments.join(" ")));
+        }
+    }
+    text
 }
 
 pub fn indented(text: &str, indent: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
+use super::output::suggestions;
 use super::output::{finding, indented};
 use super::{Exit, Invocation, diff};
 use crate::model::error::{Code, Error, Result, Retry, Setting, Waivable};
@@ -210,6 +211,7 @@ fn conclusion(report: &LoadReport, run: RunMode) -> String {
             .filter(|_| !stepwise)
             .map(diff::details),
     );
+    text += &suggestions(&report.suggestions);
     if report.error.is_some()
         && text.is_empty()
         && report.findings.is_empty()

@@ -1,5 +1,6 @@
 //! Flags, `dunnage.yaml` and the schema files, resolved into one value before any work begins.
 
+pub mod assigning;
 pub mod console;
 mod file;
 mod schemas;
@@ -13,6 +14,7 @@ use directories::ProjectDirs;
 use self::file::{ConfigFile, Environment};
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::load::undo::Retention;
+use crate::model::schema::assignment::Assignment;
 use crate::model::schema::engine::Engine;
 use crate::model::source::location::Location;
 use crate::model::text::Arguments;
@@ -35,6 +37,9 @@ pub struct Overrides {
     /// postgresql://USER@HOST:PORT/DATABASE, in place of the environment's or PG*
     #[arg(long, global = true, value_name = "URL")]
     pub warehouse: Option<String>,
+    /// A key of the schema file for this run, such as delimiter=';' or columns.born.parse=%d.%m.%Y
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = assignment)]
+    pub set: Vec<Assignment>,
     /// Refuse every write
     #[arg(long, global = true)]
     pub read_only: bool,
@@ -70,11 +75,16 @@ pub struct Overrides {
     pub is_sandbox: bool,
 }
 
+fn assignment(text: &str) -> std::result::Result<Assignment, String> {
+    text.parse().map_err(|failure: Error| failure.message)
+}
+
 impl Overrides {
     /// Those that hold for any environment.
     fn shared(&self) -> Self {
         let Self {
             config,
+            set,
             read_only,
             rejects_dir,
             no_cache,
@@ -84,6 +94,7 @@ impl Overrides {
         } = self.clone();
         Self {
             config,
+            set,
             read_only,
             rejects_dir,
             no_cache,
@@ -303,7 +314,7 @@ impl Settings {
                 .ledger_schema
                 .or(ledger_schema)
                 .unwrap_or_else(|| "dunnage".into()),
-            schemas: Schemas::new(&root, config.schemas)?,
+            schemas: Schemas::new(&root, config.schemas)?.with(overrides.set)?,
             rejects_dir: overrides
                 .rejects_dir
                 .map_or_else(|| data.join("rejects"), |folder| here.join(folder)),

@@ -7,11 +7,16 @@ use std::time::SystemTime;
 
 use serde::Deserialize;
 
+use super::assigning;
 use super::yaml;
 use crate::formats::detect;
 use crate::model::error::{Code, Error, Result, SchemaFileOf};
+use crate::model::load::mode::Mode;
+use crate::model::schema::assignment::Assignment;
 use crate::model::schema::format::FormatName;
+use crate::model::schema::format::Texts;
 use crate::model::schema::names::TableRef;
+use crate::model::schema::spec::FormatSettings;
 use crate::model::schema::spec::TableSpec;
 
 /// The folder that holds one schema file for each table.
@@ -22,6 +27,17 @@ pub struct Schemas {
     /// Whose each file was when it was last read. Without this, going through 500 tables would
     /// parse 250,000 files.
     owners: Arc<Mutex<HashMap<PathBuf, Owner>>>,
+    /// They outrank every file, and a later one an earlier.
+    assignments: Vec<Assignment>,
+    /// What they say by themselves.
+    unfiled: Option<Arc<TableSpec>>,
+}
+
+/// As much of a schema file as says how NULL is spelled, where that is one text. Read as any value,
+/// `NULL` and `-999.0` would lose their spelling.
+#[derive(Deserialize)]
+struct NullSpelling {
+    null_as: String,
 }
 
 /// The table that one version of a file names, unless it is too broken to say.
@@ -37,8 +53,40 @@ struct Heading {
     table: String,
 }
 
+/// Settings that cannot hold together.
+fn contradiction(settings: &FormatSettings) -> Option<&'static str> {
+    let is_lines = settings
+        .format
+        .as_ref()
+        .is_some_and(|name| name.0 == "lines");
+    let is_no_separator =
+        |mark: Option<char>| mark.is_some_and(|mark| mark.is_alphanumeric() || "+-".contains(mark));
+    if is_lines != settings.pattern.is_some() {
+        Some("`format: lines` and `pattern` need each other")
+    } else if settings.thousands == settings.decimal.or(Some('.')) {
+        Some("`thousands` is the same as the decimal point; state `decimal` too")
+    } else if is_no_separator(settings.decimal) || is_no_separator(settings.thousands) {
+        Some("`decimal` and `thousands` cannot be a letter, a digit or a sign")
+    } else if settings
+        .changes
+        .as_ref()
+        .is_some_and(|changes| changes.delete.0.is_empty())
+    {
+        Some("`changes` needs a value for `delete`")
+    } else {
+        None
+    }
+}
+
 fn check_format(spec: &TableSpec) -> Result<()> {
-    let stated = TableSpec::format_settings(Some(spec)).format;
+    let settings = TableSpec::format_settings(Some(spec));
+    if let Some(contradiction) = contradiction(&settings) {
+        return Err(
+            Error::new(Code::Config, format!("{}: {contradiction}", spec.file))
+                .hint("docs/feeds.md describes these settings."),
+        );
+    }
+    let stated = settings.format;
     let Some(FormatName(word)) = stated.filter(|name| detect::by_word(name).is_none()) else {
         return Ok(());
     };
@@ -53,7 +101,91 @@ fn check_format(spec: &TableSpec) -> Result<()> {
     .hint(format!("Write one of {}.", known.join(", "))))
 }
 
+/// `text` with the assignments in it. `null_as` is its own, as it spells them.
+fn assigned(
+    text: &str,
+    origin: &str,
+    null_as: Option<Texts>,
+    assignments: &[Assignment],
+) -> Result<TableSpec> {
+    let mut merged: serde_yaml::Value = yaml::parse(text, origin)?;
+    let kept = null_as.map(|spellings| Assignment::of_feed("null_as", spellings.0));
+    for assignment in kept.iter().chain(assignments) {
+        assigning::assign(&mut merged, assignment);
+    }
+    let text = serde_yaml::to_string(&merged).map_err(Error::internal)?;
+    serde_yaml::from_str(&text).map_err(|cause| {
+        let cause = cause.to_string();
+        Error::new(
+            Code::Config,
+            format!(
+                "--set: {}",
+                cause.split(" at line ").next().unwrap_or_default()
+            ),
+        )
+        .hint("docs/configuration.md lists every key.")
+    })
+}
+
+/// `origin` is what a mistake in `text` is said to be in, and `file` what the result is called.
+fn read_spec(
+    text: &str,
+    origin: &str,
+    file: &str,
+    assignments: &[Assignment],
+) -> Result<TableSpec> {
+    let mut spec: TableSpec = yaml::parse(text, origin)?;
+    let spelling = text
+        .contains("null_as")
+        .then(|| yaml::parse::<NullSpelling>(text, origin).ok());
+    if let Some(NullSpelling { null_as }) = spelling
+        .flatten()
+        .filter(|it| !["", "~"].contains(&it.null_as.as_str()))
+    {
+        spec.spell_null(vec![null_as]);
+    }
+    if !assignments.is_empty() {
+        spec = assigned(
+            text,
+            origin,
+            TableSpec::format_settings(Some(&spec)).null_as,
+            assignments,
+        )?;
+    }
+    spec.file = file.into();
+    if TableSpec::format_settings(Some(&spec)).changes.is_some() {
+        spec.mode.get_or_insert(Mode::Merge);
+    }
+    check_format(&spec).map(|()| spec)
+}
+
 impl Schemas {
+    /// The same files, with these assignments in place of any others.
+    pub fn with(&self, assignments: Vec<Assignment>) -> Result<Self> {
+        let mut schemas = Self {
+            assignments,
+            unfiled: None,
+            ..self.clone()
+        };
+        if !schemas.assignments.is_empty() {
+            schemas.unfiled = Some(Arc::new(assigned(
+                "table: t",
+                "",
+                None,
+                &schemas.assignments,
+            )?));
+        }
+        Ok(schemas)
+    }
+
+    pub fn assignments(&self) -> &[Assignment] {
+        &self.assignments
+    }
+
+    /// The settings for a source that no schema file describes.
+    pub fn unfiled(&self) -> Option<&TableSpec> {
+        self.unfiled.as_deref()
+    }
     pub fn new(root: &Path, stated: Option<PathBuf>) -> Result<Self> {
         let folder = root.join(stated.as_deref().unwrap_or(Path::new("schemas")));
         // Loading without the team's rules because of a typo would be worse than not loading.
@@ -71,6 +203,8 @@ impl Schemas {
             root: root.to_owned(),
             folder,
             owners: Arc::default(),
+            assignments: Vec::new(),
+            unfiled: None,
         })
     }
 
@@ -118,14 +252,17 @@ impl Schemas {
 
     /// Reads text that is not saved yet.
     pub fn parse(&self, text: &str) -> Result<TableSpec> {
-        let mut spec: TableSpec = yaml::parse(text, "not saved")?;
-        spec.file = "the schema file".into();
-        check_format(&spec).map(|()| spec)
+        read_spec(text, "not saved", "the schema file", &[])
     }
 
     fn open(&self, path: &Path) -> Result<TableSpec> {
-        let mut spec: TableSpec = yaml::read(path)?;
-        spec.file = self.shown(path);
+        let origin = path.display().to_string();
+        let mut spec = read_spec(
+            &yaml::text_of(path)?,
+            &origin,
+            &self.shown(path),
+            &self.assignments,
+        )?;
         spec.source = spec.source.map(|source| {
             if source.contains("://") {
                 source
@@ -133,7 +270,7 @@ impl Schemas {
                 self.root.join(source).display().to_string()
             }
         });
-        check_format(&spec).map(|()| spec)
+        Ok(spec)
     }
 
     pub fn all(&self) -> Result<Vec<Result<TableSpec>>> {
@@ -213,6 +350,10 @@ impl Schemas {
                 format!("{} and {} both describe {table}", first.file, second.file),
             )
             .hint("Keep one of them.")),
+            [] if !self.assignments.is_empty() => {
+                let text = format!("table: {}", yaml::scalar(&table.to_string()));
+                read_spec(&text, "", "--set", &self.assignments).map(Some)
+            }
             _ => Ok(specs.pop()),
         }
     }

@@ -22,8 +22,8 @@ struct Versioned {
     _version: FormatVersion,
 }
 
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = File::open(path)
+pub fn text_of(path: &Path) -> Result<String> {
+    File::open(path)
         .and_then(|file| std::io::read_to_string(file.take(MAX_FILE_BYTES as u64 + 1)))
         .map_err(|cause| {
             Error::new(
@@ -31,8 +31,11 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
                 format!("cannot read {}: {cause}", path.display()),
             )
             .hint("Check the path, and that the file is saved as UTF-8.")
-        })?;
-    parse(&text, &path.display().to_string())
+        })
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse(&text_of(path)?, &path.display().to_string())
 }
 
 pub fn parse<T: DeserializeOwned>(text: &str, file: &str) -> Result<T> {

@@ -13,10 +13,13 @@ pub const FORMATS: &[&Format] = &[
     &text::CSV,
     &text::TSV,
     &text::COPY_TEXT,
+    &text::LINES,
 ];
 
 /// Endings that say only how a file is compressed.
-const COMPRESSIONS: [&str; 4] = ["gz", "gzip", "zst", "zstd"];
+const COMPRESSIONS: [&str; 9] = [
+    "gz", "gzip", "zst", "zstd", "bz2", "snappy", "hsnappy", "sz", "zip",
+];
 
 /// The format that a schema file calls `name`.
 pub fn by_word(name: &FormatName) -> Option<&'static Format> {

@@ -5,5 +5,6 @@ pub mod detect;
 pub mod measure;
 pub mod parquet;
 pub mod reader;
+pub mod renamed;
 pub mod text;
 pub mod value;

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use super::measure::TextLengths;
 use crate::model::checks::ids::IdRange;
 use crate::model::error::{Code, Error, Finding, Result, Setting};
+use crate::model::load::copy_plan::StoredColumn;
 use crate::model::load::mode::Measure;
 use crate::model::schema::source_type::SourceColumn;
 use crate::model::schema::spec::FormatSettings;
@@ -187,8 +188,9 @@ pub trait FileReader: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// Whether a warehouse that reads files itself can be trusted with this one, or why not.
-    fn direct_copy(&self, _measure: Measure) -> std::result::Result<(), String> {
+    /// Its columns as a warehouse that reads files itself would find them, or why that cannot be
+    /// trusted with this one.
+    fn direct_copy(&self, _measure: Measure) -> std::result::Result<Vec<StoredColumn>, String> {
         Err("COPY is not given this format".into())
     }
 

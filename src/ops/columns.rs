@@ -45,6 +45,7 @@ impl<'a> Columns<'a> {
             .inputs
             .retain(|target, _| needed.contains(target) || optional == Some(*target));
         mapping.folders.clear();
+        mapping.change_fields.clear();
         match needed
             .iter()
             .filter(|_| split.rows() > 0)
@@ -73,9 +74,13 @@ impl<'a> Columns<'a> {
 
     /// What the footer says of a column's lowest and highest value.
     pub fn stated_span(&self, column: usize) -> Option<IdRange> {
+        let is_parsed = self
+            .rules
+            .reading(column)
+            .is_some_and(|it| it.parse.is_some() || it.round);
         match self.mapping.inputs.get(&column)? {
-            Origin::File(source, _) => self.split.statistics(*source).span,
-            Origin::Folder(_) => None,
+            Origin::File(source, _) if !is_parsed => self.split.statistics(*source).span,
+            _ => None,
         }
     }
 

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use super::ddl::path_of;
 use super::new_file::replace;
+use crate::config::assigning;
 use crate::config::yaml::scalar;
-use crate::context::{Context, Job};
+use crate::context::Context;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Result, SchemaFileOf};
 use crate::model::load::rules::ColumnOverflow;
-use crate::model::schema::names::{self, TableRef};
+use crate::model::schema::assignment::Assignment;
+use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
 use crate::model::source::selection::Exclusion;
 
@@ -165,88 +167,76 @@ pub async fn exclude(context: &Context, table: &TableRef, files: &[Location]) ->
         .map(|()| original.name)
 }
 
-/// `text` with `overflow` stated in the entry of the column at `index`, in braces or in lines.
-fn with_overflow(text: &str, index: usize, policy: &str) -> Option<String> {
-    let mut lines: Vec<String> = text.lines().map(String::from).collect();
-    let list = lines.iter().position(|line| line.starts_with("columns:"))?;
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let is_item = |line: &str| line.trim_start().starts_with("- ");
-    let depth = indent(lines[list..].iter().find(|line| is_item(line))?);
-    let start = (list..lines.len())
-        .filter(|&at| is_item(&lines[at]) && indent(&lines[at]) == depth)
-        .nth(index)?;
-    let end = (start + 1..lines.len())
-        .find(|&at| !lines[at].trim().is_empty() && indent(&lines[at]) <= depth)
-        .unwrap_or(lines.len());
-    let stated =
-        (start..end).find_map(|at| Some((at, lines[at].split(" #").next()?.find("overflow:")?)));
-    if let Some((at, column)) = stated {
-        let after = lines[at][column + "overflow:".len()..]
-            .trim_start()
-            .trim_start_matches(|c: char| c.is_ascii_alphabetic());
-        lines[at] = format!("{}overflow: {policy}{after}", &lines[at][..column]);
-    } else if lines[start].trim_start()[2..].trim_start().starts_with('{') {
-        let close = lines[start].split(" #").next()?.rfind('}')?;
-        let close = lines[start][..close].trim_end().len();
-        lines[start].insert_str(close, &format!(", overflow: {policy}"));
-    } else {
-        lines.insert(
-            start + 1,
-            format!("{}overflow: {policy}", " ".repeat(depth + 2)),
-        );
-    }
-    Some(lines.join("\n") + "\n")
+/// A change of a schema file that has not been saved.
+#[derive(Debug, Clone)]
+pub struct Edit {
+    pub original: SchemaText,
+    pub text: String,
 }
 
-/// States a column's policy. A file that lists no columns gets all the table's, since a list of one
-/// would claim that there are no others. Returns the name of the schema file.
-pub async fn state_overflow(
+impl Edit {
+    /// The lines that go, and then those that come, each behind its sign.
+    pub fn changed_lines(&self) -> Vec<String> {
+        let old = if self.original.is_new {
+            ""
+        } else {
+            &self.original.text
+        };
+        let only_in = |text: &str, other: &str, sign: char| -> Vec<String> {
+            let mut others: Vec<&str> = other.lines().collect();
+            let is_new = |line: &&str| {
+                others
+                    .iter()
+                    .position(|it| it == line)
+                    .map(|at| others.remove(at))
+                    .is_none()
+            };
+            text.lines()
+                .filter(is_new)
+                .map(|line| format!("{sign} {line}"))
+                .collect()
+        };
+        [only_in(old, &self.text, '-'), only_in(&self.text, old, '+')].concat()
+    }
+}
+
+/// The table's schema file as it would be with these assignments.
+pub async fn assign(
     context: &Context,
     table: &TableRef,
-    policy: &ColumnOverflow,
-    job: &Job,
-) -> Result<String> {
+    assignments: &[Assignment],
+) -> Result<Edit> {
     let original = read(context, &SchemaFileOf::Table(table.clone())).await?;
-    let schemas = &context.settings.schemas;
     let mut text: String = original
         .text
         .lines()
         .map(|line| format!("{line}\n"))
         .collect();
-    if schemas.parse(&text)?.columns.is_empty() {
-        text += "columns:\n";
-        for column in super::tables::describe(context, table, job)
-            .await?
-            .table
-            .columns
-        {
-            text += &format!(
-                "  - {{name: {}, type: {}}}\n",
-                scalar(&column.name),
-                scalar(&column.ty.to_string())
-            );
-        }
+    context.settings.schemas.parse(&text)?;
+    for assignment in assignments {
+        text = assigning::edited(&text, assignment).ok_or_else(|| {
+            Error::new(
+                Code::Config,
+                format!(
+                    "{} is laid out so that it cannot be changed safely",
+                    original.name
+                ),
+            )
+            .hint(format!("State `{}` in the editor.", assignment.key))
+        })?;
     }
-    let edited = schemas.parse(&text).ok().and_then(|spec| {
-        let index = names::position(
-            spec.columns.iter().map(|column| column.name.as_str()),
-            &policy.column,
-        )?;
-        let edited = with_overflow(&text, index, policy.overflow.word())?;
-        let read_back = schemas.parse(&edited).ok()?;
-        (read_back.columns.get(index)?.overflow == Some(policy.overflow)).then_some(edited)
-    });
-    let edited = edited.ok_or_else(|| {
-        Error::new(
-            Code::Config,
-            format!(
-                "{} has no entry for {} that can be changed safely",
-                original.name, policy.column
-            ),
-        )
-        .hint("State the column's `overflow` in the editor.")
-    })?;
-    save(context, &original, &edited)
+    Ok(Edit { original, text })
+}
+
+/// States a column's policy. Returns the name of the schema file.
+pub async fn state_overflow(
+    context: &Context,
+    table: &TableRef,
+    policy: &ColumnOverflow,
+) -> Result<String> {
+    let assignment = Assignment::of_column(&policy.column, "overflow", policy.overflow.word());
+    let Edit { original, text } = assign(context, table, &[assignment]).await?;
+    save(context, &original, &text)
         .await
         .map(|()| original.name)
 }
@@ -290,9 +280,17 @@ mod tests {
             ),
         ] {
             let file = |entry: &str| {
-                format!("columns:\n- {{name: a}}\n{entry}\n- {{name: c, overflow: trim}}\n")
+                format!(
+                    "table: t\ncolumns:\n- {{name: a}}\n{entry}\n- {{name: c, overflow: trim}}\n"
+                )
             };
-            assert_eq!(with_overflow(&file(before), 1, "fail"), Some(file(after)));
+            assert_eq!(
+                assigning::edited(
+                    &file(before),
+                    &Assignment::of_column("b", "overflow", "fail")
+                ),
+                Some(file(after))
+            );
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::model::load::rules::Rules;
 use crate::model::load::run::SharedFinding;
 use crate::model::load::undo::UndoCounts;
 use crate::model::load::undo::WayBack;
+use crate::model::schema::assignment::Suggestion;
 use crate::model::schema::names;
 use crate::model::schema::table::NewColumn;
 use crate::model::schema::table::{Column, Sample, Table, Widening};
@@ -65,6 +66,8 @@ pub struct LoadReport {
     pub trimmed: Vec<Trimmed>,
     /// Those of all steps.
     pub findings: Vec<Finding>,
+    /// Settings under which the files that were refused would load.
+    pub suggestions: Vec<Suggestion>,
     pub rejects_file: Option<PathBuf>,
     /// Statements for a person to run, which would make the trimming stop.
     pub advice: Vec<String>,
@@ -211,6 +214,7 @@ impl LoadReport {
             retry_command: None,
             trimmed: Vec::new(),
             findings: Vec::new(),
+            suggestions: Vec::new(),
             rejects_file: None,
             advice: Vec::new(),
             widenings: Vec::new(),
@@ -302,6 +306,7 @@ impl LoadReport {
             | Code::Rejected
             | Code::Nulled
             | Code::NulStripped
+            | Code::Rounded
             | Code::SkippedDifferent
             | Code::SkippedOlder => true,
             _ => finding.refuses() || finding.allowed,

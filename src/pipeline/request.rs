@@ -16,6 +16,7 @@ use crate::model::load::rejects::Correction;
 use crate::model::load::rules::{LoadOptions, Policies, Rules};
 use crate::model::load::run::Run;
 use crate::model::load::undo::Retention;
+use crate::model::schema::assignment::Assignment;
 use crate::model::schema::names::TableRef;
 use crate::model::source::selection::Exclusion;
 use crate::model::source::snapshot::{FileSelection, Source};
@@ -34,6 +35,9 @@ pub struct LoadRequest {
     /// Without one, the schema file's or the environment's.
     #[serde(default)]
     pub keep_undo: Option<Retention>,
+    /// What `--set` gave, so that it reads the files alike when it is asked for again.
+    #[serde(default)]
+    pub assignments: Vec<Assignment>,
     /// It takes up a run that failed, so that finding nothing to do is worth recording.
     #[serde(skip)]
     pub is_retry: bool,
@@ -176,7 +180,7 @@ fn joined(key: &[String]) -> Option<String> {
 fn apply_policy(policies: &mut Policies, setting: &Setting) -> Option<()> {
     match *setting {
         Setting::Overflow(overflow) => policies.overflow = Some(overflow),
-        Setting::BadRecords(bad_records) => policies.bad_records = bad_records,
+        Setting::BadRecords(bad_records) => policies.bad_records = Some(bad_records),
         _ => return None,
     }
     Some(())
@@ -191,10 +195,7 @@ fn add_policy_flags(
     arguments: &mut Arguments,
 ) {
     arguments.repeat("--overflow", overflow.map(Choice::word));
-    arguments.repeat(
-        "--bad-records",
-        (bad_records != BadRecords::Fail).then(|| bad_records.word()),
-    );
+    arguments.repeat("--bad-records", bad_records.map(Choice::word));
     arguments.repeat("--max-rejects", max_rejects);
 }
 
@@ -270,6 +271,7 @@ impl LoadRequest {
             allow: Vec::new(),
             lock_timeout: DEFAULT_LOCK_TIMEOUT,
             keep_undo: None,
+            assignments: Vec::new(),
             is_retry: false,
         }
     }

@@ -203,7 +203,7 @@ fn scan_split(split: &Split, rules: &Rules, measure: Measure, emit: Emit<ScanEve
             true if split.source.object.location.is_local() => Err("it is a local file".into()),
             true => file
                 .direct_copy(measure)
-                .and_then(|()| copy_plan::original_layout(rules, file.columns(), &mapping)),
+                .and_then(|stored| copy_plan::original_layout(rules, &stored, &mapping)),
         };
         // Text without a single whole record has no columns to hold against the table.
         let mismatches = if file.columns().is_empty() {
@@ -222,7 +222,7 @@ fn scan_split(split: &Split, rules: &Rules, measure: Measure, emit: Emit<ScanEve
             .iter()
             .try_for_each(|note| emit(ScanEvent::Note(note.clone())))?;
     }
-    if mapping.file_columns().is_empty() && !file.columns().is_empty() {
+    if !mapping.reads_file() && !file.columns().is_empty() {
         return Ok(());
     }
     let policy = split.policy(rules, Cut::Nothing);
@@ -314,11 +314,11 @@ pub fn conformed(
     })
 }
 
-/// For each row of a group, which of a merge's partial columns it gives. `None` if there are no
-/// such columns.
+/// For each row of a group, which of a merge's partial columns it gives, and what change it is.
+/// `None` if there is nothing of either to say.
 pub fn marks(logical: &LogicalPlan, group: usize, conformed: &Conformed) -> Option<ArrayRef> {
-    let whole = Some(logical.marks(group)).filter(|marks| !marks.is_empty())?;
-    let mut marks = vec![whole.into_bytes(); conformed.positions.len()];
+    (logical.marks_width() > 0).then_some(())?;
+    let mut marks = vec![logical.marks(group).into_bytes(); conformed.positions.len()];
     for (position, column, why) in &conformed.kept {
         if let (Ok(row), Ok(nth)) = (
             conformed.positions.binary_search(position),
@@ -326,6 +326,13 @@ pub fn marks(logical: &LogicalPlan, group: usize, conformed: &Conformed) -> Opti
         ) {
             marks[row][nth] = why.mark() as u8;
         }
+    }
+    for ((marks, change), position) in marks
+        .iter_mut()
+        .zip(&conformed.changes)
+        .zip(&conformed.positions)
+    {
+        marks.extend(change.marks(*position).bytes());
     }
     Some(Arc::new(StringArray::from_iter_values(
         marks.iter().map(|marks| String::from_utf8_lossy(marks)),

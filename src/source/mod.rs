@@ -5,6 +5,7 @@ mod files;
 pub mod metadata_cache;
 pub mod open;
 mod recorded;
+pub mod sample;
 pub mod scan;
 pub mod snapshot;
 pub mod worker_pool;

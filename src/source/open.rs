@@ -14,6 +14,7 @@ use crate::formats::detect;
 use crate::formats::reader::{
     Fetch, FileReader, Learned, Opening, ReadLimit, TAIL_BYTES, too_large_to_share,
 };
+use crate::formats::renamed;
 use crate::lake::Lake;
 use crate::model::error::{Code, Error, Result};
 use crate::model::schema::spec::{FormatSettings, TableSpec};
@@ -40,7 +41,9 @@ pub struct Opener {
 
 impl Context {
     pub fn opener(&self, spec: Option<&TableSpec>) -> Opener {
-        let settings = Arc::new(TableSpec::format_settings(spec));
+        let settings = Arc::new(TableSpec::format_settings(
+            spec.or(self.settings.schemas.unfiled()),
+        ));
         Opener {
             lake: self.lake.clone(),
             settings,
@@ -124,7 +127,7 @@ impl Opener {
             .await
             .map_err(Error::internal)??;
         all_learned().extend(file.learned().map(|learned| (version, learned)));
-        Ok(file)
+        Ok(renamed::as_stated(file, &self.settings))
     }
 
     /// For use on a blocking thread.

@@ -61,6 +61,7 @@ impl Split {
             rules,
             cut,
             rows: &self.source.rows,
+            breaches: &self.source.breaches,
         }
     }
 

@@ -16,6 +16,7 @@ mod redshift;
 pub mod rows;
 mod shared;
 
+use self::rows::catalog::ConstraintRow;
 use self::rows::ledger::KeepingFactRow;
 use std::time::Duration;
 
@@ -228,8 +229,34 @@ pub trait CatalogSql {
     fn dependent_views(&self, _table_id: u32, _columns: &[&str]) -> Option<Query<ViewRow>> {
         None
     }
+    /// `None` where the server enforces no constraint.
+    fn constraint_trial(&self) -> Option<&dyn ConstraintTrial> {
+        None
+    }
+
     /// `None` where there is no such thing as an external schema.
     fn external_catalog(&self, schema: &str) -> Option<ExternalCatalog>;
+}
+
+/// Asks the server which incoming rows it would not take, in a temporary table. The queries give
+/// the rows' packed positions.
+pub trait ConstraintTrial: Sync {
+    fn constraints(&self, table_id: u32) -> Query<ConstraintRow>;
+
+    /// The temporary table, and the COPY that fills it: a position, these columns, and whether the
+    /// row is a delete.
+    fn fill(&self, columns: &[&Column]) -> [Fragment; 2];
+
+    /// The values that cannot become the column's type. It leaves NULL in their place.
+    fn unparsed(&self, column: &Column) -> (Fragment, Query<i64>);
+
+    /// A row is passed over where it has no value in one of the `uncertain` columns.
+    fn breaking(
+        &self,
+        constraint: &ConstraintRow,
+        columns: &[&Column],
+        uncertain: &[&Column],
+    ) -> Option<Query<i64>>;
 }
 
 /// A load's steps, and the statements that dunnage advises a person to run.

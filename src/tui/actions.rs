@@ -65,6 +65,7 @@ pub enum Action {
     Suspend,
     Repaint,
     Discard,
+    Suggestion,
     Exclude,
     Rejects,
     GoTo,
@@ -423,6 +424,12 @@ pub const BINDINGS: &[Binding] = &[
         &["esc"],
         "discard",
         "Leave the editor without saving",
+    ),
+    bind(
+        Action::Suggestion,
+        &["s"],
+        "suggested fix…",
+        "Show the edit that a suggestion makes to the schema file, save it, and inspect again",
     ),
     bind(
         Action::Exclude,

@@ -21,6 +21,7 @@ use crate::model::load::load_id::LoadId;
 use crate::model::load::plan::StepName;
 use crate::model::load::rules::ColumnOverflow;
 use crate::model::load::run::Run;
+use crate::model::schema::assignment::Assignment;
 use crate::model::schema::details::TableDetails;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::{Sample, TableSummary};
@@ -78,6 +79,8 @@ pub enum Request {
     Completions,
     ReadSchemaFile(SchemaFileOf),
     SaveSchemaFile(SchemaText, String),
+    /// The table's schema file as it would be with these.
+    DraftEdit(TableRef, Vec<Assignment>),
     /// Adds the files to the table's `exclude`.
     SaveExclusions(TableRef, Vec<Location>),
     /// Without a source: what the schema files point at, or else the working folder.
@@ -175,6 +178,7 @@ impl Request {
             | Self::SaveOverflow(..)
             | Self::SaveResult(..) => Writes::LocalFile,
             Self::Overview(_)
+            | Self::DraftEdit(..)
             | Self::ShiftHandover
             | Self::AlterScript(_)
             | Self::ReadSchemaFile(_)
@@ -216,6 +220,7 @@ pub enum Answer {
         text: String,
     },
     SchemaText(SchemaText),
+    SchemaEdit(schema_edit::Edit),
     /// Text for the clipboard that is too long to show.
     Clipboard(String),
     /// The demo's administrator has run the script.
@@ -390,6 +395,9 @@ pub(super) async fn perform(
         Request::ReadSchemaFile(file) => {
             answer(Answer::SchemaText(schema_edit::read(context, &file).await?))
         }
+        Request::DraftEdit(table, assignments) => answer(Answer::SchemaEdit(
+            schema_edit::assign(context, &table, &assignments).await?,
+        )),
         Request::SaveSchemaFile(original, text) => {
             schema_edit::save(context, &original, &text).await?;
             answer(Answer::SchemaFileSaved(original.name));
@@ -402,7 +410,7 @@ pub(super) async fn perform(
             answer(Answer::Altered);
         }
         Request::SaveOverflow(table, policy) => answer(Answer::SchemaFileSaved(
-            schema_edit::state_overflow(context, &table, &policy, job).await?,
+            schema_edit::state_overflow(context, &table, &policy).await?,
         )),
         Request::BrowseSourceOf(table) => {
             let source = context

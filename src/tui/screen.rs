@@ -72,6 +72,8 @@ pub enum ScreenCommand {
 /// What a dialog was about. It comes back with the reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DialogTopic {
+    Suggestion,
+    SchemaEdit,
     Filter,
     Source,
     Table,

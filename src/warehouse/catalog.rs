@@ -34,7 +34,7 @@ fn summary(row: &TableRow) -> TableSummary {
 }
 
 fn column(row: ColumnRow) -> Column {
-    let ty = if row.is_enum {
+    let ty = if row.is_parsed_by_server {
         ColumnType::Parsed(row.underlying)
     } else {
         ColumnType::parse(&row.underlying)
@@ -49,6 +49,7 @@ fn column(row: ColumnRow) -> Column {
         sequence: row.sequence_name,
         refuses_values: row.refuses_values,
         identifies: row.identifies,
+        is_constrained: row.is_constrained,
         labels: row.labels.0,
     }
 }

@@ -1,4 +1,4 @@
-//! The tables that a ledger of version 1 lacks: `runs` and `rejects`.
+//! The tables that a ledger of version 1 lacks: `runs`, `rejects` and `changes`.
 //!
 //! It gains them when one is first needed, and keeps its number: a teammate's older dunnage ignores
 //! the tables, and would refuse another number.
@@ -35,6 +35,7 @@ impl Ledger<'_> {
         let lacking = [
             (!found.has_runs).then(|| ("runs", sql.add_runs(self.schema))),
             (!found.has_rejects).then(|| ("rejects", sql.add_rejects(self.schema))),
+            (!found.has_changes).then(|| ("changes", sql.add_changes(self.schema))),
         ];
         let mut statements = Vec::new();
         for (table, create) in lacking.into_iter().flatten() {
@@ -56,6 +57,18 @@ impl Ledger<'_> {
             session.execute(&statement).await?;
         }
         session.execute(sql::COMMIT).await.map(drop)
+    }
+
+    pub async fn has_changes(self) -> Result<bool> {
+        Ok(self.presence().await?.has_changes)
+    }
+
+    /// Without that table, a file that came late would bring deleted rows back.
+    pub async fn ensure_changes(self) -> Result<()> {
+        match self.ensure_table(|found| found.has_changes).await {
+            Err(failure) => Err(self.needs(failure, self.migration().await.unwrap_or_default())),
+            ensured => ensured,
+        }
     }
 
     /// Creates the ledger, or migrates it, unless it `has` what is needed.

@@ -13,6 +13,7 @@ mod create;
 mod ddl;
 mod deciding;
 mod demo;
+mod feeds;
 mod gaps;
 mod history;
 mod incident;

@@ -189,9 +189,9 @@ pub struct PolicyArgs {
     /// For text longer than its column [default: the schema file's, or trim]
     #[arg(long, value_parser = choice::<Overflow>())]
     pub overflow: Option<Overflow>,
-    /// For values that cannot be converted exactly
-    #[arg(long, value_parser = choice::<BadRecords>(), default_value = "fail")]
-    pub bad_records: BadRecords,
+    /// For values that cannot be converted exactly [default: the schema file's, or fail]
+    #[arg(long, value_parser = choice::<BadRecords>())]
+    pub bad_records: Option<BadRecords>,
 }
 
 /// What the commands take whose work can be undone.

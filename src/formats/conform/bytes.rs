@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use crate::formats::value::literals::hex_bytes;
-use crate::model::schema::spec::Parse;
+use crate::model::schema::reading::Parse;
 
 fn without_prefix(text: &str) -> &str {
     ["\\x", "0x", "0X"]
@@ -15,13 +15,13 @@ fn without_prefix(text: &str) -> &str {
 }
 
 /// The bytes that `text` stands for. The error completes a sentence that begins with the text.
-pub fn decode(text: &str, stated: Option<Parse>) -> Result<Vec<u8>, &'static str> {
+pub fn decode(text: &str, stated: Option<&Parse>) -> Result<Vec<u8>, &'static str> {
     match stated {
         Some(Parse::Text) => Ok(text.into()),
         Some(Parse::Hex) => hex_bytes(without_prefix(text)).ok_or("is not pairs of hex digits"),
         Some(Parse::Base64) => BASE64_STANDARD.decode(text).map_err(|_| "is not base64"),
-        None if text.starts_with("\\x") => decode(text, Some(Parse::Hex)),
-        None => Ok(text.into()),
+        _ if text.starts_with("\\x") => decode(text, Some(&Parse::Hex)),
+        _ => Ok(text.into()),
     }
 }
 

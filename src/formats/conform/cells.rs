@@ -22,7 +22,7 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    fn value(self, row: usize) -> Value<'a> {
+    pub fn value(self, row: usize) -> Value<'a> {
         match self.array.data_type() {
             _ if self.array.is_null(row) => Value::Null,
             DataType::Utf8 => Value::text(self.array.as_string::<i32>().value(row)),

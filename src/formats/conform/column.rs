@@ -18,8 +18,9 @@ use crate::model::load::mode::{BadRecords, LoadKind};
 use crate::model::load::plan::Kept;
 use crate::model::load::rules::ColumnRule;
 use crate::model::schema::engine::{MAX_SUPER_BYTES, MAX_TEXT_BYTES};
+use crate::model::schema::reading::Parse;
 use crate::model::schema::source_type::{Coding, SourceType};
-use crate::model::schema::spec::{Missing, Parse};
+use crate::model::schema::spec::Missing;
 use crate::model::schema::types::ColumnType;
 use crate::model::text::{self, plural};
 
@@ -27,6 +28,10 @@ use crate::model::text::{self, plural};
 #[derive(Debug, Clone)]
 pub enum ValueNote<'a> {
     Bad(String),
+    /// A fault of the row, which a NULL in this column would not mend.
+    BadRow(String),
+    /// What it was, and what it has become.
+    Rounded(String),
     /// Too long, and not to be trimmed.
     /// With the width that would hold it, or 0 if no width would.
     TooLong(String, u64),
@@ -46,6 +51,10 @@ pub enum ValueNote<'a> {
     Recoded,
     /// The record does not give the value, so the stored one stays.
     Kept(Kept),
+}
+
+impl ValueNote<'_> {
+    pub const NO_NULL: &'static str = "NULL is not allowed";
 }
 
 /// What Debezium's placeholder is to a column.
@@ -69,6 +78,7 @@ pub struct Target<'a> {
     pub identifies: bool,
     pub ty: &'a ColumnType,
     conventions: Conventions<'a>,
+    null_as: &'a [String],
     pub trimmable: bool,
     cut: Cut,
     placeholder: Placeholder,
@@ -92,7 +102,7 @@ impl<'a> Target<'a> {
         let canonical = |stated: &String| match convert(
             &Value::text(stated),
             &column.ty,
-            conventions,
+            conventions.outside_files(),
             &mut None,
         ) {
             Ok(value) => Ok(comparable(&value, &column.ty)),
@@ -122,7 +132,12 @@ impl<'a> Target<'a> {
             rule,
             identifies,
             ty: &column.ty,
-            conventions,
+            conventions: if in_file {
+                conventions
+            } else {
+                conventions.outside_files()
+            },
+            null_as: rules.text.null_spellings(),
             trimmable: mapping.is_free_text(index) && rule.allows_trimming(),
             cut: policy.cut,
             placeholder: match (rules.holds_state, may_keep) {
@@ -147,6 +162,7 @@ impl<'a> Target<'a> {
         matches!((ty, self.ty), (SourceType::Text, ColumnType::Varchar(_)))
             && self.accepted.is_empty()
             && self.folder.is_none()
+            && self.null_as.is_empty()
     }
 
     /// Whether a value of this many bytes needs a closer look than its length.
@@ -248,8 +264,17 @@ impl<'a> Target<'a> {
             self.ty,
             ColumnType::Json | ColumnType::Jsonb | ColumnType::Super
         );
-        match (ty, Value::read(array.as_ref(), ty, row)) {
+        let is_null = |text: &str| self.null_as.iter().any(|null| null == text);
+        match (ty.stored(), Value::read(array.as_ref(), ty, row)) {
             (_, Value::Null) => Value::Null,
+            (SourceType::Text, Value::Text(text)) if is_null(&text) => Value::Null,
+            // pandas has NaN for a missing value of any type.
+            (SourceType::Member(_), value @ Value::Double(_)) if self.ty.is_text() => {
+                Value::unclear(
+                    value.to_text().unwrap_or_default().into(),
+                    "is a bare float, and may mean NULL",
+                )
+            }
             // A JSON string stays a string there, whatever its text looks like.
             (SourceType::Member(_), value) if is_document => {
                 str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::Document)
@@ -264,14 +289,15 @@ impl<'a> Target<'a> {
             (SourceType::Member(_), value @ (Value::Integer(_) | Value::Decimal(_)))
                 if self.ty.is_float() =>
             {
-                str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::text)
+                str::from_utf8(array.as_binary_view().value(row)).map_or(value, Value::Document)
             }
             // Only in text do blanks mean anything, and some writers quote even what is empty.
             (SourceType::Field(_), Value::Text(Cow::Borrowed(text))) if !self.ty.keeps_blanks() => {
                 match text.trim() {
-                    "" => Value::Null,
+                    trimmed if trimmed.is_empty() || is_null(trimmed) => Value::Null,
                     _ if *self.ty == ColumnType::Json
-                        || (self.ty.is_binary() && self.rule.parse == Some(Parse::Text)) =>
+                        || (self.ty.is_binary()
+                            && self.conventions.parse == Some(&Parse::Text)) =>
                     {
                         Value::text(text)
                     }
@@ -357,7 +383,7 @@ impl<'a> Target<'a> {
         };
         if matches!(original, Value::Null) {
             return if self.rule.required {
-                Err(ValueNote::Bad("NULL is not allowed".into()))
+                Err(ValueNote::Bad(ValueNote::NO_NULL.into()))
             } else {
                 Ok(Value::Null)
             };
@@ -366,7 +392,7 @@ impl<'a> Target<'a> {
         if let Value::Text(text) = original
             && self.ty.is_binary()
             && self.is_written_as_text
-            && self.rule.parse.is_none()
+            && self.conventions.parse.is_none()
             && let Some(doubt) = bytes::doubt(text)
         {
             return Err(ValueNote::Bad(about(doubt)));
@@ -376,6 +402,10 @@ impl<'a> Target<'a> {
         match loss {
             Some(Loss::SubMicrosecond) => note(ValueNote::SubMicrosecond),
             Some(Loss::Imprecise) => note(ValueNote::Imprecise),
+            Some(Loss::Rounded) => note(ValueNote::Rounded(about(&format!(
+                "becomes {}",
+                value.to_text().unwrap_or_default()
+            )))),
             None => {}
         }
         if let Value::Text(text) = &mut value

@@ -8,20 +8,23 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::bytes;
+use super::stated;
 use crate::formats::value::decimal::Decimal;
+use crate::formats::value::spellings::Separators;
 use crate::formats::value::time::{self, NANOS_PER_DAY};
 use crate::formats::value::{Value, hex, json, literals};
 use crate::model::lengths::Unit;
 use crate::model::load::rules::Rules;
 use crate::model::schema::engine::Engine;
-use crate::model::schema::spec::Parse;
+use crate::model::schema::reading::Parse;
 use crate::model::schema::types::{ColumnType, Digits, Precision};
 
-/// The two imperfections that are reported rather than refused.
+/// The imperfections that are reported rather than refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Loss {
     SubMicrosecond,
     Imprecise,
+    Rounded,
 }
 
 /// What a conversion depends on, beside the value and the type.
@@ -31,22 +34,37 @@ pub struct Conventions<'a> {
     pub engine: Engine,
     /// Of text without an offset.
     pub zone: Option<&'a TimeZone>,
-    pub parse: Option<Parse>,
+    pub parse: Option<&'a Parse>,
+    pub separators: Separators,
+    pub may_round: bool,
 }
 
 impl<'a> Conventions<'a> {
     pub fn of(rules: &'a Rules, column: usize) -> Self {
+        let reading = rules.reading(column);
         Self {
             unit: rules.unit(),
             engine: rules.table.engine,
             zone: rules.text.timezone.as_ref(),
-            parse: rules.columns[column].parse,
+            parse: reading.and_then(|reading| reading.parse.as_ref()),
+            separators: Separators::of(&rules.text),
+            may_round: reading.is_some_and(|reading| reading.round)
+                && !rules.columns[column].identifies,
+        }
+    }
+
+    /// For a value that is not written inside a file, such as a folder's.
+    pub fn outside_files(self) -> Self {
+        Self {
+            separators: Separators::default(),
+            may_round: false,
+            ..self
         }
     }
 }
 
 /// The error completes a sentence that begins with the value.
-type Exact<T> = Result<T, String>;
+pub type Exact<T> = Result<T, String>;
 
 /// PostgreSQL's dates, in days since 1970.
 const DAYS: RangeInclusive<i128> = -2_440_588..=2_145_042_905;
@@ -70,10 +88,41 @@ pub fn convert<'a>(
     conventions: Conventions,
     loss: &mut Option<Loss>,
 ) -> Exact<Value<'a>> {
+    let respelled = stated::respelled(value, ty, conventions)?;
+    let value = respelled.as_ref().unwrap_or(value);
+    exactly(value, ty, conventions, loss).or_else(|reason| {
+        let nearest = conventions
+            .may_round
+            .then(|| stated::nearest(value, ty, conventions));
+        let rounded = exactly(&nearest.flatten().ok_or(reason)?, ty, conventions, loss)?;
+        *loss = Some(Loss::Rounded);
+        Ok(rounded)
+    })
+}
+
+fn exactly<'a>(
+    value: &Value<'a>,
+    ty: &ColumnType,
+    conventions: Conventions,
+    loss: &mut Option<Loss>,
+) -> Exact<Value<'a>> {
     use ColumnType as T;
     Ok(match (value, ty) {
         (Value::Null, _) => Value::Null,
         (Value::Unclear { reason, .. }, _) => return Err((*reason).into()),
+        (Value::Text(text), _) if let Some(bound) = ty.bound_type() => {
+            let respell = |text: &str| {
+                let converted = convert(
+                    &Value::text(text),
+                    &bound,
+                    conventions.outside_files(),
+                    loss,
+                );
+                let converted = converted.map_err(|reason| format!("has a bound that {reason}"))?;
+                Ok(converted.to_text().unwrap_or_default().into_owned())
+            };
+            Value::Text(literals::with_bounds(text, respell)?.into())
+        }
         (Value::Text(text), T::Varchar(_) | T::Char(_) | T::Parsed(_)) => Value::Text(text.clone()),
         (Value::Bytes(_), T::Bytea | T::Varbyte(_))
         | (Value::Boolean(_), T::Boolean)
@@ -119,7 +168,7 @@ pub fn convert<'a>(
                 Value::Integer(_) | Value::Decimal(_)
                     if element.is_text() || element.is_float() =>
                 {
-                    Value::text(item.get())
+                    Value::Document(item.get())
                 }
                 value => value,
             });
@@ -150,8 +199,8 @@ pub fn convert<'a>(
         }
         (Value::Integer(number @ (0 | 1)), T::Boolean) => Value::Boolean(*number == 1),
         (Value::Text(text), T::Boolean) => match text.to_ascii_lowercase().as_str() {
-            "true" | "t" | "1" => Value::Boolean(true),
-            "false" | "f" | "0" => Value::Boolean(false),
+            "true" | "t" | "1" | "y" | "yes" => Value::Boolean(true),
+            "false" | "f" | "0" | "n" | "no" => Value::Boolean(false),
             _ => return Err("is not true or false".into()),
         },
         (_, T::SmallInt) => Value::Integer(within(
@@ -239,6 +288,19 @@ pub fn convert<'a>(
                 loss,
             );
         }
+        // fastparquet stores a length of time as a time of day.
+        (&Value::Time(nanos), T::Interval) => {
+            return exactly(
+                &Value::Interval {
+                    months: 0,
+                    days: 0,
+                    nanos,
+                },
+                ty,
+                conventions,
+                loss,
+            );
+        }
         (Value::Text(text), T::Interval) => {
             let interval = literals::interval(text)
                 .ok_or("is not an interval such as 1 day 02:00:00 or P1DT2H")?;
@@ -308,12 +370,12 @@ fn note_imprecision(value: &Value, loss: &mut Option<Loss>) {
 }
 
 /// A float stands for its shortest spelling: 0.1, and not 0.1000000000000000055.
-fn decimal(value: &Value, loss: &mut Option<Loss>) -> Exact<Decimal> {
+pub fn decimal(value: &Value, loss: &mut Option<Loss>) -> Exact<Decimal> {
     note_imprecision(value, loss);
     let parsed = match value {
         Value::Decimal(number) => Some(number.clone()),
         Value::Integer(number) => Some(Decimal::scaled(number, 0)),
-        Value::Real(_) | Value::Double(_) | Value::Text(_) => {
+        Value::Real(_) | Value::Double(_) | Value::Text(_) | Value::Document(_) => {
             value.to_text().and_then(|text| Decimal::parse(&text))
         }
         _ => None,
@@ -324,21 +386,25 @@ fn decimal(value: &Value, loss: &mut Option<Loss>) -> Exact<Decimal> {
 /// Exact if the float holds the very number, or reads back as the same digits.
 fn float<F: Copy + Into<f64> + std::str::FromStr + std::fmt::Display>(value: &Value) -> Exact<F> {
     if let Value::Text(text) = value
-        && matches!(text.as_ref(), "NaN" | "Infinity" | "-Infinity")
+        && text.ends_with(char::is_alphabetic)
     {
-        return text.parse().map_err(|_| out_of_range());
+        return text.parse().map_err(|_| "is not a number".into());
     }
     let number: F = decimal(value, &mut None)?
         .as_float()
         .ok_or("has more digits than the column's float can hold")?;
     match value {
         // A decimal has no negative zero.
-        Value::Text(text) if number.into() == 0.0 => text.parse().map_err(|_| out_of_range()),
+        Value::Text(_) | Value::Document(_) if number.into() == 0.0 => value
+            .to_text()
+            .unwrap_or_default()
+            .parse()
+            .map_err(|_| out_of_range()),
         _ => Ok(number),
     }
 }
 
-fn instant(value: &Value) -> Exact<i128> {
+pub fn instant(value: &Value) -> Exact<i128> {
     match value {
         Value::Timestamp { nanos, .. } => Ok(*nanos),
         Value::Date(days) => Ok(days * NANOS_PER_DAY),
@@ -401,6 +467,8 @@ mod tests {
             engine: Engine::Postgres,
             zone: None,
             parse: None,
+            separators: Separators::default(),
+            may_round: false,
         };
         convert(&value, &ColumnType::parse(ty), conventions, &mut None)
             .map(|value| value.to_text().unwrap().into_owned())

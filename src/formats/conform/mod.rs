@@ -2,29 +2,36 @@
 //! for over-long and bad values. It is pure, so Inspect's scan and the real load cannot
 //! differ.
 
+mod breaches;
 mod build;
 mod bytes;
 mod cells;
+mod changes;
 mod column;
 mod convert;
 mod corrections;
 mod placeholder;
+pub mod proposals;
+mod stated;
 mod walked;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::Schema;
 use arrow_select::filter::filter;
+use std::collections::BTreeMap;
 
 use self::column::{Converted, Target, ValueNote};
 use self::convert::Conventions;
-use super::reader::{Batch, Malformed};
+use super::reader::Batch;
 use super::value::Value;
 use crate::model::checks::sequence::MissingIds;
 use crate::model::error::{Error, Result};
+use crate::model::load::breach::Breach;
+use crate::model::load::changes::{Change, ChangeKind};
 use crate::model::load::mapping::{self, Mapping, Origin};
 use crate::model::load::mode::{BadRecords, Overflow, Partition};
 use crate::model::load::plan::Kept;
-use crate::model::load::row_stats::{Cases, ColumnRowStats, RowStats};
+use crate::model::load::row_stats::{ColumnRowStats, RowStats};
 use crate::model::load::rules::Rules;
 use crate::model::source::object::RowPosition;
 use crate::model::source::snapshot::RowFilter;
@@ -38,6 +45,7 @@ pub struct Policy<'a> {
     pub rules: &'a Rules,
     pub cut: Cut,
     pub rows: &'a RowFilter,
+    pub breaches: &'a [Breach],
 }
 
 /// Which over-long text is shortened here. The rest is only counted, for a stage to shorten.
@@ -50,6 +58,7 @@ pub enum Cut {
 }
 
 /// The surviving rows of a batch.
+#[derive(Default)]
 pub struct Conformed {
     /// One for each of the mapping's targets, in the Arrow type that stands for the column's type.
     pub columns: Vec<ArrayRef>,
@@ -58,6 +67,8 @@ pub struct Conformed {
     pub set_aside: Vec<RejectedValue>,
     /// For a merge, the values that rows do not give: each row's place, and the table's column.
     pub kept: Vec<(RowPosition, usize, Kept)>,
+    /// For a feed of changes, one for each row.
+    pub changes: Vec<Change>,
 }
 
 /// A value that was not loaded as it came.
@@ -98,10 +109,113 @@ fn convert_columns<'a>(
                 }
                 Origin::Folder(value) => target.convert_constant(value.as_deref(), rows)?,
             };
-            let converted = corrections::apply(converted, &target, first, policy)?;
+            let mut converted = corrections::apply(converted, &target, first, policy)?;
+            breaches::apply(&mut converted, &target, first, policy.breaches)?;
             Ok((target, converted))
         })
         .collect()
+}
+
+/// The rows that belong to the source.
+fn wanted_rows(
+    converted: &[(Target, Converted)],
+    first: RowPosition,
+    rows: usize,
+    filter: &RowFilter,
+) -> Vec<bool> {
+    match filter {
+        RowFilter::All => vec![true; rows],
+        RowFilter::Ids(missing) => wanted(missing, converted, rows),
+        RowFilter::Retried(retried) => (0..rows)
+            .map(|row| retried.rejected.rows.contains(first.plus(row).row))
+            .collect(),
+    }
+}
+
+/// The records that cannot be taken apart or put in order, with the reasons.
+fn flawed_records<'a>(
+    batch: &'a Batch,
+    changes: &'a [std::result::Result<Change, String>],
+) -> BTreeMap<usize, &'a str> {
+    let unordered = changes
+        .iter()
+        .enumerate()
+        .filter_map(|(row, change)| Some((row, change.as_ref().err()?.as_str())));
+    unordered
+        .chain(
+            batch
+                .malformed
+                .iter()
+                .map(|flaw| (flaw.row, flaw.reason.as_str())),
+        )
+        .collect()
+}
+
+/// What becomes of each row of one batch.
+struct Fates<'a> {
+    batch: &'a Batch,
+    first: RowPosition,
+    mapping: &'a Mapping,
+    policy: Policy<'a>,
+    /// It belongs to the source, and can be taken apart.
+    wanted: Vec<bool>,
+    /// And none of its values costs it its place.
+    kept: Vec<bool>,
+}
+
+impl Fates<'_> {
+    /// Counts one column's notes, and adds what is set aside or left alone to `conformed`.
+    fn count(
+        &self,
+        target: &Target,
+        notes: Vec<(usize, ValueNote)>,
+        conformed: &mut Conformed,
+    ) -> ColumnRowStats {
+        let mut column = ColumnRowStats::default();
+        for (row, mut note) in notes {
+            let treatment = treatment(target, &note, self.policy);
+            let row_rejected = treatment == Treatment::Reject;
+            // What would have happened to the rest of a rejected row does not happen, so is not
+            // counted.
+            if !(self.kept[row] || (self.wanted[row] && row_rejected)) {
+                continue;
+            }
+            let position = self.first.plus(row);
+            if matches!(note, ValueNote::Bad(_)) && treatment == Treatment::Refuse {
+                column.keep_bad_value(|| self.as_written(target.index, row));
+            }
+            match &mut note {
+                ValueNote::Bad(reason)
+                | ValueNote::BadRow(reason)
+                | ValueNote::TooLong(reason, _) => *reason = self.batch.with_line(row, reason),
+                ValueNote::Kept(why) => conformed.kept.push((position, target.index, *why)),
+                _ => {}
+            }
+            let aside = |reason| RejectedValue {
+                position,
+                row_rejected,
+                column: Some(target.index),
+                reason,
+            };
+            conformed
+                .set_aside
+                .extend(count(&mut column, note, treatment, position).map(aside));
+        }
+        column
+    }
+
+    fn as_written(&self, column: usize, row: usize) -> Option<String> {
+        let Origin::File(source, ty) = self.mapping.inputs.get(&column)? else {
+            return None;
+        };
+        let nth = self.mapping.file_columns().binary_search(source).ok()?;
+        Some(
+            Value::read(self.batch.values.column(nth), ty, row)
+                .to_text()?
+                .trim()
+                .to_owned(),
+        )
+    }
 }
 
 /// `batch` holds the mapping's file columns, and begins at the row `first`.
@@ -112,37 +226,31 @@ pub fn conform(
     policy: Policy,
 ) -> Result<Conformed> {
     let rows = batch.values.num_rows();
-    let converted = convert_columns(batch, first, mapping, policy)?;
-
-    let mut wanted = match policy.rows {
-        RowFilter::All => vec![true; rows],
-        RowFilter::Ids(missing) => wanted(missing, &converted, rows),
-        RowFilter::Retried(retried) => {
-            let numbers = (0..rows).map(|row| first.plus(row).row);
-            numbers
-                .map(|row| retried.rejected.rows.contains(row))
-                .collect()
-        }
-    };
-    // Such a row has no values to judge, and no ID by which a replay could want it.
-    let malformed = batch
-        .malformed
+    let mut converted = convert_columns(batch, first, mapping, policy)?;
+    let changes = changes::read(batch, mapping, policy.rules, &converted);
+    let is_delete = |change: &Change| change.kind == ChangeKind::Delete;
+    let deletes: Vec<bool> = changes
         .iter()
-        .filter(|malformed| wanted[malformed.row] && !matches!(policy.rows, RowFilter::Ids(_)));
-    let malformed: Vec<&Malformed> = malformed.collect();
-    let mut cases = Cases::default();
-    let mut set_aside = Vec::new();
-    for Malformed { row, reason, .. } in malformed {
-        let position = first.plus(*row);
-        let reason = batch.with_line(*row, reason);
-        wanted[*row] = false;
-        cases.record(position, &reason);
-        set_aside.push(RejectedValue {
-            position,
-            row_rejected: true,
-            column: None,
-            reason,
-        });
+        .map(|change| change.as_ref().is_ok_and(is_delete))
+        .collect();
+    if deletes.contains(&true) {
+        changes::blank_deletes(&mut converted, &deletes, policy.rules)?;
+    }
+    let mut wanted = wanted_rows(&converted, first, rows, policy.rows);
+    let mut conformed = Conformed::default();
+    for (row, reason) in flawed_records(batch, &changes) {
+        // Such a row has no values to judge, and no ID by which a replay could want it.
+        if std::mem::take(&mut wanted[row]) && !matches!(policy.rows, RowFilter::Ids(_)) {
+            let position = first.plus(row);
+            let reason = batch.with_line(row, reason);
+            conformed.row_stats.malformed.record(position, &reason);
+            conformed.set_aside.push(RejectedValue {
+                position,
+                row_rejected: true,
+                column: None,
+                reason,
+            });
+        }
     }
     let mut kept = wanted.clone();
     for (target, converted) in &converted {
@@ -152,63 +260,43 @@ pub fn conform(
             .filter(|(_, note)| treatment(target, note, policy) == Treatment::Reject);
         rejections.for_each(|&(row, _)| kept[row] = false);
     }
-    let positions: Vec<RowPosition> = (0..rows)
+    conformed.positions = (0..rows)
         .filter(|&row| kept[row])
         .map(|row| first.plus(row))
         .collect();
-    let unwanted = wanted.iter().filter(|wanted| !**wanted).count() - set_aside.len();
-    let row_stats = RowStats {
-        read: rows as u64,
-        rejected: (rows - unwanted - positions.len()) as u64,
-        unwanted: unwanted as u64,
-        malformed: cases,
-        ..RowStats::default()
-    };
-    let survivors = (positions.len() < rows).then(|| BooleanArray::from(kept.clone()));
-    let mut conformed = Conformed {
-        columns: Vec::new(),
-        positions,
-        row_stats,
-        set_aside,
-        kept: Vec::new(),
-    };
+    conformed.changes = changes
+        .into_iter()
+        .zip(&kept)
+        .filter(|(_, kept)| **kept)
+        .flat_map(|(change, _)| change)
+        .collect();
+    let unwanted = wanted.iter().filter(|wanted| !**wanted).count() - conformed.set_aside.len();
+    conformed.row_stats.read = rows as u64;
+    conformed.row_stats.rejected = (rows - unwanted - conformed.positions.len()) as u64;
+    conformed.row_stats.unwanted = unwanted as u64;
+    conformed.row_stats.deletes = conformed
+        .changes
+        .iter()
+        .filter(|change| is_delete(change))
+        .count() as u64;
 
+    let survivors = (conformed.positions.len() < rows).then(|| BooleanArray::from(kept.clone()));
+    let fates = Fates {
+        batch,
+        first,
+        mapping,
+        policy,
+        wanted,
+        kept,
+    };
     for (target, Converted { mut array, notes }) in converted {
         if let Some(survivors) = &survivors {
             array = filter(&array, survivors).map_err(Error::internal)?;
         }
-        let mut column = ColumnRowStats {
+        let column = ColumnRowStats {
             nulls: array.null_count() as u64,
-            ..ColumnRowStats::default()
+            ..fates.count(&target, notes, &mut conformed)
         };
-        for (row, note) in notes {
-            // What would have happened to the rest of a rejected row does not happen, so is not
-            // counted.
-            let treatment = treatment(&target, &note, policy);
-            let position = first.plus(row);
-            if kept[row] || (wanted[row] && treatment == Treatment::Reject) {
-                let note = match note {
-                    ValueNote::Bad(reason) => ValueNote::Bad(batch.with_line(row, &reason)),
-                    ValueNote::TooLong(reason, width) => {
-                        ValueNote::TooLong(batch.with_line(row, &reason), width)
-                    }
-                    other => other,
-                };
-                if let ValueNote::Kept(why) = note {
-                    conformed.kept.push((position, target.index, why));
-                }
-                let reason = count(&mut column, note, treatment, position);
-                let row_rejected = treatment == Treatment::Reject;
-                conformed
-                    .set_aside
-                    .extend(reason.map(|reason| RejectedValue {
-                        position,
-                        row_rejected,
-                        column: Some(target.index),
-                        reason,
-                    }));
-            }
-        }
         conformed.row_stats.columns.insert(target.index, column);
         conformed.columns.push(array);
     }
@@ -244,6 +332,7 @@ fn wanted(only: &MissingIds, converted: &[(Target, Converted)], rows: usize) -> 
 /// What conforming would make of one row's partition values, for an object whose rows are not read.
 pub fn conform_folders(first: RowPosition, mapping: &Mapping, policy: Policy) -> Result<RowStats> {
     let mut folders = mapping.clone();
+    folders.change_fields.clear();
     folders
         .inputs
         .retain(|_, origin| matches!(origin, Origin::Folder(_)));
@@ -258,11 +347,11 @@ fn treatment(target: &Target, note: &ValueNote, policy: Policy) -> Treatment {
         (ValueNote::TooLong(..), _) if target.rule.overflow == Overflow::Reject => {
             Treatment::Reject
         }
-        (ValueNote::Bad(_), BadRecords::Reject) => Treatment::Reject,
+        (ValueNote::Bad(_) | ValueNote::BadRow(_), BadRecords::Reject) => Treatment::Reject,
         (ValueNote::Bad(_), BadRecords::Null) if !target.identifies && !target.rule.required => {
             Treatment::Null
         }
-        (ValueNote::Bad(_) | ValueNote::TooLong(..), _) => Treatment::Refuse,
+        (ValueNote::Bad(_) | ValueNote::BadRow(_) | ValueNote::TooLong(..), _) => Treatment::Refuse,
         _ => Treatment::Keep,
     }
 }
@@ -275,12 +364,15 @@ fn count(
     position: RowPosition,
 ) -> Option<String> {
     match (note, treatment) {
-        (ValueNote::Bad(reason), Treatment::Refuse) => column.bad.record(position, &reason),
+        (ValueNote::Bad(reason) | ValueNote::BadRow(reason), Treatment::Refuse) => {
+            column.bad.record(position, &reason)
+        }
         (ValueNote::TooLong(reason, width), Treatment::Refuse) => {
             column.needed_width = column.needed_width.max(width);
             column.untrimmable.record(position, &reason)
         }
-        (ValueNote::Bad(reason) | ValueNote::TooLong(reason, _), _) => {
+        (ValueNote::Rounded(change), _) => column.rounded.record(position, &change),
+        (ValueNote::Bad(reason) | ValueNote::BadRow(reason) | ValueNote::TooLong(reason, _), _) => {
             if treatment == Treatment::Null {
                 &mut column.nulled
             } else {
@@ -323,7 +415,7 @@ pub fn canonical(rules: &Rules, column: usize, text: &str) -> String {
     let converted = convert::convert(
         &Value::text(text),
         ty,
-        Conventions::of(rules, column),
+        Conventions::of(rules, column).outside_files(),
         &mut None,
     );
     converted.map_or_else(|_| text.to_owned(), |value| column::comparable(&value, ty))

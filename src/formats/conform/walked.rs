@@ -26,6 +26,8 @@ pub fn stats_by_lengths(
     // The values of a row that is left out are not counted, and lengths do not say which row has
     // which.
     if !policy.rows.is_all()
+        || rules.changes.is_some()
+        || !policy.breaches.is_empty()
         || rules.bad_records == BadRecords::Reject
         || mapping
             .inputs
@@ -123,6 +125,7 @@ mod tests {
             overflow in prop::sample::select(Overflow::VARIANTS),
             bad_records in prop::sample::select(BadRecords::VARIANTS),
         ) {
+            let bad_records = Some(bad_records);
             let policies = Policies { overflow: Some(overflow), bad_records, max_rejects: None };
             let options = LoadOptions { policies, ..LoadOptions::default() };
             let table = Table { unit, ..Table::example(&[column]) };
@@ -131,7 +134,8 @@ mod tests {
             let mut mapping = Mapping::new(&rules, &source, &Vec::new());
             let array: BinaryViewArray = values.iter().map(Option::as_deref).collect();
             let array: ArrayRef = Arc::new(array);
-            let policy = Policy { rules: &rules, cut: Cut::Nothing, rows: &RowFilter::All };
+            let rows = &RowFilter::All;
+            let policy = Policy { rules: &rules, cut: Cut::Nothing, rows, breaches: &[] };
             let first = RowPosition { object: 0, row: 1 };
             let batch = RecordBatch::try_from_iter([("a", array.clone())]).unwrap().into();
             let conformed = conform(&batch, first, &mapping, policy).unwrap().row_stats;
@@ -149,7 +153,7 @@ mod tests {
                     conformed.columns[&0].bad.count + conformed.columns[&0].nulled.count > 0;
                 let is_plain = !column.contains(" char")
                     && overflow == Overflow::Trim
-                    && bad_records != BadRecords::Reject;
+                    && bad_records != Some(BadRecords::Reject);
                 prop_assert!(has_fault || !is_plain);
             }
         }

@@ -35,6 +35,7 @@ use crate::formats::reader::{
 };
 use crate::model::checks::ids::IdRange;
 use crate::model::error::{Code, Error, Result, Setting};
+use crate::model::load::copy_plan::StoredColumn;
 use crate::model::load::mode::Measure;
 use crate::model::schema::source_type::{Coding, SourceColumn, SourceType};
 use crate::model::source::object::{Object, RowPosition};
@@ -105,13 +106,15 @@ impl FileReader for ParquetFile {
         self.walk(request.fetch, request.split, request.columns, first)
     }
 
-    fn direct_copy(&self, measure: Measure) -> std::result::Result<(), String> {
+    fn direct_copy(&self, measure: Measure) -> std::result::Result<Vec<StoredColumn>, String> {
         // Where dunnage reads the rows, the times themselves show whether COPY would misread them.
         let doubt = || {
             self.doubtful_times()
                 .filter(|_| measure == Measure::Warehouse)
         };
-        self.unusual_storage().or_else(doubt).map_or(Ok(()), Err)
+        self.unusual_storage()
+            .or_else(doubt)
+            .map_or_else(|| Ok(StoredColumn::all(self.columns())), Err)
     }
 
     fn storage(&self) -> Storage {

@@ -95,8 +95,10 @@ impl Backslashes {
         if dialect.is_copy_text || settings.escape.is_some_and(|escape| escape.0.is_none()) {
             return None;
         }
-        let is_tabbed = dialect.delimiter == Some(b'\t');
-        let null_line = self.null_line.filter(|_| settings.null_as.is_none());
+        let is_tabbed = dialect.is_tabbed();
+        let null_line = self
+            .null_line
+            .filter(|_| settings.null_spellings().is_empty());
         let may_be_copy_text = is_tabbed && !self.has_plain && dialect.escape.is_none();
         let cause = match (null_line, self.escape_line.filter(|_| may_be_copy_text)) {
             (Some(line), _) => format!("line {line} has the field `\\N`, which may mean NULL"),

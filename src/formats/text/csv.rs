@@ -6,11 +6,12 @@ use std::ops::Range;
 use super::input::Input;
 use crate::formats::reader::unreadable;
 use crate::model::error::Result;
+use crate::model::schema::format::Mark;
 
 /// How a CSV file separates, quotes and escapes its fields.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Dialect {
-    pub delimiter: Option<u8>,
+    pub delimiter: Mark,
     pub quote: Option<u8>,
     /// Without one, a quote is doubled.
     pub escape: Option<u8>,
@@ -20,6 +21,12 @@ pub struct Dialect {
     pub is_copy_text: bool,
     /// An empty line is a record of one empty field, as it is in a file of one column.
     pub reads_empty_lines: bool,
+}
+
+impl Dialect {
+    pub fn is_tabbed(&self) -> bool {
+        self.delimiter.as_bytes() == b"\t"
+    }
 }
 
 /// The fields of one CSV record. It is reused from record to record.
@@ -71,7 +78,7 @@ impl Record {
         let special = [
             dialect.quote,
             dialect.escape,
-            dialect.delimiter,
+            dialect.delimiter.first(),
             Some(b'\n'),
             Some(b'\r'),
         ];
@@ -114,43 +121,32 @@ impl Record {
 
     fn read_plain(&mut self, input: &mut Input, dialect: Dialect) -> Result<()> {
         loop {
-            self.take_run(input, [dialect.delimiter, dialect.escape])?;
+            self.take_run(input, [dialect.delimiter.first(), dialect.escape])?;
             match input.peek()? {
                 None | Some(b'\r' | b'\n') => return Ok(()),
-                next if next == dialect.delimiter => return Ok(()),
+                _ if input.is_at(&dialect.delimiter)? => return Ok(()),
                 Some(byte) if Some(byte) == dialect.escape => {
                     self.take_escaped(input, byte, dialect)?
                 }
-                Some(_) => {}
+                Some(byte) => {
+                    self.take(input, byte);
+                    self.values.push(byte);
+                }
             }
         }
-    }
-
-    /// Takes the end of the record before. Python on Windows ends a line with two returns and a
-    /// line feed.
-    fn end_line(&mut self, input: &mut Input) -> Result<()> {
-        if input.peek()? == Some(b'\r') {
-            input.advance();
-            if input.peek()? == Some(b'\r') && input.ahead().get(1) == Some(&b'\n') {
-                input.advance();
-            }
-        }
-        if input.peek()? == Some(b'\n') {
-            input.advance();
-        }
-        Ok(())
     }
 
     /// Becomes the next record. Returns false at the end.
     pub fn read(&mut self, input: &mut Input, dialect: Dialect) -> Result<bool> {
         if self.line > 0 {
-            self.end_line(input)?;
+            input.end_line()?;
         }
-        while !dialect.reads_empty_lines
-            && input.peek()?.is_some_and(|byte| b"\r\n".contains(&byte))
-        {
-            input.advance();
-        }
+        let blank: &[u8] = if dialect.reads_empty_lines {
+            b""
+        } else {
+            b"\r\n"
+        };
+        while input.peek_past(blank)?.is_some() && input.skip_comments()? {}
         self.line = input.line;
         self.flaw = None;
         self.original.clear();
@@ -168,18 +164,18 @@ impl Record {
             }
             self.fields
                 .push((start..self.values.len(), quote.is_some()));
+            let is_delimited = input.is_at(&dialect.delimiter)?;
             match input.peek()? {
                 None | Some(b'\r' | b'\n') => return Ok(true),
-                Some(byte)
-                    if Some(byte) == dialect.delimiter
-                        && self.width() < crate::formats::reader::MAX_COLUMNS =>
-                {
-                    self.take(input, byte);
+                _ if is_delimited && self.width() < crate::formats::reader::MAX_COLUMNS => {
+                    for &byte in dialect.delimiter.as_bytes() {
+                        self.take(input, byte);
+                    }
                     if dialect.spaced && input.peek()? == Some(b' ') {
                         self.take(input, b' ');
                     }
                 }
-                Some(byte) => {
+                Some(_) => {
                     if input.line > self.line {
                         let cause = format!(
                             "the record that begins on line {} runs on to a stray quote on line \
@@ -193,7 +189,7 @@ impl Record {
                         ));
                     }
                     let setting = match dialect.escape {
-                        _ if Some(byte) == dialect.delimiter => None,
+                        _ if is_delimited => None,
                         None if self.values.ends_with(b"\\") => {
                             Some("a backslash escapes quotes, state `escape: '\\'`")
                         }

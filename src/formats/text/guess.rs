@@ -1,19 +1,33 @@
 //! What one value of CSV or JSON looks like.
 
 use crate::formats::value::decimal::Decimal;
+use crate::formats::value::members::NON_FINITE;
+use crate::formats::value::spellings::{Separators, iso_moment};
 use crate::formats::value::time;
 use crate::model::schema::guess::{Fits, Guess};
 
 /// A float holds any number of this many digits.
 const SAFE_DIGITS: usize = 15;
 
-pub fn of_field(field: &[u8]) -> Guess {
+const FLOAT: Guess = Guess::Number(Fits {
+    bigint: false,
+    whole: false,
+    fixed: false,
+    double: true,
+    finite: false,
+});
+
+pub fn of_field(field: &[u8], separators: Separators) -> Guess {
     match str::from_utf8(field).map(str::trim) {
         Ok("") if field.is_empty() => Guess::Nothing,
         Ok(text) if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => {
             Guess::Boolean
         }
-        Ok(text) => number(text).unwrap_or_else(|| moment(text)),
+        Ok(text) if NON_FINITE.contains(&text) || ["nan", "inf", "-inf"].contains(&text) => FLOAT,
+        Ok(text) => separators
+            .plain(text)
+            .and_then(|plain| number(&plain))
+            .unwrap_or_else(|| moment(text)),
         Err(_) => Guess::Text,
     }
 }
@@ -24,6 +38,7 @@ pub fn of_member(json: &[u8]) -> Guess {
         (Some(b'{' | b'['), _) => Guess::Document,
         (Some(b't' | b'f'), _) => Guess::Boolean,
         (Some(b'"'), Ok(text)) => moment(&text[1..text.len() - 1]),
+        (_, Ok(text)) if NON_FINITE.contains(&text) => FLOAT,
         (_, text) => text.ok().and_then(number).unwrap_or(Guess::Text),
     }
 }
@@ -54,10 +69,12 @@ fn number(text: &str) -> Option<Guess> {
             && number.fit(Fits::WHOLE).is_ok(),
         fixed: number.fit(Fits::FIXED).is_ok(),
         double: is_short || number.as_float::<f64>().is_some(),
+        finite: true,
     }))
 }
 
 fn moment(text: &str) -> Guess {
+    let text = &*iso_moment(text);
     match text.as_bytes() {
         [_, _, _, _, b'-', _, _, b'-', _, _, clock @ ..]
             if time::parse_timestamp(text).is_some() =>
@@ -91,7 +108,7 @@ mod tests {
         ] {
             let guess = values
                 .iter()
-                .map(|value| of_field(value.as_bytes()))
+                .map(|value| of_field(value.as_bytes(), Separators::default()))
                 .fold(Guess::Nothing, Guess::with);
             assert_eq!(guess.to_string(), expected, "{values:?}");
         }

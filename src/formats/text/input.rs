@@ -1,169 +1,94 @@
-//! An object's bytes from its start, decompressed, with the line that they have reached.
+//! An object's text from its start, with the line that it has reached.
 
-use std::cell::Cell;
 use std::io::{self, Read};
-use std::rc::Rc;
 
-use bytes::{Buf, Bytes};
-use flate2::read::MultiGzDecoder;
+use bytes::Bytes;
 
+use super::archive::{Archive, ZIP};
+use super::containers::{Stream, Unwrapper, ZIP_SIGNATURE, damaged};
+use super::ranges::Ranges;
 use crate::formats::reader::{Fetch, MAX_ROW_BYTES, unreadable};
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
+use crate::model::schema::format::Mark;
+use crate::model::schema::spec::FormatSettings;
 use crate::model::source::object::Object;
 
-/// Requests start small, for a sample, and grow.
-const FIRST_RANGE: u64 = 128 << 10;
-const MAX_RANGE_BYTES: u64 = 8 << 20;
 const BUFFER: usize = 128 << 10;
-/// Real data shrinks some ten times. Past its first bytes, what has shrunk this much is taken for a
-/// bomb.
-const MAX_EXPANSION: u64 = 500;
-const FREE_EXPANSION: u64 = 256 << 20;
 pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// How other formats begin.
-const OTHER_SIGNATURES: [(&[u8], &str); 17] = [
-    (
-        b"PAR1",
-        "Parquet that is cut short, compressed as a whole, or not the stated `format`",
-    ),
-    (b"Obj\x01", "Avro"),
-    (b"PK\x03\x04", "a ZIP archive or an Excel workbook"),
-    (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
-    (b"BZh9", "compressed with bzip2"),
-    (b"\xfd7zXZ", "compressed with xz"),
-    (b"\x04\x22\x4d\x18", "compressed with LZ4"),
-    (b"\xff\x06\x00\x00sNaPpY", "compressed with Snappy"),
-    (b"\x89LZO", "compressed with LZO"),
-    (b"\x1f\x8b", "compressed twice"),
-    (b"ARROW1", "Arrow IPC (Feather)"),
-    (b"SQLite format", "an SQLite database"),
-    (b"%PDF-", "a PDF"),
-    (b"<?xml", "XML"),
-    (b"\xff\xfe", "UTF-16"),
-    (b"\xfe\xff", "UTF-16"),
-    (b"SEQ\x06", "a Hadoop sequence file"),
-];
-
-struct Ranges {
-    fetch: Fetch,
-    size: u64,
-    fetched: u64,
-    ahead: Bytes,
-    /// Shared with the input, from which a decoder hides it.
-    taken: Rc<Cell<u64>>,
-}
-
-impl Ranges {
-    fn fill(&mut self) -> Result<()> {
-        if self.ahead.is_empty() && self.fetched < self.size {
-            let range = self.fetched
-                ..self
-                    .size
-                    .min(self.fetched + (self.fetched * 8).clamp(FIRST_RANGE, MAX_RANGE_BYTES));
-            self.fetched = range.end;
-            self.ahead = (self.fetch)(&[range])?.pop().unwrap_or_default();
-        }
-        Ok(())
-    }
-}
-
-impl Read for Ranges {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.fill().map_err(io::Error::other)?;
-        let length = buffer.len().min(self.ahead.len());
-        self.ahead.copy_to_slice(&mut buffer[..length]);
-        self.taken.update(|taken| taken + length as u64);
-        Ok(length)
-    }
-}
-
-/// A buffered reader of one object's decompressed bytes.
+/// A buffered reader of one object's text.
 pub struct Input<'a> {
     pub object: &'a Object,
-    pub compression: Option<&'static str>,
+    /// Its compressions, from the outside in.
+    pub layers: Vec<&'static str>,
+    /// For an archive, the name of the first file in it.
+    pub member: Option<String>,
     /// From 1.
     pub line: u64,
-    source: Box<dyn Read>,
-    stored_bytes: Rc<Cell<u64>>,
-    plain_bytes: u64,
+    /// How many lines have been passed over as comments.
+    pub comments: u64,
+    comment: Mark,
+    source: Stream,
     buffer: Vec<u8>,
     at: usize,
     after_return: bool,
 }
 
 impl<'a> Input<'a> {
-    /// `whole` is the object's bytes, if they are at hand.
-    pub fn open(object: &'a Object, fetch: Fetch, whole: Option<Bytes>) -> Result<Self> {
-        let ahead = whole.unwrap_or_default();
-        let stored_bytes: Rc<Cell<u64>> = Rc::default();
-        let mut ranges = Ranges {
-            fetch,
-            size: object.size,
-            fetched: ahead.len() as u64,
-            ahead,
-            taken: stored_bytes.clone(),
-        };
-        ranges.fill()?;
-        // Firehose joins records that were compressed one by one, so there can be many members or
-        // frames.
-        let (compression, source): (_, Box<dyn Read>) = match ranges.ahead.as_ref() {
-            [0x1f, 0x8b, ..] => (Some("gzip"), Box::new(MultiGzDecoder::new(ranges))),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => (
-                Some("zstd"),
-                Box::new(zstd::Decoder::new(ranges).map_err(Error::internal)?),
-            ),
-            _ => (None, Box::new(ranges)),
-        };
+    /// It begins below the lines that `settings` say to skip. `whole` is the object's bytes, if
+    /// they are at hand.
+    pub fn open(
+        object: &'a Object,
+        fetch: Fetch,
+        whole: Option<Bytes>,
+        settings: &FormatSettings,
+    ) -> Result<Self> {
+        let unwrapper = Unwrapper::new(object, settings.encoding.map(|encoding| encoding.0));
+        let mut ranges = Ranges::new(fetch, object.size, whole, unwrapper.stored_bytes.clone());
         let mut input = Self {
-            compression,
-            source,
-            stored_bytes,
+            comment: settings.comment.unwrap_or_default(),
             ..Self::over(object, &[])
         };
-        input.refill()?;
-        let head = &input.buffer;
-        let name = object.location.name().to_lowercase();
-        // A header may begin with ORC's three letters, but has no such bytes.
-        let is_binary = head.iter().take(512).any(|byte| *byte < 9 && *byte != 1);
-        let other = match OTHER_SIGNATURES
-            .iter()
-            .find(|(magic, _)| head.starts_with(magic))
-        {
-            Some((_, other)) => Some(*other),
-            None if head.starts_with(b"ORC") && (is_binary || name.ends_with(".orc")) => {
-                Some("ORC")
-            }
-            None if head.get(257..262) == Some(b"ustar") && is_binary => Some("a tar archive"),
-            None if name.ends_with(".snappy") && is_binary => Some("compressed with Snappy"),
-            None => None,
-        };
-        if let Some(other) = other {
-            let remedy =
-                "Have it written as Parquet, or as JSON or CSV in UTF-8 (plain, gzip or zstd)";
-            return Err(unreadable(object, format!("it is {other}"), remedy));
-        }
-        input.at = if head.starts_with(BYTE_ORDER_MARK) {
-            BYTE_ORDER_MARK.len()
+        if ranges.ahead()?.starts_with(ZIP_SIGNATURE) {
+            let archive = Archive::open(ranges, unwrapper, settings)?;
+            input.layers.push(ZIP);
+            input.member = Some(archive.name.clone());
+            input.source = Box::new(archive);
         } else {
-            0
-        };
+            input.source = unwrapper.text(Box::new(ranges), &mut input.layers)?;
+        }
+        for _ in 0..settings.skip_rows.unwrap_or(0) {
+            if input.peek()?.is_none() {
+                break;
+            }
+            input.skip_line()?;
+        }
+        input.skip_comments()?;
+        input.refill()?;
         Ok(input)
     }
 
-    /// For trying a way of reading on the start of a file.
-    pub fn over(object: &'a Object, head: &[u8]) -> Self {
-        let source = Box::new(io::empty());
+    fn over(object: &'a Object, text: &[u8]) -> Self {
         Self {
             object,
-            compression: None,
+            layers: Vec::new(),
+            member: None,
             line: 1,
-            source,
-            stored_bytes: Rc::default(),
-            plain_bytes: 0,
-            buffer: head.to_vec(),
+            comments: 0,
+            comment: Mark::default(),
+            source: Box::new(io::empty()),
+            buffer: text.to_vec(),
             at: 0,
             after_return: false,
+        }
+    }
+
+    /// A copy of what is at hand, for trying a way of reading on the start of a file.
+    pub fn head(&self) -> Self {
+        Self {
+            line: self.line,
+            comment: self.comment,
+            ..Self::over(self.object, self.ahead())
         }
     }
 
@@ -172,32 +97,71 @@ impl<'a> Input<'a> {
         &self.buffer[self.at..]
     }
 
+    /// Keeps what is still to be taken.
     #[cold]
     fn refill(&mut self) -> Result<()> {
-        self.plain_bytes += self.buffer.len() as u64;
-        if self.plain_bytes > FREE_EXPANSION.max(self.stored_bytes.get() * MAX_EXPANSION) {
-            let cause = "past 256 MB, it decompresses to over the limit of 500 times its size";
-            return Err(unreadable(
-                self.object,
-                cause,
-                "If it really is data, have it written uncompressed",
-            ));
-        }
-        self.buffer.clear();
+        self.buffer.drain(..self.at);
         self.at = 0;
-        let Err(cause) = (&mut self.source)
-            .take(BUFFER as u64)
-            .read_to_end(&mut self.buffer)
-        else {
-            return Ok(());
-        };
-        Err(cause.downcast::<Error>().unwrap_or_else(|cause| {
-            let cause = format!(
-                "its {} is damaged or cut short ({cause})",
-                self.compression.unwrap_or("data")
-            );
-            unreadable(self.object, cause, "Have it written again")
-        }))
+        let room = BUFFER.saturating_sub(self.buffer.len()) as u64;
+        let read = (&mut self.source).take(room).read_to_end(&mut self.buffer);
+        read.map(drop)
+            .map_err(|cause| damaged(self.object, &self.layers, cause))
+    }
+
+    /// Whether `mark` comes next. An empty one never does.
+    #[inline]
+    pub fn is_at(&mut self, mark: &Mark) -> Result<bool> {
+        let mark = mark.as_bytes();
+        if self.ahead().len() < mark.len() {
+            self.refill()?;
+        }
+        Ok(match mark {
+            [] => false,
+            [only] => self.ahead().first() == Some(only),
+            _ => self.ahead().starts_with(mark),
+        })
+    }
+
+    /// Takes the line and its end.
+    pub fn skip_line(&mut self) -> Result<()> {
+        while self.peek()?.is_some_and(|byte| !b"\r\n".contains(&byte)) {
+            self.plain_run(|_| false);
+        }
+        self.end_line()
+    }
+
+    /// Takes a line's end, if one comes next. Python on Windows writes two returns and a line feed.
+    pub fn end_line(&mut self) -> Result<()> {
+        if self.peek()? == Some(b'\r') {
+            self.advance();
+            if self.peek()? == Some(b'\r') && self.ahead().get(1) == Some(&b'\n') {
+                self.advance();
+            }
+        }
+        if self.peek()? == Some(b'\n') {
+            self.advance();
+        }
+        Ok(())
+    }
+
+    /// For use at the start of a line. Returns whether there were any.
+    #[inline]
+    pub fn skip_comments(&mut self) -> Result<bool> {
+        let before = self.comments;
+        let comment = self.comment;
+        while self.is_at(&comment)? {
+            self.skip_line()?;
+            self.comments += 1;
+        }
+        Ok(self.comments > before)
+    }
+
+    /// Takes any of these bytes, and peeks at the next.
+    pub fn peek_past(&mut self, passed: &[u8]) -> Result<Option<u8>> {
+        while self.peek()?.is_some_and(|byte| passed.contains(&byte)) {
+            self.advance();
+        }
+        self.peek()
     }
 
     #[inline]
@@ -271,13 +235,19 @@ mod tests {
             &object,
             std::sync::Arc::new(|_| unreachable!()),
             Some(bomb.into()),
+            &FormatSettings::default(),
         )
         .unwrap();
-        let failure = std::iter::repeat_with(|| input.refill())
-            .find_map(Result::err)
-            .unwrap();
+        let mut plain_bytes = 0;
+        let failure = loop {
+            plain_bytes += input.ahead().len();
+            input.at = input.buffer.len();
+            if let Err(failure) = input.refill() {
+                break failure;
+            }
+        };
         assert!(
-            failure.message.contains("500 times") && input.plain_bytes < 2 * FREE_EXPANSION,
+            failure.message.contains("500 times") && plain_bytes < 512 << 20,
             "{failure}"
         );
     }

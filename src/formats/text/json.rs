@@ -1,16 +1,10 @@
 //! Records of JSON: one a line, in an array, or joined without separators. This finds where each
 //! ends, so that a broken one costs only itself; the library parses it.
 
-use std::borrow::Cow;
-use std::fmt;
-
-use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
 use super::input::Input;
 use crate::formats::reader::unreadable;
 use crate::formats::value::json;
+use crate::formats::value::members;
 use crate::model::error::Result;
 
 const MAX_DEPTH: usize = 100;
@@ -46,6 +40,7 @@ impl Splitter {
                 (Some(b'['), None) => self.array = Some(input.line),
                 (Some(b']'), Some(_)) => self.array = None,
                 (Some(b' ' | b'\t' | b'\r' | b'\n' | b','), _) => {}
+                _ if input.skip_comments()? => continue,
                 (Some(first), _) => break first,
             }
             input.advance();
@@ -53,15 +48,24 @@ impl Splitter {
         self.by_lines = self.by_lines && input.line > previous;
         self.line = input.line;
         if first == b'{' || self.array.is_some() {
-            self.value(input)?
+            self.value(input, b",]")?
         } else {
             input.rest_of_line(&mut self.original, self.line)?
         }
         Ok(true)
     }
 
+    /// Becomes the value, or the name, that begins here inside another value.
+    pub fn read_value(&mut self, input: &mut Input) -> Result<()> {
+        self.original.clear();
+        self.is_too_deep = false;
+        self.line = input.line;
+        self.value(input, b",]}:")
+    }
+
     /// Stops early where the value cannot go on, which is where the next record most likely begins.
-    fn value(&mut self, input: &mut Input) -> Result<()> {
+    /// `ends` are what may follow a value that has no brackets.
+    fn value(&mut self, input: &mut Input, ends: &[u8]) -> Result<()> {
         let mut open = Vec::new();
         let mut last = b':';
         let mut in_string = false;
@@ -88,7 +92,7 @@ impl Splitter {
                 b'"' => in_string = !in_string,
                 _ if in_string => {}
                 b'{' if !value_may_follow || (self.by_lines && starts_line) => return Ok(()),
-                b',' | b']' if open.is_empty() => return Ok(()),
+                _ if open.is_empty() && ends.contains(&byte) => return Ok(()),
                 b'{' | b'[' if open.len() == MAX_DEPTH => {
                     self.is_too_deep = true;
                     return input.rest_of_line(&mut self.original, self.line);
@@ -117,7 +121,7 @@ impl Splitter {
     }
 
     /// The record's names and the JSON text of their values, or what is wrong with it.
-    pub fn members(&self) -> std::result::Result<Members<'_>, String> {
+    pub fn members(&self) -> std::result::Result<Vec<members::Member<'_>>, String> {
         if self.is_too_deep {
             return Err(format!(
                 "it is nested deeper than the limit of {MAX_DEPTH} levels"
@@ -136,38 +140,10 @@ impl Splitter {
                 ),
             }
         };
-        let members = serde_json::from_str(text).map_err(explain)?;
+        let members = members::of_object(text).map_err(explain)?;
         if json::has_lone_surrogate(text) {
             return Err(format!("it {}", json::LONE_SURROGATE));
         }
         Ok(members)
-    }
-}
-
-/// The name of a member of a JSON object.
-#[derive(Deserialize)]
-pub struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
-
-/// In order, and with any repeats.
-pub struct Members<'a>(pub Vec<(Name<'a>, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
     }
 }

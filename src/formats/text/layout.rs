@@ -6,6 +6,7 @@ use super::input::Input;
 use crate::formats::reader::unreadable;
 use crate::model::error::Result;
 use crate::model::schema::format::Header;
+use crate::model::schema::format::Mark;
 use crate::model::schema::spec::FormatSettings;
 use crate::model::text::fit;
 
@@ -23,9 +24,11 @@ pub struct Layout {
     /// The lines above the header that were not blank.
     pub titles: usize,
     pub has_quoted_names: bool,
+    /// Whether empty fields beyond the last name are taken for padding.
+    pub drops_padding: bool,
 }
 
-fn dialect(settings: &FormatSettings, is_copy_text: bool, delimiter: Option<u8>) -> Dialect {
+fn dialect(settings: &FormatSettings, is_copy_text: bool, delimiter: Mark) -> Dialect {
     let quote = settings
         .quote
         .map_or(Some(b'"'), |quote| quote.0)
@@ -52,8 +55,8 @@ struct LayoutCandidate {
 }
 
 impl LayoutCandidate {
-    fn of(input: &Input, dialect: Dialect, header: Option<Header>) -> Self {
-        let mut head = Input::over(input.object, input.ahead());
+    fn of(input: &Input, dialect: Dialect, header: Option<&Header>) -> Self {
+        let mut head = input.head();
         let mut record = Record::default();
         let mut records = Vec::new();
         // The start may end anywhere, even inside quotes.
@@ -70,8 +73,8 @@ impl LayoutCandidate {
                 .all(|(field, _)| field.trim_ascii().is_empty())
         };
         let first = match header {
-            Some(Header::Present(_)) => Some(0),
-            Some(Header::OnLine(line)) => records
+            Some(Header::Present(_) | Header::Names(_)) => Some(0),
+            Some(&Header::OnLine(line)) => records
                 .iter()
                 .position(|record| record.line >= line.into())
                 .or(Some(records.len())),
@@ -106,7 +109,7 @@ impl LayoutCandidate {
                     .all(|(name, quoted)| !quoted && name.starts_with(b" "))
         };
         if !dialect.spaced
-            && header != Some(Header::Present(false))
+            && !header.is_some_and(Header::is_absent)
             && records.get(first).is_some_and(is_spaced)
         {
             return Self::of(
@@ -130,7 +133,13 @@ impl LayoutCandidate {
     }
 
     fn agreeing(&self) -> usize {
-        let agrees = |record: &&Record| record.width() == self.width() && record.flaw.is_none();
+        let agrees = |record: &&Record| {
+            let is_padded = record
+                .fields()
+                .skip(self.width())
+                .all(|(field, _)| field.is_empty());
+            record.width() >= self.width() && is_padded && record.flaw.is_none()
+        };
         if self.width() > 1 {
             self.records[self.first..].iter().filter(agrees).count()
         } else {
@@ -145,12 +154,12 @@ fn best_candidate(
     format: Option<TextFormat>,
     settings: &FormatSettings,
 ) -> Result<Option<LayoutCandidate>> {
-    let delimiters: Vec<Option<u8>> = match (settings.delimiter, input.ahead()) {
-        (Some(stated), _) => vec![stated.0],
-        _ if matches!(format, Some(TextFormat::Tsv | TextFormat::CopyText)) => vec![Some(b'\t')],
+    let delimiters: Vec<Mark> = match (settings.delimiter, input.ahead()) {
+        (Some(stated), _) => vec![stated],
+        _ if matches!(format, Some(TextFormat::Tsv | TextFormat::CopyText)) => vec![b'\t'.into()],
         // Excel's own way of saying.
-        (_, [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]) => vec![Some(*delimiter)],
-        _ => DELIMITERS.map(Some).into(),
+        (_, &[b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]) => vec![delimiter.into()],
+        _ => DELIMITERS.map(Mark::from).into(),
     };
     let mut candidates: Vec<LayoutCandidate> = delimiters
         .into_iter()
@@ -158,7 +167,7 @@ fn best_candidate(
             LayoutCandidate::of(
                 input,
                 dialect(settings, format == Some(TextFormat::CopyText), delimiter),
-                settings.header,
+                settings.header.as_ref(),
             )
         })
         .collect();
@@ -174,7 +183,7 @@ fn best_candidate(
         best.agreeing() > 0 && (other.agreeing(), other.first) == (best.agreeing(), best.first)
     }) {
         let [one, another] = [best, other]
-            .map(|candidate| char::from(candidate.dialect.delimiter.unwrap_or_default()));
+            .map(|candidate| char::from(candidate.dialect.delimiter.first().unwrap_or_default()));
         let cause = format!("its fields could be separated by {one:?} or by {another:?}");
         return Err(unreadable(
             input.object,
@@ -206,10 +215,16 @@ fn header_names(input: &Input, header: &Record, settings: &FormatSettings) -> Re
         .map(|(name, _)| str::from_utf8(name).map(|name| name.trim().to_owned()))
         .collect();
     let names = names.ok().filter(|names| !names.concat().contains('\0'));
-    let names = names.ok_or_else(|| wrong("is not text in UTF-8", "Save it as UTF-8"))?;
+    let names = names.ok_or_else(|| {
+        wrong(
+            "is not text in UTF-8",
+            "State its `encoding` in the schema file",
+        )
+    })?;
     // Taking a row for the header would lose that row.
     let is_value = |name: &&String| {
-        super::guess::of_field(name.as_bytes()) != crate::model::schema::guess::Guess::Text
+        super::guess::of_field(name.as_bytes(), Default::default())
+            != crate::model::schema::guess::Guess::Text
             && !name.is_empty()
     };
     if let Some(value) = names
@@ -228,6 +243,27 @@ fn header_names(input: &Input, header: &Record, settings: &FormatSettings) -> Re
     Ok(names)
 }
 
+/// The names of the `width` fields of a file without a header. DMS puts the kind of change first,
+/// and leaves it out of a full load.
+fn field_names(settings: &FormatSettings, width: usize) -> Vec<String> {
+    let mut names = match &settings.header {
+        Some(Header::Names(names)) => names.clone(),
+        _ if settings.names.is_empty() => (1..=width).map(|nth| format!("column_{nth}")).collect(),
+        _ => settings.names.clone(),
+    };
+    if let Some(changes) = &settings.changes {
+        match names
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case(&changes.op))
+        {
+            None if width == names.len() + 1 => names.insert(0, changes.op.clone()),
+            Some(0) if width + 1 == names.len() => _ = names.remove(0),
+            _ => {}
+        }
+    }
+    names
+}
+
 /// `format` is what the schema file or the name says. `None` if nothing does, and it does not look
 /// like CSV.
 pub(super) fn find(
@@ -243,24 +279,18 @@ pub(super) fn find(
         reads_empty_lines: names.len() == 1,
         ..best.dialect
     };
-    if settings.header == Some(Header::Present(false)) {
-        let numbered = (1..=best.width())
-            .map(|nth| format!("column_{nth}"))
-            .filter(|_| settings.names.is_empty());
-        let names: Vec<String> = settings.names.iter().cloned().chain(numbered).collect();
+    if settings.header.as_ref().is_some_and(Header::is_absent) {
+        let names = field_names(settings, best.width());
         let dialect = dialect_for(&names);
         // Without a header, a blank first line is a row as much as any other.
-        let first_line = if input.ahead().starts_with(b"sep=") {
-            2
-        } else {
-            1
-        };
+        let first_line = input.line + u64::from(input.ahead().starts_with(b"sep="));
         return Ok(Some(Layout {
             dialect,
             first_line,
             names,
             titles: 0,
             has_quoted_names: false,
+            drops_padding: true,
         }));
     }
     let Some(header) = first else {
@@ -279,5 +309,6 @@ pub(super) fn find(
         names,
         titles: best.first,
         has_quoted_names,
+        drops_padding: true,
     }))
 }

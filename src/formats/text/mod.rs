@@ -1,15 +1,24 @@
-//! JSON and CSV, plain, gzip or zstd. Values are kept as they were written, for `conform` to parse.
+//! JSON, CSV and logs. Values are kept as they were written, for `conform` to parse.
 //!
 //! Text has no footer, so opening a file reads it through once to learn its columns and rows.
 
+mod archive;
+mod containers;
 mod copy_text;
 mod csv;
-mod guess;
+mod envelope;
+pub mod guess;
+mod inference;
 pub mod input;
 mod json;
 mod layout;
+pub mod proposals;
+mod ranges;
 mod rows;
+mod snappy;
 
+use self::inference::{InferredSchema, infer_schema};
+use self::rows::Syntax;
 use std::sync::Arc;
 
 use arrow_array::builder::BinaryViewBuilder;
@@ -18,20 +27,17 @@ use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
 
 use self::input::Input;
-use self::layout::Layout;
-use self::rows::{Reader, RowsPassedOver};
+use self::rows::Reader;
 use super::reader::{BATCH_BYTES, BATCH_ROWS, Batch, Malformed, ReadLimit};
 use crate::formats::reader::{
     BatchSink, FileReader, Format, Learned, Opening, ReadRequest, SplitInfo, Storage,
-    too_large_to_share, unreadable,
 };
-use crate::model::error::{Code, Error, Finding, Result};
+use crate::model::error::{Error, Finding, Result};
+use crate::model::load::copy_plan::StoredColumn;
 use crate::model::load::mode::Measure;
-use crate::model::schema::guess::Guess;
-use crate::model::schema::source_type::{SourceColumn, SourceType};
+use crate::model::schema::source_type::SourceColumn;
 use crate::model::schema::spec::FormatSettings;
 use crate::model::source::object::Object;
-use crate::model::text::plural;
 
 /// An object up to this size is fetched once, and kept while it is open.
 const KEPT_WHOLE: u64 = 4 << 20;
@@ -63,6 +69,13 @@ pub const COPY_TEXT: Format = Format {
     open: |opening| TextFile::open(opening, Some(TextFormat::CopyText)),
     ..UNNAMED
 };
+/// A log, each of whose lines is matched with a pattern.
+pub const LINES: Format = Format {
+    word: "lines",
+    open: |opening| TextFile::open(opening, Some(TextFormat::Lines)),
+    ..UNNAMED
+};
+
 /// Whichever of the others a file's first bytes suggest.
 pub const UNNAMED: Format = Format {
     word: "text",
@@ -78,6 +91,7 @@ enum TextFormat {
     Csv,
     Tsv,
     CopyText,
+    Lines,
 }
 
 impl TextFormat {
@@ -87,6 +101,7 @@ impl TextFormat {
             Self::Csv => "CSV",
             Self::Tsv => "TSV",
             Self::CopyText => "COPY text",
+            Self::Lines => "a log",
         }
     }
 }
@@ -94,46 +109,8 @@ impl TextFormat {
 struct TextFile {
     object: Object,
     inferred: Arc<InferredSchema>,
+    settings: Arc<FormatSettings>,
     whole: Option<Bytes>,
-}
-
-/// What reading a file through has shown.
-#[derive(Debug)]
-struct InferredSchema {
-    format: TextFormat,
-    pub compression: Option<&'static str>,
-    pub columns: Vec<SourceColumn>,
-    /// Malformed ones too.
-    pub rows: u64,
-    /// False after a sample that stopped before the end.
-    pub complete: bool,
-    notes: Vec<Finding>,
-    /// For each column, its place among the fields or the names.
-    places: Vec<usize>,
-    layout: Option<Layout>,
-    null_as: Option<String>,
-}
-
-impl InferredSchema {
-    /// How it was taken to be written, for a person to check.
-    pub fn describe(&self) -> Vec<(&'static str, String)> {
-        let shown =
-            |byte: Option<u8>| byte.map_or("none".into(), |byte| format!("{:?}", char::from(byte)));
-        let of_csv = self.layout.iter().flat_map(|layout| {
-            [
-                ("delimiter", shown(layout.dialect.delimiter)),
-                ("first row", format!("line {}", layout.first_line)),
-            ]
-        });
-        let compression = self.compression.unwrap_or("none").into();
-        [
-            ("format", self.format.title().into()),
-            ("compression", compression),
-        ]
-        .into_iter()
-        .chain(of_csv)
-        .collect()
-    }
 }
 
 impl TextFile {
@@ -159,7 +136,7 @@ impl TextFile {
         let inferred = match learned.and_then(|learned| learned.downcast().ok()) {
             Some(known) => known,
             None => Arc::new(infer_schema(
-                Input::open(&object, fetch, whole.clone())?,
+                Input::open(&object, fetch, whole.clone(), &settings)?,
                 format,
                 &settings,
                 limit,
@@ -168,6 +145,7 @@ impl TextFile {
         Ok(Box::new(Self {
             object,
             inferred,
+            settings,
             whole,
         }))
     }
@@ -185,7 +163,7 @@ impl FileReader for TextFile {
         }]
     }
 
-    fn direct_copy(&self, _: Measure) -> std::result::Result<(), String> {
+    fn direct_copy(&self, _: Measure) -> std::result::Result<Vec<StoredColumn>, String> {
         Err(format!("it is {}", self.inferred.format.title()))
     }
 
@@ -215,8 +193,8 @@ impl FileReader for TextFile {
             ..
         } = request;
         let inferred = &self.inferred;
-        let input = Input::open(&self.object, fetch, self.whole.clone())?;
-        let mut reader = Reader::new(input, inferred.layout.as_ref(), inferred.null_as.as_deref());
+        let input = Input::open(&self.object, fetch, self.whole.clone(), &self.settings)?;
+        let mut reader = Reader::new(input, &inferred.syntax, &self.settings);
         let most_rows = if let ReadLimit::Sample(rows) = limit {
             rows
         } else {
@@ -247,7 +225,7 @@ impl FileReader for TextFile {
                         rows_left -= 1;
                         for (nth, &column) in columns.iter().enumerate() {
                             match row.cells.get(inferred.places[column]).copied().flatten() {
-                                Some(JSON_NULL) if inferred.layout.is_none() => {
+                                Some(JSON_NULL) if matches!(inferred.syntax, Syntax::Json) => {
                                     explicit_nulls[nth].push(lines.len());
                                     builders[nth].append_null();
                                 }
@@ -284,189 +262,4 @@ impl FileReader for TextFile {
             }
         }
     }
-}
-
-fn recognise(
-    input: &Input,
-    format: Option<TextFormat>,
-    settings: &FormatSettings,
-) -> Result<(TextFormat, Option<Layout>)> {
-    let first = input.ahead().trim_ascii_start().first();
-
-    // Nothing at all is no rows, whatever it is called.
-    if format.map_or(matches!(first, Some(b'{' | b'[')), |format| {
-        format == TextFormat::Json
-    }) || first.is_none()
-    {
-        return Ok((TextFormat::Json, None));
-    }
-    match layout::find(input, format, settings)? {
-        Some(layout) if layout.dialect.is_copy_text => Ok((TextFormat::CopyText, Some(layout))),
-        Some(layout) if layout.dialect.delimiter == Some(b'\t') => {
-            Ok((TextFormat::Tsv, Some(layout)))
-        }
-        Some(layout) => Ok((TextFormat::Csv, Some(layout))),
-        None => Err(unreadable(
-            input.object,
-            "it is not Parquet or JSON, and has no delimiter as CSV would",
-            "State its `format` in the schema file",
-        )),
-    }
-}
-
-/// Reads the file through, or as far as `limit` allows.
-fn infer_schema(
-    input: Input,
-    format: Option<TextFormat>,
-    settings: &FormatSettings,
-    limit: ReadLimit,
-) -> Result<InferredSchema> {
-    let (format, layout) = recognise(&input, format, settings)?;
-    let object = input.object;
-    let compression = input.compression;
-    let mut reader = Reader::new(input, layout.as_ref(), settings.null_as.as_deref());
-    let guess: fn(&[u8]) -> Guess = if layout.is_some() {
-        guess::of_field
-    } else {
-        guess::of_member
-    };
-    let most_rows = if let ReadLimit::Sample(rows) = limit {
-        rows as u64
-    } else {
-        u64::MAX
-    };
-    let mut malformed = 0;
-    let mut guesses: Vec<Guess> = Vec::new();
-    let mut rows: u64 = 0;
-    let mut more: bool = true;
-    while more && rows < most_rows {
-        more = reader.next(|row| {
-            guesses.resize(guesses.len().max(row.cells.len()), Guess::Nothing);
-            for (so_far, cell) in guesses.iter_mut().zip(row.cells) {
-                if let Some(cell) = cell.filter(|cell| {
-                    if layout.is_some() {
-                        *so_far != Guess::Text
-                    } else {
-                        *cell != JSON_NULL
-                    }
-                }) {
-                    *so_far = so_far.with(guess(cell));
-                }
-            }
-            rows += 1;
-            malformed += u64::from(row.flaw.is_some());
-        })?;
-    }
-    let mut passed = reader.finish();
-    if let Some((cause, advice)) = layout
-        .as_ref()
-        .and_then(|layout| passed.backslashes.doubt(layout.dialect, settings))
-    {
-        return Err(unreadable(object, cause, advice));
-    }
-    if !more {
-        rows -= passed.blank_lines.padding();
-        passed.blank_rows += passed.blank_lines.padding();
-    }
-
-    let titles = layout.as_ref().map_or(0, |layout| layout.titles);
-    let notes = notes(object, &passed, titles, malformed);
-    let (places, columns) = columns(passed.names, &guesses, layout.is_some()).unzip();
-    let null_as = settings.null_as.clone();
-    Ok(InferredSchema {
-        format,
-        compression,
-        columns,
-        rows,
-        complete: !more,
-        notes,
-        places,
-        layout,
-        null_as,
-    })
-}
-
-/// Each column with its place among the fields or the names.
-fn columns(
-    names: Vec<String>,
-    guesses: &[Guess],
-    is_delimited: bool,
-) -> impl Iterator<Item = (usize, SourceColumn)> {
-    names
-        .into_iter()
-        .enumerate()
-        .filter_map(move |(place, name)| {
-            let guess = guesses.get(place).copied().unwrap_or_default();
-            // A spreadsheet pads its rows to the widest one that was ever touched.
-            if name.is_empty() && guess == Guess::Nothing {
-                return None;
-            }
-            let name = if name.is_empty() {
-                format!("column_{}", place + 1)
-            } else {
-                name
-            };
-            let ty = if is_delimited {
-                SourceType::Field(guess)
-            } else {
-                SourceType::Member(guess)
-            };
-            Some((place, SourceColumn { name, ty }))
-        })
-}
-
-fn notes(object: &Object, passed: &RowsPassedOver, titles: usize, malformed: u64) -> Vec<Finding> {
-    let name = object.location.name();
-    let mut notes = Vec::new();
-    if titles > 0 {
-        notes.push(Finding::warning(
-            Code::TitleLines,
-            format!(
-                "{name}: passed over {} above the header",
-                plural(titles, "line")
-            ),
-        ));
-    }
-    if passed.blank_rows > 0 {
-        notes.push(Finding::note(
-            Code::BlankRows,
-            format!(
-                "{name}: passed over {}",
-                plural(passed.blank_rows, "blank row")
-            ),
-        ));
-    }
-    if passed.joined_rows > 0 {
-        let rows = plural(passed.joined_rows, "row")
-            + if passed.joined_rows == 1 {
-                " has"
-            } else {
-                " have"
-            };
-        let message = format!(
-            "{name}: {rows} a quoted field that holds both tabs and line breaks; \
-             if quotes are only text here, state `quote: ''`"
-        );
-        notes.push(Finding::warning(Code::JoinedLines, message));
-    }
-    if passed.repeated_headers > 0 {
-        let headers = plural(passed.repeated_headers, "repeated header");
-        notes.push(Finding::note(
-            Code::RepeatedHeader,
-            format!("{name}: passed over {headers}"),
-        ));
-    }
-    if malformed > 0 {
-        notes.push(Finding::note(
-            Code::MalformedRecords,
-            format!(
-                "{name}: {} cannot be taken apart",
-                plural(malformed, "record")
-            ),
-        ));
-    }
-    notes.extend(
-        too_large_to_share(object).map(|message| Finding::note(Code::OneLargeObject, message)),
-    );
-    notes
 }

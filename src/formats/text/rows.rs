@@ -1,17 +1,41 @@
-//! Records of either format as rows of cells, each in the place of its name.
+//! Records of any text format as rows of cells, each in the place of its name.
 
+use regex::Regex;
 use std::collections::{HashMap, HashSet};
 
+use super::JSON_NULL;
 use super::copy_text::{self, Backslashes};
 use super::csv::Record;
+use super::envelope::Envelope;
 use super::input::{BYTE_ORDER_MARK, Input};
 use super::json::Splitter;
 use super::layout::Layout;
 use crate::formats::reader::{MAX_COLUMNS, unreadable};
+use crate::formats::value::Value;
+use crate::formats::value::members;
 use crate::model::error::Result;
+use crate::model::schema::spec::FormatSettings;
 use crate::model::text::{fit, plural};
 
-/// One record of CSV or JSON, with its cells by column.
+/// How a file's text is cut into records and cells.
+#[derive(Debug)]
+pub enum Syntax {
+    Delimited(Layout),
+    Json,
+    Lines(Regex),
+}
+
+impl Syntax {
+    pub fn layout(&self) -> Option<&Layout> {
+        if let Self::Delimited(layout) = self {
+            Some(layout)
+        } else {
+            None
+        }
+    }
+}
+
+/// One record, with its cells by column.
 pub struct Row<'a> {
     pub line: u64,
     pub original: &'a [u8],
@@ -24,9 +48,13 @@ pub struct Row<'a> {
 /// Reads the rows of one text file in order.
 pub struct Reader<'a> {
     input: Input<'a>,
-    /// `None` for JSON.
-    layout: Option<&'a Layout>,
-    null_as: Option<&'a str>,
+    syntax: &'a Syntax,
+    null_as: &'a [String],
+    /// Each is a column of its own, beside the members that a record has.
+    paths: Vec<&'a str>,
+    envelope: Option<Envelope<'a>>,
+    /// Kafka's tombstones follow a delete, and say nothing more.
+    skips_null_records: bool,
     /// Whether a record without any value is a row of NULLs, and not a spreadsheet's padding.
     blank_is_row: bool,
     record: Record,
@@ -45,8 +73,31 @@ pub struct RowsPassedOver {
     pub joined_rows: u64,
     /// Where files have been joined end to end.
     pub repeated_headers: u64,
+    pub comments: u64,
+    pub padding: Padding,
     pub blank_lines: BlankLines,
     pub backslashes: Backslashes,
+}
+
+/// How the rows of CSV end.
+#[derive(Default)]
+pub struct Padding {
+    /// Rows with empty fields beyond the header's last, and a value in that.
+    pub padded: u64,
+    /// Rows with the header's number of fields, of which the last is empty.
+    ending_empty: u64,
+}
+
+impl Padding {
+    /// A few such rows, where the last column is often empty, may as well have been shifted by a
+    /// delimiter in a value.
+    pub fn is_in_doubt(&self, rows: u64) -> bool {
+        (1..=self.ending_empty).contains(&self.padded) && self.padded * 2 < rows
+    }
+}
+
+fn is_spelled(null_as: &[String], field: &[u8]) -> bool {
+    null_as.iter().any(|null| null.as_bytes() == field)
 }
 
 /// The blank lines of a file with one column, in which that is how NULL is written.
@@ -120,13 +171,21 @@ fn header_match(record: &Record, layout: &Layout) -> HeaderMatch {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(input: Input<'a>, layout: Option<&'a Layout>, null_as: Option<&'a str>) -> Self {
+    pub fn new(input: Input<'a>, syntax: &'a Syntax, settings: &'a FormatSettings) -> Self {
+        let layout = syntax.layout();
+        let null_as = settings.null_spellings();
         let blank_is_row =
-            null_as == Some("") || layout.is_some_and(|layout| layout.dialect.is_copy_text);
+            is_spelled(null_as, b"") || layout.is_some_and(|layout| layout.dialect.is_copy_text);
         let passed = RowsPassedOver {
-            names: layout
-                .map(|layout| layout.names.clone())
-                .unwrap_or_default(),
+            names: match syntax {
+                Syntax::Delimited(layout) => layout.names.clone(),
+                Syntax::Json => Vec::new(),
+                Syntax::Lines(pattern) => pattern
+                    .capture_names()
+                    .flatten()
+                    .map(String::from)
+                    .collect(),
+            },
             blank_lines: BlankLines {
                 trailing: 0,
                 are_rows: blank_is_row,
@@ -135,7 +194,10 @@ impl<'a> Reader<'a> {
         };
         Self {
             input,
-            layout,
+            syntax,
+            paths: settings.paths().into_iter().collect(),
+            envelope: settings.records.as_deref().map(Envelope::new),
+            skips_null_records: settings.changes.is_some(),
             blank_is_row,
             null_as,
             record: Record::default(),
@@ -147,14 +209,52 @@ impl<'a> Reader<'a> {
 
     /// Returns false, without calling `take`, at the end.
     pub fn next(&mut self, take: impl FnOnce(Row)) -> Result<bool> {
-        match self.layout {
-            Some(layout) => self.next_of_csv(layout, take),
-            None => self.next_of_json(take),
+        match self.syntax {
+            Syntax::Delimited(layout) => self.next_of_csv(layout, take),
+            Syntax::Json => self.next_of_json(take),
+            Syntax::Lines(pattern) => self.next_line(pattern, take),
         }
     }
 
     pub fn finish(self) -> RowsPassedOver {
-        self.passed
+        RowsPassedOver {
+            comments: self.input.comments,
+            ..self.passed
+        }
+    }
+
+    fn next_line(&mut self, pattern: &Regex, take: impl FnOnce(Row)) -> Result<bool> {
+        let input = &mut self.input;
+        while input.peek_past(b"\r\n")?.is_some() && input.skip_comments()? {}
+        if input.peek()?.is_none() {
+            return Ok(false);
+        }
+        let line = input.line;
+        let original = &mut self.record.original;
+        original.clear();
+        input.rest_of_line(original, line)?;
+        let found = str::from_utf8(original)
+            .map_err(|_| "it is not valid UTF-8")
+            .and_then(|text| {
+                pattern
+                    .captures(text)
+                    .ok_or("it does not match the pattern")
+            });
+        let groups = found
+            .iter()
+            .flat_map(|found| found.iter().zip(pattern.capture_names()));
+        let cells: Vec<Option<&[u8]>> = groups
+            .filter(|(_, name)| name.is_some())
+            .map(|(group, _)| group.map(|group| group.as_str().as_bytes()))
+            .map(|cell| cell.filter(|cell| !cell.is_empty() && !is_spelled(self.null_as, cell)))
+            .collect();
+        take(Row {
+            line,
+            original,
+            cells: &cells,
+            flaw: found.err().map(String::from),
+        });
+        Ok(true)
     }
 
     fn next_of_csv(&mut self, layout: &Layout, take: impl FnOnce(Row)) -> Result<bool> {
@@ -204,7 +304,20 @@ impl<'a> Reader<'a> {
             .iter()
             .rposition(|name| !name.is_empty())
             .map_or(0, |last| last + 1);
-        let fits = (named..=layout.names.len()).contains(&record.width());
+        let is_empty = |(field, _): (&[u8], bool)| field.is_empty();
+        let columns = layout.names.len();
+        let ends_empty = || {
+            record
+                .fields()
+                .nth(columns.saturating_sub(1))
+                .is_none_or(is_empty)
+        };
+        let has_extra = record.width() > columns && record.fields().skip(columns).all(is_empty);
+        let is_padded = has_extra && !ends_empty();
+        self.passed.padding.padded += u64::from(is_padded);
+        self.passed.padding.ending_empty += u64::from(record.width() == columns && ends_empty());
+        let fits = (named..=columns).contains(&record.width())
+            || (has_extra && (layout.drops_padding || !is_padded));
         let flaw = record.flaw.take().or_else(|| {
             (!fits).then(|| {
                 format!(
@@ -218,16 +331,15 @@ impl<'a> Reader<'a> {
             quoted && field.contains(&b'\t') && field.contains(&b'\n')
         };
         self.passed.joined_rows +=
-            u64::from(layout.dialect.delimiter == Some(b'\t') && record.fields().any(is_joined));
-        let is_null = |field: &[u8]| {
-            field.is_empty() || self.null_as.is_some_and(|null| null.as_bytes() == field)
-        };
-        let fields = || record.fields().filter(|_| flaw.is_none());
+            u64::from(layout.dialect.is_tabbed() && record.fields().any(is_joined));
+        let null_as = self.null_as;
+        let is_null = |field: &[u8]| field.is_empty() || is_spelled(null_as, field);
+        let fields = || record.fields().take(columns).filter(|_| flaw.is_none());
         let unescaped: Vec<Option<Vec<u8>>>;
         let cells: Vec<Option<&[u8]>> = if layout.dialect.is_copy_text {
-            let null = self.null_as.map_or(copy_text::NULL, str::as_bytes);
+            let is_null = |field: &[u8]| field == copy_text::NULL || is_spelled(null_as, field);
             unescaped = fields()
-                .map(|(field, _)| (field != null).then(|| copy_text::unescape(field)))
+                .map(|(field, _)| (!is_null(field)).then(|| copy_text::unescape(field)))
                 .collect();
             unescaped.iter().map(Option::as_deref).collect()
         } else {
@@ -244,8 +356,25 @@ impl<'a> Reader<'a> {
         Ok(true)
     }
 
+    /// Has the splitter become the next record. Returns false at the end.
+    fn split_json(&mut self) -> Result<bool> {
+        loop {
+            let found = match &mut self.envelope {
+                Some(envelope) => envelope.read(&mut self.splitter, &mut self.input)?,
+                None => self.splitter.read(&mut self.input)?,
+            };
+            if !(found
+                && self.skips_null_records
+                && self.splitter.original.trim_ascii() == JSON_NULL)
+            {
+                return Ok(found);
+            }
+            self.passed.blank_rows += 1;
+        }
+    }
+
     fn next_of_json(&mut self, take: impl FnOnce(Row)) -> Result<bool> {
-        if !self.splitter.read(&mut self.input)? {
+        if !self.split_json()? {
             return Ok(false);
         }
         let names = &mut self.passed.names;
@@ -263,9 +392,19 @@ impl<'a> Reader<'a> {
                 "Have it written again",
             ));
         }
-        let flaw = members.and_then(|members| {
-            for (nth, (name, value)) in members.0.into_iter().enumerate() {
-                let name = name.0;
+        let flaw = members.and_then(|mut members| {
+            for &path in &self.paths {
+                if !members.iter().any(|(name, _)| name == path) {
+                    let nested = members::below(&members, path)?;
+                    members.extend(nested.map(|value| (path.into(), value)));
+                }
+            }
+            for (nth, (name, value)) in members.into_iter().enumerate() {
+                let is_null = !self.null_as.is_empty()
+                    && Value::of_json(value)
+                        .to_text()
+                        .is_some_and(|text| is_spelled(self.null_as, text.as_bytes()));
+                let value = if is_null { JSON_NULL } else { value.as_bytes() };
                 let place = match names
                     .get(nth)
                     .filter(|usual| **usual == name)
@@ -280,7 +419,7 @@ impl<'a> Reader<'a> {
                         names.len() - 1
                     }
                 };
-                if cells[place].replace(value.get().as_bytes()).is_some() {
+                if cells[place].replace(value).is_some() {
                     return Err(format!("it has the name `{}` twice", fit(&name, 40)));
                 }
             }

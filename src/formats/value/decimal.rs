@@ -87,6 +87,24 @@ impl Decimal {
         }
     }
 
+    /// The nearest number with no more than `scale` decimal places. A half goes away from zero.
+    pub fn rounded(&self, scale: usize) -> Self {
+        let Some((kept, dropped)) = self.fraction.split_at_checked(scale) else {
+            return self.clone();
+        };
+        let mut digits = format!("0{}{kept}", self.whole).into_bytes();
+        if dropped >= "5" {
+            let last_below_nine = digits.iter().rposition(|digit| *digit < b'9').unwrap_or(0);
+            digits[last_below_nine] += 1;
+            digits[last_below_nine + 1..].fill(b'0');
+        }
+        Self::from_digits(
+            self.negative,
+            &String::from_utf8_lossy(&digits),
+            scale as i32,
+        )
+    }
+
     /// The float that holds this very number, or that reads back as the same digits.
     pub fn as_float<F: Copy + Into<f64> + FromStr + fmt::Display>(&self) -> Option<F> {
         let nearest: F = self.to_string().parse().ok()?;
@@ -117,6 +135,22 @@ impl fmt::Display for Decimal {
         let sign = if self.negative { "-" } else { "" };
         let point = if self.fraction.is_empty() { "" } else { "." };
         write!(f, "{sign}{:0>1}{point}{}", self.whole, self.fraction)
+    }
+}
+
+#[test]
+fn a_half_is_rounded_away_from_zero() {
+    for (number, nearest) in [
+        ("2.675", "2.68"),
+        ("-9.995", "-10.00"),
+        ("0.0049", "0.00"),
+        ("-0.001", "0.00"),
+        ("7.1", "7.1"),
+    ] {
+        assert_eq!(
+            Decimal::parse(number).unwrap().rounded(2).to_string(),
+            nearest
+        );
     }
 }
 

@@ -1,4 +1,4 @@
-//! Values as PostgreSQL writes them in text: bytes, arrays and intervals.
+//! Values as PostgreSQL writes them in text: bytes, arrays, ranges and intervals.
 
 use super::Value;
 use super::time::{self, NANOS_PER_SECOND};
@@ -54,6 +54,23 @@ fn plain_element(text: &str) -> Option<(Value<'static>, &str)> {
         odd if odd.is_empty() || odd.contains(['{', '}', '"', '\\']) => None,
         element => Some((Value::Text(element.to_owned().into()), rest)),
     }
+}
+
+/// A range such as `[1,5)`, or several in braces, with each bound respelled. The server judges the
+/// rest, but would guess at a bound's date and round its time.
+pub fn with_bounds(
+    text: &str,
+    mut respell: impl FnMut(&str) -> Result<String, String>,
+) -> Result<String, String> {
+    let mut literal = String::new();
+    for piece in text.split_inclusive(['[', '(', ',', ')', ']']) {
+        let (bound, end) = piece.split_at(piece.trim_end_matches([',', ')', ']']).len());
+        match bound.trim().trim_matches('"') {
+            bound if bound.is_empty() || end.is_empty() => literal += piece.trim(),
+            bound => literal += &format!("\"{}\"{end}", respell(bound)?),
+        }
+    }
+    Ok(literal)
 }
 
 /// `1 year 2 mons -3 days +04:05:06.5`, or ISO 8601's `P1DT2H`.

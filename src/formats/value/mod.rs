@@ -4,6 +4,8 @@ pub mod calendar;
 pub mod decimal;
 pub mod json;
 pub mod literals;
+pub mod members;
+pub mod spellings;
 pub mod time;
 
 use std::borrow::Cow;
@@ -88,7 +90,9 @@ impl<'a> Value<'a> {
             (_, SourceType::Coded(Coding::HybridCalendar { in_utc }, stored)) => {
                 calendar::from_hybrid(Self::read(array, stored, row), *in_utc)
             }
-            (_, SourceType::Coded(Coding::RangeIndex, stored)) => Self::read(array, stored, row),
+            (_, SourceType::Coded(Coding::RangeIndex | Coding::RowNumber, stored)) => {
+                Self::read(array, stored, row)
+            }
             (DataType::BinaryView, _) => Self::from_bytes(array.as_binary_view().value(row), ty),
             (DataType::FixedSizeBinary(_), _) => {
                 Self::from_bytes(array.as_fixed_size_binary().value(row), ty)
@@ -220,6 +224,9 @@ impl<'a> Value<'a> {
             Some(b'"') => serde_json::from_str::<String>(json)
                 .map_or(Self::Document(json), |text| Self::Text(text.into())),
             Some(b'n') => Self::Null,
+            _ if members::NON_FINITE.contains(&json) => {
+                json.parse().map_or(Self::Null, Self::Double)
+            }
             Some(first @ (b't' | b'f')) => Self::Boolean(*first == b't'),
             _ => json
                 .parse()

@@ -1,6 +1,7 @@
 //! Dates and times as counts since 1970, to and from text. No time zone of any machine is
 //! consulted.
 
+use super::spellings::iso_moment;
 use std::borrow::Cow;
 
 use jiff::SignedDuration;
@@ -101,10 +102,10 @@ fn in_ordinary_year(text: &str) -> (Cow<'_, str>, i128) {
             year.div_euclid(400) - 5,
         ))
     };
-    moved().unwrap_or((text.into(), 0))
+    moved().unwrap_or_else(|| (iso_moment(text), 0))
 }
 
-/// Reads ISO 8601 only, since other orders of day and month are ambiguous. No offset means UTC.
+/// Reads no spelling in which day and month could be mistaken. No offset means UTC.
 pub fn parse_timestamp(text: &str) -> Option<i128> {
     let (text, cycles) = in_ordinary_year(text);
     let pieces = Pieces::parse(text.as_ref()).ok()?;

@@ -81,6 +81,7 @@ impl Code {
                 "Remove the repeated rows, or merge by that key."
             }
 
+            Self::ChangeFeed => "Load the feed as a merge.",
             Self::AmbiguousColumn
             | Self::IdentityColumn
             | Self::MissingColumn
@@ -101,6 +102,8 @@ impl Code {
             | Self::AsRead
             | Self::BlankRows
             | Self::Collisions
+            | Self::CommentLines
+            | Self::Rounded
             | Self::DefaultColumn
             | Self::ExtraRows
             | Self::NotCompared

@@ -7,7 +7,7 @@ use crate::model::schema::drift::Drift;
 use crate::model::text;
 
 /// The columns in which DMS, Debezium and Delta say that a row was deleted.
-const CHANGE_MARKS: [&str; 4] = ["Op", "__op", "__deleted", "_change_type"];
+pub const CHANGE_MARKS: [&str; 4] = ["Op", "__op", "__deleted", "_change_type"];
 
 pub fn schema_drift(drift: &Drift) -> Finding {
     match drift.severity {
@@ -45,8 +45,11 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
                 "column {column} is not in {table}, but is in {files}, which look like a feed of \
                  changes"
             ),
-            "Without that column, a deleted row would be loaded as a live one. Add it to the \
-             table first.",
+            format!(
+                "Without that column, a deleted row would be loaded as a live one. To apply the \
+                 changes, state `changes: {{op: {column}, delete: [VALUE], order: [FIELD]}}` in \
+                 the schema file."
+            ),
         ),
         Mismatch::Extra(column, _) if crate::model::schema::names::may_be_data(column) => {
             Finding::refusal(
@@ -67,8 +70,8 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
                 "{} would each feed column {column}, in {files}",
                 names.join(" and ")
             ),
-            "Names are matched ignoring case, on as many bytes as the warehouse keeps. Rename \
-             one of them where the files are written.",
+            "Names are matched ignoring case, on as many bytes as the warehouse keeps. Say which \
+             is meant with `from` or `ignore_columns` in the schema file.",
         ),
         Mismatch::Unsupported(column) => {
             let declared = rules
@@ -115,6 +118,20 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
             Code::IgnoredColumn,
             format!("column {column} is the writer's own bookkeeping and is left out"),
         ),
+        Mismatch::Unpacked(column) => Finding::note(
+            Code::IgnoredColumn,
+            format!("of {column}, only the members that the schema file names are read"),
+        ),
+        Mismatch::Defaulted(column)
+            if let Some(reading) = rules.text.reading(column).filter(|it| !it.from.is_empty()) =>
+        {
+            let message = format!(
+                "column {column} is to come from {}, which is not in {files}",
+                reading.from.join(" or ")
+            );
+            Finding::warning(Code::DefaultColumn, message)
+                .hint("Check its `from` in the schema file.")
+        }
         Mismatch::Defaulted(column) if rules.compares() => Finding::note(
             Code::NotCompared,
             format!("column {column} is not in {files}, and is not compared"),

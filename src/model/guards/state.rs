@@ -68,7 +68,8 @@ pub fn new_files(
     };
     let mut findings = Vec::new();
     let emptied = with(FileState::Emptied);
-    if !emptied.is_empty() {
+    // Changes may empty a table themselves, and applying them again does no harm.
+    if !emptied.is_empty() && rules.changes.is_none() {
         findings.push(Finding::refusal(
             Waivable::LedgerStale,
             format!(

@@ -93,6 +93,7 @@ fn of_column(
             "set aside with the whole row",
         ),
         (Code::Nulled, &stats.nulled, "loaded as NULL"),
+        (Code::Rounded, &stats.rounded, "rounded to fit"),
         (
             Code::OffFolder,
             &stats.off_folder,
@@ -174,7 +175,15 @@ pub fn skipped_older(rows: u64, latest_by: &str) -> Finding {
     )
 }
 
-/// `examples` describe a few of the `keys`.
+pub fn skipped_outdated(rows: u64) -> Finding {
+    Finding::warning(
+        Code::SkippedOlder,
+        format!(
+            "skipping {} that a later change of the same key has overtaken",
+            plural(rows, "change")
+        ),
+    )
+}
 /// A value that is loaded as NULL is set aside too.
 pub fn too_many_rejects(row_stats: &RowStats, most: MaxRejects) -> Option<Finding> {
     let read = row_stats.read - row_stats.unwanted;
@@ -190,6 +199,7 @@ pub fn too_many_rejects(row_stats: &RowStats, most: MaxRejects) -> Option<Findin
     })
 }
 
+/// `examples` describe a few of the `keys`.
 pub fn duplicate_keys(keys: u64, examples: &[String], rules: &Rules) -> Finding {
     Finding::refusal(
         Waivable::DuplicateKeys,

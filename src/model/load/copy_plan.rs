@@ -20,6 +20,24 @@ pub struct CopyColumn {
     pub ty: ColumnType,
 }
 
+/// One column of a file as it is stored.
+#[derive(Debug, Clone)]
+pub struct StoredColumn {
+    pub column: SourceColumn,
+    /// Its position among the columns that the file's reader gives, unless that leaves it out.
+    pub read_as: Option<usize>,
+}
+
+impl StoredColumn {
+    pub fn all(columns: &[SourceColumn]) -> Vec<Self> {
+        let stored = |(at, column): (usize, &SourceColumn)| Self {
+            column: column.clone(),
+            read_as: Some(at),
+        };
+        columns.iter().enumerate().map(stored).collect()
+    }
+}
+
 /// Files with the same columns in the same order, and the same values to add to their rows.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CopyBatch {
@@ -115,12 +133,18 @@ fn casts_exactly(from: &ColumnType, to: &ColumnType) -> bool {
 /// The layout of a file as it is, or why its types rule that out.
 pub fn original_layout(
     rules: &Rules,
-    columns: &[SourceColumn],
+    columns: &[StoredColumn],
     mapping: &Mapping,
 ) -> Result<Vec<CopyColumn>, String> {
-    let copy_column = |(index, column): (usize, &SourceColumn)| {
+    if rules.changes.is_some() {
+        return Err("its records are changes, which have to be put in order".into());
+    }
+    let copy_column = |StoredColumn {
+                           column,
+                           read_as: index,
+                       }: &StoredColumn| {
         let feeds = |(_, origin): &(&usize, &Origin)| {
-            let is_this = |source: &usize| *source == index;
+            let is_this = |source: &usize| Some(*source) == *index;
             matches!(origin, Origin::File(source, _) if is_this(source))
         };
         let target = mapping.inputs.iter().find(feeds).map(|(&target, _)| target);
@@ -136,15 +160,19 @@ pub fn original_layout(
                 "column {} is {} for a {to}",
                 column.name, column.ty
             )),
+            (Some(TEXT), Some(_)) if !rules.text.null_spellings().is_empty() => Err(format!(
+                "column {} may hold a spelling of NULL",
+                column.name
+            )),
             (Some(ty), _) => Ok(CopyColumn { target, ty }),
         }
     };
     // An index that is only in the footer is nothing to COPY, unless the table wants it.
     let wanted = mapping.file_columns();
-    let stored = columns
-        .iter()
-        .enumerate()
-        .filter(|(index, column)| !column.ty.is_range_index() || wanted.contains(index));
+    let stored = columns.iter().filter(|stored| {
+        !stored.column.ty.is_range_index()
+            || stored.read_as.is_some_and(|index| wanted.contains(&index))
+    });
     stored.map(copy_column).collect()
 }
 

@@ -12,7 +12,9 @@ use super::run::RunFilter;
 use crate::model::checks::ids::IdRange;
 use crate::model::checks::window::minute;
 use crate::model::lengths::Unit;
+use crate::model::schema::assignment::Assignment;
 use crate::model::source::object::Object;
+use crate::model::text::flag_values;
 use crate::model::text::{count, plural};
 
 pub const LEDGER_VERSION: u32 = 1;
@@ -183,6 +185,14 @@ impl LoadRecord {
         self.trimmed.iter().filter(|trim| {
             self.undone_by.is_none() && !self.restores.iter().any(|done| done.column == trim.column)
         })
+    }
+
+    /// The settings that it was given in place of its schema file's.
+    pub fn assignments(&self) -> Vec<Assignment> {
+        flag_values(&self.command, "--set")
+            .iter()
+            .filter_map(|text| text.parse().ok())
+            .collect()
     }
 
     /// Its mode, for a list.

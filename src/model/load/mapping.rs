@@ -26,6 +26,8 @@ pub enum Mismatch {
     /// The file has it and the table does not. With it, the type that would hold it.
     Extra(String, ColumnType),
     Bookkeeping(String),
+    /// The file has it only for the members that `from` takes out of it.
+    Unpacked(String),
     /// The table computes it, so the file's values cannot be stored.
     Generated(String),
     /// Several of the file's columns would feed it.
@@ -51,6 +53,9 @@ pub struct Mapping {
     /// The table's columns that the path names, with the values of their folders.
     pub folders: BTreeMap<usize, Option<String>>,
     pub mismatches: Vec<Mismatch>,
+    /// For a feed of changes, the file's columns that say what a record does: its `op`, and each
+    /// field of the order.
+    pub change_fields: Vec<Option<(usize, SourceType)>>,
 }
 
 /// Which of a table's `columns` a file's column of this name feeds. A warehouse cuts a long name
@@ -82,6 +87,16 @@ impl Mapping {
             folders: folder_values(&rules.table, partition),
             ..Self::default()
         };
+        let names = columns.iter().map(|column| column.name.as_str());
+        if let Some(changes) = &rules.changes {
+            let fields = [&changes.op]
+                .into_iter()
+                .chain(changes.order.iter().map(|(field, _)| field));
+            let find = |field: &String| {
+                names::position(names.clone(), field).map(|at| (at, columns[at].ty.clone()))
+            };
+            mapping.change_fields = fields.map(find).collect();
+        }
         let mut claims: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (index, column) in columns.iter().enumerate() {
             match source_name_position(
@@ -94,9 +109,18 @@ impl Mapping {
                 rules.table.engine,
             ) {
                 Some(target) => claims.entry(target).or_default().push(index),
-                None if is_bookkeeping(&column.name) || column.ty.is_range_index() => mapping
+                None if rules.text.describes_changes(&column.name) => {}
+                None if rules.text.unpacks(&column.name, names.clone()) => mapping
                     .mismatches
-                    .push(Mismatch::Bookkeeping(column.name.clone())),
+                    .push(Mismatch::Unpacked(column.name.clone())),
+                None if is_bookkeeping(&column.name)
+                    || column.ty.is_range_index()
+                    || column.ty.is_row_number() =>
+                {
+                    mapping
+                        .mismatches
+                        .push(Mismatch::Bookkeeping(column.name.clone()))
+                }
                 None => mapping.mismatches.push(Mismatch::Extra(
                     column.name.clone(),
                     column.ty.holding(rules.table.engine),
@@ -135,7 +159,14 @@ impl Mapping {
             let may_clear = !rules.matches_by(target)
                 && !rules.columns[target].required
                 && column.default.is_none();
-            if absent_is_null && may_clear && !matches!(column.ty, ColumnType::Unsupported(_)) {
+            // A file of deletes need not have it. Any other row without it is a bad record.
+            let may_be_deletes = rules.changes.is_some()
+                && rules.needs_value(target)
+                && !column.generated
+                && !rules.matches_by(target);
+            if (may_be_deletes || (absent_is_null && may_clear))
+                && !matches!(column.ty, ColumnType::Unsupported(_))
+            {
                 offered.entry(target).or_insert(Origin::Folder(None));
             }
             mapping.admit(rules, target, offered.remove(&target));
@@ -146,7 +177,7 @@ impl Mapping {
                 Mismatch::Unsupported(_) | Mismatch::Undecodable(..) | Mismatch::Identity(_)
             )
         });
-        if mapping.file_columns().is_empty() && !explained {
+        if !mapping.reads_file() && !explained {
             mapping.mismatches.push(Mismatch::NothingMatches);
         }
         mapping
@@ -194,6 +225,13 @@ impl Mapping {
             && matches!(self.inputs.get(&target), Some(Origin::File(_, ty)) if ty.is_free_text())
     }
 
+    /// Whether any of the file's own columns feeds the table.
+    pub fn reads_file(&self) -> bool {
+        self.inputs
+            .values()
+            .any(|origin| matches!(origin, Origin::File(..)))
+    }
+
     /// The file's columns that have to be read, in the file's order. One that feeds several of the
     /// table's is read once.
     pub fn file_columns(&self) -> Vec<usize> {
@@ -201,7 +239,8 @@ impl Mapping {
             Origin::File(index, _) => Some(*index),
             Origin::Folder(_) => None,
         });
-        let mut indices: Vec<usize> = indices.collect();
+        let of_changes = self.change_fields.iter().flatten().map(|(index, _)| *index);
+        let mut indices: Vec<usize> = indices.chain(of_changes).collect();
         indices.sort_unstable();
         indices.dedup();
         indices

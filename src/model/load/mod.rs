@@ -1,5 +1,7 @@
 //! A load as values: its options and rules, its plan, its counts, and what the ledger keeps of it.
 
+pub mod breach;
+pub mod changes;
 pub mod compare;
 pub mod copy_plan;
 pub mod ledger;

@@ -3,9 +3,11 @@
 
 use serde::Serialize;
 
+use super::changes::Change;
 use super::compare::Comparing;
 use super::copy_plan::CopyPlan;
 use super::ledger::Trimmed;
+use super::load_id::LoadId;
 use super::mode::{Delete, Write};
 use super::restore::Restoring;
 use super::rewrites::Suspicion;
@@ -150,6 +152,8 @@ pub enum Action {
     CountRowsInScope(Side),
     /// A count for the forecast of rows now and afterwards.
     Forecast(Forecast),
+    /// Counts what a feed's changes will do. It is asked again with the lock held.
+    CountChanges,
     /// Reads some staged rows for the operator to look at.
     Sample,
     Create,
@@ -171,6 +175,10 @@ pub enum RowOutcome {
     Present,
     /// Counted, not written, because the table's row is newer.
     Older,
+    /// Removed from the stage, because a later change of its key has been applied.
+    Outdated,
+    /// Removed from the stage, being a delete that has done its work.
+    Spent,
     /// Removed from a repair's stage, because the table's row needs no change.
     Sound,
     Deleted,
@@ -262,6 +270,7 @@ pub struct Trim {
 /// Everything that Inspect decided, from which a dialect writes the steps.
 #[derive(Debug, Clone)]
 pub struct LogicalPlan {
+    pub id: LoadId,
     pub rules: Rules,
     pub delete: Delete,
     pub write: Write,
@@ -278,6 +287,8 @@ pub struct LogicalPlan {
     pub with_nulls: Vec<usize>,
     /// Some rows belong to another partition than their folder's.
     pub has_strays: bool,
+    /// Some rows of a feed of changes are deletes.
+    pub has_deletes: bool,
     pub comparing: Option<Comparing>,
     /// `None` for a write that cannot be undone.
     pub keeping: Option<Keeping>,
@@ -293,6 +304,8 @@ pub struct LogicalPlan {
     /// For a warehouse that reads S3 itself.
     pub copy_plan: Option<CopyPlan>,
     pub ledger_schema: String,
+    /// Whether the ledger has its table of applied changes yet. Publish makes it.
+    pub ledger_has_changes: bool,
 }
 
 impl LogicalPlan {
@@ -347,6 +360,20 @@ impl LogicalPlan {
         self.partial.iter().map(mark).collect()
     }
 
+    pub fn applies_changes(&self) -> bool {
+        self.rules.changes.is_some() && self.rules.merges && !self.rules.compares()
+    }
+
+    /// How long a staged row's marks can be. The stage has none if this is zero.
+    pub fn marks_width(&self) -> usize {
+        self.partial.len()
+            + self
+                .rules
+                .changes
+                .as_ref()
+                .map_or(0, |_| Change::MARKS_WIDTH)
+    }
+
     /// As far as Inspect can tell. A repair knows better once it has compared.
     pub fn touches(&self) -> Touches {
         if let Some(Undoing { counts, .. }) = self.undoing() {
@@ -360,6 +387,7 @@ impl LogicalPlan {
             inserts: self.restoring().is_none(),
             updates: matches!(self.write, Write::UpdateAndInsert | Write::Restore(_)),
             deletes: self.delete != Delete::Nothing
+                || self.has_deletes
                 || self
                     .comparing
                     .as_ref()

@@ -235,7 +235,7 @@ pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Ve
                 overflow,
                 identifies,
                 strip_nul,
-                parse: rules.columns[index].parse,
+
                 required: false,
                 accepted,
             };
@@ -258,6 +258,7 @@ pub fn narrowed(rules: &Rules, trims: &[(usize, &Trimmed)]) -> Result<(Rules, Ve
         },
         key: (0..rules.key.len()).collect(),
         latest_by: None,
+        changes: None,
         // What cannot be converted was never loaded, so there is no row for it to be restored to.
         bad_records: BadRecords::Reject,
         columns: column_rules,

@@ -1,6 +1,7 @@
 //! What conforming did to rows. Counts are exact; examples are few.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use crate::model::lengths::Longest;
 use crate::model::source::object::RowPosition;
@@ -15,6 +16,8 @@ pub struct RowStats {
     pub malformed: Cases,
     /// Rows that a replay passes over, because their IDs are not missing.
     pub unwanted: u64,
+    /// The surviving rows of a feed of changes that are deletes.
+    pub deletes: u64,
     /// By position in the table.
     pub columns: BTreeMap<usize, ColumnRowStats>,
 }
@@ -25,6 +28,8 @@ pub struct ColumnRowStats {
     pub nulls: u64,
     /// Values that stop the load because they cannot be converted.
     pub bad: Cases,
+    /// Some of those as the files spell them, for trying settings on.
+    pub bad_values: BTreeSet<String>,
     /// Values that stop the load because they are too long and may not be trimmed.
     pub untrimmable: Cases,
     /// The width that would hold those, or 0.
@@ -37,6 +42,8 @@ pub struct ColumnRowStats {
     pub trimmed: u64,
     /// Of the trimmed values.
     pub longest: Longest,
+    /// Values that `round` has changed.
+    pub rounded: Cases,
     /// The trimmed values that are too long even for a stage.
     pub oversize: u64,
     /// Documents too large for any text column.
@@ -52,6 +59,17 @@ pub struct ColumnRowStats {
     pub omitted: u64,
     /// Debezium's placeholders in a merge.
     pub unavailable: u64,
+}
+
+impl ColumnRowStats {
+    pub fn keep_bad_value(&mut self, value: impl FnOnce() -> Option<String>) {
+        const MAX_VALUES: usize = 200;
+        const MAX_BYTES: usize = 1_000;
+        if self.bad_values.len() < MAX_VALUES {
+            self.bad_values
+                .extend(value().filter(|value| value.len() <= MAX_BYTES));
+        }
+    }
 }
 
 /// How often something went wrong, and the first few times, each with its reason.
@@ -99,11 +117,17 @@ impl RowStats {
         self.read += later.read;
         self.rejected += later.rejected;
         self.unwanted += later.unwanted;
+        self.deletes += later.deletes;
         self.malformed.merge(later.malformed);
         for (index, later) in later.columns {
             let column = self.columns.entry(index).or_default();
             column.nulls += later.nulls;
             column.bad.merge(later.bad);
+            later
+                .bad_values
+                .into_iter()
+                .for_each(|value| column.keep_bad_value(|| Some(value)));
+            column.rounded.merge(later.rounded);
             column.untrimmable.merge(later.untrimmable);
             column.rejected.merge(later.rejected);
             column.nulled.merge(later.nulled);

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::changes::Changes;
 use super::mode::{BadRecords, LoadKind, Mode, Overflow};
 use super::rejects::MaxRejects;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::lengths::Unit;
-use crate::model::schema::spec::{ColumnSpec, FormatSettings, Missing, Nul, Parse, TableSpec};
+use crate::model::schema::reading::{ChangesSpec, ColumnReading};
+use crate::model::schema::spec::{ColumnSpec, FormatSettings, Missing, Nul, TableSpec};
 use crate::model::schema::table::{Column, Table};
 
 /// What Debezium sends in place of a large value that did not change.
@@ -61,8 +63,9 @@ impl std::fmt::Display for ColumnOverflow {
 pub struct Policies {
     /// Without one, each column's own in the schema file.
     pub overflow: Option<Overflow>,
-    pub bad_records: BadRecords,
     /// Without one, the schema file's.
+    pub bad_records: Option<BadRecords>,
+    /// Likewise.
     #[serde(default)]
     pub max_rejects: Option<MaxRejects>,
 }
@@ -75,6 +78,7 @@ pub struct Rules {
     /// Like every column index in a load, these are positions in the table.
     pub key: Vec<usize>,
     pub latest_by: Option<usize>,
+    pub changes: Option<Changes>,
     /// Whether a row gives only some values, as a merge's does, and leaves the stored others alone.
     pub merges: bool,
     pub max_rejects: Option<MaxRejects>,
@@ -97,7 +101,7 @@ pub struct ColumnRule {
     pub identifies: bool,
     pub required: bool,
     pub strip_nul: bool,
-    pub parse: Option<Parse>,
+
     pub accepted: Vec<String>,
 }
 
@@ -137,13 +141,21 @@ impl Rules {
     ) -> Result<Self> {
         let is_merge = kind == LoadKind::Load(Mode::Merge);
         let file = spec.map_or("", |spec| spec.file.as_str());
+        let text = TableSpec::format_settings(spec);
+        check_readings(&text, &table, file)?;
+        let changes = text
+            .changes
+            .as_ref()
+            .map(|stated| changes(stated, &text, &table));
         let (key_names, key_origin): (&[String], &str) = match spec {
             _ if !named_key.is_empty() => (named_key, "the key"),
             Some(spec) if !spec.key.is_empty() => (&spec.key, file),
-            _ if is_merge => (table.primary_key().unwrap_or_default(), "the primary key"),
+            _ if is_merge || changes.is_some() => {
+                (table.primary_key().unwrap_or_default(), "the primary key")
+            }
             _ => (&[], ""),
         };
-        if is_merge && key_names.is_empty() {
+        if (is_merge || changes.is_some()) && key_names.is_empty() {
             return Err(Error::new(
                 Code::NoKey,
                 format!(
@@ -178,13 +190,20 @@ impl Rules {
                 || stated_keys.contains(&index)
                 || key.contains(&index)
                 || ordering.contains(&Some(index))
+                || changes
+                    .iter()
+                    .flat_map(|changes| &changes.order)
+                    .any(|(_, at)| *at == Some(index))
                 || !table.key_label(&column.name).is_empty();
-            ColumnRule::new(
+            let mut rule = ColumnRule::new(
                 column,
                 spec.and_then(|spec| spec.column(&column.name)),
                 policies.overflow,
                 identifies,
-            )
+            );
+            // A delete without its key would find no row, and say nothing.
+            rule.required |= changes.is_some() && key.contains(&index);
+            rule
         };
         let columns = table.columns.iter().enumerate().map(rule).collect();
         let holds_state = match kind {
@@ -203,16 +222,29 @@ impl Rules {
             table,
             kind,
             key,
-            latest_by,
-            bad_records: policies.bad_records,
+            latest_by: latest_by.filter(|_| changes.is_none()),
+            changes,
+            bad_records: policies
+                .bad_records
+                .or(spec.and_then(|spec| spec.bad_records))
+                .unwrap_or_default(),
             columns,
-            text: TableSpec::format_settings(spec),
+            text,
         })
     }
 
     /// Whether this is a plain load in that mode.
     pub fn is(&self, mode: Mode) -> bool {
         self.kind == LoadKind::Load(mode)
+    }
+
+    /// Whether it leaves out the files that the ledger has seen.
+    pub fn skips_loaded_files(&self) -> bool {
+        self.is(Mode::Append) || (self.is(Mode::Merge) && self.changes.is_some())
+    }
+
+    pub fn reading(&self, index: usize) -> Option<&ColumnReading> {
+        self.text.reading(&self.column(index).name)
     }
 
     /// Whether rows are held against the table's before any is written.
@@ -253,6 +285,63 @@ impl Rules {
     }
 }
 
+fn changes(stated: &ChangesSpec, text: &FormatSettings, table: &Table) -> Changes {
+    // A column that is filled from a field of the order holds that field.
+    let column = |field: &String| {
+        let filled = text
+            .readings
+            .iter()
+            .find(|reading| reading.from == [field.as_str()]);
+        table.position(filled.map_or(field, |reading| &reading.name))
+    };
+    let order: Vec<(String, Option<usize>)> = stated
+        .order
+        .0
+        .iter()
+        .map(|field| (field.clone(), column(field)))
+        .collect();
+    let sorts_alike = |index: &usize| {
+        let ty = &table.columns[*index].ty;
+        ty.is_moment() || ty.is_number()
+    };
+    let stored_order: Option<Vec<usize>> = order
+        .iter()
+        .map(|(_, index)| index.filter(sorts_alike))
+        .collect();
+    Changes {
+        op: stated.op.clone(),
+        delete: stated.delete.0.clone(),
+        stored_order: stored_order.unwrap_or_default(),
+        order,
+    }
+}
+
+/// A setting that could never apply is a mistake, and is not passed over.
+fn check_readings(text: &FormatSettings, table: &Table, file: &str) -> Result<()> {
+    for reading in &text.readings {
+        let column = table
+            .position(&reading.name)
+            .map(|index| &table.columns[index]);
+        if let Some((parse, column)) = reading
+            .parse
+            .as_ref()
+            .zip(column)
+            .filter(|(parse, column)| !parse.suits(&column.ty))
+        {
+            let message = format!(
+                "{file}: `parse: {}` cannot apply to column {}, which is {}",
+                String::from(parse.clone()),
+                column.name,
+                column.ty
+            );
+            return Err(Error::new(Code::Config, message).hint(
+                "A pattern or an epoch is for dates and times; hex, base64 and text are for bytes.",
+            ));
+        }
+    }
+    Ok(())
+}
+
 impl ColumnRule {
     /// Whether only this load's own policy keeps it from being trimmed.
     pub fn could_allow_trimming(&self) -> bool {
@@ -288,7 +377,7 @@ impl ColumnRule {
             required: !column.nullable
                 || stated.is_some_and(|stated| stated.nullable == Some(false)),
             strip_nul: stated.is_some_and(|stated| stated.nul == Nul::Strip),
-            parse: stated.and_then(|stated| stated.parse),
+
             accepted: stated
                 .map(|stated| &stated.accepted)
                 .filter(|accepted| !accepted.is_empty())

@@ -37,8 +37,9 @@ pub fn compare(spec: &TableSpec, table: &Table) -> Vec<Drift> {
             continue;
         };
         // One file can describe the same table in two kinds of warehouse.
-        let ty = table.engine.own_type(&ColumnType::parse(&stated.ty));
-        if ty != live.ty && !stated.ty.eq_ignore_ascii_case(&live.declared) {
+        let spelled = stated.ty.as_ref().unwrap_or(&live.declared);
+        let ty = table.engine.own_type(&ColumnType::parse(spelled));
+        if ty != live.ty && !spelled.eq_ignore_ascii_case(&live.declared) {
             let only_width = ty.without_width() == live.ty.without_width();
             let severity = if only_width {
                 Severity::Warning
@@ -70,7 +71,7 @@ pub fn compare(spec: &TableSpec, table: &Table) -> Vec<Drift> {
     for live in table
         .columns
         .iter()
-        .filter(|live| !spec.columns.is_empty() && spec.column(&live.name).is_none())
+        .filter(|live| spec.lists_columns() && spec.column(&live.name).is_none())
     {
         note(
             &live.name,

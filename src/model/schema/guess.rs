@@ -28,6 +28,8 @@ pub struct Fits {
     pub whole: bool,
     pub fixed: bool,
     pub double: bool,
+    /// None is NaN or an infinity.
+    pub finite: bool,
 }
 
 impl Fits {
@@ -36,6 +38,7 @@ impl Fits {
         whole: true,
         fixed: true,
         double: false,
+        finite: true,
     };
     pub const WHOLE: Digits = Digits {
         precision: 38,
@@ -56,6 +59,7 @@ impl Guess {
                 whole: a.whole && b.whole,
                 fixed: a.fixed && b.fixed,
                 double: a.double && b.double,
+                finite: a.finite && b.finite,
             }),
             (a, b) if a == b => a,
             (Self::Document, _) | (_, Self::Document) => Self::Document,
@@ -74,7 +78,9 @@ impl Guess {
             Self::Number(fits) if fits.bigint => ColumnType::BigInt,
             Self::Number(fits) if fits.whole => ColumnType::Numeric(Some(Fits::WHOLE)),
             // Tomorrow's file may have more decimal places than today's.
-            Self::Number(_) if engine.has_unlimited_numbers() => ColumnType::Numeric(None),
+            Self::Number(fits) if fits.finite && engine.has_unlimited_numbers() => {
+                ColumnType::Numeric(None)
+            }
             Self::Number(fits) if fits.fixed => ColumnType::Numeric(Some(Fits::FIXED)),
             Self::Number(fits) if fits.double => ColumnType::Double,
             Self::Date => ColumnType::Date,

@@ -136,6 +136,21 @@ pub fn position<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str) 
     })
 }
 
+/// A name's letters and digits in lower case, so that `Order ID` is like `order_id`.
+pub fn loosely(name: &str) -> String {
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+/// What is left of the dotted `path` below the member `name`, in whatever case that is spelled.
+pub fn below<'a>(path: &'a str, name: &str) -> Option<&'a str> {
+    let (start, rest) = path.split_at_checked(name.len())?;
+    rest.strip_prefix('.')
+        .filter(|_| start.eq_ignore_ascii_case(name))
+}
+
 /// Whether a name from a file looks like a value, as the keys of a JSON object keyed by address,
 /// number or UUID do. Such a name is shown on the screen, and is not passed on.
 pub fn may_be_data(name: &str) -> bool {

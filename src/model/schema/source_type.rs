@@ -49,7 +49,7 @@ pub enum SourceType {
     Unknown(String),
 }
 
-/// What a writer's note in a footer says about a column.
+/// What the way that a file is written says about a column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Coding {
     /// Early days are counted by the Julian calendar.
@@ -59,6 +59,8 @@ pub enum Coding {
     Finite,
     /// No column at all, but pandas' index, counted out from the footer.
     RangeIndex,
+    /// The nameless first field of CSV, in which pandas and R number the rows.
+    RowNumber,
 }
 
 impl SourceType {
@@ -87,7 +89,7 @@ impl SourceType {
     }
 
     pub fn guess(&self) -> Option<Guess> {
-        match self {
+        match self.stored() {
             Self::Field(guess) | Self::Member(guess) => Some(*guess),
             _ => None,
         }
@@ -104,6 +106,10 @@ impl SourceType {
 
     pub fn is_range_index(&self) -> bool {
         matches!(self, Self::Coded(Coding::RangeIndex, _))
+    }
+
+    pub fn is_row_number(&self) -> bool {
+        matches!(self, Self::Coded(Coding::RowNumber, _))
     }
 
     /// A column that is all NULL says nothing of its type.

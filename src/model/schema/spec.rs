@@ -4,12 +4,16 @@ use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
+use std::collections::BTreeSet;
 
 use super::format::{Character, FormatName, Header, time_zone};
+use super::format::{Encoding, LinePattern, Mark, Texts};
 use super::names::{self, TableRef};
+use super::reading::{ChangesSpec, ColumnReading, Parse};
 use crate::model::checks::ids::Step;
 use crate::model::checks::periods::Interval;
 use crate::model::checks::window;
+use crate::model::load::mode::BadRecords;
 use crate::model::load::mode::{Mode, Overflow};
 use crate::model::load::rejects::MaxRejects;
 use crate::model::load::undo::Retention;
@@ -35,6 +39,9 @@ macro_rules! schema_file {
             $($(#[$attribute])* pub $setting: $ty,)+
             /// The names of the table's columns, which are the fields of a file without a header.
             pub names: Vec<String>,
+            /// Those of the columns that state how they are read.
+            #[schemars(skip)]
+            pub readings: Vec<ColumnReading>,
         }
 
         impl TableSpec {
@@ -43,6 +50,7 @@ macro_rules! schema_file {
                 spec.map_or_else(FormatSettings::default, |spec| FormatSettings {
                     $($setting: spec.$setting.clone(),)+
                     names: spec.columns.iter().map(|column| column.name.clone()).collect(),
+                    readings: spec.columns.iter().filter_map(ColumnSpec::reading).collect(),
                 })
             }
         }
@@ -89,12 +97,15 @@ schema_file! {
         #[serde(default, deserialize_with = "missing")]
         #[schemars(with = "Option<Missing>")]
         pub missing: Missing,
+        /// What becomes of a value that cannot be converted exactly, where a load does not say.
+        #[serde(default, deserialize_with = "bad_records")]
+        pub bad_records: Option<BadRecords>,
         /// A load that would set more rows aside is refused: a number, or a share such as 0.5%.
         pub max_rejects: Option<MaxRejects>,
         /// How long each load can be undone, such as 7d. Without it, the environment's.
         pub keep_undo: Option<Retention>,
         pub sequence: Option<SequenceSpec>,
-        /// When empty, the file makes no claim about the table's columns.
+        /// Unless one has a type, the file makes no claim about the table's other columns.
         #[serde(default)]
         pub columns: Vec<ColumnSpec>,
         pub complete: Option<CompleteSpec>,
@@ -104,15 +115,32 @@ schema_file! {
     #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
     pub struct FormatSettings {
         pub format: Option<FormatName>,
-        /// Between the fields of CSV.
-        pub delimiter: Option<Character>,
+        /// Without it, UTF-8. A byte-order mark outranks it.
+        pub encoding: Option<Encoding>,
+        /// How many lines to pass over at the top of each file.
+        pub skip_rows: Option<u32>,
+        /// A line that begins with this is no record.
+        pub comment: Option<Mark>,
+        /// Between the fields of CSV: one character or several.
+        pub delimiter: Option<Mark>,
         /// Around a field of CSV. Empty text if there is none.
         pub quote: Option<Character>,
         /// Before a quote inside a field of CSV. Without it, the quote is doubled.
         pub escape: Option<Character>,
         pub header: Option<Header>,
-        /// A field of CSV that means NULL, beside an empty one.
-        pub null_as: Option<String>,
+        /// What means NULL, beside an empty field: one spelling, or a list.
+        pub null_as: Option<Texts>,
+        /// The decimal point of numbers that are written as text. Without it, a full stop.
+        pub decimal: Option<char>,
+        /// What stands between their groups of digits.
+        pub thousands: Option<char>,
+        /// In JSON, the dotted path to the array of rows.
+        pub records: Option<String>,
+        /// For `format: lines`.
+        pub pattern: Option<LinePattern>,
+        /// The files' columns that are left out.
+        pub ignore_columns: Option<Texts>,
+        pub changes: Option<ChangesSpec>,
         /// Of times without an offset, in the files and in the table, such as Europe/Berlin.
         /// Without it, UTC.
         #[serde(default, with = "time_zone")]
@@ -135,12 +163,59 @@ impl FormatSettings {
             .unwrap_or_default();
         settings
             .into_iter()
-            .filter(|(key, value)| key != "names" && !value.is_null())
+            .filter(|(key, value)| {
+                !["names", "readings"].contains(&key.as_str()) && !value.is_null()
+            })
             .collect()
+    }
+
+    pub fn null_spellings(&self) -> &[String] {
+        self.null_as.as_ref().map_or(&[], |spellings| &spellings.0)
+    }
+
+    pub fn reading(&self, column: &str) -> Option<&ColumnReading> {
+        let names = self.readings.iter().map(|reading| reading.name.as_str());
+        names::position(names, column).map(|at| &self.readings[at])
+    }
+
+    /// The stated names that may be paths into nested values, each once.
+    pub fn paths(&self) -> BTreeSet<&str> {
+        let sources = self.readings.iter().flat_map(|reading| &reading.from);
+        let stated = sources.chain(self.changes.iter().flat_map(ChangesSpec::fields));
+        stated
+            .map(String::as_str)
+            .filter(|name| name.contains('.'))
+            .collect()
+    }
+
+    /// Whether the file's column `name` is there only for its members, of which `columns` has one.
+    pub fn unpacks<'a>(&self, name: &str, columns: impl Iterator<Item = &'a str> + Clone) -> bool {
+        let is_below = |path: &String| names::below(path, name).is_some();
+        let is_found = |column: &str| names::position(columns.clone(), column).is_some();
+        let mut fields = self.changes.iter().flat_map(ChangesSpec::fields);
+        self.readings
+            .iter()
+            .any(|reading| reading.from.iter().any(is_below) && is_found(&reading.name))
+            || fields.any(|field| is_below(field) && is_found(field))
+    }
+
+    /// Whether the file's column `name` says what kind of change a record is, or its order.
+    pub fn describes_changes(&self, name: &str) -> bool {
+        let mut fields = self.changes.iter().flat_map(ChangesSpec::fields);
+        fields.any(|field| field.eq_ignore_ascii_case(name))
     }
 }
 
 impl TableSpec {
+    pub fn spell_null(&mut self, spellings: Vec<String>) {
+        self.null_as = Some(Texts(spellings));
+    }
+
+    /// Whether `columns` claims to be all of the table's.
+    pub fn lists_columns(&self) -> bool {
+        self.columns.iter().any(|column| column.ty.is_some())
+    }
+
     /// The column that a time window applies to.
     pub fn time_column(&self) -> Option<&String> {
         let of_sequence = self
@@ -194,7 +269,7 @@ pub struct CompleteSpec {
 pub struct ColumnSpec {
     pub name: String,
     #[serde(rename = "type")]
-    pub ty: String,
+    pub ty: Option<String>,
     pub nullable: Option<bool>,
     pub overflow: Option<Overflow>,
     /// Any other value, NULL aside, is a bad record.
@@ -203,18 +278,27 @@ pub struct ColumnSpec {
     pub accepted: Vec<String>,
     #[serde(default)]
     pub nul: Nul,
-    /// How the bytes of a binary column are written in text.
+    /// Its name in the files or a dotted path to it; or a list, of which the first with a value
+    /// counts.
+    pub from: Option<Texts>,
+    /// A date pattern such as "%d.%m.%Y", epoch_days, epoch_s, epoch_ms, epoch_us or epoch_ns; for
+    /// bytes, hex, base64 or text.
+    #[schemars(with = "Option<String>")]
     pub parse: Option<Parse>,
+    /// Take the nearest value that the column can hold, and count it.
+    #[serde(default)]
+    pub round: bool,
 }
 
-/// A way of writing bytes as text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Parse {
-    Hex,
-    Base64,
-    /// The text's own bytes.
-    Text,
+impl ColumnSpec {
+    fn reading(&self) -> Option<ColumnReading> {
+        (self.from.is_some() || self.parse.is_some() || self.round).then(|| ColumnReading {
+            name: self.name.clone(),
+            from: self.from.clone().unwrap_or_default().0,
+            parse: self.parse.clone(),
+            round: self.round,
+        })
+    }
 }
 
 /// What a field means that a record of JSON omits.
@@ -231,6 +315,10 @@ pub enum Missing {
 /// YAML reads a bare `null` as no value at all.
 fn missing<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Missing, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or(Missing::Null))
+}
+
+fn bad_records<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<BadRecords>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.or(Some(BadRecords::Null)))
 }
 
 /// What becomes of a NUL character, which no warehouse's text can hold.

@@ -61,6 +61,8 @@ pub struct Column {
     pub refuses_values: bool,
     /// Part of a foreign key, or read by a unique index of any kind.
     pub identifies: bool,
+    /// Part of a CHECK or a foreign key that the server enforces, or of a domain's type.
+    pub is_constrained: bool,
     /// An enum's values.
     pub labels: Vec<String>,
 }
@@ -109,6 +111,7 @@ impl Column {
             sequence: None,
             refuses_values: false,
             identifies: false,
+            is_constrained: false,
             labels,
         }
     }

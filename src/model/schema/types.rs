@@ -34,7 +34,8 @@ pub enum ColumnType {
     /// Redshift's bytes.
     Varbyte(Option<u32>),
     Array(Box<ColumnType>),
-    /// Sent as text for the server to parse. Only for types whose parser never rounds or cuts.
+    /// Sent as text for the server to parse: an extension's type, or one whose parser never rounds
+    /// or cuts.
     Parsed(String),
     Unsupported(String),
 }
@@ -96,6 +97,7 @@ impl ColumnType {
             ("inet" | "cidr" | "macaddr" | "macaddr8" | "xml" | "citext" | "ltree", []) => {
                 Self::Parsed(name)
             }
+            (_, []) if Self::Parsed(name.clone()).bound_type().is_some() => Self::Parsed(name),
             _ => return None,
         })
     }
@@ -126,6 +128,28 @@ impl ColumnType {
                 | Self::Integer
                 | Self::BigInt
                 | Self::Numeric(Some(Digits { scale: 0, .. }))
+        )
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.is_whole_number() || self.is_float() || matches!(self, Self::Numeric(_))
+    }
+
+    /// For a range or a set of ranges, the type of its bounds.
+    pub fn bound_type(&self) -> Option<Self> {
+        let Self::Parsed(name) = self else {
+            return None;
+        };
+        Some(
+            match name.strip_suffix("range")?.trim_end_matches("multi") {
+                "int4" => Self::Integer,
+                "int8" => Self::BigInt,
+                "num" => Self::Numeric(None),
+                "date" => Self::Date,
+                "ts" => Self::Timestamp(6),
+                "tstz" => Self::TimestampTz(6),
+                _ => return None,
+            },
         )
     }
 
@@ -184,9 +208,7 @@ impl ColumnType {
             }),
             _ => None,
         };
-        let is_number = |ty: &Self| {
-            digits(ty).is_some() || matches!(ty, Self::Numeric(_) | Self::Real | Self::Double)
-        };
+
         match (digits(&self), digits(&other)) {
             (Some(a), Some(b)) => {
                 let whole = (a.precision - a.scale).max(b.precision - b.scale);
@@ -196,7 +218,7 @@ impl ColumnType {
                     scale,
                 })))
             }
-            _ => (is_number(&self) && is_number(&other)).then_some(Self::Numeric(None)),
+            _ => (self.is_number() && other.is_number()).then_some(Self::Numeric(None)),
         }
     }
 

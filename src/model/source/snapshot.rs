@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::object::Object;
 use super::selection::{Days, Exclusion, PartitionFilter};
 use crate::model::checks::sequence::MissingIds;
+use crate::model::load::breach::Breach;
 use crate::model::load::ledger::LoadedObject;
 use crate::model::load::mode::Partition;
 use crate::model::load::rejects::RetriedRows;
@@ -56,6 +57,8 @@ pub struct SourceFile {
     /// since a path need not hold them.
     pub partition: Partition,
     pub rows: RowFilter,
+    /// What the warehouse has said of its rows, once Inspect has asked.
+    pub breaches: Arc<Vec<Breach>>,
 }
 
 /// Which of a file's rows belong to the source.
@@ -82,6 +85,7 @@ impl From<Object> for SourceFile {
             partition: object.location.partition(),
             object,
             rows: RowFilter::All,
+            breaches: Arc::default(),
         }
     }
 }

@@ -37,7 +37,7 @@ impl Subject<'_> {
     }
 
     pub(super) fn drift(&self) -> Answer {
-        let Some(spec) = self.spec.filter(|spec| !spec.columns.is_empty()) else {
+        let Some(spec) = self.spec.filter(|spec| spec.lists_columns()) else {
             return Answer::new(Status::Skipped, "no schema file lists the columns");
         };
         let status = match self

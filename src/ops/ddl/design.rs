@@ -8,7 +8,9 @@ use crate::model::guards::columns::undecodable;
 use crate::model::load::mapping::is_bookkeeping;
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names::TableName;
+use crate::model::schema::reading::Parse;
 use crate::model::schema::source_type::SourceType;
+use crate::model::schema::spec::FormatSettings;
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::{Column, Table, UniqueKey};
 use crate::model::schema::types::ColumnType;
@@ -74,7 +76,7 @@ pub async fn measured(
     let own = profile
         .columns
         .iter()
-        .filter(|column| !is_bookkeeping(&column.name));
+        .filter(|column| is_wanted(column, &profile, &opener.settings));
     for column in own.clone() {
         if let Some(SourceType::Unknown(ty)) = column
             .typed()
@@ -85,7 +87,16 @@ pub async fn measured(
         }
     }
     let mut columns: Vec<(String, ColumnType)> = own
-        .map(|column| (column.name.clone(), holding(column, engine, &mut findings)))
+        .map(|column| {
+            let parse = opener
+                .settings
+                .reading(&column.name)
+                .and_then(|reading| reading.parse.as_ref());
+            (
+                column.name.clone(),
+                parse.map_or_else(|| holding(column, engine, &mut findings), Parse::holding),
+            )
+        })
         .collect();
     if opener.settings.timezone.is_some() {
         let local = columns
@@ -108,12 +119,23 @@ pub async fn measured(
     Ok((table(name, columns, engine, str::to_lowercase)?, findings))
 }
 
+/// Whether a new table should have this column of the files.
+fn is_wanted(column: &ColumnProfile, profile: &Profile, settings: &FormatSettings) -> bool {
+    let name = &column.name;
+    let names = profile.columns.iter().map(|column| column.name.as_str());
+    let numbers_rows = column.typed().any(SourceType::is_row_number);
+    let is_change_mark = settings
+        .changes
+        .as_ref()
+        .is_some_and(|changes| changes.op.eq_ignore_ascii_case(name))
+        || (settings.describes_changes(name) && name.contains('.'));
+    !(is_bookkeeping(name) || numbers_rows || is_change_mark || settings.unpacks(name, names))
+}
+
 /// The key becomes the primary key if none of its columns may be NULL.
 pub fn stated(spec: &TableSpec, name: TableName, engine: Engine) -> Result<Table> {
-    let columns = spec
-        .columns
-        .iter()
-        .map(|column| match ColumnType::parse(&column.ty) {
+    let columns = spec.columns.iter().map(|column| {
+        match ColumnType::parse(column.ty.as_deref().unwrap_or("without a type")) {
             ColumnType::Unsupported(ty) => Err(Error::new(
                 Code::Config,
                 format!(
@@ -123,7 +145,8 @@ pub fn stated(spec: &TableSpec, name: TableName, engine: Engine) -> Result<Table
             )
             .hint("docs/types.md lists the types.")),
             ty => Ok((column.name.clone(), ty)),
-        });
+        }
+    });
     let mut table = table(name, columns.collect::<Result<_>>()?, engine, str::to_owned)?;
     for (column, stated) in table.columns.iter_mut().zip(&spec.columns) {
         column.nullable = stated.nullable != Some(false);

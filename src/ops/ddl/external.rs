@@ -9,7 +9,9 @@ use super::schema_file::{self, SchemaFile};
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, ErrorKind, Finding, Remedy, Result, Severity};
 use crate::model::schema::engine::Engine;
+use crate::model::schema::format::FormatName;
 use crate::model::schema::names::{self, TableName};
+use crate::model::schema::spec::FormatSettings;
 use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 use crate::model::source::location::Location;
@@ -201,9 +203,10 @@ async fn one(
         source: source.to_string(),
         folders: partitions.iter().map(|key| (key.as_str(), None)).collect(),
         key: Vec::new(),
-        settings: Vec::from_iter(
-            format.and_then(|(_, format)| Some(("format".to_owned(), format?.into()))),
-        ),
+        settings: FormatSettings {
+            format: format.and_then(|(_, format)| Some(FormatName(format?.into()))),
+            ..FormatSettings::default()
+        },
     };
     let yaml = file.text();
     Ok(Converted {

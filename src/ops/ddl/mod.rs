@@ -2,6 +2,7 @@
 
 pub mod design;
 pub mod external;
+mod proposals;
 mod schema_file;
 
 use serde::Serialize;
@@ -10,9 +11,10 @@ use self::schema_file::SchemaFile;
 use super::profile::{sampled, spec_fed_by};
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, Finding, Result, Setting};
+use crate::model::schema::assignment::Suggestion;
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names::{TableName, TableRef};
-use crate::model::schema::spec::TableSpec;
+use crate::model::schema::spec::FormatSettings;
 use crate::model::source::location::Location;
 use crate::model::source::selection::Exclusion;
 use crate::sql;
@@ -39,6 +41,8 @@ pub struct Ddl {
     pub sql: String,
     pub yaml: String,
     pub findings: Vec<Finding>,
+    /// The schema file has them as comments.
+    pub suggestions: Vec<Suggestion>,
 }
 
 /// A table that has all the columns of the designed one, and so could take its files. A name in
@@ -88,15 +92,20 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
         None => spec_fed_by(context, &source, job).await,
         own => own,
     };
-    let (table, findings) = design::measured(
-        &context.opener(spec.as_ref()),
-        &source,
-        &objects,
-        name,
-        engine,
-        job,
-    )
-    .await?;
+    let opener = context.opener(spec.as_ref());
+    let (table, findings) =
+        match design::measured(&opener, &source, &objects, name, engine, job).await {
+            Err(mut failure) if failure.code == Code::UnreadableFile => {
+                let suggestions = proposals::for_file(&opener, &objects[0], job).await;
+                failure
+                    .hint
+                    .text
+                    .extend(suggestions.iter().map(|it| format!("\n{}.", it.message)));
+                return Err(failure);
+            }
+            measured => measured?,
+        };
+    let suggestions = proposals::for_table(&table, &opener, &objects[0], job).await;
     let key: Vec<usize> = request
         .key
         .iter()
@@ -115,13 +124,14 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
         source: context.settings.schemas.spelled(source.as_str()),
         folders: folders.map(|(key, value)| (key, Some(value))).collect(),
         key: table.names(&key),
-        settings: TableSpec::format_settings(spec.as_ref()).stated(),
+        settings: FormatSettings::clone(&opener.settings),
     };
     Ok(Ddl {
         table: table.name().clone(),
         sql: format!("{};", sql::dialect(engine).create_table(&table)),
-        yaml: file.text(),
+        yaml: file.text() + &schema_file::comments(&suggestions),
         findings,
+        suggestions,
     })
 }
 

@@ -8,9 +8,12 @@ use crate::config::yaml::scalar;
 use crate::context::Context;
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::rules::{LoadOptions, Rules};
+use crate::model::schema::assignment::Suggestion;
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names::{TableName, TableRef};
+use crate::model::schema::spec::FormatSettings;
 use crate::model::schema::table::Table;
+use crate::model::text::visible;
 use crate::ops::new_file::write_new;
 
 /// What goes into a generated schema file.
@@ -20,7 +23,7 @@ pub struct SchemaFile<'a> {
     /// The folders below the source: each one's key, or nothing, and a value where one is known.
     pub folders: Vec<(&'a str, Option<&'a str>)>,
     pub key: Vec<String>,
-    pub settings: Vec<(String, serde_json::Value)>,
+    pub settings: FormatSettings,
 }
 
 impl SchemaFile<'_> {
@@ -37,7 +40,8 @@ impl SchemaFile<'_> {
                 )
             })
         };
-        let settings = self.settings.iter().map(|(key, value)| {
+        let stated = self.settings.stated();
+        let settings = stated.iter().map(|(key, value)| {
             (
                 key.as_str(),
                 Some(value.as_str().map_or(value.to_string(), scalar)),
@@ -69,11 +73,25 @@ impl SchemaFile<'_> {
         );
         text += "columns:\n";
         for column in &self.table.columns {
-            text += &format!(
-                "  - {{name: {}, type: {}}}\n",
+            let mut entry = format!(
+                "name: {}, type: {}",
                 scalar(&column.name),
                 scalar(&column.ty.to_string())
             );
+            if let Some(reading) = self.settings.reading(&column.name) {
+                entry.extend(
+                    list(reading.from.iter().map(String::as_str).collect())
+                        .map(|from| format!(", from: {from}")),
+                );
+                entry.extend(
+                    reading
+                        .parse
+                        .clone()
+                        .map(|parse| format!(", parse: {}", scalar(&String::from(parse)))),
+                );
+                entry.extend(reading.round.then_some(", round: true"));
+            }
+            text += &format!("  - {{{entry}}}\n");
         }
         text
     }
@@ -118,6 +136,18 @@ impl SchemaFile<'_> {
     }
 }
 
+pub fn comments(suggestions: &[Suggestion]) -> String {
+    let line = |suggestion: &Suggestion| {
+        let doubt = if suggestion.one_of.is_some() {
+            "Perhaps "
+        } else {
+            ""
+        };
+        format!("# {doubt}{}.\n", visible(&suggestion.message))
+    };
+    suggestions.iter().map(line).collect()
+}
+
 /// Whatever a table is called, its file stays in `folder`.
 pub fn path_of(folder: &Path, table: &str) -> PathBuf {
     folder.join(format!(
@@ -136,7 +166,7 @@ pub async fn write(path: &Path, text: &str) -> Result<()> {
 pub async fn save(context: &Context, text: &str) -> Result<(TableRef, PathBuf)> {
     let schemas = &context.settings.schemas;
     let spec = schemas.parse(text)?;
-    if !spec.columns.is_empty() {
+    if spec.lists_columns() {
         let name = TableName {
             schema: spec.table.schema.clone().unwrap_or("public".into()),
             name: spec.table.name.clone(),

@@ -54,7 +54,7 @@ pub async fn plan(
     opener: &Opener,
     job: &Job,
 ) -> Result<(Table, Vec<Finding>)> {
-    if let Some(spec) = spec.filter(|spec| !spec.columns.is_empty()) {
+    if let Some(spec) = spec.filter(|spec| spec.lists_columns()) {
         return Ok((design::stated(spec, name, engine)?, Vec::new()));
     }
     let Coverage {

@@ -89,7 +89,10 @@ impl Preparing<'_> {
 }
 
 impl Load {
-    pub fn new(context: Context, request: LoadRequest) -> Self {
+    pub fn new(context: Context, mut request: LoadRequest) -> Self {
+        if request.assignments.is_empty() {
+            request.assignments = context.settings.schemas.assignments().to_vec();
+        }
         let report = LoadReport::new(request.table.to_string(), context.settings.env.clone());
         Self {
             context,
@@ -267,6 +270,9 @@ impl Load {
             self.request.table.to_string(),
             self.context.settings.env.clone(),
         );
+        self.context = self
+            .context
+            .reading_like(self.request.assignments.clone())?;
         let Self {
             context,
             request,
@@ -275,7 +281,11 @@ impl Load {
             ..
         } = self;
         let spec = context.settings.schemas.of(&request.table);
-        report.schema_file = spec.ok().flatten().map(|spec| spec.file);
+        report.schema_file = spec
+            .ok()
+            .flatten()
+            .map(|spec| spec.file)
+            .filter(|file| file != "--set");
         // With nobody to read the plan, there is no reason to read the files for it.
         if context.settings.read_only && request.run == RunMode::Unattended {
             return Err(read_only());

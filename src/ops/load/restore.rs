@@ -40,6 +40,7 @@ fn has_latest_by(spec: Option<&TableSpec>) -> bool {
 async fn read_past(context: &Context, session: &Session, id: &LoadId) -> Result<Past> {
     let ledger = context.ledger(session);
     let load = committed(context, session, id).await?;
+    let context = &context.reading_like(load.assignments())?;
     let described = describe_in(context, session, &load.table.parse()?).await?;
     let others = ledger.others(id).await?;
     let has_latest_by = has_latest_by(described.spec.as_ref());

@@ -82,12 +82,9 @@ impl Attempts {
             overflow: retry.overflow.or(flag("--overflow")
                 .pop()
                 .and_then(|word| Overflow::from_word(&word))),
-            bad_records: retry
-                .bad_records
-                .or(flag("--bad-records")
-                    .pop()
-                    .and_then(|word| BadRecords::from_word(&word)))
-                .unwrap_or_default(),
+            bad_records: retry.bad_records.or(flag("--bad-records")
+                .pop()
+                .and_then(|word| BadRecords::from_word(&word))),
             max_rejects: None,
         };
         // A replay may have put some of the rows in, and its key tells which.
@@ -171,6 +168,11 @@ pub(super) async fn prepare(
         preparing.report.steps[0].results.push(reason);
         return Ok(None);
     }
+    let context = &context.reading_like(attempts.first.assignments())?;
+    let preparing = Preparing {
+        context,
+        ..preparing
+    };
     let described = preparing.describe_table().await?;
     let name = described.table.name();
     let stale = |message: String| {
@@ -242,6 +244,10 @@ pub(super) async fn prepare(
             .count(),
         may_overwrite: attempts.updates()
             && rules.latest_by.is_none()
+            && rules
+                .changes
+                .as_ref()
+                .is_none_or(|changes| changes.order.is_empty())
             && later.iter().any(has_written),
         load: attempts.last.clone(),
         corrected,

@@ -71,7 +71,7 @@ async fn fail_each_statement() {
                 ..FileSelection::default()
             };
             let policies = Policies {
-                bad_records: BadRecords::Reject,
+                bad_records: Some(BadRecords::Reject),
                 ..Policies::default()
             };
             let options = LoadOptions {

@@ -171,6 +171,9 @@ async fn publish(
             .ensure_kept_schema(&keeping.table.name.schema)
             .await?;
     }
+    if plan.logical.applies_changes() {
+        ledger.ensure_changes().await?;
+    }
     executor.counters.records_rejects =
         plan.accountable().rejected > 0 && ledger.can_record_rejects().await?;
     recorder.before_publish(context, executor.request, executor.report);

@@ -430,17 +430,17 @@ async fn limits(context: &Context, table: &TableRef, job: &Job) -> Result<Limits
             .settings
             .schemas
             .of(table)?
-            .filter(|spec| !spec.columns.is_empty())
+            .filter(|spec| spec.lists_columns())
     {
         let engine = context.settings.likely_engine();
         let columns = spec
             .columns
             .iter()
-            .map(|column| {
-                (
+            .filter_map(|column| {
+                Some((
                     column.name.clone(),
-                    engine.own_type(&ColumnType::parse(&column.ty)),
-                )
+                    engine.own_type(&ColumnType::parse(column.ty.as_ref()?)),
+                ))
             })
             .collect();
         return Ok(Limits {

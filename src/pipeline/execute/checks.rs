@@ -182,7 +182,7 @@ impl Executor<'_> {
         {
             return Ok(Flow::NothingToDo);
         }
-        if !rules.is(Mode::Append) {
+        if !rules.skips_loaded_files() {
             // An undo brings earlier rows back, so it is no fresh start.
             self.counters.table.found_empty =
                 plan.logical.undoing().is_none() && catalog::is_empty(self.session, name).await?;

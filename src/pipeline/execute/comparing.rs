@@ -216,7 +216,7 @@ impl Executor<'_> {
             counts.add(kind_of(&row.kind)?, row.row_count);
         }
         if self.report.steps[step].name == StepName::Verify {
-            let staged = logical.rows - self.counters.duplicates;
+            let staged = logical.rows - self.counters.duplicates - self.counters.table.spent;
             self.report.comparison = Some(Comparison {
                 scope: comparing
                     .scope

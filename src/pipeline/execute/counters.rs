@@ -16,6 +16,7 @@ use crate::model::load::rejects::RowNumbers;
 use crate::model::text::{count, plural};
 use crate::pipeline::plan::Plan;
 use crate::pipeline::rows::StreamedRows;
+use crate::sql::rows::load::ChangeCountRow;
 
 /// What a running load has counted so far.
 #[derive(Default)]
@@ -50,6 +51,8 @@ pub struct TableCounts {
     pub existing: Vec<u64>,
     pub present: u64,
     pub older: u64,
+    pub spent: u64,
+    pub changes: Option<ChangeCountRow>,
     pub deleted: u64,
     pub updated: u64,
     pub inserted: u64,
@@ -73,7 +76,8 @@ impl LoadCounters {
         *match entry {
             RowOutcome::Duplicate => &mut self.duplicates,
             RowOutcome::Present | RowOutcome::Sound => &mut self.table.present,
-            RowOutcome::Older => &mut self.table.older,
+            RowOutcome::Spent => &mut self.table.spent,
+            RowOutcome::Older | RowOutcome::Outdated => &mut self.table.older,
             RowOutcome::Deleted => &mut self.table.deleted,
             RowOutcome::Updated => &mut self.table.updated,
             RowOutcome::Inserted => &mut self.table.inserted,
@@ -102,7 +106,7 @@ impl LoadCounters {
             } else {
                 self.rejected
             },
-            skipped: planned.skipped + self.duplicates + present + older,
+            skipped: planned.skipped + self.duplicates + present + older + self.table.spent,
             updated,
             deleted,
         };
@@ -124,6 +128,15 @@ impl LoadCounters {
                     count(accounted)
                 ),
                 "A trigger, a rule or row security is dropping or redirecting rows.",
+            )
+        } else if self.table.changes.is_some() && deleted > to_delete {
+            (
+                format!(
+                    "the table has several rows for one key: {} would be deleted for {}",
+                    plural(deleted, "row"),
+                    plural(to_delete, "key")
+                ),
+                "Remove the duplicates from the table, or state a key that is unique there.",
             )
         } else if deleted != to_delete {
             (
@@ -165,7 +178,9 @@ impl LoadCounters {
         }
         let staged = logical.rows - self.duplicates;
         let present = self.table.present;
-        let inserted: u64 = staged.saturating_sub(present);
+        let changes = self.table.changes.as_ref();
+        let inserted: u64 =
+            changes.map_or(staged.saturating_sub(present), |changes| changes.inserted);
         let deleted: u64 = self.table.existing.iter().sum();
         if logical.creates {
             return format!(
@@ -175,7 +190,7 @@ impl LoadCounters {
             );
         }
         let mut actions = Vec::new();
-        if logical.delete != Delete::Nothing {
+        if logical.delete != Delete::Nothing || logical.has_deletes {
             actions.push(format!("delete {}", plural(deleted, "row")));
         }
         actions.push(format!("insert {}", plural(inserted, "row")));
@@ -183,8 +198,10 @@ impl LoadCounters {
             Write::AllRows | Write::Restore(_) | Write::Undo(_) => {}
             Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
             Write::UpdateAndInsert => {
-                let older = self.table.older;
-                actions.push(format!("update {}", count(present.saturating_sub(older))));
+                let older = changes.map_or(self.table.older, |changes| changes.outdated);
+                let updated =
+                    changes.map_or(present.saturating_sub(older), |changes| changes.updated);
+                actions.push(format!("update {}", count(updated)));
                 actions.extend((older > 0).then(|| format!("skip {} older", count(older))));
             }
         }

@@ -25,6 +25,7 @@ use crate::model::schema::table::Sample;
 use crate::model::text::plural;
 use crate::pipeline::report::LoadReport;
 use crate::pipeline::request::LoadRequest;
+use crate::sql::rows::load::ChangeCountRow;
 use crate::sql::{FromRow, Query};
 use crate::warehouse::{Session, catalog};
 
@@ -193,6 +194,16 @@ impl Executor<'_> {
                 self.counters.table.growth_kept +=
                     if moment == Moment::After { rows } else { -rows };
             }
+            Action::CountChanges => {
+                let changes: ChangeCountRow = self.ask(task).await?;
+                self.restate(
+                    step,
+                    values::skipped_outdated(changes.outdated),
+                    changes.outdated > 0,
+                );
+                self.counters.table.existing = vec![changes.deleted];
+                self.counters.table.changes = Some(changes);
+            }
             Action::CountUndo => self.count_undo(step, task).await?,
             Action::CountOverwritten => self.count_overwritten(step, task).await?,
 
@@ -252,7 +263,13 @@ impl Executor<'_> {
                 format!("Skipped {amount} that another staged row has the key of")
             }
             RowOutcome::Present => format!("Skipped {amount} that the table has the key of"),
-            RowOutcome::Older => format!("Skipped {amount} older than the table's"),
+            RowOutcome::Older | RowOutcome::Outdated => {
+                format!("Skipped {amount} older than the table's")
+            }
+            RowOutcome::Spent => format!(
+                "Counted {} as skipped, since a delete writes no row",
+                plural(rows, "delete")
+            ),
             RowOutcome::Sound => format!("Left alone {amount} that the table has as it should"),
             RowOutcome::PutBack => format!("Put back {amount} that only looked the same"),
             RowOutcome::Deleted => format!("Deleted {amount}"),

@@ -59,6 +59,9 @@ fn check_warehouse_can_measure(
             .columns
             .iter()
             .any(|rule| rule.overflow == Overflow::Reject || rule.strip_nul);
+    if rules.changes.is_some() {
+        return unable("putting changes in order needs dunnage to read the rows");
+    }
     if sets_values_aside {
         return unable("rejecting, nulling and stripping need dunnage to read the rows");
     }

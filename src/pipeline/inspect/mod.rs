@@ -1,7 +1,9 @@
 //! Inspect: read every row, ask every guard, and make the plan. It writes nothing, and serves every
 //! kind of write.
 
+mod changes;
 mod collisions;
+mod constraints;
 mod copy_batches;
 mod guards;
 mod keeping;
@@ -9,6 +11,7 @@ mod omissions;
 mod planning;
 mod repeats;
 mod restoring;
+mod suggest;
 
 pub use self::omissions::{Replace, incoming_partitions};
 use super::loaded_files::{self, LoadedFiles};
@@ -17,7 +20,7 @@ use crate::context::{Context, Job};
 use crate::model::error::{Error, Finding, Result, Setting};
 use crate::model::load::compare::Comparing;
 use crate::model::load::load_id::LoadId;
-use crate::model::load::mode::{Delete, Measure, Mode, Write};
+use crate::model::load::mode::{Delete, Measure, Write};
 use crate::model::load::rules::Rules;
 use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
@@ -94,10 +97,12 @@ pub async fn inspect(
     };
 
     inspection.guard_coverage(&prepared).await?;
-    let chosen = inspection.skip_loaded_files(&prepared).await?;
-    let scan = inspection.scan_files(&prepared, &chosen).await?;
+    changes::can_apply(context, &prepared)?;
+    let mut chosen = inspection.skip_loaded_files(&prepared).await?;
+    let scan = inspection.scan_files(&prepared, &mut chosen).await?;
     let stated_retention = prepared.spec.as_ref().and_then(|spec| spec.keep_undo);
     let mut plan = inspection.build_plan(prepared, chosen, scan).await?;
+    inspection.plan_changes(&mut plan).await?;
     inspection.count_undo(&mut plan).await?;
     inspection.plan_keeping(&mut plan, stated_retention).await?;
     inspection.run_guards(&plan).await?;
@@ -122,7 +127,7 @@ impl Inspection<'_> {
             rules, snapshot, ..
         } = prepared;
         let mut loaded = None;
-        if rules.is(Mode::Append) && !prepared.creates {
+        if rules.skips_loaded_files() && !prepared.creates {
             let session = self.connect().await?;
             let consulting =
                 loaded_files::consult(self.context, &session, rules, snapshot, prepared.reload);
@@ -151,7 +156,7 @@ impl Inspection<'_> {
     async fn scan_files(
         &mut self,
         prepared: &Prepared,
-        chosen: &FilesToRead,
+        chosen: &mut FilesToRead,
     ) -> Result<ScanSummary> {
         if let Some(question) = self.before_reading(prepared, &chosen.files)? {
             return Err(question.to_error());
@@ -169,6 +174,7 @@ impl Inspection<'_> {
             "read the files"
         );
 
+        Box::pin(self.suggest(prepared, &chosen.files, &scan)).await?;
         let unreadable = std::mem::take(&mut scan.unreadable);
         self.report.unreadable = unreadable
             .keys()
@@ -176,6 +182,13 @@ impl Inspection<'_> {
             .collect();
         all_readable(unreadable.into_values().collect(), &self.report.unreadable)?;
 
+        if Box::pin(self.find_breaches(prepared, &mut chosen.files, &scan)).await? {
+            scan = rows::scan_rows(opener, rules, &chosen.files, *measure, self.job).await?;
+            all_readable(
+                std::mem::take(&mut scan.unreadable).into_values().collect(),
+                &[],
+            )?;
+        }
         match prepared.write {
             Write::Restore(_) => {
                 self.findings

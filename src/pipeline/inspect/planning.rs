@@ -74,10 +74,13 @@ impl Inspection<'_> {
                 .columns
                 .values()
                 .any(|column| column.off_folder.count > 0),
+            has_deletes: scan.row_stats.deletes > 0,
             may_overwrite: follows
                 .as_ref()
                 .is_some_and(|follows| follows.may_overwrite),
             keeping: None,
+            id: id.clone(),
+            ledger_has_changes: false,
             groups: scan.groups,
             stepwise: self.request.is_stepwise(),
             ledger_schema: self.context.settings.ledger_schema.clone(),
@@ -134,7 +137,9 @@ fn partial_columns(rules: &Rules, scan: &ScanSummary) -> Vec<usize> {
             .get(index)
             .is_some_and(|column| column.omitted + column.unavailable > 0)
     };
-    let in_some_files = |index: &usize| rules.latest_by.is_some() && !scan.is_in_every_file(*index);
+    let in_some_files = |index: &usize| {
+        (rules.latest_by.is_some() || rules.changes.is_some()) && !scan.is_in_every_file(*index)
+    };
     scan.supplied()
         .into_iter()
         .filter(|index| in_some_records(index) || in_some_files(index))

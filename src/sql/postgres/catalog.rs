@@ -3,6 +3,7 @@
 use super::{Postgres, literal};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::TableSummary;
+use crate::sql::ConstraintTrial;
 use crate::sql::rows::catalog::{
     CatalogColumn, ColumnRow, FactRow, KeyRow, SideEffectRow, TableRow, ViewRow,
 };
@@ -136,7 +137,14 @@ identifying (name) AS (
       ON attrelid = conrelid AND attnum = ANY (conkey)
   WHERE conrelid IN (SELECT id FROM family) AND contype = 'f')
 SELECT a.attname AS column_name, format_type(a.atttypid, a.atttypmod) AS declared,
-  format_type(l.type, l.modifier) AS underlying, t.typtype = 'e' AS is_enum,
+  format_type(l.type, l.modifier) AS underlying, t.typtype = 'e' OR (t.typtype = 'b' AND \
+             t.typcategory <> 'A' AND EXISTS (
+    SELECT FROM pg_catalog.pg_depend
+    WHERE classid = t.tableoid AND objid = t.oid AND deptype = 'e')) AS is_parsed_by_server,
+  own.typtype = 'd' OR EXISTS (
+    SELECT FROM pg_catalog.pg_constraint
+    WHERE conrelid = a.attrelid AND contype IN ('c', 'f') AND a.attnum = ANY (conkey))
+    AS is_constrained,
   NOT l.required AS allows_null,
   CASE WHEN a.attidentity <> '' THEN 'identity'
     ELSE coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault) END AS default_value,
@@ -215,6 +223,10 @@ ORDER BY 1, 5",
             )
             .into(),
         )
+    }
+
+    fn constraint_trial(&self) -> Option<&dyn ConstraintTrial> {
+        Some(self)
     }
 
     fn external_catalog(&self, _: &str) -> Option<ExternalCatalog> {

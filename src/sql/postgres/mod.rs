@@ -1,6 +1,7 @@
 //! PostgreSQL 12 and later.
 
 mod catalog;
+mod constraints;
 mod facts;
 mod load;
 mod session;

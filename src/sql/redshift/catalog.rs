@@ -9,7 +9,8 @@ use crate::sql::rows::catalog::{
 use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query};
 
 /// The part of a [`ColumnRow`] that only PostgreSQL has anything to say about.
-const NOT_ON_REDSHIFT: &str = "false AS is_enum, '[]' AS labels, false AS is_generated,
+const NOT_ON_REDSHIFT: &str = "false AS is_parsed_by_server, '[]' AS labels, false AS is_generated,
+  false AS is_constrained,
   NULL AS sequence_name, false AS identifies";
 
 impl CatalogSql for Redshift {

@@ -3,6 +3,18 @@
 use crate::sql::typed::Json;
 
 rows! {
+/// A CHECK, a foreign key or a domain, which incoming rows have to meet.
+pub struct ConstraintRow {
+    pub name: String,
+    /// For a foreign key, the table that it refers to.
+    pub parent: Option<String>,
+    /// Those that it is about.
+    pub columns: Json<Vec<String>>,
+    /// The columns that it refers to in its own table, whose values may be coming in as well.
+    pub own_referenced: Json<Vec<String>>,
+    /// What is true of a row `s` of `incoming` that breaks it. A domain has none.
+    pub condition: Option<String>,
+}
     /// What a server says of itself.
     pub struct GreetingRow {
         pub version: String,
@@ -56,7 +68,9 @@ rows! {
         pub declared: String,
         /// The type beneath any domain.
         pub underlying: String,
-        pub is_enum: bool,
+        /// An enum, or an extension's type.
+pub is_parsed_by_server: bool,
+pub is_constrained: bool,
         pub allows_null: bool,
         pub default_value: Option<String>,
         pub is_generated: bool,

@@ -7,10 +7,10 @@ rows! {
     pub struct LedgerPresenceRow {
         pub has_schema: bool,
         pub has_ledger: bool,
-/// Version 1 had no such table.
-pub has_runs: bool,
-        /// Nor this one.
+/// Version 1 had none of these three.
+        pub has_runs: bool,
         pub has_rejects: bool,
+        pub has_changes: bool,
     }
 
     /// A table's loads in short. A load is given by its number, and none by 0.

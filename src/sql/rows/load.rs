@@ -33,6 +33,16 @@ rows! {
         pub in_table: Stream,
     }
 
+    /// For `Action::CountChanges`.
+    pub struct ChangeCountRow {
+        /// Staged rows that a later change has overtaken.
+        pub outdated: u64,
+        /// The table's rows that will go.
+        pub deleted: u64,
+        pub updated: u64,
+        pub inserted: u64,
+    }
+
     /// For `Action::CountUndo`.
     pub struct UndoCountRow {
         pub deleted: u64,

@@ -1,5 +1,6 @@
 //! The ledger's tables, and the statements on them. Rows are only ever added.
 
+use super::changes::create_changes;
 use super::rejects::create_rejects;
 use super::runs::{create_runs, latest, moment};
 use crate::model::choice::Choice;
@@ -98,10 +99,11 @@ pub trait LedgerSql: Syntax {
             "SELECT count(*) > 0 AS has_schema,
   count(CASE WHEN c.relname = 'ledger_version' THEN 1 END) > 0 AS has_ledger,
   count(CASE WHEN c.relname = 'runs' THEN 1 END) > 0 AS has_runs,
-  count(CASE WHEN c.relname = 'rejects' THEN 1 END) > 0 AS has_rejects
+  count(CASE WHEN c.relname = 'rejects' THEN 1 END) > 0 AS has_rejects,
+  count(CASE WHEN c.relname = 'changes' THEN 1 END) > 0 AS has_changes
 FROM pg_catalog.pg_namespace n
 LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname IN ('ledger_version', \
-    'runs', 'rejects')
+    'runs', 'rejects', 'changes')
 WHERE n.nspname = {}",
             self.literal(schema)
         )
@@ -117,7 +119,11 @@ WHERE n.nspname = {}",
     }
 
     fn create_ledger(&self, schema: &str, with_schema: bool) -> Vec<Fragment> {
-        let added = [create_runs(self, schema), create_rejects(self, schema)];
+        let added = [
+            create_runs(self, schema),
+            create_rejects(self, schema),
+            create_changes(self, schema),
+        ];
         let schema = Ident::new(schema);
         let text = |bytes: u32| text_type(self, bytes);
         let id = text(64);
@@ -198,6 +204,11 @@ WHERE n.nspname = {}",
             .chain(added)
             .chain(tables)
             .collect()
+    }
+
+    /// Adds the table to a ledger that lacks it.
+    fn add_changes(&self, schema: &str) -> Fragment {
+        create_changes(self, schema)
     }
 
     fn grant_ledger(&self, schema: &str, user: &str) -> Vec<Fragment> {

@@ -98,7 +98,7 @@ impl Writer<'_> {
         )
     }
 
-    fn superseded(self) -> Fragment {
+    pub fn superseded(self) -> Fragment {
         sql!("{}_superseded", self.stage)
     }
 }

@@ -1,6 +1,7 @@
 //! Statements that both warehouses understand.
 
 mod accepted;
+pub mod changes;
 mod compare;
 mod diff;
 mod keep;

@@ -1,5 +1,6 @@
 //! The Publish step: the one transaction that touches the table.
 
+use super::changes;
 use super::ledger::record_outline;
 use super::writer::{KeyMatch, Writer, task, where_all};
 use super::{compare, merge};
@@ -100,10 +101,12 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
     let preparations = match writer.plan.write {
         Write::UpdateAndInsert => merge::preparations(writer),
         Write::AbsentKeys => Vec::from_iter(compare::count_differing(writer)),
+        Write::AllRows if writer.plan.rules.merges => merge::preparations(writer),
         Write::AllRows | Write::Restore(_) | Write::Undo(_) => Vec::new(),
     };
-    preparations
+    changes::apply(writer)
         .into_iter()
+        .chain(preparations)
         .chain((0..writer.plan.groups.len()).flat_map(of_group))
         .collect()
 }

@@ -1,5 +1,6 @@
 //! The Verify step: the server's own word on the staged rows, independent of the client's.
 
+use super::changes;
 use super::diff;
 use super::writer::{POSITION_COLUMN, Writer, task, where_all};
 use super::{compare, merge};
@@ -53,7 +54,9 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
             sql!("CASE WHEN {scope} THEN 0 ELSE 1 END = 1", scope),
         )
     }));
-    if !plan.rules.key.is_empty() {
+    if plan.rules.changes.is_some() {
+        tasks.extend(changes::last_of_each_key(writer));
+    } else if !plan.rules.key.is_empty() {
         tasks.extend(one_row_per_key(writer, repeats));
     }
     tasks.extend(
@@ -131,6 +134,7 @@ fn value_checks(writer: Writer) -> Vec<Task> {
             .or(writer.supplies(index))
             .map(|given| sql!(" AND {given}", given))
             .unwrap_or_default();
+        let only = only + &changes::and_is_no_delete(writer);
         rules.columns[index]
             .required
             .then(|| sql!("{} IS NULL{only}", writer.name(index), only))
@@ -290,7 +294,9 @@ fn forecast(writer: Writer) -> Vec<Task> {
             writer.count_in_scope(Side::Table),
         ));
     }
-    if plan.write != Write::AllRows {
+    if plan.applies_changes() {
+        tasks.push(changes::count(writer, plan.ledger_has_changes));
+    } else if plan.write != Write::AllRows {
         tasks.extend(writer.key_matches().iter().map(|&key| {
             task(
                 "Count the keys that the table has already",

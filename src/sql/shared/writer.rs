@@ -11,7 +11,7 @@ use crate::sql::{Fragment, Syntax};
 pub const POSITION_COLUMN: &str = "dunnage_place";
 pub const GROUP: &str = "dunnage_group";
 /// Where a merge has partial columns, the stage's third: a mark for each, which says whether the
-/// row gives it.
+/// row gives it. The marks of a change follow those.
 pub const KEPT: &str = "dunnage_kept";
 
 pub fn task(purpose: impl Into<String>, action: Action, sql: impl Into<Fragment>) -> Task {
@@ -118,7 +118,7 @@ impl<'a> Writer<'a> {
 
     /// What follows the stage's other columns in a list of them.
     pub fn and_marks(self, text: impl SafeSql) -> Fragment {
-        if self.plan.partial.is_empty() {
+        if self.plan.marks_width() == 0 {
             Fragment::default()
         } else {
             sql!(", {text}", text)
@@ -127,7 +127,7 @@ impl<'a> Writer<'a> {
 
     /// Likewise, in the stage's definition.
     pub fn and_marks_column(self) -> Fragment {
-        self.and_marks(sql!("{KEPT} varchar({})", self.plan.partial.len(), KEPT))
+        self.and_marks(sql!("{KEPT} varchar({})", self.plan.marks_width(), KEPT))
     }
 
     /// NULL equals NULL in a key, but the null-safe forms are slower, so rows with NULLs are joined

@@ -21,7 +21,7 @@ use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
 use crate::tui::widgets::{Column, Cursor, List, Pane, Row};
 
 enum Entry {
-    Load(LoadRecord),
+    Load(Box<LoadRecord>),
     Failure(FailedCopy),
 }
 
@@ -107,7 +107,7 @@ impl Screen for HistoryList {
             .unwrap_or_default();
         let mut all: Vec<Entry> = loads
             .into_iter()
-            .map(Entry::Load)
+            .map(|load| Entry::Load(load.into()))
             .chain(failures.into_iter().map(Entry::Failure))
             .collect();
         all.retain(|entry| {

@@ -370,7 +370,17 @@ impl Field {
                 (Self::Overflow, Some(shared)) => {
                     turn(shared.policies.overflow.get_or_insert_default(), forward)
                 }
-                (Self::BadRecords, Some(shared)) => turn(&mut shared.policies.bad_records, forward),
+                (Self::BadRecords, Some(shared)) => {
+                    let stated =
+                        described.and_then(|described| described.spec.as_ref()?.bad_records);
+                    turn(
+                        shared
+                            .policies
+                            .bad_records
+                            .get_or_insert(stated.unwrap_or_default()),
+                        forward,
+                    )
+                }
                 _ => {}
             },
         }
@@ -408,7 +418,12 @@ impl Field {
                 _ => stated(spec.map(|spec| spec.key.join(", ")), "none"),
             },
             (Self::Overflow, _) => chosen(policies.overflow.unwrap_or_default()),
-            (Self::BadRecords, _) => chosen(policies.bad_records),
+            (Self::BadRecords, _) => chosen(
+                policies
+                    .bad_records
+                    .or(spec.and_then(|spec| spec.bad_records))
+                    .unwrap_or_default(),
+            ),
             (Self::Exclude, _) => stated(spec.map(|spec| words(&spec.exclude)), "nothing"),
             (Self::Create, Operation::Load(load)) if load.create => {
                 shown("yes", "if the table does not exist, Publish creates it")

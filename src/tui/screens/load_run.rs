@@ -9,6 +9,7 @@ use ratatui::text::{Line, Span};
 use super::fix::go_to;
 use super::load_form::LoadForm;
 use super::rejects::RejectList;
+use super::suggestions;
 use super::{WIDE, load_remedies, load_text};
 use crate::model::choice::Choice;
 use crate::model::error::{Finding, Remedy, SchemaFileOf, Setting, Waivable};
@@ -22,6 +23,7 @@ use crate::model::text::plural;
 use crate::ops::alter_script::Alterations;
 use crate::ops::load::LoadOperation;
 use crate::ops::load::{LoadReport, LoadRequest, Operation, Outcome, RunMode, StepStatus};
+use crate::ops::schema_edit::Edit;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
@@ -39,7 +41,8 @@ pub struct LoadRun {
     is_from_form: bool,
     /// The step whose SQL is shown. One past the last shows how the load ended.
     shown: usize,
-
+    /// The change of the schema file that the operator is being asked about.
+    edit: Option<Edit>,
     result: Pager,
     sql: Pager,
 }
@@ -60,6 +63,7 @@ impl LoadRun {
             report,
             working: false,
             shown: 0,
+            edit: None,
 
             result: Pager::default(),
             sql: Pager::default(),
@@ -353,6 +357,11 @@ impl Screen for LoadRun {
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         match answer {
             Answer::Load(report) => self.report = *report,
+            Answer::SchemaEdit(edit) => {
+                return Some(ScreenCommand::Ask(suggestions::confirmation(
+                    self.edit.insert(edit),
+                )));
+            }
             Answer::SchemaFileSaved(name) => {
                 let saved =
                     ScreenCommand::Say(format!("Saved in {name}. Commit it, for the nightly job."));
@@ -372,7 +381,8 @@ impl Screen for LoadRun {
     }
 
     fn offers(&self) -> Vec<Action> {
-        let mut offers = Vec::new();
+        let mut offers =
+            Vec::from_iter((!self.report.suggestions.is_empty()).then_some(Action::Suggestion));
         for (action, _) in self.remedies() {
             if !offers.contains(&action) {
                 offers.push(action);
@@ -434,6 +444,15 @@ impl Screen for LoadRun {
                 return Some(ScreenCommand::Push(Box::new(RejectList::new(
                     self.report.load_id.clone()?,
                 ))));
+            }
+            Action::Suggestion => {
+                return Some(match self.report.suggestions.as_slice() {
+                    [only] => ScreenCommand::Run(Request::DraftEdit(
+                        self.table(),
+                        only.assignments.clone(),
+                    )),
+                    several => ScreenCommand::Ask(suggestions::question(several)),
+                });
             }
             Action::Repair => {
                 self.request = self.request.repairing()?;
@@ -525,6 +544,17 @@ impl Screen for LoadRun {
                 None
             }
             DialogTopic::Publish if publishes => self.advance(),
+            DialogTopic::Suggestion => {
+                let assignments = suggestions::chosen(&self.report.suggestions, text)?;
+                Some(ScreenCommand::Run(Request::DraftEdit(
+                    self.table(),
+                    assignments,
+                )))
+            }
+            DialogTopic::SchemaEdit => {
+                let Edit { original, text } = self.edit.take()?;
+                Some(ScreenCommand::Run(Request::SaveSchemaFile(original, text)))
+            }
             DialogTopic::Exclude => self.exclude(text == load_remedies::FROM_NOW_ON),
             _ => self.apply(vec![load_remedies::answered(topic, text, self.remedies())?]),
         }

@@ -29,6 +29,7 @@ pub fn result(
         return ending(wrapped, report, draw_context);
     };
     if step.status == StepStatus::Stopped && !working {
+        super::suggestions::draw(wrapped, &report.suggestions, draw_context);
         if let Some(error) = report
             .error
             .as_ref()

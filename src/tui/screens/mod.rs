@@ -26,6 +26,7 @@ mod shape;
 mod sql;
 mod sql_completion;
 mod statements;
+mod suggestions;
 mod table;
 mod table_list;
 

@@ -82,10 +82,11 @@ fn everything_of_version_1_opens_whole() {
 /// A change of the ledger's tables fails here until it has a new version, a migration and a
 /// fixture.
 #[test]
-fn the_ledger_that_is_made_today_is_that_of_version_1_with_its_runs_and_rejects() {
+fn the_ledger_that_is_made_today_is_that_of_version_1_with_its_added_tables() {
     let world = version_1();
     world.sql(include_str!("../../fixtures/v1-runs/runs.sql"));
     world.sql(include_str!("../../fixtures/v1-rejects/rejects.sql"));
+    world.sql(include_str!("../../fixtures/v1-changes/changes.sql"));
     world
         .run("load t --ledger-schema fresh --bad-records reject --yes")
         .exits(0);

@@ -1,0 +1,286 @@
+//! Reading a text file through once, to learn its format, its columns and its number of rows.
+
+use super::input::Input;
+use super::rows::{Reader, RowsPassedOver, Syntax};
+use super::{JSON_NULL, TextFormat, guess, layout};
+use crate::formats::detect;
+use crate::formats::reader::{ReadLimit, too_large_to_share, unreadable};
+use crate::formats::value::spellings::Separators;
+use crate::model::error::{Code, Finding, Result};
+use crate::model::schema::guess::Guess;
+use crate::model::schema::source_type::{Coding, SourceColumn, SourceType};
+use crate::model::schema::spec::FormatSettings;
+use crate::model::source::object::Object;
+use crate::model::text::plural;
+
+/// What reading a file through has shown.
+#[derive(Debug)]
+pub(super) struct InferredSchema {
+    pub format: TextFormat,
+    layers: Vec<&'static str>,
+    pub columns: Vec<SourceColumn>,
+    /// Malformed ones too.
+    pub rows: u64,
+    /// False after a sample that stopped before the end.
+    pub complete: bool,
+    pub notes: Vec<Finding>,
+    /// For each column, its place among the fields or the names.
+    pub places: Vec<usize>,
+    pub syntax: Syntax,
+}
+
+impl InferredSchema {
+    /// How it was taken to be written, for a person to check.
+    pub fn describe(&self) -> Vec<(&'static str, String)> {
+        let of_csv = self.syntax.layout().into_iter().flat_map(|layout| {
+            let delimiter = match String::from(layout.dialect.delimiter).as_str() {
+                "" => "none".into(),
+                delimiter => format!("'{}'", delimiter.escape_debug()),
+            };
+            [
+                ("delimiter", delimiter),
+                ("first row", format!("line {}", layout.first_line)),
+            ]
+        });
+        let layers: Vec<&str> = self.layers.iter().rev().copied().collect();
+        let compression = if layers.is_empty() {
+            "none".into()
+        } else {
+            layers.join(" in ")
+        };
+        [
+            ("format", self.format.title().into()),
+            ("compression", compression),
+        ]
+        .into_iter()
+        .chain(of_csv)
+        .collect()
+    }
+}
+
+/// What the name of the file in an archive says.
+fn format_of_member(input: &Input) -> Option<TextFormat> {
+    let word = detect::by_name(input.member.as_ref()?)?.word;
+    let formats = [TextFormat::Json, TextFormat::Csv, TextFormat::Tsv];
+    formats
+        .into_iter()
+        .find(|format| format.title().eq_ignore_ascii_case(word))
+}
+
+fn recognise(
+    input: &Input,
+    format: Option<TextFormat>,
+    settings: &FormatSettings,
+) -> Result<(TextFormat, Syntax)> {
+    let format = format.or_else(|| format_of_member(input));
+    let first = input.ahead().trim_ascii_start().first();
+    let is_json = format.map_or(matches!(first, Some(b'{' | b'[')), |format| {
+        format == TextFormat::Json
+    });
+    // Nothing at all is no rows, whatever it is called.
+    if is_json || first.is_none() {
+        return Ok((TextFormat::Json, Syntax::Json));
+    }
+    if let Some(pattern) = &settings.pattern {
+        return Ok((TextFormat::Lines, Syntax::Lines(pattern.0.clone())));
+    }
+    let layout = layout::find(input, format, settings)?.ok_or_else(|| {
+        unreadable(
+            input.object,
+            "it is not Parquet or JSON, and has no delimiter as CSV would",
+            "State its `format` in the schema file",
+        )
+    })?;
+    let format = match layout.dialect {
+        dialect if dialect.is_copy_text => TextFormat::CopyText,
+        dialect if dialect.is_tabbed() => TextFormat::Tsv,
+        _ => TextFormat::Csv,
+    };
+    Ok((format, Syntax::Delimited(layout)))
+}
+
+/// What the rows have shown so far.
+#[derive(Default)]
+struct Tally {
+    guesses: Vec<Guess>,
+    rows: u64,
+    malformed: u64,
+    complete: bool,
+}
+
+fn tally(
+    reader: &mut Reader,
+    is_json: bool,
+    separators: Separators,
+    limit: ReadLimit,
+) -> Result<Tally> {
+    let most_rows = if let ReadLimit::Sample(rows) = limit {
+        rows as u64
+    } else {
+        u64::MAX
+    };
+    let mut tally = Tally::default();
+    while !tally.complete && tally.rows < most_rows {
+        let more = reader.next(|row| {
+            let guesses = &mut tally.guesses;
+            guesses.resize(guesses.len().max(row.cells.len()), Guess::Nothing);
+            for (so_far, cell) in guesses.iter_mut().zip(row.cells) {
+                *so_far = so_far.with(match *cell {
+                    Some(cell) if is_json && cell != JSON_NULL => guess::of_member(cell),
+                    Some(cell) if !is_json && *so_far != Guess::Text => {
+                        guess::of_field(cell, separators)
+                    }
+                    _ => continue,
+                });
+            }
+            tally.rows += 1;
+            tally.malformed += u64::from(row.flaw.is_some());
+        })?;
+        tally.complete = !more;
+    }
+    Ok(tally)
+}
+
+/// Reads the file through, or as far as `limit` allows.
+pub(super) fn infer_schema(
+    input: Input,
+    format: Option<TextFormat>,
+    settings: &FormatSettings,
+    limit: ReadLimit,
+) -> Result<InferredSchema> {
+    let (format, mut syntax) = recognise(&input, format, settings)?;
+    let is_json = format == TextFormat::Json;
+    let object = input.object;
+    let layers = input.layers.clone();
+    let mut reader = Reader::new(input, &syntax, settings);
+    let Tally {
+        guesses,
+        mut rows,
+        mut malformed,
+        complete,
+    } = tally(&mut reader, is_json, Separators::of(settings), limit)?;
+    let mut passed = reader.finish();
+    if complete {
+        rows -= passed.blank_lines.padding();
+        passed.blank_rows += passed.blank_lines.padding();
+    }
+    let mut titles = 0;
+    if let Syntax::Delimited(layout) = &mut syntax {
+        if let Some((cause, advice)) = passed.backslashes.doubt(layout.dialect, settings) {
+            return Err(unreadable(object, cause, advice));
+        }
+        if layout.drops_padding && passed.padding.is_in_doubt(rows) {
+            layout.drops_padding = false;
+            malformed += passed.padding.padded;
+        }
+        titles = layout.titles;
+    }
+    let notes = notes(object, &passed, titles, malformed);
+    let (places, columns) = columns(passed.names, &guesses, is_json).unzip();
+    Ok(InferredSchema {
+        format,
+        layers,
+        columns,
+        rows,
+        complete,
+        notes,
+        places,
+        syntax,
+    })
+}
+
+/// Each column with its place among the fields or the names.
+fn columns(
+    names: Vec<String>,
+    guesses: &[Guess],
+    is_json: bool,
+) -> impl Iterator<Item = (usize, SourceColumn)> {
+    names
+        .into_iter()
+        .enumerate()
+        .filter_map(move |(place, name)| {
+            let guess = guesses.get(place).copied().unwrap_or_default();
+            // A spreadsheet pads its rows to the widest one that was ever touched.
+            if name.is_empty() && guess == Guess::Nothing {
+                return None;
+            }
+            // pandas gives its index this name when it reads back a file of its own.
+            let is_index = (name.is_empty() && place == 0) || name.starts_with("Unnamed: 0");
+            let ty = match guess {
+                _ if is_json => SourceType::Member(guess),
+                Guess::Number(fits) if is_index && fits.bigint => {
+                    SourceType::Coded(Coding::RowNumber, Box::new(SourceType::Field(guess)))
+                }
+                _ => SourceType::Field(guess),
+            };
+            let name = if name.is_empty() {
+                format!("column_{}", place + 1)
+            } else {
+                name
+            };
+            Some((place, SourceColumn { name, ty }))
+        })
+}
+
+fn notes(object: &Object, passed: &RowsPassedOver, titles: usize, malformed: u64) -> Vec<Finding> {
+    let name = object.location.name();
+    let mut notes = Vec::new();
+    if titles > 0 {
+        notes.push(Finding::warning(
+            Code::TitleLines,
+            format!(
+                "{name}: passed over {} above the header",
+                plural(titles, "line")
+            ),
+        ));
+    }
+    if passed.blank_rows > 0 {
+        notes.push(Finding::note(
+            Code::BlankRows,
+            format!(
+                "{name}: passed over {}",
+                plural(passed.blank_rows, "blank row")
+            ),
+        ));
+    }
+    if passed.comments > 0 {
+        let comments = plural(passed.comments, "comment line");
+        notes.push(Finding::note(
+            Code::CommentLines,
+            format!("{name}: passed over {comments}"),
+        ));
+    }
+    if passed.joined_rows > 0 {
+        let rows = plural(passed.joined_rows, "row")
+            + if passed.joined_rows == 1 {
+                " has"
+            } else {
+                " have"
+            };
+        let message = format!(
+            "{name}: {rows} a quoted field that holds both tabs and line breaks; \
+             if quotes are only text here, state `quote: ''`"
+        );
+        notes.push(Finding::warning(Code::JoinedLines, message));
+    }
+    if passed.repeated_headers > 0 {
+        let headers = plural(passed.repeated_headers, "repeated header");
+        notes.push(Finding::note(
+            Code::RepeatedHeader,
+            format!("{name}: passed over {headers}"),
+        ));
+    }
+    if malformed > 0 {
+        notes.push(Finding::note(
+            Code::MalformedRecords,
+            format!(
+                "{name}: {} cannot be taken apart",
+                plural(malformed, "record")
+            ),
+        ));
+    }
+    notes.extend(
+        too_large_to_share(object).map(|message| Finding::note(Code::OneLargeObject, message)),
+    );
+    notes
+}
