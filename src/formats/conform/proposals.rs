@@ -11,7 +11,10 @@ use crate::model::schema::reading::Parse;
 use crate::model::schema::types::ColumnType;
 
 /// In lower case.
-const NULL_SPELLINGS: [&str; 19] = [
+const NULL_SPELLINGS: [&str; 22] = [
+    "#div/0!",
+    "#value!",
+    "#ref!",
     "na",
     "n/a",
     "#n/a",
@@ -102,8 +105,15 @@ fn readings(ty: &ColumnType) -> Vec<Reading> {
             .map(parsing)
             .into()
     } else if ty.is_moment() || matches!(ty, ColumnType::Time(_)) {
-        let epochs =
-            ["epoch_days", "epoch_s", "epoch_ms", "epoch_us", "epoch_ns"].map(String::from);
+        let epochs = [
+            "excel_days",
+            "epoch_days",
+            "epoch_s",
+            "epoch_ms",
+            "epoch_us",
+            "epoch_ns",
+        ]
+        .map(String::from);
         let patterns = patterns().map(|pattern| Reading {
             parse: Some(Parse::Pattern(pattern)),
             ..Reading::default()
@@ -158,9 +168,12 @@ impl Reading {
             other => other.to_text()?.into_owned(),
         };
         // Any number is some time in some unit.
-        let is_likely = !matches!(self.parse, Some(Parse::Epoch(_)))
-            || ("1980".."2060").contains(&shown.as_str());
-        is_likely.then_some(shown)
+        let years = match self.parse {
+            Some(Parse::Epoch(_)) => "1980".."2060",
+            Some(Parse::Serial) => "1930".."2060",
+            _ => return Some(shown),
+        };
+        years.contains(&shown.as_str()).then_some(shown)
     }
 
     fn assignments(&self, column: &str) -> Vec<Assignment> {

@@ -8,6 +8,8 @@ use crate::formats::value::time::{self, NANOS_PER_SECOND};
 use crate::model::schema::reading::Parse;
 use crate::model::schema::types::{ColumnType, Digits};
 
+const SERIAL_OF_1970: i128 = 25_569;
+
 /// `value` in the spelling that needs no setting. `None` if it has that already.
 pub fn respelled(
     value: &Value,
@@ -64,6 +66,14 @@ fn parsed(value: &Value, ty: &ColumnType, parse: &Parse) -> Exact<Option<Value<'
             }
             Ok(Some(Value::Timestamp { nanos, utc: true }))
         }
+        Parse::Serial => match text.parse::<i32>() {
+            // Below that, a spreadsheet counts a 29 February 1900.
+            Ok(serial @ 61..) => Ok(Some(Value::Date(i128::from(serial) - SERIAL_OF_1970))),
+            _ if decimal(value, &mut None).is_ok() => {
+                Err("is no whole day after February 1900".into())
+            }
+            _ => Ok(None),
+        },
         Parse::Pattern(pattern) => match spellings::by_pattern(&text, pattern) {
             Some(iso) => Ok(Some(Value::Text(iso.into()))),
             // A feed's newer files, and its folders, may have ISO 8601. A pattern that begins with

@@ -27,11 +27,14 @@ pub enum Parse {
     Text,
     /// A count since 1970, of units of this many nanoseconds.
     Epoch(i64),
+    /// Days as a spreadsheet counts them.
+    Serial,
     /// As for `strptime`.
     Pattern(String),
 }
 
-const PARSE_WORDS: [(&str, Parse); 8] = [
+const PARSE_WORDS: [(&str, Parse); 9] = [
+    ("excel_days", Parse::Serial),
     ("hex", Parse::Hex),
     ("base64", Parse::Base64),
     ("text", Parse::Text),
@@ -81,6 +84,7 @@ impl Parse {
         match (self, ty) {
             (_, ColumnType::Array(element)) => self.suits(element),
             (Self::Hex | Self::Base64 | Self::Text, _) => ty.is_binary(),
+            (Self::Serial, _) => ty.is_moment(),
             (Self::Epoch(_) | Self::Pattern(_), _) => {
                 ty.is_moment() || matches!(ty, ColumnType::Time(_))
             }
@@ -97,6 +101,7 @@ impl Parse {
         };
         match self {
             Self::Hex | Self::Base64 | Self::Text => ColumnType::Bytea,
+            Self::Serial => ColumnType::Date,
             Self::Epoch(nanos) if *nanos > 1_000_000_000 => ColumnType::Date,
             Self::Pattern(pattern) if !has(pattern, "HIklRTs") => ColumnType::Date,
             Self::Pattern(pattern) if !has(pattern, "YyFDs") => ColumnType::Time(6),

@@ -281,8 +281,8 @@ pub struct ColumnSpec {
     /// Its name in the files or a dotted path to it; or a list, of which the first with a value
     /// counts.
     pub from: Option<Texts>,
-    /// A date pattern such as "%d.%m.%Y", epoch_days, epoch_s, epoch_ms, epoch_us or epoch_ns; for
-    /// bytes, hex, base64 or text.
+    /// A date pattern such as "%d.%m.%Y", epoch_days, epoch_s, epoch_ms, epoch_us, epoch_ns or
+    /// excel_days; for bytes, hex, base64 or text.
     #[schemars(with = "Option<String>")]
     pub parse: Option<Parse>,
     /// Take the nearest value that the column can hold, and count it.

@@ -58,6 +58,12 @@ fn variants() -> Vec<(&'static str, Vec<u8>)> {
                 .replace("2024-03-05", "3/5/2024"),
         ),
         ("a.csv", clean.replace("0.25", "0.250000001")),
+        (
+            "a.csv",
+            clean
+                .replace("2024-03-25", "45376")
+                .replace("2024-03-05", "45356"),
+        ),
         ("a.csv", clean.replace("id,city,born", "ID,City,B O R N")),
         ("a.csv", clean.replace('\n', ",x\n")),
         (
