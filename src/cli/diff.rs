@@ -50,7 +50,7 @@ pub async fn run(invocation: &Invocation, arguments: DiffArgs) -> Result<Exit> {
         ..LoadRequest::new(table, operation)
     };
     let repair = request
-        .repairing()
+        .putting_right(&invocation.context)
         .map(|repair| repair.command(&invocation.context, None));
     let report = steps::drive(
         invocation,

@@ -18,6 +18,7 @@ use crate::model::load::run::Run;
 use crate::model::load::undo::Retention;
 use crate::model::schema::assignment::Assignment;
 use crate::model::schema::names::TableRef;
+use crate::model::schema::spec::TableSpec;
 use crate::model::source::selection::Exclusion;
 use crate::model::source::snapshot::{FileSelection, Source};
 use crate::model::text::Arguments;
@@ -288,6 +289,26 @@ impl LoadRequest {
             },
             ..self.clone()
         })
+    }
+
+    /// For a diff, what would put the same rows right. Changes are not repaired, but applied again.
+    pub fn putting_right(&self, context: &Context) -> Option<Self> {
+        let spec = context.settings.schemas.of(&self.table).ok().flatten();
+        match &self.operation {
+            Operation::Diff(load)
+                if TableSpec::format_settings(spec.as_ref()).changes.is_some() =>
+            {
+                let load = LoadOperation {
+                    reload: true,
+                    ..load.clone()
+                };
+                Some(Self {
+                    operation: Operation::Load(load),
+                    ..self.clone()
+                })
+            }
+            _ => self.repairing(),
+        }
     }
 
     pub fn is_diff(&self) -> bool {

@@ -4,6 +4,7 @@ use arrow_array::ArrayRef;
 
 use super::cells::Cells;
 use super::column::{Converted, Target, ValueNote};
+use super::stated;
 use crate::formats::reader::Batch;
 use crate::formats::value::Value;
 use crate::formats::value::decimal::Decimal;
@@ -12,8 +13,36 @@ use crate::model::error::{Error, Result};
 use crate::model::load::changes::{Change, ChangeKind, Changes, MAX_ORDER_CHARS};
 use crate::model::load::mapping::Mapping;
 use crate::model::load::rules::Rules;
+use crate::model::schema::reading::Parse;
 use crate::model::schema::source_type::SourceType;
+use crate::model::schema::types::ColumnType;
 use crate::model::text::fit;
+
+/// Taken for an update, a record with one of these would keep a deleted row alive.
+const DELETE_WORDS: [&str; 6] = ["d", "del", "delete", "deleted", "remove", "truncate"];
+
+fn is_hex(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Its numbers sort as numbers, so that `bin.9:999` comes before `bin.9:1000`.
+fn sortable_text(text: &str) -> String {
+    let word = |word: &str| match is_hex(word) {
+        true => format!("1{}", sortable_digits(word)),
+        false => format!(
+            "2{}000",
+            word.bytes()
+                .map(|byte| format!("{:03}", u16::from(byte) + 1))
+                .collect::<String>()
+        ),
+    };
+    format!(
+        "5{}0",
+        text.split(|c: char| !c.is_alphanumeric())
+            .map(word)
+            .collect::<String>()
+    )
+}
 
 /// Digits, decimal or hex, that sort as the number that they spell.
 fn sortable_digits(digits: &str) -> String {
@@ -38,7 +67,6 @@ fn sortable_number(number: &str) -> String {
 /// Digits that sort as the value does, none of which begins another's. The error completes a
 /// sentence that begins with the value.
 fn sortable(value: &Value) -> std::result::Result<String, &'static str> {
-    let is_hex = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     let text = match value {
         Value::Null => return Ok("0".into()),
         Value::Infinity { negative } => return Ok(if *negative { "1" } else { "4" }.into()),
@@ -63,14 +91,12 @@ fn sortable(value: &Value) -> std::result::Result<String, &'static str> {
         text if text.starts_with(|c: char| c.is_ascii_digit())
             && text.contains(['/', '.', '-', ' ']) =>
         {
-            Err("is neither a number nor a time, so the changes cannot be put in order by it")
+            Err(
+                "is no number or time to put changes in order by; state its `parse` under \
+                 `columns`",
+            )
         }
-        text => Ok(format!(
-            "5{}000",
-            text.bytes()
-                .map(|byte| format!("{:03}", u16::from(byte) + 1))
-                .collect::<String>()
-        )),
+        text => Ok(sortable_text(text)),
     }
 }
 
@@ -85,7 +111,7 @@ enum OrderField<'a> {
     Absent,
     /// As the table's column of that name holds it.
     Converted(Cells<'a>),
-    AsWritten(&'a ArrayRef, &'a SourceType),
+    AsWritten(&'a ArrayRef, &'a SourceType, Option<&'a Parse>),
 }
 
 impl Fields<'_> {
@@ -104,6 +130,12 @@ impl Fields<'_> {
             {
                 ChangeKind::Delete
             }
+            Some(op) if DELETE_WORDS.contains(&op.to_lowercase().as_str()) => {
+                return Err(format!(
+                    "its {} is `{op}`, which `delete` does not list",
+                    self.changes.op
+                ));
+            }
             Some(_) => ChangeKind::Upsert,
         };
         let mut order = String::new();
@@ -114,7 +146,17 @@ impl Fields<'_> {
                 }
                 OrderField::Absent => Value::Null,
                 OrderField::Converted(cells) => cells.value(row),
-                OrderField::AsWritten(array, ty) => Value::read(array, ty, row),
+                OrderField::AsWritten(array, ty, parse) => {
+                    let value = Value::read(array, ty, row);
+                    let parse = parse.filter(|_| !matches!(value, Value::Null));
+                    let parsed =
+                        parse.map(|parse| stated::parsed(&value, &ColumnType::Timestamp(6), parse));
+                    parsed
+                        .transpose()
+                        .map_err(|reason| format!("its {name} {reason}"))?
+                        .flatten()
+                        .unwrap_or(value)
+                }
             };
             let about = |reason| {
                 format!(
@@ -125,7 +167,7 @@ impl Fields<'_> {
             order += &sortable(&value).map_err(about)?;
         }
         if order.len() > MAX_ORDER_CHARS {
-            return Err("what puts it in order is over the limit of 190 bytes".into());
+            return Err("what puts it in order is too long".into());
         }
         if order.bytes().all(|digit| digit == b'0') {
             order.clear();
@@ -157,7 +199,7 @@ pub fn read(
     let order = order
         .iter()
         .zip(&changes.order)
-        .map(|(field, (_, column))| {
+        .map(|(field, (name, column))| {
             match (
                 converted
                     .iter()
@@ -168,7 +210,13 @@ pub fn read(
                     array: &converted.array,
                     ty: target.ty,
                 }),
-                (None, Some((source, ty))) => OrderField::AsWritten(array(source), ty),
+                (None, Some((source, ty))) => {
+                    let parse = rules
+                        .text
+                        .reading(name)
+                        .and_then(|reading| reading.parse.as_ref());
+                    OrderField::AsWritten(array(source), ty, parse)
+                }
                 (None, None) => OrderField::Absent,
             }
         });
@@ -239,7 +287,14 @@ mod tests {
             ],
             &["0/FFFFFFFF", "1/9", "1/A", "1/10", "16/B374D848"],
             &["0009", "000A", "0010", "1e10", "F000"],
-            &["bin.000009", "bin.000010", "bin.000010x"],
+            &[
+                "bin.9",
+                "bin.9:79",
+                "bin.9:7a",
+                "bin.9:999",
+                "bin.9:1000",
+                "bin.10:4",
+            ],
         ];
         for values in series {
             let orders: Vec<String> = values

@@ -215,7 +215,7 @@ fn best(
             best = vec![tried];
         } else if count(&tried) == most
             && !best.is_empty()
-            && !tried.0.has_two_remedies()
+            && !(tried.0.has_two_remedies() && ty.is_whole_number())
             && best.iter().all(|(_, known)| *known != tried.1)
         {
             best.push(tried);

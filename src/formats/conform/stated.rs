@@ -37,7 +37,7 @@ pub fn respelled(
     }
 }
 
-fn parsed(value: &Value, ty: &ColumnType, parse: &Parse) -> Exact<Option<Value<'static>>> {
+pub fn parsed(value: &Value, ty: &ColumnType, parse: &Parse) -> Exact<Option<Value<'static>>> {
     let text = value.to_text().unwrap_or_default();
     match parse {
         Parse::Epoch(unit) => {

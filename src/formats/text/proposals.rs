@@ -27,6 +27,12 @@ impl Head {
         matches!(self.bytes.trim_ascii_start().first(), Some(b'{' | b'['))
     }
 
+    pub fn has_utf8(&self) -> bool {
+        self.bytes
+            .utf8_chunks()
+            .any(|chunk| !chunk.valid().is_ascii())
+    }
+
     /// `is_suspected` says that there are bytes further on that are not UTF-8.
     pub fn encoding(&self, is_suspected: bool) -> Option<Assignment> {
         let zeros = |offset: usize| {
@@ -37,13 +43,13 @@ impl Head {
                 .filter(|byte| **byte == 0)
                 .count()
         };
-        let chunks = || self.bytes.utf8_chunks();
+
         // The last character may be cut. Text that has both kinds is damaged, and in no encoding.
-        let is_invalid = chunks().nth(1).is_some() || is_suspected;
+        let is_invalid = self.bytes.utf8_chunks().nth(1).is_some() || is_suspected;
         let name = match self.bytes.len() / 4 {
             some if zeros(1) > some => "utf-16le",
             some if zeros(0) > some => "utf-16be",
-            _ if is_invalid && chunks().all(|chunk| chunk.valid().is_ascii()) => "windows-1252",
+            _ if is_invalid && !self.has_utf8() => "windows-1252",
             _ => return None,
         };
         Some(Assignment::of_feed("encoding", name))

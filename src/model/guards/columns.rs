@@ -118,6 +118,11 @@ pub fn mismatch(mismatch: &Mismatch, files: &[&str], rules: &Rules) -> Finding {
             Code::IgnoredColumn,
             format!("column {column} is the writer's own bookkeeping and is left out"),
         ),
+        Mismatch::NoOp(field) => Finding::warning(
+            Code::AsRead,
+            format!("`{field}` is not in {files}, so nothing there is a delete"),
+        )
+        .hint("That is right for a full load. Otherwise correct `op` in the schema file."),
         Mismatch::Unpacked(column) => Finding::note(
             Code::IgnoredColumn,
             format!("of {column}, only the members that the schema file names are read"),

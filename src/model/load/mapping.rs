@@ -42,6 +42,8 @@ pub enum Mismatch {
     /// The file lacks it, and nothing can stand in.
     Missing(String),
     Int96(String),
+    /// It is of a feed of changes, and lacks the field that says what a record does.
+    NoOp(String),
     NothingMatches,
 }
 
@@ -96,6 +98,11 @@ impl Mapping {
                 names::position(names.clone(), field).map(|at| (at, columns[at].ty.clone()))
             };
             mapping.change_fields = fields.map(find).collect();
+            mapping.mismatches.extend(
+                find(&changes.op)
+                    .is_none()
+                    .then(|| Mismatch::NoOp(changes.op.clone())),
+            );
         }
         let mut claims: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (index, column) in columns.iter().enumerate() {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::spec::ColumnSpec;
 use super::spec::TableSpec;
 use super::table::Table;
 use super::types::ColumnType;
@@ -27,7 +28,11 @@ pub fn compare(spec: &TableSpec, table: &Table) -> Vec<Drift> {
         });
     };
     let file = &spec.file;
-    for stated in &spec.columns {
+    let settings = TableSpec::format_settings(Some(spec));
+    // A field that only orders changes is listed for its `parse`.
+    let is_column =
+        |stated: &&ColumnSpec| stated.ty.is_some() || !settings.describes_changes(&stated.name);
+    for stated in spec.columns.iter().filter(is_column) {
         let Some(live) = table.position(&stated.name).map(|at| &table.columns[at]) else {
             note(
                 &stated.name,

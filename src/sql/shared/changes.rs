@@ -106,10 +106,16 @@ impl Writer<'_> {
                 rest
             )
         };
-        self.stored_order()
-            .into_iter()
-            .rev()
-            .fold("false".into(), later)
+        let order = self.stored_order();
+        let has_none = order.first().map(|&first| {
+            sql!(
+                " OR (t.{} IS NOT NULL AND {} = '' AND NOT {})",
+                self.name(first),
+                self.change_order(),
+                self.is_change(ChangeKind::Delete)
+            )
+        });
+        order.into_iter().rev().fold("false".into(), later) + &has_none.unwrap_or_default()
     }
 }
 
@@ -232,6 +238,20 @@ fn applied(writer: Writer, ledger_has_changes: bool) -> Fragment {
     )
 }
 
+/// Of the changes without an order, those that apply all the same. Any other counts as the oldest.
+fn is_taken_for_new(writer: Writer) -> Fragment {
+    match writer
+        .plan
+        .rules
+        .changes
+        .as_ref()
+        .is_some_and(|changes| changes.order.is_empty())
+    {
+        true => sql!("NOT {}", writer.is_change(ChangeKind::FullLoad)),
+        false => writer.is_change(ChangeKind::Delete),
+    }
+}
+
 /// For each row of `rows`: its position, its key's hash, whether it is a delete, whether the table
 /// has its key, and whether a later change has overtaken it. A change that ties with the delete of
 /// its key counts as the earlier, since a delete often carries the time of the last update.
@@ -252,7 +272,7 @@ fn judged(writer: Writer, rows: &Fragment, ledger_has_changes: bool) -> Fragment
         "SELECT {POSITION_COLUMN}, dunnage_key, {is_delete} AS dunnage_deletes,
   max(dunnage_stored) AS dunnage_stored,
   CASE WHEN max(dunnage_overtaken) = 1 THEN 1
-    WHEN {order} = '' AND NOT {is_full} THEN 0
+    WHEN {order} = '' AND {is_taken_for_new} THEN 0
     WHEN {order} < max(m.change_order) THEN 1
     WHEN max(dunnage_stored) = 0 AND max(CASE WHEN m.is_delete THEN m.ordinal END) = max(m.ordinal)
       AND ({order} = max(m.change_order) OR ({is_full} AND min(m.change_order) = '')) THEN 1
@@ -266,6 +286,7 @@ GROUP BY {POSITION_COLUMN}, dunnage_key, {KEPT}",
         stored.unwrap_or("0".into()),
         is_overtaken.unwrap_or("false".into()),
         applied(writer, ledger_has_changes),
+        is_taken_for_new = is_taken_for_new(writer),
         is_delete = writer.one_if(ChangeKind::Delete),
         is_full = writer.is_change(ChangeKind::FullLoad),
         order = writer.change_order(),

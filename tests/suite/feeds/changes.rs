@@ -47,6 +47,10 @@ fn an_old_file_takes_nothing_back(site: &Site) {
     apply(site, "4", "I,2,again,2\nI,3,again,2").commits([2, 0, 0]);
     apply(site, "5", "U,1,,3").is_refused("bad-record");
     apply(site, "6", "D,,,3").is_refused("bad-record");
+    apply(site, "7", "DELETE,1,x,3")
+        .is_refused("bad-record")
+        .says("`delete` does not list");
+    apply(site, "8", "U,1,unknown,\nU,9,unknown,\nI,5,new,").commits([1, 0, 2]);
 }
 
 fn an_order_that_the_table_lacks_is_remembered(site: &Site) {
@@ -138,6 +142,9 @@ fn only_a_merge_applies_them_and_a_diff_knows_them(site: &Site) {
         ),
         (&1.into(), &1.into())
     );
+    site.run("diff $t")
+        .says("To put it right: dunnage load")
+        .says("--reload");
     for mode in ["append", "replace"] {
         site.load(&format!("--mode {mode}"))
             .is_refused("change-feed")
@@ -154,6 +161,24 @@ fn only_a_merge_applies_them_and_a_diff_knows_them(site: &Site) {
     site.sql("DROP TABLE $t");
     site.load("--create").commits([1, 0, 2]);
     assert_eq!(site.table(), ["1|a|1"]);
+}
+
+#[test]
+fn an_order_can_be_parsed_and_a_wrong_op_is_not_explained_away() {
+    let changes =
+        "changes: {op: kind, delete: D, order: at}\ncolumns: [{name: at, parse: '%d.%m.%Y'}]";
+    let world = table("id int PRIMARY KEY, n int", changes);
+    world.write(
+        "in/a.csv",
+        "kind,id,n,at\nU,1,2,01.04.2024\nU,1,1,25.03.2024\n",
+    );
+    let misspelt = world.load(r#"--set changes={"op":"knid","delete":"D","order":"at"}"#);
+    misspelt
+        .is_refused("extra-column")
+        .says("nothing there is a delete")
+        .says("\"suggestions\": []");
+    world.load("").commits([1, 0, 1]);
+    assert_eq!(world.table(), ["1|2"]);
 }
 
 #[test]

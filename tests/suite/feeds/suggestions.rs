@@ -185,6 +185,13 @@ fn nothing_is_offered_that_would_only_hide_the_fault() {
         let refusal = replace_with(&world, "a.csv", text);
         assert!(suggestions(refusal.exits(3)).is_empty(), "{refusal:?}");
     }
+    replace_with(&world, "a.csv", b"id,city\n1,K\xf6ln\n").says("windows-1252");
+    world.write("in/b.csv", "id,city\n2,Köln\n");
+    assert!(suggestions(&world.load("")).is_empty());
+    assert_eq!(
+        suggestions(&replace_with(&world, "a.csv", "id;price\n1;1,234\n")).len(),
+        2
+    );
     replace_with(&world, "a.csv", "id,city,price\n1,NA,NA\n")
         .says("and makes 1 other value NULL too");
 }

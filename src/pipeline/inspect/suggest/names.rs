@@ -60,6 +60,7 @@ impl Search<'_> {
         let mut extra = Vec::new();
         let mut lacking = Vec::new();
         let mut file = None;
+        let mut lacks_op = false;
         for (mismatch, files) in &now.scan.mismatches {
             match mismatch {
                 Mismatch::Extra(name, _) => {
@@ -67,10 +68,12 @@ impl Search<'_> {
                     file.get_or_insert(files[0]);
                 }
                 Mismatch::Missing(name) | Mismatch::Defaulted(name) => lacking.push(name.as_str()),
+                Mismatch::NoOp(_) => lacks_op = true,
                 _ => {}
             }
         }
-        let is_of_changes = extra.iter().any(|name| CHANGE_MARKS.contains(name))
+        let is_of_changes = lacks_op
+            || extra.iter().any(|name| CHANGE_MARKS.contains(name))
             || ENVELOPE.iter().all(|name| extra.contains(name));
         let Some(file) = file.filter(|_| now.trouble.unreadable == 0 && !is_of_changes) else {
             return Ok(());

@@ -99,9 +99,12 @@ impl Search<'_> {
         let Some(head) = now.opener.head(&object, self.job).await else {
             return Ok(());
         };
-        let encoding = head
+        let mut encoding = head
             .encoding(has_other_bytes(now))
             .filter(|_| now.rules.text.encoding.is_none());
+        if encoding.is_some() && self.has_utf8(now).await {
+            encoding = None;
+        }
         let mut found = self
             .best(
                 now,
@@ -149,6 +152,21 @@ impl Search<'_> {
             format!("reads {}", plural(trial.scan.row_stats.read, "row"))
         });
         Ok(())
+    }
+
+    /// Whether some file has characters that another encoding would garble without a word.
+    async fn has_utf8(&self, now: &Trial) -> bool {
+        for file in self
+            .files
+            .iter()
+            .filter(|file| !now.opener.has_footer(&file.object))
+        {
+            let head = now.opener.head(&file.object, self.job).await;
+            if head.is_some_and(|head| head.has_utf8() && head.encoding(false).is_none()) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Of those that read `object` alike, the first. Each gets its example.
