@@ -37,7 +37,7 @@ const MIN_PAUSE: Duration = Duration::from_secs(1);
 /// closed. Without a file, a post goes out at once.
 async fn take_turn(path: &Path) -> Option<File> {
     std::fs::create_dir_all(path.parent()?).ok()?;
-    let is_first = !path.exists();
+
     let file = File::options().append(true).create(true).open(path).ok()?;
     let deadline = Instant::now() + MAX_PAUSE * 4;
     while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
@@ -50,7 +50,8 @@ async fn take_turn(path: &Path) -> Option<File> {
         .ok()?
         .elapsed()
         .unwrap_or_default();
-    if !is_first {
+    // It is empty until somebody has posted.
+    if file.metadata().ok()?.len() > 0 {
         tokio::time::sleep(MIN_PAUSE.saturating_sub(since)).await;
     }
     Some(file)
@@ -140,6 +141,7 @@ impl Webhook {
         };
         let outcome = self.deliver(lines).await;
         if let Some(file) = turn {
+            _ = file.set_len(1);
             _ = file.set_modified(SystemTime::now());
         }
         outcome

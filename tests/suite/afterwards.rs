@@ -6,7 +6,9 @@ use crate::support::{World, setting};
 
 #[test]
 fn no_word_in_a_row_makes_the_servers_complaint_fit_for_slack() {
-    let mut world = World::new("CREATE TABLE t (id bigint CHECK (id > 0), note text)");
+    // Inspect cannot try a CHECK that reads a system column, so it is the server that complains.
+    let mut world =
+        World::new("CREATE TABLE t (id bigint CHECK (id > 0 OR tableoid = 0), note text)");
     let slack = Slack::listen(&mut world);
     for words in [
         "AssumeRole",

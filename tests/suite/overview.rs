@@ -392,15 +392,19 @@ fn a_broken_schema_file_is_its_tables_problem_until_it_is_mended() {
 #[test]
 fn a_broken_constraint_is_named_without_its_row() {
     let world = feed(
-        "id bigint CONSTRAINT positive CHECK (id > 0), note text",
+        "id bigint CONSTRAINT positive CHECK (id > 0 OR tableoid = 0), note text CONSTRAINT short \
+         CHECK (length(note) < 9)",
         "",
     );
+    world.write("in/a", notes(&[(1, "private too")]));
+    world.load("").is_refused("bad-record").says("private");
     world.write("in/a", notes(&[(-1, "private")]));
     world.load("").fails(4, "warehouse").says("private");
     let runs = world.run("runs");
     assert!(
         !runs
             .says("breaks the constraint positive")
+            .says("breaks the CHECK short")
             .stdout
             .contains("private")
     );

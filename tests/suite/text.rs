@@ -135,7 +135,7 @@ fn what_is_unclear_is_refused_by_its_cause() {
             4,
             "line 1 begins with `1`, which looks like a value",
         ),
-        ("a.csv", b"\xff\xfei\0d\0", 4, "it is UTF-16"),
+        ("a.csv", b"\xff\xfe\0\0i\0\0\0", 4, "it is UTF-32"),
         (
             "a.csv",
             b"id,name\n1,\"open\n2,b\n",
@@ -229,7 +229,7 @@ fn what_is_unclear_is_refused_by_its_cause() {
         ),
         ("a", b"Obj\x01\x04", 4, "it is Avro"),
         ("a", b"ORC\x0a\x03\x00\x00", 4, "it is ORC"),
-        ("a.xlsx", b"PK\x03\x04", 4, "an Excel workbook"),
+        ("a.xlsx", b"PK\x03\x04", 4, "its ZIP is damaged"),
         (
             "README",
             b"Nothing to see\n",
@@ -282,7 +282,7 @@ fn what_the_schema_file_states_is_never_guessed() {
     load(&world, "a.csv", notes(&[(1, "a")]), "format: csv", "")
         .fails(4, "unreadable-file")
         .says("Parquet");
-    load(&world, "a.csv", "", "delimiter: ab", "")
+    load(&world, "a.csv", "", "quote: ab", "")
         .fails(2, "config")
         .says("`ab` is not one ASCII character");
 

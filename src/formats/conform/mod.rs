@@ -184,6 +184,18 @@ impl Fates<'_> {
             if matches!(note, ValueNote::Bad(_)) && treatment == Treatment::Refuse {
                 column.keep_bad_value(|| self.as_written(target.index, row));
             }
+            if treatment == Treatment::Refuse {
+                let own = |breach: &&Breach| {
+                    breach.column == target.index && breach.rows.contains(position.row)
+                };
+                column.breaches.extend(
+                    self.policy
+                        .breaches
+                        .iter()
+                        .find(own)
+                        .map(|breach| breach.reason.clone()),
+                );
+            }
             match &mut note {
                 ValueNote::Bad(reason)
                 | ValueNote::BadRow(reason)

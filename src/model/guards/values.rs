@@ -60,10 +60,11 @@ fn of_column(
     };
     let mut found = Vec::new();
 
-    if let Some(message) = said(
-        stats.bad.count,
-        &format!("cannot be loaded exactly as {ty}"),
-    ) {
+    let fault = match stats.breaches.is_empty() {
+        true => format!("cannot be loaded exactly as {ty}"),
+        false => format!("cannot be loaded: a row {}", text::some_of(&stats.breaches)),
+    };
+    if let Some(message) = said(stats.bad.count, &fault) {
         let refusal = Finding::refusal(Code::BadRecord, message, "Fix the data or the column.");
         found.push(
             refusal

@@ -28,6 +28,8 @@ pub struct ColumnRowStats {
     pub nulls: u64,
     /// Values that stop the load because they cannot be converted.
     pub bad: Cases,
+    /// What the warehouse holds against any of those, in words that quote no value.
+    pub breaches: BTreeSet<String>,
     /// Some of those as the files spell them, for trying settings on.
     pub bad_values: BTreeSet<String>,
     /// Values that stop the load because they are too long and may not be trimmed.
@@ -123,6 +125,7 @@ impl RowStats {
             let column = self.columns.entry(index).or_default();
             column.nulls += later.nulls;
             column.bad.merge(later.bad);
+            column.breaches.extend(later.breaches);
             later
                 .bad_values
                 .into_iter()

@@ -53,7 +53,8 @@ fn outcome(world: &World, id: &str) -> String {
 #[test]
 fn a_row_that_the_server_refuses_leaves_the_old_rows() {
     let world = world();
-    world.sql("ALTER TABLE t ADD CHECK (id <> 4)");
+    // Inspect cannot try a CHECK that reads a system column.
+    world.sql("ALTER TABLE t ADD CONSTRAINT t_id_check CHECK (id <> 4 OR tableoid = 0)");
     for flags in ["", "--key id"] {
         let report = world
             .run(&format!("{REPLACE} {flags}"))
@@ -73,13 +74,14 @@ fn a_row_that_the_server_refuses_leaves_the_old_rows() {
 fn a_refused_commit_is_a_rollback() {
     let world = world();
     world.sql(
-        "CREATE TABLE parent (id bigint PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (id) \
-         REFERENCES parent DEFERRABLE INITIALLY DEFERRED NOT VALID",
+        "CREATE TABLE parent (id bigint PRIMARY KEY); ALTER TABLE t ADD unsupplied int DEFAULT 7, \
+         ADD FOREIGN KEY (unsupplied) REFERENCES parent DEFERRABLE INITIALLY DEFERRED NOT VALID",
     );
     assert_eq!(
         world.run(REPLACE).fails(4, "warehouse").json()["outcome"],
         "rolled_back"
     );
+    world.sql("ALTER TABLE t DROP unsupplied");
     assert_eq!(world.table(), OLD);
 }
 

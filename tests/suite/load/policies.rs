@@ -146,7 +146,8 @@ fn a_nulled_value_keeps_its_row_and_its_original_but_a_key_is_never_nulled() {
 
 #[test]
 fn a_load_that_cannot_keep_its_rejects_does_not_commit_and_a_failed_one_leaves_none() {
-    let world = World::new("CREATE TABLE t (id smallint CHECK (id <> 2), note text)");
+    let world =
+        World::new("CREATE TABLE t (id smallint CHECK (id <> 2 OR tableoid = 0), note text)");
     world.write("a", notes(&[(1, "x"), (70_000, "x")]));
     world
         .load("--from a --bad-records reject --rejects-dir a/below")

@@ -235,9 +235,9 @@ fn warehouse_faults(site: Site, command: &str) {
         ("SIGKILL", trial.signal(Signal::KILL), false),
     ];
     for (nth, moment) in moments.iter().enumerate() {
-        // Each command begins the turns elsewhere. Inspect is much the same in all, and gets a
-        // third as many.
-        let turn = (nth + command.len()) % (faults.len() * if nth < writing { 3 } else { 1 });
+        // Each command begins the turns elsewhere, and most statements are in several commands.
+        // Inspect is much the same in all, and gets a third as many.
+        let turn = (nth + command.len()) % (faults.len() * if nth < writing { 6 } else { 2 });
         for (_, fault) in faults
             .iter()
             .enumerate()
