@@ -355,11 +355,12 @@ pub fn stream(
         .filter(|(index, _)| plan.file_stats[*index].group == group)
         .collect();
     let logical = plan.logical.clone();
-    let (cut, stage_group) = if plan.logical.route() == Route::Direct {
-        (Cut::All, None)
+    let cut = if logical.trims_on_the_way() {
+        Cut::All
     } else {
-        (Cut::Nothing, Some(group))
+        Cut::Nothing
     };
+    let stage_group = (logical.route() == Route::Staged).then_some(group);
     scan(&plan.opener, objects, job, move |split, emit| {
         let rules = &logical.rules;
         conformed(split, rules, cut, |mapping, conformed, passed| {

@@ -15,6 +15,7 @@ use super::rules::Rules;
 use super::undo::{Keeping, Undoing};
 use crate::model::error::Code;
 use crate::model::lengths::LongValue;
+use crate::model::load::mode::LoadKind;
 use crate::model::schema::table::SideEffect;
 
 /// The steps of a load, in their order.
@@ -321,6 +322,11 @@ impl LogicalPlan {
             Write::Undo(undoing) => Some(undoing),
             _ => None,
         }
+    }
+
+    /// For rows that the client streams. Nobody watches a diff being trimmed.
+    pub fn trims_on_the_way(&self) -> bool {
+        self.rules.kind == LoadKind::Diff || self.route() == Route::Direct
     }
 
     pub fn keys_have_nulls(&self) -> bool {

@@ -152,7 +152,11 @@ fn stage(writer: Writer) -> Vec<Task> {
     tasks.push(task(
         "Let the planner see what arrived",
         Action::Run,
-        sql!("ANALYZE {STAGE}", STAGE),
+        // A tenth of the usual sample tells it enough.
+        sql!(
+            "SET LOCAL default_statistics_target = 10;\nANALYZE {STAGE}",
+            STAGE
+        ),
     ));
     tasks
 }
@@ -175,6 +179,9 @@ pub fn shortened(text: &Fragment, limit: u32, unit: Unit) -> Fragment {
 
 fn trim(writer: Writer) -> Vec<Task> {
     let mut tasks = Vec::new();
+    if writer.plan.trims_on_the_way() {
+        return tasks;
+    }
     for (index, trim) in writer.plan.trims.iter().enumerate() {
         let name = writer.name(trim.column);
         let summary = &trim.summary;

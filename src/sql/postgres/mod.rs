@@ -148,8 +148,9 @@ SELECT WHERE set_config('enable_hashagg', (current_setting('server_version_num')
         )
     }
 
+    /// Compiling a comparison of many columns takes longer than it saves.
     fn hashing(&self) -> Option<&'static str> {
-        Some("SET LOCAL work_mem = '128MB'")
+        Some("SET LOCAL work_mem = '128MB'; SET LOCAL jit = off")
     }
 
     fn probes(&self, table: &Fragment) -> Vec<Probe> {

@@ -233,12 +233,25 @@ fn one_row_per_key(
     // Counting is far quicker than sorting, and most files repeat no key. The table of superseded
     // rows has to exist either way.
     if writer.plan.partial.is_empty() {
-        let repeated = sql!(
-            "SELECT count(*) FROM (SELECT 1 AS one FROM {stage} s GROUP BY {} HAVING count(*) > \
-             1) repeated",
-            writer.staged_list(&rules.key),
-            stage
-        );
+        let key = writer.staged_list(&rules.key);
+        let repeated = match rules.key[..] {
+            // Whole numbers alone are sorted faster than they are grouped.
+            [only]
+                if writer.column(only).ty.is_whole_number() && !writer.plan.keys_have_nulls() =>
+            {
+                sql!(
+                    "SELECT count(*) - count(DISTINCT {key}) FROM {stage} s",
+                    key,
+                    stage
+                )
+            }
+            _ => sql!(
+                "SELECT count(*) FROM (SELECT 1 AS one FROM {stage} s GROUP BY {key} HAVING \
+                 count(*) > 1) repeated",
+                key,
+                stage
+            ),
+        };
         let purpose = format!("No key ({}) is staged twice", rules.key_names().join(", "));
         tasks.insert(
             0,

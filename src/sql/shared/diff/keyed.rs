@@ -13,6 +13,11 @@ impl Comparer<'_> {
         let odd = self.writer.temporary("odd_keys");
         [
             self.create(
+                "Pair the staged rows with the table's",
+                self.writer.temporary("pairs"),
+                self.pairs(),
+            ),
+            self.create(
                 "Find the staged rows that are missing or changed",
                 self.differences(),
                 self.missing_or_changed(),
@@ -77,7 +82,25 @@ impl Comparer<'_> {
         )
     }
 
-    /// The first join leaves few rows for the second to look at closely.
+    /// The one pass over all of both sides. It lists the staged rows that need a closer look, and
+    /// counts the pairs, from which [`Self::odd_keys`] can tell whether there is anything to find.
+    fn pairs(self) -> Fragment {
+        let writer = self.writer;
+        sql!(
+            "SELECT CASE WHEN t.dunnage_stored IS NULL OR {} THEN s.{POSITION_COLUMN} END AS \
+             dunnage_suspect,
+  count(*) AS dunnage_pairs, count(CASE WHEN t.dunnage_in_scope THEN 1 END) AS dunnage_scoped
+FROM {} s LEFT JOIN {} t ON {}
+GROUP BY 1",
+            self.any_differs(),
+            writer.stage,
+            self.stored(),
+            writer.any_same_key("t"),
+            POSITION_COLUMN
+        )
+    }
+
+    /// A staged row is sound if any of the table's rows with its key has its values.
     fn missing_or_changed(self) -> Fragment {
         let writer = self.writer;
         let mark = |index: usize| match writer.plan.rules.key.contains(&index) {
@@ -93,12 +116,13 @@ impl Comparer<'_> {
     CASE WHEN t.dunnage_stored IS NULL THEN 'missing'{newer} ELSE 'changed' END::varchar(8) AS \
              {KIND},
     {marks} AS {MARKS},
-    row_number() OVER (PARTITION BY s.{POSITION_COLUMN} ORDER BY {preference}) AS dunnage_rank
-  FROM (SELECT s.* FROM {stage} s
-    LEFT JOIN {stored} t ON {same_key} AND NOT {differs}
-    WHERE t.dunnage_stored IS NULL) s
+    row_number() OVER (PARTITION BY s.{POSITION_COLUMN} ORDER BY {preference}) AS dunnage_rank,
+    min(CASE WHEN t.dunnage_stored IS NULL OR {differs} THEN 1 ELSE 0 END)
+      OVER (PARTITION BY s.{POSITION_COLUMN}) AS dunnage_unsound
+  FROM {stage} s JOIN {pairs} p ON p.dunnage_suspect = s.{POSITION_COLUMN}
   LEFT JOIN {stored} t ON {same_key}) d
-WHERE dunnage_rank = 1",
+WHERE dunnage_rank = 1 AND dunnage_unsound = 1",
+            pairs = writer.temporary("pairs"),
             newer = newer.unwrap_or_default(),
             marks = writer
                 .plan
@@ -149,22 +173,26 @@ WHERE t.dunnage_in_scope AND s.{POSITION_COLUMN} IS NULL",
             same_key,
             POSITION_COLUMN
         );
-        match self.comparing.scope {
-            Scope::NamedRows => repeated,
-            // Where the table has one row for each staged key that it has, both joins are spared.
-            Scope::Table => sql!(
-                "SELECT * FROM ({repeated}\nUNION {extra}) odd
-WHERE (SELECT count(*) FROM {}) + (SELECT count(*) FROM {} WHERE {KIND} = 'missing')
-  > (SELECT count(*) FROM {stage})",
-                writer.table(),
-                self.differences(),
-                repeated,
-                extra,
-                stage,
-                KIND
-            ),
-            _ => sql!("{repeated}\nUNION {extra}", repeated, extra),
+        let unless_even = |query: Fragment, pairs: &'static str, rows: Fragment| {
+            sql!(
+                "SELECT * FROM ({query}) odd
+WHERE (SELECT coalesce(sum({pairs}), 0) FROM {}) <> (SELECT count(*) FROM {rows})",
+                writer.temporary("pairs"),
+                query,
+                pairs,
+                rows
+            )
+        };
+        let repeated = unless_even(repeated, "dunnage_pairs", stage.clone());
+        if self.comparing.scope == Scope::NamedRows {
+            return repeated;
         }
+        let in_scope = sql!("{stored} t WHERE t.dunnage_in_scope", stored);
+        sql!(
+            "{repeated}\nUNION {}",
+            unless_even(extra, "dunnage_scoped", in_scope),
+            repeated
+        )
     }
 
     /// No file says which row of an extra key is right, so there only identical rows are repeats.

@@ -14,12 +14,7 @@ impl Comparer<'_> {
         let plan = writer.plan;
         let tally = writer.temporary("tally");
         let staged = |index: usize| (writer.staged(index), plan.with_nulls.contains(&index));
-        let stored = |index: usize| {
-            (
-                sql!("t.{}", writer.name(index)),
-                writer.column(index).nullable,
-            )
-        };
+        let stored = |index: usize| sql!("t.{}", writer.name(index));
         let is_tallied = |value: &dyn Fn(usize) -> (Fragment, bool)| {
             let same = |index: usize| {
                 let (value, may_be_null) = value(index);
@@ -39,19 +34,42 @@ impl Comparer<'_> {
 WHERE dunnage_rank > dunnage_held",
             writer.stage, is_tallied(&staged), tally, POSITION_COLUMN, KIND, MARKS
         );
-        let extra = sql!(
-            "SELECT *, 'extra'::varchar(8) AS {KIND} FROM (
+        let extra = |is_tallied: Fragment, only: Option<Fragment>| {
+            sql!(
+                "SELECT *, 'extra'::varchar(8) AS {KIND} FROM (
   SELECT t.*, y.dunnage_staged,
     row_number() OVER (PARTITION BY y.dunnage_row ORDER BY {}) AS dunnage_rank
-  FROM {} t JOIN {tally} y ON {}
-  WHERE t.dunnage_in_scope AND y.dunnage_scoped > y.dunnage_staged) d
+  FROM {} t JOIN {tally} y ON {is_tallied}{}) d
 WHERE dunnage_rank > dunnage_staged",
-            self.preference(),
-            self.stored(),
-            is_tallied(&stored),
-            tally,
-            KIND
-        );
+                self.preference(),
+                self.stored(),
+                where_all(only.into_iter().chain([sql!(
+                    "t.dunnage_in_scope AND y.dunnage_scoped > y.dunnage_staged"
+                )])),
+                is_tallied,
+                tally,
+                KIND
+            )
+        };
+        // Comparing NULLs is slow, and most rows have them only where the files do.
+        let has_nulls =
+            |index: usize| plan.with_nulls.contains(&index) && writer.column(index).nullable;
+        let seldom_null: Vec<Fragment> = plan
+            .identity()
+            .into_iter()
+            .filter(|&index| writer.column(index).nullable && !has_nulls(index))
+            .map(|index| sql!("{} IS NULL", stored(index)))
+            .collect();
+        let mut extras = vec![extra(
+            is_tallied(&|index| (stored(index), has_nulls(index))),
+            None,
+        )];
+        if !seldom_null.is_empty() {
+            extras.push(extra(
+                is_tallied(&|index| (stored(index), writer.column(index).nullable)),
+                Some(sql!("({})", seldom_null.joined(" OR "))),
+            ));
+        }
         [
             self.create(
                 "Find the rows that one side has more often",
@@ -66,7 +84,7 @@ WHERE dunnage_rank > dunnage_staged",
             self.create(
                 "Find the table's rows that are too many",
                 self.surplus(),
-                extra,
+                extras.joined("\nUNION ALL\n"),
             ),
         ]
         .concat()
