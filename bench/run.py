@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psycopg
 from console import Console
+from exploring import explore
 from measure import HERE, HOME, TARGET, Run, at_least, at_most, dunnage, lake, peer, process, race, same, times
 from relay import Relay
 from way_back import compare_and_keep
@@ -207,7 +208,7 @@ def scale() -> None:
     compare("a gap's file among 1,000 and 10,000 local files", lambda size: find_file(1_000 * size), 3)
 
 
-PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (profile, load, diff, gaps, s3, search, console, scale)}
+PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (profile, explore, load, diff, gaps, s3, search, console, scale)}
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or list(PARTS)

@@ -55,10 +55,13 @@ def diffs(table: Feedback) -> None:
     times("diff, 1M rows", runs)
     for name in list(runs)[1:]:
         at_most(f"{name}, of the load's time", runs[name].seconds / runs["load"].seconds, 2, "×")
+        at_most("memory", runs[name].megabytes, 300, " MB")
 
     larger = lake("feedback", 8, ROWS_EACH)
     table.fill(folder=larger)
-    times("diff, 4M rows", {"by key": table.run("diff", "--key", "id", folder=larger)})
+    run = table.run("diff", "--key", "id", folder=larger)
+    times("diff, 4M rows", {"by key": run})
+    at_most("memory", run.megabytes, 300, " MB")
 
 
 def keeping(table: Feedback) -> None:
@@ -71,7 +74,7 @@ def keeping(table: Feedback) -> None:
         return table.run("load", "--yes", *flags)
 
     def measure(title: str, load: Callable[..., Run], *flags: str) -> None:
-        runs = race({"plain": lambda: load(*flags), "keeping": lambda: load(*flags, *keep)}, 3)
+        runs = race({"plain": lambda: load(*flags), "keeping": lambda: load(*flags, *keep)}, 1)
         megabytes = table.number(KEPT_BYTES) / 1e6
         latest = dunnage("history").answer["loads"][0]["load_id"]
         times(f"{title}, 1M rows, {megabytes:.0f} MB kept", runs | {"undo": dunnage("undo", latest, "--yes")})

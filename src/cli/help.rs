@@ -6,14 +6,22 @@ use clap_complete::Shell;
 use super::args::Arguments;
 
 /// A command's help shows the lines that use it, and the first help shows the first of each.
-const EXAMPLES: [&str; 47] = [
+const EXAMPLES: &[&str] = &[
     "demo",
     "demo --dir sandbox --no-console",
     "ls s3://my-bucket/customer_feedback/",
     "tables customer_feedback",
     "profile s3://my-bucket/customer_feedback/ --table customer_feedback",
     "profile exports/ --unit bytes --sample 20",
+    "profile s3://my-bucket/orders/ --stats",
+    "rows s3://my-bucket/orders/ --where id=1042",
+    "rows s3://my-bucket/orders/ --date yesterday --where 'amount>100' --columns id,amount --csv",
+    "compare 2024-02-28 2024-02-29 --from s3://my-bucket/orders/",
+    "compare exports/monday/ exports/tuesday/ --json",
+    "baseline --all --until yesterday",
+    "baseline orders --until 2024-02-29 --yes",
     "load customer_feedback --date yesterday",
+    "load orders --date 2024-02-01..2024-02-29 --each day --yes",
     "load customer_feedback --date yesterday --dry-run",
     "load orders --from s3://my-bucket/orders/ --mode merge --key id --yes",
     "load orders --from orders.csv --create --bad-records reject",
@@ -49,6 +57,7 @@ const EXAMPLES: [&str; 47] = [
     "ddl s3://my-bucket/orders/ --yaml > schemas/orders.yaml",
     "ddl --external lake --schema raw --out schemas",
     "init",
+    "init --from s3://my-bucket/",
     "init --warehouse postgresql://loader@warehouse.example:5439/analytics",
     "doctor --env prod",
     "completions bash > ~/.local/share/bash-completion/completions/dunnage",

@@ -4,11 +4,13 @@ use std::num::NonZero;
 
 use serde_json::json;
 
+use super::args::{BaselineArgs, Each};
 use super::args::{
     GuardingArgs, LoadArgs, PolicyArgs, RepairArgs, ReplayArgs, RestoreArgs, RetryArgs,
     SelectingArgs, UndoArgs, WritingArgs,
 };
 use super::steps::write;
+use super::steps::{ask, has_terminal, is_yes};
 use super::{Exit, Invocation};
 use crate::context::Context;
 use crate::model::error::{Code, Error, Result};
@@ -33,6 +35,7 @@ pub async fn run(
         all: _,
         jobs,
         create,
+        each,
         selecting,
         measure,
         reload,
@@ -45,14 +48,90 @@ pub async fn run(
         ..selecting.load(writing.policies())
     });
     let request_for = |table: TableRef| writing.request(table, operation.clone());
-    if let Some(table) = table.clone().filter(|_| others.is_empty()) {
+    if let Some(table) = table
+        .clone()
+        .filter(|_| others.is_empty() && each.is_none())
+    {
         return write(invocation, request_for(table)).await;
     }
-    let plan = || match table {
-        Some(table) => Ok(vec![Ok(request_for(table))]),
-        None => batch::every_table(&invocation.context, request_for),
+    let plan = || {
+        let planned = match table {
+            Some(table) => vec![Ok(request_for(table))],
+            None => batch::every_table(&invocation.context, request_for)?,
+        };
+        match each {
+            Some(Each::Day) => batch::day_by_day(&invocation.context, planned),
+            None => Ok(vec![planned]),
+        }
     };
     several(invocation, others, jobs, &writing.guarding, plan).await
+}
+
+pub async fn baseline(invocation: &Invocation, arguments: BaselineArgs) -> Result<Exit> {
+    let BaselineArgs {
+        table,
+        all: _,
+        until,
+        from,
+        mut guarding,
+    } = arguments;
+    let operation = Operation::Baseline {
+        locations: from,
+        until,
+    };
+    if let Some(table) = table {
+        return write(invocation, guarding.request(table, operation)).await;
+    }
+    let Invocation {
+        context,
+        job,
+        output,
+        ..
+    } = invocation;
+    let plan = |guarding: &GuardingArgs| {
+        Ok(vec![batch::every_table(context, |table| {
+            guarding.request(table, operation.clone())
+        })?])
+    };
+    let at_once = NonZero::<usize>::MIN.saturating_add(3);
+    if !guarding.yes && !guarding.dry_run && has_terminal() {
+        let previews = plan(&GuardingArgs {
+            dry_run: true,
+            ..guarding.clone()
+        })?;
+        output.aside(&super::nightly::text(
+            &batch::run(
+                std::slice::from_ref(context),
+                previews,
+                at_once,
+                true,
+                job,
+                |_| {},
+            )
+            .await?,
+        ));
+        let protected = context
+            .settings
+            .env
+            .as_ref()
+            .filter(|_| context.settings.protected);
+        guarding.yes = match protected {
+            Some(env) => ask(
+                invocation,
+                &format!("{env} is protected. Type {env} to go on: "),
+            )
+            .await
+            .is_some_and(|typed| typed.trim() == env),
+            None => is_yes(ask(invocation, "Record these files as loaded? [y/N] ").await),
+        };
+        if !guarding.yes {
+            return Err(Error::new(Code::Interrupted, "nothing was recorded"));
+        }
+    }
+    several(invocation, Vec::new(), at_once, &guarding, || {
+        plan(&guarding)
+    })
+    .await
 }
 
 async fn several(
@@ -60,7 +139,7 @@ async fn several(
     others: Vec<Context>,
     jobs: NonZero<usize>,
     guarding: &GuardingArgs,
-    plan: impl FnOnce() -> Result<Vec<PlannedLoad>>,
+    plan: impl FnOnce() -> Result<Vec<Vec<PlannedLoad>>>,
 ) -> Result<Exit> {
     if !guarding.yes && !guarding.dry_run {
         return Err(Error::new(
@@ -73,7 +152,15 @@ async fn several(
         .into_iter()
         .chain(others)
         .collect();
-    let reports = batch::run(&contexts, plan()?, jobs, guarding.dry_run, &invocation.job).await?;
+    let reports = batch::run(
+        &contexts,
+        plan()?,
+        jobs,
+        guarding.dry_run,
+        &invocation.job,
+        |_| {},
+    )
+    .await?;
     Ok(super::nightly::conclude(&invocation.output, &reports))
 }
 
@@ -93,7 +180,12 @@ pub async fn replay(invocation: &Invocation, arguments: ReplayArgs) -> Result<Ex
     if let Some(table) = table {
         return write(invocation, request_for(table)).await;
     }
-    let plan = || batch::every_sequence(&invocation.context, request_for);
+    let plan = || {
+        Ok(vec![batch::every_sequence(
+            &invocation.context,
+            request_for,
+        )?])
+    };
     several(invocation, Vec::new(), jobs, &writing.guarding, plan).await
 }
 

@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod compare;
 mod console;
 mod ddl;
 mod diff;
@@ -9,17 +10,20 @@ mod doctor;
 mod gaps;
 mod help;
 mod history;
+mod init;
 mod load;
 mod ls;
 mod nightly;
 mod output;
 mod profile;
 mod progress;
+mod rows;
 mod runs;
 mod schema;
 mod steps;
 mod tables;
 
+use self::args::InitArgs;
 use clap::FromArgMatches;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -91,6 +95,7 @@ pub async fn run() -> Exit {
                 | Command::Repair(_)
                 | Command::Undo(_)
                 | Command::Retry(_)
+                | Command::Baseline(_)
         )
     );
     let running = async {
@@ -202,8 +207,12 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         Some(Command::Check(arguments)) => {
             return check::run(arguments, overrides, &job, &output).await;
         }
-        Some(Command::Init { editor_schemas }) => {
-            return init(&overrides, editor_schemas, &output).await;
+        Some(Command::Init(InitArgs {
+            from: None,
+            editor_schemas,
+            ..
+        })) => {
+            return init::start(&overrides, editor_schemas, &output).await;
         }
         Some(Command::Completions { shell }) => {
             output.script(&help::completions(shell));
@@ -225,13 +234,15 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         output,
     };
     match command {
-        None
-        | Some(
-            Command::Demo(_)
-            | Command::Check(_)
-            | Command::Init { .. }
-            | Command::Completions { .. },
-        ) => console::open(&invocation, source, look).await,
+        None | Some(Command::Demo(_) | Command::Check(_) | Command::Completions { .. }) => {
+            console::open(&invocation, source, look).await
+        }
+        Some(Command::Init(InitArgs {
+            from, yes, dry_run, ..
+        })) => init::adopt(&invocation, &from.unwrap_or_default(), yes, dry_run).await,
+        Some(Command::Rows(arguments)) => rows::run(&invocation, arguments).await,
+        Some(Command::Compare(arguments)) => compare::run(&invocation, arguments).await,
+        Some(Command::Baseline(arguments)) => load::baseline(&invocation, arguments).await,
         Some(Command::Schema(arguments)) => schema::run(&invocation, arguments).await,
         Some(Command::Ls(arguments)) => ls::run(&invocation, arguments).await,
         Some(Command::Tables(arguments)) => tables::run(&invocation, arguments).await,
@@ -263,18 +274,4 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         Some(Command::Handover(arguments)) => runs::handover(&invocation, arguments).await,
         Some(Command::History(arguments)) => history::run(&invocation, arguments).await,
     }
-}
-
-async fn init(flags: &Overrides, only_schemas: bool, output: &Output) -> Result<Exit> {
-    let written = crate::ops::init::init(flags, only_schemas).await?;
-    output.report(&serde_json::json!({ "files": written }), || {
-        let next = "\nNext: check dunnage.yaml, run `dunnage doctor`, and describe a feed with\n  \
-             dunnage ddl s3://BUCKET/FEED/ --yaml > schemas/FEED.yaml\n";
-        written
-            .iter()
-            .map(|path| format!("Wrote {}\n", path.display()))
-            .collect::<String>()
-            + if only_schemas { "" } else { next }
-    });
-    Ok(Exit::Done)
 }

@@ -5,7 +5,9 @@ use serde_json::json;
 use super::Exit;
 use super::output::{Output, columns, finding, indented};
 use crate::model::error::{Finding, Severity};
+use crate::model::load::mode::LoadKind;
 use crate::model::text::{count, plural, visible};
+use crate::ops::load::batch;
 use crate::ops::load::{LoadReport, Outcome};
 
 pub fn conclude(output: &Output, reports: &[LoadReport]) -> Exit {
@@ -20,11 +22,21 @@ pub fn conclude(output: &Output, reports: &[LoadReport]) -> Exit {
         .unwrap_or(Exit::Done)
 }
 
-fn text(reports: &[LoadReport]) -> String {
+pub fn text(reports: &[LoadReport]) -> String {
     let several_envs = reports.iter().any(|report| report.env != reports[0].env);
-    let label = |report: &LoadReport| match report.env.as_ref().filter(|_| several_envs) {
-        Some(env) => format!("{} ({env})", report.table),
-        None => report.table.clone(),
+    let label = |report: &LoadReport| {
+        let env = report
+            .env
+            .as_ref()
+            .filter(|_| several_envs)
+            .map(|env| format!(" ({env})"));
+        let day = report.day.map(|day| format!(" {day}"));
+        format!(
+            "{}{}{}",
+            report.table,
+            env.unwrap_or_default(),
+            day.unwrap_or_default()
+        )
     };
     let mut text = String::new();
     for report in reports {
@@ -66,18 +78,38 @@ fn text(reports: &[LoadReport]) -> String {
             count(trimmed),
         ]
     });
-    text += &columns(
-        [
-            "table",
-            "outcome",
-            ">read",
-            ">loaded",
-            ">rejected",
-            ">skipped",
-            ">trimmed",
-        ],
-        rows,
-    );
+    text += &match reports
+        .iter()
+        .any(|report| report.mode == Some(LoadKind::Baseline))
+    {
+        true => columns(
+            ["table", "outcome", ">files", "id"],
+            reports.iter().map(|report| {
+                let id = report
+                    .load_id
+                    .as_ref()
+                    .filter(|_| report.outcome == Outcome::Committed);
+                [
+                    label(report),
+                    report.outcome.label().into(),
+                    count(report.files),
+                    id.map(ToString::to_string).unwrap_or_default(),
+                ]
+            }),
+        ),
+        false => columns(
+            [
+                "table",
+                "outcome",
+                ">read",
+                ">loaded",
+                ">rejected",
+                ">skipped",
+                ">trimmed",
+            ],
+            rows,
+        ),
+    };
     let with = |outcome: Outcome| {
         reports
             .iter()
@@ -99,9 +131,15 @@ fn text(reports: &[LoadReport]) -> String {
         .filter(|(loads, _)| *loads > 0)
         .map(|(loads, word)| format!("{loads} {word}"))
         .collect();
-    format!(
-        "{text}\nOf {}, {}.\n",
+    text += &format!(
+        "\nOf {}, {}.\n",
         plural(reports.len(), "load"),
         shares.join(", ")
-    )
+    );
+    text.extend(
+        batch::out_of_order(reports)
+            .into_iter()
+            .map(|warning| format!("! {warning}\n")),
+    );
+    text
 }

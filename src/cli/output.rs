@@ -50,6 +50,18 @@ impl Output {
         self.note_delivery(written);
     }
 
+    /// Part of a result that is too large to hold. Returns whether anyone is still reading.
+    pub fn stream(&self, text: &str) -> bool {
+        self.meter.clear();
+        let mut stdout = io::stdout().lock();
+        let written = stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush());
+        let is_read = written.is_ok();
+        self.note_delivery(written);
+        is_read
+    }
+
     fn note_delivery(&self, written: io::Result<()>) {
         if let Some(cause) = written
             .err()

@@ -1,5 +1,7 @@
 //! `dunnage profile`
 
+use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::args::ProfileArgs;
@@ -9,6 +11,7 @@ use crate::model::collisions::Collisions;
 use crate::model::error::Result;
 use crate::model::lengths::{Lengths, Unit};
 use crate::model::text::{around_cut, bar, count, fit, plural, visible};
+use crate::ops::explore::values::{self, ColumnSummary, Origin, Scalar, Summary};
 use crate::ops::profile::{self, ColumnProfile, CompareWith, Profile, ProfileRequest, choices};
 
 const BUCKETS: usize = 8;
@@ -20,6 +23,7 @@ pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit
         source,
         table,
         unit,
+        stats,
         sample,
         exclude,
     } = arguments;
@@ -27,15 +31,17 @@ pub async fn run(invocation: &Invocation, arguments: ProfileArgs) -> Result<Exit
         sources: vec![source],
         unit,
         is_interactive: false,
+        with_values: stats,
         against: table.map_or(CompareWith::Nothing, CompareWith::Table),
         sample: sample.map(Into::into),
         exclusions: exclude,
     };
     let profile = profile::profile(&invocation.context, &request, &invocation.job, |_| {}).await?;
     let unit = unit.unwrap_or(profile.unit());
-    invocation
-        .output
-        .report(&as_json(&profile, unit), || text(&profile, unit));
+    invocation.output.report(
+        &with_values(as_json(&profile, unit), profile.values.as_deref()),
+        || text(&profile, unit),
+    );
     Ok(Exit::found_if(
         profile.columns.iter().any(|column| column.over(unit) > 0),
     ))
@@ -87,6 +93,115 @@ fn as_json(profile: &Profile, unit: Unit) -> Value {
         object["rows_over_limit"] = profile.rows_over_limit().into();
     }
     object
+}
+
+/// The report, whose numbers from the data keep every digit.
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    rest: Value,
+    columns: Vec<ReportedColumn>,
+}
+
+#[derive(Serialize)]
+struct ReportedColumn {
+    #[serde(flatten)]
+    lengths: Value,
+    #[serde(flatten)]
+    values: Option<ReportedValues>,
+}
+
+#[derive(Serialize)]
+struct ReportedValues {
+    min: Option<Box<RawValue>>,
+    max: Option<Box<RawValue>>,
+    distinct: u64,
+    /// Otherwise `distinct` is an estimate, and the counts of `top` may be too low.
+    exact: bool,
+    top: Vec<TopValue>,
+}
+
+#[derive(Serialize)]
+struct TopValue {
+    value: Option<Box<RawValue>>,
+    count: u64,
+}
+
+fn reported(column: &ColumnSummary) -> ReportedValues {
+    let raw = |value: &Scalar| RawValue::from_string(value.json()).ok();
+    let end = |nth: usize| raw(&column.spread().ends.as_ref()?[nth]);
+    let top = column
+        .frequencies
+        .ranked()
+        .into_iter()
+        .take(values::TOP_VALUES);
+    ReportedValues {
+        min: end(0),
+        max: end(1),
+        distinct: column.distinct(),
+        exact: column.frequencies.is_exact(),
+        top: top
+            .map(|(value, count)| TopValue {
+                value: raw(value),
+                count,
+            })
+            .collect(),
+    }
+}
+
+fn with_values(mut rest: Value, summary: Option<&Summary>) -> Report {
+    let of_files = rest
+        .as_object_mut()
+        .and_then(|rest| rest.shift_remove("columns"));
+    let mut columns: Vec<Value> = of_files
+        .and_then(|columns| serde_json::from_value(columns).ok())
+        .unwrap_or_default();
+    if let Some(summary) = summary {
+        let others = summary
+            .columns
+            .iter()
+            .filter(|column| column.origin != Origin::File);
+        columns.extend(others.map(|column| json!({
+            "name": column.name, "type": column.type_name(), "nulls": column.nulls(summary.rows),
+            "partition": column.origin == Origin::Folder,
+        })));
+    }
+    let column = |lengths: Value| ReportedColumn {
+        values: summary
+            .and_then(|summary| summary.column(lengths["name"].as_str()?))
+            .map(reported),
+        lengths,
+    };
+    Report {
+        rest,
+        columns: columns.into_iter().map(column).collect(),
+    }
+}
+
+fn values_table(summary: &Summary) -> String {
+    let row = |column: &ColumnSummary| {
+        let [lowest, highest] = values::ends(column).map(|end| fit(&end, 27));
+        [
+            column.name.clone(),
+            values::distinct(column),
+            lowest,
+            highest,
+            values::commonest(column, 3),
+        ]
+    };
+    let table = columns(
+        ["column", ">distinct", "lowest", "highest", "commonest"],
+        summary.columns.iter().map(row),
+    );
+    let caveat = values::caveats(summary)
+        .pop()
+        .filter(|_| summary.is_cut_short);
+    format!(
+        "\n{table}{}",
+        caveat
+            .map(|caveat| format!("! {caveat}\n"))
+            .unwrap_or_default()
+    )
 }
 
 /// Where nothing is trimmed, nothing collides.
@@ -160,13 +275,14 @@ fn text(profile: &Profile, unit: Unit) -> String {
             .iter()
             .map(|caveat| format!("! {}\n", visible(caveat))),
     );
+    text.extend(profile.values.as_deref().map(values_table));
     // When something overflows, that is the news; otherwise every text column is.
     let any_over = profile.columns.iter().any(|column| column.over(unit) > 0);
     for column in profile.columns.iter().filter(|column| column.present > 0) {
         let Some(lengths) = &column.text else {
             continue;
         };
-        if !any_over || column.over(unit) > 0 {
+        if (!any_over && profile.values.is_none()) || column.over(unit) > 0 {
             text += &format!(
                 "\n{}\n{}",
                 visible(&column.name),

@@ -16,9 +16,7 @@ use crate::ops::load::{
 
 pub async fn write(invocation: &Invocation, request: LoadRequest) -> Result<Exit> {
     let run = request.run;
-    if run == RunMode::Stepwise
-        && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal())
-    {
+    if run == RunMode::Stepwise && !has_terminal() {
         return Err(Error::new(
             Code::NoTerminal,
             "there is no terminal to ask before each step",
@@ -131,11 +129,15 @@ async fn confirmed(invocation: &Invocation, report: &LoadReport, step: &StepRepo
     is_yes(ask(invocation, &format!("Publish to {}? [y/N] ", report.table)).await)
 }
 
-fn is_yes(answer: Option<String>) -> bool {
+pub fn has_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+pub fn is_yes(answer: Option<String>) -> bool {
     answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
-async fn ask(invocation: &Invocation, question: &str) -> Option<String> {
+pub async fn ask(invocation: &Invocation, question: &str) -> Option<String> {
     // Whatever was typed ahead during the last step was not an answer to this question.
     _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
     _ = write!(std::io::stderr(), "{}", visible(question));

@@ -175,8 +175,8 @@ impl ConfigPath {
 pub struct Settings {
     pub env: Option<String>,
     pub environments: Vec<String>,
-    /// Those flags that hold for any environment.
-    shared: Overrides,
+    /// As the command line gave them.
+    pub overrides: Overrides,
     pub warehouse: Option<String>,
     /// Whether `warehouse` came from the command line, and so has to be given again next time.
     pub warehouse_is_flag: bool,
@@ -223,7 +223,7 @@ impl Settings {
     pub fn switched_to(&self, env: String) -> Result<Self> {
         Self::resolve(Overrides {
             env: Some(env),
-            ..self.shared.clone()
+            ..self.overrides.shared()
         })
     }
 
@@ -274,7 +274,7 @@ impl Settings {
         }
 
         tracing::debug!(config = ?path, env, "read the configuration");
-        let shared = overrides.shared();
+        let given = overrides.clone();
         let flags = overrides.flags(&here);
         aws.profile = overrides.aws_profile.or(aws.profile);
         aws.region = overrides.region.or(aws.region);
@@ -289,7 +289,7 @@ impl Settings {
         Ok(Self {
             env,
             environments,
-            shared,
+            overrides: given,
             has_config: found.is_some(),
             is_sandbox: overrides.is_sandbox,
             warehouse_is_flag: overrides.warehouse.is_some(),

@@ -156,6 +156,16 @@ fn read_spec(
     if TableSpec::format_settings(Some(&spec)).changes.is_some() {
         spec.mode.get_or_insert(Mode::Merge);
     }
+    if spec.snapshots {
+        spec.mode.get_or_insert(Mode::Replace);
+        if spec.dated.is_none() {
+            return Err(Error::new(
+                Code::Config,
+                format!("{file}: `snapshots` needs `dated`, to tell which is the newest"),
+            )
+            .hint("Add a pattern such as `dated: dt=%Y-%m-%d/`."));
+        }
+    }
     check_format(&spec).map(|()| spec)
 }
 

@@ -244,10 +244,11 @@ impl Sandbox {
             std::thread::available_parallelism().unwrap_or(std::num::NonZero::<usize>::MIN);
         batch::run(
             &[context],
-            night.collect::<Result<_>>()?,
+            vec![night.collect::<Result<_>>()?],
             at_once,
             false,
             &quiet,
+            |_| {},
         )
         .await?;
         session.execute("ANALYZE").await.map(drop)

@@ -2,6 +2,7 @@
 
 pub mod conform;
 pub mod detect;
+pub mod explore;
 pub mod measure;
 pub mod parquet;
 pub mod reader;

@@ -174,6 +174,23 @@ pub trait FileReader: Send + Sync {
     /// Hands `each` the split's rows in order, in batches of about [`BATCH_ROWS`].
     fn read(&self, request: ReadRequest, each: &mut BatchSink) -> Result<()>;
 
+    /// As `read`, but it may leave out rows before the split's `row`th, counted from 0. `each` is
+    /// told
+    /// how many it has left out.
+    fn read_near(
+        &self,
+        request: ReadRequest,
+        _row: u64,
+        each: &mut dyn FnMut(Batch, u64) -> Result<bool>,
+    ) -> Result<()> {
+        self.read(request, &mut |batch| each(batch, 0))
+    }
+
+    /// Whether reading a few columns is much cheaper than reading all.
+    fn is_columnar(&self) -> bool {
+        false
+    }
+
     fn statistics(&self, _split: usize, _column: usize) -> ColumnStats {
         ColumnStats::default()
     }

@@ -328,6 +328,10 @@ impl FileReader for Renamed {
         })
     }
 
+    fn is_columnar(&self) -> bool {
+        self.file.is_columnar()
+    }
+
     fn statistics(&self, split: usize, column: usize) -> ColumnStats {
         self.own(column)
             .map(|own| self.file.statistics(split, own))

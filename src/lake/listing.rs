@@ -63,6 +63,7 @@ impl Lake {
                 .push(Error::new(Code::UnclearFiles, message).hint(hint));
         }
         listing.forget_kept_promises(sources, selection);
+        listing.keep_newest_snapshot(sources, selection);
         let first = sources.first().map(|source| source.location().as_str());
         tracing::debug!(
             first,
@@ -170,6 +171,25 @@ impl Listing {
             reason,
         }));
         files
+    }
+
+    /// What is wrong with a newer snapshot that has no data yet stays on record.
+    fn keep_newest_snapshot(&mut self, sources: &[ListEntry], selection: &Selection) {
+        let sources: Vec<&Location> = sources.iter().map(ListEntry::location).collect();
+        let start = |file: &Location| selection.snapshot_of(file, &sources);
+        let Some(newest) = self
+            .objects
+            .iter()
+            .filter_map(|object| start(&object.location))
+            .max()
+        else {
+            return;
+        };
+        let is_older = |file: &Location| start(file).is_some_and(|start| start < newest);
+        self.objects.retain(|object| !is_older(&object.location));
+        self.skipped.retain(|skipped| !is_older(&skipped.location));
+        self.promised.retain(|promised| !is_older(&promised.file));
+        self.skip("in no snapshot's folder", |file| start(file).is_none());
     }
 
     fn forget_kept_promises(&mut self, sources: &[ListEntry], selection: &Selection) {

@@ -87,7 +87,7 @@ fn json_object(columns: &[String], row: &Cells) -> String {
 }
 
 impl ExportFormat {
-    fn line<'a>(self, values: impl Iterator<Item = Option<&'a str>>) -> String {
+    pub fn line<'a>(self, values: impl Iterator<Item = Option<&'a str>>) -> String {
         match self {
             Self::Markdown => format!(
                 "| {} |\n",

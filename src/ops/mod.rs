@@ -1,13 +1,16 @@
 //! One module for each job. An operation takes a request and a [`Job`], and returns a report that
 //! both faces render. Nothing here prints, prompts or asks which warehouse it has.
 
+pub mod adopt;
 pub mod alter_script;
 pub mod check;
 mod columns;
 pub mod ddl;
 pub mod doctor;
+pub mod explore;
 pub mod export;
 pub mod failed_copies;
+mod feeds;
 pub mod gap_decisions;
 pub mod gaps;
 pub mod handover;

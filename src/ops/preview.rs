@@ -3,7 +3,7 @@
 use super::ls::nothing_in;
 use super::profile::spec_fed_by;
 use crate::context::{Context, Job};
-use crate::formats::reader::{Batch, Fetch, FileReader, ReadLimit, ReadRequest};
+use crate::formats::reader::{Batch, FileReader, ReadLimit};
 use crate::formats::value::Value;
 use crate::lake::ListEntry;
 use crate::model::error::{Error, Result};
@@ -11,11 +11,14 @@ use crate::model::schema::source_type::SourceColumn;
 use crate::model::schema::table::Sample;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::source::sample::each_row;
 
 pub use crate::formats::reader::Storage;
 
 /// The records of text from which its columns and their types are shown.
 const RECORDS_SAMPLED: usize = 1_000;
+
+const PAGE_ROWS: u64 = 1_000;
 
 /// One file's columns, its storage and its first rows.
 #[derive(Debug, Clone)]
@@ -26,23 +29,65 @@ pub struct Preview {
     /// Not known for text that was not read to its end.
     pub rows: Option<u64>,
     pub sample: Sample,
+    /// The rows of the file that come before `sample`.
+    pub skipped: u64,
 }
 
-pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Preview> {
+/// Which rows of a file are shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Portion {
+    /// A few, for which little has to be fetched.
+    Start,
+    /// Those that follow this many.
+    After(u64),
+    /// Those that end with this row, or with the last.
+    UpTo(u64),
+}
+
+pub async fn preview(
+    context: &Context,
+    file: &Location,
+    portion: Portion,
+    job: &Job,
+) -> Result<Preview> {
+    let limit = if portion == Portion::Start {
+        ReadLimit::Sample(RECORDS_SAMPLED)
+    } else {
+        ReadLimit::Whole
+    };
     let ListEntry::Object(object) = context.resolve(file.as_str(), job).await? else {
         return Err(nothing_in(file));
     };
     let opener = context.opener(spec_fed_by(context, file, job).await.as_ref());
     let fetch = opener.fetcher(&object, &job.cancel);
     let file = job
-        .unless_cancelled(opener.open(object.clone(), ReadLimit::Sample(RECORDS_SAMPLED), job))
+        .unless_cancelled(opener.open(object.clone(), limit, job))
         .await?;
     let reading = tokio::task::spawn_blocking(move || {
-        let rows = file
+        let rows: Option<u64> = file
             .is_counted()
             .then(|| file.splits().iter().map(|split| split.rows).sum());
-        let sample = first_rows(file.as_ref(), &fetch)?;
+        let wanted = match portion {
+            Portion::Start => 0..Sample::ROWS as u64,
+            Portion::After(rows) => rows..rows + PAGE_ROWS,
+            Portion::UpTo(row) => {
+                let end = row.min(rows.unwrap_or(0));
+                end.saturating_sub(PAGE_ROWS)..end
+            }
+        };
+        let mut sample = Sample {
+            columns: file
+                .columns()
+                .iter()
+                .map(|column| column.name.clone())
+                .collect(),
+            rows: Vec::new(),
+        };
+        each_row(file.as_ref(), &fetch, wanted.clone(), |batch, row| {
+            sample.rows.push(cells(batch, file.columns(), row))
+        })?;
         Ok(Preview {
+            skipped: wanted.start,
             object,
             columns: file.columns().to_vec(),
             storage: file.storage(),
@@ -51,32 +96,6 @@ pub async fn preview(context: &Context, file: &Location, job: &Job) -> Result<Pr
         })
     });
     reading.await.map_err(Error::internal)?
-}
-
-fn first_rows(file: &dyn FileReader, fetch: &Fetch) -> Result<Sample> {
-    let columns = file.columns();
-    let all: Vec<usize> = (0..columns.len()).collect();
-    let mut rows = Vec::new();
-    for split in 0..file.splits().len() {
-        if rows.len() >= Sample::ROWS {
-            break;
-        }
-        let request = ReadRequest {
-            fetch: fetch.clone(),
-            split,
-            columns: &all,
-            limit: ReadLimit::Sample(Sample::ROWS),
-        };
-        file.read(request, &mut |batch| {
-            let wanted = batch.values.num_rows().min(Sample::ROWS - rows.len());
-            rows.extend((0..wanted).map(|row| cells(&batch, columns, row)));
-            Ok(rows.len() < Sample::ROWS)
-        })?;
-    }
-    Ok(Sample {
-        columns: columns.iter().map(|column| column.name.clone()).collect(),
-        rows,
-    })
 }
 
 /// A record that could not be taken apart has one cell, which says why.

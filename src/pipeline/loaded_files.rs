@@ -11,6 +11,7 @@ use crate::lake::ListEntry;
 use crate::model::error::{Error, Finding, Result};
 use crate::model::guards::state;
 use crate::model::load::ledger::LoadHistory;
+use crate::model::load::mode::LoadKind;
 use crate::model::load::rewrites::{Earlier, FileRows, Incoming};
 use crate::model::load::rules::Rules;
 use crate::model::source::location::Location;
@@ -29,6 +30,8 @@ pub struct LoadedFiles {
     pub new_files: Vec<SourceFile>,
     pub refusals: Vec<Finding>,
     pub table_is_empty: bool,
+    /// Only a person's word says that the table lacks the new files' rows, and no key would notice.
+    pub rests_on_baseline: bool,
     /// For an append without a key, the loaded files that the listing accounts for.
     pub earlier: Earlier,
     /// And those that lie where it did not look, newest first.
@@ -42,7 +45,7 @@ pub async fn consult(
     snapshot: &Snapshot,
     reload: bool,
 ) -> Result<LoadedFiles> {
-    let watches_rewrites = rules.key.is_empty() && !reload;
+    let watches_rewrites = rules.key.is_empty() && !reload && rules.kind != LoadKind::Baseline;
     let locations: Vec<&Location> = snapshot.objects().map(|object| &object.location).collect();
     let of_interest = Some(locations.as_slice()).filter(|_| !watches_rewrites);
     let mut table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
@@ -59,6 +62,7 @@ pub async fn consult(
         new_files,
         refusals,
         table_is_empty,
+        rests_on_baseline: history.rests_on_baseline && watches_rewrites && !table_is_empty,
         earlier: Earlier::default(),
         elsewhere: Vec::new(),
     };

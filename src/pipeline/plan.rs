@@ -115,7 +115,7 @@ impl Plan {
         !self.files.is_empty()
             || self.logical.delete != Delete::Nothing
             || self.logical.creates
-            || self.logical.undoing().is_some()
+            || self.logical.rules.kind == LoadKind::Undo
     }
 
     /// Surviving rows for each scope that is deleted.
@@ -218,13 +218,14 @@ impl Plan {
 
     /// What Inspect did, a sentence each.
     fn results(&self, report: &LoadReport) -> Vec<String> {
-        if self.logical.undoing().is_some() {
+        if self.logical.rules.kind == LoadKind::Undo {
             return Vec::new();
         }
         let files = plural(self.files.len(), "file");
         let rows = plural(self.row_stats.read, "row");
         let bytes = Totals::of(self.files.iter().map(|file| &file.object)).bytes;
         let mut results = vec![match self.files.len() {
+            _ if self.logical.write == Write::NoRows => format!("The ledger has not seen {files}"),
             0 => "There are no files to load".into(),
             _ if !self.logical.measured => {
                 format!("Read only the footers of {files}, which hold {rows}")

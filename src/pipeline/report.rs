@@ -36,6 +36,9 @@ pub struct LoadReport {
     pub load_id: Option<LoadId>,
     pub table: String,
     pub env: Option<String>,
+    /// Where each day is a load of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub day: Option<jiff::civil::Date>,
     pub outcome: Outcome,
     pub mode: Option<LoadKind>,
     pub key: Vec<String>,
@@ -93,6 +96,9 @@ pub struct LoadReport {
     pub undo_command: Option<String>,
     #[serde(skip)]
     pub retry_command: Option<String>,
+    /// The command that would check a baseline.
+    #[serde(skip)]
+    pub diff_command: Option<String>,
     /// What there was to tell Slack, where it is set up.
     pub notification: Option<Notification>,
     /// What Publish would do to the table, in a sentence.
@@ -193,6 +199,7 @@ impl LoadReport {
             table,
             env,
             outcome: Outcome::Planned,
+            day: None,
             mode: None,
             key: Vec::new(),
             route: None,
@@ -212,6 +219,7 @@ impl LoadReport {
             way_back: None,
             undo_command: None,
             retry_command: None,
+            diff_command: None,
             trimmed: Vec::new(),
             findings: Vec::new(),
             suggestions: Vec::new(),
@@ -418,7 +426,16 @@ impl LoadReport {
             .filter(|_| self.rows.rejected > 0);
         let until = self.way_back.as_ref().and_then(|way_back| way_back.until);
         let undo = until.zip(self.undo_command.as_ref());
+        let is_baseline = self.mode == Some(LoadKind::Baseline);
         let lines = [
+            self.diff_command
+                .as_ref()
+                .filter(|_| is_baseline)
+                .map(|command| format!("To check that the table has those rows: {command}")),
+            self.undo_command
+                .as_ref()
+                .filter(|_| is_baseline)
+                .map(|command| format!("To take it back: {command}")),
             retry.map(|command| format!("To load the rejected rows once they fit: {command}")),
             undo.map(|(until, command)| {
                 format!("To undo it, until {} UTC: {command}", minute(until))
@@ -435,7 +452,10 @@ impl LoadReport {
     pub fn conclusion(&self) -> String {
         let table = &self.table;
         let rows = self.rows;
-        let is_foreseen = matches!(self.mode, Some(LoadKind::Repair | LoadKind::Undo));
+        let is_foreseen = matches!(
+            self.mode,
+            Some(LoadKind::Repair | LoadKind::Undo | LoadKind::Baseline)
+        );
         match self.outcome {
             Outcome::Planned
                 if let Some(comparison) = self
@@ -470,6 +490,10 @@ impl LoadReport {
                     plural(rows.read - rows.rejected - rows.skipped, self.counted())
                 )
             }
+            Outcome::Committed if self.mode == Some(LoadKind::Baseline) => format!(
+                "Recorded {} as loaded into {table}, whose rows are unchanged.",
+                plural(self.files, "file")
+            ),
             Outcome::Committed => {
                 format!(
                     "Committed to {table}: {}.",

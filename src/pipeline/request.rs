@@ -1,5 +1,6 @@
 //! What the operator asked for: one operation on one table, and how it is to be run.
 
+use jiff::civil::Date;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,7 @@ use crate::model::load::undo::Retention;
 use crate::model::schema::assignment::Assignment;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
+use crate::model::source::selection::Days;
 use crate::model::source::selection::Exclusion;
 use crate::model::source::snapshot::{FileSelection, Source};
 use crate::model::text::Arguments;
@@ -42,6 +44,12 @@ pub struct LoadRequest {
     /// It takes up a run that failed, so that finding nothing to do is worth recording.
     #[serde(skip)]
     pub is_retry: bool,
+    /// It is one day of a range, each of which is a load of its own.
+    #[serde(skip)]
+    pub day: Option<Date>,
+    /// A person has confirmed it, though not step by step.
+    #[serde(skip)]
+    pub is_confirmed: bool,
 }
 
 /// Who decides whether the next step runs.
@@ -85,6 +93,12 @@ pub enum Operation {
         load: LoadId,
     },
     Retry(RetryOperation),
+    /// Records the files up to a day as loaded, without reading them.
+    Baseline {
+        /// Without any, the schema file's source.
+        locations: Vec<String>,
+        until: Date,
+    },
 }
 
 /// Loading the rows that an earlier load set aside. A policy that is left open is that load's.
@@ -211,6 +225,7 @@ impl Operation {
             Self::Repair { .. } => "repair",
             Self::Undo { .. } => "undo",
             Self::Retry(_) => "retry",
+            Self::Baseline { .. } => "baseline",
         }
     }
 
@@ -233,6 +248,10 @@ impl Operation {
                 _ => return load.apply(setting),
             },
             Self::Undo { .. } => return None,
+            Self::Baseline { locations, .. } => match setting {
+                Setting::Source(location) => *locations = vec![location.clone()],
+                _ => return None,
+            },
             Self::Retry(retry) => match *setting {
                 Setting::Overflow(overflow) => retry.overflow = Some(overflow),
                 Setting::BadRecords(bad_records) => retry.bad_records = Some(bad_records),
@@ -274,6 +293,8 @@ impl LoadRequest {
             keep_undo: None,
             assignments: Vec::new(),
             is_retry: false,
+            day: None,
+            is_confirmed: false,
         }
     }
 
@@ -309,6 +330,30 @@ impl LoadRequest {
             }
             _ => self.repairing(),
         }
+    }
+
+    /// For a plain load of files, which it reads.
+    pub fn files_mut(&mut self) -> Option<&mut FileSelection> {
+        match &mut self.operation {
+            Operation::Load(LoadOperation {
+                source: Source::Files(files),
+                ..
+            }) => Some(files),
+            _ => None,
+        }
+    }
+
+    /// The same load, of that day alone.
+    pub fn for_day(&self, day: Date) -> Self {
+        let mut request = Self {
+            day: Some(day),
+            ..self.clone()
+        };
+        request
+            .files_mut()
+            .into_iter()
+            .for_each(|files| files.days = Some(Days::one(day)));
+        request
     }
 
     pub fn is_diff(&self) -> bool {
@@ -354,6 +399,7 @@ impl LoadRequest {
                 Source::Recorded(_) => &mut [],
             },
             Operation::Replay { search, .. } => &mut search.sources[..],
+            Operation::Baseline { locations, .. } => &mut locations[..],
             _ => &mut [],
         };
         for source in sources.iter_mut().filter(|source| !source.contains("://")) {
@@ -395,6 +441,11 @@ impl LoadRequest {
                 table
             }
             Operation::Undo { load } => load.to_string(),
+            Operation::Baseline { locations, until } => {
+                arguments.repeat("--until", [until]);
+                arguments.repeat("--from", locations);
+                table
+            }
             Operation::Retry(retry) => {
                 arguments.repeat("--overflow", retry.overflow.map(Choice::word));
                 arguments.repeat("--bad-records", retry.bad_records.map(Choice::word));

@@ -92,6 +92,22 @@ fn mapping_of(split: &Split, rules: &Rules) -> Mapping {
 }
 
 impl ScanSummary {
+    /// For files that are only recorded.
+    pub fn unread(files: usize) -> Self {
+        let stats = FileStats {
+            group: 0,
+            read: 0,
+            surviving: 0,
+            trimmed: 0,
+            original: Ok(Vec::new()),
+            too_big_for_text: BTreeSet::new(),
+        };
+        Self {
+            file_stats: vec![stats; files],
+            ..Self::default()
+        }
+    }
+
     /// The columns that any file supplies.
     pub fn supplied(&self) -> BTreeSet<usize> {
         self.groups.iter().flatten().copied().collect()

@@ -184,13 +184,9 @@ async fn find_days(
     spec: Option<&TableSpec>,
     job: &Job,
 ) -> Result<(Vec<ListEntry>, Vec<DayStart>)> {
-    let pattern = spec.and_then(|spec| spec.dated.as_ref()).ok_or_else(|| {
-        Error::new(
-            Code::Usage,
-            "choosing by date needs to know which folders hold which days",
-        )
-        .hint("Add a pattern such as `dated: year=%Y/month=%m/day=%d/` to the table's schema file.")
-    })?;
+    let pattern = spec
+        .and_then(|spec| spec.dated.as_ref())
+        .ok_or_else(super::snapshot::no_pattern)?;
     let mut roots = Vec::new();
     let mut starts = Vec::new();
     for source in sources {

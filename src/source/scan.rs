@@ -110,18 +110,29 @@ impl Split {
         columns: &[usize],
         mut each: impl FnMut(&Batch, RowPosition) -> Result<()>,
     ) -> Result<()> {
+        self.read_near(columns, 0, |batch, first| each(batch, first).map(|()| true))
+    }
+
+    /// From the split's `row`th row or an earlier one, for as long as `each` wants more.
+    pub fn read_near(
+        &self,
+        columns: &[usize],
+        row: u64,
+        mut each: impl FnMut(&Batch, RowPosition) -> Result<bool>,
+    ) -> Result<()> {
         if self.rows() == 0 {
             return Ok(());
         }
         let mut next = self.first;
-        self.file.read(self.request(columns), &mut |batch| {
-            if self.cancel.is_cancelled() {
-                return Err(Error::interrupted());
-            }
-            each(&batch, next)?;
-            next = next.plus(batch.values.num_rows());
-            Ok(true)
-        })
+        self.file
+            .read_near(self.request(columns), row, &mut |batch, skipped| {
+                if self.cancel.is_cancelled() {
+                    return Err(Error::interrupted());
+                }
+                let first = next.plus(skipped as usize);
+                next = next.plus(batch.values.num_rows());
+                each(&batch, first)
+            })
     }
 }
 

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use super::{files, recorded};
 use crate::context::{Context, Job};
 use crate::lake::{ListEntry, ListedFile};
+use crate::model::error::Code;
+use crate::model::error::Error;
 use crate::model::error::Result;
 use crate::model::guards::state;
 use crate::model::load::rules::Rules;
@@ -105,6 +107,14 @@ impl Source {
             None => Ok(()),
         }
     }
+}
+
+pub fn no_pattern() -> Error {
+    Error::new(
+        Code::Usage,
+        "choosing by date needs to know which folders hold which days",
+    )
+    .hint("Add a pattern such as `dated: year=%Y/month=%m/day=%d/` to the table's schema file.")
 }
 
 impl Snapshot {

@@ -90,6 +90,16 @@ pub enum Action {
     Retry,
     Correct,
     Dismiss,
+    Rows,
+    Where,
+    ChooseColumns,
+    BarRows,
+    Values,
+    Compare,
+    Adopt,
+    WriteFiles,
+    Baseline,
+    EachDay,
     OpenSql,
     Edit,
     RunQuery,
@@ -118,6 +128,22 @@ pub enum Motion {
     Bottom,
     Left,
     Right,
+}
+
+impl Motion {
+    /// How far it moves among cells that stand in rows of `width`.
+    pub fn in_grid(self, width: isize) -> isize {
+        match self {
+            Self::Left => -1,
+            Self::Right => 1,
+            Self::Up => -width,
+            Self::Down => width,
+            Self::PageUp => -4 * width,
+            Self::PageDown => 4 * width,
+            Self::Top => isize::MIN,
+            Self::Bottom => isize::MAX,
+        }
+    }
 }
 
 /// An action's default keys, and how it is shown.
@@ -527,6 +553,66 @@ pub const BINDINGS: &[Binding] = &[
         &["a"],
         "dismiss…",
         "Record why these rejected rows need no retry",
+    ),
+    bind(
+        Action::Rows,
+        &["w"],
+        "rows",
+        "Show the rows of what is marked, filtered or selected, and search them",
+    ),
+    bind(
+        Action::Where,
+        &["w"],
+        "where…",
+        "Type the conditions that the rows have to meet",
+    ),
+    bind(
+        Action::ChooseColumns,
+        &["c"],
+        "columns…",
+        "Name the columns or nested paths to show",
+    ),
+    bind(
+        Action::BarRows,
+        &["enter"],
+        "bar's rows",
+        "Go to the bars, and there show the selected bar's rows",
+    ),
+    bind(
+        Action::Values,
+        &["V"],
+        "values",
+        "Draw each column's values: numbers and times as histograms",
+    ),
+    bind(
+        Action::Compare,
+        &["d"],
+        "compare",
+        "Show what changed between the two marked folders, side by side",
+    ),
+    bind(
+        Action::Adopt,
+        &["i"],
+        "find feeds…",
+        "Match the feeds below a folder to tables, and propose their schema files",
+    ),
+    bind(
+        Action::WriteFiles,
+        &["enter"],
+        "write…",
+        "Write the schema files on the list, after asking",
+    ),
+    bind(
+        Action::Baseline,
+        &["B"],
+        "baseline…",
+        "Record the files up to a day as loaded, without reading them",
+    ),
+    bind(
+        Action::EachDay,
+        &["c"],
+        "day by day",
+        "Make each of the days a load of its own",
     ),
     bind(
         Action::OpenSql,

@@ -27,18 +27,25 @@ use crate::model::schema::names::TableRef;
 use crate::model::schema::table::{Sample, TableSummary};
 use crate::model::source::location::Location;
 use crate::model::source::object::Totals;
+use crate::model::source::snapshot::FileSelection;
 use crate::model::text::plural;
+use crate::ops::adopt::{self, Adoption, Match};
 use crate::ops::alter_script::Alterations;
 use crate::ops::check::calendar::{self, Calendar, CalendarRequest};
 use crate::ops::check::holidays;
 use crate::ops::check::period_files::{self, PeriodFiles};
 use crate::ops::ddl::{Ddl, DdlRequest};
+use crate::ops::explore::rows::{self, Page, RowSearch, Searched};
+use crate::ops::explore::values::{self, Contrast, Side};
 use crate::ops::export::ExportFormat;
 use crate::ops::failed_copies::FailedCopies;
 use crate::ops::gaps::Gaps;
+use crate::ops::load::RunMode;
+use crate::ops::load::batch::Batch;
 use crate::ops::load::{Load, LoadReport, LoadRequest};
 use crate::ops::ls::ListEntry;
 use crate::ops::overview::{self, OverviewRequest};
+use crate::ops::preview::Portion;
 use crate::ops::preview::Preview;
 use crate::ops::profile::{Profile, ProfileRequest};
 use crate::ops::query::{CatalogColumn, QueryResult, Sent};
@@ -85,8 +92,15 @@ pub enum Request {
     SaveExclusions(TableRef, Vec<Location>),
     /// Without a source: what the schema files point at, or else the working folder.
     Browse(Option<String>),
-    Preview(Location),
+    Preview(Location, Portion),
     Profile(ProfileRequest),
+    FindRows(Box<RowSearch>),
+    Values(FileSelection),
+    Contrast(Box<[FileSelection; 2]>),
+    /// Below this source.
+    FindFeeds(String),
+    Adopt(Vec<Match>),
+    Batch(Batch, RunMode),
     Tables,
     Table {
         table: TableRef,
@@ -168,6 +182,7 @@ impl Request {
             | Self::Rule { .. }
             | Self::Dismiss(..)
             | Self::PlayAdministrator(_)
+            | Self::Batch(_, RunMode::Unattended | RunMode::Stepwise)
             | Self::RulePeriod { .. } => Writes::Warehouse,
             Self::Advance { .. } => Writes::Stage,
             Self::Inspect(_, request) if request.is_retry => Writes::Stage,
@@ -176,6 +191,7 @@ impl Request {
             | Self::SaveSchemaFile(..)
             | Self::SaveExclusions(..)
             | Self::SaveOverflow(..)
+            | Self::Adopt(_)
             | Self::SaveResult(..) => Writes::LocalFile,
             Self::Overview(_)
             | Self::DraftEdit(..)
@@ -183,7 +199,12 @@ impl Request {
             | Self::AlterScript(_)
             | Self::ReadSchemaFile(_)
             | Self::Browse(_)
-            | Self::Preview(_)
+            | Self::Preview(..)
+            | Self::FindRows(_)
+            | Self::Values(_)
+            | Self::Contrast(_)
+            | Self::FindFeeds(_)
+            | Self::Batch(_, RunMode::DryRun)
             | Self::Profile(_)
             | Self::Tables
             | Self::Table { .. }
@@ -246,6 +267,13 @@ pub enum Answer {
     Presence(HashMap<Location, Vec<Presence>>),
     Preview(Box<Preview>),
     Profile(Box<Profile>),
+    Found(Page),
+    Searched(Searched),
+    Values(Box<Side>),
+    Contrast(Box<Contrast>),
+    Feeds(Box<Adoption>),
+    /// This many schema files have been written.
+    Adopted(usize),
     Tables(Vec<TableSummary>),
     /// The table that is about to be described.
     Named(TableRef),
@@ -441,9 +469,38 @@ pub(super) async fn perform(
             ops::query::completions(context, job).await?,
         ))),
         Request::Browse(source) => browse(context, source, job, &answer).await?,
-        Request::Preview(file) => answer(Answer::Preview(Box::new(
-            ops::preview::preview(context, &file, job).await?,
+        Request::Preview(file, portion) => answer(Answer::Preview(Box::new(
+            ops::preview::preview(context, &file, portion, job).await?,
         ))),
+        Request::FindRows(search) => {
+            let take = |page| {
+                answer(Answer::Found(page));
+                true
+            };
+            answer(Answer::Searched(
+                rows::find(context, *search, job, take).await?,
+            ));
+        }
+        Request::Values(files) => answer(Answer::Values(Box::new(
+            values::summarise(context, &files, job).await?,
+        ))),
+        Request::Contrast(sides) => answer(Answer::Contrast(Box::new(
+            values::compare(context, &sides, job).await?,
+        ))),
+        Request::FindFeeds(source) => answer(Answer::Feeds(Box::new(
+            adopt::propose(context, &source, job).await?,
+        ))),
+        Request::Adopt(matches) => {
+            adopt::save(context, &matches).await?;
+            answer(Answer::Adopted(matches.len()));
+        }
+        Request::Batch(batch, run) => {
+            batch
+                .run(context, run, job, |report| {
+                    answer(Answer::Load(Box::new(report.clone())))
+                })
+                .await?
+        }
         Request::Profile(request) => {
             let mut last = Instant::now();
             let on_partial = |partial: &Profile| {

@@ -62,7 +62,17 @@ fn spelled(key: &str) -> Option<String> {
 
 /// Actions that version 1 of console.yaml did not have. A file may use their default keys for
 /// something else, and they are then left to the palette.
-const NEWER_ACTIONS: [Action; 26] = [
+const NEWER_ACTIONS: &[Action] = &[
+    Action::Rows,
+    Action::Where,
+    Action::ChooseColumns,
+    Action::BarRows,
+    Action::Values,
+    Action::Compare,
+    Action::Adopt,
+    Action::WriteFiles,
+    Action::Baseline,
+    Action::EachDay,
     Action::Diff,
     Action::Repair,
     Action::DeleteExtra,
@@ -134,7 +144,8 @@ impl Keymap {
             }
         }
         for newer in NEWER_ACTIONS
-            .into_iter()
+            .iter()
+            .copied()
             .filter(|action| !file.keys.contains_key(&action.name()))
         {
             map.give_way(newer);

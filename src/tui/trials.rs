@@ -28,8 +28,11 @@ use crate::model::load::plan::StepName;
 use crate::model::source::location::Location;
 use crate::model::source::snapshot::FileSelection;
 use crate::ops::ddl::DdlRequest;
+use crate::ops::explore::rows::RowSearch;
 use crate::ops::export::ExportFormat;
+use crate::ops::load::batch::Batch;
 use crate::ops::load::{LoadOperation, LoadReport, LoadRequest, Operation, RunMode};
+use crate::ops::preview::Portion;
 use crate::ops::profile::{CompareWith, ProfileRequest};
 use crate::ops::schema_edit;
 use crate::warehouse::query::TypedQuery;
@@ -75,6 +78,7 @@ async fn record() -> Recording {
         sources: vec![file.to_string()],
         unit: None,
         is_interactive: true,
+        with_values: false,
         against: CompareWith::ItsTable,
         sample: None,
         exclusions: vec![],
@@ -85,6 +89,10 @@ async fn record() -> Recording {
              generate_series(1, 99) n"
         ),
         search_path: Vec::new(),
+    };
+    let one_file = || FileSelection {
+        locations: vec![file.to_string()],
+        ..FileSelection::default()
     };
     let mut requests = vec![
         Request::Overview(Default::default()),
@@ -98,7 +106,20 @@ async fn record() -> Recording {
         Request::SaveExclusions(events(), vec![file.clone()]),
         Request::SaveOverflow(events(), "kind=fail".parse().unwrap()),
         Request::Browse(Some(folder.to_string())),
-        Request::Preview(file.clone()),
+        Request::Preview(file.clone(), Portion::Start),
+        Request::FindRows(Box::new(RowSearch {
+            files: one_file(),
+            limit: Some(40),
+            ..RowSearch::default()
+        })),
+        Request::Values(one_file()),
+        Request::Contrast(Box::new([one_file(), one_file()])),
+        Request::FindFeeds(sandbox.lake.display().to_string()),
+        Request::Adopt(Vec::new()),
+        Request::Batch(
+            Batch::Baselines(jiff::civil::date(2024, 1, 1)),
+            RunMode::DryRun,
+        ),
         Request::Profile(profile),
         Request::Tables,
         Request::Table {
@@ -166,10 +187,7 @@ async fn record() -> Recording {
         .answers
         .insert(discriminant(&save), answers(&context, save).await);
 
-    let files = FileSelection {
-        locations: vec![file.to_string()],
-        ..FileSelection::default()
-    };
+    let files = one_file();
     let request = LoadRequest::new(
         "customer_feedback".parse().unwrap(),
         Operation::Load(LoadOperation::of(files)),
@@ -315,7 +333,7 @@ impl Trial<'_> {
                 key.code == KeyCode::Char('y')
             }
             (Message::Key(key), true) => {
-                key.code == KeyCode::Enter && screen.contains("Type public.")
+                key.code == KeyCode::Enter && screen.contains("is protected. Type ")
             }
             (Message::Key(key), false) => {
                 key.code == KeyCode::Char('y')

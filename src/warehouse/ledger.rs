@@ -107,6 +107,11 @@ fn remember(
         } else {
             history.incomplete.remove(&uri);
         }
+        if row.is_unread {
+            history.unread.insert(uri.clone());
+        } else {
+            history.unread.remove(&uri);
+        }
         history.objects.insert(uri, (row.ordinal, object));
     }
 }
@@ -231,6 +236,7 @@ impl Ledger<'_> {
             loads: summary.load_count,
             last_found_empty: summary.last_found_empty,
             last_replace: summary.last_replace,
+            rests_on_baseline: summary.last_baseline > summary.last_load,
             ..LoadHistory::default()
         };
         for row in session

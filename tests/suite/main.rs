@@ -1,6 +1,7 @@
 //! The real binary against a real PostgreSQL and a real S3 server, which `scripts/test` starts.
 //! One test program, because each would take long to link.
 
+mod adopting;
 mod afterwards;
 mod alerts;
 mod browsing;
@@ -13,6 +14,7 @@ mod create;
 mod ddl;
 mod deciding;
 mod demo;
+mod exploring;
 mod feeds;
 mod gaps;
 mod history;

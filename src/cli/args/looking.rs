@@ -39,6 +39,9 @@ pub struct ProfileArgs {
     /// What to count [default: what the table counts, or bytes without one]
     #[arg(long, value_parser = choice::<Unit>())]
     pub unit: Option<Unit>,
+    /// Add every column's lowest, highest and commonest values; this prints values of the data
+    #[arg(long)]
+    pub stats: bool,
     /// Read only this many files, spread evenly
     #[arg(long, value_name = "FILES")]
     pub sample: Option<NonZero<usize>>,

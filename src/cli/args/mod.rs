@@ -1,5 +1,6 @@
 //! The commands, and the flags that all of them take.
 
+mod exploring;
 mod looking;
 mod searching;
 mod values;
@@ -11,13 +12,14 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::config::Overrides;
 
+pub use self::exploring::{CompareArgs, FilterArgs, RowsArgs};
 pub use self::looking::{
     DdlArgs, HandoverArgs, HistoryArgs, LsArgs, ProfileArgs, RunsArgs, SchemaArgs, TablesArgs,
 };
 pub use self::searching::{CheckArgs, GapsArgs};
 pub use self::writing::{
-    DiffArgs, GuardingArgs, LoadArgs, PolicyArgs, RepairArgs, ReplayArgs, RestoreArgs, RetryArgs,
-    SelectingArgs, UndoArgs, WritingArgs,
+    BaselineArgs, DiffArgs, Each, GuardingArgs, LoadArgs, PolicyArgs, RepairArgs, ReplayArgs,
+    RestoreArgs, RetryArgs, SelectingArgs, UndoArgs, WritingArgs,
 };
 
 /// A console for the morning that a warehouse load has failed. Without a command, it opens the
@@ -72,6 +74,12 @@ pub enum Command {
     Tables(TablesArgs),
     /// Measure a source's text against a table's limits; exits 1 if any is too long
     Profile(ProfileArgs),
+    /// Show the rows of a source that meet some conditions
+    Rows(RowsArgs),
+    /// Say what changed between two folders or days; exits 1 if anything did
+    Compare(CompareArgs),
+    /// Record the files up to a day as loaded, without reading them
+    Baseline(BaselineArgs),
     /// Load files into a table, all or nothing
     Load(Box<LoadArgs>),
     /// List a table's missing ID ranges and the files that hold them; exits 1 if there are any
@@ -100,16 +108,29 @@ pub enum Command {
     Schema(SchemaArgs),
     /// Print a CREATE TABLE or a schema file for a source, or for every table of an external schema
     Ddl(DdlArgs),
-    /// Write a starting dunnage.yaml here, and the JSON Schemas that editors complete it by
-    Init {
-        /// Only write the JSON Schemas, as after an upgrade
-        #[arg(long)]
-        editor_schemas: bool,
-    },
+    /// Write a starting dunnage.yaml here, or with --from a schema file for each feed's table
+    Init(InitArgs),
     /// Check credentials, grants and the behaviour that loads rely on; exits 1 if any check fails
     Doctor,
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
+}
+
+/// The arguments of `init`.
+#[derive(Args)]
+pub struct InitArgs {
+    /// Find the feeds below this folder or s3:// URI, and match them to the warehouse's tables
+    #[arg(long, value_name = "SOURCE")]
+    pub from: Option<String>,
+    /// Do not ask before writing
+    #[arg(long, requires = "from")]
+    pub yes: bool,
+    /// Show the list, and write nothing
+    #[arg(long, requires = "from")]
+    pub dry_run: bool,
+    /// Only write the JSON Schemas that editors complete the files by, as after an upgrade
+    #[arg(long, conflicts_with = "from")]
+    pub editor_schemas: bool,
 }
 
 /// The arguments of `demo`.

@@ -26,6 +26,10 @@ pub fn days(text: &str) -> Result<Days, String> {
     Days::parse(text, today).map_err(|Error { message, hint, .. }| format!("{message}. {}", hint))
 }
 
+pub fn day(text: &str) -> Result<Date, String> {
+    days(text)?.single().ok_or("write one day".into())
+}
+
 pub fn moment(text: &str) -> Result<Timestamp, String> {
     window::moment(text, Timestamp::now()).map_err(|failure| failure.hint.to_string())
 }

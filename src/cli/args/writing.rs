@@ -32,6 +32,9 @@ pub struct LoadArgs {
     pub create: bool,
     #[command(flatten)]
     pub selecting: SelectingArgs,
+    /// Make each day of --date a load of its own, in order; the exit code is the worst
+    #[arg(long, value_name = "day", requires = "date")]
+    pub each: Option<Each>,
     /// Who reads the rows to measure them
     #[arg(long, value_parser = choice::<Measure>(), default_value = "local")]
     pub measure: Measure,
@@ -40,6 +43,31 @@ pub struct LoadArgs {
     pub reload: bool,
     #[command(flatten)]
     pub writing: WritingArgs,
+}
+
+/// What a range of days is cut into.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Each {
+    Day,
+}
+
+/// The arguments of `baseline`.
+#[derive(Args)]
+pub struct BaselineArgs {
+    /// TABLE or SCHEMA.TABLE
+    #[arg(required_unless_present = "all")]
+    pub table: Option<TableRef>,
+    /// Every table whose schema file has a source; the exit code is the worst
+    #[arg(long, conflicts_with_all = ["table", "from"])]
+    pub all: bool,
+    /// The last day whose rows the table has (UTC), by `dated` folder or else by time of writing
+    #[arg(long, value_name = "DAY", value_parser = super::values::day)]
+    pub until: jiff::civil::Date,
+    /// A folder, file or s3:// URI; may be repeated [default: the schema file's source]
+    #[arg(long, value_name = "SOURCE")]
+    pub from: Vec<String>,
+    #[command(flatten)]
+    pub guarding: GuardingArgs,
 }
 
 /// Which files are read and how their rows are told apart, for `load`, `diff` and `repair`.

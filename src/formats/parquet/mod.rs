@@ -30,6 +30,7 @@ use super::measure::TextLengths;
 use super::reader::{BATCH_BYTES, BATCH_ROWS, Fetch, MAX_ROW_BYTES, ReadLimit};
 use super::value::time::NANOS_PER_DAY;
 use super::value::{calendar, nanos};
+use crate::formats::reader::Batch;
 use crate::formats::reader::{
     BatchSink, ColumnStats, FileReader, Format, ReadRequest, RowGroup, SplitInfo, Storage,
 };
@@ -88,7 +89,20 @@ impl FileReader for ParquetFile {
     }
 
     fn read(&self, request: ReadRequest, each: &mut BatchSink) -> Result<()> {
-        self.decode(request, |values| each(values.into()))
+        self.decode(request, 0, |values| each(values.into()))
+    }
+
+    fn read_near(
+        &self,
+        request: ReadRequest,
+        row: u64,
+        each: &mut dyn FnMut(Batch, u64) -> Result<bool>,
+    ) -> Result<()> {
+        self.decode(request, row, |values| each(values.into(), row))
+    }
+
+    fn is_columnar(&self) -> bool {
+        true
     }
 
     fn statistics(&self, split: usize, column: usize) -> ColumnStats {
@@ -348,6 +362,7 @@ impl ParquetFile {
     fn decode(
         &self,
         request: ReadRequest,
+        skipped: u64,
         mut each: impl FnMut(RecordBatch) -> Result<bool>,
     ) -> Result<()> {
         let ReadRequest {
@@ -398,8 +413,13 @@ impl ParquetFile {
             .with_row_groups(vec![group])
             .with_projection(mask)
             .with_batch_size(batch_rows);
+        let builder = if skipped > 0 {
+            builder.with_offset(skipped as usize)
+        } else {
+            builder
+        };
         let mut reader = contain(|| builder.build()).map_err(failure)?;
-        let mut rows = 0;
+        let mut rows = skipped;
         while let Some(batch) = contain(|| reader.next().transpose()).map_err(failure)? {
             let batch = match index {
                 Some(index) => Self::with_index(&batch, index, earlier_rows + rows)?,

@@ -403,7 +403,7 @@ mod tests {
                     columns: &[column],
                     limit: ReadLimit::Whole,
                 };
-                file.decode(request, measure).unwrap();
+                file.decode(request, 0, measure).unwrap();
                 assert_eq!(walked, decoded, "column {}", file.columns[column].name);
                 compared += 1;
             }

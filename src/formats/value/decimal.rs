@@ -70,6 +70,18 @@ impl Decimal {
             == (other.negative, &other.whole, other.significant_fraction())
     }
 
+    pub fn order(&self, other: &Self) -> std::cmp::Ordering {
+        let size = (self.whole.len(), &self.whole, self.significant_fraction()).cmp(&(
+            other.whole.len(),
+            &other.whole,
+            other.significant_fraction(),
+        ));
+        other
+            .negative
+            .cmp(&self.negative)
+            .then(if self.negative { size.reverse() } else { size })
+    }
+
     /// The same number with exactly the column's scale, or why there is none.
     pub fn fit(&self, digits: Digits) -> Result<Self, String> {
         let scale = usize::from(digits.scale);

@@ -3,6 +3,7 @@
 
 use crate::model::error::{Code, Finding, Setting, Waivable};
 use crate::model::load::ledger::{FileState, LoadHistory};
+use crate::model::load::mode::LoadKind;
 use crate::model::load::mode::Mode;
 use crate::model::load::plan::LogicalPlan;
 use crate::model::load::plan::Touches;
@@ -66,6 +67,14 @@ pub fn new_files(
             .map(|file| &file.object.location)
             .collect()
     };
+    if rules.kind == LoadKind::Baseline {
+        let is_unknown =
+            |file: &&SourceFile| matches!(state(file), FileState::New | FileState::Replayed);
+        return (
+            files.iter().filter(is_unknown).cloned().collect(),
+            Vec::new(),
+        );
+    }
     let mut findings = Vec::new();
     let emptied = with(FileState::Emptied);
     // Changes may empty a table themselves, and applying them again does no harm.
@@ -127,7 +136,8 @@ pub fn new_files(
                 "{table} holds rows that dunnage did not load, so an append without a key could \
                  double them"
             ),
-            KEY_ADVICE).remedy(Setting::Key(key)));
+            "With a key, only absent rows go in. Or record the files that it has with a \
+             baseline.").remedy(Setting::Key(key)));
     }
     (
         files

@@ -48,6 +48,9 @@ impl RowCounts {
             skipped,
             ..
         } = self;
+        if mode == LoadKind::Baseline.word() {
+            return "its files were recorded as loaded, and not read".into();
+        }
         if mode == LoadKind::Repair.word() {
             return format!(
                 "{} inserted, {} updated, {} deleted; {} = {} written + {} rejected + {} left \
@@ -219,7 +222,11 @@ impl LoadRecord {
     }
 
     pub fn can_be_undone(&self) -> bool {
-        self.undo_until.is_some() && self.undone_by.is_none()
+        (self.undo_until.is_some() || self.is_baseline()) && self.undone_by.is_none()
+    }
+
+    pub fn is_baseline(&self) -> bool {
+        self.mode == LoadKind::Baseline.word()
     }
 
     /// How it stands to other loads, a sentence each.
@@ -319,6 +326,10 @@ pub struct LoadHistory {
     /// The last load that found the table empty.
     pub last_found_empty: u64,
     pub last_replace: u64,
+    /// No load has come since a baseline, or since its undo.
+    pub rests_on_baseline: bool,
+    /// Objects that a baseline has recorded in a table with rows. Theirs were never counted.
+    pub unread: HashSet<String>,
     /// Objects whose load skipped keys that an undo has removed since.
     pub incomplete: HashSet<String>,
     /// For each partition, the last load that replaced it.
@@ -345,6 +356,10 @@ pub enum FileState {
 }
 
 impl LoadHistory {
+    fn has_rows(&self, loaded: &LoadedObject) -> bool {
+        loaded.rows > 0 || self.unread.contains(&loaded.uri)
+    }
+
     /// The objects with rows that no later load has deleted, each with the number of its load.
     pub fn in_table(&self) -> impl Iterator<Item = (u64, &LoadedObject)> {
         let replayed = self
@@ -361,7 +376,7 @@ impl LoadHistory {
                 .replaced
                 .get(&loaded.partition)
                 .is_some_and(|later| later > load);
-            loaded.rows > 0 && !is_replaced && self.last_found_empty <= *load
+            self.has_rows(loaded) && !is_replaced && self.last_found_empty <= *load
         })
     }
 
@@ -386,7 +401,7 @@ impl LoadHistory {
                 FileState::New
             }
             Some((load, loaded))
-                if loaded.rows > 0 && (table_is_empty || self.last_found_empty > *load) =>
+                if self.has_rows(loaded) && (table_is_empty || self.last_found_empty > *load) =>
             {
                 if is_replayed {
                     FileState::Replayed

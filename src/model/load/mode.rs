@@ -55,6 +55,7 @@ pub enum LoadKind {
     Repair,
     Undo,
     Retry,
+    Baseline,
 }
 
 impl LoadKind {
@@ -67,6 +68,7 @@ impl LoadKind {
             Self::Repair,
             Self::Undo,
             Self::Retry,
+            Self::Baseline,
         ];
         kinds.into_iter().find(|kind| kind.word() == verb)
     }
@@ -78,7 +80,7 @@ impl LoadKind {
             (self, step),
             (Self::Restore, Trim)
                 | (Self::Diff, Publish | Notify)
-                | (Self::Undo, Stage | Trim | Verify)
+                | (Self::Undo | Self::Baseline, Stage | Trim | Verify)
         )
     }
     pub fn word(self) -> &'static str {
@@ -90,6 +92,7 @@ impl LoadKind {
             Self::Repair => "repair",
             Self::Undo => "undo",
             Self::Retry => "retry",
+            Self::Baseline => "baseline",
         }
     }
 }
@@ -128,6 +131,8 @@ pub enum Write {
     Restore(Box<Restoring>),
     /// The rows that a load kept, in place of those that it wrote.
     Undo(Box<Undoing>),
+    /// Nothing but the ledger is written, and no file is read.
+    NoRows,
 }
 
 impl Mode {

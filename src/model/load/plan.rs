@@ -390,7 +390,7 @@ impl LogicalPlan {
             };
         }
         Touches {
-            inserts: self.restoring().is_none(),
+            inserts: self.restoring().is_none() && self.write != Write::NoRows,
             updates: matches!(self.write, Write::UpdateAndInsert | Write::Restore(_)),
             deletes: self.delete != Delete::Nothing
                 || self.has_deletes

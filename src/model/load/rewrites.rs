@@ -145,6 +145,43 @@ impl<'a> Incoming<'a> {
         })
     }
 
+    /// The files of a baseline were never counted, and are taken to be as dense as these.
+    pub fn estimate_rows(&self, earlier: &mut Earlier) {
+        let by_size: HashMap<u64, u64> = self
+            .files
+            .iter()
+            .map(|file| (file.size, file.rows))
+            .collect();
+        let rows_per_byte =
+            by_size.values().sum::<u64>() as f64 / by_size.keys().sum::<u64>() as f64;
+        for file in earlier
+            .gone
+            .iter_mut()
+            .chain(&mut earlier.remaining)
+            .filter(|file| file.rows == 0)
+        {
+            file.rows = by_size
+                .get(&file.size)
+                .copied()
+                .unwrap_or((file.size as f64 * rows_per_byte).ceil() as u64);
+        }
+    }
+
+    /// A baseline that ends a day too early leaves files whose rows the table has.
+    pub fn after_baseline(&self) -> Option<Suspicion> {
+        Some(Suspicion {
+            reason: "the table may have more than its baseline says".into(),
+            least_repeats: self
+                .files
+                .iter()
+                .map(|file| file.rows.div_ceil(2))
+                .filter(|rows| *rows > 0)
+                .min()?,
+            may_be_rerun: false,
+            partition_columns: HashSet::new(),
+        })
+    }
+
     pub fn suspicion(&self, earlier: &Earlier) -> Option<Suspicion> {
         self.of_vanished(earlier)
             .into_iter()

@@ -240,7 +240,9 @@ impl Rules {
 
     /// Whether it leaves out the files that the ledger has seen.
     pub fn skips_loaded_files(&self) -> bool {
-        self.is(Mode::Append) || (self.is(Mode::Merge) && self.changes.is_some())
+        self.is(Mode::Append)
+            || (self.is(Mode::Merge) && self.changes.is_some())
+            || self.kind == LoadKind::Baseline
     }
 
     pub fn reading(&self, index: usize) -> Option<&ColumnReading> {

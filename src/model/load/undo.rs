@@ -145,13 +145,23 @@ pub struct Keeping {
 /// Whether a load can be undone, as its report says it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct WayBack {
-    /// `None` if it cannot.
+    /// `None` if it cannot, or at any time.
     pub until: Option<Timestamp>,
     /// Why not.
     pub reason: Option<String>,
 }
 
 impl WayBack {
+    /// For a write that needs no kept rows.
+    pub const LASTING: Self = Self {
+        until: None,
+        reason: None,
+    };
+
+    pub fn is_open(&self) -> bool {
+        self.reason.is_none()
+    }
+
     pub fn closed(reason: impl Into<String>) -> Self {
         Self {
             until: None,
@@ -162,12 +172,8 @@ impl WayBack {
     pub fn sentence(&self) -> String {
         match (self.until, &self.reason) {
             (Some(until), _) => format!("It can be undone until {} UTC.", minute(until)),
-            (None, reason) => {
-                format!(
-                    "It cannot be undone: {}.",
-                    reason.as_deref().unwrap_or_default()
-                )
-            }
+            (None, Some(reason)) => format!("It cannot be undone: {reason}."),
+            (None, None) => "It can be undone at any time.".into(),
         }
     }
 }

@@ -87,6 +87,10 @@ schema_file! {
         /// IDs, and --all leaves it.
         pub loaded_by: Option<String>,
         pub mode: Option<Mode>,
+        /// Each `dated` folder holds all the rows. Only the newest is read, and `mode` is replace
+        /// unless it is stated.
+        #[serde(default)]
+        pub snapshots: bool,
         /// The columns that identify a row.
         #[serde(default)]
         pub key: Vec<String>,

@@ -33,6 +33,8 @@ pub struct Selection {
     pub starts: Vec<DayStart>,
     /// Without one, partition values are compared as they are written.
     pub normaliser: Option<ValueNormaliser>,
+    /// For a feed of full snapshots, its `dated`. Only the newest of them is then wanted.
+    pub snapshots: Option<String>,
 }
 
 impl fmt::Debug for Selection {
@@ -51,6 +53,9 @@ impl Selection {
         let stated = spec.iter().flat_map(|spec| &spec.exclude);
         Self {
             exclusions: stated.chain(exclusions).cloned().collect(),
+            snapshots: spec
+                .filter(|spec| spec.snapshots)
+                .and_then(|spec| spec.dated.clone()),
             ..Self::default()
         }
     }
@@ -89,6 +94,17 @@ impl Selection {
                     .unwrap_or("__HIVE_DEFAULT_PARTITION__"),
             )
         })
+    }
+
+    /// The start of the snapshot that a file of one of `sources` belongs to.
+    pub fn snapshot_of(&self, file: &Location, sources: &[&Location]) -> Option<Timestamp> {
+        let pattern = self.snapshots.as_ref()?;
+        let mut paths = self
+            .bases
+            .iter()
+            .chain(sources.iter().copied())
+            .filter_map(|base| file.below(base));
+        paths.find_map(|path| dated_span(pattern, path)?.since)
     }
 
     pub fn excludes(&self, location: &Location, source: &Location) -> bool {
@@ -221,6 +237,23 @@ pub struct Days {
 impl Days {
     const MAX_DAYS: i32 = 3_700;
 
+    pub fn one(day: Date) -> Self {
+        Self {
+            first: day,
+            last: day,
+        }
+    }
+
+    /// `None` for several.
+    pub fn single(self) -> Option<Date> {
+        (self.first == self.last).then_some(self.first)
+    }
+
+    pub fn each(self) -> impl Iterator<Item = Date> {
+        std::iter::successors(Some(self.first), |day| day.tomorrow().ok())
+            .take_while(move |day| *day <= self.last)
+    }
+
     /// Those that `window` touches, if it has both ends.
     pub fn of(window: Window) -> Option<Self> {
         let day = |time: Timestamp| Offset::UTC.to_datetime(time).date();
@@ -276,13 +309,12 @@ impl Days {
         if !daily.contains('%') || (pattern.contains("%d") && !daily.contains("%d")) {
             return Err(wrong("gives no folder to a day".into()));
         }
-        let days = std::iter::successors(Some(self.first), |day| day.tomorrow().ok())
-            .take_while(|day| *day <= self.last);
-        days.map(|day| {
-            jiff::fmt::strtime::format(&daily, day)
-                .map_err(|cause| wrong(format!("cannot be filled in: {cause}")))
-        })
-        .collect()
+        self.each()
+            .map(|day| {
+                jiff::fmt::strtime::format(&daily, day)
+                    .map_err(|cause| wrong(format!("cannot be filled in: {cause}")))
+            })
+            .collect()
     }
 }
 

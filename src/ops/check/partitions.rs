@@ -442,7 +442,8 @@ impl Subject<'_> {
 
         let set_aside = |object: &&Object| {
             let (_, loaded) = counted.history.objects.get(object.location.as_str())?;
-            let is_seen = counted.history.state(object, false) == FileState::Seen;
+            let is_seen = counted.history.state(object, false) == FileState::Seen
+                && !counted.history.unread.contains(&loaded.uri);
             is_seen.then_some(counter.of(object)?.rows.saturating_sub(loaded.rows))
         };
         let set_aside: Option<u64> = settled.iter().map(set_aside).sum();

@@ -201,7 +201,14 @@ async fn one(
     let file = SchemaFile {
         table: &table,
         source: source.to_string(),
-        folders: partitions.iter().map(|key| (key.as_str(), None)).collect(),
+        dated: super::dated_pattern(
+            &partitions
+                .iter()
+                .map(|key| (key.as_str(), None))
+                .collect::<Vec<_>>(),
+        ),
+        partitions: partitions.clone(),
+        choices: vec![("mode", "append".into())],
         key: Vec::new(),
         settings: FormatSettings {
             format: format.and_then(|(_, format)| Some(FormatName(format?.into()))),

@@ -2,12 +2,11 @@
 
 pub mod design;
 pub mod external;
-mod proposals;
+pub(super) mod proposals;
 mod schema_file;
 
 use serde::Serialize;
 
-use self::schema_file::SchemaFile;
 use super::profile::{sampled, spec_fed_by};
 use crate::context::{Context, Job};
 use crate::model::error::{Code, Error, Finding, Result, Setting};
@@ -20,6 +19,7 @@ use crate::model::source::selection::Exclusion;
 use crate::sql;
 use crate::warehouse::Purpose;
 
+pub(super) use self::schema_file::{SchemaFile, comments, dated_pattern, store};
 pub use self::schema_file::{path_of, save};
 
 /// The source to design a table for, and what is already decided.
@@ -111,18 +111,14 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
         .iter()
         .map(|name| table.require(name, "the key"))
         .collect::<Result<_>>()?;
-    let folders = objects[0]
-        .location
-        .parent()
-        .and_then(|folder| Some(folder.below(&source)?.to_owned()))
-        .unwrap_or_default();
-    let folders = folders
-        .split_terminator('/')
-        .map(|folder| folder.split_once('=').unwrap_or(("", folder)));
+    let partition = objects[0].location.partition();
+    let own_folders = partition.into_iter().skip(source.partition().len());
     let file = SchemaFile {
         table: &table,
         source: context.settings.schemas.spelled(source.as_str()),
-        folders: folders.map(|(key, value)| (key, Some(value))).collect(),
+        dated: super::feeds::pattern_of(&source, objects.iter()),
+        partitions: own_folders.map(|(key, _)| key).collect(),
+        choices: vec![("mode", "append".into())],
         key: table.names(&key),
         settings: FormatSettings::clone(&opener.settings),
     };

@@ -20,8 +20,10 @@ use crate::ops::new_file::write_new;
 pub struct SchemaFile<'a> {
     pub table: &'a Table,
     pub source: String,
-    /// The folders below the source: each one's key, or nothing, and a value where one is known.
-    pub folders: Vec<(&'a str, Option<&'a str>)>,
+    pub dated: Option<String>,
+    pub partitions: Vec<String>,
+    /// Keys such as `mode`, with their values as YAML.
+    pub choices: Vec<(&'static str, String)>,
     pub key: Vec<String>,
     pub settings: FormatSettings,
 }
@@ -50,24 +52,23 @@ impl SchemaFile<'_> {
         let heading = [
             ("table", Some(scalar(&self.table.name().to_string()))),
             ("source", Some(scalar(&self.source))),
-            ("dated", self.dated().as_deref().map(scalar)),
+            ("dated", self.dated.as_deref().map(scalar)),
             (
                 "partitions",
-                list(
-                    self.folders
-                        .iter()
-                        .map(|(key, _)| *key)
-                        .filter(|key| !key.is_empty())
-                        .collect(),
-                ),
+                list(self.partitions.iter().map(String::as_str).collect()),
             ),
-            ("mode", Some("append".into())),
-            ("key", list(self.key.iter().map(String::as_str).collect())),
         ];
+        let choices = self
+            .choices
+            .iter()
+            .map(|(key, value)| (*key, Some(value.clone())));
+        let key = ("key", list(self.key.iter().map(String::as_str).collect()));
         let mut text = format!("# yaml-language-server: $schema={TABLE_SCHEMA}\nversion: 1\n");
         text.extend(
             heading
                 .into_iter()
+                .chain(choices)
+                .chain([key])
                 .chain(settings)
                 .filter_map(|(key, value)| Some(format!("{key}: {}\n", value?))),
         );
@@ -95,45 +96,45 @@ impl SchemaFile<'_> {
         }
         text
     }
+}
 
-    /// As many of the leading folders as spell a time, in the order year, month, day and hour.
-    fn dated(&self) -> Option<String> {
-        const PARTS: [(&str, char, usize); 4] = [
-            ("year", 'Y', 4),
-            ("month", 'm', 2),
-            ("day", 'd', 2),
-            ("hour", 'H', 2),
-        ];
-        let mut pattern = String::new();
-        let mut next = 0;
-        for &(key, value) in &self.folders {
-            let is_date = value.map_or(["dt", "date", "ds", "day"].contains(&key), |value| {
-                value.len() == 10 && value.parse::<jiff::civil::Date>().is_ok()
-            });
-            let is_number =
-                value.is_none_or(|value| value.bytes().all(|byte| byte.is_ascii_digit()));
-            let (field, spent) = match PARTS.get(next) {
-                _ if next == 0 && is_date => ("%Y-%m-%d".to_owned(), 3),
-                Some(&(name, letter, digits))
-                    if is_number && (key.eq_ignore_ascii_case(name) || key.is_empty()) =>
-                {
-                    match value.map_or(digits, str::len) {
-                        length if length == digits => (format!("%{letter}"), 1),
-                        1 if digits == 2 && letter != 'H' => (format!("%-{letter}"), 1),
-                        _ => break,
-                    }
+/// As many of the leading folders as spell a time, in the order year, month, day and hour. Each is
+/// given by its key, or nothing, and a value where one is known.
+pub fn dated_pattern(folders: &[(&str, Option<&str>)]) -> Option<String> {
+    const PARTS: [(&str, char, usize); 4] = [
+        ("year", 'Y', 4),
+        ("month", 'm', 2),
+        ("day", 'd', 2),
+        ("hour", 'H', 2),
+    ];
+    let mut pattern = String::new();
+    let mut next = 0;
+    for &(key, value) in folders {
+        let is_date = value.map_or(["dt", "date", "ds", "day"].contains(&key), |value| {
+            value.len() == 10 && value.parse::<jiff::civil::Date>().is_ok()
+        });
+        let is_number = value.is_none_or(|value| value.bytes().all(|byte| byte.is_ascii_digit()));
+        let (field, spent) = match PARTS.get(next) {
+            _ if next == 0 && is_date => ("%Y-%m-%d".to_owned(), 3),
+            Some(&(name, letter, digits))
+                if is_number && (key.eq_ignore_ascii_case(name) || key.is_empty()) =>
+            {
+                match value.map_or(digits, str::len) {
+                    length if length == digits => (format!("%{letter}"), 1),
+                    1 if digits == 2 && letter != 'H' => (format!("%-{letter}"), 1),
+                    _ => break,
                 }
-                _ => break,
-            };
-            pattern += &format!(
-                "{}{}{field}/",
-                key.replace('%', "%%"),
-                if key.is_empty() { "" } else { "=" }
-            );
-            next += spent;
-        }
-        (next > 0).then_some(pattern)
+            }
+            _ => break,
+        };
+        pattern += &format!(
+            "{}{}{field}/",
+            key.replace('%', "%%"),
+            if key.is_empty() { "" } else { "=" }
+        );
+        next += spent;
     }
+    (next > 0).then_some(pattern)
 }
 
 pub fn comments(suggestions: &[Suggestion]) -> String {
@@ -178,7 +179,17 @@ pub async fn save(context: &Context, text: &str) -> Result<(TableRef, PathBuf)> 
             &LoadOptions::default(),
         )?;
     }
-    if let Some(other) = schemas.of(&spec.table)? {
+    store(context, text).await
+}
+
+/// Saves `text` among the schema files, unless its table has one.
+pub async fn store(context: &Context, text: &str) -> Result<(TableRef, PathBuf)> {
+    let schemas = &context.settings.schemas;
+    let spec = schemas.parse(text)?;
+    if let Some(other) = schemas
+        .of(&spec.table)?
+        .filter(|other| other.file != "--set")
+    {
         return Err(Error::new(
             Code::Exists,
             format!("{} describes {} already", other.file, spec.table),

@@ -1,20 +1,94 @@
 //! Several unattended loads: every table, or one table in several environments. Each stands alone.
 
+use jiff::civil::Date;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::num::NonZero;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 
+use super::RunMode;
 use super::plain::SharedSnapshot;
 use super::recorder::Recorder;
-use super::{Load, LoadOperation, LoadReport, LoadRequest, Operation, Outcome};
+use super::{Load, LoadReport, LoadRequest, Operation, Outcome};
 use crate::context::{Context, Event, Job};
 use crate::model::error::{Code, Error, Result};
+use crate::model::load::mode::LoadKind;
+use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
-use crate::model::source::snapshot::Source;
+use crate::model::schema::spec::TableSpec;
+use crate::model::source::selection::Days;
+use crate::source::snapshot::no_pattern;
 
 /// One table's load, or why its schema file gives none.
 pub type PlannedLoad = std::result::Result<LoadRequest, (String, Error)>;
+
+/// Several loads that the console confirms at once.
+#[derive(Debug, Clone)]
+pub enum Batch {
+    /// Each of the request's days, as a load of its own.
+    Days(Box<LoadRequest>),
+    /// A baseline of every table, up to this day.
+    Baselines(Date),
+}
+
+impl Batch {
+    pub async fn run(
+        self,
+        context: &Context,
+        run_mode: RunMode,
+        job: &Job,
+        on_end: impl Fn(&LoadReport) + Sync,
+    ) -> Result<()> {
+        let confirmed = |request| LoadRequest {
+            run: run_mode,
+            is_confirmed: true,
+            ..request
+        };
+        let rounds = match self {
+            Self::Days(request) => day_by_day(context, vec![Ok(confirmed(*request))])?,
+            Self::Baselines(until) => vec![every_table(context, |table| {
+                confirmed(LoadRequest::new(
+                    table,
+                    Operation::Baseline {
+                        locations: Vec::new(),
+                        until,
+                    },
+                ))
+            })?],
+        };
+        run(
+            std::slice::from_ref(context),
+            rounds,
+            NonZero::<usize>::MIN,
+            run_mode == RunMode::DryRun,
+            job,
+            on_end,
+        )
+        .await
+        .map(drop)
+    }
+}
+
+/// One for each schema file that gives a request, and for each that is broken.
+fn each_schema_file(
+    context: &Context,
+    request_for: impl Fn(TableSpec) -> Option<LoadRequest>,
+) -> Result<Vec<PlannedLoad>> {
+    let planned = |(file, spec): (String, Result<TableSpec>)| {
+        spec.map(&request_for)
+            .map_err(|failure| (file, failure))
+            .transpose()
+    };
+    Ok(context
+        .settings
+        .schemas
+        .each()?
+        .into_iter()
+        .filter_map(planned)
+        .collect())
+}
 
 /// One for each schema file that has a source. A table that is not `dated` is loaded whatever the
 /// day.
@@ -22,25 +96,13 @@ pub fn every_table(
     context: &Context,
     request_for: impl Fn(TableRef) -> LoadRequest,
 ) -> Result<Vec<PlannedLoad>> {
-    let mut planned = Vec::new();
-    for (file, spec) in context.settings.schemas.each()? {
-        match spec {
-            Ok(spec) if spec.source.is_none() || spec.loaded_by.is_some() => {}
-            Ok(spec) => {
-                let mut request = request_for(spec.table);
-                if let Operation::Load(LoadOperation {
-                    source: Source::Files(files),
-                    ..
-                }) = &mut request.operation
-                    && spec.dated.is_none()
-                {
-                    files.days = None;
-                }
-                planned.push(Ok(request));
-            }
-            Err(failure) => planned.push(Err((file, failure))),
+    let planned = each_schema_file(context, |spec| {
+        let mut request = request_for(spec.table);
+        if let Some(files) = request.files_mut().filter(|_| spec.dated.is_none()) {
+            files.days = None;
         }
-    }
+        (spec.source.is_some() && spec.loaded_by.is_none()).then_some(request)
+    })?;
     if planned.is_empty() {
         return Err(Error::new(
             Code::NoSource,
@@ -56,14 +118,9 @@ pub fn every_sequence(
     context: &Context,
     request_for: impl Fn(TableRef) -> LoadRequest,
 ) -> Result<Vec<PlannedLoad>> {
-    let mut planned = Vec::new();
-    for (file, spec) in context.settings.schemas.each()? {
-        match spec {
-            Ok(spec) if spec.source.is_none() || spec.sequence.is_none() => {}
-            Ok(spec) => planned.push(Ok(request_for(spec.table))),
-            Err(failure) => planned.push(Err((file, failure))),
-        }
-    }
+    let planned = each_schema_file(context, |spec| {
+        (spec.source.is_some() && spec.sequence.is_some()).then(|| request_for(spec.table))
+    })?;
     if planned.is_empty() {
         return Err(Error::new(
             Code::NoSource,
@@ -74,13 +131,111 @@ pub fn every_sequence(
     Ok(planned)
 }
 
-/// The reports are in the order of the tables, and within each, of the environments.
+/// A round for each day, in order. Days that share one folder, as a month's may, are one load.
+pub fn day_by_day(context: &Context, planned: Vec<PlannedLoad>) -> Result<Vec<Vec<PlannedLoad>>> {
+    let mut rounds: BTreeMap<Option<Date>, Vec<PlannedLoad>> = BTreeMap::new();
+    for mut load in planned {
+        let days = load
+            .as_mut()
+            .ok()
+            .and_then(|request| request.files_mut()?.days);
+        let (Ok(request), Some(days)) = (&load, days) else {
+            rounds.entry(None).or_default().push(load);
+            continue;
+        };
+        let pattern = context
+            .settings
+            .schemas
+            .of(&request.table)?
+            .and_then(|spec| spec.dated)
+            .ok_or_else(no_pattern)?;
+        let mut last_paths = BTreeSet::new();
+        for day in days.each() {
+            let paths = Days::one(day).paths(&pattern)?;
+            if paths != std::mem::replace(&mut last_paths, paths.clone()) {
+                rounds
+                    .entry(Some(day))
+                    .or_default()
+                    .push(Ok(request.for_day(day)));
+            }
+        }
+    }
+    Ok(rounds.into_values().collect())
+}
+
+/// For each table whose rows depend on the order of its days, what to do about a day that was
+/// passed by.
+pub fn out_of_order(reports: &[LoadReport]) -> Vec<String> {
+    let mut warnings = BTreeMap::new();
+    for (at, failed) in reports
+        .iter()
+        .enumerate()
+        .filter(|(_, report)| report.error.is_some())
+    {
+        let overtakes = |later: &&LoadReport| {
+            later.table == failed.table
+                && later.outcome == Outcome::Committed
+                && later.mode == Some(LoadKind::Load(Mode::Merge))
+        };
+        let last = reports[at..]
+            .iter()
+            .rfind(overtakes)
+            .and_then(|later| later.day);
+        if let Some((first, last)) = failed.day.zip(last) {
+            warnings.entry(&failed.table).or_insert(format!(
+                "{}: once {first} is mended, merge {first}..{last} again, or its older rows \
+                 may stay",
+                failed.table
+            ));
+        }
+    }
+    warnings.into_values().collect()
+}
+
+/// Runs round after round, and shows `on_end` each report. They are returned in the order of the
+/// loads, and within each, of the environments.
 pub async fn run(
+    contexts: &[Context],
+    rounds: Vec<Vec<PlannedLoad>>,
+    at_once: NonZero<usize>,
+    is_dry_run: bool,
+    job: &Job,
+    on_end: impl Fn(&LoadReport) + Sync,
+) -> Result<Vec<LoadReport>> {
+    let mut reports = Vec::new();
+    for planned in rounds {
+        // Days that were never begun are no failures to put on record.
+        if job.cancel.is_cancelled()
+            && reports.iter().any(|report: &LoadReport| {
+                report
+                    .error
+                    .as_ref()
+                    .is_some_and(|error| error.code == Code::Interrupted)
+            })
+        {
+            break;
+        }
+        reports.extend(round(contexts, planned, at_once, is_dry_run, job, &on_end).await?);
+    }
+    for (nth, context) in contexts.iter().enumerate().filter(|_| !is_dry_run) {
+        let own = reports
+            .iter_mut()
+            .skip(nth)
+            .step_by(contexts.len())
+            .collect();
+        // If a scheduler's signal stopped the run, that is news too.
+        super::digest::send(context, own, &job.afresh()).await;
+    }
+    Ok(reports)
+}
+
+async fn round(
     contexts: &[Context],
     planned: Vec<PlannedLoad>,
     at_once: NonZero<usize>,
     is_dry_run: bool,
     job: &Job,
+    on_end: &(impl Fn(&LoadReport) + Sync),
 ) -> Result<Vec<LoadReport>> {
     let mut loads = Vec::new();
     for planned_load in planned {
@@ -97,6 +252,7 @@ pub async fn run(
             async move {
                 report
                     .await
+                    .inspect(on_end)
                     .map(|report| (nth, report))
                     .map_err(Error::internal)
             }
@@ -106,17 +262,7 @@ pub async fn run(
         running.buffer_unordered(at_once.get()).collect().await;
     let mut reports: Vec<(usize, LoadReport)> = finished.into_iter().collect::<Result<_>>()?;
     reports.sort_by_key(|(nth, _)| *nth);
-    let mut reports: Vec<LoadReport> = reports.into_iter().map(|(_, report)| report).collect();
-    for (nth, context) in contexts.iter().enumerate().filter(|_| !is_dry_run) {
-        let own = reports
-            .iter_mut()
-            .skip(nth)
-            .step_by(contexts.len())
-            .collect();
-        // If a scheduler's signal stopped the run, that is news too.
-        super::digest::send(context, own, &job.afresh()).await;
-    }
-    Ok(reports)
+    Ok(reports.into_iter().map(|(_, report)| report).collect())
 }
 
 async fn one(
@@ -143,9 +289,11 @@ async fn one(
             return report;
         }
     };
+    let day = request.day;
     let label = format!(
-        "{}{}",
+        "{}{}{}",
         request.table,
+        day.map(|day| format!(" {day}")).unwrap_or_default(),
         env.map(|env| format!(" ({env})")).unwrap_or_default()
     );
 
@@ -163,7 +311,10 @@ async fn one(
         ..Load::new(context, request)
     };
     while load.advance(&job).await.is_some() && load.report().error.is_none() && !is_dry_run {}
-    load.report().clone()
+    LoadReport {
+        day,
+        ..load.report().clone()
+    }
 }
 
 fn stopped(table: String, env: Option<String>, error: Error) -> LoadReport {

@@ -1,6 +1,7 @@
 //! The guarded load. It advances one step for each call, and the face decides whether to go on.
 //! Between calls no transaction is open and no lock is held; dropping it changes nothing.
 
+mod baseline;
 mod compare;
 pub mod earlier;
 mod notes;
@@ -316,6 +317,9 @@ impl Load {
                 ))
                 .await?,
             ),
+            Operation::Baseline { locations, until } => {
+                Some(Box::pin(baseline::prepare(preparing, locations, *until)).await?)
+            }
             Operation::Undo { load } => Box::pin(undo::prepare(preparing, load)).await?,
             Operation::Retry(retry) => Box::pin(retry::prepare(preparing, retry)).await?,
             Operation::Restore { load, key, reload } => {

@@ -5,14 +5,21 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use super::{LoadOperation, Preparing, create};
+use crate::context::Context;
+use crate::context::Job;
+use crate::model::checks::window::minute;
+use crate::model::error::Finding;
+use crate::model::error::Waivable;
 use crate::model::error::{Code, Result, Setting};
 use crate::model::guards::columns;
 use crate::model::load::mode::{Delete, LoadKind, Mode, Write};
 use crate::model::load::rules::Rules;
 use crate::model::schema::spec::TableSpec;
+use crate::model::source::location::Location;
 use crate::ops::tables::Description;
 use crate::pipeline::inspect::{Prepared, incoming_partitions};
 use crate::source::snapshot::{Destination, Snapshot};
+use crate::warehouse::Purpose;
 
 /// Shared by the loads of one table into several environments, so that all take the same files.
 pub type SharedSnapshot = Arc<OnceCell<Result<Snapshot>>>;
@@ -76,7 +83,7 @@ pub async fn prepare(
 
     let creates = planned.is_some();
     // A new table takes the very files that it was sized for.
-    let (snapshot, opener, findings) = match planned {
+    let (snapshot, opener, mut findings) = match planned {
         Some(planned) => planned,
         None => (
             take_snapshot(spec.as_ref(), Some(&rules)).await?,
@@ -85,6 +92,9 @@ pub async fn prepare(
         ),
     };
     preparing.report.sources = snapshot.coverage.sources();
+    if snapshot.coverage.selection.snapshots.is_some() && !creates {
+        findings.extend(older_snapshot(context, &rules, &snapshot, job).await?);
+    }
     let (delete, write) = delete_and_write(&rules, &snapshot, creates)?;
     Ok(Prepared {
         id,
@@ -102,6 +112,42 @@ pub async fn prepare(
         follows: None,
         findings,
     })
+}
+
+/// Refuses to put a snapshot in the place of a newer one.
+async fn older_snapshot(
+    context: &Context,
+    rules: &Rules,
+    snapshot: &Snapshot,
+    job: &Job,
+) -> Result<Option<Finding>> {
+    let start = |file: &Location| snapshot.coverage.selection.snapshot_of(file, &[]);
+    let incoming = snapshot
+        .objects()
+        .filter_map(|object| start(&object.location))
+        .max();
+    let history = context
+        .load_history(&context.connect(Purpose::Read, job).await?, rules, None)
+        .await?;
+    let held = history
+        .in_table()
+        .filter_map(|(_, object)| start(&Location::local(&object.uri)))
+        .max();
+    Ok(incoming
+        .zip(held)
+        .filter(|(incoming, held)| incoming < held)
+        .map(|(incoming, held)| {
+            let message = format!(
+                "the table has the snapshot of {}, and this one is of {}",
+                minute(held),
+                minute(incoming)
+            );
+            Finding::refusal(
+                Waivable::LaterLoads,
+                message,
+                "Load the newest, unless that one is wrong.",
+            )
+        }))
 }
 
 /// A mode is only a name for these two answers.

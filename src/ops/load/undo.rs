@@ -42,6 +42,12 @@ pub async fn prepare(preparing: Preparing<'_>, id: &LoadId) -> Result<Option<Pre
             .push(format!("Load {id} has been undone by {undo}"));
         return Ok(None);
     }
+    if load.is_baseline() {
+        let later_loads = earlier::since(context, &session, &load).await?.len();
+        return super::baseline::take_back(preparing, load, later_loads)
+            .await
+            .map(Some);
+    }
     let table = preparing.describe_table().await?.table;
     let cannot = |reason: String| {
         Error::new(

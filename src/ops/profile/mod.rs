@@ -10,6 +10,7 @@ use futures_util::TryStreamExt;
 
 use self::length_cache::LengthCache;
 use self::split::{SplitLengths, measure_split};
+use super::explore::values::{Summary, summarise_files};
 use super::ls::nothing_in;
 use crate::context::{Context, Event, Job, Progress};
 use crate::lake::ListEntry;
@@ -27,6 +28,7 @@ use crate::model::schema::types::ColumnType;
 use crate::model::source::location::Location;
 use crate::model::source::object::{Object, ShortNames};
 use crate::model::source::selection::{Exclusion, Selection};
+use crate::model::source::snapshot::SourceFile;
 use crate::model::text::plural;
 use crate::source::costs::{self, CostRequest, Costs};
 use crate::source::open::Opener;
@@ -57,6 +59,8 @@ pub struct ProfileRequest {
     pub unit: Option<Unit>,
     /// Whether to weigh every text column for any limit, and not only those that overflow.
     pub is_interactive: bool,
+    /// Whether to sum up the values of every column too.
+    pub with_values: bool,
     /// Read only this many files, spread evenly over the listing.
     pub sample: Option<usize>,
     pub exclusions: Vec<Exclusion>,
@@ -90,6 +94,8 @@ pub struct Profile {
     pub complete: bool,
     /// They come last, and only where there is something to weigh.
     pub costs: Option<Arc<Costs>>,
+    /// If they were asked for.
+    pub values: Option<Arc<Summary>>,
     /// For each of the costs' columns, its place among `columns`.
     weighed: Vec<usize>,
 }
@@ -361,6 +367,10 @@ pub async fn profile(
     };
     let mut profile = measure_with(input, Some(&mut length_cache), job, &mut on_partial).await?;
     length_cache.save().await;
+    if request.with_values {
+        let files = objects.iter().cloned().map(SourceFile::from).collect();
+        profile.values = Some(Arc::new(summarise_files(&opener, files, job).await?));
+    }
     if let Some(wanted) = profile.cost_request(request) {
         on_partial(&profile);
         profile.costs = Some(Arc::new(costs::weigh(&opener, objects, wanted, job).await?));
@@ -381,6 +391,10 @@ pub(super) async fn sampled(
         spec_fed_by(context, source.location(), job).await.as_ref(),
         exclusions,
     );
+    let selection = Selection {
+        snapshots: None,
+        ..selection
+    };
     let listed = context.gather(sources, &selection, job).await?.objects;
     if listed.is_empty() {
         return Err(nothing_in(source.location()));
@@ -502,6 +516,7 @@ async fn measure_with(
         names,
         complete: false,
         costs: None,
+        values: None,
         weighed: Vec::new(),
     };
     let settled = length_cache

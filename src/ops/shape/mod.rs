@@ -85,7 +85,7 @@ impl Change {
 }
 
 /// So that `month=2` comes before `month=10`.
-fn natural(path: &str) -> Vec<(usize, Vec<u8>)> {
+pub fn natural(path: &str) -> Vec<(usize, Vec<u8>)> {
     let runs = path
         .as_bytes()
         .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());

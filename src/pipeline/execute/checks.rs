@@ -3,6 +3,7 @@
 use super::{Executor, Flow};
 use crate::model::error::{Code, Finding, Result, Setting};
 use crate::model::guards::{replacing, state, values};
+use crate::model::load::mode::LoadKind;
 use crate::model::load::mode::{BadRecords, Measure, Mode};
 use crate::model::load::plan::{LogicalPlan, Side, Task};
 use crate::model::source::object::RowPosition;
@@ -185,7 +186,7 @@ impl Executor<'_> {
         if !rules.skips_loaded_files() {
             // An undo brings earlier rows back, so it is no fresh start.
             self.counters.table.found_empty =
-                plan.logical.undoing().is_none() && catalog::is_empty(self.session, name).await?;
+                rules.kind != LoadKind::Undo && catalog::is_empty(self.session, name).await?;
             return Ok(Flow::Continue);
         }
 

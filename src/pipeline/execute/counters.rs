@@ -195,7 +195,7 @@ impl LoadCounters {
         }
         actions.push(format!("insert {}", plural(inserted, "row")));
         match logical.write {
-            Write::AllRows | Write::Restore(_) | Write::Undo(_) => {}
+            Write::AllRows | Write::Restore(_) | Write::Undo(_) | Write::NoRows => {}
             Write::AbsentKeys => actions.push(format!("skip {}", count(present))),
             Write::UpdateAndInsert => {
                 let older = changes.map_or(self.table.older, |changes| changes.outdated);

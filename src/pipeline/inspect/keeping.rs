@@ -54,7 +54,8 @@ impl Inspection<'_> {
         }
         let settings = &self.context.settings;
         let asked = self.request.keep_undo.or(stated);
-        let by_default = self.request.is_stepwise().then_some(Retention::WEEK);
+        let by_default =
+            (self.request.is_stepwise() || self.request.is_confirmed).then_some(Retention::WEEK);
         let retention = asked
             .or(settings.keep_undo)
             .or(by_default)

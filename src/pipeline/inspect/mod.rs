@@ -96,6 +96,9 @@ pub async fn inspect(
         findings,
     };
 
+    if prepared.write == Write::NoRows {
+        return inspection.plan_record(prepared).await;
+    }
     inspection.guard_coverage(&prepared).await?;
     changes::can_apply(context, &prepared)?;
     let mut chosen = inspection.skip_loaded_files(&prepared).await?;
@@ -120,6 +123,19 @@ impl Inspection<'_> {
                 self.job,
             )
             .await
+    }
+
+    /// For a write to the ledger alone.
+    async fn plan_record(mut self, prepared: Prepared) -> Result<Option<Plan>> {
+        let mut chosen = self.skip_loaded_files(&prepared).await?;
+        chosen.loaded = None;
+        let files = plural(chosen.files.len(), "file");
+        self.report.forecast.get_or_insert(format!(
+            "Publish will record {files} as loaded, unread, and change no row"
+        ));
+        let scan = ScanSummary::unread(chosen.files.len());
+        let plan = self.build_plan(prepared, chosen, scan).await?;
+        plan.conclude(self.dialect, self.findings, self.request, self.report)
     }
 
     async fn skip_loaded_files(&mut self, prepared: &Prepared) -> Result<FilesToRead> {

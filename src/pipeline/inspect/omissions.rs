@@ -187,6 +187,22 @@ impl Replace<'_> {
         self.snapshot.coverage.skipped_as(EXCLUDED).filter(is_data)
     }
 
+    /// Whether it is the folder of one snapshot or of several, and not a folder inside one.
+    fn is_whole_snapshot(&self, root: &Location) -> bool {
+        let Coverage {
+            selection,
+            stated_source,
+            ..
+        } = &self.snapshot.coverage;
+        let path = stated_source
+            .as_ref()
+            .and_then(|source| root.below(source))
+            .filter(|_| root.is_folder());
+        let depth = |path: &str| path.trim_matches('/').split('/').count();
+        path.zip(selection.snapshots.as_ref())
+            .is_some_and(|(path, pattern)| depth(path) <= depth(pattern))
+    }
+
     async fn rest_of_source(&self) -> Result<Option<LeftOut>> {
         let chosen = |reason: String| {
             Ok(Some(LeftOut {
@@ -195,9 +211,12 @@ impl Replace<'_> {
             }))
         };
         let Selection {
-            partitions, days, ..
+            partitions,
+            days,
+            snapshots,
+            ..
         } = &self.snapshot.coverage.selection;
-        if !partitions.is_empty() || days.is_some() {
+        if !partitions.is_empty() || (days.is_some() && snapshots.is_none()) {
             return chosen("a filter chooses only part of the source".into());
         }
         if let excluded @ 1.. = self.excluded().count() {
@@ -212,7 +231,9 @@ impl Replace<'_> {
             .coverage
             .roots
             .iter()
-            .filter(|root| Some(root.location()) != whole)
+            .filter(|root| {
+                Some(root.location()) != whole && !self.is_whole_snapshot(root.location())
+            })
             .collect();
         let is_part = |root: &&Location| {
             whole.is_some_and(|whole| root.below(whole).is_some())

@@ -30,7 +30,7 @@ impl Inspection<'_> {
                 .push(restoring::summary(restoring));
         }
         let mut copy_plan = None;
-        if prepared.rules.table.engine.reads_s3() {
+        if prepared.rules.table.engine.reads_s3() && prepared.write != Write::NoRows {
             copy_plan = Some(self.plan_copies(&prepared, &chosen, &scan).await?);
         }
         let loaded = chosen.loaded.take();

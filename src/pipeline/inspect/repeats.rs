@@ -32,15 +32,20 @@ impl Inspection<'_> {
         };
         let files: Vec<FileRows> = files.iter().zip(&scan.file_stats).map(file_rows).collect();
         let incoming = Incoming::new(&files);
-        let earlier = loaded
+        let after_baseline = incoming
+            .after_baseline()
+            .filter(|_| loaded.rests_on_baseline);
+        let mut earlier = loaded
             .look_elsewhere(self.context, &incoming, self.job)
             .await?;
+        incoming.estimate_rows(&mut earlier);
         if let Some(refusal) = incoming.rewritten_folder(&earlier) {
             self.findings.push(refusal);
             return Ok(None);
         }
         Ok(incoming
             .suspicion(&earlier)
+            .or(after_baseline)
             .map(|suspicion| compared_columns(suspicion, prepared, scan)))
     }
 }

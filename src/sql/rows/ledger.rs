@@ -19,6 +19,9 @@ rows! {
         pub load_count: u64,
         pub last_found_empty: u64,
         pub last_replace: u64,
+        pub last_load: u64,
+        /// Or the undo of one.
+        pub last_baseline: u64,
     }
 
     /// A file of a partition, and the last load that replaced that partition.
@@ -34,7 +37,9 @@ rows! {
         pub etag: String,
         pub row_count: u64,
         pub partition_values: String,
-        pub ordinal: u64, pub mode: String, pub skipped_rows: bool,
+        pub ordinal: u64, pub mode: String,
+        pub skipped_rows: bool,
+        pub is_unread: bool,
     }
 
     /// A file that one load read.

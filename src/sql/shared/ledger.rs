@@ -54,7 +54,7 @@ pub fn record_outline(plan: &LogicalPlan) -> Fragment {
     );
     let tables = ["loads"]
         .into_iter()
-        .chain(plan.undoing().is_none().then_some("objects"))
+        .chain((plan.rules.kind != LoadKind::Undo).then_some("objects"))
         .chain(trims.filter(|_| plan.restoring().is_none()))
         .chain(follows.then_some("restores"));
     let inserts: Vec<Fragment> = tables
@@ -232,12 +232,18 @@ WHERE n.nspname = {}",
         table: &Table,
         undone: &[UndoneLoad],
     ) -> Query<LedgerSummaryRow> {
+        let undo_of = |UndoneLoad { load, undo, .. }: &UndoneLoad| {
+            sql!(" WHEN ordinal = {load} THEN {undo}", load, undo)
+        };
         let refilled = undone.iter().filter(|undone| undone.had_deleted);
         let refilled = refilled.map(|UndoneLoad { load, undo, .. }| {
             sql!(" AND ordinal NOT BETWEEN {load} AND {undo}", load, undo)
         });
         sql!(
-            "SELECT count(CASE WHEN mode IN ({PLAIN_LOADS}){standing} THEN 1 END) AS load_count,
+            "SELECT count(CASE WHEN mode IN ({PLAIN_LOADS}, 'baseline'){standing} THEN 1 END)
+    AS load_count,
+  coalesce(max(CASE WHEN mode IN ({PLAIN_LOADS}){standing} THEN ordinal END), 0) AS last_load,
+  coalesce(max(CASE WHEN mode <> 'baseline' THEN 0{undos} ELSE ordinal END), 0) AS last_baseline,
   coalesce(max(CASE WHEN found_empty{} THEN ordinal END), 0) AS last_found_empty,
   coalesce(max(CASE WHEN mode = 'replace'{standing} THEN ordinal END), 0) AS last_replace
 FROM {}.loads WHERE {}",
@@ -245,6 +251,7 @@ FROM {}.loads WHERE {}",
             Ident::new(schema),
             loads_into(self, table.summary.id, &table.name().to_string()),
             standing = and_standing(undone),
+            undos = undone.iter().map(undo_of).collect::<Fragment>(),
             PLAIN_LOADS
         )
         .into()
@@ -276,7 +283,9 @@ FROM {}.loads WHERE {}",
     ) -> Query<SeenObjectRow> {
         sql!(
             "SELECT uri, size, etag, row_count, partition_values, ordinal, \
-             mode, rows_skipped > 0 AS skipped_rows\nFROM {}\n  AND mode IN ({INSERTING_ROWS}) \
+             mode, rows_skipped > 0 AS skipped_rows, \
+             mode = 'baseline' AND NOT found_empty AS is_unread\nFROM {}\n  \
+             AND mode IN ({INSERTING_ROWS}, 'baseline') \
              AND ordinal >= {since}{} ORDER BY ordinal",
             objects_of_table(self, schema, table) + &and_standing(undone),
             folder

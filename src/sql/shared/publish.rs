@@ -102,7 +102,7 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
         Write::UpdateAndInsert => merge::preparations(writer),
         Write::AbsentKeys => Vec::from_iter(compare::count_differing(writer)),
         Write::AllRows if writer.plan.rules.merges => merge::preparations(writer),
-        Write::AllRows | Write::Restore(_) | Write::Undo(_) => Vec::new(),
+        Write::AllRows | Write::Restore(_) | Write::Undo(_) | Write::NoRows => Vec::new(),
     };
     changes::apply(writer)
         .into_iter()

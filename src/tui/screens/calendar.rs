@@ -16,7 +16,7 @@ use crate::model::source::selection::Days;
 use crate::model::source::snapshot::FileSelection;
 use crate::model::text::{age, plural, rough};
 use crate::ops::check::calendar::{Calendar, CalendarRequest};
-use crate::tui::actions::{Action, Motion};
+use crate::tui::actions::Action;
 use crate::tui::app::Environment;
 use crate::tui::dialog::Dialog;
 use crate::tui::jobs::{Answer, Request};
@@ -348,16 +348,7 @@ impl Screen for Completeness {
                 self.selected = later.find(|&index| !self.periods()[index].anomalies.is_empty())?;
             }
             Action::Move(motion) => {
-                let step = match motion {
-                    Motion::Left => -1,
-                    Motion::Right => 1,
-                    Motion::Up => -cycle,
-                    Motion::Down => cycle,
-                    Motion::PageUp => -4 * cycle,
-                    Motion::PageDown => 4 * cycle,
-                    Motion::Top => isize::MIN,
-                    Motion::Bottom => isize::MAX,
-                };
+                let step = motion.in_grid(cycle);
                 self.selected = self
                     .selected
                     .saturating_add_signed(step)

@@ -3,14 +3,18 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use super::found_rows::{FoundRows, files_in};
 use super::lengths::LengthChart;
 use super::load_form::LoadForm;
 use super::new_table::NewTable;
+use super::values::ValueChart;
 use crate::model::source::object::Object;
 use crate::model::text::{count, plural, size};
+use crate::ops::preview::Portion;
 use crate::ops::preview::{Preview, Storage};
 use crate::ops::profile::CompareWith;
 use crate::tui::actions::Action;
+use crate::tui::actions::Motion;
 use crate::tui::app::Environment;
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
@@ -24,6 +28,10 @@ pub struct FileDetail {
     columns: Cursor,
     row_groups: Cursor,
     rows: Grid,
+    /// The selected row before the last move, to tell a move that has met the edge of the page.
+    was_at: usize,
+    /// Whether the page that is being fetched lies before this one, or is the last.
+    lands_at_end: bool,
 }
 
 impl FileDetail {
@@ -34,7 +42,35 @@ impl FileDetail {
             columns: Cursor::default(),
             row_groups: Cursor::default(),
             rows: Grid::default(),
+            was_at: 0,
+            lands_at_end: false,
         }
+    }
+
+    /// Fetches more of the file when the selection moves past the rows at hand.
+    fn turn_page(&mut self, motion: Motion) -> Option<ScreenCommand> {
+        let preview = self.preview.as_ref()?;
+        let cursor = &self.rows.cursor;
+        let at = cursor.index().filter(|_| {
+            cursor.viewport.focused && cursor.filter.is_empty() && cursor.order.is_none()
+        })?;
+        let has_stayed = std::mem::replace(&mut self.was_at, at) == at;
+        let end = preview.skipped + preview.sample.rows.len() as u64;
+        let has_more = preview.rows.is_none_or(|rows| end < rows);
+        let portion = match motion {
+            Motion::Down | Motion::PageDown if has_stayed && has_more => Portion::After(end),
+            Motion::Up | Motion::PageUp if has_stayed && preview.skipped > 0 => {
+                Portion::UpTo(preview.skipped)
+            }
+            Motion::Top if preview.skipped > 0 => Portion::After(0),
+            Motion::Bottom if has_more => Portion::UpTo(u64::MAX),
+            _ => return None,
+        };
+        self.lands_at_end = matches!(portion, Portion::UpTo(_));
+        Some(ScreenCommand::Run(Request::Preview(
+            self.object.location.clone(),
+            portion,
+        )))
     }
 }
 
@@ -47,12 +83,22 @@ fn parts(preview: &Preview) -> usize {
 
 impl Screen for FileDetail {
     fn open(&mut self) -> Option<Request> {
-        Some(Request::Preview(self.object.location.clone()))
+        self.lands_at_end = false;
+        Some(Request::Preview(
+            self.object.location.clone(),
+            Portion::Start,
+        ))
     }
 
     fn answer(&mut self, answer: Answer) -> Option<ScreenCommand> {
         if let Answer::Preview(preview) = answer {
             self.object = preview.object.clone();
+            self.was_at = if self.lands_at_end {
+                preview.sample.rows.len().saturating_sub(1)
+            } else {
+                0
+            };
+            self.rows.cursor.select(self.was_at);
             self.preview = Some(preview);
         }
         None
@@ -66,6 +112,8 @@ impl Screen for FileDetail {
                     Action::Load,
                     Action::NewTable,
                     Action::Back,
+                    Action::Rows,
+                    Action::Values,
                     Action::Copy,
                     Action::Refresh,
                 ]
@@ -78,6 +126,9 @@ impl Screen for FileDetail {
         let location = self.object.location.clone();
         Some(match action {
             Action::Back => ScreenCommand::Close,
+            Action::Move(motion) => return self.turn_page(motion),
+            Action::Rows => ScreenCommand::Push(Box::new(FoundRows::new(files_in([location]), ""))),
+            Action::Values => ScreenCommand::Push(Box::new(ValueChart::new(files_in([location])))),
             Action::Lengths => {
                 ScreenCommand::Push(Box::new(LengthChart::new(location, CompareWith::ItsTable)))
             }
@@ -191,7 +242,15 @@ impl Screen for FileDetail {
             }
         }
 
+        let title = match preview.skipped {
+            0 => "First rows".into(),
+            skipped => format!(
+                "Rows {}–{}",
+                count(skipped + 1),
+                count(skipped + preview.sample.rows.len() as u64)
+            ),
+        };
         self.rows
-            .draw(frame, bottom, "First rows", &preview.sample, draw_context);
+            .draw(frame, bottom, &title, &preview.sample, draw_context);
     }
 }

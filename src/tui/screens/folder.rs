@@ -7,11 +7,14 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
+use super::contrast::SideBySide;
 use super::file::FileDetail;
+use super::found_rows::{FoundRows, files_in};
 use super::lengths::LengthChart;
 use super::load_form::LoadForm;
 use super::new_table::NewTable;
 use super::shape::MergedSchema;
+use super::values::ValueChart;
 use crate::model::checks::gaps::Presence;
 use crate::model::checks::search::Search;
 use crate::model::schema::names::TableRef;
@@ -20,6 +23,7 @@ use crate::model::source::object::Totals;
 use crate::model::text::{age, count, plural, size};
 use crate::ops::ls::ListEntry;
 use crate::ops::profile::CompareWith;
+use crate::ops::shape::natural;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
@@ -284,14 +288,20 @@ impl Screen for Folder {
     fn offers(&self) -> Vec<Action> {
         match self.selected() {
             Some(_) if !self.marked.is_empty() => {
-                vec![
-                    Action::ReplayMarked,
-                    Action::Lengths,
-                    Action::Mark,
-                    Action::Open,
-                    Action::Back,
-                    Action::Up,
-                ]
+                let compare = (self.marked.len() == 2).then_some(Action::Compare);
+                compare
+                    .into_iter()
+                    .chain([
+                        Action::ReplayMarked,
+                        Action::Lengths,
+                        Action::Mark,
+                        Action::Open,
+                        Action::Back,
+                        Action::Rows,
+                        Action::Values,
+                        Action::Up,
+                    ])
+                    .collect()
             }
             Some(entry) => {
                 // What another program has missed is replayed, since a load would double the rest.
@@ -305,6 +315,8 @@ impl Screen for Folder {
                     Action::Lengths,
                     likelier,
                     Action::Back,
+                    Action::Rows,
+                    Action::Values,
                     Action::Filter,
                     Action::Shape,
                     Action::NewTable,
@@ -378,6 +390,19 @@ impl Screen for Folder {
                     sources,
                     CompareWith::ItsTable,
                 )))
+            }
+            Action::Rows | Action::Values => {
+                let files = files_in(Some(self.measured()).filter(|sources| !sources.is_empty())?);
+                ScreenCommand::Push(if action == Action::Rows {
+                    Box::new(FoundRows::new(files, ""))
+                } else {
+                    Box::new(ValueChart::new(files))
+                })
+            }
+            Action::Compare => {
+                let mut sources = self.measured();
+                sources.sort_by_cached_key(|source| natural(source.as_str()));
+                ScreenCommand::Push(Box::new(SideBySide::new(sources.try_into().ok()?)))
             }
             Action::Load => LoadForm::new(None, Some(self.subject()?.clone())).show(),
             Action::Shape => {

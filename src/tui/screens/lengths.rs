@@ -5,9 +5,11 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use strum::VariantArray;
 
+use super::found_rows::{FoundRows, files_in};
 use super::length_costs::{self, Selected};
 use super::load_form::LoadForm;
 use crate::model::choice::Choice;
+use crate::model::lengths::Bucket;
 use crate::model::lengths::Unit;
 use crate::model::load::mode::Overflow;
 use crate::model::load::rules::ColumnOverflow;
@@ -16,13 +18,15 @@ use crate::model::schema::table::Widening;
 use crate::model::source::location::Location;
 use crate::model::text::{count, fit, percent, plural};
 use crate::ops::alter_script::Alterations;
+use crate::ops::explore::rows::Condition;
 use crate::ops::profile::{ColumnProfile, CompareWith, Profile, ProfileRequest, TextLengths};
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
 use crate::tui::dialog::{Dialog, Pairs};
 use crate::tui::jobs::{Answer, Request};
 use crate::tui::screen::{DialogTopic, DrawContext, Screen, ScreenCommand};
-use crate::tui::widgets::{Column, Cursor, List, Pane, Row, histogram, panel};
+use crate::tui::widgets::{Bar, Histogram};
+use crate::tui::widgets::{Column, Cursor, List, Pane, Row, panel};
 
 /// Ends the options that go into the schema file.
 const ALWAYS: &str = ", always";
@@ -36,6 +40,7 @@ pub struct LengthChart {
     unit: Option<Unit>,
     /// Until the operator moves it, it follows the worst column.
     cursor: Cursor,
+    histogram: Histogram,
     /// A column's name, and the limit that is being tried on it.
     trial: Option<(String, u32)>,
     /// For the load that is set up from here.
@@ -62,6 +67,7 @@ impl LengthChart {
             profile: None,
             unit: None,
             cursor: Cursor::default(),
+            histogram: Histogram::default(),
             trial: None,
             policies: Vec::new(),
         }
@@ -79,6 +85,7 @@ impl LengthChart {
             against: self.against.clone(),
             unit: self.unit,
             is_interactive: true,
+            with_values: false,
             sample: None,
             exclusions: Vec::new(),
         })
@@ -267,6 +274,7 @@ impl Screen for LengthChart {
         offers.extend([
             Action::Unit,
             Action::Back,
+            Action::BarRows,
             Action::ChooseTable,
             Action::Detail,
             Action::Copy,
@@ -289,6 +297,13 @@ impl Screen for LengthChart {
     fn act(&mut self, action: Action, _: &Environment) -> Option<ScreenCommand> {
         Some(match action {
             Action::Back => ScreenCommand::Close,
+            Action::BarRows => {
+                let condition = self.histogram.open(&mut self.cursor)?;
+                ScreenCommand::Push(Box::new(FoundRows::new(
+                    files_in(self.sources.clone()),
+                    condition,
+                )))
+            }
             Action::Unit => {
                 self.unit = Some(self.unit().other());
                 ScreenCommand::Run(self.request())
@@ -324,7 +339,10 @@ impl Screen for LengthChart {
     }
 
     fn panes(&mut self) -> Vec<Pane<'_>> {
-        vec![Pane::List(&mut self.cursor)]
+        vec![
+            Pane::List(&mut self.cursor),
+            Pane::List(&mut self.histogram.cursor),
+        ]
     }
 
     fn detail(&self) -> Option<Pairs> {
@@ -391,16 +409,36 @@ impl Screen for LengthChart {
             &selected.column.name,
             usize::from(right.width).saturating_sub(24),
         );
-        let inner = panel(
-            frame,
-            right,
-            &format!("{name} · {} · {extent}", selected.unit.word()),
-            false,
-            theme,
+        let title = format!("{name} · {} · {extent}", selected.unit.word());
+        let limit = selected.limit;
+        let buckets = selected
+            .lengths()
+            .histogram(limit, Histogram::room(right, limit.is_some()));
+        let function = if selected.unit == Unit::Bytes {
+            "bytes"
+        } else {
+            "length"
+        };
+        let length = format!(
+            "{function}({})",
+            Condition::spelled_path(&selected.column.name)
         );
-        histogram(selected.lengths(), selected.limit, inner, theme).draw(frame, inner);
+        let bar = |bucket: &Bucket| Bar {
+            label: bucket.label(),
+            count: bucket.count,
+            condition: format!("{length} >= {} and {length} <= {}", bucket.from, bucket.to),
+        };
         let inner = panel(frame, middle, &selected.title(draw_context), false, theme);
         length_costs::costs(&selected, inner.width, draw_context).draw(frame, inner);
         length_costs::draw_longest(frame, bottom, &selected, theme);
+        self.histogram.bars = buckets.iter().map(bar).collect();
+        self.histogram.limit = limit.map(|limit| {
+            (
+                buckets.partition_point(|bucket| bucket.to <= limit.into()),
+                limit,
+            )
+        });
+        self.histogram
+            .draw(frame, right, &title, "Every value is NULL.", theme);
     }
 }

@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::batch::BatchRun;
 use super::load_fields::{self, Field, Shown};
 use super::load_run::LoadRun;
 use crate::model::checks::search::Search;
@@ -15,6 +16,7 @@ use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
 use crate::model::source::snapshot::FileSelection;
 use crate::model::text::{fit, fit_end};
+use crate::ops::load::batch::Batch;
 use crate::ops::load::{LoadOperation, LoadRequest, Operation};
 use crate::ops::tables::Description;
 use crate::tui::actions::{Action, Motion};
@@ -123,7 +125,7 @@ impl LoadForm {
         )
     }
 
-    fn run(&self) -> Option<Box<dyn Screen>> {
+    pub fn run(&self) -> Option<Box<dyn Screen>> {
         Some(Box::new(LoadRun::new(LoadRequest {
             table: self.table.clone()?,
             ..self.request.clone()
@@ -132,6 +134,10 @@ impl LoadForm {
 
     fn fields(&self) -> &'static [Field] {
         load_fields::fields(&self.request)
+    }
+
+    fn has_several_days(&self) -> bool {
+        self.table.is_some() && Field::Date.text(&self.request).contains("..")
     }
 
     fn is_replay(&self) -> bool {
@@ -269,6 +275,7 @@ impl Screen for LoadForm {
         let diff = (self.table.is_some() && !self.is_replay()).then_some(Action::Diff);
         [Action::Inspect, Action::Change]
             .into_iter()
+            .chain(self.has_several_days().then_some(Action::EachDay))
             .chain(diff)
             .chain([Action::Refresh])
             .collect()
@@ -282,6 +289,15 @@ impl Screen for LoadForm {
             Action::Inspect if self.table.is_none() => self.change(Field::Table, true),
             Action::Inspect | Action::Diff if lacks_source => self.change(Field::Source, true),
             Action::Inspect => self.run().map(ScreenCommand::Push),
+            Action::EachDay => {
+                let request = LoadRequest {
+                    table: self.table.clone()?,
+                    ..self.request.clone()
+                };
+                Some(ScreenCommand::Push(Box::new(BatchRun::new(Batch::Days(
+                    Box::new(request),
+                )))))
+            }
             Action::Diff => {
                 let Operation::Load(load) = &self.request.operation else {
                     return None;

@@ -115,7 +115,7 @@ impl LoadRun {
         let is_kept = report
             .way_back
             .as_ref()
-            .is_some_and(|way_back| way_back.until.is_some());
+            .is_some_and(|way_back| way_back.is_open());
         let offers = [
             (Action::Repair, self.request.is_diff() && differs),
             (Action::Back, true),

@@ -1,10 +1,14 @@
 //! One file for each screen.
 
+mod adoption;
+mod batch;
 mod calendar;
 mod comparison;
+mod contrast;
 mod file;
 mod fix;
 mod folder;
+mod found_rows;
 mod gaps;
 mod history;
 pub mod jump;
@@ -29,6 +33,7 @@ mod statements;
 mod suggestions;
 mod table;
 mod table_list;
+mod values;
 
 pub use self::schema_editor::SchemaEditor;
 use crate::model::text::visible;

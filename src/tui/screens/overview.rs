@@ -1,26 +1,40 @@
 //! The night at a glance: a row for each table, worst first. Enter goes to the fix.
 
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
+use super::adoption::FeedList;
+use super::batch::BatchRun;
 use super::fix::{go_to, take_up};
 use super::lengths::LengthChart;
 use super::{WIDE, overview_text};
 use crate::model::error::{Fix, SchemaFileOf};
 use crate::model::schema::names::TableRef;
+use crate::model::source::selection::Days;
 use crate::model::text::{count, plural};
+use crate::ops::load::LoadRequest;
+use crate::ops::load::Operation;
+use crate::ops::load::batch::Batch;
 use crate::ops::overview::{Issue, Night, OverviewRequest, TableStatus};
 use crate::ops::profile::CompareWith;
 use crate::tui::actions::{Action, Motion};
 use crate::tui::app::Environment;
+use crate::tui::dialog::Dialog;
 use crate::tui::dialog::Pairs;
 use crate::tui::jobs::{Answer, Request};
+use crate::tui::screen::DialogTopic;
 use crate::tui::screen::{DrawContext, Screen, ScreenCommand};
+use crate::tui::screens::load_run::LoadRun;
 use crate::tui::widgets::{Cursor, List, Pager, Pane, WrappedText, panel};
 
 /// Below the list, the detail gets at least this many lines.
 const MIN_DETAIL_HEIGHT: u16 = 8;
+
+const EVERY_TABLE: &str = "every table";
 
 /// The console's first screen.
 #[derive(Default)]
@@ -35,6 +49,8 @@ pub struct Overview {
     detail: Pager,
     /// The demo's command.
     note: Option<String>,
+    /// Between the two questions of a baseline, its last day.
+    baseline_until: Option<Date>,
 }
 
 impl Overview {
@@ -162,6 +178,7 @@ impl Screen for Overview {
     fn offers(&self) -> Vec<Action> {
         let status = self.selected();
         let has_rows = !self.tables().is_empty();
+        let has_files = self.tables().iter().any(|status| status.has_schema_file);
         let offers = [
             (
                 Action::Fix,
@@ -182,12 +199,15 @@ impl Screen for Overview {
                     .iter()
                     .any(|status| status.alterations().is_some()),
             ),
+            (Action::Adopt, !has_files),
             (Action::Handover, has_rows),
             (Action::SchemaFile, self.schema_file().is_some()),
             (
                 Action::Copy,
                 self.note.is_some() || self.tables().iter().any(|status| !status.issues.is_empty()),
             ),
+            (Action::Baseline, has_files),
+            (Action::Adopt, has_files),
             (Action::Refresh, true),
         ];
         offers
@@ -214,8 +234,56 @@ impl Screen for Overview {
                 ScreenCommand::Run(Request::AlterScript(wanted.collect()))
             }
             Action::Handover => ScreenCommand::Run(Request::ShiftHandover),
+            Action::Adopt => ScreenCommand::Ask(Dialog::text(
+                DialogTopic::Source,
+                "Find the tables' feeds",
+                "The folder or s3:// URI that the feeds lie below. Nothing is written until you \
+                 confirm.",
+                "",
+            )),
+            Action::Baseline => ScreenCommand::Ask(Dialog::text(
+                DialogTopic::Window,
+                "Record old files as loaded",
+                "The last day whose rows are in the warehouse, such as 2024-02-29 or yesterday.",
+                "yesterday",
+            )),
             Action::Copy => ScreenCommand::Copy(self.copyable()),
             _ => return None,
+        })
+    }
+
+    fn reply(&mut self, topic: DialogTopic, text: &str, _: &Environment) -> Option<ScreenCommand> {
+        let text = Some(text.trim()).filter(|text| !text.is_empty())?;
+        Some(match topic {
+            DialogTopic::Source => ScreenCommand::Push(Box::new(FeedList::new(text.into()))),
+            DialogTopic::Window => {
+                let today = Offset::UTC.to_datetime(Timestamp::now()).date();
+                self.baseline_until = Days::parse(text, today).ok().and_then(Days::single);
+                let Some(until) = self.baseline_until else {
+                    return Some(ScreenCommand::Say(format!("`{text}` is not a day.")));
+                };
+                let own = self
+                    .table()
+                    .map(|table| (table.to_string(), "the selected table".into()));
+                let options = own
+                    .into_iter()
+                    .chain([(EVERY_TABLE.into(), "that has a source".into())]);
+                ScreenCommand::Ask(Dialog::choice(
+                    DialogTopic::Field,
+                    &format!("Until {until}, for"),
+                    options.collect(),
+                ))
+            }
+            _ if text == EVERY_TABLE => ScreenCommand::Push(Box::new(BatchRun::new(
+                Batch::Baselines(self.baseline_until?),
+            ))),
+            _ => LoadRun::at_once(LoadRequest::new(
+                text.parse().ok()?,
+                Operation::Baseline {
+                    locations: Vec::new(),
+                    until: self.baseline_until?,
+                },
+            )),
         })
     }
 

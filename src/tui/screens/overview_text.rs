@@ -220,6 +220,11 @@ pub fn how_to_begin(wrapped: &mut WrappedText, draw_context: &DrawContext) {
         theme.strong,
     );
     wrapped.gap();
+    wrapped.marked(
+        key(Action::Adopt),
+        "Find the feeds of your tables in a lake, and write their schema files.",
+        theme.accent,
+    );
     let lake = format!(
         "Lake: browse files. There, {} opens an s3:// URI, {} draws lengths and {} writes a \
          schema file.",

@@ -18,7 +18,7 @@ use crate::model::text::{around_cut, fit};
 
 pub use self::cursor::{Cursor, Rank};
 pub use self::grid::{Grid, grid_lines};
-pub use self::histogram::histogram;
+pub use self::histogram::{Bar, Histogram};
 pub use self::list::{Column, List, Row};
 pub use self::pane::{Pane, Viewport};
 pub use self::strip::{gap_look, id_strip, presence_look};
