@@ -140,6 +140,17 @@ impl Context {
         }
     }
 
+    /// The same, with `job` hearing of it when S3 has to be waited for.
+    pub fn telling(&self, job: &Job) -> Self {
+        let job = job.clone();
+        Self {
+            lake: self
+                .lake
+                .telling(move |notice| job.tell(Event::Notice(notice))),
+            ..self.clone()
+        }
+    }
+
     /// Another environment of the same configuration.
     pub async fn switched_to(&self, env: String) -> Result<Self> {
         let settings = self.settings.clone();
@@ -166,7 +177,7 @@ impl Context {
     }
 
     pub fn endpoint(&self) -> Result<Endpoint> {
-        Endpoint::resolve(self.settings.warehouse.as_deref())
+        Endpoint::of(&self.settings)
     }
 
     /// Who and where the warehouse is, if one is configured.
@@ -178,7 +189,7 @@ impl Context {
     pub fn warehouse_name(&self) -> Option<String> {
         self.endpoint()
             .ok()
-            .map(|endpoint| format!("{}@{}", endpoint.database, endpoint.host))
+            .map(|endpoint| format!("{}@{}", endpoint.database, endpoint.host()))
     }
 
     /// A command that acts on this same environment. It holds no password, since it is shown and
@@ -261,7 +272,15 @@ impl Context {
 
     /// Each job has a session of its own, so that one slow query holds up nothing else.
     pub async fn connect(&self, purpose: Purpose<'_>, job: &Job) -> Result<Session> {
-        Session::open(&self.settings, purpose, &job.cancel, &self.sql_log).await
+        let on_wait = |notice: String| job.tell(Event::Notice(notice));
+        Box::pin(Session::open(
+            &self.settings,
+            purpose,
+            &job.cancel,
+            &self.sql_log,
+            &on_wait,
+        ))
+        .await
     }
 
     pub fn ledger<'a>(&'a self, session: &'a Session) -> Ledger<'a> {

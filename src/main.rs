@@ -3,6 +3,8 @@
 //! The modules are private: the public surface is the commands, the YAML files and the ledger.
 //! docs/architecture.md has the map.
 
+mod aws;
+mod backoff;
 mod cli;
 mod config;
 mod context;

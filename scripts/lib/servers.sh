@@ -47,6 +47,8 @@ make_certificates() {
     echo subjectAltName=DNS:localhost >server.ext
     openssl x509 -req -sha256 -in server.csr -CA root.crt -CAkey root.key -CAcreateserial -days 2 \
       -extfile server.ext -out server.crt
+    openssl req -x509v1 -key server.key -subj /CN=localhost -days 2 -config /dev/null -out plain.crt ||
+      openssl x509 -req -sha256 -in server.csr -signkey server.key -days 2 -out plain.crt
     chmod 600 server.key
   ) 2>"$scratch/openssl.log" || fail "$(cat "$scratch/openssl.log")"
 }

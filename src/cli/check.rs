@@ -29,7 +29,7 @@ pub async fn run(
     output: &Output,
 ) -> Result<Exit> {
     let named = overrides.slack_webhook_env.clone();
-    let context = Settings::resolve(overrides).map(Context::new);
+    let context = Settings::resolve(overrides).map(|settings| Context::new(settings).telling(job));
     let variable = context
         .as_ref()
         .map_or(named, |context| context.settings.slack_webhook_env.clone());

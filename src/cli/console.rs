@@ -16,8 +16,9 @@ use crate::model::text::shell_word;
 use crate::ops::load::Outcome;
 use crate::tui::{self, Preferences, Start};
 
-fn has_terminal() -> bool {
-    std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
+fn can_draw() -> bool {
+    let is_dumb = std::env::var("TERM").is_ok_and(|term| term == "dumb");
+    std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !is_dumb
 }
 
 fn preferences(look: LookArgs) -> Result<Preferences> {
@@ -34,9 +35,12 @@ pub async fn open(invocation: &Invocation, source: Option<String>, look: LookArg
             .await
             .map_err(|failure| failure.hint(hint))?;
     }
-    if !has_terminal() || invocation.output.json {
-        return Err(Error::new(Code::NoTerminal, "the console needs a terminal")
-            .hint("In a script, use one of the commands in `dunnage --help`."));
+    if !can_draw() || invocation.output.json {
+        return Err(Error::new(
+            Code::NoTerminal,
+            "the console needs a terminal, and one whose TERM is not `dumb`",
+        )
+        .hint("In a script, use one of the commands in `dunnage --help`."));
     }
     run(
         invocation.context.clone(),
@@ -121,7 +125,7 @@ pub async fn demo(
             )
         },
     );
-    let exit = if arguments.no_console || output.json || !has_terminal() {
+    let exit = if arguments.no_console || output.json || !can_draw() {
         output.aside("Press Ctrl-C to stop it.");
         cancel.cancelled().await;
         Exit::Done

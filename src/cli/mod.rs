@@ -188,6 +188,7 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
     let cancel = cancel_on_signals()?;
     let meter = output.meter.clone();
     let job = Job::new(cancel.clone(), move |event| meter.show(event));
+    let listener = job.clone();
     let envs = common.env;
     let overrides = Overrides {
         env: envs.first().cloned(),
@@ -225,7 +226,7 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
             env: env.cloned(),
             ..overrides.clone()
         })
-        .map(Context::new)
+        .map(|settings| Context::new(settings).telling(&listener))
     };
     let invocation = Invocation {
         context: context_of(envs.first())?,

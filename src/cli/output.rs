@@ -33,6 +33,18 @@ fn write_lines(mut stream: impl Write, text: &str) -> io::Result<()> {
         .and_then(|()| stream.flush())
 }
 
+/// JSON lets the controls above ASCII stand as they are, and a terminal acts on them.
+fn inert_json(json: &str) -> String {
+    let mut inert = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => inert += &format!("\\u{:04x}", u32::from(c)),
+            _ => inert.push(c),
+        }
+    }
+    inert
+}
+
 pub fn to_stderr(text: &str) {
     _ = write_lines(io::stderr().lock(), text);
 }
@@ -43,7 +55,7 @@ impl Output {
         self.meter.clear();
         let written = if self.json {
             let object = serde_json::to_string_pretty(json).expect("reports have only text keys");
-            writeln!(io::stdout().lock(), "{object}")
+            writeln!(io::stdout().lock(), "{}", inert_json(&object))
         } else {
             write_lines(io::stdout().lock(), &text())
         };
@@ -55,7 +67,14 @@ impl Output {
         self.meter.clear();
         let mut stdout = io::stdout().lock();
         let written = stdout
-            .write_all(text.as_bytes())
+            .write_all(
+                if self.json {
+                    inert_json(text)
+                } else {
+                    text.into()
+                }
+                .as_bytes(),
+            )
             .and_then(|()| stdout.flush());
         let is_read = written.is_ok();
         self.note_delivery(written);

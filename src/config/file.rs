@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Login;
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::load::undo::Retention;
 use crate::model::schema::spec::FormatVersion;
@@ -35,6 +36,10 @@ pub struct Environment {
     pub aws: AwsSettings,
     /// A program and its arguments, which prints the password for each connection.
     pub password_command: Vec<String>,
+    /// In place of a password: iam, or {secret: NAME}.
+    pub login: Option<Login>,
+    /// The host that the system's ssh reaches the warehouse through, such as me@bastion.
+    pub ssh: Option<String>,
     pub ledger_schema: Option<String>,
     /// The role with which Redshift reads S3: an ARN, or default.
     pub iam_role: Option<String>,
@@ -54,6 +59,10 @@ pub struct Environment {
 pub struct AwsSettings {
     pub profile: Option<String>,
     pub region: Option<String>,
+    /// Agree to pay for reading buckets that ask for it.
+    pub requester_pays: bool,
+    /// For a scratch bucket whose policy demands the header: AES256, aws:kms, or a KMS key's ARN.
+    pub scratch_encryption: Option<String>,
 }
 
 impl ConfigFile {

@@ -3,6 +3,7 @@
 pub mod assigning;
 pub mod console;
 mod file;
+mod login;
 mod schemas;
 pub mod starter;
 pub mod yaml;
@@ -20,6 +21,7 @@ use crate::model::source::location::Location;
 use crate::model::text::Arguments;
 
 pub use self::file::AwsSettings;
+pub use self::login::Login;
 pub use self::schemas::Schemas;
 
 pub const FILE_NAME: &str = "dunnage.yaml";
@@ -155,14 +157,15 @@ impl ConfigPath {
         })
     }
 
-    fn may_run_commands(&self) -> Result<()> {
+    /// `setting` is the one that would run a program.
+    fn may_run_commands(&self, setting: &str) -> Result<()> {
         if self.is_chosen {
             return Ok(());
         }
         let path = self.path.display();
         Err(Error::new(
             Code::Config,
-            format!("{path} has a password_command, and was only found here, not chosen"),
+            format!("{path} has {setting}, and was only found here, not chosen"),
         )
         .hint("The command is run only from a file that you name, so read it first.")
         .remedy(Setting::ConfigFile(path.to_string())))
@@ -181,6 +184,9 @@ pub struct Settings {
     /// Whether `warehouse` came from the command line, and so has to be given again next time.
     pub warehouse_is_flag: bool,
     pub password_command: Vec<String>,
+    pub login: Option<Login>,
+    /// The destination that `ssh` is given.
+    pub ssh: Option<String>,
     /// The folder that the configuration's relative paths start from.
     pub root: PathBuf,
     /// Whether there is a dunnage.yaml.
@@ -258,6 +264,8 @@ impl Settings {
             read_only,
             mut aws,
             mut password_command,
+            mut login,
+            mut ssh,
             ledger_schema,
             iam_role,
             scratch,
@@ -268,9 +276,21 @@ impl Settings {
         if overrides.warehouse.is_some() {
             // The environment's password belongs to the environment's server.
             password_command.clear();
+            login = None;
+            ssh = None;
         }
-        if let Some(found) = found.as_ref().filter(|_| !password_command.is_empty()) {
-            found.may_run_commands()?;
+        if login.is_some() && !password_command.is_empty() {
+            return Err(Error::new(
+                Code::Config,
+                "the environment has both a login and a password_command",
+            )
+            .hint("Keep one of them."));
+        }
+        let runs_program = (!password_command.is_empty())
+            .then_some("a password_command")
+            .or(ssh.as_ref().map(|_| "an ssh host"));
+        if let Some((found, setting)) = found.as_ref().zip(runs_program) {
+            found.may_run_commands(setting)?;
         }
 
         tracing::debug!(config = ?path, env, "read the configuration");
@@ -295,6 +315,8 @@ impl Settings {
             warehouse_is_flag: overrides.warehouse.is_some(),
             warehouse: overrides.warehouse.or(warehouse),
             password_command,
+            login,
+            ssh,
             protected,
             read_only: read_only || overrides.read_only,
             aws,

@@ -193,6 +193,7 @@ impl Sandbox {
                 Purpose::Experiment,
                 cancel,
                 &SqlLog::default(),
+                &|_| {},
             )
             .await
             {

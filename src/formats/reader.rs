@@ -11,6 +11,7 @@ use super::measure::TextLengths;
 use crate::model::checks::ids::IdRange;
 use crate::model::error::{Code, Error, Finding, Result, Setting};
 use crate::model::load::copy_plan::StoredColumn;
+use crate::model::load::copy_plan::TextCopy;
 use crate::model::load::mode::Measure;
 use crate::model::schema::source_type::SourceColumn;
 use crate::model::schema::spec::FormatSettings;
@@ -209,6 +210,11 @@ pub trait FileReader: Send + Sync {
     /// trusted with this one.
     fn direct_copy(&self, _measure: Measure) -> std::result::Result<Vec<StoredColumn>, String> {
         Err("COPY is not given this format".into())
+    }
+
+    /// For a file of text that [`Self::direct_copy`] allows, how it is written.
+    fn text_copy(&self) -> Option<TextCopy> {
+        None
     }
 
     /// What was passed over in the file, or makes it slow.

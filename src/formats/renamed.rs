@@ -15,6 +15,7 @@ use super::reader::{
 use super::value::{Value, members};
 use crate::model::error::{Code, Error, Finding, Result};
 use crate::model::load::copy_plan::StoredColumn;
+use crate::model::load::copy_plan::TextCopy;
 use crate::model::load::mode::Measure;
 use crate::model::schema::guess::Guess;
 use crate::model::schema::names;
@@ -351,6 +352,10 @@ impl FileReader for Renamed {
             .read_as = Some(column);
         }
         Ok(stored)
+    }
+
+    fn text_copy(&self) -> Option<TextCopy> {
+        self.file.text_copy()
     }
 
     fn notes(&self) -> &[Finding] {

@@ -3,6 +3,7 @@
 mod folder;
 mod listing;
 mod logs;
+mod outage;
 mod s3;
 mod s3_error;
 mod s3_page;
@@ -62,14 +63,27 @@ pub type Pages = BoxStream<'static, Result<Vec<ListEntry>>>;
 /// Lists and reads objects, in S3 or in a local folder.
 #[derive(Clone)]
 pub struct Lake {
-    s3: Arc<s3::S3>,
+    s3: s3::S3,
 }
 
 impl Lake {
     pub fn new(aws: AwsSettings) -> Self {
         Self {
-            s3: Arc::new(s3::S3::new(aws)),
+            s3: s3::S3::new(aws),
         }
+    }
+
+    /// The same lake, with `listener` hearing of it when S3 has to be waited for.
+    pub fn telling(&self, listener: impl Fn(String) + Send + Sync + 'static) -> Self {
+        let mut lake = self.clone();
+        lake.s3.patience.listener = Some(Arc::new(listener));
+        lake
+    }
+
+    /// Waits for S3 even if it has never answered. Someone who only looks would rather hear at once
+    /// of a wrong address.
+    pub fn wait_from_the_start(&mut self) {
+        self.s3.patience.from_the_start = true;
     }
 
     /// Finds out what a person's path or URI stands for.
@@ -118,16 +132,17 @@ impl Lake {
 
     /// Another S3 key that begins with this object's, if there is one.
     pub async fn longer_key(&self, object: &Location) -> Result<Option<Location>> {
-        let first_page = self
-            .list(object, Depth::Everything)
-            .try_next()
-            .await?
-            .unwrap_or_default();
-        Ok(first_page
-            .iter()
-            .map(ListEntry::location)
-            .find(|found| *found != object)
-            .cloned())
+        let mut pages = self.list(object, Depth::Everything);
+        while let Some(page) = pages.try_next().await? {
+            if let Some(found) = page
+                .iter()
+                .map(ListEntry::location)
+                .find(|found| *found != object)
+            {
+                return Ok(Some(found.clone()));
+            }
+        }
+        Ok(None)
     }
 
     pub async fn region(&self, bucket: &Location) -> Result<String> {

@@ -1,16 +1,14 @@
 //! S3 and servers that imitate it.
 
+use aws_sdk_s3::types::{RequestPayer, ServerSideEncryption};
+use jiff::Timestamp;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use tokio::time::Instant;
 
-use aws_config::profile::ProfileFileCredentialsProvider;
-use aws_config::provider_config::ProviderConfig;
-use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, Region};
+use aws_config::Region;
 use aws_sdk_s3::Client;
-use aws_sdk_s3::config::SharedCredentialsProvider;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::types::EncodingType;
@@ -18,9 +16,13 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use tokio::sync::Mutex;
 
+use super::outage::{LONGEST_PAUSE, Patience};
 use super::s3_error::explain;
+use super::s3_error::is_bad_request;
+use super::s3_error::may_pass;
 use super::s3_page::{self, ClosingTag, entries};
 use super::{Depth, ListEntry, Pages};
+use crate::backoff::Backoff;
 use crate::config::AwsSettings;
 use crate::model::error::{Code, Error, Result, root_cause};
 use crate::model::source::location::Location;
@@ -30,12 +32,14 @@ use crate::model::source::object::Object;
 const BODY_ATTEMPTS: usize = 3;
 
 /// The S3 clients of one environment, made when they are first needed.
+#[derive(Clone)]
 pub struct S3 {
-    settings: AwsSettings,
+    settings: Arc<AwsSettings>,
     /// Built on first use, so that work on a local folder never looks for credentials.
-    client: Mutex<Option<Client>>,
+    client: Arc<Mutex<Option<Client>>>,
     /// Clients for buckets that turned out to be in another region.
-    elsewhere: Mutex<HashMap<String, Client>>,
+    elsewhere: Arc<Mutex<HashMap<String, Client>>>,
+    pub patience: Patience,
 }
 
 /// Where a paged listing stands: `None` when finished, and otherwise the token to go on with.
@@ -44,25 +48,21 @@ type Cursor = Option<Option<String>>;
 impl S3 {
     pub fn new(settings: AwsSettings) -> Self {
         Self {
-            settings,
-            client: Mutex::default(),
-            elsewhere: Mutex::default(),
+            settings: Arc::new(settings),
+            client: Arc::default(),
+            elsewhere: Arc::default(),
+            patience: Patience::default(),
         }
     }
 
+    fn payer(&self) -> Option<RequestPayer> {
+        self.settings
+            .requester_pays
+            .then_some(RequestPayer::Requester)
+    }
+
     async fn build_client(&self) -> Client {
-        let timeouts = TimeoutConfig::builder()
-            .connect_timeout(Duration::from_secs(5))
-            .read_timeout(Duration::from_secs(30));
-        let mut loader =
-            aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts.build());
-        if let Some(profile) = &self.settings.profile {
-            loader = loader.profile_name(profile);
-        }
-        if let Some(region) = &self.settings.region {
-            loader = loader.region(Region::new(region.clone()));
-        }
-        let shared = loader.load().await;
+        let shared = crate::aws::configuration(&self.settings).await;
         // Other servers seldom have a host name for each bucket.
         let imitation =
             shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
@@ -70,46 +70,60 @@ impl S3 {
             .region()
             .cloned()
             .unwrap_or(Region::from_static("us-east-1"));
-        let mut config = aws_sdk_s3::config::Builder::from(&shared)
-            .region(region.clone())
+        let config = aws_sdk_s3::config::Builder::from(&shared)
+            .region(region)
             .force_path_style(imitation);
-        // The SDK's own chain asks the environment first, whose keys may be another account's.
-        if let Some(profile) = &self.settings.profile {
-            let provider = ProfileFileCredentialsProvider::builder()
-                .configure(&ProviderConfig::default().with_region(Some(region)))
-                .profile_name(profile);
-            config.set_credentials_provider(Some(SharedCredentialsProvider::new(provider.build())));
-        }
         Client::from_conf(config.build())
     }
 
-    /// Sends a request about `subject`, following its bucket to its region if S3 says that it is
-    /// elsewhere.
+    /// Sends a request about `subject`, and again for as long as that can help.
     async fn send<T, E, F>(&self, subject: &Location, request: impl Fn(Client) -> F) -> Result<T>
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
         F: Future<Output = std::result::Result<T, SdkError<E>>>,
     {
-        let outcome = self.send_once(subject, request).await;
-        let error = outcome.as_ref().err().map(|error| error.code.word());
-        tracing::trace!(subject = subject.as_str(), error, "sent a request to S3");
-        // The SDK keeps what it read of the credentials file. Once a person has renewed them, it
-        // has to look again.
-        if outcome
-            .as_ref()
-            .is_err_and(|failure| failure.code == Code::AwsCredentials)
-        {
-            *self.client.lock().await = None;
-            self.elsewhere.lock().await.clear();
+        let began = Instant::now();
+        let mut backoff = Backoff::up_to(LONGEST_PAUSE);
+        let mut has_new_keys = false;
+        loop {
+            let outcome = self.send_once(subject, &request).await;
+            tracing::trace!(
+                subject = subject.as_str(),
+                failed = outcome.is_err(),
+                "sent a request to S3"
+            );
+            let (error, passes, is_an_answer) = match outcome {
+                Ok(answer) => {
+                    self.patience.note_success();
+                    return Ok(answer);
+                }
+                Err(failure) => {
+                    let error = explain(&failure, subject, self.settings.profile.as_deref());
+                    (error, may_pass(&failure), failure.raw_response().is_some())
+                }
+            };
+            if error.code == Code::AwsCredentials {
+                // The SDK keeps what it read of the credentials file, which may have been renewed
+                // since.
+                *self.client.lock().await = None;
+                self.elsewhere.lock().await.clear();
+                if !is_an_answer || std::mem::replace(&mut has_new_keys, true) {
+                    return Err(error);
+                }
+            } else if passes && self.patience.waits_for(&error, is_an_answer, began) {
+                backoff.pause().await;
+            } else {
+                return Err(error);
+            }
         }
-        outcome
     }
 
+    /// Follows the bucket to its region, if S3 says that it is elsewhere.
     async fn send_once<T, E, F>(
         &self,
         subject: &Location,
         request: impl Fn(Client) -> F,
-    ) -> Result<T>
+    ) -> std::result::Result<T, Box<SdkError<E>>>
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
         F: Future<Output = std::result::Result<T, SdkError<E>>>,
@@ -131,7 +145,6 @@ impl S3 {
             Ok(answer) => return Ok(answer),
             Err(failure) => failure,
         };
-        let profile = self.settings.profile.as_deref();
         let region = failure
             .raw_response()
             .and_then(|response| response.headers().get("x-amz-bucket-region"));
@@ -139,16 +152,14 @@ impl S3 {
             .map(|region| Region::new(region.to_owned()))
             .filter(|region| Some(region) != client.config().region())
         {
-            None => Err(explain(&failure, subject, profile)),
+            None => Err(Box::new(failure)),
             Some(region) => {
                 let client = Client::from_conf(client.config().to_builder().region(region).build());
                 self.elsewhere
                     .lock()
                     .await
                     .insert(bucket.to_owned(), client.clone());
-                Box::pin(request(client))
-                    .await
-                    .map_err(|failure| explain(&failure, subject, profile))
+                Box::pin(request(client)).await.map_err(Box::new)
             }
         }
     }
@@ -173,16 +184,68 @@ impl S3 {
         if location.is_folder() {
             return Ok(ListEntry::Folder(location));
         }
-        let first = self.page(&location, Depth::Everything, None, Some(1));
+        let first = match self.page(&location, Depth::Everything, None, Some(1)).await {
+            // A directory bucket lists only prefixes that end in a slash, and a policy may say the
+            // same.
+            Err(failure) if failure.code == Code::AccessDenied || is_bad_request(&failure) => {
+                return self.ask_for(location).await;
+            }
+            first => first?,
+        };
         let exact = |entry: &ListEntry| {
             matches!(
                 entry, ListEntry::Object(object) if object.location == location && object.size > 0
             )
         };
-        Ok(entries(bucket, &first.await?)
+        Ok(entries(bucket, &first)
             .into_iter()
             .find(exact)
             .unwrap_or(ListEntry::Folder(location.as_folder())))
+    }
+
+    /// The object of this name, or else the folder.
+    async fn ask_for(&self, location: Location) -> Result<ListEntry> {
+        let (bucket, key) = location.bucket_and_key().unwrap_or_default();
+        let request = |client: Client| async move {
+            match client
+                .head_object()
+                .bucket(bucket)
+                .key(key)
+                .set_request_payer(self.payer())
+                .send()
+                .await
+            {
+                // Without the right to list, a missing object is a 403.
+                Err(failure)
+                    if failure
+                        .raw_response()
+                        .is_some_and(|answer| [403, 404].contains(&answer.status().as_u16())) =>
+                {
+                    Ok(None)
+                }
+                answer => answer.map(Some),
+            }
+        };
+        let head = self
+            .send(&location, request)
+            .await?
+            .filter(|head| head.content_length() > Some(0));
+        Ok(
+            head.map_or(ListEntry::Folder(location.as_folder()), |head| {
+                ListEntry::Object(Object {
+                    size: head.content_length().unwrap_or(0).unsigned_abs(),
+                    etag: head
+                        .e_tag()
+                        .unwrap_or_default()
+                        .trim_matches('"')
+                        .to_owned(),
+                    modified: head
+                        .last_modified()
+                        .and_then(|time| Timestamp::from_second(time.secs()).ok()),
+                    location: location.clone(),
+                })
+            }),
+        )
     }
 
     /// A page that is cut short would pass for the end of the listing, so it is asked for again.
@@ -202,6 +265,7 @@ impl S3 {
                 .encoding_type(EncodingType::Url)
                 .set_continuation_token(token.map(str::to_owned))
                 .set_max_keys(most_keys)
+                .set_request_payer(self.payer())
                 .customize()
                 .interceptor(closing_tag.clone())
                 .send()
@@ -221,10 +285,10 @@ impl S3 {
         .hint("Try again. If it persists, check any proxy between here and S3."))
     }
 
-    pub fn buckets(self: Arc<Self>) -> Pages {
+    pub fn buckets(self) -> Pages {
         let pages = stream::try_unfold(
             (self, Some(None)),
-            |(s3, cursor): (Arc<Self>, Cursor)| async move {
+            |(s3, cursor): (Self, Cursor)| async move {
                 let Some(token) = cursor else { return Ok(None) };
                 let page = s3
                     .send(&Location::buckets(), |client| {
@@ -244,23 +308,29 @@ impl S3 {
         pages.boxed()
     }
 
-    pub fn list(self: Arc<Self>, bucket: String, prefix: String, depth: Depth) -> Pages {
+    pub fn list(self, bucket: String, prefix: String, depth: Depth) -> Pages {
         let pages = stream::try_unfold(Some(None), move |cursor: Cursor| {
             let s3 = self.clone();
             let bucket = bucket.clone();
             let prefix = prefix.clone();
             async move {
                 let Some(token) = cursor else { return Ok(None) };
-                let page = s3
-                    .page(
-                        &Location::s3(&bucket, &prefix),
-                        depth,
-                        token.as_deref(),
-                        None,
-                    )
-                    .await?;
+                let start = Location::s3(&bucket, &prefix);
+                let mut page = s3.page(&start, depth, token.as_deref(), None).await;
+                // A directory bucket has to be asked for the whole folder.
+                if let Some(folder) = start
+                    .parent()
+                    .filter(|_| !start.is_folder() && page.as_ref().is_err_and(is_bad_request))
+                {
+                    page = s3.page(&folder, depth, token.as_deref(), None).await;
+                }
+                let page = page?;
+                let mut listed = entries(&bucket, &page);
+                listed.retain(|entry| {
+                    start.is_folder() || entry.location().as_str().starts_with(start.as_str())
+                });
                 let next = s3_page::next_token(&page).map(|token| Some(token.to_owned()));
-                Ok(Some((entries(&bucket, &page), next)))
+                Ok(Some((listed, next)))
             }
         });
         pages.boxed()
@@ -281,11 +351,19 @@ impl S3 {
 
     pub async fn put(&self, location: &Location, contents: Bytes) -> Result<()> {
         let (bucket, key) = location.bucket_and_key().unwrap_or_default();
+        let stated = self.settings.scratch_encryption.as_deref();
+        let kms_key = stated.filter(|stated| !ServerSideEncryption::values().contains(stated));
+        let encryption = kms_key
+            .map(|_| ServerSideEncryption::AwsKms)
+            .or(stated.map(ServerSideEncryption::from));
         self.send(location, |client| {
             client
                 .put_object()
                 .bucket(bucket)
                 .key(key)
+                .set_server_side_encryption(encryption.clone())
+                .set_ssekms_key_id(kms_key.map(String::from))
+                .set_request_payer(self.payer())
                 .body(contents.clone().into())
                 .send()
         })
@@ -296,7 +374,12 @@ impl S3 {
     pub async fn delete(&self, location: &Location) -> Result<()> {
         let (bucket, key) = location.bucket_and_key().unwrap_or_default();
         self.send(location, |client| {
-            client.delete_object().bucket(bucket).key(key).send()
+            client
+                .delete_object()
+                .bucket(bucket)
+                .key(key)
+                .set_request_payer(self.payer())
+                .send()
         })
         .await
         .map(drop)
@@ -312,6 +395,7 @@ impl S3 {
         let request = |client: Client| {
             (client.get_object().bucket(bucket).key(key))
                 .range(format!("bytes={}-{}", range.start, range.end - 1))
+                .set_request_payer(self.payer())
                 .set_if_match((!object.etag.is_empty()).then(|| format!("\"{}\"", object.etag)))
                 .send()
         };

@@ -3,7 +3,7 @@
 use super::ls::nothing_in;
 use super::profile::spec_fed_by;
 use crate::context::{Context, Job};
-use crate::formats::reader::{Batch, FileReader, ReadLimit};
+use crate::formats::reader::{Batch, ReadLimit};
 use crate::formats::value::Value;
 use crate::lake::ListEntry;
 use crate::model::error::{Error, Result};

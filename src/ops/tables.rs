@@ -6,6 +6,7 @@ use crate::model::schema::details::TableDetails;
 use crate::model::schema::drift::{self, Drift};
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
+use crate::model::schema::table::SideEffect;
 use crate::model::schema::table::{Sample, Table, TableSummary};
 use crate::warehouse::{Purpose, Session, catalog};
 
@@ -49,6 +50,23 @@ pub async fn details(context: &Context, table: &Table, job: &Job) -> Result<Tabl
 pub async fn describe(context: &Context, table: &TableRef, job: &Job) -> Result<Description> {
     job.doing("Reading the catalog");
     describe_in(context, &context.connect(Purpose::Read, job).await?, table).await
+}
+
+/// For work that judges the table by its rows, and so has to know whether it sees them all.
+pub async fn describe_to_judge(
+    context: &Context,
+    table: &TableRef,
+    job: &Job,
+) -> Result<Description> {
+    let session = context.connect(Purpose::Read, job).await?;
+    let mut described = describe_in(context, &session, table).await?;
+    if catalog::has_hidden_policy(&session, &described.table).await? {
+        described
+            .table
+            .side_effects
+            .push(SideEffect::row_security());
+    }
+    Ok(described)
 }
 
 pub async fn describe_in(

@@ -1,6 +1,7 @@
 //! What Inspect decided, and how that is put to the operator.
 
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::report::{Cut, LoadReport, StepReport};
@@ -8,7 +9,9 @@ use super::request::LoadRequest;
 use super::rows::FileStats;
 use crate::context::{Context, Job};
 use crate::formats::conform::partition_of;
+use crate::model::error::Error;
 use crate::model::error::{Finding, Result};
+use crate::model::load::copy_plan::CopyBatch;
 use crate::model::load::ledger::LoadRecord;
 use crate::model::load::ledger::RowCounts;
 use crate::model::load::load_id::LoadId;
@@ -109,6 +112,68 @@ impl Plan {
         self.source
             .verify(context, &self.snapshot, &self.files, job)
             .await
+    }
+
+    pub fn batch(&self, index: usize) -> Result<&CopyBatch> {
+        let batch = self
+            .logical
+            .copy_plan
+            .as_ref()
+            .and_then(|plan| plan.batches.get(index));
+        batch.ok_or_else(|| Error::internal("a task for a batch that was not planned"))
+    }
+
+    fn has_text_copies(&self) -> bool {
+        self.logical
+            .copy_plan
+            .iter()
+            .flat_map(|plan| &plan.batches)
+            .any(|batch| batch.text.is_some())
+    }
+
+    /// Learns from Stage how many rows each batch has, and writes Verify anew for that.
+    pub fn take_counts(
+        &mut self,
+        copied: &HashMap<usize, u64>,
+        dialect: &dyn Dialect,
+        report: &mut LoadReport,
+    ) {
+        let batches = self
+            .logical
+            .copy_plan
+            .iter_mut()
+            .flat_map(|plan| &mut plan.batches);
+        for (index, batch) in batches.enumerate() {
+            let uncounted: Vec<usize> = batch
+                .objects
+                .iter()
+                .copied()
+                .filter(|&file| !self.file_stats[file].is_counted)
+                .collect();
+            let (Some(&first), Some(&rows)) = (uncounted.first(), copied.get(&index)) else {
+                continue;
+            };
+            let more = rows - std::mem::replace(&mut batch.rows, rows);
+            let file_stats = &mut self.file_stats[first];
+            file_stats.read += more;
+            file_stats.surviving += more;
+            file_stats.is_counted = uncounted.len() == 1;
+            self.row_stats.read += more;
+            self.logical.rows += more;
+        }
+        self.logical.is_counted = true;
+        report.rows = self.accountable();
+        let verify = dialect
+            .steps(&self.logical)
+            .into_iter()
+            .find(|step| step.name == StepName::Verify);
+        let pending = report
+            .steps
+            .iter_mut()
+            .find(|step| step.name == StepName::Verify);
+        if let Some((pending, verify)) = pending.zip(verify) {
+            *pending = StepReport::pending(verify);
+        }
     }
 
     pub fn has_work(&self) -> bool {
@@ -227,6 +292,13 @@ impl Plan {
         let mut results = vec![match self.files.len() {
             _ if self.logical.write == Write::NoRows => format!("The ledger has not seen {files}"),
             0 => "There are no files to load".into(),
+            _ if !self.logical.is_counted => format!(
+                "Read only the start of {files} ({}); Stage counts their rows",
+                size(bytes)
+            ),
+            _ if !self.logical.measured && self.has_text_copies() => {
+                format!("Found {rows} in {files}, whose values Stage tests")
+            }
             _ if !self.logical.measured => {
                 format!("Read only the footers of {files}, which hold {rows}")
             }

@@ -18,6 +18,9 @@ use crate::formats::conform::{
 use crate::formats::reader::Batch;
 use crate::formats::value::Value;
 use crate::model::error::{Code, Error, Finding, Result};
+use crate::model::load::copy_plan::StoredColumn;
+use crate::model::load::copy_plan::TextCopy;
+use crate::model::load::copy_plan::TextSyntax;
 use crate::model::load::copy_plan::{self, CopyColumn};
 use crate::model::load::mapping::{Mapping, Mismatch, Origin};
 use crate::model::load::mode::Measure;
@@ -59,15 +62,28 @@ pub struct FileStats {
     /// Values that are too long, and may be trimmed.
     pub trimmed: u64,
     /// The layout in which a warehouse could read it from S3 as it is, or why it could not.
-    pub original: std::result::Result<Vec<CopyColumn>, String>,
+    pub original: Original,
+    /// False where only the start of its text was read. Its counts are then those of that start,
+    /// and after Stage only their sum over the batch is right.
+    pub is_counted: bool,
     /// Columns with a document too large for any text column.
     pub too_big_for_text: BTreeSet<usize>,
 }
 
+/// A file's columns, and how it is written if it is text.
+type Original = std::result::Result<(Vec<CopyColumn>, Option<TextCopy>), String>;
+
 enum ScanEvent {
-    Opened(Mapping, std::result::Result<Vec<CopyColumn>, String>),
+    Opened {
+        mapping: Mapping,
+        original: Original,
+        is_counted: bool,
+    },
     Note(Finding),
-    Rows { row_stats: RowStats, bytes: u64 },
+    Rows {
+        row_stats: RowStats,
+        bytes: u64,
+    },
 }
 
 fn mapping_of(split: &Split, rules: &Rules) -> Mapping {
@@ -99,7 +115,8 @@ impl ScanSummary {
             read: 0,
             surviving: 0,
             trimmed: 0,
-            original: Ok(Vec::new()),
+            original: Ok(Default::default()),
+            is_counted: true,
             too_big_for_text: BTreeSet::new(),
         };
         Self {
@@ -116,7 +133,7 @@ impl ScanSummary {
     pub fn is_in_every_file(&self, column: usize) -> bool {
         self.groups.iter().all(|group| group.contains(&column))
     }
-    fn open(&mut self, mapping: Mapping, original: std::result::Result<Vec<CopyColumn>, String>) {
+    fn open(&mut self, mapping: Mapping, original: Original, is_counted: bool) {
         let targets = mapping.targets();
         self.untrimmable.extend(
             targets
@@ -143,6 +160,7 @@ impl ScanSummary {
             surviving: 0,
             trimmed: 0,
             original,
+            is_counted,
             too_big_for_text: BTreeSet::new(),
         });
     }
@@ -196,7 +214,11 @@ pub async fn scan_rows(
                 _ = summary.unreadable.entry(object).or_insert(failure)
             }
             Err(failure) => return Err(failure),
-            Ok(ScanEvent::Opened(mapping, original)) => summary.open(mapping, original),
+            Ok(ScanEvent::Opened {
+                mapping,
+                original,
+                is_counted,
+            }) => summary.open(mapping, original, is_counted),
             Ok(ScanEvent::Note(note)) => summary.notes.entry(note.code).or_default().push(note),
             Ok(ScanEvent::Rows { row_stats, bytes }) => {
                 job.tell(Event::Progress(progress.after(bytes, row_stats.read)));
@@ -207,19 +229,46 @@ pub async fn scan_rows(
     Ok(summary)
 }
 
+/// How a warehouse could read the file as it is. For JSON, `mapping` may gain columns.
+fn original(split: &Split, rules: &Rules, measure: Measure, mapping: &mut Mapping) -> Original {
+    let file = &split.file;
+    let mut stored = file.direct_copy(measure)?;
+    let mut text = file.text_copy();
+    if let Some(TextCopy {
+        syntax: TextSyntax::Json,
+        names,
+        ..
+    }) = &mut text
+    {
+        let columns = copy_plan::with_likely_fields(rules, file.columns(), mapping);
+        let added = columns.iter().enumerate().skip(file.columns().len());
+        stored.extend(added.map(|(at, column)| StoredColumn {
+            column: column.clone(),
+            read_as: Some(at),
+        }));
+        // Files whose records differ only in order then share a COPY.
+        stored.sort_by(|a, b| a.column.name.cmp(&b.column.name));
+        *names = stored
+            .iter()
+            .map(|stored| stored.column.name.clone())
+            .collect();
+        mapping.inputs = Mapping::new(rules, &columns, &split.source.partition).inputs;
+    }
+    Ok((copy_plan::original_layout(rules, &stored, mapping)?, text))
+}
+
 fn scan_split(split: &Split, rules: &Rules, measure: Measure, emit: Emit<ScanEvent>) -> Result<()> {
     let file = &split.file;
     let mut mapping = mapping_of(split, rules);
     if split.group == 0 {
         let original = match rules.table.engine.reads_s3() {
-            false => Ok(Vec::new()),
+            false => Ok(Default::default()),
             true if matches!(split.source.rows, RowFilter::Retried(_)) => {
                 Err("only some of its rows are wanted".into())
             }
             true if split.source.object.location.is_local() => Err("it is a local file".into()),
-            true => file
-                .direct_copy(measure)
-                .and_then(|stored| copy_plan::original_layout(rules, &stored, &mapping)),
+            true if file.columns().is_empty() => Err("it has no whole record".into()),
+            true => original(split, rules, measure, &mut mapping),
         };
         // Text without a single whole record has no columns to hold against the table.
         let mismatches = if file.columns().is_empty() {
@@ -227,13 +276,14 @@ fn scan_split(split: &Split, rules: &Rules, measure: Measure, emit: Emit<ScanEve
         } else {
             mapping.mismatches.clone()
         };
-        emit(ScanEvent::Opened(
-            Mapping {
+        emit(ScanEvent::Opened {
+            mapping: Mapping {
                 mismatches,
                 ..mapping.clone()
             },
             original,
-        ))?;
+            is_counted: file.is_counted(),
+        })?;
         file.notes()
             .iter()
             .try_for_each(|note| emit(ScanEvent::Note(note.clone())))?;

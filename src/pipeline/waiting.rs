@@ -43,7 +43,7 @@ pub async fn naming_blockers<T>(
     let mut blockers = String::new();
     let watch = async {
         sleep(POLL_INTERVAL).await;
-        let observer = context.connect(Purpose::Read, job).await?;
+        let observer = context.connect(Purpose::Read, &job.silenced()).await?;
         let mut announced = Vec::new();
         loop {
             let rows = observer

@@ -22,6 +22,7 @@ use crate::model::source::location::Location;
 use crate::model::source::object::Object;
 
 const REQUESTS_AT_ONCE: usize = 16;
+const SAMPLED_RECORDS: usize = 1_000;
 
 /// By the file's location and ETag.
 type LearnedByVersion = HashMap<(Location, String), Learned>;
@@ -37,6 +38,7 @@ pub struct Opener {
     pub settings: Arc<FormatSettings>,
     learned: Arc<Mutex<LearnedByVersion>>,
     read_filter: Option<ReadFilter>,
+    samples_text: bool,
 }
 
 impl Context {
@@ -49,6 +51,7 @@ impl Context {
             settings,
             learned: Arc::default(),
             read_filter: None,
+            samples_text: false,
         }
     }
 }
@@ -59,6 +62,14 @@ impl Opener {
     pub fn reading_whole_only(&self, read_filter: ReadFilter) -> Self {
         Self {
             read_filter: Some(read_filter),
+            ..self.clone()
+        }
+    }
+
+    /// With this opener, only the first records of a file without a footer are read to open it.
+    pub fn sampling_text(&self) -> Self {
+        Self {
+            samples_text: true,
             ..self.clone()
         }
     }
@@ -107,6 +118,11 @@ impl Opener {
             "opening a file"
         );
 
+        let limit = if self.samples_text && !format.has_footer {
+            ReadLimit::Sample(SAMPLED_RECORDS)
+        } else {
+            limit
+        };
         let all_learned = || self.learned.lock().unwrap_or_else(PoisonError::into_inner);
         let version = (object.location.clone(), object.etag.clone());
         let learned = all_learned().get(&version).cloned();

@@ -10,7 +10,9 @@ mod fragment;
 #[macro_use]
 mod typed;
 
+mod case;
 mod postgres;
+mod probe;
 pub mod query;
 mod redshift;
 pub mod rows;
@@ -37,8 +39,10 @@ use crate::model::schema::table::Table;
 use crate::model::schema::table::{Column, TableSummary};
 use crate::model::schema::types::ColumnType;
 
+pub use self::case::Case;
 pub use self::fragment::Fragment;
-pub use self::shared::{Privilege, Probe, SharedSql};
+pub use self::probe::{DO_NOT_LOAD, Probe, ProbeFile, ProbePlace};
+pub use self::shared::{Privilege, SharedSql};
 pub use self::typed::{Cells, FromRow, Query, Row};
 
 pub const BEGIN: &str = "BEGIN";
@@ -46,10 +50,16 @@ pub const COMMIT: &str = "COMMIT";
 pub const ROLLBACK: &str = "ROLLBACK";
 
 pub const PING: &str = "SELECT 1";
+pub const IS_READ_ONLY: &str = "SHOW transaction_read_only";
+pub const IS_STANDBY: &str = "SELECT pg_is_in_recovery()";
 
 /// Asked before the dialect is known, so every warehouse has to understand it.
 pub fn greeting() -> Query<GreetingRow> {
-    sql!("SELECT version() AS version, pg_backend_pid() AS process_id").into()
+    sql!(
+        "SELECT version() AS version, pg_backend_pid() AS process_id, current_user AS \
+         user_name, current_database() AS database_name"
+    )
+    .into()
 }
 
 pub fn current_schema() -> Query<Option<String>> {
@@ -123,16 +133,25 @@ pub trait Syntax {
         None
     }
 
-    /// Facts that a load relies on, to be tried on the temporary table `table`.
-    fn probes(&self, table: &Fragment) -> Vec<Probe>;
+    /// What the doctor asks of the server.
+    fn probes(&self, place: &ProbePlace) -> Vec<Probe>;
 }
 
 /// How to learn that a load can no longer commit.
 pub enum CommitCheck {
     /// A query that says whether it still could.
     Ask(Query<bool>),
-    /// Only by taking the table's lock, with this statement, in a transaction.
+    /// Only by taking the locks that a load may hold, with this statement, in a transaction.
     Lock(Fragment),
+}
+
+/// An empty table in the ledger's schema, which every write to one table locks first.
+pub struct Turnstile {
+    pub name: Fragment,
+    pub exists: Query<bool>,
+    /// For one transaction.
+    pub creation: Vec<Fragment>,
+    pub lock: Fragment,
 }
 
 /// How a session's settings are made.
@@ -147,7 +166,29 @@ pub enum Setup {
 /// Statements about sessions: our own, and those in its way.
 pub trait SessionSql {
     /// Makes results independent of the role's and the server's own settings.
-    fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Setup;
+    fn session_setup(&self, read_only: bool, lock_timeout: Duration, version: &str) -> Setup;
+
+    /// What the case setting has to be for `statement`, on a server that has one.
+    fn case_for(&self, _statement: &str) -> Option<Case> {
+        None
+    }
+
+    /// Asks whether the server is still running `statement` for `process`, where it is known to
+    /// tell.
+    fn is_at_work(&self, _process: i32, _statement: &str) -> Option<Fragment> {
+        None
+    }
+
+    /// Where appends take turns on a table of their own, so as not to lock the target's readers
+    /// out.
+    fn turnstile(
+        &self,
+        _ledger_schema: &str,
+        _table_id: u32,
+        _table: &TableName,
+    ) -> Option<Turnstile> {
+        None
+    }
 
     /// An error of the server's that its SQLSTATE does not explain.
     fn explain_error(&self, _message: &str, _detail: &str) -> Option<Error> {
@@ -161,13 +202,25 @@ pub trait SessionSql {
     /// not.
     fn cancel(&self, process: i32) -> Option<Fragment>;
 
+    /// Some statements, and then one that runs until the timeout that they set, where it is not
+    /// known that cancelling works. It reads only the temporary `table`.
+    fn endless(&self, _table: &Fragment) -> Option<(Vec<Fragment>, Fragment)> {
+        None
+    }
+
     /// Sessions in the way of `process`.
     fn blockers(&self, process: i32) -> Query<BlockerRow>;
 
     /// Ends the load's own earlier sessions, if they can be told from everyone else's.
     fn end_sessions(&self, load: &LoadId) -> Option<Fragment>;
 
-    fn commit_check(&self, load: &LoadId, table: &TableName) -> CommitCheck;
+    /// `turnstile` is given if the table has one.
+    fn commit_check(
+        &self,
+        load: &LoadId,
+        table: &TableName,
+        turnstile: Option<&Turnstile>,
+    ) -> CommitCheck;
 
     /// Holds other would-be creators of the ledger back until the transaction ends.
     fn serialise_ledger_creation(&self) -> Option<Fragment>;
@@ -212,6 +265,11 @@ pub trait CatalogSql {
     fn keys(&self, table_id: u32) -> Query<KeyRow>;
     fn side_effects(&self, table_id: u32) -> Option<Query<SideEffectRow>>;
     fn load_log(&self) -> Option<LoadLog>;
+
+    /// A statement that touches the table and reads nothing, where the catalog hides its policies.
+    fn protection_trial(&self, _table: &TableName) -> Option<Fragment> {
+        None
+    }
 
     /// Who may read the ledger's `loads`, where the catalog can say.
     fn ledger_readers(&self, _schema: &str) -> Option<Query<GrantRow>> {
@@ -276,6 +334,13 @@ pub trait LoadSql {
         iam_role: &str,
         format: &[&'static str],
     ) -> Option<Fragment>;
-    /// Has the server read one integer column from `uri` into `table`, if it reads S3 at all.
-    fn copy_probe(&self, table: &Fragment, uri: &str, iam_role: &str) -> Option<Fragment>;
+    /// Has the server read the manifest's objects into a table of one column, if it reads S3 at
+    /// all.
+    fn copy_probe(
+        &self,
+        table: &Fragment,
+        manifest: &str,
+        iam_role: &str,
+        is_parquet: bool,
+    ) -> Option<Fragment>;
 }

@@ -5,8 +5,7 @@ use super::{Cells, Fragment, Query};
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Column;
 
-/// After its first query, a transaction can no longer be made writable.
-pub const OPENING: [&str; 2] = ["BEGIN READ ONLY", super::PING];
+pub const BEGIN_READ_ONLY: &str = "BEGIN READ ONLY";
 
 /// What a person has typed, as far as it decides how the text is sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +46,24 @@ impl Kind {
 
 pub fn declare(query: &str) -> String {
     format!("DECLARE dunnage_query CURSOR FOR\n{query}")
+}
+
+/// The query with a limit on its rows, unless it may have one of its own.
+pub fn limited(query: &str, rows: usize) -> String {
+    let bare = super::case::QUOTED.replace_all(query, " ").to_lowercase();
+    let mut depth = 0;
+    let outermost = bare.chars().filter(|c| {
+        depth += i32::from(*c == '(') - i32::from(*c == ')');
+        depth == 0
+    });
+    let outermost: String = outermost.collect();
+    let has_own = outermost
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .any(|word| ["limit", "offset", "top"].contains(&word));
+    if has_own || bare.trim_start().starts_with('(') || i32::try_from(rows).is_err() {
+        return query.into();
+    }
+    format!("{query}\nLIMIT {rows}")
 }
 
 pub fn fetch(rows: usize) -> Query<Cells> {

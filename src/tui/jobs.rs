@@ -337,7 +337,7 @@ impl Jobs {
         let send_event = send.clone();
         let job = Job::new(cancel, move |event| send_event(JobUpdate::Event(event)));
         tokio::spawn(async move {
-            let outcome = perform(&context, request, &job, |answer| {
+            let outcome = perform(&context.telling(&job), request, &job, |answer| {
                 send(JobUpdate::Answer(answer))
             })
             .await;

@@ -5,6 +5,7 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
 use crate::model::load::mode::Delete;
 use crate::model::schema::names::{TableName, TableRef};
+use crate::model::schema::repertoire::Repertoire;
 use crate::model::schema::table::{
     Column, Sample, SideEffect, Table, TableKind, TableSummary, UniqueKey,
 };
@@ -48,6 +49,15 @@ fn column(row: ColumnRow) -> Column {
         generated: row.is_generated,
         sequence: row.sequence_name,
         refuses_values: row.refuses_values,
+        refuses_updates: row.refuses_updates,
+        // The guide does not give the catalog's spelling, so both of CREATE TABLE's are taken.
+        ignores_case: row.collation_name.and_then(|name| {
+            match name.trim().to_lowercase().as_str() {
+                "case_insensitive" | "ci" => Some(true),
+                "case_sensitive" | "cs" => Some(false),
+                _ => None,
+            }
+        }),
         identifies: row.identifies,
         is_constrained: row.is_constrained,
         labels: row.labels.0,
@@ -96,7 +106,17 @@ async fn describe(session: &Session, listed: &TableRow) -> Result<Table> {
         primary: rows[0].is_primary,
         columns: rows.iter().map(|row| row.column_name.clone()).collect(),
     };
-    let key_columns = session.fetch(&sql.keys(summary.id)).await?;
+    let (referring, key_columns): (Vec<KeyRow>, Vec<KeyRow>) = session
+        .fetch(&sql.keys(summary.id))
+        .await?
+        .into_iter()
+        .partition(|row| row.is_foreign);
+    let column = |mut row: ColumnRow| {
+        row.identifies |= referring
+            .iter()
+            .any(|key| key.column_name == row.column_name);
+        column(row)
+    };
     let side_effects = match sql.side_effects(summary.id) {
         Some(query) => session.fetch(&query).await?,
         None => Vec::new(),
@@ -113,7 +133,8 @@ async fn describe(session: &Session, listed: &TableRow) -> Result<Table> {
             .map(key)
             .collect(),
         side_effects: side_effects.into_iter().map(side_effect).collect(),
-        unit: if listed.counts_bytes {
+        repertoire: Repertoire::of_server(&listed.server_encoding),
+        unit: if listed.server_encoding == "SQL_ASCII" {
             Unit::Bytes
         } else {
             Unit::Chars
@@ -141,6 +162,18 @@ pub async fn table(session: &Session, wanted: &TableRef) -> Result<Table> {
         format!("Did you mean {}?", some_of(alike))
     };
     Err(Error::new(Code::NoSuchTable, format!("there is no table {wanted}")).hint(hint))
+}
+
+/// Whether a policy that the catalog does not show hides or masks some of the table.
+pub async fn has_hidden_policy(session: &Session, table: &Table) -> Result<bool> {
+    match session
+        .sql()
+        .protection_trial(table.name())
+        .filter(|_| table.summary.kind == TableKind::Table)
+    {
+        Some(statement) => Box::pin(session.is_protected(&statement)).await,
+        None => Ok(false),
+    }
 }
 
 pub async fn sample(session: &Session, table: &Table) -> Result<Sample> {

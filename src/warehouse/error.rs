@@ -2,7 +2,6 @@
 
 use tokio_postgres::error::{DbError, Severity, SqlState};
 
-use super::Endpoint;
 use crate::model::error::copy_error::redact;
 use crate::model::error::{Code, Error, Setting, root_cause};
 use crate::sql::Dialect;
@@ -65,6 +64,11 @@ pub fn of_statement(failure: &tokio_postgres::Error, dialect: &dyn Dialect) -> E
             "Ask for the grant. Looking needs SELECT; a load needs SELECT, INSERT, UPDATE and \
              DELETE, and TEMPORARY on the database.",
         ),
+        SqlState::QUERY_CANCELED if server.message().contains("statement timeout") => (
+            Code::Warehouse,
+            "The server's or this role's statement_timeout ended it. Lift that for dunnage: add \
+             `options=-c%20statement_timeout=0` to the warehouse's URL.",
+        ),
         SqlState::UNIQUE_VIOLATION => (
             Code::UniqueViolation,
             "With a key, rows that are there already are skipped or merged.",
@@ -81,54 +85,4 @@ pub fn of_statement(failure: &tokio_postgres::Error, dialect: &dyn Dialect) -> E
     } else {
         error
     }
-}
-
-pub fn of_connecting(
-    failure: &tokio_postgres::Error,
-    endpoint: &Endpoint,
-    passfile_note: Option<String>,
-) -> Error {
-    let cause = failure
-        .as_db_error()
-        .map_or_else(|| root_cause(failure), |server| server.message().to_owned());
-    let (code, hint) = if cause.contains("password")
-        || failure
-            .code()
-            .is_some_and(|state| state.code().starts_with("28"))
-    {
-        (
-            Code::Login,
-            passfile_note.unwrap_or(
-                "Check the user, and give its password in PGPASSWORD, ~/.pgpass or \
-                 password_command."
-                    .into(),
-            ),
-        )
-    } else if cause.contains("unknown authentication tag") {
-        (
-            Code::Login,
-            "This login method is not supported. Use a user with an MD5 password, or temporary \
-             credentials from password_command."
-                .into(),
-        )
-    } else if failure.to_string().contains("TLS") {
-        (
-            Code::Tls,
-            "Check sslmode, that sslrootcert names the authority of the server's certificate, \
-             and that the certificate names this host."
-                .into(),
-        )
-    } else {
-        (
-            Code::Connect,
-            "Check the host, the port and the database's name, and that the server is up and \
-             reachable from here."
-                .into(),
-        )
-    };
-    Error::new(
-        code,
-        format!("cannot connect to {}: {cause}", endpoint.label()),
-    )
-    .hint(hint)
 }

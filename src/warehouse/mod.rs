@@ -1,5 +1,6 @@
 //! The warehouse: reaching it, one session with it, and what its catalog and the ledger say.
 
+mod case;
 pub mod catalog;
 pub mod connect;
 pub mod copy;
@@ -12,6 +13,8 @@ pub mod outcome;
 pub mod query;
 mod rejects;
 pub mod runs;
+mod turnstile;
+mod watch;
 
 mod session;
 pub mod sql_log;

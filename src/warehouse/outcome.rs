@@ -32,7 +32,8 @@ pub async fn could_still_commit(ledger: Ledger<'_>, load: &LoadId) -> Result<Opt
         },
         None => return Ok(Some(false)),
     };
-    match session.sql().commit_check(load, &table) {
+    let turnstile = ledger.existing_turnstile(load.table_id, &table).await?;
+    match session.sql().commit_check(load, &table, turnstile.as_ref()) {
         CommitCheck::Ask(query) => Ok(Some(session.fetch_one(&query).await?)),
         CommitCheck::Lock(statement) => {
             session.execute(sql::BEGIN).await?;

@@ -55,7 +55,30 @@ async fn fetch(
     most: usize,
     each: &mut PageSink<'_>,
 ) -> Result<bool> {
-    let statement = open(session, query).await?;
+    match fetch_in(sql::query::BEGIN_READ_ONLY, session, query, most, each).await {
+        // Redshift notes an external or a shared table in its catalog as it reads it. The cursor
+        // still takes nothing but a query, and the transaction still never commits.
+        Err(failure)
+            if session.sql().engine().reads_s3()
+                && failure
+                    .message
+                    .contains("Failed to incorporate external table") =>
+        {
+            session.execute(sql::ROLLBACK).await?;
+            fetch_in(sql::BEGIN, session, query, most, each).await
+        }
+        outcome => outcome,
+    }
+}
+
+async fn fetch_in(
+    begin: &str,
+    session: &Session,
+    query: &TypedQuery,
+    most: usize,
+    each: &mut PageSink<'_>,
+) -> Result<bool> {
+    let statement = open(begin, session, query, most).await?;
     if Kind::of(&query.text) == Kind::Report {
         let (columns, rows) = page(session, &statement).await?;
         return each(&columns, rows).map(|()| false);
@@ -76,11 +99,14 @@ async fn fetch(
 }
 
 /// Begins the transaction, and returns the one statement to send in it.
-async fn open(session: &Session, query: &TypedQuery) -> Result<String> {
+async fn open(begin: &str, session: &Session, query: &TypedQuery, most: usize) -> Result<String> {
     let text = query
         .text
         .trim_end_matches(|c: char| c == ';' || c.is_whitespace());
     let statement = match Kind::of(text) {
+        Kind::Query if session.sql().engine().builds_cursors_whole() => {
+            sql::query::declare(&sql::query::limited(text, most.saturating_add(1)))
+        }
         Kind::Query => sql::query::declare(text),
         Kind::Report => text.to_owned(),
         Kind::Other => {
@@ -91,7 +117,8 @@ async fn open(session: &Session, query: &TypedQuery) -> Result<String> {
             .hint("Begin with SELECT, WITH, VALUES, TABLE, EXPLAIN or SHOW."));
         }
     };
-    for opening in sql::query::OPENING {
+    // After its first query, a transaction can no longer be made writable.
+    for opening in [begin, sql::PING] {
         session.execute(opening).await?;
     }
     if !query.search_path.is_empty() {

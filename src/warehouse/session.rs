@@ -4,32 +4,35 @@
 use std::borrow::Cow;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{SinkExt, Stream, TryStreamExt};
-use tokio::task::JoinHandle;
+
 use tokio::time::timeout;
-use tokio_postgres::config::{ChannelBinding, SslMode as Negotiation};
-use tokio_postgres::{Client, Config, SimpleQueryMessage};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::SimpleQueryMessage;
 use tokio_util::sync::CancellationToken;
 
-use super::Endpoint;
-use super::connect::password;
-use super::connect::tls::SslMode;
-use super::error::{of_connecting, of_statement};
+use super::case::CaseSetting;
+use super::connect::link::{Link, OnWait};
+use super::error::of_statement;
 use super::sql_log::SqlLog;
+use super::watch;
+use crate::backoff::Backoff;
 use crate::config::Settings;
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::engine::Engine;
+use crate::sql::Case;
 use crate::sql::{self, Dialect, FromRow, Query, Row, Setup};
 
 /// A cancel request that arrives just before its statement is lost, so it is sent more than once.
 const CANCEL_ATTEMPTS: usize = 6;
 const CANCEL_DELIVERY: Duration = Duration::from_secs(5);
 const CANCEL_TIMEOUT: Duration = Duration::from_millis(500);
+/// How often a statement outside a transaction is sent, while it fails for a reason that passes.
+const STATEMENT_ATTEMPTS: usize = 5;
 
 /// What a session is for, which decides whether it may write and how long it waits for a lock.
 #[derive(Debug, Clone, Copy)]
@@ -51,11 +54,7 @@ pub enum Purpose<'a> {
 
 /// One connection, with the dialect that its server speaks.
 pub struct Session {
-    client: Client,
-    /// For a second connection, to cancel this one's statement from.
-    settings: Settings,
-    tls: MakeRustlsConnect,
-    socket: JoinHandle<()>,
+    link: Link,
     dialect: &'static dyn Dialect,
     cancel: CancellationToken,
     sql_log: SqlLog,
@@ -63,55 +62,19 @@ pub struct Session {
     /// longer.
     preamble: Option<String>,
     in_transaction: AtomicBool,
+    case: Mutex<CaseSetting>,
+    pub lock_timeout: Duration,
+    /// This and the next are as the server knows them, which an IAM login or a pool's alias may not
+    /// be.
     pub user: String,
+    pub database: String,
+    pub version: String,
     /// The server's process for this session.
     pub process: i32,
 }
 
-impl Drop for Session {
-    /// Closing the socket makes the server roll back, release locks and drop the stage.
-    fn drop(&mut self) {
-        self.socket.abort();
-    }
-}
-
 fn ends_transaction(statement: &str) -> bool {
     [sql::COMMIT, sql::ROLLBACK].contains(&statement)
-}
-
-fn driver_config(endpoint: &Endpoint, password: Option<&str>, application: &str) -> Config {
-    let mut config = Config::new();
-    config
-        .host(&endpoint.host)
-        .port(endpoint.port)
-        .dbname(&endpoint.database)
-        .user(&endpoint.user)
-        .target_session_attrs(endpoint.session_attributes)
-        .application_name(application);
-    // The default of two hours lets a firewall drop a connection during a long statement.
-    config
-        .keepalives_idle(Duration::from_secs(60))
-        .keepalives_interval(Duration::from_secs(10))
-        .keepalives_retries(6);
-    config.ssl_mode(match endpoint.tls.mode {
-        _ if endpoint.is_socket() => Negotiation::Disable,
-        SslMode::Disable => Negotiation::Disable,
-        SslMode::Prefer => Negotiation::Prefer,
-        SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => Negotiation::Require,
-    });
-    if endpoint.requires_channel_binding {
-        config.channel_binding(ChannelBinding::Require);
-    }
-    if let Some(address) = endpoint.address {
-        config.hostaddr(address);
-    }
-    if let Some(password) = password {
-        config.password(password);
-    }
-    if let Some(options) = &endpoint.options {
-        config.options(options);
-    }
-    config
 }
 
 impl Session {
@@ -120,6 +83,7 @@ impl Session {
         purpose: Purpose<'_>,
         cancel: &CancellationToken,
         sql_log: &SqlLog,
+        on_wait: OnWait<'_>,
     ) -> Result<Self> {
         let (application, read_only, lock_timeout) = match purpose {
             Purpose::Read => ("dunnage".to_owned(), true, Duration::from_secs(10)),
@@ -130,13 +94,30 @@ impl Session {
                 (id.application_name(), settings.read_only, lock_timeout)
             }
         };
-        let mut session = cancel
-            .run_until_cancelled(Self::connect(settings, &application, cancel))
-            .await
-            .ok_or_else(Error::interrupted)??;
+        let linking = Box::pin(Link::open(settings, &application, on_wait));
+        let mut session = Self {
+            link: cancel
+                .run_until_cancelled(linking)
+                .await
+                .ok_or_else(Error::interrupted)??,
+            dialect: sql::dialect(Engine::Postgres),
+            cancel: cancel.clone(),
+            sql_log: SqlLog::default(),
+            preamble: None,
+            in_transaction: AtomicBool::new(false),
+            case: Mutex::default(),
+            lock_timeout,
+            user: String::new(),
+            database: String::new(),
+            version: String::new(),
+            process: 0,
+        };
         let greeting = session.fetch_one(&sql::greeting()).await?;
         session.process = greeting.process_id;
-        if greeting.version.contains("Redshift") {
+        session.user = greeting.user_name;
+        session.database = greeting.database_name;
+        session.version = greeting.version;
+        if session.version.contains("Redshift") {
             session.dialect = sql::dialect(Engine::Redshift);
         }
         tracing::debug!(
@@ -145,7 +126,10 @@ impl Session {
             read_only,
             "opened a session"
         );
-        match session.dialect.session_setup(read_only, lock_timeout) {
+        match session
+            .dialect
+            .session_setup(read_only, lock_timeout, &session.version)
+        {
             Setup::Once(statements) => {
                 for statement in statements {
                     session.execute(statement).await?;
@@ -156,49 +140,6 @@ impl Session {
         // Every session begins alike, which would bury the statements that matter.
         session.sql_log = sql_log.clone();
         Ok(session)
-    }
-
-    async fn connect(
-        settings: &Settings,
-        application: &str,
-        cancel: &CancellationToken,
-    ) -> Result<Self> {
-        let mut endpoint = Endpoint::resolve(settings.warehouse.as_deref())?;
-        let tls = endpoint.tls.connector()?;
-        let password =
-            password::find(&endpoint, &settings.password_command, &settings.root).await?;
-        endpoint.user = password.user.unwrap_or(endpoint.user);
-        tracing::debug!(warehouse = endpoint.label(), "connecting");
-        let config = driver_config(&endpoint, password.text.as_deref(), application);
-        let Ok(attempt) = timeout(endpoint.connect_timeout, config.connect(tls.clone())).await
-        else {
-            return Err(Error::new(
-                Code::Connect,
-                format!(
-                    "{} did not answer within {:?}",
-                    endpoint.label(),
-                    endpoint.connect_timeout
-                ),
-            )
-            .hint("Check the host and the port, and any VPN or firewall on the way."));
-        };
-        let (client, connection) =
-            attempt.map_err(|failure| of_connecting(&failure, &endpoint, password.ignored))?;
-        // If the connection fails, so does the next statement, and that is where it is reported.
-        let socket = tokio::spawn(async move { drop(connection.await) });
-        Ok(Self {
-            client,
-            settings: settings.clone(),
-            tls,
-            socket,
-            dialect: sql::dialect(Engine::Postgres),
-            cancel: cancel.clone(),
-            sql_log: SqlLog::default(),
-            preamble: None,
-            in_transaction: AtomicBool::new(false),
-            user: endpoint.user,
-            process: 0,
-        })
     }
 
     pub fn sql(&self) -> &'static dyn Dialect {
@@ -225,20 +166,15 @@ impl Session {
     /// Asks the server to stop the running statement, and waits a little for it to end.
     async fn stop<T>(&self, mut work: impl Future<Output = T> + Unpin) {
         let request = || async {
-            _ = self
-                .client
-                .cancel_token()
-                .cancel_query(self.tls.clone())
-                .await;
-            // It logs in afresh, since a temporary password may have expired during a long COPY.
+            self.link.request_cancel().await;
             if let Some(statement) = self.dialect.cancel(self.process)
-                && let Ok(other) = Self::connect(&self.settings, "dunnage", &self.cancel).await
+                && let Ok(other) = self.link.another().await
             {
-                _ = other.execute_regardless(&statement).await;
+                other.ask(&statement).await;
             }
         };
         for _ in 0..CANCEL_ATTEMPTS {
-            _ = timeout(CANCEL_DELIVERY, request()).await;
+            _ = timeout(CANCEL_DELIVERY, Box::pin(request())).await;
             if timeout(CANCEL_TIMEOUT, &mut work).await.is_ok() {
                 break;
             }
@@ -247,7 +183,68 @@ impl Session {
 
     /// Runs a LOCK, and gives up after `timeout` even if the server has no timeout of its own.
     pub async fn lock(&self, statement: &str, timeout: Duration) -> Result<()> {
-        let mut work = pin!(self.execute(statement));
+        self.within(timeout, self.execute(statement)).await
+    }
+
+    /// Whether the server will not let this statement see a table with the case setting both on and
+    /// off, which is how it shows that a policy protects the table.
+    pub async fn is_protected(&self, statement: &str) -> Result<bool> {
+        for case in [Case::Kept, Case::Folded] {
+            let trial = self.cancellable(async {
+                self.set_case(case).await?;
+                self.sql_log
+                    .record(statement, self.exchange(statement, |_| Ok(()), |_| {}))
+                    .await
+            });
+            match self.within(self.lock_timeout, trial).await {
+                Err(failure) if failure.code == Code::ProtectedTable => return Ok(true),
+                // A name with capitals is not found once it is folded.
+                Err(failure)
+                    if matches!(failure.code, Code::Warehouse | Code::PermissionDenied) => {}
+                outcome => outcome?,
+            }
+        }
+        Ok(false)
+    }
+
+    fn case(&self) -> MutexGuard<'_, CaseSetting> {
+        self.case.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn set_case(&self, case: Case) -> Result<()> {
+        if !self.case().is(case) {
+            self.exchange(case.statement(), |_| Ok(()), |_| {}).await?;
+            self.case()
+                .note(case, self.in_transaction.load(Ordering::Relaxed));
+        }
+        Ok(())
+    }
+
+    async fn prepare_for(&self, statement: &str) -> Result<()> {
+        match self.dialect.case_for(statement) {
+            Some(case) => Box::pin(self.set_case(case)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Waits for the server's next word on `statement`, unless the connection turns out to be dead.
+    async fn answer<T>(
+        &self,
+        statement: &str,
+        answer: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
+    ) -> Result<T> {
+        let is_at_work = || self.dialect.is_at_work(self.process, statement);
+        watch::answered(&self.link, is_at_work, answer)
+            .await?
+            .map_err(|failure| of_statement(&failure, self.dialect))
+    }
+
+    async fn within(
+        &self,
+        timeout: Duration,
+        work: impl Future<Output = Result<u64>>,
+    ) -> Result<()> {
+        let mut work = pin!(work);
         if let Ok(outcome) = tokio::time::timeout(timeout + CANCEL_TIMEOUT, &mut work).await {
             return outcome.map(drop);
         }
@@ -260,6 +257,7 @@ impl Session {
     }
 
     async fn send(&self, statement: &str, each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
+        self.prepare_for(statement).await?;
         self.sql_log
             .record(statement, self.exchange(statement, each, |_| {}))
             .await
@@ -272,6 +270,7 @@ impl Session {
         each: impl FnMut(Row) -> Result<()>,
     ) -> Result<Vec<String>> {
         let mut names = Vec::new();
+        self.cancellable(self.prepare_for(query)).await?;
         self.cancellable(self.sql_log.record(
             query,
             self.exchange(query, each, |described| names = described),
@@ -283,14 +282,9 @@ impl Session {
     /// Has the server parse `text` without running it, which it refuses to do for several
     /// statements.
     pub(super) async fn parse(&self, text: &str) -> Result<()> {
-        self.cancellable(async {
-            self.client
-                .prepare(text)
-                .await
-                .map(drop)
-                .map_err(|failure| self.explain(&failure))
-        })
-        .await
+        self.cancellable(self.answer(text, self.link.client.prepare(text)))
+            .await
+            .map(drop)
     }
 
     /// Statements that are sent together form one transaction, so the preamble holds for
@@ -309,10 +303,6 @@ impl Session {
         }
     }
 
-    fn explain(&self, failure: &tokio_postgres::Error) -> Error {
-        of_statement(failure, self.dialect)
-    }
-
     async fn exchange(
         &self,
         statement: &str,
@@ -322,20 +312,15 @@ impl Session {
         let begins_transaction = statement.starts_with(sql::BEGIN);
         if ends_transaction(statement) {
             self.in_transaction.store(false, Ordering::Relaxed);
+            self.case().end_transaction();
         }
-        let statement = self.with_preamble(statement);
+        let whole = self.with_preamble(statement);
         let mut answers = pin!(
-            self.client
-                .simple_query_raw(&statement)
-                .await
-                .map_err(|failure| self.explain(&failure))?
+            self.answer(statement, self.link.client.simple_query_raw(&whole))
+                .await?
         );
         let mut affected = 0;
-        while let Some(answer) = answers
-            .try_next()
-            .await
-            .map_err(|failure| self.explain(&failure))?
-        {
+        while let Some(answer) = self.answer(statement, answers.try_next()).await? {
             match answer {
                 SimpleQueryMessage::Row(row) => each(Row(row))?,
                 SimpleQueryMessage::RowDescription(columns) => {
@@ -350,8 +335,25 @@ impl Session {
         Ok(affected)
     }
 
-    async fn each_row(&self, query: &str, each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
-        self.cancellable(self.send(query, each)).await
+    async fn each_row(&self, query: &str, mut each: impl FnMut(Row) -> Result<()>) -> Result<u64> {
+        let mut backoff = Backoff::up_to(Duration::from_secs(2));
+        let mut attempts = 1;
+        loop {
+            // Only what has had no effect can be sent again on its own.
+            let mut may_repeat =
+                !self.in_transaction.load(Ordering::Relaxed) && attempts < STATEMENT_ATTEMPTS;
+            let noting = |row: Row| {
+                may_repeat = false;
+                each(row)
+            };
+            match self.cancellable(self.send(query, noting)).await {
+                Err(failure) if failure.code == Code::Conflict && may_repeat => {
+                    backoff.pause().await
+                }
+                outcome => return outcome,
+            }
+            attempts += 1;
+        }
     }
 
     /// Returns the server's count of the rows affected.
@@ -412,20 +414,14 @@ impl Session {
     ) -> Result<u64> {
         self.cancellable(self.sql_log.record(statement, async {
             let mut sink = pin!(
-                self.client
-                    .copy_in::<str, Bytes>(statement)
-                    .await
-                    .map_err(|failure| self.explain(&failure))?
+                self.answer(statement, self.link.client.copy_in::<str, Bytes>(statement))
+                    .await?
             );
             let mut data = pin!(data);
             while let Some(chunk) = data.try_next().await? {
-                sink.send(chunk)
-                    .await
-                    .map_err(|failure| self.explain(&failure))?;
+                self.answer(statement, sink.send(chunk)).await?;
             }
-            sink.finish()
-                .await
-                .map_err(|failure| self.explain(&failure))
+            self.answer(statement, sink.finish()).await
         }))
         .await
     }

@@ -6,7 +6,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// From the top down. A module may import only from the layers below its own.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["cli"],
     &["tui"],
     &["demo"],
@@ -15,6 +15,7 @@ const LAYERS: [&[&str]; 11] = [
     &["source"],
     &["context"],
     &["lake", "warehouse", "slack", "log"],
+    &["aws", "backoff"],
     &["config"],
     &["formats", "sql"],
     &["model"],

@@ -23,6 +23,8 @@ mod late;
 mod layout;
 mod load;
 mod log;
+mod logins;
+mod networks;
 mod nightly;
 mod notify;
 mod overview;

@@ -4,8 +4,10 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
+use crate::support::eventually;
 use crate::support::files::notes;
 use crate::support::proxy::Proxy;
+use crate::support::terminal::Terminal;
 use crate::support::{PASSWORD, World, setting};
 
 #[test]
@@ -192,4 +194,94 @@ fn no_setting_outlasts_its_transaction() {
     ] {
         assert_eq!(proxy.count(&format!("SET {setting}")), 0, "{setting}");
     }
+}
+
+#[test]
+fn a_database_in_latin1_is_loaded_and_names_the_row_that_it_cannot_store() {
+    let world = World::with_database(
+        "ENCODING 'LATIN1'",
+        "CREATE TABLE t (id bigint, note varchar(4))",
+    );
+    world.write("a", notes(&[(1, "déjà vu"), (2, "5 €")]));
+    world
+        .load("--from a")
+        .is_refused("bad-record")
+        .says("row 2")
+        .says("encoding lacks");
+    world
+        .load("--from a --bad-records reject")
+        .commits([1, 1, 0]);
+    assert_eq!(world.table(), ["1|déjà"]);
+    assert_eq!(
+        world.run("runs --json").json()["runs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+    assert_eq!(
+        world.sql("SELECT count(*) FROM dunnage.runs WHERE outcome = 'refused'"),
+        ["1"]
+    );
+    world.run("doctor").exits(0);
+}
+
+#[test]
+fn a_merge_leaves_an_identity_that_is_generated_always_or_says_why_it_cannot() {
+    let world = World::new(
+        "CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY, note text, n int); INSERT INTO t \
+         (note) VALUES ('a')",
+    );
+    world.write("same.csv", "id,note,n\n1,a,5\n7,b,6\n");
+    let id = world
+        .load("--from same.csv --mode merge --key note --keep-undo 1d")
+        .commits([2, 0, 0])
+        .load_id();
+    world.write("other.csv", "id,note,n\n2,a,9\n");
+    world
+        .load("--from other.csv --mode merge --key note")
+        .is_refused("identity-column");
+    assert_eq!(world.table(), ["1|a|5", "7|b|6"]);
+    world.run(&format!("undo {id} --yes")).exits(0);
+    assert_eq!(world.table(), ["1|a|NULL"]);
+}
+
+#[test]
+fn a_statement_timeout_is_named_and_a_killed_client_frees_its_lock() {
+    let world =
+        World::new("CREATE TABLE t (id bigint, note text, slow text DEFAULT pg_sleep(300)::text)");
+    world.write("a", notes(&[(1, "a")]));
+    world
+        .load("--from a --warehouse postgresql://?options=-c%20statement_timeout%3D2s")
+        .fails(4, "warehouse")
+        .says("statement_timeout=0");
+    let mut load = world.start("load t --from a --yes");
+    eventually("the load is busy", || {
+        world.sessions("wait_event = 'PgSleep'") == 1
+    });
+    load.kill().unwrap();
+    load.wait().unwrap();
+    // An older server cannot be told to look.
+    if world.sql("SELECT current_setting('server_version_num')::int < 140000") == ["t"] {
+        world.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = \
+             current_database() AND wait_event = 'PgSleep'",
+        );
+    }
+    eventually("its session has ended", || world.sessions("true") == 0);
+}
+
+#[test]
+fn json_is_inert_on_a_terminal_and_a_dumb_one_gets_no_console() {
+    let mut world = World::new("");
+    world.write("a.csv", "id,no\u{9b}te\n1,a\u{9b}2J\n");
+    for line in ["schema a.csv --json", "rows a.csv --json"] {
+        let run = world.run(line);
+        assert!(
+            !run.stdout.contains('\u{9b}') && run.json().to_string().contains('\u{9b}'),
+            "{run:?}"
+        );
+    }
+    world.set("TERM", "dumb");
+    Terminal::open(&world, "").see("TERM is not `dumb`");
 }

@@ -19,6 +19,7 @@ use crate::model::load::plan::Kept;
 use crate::model::load::rules::ColumnRule;
 use crate::model::schema::engine::{MAX_SUPER_BYTES, MAX_TEXT_BYTES};
 use crate::model::schema::reading::Parse;
+use crate::model::schema::repertoire::Repertoire;
 use crate::model::schema::source_type::{Coding, SourceType};
 use crate::model::schema::spec::Missing;
 use crate::model::schema::types::ColumnType;
@@ -79,6 +80,7 @@ pub struct Target<'a> {
     pub ty: &'a ColumnType,
     conventions: Conventions<'a>,
     null_as: &'a [String],
+    repertoire: Repertoire,
     pub trimmable: bool,
     cut: Cut,
     placeholder: Placeholder,
@@ -138,6 +140,7 @@ impl<'a> Target<'a> {
                 conventions.outside_files()
             },
             null_as: rules.text.null_spellings(),
+            repertoire: rules.table.repertoire,
             trimmable: mapping.is_free_text(index) && rule.allows_trimming(),
             cut: policy.cut,
             placeholder: match (rules.holds_state, may_keep) {
@@ -163,6 +166,7 @@ impl<'a> Target<'a> {
             && self.accepted.is_empty()
             && self.folder.is_none()
             && self.null_as.is_empty()
+            && self.repertoire == Repertoire::Everything
     }
 
     /// Whether a value of this many bytes needs a closer look than its length.
@@ -419,6 +423,13 @@ impl<'a> Target<'a> {
             *text = text.replace('\0', "").into();
             note(ValueNote::NulStripped);
         }
+        if let Value::Text(text) = &value
+            && let Some(lacked) = self.repertoire.lacks(text)
+        {
+            return Err(ValueNote::Bad(about(&format!(
+                "holds `{lacked}`, which the database's encoding lacks"
+            ))));
+        }
         if !self.accepted.is_empty() && !self.accepted.contains(&comparable(&value, self.ty)) {
             return Err(ValueNote::Bad(about("is not one of the accepted values")));
         }
@@ -432,6 +443,11 @@ impl<'a> Target<'a> {
             }
             (Value::Text(text), ColumnType::Super) if text.len() > MAX_SUPER_BYTES => {
                 return Err(ValueNote::TooLong(about("is over 16 MB"), 0));
+            }
+            (Value::Text(text), ColumnType::Super) if json::repeats_name(text) => {
+                return Err(ValueNote::Bad(about(
+                    "has one name twice in an object, which SUPER does not take",
+                )));
             }
             (Value::Text(text), ColumnType::Super) if text.len() > MAX_TEXT_BYTES as usize => {
                 match json::long_string(text, MAX_TEXT_BYTES as usize) {

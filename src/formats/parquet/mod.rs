@@ -5,6 +5,7 @@ mod footer;
 mod limits;
 mod notes;
 mod runs;
+pub mod samples;
 mod schema;
 mod walk;
 mod windows;

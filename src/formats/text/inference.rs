@@ -17,7 +17,9 @@ use crate::model::text::plural;
 #[derive(Debug)]
 pub(super) struct InferredSchema {
     pub format: TextFormat,
-    layers: Vec<&'static str>,
+    pub layers: Vec<&'static str>,
+    /// Why COPY would misread it, as far as its first bytes show.
+    pub oddity: Option<&'static str>,
     pub columns: Vec<SourceColumn>,
     /// Malformed ones too.
     pub rows: u64,
@@ -152,6 +154,7 @@ pub(super) fn infer_schema(
     let is_json = format == TextFormat::Json;
     let object = input.object;
     let layers = input.layers.clone();
+    let oddity = super::direct::oddity(input.ahead(), is_json);
     let mut reader = Reader::new(input, &syntax, settings);
     let Tally {
         guesses,
@@ -180,6 +183,7 @@ pub(super) fn infer_schema(
     Ok(InferredSchema {
         format,
         layers,
+        oddity,
         columns,
         rows,
         complete,

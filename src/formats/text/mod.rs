@@ -6,6 +6,7 @@ mod archive;
 mod containers;
 mod copy_text;
 mod csv;
+mod direct;
 mod envelope;
 pub mod guess;
 mod inference;
@@ -34,6 +35,7 @@ use crate::formats::reader::{
 };
 use crate::model::error::{Error, Finding, Result};
 use crate::model::load::copy_plan::StoredColumn;
+use crate::model::load::copy_plan::TextCopy;
 use crate::model::load::mode::Measure;
 use crate::model::schema::source_type::SourceColumn;
 use crate::model::schema::spec::FormatSettings;
@@ -163,8 +165,16 @@ impl FileReader for TextFile {
         }]
     }
 
-    fn direct_copy(&self, _: Measure) -> std::result::Result<Vec<StoredColumn>, String> {
-        Err(format!("it is {}", self.inferred.format.title()))
+    fn direct_copy(&self, measure: Measure) -> std::result::Result<Vec<StoredColumn>, String> {
+        match measure {
+            Measure::Local => Err(format!("it is {}", self.inferred.format.title())),
+            Measure::Warehouse => direct::text_copy(&self.inferred, &self.settings)
+                .map(|_| StoredColumn::all(self.columns())),
+        }
+    }
+
+    fn text_copy(&self) -> Option<TextCopy> {
+        direct::text_copy(&self.inferred, &self.settings).ok()
     }
 
     fn notes(&self) -> &[Finding] {

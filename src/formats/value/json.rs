@@ -51,6 +51,34 @@ pub fn has_lone_surrogate(json: &str) -> bool {
     false
 }
 
+/// Whether some object of a valid document has one name twice.
+pub fn repeats_name(json: &str) -> bool {
+    let mut open: Vec<HashSet<String>> = Vec::new();
+    let mut rest = json;
+    while let Some(at) = rest.find(['{', '}', '"']) {
+        rest = &rest[at..];
+        let mut length = 1;
+        if rest.starts_with('{') {
+            open.push(HashSet::new());
+        } else if rest.starts_with('}') {
+            open.pop();
+        } else {
+            let mut strings = serde_json::Deserializer::from_str(rest).into_iter::<String>();
+            let Some(Ok(string)) = strings.next() else {
+                return false;
+            };
+            length = strings.byte_offset();
+            if rest[length..].trim_start().starts_with(':')
+                && open.last_mut().is_some_and(|names| !names.insert(string))
+            {
+                return true;
+            }
+        }
+        rest = &rest[length..];
+    }
+    false
+}
+
 /// Checks text that claims to be JSON already.
 pub fn check(text: &str) -> Result<(), String> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|cause| format!("is not JSON ({cause})"))?;

@@ -49,8 +49,12 @@ pub enum Code {
     // The network, a server or a file failed.
     AccessDenied,
     Archived,
+    Aws,
     AwsCredentials,
+    Conflict,
     Connect,
+    ServerFull,
+    Ssh,
     ConnectionLost,
     Constraint,
     Copy,
@@ -96,6 +100,7 @@ pub enum Code {
     OutsidePartition,
     Overflow,
     PartialRow,
+    ProtectedTable,
     ReadOnly,
     RepeatedKey,
     RowCount,
@@ -273,6 +278,12 @@ impl Code {
             Self::Archived => failed("archived").without_values(),
             Self::AwsCredentials => failed("aws-credentials").without_values(),
             Self::Connect => failed("connect").without_values(),
+            Self::Aws => failed("aws").without_values(),
+            Self::Conflict => failed("deadlock")
+                .summarised("It kept conflicting with another transaction")
+                .retry(Retry::Automatic),
+            Self::ServerFull => failed("server-full").without_values(),
+            Self::Ssh => failed("ssh").without_values(),
             Self::ConnectionLost => {
                 failed("connection-lost").summarised("The connection to the warehouse was lost")
             }
@@ -328,6 +339,7 @@ impl Code {
             Self::OutsidePartition => refused("outside-partition").without_values(),
             Self::Overflow => refused("overflow").without_values(),
             Self::PartialRow => refused("partial-row").without_values(),
+            Self::ProtectedTable => refused("protected-table").without_values(),
             Self::ReadOnly => refused("read-only").summarised("Writing is not allowed here"),
             Self::RepeatedKey => refused("repeated-key").without_values(),
             Self::RowCount => refused("row-count").without_values(),

@@ -8,9 +8,11 @@ impl Code {
     pub fn way_forward(self) -> &'static str {
         match self {
             Self::Waivable(_) => "Put the cause right, or overrule the guard if you know better.",
-            Self::Interrupted | Self::Deadlock | Self::ConnectionLost | Self::StalePlan => {
-                "Run it again."
-            }
+            Self::Interrupted
+            | Self::Deadlock
+            | Self::Conflict
+            | Self::ConnectionLost
+            | Self::StalePlan => "Run it again.",
             Self::OutcomeUnknown => "Look the load up in the history before running it again.",
             Self::LockTimeout => "Run it again once the lock's holder has finished.",
 
@@ -53,6 +55,8 @@ impl Code {
             }
             Self::Connect
             | Self::Login
+            | Self::Aws
+            | Self::Ssh
             | Self::PasswordCommand
             | Self::Tls
             | Self::Pool
@@ -93,6 +97,12 @@ impl Code {
             Self::NoUndo => "Compare the table with the right files, and repair it from them.",
             Self::TooManyRejects => "Look at why the rows do not fit, or raise the limit.",
             Self::NeedsClient => "Have dunnage read the rows itself.",
+            Self::ServerFull => {
+                "Run fewer jobs at once, or raise the server's limit on connections."
+            }
+            Self::ProtectedTable => {
+                "Load a table without policies, and move the rows on from there."
+            }
             Self::NeedsScratch => "State `scratch` in dunnage.yaml.",
             Self::TableFormat | Self::UnclearFiles => {
                 "Leave those files out, or export the data as plain files."

@@ -9,6 +9,7 @@ use super::mapping::{Mapping, Origin};
 use super::row_stats::RowStats;
 use super::rules::Rules;
 use crate::model::schema::engine::MAX_TEXT_BYTES;
+use crate::model::schema::guess::Guess;
 use crate::model::schema::source_type::{SourceColumn, SourceType};
 use crate::model::schema::types::ColumnType;
 
@@ -38,6 +39,27 @@ impl StoredColumn {
     }
 }
 
+/// How a file of text is written, in the little that COPY can be told.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TextSyntax {
+    Json,
+    Csv {
+        delimiter: u8,
+        quote: u8,
+        has_header: bool,
+    },
+}
+
+/// Text that the warehouse reads as it is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TextCopy {
+    pub syntax: TextSyntax,
+    /// COPY's word for it.
+    pub compression: Option<&'static str>,
+    /// Of the fields, one for each column of the layout.
+    pub names: Vec<String>,
+}
+
 /// Files with the same columns in the same order, and the same values to add to their rows.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CopyBatch {
@@ -46,7 +68,10 @@ pub struct CopyBatch {
     /// Partition columns and their values, in canonical text.
     pub constants: Vec<(usize, Option<String>)>,
     pub rewritten: bool,
+    /// `None` for Parquet.
+    pub text: Option<TextCopy>,
     pub objects: Vec<usize>,
+    /// Of text, only those that Inspect has read.
     pub rows: u64,
 }
 
@@ -58,6 +83,21 @@ pub struct CopyPlan {
     pub iam_role: String,
     /// Makes the temporary tables' names unique, since a temporary name hides a permanent one.
     pub tag: NameTag,
+}
+
+/// The one value of a Parquet file with which the doctor tries COPY. A number is 7.
+#[derive(Debug, Clone, Copy)]
+pub enum SampleValue {
+    String(&'static str),
+    Int32,
+    LargestUint32,
+    /// This and the next are 1970-01-02.
+    TimestampMillis,
+    TimestampNanos,
+    /// Noon.
+    Time,
+    List,
+    StructWithCapital,
 }
 
 /// How COPY is told which objects to read.
@@ -96,7 +136,9 @@ fn read_as(source: &SourceType) -> Option<ColumnType> {
         })
     };
     match source {
-        SourceType::Text | SourceType::Json => Some(TEXT),
+        SourceType::Text | SourceType::Json | SourceType::Field(_) | SourceType::Member(_) => {
+            Some(TEXT)
+        }
         SourceType::Int96 => Some(ColumnType::Timestamp(6)),
         // Whether any of its values is one that COPY would misread is known once they have been
         // read.
@@ -130,6 +172,56 @@ fn casts_exactly(from: &ColumnType, to: &ColumnType) -> bool {
     }
 }
 
+/// Whether the warehouse can be asked which text it would cast to this type exactly.
+fn has_strict_test(ty: &ColumnType) -> bool {
+    use ColumnType as T;
+    ty.is_text()
+        || ty.is_whole_number()
+        || ty.is_float()
+        || matches!(
+            ty,
+            T::Numeric(Some(_))
+                | T::Boolean
+                | T::Date
+                | T::Super
+                | T::Time(6)
+                | T::Timestamp(6)
+                | T::TimestampTz(6)
+        )
+}
+
+/// Records of JSON omit fields, so the first few do not show them all. This adds the columns to
+/// which a field that never comes is as good as NULL.
+pub fn with_likely_fields(
+    rules: &Rules,
+    columns: &[SourceColumn],
+    mapping: &Mapping,
+) -> Vec<SourceColumn> {
+    let ignored = rules.text.ignore_columns.iter().flat_map(|names| &names.0);
+    let is_likely = |index: &usize| {
+        let column = rules.column(*index);
+        let is_own = !column.generated && !column.refuses_values && column.default.is_none();
+        is_own
+            && !rules.merges
+            && !rules.compares()
+            && !rules.columns[*index].required
+            && !rules.matches_by(*index)
+            && !mapping.inputs.contains_key(index)
+            && has_strict_test(&column.ty)
+            && rules.reading(*index).is_none()
+            && !ignored
+                .clone()
+                .any(|name| name.eq_ignore_ascii_case(&column.name))
+    };
+    let likely = (0..rules.columns.len())
+        .filter(is_likely)
+        .map(|index| SourceColumn {
+            name: rules.column(index).name.clone(),
+            ty: SourceType::Member(Guess::Nothing),
+        });
+    columns.iter().cloned().chain(likely).collect()
+}
+
 /// The layout of a file as it is, or why its types rule that out.
 pub fn original_layout(
     rules: &Rules,
@@ -156,6 +248,9 @@ pub fn original_layout(
                 "column {} is {}, which COPY may misread",
                 column.name, column.ty
             )),
+            (Some(ty), Some(to)) if column.ty.guess().is_some() && has_strict_test(to) => {
+                Ok(CopyColumn { target, ty })
+            }
             (Some(ty), Some(to)) if !casts_exactly(&ty, to) => Err(format!(
                 "column {} is {} for a {to}",
                 column.name, column.ty
@@ -219,7 +314,14 @@ pub fn combine(batches: &mut Vec<CopyBatch>, first: usize, one: CopyBatch) {
             other.rewritten,
             &other.constants,
             &other.layout,
-        ) == (one.group, one.rewritten, &one.constants, &one.layout)
+            &other.text,
+        ) == (
+            one.group,
+            one.rewritten,
+            &one.constants,
+            &one.layout,
+            &one.text,
+        )
     };
     match batches[first..].iter_mut().rfind(alike) {
         Some(batch) => {

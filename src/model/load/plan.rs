@@ -91,9 +91,14 @@ pub enum Action {
     Upload {
         batch: usize,
     },
-    /// Moves a batch's rows into the stage, and must move exactly as many as its footers say.
+    /// Counts by reason the rows of a batch of text that the warehouse may not have read exactly.
+    /// There must be none.
+    CheckText {
+        batch: usize,
+    },
+    /// Moves a batch's rows into the stage, and must move as many as Inspect found.
     MoveToStage {
-        expect: u64,
+        batch: usize,
     },
     /// Lists the pinned objects again.
     Relist,
@@ -284,6 +289,9 @@ pub struct LogicalPlan {
     pub groups: Vec<Vec<usize>>,
     /// Rows that survive conforming.
     pub rows: u64,
+    /// False until Stage, where the warehouse reads text. `rows` is then only the least there can
+    /// be.
+    pub is_counted: bool,
     /// The columns that some incoming row has no value in, or might have none.
     pub with_nulls: Vec<usize>,
     /// Some rows belong to another partition than their folder's.
@@ -307,6 +315,8 @@ pub struct LogicalPlan {
     pub ledger_schema: String,
     /// Whether the ledger has its table of applied changes yet. Publish makes it.
     pub ledger_has_changes: bool,
+    /// Whether writes to this table take turns on one of their own, which Publish makes.
+    pub has_turnstile: bool,
 }
 
 impl LogicalPlan {

@@ -29,6 +29,15 @@ impl Engine {
         self == Self::Postgres
     }
 
+    pub fn lock_stops_readers(self) -> bool {
+        self == Self::Redshift
+    }
+
+    /// Whether a cursor's whole result is built before its first row is fetched.
+    pub fn builds_cursors_whole(self) -> bool {
+        self == Self::Redshift
+    }
+
     pub fn enforces_keys(self) -> bool {
         self == Self::Postgres
     }

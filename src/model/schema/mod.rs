@@ -8,6 +8,7 @@ pub mod format;
 pub mod guess;
 pub mod names;
 pub mod reading;
+pub mod repertoire;
 pub mod source_type;
 pub mod spec;
 pub mod table;

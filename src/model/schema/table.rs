@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::engine::Engine;
 use super::names::{self, TableName};
+use super::repertoire::Repertoire;
 use super::types::ColumnType;
 use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
@@ -41,6 +42,7 @@ pub struct Table {
     pub side_effects: Vec<SideEffect>,
     /// What the widths of its columns count.
     pub unit: Unit,
+    pub repertoire: Repertoire,
     pub engine: Engine,
 }
 
@@ -59,6 +61,10 @@ pub struct Column {
     pub sequence: Option<String>,
     /// It may be left out of an INSERT, but not given a value.
     pub refuses_values: bool,
+    /// It may be given a value in an INSERT, but not in an UPDATE.
+    pub refuses_updates: bool,
+    /// On Redshift, which joins only columns that agree in this.
+    pub ignores_case: Option<bool>,
     /// Part of a foreign key, or read by a unique index of any kind.
     pub identifies: bool,
     /// Part of a CHECK or a foreign key that the server enforces, or of a domain's type.
@@ -88,6 +94,21 @@ pub struct SideEffect {
     pub partition_key: Vec<String>,
 }
 
+impl SideEffect {
+    const ROW_SECURITY: &str = "row security";
+
+    pub fn row_security() -> Self {
+        Self {
+            description: Self::ROW_SECURITY.into(),
+            on_insert: true,
+            on_update: true,
+            on_delete: true,
+            watches: Vec::new(),
+            partition_key: Vec::new(),
+        }
+    }
+}
+
 impl Column {
     /// Whether the table gives it numbers of its own.
     pub fn is_numbered(&self) -> bool {
@@ -110,6 +131,8 @@ impl Column {
             generated: false,
             sequence: None,
             refuses_values: false,
+            refuses_updates: false,
+            ignores_case: None,
             identifies: false,
             is_constrained: false,
             labels,
@@ -133,6 +156,7 @@ impl Table {
             keys: Vec::new(),
             side_effects: Vec::new(),
             unit: engine.unit(),
+            repertoire: Repertoire::default(),
             engine,
         }
     }
@@ -178,7 +202,7 @@ impl Table {
     pub fn has_row_security(&self) -> bool {
         self.side_effects
             .iter()
-            .any(|side_effect| side_effect.description == "row security")
+            .any(|side_effect| side_effect.description == SideEffect::ROW_SECURITY)
     }
 
     pub fn primary_key(&self) -> Option<&[String]> {

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::tables::{Description, describe_in};
+use super::tables::{Description, describe_to_judge};
 use crate::context::{Context, Job};
 use crate::model::checks::window::Window;
 use crate::model::error::{Code, Error, ErrorKind, Remedy, Result};
@@ -26,7 +26,6 @@ use crate::model::source::location::Location;
 use crate::model::source::selection::Days;
 use crate::model::source::selection::Exclusion;
 use crate::model::text::{flag_with, plural, shell_word};
-use crate::warehouse::Purpose;
 
 pub use self::digest::{Occasion, announce, webhook};
 
@@ -267,14 +266,13 @@ pub async fn check(
     }
     for named in &tables {
         job.doing(format!("Checking {named}"));
-        let described =
-            match describe_in(context, &context.connect(Purpose::Read, job).await?, named).await {
-                Ok(described) => described,
-                Err(failure) => {
-                    checks.note(named.to_string(), "table", Err(failure))?;
-                    continue;
-                }
-            };
+        let described = match describe_to_judge(context, named, job).await {
+            Ok(described) => described,
+            Err(failure) => {
+                checks.note(named.to_string(), "table", Err(failure))?;
+                continue;
+            }
+        };
         let table = &described.table;
         let spec = described.spec.as_ref();
         let subject = Subject {

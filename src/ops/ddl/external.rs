@@ -66,6 +66,21 @@ fn format_of(classes: &str) -> Option<(&'static str, Option<&'static str>)> {
         .map(|(_, words, format)| (words, format))
 }
 
+/// These name Parquet's classes too. Their folders hold superseded files, or only lists of files.
+fn table_format_of(classes: &str) -> Option<&'static str> {
+    let known = [
+        ("hudi", "a Hudi table"),
+        ("hoodie", "a Hudi table"),
+        ("symlink", "a table of manifests"),
+        ("iceberg", "an Iceberg table"),
+        ("delta", "a Delta table"),
+    ];
+    known
+        .into_iter()
+        .find(|(word, _)| classes.to_lowercase().contains(word))
+        .map(|(_, kind)| kind)
+}
+
 pub async fn convert(context: &Context, request: &ExternalRequest, job: &Job) -> Result<Catalog> {
     job.doing("Reading the catalog");
     let session = context.connect(Purpose::Read, job).await?;
@@ -149,6 +164,16 @@ async fn one(
             "it has no location in S3, so it is probably a view",
         ));
     };
+    let classes = [&listed.input_format, &listed.serialization_lib]
+        .map(|class| class.as_deref().unwrap_or_default())
+        .concat();
+    if let Some(kind) = table_format_of(&classes) {
+        return Err(Error::new(
+            Code::TableFormat,
+            format!("it is {kind}, whose folder does not hold its rows as they are"),
+        )
+        .hint("Copy it inside Redshift, with CREATE TABLE … AS SELECT from the external table."));
+    }
     let (keys, data): (Vec<&ExternalColumnRow>, Vec<&ExternalColumnRow>) =
         columns.iter().partition(|column| column.part_key > Some(0));
     let mut typed: Vec<(String, ColumnType)> = Vec::new();
@@ -170,11 +195,7 @@ async fn one(
         size_text(context, &source, &mut typed, job).await?;
     }
     let table = design::table(name, typed, engine, str::to_lowercase)?;
-    let format = format_of(
-        &[&listed.input_format, &listed.serialization_lib]
-            .map(|class| class.as_deref().unwrap_or_default())
-            .concat(),
-    );
+    let format = format_of(&classes);
     let name = table.name().clone();
     match format {
         Some((_, Some("csv"))) => findings.push(Finding::note(

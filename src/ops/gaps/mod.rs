@@ -19,7 +19,7 @@ use self::coverage::SearchTarget;
 use self::holes::Holes;
 use self::lake::LakeSearch;
 use super::gap_decisions;
-use super::tables::{Description, describe_in};
+use super::tables::{Description, describe_to_judge};
 use crate::context::{Context, Job};
 use crate::lake::ListEntry;
 use crate::model::checks::gaps::{Accepted, Evidence, Presence};
@@ -63,8 +63,7 @@ pub async fn find(
     on_table: OnTable<'_>,
 ) -> Result<Gaps> {
     job.doing("Reading the catalog");
-    let described =
-        describe_in(context, &context.connect(Purpose::Read, job).await?, table).await?;
+    let described = describe_to_judge(context, table, job).await?;
     let outcome = run_search(context, &described, search, job, on_table).await;
     let with_diff = |failure: Error| match failure.code {
         Code::NoId => failure.remedy(context.ask_diff(described.table.name())),

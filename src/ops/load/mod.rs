@@ -28,12 +28,15 @@ use crate::context::{Context, Job, read_only};
 use crate::model::error::{Code, Error, ErrorKind, Finding, Remedy, Result, Severity, Waivable};
 use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::StepName;
+use crate::model::schema::names::TableRef;
 use crate::model::schema::table::TableKind;
 use crate::ops::tables::{Description, describe_in};
 use crate::pipeline::inspect;
 use crate::pipeline::plan::Plan;
 use crate::pipeline::waiting::naming_blockers;
 use crate::warehouse::Purpose;
+use crate::warehouse::Session;
+use crate::warehouse::catalog;
 
 pub use crate::pipeline::report::{Cut, LoadReport, Outcome, StepReport, StepStatus};
 pub use crate::pipeline::request::{
@@ -61,6 +64,29 @@ struct Preparing<'a> {
     job: &'a Job,
 }
 
+/// Redshift's policies hide rows from SELECT, UPDATE and DELETE, and not from INSERT.
+async fn describe_for_writing(
+    context: &Context,
+    session: &Session,
+    table: &TableRef,
+) -> Result<Description> {
+    let described = describe_in(context, session, table).await?;
+    if catalog::has_hidden_policy(session, &described.table).await? {
+        let message = format!(
+            "{} is under row-level security or masking, so dunnage cannot see what it holds, and \
+             could double its rows",
+            described.table.name()
+        );
+        return Err(Finding::refusal(
+            Code::ProtectedTable,
+            message,
+            Code::ProtectedTable.way_forward(),
+        )
+        .to_error());
+    }
+    Ok(described)
+}
+
 impl Preparing<'_> {
     /// The request's table with its schema file, if that is a table that can be written to.
     async fn describe_table(&self) -> Result<Description> {
@@ -79,7 +105,7 @@ impl Preparing<'_> {
                 job,
             )
             .await?;
-        let describing = describe_in(context, &session, &request.table);
+        let describing = describe_for_writing(context, &session, &request.table);
         let described = naming_blockers(context, &session, job, describing).await?;
         if described.table.summary.kind != TableKind::Table {
             let message = format!("{} is not an ordinary table", described.table.name());
@@ -156,6 +182,8 @@ impl Load {
     pub async fn advance(&mut self, job: &Job) -> Option<&StepReport> {
         let index = self.report.next()?;
         let name = self.report.steps[index].name;
+        self.context = self.context.telling(job);
+        self.context.lake.wait_from_the_start();
         tracing::info!(
             step = name.title(),
             table = self.report.table,

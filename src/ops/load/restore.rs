@@ -16,7 +16,7 @@ use crate::model::schema::table::Table;
 use crate::model::source::location::Location;
 use crate::model::source::snapshot::Source;
 use crate::model::text::{plural, some_of};
-use crate::ops::tables::{Description, describe_in};
+use crate::ops::tables::Description;
 use crate::pipeline::inspect::Prepared;
 use crate::pipeline::waiting::naming_blockers;
 use crate::source::snapshot::{Destination, Snapshot};
@@ -41,7 +41,7 @@ async fn read_past(context: &Context, session: &Session, id: &LoadId) -> Result<
     let ledger = context.ledger(session);
     let load = committed(context, session, id).await?;
     let context = &context.reading_like(load.assignments())?;
-    let described = describe_in(context, session, &load.table.parse()?).await?;
+    let described = super::describe_for_writing(context, session, &load.table.parse()?).await?;
     let others = ledger.others(id).await?;
     let has_latest_by = has_latest_by(described.spec.as_ref());
     let overlapping_loads = restore::overlapping_loads(&load, &others, has_latest_by).iter();

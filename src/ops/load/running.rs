@@ -2,17 +2,20 @@
 
 use super::recorder::Recorder;
 use super::{Load, Outcome, RunMode};
+use crate::backoff::Backoff;
 use crate::context::{Event, Job, read_only};
 use crate::model::error::{Error, ErrorKind, Result, Retry};
 use crate::model::load::plan::StepName;
 use crate::pipeline::execute::counters::LoadCounters;
 use crate::pipeline::execute::{Executor, Flow, commit};
+use crate::pipeline::waiting::naming_blockers;
+use std::time::Duration;
 
 use crate::sql;
 use crate::warehouse::{Purpose, Session};
 
 /// Redshift's conflicts can come from loads of other tables, which share the ledger.
-const PUBLISH_ATTEMPTS: usize = 5;
+const PUBLISH_ATTEMPTS: usize = 8;
 
 /// The stage lives and dies with its session.
 pub(super) struct Stage {
@@ -94,6 +97,13 @@ impl Load {
         } else {
             staging_step(&mut executor, index).await
         };
+        if let Some(plan) = self
+            .plan
+            .as_mut()
+            .filter(|plan| outcome.is_ok() && !plan.logical.is_counted)
+        {
+            plan.take_counts(&stage.counters.copied, stage.session.sql(), report);
+        }
         if outcome.as_ref().map_or_else(
             |stopped| stopped.keeps_stage,
             |()| {
@@ -171,6 +181,11 @@ async fn publish(
             .ensure_kept_schema(&keeping.table.name.schema)
             .await?;
     }
+    if plan.logical.has_turnstile {
+        let creating =
+            ledger.ensure_turnstile(&plan.logical.rules.table, executor.request.lock_timeout);
+        Box::pin(naming_blockers(context, session, job, creating)).await?;
+    }
     if plan.logical.applies_changes() {
         ledger.ensure_changes().await?;
     }
@@ -180,6 +195,7 @@ async fn publish(
     job.tell(Event::Publishing(plan.id.clone()));
 
     let mut attempts = 1;
+    let mut backoff = Backoff::up_to(Duration::from_secs(5));
     let flow = loop {
         let error = match executor.step(index).await {
             Ok(flow) => break flow,
@@ -199,6 +215,7 @@ async fn publish(
         }
         attempts += 1;
         job.tell(Event::Notice(format!("{error}; publishing again")));
+        backoff.pause().await;
     };
 
     let report = &mut *executor.report;

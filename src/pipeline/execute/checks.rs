@@ -57,6 +57,11 @@ impl Executor<'_> {
                 Load the files that insert them too.",
             )
             .remedy(Setting::BadRecords(BadRecords::Null)),
+            Code::IdentityColumn => refusal(
+                "It is GENERATED ALWAYS, and cannot be updated. Merge on it, or leave it out with \
+                 `ignore_columns`.",
+            )
+            .remedy(Setting::Key(Vec::new())),
             Code::RepeatedKey => {
                 refusal("Other columns have to identify the rows.").remedy(Setting::Key(Vec::new()))
             }
@@ -152,6 +157,12 @@ impl Executor<'_> {
         let plan = self.plan;
         let rules = &self.plan.logical.rules;
         let name = rules.table.name();
+        if !plan.logical.has_turnstile {
+            self.context
+                .ledger(self.session)
+                .lock_turnstile_if_any(&rules.table, self.request.lock_timeout)
+                .await?;
+        }
         let restoring = plan.logical.restoring();
         let planned = restoring.map_or(&rules.table, |restoring| &restoring.table);
         if !catalog::find(self.session, &name.into())

@@ -82,7 +82,11 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
             uri: object.location.to_string(),
             size: object.size,
             etag: object.etag.clone(),
-            rows: file_stats.surviving,
+            rows: if file_stats.is_counted {
+                file_stats.surviving
+            } else {
+                0
+            },
             partition: serde_json::json!(partition_of(&plan.logical.rules, partition)).to_string(),
         },
     );

@@ -4,10 +4,17 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Executor;
 use crate::context::{Event, Progress};
+use crate::model::error::Finding;
+use crate::model::error::Setting;
 use crate::model::error::{Code, Error, Result};
+use crate::model::load::mode::Measure;
+use crate::model::load::plan::Task;
 use crate::model::load::plan::{Route, RowOutcome};
+use crate::model::text::some_of;
 use crate::model::text::{count, plural};
 use crate::pipeline::rows;
+use crate::sql::Query;
+use crate::sql::rows::load::InexactRow;
 use crate::warehouse::copy;
 
 impl Executor<'_> {
@@ -76,14 +83,70 @@ impl Executor<'_> {
         Ok(())
     }
 
+    /// Refuses text of which the warehouse has read any row that cannot be shown to be exact.
+    pub(super) async fn check_text(
+        &mut self,
+        step: usize,
+        task: &Task,
+        index: usize,
+    ) -> Result<()> {
+        let rows: Vec<InexactRow> = self.session.fetch(&Query::of_task(task)).await?;
+        let reasons = rows
+            .iter()
+            .filter(|row| row.row_count > 0)
+            .filter_map(|row| {
+                Some(format!(
+                    "{}: {}",
+                    plural(row.row_count, "row"),
+                    row.reason.as_ref()?
+                ))
+            });
+        let reasons: Vec<String> = reasons.collect();
+        if reasons.is_empty() {
+            return Ok(());
+        }
+        let files = some_of(
+            self.plan
+                .batch(index)?
+                .objects
+                .iter()
+                .map(|&file| self.plan.names.object(file)),
+        );
+        let message = format!("the cluster cannot be shown to read {files} exactly");
+        let refusal = Finding::refusal(
+            Code::NeedsClient,
+            message,
+            "dunnage converts such text itself, or names the file and the line.",
+        );
+        self.judge(
+            step,
+            [refusal
+                .examples(reasons)
+                .remedy(Setting::Measure(Measure::Local))],
+        )
+    }
+
     /// Moves the rows that the warehouse has read itself into the stage.
     pub(super) async fn move_to_stage(
         &mut self,
         step: usize,
         sql: &str,
-        expected: u64,
+        index: usize,
     ) -> Result<()> {
+        let plan = self.plan;
+        let batch = plan.batch(index)?;
         let moved = self.session.execute(sql).await?;
+        let is_counted = plan.logical.is_counted
+            || batch
+                .objects
+                .iter()
+                .all(|&file| plan.file_stats[file].is_counted);
+        let expected = if is_counted {
+            batch.rows
+        } else {
+            moved.max(batch.rows)
+        };
+        self.counters.copied.insert(index, moved);
         let rows = plural(expected, "row");
         if moved != expected {
             // A file that has changed is the likeliest reason, and the more useful one to give.

@@ -34,6 +34,8 @@ pub struct LoadCounters {
     pub claim: Option<std::fs::File>,
     /// For each trim that the stage measured, the values that are too long.
     pub too_long: HashMap<usize, u64>,
+    /// For each batch that the warehouse read itself, its rows.
+    pub copied: HashMap<usize, u64>,
     pub duplicates: u64,
     /// For each scope that is deleted, the rows coming in. `None` without a stage to count them in.
     pub incoming: Option<Vec<u64>>,

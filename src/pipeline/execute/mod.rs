@@ -173,7 +173,8 @@ impl Executor<'_> {
             }
             Action::Copy { group } => self.copy(step, sql, group).await?,
             Action::Upload { batch } => self.upload(batch).await?,
-            Action::MoveToStage { expect } => self.move_to_stage(step, sql, expect).await?,
+            Action::CheckText { batch } => self.check_text(step, task, batch).await?,
+            Action::MoveToStage { batch } => self.move_to_stage(step, sql, batch).await?,
             Action::Relist => self.plan.verify_source(self.context, self.job).await?,
             Action::Measure { index } => self.measure(step, task, index).await?,
             Action::Trim { index, repeats } => self.trim(step, sql, index, repeats).await?,

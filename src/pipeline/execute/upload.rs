@@ -27,12 +27,7 @@ impl Executor<'_> {
     /// Uploads for the copy plan's batch at `index`.
     pub(super) async fn upload(&mut self, index: usize) -> Result<()> {
         let plan = self.plan;
-        let batch = plan
-            .logical
-            .copy_plan
-            .as_ref()
-            .map(|copy_plan| &copy_plan.batches[index]);
-        let batch = batch.ok_or_else(|| Error::internal("an upload with no copy plan"))?;
+        let batch = plan.batch(index)?;
         let files = batch
             .objects
             .iter()

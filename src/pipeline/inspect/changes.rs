@@ -43,7 +43,21 @@ pub fn can_apply(context: &Context, prepared: &Prepared) -> Result<()> {
 }
 
 impl Inspection<'_> {
-    pub(super) async fn plan_changes(&mut self, plan: &mut Plan) -> Result<()> {
+    /// What the write needs of the ledger's schema, beside the ledger.
+    pub(super) async fn plan_ledger_tables(&mut self, plan: &mut Plan) -> Result<()> {
+        let table = &plan.logical.rules.table;
+        if table.engine.lock_stops_readers()
+            && plan.has_work()
+            && !plan.logical.creates
+            && plan.logical.rules.kind != LoadKind::Diff
+        {
+            let session = self.connect().await?;
+            plan.logical.has_turnstile = self
+                .context
+                .ledger(&session)
+                .can_have_turnstile(table)
+                .await?;
+        }
         if plan.logical.applies_changes() && plan.has_work() {
             let session = self.connect().await?;
             plan.logical.ledger_has_changes = self.context.ledger(&session).has_changes().await?;

@@ -37,23 +37,14 @@ fn needs_client(message: String) -> Finding {
 }
 
 /// What cannot be left to the warehouse to measure.
-fn check_warehouse_can_measure(
-    Prepared { rules, opener, .. }: &Prepared,
-    files: &[SourceFile],
-) -> Result<()> {
+fn check_warehouse_can_measure(rules: &Rules) -> Result<()> {
     let unable = |message: &str| {
         Err(Error::new(Code::Usage, message).remedy(Setting::Measure(Measure::Local)))
     };
     if !rules.table.engine.reads_s3() {
         return unable("only a warehouse that reads S3 itself can measure the rows");
     }
-    if let Some(text) = files.iter().find(|file| opener.lacks_footer(&file.object)) {
-        let name = text.object.location.name();
-        return Err(needs_client(format!(
-            "{name} has no footer, and is always converted here"
-        ))
-        .to_error());
-    }
+
     let sets_values_aside = rules.bad_records != BadRecords::Fail
         || rules
             .columns
@@ -97,7 +88,7 @@ impl Inspection<'_> {
             return Err(Error::new(Code::Config, message).hint("Put it beside the source."));
         }
         if prepared.measure == Measure::Warehouse {
-            return check_warehouse_can_measure(prepared, files).map(|()| None);
+            return check_warehouse_can_measure(&prepared.rules).map(|()| None);
         }
 
         let by_warehouse = Remedy::Set(Setting::Measure(Measure::Warehouse));
@@ -261,10 +252,12 @@ fn batch_of(
         layout: copy_plan::rewritten_layout(rules, supplied),
         constants: Vec::new(),
         rewritten: true,
+        text: None,
         objects: vec![index],
         rows: file_stats.surviving,
     };
-    if let Ok(layout) = &file_stats.original {
+    if let Ok((layout, text)) = &file_stats.original {
+        batch.text = text.clone();
         let values = partition_of(rules, &file.partition)
             .into_iter()
             .filter_map(|(name, value)| Some((rules.table.position(&name)?, value)));

@@ -130,7 +130,8 @@ impl Inspection<'_> {
                 .extend(state::side_effects(logical, logical.touches()));
         }
 
-        if logical.delete != Delete::Nothing {
+        // Rows that only Stage can count are judged by Verify or Publish.
+        if logical.delete != Delete::Nothing && logical.is_counted {
             self.job.doing("Counting the rows to be replaced");
             let session = self.connect().await?;
             let query = self.dialect.count_in_scope(logical);

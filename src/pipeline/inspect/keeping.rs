@@ -135,8 +135,12 @@ impl Inspection<'_> {
         {
             return Ok(Err(obstacle(format!("{user} may not read all of {table}"))));
         }
-        let database = self.context.endpoint()?.database;
-        let room = self.context.ledger(session).room_to_keep(&database).await?;
+
+        let room = self
+            .context
+            .ledger(session)
+            .room_to_keep(&session.database)
+            .await?;
         Ok(room.map_err(|script| {
             let script: String = script
                 .iter()

@@ -105,7 +105,7 @@ pub async fn inspect(
     let scan = inspection.scan_files(&prepared, &mut chosen).await?;
     let stated_retention = prepared.spec.as_ref().and_then(|spec| spec.keep_undo);
     let mut plan = inspection.build_plan(prepared, chosen, scan).await?;
-    inspection.plan_changes(&mut plan).await?;
+    inspection.plan_ledger_tables(&mut plan).await?;
     inspection.count_undo(&mut plan).await?;
     inspection.plan_keeping(&mut plan, stated_retention).await?;
     inspection.run_guards(&plan).await?;
@@ -183,6 +183,11 @@ impl Inspection<'_> {
             measure,
             ..
         } = prepared;
+        let opener = &if *measure == Measure::Warehouse {
+            opener.sampling_text()
+        } else {
+            opener.clone()
+        };
         let mut scan = rows::scan_rows(opener, rules, &chosen.files, *measure, self.job).await?;
         tracing::debug!(
             files = chosen.files.len(),

@@ -81,6 +81,8 @@ impl Inspection<'_> {
             keeping: None,
             id: id.clone(),
             ledger_has_changes: false,
+            has_turnstile: false,
+            is_counted: scan.file_stats.iter().all(|file| file.is_counted),
             groups: scan.groups,
             stepwise: self.request.is_stepwise(),
             ledger_schema: self.context.settings.ledger_schema.clone(),

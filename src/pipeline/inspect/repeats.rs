@@ -10,6 +10,7 @@ use crate::model::load::rewrites::{FileRows, Incoming, Suspicion};
 use crate::model::source::snapshot::SourceFile;
 use crate::pipeline::loaded_files::LoadedFiles;
 use crate::pipeline::rows::{FileStats, ScanSummary};
+use std::collections::HashSet;
 
 impl Inspection<'_> {
     /// `None` if the listing raises no suspicion, or settles the matter by itself.
@@ -38,6 +39,17 @@ impl Inspection<'_> {
         let mut earlier = loaded
             .look_elsewhere(self.context, &incoming, self.job)
             .await?;
+        // A file that was not counted can be held against another only by its size.
+        let uncounted = files
+            .iter()
+            .zip(&scan.file_stats)
+            .filter(|(_, stats)| !stats.is_counted);
+        let sizes: HashSet<u64> = uncounted.map(|(file, _)| file.size).collect();
+        earlier
+            .remaining
+            .iter_mut()
+            .filter(|file| sizes.contains(&file.size))
+            .for_each(|file| file.rows = 0);
         incoming.estimate_rows(&mut earlier);
         if let Some(refusal) = incoming.rewritten_folder(&earlier) {
             self.findings.push(refusal);

@@ -43,7 +43,7 @@ fn listed(filter: &Fragment) -> Query<TableRow> {
          FROM parts JOIN pg_catalog.pg_class part ON part.oid = id AND part.relkind = 'r')
        WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
        WHEN c.reltuples >= 0 AND c.relkind <> 'v' THEN c.reltuples::bigint END AS estimated_rows,
-  current_setting('server_encoding') = 'SQL_ASCII' AS counts_bytes
+  current_setting('server_encoding') AS server_encoding
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {filter}
 ORDER BY 1, 2",
@@ -150,7 +150,8 @@ SELECT a.attname AS column_name, format_type(a.atttypid, a.atttypmod) AS declare
     ELSE coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault) END AS default_value,
   a.attgenerated <> '' AS is_generated,
   pg_get_serial_sequence(a.attrelid::regclass::text, a.attname) AS sequence_name,
-  false AS refuses_values, a.attname IN (SELECT name FROM identifying) AS identifies,
+  false AS refuses_values, a.attidentity = 'a' AS refuses_updates, NULL AS collation_name, \
+             a.attname IN (SELECT name FROM identifying) AS identifies,
   (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder)::text, '[]')
    FROM pg_catalog.pg_enum WHERE enumtypid = t.oid) AS labels
 FROM layers l
@@ -169,7 +170,8 @@ ORDER BY a.attnum",
 
     fn keys(&self, table_id: u32) -> Query<KeyRow> {
         sql!(
-            "SELECT indexrelid AS key_name, indisprimary AS is_primary, a.attname AS column_name
+            "SELECT indexrelid AS key_name, indisprimary AS is_primary, false AS is_foreign, \
+             a.attname AS column_name
 FROM pg_catalog.pg_index, unnest(indkey::int2[]) WITH ORDINALITY k (attnum, n), \
     pg_catalog.pg_attribute a
 WHERE indrelid = {table_id} AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL

@@ -85,7 +85,7 @@ impl LoadSql for Postgres {
         None
     }
 
-    fn copy_probe(&self, _: &Fragment, _: &str, _: &str) -> Option<Fragment> {
+    fn copy_probe(&self, _: &Fragment, _: &str, _: &str, _: bool) -> Option<Fragment> {
         None
     }
 }

@@ -7,7 +7,6 @@ mod load;
 mod session;
 mod views;
 
-use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::lengths::Unit;
 use crate::model::load::restore::Widened;
@@ -16,6 +15,7 @@ use crate::model::schema::engine::Engine;
 use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 use crate::sql::Fragment;
+use crate::sql::ProbePlace;
 use crate::sql::fragment::{grantee, list, quoted_table};
 
 /// PostgreSQL's dialect.
@@ -153,7 +153,7 @@ SELECT WHERE set_config('enable_hashagg', (current_setting('server_version_num')
         Some("SET LOCAL work_mem = '128MB'; SET LOCAL jit = off")
     }
 
-    fn probes(&self, table: &Fragment) -> Vec<Probe> {
-        common_probes(self, table)
+    fn probes(&self, place: &ProbePlace) -> Vec<Probe> {
+        super::probe::common(self, place)
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Postgres, literal};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
+use crate::sql::Turnstile;
 use crate::sql::rows::catalog::BlockerRow;
 use crate::sql::{CommitCheck, Fragment, Query, SessionSql, Setup};
 
@@ -20,7 +21,16 @@ fn sessions_of(load: &LoadId) -> Fragment {
 }
 
 impl SessionSql for Postgres {
-    fn session_setup(&self, read_only: bool, lock_timeout: Duration) -> Setup {
+    fn session_setup(&self, read_only: bool, lock_timeout: Duration, version: &str) -> Setup {
+        let major = version
+            .split(|c: char| !c.is_ascii_digit())
+            .find_map(|digits| digits.parse::<u32>().ok());
+        // Otherwise a client that is killed keeps its lock until its statement ends.
+        let looks_for_client = if major >= Some(14) && version.contains("linux") {
+            "SET LOCAL client_connection_check_interval = 1000; "
+        } else {
+            ""
+        };
         // Zero would mean no limit at all.
         let lock_timeout = lock_timeout.as_millis().clamp(1, i32::MAX as u128);
         let access = if read_only {
@@ -29,11 +39,25 @@ impl SessionSql for Postgres {
             ""
         };
         Setup::EachTransaction(sql!(
-            "{access}SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL \
+            "{access}{looks_for_client}SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; \
+             SET LOCAL \
              extra_float_digits = 1; SET LOCAL IntervalStyle = 'postgres'; SET LOCAL lock_timeout \
              = {lock_timeout}",
             access,
+            looks_for_client,
             lock_timeout
+        ))
+    }
+
+    /// Behind a pool the process is another, so the statement's text counts too.
+    fn is_at_work(&self, process: i32, statement: &str) -> Option<Fragment> {
+        Some(sql!(
+            "SELECT EXISTS (SELECT FROM pg_catalog.pg_stat_activity
+WHERE (pid = {process} OR strpos(query, {}) > 0) AND pid <> pg_backend_pid()
+  AND coalesce(state, '') NOT LIKE 'idle%' AND wait_event IS DISTINCT FROM 'ClientRead'
+  AND wait_event IS DISTINCT FROM 'ClientWrite')",
+            literal(&statement[..statement.floor_char_boundary(200)]),
+            process
         ))
     }
 
@@ -65,7 +89,7 @@ ORDER BY xact_start", process)
 
     /// Seeing the lock free proves as much as taking it, and needs no grant. A standby can prove
     /// nothing, since the commit may not have reached it yet.
-    fn commit_check(&self, load: &LoadId, _: &TableName) -> CommitCheck {
+    fn commit_check(&self, load: &LoadId, _: &TableName, _: Option<&Turnstile>) -> CommitCheck {
         CommitCheck::Ask(
             sql!(
                 "SELECT pg_is_in_recovery() OR EXISTS (SELECT FROM {}) OR EXISTS (

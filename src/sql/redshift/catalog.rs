@@ -1,8 +1,10 @@
 //! Redshift's catalog. Leader-only tables and functions fail beside others, so no query mixes them.
 
 use super::{Redshift, literal};
+use crate::model::schema::names::TableName;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::table::{TableKind, TableSummary};
+use crate::sql::fragment::quoted_table;
 use crate::sql::rows::catalog::{
     CatalogColumn, ColumnRow, FactRow, KeyRow, SideEffectRow, TableRow,
 };
@@ -11,7 +13,7 @@ use crate::sql::{CatalogSql, ExternalCatalog, Fragment, LoadLog, Query};
 /// The part of a [`ColumnRow`] that only PostgreSQL has anything to say about.
 const NOT_ON_REDSHIFT: &str = "false AS is_parsed_by_server, '[]' AS labels, false AS is_generated,
   false AS is_constrained,
-  NULL AS sequence_name, false AS identifies";
+  NULL AS sequence_name, false AS identifies, false AS refuses_updates";
 
 impl CatalogSql for Redshift {
     /// Ids and estimates come from `pg_class`: SVV_TABLE_INFO needs a grant, and omits empty
@@ -52,7 +54,7 @@ impl CatalogSql for Redshift {
             "SELECT n.nspname AS schema_name, c.relname AS table_name, c.oid AS table_id,
   CASE WHEN c.relkind = 'r' THEN 'table' ELSE 'view' END AS kind,
   CASE WHEN c.relkind = 'r' AND c.reltuples > 0 THEN c.reltuples::bigint END AS estimated_rows,
-  true AS counts_bytes
+  'SQL_ASCII' AS server_encoding
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'v') AND {local}
 ORDER BY 1, 2",
@@ -61,7 +63,7 @@ ORDER BY 1, 2",
         let external = external.map(|filter| {
             sql!(
                 "SELECT schemaname AS schema_name, tablename AS table_name, 0 AS table_id,
-  'foreign' AS kind, NULL AS estimated_rows, true AS counts_bytes
+  'foreign' AS kind, NULL AS estimated_rows, 'SQL_ASCII' AS server_encoding
 FROM svv_external_tables
 WHERE redshift_database_name = current_database(){filter}
 ORDER BY 1, 2",
@@ -103,10 +105,10 @@ UNION ALL SELECT 'distribution', NULL, diststyle {info}",
 FROM pg_catalog.pg_description d
 LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = d.objoid AND a.attnum = d.objsubid
 WHERE d.objoid = {table_id}
-UNION ALL SELECT 'foreign key', conname::varchar, pg_get_constraintdef(oid)
-FROM pg_catalog.pg_constraint WHERE conrelid = {table_id} AND contype = 'f'
-UNION ALL SELECT 'definition', NULL, pg_get_viewdef(oid, true)
-FROM pg_catalog.pg_class WHERE oid = {table_id} AND relkind = 'v'
+UNION ALL SELECT 'foreign key', conname::varchar, pg_get_constraintdef(k.oid)
+FROM pg_catalog.pg_constraint k WHERE conrelid = {table_id} AND contype = 'f'
+UNION ALL SELECT 'definition', NULL, pg_get_viewdef(v.oid, true)
+FROM pg_catalog.pg_class v WHERE v.oid = {table_id} AND relkind = 'v'
 UNION ALL SELECT DISTINCT 'view', n.nspname::varchar || '.' || c.relname::varchar, NULL
 FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid
 JOIN pg_catalog.pg_class c ON c.oid = r.ev_class
@@ -147,7 +149,7 @@ WHERE table_schema NOT IN ('pg_catalog', 'pg_internal', 'information_schema') LI
   CASE external_type WHEN 'string' THEN 'text' WHEN 'float' THEN 'real'
     WHEN 'tinyint' THEN 'smallint' ELSE external_type END AS underlying,
   true AS allows_null, CASE WHEN part_key > 0 THEN 'partition key' END AS default_value,
-  true AS refuses_values,
+  true AS refuses_values, NULL AS collation_name,
   {NOT_ON_REDSHIFT}
 FROM svv_external_columns
 WHERE redshift_database_name = current_database() AND schemaname = {schema} AND tablename = {name}
@@ -162,10 +164,11 @@ ORDER BY columnnum",
             "SELECT column_name, declared, declared AS underlying, \
              is_nullable <> 'NO' AS allows_null,
   column_default AS default_value,
-  coalesce(column_default LIKE '\"identity\"(%', false) AS refuses_values,
+  coalesce(column_default LIKE '\"identity\"(%', false) AS refuses_values, collation_name,
   {NOT_ON_REDSHIFT}
 FROM (
-  SELECT column_name, ordinal_position, is_nullable, column_default, data_type || CASE
+  SELECT column_name, ordinal_position, is_nullable, column_default, collation_name, data_type || \
+             CASE
     WHEN data_type = 'numeric' THEN '(' || numeric_precision::varchar || ',' || \
         numeric_scale::varchar || ')'
     WHEN character_maximum_length > 0 AND data_type <> 'super' \
@@ -182,14 +185,19 @@ ORDER BY ordinal_position",
 
     fn keys(&self, table_id: u32) -> Query<KeyRow> {
         sql!(
-            "SELECT k.conname AS key_name, k.contype = 'p' AS is_primary, a.attname AS column_name
+            "SELECT k.conname AS key_name, k.contype = 'p' AS is_primary, k.contype = 'f' AS \
+             is_foreign, a.attname AS column_name
 FROM pg_catalog.pg_constraint k JOIN pg_catalog.pg_attribute a ON a.attrelid = k.conrelid \
     AND a.attnum = ANY (k.conkey)
-WHERE k.conrelid = {table_id} AND k.contype IN ('p', 'u')
+WHERE k.conrelid = {table_id} AND k.contype IN ('p', 'u', 'f')
 ORDER BY 2 DESC, 1, a.attnum",
             table_id
         )
         .into()
+    }
+
+    fn protection_trial(&self, table: &TableName) -> Option<Fragment> {
+        Some(sql!("SELECT * FROM {} LIMIT 0", quoted_table(table)))
     }
 
     /// It has no triggers, rules, cascades or inheritance.
@@ -235,7 +243,8 @@ FROM svv_external_columns\n{here} ORDER BY 1, part_key, columnnum",
   trim(e.file_name) AS file_name, trim(e.column_name) AS column_name,
   trim(e.column_length) AS column_length, trim(e.error_message) AS error_message
 FROM sys_load_history h LEFT JOIN sys_load_error_detail e ON e.query_id = h.query_id
-WHERE trim(h.status) NOT IN ('running', 'completed') AND h.start_time > getdate() - interval '7 \
+WHERE trim(h.database_name) = current_database() AND h.table_name NOT LIKE '%dunnage_probe%'
+  AND trim(h.status) NOT IN ('running', 'completed') AND h.start_time > getdate() - interval '7 \
     days'
 ORDER BY h.start_time DESC, h.query_id DESC LIMIT {}",
                 LoadLog::MAX_ROWS

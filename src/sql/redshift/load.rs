@@ -3,6 +3,7 @@
 
 use super::{Redshift, stage};
 use crate::model::error::Code;
+use crate::model::load::mode::Mode;
 use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::{Action, LogicalPlan, Step, StepName, Task};
 use crate::model::schema::engine::MAX_TEXT_BYTES;
@@ -10,6 +11,7 @@ use crate::model::schema::names::TableName;
 use crate::model::schema::table::Column;
 use crate::model::schema::types::ColumnType;
 use crate::model::text::some_of;
+use crate::sql::SessionSql;
 use crate::sql::fragment::{Ident, Joined, list, quoted_table};
 use crate::sql::shared::publish;
 use crate::sql::shared::verify::{self, Repeats};
@@ -32,11 +34,7 @@ impl LoadSql for Redshift {
         // The lock has to come first, before anything takes the transaction's snapshot.
         let opening = [
             task("Begin the one transaction", Action::Run, BEGIN),
-            task(
-                "Lock the table; its readers wait until the commit",
-                Action::Lock,
-                sql!("LOCK {}", writer.table()),
-            ),
+            lock(writer),
         ];
         let Some(copy_plan) = copy_plan else {
             return vec![Step {
@@ -124,8 +122,49 @@ impl LoadSql for Redshift {
         ))
     }
 
-    fn copy_probe(&self, table: &Fragment, uri: &str, iam_role: &str) -> Option<Fragment> {
-        Some(stage::copy(table, uri, iam_role, &" MANIFEST".into()))
+    fn copy_probe(
+        &self,
+        table: &Fragment,
+        manifest: &str,
+        iam_role: &str,
+        is_parquet: bool,
+    ) -> Option<Fragment> {
+        // Parquet is read by another route than text, which a bucket's policy can treat otherwise.
+        let format = if is_parquet {
+            "PARQUET MANIFEST"
+        } else {
+            "CSV MANIFEST NOLOAD"
+        };
+        Some(stage::copy(table, manifest, iam_role, &format.into()))
+    }
+}
+
+/// An append only has to keep dunnage's other writes off, so it lets the table's readers be.
+fn lock(writer: Writer) -> Task {
+    let plan = writer.plan;
+    let table = &plan.rules.table;
+    let turnstile = Redshift
+        .turnstile(&plan.ledger_schema, table.summary.id, table.name())
+        .filter(|_| plan.has_turnstile);
+    match turnstile {
+        Some(turnstile) if plan.rules.is(Mode::Append) => task(
+            "Keep other loads off the table; its readers go on",
+            Action::Lock,
+            turnstile.lock,
+        ),
+        turnstile => task(
+            "Lock the table; its readers wait until the commit",
+            Action::Lock,
+            sql!(
+                "LOCK {}",
+                list(
+                    turnstile
+                        .map(|it| it.name)
+                        .into_iter()
+                        .chain([writer.table()])
+                )
+            ),
+        ),
     }
 }
 

@@ -5,10 +5,11 @@
 mod catalog;
 mod errors;
 mod load;
+mod probes;
 mod session;
 mod stage;
+mod text;
 
-use super::shared::common_probes;
 use super::{Dialect, Probe, Syntax};
 use crate::model::lengths::Unit;
 use crate::model::load::restore::Widened;
@@ -17,6 +18,7 @@ use crate::model::schema::engine::{Engine, MAX_TEXT_BYTES};
 use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 use crate::sql::Fragment;
+use crate::sql::ProbePlace;
 use crate::sql::fragment::Joined;
 
 /// Redshift's dialect.
@@ -148,43 +150,7 @@ impl Syntax for Redshift {
         "getdate()"
     }
 
-    fn probes(&self, table: &Fragment) -> Vec<Probe> {
-        let fill = || {
-            vec![
-                sql!("DELETE FROM {table}", table),
-                sql!("INSERT INTO {table} VALUES ('a中🙂 ')", table),
-            ]
-        };
-        let own = [
-            Probe {
-                claim: "Lengths count bytes and characters as expected, trailing blanks included",
-                statements: fill(),
-                query: sql!(
-                    "SELECT octet_length(v) * 100 + length(v) FROM {table}",
-                    table
-                )
-                .into(),
-                expected: "904",
-            },
-            Probe {
-                claim: "Trimming keeps the longest prefix of whole characters",
-                statements: fill()
-                    .into_iter()
-                    .chain(std::iter::repeat_n(
-                        stage::shorten(table, &"v".into(), 7),
-                        3,
-                    ))
-                    .collect(),
-                query: sql!("SELECT v FROM {table}", table).into(),
-                expected: "a中",
-            },
-            Probe {
-                claim: "JSON text becomes SUPER with its names' case kept",
-                statements: Vec::new(),
-                query: Fragment::from(r#"SELECT json_serialize(json_parse('{"Ab":[1]}'))"#).into(),
-                expected: r#"{"Ab":[1]}"#,
-            },
-        ];
-        common_probes(self, table).into_iter().chain(own).collect()
+    fn probes(&self, place: &ProbePlace) -> Vec<Probe> {
+        probes::all(place)
     }
 }

@@ -6,6 +6,7 @@
 use super::literal;
 use crate::model::error::Code;
 use crate::model::load::copy_plan::{CopyBatch, CopyColumn, CopyPlan, CopySource, manifest_name};
+use crate::model::load::plan::LogicalPlan;
 use crate::model::load::plan::{Action, Task};
 use crate::model::load::rules::DEBEZIUM_PLACEHOLDER;
 use crate::model::schema::engine::MAX_TEXT_BYTES;
@@ -15,6 +16,10 @@ use crate::model::text::plural;
 use crate::sql::fragment::list;
 use crate::sql::shared::writer::{GROUP, KEPT, POSITION_COLUMN, Writer, task};
 use crate::sql::{BEGIN, COMMIT, Fragment};
+
+/// The tables of so many batches are filled in one transaction and dropped by one statement, since
+/// every statement and every commit takes its time.
+const BATCHES_AT_ONCE: usize = 50;
 
 /// Room for the longest value from the start, since a column cannot be widened in a transaction.
 fn width(writer: Writer, column: usize) -> u32 {
@@ -44,15 +49,56 @@ pub fn role(iam_role: &str) -> Fragment {
     }
 }
 
-pub fn copy(table: &Fragment, from: &str, iam_role: &str, options: &Fragment) -> Fragment {
+/// COPY would otherwise analyse each empty table that it fills.
+pub fn copy(table: &Fragment, from: &str, iam_role: &str, format: &Fragment) -> Fragment {
+    // Delimited text is the default, and has no name.
+    let named = if format.starts_with("DELIMITER") {
+        ""
+    } else {
+        "FORMAT AS "
+    };
     let role = role(iam_role);
     sql!(
-        "COPY {table} FROM {}\nIAM_ROLE {role}\nFORMAT AS PARQUET{options}",
+        "COPY {table} FROM {}\nIAM_ROLE {role}\n{named}{format} STATUPDATE OFF",
         literal(from),
         table,
         role,
-        options
+        named,
+        format
     )
+}
+
+/// Has the cluster read the objects of the batch at `index`.
+pub fn copy_batch(
+    copy_plan: &CopyPlan,
+    index: usize,
+    table: &Fragment,
+    format: &Fragment,
+) -> Vec<Task> {
+    let batch = &copy_plan.batches[index];
+    let role = &copy_plan.iam_role;
+    let copies = match &copy_plan.naming {
+        // A manifest without entries is an error, and every row of these files may have been
+        // rejected.
+        _ if batch.rows == 0 => Vec::new(),
+        CopySource::Manifests(folder) => {
+            vec![copy(
+                table,
+                &format!("{folder}{}", manifest_name(index)),
+                role,
+                &sql!("{format} MANIFEST", format),
+            )]
+        }
+        CopySource::OneByOne(uris) => batch
+            .objects
+            .iter()
+            .map(|&object| copy(table, &uris[object], role, format))
+            .collect(),
+    };
+    copies
+        .into_iter()
+        .map(|copy| task("Have the cluster read them", Action::Run, copy))
+        .collect()
 }
 
 pub fn fill(writer: Writer, copy_plan: &CopyPlan) -> Vec<Task> {
@@ -63,7 +109,17 @@ pub fn fill(writer: Writer, copy_plan: &CopyPlan) -> Vec<Task> {
             .into_iter()
             .map(|index| match &writer.column(index).ty {
                 ty if ty.is_text() => {
-                    sql!("{} varchar({})", writer.name(index), width(writer, index))
+                    let collation = match writer.column(index).ignores_case {
+                        Some(true) => " COLLATE case_insensitive",
+                        Some(false) => " COLLATE case_sensitive",
+                        None => "",
+                    };
+                    sql!(
+                        "{} varchar({}){collation}",
+                        writer.name(index),
+                        width(writer, index),
+                        collation
+                    )
                 }
                 ty => sql!("{} {ty}", writer.name(index), ty),
             });
@@ -79,8 +135,50 @@ pub fn fill(writer: Writer, copy_plan: &CopyPlan) -> Vec<Task> {
         Action::Run,
         create,
     )];
-    for (index, batch) in copy_plan.batches.iter().enumerate() {
-        tasks.extend(move_to_stage(writer, copy_plan, index, batch));
+    let batches: Vec<usize> = (0..copy_plan.batches.len()).collect();
+    for some in batches.chunks(BATCHES_AT_ONCE) {
+        tasks.extend(some.iter().filter_map(|&index| upload(copy_plan, index)));
+        tasks.push(task(
+            "A COPY outside a transaction would outlive a lost connection",
+            Action::Run,
+            BEGIN,
+        ));
+        let mut tables = Vec::new();
+        for &index in some {
+            let landing = match &copy_plan.batches[index].text {
+                Some(text) => super::text::land(writer, copy_plan, index, text),
+                None => land_parquet(writer, copy_plan, index),
+            };
+            let insert = insert_into_stage(writer, &landing, &copy_plan.batches[index]);
+            tasks.extend(landing.tasks);
+            // A COPY whose path matches nothing succeeds, so the count is what shows that it read
+            // them.
+            tasks.push(task(
+                "Move their rows into the stage, by name",
+                Action::MoveToStage { batch: index },
+                insert,
+            ));
+            tables.extend([landing.table].into_iter().chain(landing.other_table));
+        }
+        tasks.push(task(
+            "Free their space",
+            Action::Run,
+            sql!("DROP TABLE {}", list(tables)),
+        ));
+        tasks.push(task(
+            "Only temporary tables have changed",
+            Action::Run,
+            COMMIT,
+        ));
+    }
+    let key = &writer.plan.rules.key;
+    if !key.is_empty() {
+        let analyze = sql!("ANALYZE {} ({})", writer.stage, writer.names(key));
+        tasks.push(task(
+            "Tell the planner about the staged keys",
+            Action::Run,
+            analyze,
+        ));
     }
     tasks.push(task(
         "List the objects again, since COPY cannot insist on the versions that were pinned",
@@ -134,82 +232,64 @@ fn no_placeholder(writer: Writer) -> Option<Task> {
     })
 }
 
-fn move_to_stage(
-    writer: Writer,
-    copy_plan: &CopyPlan,
-    index: usize,
-    batch: &CopyBatch,
-) -> Vec<Task> {
-    let table = sql!("dunnage_files_{}_{}", copy_plan.tag, index + 1);
+fn upload(copy_plan: &CopyPlan, index: usize) -> Option<Task> {
+    let CopySource::Manifests(folder) = &copy_plan.naming else {
+        return None;
+    };
+    let batch = &copy_plan.batches[index];
     let files = plural(batch.objects.len(), "file");
-    let mut tasks = Vec::new();
-    let json = if batch
+    let purpose = if batch.rewritten {
+        format!("Write {files} anew, conformed, into {folder}")
+    } else {
+        format!("Write a manifest of exactly {files} into {folder}")
+    };
+    Some(task(purpose, Action::Upload { batch: index }, ""))
+}
+
+/// How one batch gets into a table of its own, and out of it again.
+pub struct Landing {
+    pub tasks: Vec<Task>,
+    pub table: Fragment,
+    /// One that was only needed on the way.
+    pub other_table: Option<Fragment>,
+    /// For the stage's columns that the files fill, the value in a row of `table`.
+    pub values: Vec<(usize, Fragment)>,
+}
+
+fn land_parquet(writer: Writer, copy_plan: &CopyPlan, index: usize) -> Landing {
+    let batch = &copy_plan.batches[index];
+    let table = sql!("dunnage_files_{}_{}", copy_plan.tag, index + 1);
+    let has_documents = batch
         .layout
         .iter()
-        .any(|copy_column| copy_column.ty == ColumnType::Super)
-    {
-        " SERIALIZETOJSON"
+        .any(|column| column.ty == ColumnType::Super);
+    let format = if has_documents {
+        "PARQUET SERIALIZETOJSON"
     } else {
-        ""
+        "PARQUET"
     };
-    let copies: Vec<Fragment> = match &copy_plan.naming {
-        CopySource::Manifests(folder) => {
-            let purpose = if batch.rewritten {
-                format!("Write {files} anew, conformed, into {folder}")
-            } else {
-                format!("Write a manifest of exactly {files} into {folder}")
-            };
-            tasks.push(task(purpose, Action::Upload { batch: index }, ""));
-            vec![copy(
-                &table,
-                &format!("{folder}{}", manifest_name(index)),
-                &copy_plan.iam_role,
-                &sql!("{json} MANIFEST", json),
-            )]
-        }
-        CopySource::OneByOne(uris) => batch
-            .objects
-            .iter()
-            .map(|&object| copy(&table, &uris[object], &copy_plan.iam_role, &json.into()))
-            .collect(),
-    };
-
-    tasks.push(task(
+    let create = create_batch_table(writer, &table, batch);
+    let mut tasks = vec![task(
         "Create a temporary table shaped like these files",
         Action::Run,
-        create_batch_table(writer, &table, batch),
-    ));
-    tasks.push(task(
-        "A COPY outside a transaction would outlive a lost connection",
-        Action::Run,
-        BEGIN,
-    ));
-    // A manifest without entries is an error, and every row of these files may have been rejected.
-    tasks.extend(
-        copies
-            .into_iter()
-            .filter(|_| batch.rows > 0)
-            .map(|copy| task("Have the cluster read them", Action::Run, copy)),
-    );
-    tasks.push(task(
-        "Only the temporary table has changed",
-        Action::Run,
-        COMMIT,
-    ));
-
-    let insert = insert_into_stage(writer, &table, copy_plan, index);
-    // A COPY whose path matches nothing succeeds, so the count is what shows that it read them.
-    tasks.push(task(
-        format!("Move {} into the stage, by name", plural(batch.rows, "row")),
-        Action::MoveToStage { expect: batch.rows },
-        insert,
-    ));
-    tasks.push(task(
-        "Free its space",
-        Action::Run,
-        sql!("DROP TABLE {table}", table),
-    ));
-    tasks
+        create,
+    )];
+    tasks.extend(copy_batch(copy_plan, index, &table, &format.into()));
+    let values = batch.layout.iter().filter_map(|CopyColumn { target, ty }| {
+        let target = (*target)?;
+        let name = writer.name(target);
+        Some(match &writer.column(target).ty {
+            to if to == ty || to.is_text() => (target, name),
+            ColumnType::Super => (target, sql!("json_parse({name})", name)),
+            to => (target, sql!("{name}::{to}", name, to)),
+        })
+    });
+    Landing {
+        tasks,
+        table,
+        other_table: None,
+        values: values.collect(),
+    }
 }
 
 fn create_batch_table(writer: Writer, table: &Fragment, batch: &CopyBatch) -> Fragment {
@@ -236,29 +316,29 @@ fn create_batch_table(writer: Writer, table: &Fragment, batch: &CopyBatch) -> Fr
     )
 }
 
-/// Moves the rows of the batch at `index` from its own table into the stage.
-fn insert_into_stage(
-    writer: Writer,
-    table: &Fragment,
-    copy_plan: &CopyPlan,
-    index: usize,
-) -> Fragment {
-    let batch = &copy_plan.batches[index];
+/// Whether anything tells staged rows apart. Numbering them sends every row through one slice.
+fn needs_numbers(plan: &LogicalPlan) -> bool {
+    !plan.rules.key.is_empty()
+        || (plan.stepwise && !plan.trims.is_empty())
+        || plan.comparing.is_some()
+        || plan.repeat_check.is_some()
+        || plan.restoring().is_some()
+}
+
+fn insert_into_stage(writer: Writer, landing: &Landing, batch: &CopyBatch) -> Fragment {
+    let table = &landing.table;
+    let number = if needs_numbers(writer.plan) {
+        "row_number() OVER ()"
+    } else {
+        "1"
+    };
     // Rewritten files carry the marks of their rows, and all rows of any other have the same.
     let marks = if batch.rewritten {
         KEPT.into()
     } else {
         literal(&writer.plan.marks(batch.group))
     };
-    let copied = batch.layout.iter().filter_map(|CopyColumn { target, ty }| {
-        let name = writer.name((*target)?);
-        let target = (*target)?;
-        Some(match &writer.column(target).ty {
-            to if to == ty || to.is_text() => (target, name),
-            ColumnType::Super => (target, sql!("json_parse({name})", name)),
-            to => (target, sql!("{name}::{to}", name, to)),
-        })
-    });
+    let copied = landing.values.iter().cloned();
     let constants = batch.constants.iter().map(|(target, value)| {
         let value = value.as_deref().map_or("NULL".into(), literal);
         let ty = &writer.column(*target).ty;
@@ -281,8 +361,7 @@ fn insert_into_stage(
     .packed();
 
     sql!(
-        "INSERT INTO {} ({POSITION_COLUMN}, {GROUP}, {})\nSELECT {earlier} + row_number() OVER \
-         (), {}, {}\n\
+        "INSERT INTO {} ({POSITION_COLUMN}, {GROUP}, {})\nSELECT {earlier} + {number}, {}, {}\n\
          FROM {table}",
         writer.stage,
         writer.names(&targets) + &writer.and_marks(KEPT),
@@ -291,17 +370,18 @@ fn insert_into_stage(
         POSITION_COLUMN,
         GROUP,
         earlier,
+        number,
         table
     )
 }
 
-/// No character has more than four bytes, so this never removes too many. Repeated until no row
-/// changes, it leaves the longest prefix that fits. A cast would be one pass, but what it does when
-/// the limit falls inside a character is not documented.
+/// No character has less than one byte or more than four, so this never removes too many. Repeated
+/// until no row changes, it leaves the longest prefix that fits; ASCII takes one pass. What a cast
+/// does when the limit falls inside a character is not documented.
 pub fn shorten(table: &Fragment, column: &Fragment, limit: u32) -> Fragment {
     sql!(
-        "UPDATE {table}\nSET {column} = left({column}, length({column}) - \
-         (octet_length({column}) - {limit} + 3) / 4)\nWHERE octet_length({column}) > {limit}",
+        "UPDATE {table}\nSET {column} = left({column}, least({limit}, length({column}) - \
+         (octet_length({column}) - {limit} + 3) / 4))\nWHERE octet_length({column}) > {limit}",
         table,
         column,
         limit

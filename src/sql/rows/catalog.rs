@@ -19,7 +19,11 @@ pub struct ConstraintRow {
     pub struct GreetingRow {
         pub version: String,
         pub process_id: i32,
+        pub user_name: String,
+        pub database_name: String,
     }
+
+
 
     /// A session that holds a lock which another waits for.
     pub struct BlockerRow {
@@ -44,8 +48,8 @@ pub struct ConstraintRow {
         /// `table`, `partitioned`, `partition`, `view`, `materialised view` or `foreign`.
         pub kind: String,
         pub estimated_rows: Option<u64>,
-        /// Whether its widths count bytes, and not characters.
-        pub counts_bytes: bool,
+        /// PostgreSQL's name for it. In `SQL_ASCII`, widths count bytes.
+        pub server_encoding: String,
     }
 
     /// One fact about a table. `warehouse/details.rs` lists the kinds.
@@ -76,16 +80,19 @@ pub is_constrained: bool,
         pub is_generated: bool,
         pub sequence_name: Option<String>,
         pub refuses_values: bool,
+        pub refuses_updates: bool,
+        pub collation_name: Option<String>,
         /// Whether it is part of a foreign key or a unique index.
         pub identifies: bool,
         /// An enum's values.
         pub labels: Json<Vec<String>>,
     }
 
-    /// One column of a unique key. A key's rows come together.
+    /// One column of a unique or a foreign key. A key's rows come together.
     pub struct KeyRow {
         pub key_name: String,
         pub is_primary: bool,
+        pub is_foreign: bool,
         pub column_name: String,
     }
 

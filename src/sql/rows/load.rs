@@ -3,6 +3,12 @@
 use crate::model::checks::sequence::Stream;
 use crate::model::load::undo::UndoCounts;
 rows! {
+    /// Rows of text that the cluster cannot be shown to read exactly. Without a reason, the sound
+    /// ones.
+    pub struct InexactRow {
+        pub reason: Option<String>,
+        pub row_count: u64,
+    }
     /// For `Action::CountRowsInScope`: the rows of one partition, or of the whole table.
     pub struct ScopeCountRow {
         pub scope_index: usize,

@@ -27,6 +27,10 @@ const PLAIN_LOADS: &str = "'append', 'merge', 'replace', 'replace-partition'";
 pub const INSERTING_ROWS: &str =
     "'append', 'merge', 'replace', 'replace-partition', 'replay', 'repair', 'retry'";
 
+/// In the statements of a load whose text the cluster read. It counts no single file's rows, so
+/// their 0 means "unknown".
+const UNCOUNTED: &str = "'dunnage_text_'";
+
 /// The condition that the load in `load_id` has not been undone.
 pub fn stands(schema: &Ident) -> Fragment {
     sql!(
@@ -58,7 +62,7 @@ pub fn record_outline(plan: &LogicalPlan) -> Fragment {
         .chain(trims.filter(|_| plan.restoring().is_none()))
         .chain(follows.then_some("restores"));
     let inserts: Vec<Fragment> = tables
-        .map(|table| sql!("INSERT INTO {schema}.{table} VALUES (…)", schema, table))
+        .map(|table| sql!("INSERT INTO {schema}.{table} VALUES (...)", schema, table))
         .collect();
     inserts.joined(";\n")
 }
@@ -284,7 +288,8 @@ FROM {}.loads WHERE {}",
         sql!(
             "SELECT uri, size, etag, row_count, partition_values, ordinal, \
              mode, rows_skipped > 0 AS skipped_rows, \
-             mode = 'baseline' AND NOT found_empty AS is_unread\nFROM {}\n  \
+             (mode = 'baseline' AND NOT found_empty) OR (row_count = 0 AND position({UNCOUNTED} \
+             IN statements) > 0) AS is_unread\nFROM {}\n  \
              AND mode IN ({INSERTING_ROWS}, 'baseline') \
              AND ordinal >= {since}{} ORDER BY ordinal",
             objects_of_table(self, schema, table) + &and_standing(undone),
@@ -292,7 +297,8 @@ FROM {}.loads WHERE {}",
                 .map(|folder| sql!(" AND position({} IN uri) = 1", self.literal(folder)))
                 .unwrap_or_default(),
             INSERTING_ROWS,
-            since
+            since,
+            UNCOUNTED
         )
         .into()
     }

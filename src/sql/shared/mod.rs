@@ -38,14 +38,6 @@ use crate::sql::rows::load::ScopeCountRow;
 use crate::sql::rows::load::UndoCountRow;
 use crate::sql::{Cells, Fragment, Query};
 
-/// Something that a load relies on. The statements are run, and the query has to give `expected`.
-pub struct Probe {
-    pub claim: &'static str,
-    pub statements: Vec<Fragment>,
-    pub query: Query<Option<String>>,
-    pub expected: &'static str,
-}
-
 /// A right on a table, a schema or the database.
 pub struct Privilege {
     /// Whether the user has it.
@@ -95,6 +87,16 @@ pub trait SharedSql:
     fn create_probe_table(&self, table: &Fragment, ty: &ColumnType) -> Fragment;
 
     fn count_probe_table(&self, table: &Fragment) -> Query<u64>;
+    fn drop_probe_table(&self, table: &Fragment) -> Fragment;
+    /// Creates a temporary table with these columns, and rows whose `id` is 1 and 2. The query then
+    /// gives its schema.
+    fn create_probe_target(
+        &self,
+        name: &Fragment,
+        columns: &[Column],
+    ) -> ([Fragment; 2], Query<String>);
+    /// Every value as text, in the order of the first column.
+    fn probe_rows(&self, table: &Table) -> Query<Cells>;
 }
 
 impl<S: Syntax> SharedSql for S {
@@ -264,50 +266,55 @@ GROUP BY 1, 2 HAVING count(*) >= {} ORDER BY 1, 2",
         sql!("SELECT count(*) FROM {table}", table).into()
     }
 
+    fn drop_probe_table(&self, table: &Fragment) -> Fragment {
+        sql!("DROP TABLE IF EXISTS {table}", table)
+    }
+
+    fn create_probe_target(
+        &self,
+        name: &Fragment,
+        columns: &[Column],
+    ) -> ([Fragment; 2], Query<String>) {
+        let definitions = list(
+            columns
+                .iter()
+                .map(|column| sql!("{} {}", Ident::new(&column.name), column.ty)),
+        );
+        let found = sql!(
+            "SELECT n.nspname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid \
+             = c.relnamespace WHERE c.relname = {}",
+            self.literal(name)
+        );
+        let create = sql!(
+            "CREATE TEMP TABLE {name} ({definitions})",
+            name,
+            definitions
+        );
+        (
+            [
+                create,
+                sql!("INSERT INTO {name} (id) VALUES (1), (2)", name),
+            ],
+            found.into(),
+        )
+    }
+
+    fn probe_rows(&self, table: &Table) -> Query<Cells> {
+        let values = table
+            .columns
+            .iter()
+            .map(|column| self.as_text(&Ident::new(&column.name).into(), &column.ty));
+        sql!(
+            "SELECT {} FROM {} ORDER BY 1",
+            list(values),
+            quoted_table(table.name())
+        )
+        .into()
+    }
+
     fn create_probe_table(&self, table: &Fragment, ty: &ColumnType) -> Fragment {
         sql!("CREATE TEMP TABLE {table} (v {ty})", table, ty)
     }
-}
-
-/// The probes that hold for any warehouse.
-pub fn common_probes(syntax: &dyn Syntax, table: &Fragment) -> Vec<Probe> {
-    let insert = |text: &str| {
-        sql!(
-            "INSERT INTO {table} VALUES ({})",
-            syntax.literal(text),
-            table
-        )
-    };
-    let clear = sql!("DELETE FROM {table}", table);
-    vec![
-        Probe {
-            claim: "Quotes and backslashes stay text",
-            statements: vec![clear.clone(), insert(r"a\'b")],
-            query: sql!("SELECT v FROM {table}", table).into(),
-            expected: r"a\'b",
-        },
-        Probe {
-            claim: "A rolled-back DELETE leaves its rows",
-            statements: vec![super::BEGIN.into(), clear.clone(), super::ROLLBACK.into()],
-            query: sql!("SELECT count(*) FROM {table}", table).into(),
-            expected: "1",
-        },
-        Probe {
-            claim: "NULL keys match each other, and not empty text",
-            statements: vec![
-                clear,
-                insert(""),
-                sql!("INSERT INTO {table} VALUES (NULL)", table),
-            ],
-            query: sql!(
-                "SELECT count(*) FROM {table} a JOIN {table} b ON {}",
-                syntax.null_safe_equals(&"a.v".into(), &"b.v".into(), &ColumnType::Varchar(None)),
-                table
-            )
-            .into(),
-            expected: "2",
-        },
-    ]
 }
 
 fn create_table(table: &Table) -> Fragment {

@@ -9,6 +9,7 @@ use crate::model::load::mode::{Delete, Write};
 use crate::model::load::plan::{Action, RowOutcome, Side, Task};
 use crate::sql::COMMIT;
 use crate::sql::fragment::list;
+use crate::sql::shared::verify;
 
 /// `opening` begins the transaction and takes the lock; `writes` put the rows in.
 pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task> {
@@ -39,6 +40,7 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
         tasks.extend(diff::narrow(writer, comparing));
     }
     tasks.extend(merge::count_overwritten(writer));
+    tasks.extend(verify::identities_stay(writer));
     tasks.extend(
         plan.keeping
             .iter()
@@ -128,7 +130,7 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
     let (table, target) = writer.updated_table();
     let values = written_columns(writer, group)
         .into_iter()
-        .filter(|index| !plan.rules.key.contains(index));
+        .filter(|index| !plan.rules.key.contains(index) && !writer.column(*index).refuses_updates);
     let assignments = list(
         values.map(|index| sql!("{} = {}", writer.name(index), writer.merged(index, &target))),
     );

@@ -33,7 +33,10 @@ fn fixed_columns(writer: Writer, undoing: &Undoing) -> Vec<usize> {
 
 fn assignable_columns(writer: Writer, undoing: &Undoing) -> Vec<usize> {
     let fixed = fixed_columns(writer, undoing);
-    let is_assignable = |index: &usize| !writer.column(*index).generated && !fixed.contains(index);
+    let is_assignable = |index: &usize| {
+        let column = writer.column(*index);
+        !column.generated && !column.refuses_updates && !fixed.contains(index)
+    };
     undoing
         .columns
         .iter()

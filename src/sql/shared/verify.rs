@@ -27,7 +27,10 @@ pub struct Repeats {
 
 pub fn every_row(Writer { plan, stage, .. }: Writer) -> Task {
     task(
-        format!("The stage has every row: {}", count(plan.rows)),
+        match plan.is_counted {
+            true => format!("The stage has every row: {}", count(plan.rows)),
+            false => "The stage has every row that COPY counted".into(),
+        },
         Action::Check {
             expect: plan.rows,
             code: Code::RowCount,
@@ -89,6 +92,30 @@ pub fn tasks(writer: Writer, repeats: Repeats) -> Vec<Task> {
         tasks.extend(forecast(writer));
     }
     tasks
+}
+
+/// An UPDATE cannot set an identity that is GENERATED ALWAYS, so the rows have to agree in it
+/// already.
+pub fn identities_stay(writer: Writer) -> Option<Task> {
+    let plan = writer.plan;
+    let mut fixed = plan.columns();
+    fixed.retain(|index| writer.column(*index).refuses_updates && !plan.rules.key.contains(index));
+    (plan.write == Write::UpdateAndInsert && !fixed.is_empty()).then(|| {
+        let differs = fixed
+            .iter()
+            .map(|&index| sql!("t.{} <> {}", writer.name(index), writer.staged(index)));
+        task(
+            format!(
+                "No stored row would get another {}",
+                some_of(plan.rules.table.names(&fixed))
+            ),
+            Action::Check {
+                expect: 0,
+                code: Code::IdentityColumn,
+            },
+            writer.count_matched(sql!("({})", differs.joined(" OR "))),
+        )
+    })
 }
 
 fn no_row(writer: Writer, claim: impl Into<String>, code: Code, breach: Fragment) -> Task {

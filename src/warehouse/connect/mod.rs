@@ -1,6 +1,10 @@
-//! How to reach the warehouse: its address, TLS and the password.
+//! How to reach the warehouse: its address, the way there, TLS and the password.
 
-pub mod password;
+mod aws_login;
+pub mod failure;
+pub mod link;
+mod password;
 pub mod service;
 pub mod settings;
+mod ssh;
 pub mod tls;

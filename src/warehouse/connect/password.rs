@@ -5,55 +5,76 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Stdio;
 
+use super::settings::Server;
 use crate::model::error::{Code, Error, Result};
 use crate::warehouse::Endpoint;
 
 /// The password for one connection, if there is one.
+#[derive(Clone, Default)]
 pub struct Password {
     pub text: Option<String>,
     /// The user that a temporary password belongs to, where it came with one.
     pub user: Option<String>,
     /// Why a password file was passed over, in case the server then wants a password.
     pub ignored: Option<String>,
+    /// Where a secret says that the database is, as the `PG*` variables would.
+    pub address: Vec<(&'static str, String)>,
 }
 
-/// What the AWS CLI prints for a cluster's or a workgroup's credentials, or what Secrets Manager
-/// holds.
+/// What AWS answers for a cluster's or a workgroup's credentials, or what Secrets Manager holds.
 #[derive(serde::Deserialize)]
-struct Login {
+pub struct Credentials {
     #[serde(alias = "DbUser", alias = "dbUser", alias = "username")]
     user: Option<String>,
     #[serde(alias = "DbPassword", alias = "dbPassword")]
     password: String,
 }
 
-pub async fn find(endpoint: &Endpoint, command: &[String], root: &Path) -> Result<Password> {
+impl From<Credentials> for Password {
+    fn from(Credentials { user, password }: Credentials) -> Self {
+        Self {
+            text: Some(password),
+            user,
+            ..Self::default()
+        }
+    }
+}
+
+impl Password {
+    /// From the JSON of [`Credentials`], or else from the password alone.
+    pub fn parse(text: String) -> Self {
+        serde_json::from_str::<Credentials>(&text).map_or(
+            Self {
+                text: Some(text),
+                ..Self::default()
+            },
+            Self::from,
+        )
+    }
+}
+
+pub async fn find(
+    endpoint: &Endpoint,
+    server: &Server,
+    command: &[String],
+    root: &Path,
+) -> Result<Password> {
     let found = |text: Option<String>| {
         Ok(Password {
             text,
-            user: None,
-            ignored: None,
+            ..Password::default()
         })
     };
     if let [program, arguments @ ..] = command {
-        let output = run(program, arguments, root).await?;
-        return match serde_json::from_str::<Login>(&output) {
-            Ok(Login { user, password }) => Ok(Password {
-                text: Some(password),
-                user,
-                ignored: None,
-            }),
-            Err(_) => found(Some(output)),
-        };
+        return run(program, arguments, root).await.map(Password::parse);
     }
     let (None, Some(path)) = (&endpoint.password, &endpoint.passfile) else {
         return found(endpoint.password.clone());
     };
     let ignored = |cause: String| {
         Ok(Password {
-            text: None,
-            user: None,
             ignored: Some(format!("{} was ignored: {cause}.", path.display())),
+            ..Password::default()
         })
     };
     if tokio::fs::metadata(path)
@@ -62,17 +83,17 @@ pub async fn find(endpoint: &Endpoint, command: &[String], root: &Path) -> Resul
     {
         return ignored("others can read it; run chmod 600 on it".into());
     }
-    let host = if endpoint.is_socket() {
+    let host = if server.is_socket() {
         "localhost"
     } else {
-        &endpoint.host
+        &server.host
     };
     match tokio::fs::read_to_string(path).await {
         Ok(text) => found(lookup(
             &text,
             [
                 host,
-                &endpoint.port.to_string(),
+                &server.port.to_string(),
                 &endpoint.database,
                 &endpoint.user,
             ],

@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
-use tokio_postgres::config::TargetSessionAttrs;
 
 use super::service;
 use super::tls::{SslMode, TlsSettings};
+use crate::aws::escaped;
+use crate::config::{Login, Settings};
 use crate::model::error::{Code, Error, Result, Setting};
 
 /// Connection settings by their libpq keywords.
 type Keywords = BTreeMap<String, String>;
 
 /// Each setting that is understood, and the variable that supplies it.
-const KEYWORDS: [(&str, &str); 16] = [
+const KEYWORDS: [(&str, &str); 17] = [
+    // libpq has no variable for it.
+    ("keepalives_idle", ""),
     ("service", "PGSERVICE"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
     ("host", "PGHOST"),
@@ -60,12 +63,11 @@ const UNENFORCED: [(&str, &str, &[&str]); 10] = [
 
 /// dunnage names its own sessions, which is how it finds them again, and sets their encoding and
 /// keepalives itself.
-const IGNORED: [&str; 7] = [
+const IGNORED: [&str; 6] = [
     "application_name",
     "fallback_application_name",
     "client_encoding",
     "keepalives",
-    "keepalives_idle",
     "keepalives_interval",
     "keepalives_count",
 ];
@@ -76,21 +78,44 @@ pub fn is_keyword(word: &str) -> bool {
         || IGNORED.contains(&word)
 }
 
-/// Deliberately not `Debug`, because of the password.
-#[derive(Clone)]
-pub struct Endpoint {
+/// One of the servers that may answer for the warehouse.
+#[derive(Debug, Clone)]
+pub struct Server {
     /// A name, an address, or the folder of a Unix socket.
     pub host: String,
     pub address: Option<std::net::IpAddr>,
     pub port: u16,
+}
+
+/// Which of several servers will do: libpq's `target_session_attrs`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Any,
+    ReadWrite,
+    ReadOnly,
+    Primary,
+    Standby,
+    PreferStandby,
+}
+
+/// Deliberately not `Debug`, because of the password.
+#[derive(Clone)]
+pub struct Endpoint {
+    /// In the order in which they are tried. There is at least one.
+    pub servers: Vec<Server>,
     pub database: String,
     pub user: String,
+    /// False where it is only the name of whoever runs dunnage.
+    pub is_user_stated: bool,
     pub password: Option<String>,
     pub passfile: Option<PathBuf>,
     pub options: Option<String>,
-    pub connect_timeout: Duration,
+    /// Without one, a cluster that may be waking gets longer than other servers.
+    pub connect_timeout: Option<Duration>,
+    /// After this long without a word from the server, dunnage looks whether it is still there.
+    pub keepalives_idle: Duration,
     pub requires_channel_binding: bool,
-    pub session_attributes: TargetSessionAttrs,
+    pub role: Role,
     /// What the URL said beyond the fields above, and a command has to say again to connect in the
     /// same way.
     stated: Vec<(String, String)>,
@@ -120,10 +145,126 @@ fn malformed(cause: &str) -> Error {
     )
 }
 
+fn from_environment(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Server {
+    pub const REDSHIFT_PORT: u16 = 5439;
+
+    pub fn is_socket(&self) -> bool {
+        self.host.starts_with('/')
+    }
+
+    pub fn is_local(&self) -> bool {
+        let address = self.address.or(self.host.parse().ok());
+        address.map_or(self.is_socket() || self.host == "localhost", |address| {
+            address.is_loopback()
+        })
+    }
+
+    /// Of a host of Amazon's: the cluster's or instance's name, the region and the service.
+    pub fn amazon_names(&self) -> Option<[&str; 3]> {
+        let labels: Vec<&str> = self.host.split('.').collect();
+        match labels[..] {
+            // China's RDS has the region and the service the other way round.
+            [name, .., "rds", region, "amazonaws", "com", "cn"]
+            | [name, .., region, "rds", "amazonaws", "com"] => Some([name, region, "rds"]),
+            [
+                name,
+                _,
+                region,
+                service @ ("redshift" | "redshift-serverless"),
+                _,
+                ..,
+            ] => Some([name, region, service]),
+            _ => None,
+        }
+    }
+
+    pub fn looks_like_redshift(&self) -> bool {
+        self.port == Self::REDSHIFT_PORT
+            || self
+                .amazon_names()
+                .is_some_and(|[.., service]| service != "rds")
+    }
+}
+
+/// libpq's three lists, which have an entry for each server. One port does for all.
+fn servers(
+    hosts: Option<String>,
+    addresses: Option<String>,
+    ports: Option<String>,
+) -> Result<Vec<Server>> {
+    let [hosts, addresses, ports] = [&hosts, &addresses, &ports].map(|list| {
+        list.iter()
+            .flat_map(|list| list.split(','))
+            .collect::<Vec<&str>>()
+    });
+    let total = hosts.len().max(addresses.len()).max(1);
+    let fits = |list: &[&str]| list.is_empty() || list.len() == total;
+    if !fits(&hosts) || !fits(&addresses) || !(fits(&ports) || ports.len() == 1) {
+        return Err(malformed(
+            "its lists of hosts, addresses and ports differ in length",
+        ));
+    }
+    let server = |nth: usize| {
+        let [host, address, port] = [
+            hosts.get(nth),
+            addresses.get(nth),
+            ports.get(nth).or(ports.first()),
+        ]
+        .map(|entry| entry.copied().filter(|entry| !entry.is_empty()));
+        let mut server = Server {
+            host: host.or(address).unwrap_or_default().into(),
+            address: address
+                .map(str::parse)
+                .transpose()
+                .map_err(|_| malformed("hostaddr is not an IP address"))?,
+            port: port
+                .map_or(Ok(5432), str::parse)
+                .map_err(|_| malformed("the port is not a number up to 65535"))?,
+        };
+        if port.is_none() && server.looks_like_redshift() {
+            server.port = Server::REDSHIFT_PORT;
+        }
+        if server.host.is_empty() {
+            server.host = local_socket(server.port);
+        }
+        Ok(server)
+    };
+    (0..total).map(server).collect()
+}
+
 impl Endpoint {
     pub fn resolve(url: Option<&str>) -> Result<Self> {
-        Self::resolve_with(url, |name| {
-            std::env::var(name).ok().filter(|value| !value.is_empty())
+        Self::resolve_with(url, from_environment)
+    }
+
+    /// Where only a secret holds the address, the secret's name stands for the host until a session
+    /// reads it.
+    pub fn of(settings: &Settings) -> Result<Self> {
+        match (&settings.warehouse, &settings.login) {
+            (None, Some(Login::Secret { secret })) => {
+                Self::beneath(&[("PGHOST", format!("secret:{secret}"))])
+            }
+            (url, _) => Self::resolve(url.as_deref()),
+        }
+    }
+
+    /// With these values in place of the variables of the same names.
+    pub(super) fn beneath(variables: &[(&str, String)]) -> Result<Self> {
+        Self::resolve_with(None, |name| {
+            let given = variables
+                .iter()
+                .find(|(given, _)| *given == name)
+                .map(|(_, value)| value.clone());
+            // A service would outrank them.
+            given.or_else(|| {
+                from_environment(name).filter(|_| {
+                    variables.is_empty() || !["PGSERVICE", "PGHOSTADDR"].contains(&name)
+                })
+            })
         })
     }
 
@@ -149,12 +290,11 @@ impl Endpoint {
                 .hint("Set PGHOST and PGDATABASE, or write a dunnage.yaml.")
                 .remedy(Setting::Warehouse));
         }
-        let port: u16 = get("port")
-            .map_or(Ok(5432), |port| port.parse())
-            .map_err(|_| malformed("the port is not a number up to 65535"))?;
-        let seconds: u64 = get("connect_timeout")
-            .map_or(Ok(10), |text| text.parse())
-            .map_err(|_| malformed("connect_timeout is not a number of seconds"))?;
+        let seconds = |keyword: &str| {
+            let stated = get(keyword).map(|text| text.parse::<u32>()).transpose();
+            stated.map_err(|_| malformed(&format!("{keyword} is not a number of seconds")))
+        };
+        let span = |seconds: u32| Duration::from_secs(seconds.into());
         let user = get("user")
             .or_else(|| variable("USER"))
             .or_else(|| variable("LOGNAME"))
@@ -166,30 +306,24 @@ impl Endpoint {
                 .map(PathBuf::from)
                 .or_else(|| Some(home.as_ref()?.join(usual)).filter(|path| path.exists()))
         };
-        let host = get("host")
-            .or_else(|| get("hostaddr"))
-            .unwrap_or_else(|| local_socket(port));
-        if host.contains(',') {
-            return Err(malformed(
-                "it names several hosts, and a load has to know which one it writes to",
-            ));
-        }
         Ok(Self {
-            host,
-            address: get("hostaddr")
-                .map(|address| address.parse())
-                .transpose()
-                .map_err(|_| malformed("hostaddr is not an IP address"))?,
-            port,
+            servers: servers(get("host"), get("hostaddr"), get("port"))?,
+            is_user_stated: get("user").is_some(),
             database: get("dbname").unwrap_or_else(|| user.clone()),
             user,
             password: get("password"),
             passfile: file("passfile", ".pgpass"),
             options: get("options"),
-            connect_timeout: Duration::from_secs(if seconds == 0 { 86_400 } else { seconds }),
+            connect_timeout: seconds("connect_timeout")?
+                .map(|seconds| span(if seconds == 0 { 86_400 } else { seconds })),
+            keepalives_idle: span(
+                seconds("keepalives_idle")?
+                    .filter(|seconds| *seconds > 0)
+                    .unwrap_or(15),
+            ),
             requires_channel_binding: get("channel_binding")
                 .is_some_and(|binding| binding == "require"),
-            session_attributes: session_attributes(get("target_session_attrs").as_deref())?,
+            role: role(get("target_session_attrs").as_deref())?,
             stated: in_url
                 .into_iter()
                 .filter(|(keyword, _)| REPEATED.contains(&keyword.as_str()))
@@ -210,31 +344,37 @@ impl Endpoint {
         })
     }
 
-    pub fn is_socket(&self) -> bool {
-        self.host.starts_with('/')
+    /// The first server's, which is the only one's unless there are several.
+    pub fn host(&self) -> &str {
+        &self.servers[0].host
     }
 
-    /// The AWS region that a Redshift host name spells.
+    /// The AWS region that its host name spells.
     pub fn region(&self) -> Option<&str> {
-        self.host.rsplit_once(".redshift")?.0.rsplit('.').next()
+        self.servers[0].amazon_names().map(|[_, region, _]| region)
+    }
+
+    fn authority(&self, spell: impl Fn(&str) -> String) -> String {
+        let servers: Vec<String> = self
+            .servers
+            .iter()
+            .map(|server| format!("{}:{}", spell(&server.host), server.port))
+            .collect();
+        format!(
+            "{}@{}/{}",
+            spell(&self.user),
+            servers.join(","),
+            spell(&self.database)
+        )
     }
 
     /// For people: who and where, and nothing secret.
     pub fn label(&self) -> String {
-        format!(
-            "{}@{}:{}/{}",
-            self.user, self.host, self.port, self.database
-        )
+        self.authority(str::to_owned)
     }
 
     /// A URL for the same database and protection, without the password.
     pub fn public_url(&self) -> String {
-        const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
-            .remove(b'.')
-            .remove(b'-')
-            .remove(b'_');
-        let escaped =
-            |text: &str| percent_encoding::utf8_percent_encode(text, RESERVED).to_string();
         let mode =
             (self.tls.mode != SslMode::Prefer).then(|| format!("sslmode={}", self.tls.mode.word()));
         let roots = self
@@ -256,11 +396,8 @@ impl Endpoint {
             .chain(stated)
             .collect();
         let url = format!(
-            "postgresql://{}@{}:{}/{}?{}",
-            escaped(&self.user),
-            escaped(&self.host),
-            self.port,
-            escaped(&self.database),
+            "postgresql://{}?{}",
+            self.authority(escaped),
             query.join("&")
         );
         url.trim_end_matches('?').to_owned()
@@ -297,15 +434,28 @@ fn parse_url(url: &str) -> Result<Keywords> {
     }
     let (login, server) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let (host, port) = server
-        .rsplit_once(':')
-        .filter(|(_, port)| !port.contains(']'))
-        .unwrap_or((server, ""));
+    let (hosts, ports): (Vec<&str>, Vec<&str>) = server
+        .split(',')
+        .map(|server| {
+            server
+                .rsplit_once(':')
+                .filter(|(_, port)| !port.contains(']'))
+                .unwrap_or((server, ""))
+        })
+        .map(|(host, port)| (host.trim_matches(['[', ']']), port))
+        .unzip();
+    let [hosts, ports] = [hosts, ports].map(|list| {
+        if list.concat().is_empty() {
+            String::new()
+        } else {
+            list.join(",")
+        }
+    });
     let mut pairs = vec![
         ("user", user),
         ("password", password),
-        ("host", host.trim_matches(['[', ']'])),
-        ("port", port),
+        ("host", &hosts),
+        ("port", &ports),
         ("dbname", database),
     ];
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -358,11 +508,14 @@ fn refuse_unenforced(stated: &Keywords, variable: &impl Fn(&str) -> Option<Strin
     Ok(())
 }
 
-fn session_attributes(stated: Option<&str>) -> Result<TargetSessionAttrs> {
+fn role(stated: Option<&str>) -> Result<Role> {
     match stated {
-        None | Some("any" | "prefer-standby") => Ok(TargetSessionAttrs::Any),
-        Some("read-write" | "primary") => Ok(TargetSessionAttrs::ReadWrite),
-        Some("read-only" | "standby") => Ok(TargetSessionAttrs::ReadOnly),
+        None | Some("any") => Ok(Role::Any),
+        Some("read-write") => Ok(Role::ReadWrite),
+        Some("read-only") => Ok(Role::ReadOnly),
+        Some("primary") => Ok(Role::Primary),
+        Some("standby") => Ok(Role::Standby),
+        Some("prefer-standby") => Ok(Role::PreferStandby),
         Some(_) => Err(malformed(
             "target_session_attrs is not one of libpq's values",
         )),
@@ -403,6 +556,28 @@ mod tests {
     }
 
     #[test]
+    fn each_host_has_its_port_and_redshift_its_own_default() {
+        let label = |url: &str| resolve(Some(url), &[]).unwrap().label();
+        assert_eq!(
+            label("postgres://u@a:1,b,[::1]:3/d"),
+            "u@a:1,b:5432,::1:3/d"
+        );
+        assert_eq!(label("postgres://u@/d?host=a,b&port=7"), "u@a:7,b:7/d");
+        for host in [
+            "c.x1.eu-west-1.redshift.amazonaws.com",
+            "w.12.eu-west-1.redshift-serverless.amazonaws.com.cn",
+        ] {
+            let endpoint = resolve(Some(&format!("postgres://u@{host}/d")), &[]).unwrap();
+            assert_eq!(
+                (endpoint.servers[0].port, endpoint.region()),
+                (5439, Some("eu-west-1"))
+            );
+        }
+        assert!(label("postgres://u@i.x1.eu-west-1.rds.amazonaws.com/d").contains(":5432/"));
+        assert!(resolve(Some("postgres://u@/d?host=a,b,c&port=1,2"), &[]).is_err());
+    }
+
+    #[test]
     fn a_malformed_url_is_never_repeated() {
         for url in [
             "mysql://u:hunter2@h/d",
@@ -432,6 +607,7 @@ mod tests {
         "#",
         "%",
         "%40",
+        ",",
         "%ff",
         "[",
         "]",

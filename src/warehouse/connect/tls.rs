@@ -1,13 +1,15 @@
 //! libpq's `sslmode`s on rustls.
 
+use rustls::CertificateError;
+use rustls::crypto::verify_tls13_signature_with_raw_key;
+use rustls::pki_types::SubjectPublicKeyInfoDer;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use x509_cert::der::{Decode, Encode};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{
-    WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
-};
+use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -127,6 +129,14 @@ struct Verifier {
 
 type TlsResult<T> = std::result::Result<T, rustls::Error>;
 
+/// The key of a certificate of any version. rustls reads only version 3, and the recipe in
+/// PostgreSQL's manual makes version 1.
+fn bare_key(certificate: &CertificateDer<'_>) -> TlsResult<Vec<u8>> {
+    let parsed = x509_cert::Certificate::from_der(certificate);
+    let key = parsed.and_then(|parsed| parsed.tbs_certificate.subject_public_key_info.to_der());
+    key.map_err(|_| CertificateError::BadEncoding.into())
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -164,7 +174,30 @@ impl ServerCertVerifier for Verifier {
         by: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> TlsResult<HandshakeSignatureValid> {
-        verify_tls12_signature(message, by, signed, &self.algorithms)
+        if ParsedCertificate::try_from(by).is_ok() {
+            return verify_tls12_signature(message, by, signed, &self.algorithms);
+        }
+        let key = bare_key(by)?;
+        let key = x509_cert::spki::SubjectPublicKeyInfoRef::from_der(&key)
+            .map_err(|_| CertificateError::BadEncoding)?;
+        let of_scheme = self
+            .algorithms
+            .mapping
+            .iter()
+            .filter(|(scheme, _)| *scheme == signed.scheme);
+        let mut algorithms = of_scheme.flat_map(|(_, algorithms)| *algorithms);
+        let is_valid = algorithms.any(|algorithm| {
+            algorithm
+                .verify_signature(
+                    key.subject_public_key.raw_bytes(),
+                    message,
+                    signed.signature(),
+                )
+                .is_ok()
+        });
+        is_valid
+            .then(HandshakeSignatureValid::assertion)
+            .ok_or(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -173,7 +206,8 @@ impl ServerCertVerifier for Verifier {
         by: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> TlsResult<HandshakeSignatureValid> {
-        verify_tls13_signature(message, by, signed, &self.algorithms)
+        let key = SubjectPublicKeyInfoDer::from(bare_key(by)?);
+        verify_tls13_signature_with_raw_key(message, &key, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -227,8 +227,8 @@ fn the_console_searches_rows_and_scrolls_through_a_file() {
         .press("\r")
         .see("▶")
         .press("j\r")
-        .see("Rows where id >= 500 and id < 1000")
-        .see("500 rows in 1 file");
+        .see("Rows where id >= 200 and id < 400")
+        .see("200 rows in 1 file");
     terminal
         .press("\x1b")
         .see("distinct")

@@ -162,11 +162,12 @@ fn a_killed_load_is_unknown_while_its_transaction_lives_and_rolled_back_after() 
     eventually("the load reaches the ledger", || {
         world.sessions("wait_event_type = 'Lock'") == 1
     });
-    load.kill().unwrap();
-    load.wait().unwrap();
+    kill_process(Pid::from_child(&load), Signal::STOP).unwrap();
     world
         .run(&format!("history {id} --json"))
         .fails(5, "outcome-unknown");
+    load.kill().unwrap();
+    load.wait().unwrap();
     obstacle.sql("COMMIT");
     eventually("the server notices", || world.sessions("true") == 0);
     assert_eq!(

@@ -145,7 +145,7 @@ fn a_session_that_the_server_ends_is_a_lost_connection() {
     writer.sql(&site.spelled("INSERT INTO $t VALUES (9, 'busy')"));
     let load = site
         .world
-        .start(&site.spelled("load $t --from @a --yes --json"));
+        .start(&site.spelled("load $t --from @a --mode replace --yes --json"));
     eventually("the load waits", || {
         site.world.sessions("wait_event_type = 'Lock'") == 1
     });
@@ -301,12 +301,14 @@ fn a_wait_for_the_lock_names_the_holder_and_is_ended_on_the_server() {
     let writer = site.bystander();
     writer.sql("BEGIN");
     writer.sql(&site.spelled("INSERT INTO $t VALUES (9, 'busy')"));
-    site.load("--from @a --lock-timeout 3s")
+    site.load("--from @a --mode replace --lock-timeout 3s")
         .fails(4, "lock-timeout")
         .says("held by process");
     assert_eq!(site.world.sessions("wait_event_type = 'Lock'"), 0);
 
-    let load = site.world.start(&site.spelled("load $t --from @a --yes"));
+    let load = site
+        .world
+        .start(&site.spelled("load $t --from @a --mode replace --yes"));
     eventually("the load waits", || {
         site.world.sessions("wait_event_type = 'Lock'") == 1
     });

@@ -2,6 +2,8 @@
 
 mod explaining;
 mod loading;
+mod rules;
 mod statements;
+mod text;
 
 const NOTES: &str = "id bigint, note varchar(5)";

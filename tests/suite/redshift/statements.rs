@@ -20,13 +20,15 @@ impl Transcript<'_> {
         let forbidden = Regex::new(r"(?i)^\s*(truncate|alter|savepoint)").unwrap();
         let mut text = String::new();
         for statement in self.site.cluster().take_statements() {
-            assert!(!forbidden.is_match(&statement), "{statement}");
+            let is_probe = statement.contains("dunnage_probe_");
+            assert!(is_probe || !forbidden.is_match(&statement), "{statement}");
             let mut statement = statement.replace(&self.site.world.name, "world");
             for (pattern, mask) in [
                 (r"\d{8}-\d{6}-[0-9a-f]+-[0-9a-f]{8}", "LOAD-ID"),
                 (r"(dunnage_[a-z]+)_[0-9a-f]{8}", "${1}_TAG"),
                 (r"(oid|table_id|conrelid|pid|<>) (= )?\d+", "$1 ${2}N"),
                 (r"backend\(\d+\)", "backend(N)"),
+                (r"lock_\d+", "lock_N"),
                 (r"(?s)'20[^']+', '\{.load_id.*", "'NOW', 'RECORD')"),
                 (r"'[^']*/dunnage-test-\w+/", "'FOLDER/"),
                 (r"(<|>=) '20(2[5-9]|[3-9]\d)[^']*'", "$1 'NOW'"),

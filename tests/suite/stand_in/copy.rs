@@ -1,4 +1,4 @@
-//! COPY from Parquet as Redshift does it: from a prefix or a manifest, by position, with its error
+//! COPY as Redshift does it: from a prefix or a manifest, by position, with its error
 //! texts.
 
 use std::io;
@@ -110,14 +110,14 @@ pub fn run(order: &Order, backend: &mut Backend, database: &str) -> io::Result<R
                 .map(drop))
         }
         Err(Failure { fault, logged }) => {
-            let user = backend
-                .ask("SELECT session_user")?
+            let who = backend
+                .ask("SELECT session_user, pg_backend_pid()")?
                 .unwrap()
-                .concat()
                 .concat();
-            let values = [&user, &described[0][3], &described[0][4], &order.from]
+            let values = [&who[0], &described[0][3], &described[0][4], &order.from]
                 .into_iter()
                 .chain(logged.iter())
+                .chain([&who[1]])
                 .map(|value| quoted(value));
             // On a session of its own, since the log outlives the transaction's rollback.
             Database::connect(database).sql(&format!(
@@ -192,10 +192,18 @@ fn objects(order: &Order) -> Result<Vec<(String, u64)>, Failure> {
 
 /// The rows, as VALUES.
 fn read(order: &Order, targets: &[Target]) -> Result<Vec<String>, Failure> {
+    let is_parquet = order.options[0] == "PARQUET";
+    let allowed = [
+        "PARQUET",
+        "MANIFEST",
+        "SERIALIZETOJSON",
+        "STATUPDATE",
+        "OFF",
+    ];
     if let Some(option) = order
         .options
         .iter()
-        .find(|option| !["MANIFEST", "SERIALIZETOJSON"].contains(&option.as_str()))
+        .find(|option| is_parquet && !allowed.contains(&option.as_str()))
     {
         return Err(refused(
             "0A000",
@@ -211,6 +219,9 @@ fn read(order: &Order, targets: &[Target]) -> Result<Vec<String>, Failure> {
             fault,
             logged: Default::default(),
         });
+    }
+    if !is_parquet {
+        return read_text(order, targets);
     }
     if targets.iter().any(|target| target.ty == "super")
         && !order
@@ -274,6 +285,41 @@ fn read(order: &Order, targets: &[Target]) -> Result<Vec<String>, Failure> {
                 "({})",
                 cells.collect::<Result<Vec<String>, Failure>>()?.join(", ")
             ));
+        }
+    }
+    Ok(rows)
+}
+
+fn read_text(order: &Order, targets: &[Target]) -> Result<Vec<String>, Failure> {
+    let mut rows = Vec::new();
+    for (uri, _) in objects(order)? {
+        let failed = |reason: String| Failure {
+            fault: Fault::new(
+                "XX000",
+                format!(
+                    "Load into table '{}' failed.  Check 'sys_load_error_detail' system table for \
+                     details.",
+                    order.table
+                ),
+            ),
+            logged: [uri.clone(), String::new(), String::new(), reason].into(),
+        };
+        for row in super::text::rows(&order.options, &fetch(&uri)?).map_err(failed)? {
+            if row.len() != targets.len() {
+                return Err(failed("Delimiter not found".into()));
+            }
+            if row.iter().zip(targets).any(|(cell, target)| {
+                target
+                    .width
+                    .is_some_and(|width| cell.as_ref().map_or(0, String::len) > width)
+            }) {
+                return Err(failed("String length exceeds DDL length".into()));
+            }
+            let cells: Vec<String> = row
+                .iter()
+                .map(|cell| cell.as_deref().map_or("NULL".into(), quoted))
+                .collect();
+            rows.push(format!("({})", cells.join(", ")));
         }
     }
     Ok(rows)

@@ -8,10 +8,13 @@
 mod copy;
 mod rules;
 mod teeth;
+mod text;
 pub mod wire;
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::LazyLock;
 use std::sync::{Arc, Mutex};
 
 use self::rules::Ruling;
@@ -33,6 +36,8 @@ struct State {
     database: String,
     statements: Mutex<Vec<String>>,
     traps: Mutex<Vec<Trap>>,
+    /// The names, as statements quote them, of tables under row-level security or masking.
+    protected: Mutex<Vec<String>>,
 }
 
 impl StandIn {
@@ -43,6 +48,7 @@ impl StandIn {
             database: database.into(),
             statements: Mutex::default(),
             traps: Mutex::default(),
+            protected: Mutex::default(),
         });
         let port = listener.local_addr().unwrap().port().to_string();
         let shared = state.clone();
@@ -78,11 +84,37 @@ impl StandIn {
             "Serializable isolation violation on table - 100, transactions forming the cycle \
                  are: 1, 2",
         );
+        self.fail_at(text, conflict);
+    }
+
+    /// Once.
+    pub fn fail_at(&self, text: &'static str, fault: Fault) {
         self.state
             .traps
             .lock()
             .unwrap()
-            .push((text, Box::new(|| Some(conflict))));
+            .push((text, Box::new(|| Some(fault))));
+    }
+
+    pub fn protect(&self, table: &str) {
+        self.state.protected.lock().unwrap().push(table.into());
+    }
+}
+
+/// Keeps what dunnage has sent for scripts/lint-redshift-sql, as lines of JSON.
+fn log_for_parser(statement: &str) {
+    static LOG: LazyLock<Option<Mutex<File>>> = LazyLock::new(|| {
+        let path = std::env::var_os("DUNNAGE_TEST_STATEMENT_LOG")?;
+        Some(Mutex::new(
+            File::options()
+                .create(true)
+                .append(true)
+                .open(path)
+                .unwrap(),
+        ))
+    });
+    if let Some(log) = &*LOG {
+        writeln!(log.lock().unwrap(), "{}", serde_json::json!(statement)).unwrap();
     }
 }
 
@@ -99,7 +131,7 @@ fn serve(mut client: TcpStream, state: &State) -> io::Result<()> {
          SET default_transaction_isolation = 'repeatable read'",
         )?
         .unwrap();
-    let mut case_sensitive = false;
+    let mut session = rules::SessionState::default();
     loop {
         let (tag, body) = wire::read(&mut client)?;
         // Extended queries have cost real clients their connection.
@@ -108,6 +140,10 @@ fn serve(mut client: TcpStream, state: &State) -> io::Result<()> {
         }
         let statement = String::from_utf8_lossy(&body[..body.len() - 1]).into_owned();
         state.statements.lock().unwrap().push(statement.clone());
+        if backend.is_dunnage {
+            log_for_parser(&statement);
+        }
+        session.protected = state.protected.lock().unwrap().clone();
         let trap = state
             .traps
             .lock()
@@ -115,7 +151,7 @@ fn serve(mut client: TcpStream, state: &State) -> io::Result<()> {
             .extract_if(.., |(text, _)| statement.contains(*text))
             .next();
         let ruling = trap.and_then(|(_, spring)| spring()).map_or_else(
-            || rules::judge(&statement, backend.in_transaction(), &mut case_sensitive),
+            || rules::judge(&statement, backend.in_transaction(), &mut session),
             Ruling::Refuse,
         );
         let translated = match ruling {

@@ -76,6 +76,8 @@ fn number(bytes: &[u8]) -> u32 {
 pub struct Backend {
     stream: TcpStream,
     status: u8,
+    /// As opposed to a session of the test's own.
+    pub is_dunnage: bool,
 }
 
 impl Backend {
@@ -100,6 +102,8 @@ impl Backend {
                     return Ok(Some(Self {
                         stream,
                         status: body[0],
+                        is_dunnage: String::from_utf8_lossy(&startup)
+                            .contains("application_name\0dunnage"),
                     }));
                 }
                 // The two steps of SCRAM that the client has to answer.

@@ -1,5 +1,6 @@
 //! What the tests stand on.
 
+pub mod aws;
 pub mod dice;
 pub mod feed;
 pub mod files;

@@ -160,6 +160,8 @@ impl World {
             ("TERM", "xterm-256color"),
             ("TZ", "Asia/Kathmandu"),
             ("AWS_EC2_METADATA_DISABLED", "true"),
+            // Otherwise each failure of S3 would be waited on for over a minute.
+            ("AWS_MAX_ATTEMPTS", "3"),
             ("AWS_ACCESS_KEY_ID", ACCESS_KEY),
             ("AWS_SECRET_ACCESS_KEY", SECRET_KEY),
             ("AWS_ENDPOINT_URL", &s3_endpoint()),
