@@ -42,6 +42,12 @@ pub struct Overrides {
     /// A key of the schema file for this run, such as delimiter=';' or columns.born.parse=%d.%m.%Y
     #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = assignment)]
     pub set: Vec<Assignment>,
+    /// The element of a row in XML, or the path to the rows in JSON
+    #[arg(long, global = true, value_name = "ELEMENT")]
+    pub records: Option<String>,
+    /// The sheet to read of an Excel workbook
+    #[arg(long, global = true, value_name = "NAME")]
+    pub sheet: Option<String>,
     /// Refuse every write
     #[arg(long, global = true)]
     pub read_only: bool,
@@ -243,7 +249,15 @@ impl Settings {
         }
     }
 
-    pub fn resolve(overrides: Overrides) -> Result<Self> {
+    pub fn resolve(mut overrides: Overrides) -> Result<Self> {
+        for (key, value) in [
+            ("records", overrides.records.take()),
+            ("sheet", overrides.sheet.take()),
+        ] {
+            overrides
+                .set
+                .extend(value.map(|value| Assignment::of_feed(key, value)));
+        }
         let here = std::env::current_dir().map_err(|cause| {
             Error::new(
                 Code::Config,

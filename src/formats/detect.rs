@@ -9,6 +9,10 @@ use crate::model::source::object::Object;
 /// A new format is one more line here.
 pub const FORMATS: &[&Format] = &[
     &parquet::PARQUET,
+    &super::avro::AVRO,
+    &super::orc::ORC,
+    &text::XML,
+    &text::EXCEL,
     &text::JSON,
     &text::CSV,
     &text::TSV,

@@ -55,12 +55,11 @@ pub async fn describe(context: &Context, table: &TableRef, job: &Job) -> Result<
 /// For work that judges the table by its rows, and so has to know whether it sees them all.
 pub async fn describe_to_judge(
     context: &Context,
+    session: &Session,
     table: &TableRef,
-    job: &Job,
 ) -> Result<Description> {
-    let session = context.connect(Purpose::Read, job).await?;
-    let mut described = describe_in(context, &session, table).await?;
-    if catalog::has_hidden_policy(&session, &described.table).await? {
+    let mut described = describe_in(context, session, table).await?;
+    if catalog::has_hidden_policy(session, &described.table).await? {
         described
             .table
             .side_effects

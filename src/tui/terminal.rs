@@ -13,7 +13,7 @@ use crossterm::{cursor, execute};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
-use crate::formats::parquet::is_contained as is_contained_panic;
+use crate::formats::is_contained as is_contained_panic;
 
 // Buttons and the wheel only. The library would ask for every movement too.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";

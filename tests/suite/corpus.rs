@@ -75,3 +75,71 @@ fn every_file_loads_into_the_table_made_for_it() {
     }
     assert!(compared > 0, "no file has its expected values beside it");
 }
+
+/// The lines of expected.tsv that are about single files. Those about tables have to be refused.
+#[test]
+#[ignore = "needs DUNNAGE_CORPUS"]
+fn other_formats_give_their_expected_answers() {
+    let world = World::new("");
+    let folder = PathBuf::from(setting("DUNNAGE_CORPUS"));
+    let expected = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
+    let mut wrong = Vec::new();
+    for line in expected.lines().skip(1) {
+        let cells: Vec<&str> = line.split('\t').collect();
+        let [
+            path,
+            format,
+            rows,
+            option,
+            text,
+            total,
+            longest,
+            number,
+            sum,
+            ..,
+        ] = cells[..]
+        else {
+            panic!("{line}");
+        };
+        let source = folder.join(path).display().to_string();
+        if ["delta", "iceberg"].contains(&format) {
+            world
+                .run(&format!("profile {source} --json"))
+                .fails(3, "table-format");
+            continue;
+        }
+        let flags = match format {
+            "xml" => format!("--records {option}"),
+            "xlsx" => format!("--sheet {option}"),
+            _ => String::new(),
+        };
+        let profile = world.run(&format!("profile {source} {flags} --json"));
+        world.sql("DROP TABLE IF EXISTS t");
+        let load = world.load(&format!("--from {source} {flags} --create"));
+        if (profile.code, load.code) != (Some(0), Some(0)) {
+            wrong.push(format!("{path}: {}{}", profile.stderr, load.stderr));
+            continue;
+        }
+        let column = |name: &str| {
+            let named = format!(
+                "SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = 't'::regclass AND \
+                 lower(attname) = lower('{name}')"
+            );
+            world.sql(&named).pop().unwrap_or("NULL".into())
+        };
+        let lengths = format!("octet_length({}::text)", column(text));
+        let found = world.sql(&format!(
+            "SELECT count(*), sum({lengths}), max({lengths}), sum({}::numeric) FROM t",
+            column(number)
+        ));
+        let found = format!(
+            "{}|{}",
+            profile.json()["rows"],
+            found[0].replace("NULL", "")
+        );
+        if found != [rows, rows, total, longest, sum].join("|") {
+            wrong.push(format!("{path}: {found}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}

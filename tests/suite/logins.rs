@@ -188,7 +188,7 @@ fn a_workgroup_gives_credentials_at_an_endpoint_of_its_own() {
     configure(
         &mut world,
         &aws,
-        "bi.123456789012.eu-north-1.redshift-serverless.amazonaws.com",
+        "sales.123456789012.eu-north-1.redshift-serverless.amazonaws.com",
         "iam",
     );
     world.set("AWS_ENDPOINT_URL", "http://127.0.0.1:9");
@@ -198,7 +198,7 @@ fn a_workgroup_gives_credentials_at_an_endpoint_of_its_own() {
         judged(&aws.requests()[0]),
         json!([
             "redshift-serverless", "eu-north-1", "GetCredentials",
-            { "workgroupName": "bi", "dbName": world.name }
+            { "workgroupName": "sales", "dbName": world.name }
         ])
     );
 }

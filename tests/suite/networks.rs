@@ -215,6 +215,12 @@ fn a_403_gives_its_reason_and_a_bucket_is_paid_for_or_asked_object_by_object() {
             (200, "7 bytes".into())
         }
         () if request.line.starts_with("HEAD") => (404, String::new()),
+        () if ["prefix=&", "prefix= ", "metadata%2F"]
+            .iter()
+            .any(|prefix| request.line.contains(prefix)) =>
+        {
+            (200, "<ListBucketResult></ListBucketResult>".into())
+        }
         () if request.line.contains("prefix=x%2F&") || request.line.contains("prefix=x%2F ") => {
             (200, LISTING.into())
         }

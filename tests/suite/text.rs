@@ -227,7 +227,7 @@ fn what_is_unclear_is_refused_by_its_cause() {
             4,
             "its gzip is damaged or cut short",
         ),
-        ("a", b"Obj\x01\x04", 4, "it is Avro"),
+        ("a", b"Obj\x01\x04", 4, "it is damaged, or not Avro"),
         ("a", b"ORC\x0a\x03\x00\x00", 4, "it is ORC"),
         ("a.xlsx", b"PK\x03\x04", 4, "its ZIP is damaged"),
         (
@@ -404,7 +404,7 @@ fn the_console_previews_text_excludes_what_cannot_be_read_and_shows_the_rejects(
         .press("jjjjje")
         .see("set the row aside")
         .press(ENTER)
-        .see("it is Avro")
+        .see("not Avro")
         .press("e")
         .see("from this load only")
         .press("\t\r")

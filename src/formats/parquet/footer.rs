@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 
-use super::contain::contain;
 use super::{ParquetFile, damaged, limits, schema};
+use crate::formats::contain::contain;
 use crate::formats::reader::{Opening, RowGroup};
 use crate::model::error::Result;
 use crate::model::source::object::Object;

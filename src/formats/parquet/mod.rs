@@ -1,6 +1,5 @@
 //! Parquet, read in ranges. This module names the bytes that it needs; its caller fetches them.
 
-mod contain;
 mod footer;
 mod limits;
 mod notes;
@@ -23,7 +22,6 @@ use parquet::basic::{Compression, Encoding, Type};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::statistics::Statistics;
 
-use self::contain::contain;
 use self::notes::RangeIndex;
 use self::walk::Walk;
 use self::windows::Windows;
@@ -31,6 +29,7 @@ use super::measure::TextLengths;
 use super::reader::{BATCH_BYTES, BATCH_ROWS, Fetch, MAX_ROW_BYTES, ReadLimit};
 use super::value::time::NANOS_PER_DAY;
 use super::value::{calendar, nanos};
+use crate::formats::contain::contain;
 use crate::formats::reader::Batch;
 use crate::formats::reader::{
     BatchSink, ColumnStats, FileReader, Format, ReadRequest, RowGroup, SplitInfo, Storage,
@@ -42,8 +41,6 @@ use crate::model::load::mode::Measure;
 use crate::model::schema::source_type::{Coding, SourceColumn, SourceType};
 use crate::model::source::object::{Object, RowPosition};
 use crate::model::text::count;
-
-pub use self::contain::is_contained;
 
 pub use self::write::Rewriter;
 
@@ -453,7 +450,7 @@ impl ParquetFile {
 }
 
 /// Cuts a batch that would be huge once copied. Each piece comes with its weight.
-fn pieces(batch: RecordBatch) -> Vec<(RecordBatch, usize)> {
+pub(super) fn pieces(batch: RecordBatch) -> Vec<(RecordBatch, usize)> {
     let bytes: usize = batch
         .columns()
         .iter()

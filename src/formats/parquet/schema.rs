@@ -17,8 +17,8 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::notes::{RangeIndex, WriterNotes};
+use crate::formats::typed::scalar;
 use crate::model::schema::source_type::{Coding, SourceColumn, SourceType};
-use crate::model::schema::types::{ColumnType, Digits};
 
 /// Arrow's extension types whose storage is read as what they mean.
 const KNOWN_EXTENSIONS: [&str; 2] = ["arrow.uuid", "arrow.json"];
@@ -236,62 +236,4 @@ fn request(
         }
     };
     Ok((retyped(field, arrow), source))
-}
-
-fn scalar(arrow: &DataType) -> Option<SourceType> {
-    let unit = |unit: &TimeUnit| match unit {
-        TimeUnit::Second => "s",
-        TimeUnit::Millisecond => "ms",
-        TimeUnit::Microsecond => "us",
-        TimeUnit::Nanosecond => "ns",
-    };
-    let simple = |fits: ColumnType| (arrow.to_string().to_lowercase(), fits);
-    let numeric = |precision: u8, scale: u8| {
-        ColumnType::Numeric(Some(Digits {
-            precision: precision.into(),
-            scale: scale.into(),
-        }))
-    };
-    let (name, fits) = match arrow {
-        DataType::Null => simple(ColumnType::Varchar(None)),
-        DataType::Boolean => simple(ColumnType::Boolean),
-        DataType::Int8 | DataType::Int16 | DataType::UInt8 => simple(ColumnType::SmallInt),
-        DataType::Int32 | DataType::UInt16 => simple(ColumnType::Integer),
-        DataType::Int64 | DataType::UInt32 => simple(ColumnType::BigInt),
-        DataType::UInt64 => simple(numeric(20, 0)),
-        DataType::Float16 | DataType::Float32 => simple(ColumnType::Real),
-        DataType::Float64 => simple(ColumnType::Double),
-        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => (
-            format!("decimal({precision},{scale})"),
-            numeric(*precision, u8::try_from(*scale).ok()?),
-        ),
-        DataType::Date32 | DataType::Date64 => ("date".into(), ColumnType::Date),
-        DataType::Time32(per) | DataType::Time64(per) => {
-            (format!("time({})", unit(per)), ColumnType::Time(6))
-        }
-        DataType::Timestamp(per, None) => (
-            format!("timestamp({})", unit(per)),
-            ColumnType::Timestamp(6),
-        ),
-        DataType::Timestamp(per, Some(_)) => (
-            format!("timestamp({}, UTC)", unit(per)),
-            ColumnType::TimestampTz(6),
-        ),
-        DataType::Duration(per) => (format!("duration({})", unit(per)), ColumnType::Interval),
-        _ => return None,
-    };
-    let common = matches!(
-        arrow,
-        DataType::Boolean
-            | DataType::Int8
-            | DataType::Int16
-            | DataType::Int32
-            | DataType::Int64
-            | DataType::Float32
-            | DataType::Float64
-            | DataType::Decimal128(..)
-            | DataType::Date32
-            | DataType::Timestamp(TimeUnit::Microsecond, _)
-    );
-    Some(SourceType::Scalar { name, fits, common })
 }

@@ -7,7 +7,7 @@ use flate2::read::DeflateDecoder;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::containers::{Stream, Unwrapper, damaged, not_text};
-use super::ranges::Ranges;
+use crate::formats::ranges::Ranges;
 use crate::formats::reader::unreadable;
 use crate::model::error::{Error, Result};
 use crate::model::schema::format::Header;
@@ -62,7 +62,7 @@ fn members(ranges: Ranges, unwrapper: &Unwrapper) -> Result<Vec<Member>> {
         if ["[Content_Types].xml", "mimetype"].contains(&name.as_str()) {
             return Err(not_text(
                 object,
-                "a workbook of Excel or another spreadsheet",
+                "a document or a spreadsheet, but not Excel's .xlsx",
             ));
         }
         let is_litter = name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");

@@ -24,21 +24,26 @@ const HEAD_BYTES: u64 = 512;
 pub const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
 
 /// How other formats begin.
-const OTHER_SIGNATURES: [(&[u8], &str); 14] = [
+const OTHER_SIGNATURES: [(&[u8], &str); 13] = [
     (
         b"PAR1",
         "Parquet that is cut short, compressed as a whole, or not the stated `format`",
     ),
-    (b"Obj\x01", "Avro"),
+    (
+        b"Obj\x01",
+        "Avro, which needs `format: avro` or the ending .avro, and no compression around it",
+    ),
     (ZIP_SIGNATURE, "a ZIP archive inside another container"),
-    (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
+    (
+        b"\xd0\xcf\x11\xe0",
+        "an Excel workbook that is encrypted, or older than .xlsx",
+    ),
     (b"\xfd7zXZ", "compressed with xz"),
     (b"\x04\x22\x4d\x18", "compressed with LZ4"),
     (b"\x89LZO", "compressed with LZO"),
     (b"ARROW1", "Arrow IPC (Feather)"),
     (b"SQLite format", "an SQLite database"),
     (b"%PDF-", "a PDF"),
-    (b"<?xml", "XML"),
     (b"\xff\xfe\x00\x00", "UTF-32"),
     (b"\x00\x00\xfe\xff", "UTF-32"),
     (b"SEQ\x06", "a Hadoop sequence file"),
@@ -141,8 +146,10 @@ impl Unwrapper {
         if let Some(other) = self.other_format(&head) {
             return Err(not_text(&self.object, other));
         }
-        let (encoding, mark) =
-            Encoding::for_bom(&head).unwrap_or((self.encoding.unwrap_or(UTF_8), 0));
+        let stated = self
+            .encoding
+            .or_else(|| super::xml::declared_encoding(&head));
+        let (encoding, mark) = Encoding::for_bom(&head).unwrap_or((stated.unwrap_or(UTF_8), 0));
         let bytes = Cursor::new(head.split_off(mark)).chain(rest);
         if encoding == UTF_8 {
             return Ok(Box::new(bytes));
@@ -164,7 +171,7 @@ impl Unwrapper {
         {
             Some((_, other)) => Some(*other),
             None if head.starts_with(b"ORC") && (is_binary || name.ends_with(".orc")) => {
-                Some("ORC")
+                Some("ORC that is cut short, or compressed as a whole")
             }
             None if head.get(257..262) == Some(b"ustar") && is_binary => Some("a tar archive"),
             None if name.ends_with(".snappy") && is_binary && Encoding::for_bom(head).is_none() => {

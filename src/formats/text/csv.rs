@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::input::Input;
+use super::input::Origin;
 use crate::formats::reader::unreadable;
 use crate::model::error::Result;
 use crate::model::schema::format::Mark;
@@ -176,6 +177,19 @@ impl Record {
                     }
                 }
                 Some(_) => {
+                    if input.origin == Some(Origin::Workbook) {
+                        // The rest of the row is sound, and may span lines.
+                        self.flaw = Some(format!(
+                            "cell {} holds an error, such as #N/A",
+                            self.width()
+                        ));
+                        self.read_plain(input, dialect)?;
+                        if !input.is_at(&dialect.delimiter)? {
+                            return Ok(true);
+                        }
+                        self.take(input, b',');
+                        continue;
+                    }
                     if input.line > self.line {
                         let cause = format!(
                             "the record that begins on line {} runs on to a stray quote on line \

@@ -1,5 +1,6 @@
 //! Which text a warehouse's COPY can be trusted to take apart as dunnage would.
 
+use super::TextFormat;
 use super::inference::InferredSchema;
 use super::layout::Layout;
 use super::rows::Syntax;
@@ -28,6 +29,9 @@ pub(super) fn text_copy(
     inferred: &InferredSchema,
     settings: &FormatSettings,
 ) -> Result<TextCopy, String> {
+    if matches!(inferred.format, TextFormat::Xml | TextFormat::Excel) {
+        return Err(format!("it is {}", inferred.format.title()));
+    }
     if let Some((key, _)) = settings
         .stated()
         .into_iter()

@@ -1,6 +1,7 @@
 //! Reading a text file through once, to learn its format, its columns and its number of rows.
 
 use super::input::Input;
+use super::input::Origin;
 use super::rows::{Reader, RowsPassedOver, Syntax};
 use super::{JSON_NULL, TextFormat, guess, layout};
 use crate::formats::detect;
@@ -34,16 +35,21 @@ pub(super) struct InferredSchema {
 impl InferredSchema {
     /// How it was taken to be written, for a person to check.
     pub fn describe(&self) -> Vec<(&'static str, String)> {
-        let of_csv = self.syntax.layout().into_iter().flat_map(|layout| {
-            let delimiter = match String::from(layout.dialect.delimiter).as_str() {
-                "" => "none".into(),
-                delimiter => format!("'{}'", delimiter.escape_debug()),
-            };
-            [
-                ("delimiter", delimiter),
-                ("first row", format!("line {}", layout.first_line)),
-            ]
-        });
+        let of_csv = self
+            .syntax
+            .layout()
+            .filter(|_| self.format != TextFormat::Excel)
+            .into_iter()
+            .flat_map(|layout| {
+                let delimiter = match String::from(layout.dialect.delimiter).as_str() {
+                    "" => "none".into(),
+                    delimiter => format!("'{}'", delimiter.escape_debug()),
+                };
+                [
+                    ("delimiter", delimiter),
+                    ("first row", format!("line {}", layout.first_line)),
+                ]
+            });
         let layers: Vec<&str> = self.layers.iter().rev().copied().collect();
         let compression = if layers.is_empty() {
             "none".into()
@@ -74,7 +80,18 @@ fn recognise(
     format: Option<TextFormat>,
     settings: &FormatSettings,
 ) -> Result<(TextFormat, Syntax)> {
-    let format = format.or_else(|| format_of_member(input));
+    let format = match input.origin {
+        Some(Origin::Xml) => return Ok((TextFormat::Xml, Syntax::Json)),
+        Some(Origin::Workbook) => Some(TextFormat::Excel),
+        None if format == Some(TextFormat::Excel) => {
+            return Err(unreadable(
+                input.object,
+                "it is not an Excel workbook",
+                "State its real `format` in the schema file",
+            ));
+        }
+        None => format.or_else(|| format_of_member(input)),
+    };
     let first = input.ahead().trim_ascii_start().first();
     let is_json = format.map_or(matches!(first, Some(b'{' | b'[')), |format| {
         format == TextFormat::Json
@@ -94,6 +111,7 @@ fn recognise(
         )
     })?;
     let format = match layout.dialect {
+        _ if format == Some(TextFormat::Excel) => TextFormat::Excel,
         dialect if dialect.is_copy_text => TextFormat::CopyText,
         dialect if dialect.is_tabbed() => TextFormat::Tsv,
         _ => TextFormat::Csv,
@@ -151,7 +169,7 @@ pub(super) fn infer_schema(
     limit: ReadLimit,
 ) -> Result<InferredSchema> {
     let (format, mut syntax) = recognise(&input, format, settings)?;
-    let is_json = format == TextFormat::Json;
+    let is_json = matches!(syntax, Syntax::Json);
     let object = input.object;
     let layers = input.layers.clone();
     let oddity = super::direct::oddity(input.ahead(), is_json);
@@ -169,7 +187,11 @@ pub(super) fn infer_schema(
     }
     let mut titles = 0;
     if let Syntax::Delimited(layout) = &mut syntax {
-        if let Some((cause, advice)) = passed.backslashes.doubt(layout.dialect, settings) {
+        if let Some((cause, advice)) = passed
+            .backslashes
+            .doubt(layout.dialect, settings)
+            .filter(|_| format != TextFormat::Excel)
+        {
             return Err(unreadable(object, cause, advice));
         }
         if layout.drops_padding && passed.padding.is_in_doubt(rows) {

@@ -6,7 +6,10 @@ use bytes::Bytes;
 
 use super::archive::{Archive, ZIP};
 use super::containers::{Stream, Unwrapper, ZIP_SIGNATURE, damaged};
-use super::ranges::Ranges;
+use super::workbook::{self, Sheet};
+use super::xml;
+use crate::formats::detect;
+use crate::formats::ranges::Ranges;
 use crate::formats::reader::{Fetch, MAX_ROW_BYTES, unreadable};
 use crate::model::error::Result;
 use crate::model::schema::format::Mark;
@@ -16,6 +19,15 @@ use crate::model::source::object::Object;
 const BUFFER: usize = 128 << 10;
 pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// What the text has been made from, where the file does not hold it as it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// The text is JSON.
+    Xml,
+    /// The text is CSV.
+    Workbook,
+}
+
 /// A buffered reader of one object's text.
 pub struct Input<'a> {
     pub object: &'a Object,
@@ -23,6 +35,7 @@ pub struct Input<'a> {
     pub layers: Vec<&'static str>,
     /// For an archive, the name of the first file in it.
     pub member: Option<String>,
+    pub origin: Option<Origin>,
     /// From 1.
     pub line: u64,
     /// How many lines have been passed over as comments.
@@ -44,18 +57,31 @@ impl<'a> Input<'a> {
         settings: &FormatSettings,
     ) -> Result<Self> {
         let unwrapper = Unwrapper::new(object, settings.encoding.map(|encoding| encoding.0));
-        let mut ranges = Ranges::new(fetch, object.size, whole, unwrapper.stored_bytes.clone());
+        let mut ranges = Ranges::new(
+            fetch.clone(),
+            object.size,
+            whole,
+            unwrapper.stored_bytes.clone(),
+        );
         let mut input = Self {
             comment: settings.comment.unwrap_or_default(),
             ..Self::over(object, &[])
         };
-        if ranges.ahead()?.starts_with(ZIP_SIGNATURE) {
+        let is_archive = ranges.ahead()?.starts_with(ZIP_SIGNATURE);
+        if is_archive && workbook::is_one(object, ranges.clone())? {
+            input.origin = Some(Origin::Workbook);
+            input.source = Box::new(Sheet::open(object, fetch, settings.sheet.clone())?);
+        } else if is_archive {
             let archive = Archive::open(ranges, unwrapper, settings)?;
             input.layers.push(ZIP);
             input.member = Some(archive.name.clone());
             input.source = Box::new(archive);
         } else {
             input.source = unwrapper.text(Box::new(ranges), &mut input.layers)?;
+        }
+        input.refill()?;
+        if input.is_xml(settings) {
+            return input.into_records(settings);
         }
         for _ in 0..settings.skip_rows.unwrap_or(0) {
             if input.peek()?.is_none() {
@@ -68,11 +94,51 @@ impl<'a> Input<'a> {
         Ok(input)
     }
 
+    fn is_xml(&self, settings: &FormatSettings) -> bool {
+        let named = self.member.as_deref().and_then(detect::by_name);
+        let expected = detect::expected(self.object, settings).or(named);
+        let start = self.ahead().trim_ascii_start();
+        match expected {
+            Some(format) if format.word == super::XML.word => !start.is_empty(),
+            _ => {
+                settings.format.is_none()
+                    && (start.starts_with(xml::SIGNATURE)
+                        || (settings.records.is_some() && start.starts_with(b"<")))
+            }
+        }
+    }
+
+    fn into_records(mut self, settings: &FormatSettings) -> Result<Self> {
+        let Some(row_name) = &settings.records else {
+            let likely = xml::likely_rows(self.ahead());
+            let example = likely
+                .first()
+                .map(|name| format!(", such as `records: {name}`"))
+                .unwrap_or_default();
+            let advice = format!("State the element of a row in the schema file{example}");
+            return Err(unreadable(
+                self.object,
+                "it is XML, and nothing says which element is a row",
+                &advice,
+            ));
+        };
+        let start = io::Cursor::new(std::mem::take(&mut self.buffer));
+        self.source = Box::new(xml::Records::new(
+            self.object,
+            Box::new(start.chain(self.source)),
+            row_name,
+        ));
+        self.origin = Some(Origin::Xml);
+        self.comment = Mark::default();
+        self.refill().map(|()| self)
+    }
+
     fn over(object: &'a Object, text: &[u8]) -> Self {
         Self {
             object,
             layers: Vec::new(),
             member: None,
+            origin: None,
             line: 1,
             comments: 0,
             comment: Mark::default(),
@@ -88,6 +154,7 @@ impl<'a> Input<'a> {
         Self {
             line: self.line,
             comment: self.comment,
+            origin: self.origin,
             ..Self::over(self.object, self.ahead())
         }
     }

@@ -3,6 +3,7 @@
 use super::TextFormat;
 use super::csv::{Dialect, Record};
 use super::input::Input;
+use super::input::Origin;
 use crate::formats::reader::unreadable;
 use crate::model::error::Result;
 use crate::model::schema::format::Header;
@@ -155,6 +156,7 @@ fn best_candidate(
     settings: &FormatSettings,
 ) -> Result<Option<LayoutCandidate>> {
     let delimiters: Vec<Mark> = match (settings.delimiter, input.ahead()) {
+        _ if input.origin == Some(Origin::Workbook) => vec![b','.into()],
         (Some(stated), _) => vec![stated],
         _ if matches!(format, Some(TextFormat::Tsv | TextFormat::CopyText)) => vec![b'\t'.into()],
         // Excel's own way of saying.
@@ -271,6 +273,17 @@ pub(super) fn find(
     format: Option<TextFormat>,
     settings: &FormatSettings,
 ) -> Result<Option<Layout>> {
+    // A feed may have CSV files too, whose way of quoting is not that of a sheet.
+    let of_sheet = FormatSettings {
+        quote: None,
+        escape: None,
+        ..settings.clone()
+    };
+    let settings = if input.origin == Some(Origin::Workbook) {
+        &of_sheet
+    } else {
+        settings
+    };
     let Some(best) = best_candidate(input, format, settings)? else {
         return Ok(None);
     };

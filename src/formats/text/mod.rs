@@ -1,4 +1,5 @@
-//! JSON, CSV and logs. Values are kept as they were written, for `conform` to parse.
+//! JSON, CSV and logs, and XML and Excel, which are turned into the first two. Values are kept as
+//! they were written, for `conform` to parse.
 //!
 //! Text has no footer, so opening a file reads it through once to learn its columns and rows.
 
@@ -14,9 +15,10 @@ pub mod input;
 mod json;
 mod layout;
 pub mod proposals;
-mod ranges;
 mod rows;
 mod snappy;
+mod workbook;
+mod xml;
 
 use self::inference::{InferredSchema, infer_schema};
 use self::rows::Syntax;
@@ -78,6 +80,20 @@ pub const LINES: Format = Format {
     ..UNNAMED
 };
 
+pub const XML: Format = Format {
+    word: "xml",
+    endings: &["xml"],
+    open: |opening| TextFile::open(opening, Some(TextFormat::Xml)),
+    ..UNNAMED
+};
+
+pub const EXCEL: Format = Format {
+    word: "xlsx",
+    endings: &["xlsx", "xlsm"],
+    open: |opening| TextFile::open(opening, Some(TextFormat::Excel)),
+    ..UNNAMED
+};
+
 /// Whichever of the others a file's first bytes suggest.
 pub const UNNAMED: Format = Format {
     word: "text",
@@ -94,6 +110,8 @@ enum TextFormat {
     Tsv,
     CopyText,
     Lines,
+    Xml,
+    Excel,
 }
 
 impl TextFormat {
@@ -104,6 +122,8 @@ impl TextFormat {
             Self::Tsv => "TSV",
             Self::CopyText => "COPY text",
             Self::Lines => "a log",
+            Self::Xml => "XML",
+            Self::Excel => "Excel",
         }
     }
 }

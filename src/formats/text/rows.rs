@@ -193,10 +193,14 @@ impl<'a> Reader<'a> {
             ..RowsPassedOver::default()
         };
         Self {
+            envelope: settings
+                .records
+                .as_deref()
+                .filter(|_| input.origin.is_none())
+                .map(Envelope::new),
             input,
             syntax,
             paths: settings.paths().into_iter().collect(),
-            envelope: settings.records.as_deref().map(Envelope::new),
             skips_null_records: settings.changes.is_some(),
             blank_is_row,
             null_as,

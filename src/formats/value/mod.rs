@@ -174,6 +174,14 @@ impl<'a> Value<'a> {
                     },
                 }
             }
+            (DataType::Interval(_), _) => {
+                let interval = at!(IntervalMonthDayNanoType);
+                Self::Interval {
+                    months: interval.months.into(),
+                    days: interval.days.into(),
+                    nanos: interval.nanoseconds.into(),
+                }
+            }
             (DataType::List(_), SourceType::List(element)) => {
                 let list = array.as_list::<i32>();
                 Self::List(

@@ -138,8 +138,10 @@ schema_file! {
         pub decimal: Option<char>,
         /// What stands between their groups of digits.
         pub thousands: Option<char>,
-        /// In JSON, the dotted path to the array of rows.
+        /// In JSON, the dotted path to the array of rows. In XML, the element of a row.
         pub records: Option<String>,
+        /// In a workbook with several, the sheet to read.
+        pub sheet: Option<String>,
         /// For `format: lines`.
         pub pattern: Option<LinePattern>,
         /// The files' columns that are left out.

@@ -26,6 +26,7 @@ use crate::model::source::location::Location;
 use crate::model::source::selection::Days;
 use crate::model::source::selection::Exclusion;
 use crate::model::text::{flag_with, plural, shell_word};
+use crate::warehouse::Purpose;
 
 pub use self::digest::{Occasion, announce, webhook};
 
@@ -266,13 +267,16 @@ pub async fn check(
     }
     for named in &tables {
         job.doing(format!("Checking {named}"));
-        let described = match describe_to_judge(context, named, job).await {
-            Ok(described) => described,
-            Err(failure) => {
-                checks.note(named.to_string(), "table", Err(failure))?;
-                continue;
-            }
-        };
+        let described =
+            match describe_to_judge(context, &context.connect(Purpose::Read, job).await?, named)
+                .await
+            {
+                Ok(described) => described,
+                Err(failure) => {
+                    checks.note(named.to_string(), "table", Err(failure))?;
+                    continue;
+                }
+            };
         let table = &described.table;
         let spec = described.spec.as_ref();
         let subject = Subject {

@@ -56,8 +56,8 @@ fn format_of(classes: &str) -> Option<(&'static str, Option<&'static str>)> {
     let known = [
         ("parquet", "PARQUET", Some("parquet")),
         ("json", "JSON 'auto ignorecase'", Some("json")),
-        (".orc.", "ORC", None),
-        ("avro", "AVRO 'auto ignorecase'", None),
+        (".orc.", "ORC", Some("orc")),
+        ("avro", "AVRO 'auto ignorecase'", Some("avro")),
         ("text", "CSV", Some("csv")),
     ];
     known

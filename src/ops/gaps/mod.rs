@@ -63,7 +63,8 @@ pub async fn find(
     on_table: OnTable<'_>,
 ) -> Result<Gaps> {
     job.doing("Reading the catalog");
-    let described = describe_to_judge(context, table, job).await?;
+    let described =
+        describe_to_judge(context, &context.connect(Purpose::Read, job).await?, table).await?;
     let outcome = run_search(context, &described, search, job, on_table).await;
     let with_diff = |failure: Error| match failure.code {
         Code::NoId => failure.remedy(context.ask_diff(described.table.name())),

@@ -139,7 +139,9 @@ impl LoadSql for Redshift {
     }
 }
 
-/// An append only has to keep dunnage's other writes off, so it lets the table's readers be.
+/// An append without a key only has to keep dunnage's other writes off, so it lets the table's
+/// readers be. A key could be repeated by anyone's insert, which only the table's own lock holds
+/// off.
 fn lock(writer: Writer) -> Task {
     let plan = writer.plan;
     let table = &plan.rules.table;
@@ -147,11 +149,17 @@ fn lock(writer: Writer) -> Task {
         .turnstile(&plan.ledger_schema, table.summary.id, table.name())
         .filter(|_| plan.has_turnstile);
     match turnstile {
-        Some(turnstile) if plan.rules.is(Mode::Append) => task(
-            "Keep other loads off the table; its readers go on",
-            Action::Lock,
-            turnstile.lock,
-        ),
+        Some(turnstile)
+            if plan.rules.is(Mode::Append)
+                && plan.rules.key.is_empty()
+                && table.keys.is_empty() =>
+        {
+            task(
+                "Keep other loads off the table; its readers go on",
+                Action::Lock,
+                turnstile.lock,
+            )
+        }
         turnstile => task(
             "Lock the table; its readers wait until the commit",
             Action::Lock,

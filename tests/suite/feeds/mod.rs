@@ -4,6 +4,7 @@ mod changes;
 mod columns;
 mod constraints;
 mod containers;
+mod formats;
 mod recipes;
 mod suggestions;
 mod text;

@@ -154,8 +154,7 @@ fn the_guards_and_the_ledger_hold_for_rows_that_only_the_cluster_counted() {
         .commits([2_003, 0, 0]);
     site.load(&format!("--from @in/ {ON_CLUSTER}"))
         .does_nothing();
-    site.run(&format!("diff $t --from @in/ --key id {ON_CLUSTER}"))
-        .exits(0);
+    site.run("diff $t --from @in/ --key id").exits(0);
     site.load(&format!("--from @in/ --mode replace {ON_CLUSTER}"))
         .commits([2_003, 0, 0]);
 

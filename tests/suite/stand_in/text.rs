@@ -48,7 +48,7 @@ pub fn rows(options: &[String], stored: &[u8]) -> Result<Vec<Row>, String> {
         field == after("NULL").unwrap_or(r"\N") || (field.is_empty() && has("EMPTYASNULL"))
     };
     let mut all = fields(&body, delimiter, quote)?;
-    all.retain(|row| !(has("IGNOREBLANKLINES") && *row == [""]) && !has("NOLOAD"));
+    all.retain(|row| !(has("NOLOAD") || (has("IGNOREBLANKLINES") && *row == [""])));
     Ok(all
         .into_iter()
         .map(|row| {

@@ -3,15 +3,47 @@
 use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
 use crate::formats::reader::Fetch;
+use crate::formats::reader::unreadable;
+use crate::model::error::Error;
 use crate::model::error::Result;
+use crate::model::source::object::Object;
 
 /// Requests start small, for a sample, and grow.
 const FIRST_RANGE: u64 = 128 << 10;
 const MAX_RANGE_BYTES: u64 = 8 << 20;
+
+/// A library turns a failed fetch into an error of its own. This keeps the real one.
+#[derive(Clone, Default)]
+pub struct FailedFetch(Arc<OnceLock<Error>>);
+
+impl FailedFetch {
+    pub fn watch(&self, fetch: Fetch) -> Fetch {
+        let failed = self.0.clone();
+        Arc::new(move |ranges| fetch(ranges).inspect_err(|failure| _ = failed.set(failure.clone())))
+    }
+
+    /// What really went wrong, when a library has failed to read `object` as `format`.
+    pub fn or_damaged(
+        &self,
+        object: &Object,
+        format: &str,
+        cause: impl std::fmt::Display,
+    ) -> Error {
+        let damaged = || {
+            unreadable(
+                object,
+                format!("it is damaged, or not {format} ({cause})"),
+                "Have it written again",
+            )
+        };
+        self.0.get().cloned().unwrap_or_else(damaged)
+    }
+}
 
 #[derive(Clone)]
 pub struct Ranges {
