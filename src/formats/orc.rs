@@ -19,7 +19,7 @@ use super::reader::{
 };
 use super::typed;
 use crate::model::error::Result;
-use crate::model::schema::source_type::SourceColumn;
+use crate::model::schema::source_type::{Coding, SourceColumn};
 use crate::model::source::object::Object;
 
 pub const ORC: Format = Format {
@@ -140,12 +140,20 @@ impl OrcFile {
             {
                 return Err(Failure::from("its stripes do not add up to its rows"));
             }
-            Ok((fields, stripes))
+            // Spark counts ORC's early days by the Julian calendar.
+            let is_hybrid = metadata
+                .user_custom_metadata()
+                .contains_key("org.apache.spark.version");
+            Ok((fields, stripes, is_hybrid))
         });
-        let (fields, stripes) = footer.map_err(|cause| failed.or_damaged(&object, "ORC", cause))?;
+        let (fields, stripes, is_hybrid) =
+            footer.map_err(|cause| failed.or_damaged(&object, "ORC", cause))?;
         typed::check_width(&object, &fields)?;
         Ok(Box::new(Self {
-            columns: typed::columns(&fields, None),
+            columns: typed::columns(
+                &fields,
+                is_hybrid.then_some(Coding::HybridCalendar { in_utc: false }),
+            ),
             object,
             tail,
             fields,

@@ -33,6 +33,8 @@ const CANCEL_DELIVERY: Duration = Duration::from_secs(5);
 const CANCEL_TIMEOUT: Duration = Duration::from_millis(500);
 /// How often a statement outside a transaction is sent, while it fails for a reason that passes.
 const STATEMENT_ATTEMPTS: usize = 5;
+/// Small enough that a slow line is seen to move, and is not taken for a dead one.
+const COPY_PIECE_BYTES: usize = 256 << 10;
 
 /// What a session is for, which decides whether it may write and how long it waits for a lock.
 #[derive(Debug, Clone, Copy)]
@@ -418,8 +420,11 @@ impl Session {
                     .await?
             );
             let mut data = pin!(data);
-            while let Some(chunk) = data.try_next().await? {
-                self.answer(statement, sink.send(chunk)).await?;
+            while let Some(mut chunk) = data.try_next().await? {
+                while !chunk.is_empty() {
+                    let piece = chunk.split_to(chunk.len().min(COPY_PIECE_BYTES));
+                    self.answer(statement, sink.send(piece)).await?;
+                }
             }
             self.answer(statement, sink.finish()).await
         }))

@@ -28,7 +28,7 @@ impl Transcript<'_> {
                 (r"(dunnage_[a-z]+)_[0-9a-f]{8}", "${1}_TAG"),
                 (r"(oid|table_id|conrelid|pid|<>) (= )?\d+", "$1 ${2}N"),
                 (r"backend\(\d+\)", "backend(N)"),
-                (r"lock_\d+", "lock_N"),
+                (r"(lock|pg_temp)_\d+", "${1}_N"),
                 (r"(?s)'20[^']+', '\{.load_id.*", "'NOW', 'RECORD')"),
                 (r"'[^']*/dunnage-test-\w+/", "'FOLDER/"),
                 (r"(<|>=) '20(2[5-9]|[3-9]\d)[^']*'", "$1 'NOW'"),

@@ -28,7 +28,7 @@ CREATE FUNCTION members(super, OUT name text, OUT value jsonb) RETURNS SETOF rec
 -- Neither ignores case, but columns that have different ones cannot be joined.
 CREATE COLLATION case_sensitive FROM "C";
 CREATE COLLATION case_insensitive FROM "POSIX";
-CREATE FUNCTION json_serialize(super) RETURNS text LANGUAGE sql AS $$ SELECT replace(replace($1::text, '": ', '":'), ', ', ',') $$;
+CREATE FUNCTION redshift.json_serialize(super) RETURNS text LANGUAGE sql AS $$ SELECT replace(replace($1::text, '": ', '":'), ', ', ',') $$;
 CREATE FUNCTION json_size(super) RETURNS integer LANGUAGE sql AS $$ SELECT octet_length($1::text) $$;
 CREATE FUNCTION to_hex(bytea) RETURNS text LANGUAGE sql AS $$ SELECT encode($1, 'hex') $$;
 

@@ -219,6 +219,8 @@ pub fn judge(statement: &str, in_transaction: bool, session: &mut SessionState) 
             "ALTER TABLE ALTER COLUMN cannot run inside a transaction block",
         );
     }
+    // From version 17 on, PostgreSQL's grammar has one of its own.
+    let statement = statement.replace("json_serialize(", "redshift.json_serialize(");
     if !starts("create") && !starts("alter") {
         return Ruling::Run(navigated(&statement));
     }

@@ -249,6 +249,7 @@ impl Terminal {
         for (pattern, mask) in [
             (r"\d{8}-\d{6}-[0-9a-f]+-[0-9a-f]{8} ─*", "LOAD-ID "),
             (r"127\.0\.0\.1:\d{5}", "127.0.0.1:#####"),
+            (r"dunnage-test-\w{6}", "dunnage-test-######"),
             (r"done in \d+\.\ds ─*", "done in #.#s "),
             (r"[ \d]{3}\ds ", "   #s "),
             (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "YYYY-MM-DDTHH:MM:SSZ"),
