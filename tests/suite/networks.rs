@@ -1,9 +1,15 @@
 //! Tunnels, several hosts, full and silent servers, and an S3 that is away for a while.
 
 use std::fs::{Permissions, set_permissions};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::stand_in::wire;
 
 use crate::support::aws::Aws;
 use crate::support::files::notes;
@@ -173,6 +179,50 @@ fn a_load_says_that_it_waits_for_s3_and_goes_on_when_it_is_back() {
         s3.relent();
         Run::finish(load).commits([1, 0, 0]);
     }
+}
+
+#[test]
+fn a_cancel_request_waits_for_the_server_to_hang_up() {
+    let world = World::new("CREATE VIEW slow AS SELECT 1::bigint AS id FROM pg_sleep(300)");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let gaps = world.start(&format!(
+        "gaps slow --warehouse postgresql://127.0.0.1:{port}/"
+    ));
+    let (report, hung_up) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut server =
+                TcpStream::connect(format!("127.0.0.1:{}", setting("DUNNAGE_TEST_PG_PORT")))
+                    .unwrap();
+            let first = wire::sized(&mut client).unwrap();
+            if first.starts_with(&wire::CANCEL_REQUEST.to_be_bytes()) {
+                client
+                    .set_read_timeout(Some(Duration::from_millis(300)))
+                    .unwrap();
+                _ = report.send(client.read(&mut [0]).is_ok());
+            }
+            server.write_all(&wire::framed(0, &first)[1..]).unwrap();
+            for (from, to) in [(&client, &server), (&server, &client)] {
+                let [mut from, mut to] = [from, to].map(|stream| stream.try_clone().unwrap());
+                std::thread::spawn(move || {
+                    _ = (
+                        std::io::copy(&mut from, &mut to),
+                        to.shutdown(Shutdown::Both),
+                    )
+                });
+            }
+        }
+    });
+    eventually("it is busy", || {
+        world.sessions("wait_event = 'PgSleep'") == 1
+    });
+    kill_process(Pid::from_child(&gaps), Signal::INT).unwrap();
+    Run::finish(gaps).exits(130);
+    assert!(!hung_up.recv().unwrap());
+    eventually("its statement has ended", || {
+        world.sessions("wait_event = 'PgSleep'") == 0
+    });
 }
 
 const LISTING: &str =

@@ -60,7 +60,9 @@ impl Attempt {
                 Code::ServerFull.way_forward(),
                 Recourse::WhenFree,
             )
-        } else if says(&["password"]) || state.is_some_and(|state| state.code().starts_with("28")) {
+        } else if says(&["password", "authentication failed"])
+            || state.is_some_and(|state| state.code().starts_with("28"))
+        {
             (Code::Login, self.login_advice.as_str(), Recourse::None)
         } else if says(&["unknown authentication tag"]) {
             let hint = "This login method is not supported. Use a user with an MD5 password, or \

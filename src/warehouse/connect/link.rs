@@ -3,6 +3,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
+use tokio::net::{TcpStream, UnixStream};
 
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
@@ -12,6 +13,7 @@ use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::aws_login::{self, Freshness};
+use super::cancel;
 use super::failure::{Attempt, Failure, Recourse};
 use super::password::{self, Password};
 use super::settings::{Endpoint, Role, Server};
@@ -123,16 +125,25 @@ impl Link {
     /// The protocol's own request, which is never answered.
     pub async fn request_cancel(&self) {
         let token = self.client.cancel_token();
-        let Some(bastion) = &self.route.settings.ssh else {
-            _ = token.cancel_query(self.route.tls.clone()).await;
-            return;
-        };
-        if let Ok((tunnel, stream)) = Tunnel::open(bastion, self.route.server()) {
-            _ = token
-                .cancel_query_raw(stream, self.route.tunnelled_tls())
-                .await;
-            // It has delivered the request once it has ended.
-            tunnel.failure().await;
+        let tls = self.route.tls.clone();
+        let server = self.route.server();
+        let Server {
+            host,
+            address,
+            port,
+        } = server;
+        if let Some(bastion) = &self.route.settings.ssh {
+            if let Ok((_tunnel, stream)) = Tunnel::open(bastion, server) {
+                cancel::request(token, stream, tls, host).await;
+            }
+        } else if server.is_socket() {
+            if let Ok(stream) = UnixStream::connect(format!("{host}/.s.PGSQL.{port}")).await {
+                cancel::request(token, stream, tls, host).await;
+            }
+        } else if let Ok(stream) =
+            TcpStream::connect((address.map_or(host.clone(), |it| it.to_string()), *port)).await
+        {
+            cancel::request(token, stream, tls, host).await;
         }
     }
 

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
 const SSL_REQUEST: u32 = 80_877_103;
-const CANCEL_REQUEST: u32 = 80_877_102;
+pub const CANCEL_REQUEST: u32 = 80_877_102;
 
 pub type Rows = Vec<Vec<String>>;
 
