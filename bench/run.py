@@ -11,8 +11,10 @@ from pathlib import Path
 import psycopg
 from console import Console
 from exploring import explore
+from growth import grow, table_beside_its_files
 from measure import HERE, HOME, TARGET, Run, at_least, at_most, dunnage, lake, peer, process, race, same, times
 from relay import Relay
+from texts import profile_and_load
 from way_back import compare_and_keep
 
 ROWS_EACH = 500_000
@@ -93,6 +95,18 @@ def load() -> None:
     at_most("behind the server's own COPY", ours.seconds / runs["COPY of encoded rows"].seconds, 1.15, "×")
     at_least("ahead of ADBC", runs["ADBC"].seconds / ours.seconds, 1, "×")
     at_most("memory", ours.megabytes, 300, " MB")
+
+
+def text() -> None:
+    profile_and_load(agree_on_lengths, into_feedback)
+
+
+def delta() -> None:
+    table_beside_its_files()
+
+
+def growth() -> None:
+    grow(DATABASE)
 
 
 def diff() -> None:
@@ -208,7 +222,7 @@ def scale() -> None:
     compare("a gap's file among 1,000 and 10,000 local files", lambda size: find_file(1_000 * size), 3)
 
 
-PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (profile, explore, load, diff, gaps, s3, search, console, scale)}
+PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (profile, text, delta, explore, load, diff, gaps, s3, search, console, scale, growth)}
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or list(PARTS)

@@ -13,16 +13,20 @@ use crate::lake::{Lake, ListEntry, Listing};
 use crate::model::error::{Code, Error, Finding, Fix, Remedy, Result};
 use crate::model::load::ledger::LoadHistory;
 use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Partition;
 use crate::model::load::rules::Rules;
 use crate::model::schema::assignment::Assignment;
 use crate::model::schema::names::TableName;
 use crate::model::source::location::Location;
+use crate::model::source::object::{Object, Origin};
 use crate::model::source::selection::Selection;
+use crate::model::source::upstream::{UpstreamName, without_password};
 use crate::model::text::flag_with;
 use crate::model::text::{count, plural, shell_word, span};
 use crate::slack::Webhook;
 use crate::warehouse::ledger::Ledger;
 use crate::warehouse::sql_log::SqlLog;
+use crate::warehouse::upstream;
 use crate::warehouse::{Endpoint, Purpose, Session};
 
 /// What every operation works with. Cheap to clone.
@@ -297,16 +301,52 @@ impl Context {
         rules: &Rules,
         objects: Option<&[&Location]>,
     ) -> Result<LoadHistory> {
-        let partition = |uri: &str| {
-            serde_json::json!(partition_of(rules, &Location::local(uri).partition())).to_string()
-        };
+        let partition =
+            |values: &Partition| serde_json::json!(partition_of(rules, values)).to_string();
         self.ledger(session)
             .load_history(&rules.table, objects, partition)
             .await
     }
 
     pub async fn resolve(&self, source: &str, job: &Job) -> Result<ListEntry> {
+        let is_known = |name: &UpstreamName| {
+            name.has_url()
+                || self
+                    .settings
+                    .environments
+                    .iter()
+                    .any(|env| env == name.database)
+        };
+        if UpstreamName::parse(source).as_ref().is_some_and(is_known) {
+            // Its snapshot is taken once it is listed.
+            return Ok(ListEntry::Object(Object {
+                location: Location::local(&without_password(source)),
+                size: 1,
+                etag: String::new(),
+                modified: None,
+                origin: Origin::File,
+            }));
+        }
         job.unless_cancelled(self.lake.resolve(source)).await
+    }
+
+    async fn open_upstream(
+        &self,
+        source: &Location,
+        name: UpstreamName<'_>,
+        job: &Job,
+    ) -> Result<Object> {
+        job.doing("Counting the upstream table");
+        let context = if name.has_url() {
+            Self {
+                settings: Arc::new(self.settings.pointed_at(name.url())),
+                ..self.clone()
+            }
+        } else {
+            self.switched_to(name.database.into()).await?
+        };
+        let session = context.connect(Purpose::Read, job).await?;
+        upstream::open(session, source, &name.table.parse()?).await
     }
 
     /// What these paths stand for now, less those that are gone.
@@ -343,8 +383,22 @@ impl Context {
     ) -> Result<Listing> {
         job.doing("Listing");
         let on_page = |found: usize| job.doing(format!("Listing: {}", plural(found, "file")));
-        job.unless_cancelled(self.lake.gather(sources, selection, on_page).boxed())
-            .await
+        let mut in_lake = sources.to_vec();
+        in_lake.retain(|source| source.location().upstream().is_none());
+        let mut listing = job
+            .unless_cancelled(self.lake.gather(&in_lake, selection, on_page).boxed())
+            .await?;
+        for source in sources.iter().map(ListEntry::location) {
+            if let Some(name) = source
+                .upstream()
+                .filter(|_| selection.admits(source) && listing.find(source).is_none())
+            {
+                let table = self.open_upstream(source, name, job).boxed().await;
+                listing.objects.push(table.map_err(upstream::of_upstream)?);
+                listing.objects.sort_by(|a, b| a.location.cmp(&b.location));
+            }
+        }
+        Ok(listing)
     }
 }
 

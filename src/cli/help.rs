@@ -5,11 +5,67 @@ use clap_complete::Shell;
 
 use super::args::Arguments;
 
-/// A command's help shows the lines that use it, and the first help shows the first of each.
+/// The first help fits a small terminal, so it gives each command a few words, by job.
+const JOBS: [(&str, &[(&str, &str)]); 5] = [
+    (
+        "Look",
+        &[
+            ("ls", "files and partitions"),
+            ("tables", "tables and columns"),
+            ("profile", "lengths against limits"),
+            ("schema", "a source's columns"),
+            ("rows", "rows by condition"),
+            ("compare", "two days side by side"),
+        ],
+    ),
+    (
+        "Load",
+        &[
+            ("load", "files into a table"),
+            ("ddl", "a table for a source"),
+            ("baseline", "old files as loaded"),
+            ("retry", "rows that were set aside"),
+        ],
+    ),
+    (
+        "Mend",
+        &[
+            ("gaps", "find missing IDs"),
+            ("replay", "insert them"),
+            ("diff", "a table against its files"),
+            ("repair", "make them agree"),
+            ("restore", "values that were trimmed"),
+            ("undo", "take a load back"),
+        ],
+    ),
+    (
+        "Watch",
+        &[
+            ("check", "is all well?"),
+            ("runs", "attempts and their causes"),
+            ("history", "committed loads"),
+            ("handover", "write up a shift"),
+        ],
+    ),
+    (
+        "Set up",
+        &[
+            ("demo", "try it in a sandbox"),
+            ("init", "configure, adopt tables"),
+            ("doctor", "logins and grants"),
+            ("explain", "what a code means"),
+            ("man", "manual pages"),
+            ("completions", "for a shell"),
+        ],
+    ),
+];
+
+/// A command's help shows the lines that use it.
 const EXAMPLES: &[&str] = &[
     "demo",
     "demo --dir sandbox --no-console",
     "ls s3://my-bucket/customer_feedback/",
+    "ls glue://lake/orders",
     "tables customer_feedback",
     "profile s3://my-bucket/customer_feedback/ --table customer_feedback",
     "profile exports/ --unit bytes --sample 20",
@@ -28,6 +84,7 @@ const EXAMPLES: &[&str] = &[
     "load --all --date yesterday --jobs 4 --yes",
     "gaps events --since 3h --until 1h",
     "gaps events --by shard --from s3://my-bucket/events/ --json",
+    "gaps events --from prod#public.events",
     "gaps events --accept 5001..5100 --reason rolled-back",
     "replay events --since 2d",
     "replay events --range 9001..11000 --yes",
@@ -60,6 +117,8 @@ const EXAMPLES: &[&str] = &[
     "init --from s3://my-bucket/",
     "init --warehouse postgresql://loader@warehouse.example:5439/analytics",
     "doctor --env prod",
+    "explain shrink",
+    "man --out ~/.local/share/man/man1",
     "completions bash > ~/.local/share/bash-completion/completions/dunnage",
     "completions zsh > ~/.zfunc/_dunnage",
     "completions fish > ~/.config/fish/completions/dunnage.fish",
@@ -75,25 +134,41 @@ fn listed<'a>(examples: impl Iterator<Item = &'a &'a str>) -> String {
     })
 }
 
-pub fn command() -> Command {
-    let firsts = EXAMPLES
-        .chunk_by(|a, b| verb(a) == verb(b))
-        .map(|examples| &examples[0]);
-    let firsts = firsts.filter(|example| {
-        ["demo", "runs", "profile", "load", "gaps", "replay", "check"].contains(&verb(example))
-    });
-    Arguments::command()
-        .after_help(listed(
-            ["s3://my-bucket/customer_feedback/"].iter().chain(firsts),
-        ))
-        .mut_subcommands(|command| {
-            let examples = listed(
-                EXAMPLES
-                    .iter()
-                    .filter(|example| verb(example) == command.get_name()),
+fn first_help() -> String {
+    let mut text = "A console for the morning that a warehouse load has failed.\n\n\
+                    Usage: dunnage [SOURCE]    opens the console; takes --theme and --no-mouse\n       \
+                    dunnage COMMAND     with --help, shows its flags and examples\n\n".to_owned();
+    for (job, commands) in JOBS {
+        for (nth, pair) in commands.chunks(2).enumerate() {
+            let cells = pair
+                .iter()
+                .zip([9, 12])
+                .map(|((name, words), width)| format!("{name:width$}{words:27}"));
+            let line = format!(
+                "{:8}{}",
+                if nth == 0 { job } else { "" },
+                cells.collect::<String>()
             );
-            command.after_help(examples)
-        })
+            text += &format!("{}\n", line.trim_end());
+        }
+    }
+    text + "\nEvery command takes --env, --warehouse, --config, --read-only and --json.\n\
+            New here? Run: dunnage demo\n"
+}
+
+pub fn command() -> Command {
+    with_examples().override_help(first_help())
+}
+
+pub fn with_examples() -> Command {
+    Arguments::command().mut_subcommands(|command| {
+        let examples = listed(
+            EXAMPLES
+                .iter()
+                .filter(|example| verb(example) == command.get_name()),
+        );
+        command.after_help(examples)
+    })
 }
 
 /// Whether the command of this name takes `flag`. Without a name, that is the console.

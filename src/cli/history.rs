@@ -7,6 +7,7 @@ use super::args::HistoryArgs;
 use super::output::columns;
 use super::{Exit, Invocation};
 use crate::model::error::{Code, Error, Result};
+use crate::model::load::ledger::versions_read;
 use crate::model::load::ledger::{LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
 use crate::model::load::run::Run;
@@ -181,6 +182,11 @@ fn detail(load: &LoadRecord, objects: &[LoadedObject]) -> String {
     text.extend(load.trimmed.iter().map(|trim| trim.sentence() + "\n"));
     text.extend(load.restores.iter().map(|done| done.sentence() + "\n"));
     text.extend(load.sequels().into_iter().map(|sentence| sentence + "\n"));
+    text.extend(
+        versions_read(objects)
+            .into_iter()
+            .map(|sentence| sentence + "\n"),
+    );
     if let Some(path) = &load.rejects_file {
         text += &format!("Rejects: {path}\n");
     }

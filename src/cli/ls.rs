@@ -24,7 +24,7 @@ pub async fn run(invocation: &Invocation, arguments: LsArgs) -> Result<Exit> {
 fn text(inventory: &Inventory, recursive: bool) -> String {
     let source = &inventory.source;
     let now = Timestamp::now();
-    if source.is_buckets() {
+    if source.is_buckets() || !inventory.buckets.is_empty() {
         return inventory
             .buckets
             .iter()
@@ -38,7 +38,7 @@ fn text(inventory: &Inventory, recursive: bool) -> String {
         .iter()
         .filter(|file| file.status.is_some())
     {
-        let folder = file.object.location.parent().map(|folder| path(&folder));
+        let folder = file.object.place().parent().map(|folder| path(&folder));
         statuses
             .entry(folder.unwrap_or_default())
             .or_default()
@@ -57,7 +57,11 @@ fn text(inventory: &Inventory, recursive: bool) -> String {
     let objects = inventory.objects.iter().map(|ls::File { object, status }| {
         let status = status.map_or("", Presence::word).to_owned();
         [
-            path(&object.location),
+            path(if recursive && !source.is_in_catalog() {
+                &object.location
+            } else {
+                object.place()
+            }),
             String::new(),
             size(object.size),
             age(object.modified, now),
@@ -96,6 +100,27 @@ fn text(inventory: &Inventory, recursive: bool) -> String {
         text += &format!(
             "skipped {} more; --recursive lists them\n",
             count(inventory.skipped.len() - shown)
+        );
+    }
+    for history in &inventory.tables {
+        let listed = history.versions.iter().take(shown).map(|version| {
+            [
+                version.id.to_string(),
+                age(version.committed_at, now),
+                version.operation.clone(),
+            ]
+        });
+        text += &format!("\n{}\n", history.table.sentence());
+        text.extend(
+            history
+                .table
+                .doubt
+                .iter()
+                .map(|doubt| format!("! {doubt}\n")),
+        );
+        text.extend(
+            (!history.versions.is_empty())
+                .then(|| columns([">version", ">age", "operation"], listed) + "\n"),
         );
     }
     text + &format!(

@@ -7,12 +7,14 @@ mod console;
 mod ddl;
 mod diff;
 mod doctor;
+mod explain;
 mod gaps;
 mod help;
 mod history;
 mod init;
 mod load;
 mod ls;
+mod manual;
 mod nightly;
 mod output;
 mod profile;
@@ -24,6 +26,7 @@ mod steps;
 mod tables;
 
 use self::args::InitArgs;
+use crate::model::source::upstream::without_password;
 use clap::FromArgMatches;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -73,10 +76,12 @@ struct Invocation {
 }
 
 pub async fn run() -> Exit {
-    let parsed = help::command().try_get_matches().and_then(|matches| {
-        let name = matches.subcommand_name().map(str::to_owned);
-        Ok((Arguments::from_arg_matches(&matches)?, name))
-    });
+    let parsed = help::command()
+        .try_get_matches_from(std::env::args_os().map(concealed))
+        .and_then(|matches| {
+            let name = matches.subcommand_name().map(str::to_owned);
+            Ok((Arguments::from_arg_matches(&matches)?, name))
+        });
     let (arguments, name) = match parsed {
         Ok(parsed) => parsed,
         Err(mistake) => return misused(&mistake),
@@ -129,6 +134,17 @@ pub async fn run() -> Exit {
         Exit::Failed
     } else {
         exit
+    }
+}
+
+/// An argument without the password of any upstream table that it names.
+fn concealed(argument: std::ffi::OsString) -> std::ffi::OsString {
+    let text = argument.to_str().filter(|text| text.contains('#'));
+    match text.and_then(|text| {
+        Some(text.split_at(text.find("postgresql://").or(text.find("postgres://"))?))
+    }) {
+        Some((flag, source)) => format!("{flag}{}", without_password(source)).into(),
+        None => argument,
     }
 }
 
@@ -219,6 +235,8 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
             output.script(&help::completions(shell));
             return Ok(Exit::Done);
         }
+        Some(Command::Explain { code }) => return explain::run(code.as_deref(), &output),
+        Some(Command::Man { out }) => return manual::run(&out, &output),
         command => command,
     };
     let context_of = |env: Option<&String>| {
@@ -235,9 +253,14 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<Exit> {
         output,
     };
     match command {
-        None | Some(Command::Demo(_) | Command::Check(_) | Command::Completions { .. }) => {
-            console::open(&invocation, source, look).await
-        }
+        None
+        | Some(
+            Command::Demo(_)
+            | Command::Check(_)
+            | Command::Completions { .. }
+            | Command::Explain { .. }
+            | Command::Man { .. },
+        ) => console::open(&invocation, source, look).await,
         Some(Command::Init(InitArgs {
             from, yes, dry_run, ..
         })) => init::adopt(&invocation, &from.unwrap_or_default(), yes, dry_run).await,

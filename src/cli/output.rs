@@ -105,7 +105,11 @@ impl Output {
     }
 
     pub fn explain(&self, error: &Error) {
-        self.aside(&format!("error: {error}\nhint: {}\n", error.way_forward()));
+        self.aside(&format!(
+            "error: {error}\nhint: {}\nmore: dunnage explain {}\n",
+            error.way_forward(),
+            error.code.word()
+        ));
     }
 
     pub fn failure(&self, error: &Error) {

@@ -239,6 +239,17 @@ impl Settings {
         })
     }
 
+    /// For reading another database, to which nothing of this environment's login applies.
+    pub fn pointed_at(&self, url: String) -> Self {
+        Self {
+            warehouse: Some(url),
+            password_command: Vec::new(),
+            login: None,
+            ssh: None,
+            ..self.clone()
+        }
+    }
+
     /// The kind of warehouse that the settings suggest, for work without a connection. Only
     /// Redshift has a use for a role or for scratch.
     pub fn likely_engine(&self) -> Engine {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
@@ -18,6 +19,7 @@ use crate::model::schema::format::Texts;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::FormatSettings;
 use crate::model::schema::spec::TableSpec;
+use crate::model::source::upstream::{UpstreamName, without_password};
 
 /// The folder that holds one schema file for each table.
 #[derive(Debug, Clone)]
@@ -27,6 +29,8 @@ pub struct Schemas {
     /// Whose each file was when it was last read. Without this, going through 500 tables would
     /// parse 250,000 files.
     owners: Arc<Mutex<HashMap<PathBuf, Owner>>>,
+    /// The last look at the folder.
+    index: Arc<Mutex<Option<Index>>>,
     /// They outrank every file, and a later one an earlier.
     assignments: Vec<Assignment>,
     /// What they say by themselves.
@@ -45,6 +49,18 @@ struct NullSpelling {
 struct Owner {
     version: Option<(SystemTime, u64)>,
     table: Option<TableRef>,
+}
+
+/// Each file with its table, unless it is too broken to say.
+type Owners = Arc<[(PathBuf, Option<TableRef>)]>;
+
+/// The folder as it was a moment ago.
+#[derive(Debug, Clone)]
+struct Index {
+    taken: Instant,
+    /// When a file had last been added to the folder, or removed.
+    changed: Option<SystemTime>,
+    owners: Owners,
 }
 
 /// As much of a schema file as says whose it is.
@@ -213,6 +229,7 @@ impl Schemas {
             root: root.to_owned(),
             folder,
             owners: Arc::default(),
+            index: Arc::default(),
             assignments: Vec::new(),
             unfiled: None,
         })
@@ -274,8 +291,10 @@ impl Schemas {
             &self.assignments,
         )?;
         spec.source = spec.source.map(|source| {
-            if source.contains("://") {
-                source
+            let is_upstream =
+                UpstreamName::parse(&source).is_some() && !self.root.join(&source).exists();
+            if source.contains("://") || is_upstream {
+                without_password(&source)
             } else {
                 self.root.join(source).display().to_string()
             }
@@ -337,13 +356,42 @@ impl Schemas {
         Ok(self.paths()?.into_iter().find(is_meant))
     }
 
-    /// A broken file stops this only if it might be the table's own.
-    pub fn of(&self, table: &TableRef) -> Result<Option<TableSpec>> {
-        let owners: Vec<(PathBuf, Option<TableRef>)> = self
+    /// Going through many tables takes one look at the folder, and not one for each. Only a table's
+    /// own file is certain to be seen as it is now.
+    fn owners(&self, table: &TableRef) -> Result<Owners> {
+        const LIFETIME: Duration = Duration::from_millis(500);
+        let changed = self
+            .folder
+            .metadata()
+            .and_then(|folder| folder.modified())
+            .ok();
+        let mut index = self.index.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_still_its = |(path, owner): &(PathBuf, Option<TableRef>)| {
+            owner.as_ref().is_some_and(|owner| owner.could_be(table)) && self.owner(path) == *owner
+        };
+        if let Some(known) = index.as_ref().filter(|known| {
+            known.taken.elapsed() < LIFETIME
+                && known.changed == changed
+                && known.owners.iter().any(is_still_its)
+        }) {
+            return Ok(known.owners.clone());
+        }
+        let owners: Arc<[_]> = self
             .paths()?
             .into_iter()
             .map(|path| (path.clone(), self.owner(&path)))
             .collect();
+        *index = Some(Index {
+            taken: Instant::now(),
+            changed,
+            owners: owners.clone(),
+        });
+        Ok(owners)
+    }
+
+    /// A broken file stops this only if it might be the table's own.
+    pub fn of(&self, table: &TableRef) -> Result<Option<TableSpec>> {
+        let owners = self.owners(table)?;
         let is_its = |owner: &Option<TableRef>| owner.as_ref().map(|owner| owner.could_be(table));
         // A table has only one, so where that is known, a file too broken to say whose it is is
         // another's.

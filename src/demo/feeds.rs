@@ -174,6 +174,7 @@ pub async fn fill_week(
                 ..LoadRecord::default()
             };
             let loaded = LoadedObject {
+                table: None,
                 uri: object.location.to_string(),
                 size: object.size,
                 etag: object.etag.clone(),

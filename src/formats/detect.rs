@@ -25,6 +25,11 @@ const COMPRESSIONS: [&str; 9] = [
     "gz", "gzip", "zst", "zstd", "bz2", "snappy", "hsnappy", "sz", "zip",
 ];
 
+pub fn is_compressed(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, ending)| COMPRESSIONS.contains(&ending.to_lowercase().as_str()))
+}
+
 /// The format that a schema file calls `name`.
 pub fn by_word(name: &FormatName) -> Option<&'static Format> {
     FORMATS.iter().copied().find(|format| format.word == name.0)
@@ -41,26 +46,33 @@ pub fn by_name(name: &str) -> Option<&'static Format> {
         .find(|format| format.endings.contains(&ending))
 }
 
+fn stated(object: &Object, settings: &FormatSettings) -> Option<&'static Format> {
+    match object.part().map(|part| &part.table.reading) {
+        Some(None) => Some(&super::table_part::TABLE_PART),
+        Some(Some(catalog)) => settings
+            .format
+            .as_ref()
+            .or(catalog.format.as_ref())
+            .and_then(by_word),
+        None => settings.format.as_ref().and_then(by_word),
+    }
+}
+
 /// The format that the schema file or the name gives, without a look at the file.
 pub fn expected(object: &Object, settings: &FormatSettings) -> Option<&'static Format> {
-    settings
-        .format
-        .as_ref()
-        .and_then(by_word)
-        .or_else(|| by_name(object.location.name()))
+    stated(object, settings).or_else(|| by_name(object.location.name()))
 }
 
 /// The schema file decides, then the file's last bytes, and then its name. A file that none of them
 /// places is tried as text.
 pub fn format_of(object: &Object, tail: &[u8], settings: &FormatSettings) -> &'static Format {
-    let stated = settings.format.as_ref().and_then(by_word);
     let by_content = || {
         FORMATS
             .iter()
             .copied()
             .find(|format| (format.recognises)(object, tail))
     };
-    stated
+    stated(object, settings)
         .or_else(by_content)
         .or_else(|| by_name(object.location.name()))
         .unwrap_or(&text::UNNAMED)

@@ -105,7 +105,14 @@ impl TextLengths {
         each_text(column, ty, |row, value| self.record(value, first.plus(row)));
     }
 
-    fn record(&mut self, value: &[u8], position: RowPosition) {
+    /// For lengths whose rows were counted from 0, and begin at `first`.
+    pub fn counted_from(mut self, first: RowPosition) -> Self {
+        self.bytes.longest.count_from(first);
+        self.chars.longest.count_from(first);
+        self
+    }
+
+    pub fn record(&mut self, value: &[u8], position: RowPosition) {
         let measured = Measured::of(value);
         self.count(measured, 1);
         self.offer(measured, || position, value);

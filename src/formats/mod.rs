@@ -10,9 +10,11 @@ mod orc;
 pub mod parquet;
 mod ranges;
 pub mod reader;
+pub mod records;
 pub mod renamed;
+mod table_part;
 pub mod text;
-mod typed;
+pub mod typed;
 pub mod value;
 
 pub use self::contain::is_contained;

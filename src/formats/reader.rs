@@ -247,8 +247,7 @@ pub fn unreadable(object: &Object, cause: impl std::fmt::Display, advice: &str) 
     .remedy(Setting::exclude(&object.location))
 }
 
-/// Nothing can split a compressed stream, or find where a quoted line break ends, without reading
-/// up to it.
+/// Nothing can split a compressed stream, or a document, without reading up to the cut.
 pub fn too_large_to_share(object: &Object) -> Option<String> {
     const LARGE_OBJECT: u64 = 32 << 20;
     (object.size >= LARGE_OBJECT).then(|| {

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryViewArray, RecordBatch, RecordBatchOptions};
-use arrow_schema::{Field, Schema};
+use arrow_array::{Array, ArrayRef, BinaryViewArray};
+
 use arrow_select::interleave::interleave;
 use arrow_select::nullif::nullif;
 
@@ -286,13 +286,8 @@ impl Renamed {
         }
         malformed.sort_by_key(|flaw| flaw.row);
         malformed.dedup_by_key(|flaw| flaw.row);
-        let fields = arrays
-            .iter()
-            .map(|array| Field::new("", array.data_type().clone(), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<Field>>()));
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.values.num_rows()));
         let values =
-            RecordBatch::try_new_with_options(schema, arrays, &options).map_err(Error::internal)?;
+            super::typed::batch_of(arrays, batch.values.num_rows()).map_err(Error::internal)?;
         Ok(Batch {
             values,
             lines: batch.lines,

@@ -80,6 +80,57 @@ pub fn scalar(arrow: &DataType) -> Option<SourceType> {
     Some(SourceType::Scalar { name, fits, common })
 }
 
+/// The type of text that spells values of `ty`.
+pub fn spelled(ty: &ColumnType) -> SourceType {
+    let moment =
+        |zone: Option<&str>| DataType::Timestamp(TimeUnit::Microsecond, zone.map(Arc::from));
+    // Files that store the column have to agree with those that only name its value.
+    let arrow = match ty {
+        ColumnType::Varchar(_)
+        | ColumnType::Char(_)
+        | ColumnType::Parsed(_)
+        | ColumnType::Unsupported(_) => return SourceType::Text,
+        ColumnType::Json | ColumnType::Jsonb | ColumnType::Super => return SourceType::Json,
+        ColumnType::Boolean => Some(DataType::Boolean),
+        ColumnType::SmallInt => Some(DataType::Int16),
+        ColumnType::Integer => Some(DataType::Int32),
+        ColumnType::BigInt => Some(DataType::Int64),
+        ColumnType::Real => Some(DataType::Float32),
+        ColumnType::Double => Some(DataType::Float64),
+        ColumnType::Date => Some(DataType::Date32),
+        ColumnType::Timestamp(6) => Some(moment(None)),
+        ColumnType::TimestampTz(6) => Some(moment(Some("UTC"))),
+        &ColumnType::Numeric(Some(Digits {
+            precision: precision @ ..=38,
+            scale,
+        })) => Some(DataType::Decimal128(precision as u8, scale as i8)),
+        _ => None,
+    };
+    let stored = match ty {
+        ColumnType::Uuid => SourceType::Uuid,
+        ColumnType::Bytea => SourceType::Binary,
+        _ => arrow
+            .as_ref()
+            .and_then(scalar)
+            .unwrap_or(SourceType::Scalar {
+                name: ty.to_string(),
+                fits: ty.clone(),
+                common: false,
+            }),
+    };
+    SourceType::Coded(Coding::Spelled, Box::new(stored))
+}
+
+/// These arrays of so many rows, of which there may be none.
+pub fn batch_of(arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch, ArrowError> {
+    let fields: Fields = arrays
+        .iter()
+        .map(|array| Field::new("", array.data_type().clone(), true))
+        .collect();
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)
+}
+
 /// How a file's dates and times are counted, if not as usual.
 pub type Calendar = Option<Coding>;
 
@@ -291,12 +342,7 @@ pub fn deliver(
         let arrays: Vec<ArrayRef> = stored
             .map(|(array, field)| plain(array, field.data_type()))
             .collect::<Result<_, _>>()?;
-        let fields: Fields = arrays
-            .iter()
-            .map(|array| Field::new("", array.data_type().clone(), true))
-            .collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)
+        batch_of(arrays, batch.num_rows())
     });
     for (piece, bytes) in super::parquet::pieces(
         converted.map_err(|cause| unreadable(object, cause, "Have it written again"))?,

@@ -17,6 +17,7 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::guards::state::object_changed;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::model::source::object::Origin;
 
 const PAGE: usize = 1_000;
 
@@ -50,6 +51,7 @@ fn entry(path: &Path, metadata: &Metadata) -> Result<ListEntry> {
             size: metadata.len(),
             etag: etag(metadata),
             modified: Timestamp::from_second(metadata.mtime()).ok(),
+            origin: Origin::File,
         })
     })
 }

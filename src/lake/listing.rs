@@ -1,7 +1,9 @@
 //! From sources and a selection to the exact objects that a job will read.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::TryStreamExt;
 
 use super::logs::LogMarkers;
@@ -10,6 +12,7 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::source::location::Location;
 use crate::model::source::object::{EXCLUDED, Object, Skipped};
 use crate::model::source::selection::Selection;
+use crate::model::source::tables::LakeTable;
 
 /// What lies in some sources, sorted into data and the rest.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +26,8 @@ pub struct Listing {
     pub promised: Vec<ListedFile>,
     /// Why the data cannot be told from the rest. The files in question are among `skipped`.
     pub obstacles: Vec<Error>,
+    /// The tables that some of the data belongs to, each at the version that was read.
+    pub tables: Vec<Arc<LakeTable>>,
 }
 
 /// A file that a manifest or a stream's log lists.
@@ -51,9 +56,14 @@ impl Lake {
         let by_name = listing.skipped.len();
         self.apply_logs(&mut listing, signs, sources, selection)
             .await?;
+        super::tables::glue::gather(self, &mut listing, sources, selection)
+            .boxed()
+            .await?;
         // To pass over the very file that was asked for would end as "nothing to do".
-        if let Some(file) = listing.skipped[by_name..]
+        if let Some(file) = listing
+            .skipped
             .iter()
+            .skip(by_name)
             .find(|file| named.contains(&&file.location))
         {
             let message = format!("{} is no data: it is {}", file.location, file.reason);
@@ -103,6 +113,7 @@ impl Lake {
                     return Err(Error::new(Code::Source, "s3:// is every bucket")
                         .hint("Name one: s3://BUCKET/PREFIX/."));
                 }
+                ListEntry::Folder(folder) if folder.is_in_catalog() => continue,
                 ListEntry::Folder(folder) => folder,
             };
             let mut pages = self.list(folder, Depth::Everything);

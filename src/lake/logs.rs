@@ -4,8 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 
+use super::REQUESTS_AT_ONCE;
 use super::listing::{ListedFile, Listing};
 use super::{Depth, Lake, ListEntry};
 use crate::model::error::{Code, Error, Result, Setting};
@@ -17,7 +18,6 @@ use crate::model::source::writers::{
 };
 use crate::model::text::some_of;
 
-const REQUESTS_AT_ONCE: usize = 32;
 /// A larger file that is named like a manifest is taken for data, and is not fetched whole to find
 /// out.
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
@@ -81,19 +81,13 @@ impl Lake {
         sources: &[ListEntry],
         selection: &Selection,
     ) -> Result<()> {
-        if listing.objects.is_empty() {
-            return Ok(());
-        }
+        // A table may have files for a folder that is empty, or none left at all.
         self.entries_above(sources)
             .await?
             .iter()
             .for_each(|entry| signs.notice(entry));
-        for (table, format) in &signs.tables {
-            let inside = listing.skip(format.skip_reason(), |file| file.below(table).is_some());
-            listing
-                .obstacles
-                .extend((!inside.is_empty()).then(|| format.refusal(table)));
-        }
+        self.apply_tables(listing, &signs.tables, sources, selection)
+            .await?;
         for root in &signs.streams {
             self.apply_spark_log(listing, root).await?;
         }
@@ -113,6 +107,7 @@ impl Lake {
         let parents: BTreeSet<Location> = sources
             .iter()
             .filter_map(|source| source.location().parent())
+            .filter(|parent| !parent.is_in_catalog())
             .collect();
         let above: BTreeSet<Location> = parents.iter().flat_map(Location::folders).collect();
         let starts = ["_", ".hoodie", MANIFEST, ICEBERG_METADATA];
@@ -146,11 +141,7 @@ impl Lake {
 
     async fn read_whole(&self, objects: Vec<Object>) -> Result<Vec<(Location, Bytes)>> {
         let reads = stream::iter(objects).map(|object| async move {
-            let text = if object.size == 0 {
-                Bytes::new()
-            } else {
-                self.read(&object, 0..object.size).boxed().await?
-            };
+            let text = self.read_all(&object).await?;
             Ok((object.location, text))
         });
         reads.buffered(REQUESTS_AT_ONCE).try_collect().await

@@ -8,6 +8,7 @@ mod s3;
 mod s3_error;
 mod s3_page;
 mod scratch;
+pub mod tables;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,14 +16,19 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::Semaphore;
 
 use crate::config::AwsSettings;
 use crate::model::error::{Code, Error, Result};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::model::source::upstream::is_postgres_url;
 
 pub use self::listing::{ListedFile, Listing};
 pub use self::scratch::Scratch;
+
+const REQUESTS_AT_ONCE: usize = 16;
 
 /// One entry of a listing.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -94,6 +100,12 @@ impl Lake {
         match scheme.to_ascii_lowercase().as_str() {
             "s3" | "s3a" | "s3n" => self.s3.resolve(rest).await,
             "file" => folder::resolve(rest).await,
+            "glue" => tables::glue::resolve(self, rest).boxed().await,
+            _ if is_postgres_url(source) => Err(Error::new(
+                Code::Source,
+                "a database is no source without one of its tables",
+            )
+            .hint("Write postgresql://HOST/DATABASE#SCHEMA.TABLE.")),
             // Only the scheme is repeated: the rest of a mistaken URL may be a password or a
             // signature.
             _ => Err(Error::new(
@@ -101,8 +113,8 @@ impl Lake {
                 format!("a source cannot begin with {scheme}://"),
             )
             .hint(
-                "Write s3://BUCKET/PREFIX/ or a local path. For an S3-compatible server, set \
-                     AWS_ENDPOINT_URL.",
+                "Write s3://BUCKET/PREFIX/, glue://DATABASE/TABLE or a local path. For an \
+                 S3-compatible server, set AWS_ENDPOINT_URL.",
             )),
         }
     }
@@ -115,6 +127,13 @@ impl Lake {
                     .list(bucket.to_owned(), prefix.to_owned(), depth)
             }
             None if folder.is_buckets() => self.s3.clone().buckets(),
+            None if folder.is_in_catalog() => {
+                let lake = self.clone();
+                let folder = folder.clone();
+                async move { tables::glue::list(&lake, &folder, depth).await }
+                    .into_stream()
+                    .boxed()
+            }
             None => folder::list(folder.clone(), depth, String::new()),
         }
     }
@@ -159,12 +178,22 @@ impl Lake {
         })
     }
 
+    async fn read_all(&self, object: &Object) -> Result<Bytes> {
+        match object.size {
+            0 => Ok(Bytes::new()),
+            size => self.read(object, 0..size).boxed().await,
+        }
+    }
+
     /// Fails with `stale-plan` if the object is no longer the one that was listed.
     pub async fn read(&self, object: &Object, range: Range<u64>) -> Result<Bytes> {
         match object.location.bucket_and_key() {
             Some((bucket, key)) => self.s3.read(bucket, key, object, range).await,
             None => {
                 let object = object.clone();
+                // Each takes a thread.
+                static LOCAL_READS: Semaphore = Semaphore::const_new(4);
+                let _turn = LOCAL_READS.acquire().await.map_err(Error::internal)?;
                 tokio::task::spawn_blocking(move || folder::read(&object, range))
                     .await
                     .map_err(Error::internal)?

@@ -27,6 +27,7 @@ use crate::config::AwsSettings;
 use crate::model::error::{Code, Error, Result, root_cause};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::model::source::object::Origin;
 
 /// The SDK retries requests, but not a body or a listing that breaks off after the headers.
 const BODY_ATTEMPTS: usize = 3;
@@ -34,7 +35,7 @@ const BODY_ATTEMPTS: usize = 3;
 /// The S3 clients of one environment, made when they are first needed.
 #[derive(Clone)]
 pub struct S3 {
-    settings: Arc<AwsSettings>,
+    pub settings: Arc<AwsSettings>,
     /// Built on first use, so that work on a local folder never looks for credentials.
     client: Arc<Mutex<Option<Client>>>,
     /// Clients for buckets that turned out to be in another region.
@@ -243,6 +244,7 @@ impl S3 {
                         .last_modified()
                         .and_then(|time| Timestamp::from_second(time.secs()).ok()),
                     location: location.clone(),
+                    origin: Origin::File,
                 })
             }),
         )

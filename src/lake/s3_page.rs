@@ -15,6 +15,7 @@ use percent_encoding::percent_decode_str;
 use super::ListEntry;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::model::source::object::Origin;
 
 /// Notes whether the answer to a request ended in the tag that closes a listing.
 #[derive(Debug, Clone, Default)]
@@ -87,6 +88,7 @@ pub fn entries(bucket: &str, page: &ListObjectsV2Output) -> Vec<ListEntry> {
     let objects = page.contents().iter().filter_map(|listed| {
         Some(ListEntry::Object(Object {
             location: locate(listed.key()?),
+            origin: Origin::File,
             size: listed.size().unwrap_or(0).unsigned_abs(),
             etag: listed
                 .e_tag()

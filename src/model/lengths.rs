@@ -110,6 +110,12 @@ impl Longest {
         later.0.into_iter().for_each(|value| self.insert(value));
     }
 
+    pub fn count_from(&mut self, first: RowPosition) {
+        self.0
+            .iter_mut()
+            .for_each(|value| value.position = first.plus(value.position.row as usize));
+    }
+
     pub fn over(&self, limit: u32) -> Self {
         Self(
             self.0

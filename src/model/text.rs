@@ -154,7 +154,7 @@ pub fn fit_middle(text: &str, cells: usize) -> String {
 
 /// More bytes than these cannot show in so many cells, and measuring them all would be wasted.
 fn bytes_for(cells: usize) -> usize {
-    (cells + 2) * 16
+    cells.saturating_add(2).saturating_mul(16)
 }
 
 /// The start of `text`, made visible, in at most `cells` terminal cells.

@@ -12,6 +12,7 @@ use crate::context::{Context, Job};
 use crate::lake::{Depth, ListEntry};
 use crate::model::error::{Code, Result};
 use crate::model::source::location::Location;
+use crate::model::source::location::NULL_FOLDER;
 use crate::model::source::object::Object;
 
 /// A page of a listing has up to 1,000 entries. These hold ten years of days.
@@ -30,17 +31,22 @@ pub struct Contents {
     pub files: Vec<Object>,
     /// There is more than was listed.
     pub is_partial: bool,
-    /// It is the folder of a Delta or an Iceberg table.
+    /// It is a table of the Glue catalog, or the folder of a Delta or an Iceberg table.
     pub is_table: bool,
 }
 
 pub async fn contents(context: &Context, folder: &Location, job: &Job) -> Result<Contents> {
     let mut contents = Contents::default();
+    if folder.is_in_catalog() && folder.folders().count() > 1 {
+        contents.is_table = true;
+        return Ok(contents);
+    }
+    let mut has_log = false;
     let mut pages = context.lake.list(folder, Depth::Children);
     while let Some(page) = job.unless_cancelled(pages.try_next()).await? {
         for entry in page {
-            contents.is_table |=
-                ["_delta_log/", ".hoodie/", "metadata/"].contains(&entry.location().name());
+            has_log |= ["_delta_log/", ".hoodie/"].contains(&entry.location().name());
+            contents.is_table |= entry.location().name() == "metadata/";
             match entry {
                 ListEntry::Folder(inner)
                     if inner.name().starts_with(['_', '.']) && !inner.name().contains('=') => {}
@@ -60,6 +66,7 @@ pub async fn contents(context: &Context, folder: &Location, job: &Job) -> Result
         .folders
         .iter()
         .all(|inner| is_partition(inner) || ["data/", "metadata/"].contains(&inner.name()));
+    contents.is_table |= has_log;
     contents
         .folders
         .sort_by_cached_key(|folder| natural(folder.as_str()));
@@ -162,7 +169,7 @@ pub async fn newest(
         let mut listed = contents(context, &folder, job).await?;
         listed
             .folders
-            .retain(|inner| !inner.name().contains("__HIVE_DEFAULT_PARTITION__"));
+            .retain(|inner| !inner.name().contains(NULL_FOLDER));
         let is_leaf = listed.folders.is_empty();
         stack.append(&mut listed.folders);
         found.extend((is_leaf && !listed.files.is_empty()).then_some(listed));
@@ -176,7 +183,7 @@ pub fn pattern_of<'a>(feed: &Location, files: impl Iterator<Item = &'a Object>) 
         Regex::new(r"^(\D*)20\d\d(-?)[01]\d-?[0-3]\d").expect("the pattern is valid")
     });
     let of_file = |file: &Object| {
-        let path = file.location.below(feed)?;
+        let path = file.path_below(feed)?;
         let folders = path
             .rsplit_once('/')
             .map_or("", |(folders, _)| folders)

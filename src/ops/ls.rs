@@ -2,6 +2,7 @@
 //! console.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 use serde::Serialize;
@@ -16,6 +17,8 @@ use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
 use crate::model::source::object::{Object, Skipped, Totals};
 use crate::model::source::selection::Selection;
+use crate::model::source::tables::{LakeTable, Version};
+use crate::model::source::writers::TableFormat;
 
 pub use crate::lake::ListEntry;
 
@@ -28,18 +31,60 @@ pub struct Inventory {
     pub source: Location,
     #[serde(flatten)]
     pub totals: Totals,
-    /// Filled only for `s3://`.
+    /// Filled only for `s3://`, and with databases or tables for `glue://`.
     pub buckets: Vec<Location>,
     /// Each folder below the source that holds data directly.
     pub partitions: Vec<Folder>,
     pub objects: Vec<File>,
     pub skipped: Vec<Skipped>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<TableHistory>,
     /// The program that loads these files, if their schema file names one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loaded_by: Option<String>,
     /// Why the files' status could not be found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+}
+
+/// A table in the lake, with its newest versions.
+#[derive(Debug, Clone, Serialize)]
+pub struct TableHistory {
+    #[serde(flatten)]
+    pub table: LakeTable,
+    pub versions: Vec<Version>,
+}
+
+async fn histories(
+    context: &Context,
+    tables: &[Arc<LakeTable>],
+    job: &Job,
+) -> Result<Vec<TableHistory>> {
+    let mut histories = Vec::new();
+    for table in tables {
+        let versions = job.unless_cancelled(context.lake.versions(table)).await?;
+        histories.push(TableHistory {
+            table: LakeTable::clone(table),
+            versions,
+        });
+    }
+    Ok(histories)
+}
+
+/// The history of the table in `folder`, or why it cannot be read.
+pub async fn history_of(
+    context: &Context,
+    folder: &Location,
+    job: &Job,
+) -> Result<Option<TableHistory>> {
+    let listing = context
+        .gather(
+            &[ListEntry::Folder(folder.clone())],
+            &Selection::default(),
+            job,
+        )
+        .await?;
+    Ok(histories(context, &listing.tables, job).await?.pop())
 }
 
 /// One listed object, and whether it has been loaded.
@@ -76,10 +121,11 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
         partitions: vec![],
         objects: vec![],
         skipped: vec![],
+        tables: vec![],
         loaded_by: None,
         note: None,
     };
-    if source.is_buckets() {
+    if source.is_buckets() || (source.is_in_catalog() && source.folders().count() < 2) {
         children(context, &source, job, |page| {
             inventory
                 .buckets
@@ -102,7 +148,7 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
     let mut folders: BTreeMap<Location, Totals> = BTreeMap::new();
     for object in &listing.objects {
         if let Some(folder) = object
-            .location
+            .place()
             .parent()
             .filter(|folder| folder.below(&source).is_some_and(|path| !path.is_empty()))
         {
@@ -134,6 +180,12 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
         }
     }
     let totals = Totals::of(&listing.objects);
+    inventory.tables = histories(context, &listing.tables, job).await?;
+    inventory.note = inventory.note.or(listing
+        .obstacles
+        .iter()
+        .find(|it| it.code == Code::TableFormat)
+        .map(|it| it.message.clone()));
     let file = |object: Object| {
         let status = presence
             .get(&object.location)
@@ -221,12 +273,13 @@ pub async fn children(
     Ok(())
 }
 
-/// Streams additions to the totals of each folder in `folder`. Returns whether it got to the end.
+/// Streams additions to the totals of each folder in `folder`, and the tables that are met on the
+/// way. Returns whether it got to the end.
 pub async fn folder_totals(
     context: &Context,
     folder: &Location,
     job: &Job,
-    mut on_page: impl FnMut(BTreeMap<Location, Totals>),
+    mut on_page: impl FnMut(BTreeMap<Location, Totals>, BTreeMap<Location, TableFormat>),
 ) -> Result<bool> {
     let mut pages = context.lake.list(folder, Depth::Everything);
     let mut listed = 0;
@@ -248,7 +301,13 @@ pub async fn folder_totals(
                     .merge(Totals::of([object]));
             }
         }
-        on_page(additions);
+        let tables = page
+            .iter()
+            .filter_map(|entry| TableFormat::marked_by(entry.location()));
+        on_page(
+            additions,
+            tables.map(|(format, root)| (root, format)).collect(),
+        );
         if listed >= MAX_OBJECTS_TOTALLED {
             return Ok(false);
         }

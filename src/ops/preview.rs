@@ -11,6 +11,7 @@ use crate::model::schema::source_type::SourceColumn;
 use crate::model::schema::table::Sample;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::model::source::selection::Selection;
 use crate::source::sample::each_row;
 
 pub use crate::formats::reader::Storage;
@@ -55,9 +56,16 @@ pub async fn preview(
     } else {
         ReadLimit::Whole
     };
-    let ListEntry::Object(object) = context.resolve(file.as_str(), job).await? else {
+    let entry = context.resolve(file.as_str(), job).await?;
+    let ListEntry::Object(stored) = entry.clone() else {
         return Err(nothing_in(file));
     };
+    // A file of a table is shown as the table sees it, and any other as it is.
+    let listed = match context.list(&[entry], &Selection::default(), job).await {
+        Err(_) if file.upstream().is_none() => None,
+        listing => listing?.find(file).cloned(),
+    };
+    let object = listed.unwrap_or(stored);
     let opener = context.opener(spec_fed_by(context, file, job).await.as_ref());
     let fetch = opener.fetcher(&object, &job.cancel);
     let file = job

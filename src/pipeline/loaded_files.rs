@@ -11,12 +11,14 @@ use crate::lake::ListEntry;
 use crate::model::error::{Error, Finding, Result};
 use crate::model::guards::state;
 use crate::model::load::ledger::LoadHistory;
+use crate::model::load::ledger::LoadedObject;
 use crate::model::load::mode::LoadKind;
 use crate::model::load::rewrites::{Earlier, FileRows, Incoming};
 use crate::model::load::rules::Rules;
 use crate::model::source::location::Location;
 use crate::model::source::object::EXCLUDED;
 use crate::model::source::snapshot::SourceFile;
+use crate::source::commits::Appended;
 use crate::source::snapshot::{Coverage, Snapshot};
 use crate::warehouse::{Session, catalog};
 
@@ -47,7 +49,8 @@ pub async fn consult(
 ) -> Result<LoadedFiles> {
     let watches_rewrites = rules.key.is_empty() && !reload && rules.kind != LoadKind::Baseline;
     let locations: Vec<&Location> = snapshot.objects().map(|object| &object.location).collect();
-    let of_interest = Some(locations.as_slice()).filter(|_| !watches_rewrites);
+    let of_interest = Some(locations.as_slice())
+        .filter(|_| !watches_rewrites && snapshot.coverage.tables.is_empty());
     let mut table_is_empty = catalog::is_empty(session, rules.table.name()).await?;
     let mut history = context.load_history(session, rules, of_interest).await?;
     // Without the lock, a first load can commit between these questions, and its rows would seem a
@@ -56,8 +59,22 @@ pub async fn consult(
         table_is_empty = false;
         history = context.load_history(session, rules, of_interest).await?;
     }
-    let (new_files, refusals) =
-        state::new_files(&snapshot.files, &history, table_is_empty, rules, reload);
+    let Appended {
+        files,
+        mut refusals,
+    } = if table_is_empty || reload || rules.kind == LoadKind::Baseline {
+        Appended {
+            files: snapshot.files_with_reach(),
+            refusals: Vec::new(),
+        }
+    } else {
+        Box::pin(snapshot.appended(context, &history)).await?
+    };
+    let (mut new_files, of_ledger) =
+        state::new_files(&files, &history, table_is_empty, rules, reload);
+    // Nothing is gained by reading files for an append that cannot be.
+    new_files.retain(|_| refusals.is_empty());
+    refusals.extend(of_ledger);
     let mut found = LoadedFiles {
         new_files,
         refusals,
@@ -80,7 +97,18 @@ impl LoadedFiles {
         } = &snapshot.coverage;
         let roots: HashSet<&Location> = roots.iter().map(ListEntry::location).collect();
         let excluded: HashSet<&Location> = snapshot.coverage.skipped_as(EXCLUDED).collect();
-        for (load, loaded) in history.in_table() {
+        // A table's log says what became of its files.
+        let has_log = |loaded: &LoadedObject| {
+            let mark = loaded.table.as_ref().filter(|mark| mark.version.is_some());
+            mark.is_some_and(|mark| {
+                snapshot
+                    .coverage
+                    .tables
+                    .iter()
+                    .any(|table| table.root.as_str() == mark.uri)
+            })
+        };
+        for (load, loaded) in history.in_table().filter(|(_, loaded)| !has_log(loaded)) {
             let location = Location::local(&loaded.uri);
             let was_listed = selection.admits(&location)
                 && location.folders().any(|folder| roots.contains(&folder));
@@ -91,7 +119,7 @@ impl LoadedFiles {
             } else {
                 &mut self.elsewhere
             };
-            let partition = partition_of(rules, &location.partition());
+            let partition = partition_of(rules, &loaded.values());
             list.push(FileRows {
                 location,
                 partition,

@@ -24,6 +24,7 @@ use crate::model::schema::table::NewColumn;
 use crate::model::schema::table::{Column, Sample, Table, Widening};
 use crate::model::source::location::{Location, some_files};
 use crate::model::source::object::Skipped;
+use crate::model::source::tables::LakeTable;
 use crate::model::text::plural;
 use crate::sql;
 
@@ -44,6 +45,9 @@ pub struct LoadReport {
     pub key: Vec<String>,
     pub route: Option<Route>,
     pub sources: Vec<String>,
+    /// The Delta, Iceberg and Glue tables among them, each at the version that is read.
+    #[serde(rename = "source_tables", skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<LakeTable>,
     /// The objects that the load reads.
     pub files: usize,
     /// Those that it leaves, because the ledger has seen them.
@@ -204,6 +208,7 @@ impl LoadReport {
             key: Vec::new(),
             route: None,
             sources: Vec::new(),
+            tables: Vec::new(),
             files: 0,
             files_seen: 0,
             skipped: Vec::new(),

@@ -41,6 +41,7 @@ pub struct ScanSummary {
     pub row_stats: RowStats,
     /// The distinct sets of columns that the objects supply.
     pub groups: Vec<Vec<usize>>,
+    group_numbers: BTreeMap<Vec<usize>, usize>,
     /// For each object, in order.
     pub file_stats: Vec<FileStats>,
     /// With the objects that show each.
@@ -140,12 +141,11 @@ impl ScanSummary {
                 .iter()
                 .filter(|&&target| !mapping.is_free_text(target)),
         );
-        let group = self
-            .groups
-            .iter()
-            .position(|known| *known == targets)
-            .unwrap_or_else(|| {
-                self.groups.push(targets);
+        let group = *self
+            .group_numbers
+            .entry(targets)
+            .or_insert_with_key(|targets| {
+                self.groups.push(targets.clone());
                 self.groups.len() - 1
             });
         for mismatch in mapping.mismatches {
@@ -257,6 +257,23 @@ fn original(split: &Split, rules: &Rules, measure: Measure, mapping: &mut Mappin
     Ok((copy_plan::original_layout(rules, &stored, mapping)?, text))
 }
 
+/// Whether a split is known to hold none of the IDs that a replay is after. A cluster that reads
+/// the file itself takes all its rows, so there they are all looked at.
+fn is_ruled_out(split: &Split, rules: &Rules, mapping: &Mapping) -> bool {
+    let RowFilter::Ids(missing) = &split.source.rows else {
+        return false;
+    };
+    let Some(Origin::File(column, ty)) = mapping.inputs.get(&missing.sequence.id) else {
+        return false;
+    };
+    let is_read_here = !rules.table.engine.reads_s3() || split.object().location.is_local();
+    let span = split
+        .statistics(*column)
+        .span
+        .filter(|_| is_read_here && ty.holding(rules.table.engine).is_whole_number());
+    span.is_some_and(|span| !missing.ids.values().any(|ids| ids.touches(span)))
+}
+
 fn scan_split(split: &Split, rules: &Rules, measure: Measure, emit: Emit<ScanEvent>) -> Result<()> {
     let file = &split.file;
     let mut mapping = mapping_of(split, rules);
@@ -304,6 +321,13 @@ fn scan_split(split: &Split, rules: &Rules, measure: Measure, emit: Emit<ScanEve
             ..conform_folders(split.first, &mapping, policy)?
         });
     }
+    if is_ruled_out(split, rules, &mapping) {
+        return report(RowStats {
+            read: split.rows(),
+            unwanted: split.rows(),
+            ..RowStats::default()
+        });
+    }
     let walk = |columns: &[usize]| {
         if split.is_mostly_waiting() {
             Ok(Vec::new())
@@ -341,6 +365,9 @@ pub fn conformed(
     mut each: impl FnMut(&Mapping, &Conformed, StreamedRows) -> Result<()>,
 ) -> Result<()> {
     let mapping = mapping_of(split, rules);
+    if is_ruled_out(split, rules, &mapping) {
+        return Ok(());
+    }
     split.read(&mapping.file_columns(), |batch, first| {
         let conformed = conform(batch, first, &mapping, split.policy(rules, cut))?;
         // Such a value is NULL by now. Inspect saw none, so this cannot happen, and must not pass.

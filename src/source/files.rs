@@ -39,6 +39,7 @@ pub async fn snapshot(
         coverage: Coverage {
             skipped: listing.skipped,
             promised: listing.promised,
+            tables: listing.tables,
             ..coverage
         },
     })
@@ -146,15 +147,14 @@ fn unmet_expectations(
 ) -> Vec<DayStart> {
     // S3 has no empty folders. A prefix with nothing at all is far more often a typo than a quiet
     // day.
-    let vacant = listing
-        .vacant
-        .iter()
-        .filter(|folder| !folder.is_local() && selection.starts.is_empty());
+    let vacant = listing.vacant.iter().filter(|folder| {
+        (!folder.is_local() || folder.is_in_catalog()) && selection.starts.is_empty()
+    });
     let is_unmatched = |filter: &&PartitionFilter| {
         !listing
             .objects
             .iter()
-            .any(|object| selection.matches(filter, &object.location.partitions()))
+            .any(|object| selection.matches(filter, &object.place().partitions()))
     };
     let unmatched = selection
         .partitions

@@ -31,7 +31,7 @@ pub fn hash(value: impl Hash) -> u64 {
 }
 
 fn version(object: &Object) -> u64 {
-    hash((&object.location, &object.etag, object.size))
+    hash((&object.location, &object.etag, object.size, object.part()))
 }
 
 impl<T: Serialize + DeserializeOwned + Send + 'static> MetadataCache<T> {

@@ -1,5 +1,6 @@
 //! From a source to its rows: listing it, opening its files and scanning them.
 
+pub mod commits;
 pub mod costs;
 mod files;
 pub mod metadata_cache;

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::LazyLock;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::try_join_all;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -20,9 +22,16 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::schema::spec::{FormatSettings, TableSpec};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::model::source::object::Origin;
+use crate::warehouse::upstream;
 
 const REQUESTS_AT_ONCE: usize = 16;
 const SAMPLED_RECORDS: usize = 1_000;
+
+/// Each file that is being opened takes a thread. One in S3 spends much of that time waiting.
+static OPENING_LOCAL: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(super::scan::workers()));
+static OPENING_IN_S3: Semaphore = Semaphore::const_new(32);
 
 /// By the file's location and ETag.
 type LearnedByVersion = HashMap<(Location, String), Learned>;
@@ -76,12 +85,13 @@ impl Opener {
 
     /// Whether it is known, without a look at it, that opening it means reading it all.
     pub fn lacks_footer(&self, object: &Object) -> bool {
-        detect::expected(object, &self.settings).is_some_and(|format| !format.has_footer)
+        !self.has_footer(object) && detect::expected(object, &self.settings).is_some()
     }
 
     /// Whether it is known to have a footer, which is cheap to read whatever its size.
     pub fn has_footer(&self, object: &Object) -> bool {
-        detect::expected(object, &self.settings).is_some_and(|format| format.has_footer)
+        matches!(object.origin, Origin::Upstream(_))
+            || detect::expected(object, &self.settings).is_some_and(|format| format.has_footer)
     }
 
     pub async fn open(
@@ -90,6 +100,12 @@ impl Opener {
         limit: ReadLimit,
         job: &Job,
     ) -> Result<Box<dyn FileReader>> {
+        if let Origin::Upstream(snapshot) = &object.origin {
+            return Ok(renamed::as_stated(
+                upstream::reader(snapshot)?,
+                &self.settings,
+            ));
+        }
         let is_worth_reading = self
             .read_filter
             .as_ref()
@@ -127,23 +143,53 @@ impl Opener {
         let version = (object.location.clone(), object.etag.clone());
         let learned = all_learned().get(&version).cloned();
         let reads_it_all = !format.has_footer && learned.is_none() && limit == ReadLimit::Whole;
-        if let Some(notice) = too_large_to_share(&object).filter(|_| reads_it_all) {
+        if let Some(notice) = too_large_to_share(&object)
+            .filter(|_| reads_it_all && detect::is_compressed(object.location.name()))
+        {
             job.tell(Event::Notice(notice));
         }
         let fetch = self.fetcher(&object, &job.cancel);
         let opening = Opening {
+            settings: self.settings_for(&object),
             object,
             fetch,
             tail,
-            settings: self.settings.clone(),
             limit,
             learned,
         };
-        let file = spawn_blocking(move || (format.open)(opening))
-            .await
-            .map_err(Error::internal)??;
+        let turns = if opening.object.location.is_local() {
+            &OPENING_LOCAL
+        } else {
+            &OPENING_IN_S3
+        };
+        let turn = turns.acquire().await.map_err(Error::internal)?;
+        let file = spawn_blocking(move || {
+            let _turn = turn;
+            (format.open)(opening)
+        })
+        .await
+        .map_err(Error::internal)??;
         all_learned().extend(file.learned().map(|learned| (version, learned)));
         Ok(renamed::as_stated(file, &self.settings))
+    }
+
+    /// The schema file's, and a catalog's wherever that is silent.
+    fn settings_for(&self, object: &Object) -> Arc<FormatSettings> {
+        let Some(catalog) = object.part().and_then(|part| part.table.reading.clone()) else {
+            return self.settings.clone();
+        };
+        let own = FormatSettings::clone(&self.settings);
+        Arc::new(FormatSettings {
+            format: own.format.or(catalog.format),
+            delimiter: own.delimiter.or(catalog.delimiter),
+            quote: own.quote.or(catalog.quote),
+            skip_rows: own
+                .skip_rows
+                .or(catalog.skip_rows.filter(|_| own.header.is_none())),
+            header: own.header.or(catalog.header),
+            null_as: own.null_as.or(catalog.null_as),
+            ..own
+        })
     }
 
     /// For use on a blocking thread.

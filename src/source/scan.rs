@@ -33,7 +33,7 @@ const RESULTS_AHEAD: usize = 4;
 pub const ROWS_PER_REPORT: u64 = 1 << 18;
 
 /// More than there are cores, since a worker also waits for its bytes.
-fn workers() -> usize {
+pub(super) fn workers() -> usize {
     (std::thread::available_parallelism().map_or(1, NonZero::get) + 2).min(12)
 }
 
@@ -214,7 +214,7 @@ struct Dispatcher<T, W> {
     work: Arc<W>,
     queue: mpsc::Sender<Worker<T>>,
     /// Permits are released in the order that splits start, and threads are used in rotation. A
-    /// split that gets a permit therefore never waits behind a busy thread.
+    /// split therefore waits only behind earlier ones, whose results are taken first.
     permits: Arc<Semaphore>,
     large: WorkerPool,
     small: WorkerPool,
@@ -302,10 +302,11 @@ impl<T: Send + 'static, W: Fn(&Split, Emit<T>) -> Result<()> + Send + Sync + 'st
             .reserve()
             .await
             .map_err(|_| Error::interrupted())?;
-        let (pool, weight) = if split.is_small() {
-            (&mut self.small, 1)
+        let weight = if split.is_small() { 1 } else { SMALL_PER_LARGE };
+        let pool = if split.is_mostly_waiting() {
+            &mut self.small
         } else {
-            (&mut self.large, SMALL_PER_LARGE)
+            &mut self.large
         };
         let permit = self
             .permits

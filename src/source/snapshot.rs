@@ -1,6 +1,7 @@
 //! A source as it was at one moment: the exact files that a write reads, and how they were chosen.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{files, recorded};
 use crate::context::{Context, Job};
@@ -13,9 +14,11 @@ use crate::model::load::rules::Rules;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
+use crate::model::source::object::Origin;
 use crate::model::source::object::{Object, Skipped};
 use crate::model::source::selection::{DayStart, Selection};
 use crate::model::source::snapshot::{Source, SourceFile};
+use crate::model::source::tables::LakeTable;
 
 /// The files of a source, each in the version that was listed. Every read insists on that version.
 #[derive(Debug, Clone, Default)]
@@ -39,6 +42,7 @@ pub struct Coverage {
     pub promised: Vec<ListedFile>,
     /// Where the operator expects data.
     pub expected: Vec<DayStart>,
+    pub tables: Vec<Arc<LakeTable>>,
 }
 
 /// The table that a source is read for.
@@ -78,7 +82,15 @@ impl Source {
         files: &[SourceFile],
         job: &Job,
     ) -> Result<()> {
-        let places: Vec<&Location> = match self {
+        // A version of a table with a log, or a snapshot of a database, stays what it was.
+        let may_change = |file: &&SourceFile| match &file.object.origin {
+            Origin::File => true,
+            Origin::Table(part) => part.table.version.is_none(),
+            Origin::Upstream(_) => false,
+        };
+        let files: Vec<&SourceFile> = files.iter().filter(may_change).collect();
+        let mut places: Vec<&Location> = match self {
+            _ if files.is_empty() => return Ok(()),
             Self::Files(_) => snapshot
                 .coverage
                 .roots
@@ -87,6 +99,13 @@ impl Source {
                 .collect(),
             Self::Recorded(_) => files.iter().map(|file| &file.object.location).collect(),
         };
+        places.retain(|place| !place.is_in_catalog());
+        places.extend(
+            files
+                .iter()
+                .filter(|file| file.object.part().is_some())
+                .map(|file| &file.object.location),
+        );
         let places = context
             .still_there(places.iter().map(ToString::to_string).collect(), job)
             .await?;

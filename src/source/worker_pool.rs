@@ -6,6 +6,7 @@
 
 use std::sync::mpsc::{Sender, channel};
 
+use crate::model::error::Code;
 use crate::model::error::{Error, Result};
 
 type Work = Box<dyn FnOnce() + Send>;
@@ -36,7 +37,13 @@ impl WorkerPool {
             };
             std::thread::Builder::new()
                 .spawn(working)
-                .map_err(Error::internal)?;
+                .map_err(|cause| {
+                    Error::new(
+                        Code::Config,
+                        format!("the system allows no further thread: {cause}"),
+                    )
+                    .hint("Raise the limits on memory and processes, which `ulimit -a` shows.")
+                })?;
             self.workers.push(worker);
         }
         let worker = &self.workers[self.jobs % self.most];

@@ -17,6 +17,7 @@ pub mod query;
 mod redshift;
 pub mod rows;
 mod shared;
+pub mod upstream;
 
 use self::rows::catalog::ConstraintRow;
 use self::rows::ledger::KeepingFactRow;

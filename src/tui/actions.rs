@@ -100,6 +100,8 @@ pub enum Action {
     WriteFiles,
     Baseline,
     EachDay,
+    Versions,
+    Explain,
     OpenSql,
     Edit,
     RunQuery,
@@ -615,6 +617,12 @@ pub const BINDINGS: &[Binding] = &[
         "Make each of the days a load of its own",
     ),
     bind(
+        Action::Versions,
+        &["H"],
+        "versions",
+        "List the versions of this Delta or Iceberg table",
+    ),
+    bind(
         Action::OpenSql,
         &["o"],
         "open in SQL",
@@ -753,6 +761,12 @@ pub const BINDINGS: &[Binding] = &[
         "SQL: your own queries",
     ),
     bind(
+        Action::Explain,
+        &["!"],
+        "explain",
+        "Explain the errors and findings on this screen",
+    ),
+    bind(
         Action::Statements,
         &["L"],
         "log",
@@ -809,12 +823,14 @@ impl Action {
     /// Whether it works on every screen, after whatever the screen itself offers.
     pub fn is_everywhere(self) -> bool {
         use Action::{
-            Environment, Help, Mouse, Move, Palette, Quit, Repaint, Statements, Suspend, Tab, Theme,
+            Environment, Explain, Help, Mouse, Move, Palette, Quit, Repaint, Statements, Suspend,
+            Tab, Theme,
         };
         matches!(
             self,
             Move(_)
                 | Tab(_)
+                | Explain
                 | Statements
                 | Environment
                 | Theme

@@ -3,6 +3,8 @@
 use crossterm::event::{KeyEvent, MouseEvent};
 use jiff::Timestamp;
 use ratatui::layout::Rect;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use super::actions::Action;
 use super::dialog::Dialog;
@@ -13,6 +15,7 @@ use super::slot::{Running, Slot, SlotId};
 use super::theme::Theme;
 use super::{Preferences, Start};
 use crate::context::Context;
+use crate::model::error::Code;
 use crate::model::error::Result;
 
 /// What screens may know of the settings.
@@ -95,6 +98,8 @@ pub struct App {
     pub remark: Option<String>,
     /// The tabs and the footer's keys as they were last drawn, for the mouse.
     pub buttons: Vec<(Rect, Action)>,
+    /// Those of the findings in the last frame.
+    pub codes: RefCell<BTreeSet<Code>>,
     /// Whether the last frame was too small to show anything.
     pub is_too_small: bool,
     /// The tab that the present load was set up from.
@@ -139,6 +144,7 @@ impl App {
             dialog: None,
             remark: None,
             buttons: Vec::new(),
+            codes: RefCell::default(),
             is_too_small: false,
             load_origin: Tab::Load,
             note,

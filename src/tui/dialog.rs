@@ -192,7 +192,10 @@ impl Dialog {
             .strip_prefix("s3://")
             .filter(|rest| rest.starts_with('/'))
             .map(|_| 5);
-        let start = typed.rfind("s3://").filter(|&at| at > 0);
+        let schemes = ["s3://", "glue://", "postgresql://", "postgres://"];
+        let start = schemes
+            .iter()
+            .find_map(|scheme| typed.rfind(scheme).filter(|&at| at > 0));
         // In S3, two slashes in a row can be part of a key, but only one that was there already.
         let start = start.or(after_scheme).or(after_folder
             .filter(|&at| at == self.proposed.len() && typed.starts_with(&self.proposed)));

@@ -13,6 +13,8 @@ use super::screen::{DialogTopic, ScreenCommand};
 use super::screens::{SchemaEditor, StatementLog, jump};
 use super::slot::Slot;
 use super::widgets::{Cursor, Pane};
+use crate::model::error::Explanation;
+use crate::model::source::upstream::without_password;
 
 const LINES_PER_SCROLL: usize = 3;
 
@@ -156,6 +158,7 @@ impl App {
             Action::Tab(tab) => self.tab = tab,
             Action::Help => self.show_help(),
             Action::Palette => self.show_palette(),
+            Action::Explain => self.explain_codes(),
             Action::Statements => self.grant(
                 front,
                 Some(ScreenCommand::Push(Box::new(StatementLog::default()))),
@@ -346,6 +349,25 @@ impl App {
         self.ask(Dialog::help(&format!("Keys · {}", self.tab.title()), rows));
     }
 
+    fn explain_codes(&mut self) {
+        let mut codes = self.codes.borrow().clone();
+        codes.extend(self.shown().failure.as_ref().map(|failure| failure.code));
+        let explained = codes.iter().filter_map(|code| Explanation::of(code.word()));
+        let pairs: Pairs = explained
+            .map(|it| {
+                (
+                    it.code.into(),
+                    format!("{} {} {}", it.meaning, it.why, it.what_to_do),
+                )
+            })
+            .collect();
+        if pairs.is_empty() {
+            self.remark = Some("There is no error or finding here to explain.".into());
+        } else {
+            self.ask(Dialog::detail("What it means, why, and what to do", pairs));
+        }
+    }
+
     fn show_palette(&mut self) {
         let commands = self
             .explained()
@@ -412,6 +434,11 @@ impl App {
         }
         let (DialogReply::Typing(text) | DialogReply::Replied(text)) = reply else {
             return;
+        };
+        let text = if topic == DialogTopic::Source {
+            without_password(&text)
+        } else {
+            text
         };
         match topic {
             DialogTopic::Quit => self.effects.push(Effect::Quit),

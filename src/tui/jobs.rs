@@ -28,6 +28,7 @@ use crate::model::schema::table::{Sample, TableSummary};
 use crate::model::source::location::Location;
 use crate::model::source::object::Totals;
 use crate::model::source::snapshot::FileSelection;
+use crate::model::source::writers::TableFormat;
 use crate::model::text::plural;
 use crate::ops::adopt::{self, Adoption, Match};
 use crate::ops::alter_script::Alterations;
@@ -44,6 +45,7 @@ use crate::ops::load::RunMode;
 use crate::ops::load::batch::Batch;
 use crate::ops::load::{Load, LoadReport, LoadRequest};
 use crate::ops::ls::ListEntry;
+use crate::ops::ls::TableHistory;
 use crate::ops::overview::{self, OverviewRequest};
 use crate::ops::preview::Portion;
 use crate::ops::preview::Preview;
@@ -262,6 +264,9 @@ pub enum Answer {
     Listed,
     Totals(BTreeMap<Location, Totals>),
     Totalled,
+    /// Folders that are tables.
+    LakeTables(BTreeMap<Location, TableFormat>),
+    Versions(Box<TableHistory>),
     /// For each file and folder listed, how much of it is in the table. Only for a feed that
     /// another program loads.
     Presence(HashMap<Location, Vec<Presence>>),
@@ -702,6 +707,12 @@ async fn browse(
         Some(source) => context.resolve(&source, job).await?,
         None => ops::ls::home(context, job).await?,
     };
+    if entry.location().upstream().is_some() {
+        answer(Answer::Entries(vec![entry.clone()]));
+        answer(Answer::Listed);
+        answer(Answer::Arrived(entry));
+        return Ok(());
+    }
     let folder = match &entry {
         ListEntry::Folder(folder) => folder.clone(),
         ListEntry::Object(object) => object
@@ -719,12 +730,20 @@ async fn browse(
     };
     ops::ls::children(context, &folder, job, on_page).await?;
     answer(Answer::Listed);
-    if !has_folders
-        || (!folder.is_buckets()
-            && ops::ls::folder_totals(context, &folder, job, |page| answer(Answer::Totals(page)))
-                .await?)
-    {
+    let mut is_table = folder.is_in_catalog() && folder.folders().count() == 2;
+    let on_page = |totals, tables: BTreeMap<Location, TableFormat>| {
+        is_table |= tables.contains_key(&folder);
+        answer(Answer::Totals(totals));
+        if !tables.is_empty() {
+            answer(Answer::LakeTables(tables));
+        }
+    };
+    let is_cheap = !folder.is_buckets() && !folder.is_in_catalog();
+    if !has_folders || (is_cheap && ops::ls::folder_totals(context, &folder, job, on_page).await?) {
         answer(Answer::Totalled);
+    }
+    if is_table && let Some(history) = ops::ls::history_of(context, &folder, job).await? {
+        answer(Answer::Versions(Box::new(history)));
     }
     let mut by_entry: HashMap<Location, Vec<Presence>> = HashMap::new();
     for (file, presence) in ops::ls::presence_below(context, &folder, job).await? {

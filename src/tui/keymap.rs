@@ -63,6 +63,8 @@ fn spelled(key: &str) -> Option<String> {
 /// Actions that version 1 of console.yaml did not have. A file may use their default keys for
 /// something else, and they are then left to the palette.
 const NEWER_ACTIONS: &[Action] = &[
+    Action::Versions,
+    Action::Explain,
     Action::Rows,
     Action::Where,
     Action::ChooseColumns,

@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui_textarea::TextArea;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use strum::IntoStaticStr;
 
 use super::actions::Action;
@@ -13,6 +15,7 @@ use super::jobs::{Answer, Request};
 use super::keymap::Keymap;
 use super::theme::Theme;
 use super::widgets::Pane;
+use crate::model::error::Code;
 use crate::model::error::{Error, SchemaFileOf};
 use crate::model::schema::names::TableRef;
 
@@ -120,6 +123,8 @@ pub struct DrawContext<'a> {
     pub busy: bool,
     /// Why the screen's last job stopped early, if it did.
     pub failure: Option<&'a Error>,
+    /// Gathers the codes of the findings that are drawn, for the key that explains them.
+    pub codes: &'a RefCell<BTreeSet<Code>>,
 }
 
 /// One view of the console. It performs no I/O: it asks with a [`Request`], and is given answers.

@@ -26,6 +26,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
     let theme = &app.theme();
     frame.buffer_mut().set_style(whole, theme.text);
     app.buttons.clear();
+    app.codes.get_mut().clear();
     app.is_too_small = whole.width < MIN_SIZE.0 || whole.height < MIN_SIZE.1;
     if app.is_too_small {
         let mut wrapped = WrappedText::new(whole.width);
@@ -53,6 +54,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
         now,
         tab,
         remark,
+        codes,
         ..
     } = app;
     let Some(slot) = stacks[*tab as usize].last_mut() else {
@@ -80,6 +82,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
         generation,
         busy,
         failure,
+        codes,
     };
     let is_blank = slot.screen.is_blank();
     if is_blank {

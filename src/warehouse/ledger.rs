@@ -15,11 +15,13 @@ use crate::model::load::ledger::{
 };
 use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::LoadKind;
+use crate::model::load::mode::Partition;
 use crate::model::load::restore::OtherLoad;
 use crate::model::load::undo::KeptTable;
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Table;
 use crate::model::source::location::Location;
+use crate::model::source::tables::VersionMark;
 use crate::sql::rows::ledger::SequelRow;
 use crate::sql::rows::ledger::{DecisionRow, LoadRow, ObjectRow, OtherLoadRow, SeenObjectRow};
 use crate::sql::{self, Fragment};
@@ -82,6 +84,18 @@ fn take_in(load: &mut LoadRecord, row: &SequelRow) {
         load.undone_by = Some(row.sequel_id.clone());
     } else if row.mode == LoadKind::Retry.word() {
         load.retried_by = Some(row.sequel_id.clone());
+    }
+}
+
+fn loaded_object(uri: &str, size: u64, etag: &str, rows: u64, partition: &str) -> LoadedObject {
+    let (etag, table) = VersionMark::split(etag);
+    LoadedObject {
+        uri: uri.into(),
+        size,
+        etag,
+        rows,
+        partition: partition.into(),
+        table,
     }
 }
 
@@ -213,7 +227,7 @@ impl Ledger<'_> {
         self,
         table: &Table,
         objects: Option<&[&Location]>,
-        partition_of: impl Fn(&str) -> String,
+        partition_of: impl Fn(&Partition) -> String,
     ) -> Result<LoadHistory> {
         if !self.exists().await? {
             return Ok(LoadHistory::default());
@@ -245,7 +259,10 @@ impl Ledger<'_> {
         {
             let last = history
                 .replaced
-                .entry(partition_of(&row.any_uri))
+                .entry(partition_of(
+                    &loaded_object(&row.any_uri, 0, &row.any_etag, 0, &row.partition_values)
+                        .values(),
+                ))
                 .or_default();
             *last = row.last_ordinal.max(*last);
         }
@@ -260,16 +277,28 @@ impl Ledger<'_> {
             &undone,
         );
         let each = |row: SeenObjectRow| {
-            let mut object = LoadedObject {
-                uri: row.uri.clone(),
-                size: row.size,
-                etag: row.etag.clone(),
-                rows: row.row_count,
-                partition: row.partition_values.clone(),
-            };
+            let mut object = loaded_object(
+                &row.uri,
+                row.size,
+                &row.etag,
+                row.row_count,
+                &row.partition_values,
+            );
+            if let Some(mark) = object.table.clone() {
+                let mark = (
+                    row.ordinal,
+                    VersionMark {
+                        added_by: None,
+                        ..mark
+                    },
+                );
+                if history.marks.last() != Some(&mark) {
+                    history.marks.push(mark);
+                }
+            }
             if objects.is_none() || wanted.contains(object.uri.as_str()) {
                 if !history.replaced.is_empty() {
-                    object.partition = partition_of(&object.uri);
+                    object.partition = partition_of(&object.values());
                 }
                 remember(&mut history, &row, object, &undone);
             }
@@ -424,16 +453,14 @@ impl Ledger<'_> {
             .fetch(&self.session.sql().objects_of(self.schema, load_ids))
             .await?;
         let with_load = |row: ObjectRow| {
-            (
-                row.load_id,
-                LoadedObject {
-                    uri: row.uri,
-                    size: row.size,
-                    etag: row.etag,
-                    rows: row.row_count,
-                    partition: row.partition_values,
-                },
-            )
+            let object = loaded_object(
+                &row.uri,
+                row.size,
+                &row.etag,
+                row.row_count,
+                &row.partition_values,
+            );
+            (row.load_id, object)
         };
         Ok(rows.into_iter().map(with_load).collect())
     }

@@ -14,6 +14,7 @@ pub mod query;
 mod rejects;
 pub mod runs;
 mod turnstile;
+pub mod upstream;
 mod watch;
 
 mod session;

@@ -76,7 +76,7 @@ fn every_file_loads_into_the_table_made_for_it() {
     assert!(compared > 0, "no file has its expected values beside it");
 }
 
-/// The lines of expected.tsv that are about single files. Those about tables have to be refused.
+/// Every line of expected.tsv. Equality deletes are not read, which that file allows.
 #[test]
 #[ignore = "needs DUNNAGE_CORPUS"]
 fn other_formats_give_their_expected_answers() {
@@ -102,7 +102,7 @@ fn other_formats_give_their_expected_answers() {
             panic!("{line}");
         };
         let source = folder.join(path).display().to_string();
-        if ["delta", "iceberg"].contains(&format) {
+        if path == "iceberg/equality_deletes" {
             world
                 .run(&format!("profile {source} --json"))
                 .fails(3, "table-format");

@@ -27,7 +27,7 @@ pub use self::writing::{
 #[derive(Parser)]
 #[command(name = "dunnage", version)]
 pub struct Arguments {
-    /// A folder, file or s3:// URI to open the console at
+    /// A folder, a file, or an s3:// or glue:// URI to open the console at
     pub source: Option<String>,
     #[command(flatten)]
     pub look: LookArgs,
@@ -112,6 +112,17 @@ pub enum Command {
     Init(InitArgs),
     /// Check credentials, grants and the behaviour that loads rely on; exits 1 if any check fails
     Doctor,
+    /// Say what the code of an error means, why it stops you, and what to do
+    Explain {
+        /// Without one, all are listed
+        code: Option<String>,
+    },
+    /// Write the manual pages
+    Man {
+        /// The folder for dunnage.1, dunnage-load.1 and the rest
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
 }

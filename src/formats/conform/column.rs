@@ -10,7 +10,9 @@ use arrow_select::take::take;
 
 use super::convert::{Conventions, Loss, convert};
 use super::placeholder::{self, is_placeholder};
+use super::usual;
 use super::{Cut, Policy, build, bytes};
+use crate::formats::value::spellings::Separators;
 use crate::formats::value::{Value, calendar, json, time};
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::mapping::{Mapping, Origin};
@@ -162,7 +164,13 @@ impl<'a> Target<'a> {
 
     /// Whether text of this type can be wrong only in its length, its encoding or by being NULL.
     pub fn takes_free_text(&self, ty: &SourceType) -> bool {
-        matches!((ty, self.ty), (SourceType::Text, ColumnType::Varchar(_)))
+        matches!(
+            (ty, self.ty),
+            (
+                SourceType::Text | SourceType::Field(_),
+                ColumnType::Varchar(_)
+            )
+        ) && self.conventions.parse.is_none()
             && self.accepted.is_empty()
             && self.folder.is_none()
             && self.null_as.is_empty()
@@ -188,19 +196,23 @@ impl<'a> Target<'a> {
         let needs_no_check = self.accepted.is_empty()
             && self.folder.is_none()
             && !(self.rule.required && array.null_count() > 0);
-        let is_plain = !matches!(ty, SourceType::Coded(Coding::HybridCalendar { .. }, _));
+        let is_plain = !matches!(
+            ty,
+            SourceType::Coded(Coding::HybridCalendar { .. } | Coding::Spelled, _)
+        );
         if needs_no_check && is_plain && build::is_already(array, self.ty) {
             return Converted {
                 array: array.clone(),
                 notes: Vec::new(),
             };
         }
-        let is_free_text = self.takes_free_text(ty);
+        let is_json = matches!(ty, SourceType::Member(_));
+        let can_omit = self.keeps_omitted && is_json;
+        let omits = can_omit && array.null_count() > explicit_nulls.len();
         let at_once = array
             .as_binary_view_opt()
-            .filter(|_| needs_no_check && is_free_text)
-            .and_then(|text| self.convert_free_text(text));
-        let can_omit = self.keeps_omitted && matches!(ty, SourceType::Member(_));
+            .filter(|_| needs_no_check && !omits)
+            .and_then(|texts| self.convert_at_once(texts, ty));
         let read = |row: usize| {
             let is_omitted =
                 can_omit && array.is_null(row) && explicit_nulls.binary_search(&row).is_err();
@@ -222,26 +234,71 @@ impl<'a> Target<'a> {
         converted
     }
 
+    /// `None` unless every value is one that needs no remark but a trim.
+    fn convert_at_once<'v>(
+        &self,
+        texts: &'v BinaryViewArray,
+        ty: &SourceType,
+    ) -> Option<Converted<'v>> {
+        let is_json = matches!(ty, SourceType::Member(_));
+        if self.takes_free_text(if is_json { &SourceType::Text } else { ty }) {
+            return self.convert_free_text(texts, is_json);
+        }
+        let Conventions {
+            zone,
+            parse,
+            separators,
+            ..
+        } = self.conventions;
+        let is_unstated = zone.is_none()
+            && parse.is_none()
+            && separators == Separators::default()
+            && self.null_as.is_empty();
+        let is_written = is_json || matches!(ty, SourceType::Field(_));
+        let array =
+            (is_unstated && is_written).then(|| usual::convert(texts, is_json, self.ty))??;
+        Some(Converted {
+            array,
+            notes: Vec::new(),
+        })
+    }
+
     /// Checks a batch's text as a whole, and looks singly only at what may be too long. `None` if
     /// any value is at fault, for the careful way to say which.
-    fn convert_free_text<'v>(&self, text: &'v BinaryViewArray) -> Option<Converted<'v>> {
+    fn convert_free_text<'v>(
+        &self,
+        text: &'v BinaryViewArray,
+        is_json: bool,
+    ) -> Option<Converted<'v>> {
         let limit = self.ty.limit().map_or(usize::MAX, |limit| limit as usize);
         let mut bytes = Vec::with_capacity(text.len() * 16);
         let mut notes = Vec::new();
         let mut ends: Vec<i32> = Vec::with_capacity(text.len() + 1);
         ends.push(0);
         for (row, value) in text.iter().enumerate() {
-            match value.unwrap_or_default() {
+            let value: Cow<[u8]> = match value {
+                None => Cow::Borrowed(&[]),
+                Some(value) if !is_json => value.into(),
+                Some([b'"', inner @ .., b'"']) if !inner.contains(&b'\\') => inner.into(),
+                Some(json) => serde_json::from_slice::<String>(json)
+                    .ok()?
+                    .into_bytes()
+                    .into(),
+            };
+            match value {
                 value
                     if self.may_be_placeholder(|length| length == value.len())
-                        && str::from_utf8(value)
+                        && str::from_utf8(&value)
                             .is_ok_and(|text| is_placeholder(&Value::text(text))) =>
                 {
                     return None;
                 }
-                value if value.len() <= limit => bytes.extend_from_slice(value),
+                value if value.len() <= limit => bytes.extend_from_slice(&value),
                 value => {
-                    let value = Value::text(str::from_utf8(value).ok()?);
+                    let value = Value::Text(match value {
+                        Cow::Borrowed(value) => str::from_utf8(value).ok()?.into(),
+                        Cow::Owned(value) => String::from_utf8(value).ok()?.into(),
+                    });
                     let value = self
                         .convert_one(&value, &mut |note| notes.push((row, note)))
                         .ok()?;

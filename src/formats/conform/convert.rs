@@ -100,6 +100,19 @@ pub fn convert<'a>(
     })
 }
 
+/// The value that `text` spells, in the notation of no particular feed.
+pub fn spelled<'a>(text: &Value<'a>, ty: &ColumnType) -> Option<Value<'a>> {
+    let conventions = Conventions {
+        unit: Unit::Chars,
+        engine: Engine::Postgres,
+        zone: None,
+        parse: None,
+        separators: Separators::default(),
+        may_round: false,
+    };
+    exactly(text, ty, conventions, &mut None).ok()
+}
+
 fn exactly<'a>(
     value: &Value<'a>,
     ty: &ColumnType,

@@ -13,6 +13,7 @@ mod corrections;
 mod placeholder;
 pub mod proposals;
 mod stated;
+mod usual;
 mod walked;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
@@ -22,6 +23,7 @@ use std::collections::BTreeMap;
 
 use self::column::{Converted, Target, ValueNote};
 use self::convert::Conventions;
+pub use self::convert::spelled;
 use super::reader::Batch;
 use super::value::Value;
 use crate::model::checks::sequence::MissingIds;

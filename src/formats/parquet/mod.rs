@@ -138,6 +138,11 @@ impl FileReader for ParquetFile {
 }
 
 impl ParquetFile {
+    /// Its stored columns as they are decoded, with any field IDs.
+    pub fn fields(&self) -> &arrow_schema::Fields {
+        self.metadata.schema().fields()
+    }
+
     /// A way in which the file is stored that other engines are not known to read.
     fn unusual_storage(&self) -> Option<String> {
         let mut chunks = self

@@ -142,6 +142,7 @@ fn as_bytes(node: &Type) -> Result<Type> {
             (Type::primitive_type_builder(basic_info.name(), *physical_type))
                 .with_repetition(basic_info.repetition())
                 .with_length(*type_length)
+                .with_id(basic_info.has_id().then(|| basic_info.id()))
                 .build()
         }
         leaf => Ok(leaf.clone()),

@@ -370,6 +370,7 @@ mod tests {
             size: bytes.len() as u64,
             etag: String::new(),
             modified: None,
+            origin: Default::default(),
         };
         let tail = bytes.clone();
 

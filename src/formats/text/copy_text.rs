@@ -60,6 +60,15 @@ pub struct Backslashes {
 }
 
 impl Backslashes {
+    /// `later` has counted its lines short by `lines`.
+    pub fn merge(&mut self, later: Self, lines: u64) {
+        self.null_line = self.null_line.or(later.null_line.map(|line| line + lines));
+        self.escape_line = self
+            .escape_line
+            .or(later.escape_line.map(|line| line + lines));
+        self.has_plain |= later.has_plain;
+    }
+
     pub fn note(&mut self, record: &Record) {
         if memchr::memchr(b'\\', &record.original).is_none() {
             return;

@@ -2,12 +2,10 @@
 
 use crate::formats::value::decimal::Decimal;
 use crate::formats::value::members::NON_FINITE;
+use crate::formats::value::quick::{self, SAFE_DIGITS};
 use crate::formats::value::spellings::{Separators, iso_moment};
 use crate::formats::value::time;
 use crate::model::schema::guess::{Fits, Guess};
-
-/// A float holds any number of this many digits.
-const SAFE_DIGITS: usize = 15;
 
 const FLOAT: Guess = Guess::Number(Fits {
     bigint: false,
@@ -16,6 +14,62 @@ const FLOAT: Guess = Guess::Number(Fits {
     double: true,
     finite: false,
 });
+
+/// The guess for a column that has one more field.
+#[inline]
+pub fn with_field(so_far: Guess, field: &[u8], separators: Separators) -> Guess {
+    if so_far == Guess::Text {
+        return so_far;
+    }
+    let usual = (separators == Separators::default())
+        .then(|| usual_number(field, so_far).or_else(|| usual_moment(field)));
+    so_far.with(
+        usual
+            .flatten()
+            .unwrap_or_else(|| of_field(field, separators)),
+    )
+}
+
+/// Likewise for JSON.
+#[inline]
+pub fn with_member(so_far: Guess, json: &[u8]) -> Guess {
+    let usual = match json {
+        [b'"', ..] if matches!(so_far, Guess::Text | Guess::Document) => return so_far,
+        [b'"', text @ .., b'"'] => usual_moment(text),
+        _ => usual_number(json, so_far),
+    };
+    so_far.with(usual.unwrap_or_else(|| of_member(json)))
+}
+
+#[inline]
+fn usual_number(text: &[u8], so_far: Guess) -> Option<Guess> {
+    let (_, fraction) = quick::plain_number(text).filter(|(whole, _)| whole.len() <= 18)?;
+    let is_short = text.len() <= SAFE_DIGITS;
+    // The slowest question need not be asked once another value has answered it.
+    let double = !matches!(so_far, Guess::Number(Fits { double: false, .. }))
+        && (is_short || quick::double(text).map(|_| true)?);
+    let places = fraction
+        .iter()
+        .rposition(|digit| *digit != b'0')
+        .map_or(0, |last| last + 1);
+    Some(Guess::Number(Fits {
+        bigint: fraction.is_empty(),
+        whole: fraction.is_empty(),
+        fixed: places <= Fits::FIXED.scale.into(),
+        double,
+        finite: true,
+    }))
+}
+
+#[inline]
+fn usual_moment(text: &[u8]) -> Option<Guess> {
+    let (_, has_offset) = quick::timestamp(text)?;
+    Some(if has_offset {
+        Guess::TimestampTz
+    } else {
+        Guess::Timestamp
+    })
+}
 
 pub fn of_field(field: &[u8], separators: Separators) -> Guess {
     match str::from_utf8(field).map(str::trim) {
@@ -33,7 +87,7 @@ pub fn of_field(field: &[u8], separators: Separators) -> Guess {
 }
 
 /// What JSON writes as a string stays text, however like a number it looks.
-pub fn of_member(json: &[u8]) -> Guess {
+fn of_member(json: &[u8]) -> Guess {
     match (json.first(), str::from_utf8(json)) {
         (Some(b'{' | b'['), _) => Guess::Document,
         (Some(b't' | b'f'), _) => Guess::Boolean,
@@ -91,6 +145,8 @@ fn moment(text: &str) -> Guess {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -111,6 +167,30 @@ mod tests {
                 .map(|value| of_field(value.as_bytes(), Separators::default()))
                 .fold(Guess::Nothing, Guess::with);
             assert_eq!(guess.to_string(), expected, "{values:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_usual_spellings_are_guessed_as_any_other(
+            texts in prop::collection::vec(
+                "-?[0-9]{1,20}(\\.[0-9]{0,17})?|2024-0[12]-[23][09] 1[0-9]:00:[56]0(\\.5)?(Z|\\+01)?",
+                1..4,
+            ),
+        ) {
+            let mut so_far = Guess::Nothing;
+            for text in texts {
+                let none = Separators::default();
+                let quoted = format!("\"{text}\"");
+                for json in [text.as_bytes(), quoted.as_bytes()] {
+                    prop_assert_eq!(with_member(so_far, json), so_far.with(of_member(json)));
+                }
+                let careful = so_far.with(of_field(text.as_bytes(), none));
+                so_far = with_field(so_far, text.as_bytes(), none);
+                prop_assert_eq!(so_far, careful);
+            }
         }
     }
 }

@@ -1,10 +1,13 @@
 //! Reading a text file through once, to learn its format, its columns and its number of rows.
 
+use super::blocks::{self, BLOCK_BYTES, Part, Survey};
 use super::input::Input;
 use super::input::Origin;
 use super::rows::{Reader, RowsPassedOver, Syntax};
-use super::{JSON_NULL, TextFormat, guess, layout};
+use super::tally::Tally;
+use super::{TextFormat, layout};
 use crate::formats::detect;
+use crate::formats::measure::TextLengths;
 use crate::formats::reader::{ReadLimit, too_large_to_share, unreadable};
 use crate::formats::value::spellings::Separators;
 use crate::model::error::{Code, Finding, Result};
@@ -22,14 +25,17 @@ pub(super) struct InferredSchema {
     /// Why COPY would misread it, as far as its first bytes show.
     pub oddity: Option<&'static str>,
     pub columns: Vec<SourceColumn>,
-    /// Malformed ones too.
-    pub rows: u64,
+
     /// False after a sample that stopped before the end.
     pub complete: bool,
     pub notes: Vec<Finding>,
     /// For each column, its place among the fields or the names.
     pub places: Vec<usize>,
     pub syntax: Syntax,
+    /// By their places.
+    pub names: Vec<String>,
+    /// At least one.
+    pub parts: Vec<Part>,
 }
 
 impl InferredSchema {
@@ -119,69 +125,74 @@ fn recognise(
     Ok((format, Syntax::Delimited(layout)))
 }
 
-/// What the rows have shown so far.
-#[derive(Default)]
-struct Tally {
-    guesses: Vec<Guess>,
-    rows: u64,
-    malformed: u64,
-    complete: bool,
-}
-
-fn tally(
-    reader: &mut Reader,
-    is_json: bool,
-    separators: Separators,
-    limit: ReadLimit,
-) -> Result<Tally> {
-    let most_rows = if let ReadLimit::Sample(rows) = limit {
-        rows as u64
-    } else {
-        u64::MAX
-    };
-    let mut tally = Tally::default();
-    while !tally.complete && tally.rows < most_rows {
-        let more = reader.next(|row| {
-            let guesses = &mut tally.guesses;
-            guesses.resize(guesses.len().max(row.cells.len()), Guess::Nothing);
-            for (so_far, cell) in guesses.iter_mut().zip(row.cells) {
-                *so_far = so_far.with(match *cell {
-                    Some(cell) if is_json && cell != JSON_NULL => guess::of_member(cell),
-                    Some(cell) if !is_json && *so_far != Guess::Text => {
-                        guess::of_field(cell, separators)
-                    }
-                    _ => continue,
-                });
-            }
-            tally.rows += 1;
-            tally.malformed += u64::from(row.flaw.is_some());
-        })?;
-        tally.complete = !more;
-    }
-    Ok(tally)
-}
-
-/// Reads the file through, or as far as `limit` allows.
-pub(super) fn infer_schema(
+/// In one piece, which always works.
+fn survey_whole(
     input: Input,
+    syntax: &Syntax,
+    settings: &FormatSettings,
+    limit: ReadLimit,
+) -> Result<Survey> {
+    let mut reader = Reader::new(input, syntax, settings);
+    let mut tally = Tally::of(
+        &mut reader,
+        matches!(syntax, Syntax::Json),
+        Separators::of(settings),
+        limit,
+    )?;
+    tally.passed = reader.finish();
+    Ok(Survey {
+        parts: vec![Part {
+            rows: tally.rows,
+            ..Part::default()
+        }],
+        lengths: vec![std::mem::take(&mut tally.lengths)],
+        tally,
+    })
+}
+
+/// Reads the file through, or as far as `limit` allows. With what it shows come the lengths in each
+/// part, where those say all that there is to say of the rows.
+pub(super) fn infer_schema<'a>(
+    open: impl Fn() -> Result<Input<'a>>,
     format: Option<TextFormat>,
     settings: &FormatSettings,
     limit: ReadLimit,
-) -> Result<InferredSchema> {
+) -> Result<(InferredSchema, Vec<Vec<TextLengths>>)> {
+    let input = open()?;
     let (format, mut syntax) = recognise(&input, format, settings)?;
     let is_json = matches!(syntax, Syntax::Json);
     let object = input.object;
     let layers = input.layers.clone();
     let oddity = super::direct::oddity(input.ahead(), is_json);
-    let mut reader = Reader::new(input, &syntax, settings);
+    let is_array = is_json && input.ahead().trim_ascii_start().starts_with(b"[");
+    let has_lines = input.ahead().contains(&b'\n') && input.origin.is_none();
+    let survey = if limit == ReadLimit::Whole
+        && has_lines
+        && !is_array
+        && syntax.has_separate_records(settings)
+    {
+        match blocks::survey(input, &syntax, settings, BLOCK_BYTES)? {
+            Some(survey) => survey,
+            None => survey_whole(open()?, &syntax, settings, limit)?,
+        }
+    } else {
+        survey_whole(input, &syntax, settings, limit)?
+    };
+    let Survey {
+        tally,
+        mut parts,
+        mut lengths,
+    } = survey;
     let Tally {
         guesses,
         mut rows,
         mut malformed,
         complete,
-    } = tally(&mut reader, is_json, Separators::of(settings), limit)?;
-    let mut passed = reader.finish();
-    if complete {
+        mut passed,
+        ..
+    } = tally;
+    if complete && let Some(last) = parts.last_mut() {
+        last.rows -= passed.blank_lines.padding();
         rows -= passed.blank_lines.padding();
         passed.blank_rows += passed.blank_lines.padding();
     }
@@ -200,19 +211,28 @@ pub(super) fn infer_schema(
         }
         titles = layout.titles;
     }
-    let notes = notes(object, &passed, titles, malformed);
-    let (places, columns) = columns(passed.names, &guesses, is_json).unzip();
-    Ok(InferredSchema {
+    let mut notes = notes(object, &passed, titles, malformed);
+    let is_shared = parts.len() > 1;
+    notes.extend(
+        too_large_to_share(object)
+            .filter(|_| !is_shared)
+            .map(|message| Finding::note(Code::OneLargeObject, message)),
+    );
+    lengths.retain(|_| complete && malformed == 0 && passed.blank_lines.padding() == 0);
+    let (places, columns) = columns(passed.names.clone(), &guesses, is_json).unzip();
+    let inferred = InferredSchema {
         format,
         layers,
         oddity,
         columns,
-        rows,
         complete,
         notes,
         places,
         syntax,
-    })
+        names: passed.names,
+        parts,
+    };
+    Ok((inferred, lengths))
 }
 
 /// Each column with its place among the fields or the names.
@@ -305,8 +325,5 @@ fn notes(object: &Object, passed: &RowsPassedOver, titles: usize, malformed: u64
             ),
         ));
     }
-    notes.extend(
-        too_large_to_share(object).map(|message| Finding::note(Code::OneLargeObject, message)),
-    );
     notes
 }

@@ -40,6 +40,8 @@ pub struct Input<'a> {
     pub line: u64,
     /// How many lines have been passed over as comments.
     pub comments: u64,
+    /// Whether its bytes are the object's own, so that a part of it can be fetched.
+    pub is_as_stored: bool,
     comment: Mark,
     source: Stream,
     buffer: Vec<u8>,
@@ -77,7 +79,11 @@ impl<'a> Input<'a> {
             input.member = Some(archive.name.clone());
             input.source = Box::new(archive);
         } else {
+            let is_marked = encoding_rs::Encoding::for_bom(ranges.ahead()?)
+                .is_some_and(|(encoding, _)| encoding != encoding_rs::UTF_8);
             input.source = unwrapper.text(Box::new(ranges), &mut input.layers)?;
+            input.is_as_stored =
+                input.layers.is_empty() && !is_marked && settings.encoding.is_none();
         }
         input.refill()?;
         if input.is_xml(settings) {
@@ -129,6 +135,7 @@ impl<'a> Input<'a> {
             row_name,
         ));
         self.origin = Some(Origin::Xml);
+        self.is_as_stored = false;
         self.comment = Mark::default();
         self.refill().map(|()| self)
     }
@@ -141,12 +148,44 @@ impl<'a> Input<'a> {
             origin: None,
             line: 1,
             comments: 0,
+            is_as_stored: false,
             comment: Mark::default(),
             source: Box::new(io::empty()),
             buffer: text.to_vec(),
             at: 0,
             after_return: false,
         }
+    }
+
+    /// A part of a text that has been cut between two records, and begins on `line`.
+    pub fn of_part(object: &'a Object, part: Bytes, line: u64) -> Self {
+        Self {
+            line,
+            source: Box::new(io::Cursor::new(part)),
+            ..Self::over(object, &[])
+        }
+    }
+
+    /// Appends the rest of the text to `block`, until that has about `bytes` or the text ends.
+    pub fn fill(&mut self, block: &mut Vec<u8>, bytes: usize) -> Result<()> {
+        block.extend_from_slice(self.ahead());
+        self.at = self.buffer.len();
+        let room = bytes.saturating_sub(block.len());
+        block.reserve(room);
+        let read = (&mut self.source).take(room as u64).read_to_end(block);
+        read.map(drop)
+            .map_err(|cause| damaged(self.object, &self.layers, cause))
+    }
+
+    /// What is at hand, for a reader that counts lines itself. It is empty inside a line's end.
+    pub fn ahead_of_record(&self) -> &[u8] {
+        if self.after_return { &[] } else { self.ahead() }
+    }
+
+    /// Takes so much of [`Self::ahead_of_record`], up to the end of a record.
+    pub fn pass(&mut self, bytes: usize, lines: u64) {
+        self.at += bytes;
+        self.line += lines;
     }
 
     /// A copy of what is at hand, for trying a way of reading on the start of a file.

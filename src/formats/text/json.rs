@@ -7,7 +7,7 @@ use crate::formats::value::json;
 use crate::formats::value::members;
 use crate::model::error::Result;
 
-const MAX_DEPTH: usize = 100;
+pub const MAX_DEPTH: usize = 100;
 
 /// Cuts a stream of JSON into records.
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub struct Splitter {
     array: Option<u64>,
     /// Whether the last record had a line to itself, so that the next line begins another.
     by_lines: bool,
+    /// The same, for the first record of a part of a file.
+    pub follows_a_line: bool,
     is_too_deep: bool,
 }
 
@@ -45,7 +47,8 @@ impl Splitter {
             }
             input.advance();
         };
-        self.by_lines = self.by_lines && input.line > previous;
+        self.by_lines =
+            std::mem::take(&mut self.follows_a_line) || (self.by_lines && input.line > previous);
         self.line = input.line;
         if first == b'{' || self.array.is_some() {
             self.value(input, b",]")?
@@ -53,6 +56,10 @@ impl Splitter {
             input.rest_of_line(&mut self.original, self.line)?
         }
         Ok(true)
+    }
+
+    pub fn is_in_array(&self) -> bool {
+        self.array.is_some()
     }
 
     /// Becomes the value, or the name, that begins here inside another value.

@@ -1,9 +1,11 @@
 //! JSON, CSV and logs, and XML and Excel, which are turned into the first two. Values are kept as
 //! they were written, for `conform` to parse.
 //!
-//! Text has no footer, so opening a file reads it through once to learn its columns and rows.
+//! Text has no footer, so opening a file reads it through once to learn its columns, its rows and
+//! their lengths.
 
 mod archive;
+mod blocks;
 mod containers;
 mod copy_text;
 mod csv;
@@ -14,14 +16,19 @@ mod inference;
 pub mod input;
 mod json;
 mod layout;
+mod marks;
 pub mod proposals;
 mod rows;
 mod snappy;
+mod tally;
+mod usual;
 mod workbook;
 mod xml;
 
 use self::inference::{InferredSchema, infer_schema};
 use self::rows::Syntax;
+use super::measure::TextLengths;
+use crate::model::source::object::RowPosition;
 use std::sync::Arc;
 
 use arrow_array::builder::BinaryViewBuilder;
@@ -133,8 +140,9 @@ struct TextFile {
     inferred: Arc<InferredSchema>,
     settings: Arc<FormatSettings>,
     whole: Option<Bytes>,
+    /// For each part, if opening has measured them. They are too large to keep for every file.
+    lengths: Vec<Vec<TextLengths>>,
 }
-
 impl TextFile {
     fn open(opening: Opening, format: Option<TextFormat>) -> Result<Box<dyn FileReader>> {
         let Opening {
@@ -155,20 +163,20 @@ impl TextFile {
             ),
             _ => None,
         };
-        let inferred = match learned.and_then(|learned| learned.downcast().ok()) {
-            Some(known) => known,
-            None => Arc::new(infer_schema(
-                Input::open(&object, fetch, whole.clone(), &settings)?,
-                format,
-                &settings,
-                limit,
-            )?),
+        let (inferred, lengths) = match learned.and_then(|learned| learned.downcast().ok()) {
+            Some(known) => (known, Vec::new()),
+            None => {
+                let open = || Input::open(&object, fetch.clone(), whole.clone(), &settings);
+                let (inferred, lengths) = infer_schema(open, format, &settings, limit)?;
+                (Arc::new(inferred), lengths)
+            }
         };
         Ok(Box::new(Self {
             object,
             inferred,
             settings,
             whole,
+            lengths,
         }))
     }
 }
@@ -178,11 +186,27 @@ impl FileReader for TextFile {
         &self.inferred.columns
     }
 
-    /// Text has to be read from its start, so it is all one split.
     fn splits(&self) -> Vec<SplitInfo> {
-        vec![SplitInfo {
-            rows: self.inferred.rows,
-        }]
+        self.inferred
+            .parts
+            .iter()
+            .map(|part| SplitInfo { rows: part.rows })
+            .collect()
+    }
+
+    fn text_lengths(
+        &self,
+        request: ReadRequest,
+        first: RowPosition,
+    ) -> Result<Vec<(usize, TextLengths)>> {
+        let of_part = self.lengths.get(request.split).into_iter();
+        let measured = of_part.flat_map(|lengths| {
+            request.columns.iter().map(|&column| {
+                let own = lengths.get(self.inferred.places[column]).cloned();
+                (column, own.unwrap_or_default().counted_from(first))
+            })
+        });
+        Ok(measured.collect())
     }
 
     fn direct_copy(&self, measure: Measure) -> std::result::Result<Vec<StoredColumn>, String> {
@@ -220,11 +244,23 @@ impl FileReader for TextFile {
             fetch,
             columns,
             limit,
-            ..
+            split,
         } = request;
         let inferred = &self.inferred;
-        let input = Input::open(&self.object, fetch, self.whole.clone(), &self.settings)?;
-        let mut reader = Reader::new(input, &inferred.syntax, &self.settings);
+        let part = &inferred.parts[split];
+        let input = match part.bytes.clone() {
+            Some(bytes) => Input::of_part(
+                &self.object,
+                fetch(&[bytes])?.pop().unwrap_or_default(),
+                part.line,
+            ),
+            None => Input::open(&self.object, fetch, self.whole.clone(), &self.settings)?,
+        };
+        let mut reader =
+            Reader::new(input, &inferred.syntax, &self.settings).knowing(&inferred.names);
+        if split > 0 {
+            reader = reader.after_a_line();
+        }
         let most_rows = if let ReadLimit::Sample(rows) = limit {
             rows
         } else {
@@ -233,7 +269,7 @@ impl FileReader for TextFile {
         // Only schema inference, which has seen the end, knows which blank lines come after the
         // last row.
         let mut rows_left = if inferred.complete {
-            inferred.rows
+            part.rows
         } else {
             u64::MAX
         };
@@ -242,36 +278,43 @@ impl FileReader for TextFile {
             columns.len()
         ]));
         loop {
-            let mut builders: Vec<BinaryViewBuilder> =
-                columns.iter().map(|_| BinaryViewBuilder::new()).collect();
+            let mut builders: Vec<BinaryViewBuilder> = columns
+                .iter()
+                .map(|_| {
+                    BinaryViewBuilder::with_capacity(
+                        rows_left
+                            .min(most_rows as u64)
+                            .min((BATCH_BYTES / 16 / columns.len()) as u64)
+                            as usize,
+                    )
+                })
+                .collect();
             let mut lines = Vec::new();
             let mut malformed = Vec::new();
             let mut bytes = 0;
             let mut explicit_nulls = vec![Vec::new(); columns.len()];
-            let mut more = true;
-            while more && lines.len() < most_rows && bytes < BATCH_BYTES {
-                more = rows_left > 0
-                    && reader.next(|row| {
-                        rows_left -= 1;
-                        for (nth, &column) in columns.iter().enumerate() {
-                            match row.cells.get(inferred.places[column]).copied().flatten() {
-                                Some(JSON_NULL) if matches!(inferred.syntax, Syntax::Json) => {
-                                    explicit_nulls[nth].push(lines.len());
-                                    builders[nth].append_null();
-                                }
-                                cell => builders[nth].append_option(cell),
+            let more = rows_left > 0
+                && reader.read(|row| {
+                    rows_left -= 1;
+                    for (nth, &column) in columns.iter().enumerate() {
+                        match row.cells.get(inferred.places[column]).copied().flatten() {
+                            Some(JSON_NULL) if matches!(inferred.syntax, Syntax::Json) => {
+                                explicit_nulls[nth].push(lines.len());
+                                builders[nth].append_null();
                             }
+                            cell => builders[nth].append_option(cell),
                         }
-                        let original = || String::from_utf8_lossy(row.original).trim_end().into();
-                        malformed.extend(row.flaw.map(|reason| Malformed {
-                            row: lines.len(),
-                            reason,
-                            original: original(),
-                        }));
-                        lines.push(row.line);
-                        bytes += row.original.len() + 16 * columns.len();
-                    })?;
-            }
+                    }
+                    let original = || String::from_utf8_lossy(row.original).trim_end().into();
+                    malformed.extend(row.flaw.map(|reason| Malformed {
+                        row: lines.len(),
+                        reason,
+                        original: original(),
+                    }));
+                    lines.push(row.line);
+                    bytes += row.original.len() + 16 * columns.len();
+                    rows_left > 0 && lines.len() < most_rows && bytes < BATCH_BYTES
+                })?;
             let arrays = builders
                 .iter_mut()
                 .map(|builder| Arc::new(builder.finish()) as ArrayRef)

@@ -10,6 +10,7 @@ use super::envelope::Envelope;
 use super::input::{BYTE_ORDER_MARK, Input};
 use super::json::Splitter;
 use super::layout::Layout;
+use super::usual;
 use crate::formats::reader::{MAX_COLUMNS, unreadable};
 use crate::formats::value::Value;
 use crate::formats::value::members;
@@ -26,6 +27,18 @@ pub enum Syntax {
 }
 
 impl Syntax {
+    /// Whether a record on a line of its own means the same wherever it stands in the file.
+    pub fn has_separate_records(&self, settings: &FormatSettings) -> bool {
+        settings.comment.is_none()
+            && match self {
+                Self::Delimited(Layout { dialect, .. }) => {
+                    dialect.escape.is_none() && !dialect.is_copy_text && !dialect.reads_empty_lines
+                }
+                Self::Json => settings.records.is_none(),
+                Self::Lines(_) => false,
+            }
+    }
+
     pub fn layout(&self) -> Option<&Layout> {
         if let Self::Delimited(layout) = self {
             Some(layout)
@@ -62,10 +75,14 @@ pub struct Reader<'a> {
     /// The places of JSON's names, which are given out as they first appear.
     places: HashMap<String, usize>,
     passed: RowsPassedOver,
+    /// Whether the settings leave any record usual.
+    has_usual: bool,
+    /// Whether the last record was read without fault, and begins on the line that it ends on.
+    ended_cleanly: bool,
 }
 
 /// What the reading so far has come across.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct RowsPassedOver {
     pub names: Vec<String>,
     pub blank_rows: u64,
@@ -79,8 +96,23 @@ pub struct RowsPassedOver {
     pub backslashes: Backslashes,
 }
 
+impl RowsPassedOver {
+    /// Adds all but the names of a later part of the file, which has counted its lines short by
+    /// `lines`.
+    pub fn merge(&mut self, later: Self, lines: u64) {
+        self.blank_rows += later.blank_rows;
+        self.joined_rows += later.joined_rows;
+        self.repeated_headers += later.repeated_headers;
+        self.comments += later.comments;
+        self.padding.padded += later.padding.padded;
+        self.padding.ending_empty += later.padding.ending_empty;
+        self.blank_lines = later.blank_lines;
+        self.backslashes.merge(later.backslashes, lines);
+    }
+}
+
 /// How the rows of CSV end.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Padding {
     /// Rows with empty fields beyond the header's last, and a value in that.
     pub padded: u64,
@@ -96,12 +128,13 @@ impl Padding {
     }
 }
 
-fn is_spelled(null_as: &[String], field: &[u8]) -> bool {
+#[inline]
+pub fn is_spelled(null_as: &[String], field: &[u8]) -> bool {
     null_as.iter().any(|null| null.as_bytes() == field)
 }
 
 /// The blank lines of a file with one column, in which that is how NULL is written.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct BlankLines {
     /// Since the last line that was not blank.
     trailing: u64,
@@ -192,7 +225,13 @@ impl<'a> Reader<'a> {
             },
             ..RowsPassedOver::default()
         };
+        let is_plain = match layout {
+            Some(layout) => !layout.dialect.spaced,
+            None => settings.paths().is_empty() && null_as.is_empty(),
+        };
         Self {
+            has_usual: is_plain && syntax.has_separate_records(settings),
+            ended_cleanly: false,
             envelope: settings
                 .records
                 .as_deref()
@@ -211,8 +250,92 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// For a later reading of JSON, whose names keep the places that the first gave them.
+    pub fn knowing(mut self, names: &[String]) -> Self {
+        if matches!(self.syntax, Syntax::Json) {
+            self.places = names.iter().cloned().zip(0..).collect();
+            self.passed.names = names.to_vec();
+        }
+        self
+    }
+
+    /// For a part of a file, which follows a record that had a line to itself.
+    pub fn after_a_line(mut self) -> Self {
+        self.splitter.follows_a_line = true;
+        self
+    }
+
+    /// Takes no shortcut, for the tests that hold the shortcuts to this.
+    #[cfg(test)]
+    pub fn carefully(self) -> Self {
+        Self {
+            has_usual: false,
+            ..self
+        }
+    }
+
+    pub fn line(&self) -> u64 {
+        self.input.line
+    }
+
+    /// At the end of a part of a file, whether the next part can be read without this one.
+    pub fn leaves_nothing_open(&self) -> bool {
+        !matches!(self.syntax, Syntax::Json) || (self.ended_cleanly && !self.splitter.is_in_array())
+    }
+
+    /// Hands `take` each row, for as long as it wants more. Returns false at the end.
+    pub fn read(&mut self, mut take: impl FnMut(Row) -> bool) -> Result<bool> {
+        // Where few records are usual, looking for them would cost more than it saves.
+        let mut careful_rows = 1;
+        loop {
+            for _ in 0..careful_rows {
+                let mut wants_more = true;
+                let mut is_sound = self.ended_cleanly;
+                let found = self.next(|row| {
+                    is_sound =
+                        row.flaw.is_none() && memchr::memchr2(b'\n', b'\r', row.original).is_none();
+                    wants_more = take(row);
+                })?;
+                self.ended_cleanly = is_sound;
+                if !found || !wants_more {
+                    return Ok(found);
+                }
+            }
+            let taken = self.take_usual(&mut take);
+            if taken.is_enough {
+                return Ok(true);
+            }
+            careful_rows = if taken.rows < 2 {
+                (careful_rows * 2).min(128)
+            } else {
+                1
+            };
+        }
+    }
+
+    fn take_usual(&mut self, take: &mut impl FnMut(Row) -> bool) -> usual::Taken {
+        let text = if self.has_usual {
+            self.input.ahead_of_record()
+        } else {
+            &[]
+        };
+        let line = self.input.line;
+        let taken = match self.syntax {
+            Syntax::Delimited(layout) => usual::of_csv(text, line, layout, self.null_as, take),
+            _ => usual::of_json(text, line, &self.passed.names, &self.places, take),
+        };
+        if taken.rows > 0 {
+            self.input.pass(taken.bytes, taken.lines);
+            self.splitter.line = self.input.line;
+            self.ended_cleanly = true;
+            self.passed.padding.ending_empty += taken.ending_empty;
+            self.passed.blank_lines.note(false);
+        }
+        taken
+    }
+
     /// Returns false, without calling `take`, at the end.
-    pub fn next(&mut self, take: impl FnOnce(Row)) -> Result<bool> {
+    fn next(&mut self, take: impl FnOnce(Row)) -> Result<bool> {
         match self.syntax {
             Syntax::Delimited(layout) => self.next_of_csv(layout, take),
             Syntax::Json => self.next_of_json(take),

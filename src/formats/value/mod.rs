@@ -5,6 +5,7 @@ pub mod decimal;
 pub mod json;
 pub mod literals;
 pub mod members;
+pub mod quick;
 pub mod spellings;
 pub mod time;
 
@@ -17,6 +18,7 @@ use arrow_schema::{DataType, TimeUnit};
 use uuid::Uuid;
 
 use self::decimal::Decimal;
+use crate::model::schema::engine::Engine;
 use crate::model::schema::source_type::{Coding, SourceType};
 
 /// Times are in nanoseconds, in a type wide enough that no unit overflows on the way.
@@ -92,6 +94,11 @@ impl<'a> Value<'a> {
             }
             (_, SourceType::Coded(Coding::RangeIndex | Coding::RowNumber, stored)) => {
                 Self::read(array, stored, row)
+            }
+            (_, SourceType::Coded(Coding::Spelled, stored)) => {
+                let text = Self::read(array, &SourceType::Text, row);
+                // What is no such value stays text, and the column that gets it says why.
+                super::conform::spelled(&text, &stored.holding(Engine::Postgres)).unwrap_or(text)
             }
             (DataType::BinaryView, _) => Self::from_bytes(array.as_binary_view().value(row), ty),
             (DataType::FixedSizeBinary(_), _) => {

@@ -9,11 +9,10 @@ use super::waivable::Waivable;
 use crate::model::choice::Choice;
 
 /// What went wrong, or is worth a remark. Programs see only its word, which variants may share.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(test, derive(strum::EnumIter))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
 pub enum Code {
     /// A guard that the operator may overrule.
-    #[cfg_attr(test, strum(disabled))]
+    #[strum(disabled)]
     Waivable(Waivable),
     Interrupted,
     OutcomeUnknown,
@@ -96,6 +95,7 @@ pub enum Code {
     NoColumns,
     NoKeyToRestoreBy,
     NoUndo,
+    NotAnAppend,
     NotWidened,
     OutsidePartition,
     Overflow,
@@ -345,6 +345,7 @@ impl Code {
             Self::RowCount => refused("row-count").without_values(),
             Self::StalePlan => refused("stale-plan").without_values(),
             Self::TableFormat => refused("table-format").without_values(),
+            Self::NotAnAppend => refused("not-an-append").without_values(),
             Self::UnclearFiles => refused("unclear-files").without_values(),
             Self::UniqueKey => refused("unique-key").without_values(),
             Self::UnsupportedType => refused("unsupported-type").without_values(),
@@ -395,7 +396,6 @@ impl Code {
         }
     }
 
-    #[cfg(test)]
     pub fn all() -> impl Iterator<Item = Self> {
         use strum::{IntoEnumIterator, VariantArray};
         Self::iter().chain(Waivable::VARIANTS.iter().copied().map(Self::Waivable))

@@ -2,6 +2,7 @@
 
 mod code;
 pub mod copy_error;
+mod explanation;
 mod finding;
 mod hint;
 pub mod privacy;
@@ -15,6 +16,7 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 pub use self::code::{Code, ErrorKind, Retry};
+pub use self::explanation::Explanation;
 pub use self::finding::{Finding, Severity};
 pub use self::hint::{Fix, Hint, Remedy, SchemaFileOf};
 pub use self::setting::{FileKey, Setting};

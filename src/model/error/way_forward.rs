@@ -86,6 +86,7 @@ impl Code {
             }
 
             Self::ChangeFeed => "Load the feed as a merge.",
+            Self::NotAnAppend => "Replace the table's rows with those of the current version.",
             Self::AmbiguousColumn
             | Self::IdentityColumn
             | Self::MissingColumn

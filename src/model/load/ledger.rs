@@ -1,5 +1,6 @@
 //! What the ledger holds, and what it means for an object to have been seen.
 
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 use std::collections::HashSet;
 
@@ -12,8 +13,11 @@ use super::run::RunFilter;
 use crate::model::checks::ids::IdRange;
 use crate::model::checks::window::minute;
 use crate::model::lengths::Unit;
+use crate::model::load::mode::Partition;
 use crate::model::schema::assignment::Assignment;
+use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::model::source::tables::VersionMark;
 use crate::model::text::flag_values;
 use crate::model::text::{count, plural};
 
@@ -125,13 +129,32 @@ pub struct LoadedObject {
     /// Its partition as JSON, equal for objects of one partition.
     #[serde(skip)]
     pub partition: String,
+    /// The Delta, Iceberg or Glue table that it was read as a part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<VersionMark>,
 }
 
 impl LoadedObject {
+    /// The values of its partition. The path of a table's file need not spell them.
+    pub fn values(&self) -> Partition {
+        match self.table {
+            Some(_) => serde_json::from_str(&self.partition).unwrap_or_default(),
+            None => Location::local(&self.uri).partition(),
+        }
+    }
+
     /// Whether `object`, which has the same URI, is still the version that was loaded.
     pub fn is_version(&self, object: &Object) -> bool {
         self.size == object.size && self.etag == object.etag
     }
+}
+
+/// The versions of tables that these files were read at, a sentence each.
+pub fn versions_read(objects: &[LoadedObject]) -> BTreeSet<String> {
+    let marks = objects.iter().filter_map(|object| object.table.as_ref());
+    marks
+        .filter_map(|mark| Some(format!("It read {} at version {}", mark.uri, mark.version?)))
+        .collect()
 }
 
 /// One committed load. No value from the data is ever part of it.
@@ -338,6 +361,8 @@ pub struct LoadHistory {
     pub objects: HashMap<String, (u64, LoadedObject)>,
     /// Objects that a replay has taken rows from since then.
     pub replayed: HashMap<String, (u64, LoadedObject)>,
+    /// The versions of tables that those loads read, oldest first, each with its load.
+    pub marks: Vec<(u64, VersionMark)>,
 }
 
 /// What the ledger says of one file, for one table.
@@ -424,6 +449,7 @@ mod tests {
     fn an_object_stays_seen_until_its_rows_or_its_bytes_are_gone() {
         let object = Object::example("a", "1");
         let loaded = LoadedObject {
+            table: None,
             uri: object.location.to_string(),
             size: 10,
             etag: "1".into(),

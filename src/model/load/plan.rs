@@ -334,9 +334,13 @@ impl LogicalPlan {
         }
     }
 
-    /// For rows that the client streams. Nobody watches a diff being trimmed.
+    /// For rows that the client streams. Nobody watches a diff being trimmed. Each trim in a stage
+    /// writes its rows anew, so many columns would cost the square of their number.
     pub fn trims_on_the_way(&self) -> bool {
-        self.rules.kind == LoadKind::Diff || self.route() == Route::Direct
+        const MAX_TRIMS_IN_STAGE: usize = 20;
+        let is_wide =
+            self.trims.len() > MAX_TRIMS_IN_STAGE && !self.stepwise && self.copy_plan.is_none();
+        is_wide || self.rules.kind == LoadKind::Diff || self.route() == Route::Direct
     }
 
     pub fn keys_have_nulls(&self) -> bool {

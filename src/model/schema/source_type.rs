@@ -59,6 +59,8 @@ pub enum Coding {
     Finite,
     /// No column at all, but pandas' index, counted out from the footer.
     RangeIndex,
+    /// Written out as text, as PostgreSQL and the logs of tables spell such values.
+    Spelled,
     /// The nameless first field of CSV, in which pandas and R number the rows.
     RowNumber,
 }

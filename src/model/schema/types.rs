@@ -6,7 +6,7 @@ use std::fmt;
 pub type Precision = u8;
 
 /// The type of a table's column.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ColumnType {
     Boolean,
     SmallInt,
@@ -41,7 +41,7 @@ pub enum ColumnType {
 }
 
 /// The precision and scale of a `numeric` column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digits {
     pub precision: u16,
     pub scale: u16,

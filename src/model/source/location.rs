@@ -5,13 +5,18 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 
+use super::upstream::UpstreamName;
 use crate::model::load::mode::Partition;
 
-/// An `s3://` URI or an absolute path. Folders end in a slash, and `s3://` alone is all buckets.
+/// An `s3://` or `glue://` URI, an absolute path or an upstream table. Folders end in a slash, and
+/// `s3://` alone is all buckets.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Location(String);
 
 const S3: &str = "s3://";
+pub const GLUE: &str = "glue://";
+/// What stands for NULL in a `KEY=VALUE` folder.
+pub const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// One `key=value` folder, decoded. `None` is NULL.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,6 +57,15 @@ impl Location {
         self.0.strip_prefix(S3)?.split_once('/')
     }
 
+    pub fn is_in_catalog(&self) -> bool {
+        self.0.starts_with(GLUE)
+    }
+
+    pub fn upstream(&self) -> Option<UpstreamName<'_>> {
+        UpstreamName::parse(&self.0)
+    }
+
+    /// Whether it is anywhere but in S3.
     pub fn is_local(&self) -> bool {
         self.bucket_and_key().is_none()
     }
@@ -73,7 +87,7 @@ impl Location {
     }
 
     pub fn parent(&self) -> Option<Self> {
-        if self.is_buckets() {
+        if self.0.ends_with("://") {
             return None;
         }
         let slash = self.0.strip_suffix('/').unwrap_or(&self.0).rfind('/')?;
@@ -82,7 +96,10 @@ impl Location {
 
     /// Every folder on the path, outermost first, down to this one if it is a folder.
     pub fn folders(&self) -> impl Iterator<Item = Self> {
-        let start = if self.0.starts_with(S3) { S3.len() } else { 0 };
+        let scheme = [S3, GLUE]
+            .into_iter()
+            .find(|scheme| self.0.starts_with(scheme));
+        let start = scheme.map_or(0, str::len);
         let slashes = self
             .0
             .match_indices('/')
@@ -137,7 +154,7 @@ impl Location {
                 continue;
             };
             if !key.is_empty() {
-                let value = (value != "__HIVE_DEFAULT_PARTITION__").then(|| unescape(value));
+                let value = (value != NULL_FOLDER).then(|| unescape(value));
                 found.push(PartitionFolder {
                     key: unescape(key),
                     value,

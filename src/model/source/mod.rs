@@ -4,4 +4,6 @@ pub mod location;
 pub mod object;
 pub mod selection;
 pub mod snapshot;
+pub mod tables;
+pub mod upstream;
 pub mod writers;

@@ -2,8 +2,11 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use std::sync::Arc;
 
 use super::location::Location;
+use super::tables::TablePart;
+use super::upstream::OpenSnapshot;
 use super::writers;
 
 /// An object as it was when listed. Every read insists on this very version.
@@ -15,6 +18,18 @@ pub struct Object {
     /// For a local file, its modification time and size.
     pub etag: String,
     pub modified: Option<Timestamp>,
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+/// What decides an object's rows, beside its bytes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    File,
+    Table(Arc<TablePart>),
+    /// It has no bytes, and stands for a whole table of another database.
+    Upstream(OpenSnapshot),
 }
 
 /// An object that a listing passes over.
@@ -34,6 +49,30 @@ pub const EXCLUDED: &str = "excluded";
 const WRITING_MARGIN: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
 impl Object {
+    pub fn part(&self) -> Option<&TablePart> {
+        match &self.origin {
+            Origin::Table(part) => Some(part),
+            _ => None,
+        }
+    }
+
+    /// The path that spells its partition, which for a table's file need not be its own.
+    pub fn place(&self) -> &Location {
+        self.part().map_or(&self.location, |part| &part.place)
+    }
+
+    /// The path below `folder` that `dated` is held against.
+    pub fn path_below(&self, folder: &Location) -> Option<&str> {
+        let is_partitioned = self
+            .part()
+            .is_some_and(|part| !part.file.partition.is_empty());
+        let own = self.location.below(folder);
+        match self.place().below(folder) {
+            placed if is_partitioned => placed.or(own),
+            placed => own.or(placed),
+        }
+    }
+
     /// Whether it was written too early to hold a row of this time, or a later one.
     pub fn predates(&self, time: Timestamp) -> bool {
         self.modified
@@ -167,6 +206,7 @@ impl Object {
             size: 10,
             etag: etag.into(),
             modified: None,
+            origin: Origin::File,
         }
     }
 }

@@ -11,6 +11,7 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 
+use super::location::NULL_FOLDER;
 use super::location::{Location, PartitionFolder};
 use crate::model::checks::window::Window;
 use crate::model::error::{Code, Error, Result};
@@ -86,14 +87,7 @@ impl Selection {
         let mut named = folders
             .iter()
             .filter(|folder| folder.key.eq_ignore_ascii_case(&filter.key));
-        named.any(|folder| {
-            is_wanted(
-                folder
-                    .value
-                    .as_deref()
-                    .unwrap_or("__HIVE_DEFAULT_PARTITION__"),
-            )
-        })
+        named.any(|folder| is_wanted(folder.value.as_deref().unwrap_or(NULL_FOLDER)))
     }
 
     /// The start of the snapshot that a file of one of `sources` belongs to.

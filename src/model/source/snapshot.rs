@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::object::Object;
 use super::selection::{Days, Exclusion, PartitionFilter};
+use super::tables::Reach;
 use crate::model::checks::sequence::MissingIds;
 use crate::model::load::breach::Breach;
 use crate::model::load::ledger::LoadedObject;
@@ -59,6 +60,8 @@ pub struct SourceFile {
     pub rows: RowFilter,
     /// What the warehouse has said of its rows, once Inspect has asked.
     pub breaches: Arc<Vec<Breach>>,
+    /// For a file of a table, how much of that table is being loaded.
+    pub reach: Reach,
 }
 
 /// Which of a file's rows belong to the source.
@@ -79,13 +82,13 @@ impl RowFilter {
 }
 
 impl From<Object> for SourceFile {
-    /// A file of a plain folder, whose partition is spelled by its `KEY=VALUE` folders.
     fn from(object: Object) -> Self {
         Self {
-            partition: object.location.partition(),
+            partition: object.place().partition(),
             object,
             rows: RowFilter::All,
             breaches: Arc::default(),
+            reach: Reach::Part,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
+use serde::Serialize;
 
 use super::location::Location;
 use crate::model::error::{Code, Error};
@@ -13,13 +14,16 @@ pub const SPARK_LOG: &str = "_spark_metadata/";
 pub const ICEBERG_METADATA: &str = "metadata/";
 pub const MANIFEST: &str = "manifest";
 
-/// A kind of table whose folder also holds deleted and superseded rows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// A kind of table whose rows are not simply those of the files in its folder.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum TableFormat {
     Delta,
     Iceberg,
     Hudi,
     HiveAcid,
+    /// Plain files, in the partitions that the catalog lists.
+    Glue,
 }
 
 impl TableFormat {
@@ -45,11 +49,28 @@ impl TableFormat {
             Self::Iceberg => "in an Iceberg table",
             Self::Hudi => "in a Hudi table",
             Self::HiveAcid => "in a Hive ACID table",
+            Self::Glue => "in a Glue table",
         }
     }
 
+    pub fn noun(self) -> &'static str {
+        self.skip_reason().trim_start_matches("in ")
+    }
+
+    /// For a table that uses something that dunnage cannot read.
+    pub fn unsupported(self, table: &Location, feature: &str) -> Error {
+        let message = format!(
+            "{table} is {} with {feature}, which dunnage does not read",
+            self.noun()
+        );
+        Error::new(Code::TableFormat, message).hint(
+            "Have Spark, Athena or Trino write its current rows to another folder as plain \
+             Parquet, and use that.",
+        )
+    }
+
     pub fn refusal(self, table: &Location) -> Error {
-        let kind = self.skip_reason().trim_start_matches("in ");
+        let kind = self.noun();
         let message = format!(
             "{table} is {kind}, whose files also hold rows that it has deleted or replaced"
         );
@@ -61,11 +82,14 @@ impl TableFormat {
     }
 }
 
+pub fn is_iceberg_version(name: &str) -> bool {
+    name.trim_end_matches(".gz").ends_with(".metadata.json")
+}
+
 /// The manifest lists count too, since the first page of a long listing may end before any JSON.
 fn is_iceberg_metadata(name: &str) -> bool {
     let is_manifest_list = name.starts_with("snap-") && name.ends_with(".avro");
-    !name.contains('/')
-        && (name.trim_end_matches(".gz").ends_with(".metadata.json") || is_manifest_list)
+    !name.contains('/') && (is_iceberg_version(name) || is_manifest_list)
 }
 
 fn is_digits(text: &str) -> bool {

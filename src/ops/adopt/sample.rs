@@ -75,7 +75,7 @@ impl DaySample {
         }
         Ok(Self {
             period,
-            partition: first_file.location.partition(),
+            partition: first_file.place().partition(),
             first_file,
             first,
             rows,
@@ -86,13 +86,19 @@ impl DaySample {
 impl FeedSample {
     pub async fn take(context: &Context, source: &Location, job: &Job) -> Result<Self> {
         let is_plain = source.is_folder() && !feeds::contents(context, source, job).await?.is_table;
+        let mut whole = Contents::default();
         let dated = if is_plain {
             feeds::dated(context, source, job).await?
         } else {
-            None
+            let entry: ListEntry = context.resolve(source.as_str(), job).await?;
+            whole.files = context
+                .gather(&[entry], &Selection::default(), job)
+                .await?
+                .objects;
+            feeds::pattern_of(source, whole.files.iter())
         };
         let period = |file: &Object| {
-            let span = dated_span(dated.as_ref()?, file.location.below(source)?)?;
+            let span = dated_span(dated.as_ref()?, file.path_below(source)?)?;
             crate::model::source::selection::Days::of(span)?.window()
         };
         let leaves = if is_plain {
@@ -104,14 +110,7 @@ impl FeedSample {
             };
             feeds::newest(context, source, job, is_enough).await?
         } else {
-            let entry: ListEntry = context.resolve(source.as_str(), job).await?;
-            vec![Contents {
-                files: context
-                    .gather(&[entry], &Selection::default(), job)
-                    .await?
-                    .objects,
-                ..Contents::default()
-            }]
+            vec![whole]
         };
         let is_whole =
             leaves.iter().all(|leaf| !leaf.is_partial) && (dated.is_some() || leaves.len() == 1);

@@ -123,7 +123,7 @@ impl<'a> Counter<'a> {
 
     /// The time that its `dated` folder or name stands for.
     pub fn period_of(&self, object: &Object) -> Option<Window> {
-        dated_span(self.dated?, object.location.below(self.root)?)
+        dated_span(self.dated?, object.path_below(self.root)?)
     }
 
     fn is_counted(&self, object: &Object, by_hour: bool) -> bool {

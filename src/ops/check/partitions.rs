@@ -225,7 +225,7 @@ impl Subject<'_> {
         let mut partitions = ComparedPartitions::new();
         for object in objects {
             let period = counter.period_of(object);
-            let partition = partition_of(rules, &object.location.partition());
+            let partition = partition_of(rules, &object.place().partition());
             let columns: Vec<usize> = partition
                 .iter()
                 .filter_map(|(name, _)| self.table.position(name))

@@ -16,6 +16,7 @@ use crate::model::schema::table::{Column, Table, UniqueKey};
 use crate::model::schema::types::ColumnType;
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
+use crate::model::source::tables::FieldType;
 use crate::model::text::count;
 use crate::ops::profile::{ColumnProfile, Profile, ProfileInput, measure};
 use crate::source::open::Opener;
@@ -115,6 +116,34 @@ pub async fn measured(
             .into_iter()
             .filter(|(name, _)| !in_files(name)),
     );
+    // A catalog knows the types that text only suggests. It gives text no width.
+    for field in objects
+        .iter()
+        .take(1)
+        .filter_map(Object::part)
+        .flat_map(|part| &part.table.columns)
+    {
+        let found = columns
+            .iter_mut()
+            .find(|(name, _)| name.eq_ignore_ascii_case(&field.name));
+        let is_guessed = |name: &str| {
+            profile
+                .columns
+                .iter()
+                .filter(|column| column.name == name)
+                .flat_map(ColumnProfile::typed)
+                .all(|ty| ty.guess().is_some())
+        };
+        match (found, &field.ty) {
+            (Some((name, ty)), FieldType::Simple(declared)) if is_guessed(name) => match declared {
+                ColumnType::Unsupported(_) => {}
+                _ if declared.is_text() && ty.is_text() => {}
+                _ if declared.is_text() => *ty = text_for(128),
+                _ => *ty = declared.clone(),
+            },
+            _ => {}
+        }
+    }
     // Lower case is what both warehouses make of a name that is typed without quotes.
     Ok((table(name, columns, engine, str::to_lowercase)?, findings))
 }
@@ -263,7 +292,7 @@ fn partition_columns(objects: &[Object]) -> Vec<(String, ColumnType)> {
     let mut columns: Vec<(String, Vec<String>)> = Vec::new();
     for folder in objects
         .iter()
-        .flat_map(|object| object.location.partitions())
+        .flat_map(|object| object.place().partitions())
     {
         match columns.iter_mut().find(|(key, _)| *key == folder.key) {
             Some((_, values)) => values.extend(folder.value),

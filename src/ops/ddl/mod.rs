@@ -111,7 +111,7 @@ pub async fn generate(context: &Context, request: DdlRequest, job: &Job) -> Resu
         .iter()
         .map(|name| table.require(name, "the key"))
         .collect::<Result<_>>()?;
-    let partition = objects[0].location.partition();
+    let partition = objects[0].place().partition();
     let own_folders = partition.into_iter().skip(source.partition().len());
     let file = SchemaFile {
         table: &table,
@@ -137,10 +137,11 @@ fn name_after(source: &Location) -> Result<TableRef> {
         .into_iter()
         .next()
         .and_then(|partition| partition.folder.parent());
-    let name = outermost
-        .as_ref()
-        .unwrap_or(source)
-        .name()
+    let name = outermost.as_ref().unwrap_or(source).name();
+    let name = source
+        .upstream()
+        .and_then(|upstream| upstream.table.rsplit('.').next())
+        .unwrap_or(name)
         .split(['/', '.'])
         .next()
         .unwrap_or_default()

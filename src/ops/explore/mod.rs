@@ -70,7 +70,7 @@ async fn choose(context: &Context, wanted: &FileSelection, job: &Job) -> Result<
         normaliser: Some(Arc::new(as_number)),
         ..Selection::default()
     };
-    files.retain(|file| partitions.admits(&file.object.location));
+    files.retain(|file| partitions.admits(file.object.place()));
     match files.is_empty() {
         true if wanted.days.is_none() && wanted.partitions.is_empty() => Err(nothing_in(&source)),
         true => Err(Error::new(

@@ -177,7 +177,7 @@ impl LakeSearch<'_> {
             let path = self
                 .roots
                 .iter()
-                .find_map(|root| object.location.below(root.location()));
+                .find_map(|root| object.path_below(root.location()));
             let period = self
                 .dated
                 .as_ref()

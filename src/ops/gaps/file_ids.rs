@@ -238,7 +238,7 @@ impl IdReader {
             .iter()
             .all(|&column| !columns.is_in_file(column));
         let stream = self
-            .stream_of(&split.object().location)
+            .stream_of(split.object().place())
             .filter(|_| is_by_folder);
         Some(FileIds {
             runs: [(stream.map_or(ANY_STREAM, hash), vec![ids])].into(),

@@ -85,7 +85,7 @@ pub async fn prepare(
     let is_due = |object: &Object| {
         let span = bases
             .iter()
-            .find_map(|base| dated_span(pattern?, object.location.below(base)?));
+            .find_map(|base| dated_span(pattern?, object.path_below(base)?));
         match span.and_then(|span| span.since.zip(span.until)) {
             Some((_, last)) if last <= end => true,
             Some((first, _)) if first >= end => false,
@@ -116,7 +116,7 @@ pub async fn prepare(
         Days::of(
             bases
                 .iter()
-                .find_map(|base| dated_span(pattern?, object.location.below(base)?))?,
+                .find_map(|base| dated_span(pattern?, object.path_below(base)?))?,
         )
     });
     let first = days

@@ -11,10 +11,12 @@ use crate::model::schema::table::{Table, Widening};
 use crate::model::source::location::{Location, some_files};
 use crate::model::source::object::{Object, Totals, locations};
 use crate::model::source::selection::Selection;
+use crate::model::source::snapshot::SourceFile;
 use crate::model::text::{count, plural, size};
 use crate::ops::columns::plain_rules;
 use crate::ops::profile::{Limits, Profile, ProfileInput, measure};
 use crate::ops::tables::Description;
+use crate::source::snapshot::{Coverage, Snapshot};
 use crate::warehouse::{Session, catalog};
 
 /// The Overview runs unasked, against production, so it leaves anything larger to a key press.
@@ -53,12 +55,34 @@ async fn unseen(
 ) -> Result<Vec<Object>> {
     let selection = Selection::excluding(described.spec.as_ref(), &[]);
     let root = context.resolve(source, job).await?;
-    let mut objects = context.gather(&[root], &selection, job).await?.objects;
+    // Another database has no files to wait, and is not to be counted unasked.
+    if root.location().upstream().is_some() {
+        return Ok(Vec::new());
+    }
+    let roots = vec![root];
+    let listing = context.gather(&roots, &selection, job).await?;
+    let mut objects = listing.objects;
     let rules = plain_rules(described)?;
+    let of_interest = listing.tables.is_empty().then(|| locations(&objects));
     let history = context
-        .load_history(session, &rules, Some(&locations(&objects)))
+        .load_history(session, &rules, of_interest.as_deref())
         .await?;
     let is_empty = catalog::is_empty(session, described.table.name()).await?;
+    if !listing.tables.is_empty() && !is_empty {
+        let files = objects.iter().cloned().map(SourceFile::from).collect();
+        let coverage = Coverage {
+            roots,
+            selection,
+            tables: listing.tables,
+            ..Coverage::default()
+        };
+        let appended = Box::pin(Snapshot { files, coverage }.appended(context, &history)).await?;
+        // Once rows have changed, any of a table's files may differ from what was loaded.
+        if !appended.refusals.is_empty() {
+            return Ok(objects);
+        }
+        objects = appended.files.into_iter().map(|file| file.object).collect();
+    }
     objects.retain(|object| {
         !matches!(
             history.state(object, is_empty),
@@ -99,7 +123,12 @@ pub async fn find(
         .iter()
         .map(|object| object.location.clone())
         .collect();
-    let Some(folder) = Location::common_folder(files.iter()) else {
+    let homes = objects.iter().map(|object| {
+        object
+            .part()
+            .map_or(&object.location, |part| &part.table.root)
+    });
+    let Some(folder) = Location::common_folder(homes) else {
         return Ok(None);
     };
     let amount = format!(

@@ -89,8 +89,10 @@ pub fn measure_split(
             .filter(|&index| earlier(index).is_none())
             .collect::<Vec<usize>>(),
     )?;
+    // Text is measured as it is opened, and otherwise under other settings.
     let chunks = measured
         .iter()
+        .filter(|_| split.file.is_columnar())
         .map(|(index, lengths)| Chunk::new(split.group, *index, &columns[*index].key, lengths));
     let chunks: Vec<Chunk> = chunks.collect();
     measured.extend(texts().filter_map(|index| Some((index, earlier(index)?.clone()))));
@@ -140,7 +142,7 @@ pub fn measure_split(
         .file
         .notes()
         .iter()
-        .filter(|note| note.code != Code::MalformedRecords)
+        .filter(|note| split.group == 0 && note.code != Code::MalformedRecords)
         .map(|note| note.message.clone())
         .collect();
     emit(SplitLengths {

@@ -156,7 +156,7 @@ async fn read(
         job,
         move |split, emit| {
             let columns = split.file.columns();
-            let folders = split.object().location.partitions();
+            let folders = split.object().place().partitions();
             let is_wanted = |name: usize| wanted.iter().flatten().any(|other| *other == name);
             let source = |name: usize| {
                 position(

@@ -250,7 +250,7 @@ pub async fn shape(
     }
     for folder in objects
         .iter()
-        .flat_map(|object| object.location.partitions())
+        .flat_map(|object| object.place().partitions())
     {
         match shape.position(&folder.key) {
             Some(at) => shape.columns[at].files += usize::from(shape.columns[at].partition),

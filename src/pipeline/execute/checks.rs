@@ -215,7 +215,11 @@ impl Executor<'_> {
             plan.reload,
         )
         .await?;
-        if new_files.is_empty() {
+        if new_files.is_empty()
+            && refusals
+                .iter()
+                .all(|refusal| refusal.code != Code::NotAnAppend)
+        {
             return Ok(Flow::NothingToDo);
         }
         let are_same_files = new_files

@@ -75,13 +75,17 @@ pub async fn record(run: &mut Executor<'_>) -> Result<()> {
     let objects = plan.files.iter().zip(&plan.file_stats).map(
         |(
             SourceFile {
-                object, partition, ..
+                object,
+                partition,
+                reach,
+                ..
             },
             file_stats,
         )| LoadedObject {
             uri: object.location.to_string(),
             size: object.size,
             etag: object.etag.clone(),
+            table: object.part().map(|part| part.mark(*reach)),
             rows: if file_stats.is_counted {
                 file_stats.surviving
             } else {

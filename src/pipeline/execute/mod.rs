@@ -88,7 +88,14 @@ impl Executor<'_> {
             self.counters.rejects = Rejects::default();
         }
         if tasks.is_empty() {
-            self.say(index, "Every value fits, so nothing is trimmed".into());
+            let result = match self.plan.logical.trims.len() {
+                0 => "Every value fits, so nothing is trimmed".into(),
+                columns => format!(
+                    "Trimmed {} on the way to the stage",
+                    plural(columns, "column")
+                ),
+            };
+            self.say(index, result);
         }
         let mut remaining = tasks.iter();
         while let Some(task) = remaining.next() {

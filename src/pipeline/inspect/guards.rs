@@ -220,10 +220,9 @@ fn empty_folders(plan: &Plan) -> Vec<Location> {
         read.ok().is_none_or(|at| plan.file_stats[at].surviving > 0)
     };
     let is_empty = |start: &&DayStart| {
-        !plan
-            .snapshot
-            .objects()
-            .any(|object| start.begins(&object.location) && has_rows(object))
+        !plan.snapshot.objects().any(|object| {
+            (start.begins(&object.location) || start.begins(object.place())) && has_rows(object)
+        })
     };
     plan.snapshot
         .coverage

@@ -17,6 +17,7 @@ pub use self::omissions::{Replace, incoming_partitions};
 use super::loaded_files::{self, LoadedFiles};
 use super::rows::{self, ScanSummary};
 use crate::context::{Context, Job};
+use crate::model::error::Code;
 use crate::model::error::{Error, Finding, Result, Setting};
 use crate::model::load::compare::Comparing;
 use crate::model::load::load_id::LoadId;
@@ -26,6 +27,7 @@ use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
 use crate::model::source::object::ShortNames;
 use crate::model::source::snapshot::{Source, SourceFile};
+use crate::model::source::tables::LakeTable;
 use crate::model::text::plural;
 use crate::pipeline::plan::Following;
 use crate::pipeline::plan::Plan;
@@ -151,15 +153,25 @@ impl Inspection<'_> {
                 loaded.insert(naming_blockers(self.context, &session, self.job, consulting).await?);
             self.findings.append(&mut found.refusals);
         }
-        let files = loaded
-            .as_ref()
-            .map_or(&snapshot.files, |loaded| &loaded.new_files)
-            .clone();
+        let files = loaded.as_ref().map_or_else(
+            || snapshot.files_with_reach(),
+            |loaded| loaded.new_files.clone(),
+        );
+        for table in &snapshot.coverage.tables {
+            self.report.steps[0].results.push(table.sentence());
+            self.report.tables.push(LakeTable::clone(table));
+            self.findings.extend(
+                table
+                    .doubt
+                    .clone()
+                    .map(|doubt| Finding::warning(Code::AsRead, doubt)),
+            );
+        }
         self.findings
             .extend(omissions::broken_manifests(&snapshot.coverage, &files));
 
         self.report.files = files.len();
-        self.report.files_seen = snapshot.files.len() - files.len();
+        self.report.files_seen = snapshot.files.len().saturating_sub(files.len());
         self.report.skipped = snapshot.coverage.skipped.clone();
         let names = ShortNames::of(files.iter().map(|file| &file.object));
         Ok(FilesToRead {

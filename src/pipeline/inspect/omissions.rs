@@ -225,6 +225,16 @@ impl Replace<'_> {
                 plural(excluded, "file")
             ));
         }
+        let excluded = || self.snapshot.coverage.skipped_as(EXCLUDED).count();
+        for table in &self.snapshot.coverage.tables {
+            let own = self
+                .snapshot
+                .objects()
+                .filter(|object| object.part().is_some_and(|part| part.table == *table));
+            if own.count() + excluded() < table.files && snapshots.is_none() {
+                return chosen(format!("the source is only part of {}", table.root));
+            }
+        }
         let whole = self.snapshot.coverage.stated_source.as_ref();
         let others: Vec<&ListEntry> = self
             .snapshot
@@ -245,7 +255,11 @@ impl Replace<'_> {
         let named: Vec<&Location> = others
             .iter()
             .map(|root| root.location())
-            .filter(|it| !it.is_folder())
+            .filter(|it| {
+                !it.is_folder()
+                    && self.snapshot.coverage.tables.is_empty()
+                    && it.upstream().is_none()
+            })
             .collect();
         let neighbour = self.neighbour_of(&named).await?;
         Ok(neighbour.map(|file| LeftOut {
@@ -366,7 +380,14 @@ impl Replace<'_> {
             .folders_of(&incoming)
             .await?
             .into_iter()
-            .filter(|folder| !is_listed(folder));
+            .filter(|folder| !is_listed(folder))
+            .chain(
+                self.snapshot
+                    .coverage
+                    .tables
+                    .iter()
+                    .map(|table| table.root.clone()),
+            );
         let others = self
             .context
             .gather(
@@ -379,13 +400,14 @@ impl Replace<'_> {
         let is_left_out = |file: &&Location| {
             self.snapshot.position(file).is_none() && !all_data.excludes(file, file)
         };
-        let files = others
+        let others = others
             .objects
             .iter()
-            .map(|object| &object.location)
-            .filter(is_left_out)
-            .chain(self.excluded());
-        let files: BTreeSet<&Location> = files.filter(|file| is_replaced(file)).collect();
+            .filter(|object| is_replaced(object.place()));
+        let files = others.map(|object| &object.location).filter(is_left_out);
+        let files: BTreeSet<&Location> = files
+            .chain(self.excluded().filter(|file| is_replaced(file)))
+            .collect();
         Ok(files.into_iter().cloned().collect())
     }
 
@@ -402,8 +424,12 @@ impl Replace<'_> {
                 .rfind(|folder| table.position(&folder.key).is_some());
             last.map(|last| last.folder)
         };
-        let mut found: BTreeSet<Location> =
-            self.snapshot.objects().filter_map(own_folder).collect();
+        let mut found: BTreeSet<Location> = self
+            .snapshot
+            .objects()
+            .filter(|object| object.part().is_none())
+            .filter_map(own_folder)
+            .collect();
         let values: HashSet<&(String, Option<String>)> = incoming.iter().flatten().collect();
         let patterns: BTreeSet<Vec<String>> = found.iter().map(key_pattern).collect();
         for pattern in patterns {

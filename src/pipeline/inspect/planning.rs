@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{FilesToRead, Inspection, Prepared, restoring};
 use crate::model::error::Result;
 use crate::model::load::ledger::Trimmed;
+use crate::model::load::mode::Mode;
 use crate::model::load::mode::{Measure, Write};
 use crate::model::load::plan::{LogicalPlan, Trim};
 use crate::model::load::row_stats::ColumnRowStats;
@@ -128,8 +129,12 @@ pub(super) fn may_be_null(prepared: &Prepared, scan: &ScanSummary, index: usize)
 
 /// The columns that some of a merge's rows give and others do not. Whole files are written by
 /// statements of their own, so one that lacks a column counts only where a key may have rows in
-/// several.
+/// several, or where so many statements would each read the whole stage.
 fn partial_columns(rules: &Rules, scan: &ScanSummary) -> Vec<usize> {
+    const MAX_GROUPS_WRITTEN_APART: usize = 8;
+    let has_many_groups = scan.groups.len() > MAX_GROUPS_WRITTEN_APART
+        && rules.is(Mode::Merge)
+        && !rules.table.engine.reads_s3();
     if !rules.merges {
         return Vec::new();
     }
@@ -140,7 +145,8 @@ fn partial_columns(rules: &Rules, scan: &ScanSummary) -> Vec<usize> {
             .is_some_and(|column| column.omitted + column.unavailable > 0)
     };
     let in_some_files = |index: &usize| {
-        (rules.latest_by.is_some() || rules.changes.is_some()) && !scan.is_in_every_file(*index)
+        (rules.latest_by.is_some() || rules.changes.is_some() || has_many_groups)
+            && !scan.is_in_every_file(*index)
     };
     scan.supplied()
         .into_iter()

@@ -26,7 +26,7 @@ rows! {
 
     /// A file of a partition, and the last load that replaced that partition.
     pub struct ReplacedPartitionRow {
-        pub any_uri: String,
+        pub any_uri: String, pub any_etag: String, pub partition_values: String,
         pub last_ordinal: u64,
     }
 

@@ -268,7 +268,8 @@ FROM {}.loads WHERE {}",
         undone: &[UndoneLoad],
     ) -> Query<ReplacedPartitionRow> {
         sql!(
-            "SELECT min(uri) AS any_uri, max(ordinal) AS last_ordinal\nFROM {} \
+            "SELECT min(uri) AS any_uri, min(etag) AS any_etag, partition_values, \
+             max(ordinal) AS last_ordinal\nFROM {} \
              AND mode = 'replace-partition' GROUP BY \
              partition_values",
             objects_of_table(self, schema, table) + &and_standing(undone)
@@ -369,7 +370,9 @@ FROM {schema}.loads WHERE {same_table}",
                      etag,
                      rows,
                      partition,
+                     table,
                  }| {
+                    let etag = &table.as_ref().map_or(etag.clone(), |mark| mark.after(etag));
                     sql!(
                         "({id}, {}, {size}, {}, {rows}, {})",
                         self.literal(uri),

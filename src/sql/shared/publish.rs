@@ -82,12 +82,22 @@ pub fn tasks(writer: Writer, opening: [Task; 2], writes: Vec<Task>) -> Vec<Task>
     tasks
 }
 
+/// The staged rows of one group of files, or all of them, with the columns that they write.
+type Group = (Option<usize>, Vec<usize>);
+
 /// The writes from a stage.
 pub fn from_stage(writer: Writer) -> Vec<Task> {
     if let Some(restoring) = writer.plan.restoring() {
         return super::restore::writes(writer, restoring);
     }
-    let of_group = |group: usize| match writer.plan.write {
+    let own_columns = |group: usize| (Some(group), written_columns(writer, group));
+    let mut groups: Vec<Group> = (0..writer.plan.groups.len()).map(own_columns).collect();
+    // Where marks say what each row gives, one statement serves every group.
+    if groups.windows(2).all(|pair| pair[0].1 == pair[1].1) {
+        groups.truncate(1);
+        groups.iter_mut().for_each(|(group, _)| *group = None);
+    }
+    let of_group = |group: &Group| match writer.plan.write {
         Write::AllRows => vec![insert(writer, group, None)],
         _ => writer
             .key_matches()
@@ -109,7 +119,7 @@ pub fn from_stage(writer: Writer) -> Vec<Task> {
     changes::apply(writer)
         .into_iter()
         .chain(preparations)
-        .chain((0..writer.plan.groups.len()).flat_map(of_group))
+        .chain(groups.iter().flat_map(of_group))
         .collect()
 }
 
@@ -125,11 +135,12 @@ fn written_columns(writer: Writer, group: usize) -> Vec<usize> {
 }
 
 /// What happens to staged rows whose key the table has.
-fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
+fn matched(writer: Writer, (group, columns): &Group, key: KeyMatch) -> Task {
     let plan = writer.plan;
     let (table, target) = writer.updated_table();
-    let values = written_columns(writer, group)
-        .into_iter()
+    let values = columns
+        .iter()
+        .copied()
         .filter(|index| !plan.rules.key.contains(index) && !writer.column(*index).refuses_updates);
     let assignments = list(
         values.map(|index| sql!("{} = {}", writer.name(index), writer.merged(index, &target))),
@@ -138,11 +149,11 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
         return task(
             "Count the rows whose key is there already",
             Action::Count(RowOutcome::Present),
-            writer.count_present(key, Some(group)),
+            writer.count_present(key, *group),
         );
     }
     let conditions = writer
-        .staged_rows(Some(group), key)
+        .staged_rows(*group, key)
         .into_iter()
         .chain([writer.same_key(&target, key)]);
     let conditions = conditions.chain(
@@ -164,9 +175,8 @@ fn matched(writer: Writer, group: usize, key: KeyMatch) -> Task {
     )
 }
 
-fn insert(writer: Writer, group: usize, absent: Option<KeyMatch>) -> Task {
-    let columns = &written_columns(writer, group);
-    let rows = writer.staged_rows(Some(group), absent.unwrap_or(KeyMatch::All));
+fn insert(writer: Writer, (group, columns): &Group, absent: Option<KeyMatch>) -> Task {
+    let rows = writer.staged_rows(*group, absent.unwrap_or(KeyMatch::All));
     let sql = sql!(
         "{}\nSELECT {}\nFROM {} s{}",
         writer.insert_into(columns),

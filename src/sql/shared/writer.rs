@@ -6,6 +6,7 @@ use crate::model::schema::table::Column;
 use crate::model::schema::types::ColumnType;
 use crate::sql::fragment::{Ident, Joined, SafeSql, list, quoted_table};
 use crate::sql::{Fragment, Syntax};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The stage's own two columns: a number for each row, and which group of files it came from.
 pub const POSITION_COLUMN: &str = "dunnage_place";
@@ -368,12 +369,16 @@ impl<'a> Writer<'a> {
         )
     }
 
+    fn partition_column(self, name: &str, side: Side) -> Fragment {
+        match (side, self.plan.rules.table.position(name)) {
+            (Side::Stage, Some(index)) => self.staged(index),
+            _ => Ident::new(name).into(),
+        }
+    }
+
     pub fn in_partition(self, partition: &Partition, side: Side) -> Fragment {
         let terms = partition.iter().map(|(name, value)| {
-            let column = match (side, self.plan.rules.table.position(name)) {
-                (Side::Stage, Some(index)) => self.staged(index),
-                _ => Ident::new(name).into(),
-            };
+            let column = self.partition_column(name, side);
             value.as_ref().map_or_else(
                 || sql!("{column} IS NULL", column),
                 |value| sql!("{column} = {}", self.syntax.literal(value), column),
@@ -387,12 +392,41 @@ impl<'a> Writer<'a> {
         let Delete::Partitions(partitions) = &self.plan.delete else {
             return None;
         };
-        Some(
+        // A server tries each row against every term of an OR, and looks it up in an IN. So the
+        // column with the most values is listed.
+        let values_of = |nth: &usize| {
             partitions
                 .iter()
-                .map(|partition| self.in_partition(partition, side))
-                .joined("\n   OR "),
-        )
+                .map(|partition| &partition[*nth].1)
+                .collect::<BTreeSet<_>>()
+                .len()
+        };
+        let listed = (0..partitions.first()?.len()).max_by_key(values_of)?;
+        let mut alike: BTreeMap<(Partition, bool), Vec<&Partition>> = BTreeMap::new();
+        for partition in partitions {
+            let mut others = partition.clone();
+            let (_, value) = others.remove(listed);
+            alike
+                .entry((others, value.is_none()))
+                .or_default()
+                .push(partition);
+        }
+        let term = |((others, _), partitions): ((Partition, bool), Vec<&Partition>)| {
+            if let [only] = partitions[..] {
+                return self.in_partition(only, side);
+            }
+            let values = partitions
+                .iter()
+                .filter_map(|partition| partition[listed].1.as_ref());
+            let among = sql!(
+                "{} IN ({})",
+                self.partition_column(&partitions[0][listed].0, side),
+                list(values.map(|value| self.syntax.literal(value)))
+            );
+            let others = (!others.is_empty()).then(|| self.in_partition(&others, side));
+            sql!("({})", others.into_iter().chain([among]).joined(" AND "))
+        };
+        Some(alike.into_iter().map(term).joined("\n   OR "))
     }
 
     pub fn count_in_scope(self, side: Side) -> Fragment {
@@ -414,11 +448,21 @@ impl<'a> Writer<'a> {
                 index
             )
         });
+        let keys = list(
+            partitions
+                .iter()
+                .take(1)
+                .flatten()
+                .map(|(name, _)| Ident::new(name)),
+        );
+        // The rows are counted first, so that only one of each partition goes through the cases.
         sql!(
-            "SELECT CASE{} END AS scope_index, count(*) AS row_count\nFROM {from}{}\nGROUP BY 1",
+            "SELECT CASE{} END AS scope_index, sum(dunnage_rows)::bigint AS row_count
+FROM (SELECT {keys}, count(*) AS dunnage_rows FROM {from}{}\nGROUP BY {keys}) s\nGROUP BY 1",
             cases.collect::<Fragment>(),
             where_all(self.in_scope(side)),
-            from
+            from,
+            keys
         )
     }
 }

@@ -17,11 +17,15 @@ use super::shape::MergedSchema;
 use super::values::ValueChart;
 use crate::model::checks::gaps::Presence;
 use crate::model::checks::search::Search;
+use crate::model::checks::window::minute;
 use crate::model::schema::names::TableRef;
 use crate::model::source::location::Location;
 use crate::model::source::object::Totals;
+use crate::model::source::tables::Version;
+use crate::model::source::writers::TableFormat;
 use crate::model::text::{age, count, plural, size};
 use crate::ops::ls::ListEntry;
+use crate::ops::ls::TableHistory;
 use crate::ops::profile::CompareWith;
 use crate::ops::shape::natural;
 use crate::tui::actions::{Action, Motion};
@@ -53,6 +57,10 @@ pub struct Folder {
     presence: HashMap<Location, (Presence, String)>,
     listed: bool,
     totalled: bool,
+    /// The entries that are tables in the lake.
+    lake_tables: HashMap<Location, TableFormat>,
+    /// If this folder is one itself.
+    history: Option<TableHistory>,
     /// The table that these files are for.
     table: Option<TableRef>,
 }
@@ -81,6 +89,12 @@ impl Folder {
     fn subject(&self) -> Option<&Location> {
         match (self.selected(), &self.here) {
             (Some(ListEntry::Object(object)), Some(here)) if object.skip_reason(here).is_some() => {
+                Some(here)
+            }
+            // A table's log is no data, and its rows are what is meant.
+            (Some(ListEntry::Folder(folder)), Some(here))
+                if self.history.is_some() && !folder.name().contains('=') =>
+            {
                 Some(here)
             }
             (selected, _) => selected.map(ListEntry::location),
@@ -209,6 +223,10 @@ impl Folder {
             }
             ListEntry::Folder(folder) => {
                 let more = if self.totalled { "" } else { "+" };
+                let name = match self.lake_tables.get(folder) {
+                    Some(format) => format!("{name} ({})", format.noun()),
+                    None => name,
+                };
                 let totals = self
                     .totals
                     .get(folder)
@@ -254,7 +272,10 @@ impl Screen for Folder {
         match answer {
             Answer::Arrived(ListEntry::Folder(folder)) => self.here = Some(folder),
             Answer::Arrived(ListEntry::Object(object)) => {
-                self.here = object.location.parent();
+                self.here = object
+                    .location
+                    .upstream()
+                    .map_or(object.location.parent(), |_| Some(object.location.clone()));
                 self.awaited = Some(object.location.clone());
                 return Some(ScreenCommand::Push(Box::new(FileDetail::new(object))));
             }
@@ -268,6 +289,8 @@ impl Screen for Folder {
                 }
             }
             Answer::Totalled => self.totalled = true,
+            Answer::LakeTables(tables) => self.lake_tables.extend(tables),
+            Answer::Versions(history) => self.history = Some(*history),
             Answer::Presence(entries) => {
                 let summed = |(entry, files): (Location, Vec<Presence>)| {
                     let worst = files.iter().copied().min()?;
@@ -310,7 +333,7 @@ impl Screen for Folder {
                 } else {
                     (Action::Load, Action::Replay)
                 };
-                vec![
+                let mut offers = vec![
                     Action::Open,
                     Action::Lengths,
                     likelier,
@@ -326,7 +349,15 @@ impl Screen for Folder {
                     Action::Copy,
                     Action::Up,
                     Action::Refresh,
-                ]
+                ];
+                if self
+                    .history
+                    .as_ref()
+                    .is_some_and(|history| !history.versions.is_empty())
+                {
+                    offers.insert(3, Action::Versions);
+                }
+                offers
             }
             None => vec![Action::Back, Action::GoTo, Action::Refresh],
         }
@@ -363,6 +394,21 @@ impl Screen for Folder {
                 .show()
             }
             Action::Back | Action::Up => return self.up(),
+            Action::Versions => {
+                let TableHistory { table, versions } = self.history.as_ref()?;
+                let line = |version: &Version| {
+                    let time = version.committed_at.map(minute).unwrap_or_default();
+                    (
+                        version.id.to_string(),
+                        format!("{time}  {}", version.operation),
+                    )
+                };
+                let doubt = table.doubt.iter().map(|doubt| ("!".into(), doubt.clone()));
+                ScreenCommand::Ask(Dialog::detail(
+                    "Versions, newest first",
+                    doubt.chain(versions.iter().map(line)).collect(),
+                ))
+            }
 
             Action::GoTo => {
                 let here = self
@@ -374,7 +420,7 @@ impl Screen for Folder {
                 ScreenCommand::Ask(Dialog::text(
                     DialogTopic::Source,
                     "Go to",
-                    "A folder, a file or an s3:// URI. s3:// alone lists the buckets.",
+                    "A folder, a file or a URI. s3:// lists the buckets, glue:// the catalog.",
                     &here,
                 ))
             }
@@ -488,6 +534,15 @@ impl Screen for Folder {
         let summary = match &self.here {
             _ if !self.marked.is_empty() => format!("{} marked", count(self.marked.len())),
             Some(here) if here.is_buckets() => plural(self.entries.len(), "bucket"),
+            _ if let Some(TableHistory { table, .. }) = &self.history => {
+                let version = table.version.map(|id| format!(", version {id}"));
+                format!(
+                    "{}{}  {}",
+                    table.format.noun(),
+                    version.unwrap_or_default(),
+                    plural(table.files, "file")
+                )
+            }
             Some(_) if self.totalled => format!(
                 "{}  {}",
                 plural(self.sum.files, "file"),

@@ -8,6 +8,7 @@ use super::WIDE;
 use super::load_run::LoadRun;
 use super::rejects::RejectList;
 use crate::model::load::ledger::LoadRecord;
+use crate::model::load::ledger::versions_read;
 use crate::model::load::load_id::LoadId;
 use crate::model::load::run::Run;
 use crate::model::schema::names::TableRef;
@@ -244,6 +245,9 @@ impl Screen for LoadDetail {
             }
         };
         summarise(&mut summary, load, draw_context);
+        versions_read(objects)
+            .iter()
+            .for_each(|sentence| summary.text(sentence, theme.text));
         let height = Constraint::Length((summary.height() + 2).min(area.height * 2 / 5));
         let [top, rest] = Layout::vertical([height, Constraint::Fill(1)]).areas(area);
         // On a small terminal, the pane with the focus takes most of the room.

@@ -139,6 +139,7 @@ impl WrappedText {
 
     /// A finding as every screen shows it: its mark and message, its examples, and its hint.
     pub fn finding(&mut self, finding: &Finding, draw_context: &DrawContext) {
+        draw_context.codes.borrow_mut().insert(finding.code);
         let allowed = if finding.allowed { "Allowed: " } else { "" };
         let text = format!("{allowed}{}", finding.to_error());
         self.marked(
@@ -291,6 +292,7 @@ mod tests {
                 generation: 0,
                 busy: false,
                 failure: None,
+                codes: &Default::default(),
             };
             for code in Code::all() {
                 let refusal = Finding::refusal(code, "It stopped".into(), "");

@@ -12,7 +12,7 @@ on_every_warehouse! {
     each_format_is_loaded_trimmed_and_compared("id bigint, note varchar(5)")
 }
 
-fn long(number: i64) -> Vec<u8> {
+pub fn long(number: i64) -> Vec<u8> {
     let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
     let mut bytes = Vec::new();
     while zigzag >= 0x80 {
@@ -23,12 +23,12 @@ fn long(number: i64) -> Vec<u8> {
     bytes
 }
 
-fn string(text: &str) -> Vec<u8> {
+pub fn string(text: &str) -> Vec<u8> {
     [long(text.len() as i64), text.into()].concat()
 }
 
 /// A block for each record, which is already encoded.
-fn avro(fields: &str, records: &[Vec<u8>]) -> Vec<u8> {
+pub fn avro(fields: &str, records: &[Vec<u8>]) -> Vec<u8> {
     let sync = b"sixteen own byte".to_vec();
     let schema = format!(r#"{{"type": "record", "name": "row", "fields": [{fields}]}}"#);
     let header = [

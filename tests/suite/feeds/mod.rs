@@ -4,10 +4,14 @@ mod changes;
 mod columns;
 mod constraints;
 mod containers;
+mod delta;
 mod formats;
+mod glue;
+mod iceberg;
 mod recipes;
 mod suggestions;
 mod text;
+mod upstream;
 
 use crate::support::site::Site;
 use crate::support::{Run, World};

@@ -71,14 +71,17 @@ fn a_spark_job_loads_from_s3_and_its_failed_attempts_do_not(site: &Site) {
 }
 
 #[test]
-fn a_table_with_a_log_is_refused_by_every_reader_from_anywhere_inside_it() {
+fn a_table_whose_log_cannot_be_read_is_refused_by_every_reader_from_anywhere_inside_it() {
     let world = World::new(&format!("{NOTES} INSERT INTO t VALUES (1), (3)"));
-    for (table, log) in [
-        ("delta", "_delta_log/00000000000000000000.json"),
-        ("iceberg", "metadata/00001-abc.metadata.json"),
-        ("hudi", ".hoodie/hoodie.properties"),
+    let iceberg = r#"{"format-version": 9, "location": "x"}"#;
+    let delta = r#"{"protocol": {"minReaderVersion": 9}}
+{"metaData": {"id": "a", "schemaString": "{}", "partitionColumns": []}}"#;
+    for (table, log, contents) in [
+        ("delta", "_delta_log/00000000000000000000.json", delta),
+        ("iceberg", "metadata/00001-abc.metadata.json", iceberg),
+        ("hudi", ".hoodie/hoodie.properties", "{}"),
     ] {
-        world.put(&format!("lake/{table}/{log}"), "{}");
+        world.put(&format!("lake/{table}/{log}"), contents);
         world.put(
             &format!("lake/{table}/d=1/a.parquet"),
             notes(&[(2, "gone")]),
