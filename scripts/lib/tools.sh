@@ -41,6 +41,17 @@ from_conda() {
   return 1
 }
 
+# Installs PyPI's packages $2... into the virtual environment $tools/$1, unless it has just those.
+from_pypi() {
+  local venv=$tools/$1
+  shift
+  [ "$(cat "$venv/ready" 2>/dev/null)" != "$*" ] || return 0
+  python3 -m venv "$venv" || { from_apt python3-venv && python3 -m venv "$venv"; } ||
+    fail "Python 3.11 or later is needed for $*"
+  "$venv/bin/pip" install -q "$@" >&2 || fail "pip could not install $*"
+  echo "$*" >"$venv/ready"
+}
+
 need_rust() {
   have cc || from_apt build-essential || fail "a C compiler is needed; install your system's build tools"
   PATH=$PATH:$tools/rust/bin
