@@ -58,6 +58,10 @@ need_rust() {
   have cargo || from_brew rust || from_conda rust || fail "Rust 1.95 or later is needed; install it with rustup"
 }
 
+# Naming an example brings in the features that the dev-dependencies turn on in libc and once_cell.
+# Without those, the hundred crates above these two would be compiled again after scripts/test.
+build_as_tests_do() { cargo build --locked --bin dunnage --example decompress; }
+
 find_postgres() {
   local folder
   for folder in "${DUNNAGE_PG_BIN:-}" "$(dirname "$(command -v initdb || echo /)")" /usr/lib/postgresql/*/bin \
