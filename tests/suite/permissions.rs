@@ -1,19 +1,21 @@
 //! The grants that docs/permissions.md gives are enough, taken from the page as they stand.
 
 use crate::support::files::notes;
+use crate::support::manual::{Page, blocks_in};
 use crate::support::{PASSWORD, World};
 
 #[test]
 fn the_documented_grants_are_enough_and_a_loader_owns_no_table() {
     let mut world = World::new("CREATE TABLE events (id bigint PRIMARY KEY, note varchar(5))");
     let name = world.name.clone();
-    let page = include_str!("../../docs/permissions.md").replace("analytics", &name);
+    let page = Page::read("docs/permissions.md")
+        .text
+        .replace("analytics", &name);
     let own_roles = regex::Regex::new(r"\b(looker|loader|second_loader)\b").unwrap();
     let page = own_roles.replace_all(&page, format!("{name}_$1"));
-    let blocks: Vec<&str> = page
-        .split("```sql")
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap())
+    let blocks: Vec<&str> = blocks_in("sql", &page)
+        .iter()
+        .map(|block| block.body)
         .collect();
     let [to_look, to_load, to_share] = blocks[..] else {
         panic!("the page has other blocks: {blocks:?}")

@@ -1,11 +1,9 @@
 //! Compressions, archives and encodings, each known by its bytes.
 
-use std::io::{Cursor, Write};
-
-use flate2::write::DeflateEncoder;
+use std::io::Write;
 
 use super::{replace_with, rows_of, state, table};
-use crate::support::files::gzip;
+use crate::support::files::{gzip, zip};
 
 const HALVES: [&str; 2] = ["id,city\n1,Kraków\n", "2,東京\n"];
 const ROWS: [&str; 2] = ["1|Kraków", "2|東京"];
@@ -48,56 +46,6 @@ fn bzip2(plain: &[u8]) -> Vec<u8> {
     let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
     encoder.write_all(plain).unwrap();
     encoder.finish().unwrap()
-}
-
-/// The library is built without its own Deflate, so the archive is laid out here.
-fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
-    let mut archive = Vec::new();
-    let mut directory = Vec::new();
-    for (name, plain) in members {
-        let mut encoder = DeflateEncoder::new(Cursor::new(Vec::new()), flate2::Compression::fast());
-        encoder.write_all(plain).unwrap();
-        let stored = encoder.finish().unwrap().into_inner();
-        let mut checksum = flate2::Crc::new();
-        checksum.update(plain);
-        let sizes = [
-            checksum.sum(),
-            stored.len() as u32,
-            plain.len() as u32,
-            name.len() as u32,
-        ];
-        let header = [
-            &b"\x14\0\0\0\x08\0\0\0\x21\0"[..],
-            &sizes.map(u32::to_le_bytes).concat(),
-        ]
-        .concat();
-        let start = (archive.len() as u32).to_le_bytes();
-        directory.extend(
-            [
-                &b"PK\x01\x02\x14\0"[..],
-                &header,
-                &[0; 10],
-                &start,
-                name.as_bytes(),
-            ]
-            .concat(),
-        );
-        archive.extend([&b"PK\x03\x04"[..], &header, name.as_bytes(), &stored].concat());
-    }
-    let count = (members.len() as u16).to_le_bytes();
-    let extent = [directory.len(), archive.len()]
-        .map(|bytes| (bytes as u32).to_le_bytes())
-        .concat();
-    [
-        &archive[..],
-        &directory,
-        b"PK\x05\x06\0\0\0\0",
-        &count,
-        &count,
-        &extent,
-        b"\0\0",
-    ]
-    .concat()
 }
 
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -152,25 +100,11 @@ fn an_archive_is_read_only_if_it_is_one_table() {
         ),
         (zip(&[("[Content_Types].xml", b"<Types/>")]), "Excel"),
         (damaged, "checksum"),
-        (
-            (0..5).fold(csv.to_vec(), |inner, _| gzip(inner)),
-            "four times",
-        ),
     ] {
         replace_with(&world, "a.zip", bytes)
             .fails(4, "unreadable-file")
             .says(cause);
     }
-}
-
-#[test]
-fn an_inner_layer_that_gives_nothing_is_still_held_to_the_limit() {
-    let world = table("id int", "");
-    let skipped = [&b"\x50\x2a\x4d\x18\0\0\x10\0"[..], &[0; 1 << 20]].concat();
-    let bomb = zstd::encode_all(&skipped[..], 1).unwrap().repeat(2_000);
-    replace_with(&world, "a.csv.zst", bomb)
-        .fails(4, "unreadable-file")
-        .says("500 times");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::state_at;
 use crate::support::files::gzip;
+use crate::support::manual::{Page, blocks_in};
 use crate::support::site::{Site, on_every_warehouse};
 
 on_every_warehouse! {
@@ -28,27 +29,15 @@ fn expected(writer: &str) -> Vec<[&'static str; 3]> {
     }
 }
 
-fn block<'a>(recipe: &'a str, language: &str) -> &'a str {
-    recipe
-        .split(&format!("```{language}\n"))
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap()
-}
-
 fn each_recipe_loads_its_files(site: &Site) {
-    let recipes: Vec<&str> = include_str!("../../../docs/recipes.md")
-        .split("\n## ")
-        .skip(1)
-        .collect();
+    let page = Page::read("docs/recipes.md");
+    let recipes: Vec<&str> = page.text.split("\n## ").skip(1).collect();
     assert_eq!(recipes.len(), 12);
     for (nth, recipe) in recipes.into_iter().enumerate() {
         let writer = recipe.lines().next().unwrap();
-        let settings = block(recipe, "yaml");
+        let settings = blocks_in("yaml", recipe)[0].body;
         state_at(site, settings);
-        for file in block(recipe, "text").split("==> ").skip(1) {
+        for file in blocks_in("text", recipe)[0].body.split("==> ").skip(1) {
             let (name, text) = file.split_once(" <==\n").unwrap();
             let text = text.replace('␁', "\u{1}");
             let bytes = match name {

@@ -1,8 +1,10 @@
-//! Parquet files for tests.
+//! Files for tests: Parquet, and what text comes wrapped in.
 
+use std::io::{Cursor, Write};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use flate2::write::DeflateEncoder;
 use parquet::arrow::ArrowWriter;
 use parquet::data_type::DataType;
 use parquet::file::properties::WriterProperties;
@@ -83,6 +85,56 @@ pub fn ids(ids: impl IntoIterator<Item = i64>) -> Vec<u8> {
 
 pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
-    std::io::Write::write_all(&mut encoder, text.as_ref()).unwrap();
+    encoder.write_all(text.as_ref()).unwrap();
     encoder.finish().unwrap()
+}
+
+/// The library is built without its own Deflate, so the archive is laid out here.
+pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = Vec::new();
+    let mut directory = Vec::new();
+    for (name, plain) in members {
+        let mut encoder = DeflateEncoder::new(Cursor::new(Vec::new()), flate2::Compression::fast());
+        encoder.write_all(plain).unwrap();
+        let stored = encoder.finish().unwrap().into_inner();
+        let mut checksum = flate2::Crc::new();
+        checksum.update(plain);
+        let sizes = [
+            checksum.sum(),
+            stored.len() as u32,
+            plain.len() as u32,
+            name.len() as u32,
+        ];
+        let header = [
+            &b"\x14\0\0\0\x08\0\0\0\x21\0"[..],
+            &sizes.map(u32::to_le_bytes).concat(),
+        ]
+        .concat();
+        let start = (archive.len() as u32).to_le_bytes();
+        directory.extend(
+            [
+                &b"PK\x01\x02\x14\0"[..],
+                &header,
+                &[0; 10],
+                &start,
+                name.as_bytes(),
+            ]
+            .concat(),
+        );
+        archive.extend([&b"PK\x03\x04"[..], &header, name.as_bytes(), &stored].concat());
+    }
+    let count = (members.len() as u16).to_le_bytes();
+    let extent = [directory.len(), archive.len()]
+        .map(|bytes| (bytes as u32).to_le_bytes())
+        .concat();
+    [
+        &archive[..],
+        &directory,
+        b"PK\x05\x06\0\0\0\0",
+        &count,
+        &count,
+        &extent,
+        b"\0\0",
+    ]
+    .concat()
 }

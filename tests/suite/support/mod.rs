@@ -5,6 +5,7 @@ pub mod dice;
 pub mod feed;
 pub mod files;
 pub mod incident;
+pub mod manual;
 pub mod proxy;
 pub mod saboteur;
 pub mod server;
