@@ -1,5 +1,5 @@
 //! Draws the README's pictures: it runs the real console on the demo in a pseudo-terminal, and
-//! writes what is on the screen as SVG. `scripts/pictures` runs it.
+//! writes what is on the screen as SVG, still and as a recording. `scripts/pictures` runs it.
 
 use std::fmt::Write as _;
 use std::io::{Read, Write};
@@ -14,20 +14,74 @@ use vt100::{Cell, Color, Parser, Screen};
 const SIZE: (u16, u16) = (100, 26);
 const CELL: (f32, f32) = (9.0, 19.0);
 const MARGIN: f32 = 10.0;
+const WIDTH: f32 = SIZE.0 as f32 * CELL.0 + 2.0 * MARGIN;
+const HEIGHT: f32 = SIZE.1 as f32 * CELL.1 + 2.0 * MARGIN;
+/// The strip under the recording, which says what is pressed.
+const CAPTION_HEIGHT: f32 = 38.0;
+const ESC: &str = "\x1b[27u";
 
-/// Keys, what they lead to, and the picture to take then.
-const TOUR: [(&str, &str, Option<&str>); 10] = [
-    ("", "12 tables checked", Some("overview")),
-    ("p", "limit 50", Some("lengths")),
-    ("\x1b[27u\r", "Inspect stopped", None),
-    ("f\r", "Next: Stage", None),
-    ("\r", "Next: Trim", None),
-    ("\r", "Next: Verify", Some("load")),
-    ("\x1b[27u", "Backed out", None),
-    ("1jjj\r", "3,000 replayable", Some("gaps")),
-    ("c", "short", Some("calendar")),
-    ("q", "has stopped", None),
+struct Stop {
+    keys: &'static str,
+    /// What the screen shows once the keys have had their effect.
+    awaited: &'static str,
+    /// The name of a picture to take.
+    still: Option<&'static str>,
+    /// For how many seconds the recording shows this screen, and its caption.
+    recorded: Option<(u32, &'static str)>,
+}
+
+impl Stop {
+    const fn at(keys: &'static str, awaited: &'static str) -> Self {
+        Self {
+            keys,
+            awaited,
+            still: None,
+            recorded: None,
+        }
+    }
+
+    const fn still(mut self, name: &'static str) -> Self {
+        self.still = Some(name);
+        self
+    }
+
+    const fn recorded(mut self, seconds: u32, caption: &'static str) -> Self {
+        self.recorded = Some((seconds, caption));
+        self
+    }
+}
+
+const TOUR: [Stop; 17] = [
+    Stop::at("", "12 tables checked")
+        .still("overview")
+        .recorded(4, "Three of last night's twelve loads have failed"),
+    Stop::at("p", "limit 50")
+        .still("lengths")
+        .recorded(4, "p: how long the text is, against the column's limit"),
+    Stop::at(ESC, "12 tables checked"),
+    Stop::at("\r", "Inspect stopped").recorded(3, "Esc, Enter: the failed load opens again"),
+    Stop::at("f", "Inspect again").recorded(2, "f: choose a fix"),
+    Stop::at("\r", "Next: Stage").recorded(2, "Enter: the load is planned, and shows its SQL"),
+    Stop::at("\r", "Next: Trim").recorded(2, "Enter: the rows are staged"),
+    Stop::at("\r", "Next: Verify")
+        .still("load")
+        .recorded(4, "Enter: the long values are trimmed"),
+    Stop::at("\r", "Next: Publish").recorded(2, "Enter: the rows are checked"),
+    Stop::at("\r", "Publish to").recorded(3, "Enter: the table is still untouched"),
+    Stop::at("y", "30,000 loaded").recorded(4, "y: one transaction, with every row accounted for"),
+    Stop::at(ESC, "10 committed, 2 failed").recorded(3, "Esc: on to the next"),
+    Stop::at("g", "▶ ✗ deliveries"),
+    Stop::at("jj", "▶ ! events"),
+    Stop::at("\r", "3,000 replayable").still("gaps"),
+    Stop::at("c", "short").still("calendar"),
+    Stop::at("q", "has stopped"),
 ];
+
+/// A screen, as the SVG of each of its rows.
+struct Frame {
+    ground: String,
+    rows: Vec<String>,
+}
 
 fn colour(colour: Color, otherwise: u8) -> String {
     let step = |level: u8| if level == 0 { 0 } else { 55 + 40 * level };
@@ -81,16 +135,11 @@ fn look(cell: &Cell) -> (String, String, bool) {
     }
 }
 
-fn picture(screen: &Screen) -> String {
-    let width = f32::from(SIZE.0) * CELL.0 + 2.0 * MARGIN;
-    let height = f32::from(SIZE.1) * CELL.1 + 2.0 * MARGIN;
+fn frame(screen: &Screen) -> Frame {
     let ground = look(screen.cell(1, 0).unwrap()).1;
-    let mut svg = format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" font-family="ui-monospace,Menlo,'DejaVu Sans Mono',Consolas,monospace" font-size="15" fill="none" shape-rendering="crispEdges">
-<rect width="{width}" height="{height}" fill="{ground}"/>
-"#
-    );
+    let mut rows = Vec::new();
     for row in 0..SIZE.1 {
+        let mut svg = String::new();
         let cells: Vec<(u16, &Cell)> = (0..SIZE.0)
             .map(|column| (column, screen.cell(row, column).unwrap()))
             .collect();
@@ -135,9 +184,86 @@ fn picture(screen: &Screen) -> String {
                 );
             }
         }
-        svg.push('\n');
+        rows.push(svg);
     }
-    svg + "</svg>\n"
+    Frame { ground, rows }
+}
+
+fn document(height: f32, ground: &str, body: &str) -> String {
+    format!(
+        r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}"
+ width="{WIDTH}" height="{height}" font-size="15" fill="none" shape-rendering="crispEdges"
+ font-family="ui-monospace,Menlo,'DejaVu Sans Mono',Consolas,monospace">
+<rect width="{WIDTH}" height="{height}" fill="{ground}"/>
+{body}
+</svg>
+"#
+    )
+}
+
+fn picture(frame: &Frame) -> String {
+    document(HEIGHT, &frame.ground, &frame.rows.join("\n"))
+}
+
+/// The frames lie side by side, and CSS slides each into view in turn, since a README may run no
+/// script. A viewer that animates nothing shows the first.
+fn recording(frames: &[(Frame, u32, &str)]) -> String {
+    let total: u32 = frames.iter().map(|(_, seconds, _)| seconds).sum();
+    // Most rows stay from one frame to the next, so each is written once.
+    let mut rows: Vec<&str> = Vec::new();
+    let mut keyframes = String::new();
+    let mut film = String::new();
+    let mut elapsed = 0;
+    for (nth, (frame, seconds, caption)) in frames.iter().enumerate() {
+        let left = nth as f32 * WIDTH;
+        let percent = 100.0 * elapsed as f32 / total as f32;
+        elapsed += seconds;
+        _ = write!(
+            keyframes,
+            "{percent:.2}%{{transform:translateX(-{left}px)}}"
+        );
+        _ = write!(film, r#"<g transform="translate({left})">"#);
+        for row in &frame.rows {
+            let id = rows
+                .iter()
+                .position(|known| known == row)
+                .unwrap_or_else(|| {
+                    rows.push(row);
+                    rows.len() - 1
+                });
+            _ = write!(film, r##"<use href="#r{id}"/>"##);
+        }
+        _ = writeln!(
+            film,
+            r#"<text x="{}" y="{}" class="caption">{caption}</text></g>"#,
+            WIDTH / 2.0,
+            HEIGHT + 25.0
+        );
+    }
+    let mut definitions = String::new();
+    for (id, row) in rows.iter().enumerate() {
+        _ = writeln!(definitions, r#"<g id="r{id}">{row}</g>"#);
+    }
+    let body = format!(
+        r##"<style>
+@keyframes play{{{keyframes}}}
+.film{{animation:play {total}s step-end infinite}}
+.caption{{fill:#ffffff;font:17px system-ui,sans-serif;text-anchor:middle}}
+@media (prefers-reduced-motion:reduce){{.film{{animation:none}}}}
+</style>
+<defs>
+{definitions}</defs>
+<rect y="{HEIGHT}" width="{WIDTH}" height="{CAPTION_HEIGHT}" fill="#3a3a3a"/>
+<g class="film">
+{film}</g>"##
+    );
+    document(HEIGHT + CAPTION_HEIGHT, &frames[0].0.ground, &body)
+}
+
+/// A job offers Esc while it runs, but so does a question.
+fn is_working(screen: &str) -> bool {
+    let is_asking = screen.contains("enter choose") || screen.contains("y yes");
+    screen.contains("esc cancel") && !is_asking
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -165,6 +291,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             std::env::var("PATH")?
         ),
     );
+    // The ledger records who loaded, and a picture should name nobody.
+    command.env("USER", "oncall");
     command.env_remove("NO_COLOR");
     let mut console = pty.slave.spawn_command(command)?;
     let cells = |count: u16| NonZero::new(count).ok_or("no size");
@@ -178,11 +306,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             sink.lock().unwrap().process(&buffer[..length]);
         }
     });
-    for (pressed, awaited, name) in TOUR {
-        keys.write_all(pressed.as_bytes())?;
+    let mut recorded = Vec::new();
+    for stop in TOUR {
+        keys.write_all(stop.keys.as_bytes())?;
+        let awaited = stop.awaited;
         let started = Instant::now();
         let text = || parser.lock().unwrap().screen().contents();
-        while !text().contains(awaited) || text().contains("esc cancel") {
+        while !text().contains(awaited) || is_working(&text()) {
             if started.elapsed() > Duration::from_secs(120) {
                 return Err(format!("the screen never showed {awaited}:\n{}", text()).into());
             }
@@ -190,12 +320,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         // A frame can arrive in pieces.
         std::thread::sleep(Duration::from_millis(300));
-        if let Some(name) = name {
-            std::fs::write(
-                format!("{folder}/{name}.svg"),
-                picture(parser.lock().unwrap().screen()),
-            )?;
+        let frame = frame(parser.lock().unwrap().screen());
+        if let Some(name) = stop.still {
+            std::fs::write(format!("{folder}/{name}.svg"), picture(&frame))?;
+        }
+        if let Some((seconds, caption)) = stop.recorded {
+            recorded.push((frame, seconds, caption));
         }
     }
+    std::fs::write(format!("{folder}/demo.svg"), recording(&recorded))?;
     Ok(console.wait().map(drop)?)
 }
