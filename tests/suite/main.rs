@@ -24,6 +24,7 @@ mod layout;
 mod load;
 mod log;
 mod logins;
+mod manual;
 mod networks;
 mod nightly;
 mod notify;
