@@ -59,7 +59,7 @@ impl<'a> Pass<'a> {
         let failed = FailedFetch::default();
         let bytes = BufReader::new(Ranges::new(
             failed.watch(fetch),
-            object.size,
+            object,
             whole,
             Default::default(),
         ));

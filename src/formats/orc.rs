@@ -48,7 +48,7 @@ struct OrcFile {
 /// The object's bytes, as the library asks for them.
 struct Chunks {
     fetch: Fetch,
-    size: u64,
+    object: Object,
     tail: Bytes,
 }
 
@@ -56,20 +56,20 @@ impl ChunkReader for Chunks {
     type T = Ranges;
 
     fn len(&self) -> u64 {
-        self.size
+        self.object.size
     }
 
     fn get_read(&self, start: u64) -> io::Result<Ranges> {
-        let mut ranges = Ranges::new(self.fetch.clone(), self.size, None, Default::default());
+        let mut ranges = Ranges::new(self.fetch.clone(), &self.object, None, Default::default());
         ranges.seek(SeekFrom::Start(start)).map(|_| ranges)
     }
 
     fn get_bytes(&self, start: u64, length: u64) -> io::Result<Bytes> {
         let end = start
             .checked_add(length)
-            .filter(|end| *end <= self.size)
+            .filter(|end| *end <= self.object.size)
             .ok_or(io::ErrorKind::UnexpectedEof)?;
-        match start.checked_sub(self.size - self.tail.len() as u64) {
+        match start.checked_sub(self.object.size - self.tail.len() as u64) {
             _ if length == 0 => Ok(Bytes::new()),
             Some(at) => Ok(self.tail.slice(at as usize..(at + length) as usize)),
             None => Ok((self.fetch)(std::slice::from_ref(&(start..end)))
@@ -106,7 +106,7 @@ impl OrcFile {
         let failed = FailedFetch::default();
         let chunks = Chunks {
             fetch: failed.watch(fetch),
-            size: object.size,
+            object: object.clone(),
             tail: tail.clone(),
         };
         let footer = contain(|| {
@@ -198,7 +198,7 @@ impl FileReader for OrcFile {
         };
         let chunks = Chunks {
             fetch: failed.watch(request.fetch.clone()),
-            size: self.object.size,
+            object: self.object.clone(),
             tail: self.tail.clone(),
         };
         let reader = contain(|| {

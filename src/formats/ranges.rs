@@ -16,6 +16,8 @@ use crate::model::source::object::Object;
 /// Requests start small, for a sample, and grow.
 const FIRST_RANGE: u64 = 128 << 10;
 const MAX_RANGE_BYTES: u64 = 8 << 20;
+/// A local read costs no wait, and one of this size stays in the processor's cache.
+const MAX_LOCAL_RANGE_BYTES: u64 = 256 << 10;
 
 /// A library turns a failed fetch into an error of its own. This keeps the real one.
 #[derive(Clone, Default)]
@@ -49,6 +51,7 @@ impl FailedFetch {
 pub struct Ranges {
     fetch: Fetch,
     size: u64,
+    max_range: u64,
     position: u64,
     /// The range that was fetched last, and where it begins.
     window: Bytes,
@@ -59,10 +62,15 @@ pub struct Ranges {
 
 impl Ranges {
     /// `whole` is the object's bytes, if they are at hand.
-    pub fn new(fetch: Fetch, size: u64, whole: Option<Bytes>, taken: Rc<Cell<u64>>) -> Self {
+    pub fn new(fetch: Fetch, object: &Object, whole: Option<Bytes>, taken: Rc<Cell<u64>>) -> Self {
         Self {
             fetch,
-            size,
+            size: object.size,
+            max_range: if object.location.is_local() {
+                MAX_LOCAL_RANGE_BYTES
+            } else {
+                MAX_RANGE_BYTES
+            },
             position: 0,
             window: whole.unwrap_or_default(),
             window_start: 0,
@@ -77,7 +85,7 @@ impl Ranges {
         }
         let window = self.window_start..self.window_start + self.window.len() as u64;
         if !window.contains(&self.position) {
-            let length = (self.window.len() as u64 * 8).clamp(FIRST_RANGE, MAX_RANGE_BYTES);
+            let length = (self.window.len() as u64 * 8).clamp(FIRST_RANGE, self.max_range);
             let range = self.position..self.size.min(self.position + length);
             self.window_start = self.position;
             self.window = (self.fetch)(&[range])?.pop().unwrap_or_default();

@@ -75,6 +75,11 @@ impl Opener {
         }
     }
 
+    pub fn for_lengths_only(mut self) -> Self {
+        Arc::make_mut(&mut self.settings).only_lengths = true;
+        self
+    }
+
     /// With this opener, only the first records of a file without a footer are read to open it.
     pub fn sampling_text(&self) -> Self {
         Self {

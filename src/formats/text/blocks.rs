@@ -15,7 +15,7 @@ use super::rows::{Reader, Syntax};
 use super::tally::Tally;
 use crate::formats::measure::TextLengths;
 use crate::formats::reader::{MAX_COLUMNS, ReadLimit};
-use crate::formats::value::spellings::Separators;
+
 use crate::model::error::Result;
 use crate::model::schema::spec::FormatSettings;
 use crate::model::source::object::{Object, RowPosition};
@@ -89,13 +89,7 @@ impl Reading<'_> {
             reader = reader.after_a_line();
         }
         let is_json = matches!(self.syntax, Syntax::Json);
-        let tally = Tally::of(
-            &mut reader,
-            is_json,
-            Separators::of(self.settings),
-            ReadLimit::Whole,
-        )
-        .ok()?;
+        let tally = Tally::of(&mut reader, is_json, self.settings, ReadLimit::Whole).ok()?;
         Some(Block {
             bytes,
             lines: reader.line() - self.line_of(nth),
@@ -338,6 +332,13 @@ mod tests {
         "],\n",
         "{\"b\":\"2024-01-02T03:04:05Z\"},\n",
         "null\n",
+        "{\"a\": -1e5, \"b\": true}\n",
+        "{\"a\":01}\n",
+        "{\"a\":1.}\n",
+        "{\"a\":nullx}\n",
+        "{\"b\":\"\t\"}\n",
+        "{\"a\":1,}\n",
+        "{\"c\":[1, \"]\"],\"b\":\"é\"}\n",
     ];
 
     type Rows = Vec<(u64, Vec<u8>, Vec<Option<Vec<u8>>>, Option<String>)>;
@@ -388,13 +389,7 @@ mod tests {
             return;
         };
         let mut careful = reader().carefully();
-        let whole = Tally::of(
-            &mut careful,
-            is_json,
-            Separators::default(),
-            ReadLimit::Whole,
-        )
-        .unwrap();
+        let whole = Tally::of(&mut careful, is_json, &settings, ReadLimit::Whole).unwrap();
         let passed = careful.finish();
         let counts = |tally: &Tally| (tally.rows, tally.malformed);
         assert_eq!(counts(&survey.tally), counts(&whole));

@@ -9,7 +9,7 @@ use super::{TextFormat, layout};
 use crate::formats::detect;
 use crate::formats::measure::TextLengths;
 use crate::formats::reader::{ReadLimit, too_large_to_share, unreadable};
-use crate::formats::value::spellings::Separators;
+
 use crate::model::error::{Code, Finding, Result};
 use crate::model::schema::guess::Guess;
 use crate::model::schema::source_type::{Coding, SourceColumn, SourceType};
@@ -133,12 +133,7 @@ fn survey_whole(
     limit: ReadLimit,
 ) -> Result<Survey> {
     let mut reader = Reader::new(input, syntax, settings);
-    let mut tally = Tally::of(
-        &mut reader,
-        matches!(syntax, Syntax::Json),
-        Separators::of(settings),
-        limit,
-    )?;
+    let mut tally = Tally::of(&mut reader, matches!(syntax, Syntax::Json), settings, limit)?;
     tally.passed = reader.finish();
     Ok(Survey {
         parts: vec![Part {

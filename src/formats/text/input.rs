@@ -59,12 +59,7 @@ impl<'a> Input<'a> {
         settings: &FormatSettings,
     ) -> Result<Self> {
         let unwrapper = Unwrapper::new(object, settings.encoding.map(|encoding| encoding.0));
-        let mut ranges = Ranges::new(
-            fetch.clone(),
-            object.size,
-            whole,
-            unwrapper.stored_bytes.clone(),
-        );
+        let mut ranges = Ranges::new(fetch.clone(), object, whole, unwrapper.stored_bytes.clone());
         let mut input = Self {
             comment: settings.comment.unwrap_or_default(),
             ..Self::over(object, &[])

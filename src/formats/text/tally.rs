@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use super::JSON_NULL;
 use super::guess;
-use super::rows::{Reader, Row, RowsPassedOver};
+use super::marks::is_plain;
+use super::rows::{Reader, RowsPassedOver};
 use crate::formats::measure::{Measured, TextLengths};
 use crate::formats::reader::ReadLimit;
 use crate::formats::value::Value;
 use crate::formats::value::spellings::Separators;
 use crate::model::error::Result;
 use crate::model::schema::guess::Guess;
+use crate::model::schema::spec::FormatSettings;
 use crate::model::source::object::RowPosition;
 
 /// Its lists are by the places of the names.
@@ -25,12 +27,97 @@ pub struct Tally {
     pub passed: RowsPassedOver,
 }
 
+/// Values of ASCII that are shorter than this are only counted, until the end.
+const SHORT: usize = 256;
+
+/// One column while its rows are read.
+struct Column {
+    guess: Guess,
+    lengths: TextLengths,
+    ascii: [u64; SHORT],
+    /// No value below this length is among the longest.
+    only_counted_below: usize,
+}
+
+/// How a feed writes its values.
+#[derive(Clone, Copy)]
+struct Notation {
+    is_json: bool,
+    separators: Separators,
+    asks_for_floats: bool,
+}
+
+impl Column {
+    fn new() -> Self {
+        Self {
+            guess: Guess::Nothing,
+            lengths: TextLengths::default(),
+            ascii: [0; SHORT],
+            only_counted_below: 0,
+        }
+    }
+
+    /// `is_plain` says that each byte is a character, and stands for itself.
+    #[inline]
+    fn count(&mut self, mut text: &[u8], row: u64, is_plain: bool, notation: Notation) {
+        let so_far = self.guess;
+        self.guess = match text {
+            _ if !notation.is_json => guess::with_field(so_far, text, notation.separators),
+            JSON_NULL => return,
+            _ => guess::with_member(so_far, text),
+        };
+        if let (Guess::Number(fits), false) = (&mut self.guess, notation.asks_for_floats) {
+            fits.double = false;
+        }
+        if let (true, [b'"', inner @ .., b'"']) = (notation.is_json, text) {
+            if !is_plain && inner.contains(&b'\\') {
+                return self.record_escaped(text, row);
+            }
+            text = inner;
+        }
+        if is_plain && text.len() < self.only_counted_below {
+            self.ascii[text.len() % SHORT] += 1;
+        } else {
+            self.record(text, row);
+        }
+    }
+
+    #[cold]
+    fn record_escaped(&mut self, json: &[u8], row: u64) {
+        let json = String::from_utf8_lossy(json);
+        self.record(
+            Value::of_json(&json)
+                .to_text()
+                .unwrap_or_default()
+                .as_bytes(),
+            row,
+        );
+    }
+
+    fn record(&mut self, text: &[u8], row: u64) {
+        self.lengths.record(text, RowPosition { object: 0, row });
+        self.only_counted_below = self.lengths.bar().min(SHORT as u64) as usize;
+    }
+
+    fn finish(mut self) -> (Guess, TextLengths) {
+        for (length, &times) in self
+            .ascii
+            .iter()
+            .enumerate()
+            .filter(|(_, times)| **times > 0)
+        {
+            self.lengths.count(Measured::ascii(length), times);
+        }
+        (self.guess, self.lengths)
+    }
+}
+
 impl Tally {
     /// Reads on to the end, or as far as `limit` allows. The caller adds what was passed over.
     pub fn of(
         reader: &mut Reader,
         is_json: bool,
-        separators: Separators,
+        settings: &FormatSettings,
         limit: ReadLimit,
     ) -> Result<Self> {
         let most_rows = if let ReadLimit::Sample(rows) = limit {
@@ -38,70 +125,34 @@ impl Tally {
         } else {
             u64::MAX
         };
-        let mut tally = Self::default();
-        let has_more = reader.read(|row| {
-            tally.count(&row, is_json, separators);
-            tally.rows < most_rows
-        })?;
-        Ok(Self {
-            complete: !has_more,
-            ..tally
-        })
-    }
-
-    #[inline]
-    fn count(&mut self, row: &Row, is_json: bool, separators: Separators) {
-        if self.guesses.len() < row.cells.len() {
-            self.guesses.resize(row.cells.len(), Guess::Nothing);
-            self.lengths
-                .resize_with(row.cells.len(), TextLengths::default);
-        }
-        // Most rows have only bytes that are a character each, and stand for themselves.
-        let is_plain = row.original.iter().fold(true, |is_plain, &byte| {
-            is_plain & (byte as i8 > 0) & (byte != b'\\')
-        });
-        let position = RowPosition {
-            object: 0,
-            row: self.rows,
+        let notation = Notation {
+            is_json,
+            separators: Separators::of(settings),
+            asks_for_floats: !settings.only_lengths,
         };
-        for ((so_far, lengths), cell) in self
-            .guesses
-            .iter_mut()
-            .zip(&mut self.lengths)
-            .zip(row.cells)
-        {
-            let Some(mut text) = *cell else { continue };
-            if !is_json {
-                *so_far = guess::with_field(*so_far, text, separators);
-            } else if text == JSON_NULL {
-                continue;
-            } else {
-                *so_far = guess::with_member(*so_far, text);
-                if let [b'"', inner @ .., b'"'] = text {
-                    if !is_plain && inner.contains(&b'\\') {
-                        let json = String::from_utf8_lossy(text);
-                        lengths.record(
-                            Value::of_json(&json)
-                                .to_text()
-                                .unwrap_or_default()
-                                .as_bytes(),
-                            position,
-                        );
-                        continue;
-                    }
-                    text = inner;
+        let mut tally = Self::default();
+        let mut columns: Vec<Column> = Vec::new();
+        let has_more = reader.read(|row| {
+            if columns.len() < row.cells.len() {
+                columns.resize_with(row.cells.len(), Column::new);
+            }
+            let is_plain = is_plain(row.original);
+            for (column, cell) in columns.iter_mut().zip(row.cells) {
+                if let Some(text) = cell {
+                    column.count(text, tally.rows, is_plain, notation);
                 }
             }
-            let measured = if is_plain {
-                Measured::ascii(text.len())
-            } else {
-                Measured::of(text)
-            };
-            lengths.count(measured, 1);
-            lengths.offer(measured, || position, text);
-        }
-        self.rows += 1;
-        self.malformed += u64::from(row.flaw.is_some());
+            tally.rows += 1;
+            tally.malformed += u64::from(row.flaw.is_some());
+            tally.rows < most_rows
+        })?;
+        let (guesses, lengths) = columns.into_iter().map(Column::finish).unzip();
+        Ok(Self {
+            complete: !has_more,
+            guesses,
+            lengths,
+            ..tally
+        })
     }
 
     /// Adds the part that follows, but for its lengths, which it returns in this one's places. That

@@ -3,17 +3,14 @@
 //! reader then takes.
 
 use std::collections::HashMap;
-use std::fmt;
 
-use serde::Deserializer;
-use serde::de::{Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::json::MAX_DEPTH;
 use super::layout::Layout;
-use super::marks::Marks;
+use super::marks;
 use super::rows::{Row, is_spelled};
-use crate::formats::value::json;
+use crate::formats::value::{json, quick};
 
 type Cells<'a> = Vec<Option<&'a [u8]>>;
 
@@ -43,7 +40,7 @@ pub fn of_csv(
         return taken;
     };
     let quote = layout.dialect.quote;
-    let mut marks = Marks::new(text, delimiter, quote.unwrap_or(delimiter));
+    let mut marks = marks::of_csv(text, delimiter, quote.unwrap_or(delimiter));
     let mut cells: Cells = Vec::with_capacity(layout.names.len());
     // A bit for each length that a name has, since few fields are as long as one.
     let name_lengths = layout
@@ -122,40 +119,64 @@ pub fn of_csv(
     taken
 }
 
-/// Puts an object's members in the places of their names, which have to be known. It gives the last
-/// value, and whether any is nested.
-struct Placer<'a, 'b> {
-    names: &'b [String],
-    places: &'b HashMap<String, usize>,
-    cells: &'b mut Cells<'a>,
+/// The end of any value that begins at `start`, by the library's reading.
+#[cold]
+fn end_of_value(text: &str, start: usize) -> Option<usize> {
+    let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<&RawValue>();
+    let value = values.next()?.ok()?.get();
+    let bytes = value.as_bytes();
+    let is_usual = values.byte_offset() == value.len()
+        && memchr::memchr2(b'\n', b'\r', bytes).is_none()
+        && memchr::memchr2_iter(b'{', b'[', bytes).count() < MAX_DEPTH
+        && !json::has_lone_surrogate(value);
+    is_usual.then_some(start + value.len())
 }
 
-impl<'a> Visitor<'a> for Placer<'a, '_> {
-    type Value = (&'a str, bool);
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    #[inline]
-    fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<Self::Value, A::Error> {
-        let unusual = || A::Error::custom("");
-        let mut last = None;
-        let mut is_nested = false;
-        let mut place = 0;
-        while let Some(name) = members.next_key::<&str>()? {
-            if self.names.get(place).is_none_or(|usual| usual != name) {
-                place = *self.places.get(name).ok_or_else(unusual)?;
-            }
-            let value = members.next_value::<&RawValue>()?.get();
-            if self.cells[place].replace(value.as_bytes()).is_some() {
-                return Err(unusual());
-            }
-            is_nested |= matches!(value.as_bytes(), [b'{' | b'[', ..]);
-            last = Some(value);
-            place += 1;
+/// Puts the members of the object at `start` in the places of their names, which have to be known.
+/// Returns its end. `string_end` is given where a string's text begins.
+#[inline]
+fn place_members<'a>(
+    text: &'a str,
+    start: usize,
+    (names, places): (&[String], &HashMap<String, usize>),
+    string_end: &mut impl FnMut(usize) -> Option<usize>,
+    cells: &mut Cells<'a>,
+) -> Option<usize> {
+    let bytes = text.as_bytes();
+    // Python puts a blank after each colon and comma.
+    let after = |at: usize| Some(at + 1 + usize::from(*bytes.get(at + 1)? == b' '));
+    let is = |at: usize, byte: u8| (bytes.get(at) == Some(&byte)).then_some(at);
+    let mut at = start;
+    let mut place = 0;
+    loop {
+        let opening = is(after(at)?, b'"')?;
+        let closing = is(string_end(opening + 1)?, b'"')?;
+        if names
+            .get(place)
+            .is_none_or(|usual| *usual.as_bytes() != bytes[opening + 1..closing])
+        {
+            place = *places.get(&text[opening + 1..closing])?;
         }
-        Ok((last.ok_or_else(unusual)?, is_nested))
+        let value = after(is(closing + 1, b':')?)?;
+        let rest = &bytes[value..];
+        let plain_end = match rest {
+            [b'"', ..] => is(string_end(value + 1)?, b'"').map(|closing| closing + 1),
+            [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => Some(value + 4),
+            [b'f', b'a', b'l', b's', b'e', ..] => Some(value + 5),
+            _ => quick::number_at(rest)
+                .map(|(.., length)| value + length)
+                .filter(|&end| matches!(bytes.get(end), Some(b',' | b'}'))),
+        };
+        at = plain_end.or_else(|| end_of_value(text, value))?;
+        if cells[place].replace(&bytes[value..at]).is_some() {
+            return None;
+        }
+        place += 1;
+        match bytes.get(at)? {
+            b',' => {}
+            b'}' => return Some(at + 1),
+            _ => return None,
+        }
     }
 }
 
@@ -177,6 +198,8 @@ pub fn of_json(
         return taken;
     };
     let mut cells: Cells = vec![None; names.len()];
+    let mut marks = marks::of_json(text.as_bytes());
+    let mut string_end = |from: usize| marks.first_from(from);
     while !taken.is_enough {
         let (between, lines) = match text.as_bytes()[taken.bytes..] {
             [b'\n', b'{', ..] => (1, 1),
@@ -185,28 +208,14 @@ pub fn of_json(
             [b',', b'{', ..] => (1, 0),
             _ => break,
         };
-        let rest = &text[taken.bytes + between..];
+        let start = taken.bytes + between;
         cells.fill(None);
-        let placer = Placer {
-            names,
-            places,
-            cells: &mut cells,
-        };
-        let Ok((last, is_nested)) =
-            serde_json::Deserializer::from_str(rest).deserialize_map(placer)
+        let Some(end) = place_members(text, start, (names, places), &mut string_end, &mut cells)
         else {
             break;
         };
-        let after = last.as_ptr().addr() + last.len() - rest.as_ptr().addr();
-        let length = rest.len() - rest[after..].trim_ascii_start().len() + 1;
-        let original = &rest.as_bytes()[..length];
-        let is_odd = memchr::memchr3(b'\n', b'\r', b'\\', original).is_some()
-            && (memchr::memchr2(b'\n', b'\r', original).is_some()
-                || json::has_lone_surrogate(&rest[..length]));
-        if is_odd || (is_nested && memchr::memchr2_iter(b'{', b'[', original).count() > MAX_DEPTH) {
-            break;
-        }
-        taken.bytes += between + length;
+        let original = &text.as_bytes()[start..end];
+        taken.bytes = end;
         taken.lines += lines;
         taken.rows += 1;
         taken.is_enough = !take(Row {

@@ -117,7 +117,7 @@ fn convert(
 ) -> Result<()> {
     let failed = FailedFetch::default();
     let damaged = |cause: String| failed.or_damaged(object, "an Excel workbook", cause);
-    let ranges = Ranges::new(failed.watch(fetch), object.size, None, Default::default());
+    let ranges = Ranges::new(failed.watch(fetch), object, None, Default::default());
     let mut workbook = contain(|| Xlsx::new(ranges)).map_err(damaged)?;
     let name = choose(object, &workbook, name)?;
     let mut cells = contain(|| workbook.worksheet_cells_reader(&name)).map_err(damaged)?;

@@ -26,24 +26,42 @@ pub fn integer(text: &[u8]) -> Option<i64> {
     }
 }
 
-/// The digits before and after the point of a number such as `-12.50`, which need not have one.
+/// How many digits `text` begins with. Eight are looked at in one step.
+#[inline]
+fn leading_digits(text: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, rest) = text.as_chunks::<8>();
+    for (nth, word) in words.iter().enumerate() {
+        // A digit becomes 0 to 9, and only those stay below 128 when 118 is added.
+        let values = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
+        let others = (values | ((values & (ONES * 0x7f)) + ONES * 118)) & (ONES * 0x80);
+        if others != 0 {
+            return 8 * nth + others.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + rest.iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
+/// For text that begins with a number such as `-12.50`: the digits before and after any point, and
+/// the number's length.
+#[inline]
+pub fn number_at(text: &[u8]) -> Option<(&[u8], &[u8], usize)> {
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    let (whole, fraction, rest) = match unsigned.split_at(leading_digits(unsigned)) {
+        ([] | [b'0', _, ..], _) => return None,
+        (whole, [b'.', after @ ..]) if let places @ 1.. = leading_digits(after) => {
+            (whole, &after[..places], &after[places..])
+        }
+        (whole, rest) => (whole, &[][..], rest),
+    };
+    Some((whole, fraction, text.len() - rest.len()))
+}
+
+/// The digits of text that is only such a number.
 #[inline]
 pub fn plain_number(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
-    let whole = unsigned
-        .iter()
-        .take_while(|byte| byte.is_ascii_digit())
-        .count();
-    match unsigned.split_at(whole) {
-        ([] | [b'0', _, ..], _) => None,
-        (whole, []) => Some((whole, &[])),
-        (whole, [b'.', fraction @ ..])
-            if !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit) =>
-        {
-            Some((whole, fraction))
-        }
-        _ => None,
-    }
+    let (whole, fraction, length) = number_at(text)?;
+    (length == text.len()).then_some((whole, fraction))
 }
 
 /// The float that reads back as the same digits.

@@ -315,3 +315,6 @@ impl Example {
         shown.map(line).collect()
     }
 }
+
+/// An example has each column twice, and a query can give only about 1,660.
+pub const MAX_COLUMNS_SHOWN: usize = 800;

@@ -51,6 +51,7 @@ impl Fits {
 }
 
 impl Guess {
+    #[inline]
     pub fn with(self, other: Self) -> Self {
         match (self, other) {
             (Self::Nothing, only) | (only, Self::Nothing) => only,

@@ -42,6 +42,10 @@ macro_rules! schema_file {
             /// Those of the columns that state how they are read.
             #[schemars(skip)]
             pub readings: Vec<ColumnReading>,
+            /// No table is designed from the files, so it need not be found out whether a float
+            /// would hold their numbers, which is slow.
+            #[serde(skip)]
+            pub only_lengths: bool,
         }
 
         impl TableSpec {
@@ -51,6 +55,7 @@ macro_rules! schema_file {
                     $($setting: spec.$setting.clone(),)+
                     names: spec.columns.iter().map(|column| column.name.clone()).collect(),
                     readings: spec.columns.iter().filter_map(ColumnSpec::reading).collect(),
+                    only_lengths: false,
                 })
             }
         }

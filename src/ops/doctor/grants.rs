@@ -35,8 +35,11 @@ impl Diagnosis {
                 format!("{} may not {subject}", session.user),
             ))
         };
-        missing.retain(|grant| !self.grants.contains(grant));
-        self.grants.extend(missing);
+        for grant in missing {
+            if !self.grants.contains(&grant) {
+                self.grants.push(grant);
+            }
+        }
         outcome
     }
 }

@@ -350,7 +350,7 @@ pub async fn profile(
     };
     let (objects, files_listed) =
         sampled(context, &entries, &request.exclusions, request.sample, job).await?;
-    let opener = context.opener(spec.as_ref());
+    let opener = context.opener(spec.as_ref()).for_lengths_only();
     let mut length_cache = LengthCache::open(
         context,
         &source,

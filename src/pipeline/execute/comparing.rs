@@ -7,6 +7,7 @@ use crate::formats::conform::partition_of;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Finding, Result, Setting, Waivable};
 use crate::model::guards::{replacing, state};
+use crate::model::load::compare::MAX_COLUMNS_SHOWN;
 use crate::model::load::compare::{
     ColumnChanges, Comparing, Comparison, DiffCounts, Difference, Example, ExampleValue, Scope,
     Share,
@@ -100,6 +101,7 @@ fn example(plan: &Plan, row: ExampleRow) -> Result<Example> {
             .logical
             .columns()
             .into_iter()
+            .take(MAX_COLUMNS_SHOWN)
             .enumerate()
             .map(value)
             .collect(),

@@ -271,7 +271,14 @@ impl Inspection<'_> {
         search.files = files_to_try(files, scan);
         search.has_every_file = search.files.len() == files.len();
         let bytes: u64 = search.files.iter().map(|file| file.object.size).sum();
-        search.trials_left = (BUDGET_BYTES / bytes.max(1)).clamp(*TRIALS.start(), *TRIALS.end());
+        // A small compressed file has held at least a whole row's worth, if it has gone past a limit.
+        let is_past_limit = scan
+            .unreadable
+            .values()
+            .any(|failure| failure.message.contains("over the limit"));
+        let least = if is_past_limit { BUDGET_BYTES } else { 1 };
+        search.trials_left =
+            (BUDGET_BYTES / bytes.max(least)).clamp(*TRIALS.start(), *TRIALS.end());
         if bytes <= BUDGET_BYTES {
             _ = search.search().await;
         }

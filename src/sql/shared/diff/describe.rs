@@ -1,6 +1,7 @@
 //! Saying where the differences are, and what some of them look like.
 
 use super::{Comparer, KIND, MARKS};
+use crate::model::load::compare::MAX_COLUMNS_SHOWN;
 use crate::model::load::mode::LoadKind;
 use crate::model::load::plan::{Action, Detail, Task};
 use crate::model::source::object::RowPosition;
@@ -93,19 +94,26 @@ impl Comparer<'_> {
     /// The files' columns of `row`, under names that begin with `alias`.
     fn shown(self, row: &'static str, alias: &'static str) -> Fragment {
         let writer = self.writer;
-        list(writer.plan.columns().into_iter().map(|index| {
-            let text = writer.syntax.as_text(
-                &sql!("{row}.{}", writer.name(index), row),
-                &writer.column(index).ty,
-            );
-            sql!(
-                "left({text}, {WIDTH}) AS {alias}_{index}",
-                text,
-                WIDTH,
-                alias,
-                index
-            )
-        }))
+        list(
+            writer
+                .plan
+                .columns()
+                .into_iter()
+                .take(MAX_COLUMNS_SHOWN)
+                .map(|index| {
+                    let text = writer.syntax.as_text(
+                        &sql!("{row}.{}", writer.name(index), row),
+                        &writer.column(index).ty,
+                    );
+                    sql!(
+                        "left({text}, {WIDTH}) AS {alias}_{index}",
+                        text,
+                        WIDTH,
+                        alias,
+                        index
+                    )
+                }),
+        )
     }
 
     fn staged_examples(self) -> Fragment {
