@@ -136,8 +136,10 @@ fn listed<'a>(examples: impl Iterator<Item = &'a &'a str>) -> String {
 
 fn first_help() -> String {
     let mut text = "A console for the morning that a warehouse load has failed.\n\n\
-                    Usage: dunnage [SOURCE]    opens the console; takes --theme and --no-mouse\n       \
-                    dunnage COMMAND     with --help, shows its flags and examples\n\n".to_owned();
+                    Usage: dunnage [SOURCE]    opens the console; takes --theme and \
+                    --no-mouse\n       \
+                    dunnage COMMAND     with --help, shows its flags and examples\n\n"
+        .to_owned();
     for (job, commands) in JOBS {
         for (nth, pair) in commands.chunks(2).enumerate() {
             let cells = pair

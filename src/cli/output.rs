@@ -105,10 +105,12 @@ impl Output {
     }
 
     pub fn explain(&self, error: &Error) {
+        let said = error.to_string();
+        let (first, rest) = said.split_at(said.find('\n').unwrap_or(said.len()));
         self.aside(&format!(
-            "error: {error}\nhint: {}\nmore: dunnage explain {}\n",
-            error.way_forward(),
-            error.code.word()
+            "error: {first} [dunnage explain {}]{rest}\nhint: {}\n",
+            error.code.word(),
+            error.way_forward()
         ));
     }
 

@@ -68,7 +68,7 @@ pub async fn consult(
             refusals: Vec::new(),
         }
     } else {
-        Box::pin(snapshot.appended(context, &history)).await?
+        Box::pin(snapshot.appended(context, &history, rules)).await?
     };
     let (mut new_files, of_ledger) =
         state::new_files(&files, &history, table_is_empty, rules, reload);

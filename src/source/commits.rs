@@ -11,6 +11,7 @@ use crate::lake::tables::{is_asked_for, is_excluded};
 use crate::model::error::{Code, Finding, Result, Setting};
 use crate::model::load::ledger::LoadHistory;
 use crate::model::load::mode::{Mode, Partition};
+use crate::model::load::rules::Rules;
 use crate::model::source::location::Location;
 use crate::model::source::selection::{PartitionFilter, Selection};
 use crate::model::source::snapshot::SourceFile;
@@ -31,6 +32,8 @@ struct Follower<'a> {
     table: &'a Arc<LakeTable>,
     coverage: &'a Coverage,
     history: &'a LoadHistory,
+    /// With one, no row can go in twice.
+    has_key: bool,
 }
 
 /// The inner error is why an append cannot follow the table.
@@ -59,7 +62,12 @@ impl Snapshot {
     }
 
     /// `history` has to be that of all the objects of a table that has rows.
-    pub async fn appended(&self, context: &Context, history: &LoadHistory) -> Result<Appended> {
+    pub async fn appended(
+        &self,
+        context: &Context,
+        history: &LoadHistory,
+        rules: &Rules,
+    ) -> Result<Appended> {
         let mut appended = Appended {
             files: self.files_with_reach(),
             refusals: Vec::new(),
@@ -70,6 +78,7 @@ impl Snapshot {
                 table,
                 coverage: &self.coverage,
                 history,
+                has_key: !rules.key.is_empty(),
             };
             match follower.follow(self).await? {
                 Ok(None) => {}
@@ -177,6 +186,19 @@ impl Follower<'_> {
         loaded
     }
 
+    /// Whether some of these loaded files, which no commit since `base` has appended, were not
+    /// there then either. A compaction has made those, of rows that would be taken again.
+    async fn has_compacted(&self, mut files: HashSet<&str>, base: VersionId) -> Result<bool> {
+        if !files.is_empty() {
+            let earlier = self.context.lake.files_at(self.table, base).await?;
+            earlier
+                .iter()
+                .flatten()
+                .for_each(|file| _ = files.remove(file.location.as_str()));
+        }
+        Ok(!files.is_empty())
+    }
+
     /// `None` where the table's current files are the ones to take.
     async fn follow(&self, snapshot: &Snapshot) -> Followed {
         let lake = &self.context.lake;
@@ -234,12 +256,15 @@ impl Follower<'_> {
                 .flat_map(|commit| added_by(commit.version.id, commit.added)),
         );
         let known: HashSet<&str> = files.iter().map(|file| file.location.as_str()).collect();
-        if parts.iter().any(|(_, uri, mark)| {
+        let is_stranger = |(_, uri, mark): &&(u64, &str, &VersionMark)| {
             !known.contains(uri) && mark.version != Some(base) && mark.added_by.is_none()
-        }) {
-            return Ok(Err(self.refusal(
-                "parts of it were loaded before a compaction, and others after".into(),
-            )));
+        };
+        let strangers = parts.iter().filter(is_stranger).map(|(_, uri, _)| *uri);
+        if !self.has_key && self.has_compacted(strangers.collect(), base).await? {
+            let cause = "parts of it were loaded before a compaction, and others after";
+            return Ok(Err(self
+                .refusal(cause.into())
+                .remedy(Setting::Key(Vec::new()))));
         }
         let all = files.len();
         let Coverage {

@@ -208,16 +208,15 @@ impl<'a> Target<'a> {
         }
         let is_json = matches!(ty, SourceType::Member(_));
         let can_omit = self.keeps_omitted && is_json;
-        let omits = can_omit && array.null_count() > explicit_nulls.len();
+        let is_omitted = |row: usize| {
+            can_omit && array.is_null(row) && explicit_nulls.binary_search(&row).is_err()
+        };
+        let omits = can_omit && (0..array.len()).any(is_omitted);
         let at_once = array
             .as_binary_view_opt()
             .filter(|_| needs_no_check && !omits)
             .and_then(|texts| self.convert_at_once(texts, ty));
-        let read = |row: usize| {
-            let is_omitted =
-                can_omit && array.is_null(row) && explicit_nulls.binary_search(&row).is_err();
-            (!is_omitted).then(|| self.read(array, ty, row))
-        };
+        let read = |row: usize| (!is_omitted(row)).then(|| self.read(array, ty, row));
         let mut converted = at_once.unwrap_or_else(|| self.convert_all((0..array.len()).map(read)));
         if !is_plain {
             let is_early = |row: &usize| match Value::read(array, ty.stored(), *row) {

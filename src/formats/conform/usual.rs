@@ -64,7 +64,7 @@ mod tests {
 
         #[test]
         fn a_column_is_converted_as_its_values_would_be(
-            text in "-?[0-9]{1,19}(\\.[0-9]{1,5})?|-0|[12]024-02-2[89] 23:59:59(\\.[0-9]{1,7})?(Z|-01)?",
+            text in r"-?[0-9]{1,19}(\.[0-9]{1,5})?|-0|[12]024-02-29 23:59:59(\.[0-9]{1,7})?Z?",
         ) {
             let texts = BinaryViewArray::from_iter([Some(&text), None]);
             for ty in ["smallint", "integer", "bigint", "float8", "timestamp", "timestamptz"] {

@@ -96,7 +96,8 @@ pub fn of_footer(footer: &[u8]) -> Option<&'static str> {
             let children = thrift.children()?;
             if nth > MAX_FIELDS || children > MAX_COLUMNS {
                 return Some(Some(
-                    "it is over the limit of 4,096 columns or members of a struct, or of 65,536 in all",
+                    "it is over the limit of 4,096 columns or members of a struct, or of \
+                     65,536 in all",
                 ));
             }
             if open.len() > MAX_DEPTH {

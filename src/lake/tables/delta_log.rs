@@ -136,20 +136,28 @@ fn parse(object: &Object, bytes: Bytes) -> Result<Vec<Action>> {
         };
     }
     let mut actions = Vec::new();
-    each_record(object, bytes, &["add", "metaData", "protocol", "sidecar"], |mut row| {
-        // A file's statistics are most of a checkpoint, and are not used.
-        let is_used = |name: &Value| !matches!(name, Value::Text(name) if name.starts_with("stats") || name.ends_with("_parsed"));
-        if let Value::Members(kinds) = &mut row {
-            for (_, action) in kinds {
-                if let Value::Members(members) = action {
-                    members.retain(|(name, _)| is_used(name));
+    each_record(
+        object,
+        bytes,
+        &["add", "metaData", "protocol", "sidecar"],
+        |mut row| {
+            // A file's statistics are most of a checkpoint, and are not used.
+            let is_used = |name: &Value| {
+                let name = name.to_text().unwrap_or_default();
+                !name.starts_with("stats") && !name.ends_with("_parsed")
+            };
+            if let Value::Members(kinds) = &mut row {
+                for (_, action) in kinds {
+                    if let Value::Members(members) = action {
+                        members.retain(|(name, _)| is_used(name));
+                    }
                 }
             }
-        }
-        let action = serde_json::from_str(&json::write(&row).0);
-        actions.push(action.map_err(|_| damaged(file, "a row of it is no action"))?);
-        Ok(())
-    })
+            let action = serde_json::from_str(&json::write(&row).0);
+            actions.push(action.map_err(|_| damaged(file, "a row of it is no action"))?);
+            Ok(())
+        },
+    )
     .map_err(|failure| super::of_log(file, failure))?;
     Ok(actions)
 }

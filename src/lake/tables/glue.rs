@@ -175,8 +175,10 @@ impl Catalog {
         // Athena computes projected partitions, and the catalog lists none of them.
         let is_projected = table.says("projection.enabled", "true");
         if is_projected && table.parameters.contains_key("storage.location.template") {
-            return Err(Error::new(Code::TableFormat, format!("{root} has projected partitions with a location template, which dunnage does not read"))
-                .hint(format!("Name {folder} as the source, with a `dated` pattern.")));
+            let message = format!("{root} has projected partitions with a location template");
+            return Err(Error::new(Code::TableFormat, message).hint(format!(
+                "Name {folder} as the source, with a `dated` pattern."
+            )));
         }
         if is_projected || table.partition_keys.is_empty() {
             return Ok(vec![(Partition::new(), folder.clone())]);

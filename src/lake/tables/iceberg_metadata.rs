@@ -112,14 +112,20 @@ pub async fn current(lake: &Lake, root: &Location) -> Result<(Location, Option<S
         [] => Err(damaged(&folder, "it has no metadata file")),
         [only] => {
             let doubt = (!only.location.name().starts_with('v')).then(|| {
-                format!("only its catalog knows the current version of {root}, so the highest is read, which a failed commit may have left")
+                format!(
+                    "only its catalog knows the current version of {root}, so the highest is \
+                     read, which a failed commit may have left"
+                )
             });
             Ok((only.location.clone(), doubt))
         }
         several => {
             let names = some_of(several.iter().map(|file| file.location.name()));
-            Err(Error::new(Code::UnclearFiles, format!("{folder} has several newest versions, and only the catalog knows which was committed: {names}"))
-                .hint("Name the table as glue://DATABASE/TABLE, or the right metadata file as the source."))
+            let message = format!("{folder} has several newest versions: {names}");
+            Err(Error::new(Code::UnclearFiles, message).hint(
+                "Only the catalog knows which was committed. Name the table as \
+                 glue://DATABASE/TABLE, or the right metadata file as the source.",
+            ))
         }
     }
 }

@@ -76,7 +76,8 @@ async fn unseen(
             tables: listing.tables,
             ..Coverage::default()
         };
-        let appended = Box::pin(Snapshot { files, coverage }.appended(context, &history)).await?;
+        let appended =
+            Box::pin(Snapshot { files, coverage }.appended(context, &history, &rules)).await?;
         // Once rows have changed, any of a table's files may differ from what was loaded.
         if !appended.refusals.is_empty() {
             return Ok(objects);

@@ -266,7 +266,26 @@ fn a_replace_of_partitions_goes_by_the_log_and_not_by_folders() {
         .is_refused("partial-replace");
     site.load(&replace).commits([2, 0, 0]);
     site.load(FROM).does_nothing();
-    assert_eq!(ids(&site), "1 2 3");
+    table.append("d", 2, &[(4, "d")]);
+    site.load(&replace).commits([3, 0, 0]);
+    site.load(FROM).does_nothing();
+    assert_eq!(ids(&site), "1 2 3 4");
+}
+
+#[test]
+fn a_part_that_was_loaded_after_a_compaction_is_not_doubled() {
+    let site = Site::postgres(COLUMNS);
+    let table = Table::new(&site);
+    table.append("a", 1, &[(1, "a")]);
+    table.append("b", 2, &[(2, "b")]);
+    site.load(&format!("{FROM} --partition day=2024-01-02"))
+        .commits([1, 0, 0]);
+    table.compact(&["a"], "a2", &[(1, "a")]);
+    site.load(&format!("{FROM} --partition day=2024-01-01"))
+        .commits([1, 0, 0]);
+    site.load(FROM).is_refused("not-an-append");
+    site.load(&format!("{FROM} --key id")).commits([0, 0, 1]);
+    site.load(FROM).does_nothing();
 }
 
 #[test]
@@ -286,7 +305,10 @@ fn a_retry_reads_the_version_that_was_loaded() {
 fn mapped_columns_have_todays_names() {
     let site = Site::postgres(COLUMNS);
     let table = Table::new(&site);
-    let field = |name: &str, ty: &str, stored: &str| json!({"name": name, "type": ty, "metadata": {"delta.columnMapping.physicalName": stored}});
+    let field = |name: &str, ty: &str, stored: &str| {
+        let notes = json!({"delta.columnMapping.physicalName": stored});
+        json!({"name": name, "type": ty, "metadata": notes})
+    };
     let fields = json!([
         field("id", "long", "c1"),
         field("note", "string", "c3"),

@@ -26,13 +26,24 @@ fn catalog(site: &mut Site) -> Aws {
             "Name": "t",
             "Parameters": {"skip.header.line.count": "1"},
             "PartitionKeys": [column("day", "date")],
-            "StorageDescriptor": {"Columns": [column("id", "int"), column("note", "string")], "Location": format!("{bucket}t"), "SerdeInfo": serde},
+            "StorageDescriptor": {
+                "Columns": [column("id", "int"), column("note", "string")],
+                "Location": format!("{bucket}t"),
+                "SerdeInfo": serde,
+            },
         }),
-        json!({"Name": "ice", "Parameters": {"table_type": "iceberg", "metadata_location": format!("{bucket}{metadata}")}}),
+        json!({"Name": "ice", "Parameters": {
+            "table_type": "iceberg",
+            "metadata_location": format!("{bucket}{metadata}"),
+        }}),
         json!({"Name": "link", "TargetTable": {"DatabaseName": "lake", "Name": "ice"}}),
-        json!({"Name": "hudi", "StorageDescriptor": {"Location": format!("{bucket}hudi"), "InputFormat": "HoodieParquetInputFormat"}}),
+        json!({"Name": "hudi", "StorageDescriptor": {
+            "Location": format!("{bucket}hudi"),
+            "InputFormat": "HoodieParquetInputFormat",
+        }}),
     ];
-    let partitions = [("2024-01-01", "t/day=2024-01-01"), ("2024-01-02", "other/")].map(|(day, folder)| {
+    let folders = [("2024-01-01", "t/day=2024-01-01"), ("2024-01-02", "other/")];
+    let partitions = folders.map(|(day, folder)| {
         json!({"Values": [day], "StorageDescriptor": {"Location": format!("{bucket}{folder}")}})
     });
     let glue = Aws::start(move |request, _| {

@@ -37,6 +37,10 @@ fn fields(all: &[(&str, Value)]) -> Vec<Value> {
         .collect()
 }
 
+fn record(name: &str, all: &[(&str, Value)]) -> Value {
+    json!({"type": "record", "name": name, "fields": fields(all)})
+}
+
 fn container(schema: &[(&str, Value)], records: &[Vec<u8>]) -> Vec<u8> {
     avro(
         &fields(schema)
@@ -49,7 +53,6 @@ fn container(schema: &[(&str, Value)], records: &[Vec<u8>]) -> Vec<u8> {
 }
 
 fn manifest(entries: &[Entry]) -> Vec<u8> {
-    let record = |name: &str, all: &[(&str, Value)]| json!({"type": "record", "name": name, "fields": fields(all)});
     let file = record(
         "file",
         &[
@@ -134,7 +137,9 @@ impl Table {
             "location": HOME,
             "current-schema-id": 0,
             "schemas": [{"schema-id": 0, "fields": columns}],
-            "partition-specs": [{"spec-id": 0, "fields": [{"transform": "identity", "source-id": 3}]}],
+            "partition-specs": [
+                {"spec-id": 0, "fields": [{"transform": "identity", "source-id": 3}]},
+            ],
             "current-snapshot-id": id,
             "snapshots": self.snapshots,
         });

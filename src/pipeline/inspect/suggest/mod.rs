@@ -271,7 +271,7 @@ impl Inspection<'_> {
         search.files = files_to_try(files, scan);
         search.has_every_file = search.files.len() == files.len();
         let bytes: u64 = search.files.iter().map(|file| file.object.size).sum();
-        // A small compressed file has held at least a whole row's worth, if it has gone past a limit.
+        // A compressed file that has gone past a limit is far larger than it looks.
         let is_past_limit = scan
             .unreadable
             .values()
