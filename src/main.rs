@@ -43,6 +43,8 @@ fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(16 << 20)
+        // Twice as many as may wait for S3 at once, whose requests need such threads too.
+        .max_blocking_threads(64)
         .build()
         .expect("the operating system provides threads")
 }

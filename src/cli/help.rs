@@ -42,7 +42,7 @@ const JOBS: [(&str, &[(&str, &str)]); 5] = [
         "Watch",
         &[
             ("check", "is all well?"),
-            ("runs", "attempts and their causes"),
+            ("runs", "attempts and causes"),
             ("history", "committed loads"),
             ("handover", "write up a shift"),
         ],

@@ -24,7 +24,7 @@ use crate::model::load::copy_plan::TextSyntax;
 use crate::model::load::copy_plan::{self, CopyColumn};
 use crate::model::load::mapping::{Mapping, Mismatch, Origin};
 use crate::model::load::mode::Measure;
-use crate::model::load::plan::{LogicalPlan, Route};
+use crate::model::load::plan::LogicalPlan;
 use crate::model::load::row_stats::RowStats;
 use crate::model::load::rules::Rules;
 use crate::model::schema::types::ColumnType;
@@ -434,10 +434,10 @@ pub fn marks(logical: &LogicalPlan, group: usize, conformed: &Conformed) -> Opti
 
 pub const MARKS: ColumnType = ColumnType::Varchar(None);
 
-/// One group's rows, ready for a COPY FROM STDIN.
+/// One group's rows for the table, or every row for the stage, ready for a COPY FROM STDIN.
 pub fn stream(
     plan: &Plan,
-    group: usize,
+    only: Option<usize>,
     job: &Job,
 ) -> BoxStream<'static, Result<(Bytes, StreamedRows)>> {
     let objects = plan
@@ -445,7 +445,7 @@ pub fn stream(
         .iter()
         .cloned()
         .enumerate()
-        .filter(|(index, _)| plan.file_stats[*index].group == group)
+        .filter(|(index, _)| only.is_none_or(|group| plan.file_stats[*index].group == group))
         .collect();
     let logical = plan.logical.clone();
     let cut = if logical.trims_on_the_way() {
@@ -453,16 +453,26 @@ pub fn stream(
     } else {
         Cut::Nothing
     };
-    let stage_group = (logical.route() == Route::Staged).then_some(group);
+    let groups: Vec<usize> = plan.file_stats.iter().map(|file| file.group).collect();
+    let sent = only.map_or_else(|| logical.columns(), |group| logical.groups[group].clone());
     scan(&plan.opener, objects, job, move |split, emit| {
         let rules = &logical.rules;
         conformed(split, rules, cut, |mapping, conformed, passed| {
-            let types = mapping.inputs.keys().map(|&index| &rules.column(index).ty);
+            let group = groups[split.first.object];
+            let stage_group = only.is_none().then_some(group);
+            let own = mapping.targets();
+            let column = |index: &usize| match own.binary_search(index) {
+                Ok(at) => conformed.columns[at].clone(),
+                Err(_) => crate::formats::conform::nulls(
+                    &rules.column(*index).ty,
+                    conformed.positions.len(),
+                ),
+            };
+            let types = sent.iter().map(|&index| &rules.column(index).ty);
             let types: Vec<&ColumnType> = types.chain([&MARKS]).collect();
-            let columns: Vec<ArrayRef> = conformed
-                .columns
+            let columns: Vec<ArrayRef> = sent
                 .iter()
-                .cloned()
+                .map(column)
                 .chain(marks(&logical, group, conformed))
                 .collect();
             emit((

@@ -42,6 +42,10 @@ struct UpstreamTable(Arc<Snapshot>);
 /// So that it is not taken for the warehouse's failure.
 pub fn of_upstream(mut failure: Error) -> Error {
     failure.message = format!("upstream: {}", failure.message);
+    if failure.code == Code::PermissionDenied {
+        failure = failure
+            .hint("Ask for SELECT on that table, for a user from whom no policy hides rows.");
+    }
     failure
 }
 

@@ -35,11 +35,17 @@ use crate::model::load::mode::{BadRecords, Overflow, Partition};
 use crate::model::load::plan::Kept;
 use crate::model::load::row_stats::{ColumnRowStats, RowStats};
 use crate::model::load::rules::Rules;
+use crate::model::schema::types::ColumnType;
 use crate::model::source::object::RowPosition;
 use crate::model::source::snapshot::RowFilter;
 
 pub use self::cells::Cells;
 pub use self::walked::stats_by_lengths;
+
+/// A conformed column without any value.
+pub fn nulls(ty: &ColumnType, rows: usize) -> ArrayRef {
+    build::array(ty, std::iter::repeat_n(Value::Null, rows))
+}
 
 /// What to do with one file's rows.
 #[derive(Clone, Copy)]

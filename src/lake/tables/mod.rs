@@ -253,7 +253,7 @@ impl Lake {
                 Err(failure) => Err(failure),
             };
             let reason = match taken {
-                Ok(()) => "not in the table's current version",
+                Ok(()) => "holds no current rows of the table",
                 Err(failure) if [Code::TableFormat, Code::UnclearFiles].contains(&failure.code) => {
                     listing.obstacles.push(failure);
                     format.skip_reason()
@@ -291,9 +291,13 @@ impl Lake {
             .collect();
         parts.retain(|part| is_asked_for(part, sources, selection));
         let own: HashSet<&Location> = parts.iter().map(|part| &part.file.location).collect();
-        listing
-            .skipped
-            .retain(|skipped| !own.contains(&skipped.location));
+        listing.skipped.retain(|skipped| {
+            !own.contains(&skipped.location)
+                && skipped
+                    .location
+                    .below(&table.log)
+                    .is_none_or(|_| table.version.is_none())
+        });
         listing
             .vacant
             .retain(|folder| !parts.iter().any(|part| part.place.below(folder).is_some()));

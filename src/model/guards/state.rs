@@ -3,6 +3,7 @@
 
 use crate::model::error::{Code, Finding, Setting, Waivable};
 use crate::model::load::ledger::{FileState, LoadHistory};
+use crate::model::load::mapping::folder_values;
 use crate::model::load::mode::LoadKind;
 use crate::model::load::mode::Mode;
 use crate::model::load::plan::LogicalPlan;
@@ -91,6 +92,13 @@ pub fn new_files(
     }
     let changed = with(FileState::Changed);
     if !changed.is_empty() && rules.key.is_empty() {
+        let is_in_a_partition =
+            |file: &SourceFile| !folder_values(&rules.table, &file.partition).is_empty();
+        let mode = if files.iter().all(is_in_a_partition) {
+            Mode::ReplacePartition
+        } else {
+            Mode::Replace
+        };
         findings.push(
             Finding::refusal(
                 Waivable::LedgerStale,
@@ -101,7 +109,7 @@ pub fn new_files(
                 KEY_ADVICE,
             )
             .remedy(Setting::Key(Vec::new()))
-            .remedy(Setting::Mode(Mode::ReplacePartition)),
+            .remedy(Setting::Mode(mode)),
         );
     }
     let replayed = with(FileState::Replayed);

@@ -83,9 +83,9 @@ pub struct Task {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
     Run,
-    /// Streams the rows of one group of files to a COPY.
+    /// Streams rows to a COPY: those of one group of files to the table, or all to the stage.
     Copy {
-        group: usize,
+        group: Option<usize>,
     },
     /// Writes a batch's manifest, and its files if they are conformed anew, to the scratch area.
     Upload {

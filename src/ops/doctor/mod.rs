@@ -16,6 +16,7 @@ use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, ErrorKind, Result};
 use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
+use crate::model::source::selection::Selection;
 use crate::sql::{self};
 use crate::warehouse::{Purpose, Session};
 
@@ -191,7 +192,12 @@ async fn lake(
     }
     for source in sources {
         let listing = job.unless_cancelled(async {
-            let entry = context.lake.resolve(source).await?;
+            let entry = context.resolve(source, job).await?;
+            if entry.location().upstream().is_some() {
+                context
+                    .gather(std::slice::from_ref(&entry), &Selection::default(), job)
+                    .await?;
+            }
             if let ListEntry::Folder(folder) = &entry {
                 context
                     .lake

@@ -18,8 +18,13 @@ use crate::sql::rows::load::InexactRow;
 use crate::warehouse::copy;
 
 impl Executor<'_> {
-    /// Streams the rows of one group of files to a COPY FROM STDIN.
-    pub(super) async fn copy(&mut self, step: usize, sql: &str, group: usize) -> Result<()> {
+    /// Streams the rows of one group of files, or of all, to a COPY FROM STDIN.
+    pub(super) async fn copy(
+        &mut self,
+        step: usize,
+        sql: &str,
+        group: Option<usize>,
+    ) -> Result<()> {
         let plan = self.plan;
         let job = self.job;
         let rejects_path = self.plan.rejects_path(self.context);
@@ -27,7 +32,7 @@ impl Executor<'_> {
         let earlier: u64 = plan
             .file_stats
             .iter()
-            .filter(|file_stats| file_stats.group < group)
+            .filter(|file_stats| Some(file_stats.group) < group)
             .map(|file_stats| file_stats.surviving)
             .sum();
         let progress = Progress {
@@ -67,7 +72,7 @@ impl Executor<'_> {
         let of_group = plan
             .file_stats
             .iter()
-            .filter(|file_stats| file_stats.group == group);
+            .filter(|file_stats| group.is_none_or(|group| file_stats.group == group));
         if trimmed != of_group.map(|file_stats| file_stats.trimmed).sum::<u64>() {
             return Err(Error::internal(
                 "other values were too long than Inspect had counted",

@@ -160,12 +160,10 @@ impl Inspection<'_> {
         for table in &snapshot.coverage.tables {
             self.report.steps[0].results.push(table.sentence());
             self.report.tables.push(LakeTable::clone(table));
-            self.findings.extend(
-                table
-                    .doubt
-                    .clone()
-                    .map(|doubt| Finding::warning(Code::AsRead, doubt)),
-            );
+            self.findings.extend(table.doubt.clone().map(|doubt| {
+                Finding::warning(Code::AsRead, doubt)
+                    .hint("To be certain, name the table in Glue, or its metadata file.")
+            }));
         }
         self.findings
             .extend(omissions::broken_manifests(&snapshot.coverage, &files));

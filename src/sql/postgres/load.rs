@@ -99,7 +99,7 @@ fn direct(writer: Writer) -> Vec<Task> {
     let copy = |(group, columns): (usize, &Vec<usize>)| {
         task(
             purpose,
-            Action::Copy { group },
+            Action::Copy { group: Some(group) },
             sql!(
                 "COPY {} ({})\nFROM STDIN (FORMAT binary)",
                 writer.table(),
@@ -134,21 +134,19 @@ fn stage(writer: Writer) -> Vec<Task> {
         Action::Run,
         create,
     )];
-    for (group, columns) in writer.plan.groups.iter().enumerate() {
-        let columns = writer.names(columns) + &writer.and_marks(KEPT);
-        let copy = sql!(
-            "COPY {STAGE} ({POSITION_COLUMN}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)",
-            STAGE,
-            POSITION_COLUMN,
-            GROUP,
-            columns
-        );
-        tasks.push(task(
-            "Stream the rows into it",
-            Action::Copy { group },
-            copy,
-        ));
-    }
+    let columns = writer.names(&writer.plan.columns()) + &writer.and_marks(KEPT);
+    let copy = sql!(
+        "COPY {STAGE} ({POSITION_COLUMN}, {GROUP}, {columns})\nFROM STDIN (FORMAT binary)",
+        STAGE,
+        POSITION_COLUMN,
+        GROUP,
+        columns
+    );
+    tasks.push(task(
+        "Stream the rows into it",
+        Action::Copy { group: None },
+        copy,
+    ));
     tasks.push(task(
         "Let the planner see what arrived",
         Action::Run,

@@ -76,6 +76,7 @@ fn values_arrive_exactly_from_an_environment() {
     world.load("--env dw --create").commits([2, 0, 0]);
     assert_eq!(world.table(), upstream.table());
     world.load("--env dw").commits([2, 0, 0]);
+    world.run("doctor --env dw").exits(0).says("app#t");
     assert_eq!(
         world
             .run("rows app#t --env dw --where b=true --columns m --csv")

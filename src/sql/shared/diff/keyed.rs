@@ -101,6 +101,9 @@ GROUP BY 1",
     }
 
     /// A staged row is sound if any of the table's rows with its key has its values.
+    ///
+    /// The marks are among what is sorted by so that they are worked out first. A wide table's
+    /// columns, twice over, would not fit into the sort.
     fn missing_or_changed(self) -> Fragment {
         let writer = self.writer;
         let mark = |index: usize| match writer.plan.rules.key.contains(&index) {
@@ -112,15 +115,16 @@ GROUP BY 1",
             .map(|newer| sql!(" WHEN {newer} THEN 'newer'", newer));
         sql!(
             "SELECT {POSITION_COLUMN}, {KIND}, {MARKS} FROM (
+SELECT *, min(dunnage_differs) OVER (PARTITION BY {POSITION_COLUMN}) AS dunnage_unsound FROM (
   SELECT s.{POSITION_COLUMN},
     CASE WHEN t.dunnage_stored IS NULL THEN 'missing'{newer} ELSE 'changed' END::varchar(8) AS \
              {KIND},
     {marks} AS {MARKS},
-    row_number() OVER (PARTITION BY s.{POSITION_COLUMN} ORDER BY {preference}) AS dunnage_rank,
-    min(CASE WHEN t.dunnage_stored IS NULL OR {differs} THEN 1 ELSE 0 END)
-      OVER (PARTITION BY s.{POSITION_COLUMN}) AS dunnage_unsound
+    {differs} AS dunnage_differs,
+    row_number() OVER (PARTITION BY s.{POSITION_COLUMN} ORDER BY {preference},
+      {differs}, {marks}) AS dunnage_rank
   FROM {stage} s JOIN {pairs} p ON p.dunnage_suspect = s.{POSITION_COLUMN}
-  LEFT JOIN {stored} t ON {same_key}) d
+  LEFT JOIN {stored} t ON {same_key}) d) d
 WHERE dunnage_rank = 1 AND dunnage_unsound = 1",
             pairs = writer.temporary("pairs"),
             newer = newer.unwrap_or_default(),
@@ -134,7 +138,10 @@ WHERE dunnage_rank = 1 AND dunnage_unsound = 1",
             stage = writer.stage,
             stored = self.stored(),
             same_key = writer.any_same_key("t"),
-            differs = self.any_differs(),
+            differs = sql!(
+                "CASE WHEN t.dunnage_stored IS NULL OR {} THEN 1 ELSE 0 END",
+                self.any_differs()
+            ),
             POSITION_COLUMN,
             KIND,
             MARKS
