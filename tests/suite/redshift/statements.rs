@@ -201,7 +201,9 @@ fn each_has_a_snapshot() {
         console.press(ENTER).see(next);
     }
     transcript.snapshot("console");
-    console.press("7eSELECT 1\x12").see("1 row in");
+    // A query would take the place of the job that reads the names to complete.
+    console.press("7").see("enter edit");
+    console.press("eSELECT 1\x12").see("1 row in");
     transcript.snapshot("query");
 
     let writer = site.bystander();
