@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::num::NonZero;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
@@ -27,7 +27,47 @@ struct Shown {
     screen: vt100::Parser,
     bytes: Vec<u8>,
     closed: bool,
+    /// The console's last whole frame. The screen itself may hold half of the next.
+    frame: String,
+    frames_drawn: usize,
+    /// The console draws a frame for each key, so until then it has keys still to read.
+    frames_due: usize,
 }
+
+impl Shown {
+    fn receive(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|byte| matches!(byte, b'h' | b'l')) {
+            self.screen.process(piece);
+            self.bytes.extend(piece);
+            // A frame ends by hiding the cursor or showing it.
+            if self.bytes.ends_with(b"\x1b[?25l") || self.bytes.ends_with(b"\x1b[?25h") {
+                self.frame = self.text();
+                self.frames_drawn += 1;
+            }
+        }
+    }
+
+    fn text(&self) -> String {
+        let screen = self.screen.screen();
+        screen
+            .rows(0, screen.size().1.get())
+            .map(|row| format!("{}\n", row.trim_end()))
+            .collect()
+    }
+
+    /// What is shown once every key has been read, so that a test never mistakes the screen from
+    /// before a key for the one after it.
+    fn after_keys(&self) -> Option<String> {
+        if !self.screen.screen().alternate_screen() {
+            return Some(self.text());
+        }
+        (self.frames_drawn >= self.frames_due).then(|| self.frame.clone())
+    }
+}
+
+/// A paste, an escape sequence or a character.
+static KEY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)\x1b\[200~.*?\x1b\[201~|\x1b\[[^@-~]*.|\x1b?.").unwrap());
 
 fn cells(count: u16) -> NonZero<u16> {
     NonZero::new(count).unwrap()
@@ -59,15 +99,16 @@ impl Terminal {
             screen: vt100::Parser::new(cells(rows), cells(cols), 0),
             bytes: Vec::new(),
             closed: false,
+            frame: String::new(),
+            frames_drawn: 0,
+            frames_due: 1,
         }));
         let mut output = pty.master.try_clone_reader().unwrap();
         let sink = shown.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(length @ 1..) = output.read(&mut buffer) {
-                let mut shown = sink.lock().unwrap();
-                shown.screen.process(&buffer[..length]);
-                shown.bytes.extend(&buffer[..length]);
+                sink.lock().unwrap().receive(&buffer[..length]);
             }
             sink.lock().unwrap().closed = true;
         });
@@ -80,12 +121,7 @@ impl Terminal {
     }
 
     pub fn text(&self) -> String {
-        let shown = self.shown.lock().unwrap();
-        let screen = shown.screen.screen();
-        screen
-            .rows(0, screen.size().1.get())
-            .map(|row| format!("{}\n", row.trim_end()))
-            .collect()
+        self.shown.lock().unwrap().text()
     }
 
     /// Everything that was ever written, escape sequences and all.
@@ -94,6 +130,11 @@ impl Terminal {
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
+        {
+            let mut shown = self.shown.lock().unwrap();
+            shown.frames_due =
+                shown.frames_due.max(shown.frames_drawn) + KEY.find_iter(keys).count();
+        }
         self.keys.write_all(keys.as_bytes()).unwrap();
         self
     }
@@ -160,7 +201,8 @@ impl Terminal {
     #[track_caller]
     fn until(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> &mut Self {
         let started = Instant::now();
-        while !holds(&self.text()) {
+        let screen = |shown: &Mutex<Shown>| shown.lock().unwrap().after_keys();
+        while !screen(&self.shown).is_some_and(|screen| holds(&screen)) {
             assert!(
                 started.elapsed() < Duration::from_secs(60),
                 "the screen never showed {what}:\n{}",
@@ -211,6 +253,9 @@ impl Terminal {
 
     /// A frame can arrive in pieces.
     fn still(&self) -> String {
+        eventually("every key is read", || {
+            self.shown.lock().unwrap().after_keys().is_some()
+        });
         let mut text = String::new();
         eventually("the screen is still", || {
             std::thread::sleep(Duration::from_millis(80));
