@@ -9,7 +9,8 @@ use super::{Exit, Invocation};
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::versions_read;
 use crate::model::load::ledger::{LoadRecord, LoadedObject};
-use crate::model::load::load_id::LoadId;
+use crate::ops::load::earlier;
+
 use crate::model::load::run::Run;
 use crate::model::text::{count, size};
 use crate::ops::failed_copies::FailedCopies;
@@ -60,7 +61,7 @@ pub async fn run(invocation: &Invocation, arguments: HistoryArgs) -> Result<Exit
         );
         return Ok(Exit::Done);
     };
-    let id: LoadId = id.trim().parse()?;
+    let id = earlier::id_of(context, &id, job).await?;
     if arguments.handover {
         let markdown = handover::write(context, &id, job).await?;
         output.report(&json!({ "load_id": id, "handover": markdown }), || {

@@ -241,7 +241,7 @@ pub async fn retry(invocation: &Invocation, arguments: RetryArgs) -> Result<Exit
         guarding,
     } = arguments;
     if let Some(reason) = reason {
-        let id: LoadId = load_id.trim().parse()?;
+        let id = earlier::id_of(&invocation.context, &load_id, &invocation.job).await?;
         let message =
             load::retry::dismiss(&invocation.context, &id, &reason, &invocation.job).await?;
         invocation
@@ -276,7 +276,7 @@ async fn follow(
     keep_undo: Option<Retention>,
     operation: impl FnOnce(LoadId) -> Operation,
 ) -> Result<Exit> {
-    let load: LoadId = load_id.trim().parse()?;
+    let load = earlier::id_of(&invocation.context, load_id, &invocation.job).await?;
     let table = earlier::table_of(&invocation.context, &load, &invocation.job).await?;
     write(
         invocation,

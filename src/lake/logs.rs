@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::REQUESTS_AT_ONCE;
 use super::listing::{ListedFile, Listing};
-use super::{Depth, Lake, ListEntry};
+use super::{Lake, ListEntry};
 use crate::model::error::{Code, Error, Result, Setting};
 use crate::model::source::location::Location;
 use crate::model::source::object::Object;
@@ -156,8 +156,7 @@ impl Lake {
             return Ok(());
         }
         let log = root.join(SPARK_LOG);
-        let entries: Vec<ListEntry> = self.list(&log, Depth::Children).try_concat().await?;
-        let objects = entries.into_iter().filter_map(ListEntry::into_object);
+        let objects = self.files_in(&log).await?.into_iter();
         let mut batches: BTreeMap<SparkBatch, Object> = objects
             .filter_map(|object| Some((SparkBatch::named(object.location.name())?, object)))
             .collect();

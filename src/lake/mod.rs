@@ -28,7 +28,7 @@ use crate::model::source::upstream::is_postgres_url;
 pub use self::listing::{ListedFile, Listing};
 pub use self::scratch::Scratch;
 
-const REQUESTS_AT_ONCE: usize = 16;
+const REQUESTS_AT_ONCE: usize = 32;
 
 /// One entry of a listing.
 #[derive(Debug, Clone, PartialEq, Eq)]

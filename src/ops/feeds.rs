@@ -37,7 +37,7 @@ pub struct Contents {
 
 pub async fn contents(context: &Context, folder: &Location, job: &Job) -> Result<Contents> {
     let mut contents = Contents::default();
-    if folder.is_in_catalog() && folder.folders().count() > 1 {
+    if folder.catalog_table().is_some() {
         contents.is_table = true;
         return Ok(contents);
     }

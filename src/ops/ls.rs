@@ -125,7 +125,7 @@ pub async fn inventory(context: &Context, source: &str, job: &Job) -> Result<Inv
         loaded_by: None,
         note: None,
     };
-    if source.is_buckets() || (source.is_in_catalog() && source.folders().count() < 2) {
+    if source.is_buckets() || (source.is_in_catalog() && source.catalog_table().is_none()) {
         children(context, &source, job, |page| {
             inventory
                 .buckets

@@ -19,6 +19,8 @@ use crate::warehouse::{Purpose, Session, catalog};
 
 /// The most that is read of one table.
 pub const MAX_RUNS: usize = 5_000;
+/// Those that say how a table stands: two weeks of nights.
+pub const RECENT_RUNS: usize = 14;
 
 /// Newest first. A load that stopped and was tried again is listed once, as it last stood.
 pub async fn read(context: &Context, session: &Session, filter: &RunFilter) -> Result<Vec<Run>> {
@@ -100,10 +102,21 @@ pub async fn list(
     let session = connect(context, job).await?;
     // Whoever may only read still sees this machine's runs.
     _ = recording::send(context, None, job).await;
+    latest(context, &session, table, since, most).await
+}
+
+/// The latest `most` runs, of one table or of all.
+pub async fn latest(
+    context: &Context,
+    session: &Session,
+    table: Option<&TableRef>,
+    since: Option<Timestamp>,
+    most: usize,
+) -> Result<Vec<Run>> {
     let mut tables = Vec::new();
     if let Some(table) = table {
         // A run that never found its table knows it only as it was named.
-        let found = catalog::find(&session, table).await?;
+        let found = catalog::find(session, table).await?;
         tables.extend(found.map(|found| found.name().to_string()));
         let bare = TableRef {
             schema: None,
@@ -117,7 +130,7 @@ pub async fn list(
         load_id: None,
         per_table: most,
     };
-    let mut runs = read(context, &session, &filter).await?;
+    let mut runs = read(context, session, &filter).await?;
     runs.truncate(most);
     Ok(runs)
 }

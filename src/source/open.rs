@@ -188,6 +188,8 @@ impl Opener {
             format: own.format.or(catalog.format),
             delimiter: own.delimiter.or(catalog.delimiter),
             quote: own.quote.or(catalog.quote),
+            escape: own.escape.or(catalog.escape),
+            encoding: own.encoding.or(catalog.encoding),
             skip_rows: own
                 .skip_rows
                 .or(catalog.skip_rows.filter(|_| own.header.is_none())),

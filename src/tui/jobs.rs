@@ -730,7 +730,9 @@ async fn browse(
     };
     ops::ls::children(context, &folder, job, on_page).await?;
     answer(Answer::Listed);
-    let mut is_table = folder.is_in_catalog() && folder.folders().count() == 2;
+    let mut is_table = folder
+        .catalog_table()
+        .is_some_and(|table| table.as_str() == folder.as_str());
     let on_page = |totals, tables: BTreeMap<Location, TableFormat>| {
         is_table |= tables.contains_key(&folder);
         answer(Answer::Totals(totals));

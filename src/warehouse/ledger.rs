@@ -8,6 +8,7 @@ use crate::model::checks::gaps::Accepted;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Result};
 use crate::model::lengths::Unit;
+use crate::model::load::ledger::Rereading;
 use crate::model::load::ledger::UndoneLoad;
 use crate::model::load::ledger::{
     GapDecision, LEDGER_VERSION, LoadFilter, LoadHistory, LoadRecord, LoadedObject, Restoration,
@@ -482,11 +483,16 @@ impl Ledger<'_> {
         Ok(rows.into_iter().map(other).collect())
     }
 
-    /// The ids of the loads that later ones have wholly written over.
-    pub async fn rewritten(self, table: &TableName) -> Result<HashSet<String>> {
+    /// The ids of the loads whose files have all been loaded again.
+    pub async fn reread(self, table: &TableName, rereading: Rereading) -> Result<HashSet<String>> {
         let ids = self
             .session
-            .fetch(&self.session.sql().rewritten_loads(self.schema, table))
+            .fetch(
+                &self
+                    .session
+                    .sql()
+                    .reread_loads(self.schema, table, rereading),
+            )
             .await?;
         Ok(ids.into_iter().collect())
     }

@@ -154,6 +154,17 @@ fn a_backlog_that_is_still_in_flight_is_not_said_to_agree() {
     feed.world
         .run("check --details --until 1h")
         .says("2 could not look at everything");
+
+    feed.world.put("bad.json", "{\"id\": \"x\"}\n");
+    feed.world.run("load t --from @bad.json --yes").exits(3);
+    let run = feed.world.run("check --until 1h --json");
+    for name in ["partitions", "gaps"] {
+        let (status, message) = run.exits(1).check(name);
+        assert!(
+            status == "failed" && message.contains("nothing is on its way (load refused"),
+            "{status}: {message}"
+        );
+    }
     feed.world.run("check --details").exits(1);
 }
 

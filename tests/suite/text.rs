@@ -264,7 +264,7 @@ fn what_the_schema_file_states_is_never_guessed() {
         r"escape: '\'",
         "",
     )
-    .says("leave `escape` out")
+    .says("state `escape: ''`")
     .exits(3);
     load(&world, "a.tsv", "id\tnote\n1\t\"big\n2\t6\"\n", "", "")
         .commits([1, 0, 0])

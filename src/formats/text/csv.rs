@@ -38,7 +38,7 @@ pub struct Record {
     pub original: Vec<u8>,
     pub flaw: Option<String>,
     values: Vec<u8>,
-    /// Into `values`, and whether each was in quotes.
+    /// Into `values`, and whether each was marked as text, by quotes or by a doubled escape.
     fields: Vec<(Range<usize>, bool)>,
 }
 
@@ -158,13 +158,18 @@ impl Record {
         }
         loop {
             let start = self.values.len();
+            let written_start = self.original.len();
             let quote = input.peek()?.filter(|byte| Some(*byte) == dialect.quote);
             match quote {
                 Some(quote) => self.read_quoted(input, quote, dialect)?,
                 None => self.read_plain(input, dialect)?,
             }
+            // Where `\N` means NULL, `\\N` is how those two characters are written.
+            let is_escaped = dialect
+                .escape
+                .is_some_and(|escape| self.original[written_start..].starts_with(&[escape; 2]));
             self.fields
-                .push((start..self.values.len(), quote.is_some()));
+                .push((start..self.values.len(), quote.is_some() || is_escaped));
             let is_delimited = input.is_at(&dialect.delimiter)?;
             match input.peek()? {
                 None | Some(b'\r' | b'\n') => return Ok(true),
@@ -208,7 +213,7 @@ impl Record {
                             Some("a backslash escapes quotes, state `escape: '\\'`")
                         }
                         None => Some("quotes are only text here, state `quote: ''`"),
-                        Some(_) => Some("quotes are doubled, leave `escape` out"),
+                        Some(_) => Some("quotes are doubled, state `escape: ''`"),
                     };
                     self.flaw = Some(match setting {
                         Some(setting) => {

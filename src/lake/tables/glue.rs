@@ -4,22 +4,19 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
+use super::glue_table::{Kind, ListedPartition, Table};
 use super::{Opened, absolute, delta, iceberg};
 use crate::aws::{Call, Service, Signer};
 use crate::lake::{Depth, Lake, ListEntry, Listing};
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::mode::Partition;
-use crate::model::schema::format::{Character, FormatName, Header, Mark, Texts};
-use crate::model::schema::spec::FormatSettings;
-use crate::model::schema::types::ColumnType;
 use crate::model::source::location::{GLUE, Location, NULL_FOLDER};
 use crate::model::source::object::Object;
 use crate::model::source::selection::Selection;
-use crate::model::source::tables::{FieldType, LakeTable, TableField, TableFile};
+use crate::model::source::tables::{LakeTable, TableFile};
 use crate::model::source::writers::TableFormat;
 
 const SERVICE: Service = Service {
@@ -27,59 +24,14 @@ const SERVICE: Service = Service {
     endpoint_variable: "AWS_ENDPOINT_URL_GLUE",
 };
 
-type Parameters = HashMap<String, String>;
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Table {
-    name: String,
-    database_name: String,
-    catalog_id: Option<String>,
-    parameters: Parameters,
-    partition_keys: Vec<Column>,
-    storage_descriptor: Storage,
-    target_table: Option<Box<Table>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Column {
-    name: String,
-    r#type: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Storage {
-    columns: Vec<Column>,
-    location: String,
-    input_format: String,
-    serde_info: Serde,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Serde {
-    serialization_library: String,
-    parameters: Parameters,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct ListedPartition {
-    values: Vec<String>,
-    storage_descriptor: Storage,
-}
-
-/// What a table of the catalog is.
-enum Kind {
-    Delta(Location),
-    /// With its metadata file.
-    Iceberg(Location),
-    Plain(Location),
-}
-
 struct Catalog(Signer);
+
+/// A partition of a table, and the folder of its files.
+struct Registered {
+    partition: Partition,
+    folder: Location,
+    is_like_its_table: bool,
+}
 
 fn malformed(operation: &str) -> Error {
     Error::new(
@@ -92,11 +44,6 @@ fn malformed(operation: &str) -> Error {
 fn names(location: &Location) -> (Option<&str>, Option<&str>) {
     let mut parts = location.as_str()[GLUE.len()..].split_terminator('/');
     (parts.next(), parts.next())
-}
-
-/// The table that a location lies in.
-fn root_of(location: &Location) -> Option<Location> {
-    location.folders().nth(1)
 }
 
 impl Catalog {
@@ -165,13 +112,13 @@ impl Catalog {
         }
     }
 
-    /// Each partition with its folder. A table without them is one.
+    /// A table without partitions is one.
     async fn partitions(
         &self,
         table: &Table,
         folder: &Location,
         root: &Location,
-    ) -> Result<Vec<(Partition, Location)>> {
+    ) -> Result<Vec<Registered>> {
         // Athena computes projected partitions, and the catalog lists none of them.
         let is_projected = table.says("projection.enabled", "true");
         if is_projected && table.parameters.contains_key("storage.location.template") {
@@ -181,7 +128,11 @@ impl Catalog {
             )));
         }
         if is_projected || table.partition_keys.is_empty() {
-            return Ok(vec![(Partition::new(), folder.clone())]);
+            return Ok(vec![Registered {
+                partition: Partition::new(),
+                folder: folder.clone(),
+                is_like_its_table: true,
+            }]);
         }
         let mut input = table.named_by("TableName");
         input["ExcludeColumnSchema"] = true.into();
@@ -192,10 +143,11 @@ impl Catalog {
                 .values
                 .into_iter()
                 .map(|value| Some(value).filter(|value| value != NULL_FOLDER));
-            Ok((
-                keys.zip(values).collect(),
-                absolute(&listed.storage_descriptor.location, root)?.as_folder(),
-            ))
+            Ok(Registered {
+                partition: keys.zip(values).collect(),
+                folder: absolute(&listed.storage_descriptor.location, root)?.as_folder(),
+                is_like_its_table: table.reads_alike(&listed.storage_descriptor),
+            })
         };
         listed.into_iter().map(placed).collect()
     }
@@ -213,147 +165,9 @@ fn not_found(location: &Location, failure: Error) -> Error {
     }
 }
 
-impl Table {
-    /// The input that names this table, whose own name goes in `member`.
-    fn named_by(&self, member: &str) -> Json {
-        let mut input = json!({"DatabaseName": self.database_name, member: self.name});
-        if let Some(catalog) = &self.catalog_id {
-            input["CatalogId"] = catalog.as_str().into();
-        }
-        input
-    }
-
-    fn parameter(&self, name: &str) -> Option<&String> {
-        self.parameters
-            .get(name)
-            .or(self.storage_descriptor.serde_info.parameters.get(name))
-    }
-
-    fn says(&self, name: &str, value: &str) -> bool {
-        self.parameter(name)
-            .is_some_and(|stated| stated.eq_ignore_ascii_case(value))
-    }
-
-    fn classes(&self) -> String {
-        let storage = &self.storage_descriptor;
-        format!(
-            "{} {}",
-            storage.input_format, storage.serde_info.serialization_library
-        )
-        .to_lowercase()
-    }
-
-    fn kind(&self, root: &Location) -> Result<Kind> {
-        let unsupported = |feature: &str| TableFormat::Glue.unsupported(root, feature);
-        if self.says("table_type", "iceberg") {
-            let metadata = self
-                .parameter("metadata_location")
-                .ok_or_else(|| unsupported("no metadata location"))?;
-            return Ok(Kind::Iceberg(absolute(metadata, root)?));
-        }
-        // Spark leaves a placeholder as the location of a table that only it can read.
-        let stated = Some(&self.storage_descriptor.location)
-            .filter(|it| !it.is_empty() && !it.contains("__PLACEHOLDER__"));
-        let folder = stated
-            .or(self.parameter("path"))
-            .ok_or_else(|| unsupported("no location, such as a view"))?;
-        let folder = absolute(folder.trim(), root)?.as_folder();
-        let classes = self.classes();
-        if self.says("table_type", "delta") || self.says("spark.sql.sources.provider", "delta") {
-            Ok(Kind::Delta(folder))
-        } else if classes.contains("hudi") || classes.contains("hoodie") {
-            Err(TableFormat::Hudi.refusal(root))
-        } else if self.says("transactional", "true") {
-            Err(TableFormat::HiveAcid.refusal(root))
-        } else if classes.contains("symlink") {
-            Err(unsupported("manifests in the place of its files"))
-        } else {
-            Ok(Kind::Plain(folder))
-        }
-    }
-
-    /// Delimited text names no columns, so only the catalog can say how it is read.
-    fn reading(&self, root: &Location) -> Result<FormatSettings> {
-        let classes = self.classes();
-        let named = |word: &str| Some(FormatName(word.into()));
-        if let Some(word) = ["parquet", "avro", "json", "orc"]
-            .into_iter()
-            .find(|word| classes.contains(word))
-        {
-            return Ok(FormatSettings {
-                format: named(word),
-                ..FormatSettings::default()
-            });
-        }
-        let library = &self.storage_descriptor.serde_info.serialization_library;
-        if library.is_empty() {
-            return Ok(FormatSettings::default());
-        }
-        let is_quoted = classes.contains("opencsv");
-        if !is_quoted && !classes.contains("lazysimple") {
-            return Err(TableFormat::Glue.unsupported(root, &format!("the SerDe {library}")));
-        }
-        let stated =
-            |name: &str, otherwise: &str| self.parameter(name).cloned().unwrap_or(otherwise.into());
-        let delimiter = if is_quoted {
-            stated("separatorChar", ",")
-        } else {
-            stated("field.delim", "\u{1}")
-        };
-        let names = self
-            .storage_descriptor
-            .columns
-            .iter()
-            .map(|column| column.name.clone());
-        Ok(FormatSettings {
-            format: named("csv"),
-            delimiter: Mark::try_from(delimiter).ok(),
-            quote: Character::try_from(if is_quoted {
-                stated("quoteChar", "\"")
-            } else {
-                String::new()
-            })
-            .ok(),
-            header: Some(Header::Names(names.collect())),
-            skip_rows: self
-                .parameter("skip.header.line.count")
-                .and_then(|lines| lines.parse().ok()),
-            null_as: (!is_quoted).then(|| Texts(vec![stated("serialization.null.format", "\\N")])),
-            ..FormatSettings::default()
-        })
-    }
-
-    fn described(&self, root: &Location, folder: Location) -> Result<LakeTable> {
-        let field = |column: &Column| TableField {
-            name: column.name.clone(),
-            id: None,
-            stored_names: Vec::new(),
-            ty: FieldType::Simple(ColumnType::of_hive(&column.r#type)),
-            default: None,
-        };
-        Ok(LakeTable {
-            format: TableFormat::Glue,
-            root: root.clone(),
-            log: folder,
-            id: String::new(),
-            version: None,
-            columns: self
-                .storage_descriptor
-                .columns
-                .iter()
-                .chain(&self.partition_keys)
-                .map(field)
-                .collect(),
-            files: 0,
-            reading: Some(self.reading(root)?),
-            doubt: None,
-        })
-    }
-}
-
 pub async fn resolve(lake: &Lake, path: &str) -> Result<ListEntry> {
     let location = Location::local(&format!("{GLUE}{path}")).as_folder();
-    if let Some(root) = root_of(&location) {
+    if let Some(root) = location.catalog_table() {
         Catalog::of(lake).await?.table(&root).await?;
     }
     Ok(ListEntry::Folder(location))
@@ -372,7 +186,7 @@ pub async fn gather(
         .map(ListEntry::location)
         .filter(|source| source.is_in_catalog())
     {
-        roots.insert(root_of(source).ok_or_else(|| {
+        roots.insert(source.catalog_table().ok_or_else(|| {
             Error::new(Code::Source, format!("{source} is no table"))
                 .hint("Name one: glue://DATABASE/TABLE.")
         })?);
@@ -387,7 +201,7 @@ pub async fn gather(
             Kind::Plain(folder) => {
                 let mut partitions = catalog.partitions(&table, &folder, &root).await?;
                 let described = table.described(&root, folder)?;
-                partitions.retain(|(partition, _)| {
+                partitions.retain(|Registered { partition, .. }| {
                     let place = described.folder_of(partition);
                     let is_asked_for = |source: &Location| {
                         place.below(source).is_some() || source.below(&place).is_some()
@@ -434,13 +248,21 @@ fn gather_folders<'a>(lake: &'a Lake, folders: &'a [ListEntry]) -> BoxFuture<'a,
 async fn plain_files(
     lake: &Lake,
     table: LakeTable,
-    partitions: Vec<(Partition, Location)>,
+    partitions: Vec<Registered>,
     listing: &mut Listing,
     listed: &mut HashMap<Location, Object>,
 ) -> Result<Opened> {
+    if let Some(odd) = partitions.iter().find(|it| !it.is_like_its_table) {
+        let place = table.folder_of(&odd.partition);
+        let message = format!("the catalog says that {place} is not written as its table is");
+        return Err(Error::new(Code::TableFormat, message).hint(format!(
+            "Choose other partitions, and read this one by its folder, {}.",
+            odd.folder
+        )));
+    }
     let folders: Vec<ListEntry> = partitions
         .iter()
-        .map(|(_, folder)| ListEntry::Folder(folder.clone()))
+        .map(|it| ListEntry::Folder(it.folder.clone()))
         .collect();
     let found = gather_folders(lake, &folders).await?;
     if let Some(other) = found.tables.first() {
@@ -458,7 +280,10 @@ async fn plain_files(
     listing.promised.extend(found.promised);
     listing.obstacles.extend(found.obstacles);
     let mut by_folder = HashMap::new();
-    for (partition, folder) in partitions {
+    for Registered {
+        partition, folder, ..
+    } in partitions
+    {
         if by_folder.insert(folder, partition).is_some() {
             return Err(
                 TableFormat::Glue.unsupported(&table.root, "partitions that share a folder")
@@ -504,7 +329,7 @@ pub async fn list(lake: &Lake, folder: &Location, depth: Depth) -> Result<Vec<Li
                 .as_folder(),
         )
     };
-    match (names(folder).0, root_of(folder)) {
+    match (names(folder).0, folder.catalog_table()) {
         (None, _) => {
             return catalog
                 .all(
@@ -531,7 +356,7 @@ pub async fn list(lake: &Lake, folder: &Location, depth: Depth) -> Result<Vec<Li
                 let described = table.described(&root, home)?;
                 let folders: BTreeSet<Location> = partitions
                     .iter()
-                    .filter_map(|(partition, _)| inside(&described.folder_of(partition)))
+                    .filter_map(|it| inside(&described.folder_of(&it.partition)))
                     .collect();
                 if !folders.is_empty() {
                     return Ok(folders.into_iter().map(ListEntry::Folder).collect());

@@ -4,6 +4,7 @@ mod deletions;
 mod delta;
 mod delta_log;
 pub(super) mod glue;
+mod glue_table;
 mod iceberg;
 mod iceberg_metadata;
 
@@ -121,7 +122,7 @@ pub fn is_excluded(part: &TablePart, selection: &Selection) -> bool {
 }
 
 impl Lake {
-    async fn files_in(&self, folder: &Location) -> Result<Vec<Object>> {
+    pub(super) async fn files_in(&self, folder: &Location) -> Result<Vec<Object>> {
         let entries: Vec<ListEntry> = self.list(folder, Depth::Children).try_concat().await?;
         Ok(entries
             .into_iter()

@@ -313,6 +313,15 @@ pub enum LoadFilter<'a> {
     After(&'a LoadRecord),
 }
 
+/// Which later loads of the same files count.
+#[derive(Debug, Clone, Copy)]
+pub enum Rereading {
+    /// Those that write over the earlier rows, trimmed values included.
+    Overwriting,
+    /// Appends of the very same bytes, which bring in the rejected rows or reject them anew.
+    Appending,
+}
+
 /// A load that has been undone. Both it and its undo are given by their numbers.
 #[derive(Debug, Clone, Copy)]
 pub struct UndoneLoad {

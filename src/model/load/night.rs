@@ -14,17 +14,22 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const MIN_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 const MIN_GRACE: SignedDuration = SignedDuration::from_hours(1);
 
-/// The newest failure that no later run has put right. A replay or a restore does not stand in for
-/// a load, and nor does a load of other days.
+/// The failure that somebody has to look at. A failed load comes before a later attempt to mend
+/// the table, and a refused undo is none, since it has told its person and changed nothing.
 pub fn open_failure(runs: &[Run]) -> Option<&Run> {
+    let newest = runs.first().filter(|run| run.outcome.is_failure());
+    let newest = newest.filter(|run| !(run.operation == "undo" && run.outcome == Outcome::Refused));
+    let unknown = newest.filter(|run| run.outcome == Outcome::Unknown);
+    unknown.or_else(|| failed_load(runs)).or(newest)
+}
+
+/// The newest failed load that no later run has put right. A replay or a restore does not stand in
+/// for a load, and nor does a load of other days.
+pub fn failed_load(runs: &[Run]) -> Option<&Run> {
     let is_open = |(at, run): &(usize, &Run)| {
-        let later = &runs[..*at];
         run.outcome.is_failure()
-            && if run.is_plain_load() {
-                !later.iter().any(|later| puts_right(later, run))
-            } else {
-                later.is_empty()
-            }
+            && run.is_plain_load()
+            && !runs[..*at].iter().any(|later| puts_right(later, run))
     };
     runs.iter().enumerate().find(is_open).map(|(_, run)| run)
 }
@@ -187,6 +192,21 @@ mod tests {
         assert!(is_open(run("replay", Outcome::Committed, 1)));
         assert!(!is_open(run("load", Outcome::Committed, 1)));
         assert!(!is_open(run("load", Outcome::NothingToDo, 1)));
+    }
+
+    #[test]
+    fn a_refused_undo_is_no_failure_and_no_mending_hides_a_failed_load() {
+        let undo = || run("undo", Outcome::Refused, 1);
+        assert!(open_failure(&[undo(), run("load", Outcome::Committed, 5)]).is_none());
+        for later in [undo(), run("replay", Outcome::Refused, 1)] {
+            let runs = [later, run("load", Outcome::Refused, 5)];
+            assert_eq!(open_failure(&runs).unwrap().operation, "load");
+        }
+        let runs = [
+            run("undo", Outcome::Unknown, 1),
+            run("load", Outcome::Refused, 5),
+        ];
+        assert_eq!(open_failure(&runs).unwrap().operation, "undo");
     }
 
     #[test]

@@ -61,6 +61,11 @@ impl Location {
         self.0.starts_with(GLUE)
     }
 
+    /// In the catalog, the table that it is or lies in.
+    pub fn catalog_table(&self) -> Option<Self> {
+        self.folders().nth(1).filter(|_| self.is_in_catalog())
+    }
+
     pub fn upstream(&self) -> Option<UpstreamName<'_>> {
         UpstreamName::parse(&self.0)
     }

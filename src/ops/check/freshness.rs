@@ -106,7 +106,7 @@ impl Freshness {
             )
         });
         format!(
-            "the newest row is {} old ({}){}, and may be {}",
+            "the newest row is {} old ({}){}; the limit is {}",
             in_words(self.age),
             minute(newest),
             holiday.unwrap_or_default(),

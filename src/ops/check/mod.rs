@@ -15,10 +15,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::runs;
 use super::tables::{Description, describe_to_judge};
 use crate::context::{Context, Job};
 use crate::model::checks::window::Window;
+use crate::model::checks::window::minute;
 use crate::model::error::{Code, Error, ErrorKind, Remedy, Result};
+use crate::model::load::night;
+use crate::model::load::run::Outcome;
 use crate::model::schema::names::TableRef;
 use crate::model::schema::spec::TableSpec;
 use crate::model::schema::table::Table;
@@ -146,6 +150,7 @@ impl Checks {
                 only_lacks_rows,
                 days,
                 unreadable,
+                awaits_files: _,
             }) => Check {
                 table,
                 name,
@@ -189,6 +194,8 @@ struct Answer {
     only_lacks_rows: bool,
     days: Option<Days>,
     unreadable: Vec<Location>,
+    /// Rows are lacking, and are excused because their files may be in flight.
+    awaits_files: bool,
 }
 
 impl Answer {
@@ -209,6 +216,7 @@ impl Answer {
             only_lacks_rows: false,
             days: None,
             unreadable: Vec::new(),
+            awaits_files: false,
         }
     }
 
@@ -235,6 +243,41 @@ impl Subject<'_> {
     fn command<const N: usize>(&self, verb: &str, flags: [&str; N]) -> String {
         self.context
             .command(verb, self.table.name(), flags.map(String::from))
+    }
+
+    /// Nothing is in flight to a table whose load has failed.
+    async fn unless_load_failed(&self, answer: Result<Answer>) -> Result<Answer> {
+        let answer = answer?;
+        if !answer.awaits_files || answer.status == Status::Failed {
+            return Ok(answer);
+        }
+        let table = self.table.name().into();
+        let session = self.session().await?;
+        // Whoever may not read the ledger is still told that the rows are lacking.
+        let runs = runs::latest(
+            self.context,
+            &session,
+            Some(&table),
+            None,
+            runs::RECENT_RUNS,
+        )
+        .await
+        .unwrap_or_default();
+        let failed = night::failed_load(&runs).filter(|run| run.outcome != Outcome::Unknown);
+        let Some(run) = failed else {
+            return Ok(answer);
+        };
+        let message = format!(
+            "{}; but nothing is on its way (load {} at {}: {})",
+            answer.message,
+            run.outcome.label(),
+            minute(run.started_at),
+            run.cause()
+        );
+        Ok(Answer {
+            unreadable: answer.unreadable,
+            ..Answer::new(Status::Failed, message).fixed_by(run.command.clone())
+        })
     }
 }
 
@@ -296,8 +339,9 @@ pub async fn check(
         let mut excused = false;
         let gaps = subject.gaps(&mut excused).await;
         note("completeness", subject.completeness(excused).await)?;
-        note("partitions", subject.partitions(excused).await)?;
-        note("gaps", gaps)?;
+        let partitions = subject.partitions(excused).await;
+        note("partitions", subject.unless_load_failed(partitions).await)?;
+        note("gaps", subject.unless_load_failed(gaps).await)?;
         note("duplicate-keys", subject.duplicate_keys().await)?;
         note("accepted-values", subject.accepted_values().await)?;
         leave_out_unreadable(&mut checks.checks[first..]);

@@ -22,6 +22,8 @@ use crate::model::source::selection::Selection;
 use crate::model::text::{count, plural, some_of};
 use crate::ops::columns::plain_rules;
 
+const IN_FLIGHT: &str = "still in flight";
+
 /// How the table's rows of one partition are found.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Scope {
@@ -406,7 +408,7 @@ impl Subject<'_> {
                         .least_rows(&due, rows(&due), in_table, period, counter)
                         .await?;
             return Ok(if lacks_rows {
-                Comparison::Unproved("still in flight")
+                Comparison::Unproved(IN_FLIGHT)
             } else {
                 Comparison::Agrees
             });
@@ -534,7 +536,7 @@ impl Subject<'_> {
             )
         });
         let open: Vec<String> = open.collect();
-        if !differences.is_empty() {
+        let answer = if !differences.is_empty() {
             let message = [vec![several(&differences)], open].concat().join("; ");
             let days = days_of(periods);
             if status == Status::Failed {
@@ -562,6 +564,10 @@ impl Subject<'_> {
                 open.join("; "),
                 count(agreeing)
             ))
+        };
+        Answer {
+            awaits_files: unproved.contains_key(IN_FLIGHT),
+            ..answer
         }
     }
 }

@@ -301,6 +301,7 @@ impl Subject<'_> {
         }
         Ok(Answer {
             unreadable: gaps.unreadable_files(),
+            awaits_files: has(&[Code::InFlight]),
             ..answer.fixed_by(fixes)
         })
     }

@@ -5,7 +5,54 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::{LoadFilter, LoadRecord};
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableRef;
+use crate::model::text::count;
+use crate::ops::runs;
 use crate::warehouse::{Purpose, Session};
+
+/// The id that a person has typed. Whoever names a table in its place is shown that table's loads.
+pub async fn id_of(context: &Context, typed: &str, job: &Job) -> Result<LoadId> {
+    let typed = typed.trim();
+    let failure: Error = match typed.parse() {
+        Ok(id) => return Ok(id),
+        Err(failure) => failure,
+    };
+    let loads = latest_loads(context, typed, job).await.unwrap_or_default();
+    let Some(newest) = loads.first() else {
+        return Err(failure);
+    };
+    let message = format!(
+        "{} is a table, and one of its loads is wanted",
+        newest.table
+    );
+    let line = |load: &LoadRecord| {
+        let trimmed: u64 = load.unrestored().map(|trim| trim.rows).sum();
+        let counts = [
+            (load.rows.loaded, "loaded"),
+            (trimmed, "trimmed"),
+            (load.open_rejects(), "rejected"),
+        ];
+        let counts = counts.into_iter().filter(|(rows, _)| *rows > 0);
+        let counts: String = counts
+            .map(|(rows, word)| format!(", {} {word}", count(rows)))
+            .collect();
+        format!("  {}  {}{counts}", load.load_id, load.label())
+    };
+    Err(Error::new(Code::LoadId, message)
+        .examples(loads.iter().map(line))
+        .hint("Give one of these ids in its place. The newest is first."))
+}
+
+async fn latest_loads(context: &Context, table: &str, job: &Job) -> Result<Vec<LoadRecord>> {
+    const LOADS_SHOWN: usize = 8;
+    let table: TableRef = table.parse()?;
+    let session = context.connect(Purpose::Read, job).await?;
+    let runs = runs::latest(context, &session, Some(&table), None, runs::RECENT_RUNS).await?;
+    Ok(runs
+        .into_iter()
+        .filter_map(|run| run.commit)
+        .take(LOADS_SHOWN)
+        .collect())
+}
 
 /// The table of a load that is known only by its id.
 pub async fn table_of(context: &Context, id: &LoadId, job: &Job) -> Result<TableRef> {

@@ -18,8 +18,6 @@ use crate::pipeline::local_runs;
 use crate::warehouse::runs::MAX_RUN_AGE;
 use crate::warehouse::{Session, catalog};
 
-/// Two weeks of nights.
-const RUNS_PER_TABLE: usize = 14;
 /// A table without a schema file has a row for this long after its last run.
 const MAX_AD_HOC_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// The row for what concerns no one table.
@@ -76,7 +74,7 @@ impl Roster<'_> {
         }
         self.rows
             .values_mut()
-            .for_each(|row| row.runs.truncate(RUNS_PER_TABLE));
+            .for_each(|row| row.runs.truncate(runs::RECENT_RUNS));
         Ok(())
     }
 
@@ -186,7 +184,7 @@ pub async fn read(
 
     let filter = RunFilter {
         since: Some(read_at - MAX_RUN_AGE),
-        per_table: RUNS_PER_TABLE,
+        per_table: runs::RECENT_RUNS,
         ..RunFilter::default()
     };
     match runs::read(context, session, &filter).await {

@@ -8,6 +8,7 @@ use super::{Issue, TableStatus};
 use crate::context::Context;
 use crate::model::choice::Choice;
 use crate::model::error::{Code, Fix, Result, Severity};
+use crate::model::load::ledger::Rereading;
 use crate::model::load::ledger::{LoadFilter, LoadRecord, Trimmed};
 use crate::model::load::mode::Mode;
 use crate::model::load::restore;
@@ -70,7 +71,16 @@ pub async fn check(
     }
     let table = &described.table;
     let name = table.name();
-    let rewritten = context.ledger(session).rewritten(name).await?;
+    let ledger = context.ledger(session);
+    let reread = ledger.reread(name, Rereading::Appending).await?;
+    for load in status
+        .lossy_loads
+        .iter_mut()
+        .filter(|load| reread.contains(&load.load_id))
+    {
+        load.rows.rejected = 0;
+    }
+    let rewritten = ledger.reread(name, Rereading::Overwriting).await?;
     status
         .lossy_loads
         .retain(|load| !rewritten.contains(&load.load_id));

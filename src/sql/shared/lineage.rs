@@ -2,6 +2,7 @@
 
 use super::ledger::INSERTING_ROWS;
 use super::ledger::{loads_into, stands};
+use crate::model::load::ledger::Rereading;
 use crate::model::load::load_id::LoadId;
 use crate::model::schema::names::TableName;
 use crate::model::schema::table::Table;
@@ -47,19 +48,24 @@ ORDER BY 4, o.committed_at, o.ordinal",
         .into()
     }
 
-    /// The ids of the loads into `table` all of whose objects a later load has written over them.
-    fn rewritten_loads(&self, schema: &str, table: &TableName) -> Query<String> {
+    /// The ids of the loads into `table` all of whose objects a later load has read again.
+    fn reread_loads(&self, schema: &str, table: &TableName, rereading: Rereading) -> Query<String> {
+        let (modes, version) = match rereading {
+            Rereading::Overwriting => ("'merge', 'replace-partition', 'repair'", "uri"),
+            Rereading::Appending => ("'append'", "etag"),
+        };
         let schema = Ident::new(schema);
         let table = self.literal(&table.to_string());
         sql!(
             "SELECT l.load_id FROM {schema}.loads l JOIN {schema}.objects o ON o.load_id = l.load_id
-LEFT JOIN (SELECT table_id, uri, max(ordinal) AS latest FROM {schema}.loads \
+LEFT JOIN (SELECT table_id, uri, {version} AS version, max(ordinal) AS latest \
+    FROM {schema}.loads \
     JOIN {schema}.objects USING (load_id)
-  WHERE table_name = {table} AND mode IN ('merge', 'replace-partition', 'repair') AND {stands}
-  GROUP BY 1, 2) again
-  ON again.table_id = l.table_id AND again.uri = o.uri
+  WHERE table_name = {table} AND mode IN ({modes}) AND {stands}
+  GROUP BY 1, 2, 3) again
+  ON again.table_id = l.table_id AND again.uri = o.uri AND again.version = o.{version}
 WHERE l.table_name = {table} GROUP BY 1 HAVING min(CASE WHEN again.latest > l.ordinal THEN 1 \
-    ELSE 0 END) = 1", stands = stands(&schema), schema, table)
+    ELSE 0 END) = 1", stands = stands(&schema), schema, table, modes, version)
         .into()
     }
 }

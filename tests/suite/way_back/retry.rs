@@ -119,6 +119,20 @@ fn open_rejects_remain_until_they_are_dealt_with(site: &Site) {
         .says("Dismissed 3");
     assert!(!is_open());
     site.run(&format!("history {id}")).says("dismissed: tests");
+
+    site.put("in/b.csv", ROWS);
+    let again = "--from @in/b.csv --reload --bad-records reject --overflow reject";
+    let id = site.load(again).load_id();
+    assert!(is_open());
+    for command in ["retry", "restore", "undo", "history"] {
+        site.run(&format!("{command} $t"))
+            .exits(2)
+            .says(&format!("{id}  append"))
+            .says("3 rejected");
+    }
+    widen(site);
+    site.load(again).exits(0);
+    assert!(!is_open(), "the second load has the only open rejects");
 }
 
 fn too_many_rejects_refuse_the_load(site: &Site) {
