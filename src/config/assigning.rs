@@ -184,19 +184,71 @@ fn column_edits(text: &str, column: &str, assignment: &Assignment) -> Vec<Edit> 
     edits
 }
 
-/// `text` with the assignment in it, and all else as it was written. It is the first of some
-/// likely edits that reads back as it should, or `None`. `text` has LF endings.
+fn read(text: &str) -> Option<Value> {
+    serde_yaml::from_str(text.trim_start_matches('\u{feff}')).ok()
+}
+
+/// `text` after the first of some likely edits that reads back as `wanted`.
+fn first_that_gives(wanted: &Value, text: &str, edits: Vec<Edit>) -> Option<String> {
+    let apply = |(range, new): Edit| format!("{}{new}{}", &text[..range.start], &text[range.end..]);
+    edits
+        .into_iter()
+        .map(apply)
+        .find(|text| read(text).as_ref() == Some(wanted))
+}
+
+/// Where a key of the file's top level is stated.
+fn place_of(text: &str, key: &str) -> Option<usize> {
+    let start = format!("{key}:");
+    let mut places = text.match_indices(&start).map(|(at, _)| at);
+    places.find(|&at| line_start(text, at) == at)
+}
+
+/// As [`edited`], with `items` at the front of the list that `key` names.
+pub fn prepended(text: &str, key: &str, items: &[String]) -> Option<String> {
+    let mut wanted = read(text)?;
+    let list = wanted
+        .as_mapping_mut()?
+        .entry(key.into())
+        .or_insert(Value::Null);
+    let earlier = list.as_sequence().into_iter().flatten().cloned();
+    *list = Value::Sequence(
+        items
+            .iter()
+            .map(|item| item.as_str().into())
+            .chain(earlier)
+            .collect(),
+    );
+
+    let items: Vec<String> = items.iter().map(|item| scalar(item)).collect();
+    let block = |indent: usize| -> String {
+        items
+            .iter()
+            .map(|item| format!("{:indent$}- {item}\n", ""))
+            .collect()
+    };
+    let Some(at) = place_of(text, key) else {
+        let end = text.len()..text.len();
+        return first_that_gives(&wanted, text, vec![(end, format!("{key}:\n{}", block(2)))]);
+    };
+    let after = |mark: char| text[at..].find(mark).map(|end| at + end + 1);
+    let in_brackets = after('[')
+        .into_iter()
+        .flat_map(|at| ["", ", "].map(|comma| (at..at, items.join(", ") + comma)));
+    let indents = [2].into_iter().chain(0..=PLACES);
+    let as_lines = indents.filter_map(|indent| after('\n').map(|at| (at..at, block(indent))));
+    first_that_gives(&wanted, text, in_brackets.chain(as_lines).collect())
+}
+
+/// `text` with the assignment in it, and all else as it was written, or `None` if no likely edit
+/// gives that. `text` has LF endings.
 pub fn edited(text: &str, assignment: &Assignment) -> Option<String> {
-    let read = |text: &str| serde_yaml::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok();
     let mut wanted = read(text)?;
     assign(&mut wanted, assignment)?;
     let edits = match &assignment.column {
         Some(column) => column_edits(text, column, assignment),
         None => {
-            let stated = text
-                .match_indices(&format!("{}:", assignment.key))
-                .map(|(at, _)| at)
-                .find(|&at| line_start(text, at) == at);
+            let stated = place_of(text, &assignment.key);
             let mut end = text.find("\ncolumns:").map_or(text.len(), |at| at + 1);
             while end > 0 && end < text.len() && text[line_start(text, end - 1)..].starts_with('#')
             {
@@ -207,11 +259,7 @@ pub fn edited(text: &str, assignment: &Assignment) -> Option<String> {
             })
         }
     };
-    let apply = |(range, new): Edit| format!("{}{new}{}", &text[..range.start], &text[range.end..]);
-    edits
-        .into_iter()
-        .map(apply)
-        .find(|text| read(text).as_ref() == Some(&wanted))
+    first_that_gives(&wanted, text, edits)
 }
 
 #[cfg(test)]

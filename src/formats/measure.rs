@@ -75,6 +75,13 @@ pub struct TextLengths {
 }
 
 impl TextLengths {
+    /// Counts values of ASCII, of which `times` says how many have each length.
+    pub fn count_ascii(&mut self, times: &[u64]) {
+        for (length, &times) in times.iter().enumerate().filter(|(_, times)| **times > 0) {
+            self.count(Measured::ascii(length), times);
+        }
+    }
+
     pub fn by(&self, unit: Unit) -> &Lengths {
         match unit {
             Unit::Bytes => &self.bytes,

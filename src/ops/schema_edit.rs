@@ -27,6 +27,20 @@ pub struct SchemaText {
     pub fault: Option<Error>,
 }
 
+impl SchemaText {
+    fn with_line_feeds(&self) -> String {
+        self.text.lines().map(|line| format!("{line}\n")).collect()
+    }
+
+    fn unsafe_to_change(&self, key: &str) -> Error {
+        let message = format!(
+            "{} is laid out so that it cannot be changed safely",
+            self.name
+        );
+        Error::new(Code::Config, message).hint(format!("State `{key}` in the editor."))
+    }
+}
+
 /// A table without a file gets the start of one.
 pub async fn read(context: &Context, file: &SchemaFileOf) -> Result<SchemaText> {
     let schemas = &context.settings.schemas;
@@ -86,39 +100,6 @@ pub async fn save(context: &Context, original: &SchemaText, text: &str) -> Resul
     replace(&original.path, text.replace('\n', ending).as_bytes()).await
 }
 
-/// `text` with these items at the front of its `exclude` list.
-fn with_exclusions(text: &str, items: &[String]) -> String {
-    let block = |indent: &str| -> String {
-        items
-            .iter()
-            .map(|item| format!("{indent}- {item}\n"))
-            .collect()
-    };
-    let mut lines: Vec<String> = text.lines().map(|line| format!("{line}\n")).collect();
-    let Some(at) = lines.iter().position(|line| line.starts_with("exclude:")) else {
-        return format!("{}exclude:\n{}", lines.concat(), block("  "));
-    };
-    let value = lines[at]["exclude:".len()..].trim_start().to_owned();
-    if let Some(rest) = value.strip_prefix('[') {
-        let comma = if rest.trim_start().starts_with(']') {
-            ""
-        } else {
-            ", "
-        };
-        lines[at] = format!("exclude: [{}{comma}{rest}", items.join(", "));
-    } else {
-        let next = lines[at + 1..]
-            .iter()
-            .find(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
-        let indent = next
-            .and_then(|line| line.split_once("- "))
-            .map(|(indent, _)| indent)
-            .filter(|indent| indent.trim().is_empty());
-        lines.insert(at + 1, block(indent.unwrap_or("  ")));
-    }
-    lines.concat()
-}
-
 /// Has every later command leave these files out. Returns the name of the schema file.
 pub async fn exclude(context: &Context, table: &TableRef, files: &[Location]) -> Result<String> {
     let original = read(context, &SchemaFileOf::Table(table.clone())).await?;
@@ -144,24 +125,11 @@ pub async fn exclude(context: &Context, table: &TableRef, files: &[Location]) ->
                 .unwrap_or(file.as_str()),
         )
     });
-    let items: Vec<String> = items
-        .map(|exclusion| scalar(&exclusion.to_string()))
-        .collect();
-    let text = with_exclusions(&original.text, &items);
-    let expected = schemas.parse(&original.text)?.exclude.len() + items.len();
-    if !schemas
-        .parse(&text)
-        .is_ok_and(|spec| spec.exclude.len() == expected)
-    {
-        return Err(Error::new(
-            Code::Config,
-            format!(
-                "{} is laid out so that nothing can be added safely",
-                original.name
-            ),
-        )
-        .hint("Add the files to `exclude` in the editor."));
-    }
+    let items: Vec<String> = items.map(|exclusion| exclusion.to_string()).collect();
+    let text = original.with_line_feeds();
+    schemas.parse(&text)?;
+    let text = assigning::prepended(&text, "exclude", &items)
+        .ok_or_else(|| original.unsafe_to_change("exclude"))?;
     save(context, &original, &text)
         .await
         .map(|()| original.name)
@@ -207,23 +175,11 @@ pub async fn assign(
     assignments: &[Assignment],
 ) -> Result<Edit> {
     let original = read(context, &SchemaFileOf::Table(table.clone())).await?;
-    let mut text: String = original
-        .text
-        .lines()
-        .map(|line| format!("{line}\n"))
-        .collect();
+    let mut text = original.with_line_feeds();
     context.settings.schemas.parse(&text)?;
     for assignment in assignments {
-        text = assigning::edited(&text, assignment).ok_or_else(|| {
-            Error::new(
-                Code::Config,
-                format!(
-                    "{} is laid out so that it cannot be changed safely",
-                    original.name
-                ),
-            )
-            .hint(format!("State `{}` in the editor.", assignment.key))
-        })?;
+        text = assigning::edited(&text, assignment)
+            .ok_or_else(|| original.unsafe_to_change(&assignment.key))?;
     }
     Ok(Edit { original, text })
 }
@@ -248,14 +204,17 @@ mod tests {
     #[test]
     fn an_exclusion_is_added_in_the_style_of_the_file() {
         for (before, after) in [
-            ("table: t # ours", "table: t # ours\nexclude:\n  - x\n"),
+            ("table: t # ours\n", "table: t # ours\nexclude:\n  - x\n"),
             ("exclude: []\nkey: [id]\n", "exclude: [x]\nkey: [id]\n"),
             ("exclude: [a] # old\n", "exclude: [x, a] # old\n"),
             ("exclude:\n# why\n- a\n", "exclude:\n- x\n# why\n- a\n"),
-            ("exclude:\r\n    - a\r\n", "exclude:\n    - x\n    - a\n"),
+            ("exclude:\n    - a\n", "exclude:\n    - x\n    - a\n"),
             ("exclude:\nkey: [id]\n", "exclude:\n  - x\nkey: [id]\n"),
         ] {
-            assert_eq!(with_exclusions(before, &["x".into()]), after);
+            assert_eq!(
+                assigning::prepended(before, "exclude", &["x".into()]).unwrap(),
+                after
+            );
         }
     }
 

@@ -64,50 +64,54 @@ async fn parts_of_tables(
     recorded: &[LoadedObject],
     job: &Job,
 ) -> Result<HashMap<String, TablePart>> {
-    let mut wanted: BTreeMap<(&str, Option<VersionId>), Vec<&str>> = BTreeMap::new();
+    let mut wanted: BTreeMap<&str, BTreeMap<Option<VersionId>, Vec<&str>>> = BTreeMap::new();
     for (mark, object) in recorded
         .iter()
         .filter_map(|object| object.table.as_ref().zip(Some(object)))
     {
         wanted
-            .entry((&mark.uri, mark.added_by.or(mark.version)))
+            .entry(&mark.uri)
+            .or_default()
+            .entry(mark.added_by.or(mark.version))
             .or_default()
             .push(&object.uri);
     }
     let mut parts = HashMap::new();
-    for ((root, version), files) in wanted {
+    for (root, versions) in wanted {
         let roots = context.still_there(vec![root.into()], job).await?;
         let listing = context.gather(&roots, &Selection::default(), job).await?;
         let Some(table) = listing.tables.first() else {
             continue;
         };
-        let then = match version.filter(|_| version != table.version) {
-            None => Some(
-                listing
-                    .objects
-                    .iter()
-                    .filter_map(|object| Some(object.part()?.file.clone()))
-                    .collect(),
-            ),
-            Some(version) => match job
-                .unless_cancelled(context.lake.files_at(table, version))
-                .await
-            {
-                Err(expired) if expired.code == Code::UnclearFiles => None,
-                files => files?,
-            },
-        };
-        let mut then: HashMap<String, _> = then
-            .into_iter()
-            .flatten()
-            .map(|file| (file.location.to_string(), file))
-            .collect();
-        parts.extend(
-            files
+        for (version, files) in versions {
+            let then = match version.filter(|_| version != table.version) {
+                None => Some(
+                    listing
+                        .objects
+                        .iter()
+                        .filter_map(|object| Some(object.part()?.file.clone()))
+                        .collect(),
+                ),
+                Some(version) => match job
+                    .unless_cancelled(context.lake.files_at(table, version))
+                    .await
+                {
+                    Err(expired) if expired.code == Code::UnclearFiles => None,
+                    files => files?,
+                },
+            };
+            let mut then: HashMap<String, _> = then
                 .into_iter()
-                .filter_map(|uri| then.remove_entry(uri))
-                .map(|(uri, file)| (uri, TablePart::new(table, file))),
-        );
+                .flatten()
+                .map(|file| (file.location.to_string(), file))
+                .collect();
+            parts.extend(
+                files
+                    .into_iter()
+                    .filter_map(|uri| then.remove_entry(uri))
+                    .map(|(uri, file)| (uri, TablePart::new(table, file))),
+            );
+        }
     }
     Ok(parts)
 }

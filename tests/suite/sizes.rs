@@ -80,6 +80,11 @@ fn a_wide_table_is_trimmed_merged_and_compared() {
         .run("diff t --from a.csv --key id")
         .exits(1)
         .says("c899");
+    world.sql("INSERT INTO t SELECT * FROM t; INSERT INTO t (id) VALUES (2)");
+    world
+        .run("repair t --from a.csv --key id --delete-extra --allow shrink --yes")
+        .exits(0);
+    assert_eq!(world.table(), [format!("1{}", "|ab".repeat(names.len()))]);
 }
 
 #[test]

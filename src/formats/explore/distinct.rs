@@ -13,8 +13,11 @@ const MAX_BYTES_KEPT: usize = 1_000;
 #[derive(Debug, Clone)]
 pub struct Frequencies {
     capacity: usize,
-    /// By fingerprint. Once values have been forgotten, one is kept only when it comes again.
-    counts: HashMap<u64, (u64, Option<Box<Scalar<'static>>>)>,
+    /// By fingerprint. Once values have been forgotten, one gets in only when it comes again.
+    counts: HashMap<u64, (u64, Box<Scalar<'static>>)>,
+    /// The fingerprints of some values that have come once, each in the slot of its last bits. In
+    /// a column of IDs that is every value, and `counts` would be slow to take them all.
+    seen_once: Vec<u64>,
     /// Empty while the counts are exact.
     registers: Vec<u8>,
 }
@@ -29,6 +32,7 @@ impl Frequencies {
         Self {
             capacity,
             counts: HashMap::default(),
+            seen_once: Vec::new(),
             registers: Vec::new(),
         }
     }
@@ -40,20 +44,33 @@ impl Frequencies {
     #[inline]
     pub fn add(&mut self, value: &Scalar, times: u64) {
         let fingerprint = value.fingerprint();
-        let is_exact = self.is_exact();
-        if !is_exact {
-            note(&mut self.registers, fingerprint);
+        if let Some((count, _)) = self.counts.get_mut(&fingerprint) {
+            *count += times;
+            return;
         }
-        let (count, kept) = self.counts.entry(fingerprint).or_default();
-        *count += times;
-        if kept.is_none() && (is_exact || *count > 1) {
-            *kept = Some(Box::new(match value {
-                Scalar::Text(text) if text.len() > MAX_BYTES_KEPT => {
-                    Scalar::Text([&text[..MAX_BYTES_KEPT], "…".as_bytes()].concat().into())
-                }
-                _ => value.owned(),
-            }));
+        if self.is_exact() {
+            return self.insert(fingerprint, value, times);
         }
+        note(&mut self.registers, fingerprint);
+        let slot = fingerprint as usize & (self.seen_once.len() - 1);
+        let earlier = u64::from(self.seen_once[slot] == fingerprint);
+        if earlier + times == 1 {
+            self.seen_once[slot] = fingerprint;
+        } else {
+            // No fingerprint that belongs in this slot, so that no row is counted twice.
+            self.seen_once[slot] = !fingerprint;
+            self.insert(fingerprint, value, earlier + times);
+        }
+    }
+
+    fn insert(&mut self, fingerprint: u64, value: &Scalar, times: u64) {
+        let kept = match value {
+            Scalar::Text(text) if text.len() > MAX_BYTES_KEPT => {
+                Scalar::Text([&text[..MAX_BYTES_KEPT], "…".as_bytes()].concat().into())
+            }
+            _ => value.owned(),
+        };
+        self.counts.insert(fingerprint, (times, Box::new(kept)));
         if self.counts.len() > self.capacity {
             self.forget_rare();
         }
@@ -62,6 +79,8 @@ impl Frequencies {
     fn start_estimating(&mut self) {
         if self.is_exact() {
             self.registers = vec![0; 1 << INDEX_BITS];
+            let slots = (self.capacity / 2).max(2).next_power_of_two() as u64;
+            self.seen_once = (0..slots).map(|slot| !slot).collect();
             self.counts
                 .keys()
                 .for_each(|fingerprint| note(&mut self.registers, *fingerprint));
@@ -96,9 +115,7 @@ impl Frequencies {
                 .for_each(|(own, other)| *own = other.max(*own));
         }
         for (fingerprint, (times, value)) in later.counts {
-            let (count, kept) = self.counts.entry(fingerprint).or_default();
-            *count += times;
-            *kept = kept.take().or(value);
+            self.counts.entry(fingerprint).or_insert((0, value)).0 += times;
         }
         if self.counts.len() > self.capacity {
             self.forget_rare();
@@ -131,7 +148,7 @@ impl Frequencies {
         let kept = self
             .counts
             .values()
-            .filter_map(|(count, value)| Some((value.as_deref()?, *count)));
+            .map(|(count, value)| (&**value, *count));
         let mut ranked: Vec<_> = kept
             .filter(|(_, count)| self.is_exact() || *count > 1)
             .collect();
@@ -148,5 +165,23 @@ impl Frequencies {
         self.counts
             .get(&value.fingerprint())
             .map_or(0, |(count, _)| *count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn among_many_rare_values_a_common_one_is_found_and_never_counted_too_high() {
+        let mut frequencies = Frequencies::new(64);
+        for row in 0..100_000 {
+            let is_common = row >= 50_000 && row % 10 == 0;
+            frequencies.add(&Scalar::Whole(if is_common { -1 } else { row }), 1);
+        }
+        let ranked = frequencies.ranked();
+        assert_eq!(ranked.len(), 1);
+        assert!((4_990..=5_000).contains(&frequencies.count_of(&Scalar::Whole(-1))));
+        assert!((92_000..98_000).contains(&frequencies.distinct()));
     }
 }

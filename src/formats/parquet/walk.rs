@@ -316,14 +316,7 @@ impl Walk {
                 entry => self.ascii[entry.len()] += u64::from(uses),
             }
         }
-        for (length, &times) in self
-            .ascii
-            .iter()
-            .enumerate()
-            .filter(|(_, times)| **times > 0)
-        {
-            self.lengths.count(Measured::ascii(length), times);
-        }
+        self.lengths.count_ascii(&*self.ascii);
         (self.next.row == self.end).then_some(self.lengths)
     }
 }

@@ -31,9 +31,8 @@ use super::measure::TextLengths;
 use crate::model::source::object::RowPosition;
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use arrow_array::builder::BinaryViewBuilder;
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
 
 use self::input::Input;
@@ -273,10 +272,7 @@ impl FileReader for TextFile {
         } else {
             u64::MAX
         };
-        let schema = Arc::new(Schema::new(vec![
-            Field::new("", DataType::BinaryView, true);
-            columns.len()
-        ]));
+
         loop {
             let mut builders: Vec<BinaryViewBuilder> = columns
                 .iter()
@@ -319,9 +315,7 @@ impl FileReader for TextFile {
                 .iter_mut()
                 .map(|builder| Arc::new(builder.finish()) as ArrayRef)
                 .collect();
-            let options = RecordBatchOptions::new().with_row_count(Some(lines.len()));
-            let values = RecordBatch::try_new_with_options(schema.clone(), arrays, &options)
-                .map_err(Error::internal)?;
+            let values = super::typed::batch_of(arrays, lines.len()).map_err(Error::internal)?;
             if lines.is_empty()
                 || !each(Batch {
                     values,

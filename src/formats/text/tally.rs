@@ -6,7 +6,7 @@ use super::JSON_NULL;
 use super::guess;
 use super::marks::is_plain;
 use super::rows::{Reader, RowsPassedOver};
-use crate::formats::measure::{Measured, TextLengths};
+use crate::formats::measure::TextLengths;
 use crate::formats::reader::ReadLimit;
 use crate::formats::value::Value;
 use crate::formats::value::spellings::Separators;
@@ -100,14 +100,7 @@ impl Column {
     }
 
     fn finish(mut self) -> (Guess, TextLengths) {
-        for (length, &times) in self
-            .ascii
-            .iter()
-            .enumerate()
-            .filter(|(_, times)| **times > 0)
-        {
-            self.lengths.count(Measured::ascii(length), times);
-        }
+        self.lengths.count_ascii(&self.ascii);
         (self.guess, self.lengths)
     }
 }

@@ -204,6 +204,7 @@ WHERE (SELECT coalesce(sum({pairs}), 0) FROM {}) <> (SELECT count(*) FROM {rows}
 
     /// No file says which row of an extra key is right, so there only identical rows are repeats.
     /// A row with other values is a repeat only within the scope, and never for a key with a NULL.
+    /// As in [`Self::missing_or_changed`], what differs is sorted by so that a wide table fits.
     fn extra_or_repeated(self, odd_keys: &Fragment) -> Fragment {
         let writer = self.writer;
         let rules = &writer.plan.rules;
@@ -215,15 +216,16 @@ WHERE (SELECT coalesce(sum({pairs}), 0) FROM {}) <> (SELECT count(*) FROM {rows}
         };
         sql!(
             "SELECT * FROM (
-  SELECT t.*, CASE WHEN row_number() OVER (
-      PARTITION BY {key}, CASE WHEN s.{POSITION_COLUMN} IS NULL THEN {print} END
-      ORDER BY {preference}) = 1
-    THEN CASE WHEN s.{POSITION_COLUMN} IS NULL THEN 'extra' END
-    WHEN s.{POSITION_COLUMN} IS NULL OR (t.dunnage_in_scope AND NOT {has_null}) OR NOT {differs}
+    SELECT t.*, CASE WHEN dunnage_rank = 1 THEN CASE WHEN dunnage_match IS NULL THEN 'extra' END
+    WHEN dunnage_match IS NULL OR (t.dunnage_in_scope AND NOT {has_null}) OR dunnage_differs = 0
     THEN 'repeated' ELSE 'rival' END::varchar(8) AS {KIND}
-  FROM {stored} t JOIN {odd_keys} o ON {is_odd}
-  LEFT JOIN {stage} s ON {same_key}
-  WHERE t.dunnage_in_scope OR s.{POSITION_COLUMN} IS NOT NULL) d
+  FROM (
+    SELECT t.*, s.{POSITION_COLUMN} AS dunnage_match, {differs} AS dunnage_differs,
+      row_number() OVER (PARTITION BY {key}, CASE WHEN s.{POSITION_COLUMN} IS NULL THEN {print} END
+        ORDER BY {preference}, {differs}) AS dunnage_rank
+    FROM {stored} t JOIN {odd_keys} o ON {is_odd}
+    LEFT JOIN {stage} s ON {same_key}
+    WHERE t.dunnage_in_scope OR s.{POSITION_COLUMN} IS NOT NULL) t) d
 WHERE {KIND} IS NOT NULL",
             key = list(
                 rules
@@ -234,7 +236,7 @@ WHERE {KIND} IS NOT NULL",
             print = writer.fingerprint("t", (0..rules.columns.len()).filter(is_data)),
             preference = self.preference(),
             has_null = writer.has_null("t"),
-            differs = self.any_differs(),
+            differs = sql!("CASE WHEN {} THEN 1 ELSE 0 END", self.any_differs()),
             stored = self.stored(),
             is_odd = writer.same_stored_key("t", "o").joined(" AND "),
             stage = writer.stage,
