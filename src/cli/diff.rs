@@ -84,9 +84,10 @@ pub async fn run(invocation: &Invocation, arguments: DiffArgs) -> Result<Exit> {
         output.explain(error);
     }
     output.report(&diff, || text(&report, comparison, repair));
-    Ok(diff
-        .error
-        .map_or(Exit::found_if(diff.differs != Some(false)), Exit::from))
+    Ok(diff.error.map_or(
+        Exit::found_if(diff.differs != Some(false) || report.rows.are_all_rejected()),
+        Exit::from,
+    ))
 }
 
 fn text(report: &LoadReport, comparison: Option<&Comparison>, repair: Option<String>) -> String {

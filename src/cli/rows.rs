@@ -48,7 +48,7 @@ pub async fn run(invocation: &Invocation, arguments: RowsArgs) -> Result<Exit> {
     let is_table = !csv && !output.json;
     let search = RowSearch {
         files: filters.of(source, date),
-        conditions,
+        conditions: conditions.concat(),
         columns: columns.iter().map(|name| name.trim().into()).collect(),
         limit: limit.or(is_table.then_some(ROWS_IN_TABLE)),
         has_one_heading: csv,

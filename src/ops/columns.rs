@@ -8,6 +8,7 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::load::mapping::{Mapping, Origin};
 use crate::model::load::rules::{LoadOptions, Rules};
 use crate::model::schema::spec::TableSpec;
+use crate::model::source::object::RowPosition;
 use crate::source::scan::Split;
 
 /// The table's types alone, without the schema file's opinions on values.
@@ -104,6 +105,10 @@ impl<'a> Columns<'a> {
 impl Rows<'_> {
     pub fn count(&self) -> usize {
         self.conformed.positions.len()
+    }
+
+    pub fn position(&self, row: usize) -> RowPosition {
+        self.conformed.positions[row]
     }
 
     /// Whether a record could not be taken apart, or its value for `column` not converted.

@@ -470,6 +470,8 @@ impl LoadReport {
             {
                 let verdict = if comparison.differs() {
                     "differs from"
+                } else if rows.are_all_rejected() {
+                    "could not be held against"
                 } else {
                     "agrees with"
                 };

@@ -2,7 +2,7 @@
 //! since the last load. Its current files would not do, since a compaction puts old rows in new
 //! ones.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::snapshot::{Coverage, Snapshot};
@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::lake::tables::{is_asked_for, is_excluded};
 use crate::model::error::{Code, Finding, Result, Setting};
 use crate::model::load::ledger::LoadHistory;
-use crate::model::load::mode::{Mode, Partition};
+use crate::model::load::mode::{Mode, Partition, describe_partition};
 use crate::model::load::rules::Rules;
 use crate::model::source::location::Location;
 use crate::model::source::selection::{PartitionFilter, Selection};
@@ -34,6 +34,15 @@ struct Follower<'a> {
     history: &'a LoadHistory,
     /// With one, no row can go in twice.
     has_key: bool,
+}
+
+/// How far a table has been loaded.
+struct Position<'a> {
+    /// The last version that was loaded whole, or else the first that a part was loaded of.
+    base: VersionId,
+    is_whole: bool,
+    /// The files that came with later loads of a part, each with its load.
+    parts: Vec<(u64, &'a str, &'a VersionMark)>,
 }
 
 /// The inner error is why an append cannot follow the table.
@@ -199,9 +208,30 @@ impl Follower<'_> {
         Ok(!files.is_empty())
     }
 
-    /// `None` where the table's current files are the ones to take.
-    async fn follow(&self, snapshot: &Snapshot) -> Followed {
-        let lake = &self.context.lake;
+    /// The partitions that a replace by partition has left behind, since the table had emptied
+    /// them. `marks` are those of this table's loads.
+    fn left_behind(&self, marks: &[&(u64, VersionMark)]) -> BTreeSet<String> {
+        let whole = marks
+            .iter()
+            .rfind(|(_, mark)| mark.reach == Reach::Whole && mark.version.is_some());
+        let replace = whole.map(|(load, _)| *load).filter(|load| {
+            self.history
+                .replaced
+                .values()
+                .any(|replace| replace == load)
+        });
+        let older = self
+            .parts_after(0)
+            .into_iter()
+            .filter(|(load, ..)| Some(*load) < replace);
+        let partitions = older.filter_map(|(_, uri, _)| self.history.objects.get(uri));
+        partitions
+            .map(|(_, object)| describe_partition(&object.values()))
+            .collect()
+    }
+
+    /// Where the warehouse stands in the table's history. `None` before the first load.
+    fn position(&self) -> std::result::Result<Option<Position<'_>>, Finding> {
         let is_own = |(load, mark): &&(u64, VersionMark)| {
             mark.uri == self.table.root.as_str() && *load >= self.history.last_found_empty
         };
@@ -210,8 +240,15 @@ impl Follower<'_> {
             .last()
             .is_some_and(|(_, mark)| mark.id != self.table.id)
         {
-            return Ok(Err(self.refusal(
-                "it has been dropped and made again since the last load".into(),
+            return Err(
+                self.refusal("it has been dropped and made again since the last load".into())
+            );
+        }
+        let left_behind = self.left_behind(&marks);
+        if !left_behind.is_empty() {
+            return Err(self.refusal(format!(
+                "it has emptied {}, whose rows the last replace left in the warehouse",
+                some_of(left_behind)
             )));
         }
         let whole = tables::wholly_loaded(marks.iter().map(|(_, mark)| mark));
@@ -223,8 +260,24 @@ impl Follower<'_> {
                 .filter(|_| whole.is_some())
                 .map_or(0, |(load, _)| *load),
         );
-        let Some(base) = whole.or(parts.first().and_then(|(.., mark)| mark.version)) else {
-            return Ok(Ok(None));
+        let base = whole.or(parts.first().and_then(|(.., mark)| mark.version));
+        Ok(base.map(|base| Position {
+            base,
+            is_whole: whole.is_some(),
+            parts,
+        }))
+    }
+
+    /// `None` where the table's current files are the ones to take.
+    async fn follow(&self, snapshot: &Snapshot) -> Followed {
+        let lake = &self.context.lake;
+        let Position {
+            base,
+            is_whole,
+            parts,
+        } = match self.position() {
+            Ok(Some(position)) => position,
+            other => return Ok(other.map(|_| None)),
         };
         let expired = || {
             self.refusal(format!(
@@ -237,6 +290,19 @@ impl Follower<'_> {
         if let Some(refusal) = self.changes(&commits) {
             return Ok(Err(refusal));
         }
+        let versions: HashSet<VersionId> = commits
+            .iter()
+            .map(|commit| commit.version.id)
+            .chain([base])
+            .collect();
+        let mut loaded = parts.iter().filter_map(|(.., mark)| mark.version);
+        if let Some(lost) = loaded.find(|version| !versions.contains(version)) {
+            return Ok(Err(self.refusal(format!(
+                "a part of it was loaded at version {lost}, which has been rolled back"
+            ))));
+        }
+        // Changes in the partitions that this load is not of are still to be dealt with.
+        let has_changes = commits.iter().any(|commit| !commit.changed.is_empty());
         let added_by = |version: VersionId, files: Vec<TableFile>| {
             files.into_iter().map(move |file| TableFile {
                 added_by: Some(version),
@@ -244,7 +310,7 @@ impl Follower<'_> {
             })
         };
         let mut files = Vec::new();
-        if whole.is_none() {
+        if !is_whole {
             let Some(earlier) = lake.files_at(self.table, base).await? else {
                 return Ok(Err(expired()));
             };
@@ -272,10 +338,10 @@ impl Follower<'_> {
         } = self.coverage;
         let mut parts: Vec<TablePart> = files.into_iter().map(|file| self.part(file)).collect();
         parts.retain(|part| is_asked_for(part, roots, selection) && !is_excluded(part, selection));
-        let reach = match whole {
-            _ if parts.len() < all => Reach::Part,
-            Some(base) => Reach::Since(base),
-            None => Reach::Whole,
+        let reach = match is_whole {
+            _ if parts.len() < all || has_changes => Reach::Part,
+            true => Reach::Since(base),
+            false => Reach::Whole,
         };
         // A file that is loaded may have been cleared away since.
         parts.retain(|part| {

@@ -5,7 +5,7 @@ pub mod costs;
 mod files;
 pub mod metadata_cache;
 pub mod open;
-mod recorded;
+pub mod recorded;
 pub mod sample;
 pub mod scan;
 pub mod snapshot;

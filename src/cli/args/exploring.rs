@@ -15,7 +15,7 @@ pub struct RowsArgs {
     /// Such as 'id = 7', 'user.age >= 18', 'note contains refund', 'note is null' or
     /// 'length(note) > 50'; may be repeated, and all must hold
     #[arg(long = "where", value_name = "COND", value_parser = condition)]
-    pub conditions: Vec<Condition>,
+    pub conditions: Vec<Conditions>,
     /// The columns or nested paths to show [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub columns: Vec<String>,
@@ -57,7 +57,10 @@ pub struct FilterArgs {
     pub exclude: Vec<Exclusion>,
 }
 
-fn condition(text: &str) -> Result<Condition, String> {
-    text.parse()
+/// Those of one `--where`.
+type Conditions = Vec<Condition>;
+
+fn condition(text: &str) -> Result<Conditions, String> {
+    Condition::parse_joined(text)
         .map_err(|Error { message, hint, .. }| format!("{message}. {hint}"))
 }

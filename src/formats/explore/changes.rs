@@ -170,6 +170,14 @@ fn range_of_times(columns: Both<&ColumnSummary>) -> Option<String> {
 }
 
 fn range_of_numbers(columns: Both<&ColumnSummary>) -> Option<String> {
+    // The samples leave out what is infinite.
+    let is_unbounded = columns.map(|column| {
+        let mut ends = column.spread().ends.iter().flatten();
+        ends.any(|end| end.measure().is_infinite())
+    });
+    if is_unbounded == [false, true] {
+        return extremes(columns);
+    }
     let samples = columns.map(|column| column.spread().sample());
     let negatives = samples
         .each_ref()

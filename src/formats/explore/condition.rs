@@ -50,6 +50,7 @@ struct Literal {
     text: String,
     number: Option<Scalar<'static>>,
     time: Option<i128>,
+    time_of_day: Option<i128>,
     /// In quotes, it is compared with text as text.
     is_quoted: bool,
 }
@@ -78,7 +79,7 @@ impl Operator {
 }
 
 impl Literal {
-    /// Text is ordered as the numbers or times that it spells, since one `n/a` makes a column text.
+    /// Text goes by the numbers or times that it spells, since one `n/a` makes a column text.
     fn order_of(&self, value: &Scalar, operator: Operator) -> Option<Ordering> {
         let as_time = || self.time.map(|nanos| Scalar::Time(nanos, TimeKind::Utc));
         let Scalar::Text(bytes) = value else {
@@ -90,12 +91,29 @@ impl Literal {
         };
         let text = || str::from_utf8(bytes).ok().map(str::trim);
         match (&self.number, self.time) {
-            _ if self.is_quoted || !operator.orders() => Some((**bytes).cmp(self.text.as_bytes())),
+            _ if self.is_quoted => Some((**bytes).cmp(self.text.as_bytes())),
+            _ if **bytes == *self.text.as_bytes() => Some(Ordering::Equal),
+            (Some(_), _) if !operator.orders() && (is_code(&self.text) || is_code(text()?)) => None,
             (Some(number), _) => Scalar::number(text()?)?.order(number),
             (_, Some(nanos)) => Some(time::parse_timestamp(text()?)?.cmp(&nanos)),
             _ => Some((**bytes).cmp(self.text.as_bytes())),
         }
     }
+}
+
+/// Such as `007` or `1e5`, which whoever looks for it wants just as it is spelled.
+fn is_code(text: &str) -> bool {
+    let digits = text.trim_start_matches('-');
+    let is_padded = digits
+        .strip_prefix('0')
+        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    is_padded || digits.contains(|c: char| c != '.' && !c.is_ascii_digit())
+}
+
+/// With or without its seconds, or the hour's leading zero.
+fn time_of_day(text: &str) -> Option<i128> {
+    text.contains(':')
+        .then(|| time::parse_time(text).or_else(|| time::parse_time(&format!("0{text}"))))?
 }
 
 /// The text between the quotes, if it is in any.
@@ -149,6 +167,7 @@ impl FromStr for Condition {
                 let literal = Literal {
                     number,
                     time: time::parse_timestamp(&text),
+                    time_of_day: time_of_day(&text),
                     is_quoted: quoted.is_some(),
                     text,
                 };
@@ -202,6 +221,14 @@ impl Condition {
         Ok(conditions)
     }
 
+    /// As [`Self::parse_all`], where `and` may also be part of the one condition's value.
+    pub fn parse_joined(text: &str) -> Result<Vec<Self>> {
+        match Self::parse_all(text) {
+            Ok(conditions) if conditions.len() > 1 => Ok(conditions),
+            _ => Ok(vec![text.parse()?]),
+        }
+    }
+
     /// A path as a condition has to spell it.
     pub fn spelled_path(path: &str) -> String {
         match path.contains(|c: char| !c.is_alphanumeric() && !"_.[]".contains(c)) {
@@ -212,12 +239,17 @@ impl Condition {
 
     /// Refuses a value that no row of a typed column could be compared with.
     pub fn check(&self, ty: &SourceType) -> Result<()> {
-        let Test::Compare(_, literal) = &self.test else {
+        let Test::Compare(operator, literal) = &self.test else {
             return Ok(());
         };
+        // Another file of text may have other values, but those have no order among numbers.
+        let is_unordered = !literal.is_quoted && (operator.orders() || literal.text.contains(','));
         let expected = match ty.holding(Engine::Postgres) {
-            // Another file of text may have other values.
-            _ if ty.guess().is_some() || !ty.is_known() => None,
+            _ if (ty.guess().is_some() && !is_unordered) || !ty.is_known() => None,
+            ColumnType::Time(_) => literal
+                .time_of_day
+                .is_none()
+                .then_some("a time such as 09:30"),
             ty if ty.is_number() => literal.number.is_none().then_some("a number"),
             ty if ty.is_moment() => literal
                 .time
@@ -266,6 +298,9 @@ impl Condition {
                 (_, None) => false,
                 (Value::Uuid(id), _) if let Ok(wanted) = literal.text.parse() => {
                     operator.accepts(id.cmp(&wanted))
+                }
+                (Value::Time(nanos), _) if let Some(wanted) = literal.time_of_day => {
+                    operator.accepts(nanos.cmp(&wanted))
                 }
                 (Value::Infinity { negative }, _) if literal.time.is_some() => {
                     operator.accepts(if *negative {

@@ -48,9 +48,22 @@ pub fn at(value: &Value, path: &str, each: &mut dyn FnMut(&Value)) {
     if path.is_empty() {
         return each(value);
     }
+    if !at_children(value, path, true, each) {
+        at_children(value, path, false, each);
+    }
+}
+
+/// Returns whether any child is on the path. Its name may be in another case, unless `is_exact`.
+fn at_children(value: &Value, path: &str, is_exact: bool, each: &mut dyn FnMut(&Value)) -> bool {
     let mut nth = 0;
+    let mut is_found = false;
     children(value, &mut |name, child| {
-        let named = |name: &str| below(path.strip_prefix('.')?, name);
+        let named = |name: &str| {
+            let path = path
+                .strip_prefix('.')
+                .filter(|path| !is_exact || path.starts_with(name))?;
+            below(path, name)
+        };
         let rest = match name {
             Some(name) => named(name),
             None => path
@@ -58,6 +71,8 @@ pub fn at(value: &Value, path: &str, each: &mut dyn FnMut(&Value)) {
                 .or_else(|| named(&nth.to_string())),
         };
         nth += 1;
+        is_found |= rest.is_some();
         rest.into_iter().for_each(|rest| at(child, rest, each));
     });
+    is_found
 }

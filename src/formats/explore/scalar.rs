@@ -189,6 +189,10 @@ impl Scalar<'_> {
             {
                 hasher.hash_one(whole)
             }
+            // A float would take its neighbours for it.
+            Self::Decimal(value) if value.digits() > 15 && value.as_float::<f64>().is_none() => {
+                hasher.hash_one(value.to_string().trim_end_matches('0'))
+            }
             _ => match self.measure() {
                 whole if whole == (whole as i64) as f64 => {
                     hasher.hash_one(i128::from(whole as i64))

@@ -185,7 +185,7 @@ impl Record {
                     if input.origin == Some(Origin::Workbook) {
                         // The rest of the row is sound, and may span lines.
                         self.flaw = Some(format!(
-                            "cell {} holds an error, such as #N/A",
+                            "cell {} holds an error, such as #N/A, or a formula without a result",
                             self.width()
                         ));
                         self.read_plain(input, dialect)?;

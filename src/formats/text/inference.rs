@@ -214,7 +214,9 @@ pub(super) fn infer_schema<'a>(
             .map(|message| Finding::note(Code::OneLargeObject, message)),
     );
     lengths.retain(|_| complete && malformed == 0 && passed.blank_lines.padding() == 0);
-    let (places, columns) = columns(passed.names.clone(), &guesses, is_json).unzip();
+    let is_numbered =
+        matches!(&syntax, Syntax::Delimited(layout) if layout.begins_with_row_numbers);
+    let (places, columns) = columns(passed.names.clone(), &guesses, is_json, is_numbered).unzip();
     let inferred = InferredSchema {
         format,
         layers,
@@ -235,6 +237,7 @@ fn columns(
     names: Vec<String>,
     guesses: &[Guess],
     is_json: bool,
+    is_numbered: bool,
 ) -> impl Iterator<Item = (usize, SourceColumn)> {
     names
         .into_iter()
@@ -246,7 +249,10 @@ fn columns(
                 return None;
             }
             // pandas gives its index this name when it reads back a file of its own.
-            let is_index = (name.is_empty() && place == 0) || name.starts_with("Unnamed: 0");
+            let is_index = match place {
+                0 => is_numbered && (name.is_empty() || name.starts_with("Unnamed: 0")),
+                _ => name.starts_with("Unnamed: 0"),
+            };
             let ty = match guess {
                 _ if is_json => SourceType::Member(guess),
                 Guess::Number(fits) if is_index && fits.bigint => {

@@ -67,7 +67,7 @@ impl<'a> Input<'a> {
         let is_archive = ranges.ahead()?.starts_with(ZIP_SIGNATURE);
         if is_archive && workbook::is_one(object, ranges.clone())? {
             input.origin = Some(Origin::Workbook);
-            input.source = Box::new(Sheet::open(object, fetch, settings.sheet.clone())?);
+            input.source = Box::new(Sheet::open(object, fetch, settings.clone())?);
         } else if is_archive {
             let archive = Archive::open(ranges, unwrapper, settings)?;
             input.layers.push(ZIP);
@@ -128,6 +128,7 @@ impl<'a> Input<'a> {
             self.object,
             Box::new(start.chain(self.source)),
             row_name,
+            settings,
         ));
         self.origin = Some(Origin::Xml);
         self.is_as_stored = false;

@@ -25,6 +25,8 @@ pub struct Layout {
     /// The lines above the header that were not blank.
     pub titles: usize,
     pub has_quoted_names: bool,
+    /// Whether the first fields look like the numbers that a writer gives its rows.
+    pub begins_with_row_numbers: bool,
     /// Whether empty fields beyond the last name are taken for padding.
     pub drops_padding: bool,
 }
@@ -67,11 +69,15 @@ impl LayoutCandidate {
                     .then(|| record.clone()),
             );
         }
+        // A sheet's title may stand in any column, and its row then ends before the table's do.
+        let widest = records.iter().map(Record::width).max().unwrap_or(0);
         let is_title = |record: &Record| {
-            record
+            let is_blank = |(field, _): &(&[u8], bool)| field.trim_ascii().is_empty();
+            let may_be_indented = input.origin == Some(Origin::Workbook) && record.width() < widest;
+            let fields = record
                 .fields()
-                .skip(1)
-                .all(|(field, _)| field.trim_ascii().is_empty())
+                .skip_while(|field| may_be_indented && is_blank(field));
+            fields.skip(1).all(|field| is_blank(&field))
         };
         let first = match header {
             Some(Header::Present(_) | Header::Names(_)) => Some(0),
@@ -197,6 +203,26 @@ fn best_candidate(
     Ok(candidates.into_iter().next())
 }
 
+/// Numbers that were left after a filter still begin low, and those of a later chunk run on from a
+/// round one. Years and postal codes do neither.
+fn are_numbered(rows: &[Record]) -> bool {
+    let number = |row: &Record| {
+        str::from_utf8(row.fields().next()?.0)
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
+    };
+    let numbers: Vec<u64> = rows.iter().map_while(number).collect();
+    let is_chunk = numbers
+        .first()
+        .is_some_and(|first| first % 100 <= 1 && !(1_900..=2_100).contains(first))
+        && numbers
+            .windows(2)
+            .all(|pair| pair[1].checked_sub(pair[0]) == Some(1));
+    is_chunk || numbers.iter().any(|number| *number < 100)
+}
+
 /// The column names in `header`, unless it seems to be no header at all.
 fn header_names(input: &Input, header: &Record, settings: &FormatSettings) -> Result<Vec<String>> {
     let wrong = |cause: &str, remedy: &str| {
@@ -303,6 +329,7 @@ pub(super) fn find(
             names,
             titles: 0,
             has_quoted_names: false,
+            begins_with_row_numbers: false,
             drops_padding: true,
         }));
     }
@@ -321,6 +348,7 @@ pub(super) fn find(
         first_line: header.line + 1,
         names,
         titles: best.first,
+        begins_with_row_numbers: are_numbered(&best.records[best.first + 1..]),
         has_quoted_names,
         drops_padding: true,
     }))

@@ -4,7 +4,7 @@
 use std::io::{self, BufRead, Cursor, Read};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
+use calamine::{CellErrorType, DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
 use crate::formats::contain::contain;
@@ -12,6 +12,7 @@ use crate::formats::ranges::{FailedFetch, Ranges};
 use crate::formats::reader::{Fetch, MAX_COLUMNS, unreadable};
 use crate::formats::value::time;
 use crate::model::error::{Error, Result};
+use crate::model::schema::spec::FormatSettings;
 use crate::model::source::object::Object;
 use crate::model::text::some_of;
 
@@ -56,11 +57,11 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn open(object: &Object, fetch: Fetch, name: Option<String>) -> Result<Self> {
+    pub fn open(object: &Object, fetch: Fetch, settings: FormatSettings) -> Result<Self> {
         let (sender, chunks) = sync_channel(2);
         let object = object.clone();
         let convert = move || {
-            _ = sender.send(convert(&object, fetch, name.as_deref(), &sender).map(|()| Vec::new()))
+            _ = sender.send(convert(&object, fetch, &settings, &sender).map(|()| Vec::new()))
         };
         std::thread::Builder::new()
             .spawn(convert)
@@ -112,14 +113,14 @@ fn choose(object: &Object, workbook: &Xlsx<Ranges>, stated: Option<&str>) -> Res
 fn convert(
     object: &Object,
     fetch: Fetch,
-    name: Option<&str>,
+    settings: &FormatSettings,
     sender: &SyncSender<Result<Vec<u8>>>,
 ) -> Result<()> {
     let failed = FailedFetch::default();
     let damaged = |cause: String| failed.or_damaged(object, "an Excel workbook", cause);
     let ranges = Ranges::new(failed.watch(fetch), object, None, Default::default());
     let mut workbook = contain(|| Xlsx::new(ranges)).map_err(damaged)?;
-    let name = choose(object, &workbook, name)?;
+    let name = choose(object, &workbook, settings.sheet.as_deref())?;
     let mut cells = contain(|| workbook.worksheet_cells_reader(&name)).map_err(damaged)?;
     let send = |text: Vec<u8>| sender.send(Ok(text)).map_err(|_| Error::interrupted());
     let mut text = Vec::new();
@@ -129,11 +130,16 @@ fn convert(
     let pad = |text: &mut Vec<u8>, mark: u8, times: u32| {
         text.extend(std::iter::repeat_n(mark, times as usize))
     };
-    while let Some(cell) = contain(|| cells.next_cell()).map_err(damaged)? {
-        let Some(field) = field(cell.get_value()) else {
+    while let Some(cell) = contain(|| cells.next_cell_with_formula_metadata()).map_err(damaged)? {
+        let (row, column) = cell.pos;
+        // A program that writes formulas leaves their results to the first that opens the file.
+        let value = match cell.value {
+            DataRef::Empty if cell.formula.is_some() => DataRef::Error(CellErrorType::NA),
+            value => value,
+        };
+        let Some(field) = field(&value, settings) else {
             continue;
         };
-        let (row, column) = cell.get_position();
         if last >= Some((row, column)) || row >= MAX_ROWS || column as usize >= MAX_COLUMNS {
             return Err(damaged(format!(
                 "a cell of row {} is out of order, or past column 4,096",
@@ -160,14 +166,25 @@ fn convert(
 }
 
 /// `None` for an empty cell.
-fn field(value: &DataRef) -> Option<Vec<u8>> {
+fn field(value: &DataRef, settings: &FormatSettings) -> Option<Vec<u8>> {
     let quoted =
         |text: &str| (!text.is_empty()).then(|| format!("\"{}\"", text.replace('"', "\"\"")));
+    // In quotes, it would be text.
+    let is_null = |text: &str| {
+        settings.null_spellings().iter().any(|null| null == text)
+            && !text.contains([',', '"', '\r', '\n'])
+    };
     let text = match value {
         DataRef::Empty => None,
         DataRef::Int(number) => Some(number.to_string()),
-        DataRef::Float(number) => Some(number.to_string()),
+        // The stated point is for the numbers that are text, but all are read by it.
+        DataRef::Float(number) => match settings.decimal.filter(|_| number.fract() != 0.0) {
+            Some(point) => quoted(&number.to_string().replace('.', &point.to_string())),
+            None => Some(number.to_string()),
+        },
         DataRef::Bool(truth) => Some(truth.to_string()),
+        DataRef::SharedString(text) if is_null(text) => Some((*text).into()),
+        DataRef::String(text) if is_null(text) => Some(text.clone()),
         DataRef::SharedString(text) => quoted(text),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
             quoted(text)

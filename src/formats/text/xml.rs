@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::containers::Stream;
 use crate::formats::reader::{MAX_ROW_BYTES, unreadable};
 use crate::model::error::Error;
+use crate::model::schema::spec::FormatSettings;
 use crate::model::source::object::Object;
 use crate::model::text::some_of;
 
@@ -19,6 +20,45 @@ pub const SIGNATURE: &[u8] = b"<?xml";
 const MAX_DEPTH: usize = 100;
 /// The name of an element's own text, where it has attributes or children too.
 const TEXT: &str = "value";
+/// The namespace of `nil` and `type`, which are no data.
+const INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
+
+/// What the schema file and the document so far say about how elements are read.
+struct Conventions {
+    /// The prefixes that stand for [`INSTANCE`].
+    instance_prefixes: BTreeSet<String>,
+    /// The names, in lower case, that a path counts into. They are lists even of one element.
+    lists: BTreeSet<String>,
+    /// Whether a full stop in a number may be something else than its point.
+    has_separators: bool,
+}
+
+impl Conventions {
+    fn of(settings: &FormatSettings) -> Self {
+        let mut lists = BTreeSet::new();
+        for path in settings.paths() {
+            let steps: Vec<&str> = path.split('.').collect();
+            let counted = steps
+                .windows(2)
+                .filter(|pair| pair[1].parse::<usize>().is_ok());
+            lists.extend(counted.map(|pair| pair[0].to_lowercase()));
+        }
+        Self {
+            instance_prefixes: ["xsi".into()].into(),
+            lists,
+            has_separators: settings.decimal.or(settings.thousands).is_some(),
+        }
+    }
+
+    fn learn(&mut self, start: &BytesStart) {
+        let bindings = start
+            .attributes()
+            .flatten()
+            .filter(|it| it.value == INSTANCE);
+        let prefixes = bindings.filter_map(|it| it.key.0.strip_prefix("xmlns:"));
+        self.instance_prefixes.extend(prefixes.map(String::from));
+    }
+}
 
 /// What the declaration at the start of `head` says, if it could be read as ASCII.
 pub fn declared_encoding(head: &[u8]) -> Option<&'static Encoding> {
@@ -71,7 +111,7 @@ struct Element {
 }
 
 impl Element {
-    fn begin(start: &BytesStart) -> Result<Self, quick_xml::Error> {
+    fn begin(start: &BytesStart, conventions: &Conventions) -> Result<Self, quick_xml::Error> {
         let mut element = Self {
             name: start.local_name().into_inner().into(),
             ..Self::default()
@@ -81,11 +121,18 @@ impl Element {
             let value = attribute
                 .normalized_value(XmlVersion::Implicit1_0)?
                 .into_owned();
-            match attribute.key.0 {
-                "xsi:nil" => element.is_nil = ["true", "1"].contains(&value.as_str()),
-                name if name == "xmlns"
-                    || name.starts_with("xmlns:")
-                    || name.starts_with("xsi:") => {}
+            match attribute
+                .key
+                .0
+                .split_once(':')
+                .unwrap_or((attribute.key.0, ""))
+            {
+                ("xmlns", _) => {}
+                (prefix, name)
+                    if !name.is_empty() && conventions.instance_prefixes.contains(prefix) =>
+                {
+                    element.is_nil |= name == "nil" && ["true", "1"].contains(&value.as_str())
+                }
                 _ => element
                     .attributes
                     .push((attribute.key.local_name().into_inner().into(), value)),
@@ -94,29 +141,29 @@ impl Element {
         Ok(element)
     }
 
-    fn adopt(&mut self, child: Self) {
+    fn adopt(&mut self, child: Self, conventions: &Conventions) {
         let name = child.name.clone();
         if let Value::Array(all) = self
             .children
             .entry(name)
             .or_insert(Value::Array(Vec::new()))
         {
-            all.push(child.into_value());
+            all.push(child.into_value(conventions));
         }
     }
 
-    fn into_value(self) -> Value {
+    fn into_value(self, conventions: &Conventions) -> Value {
         match self.text.trim_ascii() {
             _ if self.is_nil => Value::Null,
             _ if !self.attributes.is_empty() || !self.children.is_empty() => {
-                self.into_members().into()
+                self.into_members(conventions).into()
             }
             "" => Value::Null,
             text => text.into(),
         }
     }
 
-    fn into_members(self) -> Map<String, Value> {
+    fn into_members(self, conventions: &Conventions) -> Map<String, Value> {
         let mut members = Map::new();
         let text = Some(self.text.trim_ascii()).filter(|text| !text.is_empty());
         for (mut name, value) in self
@@ -130,7 +177,11 @@ impl Element {
             members.insert(name, value.into());
         }
         members.extend(self.children.into_iter().map(|(name, all)| match all {
-            Value::Array(mut only) if only.len() == 1 => (name, only.remove(0)),
+            Value::Array(mut only)
+                if only.len() == 1 && !conventions.lists.contains(&name.to_lowercase()) =>
+            {
+                (name, only.remove(0))
+            }
             all => (name, all),
         }));
         members
@@ -138,16 +189,21 @@ impl Element {
 }
 
 /// A field's own number or truth loses its quotes, and so gets its type. `00010` is neither.
-fn record(row: Element) -> String {
+fn record(row: Element, conventions: &Conventions) -> String {
+    let marks: &[u8] = if conventions.has_separators {
+        b"-"
+    } else {
+        b"-."
+    };
     let is_bare = |text: &str| {
         let is_number = text
             .bytes()
-            .all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte));
+            .all(|byte| byte.is_ascii_digit() || marks.contains(&byte));
         (is_number || ["true", "false"].contains(&text))
             && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
     };
     let members = row
-        .into_members()
+        .into_members(conventions)
         .into_iter()
         .map(|(name, value)| match value {
             Value::String(text) if is_bare(&text) => format!("{}:{text}", Value::from(name)),
@@ -161,6 +217,7 @@ pub struct Records {
     object: Object,
     reader: Reader<io::Take<BufReader<Stream>>>,
     row_name: String,
+    conventions: Conventions,
     line: usize,
     /// The line that the output has reached.
     written_line: usize,
@@ -173,13 +230,14 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn new(object: &Object, text: Stream, row_name: &str) -> Self {
+    pub fn new(object: &Object, text: Stream, row_name: &str, settings: &FormatSettings) -> Self {
         let mut reader = Reader::from_reader(BufReader::new(text).take(0));
         reader.config_mut().expand_empty_elements = true;
         Self {
             object: object.clone(),
             reader,
             row_name: row_name.rsplit(':').next().unwrap_or_default().into(),
+            conventions: Conventions::of(settings),
             line: 1,
             written_line: 1,
             depth: 0,
@@ -219,6 +277,9 @@ impl Records {
                 },
                 _ => self.fault(cause),
             })?;
+            if let Event::Start(start) = &event {
+                self.conventions.learn(start);
+            }
             match (event, open.last_mut()) {
                 (Event::Start(start), None) if start.local_name().into_inner() != self.row_name => {
                     if self.depth > 0 && self.others.len() < 10 {
@@ -226,17 +287,19 @@ impl Records {
                     }
                     self.depth += 1;
                 }
-                (Event::Start(start), _) => {
-                    open.push(Element::begin(&start).map_err(|cause| self.fault(cause))?)
-                }
+                (Event::Start(start), _) => open.push(
+                    Element::begin(&start, &self.conventions).map_err(|cause| self.fault(cause))?,
+                ),
                 (Event::End(_), None) => self.depth = self.depth.saturating_sub(1),
                 (Event::End(_), Some(_)) => match (open.pop(), open.last_mut()) {
-                    (Some(child), Some(parent)) => parent.adopt(child),
+                    (Some(child), Some(parent)) => parent.adopt(child, &self.conventions),
                     (row, _) => {
                         self.has_rows = true;
                         let gap =
                             first_line - std::mem::replace(&mut self.written_line, first_line);
-                        return Ok(row.map(|row| "\n".repeat(gap) + &record(row)));
+                        return Ok(
+                            row.map(|row| "\n".repeat(gap) + &record(row, &self.conventions))
+                        );
                     }
                 },
                 (Event::Text(text), Some(element)) => element.text += &text.xml10_content(),

@@ -61,6 +61,11 @@ impl Decimal {
         self.fraction.trim_end_matches('0')
     }
 
+    /// As it is written, but for leading zeros before the point.
+    pub fn digits(&self) -> usize {
+        self.whole.len() + self.fraction.len()
+    }
+
     pub fn is_whole(&self) -> bool {
         self.significant_fraction().is_empty()
     }

@@ -42,6 +42,10 @@ pub struct RowCounts {
 }
 
 impl RowCounts {
+    pub fn are_all_rejected(self) -> bool {
+        self.rejected > 0 && self.rejected == self.read
+    }
+
     /// `mode` is the load's word for it. A restore counts values, of which one row can have
     /// several.
     pub fn equation(&self, mode: &str) -> String {

@@ -187,6 +187,8 @@ pub struct Undoing {
     pub columns: Vec<usize>,
     /// The loads since then that still stand.
     pub later_loads: Vec<String>,
+    /// Whether the load deleted rows, so that one with the same key may differ in any way.
+    pub had_deleted: bool,
     /// What Inspect counted, and so what was confirmed.
     pub counts: UndoCounts,
 }

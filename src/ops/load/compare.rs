@@ -123,6 +123,13 @@ pub async fn prepare(
         may_be_outdated: rules.merges && rules.latest_by.is_none() && is_partial,
     };
     let mut findings: Vec<Finding> = drift.iter().map(columns::schema_drift).collect();
+    if snapshot.coverage.selection.snapshots.is_some() {
+        let older = super::plain::older_snapshot(context, &rules, &snapshot, job).await?;
+        findings.extend(older.map(|older| match kind {
+            LoadKind::Diff => Finding::warning(Code::NotCompared, older.message),
+            _ => older,
+        }));
+    }
     match left_out {
         Some(_) if period.is_some() => comparing
             .omissions

@@ -1,10 +1,13 @@
 //! Finding the earlier load that a restore, an undo or a retry is of.
 
 use crate::context::{Context, Job};
+use crate::model::choice::Choice;
 use crate::model::error::{Code, Error, Result};
 use crate::model::load::ledger::{LoadFilter, LoadRecord};
 use crate::model::load::load_id::LoadId;
+use crate::model::load::mode::Mode;
 use crate::model::schema::names::TableRef;
+use crate::model::schema::table::Table;
 use crate::model::text::count;
 use crate::ops::runs;
 use crate::warehouse::{Purpose, Session};
@@ -72,6 +75,30 @@ pub async fn committed(context: &Context, session: &Session, id: &LoadId) -> Res
         )
         .remedy(context.ask_history(id))
     })
+}
+
+/// The columns that told the rows of `load` apart. A replace by partition keeps a key once in each.
+pub async fn key_of(
+    context: &Context,
+    session: &Session,
+    load: &LoadRecord,
+    table: &Table,
+) -> Result<Vec<String>> {
+    let mut key = load.key.clone();
+    if !key.is_empty() && load.mode == Mode::ReplacePartition.word() {
+        let objects = context.ledger(session).objects_of(&[&load.load_id]).await?;
+        for (name, _) in objects
+            .first()
+            .map(|(_, object)| object.values())
+            .unwrap_or_default()
+        {
+            let column = table
+                .position(&name)
+                .map(|index| table.columns[index].name.clone());
+            key.extend(column.filter(|column| !load.key.contains(column)));
+        }
+    }
+    Ok(key)
 }
 
 /// The loads into the same table since `load`, newest first.

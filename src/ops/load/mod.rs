@@ -5,6 +5,7 @@ mod baseline;
 mod compare;
 pub mod earlier;
 mod notes;
+mod overtaken;
 pub mod retry;
 mod undo;
 use self::recorder::Recorder;

@@ -115,7 +115,7 @@ pub async fn prepare(
 }
 
 /// Refuses to put a snapshot in the place of a newer one.
-async fn older_snapshot(
+pub(super) async fn older_snapshot(
     context: &Context,
     rules: &Rules,
     snapshot: &Snapshot,

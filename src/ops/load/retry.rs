@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Preparing, earlier};
+use super::{Preparing, earlier, overtaken};
 use crate::context::{Context, Job};
 use crate::model::checks::ids::IdRange;
 use crate::model::choice::Choice;
-use crate::model::error::{Code, Error, Finding, Result};
+use crate::model::error::{Code, Error, Finding, Result, Waivable};
 use crate::model::guards::columns;
 use crate::model::load::ledger::{DecidedRange, LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
@@ -74,6 +74,7 @@ impl Attempts {
         &self,
         described: &Description,
         retry: &RetryOperation,
+        own_key: &[String],
         later: &[LoadRecord],
     ) -> Result<Rules> {
         let Description { table, spec, .. } = described;
@@ -91,10 +92,9 @@ impl Attempts {
         let replays = later
             .iter()
             .filter(|load| load.mode == LoadKind::Replay.word());
-        let mut keys = [&self.first]
+        let mut keys = [own_key]
             .into_iter()
-            .chain(replays)
-            .map(|load| load.key.as_slice());
+            .chain(replays.map(|load| load.key.as_slice()));
         let key = keys.find(|key| !key.is_empty()).unwrap_or_default();
         let mut rules = Rules::new(table.clone(), spec.as_ref(), LoadKind::Retry, key, policies)?;
         rules.max_rejects = None;
@@ -113,6 +113,24 @@ impl Attempts {
             rules.merge_rows();
         }
         Ok(rules)
+    }
+
+    /// Of the `later` loads, which are newest first, the standing ones whose rows are newer than
+    /// these. A retry's are as old as those of its load.
+    fn newer<'a>(&self, later: &'a [LoadRecord]) -> Vec<&'a LoadRecord> {
+        let mut newer: Vec<&LoadRecord> = Vec::new();
+        for load in later
+            .iter()
+            .rev()
+            .filter(|load| load.mode != LoadKind::Undo.word())
+        {
+            let is_newer = |id: &String| newer.iter().any(|newer| newer.load_id == *id);
+            if load.follows.as_ref().is_none_or(is_newer) {
+                newer.push(load);
+            }
+        }
+        newer.retain(|load| load.undone_by.is_none());
+        newer
     }
 
     /// Whether a rejected row would have written over the stored one.
@@ -186,10 +204,26 @@ pub(super) async fn prepare(
             retry.load
         )));
     }
+    if attempts.first.mode == LoadKind::Repair.word() && attempts.first.key.is_empty() {
+        let message = format!(
+            "load {} was a repair without a key, so {name} may have its rejected rows already",
+            attempts.first.load_id
+        );
+        return Err(Error::new(Code::StalePlan, message)
+            .hint("Run the repair again, which inserts only those that are missing.")
+            .remedy(context.ask_diff(name)));
+    }
     let later = earlier::since(context, &session, &attempts.first).await?;
-    let rules = attempts.rules(&described, retry, &later)?;
+    let key = earlier::key_of(context, &session, &attempts.first, &described.table).await?;
+    let rules = attempts.rules(&described, retry, &key, &later)?;
     let rejected = rejected_rows(context, &session, &attempts.last).await?;
     let (superseded, objects) = files_of(context, &session, &attempts, &rules, &rejected).await?;
+    let all_objects = context
+        .ledger(&session)
+        .objects_of(&[&attempts.first.load_id])
+        .await?;
+    let all_objects: Vec<LoadedObject> =
+        all_objects.into_iter().map(|(_, object)| object).collect();
     drop(session);
     let report = preparing.report;
     if !superseded.is_empty() {
@@ -219,12 +253,24 @@ pub(super) async fn prepare(
             lost.uri
         )));
     }
+    let mut findings: Vec<Finding> = described.drift.iter().map(columns::schema_drift).collect();
+    let newer = attempts.newer(&later);
+    let goes_by_arrival = attempts.updates()
+        && rules.latest_by.is_none()
+        && rules
+            .changes
+            .as_ref()
+            .is_none_or(|changes| changes.order.is_empty());
+    if goes_by_arrival {
+        let keys =
+            overtaken::count(context, &described, &rules, &all_objects, &rejected, job).await?;
+        findings.extend(out_of_turn(context, &rules, keys, &newer));
+    }
     let corrected = choose_rows(&mut snapshot, rejected, retry);
     report.sources = Vec::from_iter(
         Location::common_folder(snapshot.objects().map(|object| &object.location))
             .map(|folder| folder.to_string()),
     );
-    let mut findings: Vec<Finding> = described.drift.iter().map(columns::schema_drift).collect();
     findings.extend((!corrected.is_empty()).then(|| {
         Finding::note(
             Code::AsRead,
@@ -234,21 +280,13 @@ pub(super) async fn prepare(
             ),
         )
     }));
-    let has_written = |load: &LoadRecord| {
-        load.undone_by.is_none() && load.follows.is_none() && load.rows.loaded > 0
-    };
+
     let follows = Following {
         later_loads: later
             .iter()
             .filter(|load| load.ordinal > attempts.last.ordinal)
             .count(),
-        may_overwrite: attempts.updates()
-            && rules.latest_by.is_none()
-            && rules
-                .changes
-                .as_ref()
-                .is_none_or(|changes| changes.order.is_empty())
-            && later.iter().any(has_written),
+        may_overwrite: goes_by_arrival && newer.iter().any(|load| load.rows.loaded > 0),
         load: attempts.last.clone(),
         corrected,
     };
@@ -272,6 +310,34 @@ pub(super) async fn prepare(
         follows: Some(follows),
         findings,
     }))
+}
+
+/// Where the last row to arrive wins, the refusal of rows that would arrive after their successors.
+/// A later delete leaves nothing in the table that could show this.
+fn out_of_turn(
+    context: &Context,
+    rules: &Rules,
+    overtaken: Option<u64>,
+    newer: &[&LoadRecord],
+) -> Option<Finding> {
+    let table = rules.table.name();
+    let message = match overtaken {
+        Some(0) if rules.changes.is_none() || newer.is_empty() => return None,
+        Some(0) => {
+            "later loads may have changed or deleted these keys, and there is no `order`".into()
+        }
+        Some(keys) => format!(
+            "{} of the rejected rows came again later in the same load, with newer values",
+            plural(keys, "key")
+        ),
+        None => "the load's later files, which may have had newer rows, cannot be read".into(),
+    };
+    let command = match rules.changes {
+        Some(_) => context.command("load", table, ["--reload".into()]),
+        None => context.command("repair", table, []),
+    };
+    let hint = format!("`{command}` takes all the rows in their order.");
+    Some(Finding::refusal(Waivable::LaterLoads, message, hint))
 }
 
 /// A retry's files and rules, under which whatever does not fit is set aside and nothing refuses.

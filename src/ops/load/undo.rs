@@ -11,7 +11,7 @@ use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::{Delete, LoadKind, Measure, Write};
 use crate::model::load::rules::{Policies, Rules};
 use crate::model::load::undo::{KeptTable, UndoCounts, Undoing};
-use crate::model::schema::table::Table;
+use crate::model::schema::table::{Column, Table};
 use crate::model::schema::types::ColumnType;
 use crate::model::source::snapshot::Source;
 use crate::model::text::some_of;
@@ -65,15 +65,19 @@ pub async fn prepare(preparing: Preparing<'_>, id: &LoadId) -> Result<Option<Pre
     let stands =
         |load: &&LoadRecord| load.undone_by.is_none() && load.mode != LoadKind::Undo.word();
     let standing: Vec<&LoadRecord> = later.iter().filter(stands).collect();
-    let mut findings = doubts(&session, &load, &standing);
-    findings.extend(added_columns(&table, &columns));
+    let shows_writers = session.sql().row_version().is_some()
+        && !is_rewritten(&table, &kept_table)
+        && !is_blurred(&later, &standing);
+    let mut findings = doubts(&load, &standing, shows_writers);
+    findings.extend(added_columns(&table, &kept_table, &columns));
 
     let is_kept = |name: &String| {
         table
             .position(name)
             .is_some_and(|index| columns.contains(&index))
     };
-    let keys = [load.key.as_slice(), table.primary_key().unwrap_or_default()];
+    let own_key = earlier::key_of(context, &session, &load, &table).await?;
+    let keys = [own_key.as_slice(), table.primary_key().unwrap_or_default()];
     let key = keys
         .into_iter()
         .find(|key| !key.is_empty() && key.iter().all(is_kept));
@@ -95,6 +99,7 @@ pub async fn prepare(preparing: Preparing<'_>, id: &LoadId) -> Result<Option<Pre
         kept,
         columns,
         later_loads: standing.iter().map(|load| load.load_id.clone()).collect(),
+        had_deleted: load.rows.deleted > 0,
         counts: UndoCounts::default(),
     };
     Ok(Some(Prepared {
@@ -168,8 +173,9 @@ async fn find_kept(
 
 /// The table's columns that the kept rows have. One that is merely wider now reads the same.
 fn kept_columns(table: &Table, kept: &Table) -> std::result::Result<Vec<usize>, String> {
-    let reads_alike = |a: &ColumnType, b: &ColumnType| {
-        a == b || (a.is_text() && b.is_text()) || (a.is_whole_number() && b.is_whole_number())
+    let reads_alike = |a: &ColumnType, b: &ColumnType| match (a, b) {
+        (ColumnType::Numeric(Some(was)), ColumnType::Numeric(Some(now))) => was.scale == now.scale,
+        _ => a == b || (a.is_text() && b.is_text()) || (a.is_whole_number() && b.is_whole_number()),
     };
     let mut columns = Vec::new();
     for (index, column) in table.columns.iter().enumerate() {
@@ -187,7 +193,37 @@ fn kept_columns(table: &Table, kept: &Table) -> std::result::Result<Vec<usize>, 
     Ok(columns)
 }
 
-fn added_columns(table: &Table, kept: &[usize]) -> Option<Finding> {
+/// The former and the present name of a column that may have been renamed. A new column comes
+/// last, so only there does a renamed one look the same as one dropped and one added.
+fn renamed<'a>(table: &'a Table, kept: &'a Table) -> Option<(&'a str, &'a str)> {
+    let has = |table: &Table, name: &str| table.columns.iter().any(|column| column.name == name);
+    // Each column that `other` lacks, with how many common ones stand before it.
+    let only_in = |columns: &'a [Column], other: &Table| -> Vec<(usize, &'a str)> {
+        let mut common = 0;
+        let mut own = Vec::new();
+        for column in columns {
+            match has(other, &column.name) {
+                true => common += 1,
+                false => own.push((common, column.name.as_str())),
+            }
+        }
+        own
+    };
+    // The first of the kept columns is none of the table's.
+    let gone = only_in(kept.columns.get(1..)?, table);
+    let new = only_in(&table.columns, kept);
+    gone.into_iter()
+        .find_map(|(place, was)| Some((was, new.iter().find(|(at, _)| *at == place)?.1)))
+}
+
+fn added_columns(table: &Table, kept_table: &Table, kept: &[usize]) -> Option<Finding> {
+    if let Some((was, now)) = renamed(table, kept_table) {
+        let message = format!(
+            "if column {was} has been renamed to {now}, its former values would not come back"
+        );
+        let hint = "Give it its old name until the undo is done.";
+        return Some(Finding::refusal(Waivable::LaterChanges, message, hint));
+    }
     let added: Vec<usize> = (0..table.columns.len())
         .filter(|index| !kept.contains(index))
         .collect();
@@ -195,15 +231,38 @@ fn added_columns(table: &Table, kept: &[usize]) -> Option<Finding> {
         Finding::note(
             Code::NotCompared,
             format!(
-                "a row with a value in a column that is new since then counts as changed: {}",
+                "a row counts as changed unless it has the default in each new column: {}",
                 some_of(table.names(&added))
             ),
         )
     })
 }
 
-/// What the rows themselves cannot show of the loads that `stand` after `load`.
-fn doubts(session: &Session, load: &LoadRecord, standing: &[&LoadRecord]) -> Vec<Finding> {
+/// Whether a change of type has had the server write every row anew.
+fn is_rewritten(table: &Table, kept: &Table) -> bool {
+    table.columns.iter().any(|column| {
+        let was = kept.columns.iter().find(|kept| kept.name == column.name);
+        was.is_some_and(|was| was.ty != column.ty && !column.ty.is_text())
+    })
+}
+
+/// Whether an undo may have put back the rows of a standing load, which then pass for its own.
+fn is_blurred(later: &[LoadRecord], standing: &[&LoadRecord]) -> bool {
+    let oldest = standing
+        .iter()
+        .filter(|load| load.rows.updated + load.rows.deleted > 0)
+        .map(|load| load.ordinal)
+        .min();
+    later.iter().any(|load| {
+        load.undone_by.is_some()
+            && load.rows.updated + load.rows.deleted > 0
+            && oldest.is_some_and(|oldest| load.ordinal > oldest)
+    })
+}
+
+/// What the rows themselves cannot show of the `standing` loads after `load`. That is more, unless
+/// each row `shows_writers`.
+fn doubts(load: &LoadRecord, standing: &[&LoadRecord], shows_writers: bool) -> Vec<Finding> {
     let retried = load.retried_by.as_ref().map(|retry| {
         Finding::refusal(
             Waivable::LaterChanges,
@@ -215,11 +274,11 @@ fn doubts(session: &Session, load: &LoadRecord, standing: &[&LoadRecord]) -> Vec
         .iter()
         .filter(|later| later.rows.updated + later.rows.deleted > 0);
     let rewriting: Vec<&str> = rewriting.map(|later| later.load_id.as_str()).collect();
-    let unseen = (session.sql().row_version().is_none() && !rewriting.is_empty()).then(|| {
+    let unseen = (!shows_writers && !rewriting.is_empty()).then(|| {
         Finding::refusal(
             Waivable::LaterLoads,
             format!(
-                "{} may have written the same rows again, which this warehouse does not show",
+                "{} may have written the same rows again, which the table does not show",
                 some_of(rewriting)
             ),
             "Undo the later loads first, newest first.",

@@ -173,6 +173,12 @@ impl Inspection<'_> {
             let hint = "If a later load changed them, undo that one first.";
             self.findings
                 .push(Finding::refusal(Waivable::LaterChanges, message, hint));
+            let is_allowed = self.request.allow.contains(&Waivable::LaterChanges);
+            if is_allowed && counts.deleted + counts.updated + counts.inserted == 0 {
+                let message = "no other row is left to take back".into();
+                self.findings
+                    .push(Finding::refusal(Code::NoUndo, message, hint));
+            }
         }
         if counts.inserted > 0 && !takes_every_value(&plan.logical) {
             self.findings

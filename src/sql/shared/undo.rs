@@ -8,6 +8,26 @@ use crate::model::load::plan::{Action, RowOutcome, Task};
 use crate::model::load::undo::Undoing;
 use crate::sql::Fragment;
 use crate::sql::fragment::{Ident, Joined, list, quoted_table};
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// What the rows that were there got when this column was added.
+fn initial_value(writer: Writer, index: usize) -> Fragment {
+    static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(-?[\d.]+|true|false|'([^']|'')*')(::[\w \[\]]+)?$")
+            .expect("the pattern is valid")
+    });
+    let column = writer.column(index);
+    let default = column
+        .default
+        .clone()
+        .filter(|default| CONSTANT.is_match(default));
+    sql!(
+        "({})::{}",
+        default.map_or("NULL".into(), Fragment::trusted),
+        &column.ty
+    )
+}
 
 /// Of the kept row `k`, as it would be in today's table.
 fn kept_print(writer: Writer, undoing: &Undoing) -> Fragment {
@@ -15,7 +35,7 @@ fn kept_print(writer: Writer, undoing: &Undoing) -> Fragment {
         let ty = &writer.column(index).ty;
         match undoing.columns.contains(&index) {
             true => (sql!("k.{}", writer.name(index)), ty),
-            false => (sql!("NULL::{ty}", ty), ty),
+            false => (initial_value(writer, index), ty),
         }
     };
     let values: Vec<_> = (0..writer.plan.rules.columns.len()).map(value).collect();
@@ -43,6 +63,17 @@ fn assignable_columns(writer: Writer, undoing: &Undoing) -> Vec<usize> {
         .copied()
         .filter(is_assignable)
         .collect()
+}
+
+/// What two rows of a key have to share, to the letter, for an UPDATE to turn one into the other.
+/// A load that deleted may have respelled the key, or swapped values that have to be unique.
+fn identity(writer: Writer, undoing: &Undoing, row: &'static str) -> Fragment {
+    let key = &writer.plan.rules.key;
+    if !undoing.had_deleted || key.is_empty() {
+        return "''::varchar".into();
+    }
+    let identifies = |index: &usize| key.contains(index) || writer.column(*index).identifies;
+    writer.fingerprint(row, undoing.columns.iter().copied().filter(identifies))
 }
 
 /// Whether a later load has written the row `t`, if only with the values that it had.
@@ -98,18 +129,21 @@ fn tally(writer: Writer, undoing: &Undoing) -> Fragment {
         }
     };
     sql!(
-        "SELECT {names}{PRINT}, sum(dunnage_former) AS dunnage_former,
+        "SELECT {names}{PRINT}, dunnage_identity, sum(dunnage_former) AS dunnage_former,
     sum(dunnage_written) AS dunnage_written, sum(dunnage_held) AS dunnage_held,
     sum(dunnage_rewritten) AS dunnage_rewritten
   FROM (
-    SELECT {kept_values}{kept_print} AS {PRINT},
+    SELECT {kept_values}{kept_print} AS {PRINT}, {kept_identity} AS dunnage_identity,
       CASE WHEN {SIDE} = {FORMER} THEN 1 ELSE 0 END AS dunnage_former,
       CASE WHEN {SIDE} = {WRITTEN} THEN 1 ELSE 0 END AS dunnage_written,
       0 AS dunnage_held, 0 AS dunnage_rewritten
     FROM {kept} k
-    UNION ALL SELECT {values}{print}, 0, 0, 1, {rewritten}
+    UNION ALL SELECT {values}{print}, {identity}, 0, 0, 1,
+    {rewritten}
     FROM {table} t{with_kept_keys}) r
-  GROUP BY {names}{PRINT}{only_changes}",
+  GROUP BY {names}{PRINT}, dunnage_identity{only_changes}",
+        kept_identity = identity(writer, undoing, "k"),
+        identity = identity(writer, undoing, "t"),
         names = of("r"),
         kept_values = of("k"),
         kept_print = kept_print(writer, undoing),
@@ -135,9 +169,9 @@ fn tally(writer: Writer, undoing: &Undoing) -> Fragment {
 fn changes(writer: Writer, undoing: &Undoing) -> Fragment {
     let key = &writer.plan.rules.key;
     let fixed = fixed_columns(writer, undoing);
-    let over = |columns: &[usize]| match columns {
-        [] => sql!("OVER (PARTITION BY {PRINT})", PRINT),
-        _ => sql!("OVER (PARTITION BY {})", writer.names(columns)),
+    let by_key = match key.is_empty() {
+        true => sql!("OVER (PARTITION BY {PRINT})", PRINT),
+        false => sql!("OVER (PARTITION BY {})", writer.names(key)),
     };
     sql!(
         "SELECT * FROM (
@@ -152,10 +186,16 @@ SELECT tally.*, dunnage_written - dunnage_former AS dunnage_added, CASE
 FROM (
   {tally}) tally) judged
 WHERE dunnage_added <> 0",
-        by_key = over(key),
-        by_fixed = over(&fixed),
+        by_fixed = sql!(
+            "OVER (PARTITION BY {}dunnage_identity)",
+            fixed
+                .iter()
+                .map(|&index| sql!("{}, ", writer.name(index)))
+                .collect::<Fragment>()
+        ),
         may_update = !key.is_empty() && !assignable_columns(writer, undoing).is_empty(),
         tally = tally(writer, undoing),
+        by_key
     )
 }
 

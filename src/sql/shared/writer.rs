@@ -80,7 +80,8 @@ impl<'a> Writer<'a> {
     /// always taken an alias there, so the table goes by its own name wherever it can.
     pub fn updated_table(self) -> (Fragment, Fragment) {
         let table = self.table();
-        if self.plan.rules.table.name().name == "s" {
+        // These are what such statements call their other side.
+        if ["s", "k", "u"].contains(&self.plan.rules.table.name().name.as_str()) {
             (sql!("{table} t", table), "t".into())
         } else {
             (table.clone(), table)

@@ -180,7 +180,7 @@ fn verdict(
     draw_context: &DrawContext,
 ) -> String {
     let theme = draw_context.theme;
-    let (mark, style) = if found.differs() {
+    let (mark, style) = if found.differs() || report.rows.are_all_rejected() {
         ("!", theme.warning)
     } else {
         ("✓", theme.good)

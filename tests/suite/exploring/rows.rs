@@ -59,7 +59,8 @@ fn conditions_compare_by_type_in_every_format() {
         r#"{"id":11,"note":null,"at":"1970-01-02T01:00:00Z","user":{"age":100}}"#,
     ];
     world.write("a.jsonl", records.join("\n"));
-    let cases: [(&[&str], &[i64]); 14] = [
+    let cases: [(&[&str], &[i64]); 15] = [
+        (&["id != 10 and user.age > 9"], &[11]),
         (&["id>9"], &[10, 11]),
         (&["ID != 10"], &[2, 11]),
         (&["id <= 10.5", "id >= 3"], &[10]),
@@ -98,6 +99,50 @@ fn conditions_compare_by_type_in_every_format() {
         .run("rows a.csv --where note=null")
         .exits(2)
         .says("note is null");
+}
+
+#[test]
+fn equal_values_are_found_however_they_are_spelled_and_codes_only_as_they_are() {
+    let world = without_warehouse();
+    world.write(
+        "a.csv",
+        "id,amount,at\n1,5.00,2024-01-01 00:00\n2,n/a,never\n3,005,x\n",
+    );
+    world.write("a.jsonl", r#"{"id":1,"u":{"Id":1,"id":2}}"#);
+    let times = arrow_array::Time32SecondArray::from(vec![34_200, 82_800]);
+    world.write(
+        "a.parquet",
+        parquet([("id", ints([1, 2])), ("t", Arc::new(times) as ArrayRef)]),
+    );
+    for (file, condition, ids) in [
+        ("a.csv", "amount = 5", &[1][..]),
+        ("a.csv", "amount != 5", &[2, 3]),
+        ("a.csv", "amount = 005", &[3]),
+        ("a.csv", "amount = '5'", &[]),
+        ("a.csv", "at = 2024-01-01", &[1]),
+        ("a.jsonl", "u.id = 1", &[]),
+        ("a.jsonl", "u.ID = 1", &[1]),
+        ("a.parquet", "t = 09:30", &[1]),
+        ("a.parquet", "t > 9:30:00", &[2]),
+    ] {
+        assert_eq!(found(&world, file, &[condition]), ids, "{condition}");
+    }
+    for condition in ["id>abc", "id=1,000"] {
+        world
+            .run(&format!("rows a.csv --json --where {condition}"))
+            .fails(2, "usage");
+    }
+}
+
+#[test]
+fn numbers_that_a_float_could_not_tell_apart_are_distinct() {
+    let world = without_warehouse();
+    world.write(
+        "a.csv",
+        "n\n1234567890123456.01\n1234567890123456.02\n1234567890123456.020\n",
+    );
+    let report = world.run("profile a.csv --stats --json").exits(0).json();
+    assert_eq!(report["columns"][0]["distinct"], 2);
 }
 
 #[test]

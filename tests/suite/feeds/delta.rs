@@ -273,6 +273,29 @@ fn a_replace_of_partitions_goes_by_the_log_and_not_by_folders() {
 }
 
 #[test]
+fn a_load_of_one_partition_does_not_hide_that_another_was_emptied() {
+    for flags in ["--partition day=2024-01-02", "--mode replace-partition"] {
+        let site = Site::postgres(COLUMNS);
+        let table = Table::new(&site);
+        table.append("a", 1, &[(1, "a")]);
+        table.append("b", 2, &[(2, "b")]);
+        site.load(FROM).commits([2, 0, 0]);
+        site.put("delta/x y/moved", notes(&[(1, "a")]));
+        let moved = [
+            json!({"remove": file("a", 1, true)}),
+            json!({"add": file("moved", 2, true)}),
+        ];
+        table.commit("UPDATE", &moved);
+        site.load(&format!("{FROM} {flags}")).exits(0);
+        site.load(FROM).is_refused("not-an-append");
+        site.load(&format!("{FROM} --mode replace"))
+            .commits([2, 0, 0]);
+        site.load(FROM).does_nothing();
+        assert_eq!(ids(&site), "1 2");
+    }
+}
+
+#[test]
 fn a_part_that_was_loaded_after_a_compaction_is_not_doubled() {
     let site = Site::postgres(COLUMNS);
     let table = Table::new(&site);

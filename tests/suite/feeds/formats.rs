@@ -294,6 +294,58 @@ fn xml_is_read_by_its_own_rules_and_names_its_lines() {
 }
 
 #[test]
+fn xml_keeps_its_values_whatever_its_prefixes_separators_and_lists() {
+    let world = World::new("CREATE TABLE t (amount numeric, note text, sku text)");
+    world.write(
+        "a.xml",
+        "<all xmlns:i='http://www.w3.org/2001/XMLSchema-instance'>\
+         <row><amount>12.500</amount><note i:nil='true'/><item><sku>a</sku></item></row>\
+         <row><amount>1.234,5</amount><note i:type='x'>n</note>\
+         <item><sku>b</sku></item><item><sku>c</sku></item></row></all>",
+    );
+    let settings = "--set decimal=, --set thousands=. --set columns.sku.from=item.0.sku";
+    world
+        .load(&format!("--from a.xml --records row {settings}"))
+        .commits([2, 0, 0]);
+    assert_eq!(world.table(), ["1234.5|n|b", "12500|NULL|a"]);
+}
+
+#[test]
+fn a_sheets_numbers_stay_as_they_are_and_a_formula_needs_its_result() {
+    let world = World::new("CREATE TABLE t (n numeric, note text)");
+    let data = cells("B1=Sales in May|B2=n|C2=note|B3#2.125|C3=N/A|B4=1.234,5|C4=a|B5#|C5=b");
+    world.write("a.xlsx", workbook(&[("only", &data)]));
+    let load = "--from a.xlsx --set decimal=, --set thousands=. --set null_as=N/A";
+    world
+        .load(load)
+        .is_refused("bad-record")
+        .says("a formula without a result");
+    world
+        .load(&format!("{load} --bad-records reject"))
+        .commits([2, 1, 0]);
+    assert_eq!(world.table(), ["1234.5|a", "2.125|NULL"]);
+}
+
+#[test]
+fn a_nameless_column_is_left_out_only_if_it_numbers_the_rows() {
+    let world = World::new("CREATE TABLE t (sales int)");
+    for (first, is_data) in [
+        ([0, 1], false),
+        ([17, 240], false),
+        ([5_000, 5_001], false),
+        ([90_210, 10_001], true),
+        ([2_000, 2_001], true),
+    ] {
+        world.write("a.csv", format!(",sales\n{},1\n{},2\n", first[0], first[1]));
+        let load = world.load("--from a.csv --mode replace");
+        match is_data {
+            true => load.is_refused("extra-column"),
+            false => load.commits([2, 0, 0]),
+        };
+    }
+}
+
+#[test]
 fn a_sheet_is_never_guessed_and_an_error_cell_is_a_bad_record() {
     let world = World::new("CREATE TABLE t (at timestamp, note text, n numeric)");
     let data =

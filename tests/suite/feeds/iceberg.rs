@@ -29,6 +29,8 @@ type Entry<'a> = (i64, i64, &'a str);
 pub struct Table {
     snapshots: Vec<Value>,
     manifests: Vec<Vec<u8>>,
+    /// The current snapshot.
+    head: Option<i64>,
 }
 
 fn fields(all: &[(&str, Value)]) -> Vec<Value> {
@@ -120,7 +122,7 @@ impl Table {
         );
         self.snapshots.push(json!({
             "snapshot-id": id,
-            "parent-snapshot-id": (sequence > 1).then_some(id + 1),
+            "parent-snapshot-id": self.head.replace(id),
             "timestamp-ms": sequence,
             "manifest-list": format!("{HOME}/metadata/snap-{id}.avro"),
             "summary": {"operation": operation},
@@ -192,6 +194,25 @@ fn snapshots_are_followed_and_deletes_applied(site: &Site) {
     site.load(&format!("{FROM} --mode replace"))
         .commits([3, 0, 0]);
     assert_eq!(site.table(), ["1|a|s1", "3|c|s1", "4|d|s1"]);
+}
+
+#[test]
+fn a_part_that_was_loaded_and_then_rolled_back_refuses_an_append() {
+    let site = Site::postgres(COLUMNS);
+    let mut table = Table::default();
+    table.append(&site, "a", &[(1, "a")]);
+    site.load(FROM).commits([1, 0, 0]);
+    let before = table.head;
+    site.put("ice/data/b", notes(&[(2, "b")]));
+    site.put("ice/data/c", notes(&[(3, "c")]));
+    table.commit(&site, "append", &[(ADDED, ROWS, "b"), (ADDED, ROWS, "c")]);
+    site.load(&format!("{FROM} --exclude c")).commits([1, 0, 0]);
+    table.head = before;
+    table.manifests.pop();
+    table.append(&site, "again", &[(2, "b"), (3, "c")]);
+    site.load(FROM)
+        .is_refused("not-an-append")
+        .says("rolled back");
 }
 
 #[test]

@@ -217,3 +217,27 @@ fn values_of_every_kind_equal_themselves() {
     super::undo(&site, &repaired).exits(0);
     assert_eq!(site.sql("SELECT j FROM $t"), ["{}"]);
 }
+
+#[test]
+fn rows_that_were_all_rejected_do_not_pass_for_agreement() {
+    let site = Site::postgres("id int PRIMARY KEY, v int");
+    site.put("in/a.csv", "id,v\n1,x\n");
+    describe(&site, "bad_records: reject\n");
+    site.run("diff $t")
+        .exits(1)
+        .says("could not be held against");
+}
+
+#[test]
+fn a_repair_does_not_mix_an_older_snapshot_into_the_table() {
+    let site = Site::postgres("id int PRIMARY KEY, v text");
+    site.put("in/2024-01-01/a.csv", "id,v\n1,old\n2,gone\n");
+    site.put("in/2024-01-03/a.csv", "id,v\n1,new\n");
+    describe(&site, "dated: '%Y-%m-%d/'\nsnapshots: true\n");
+    site.load("").commits([1, 0, 0]);
+    site.run("diff $t --date 2024-01-01")
+        .exits(1)
+        .says("has the snapshot of 2024-01-03");
+    super::repair(&site, "--date 2024-01-01").is_refused("later-loads");
+    assert_eq!(site.table(), ["1|new"]);
+}

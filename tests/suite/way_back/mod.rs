@@ -5,6 +5,7 @@ mod diff;
 mod repair;
 mod retry;
 mod undo;
+mod undo_after_changes;
 
 use crate::support::Run;
 use crate::support::site::Site;

@@ -1,6 +1,6 @@
 //! `retry` and `--max-rejects`, on every warehouse.
 
-use super::{describe, undo};
+use super::{describe, repair, undo};
 use crate::support::Run;
 use crate::support::site::{Site, on_every_warehouse};
 
@@ -9,6 +9,10 @@ on_every_warehouse! {
     it_needs_the_files_as_they_were("id bigint, note varchar(5), n integer")
     what_a_later_load_has_done_is_not_done_again("id bigint, note varchar(5), n integer")
     a_merge_does_not_write_over_later_rows("id bigint PRIMARY KEY, note varchar(5), n integer")
+    no_row_gets_older_values_than_it_has("id bigint PRIMARY KEY, note varchar(5), n integer")
+    changes_without_an_order_stay_in_turn("id bigint PRIMARY KEY, note varchar(5), n integer")
+    a_key_is_kept_once_in_each_replaced_partition("id bigint, note varchar(5), d integer")
+    a_repair_without_a_key_is_run_again("id bigint, note varchar(5), n integer")
     open_rejects_remain_until_they_are_dealt_with("id bigint, note varchar(5), n integer")
     too_many_rejects_refuse_the_load("id bigint, note varchar(5), n integer")
 }
@@ -95,6 +99,74 @@ fn a_merge_does_not_write_over_later_rows(site: &Site) {
     describe(site, "latest_by: n\n");
     retry(site, &id).commits([1, 0, 1]);
     assert_eq!(site.table(), ["1|later|2", "2|too long|1"]);
+}
+
+fn no_row_gets_older_values_than_it_has(site: &Site) {
+    let merge = |folder: &str| {
+        site.load(&format!("--from @{folder} --mode merge --overflow reject"))
+            .load_id()
+    };
+    site.put("in/a.csv", "id,note,n\n1,too long,1\n");
+    site.put("in/b.csv", "id,note,n\n1,new,2\n");
+    site.put("older/a.csv", "id,note,n\n2,too long,1\n");
+    site.put("newer/a.csv", "id,note,n\n2,too long,2\n");
+    let [overtaken, older, newer] = ["in", "older", "newer"].map(merge);
+    widen(site);
+    retry(site, &overtaken)
+        .is_refused("later-loads")
+        .says("came again later in the same load");
+    retry(site, &newer).commits([1, 0, 0]);
+    retry(site, &older).is_refused("later-loads");
+    assert_eq!(site.table(), ["1|new|2", "2|too long|2"]);
+}
+
+fn changes_without_an_order_stay_in_turn(site: &Site) {
+    describe(site, "changes: {op: op, delete: [D]}\n");
+    site.put("in/1.csv", "op,id,note,n\nI,1,too long,1\nD,1,,\nI,2,b,1\n");
+    let first = site.load("--overflow reject").load_id();
+    retry(site, &first)
+        .is_refused("later-loads")
+        .says("came again");
+    site.put("in/2.csv", "op,id,note,n\nI,3,too long,1\nI,4,too long,1\n");
+    let second = site.load("--overflow reject").load_id();
+    site.put("in/3.csv", "op,id,note,n\nD,3,,\n");
+    site.load("").exits(0);
+    widen(site);
+    retry(site, &second)
+        .is_refused("later-loads")
+        .says("--reload");
+    site.load("--reload").exits(0);
+    assert_eq!(site.table(), ["2|b|1", "4|too long|1"]);
+}
+
+fn a_key_is_kept_once_in_each_replaced_partition(site: &Site) {
+    site.put("in/d=1/a.csv", "id,note\n1,a\n");
+    site.put("in/d=2/a.csv", "id,note\n1,too long\n2,b\n");
+    let id = site
+        .load(&format!(
+            "{REJECTING} --mode replace-partition --key id --allow partial-replace"
+        ))
+        .load_id();
+    widen(site);
+    retry(site, &id).commits([1, 0, 0]);
+    assert_eq!(site.table(), ["1|a|1", "1|too long|2", "2|b|2"]);
+
+    site.put("in/d=2/a.csv", "id,note\n1,wrong\n2,b\n");
+    let flags = "--from @in --partition d=2 --mode replace-partition --key id --keep-undo 1d";
+    undo(site, &site.load(flags).load_id()).exits(0);
+    assert_eq!(site.table(), ["1|a|1", "1|too long|2", "2|b|2"]);
+}
+
+fn a_repair_without_a_key_is_run_again(site: &Site) {
+    site.sql("INSERT INTO $t VALUES (1, 'x', 1)");
+    site.put("in/a.csv", "id,note,n\n1,x,1\n2,a,1\n");
+    describe(site, "columns:\n  - {name: note, accepted: [a]}\n");
+    let id = repair(site, "--bad-records reject").load_id();
+    describe(site, "");
+    retry(site, &id)
+        .is_refused("stale-plan")
+        .says("Run the repair again");
+    assert_eq!(site.table(), ["1|x|1", "2|a|1"]);
 }
 
 fn open_rejects_remain_until_they_are_dealt_with(site: &Site) {

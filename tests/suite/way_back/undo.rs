@@ -197,7 +197,10 @@ fn the_table_may_have_changed_its_shape(site: &Site) {
     );
     undo(site, &id).is_refused("later-changes");
     site.sql("UPDATE $t SET added = NULL");
-    undo(site, &id).exits(0);
+    undo(site, &id)
+        .is_refused("later-changes")
+        .says("if column gone has been renamed to added");
+    undo(site, &format!("{id} --allow later-changes")).exits(0);
     assert_eq!(site.table(), ["1|old|NULL"]);
 }
 
