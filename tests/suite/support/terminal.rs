@@ -181,13 +181,17 @@ impl Terminal {
             .collect()
     }
 
+    /// Waits for a frame of the new size, since a key could overtake the signal.
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
-        self.shown
-            .lock()
-            .unwrap()
-            .screen
-            .screen_mut()
-            .set_size(cells(rows), cells(cols));
+        let written = {
+            let mut shown = self.shown.lock().unwrap();
+            if shown.screen.screen().size() == (cells(rows), cells(cols)) {
+                drop(shown);
+                return self;
+            }
+            shown.screen.screen_mut().set_size(cells(rows), cells(cols));
+            shown.bytes.len()
+        };
         self.master
             .resize(PtySize {
                 rows,
@@ -195,6 +199,13 @@ impl Terminal {
                 ..PtySize::default()
             })
             .unwrap();
+        eventually("the screen is cleared and drawn again", || {
+            let shown = self.shown.lock().unwrap();
+            let since = String::from_utf8_lossy(&shown.bytes[written..]);
+            since
+                .split_once("\x1b[2J")
+                .is_some_and(|(_, frame)| frame.contains("\x1b[?25"))
+        });
         self
     }
 
@@ -235,14 +246,7 @@ impl Terminal {
         self.snapshot_as_it_is(name, world);
         let narrow = self.text().lines().count();
         for (cols, rows) in [(160, 45), (80, 24)] {
-            let written = self.shown.lock().unwrap().bytes.len();
             self.resize(cols, rows);
-            eventually("the screen is drawn again", || {
-                self.shown.lock().unwrap().bytes.len() > written
-            });
-            self.until("its footer", |screen| {
-                screen.lines().last().is_some_and(|line| !line.is_empty())
-            });
             if usize::from(rows) != narrow {
                 self.snapshot_as_it_is(&format!("{name}_160"), world);
             }
@@ -251,7 +255,7 @@ impl Terminal {
         self
     }
 
-    /// A frame can arrive in pieces.
+    /// The screen once every key is read, and nothing moves.
     fn still(&self) -> String {
         eventually("every key is read", || {
             self.shown.lock().unwrap().after_keys().is_some()
