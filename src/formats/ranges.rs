@@ -40,7 +40,7 @@ impl FailedFetch {
             unreadable(
                 object,
                 format!("it is damaged, or not {format} ({cause})"),
-                "Have it written again",
+                "Have it written again or, if other programs read it, as Parquet",
             )
         };
         self.0.get().cloned().unwrap_or_else(damaged)

@@ -70,12 +70,14 @@ pub type Pages = BoxStream<'static, Result<Vec<ListEntry>>>;
 #[derive(Clone)]
 pub struct Lake {
     s3: s3::S3,
+    catalog: tables::glue::KeptCatalog,
 }
 
 impl Lake {
     pub fn new(aws: AwsSettings) -> Self {
         Self {
             s3: s3::S3::new(aws),
+            catalog: Default::default(),
         }
     }
 

@@ -6,6 +6,8 @@ use super::scalar::Scalar;
 
 /// A HyperLogLog with this many bits of index errs by about 1%.
 const INDEX_BITS: u32 = 13;
+/// Once only the commonest values are of use, so many stay in the processor's cache.
+const MAX_KEPT_WHILE_ESTIMATING: usize = 1_500;
 /// Longer text is counted, and only its start is kept.
 const MAX_BYTES_KEPT: usize = 1_000;
 
@@ -41,15 +43,17 @@ impl Frequencies {
         self.registers.is_empty()
     }
 
+    /// Returns whether the value is known to have come before.
     #[inline]
-    pub fn add(&mut self, value: &Scalar, times: u64) {
+    pub fn add(&mut self, value: &Scalar, times: u64) -> bool {
         let fingerprint = value.fingerprint();
         if let Some((count, _)) = self.counts.get_mut(&fingerprint) {
             *count += times;
-            return;
+            return true;
         }
         if self.is_exact() {
-            return self.insert(fingerprint, value, times);
+            self.insert(fingerprint, value, times);
+            return false;
         }
         note(&mut self.registers, fingerprint);
         let slot = fingerprint as usize & (self.seen_once.len() - 1);
@@ -61,6 +65,7 @@ impl Frequencies {
             self.seen_once[slot] = !fingerprint;
             self.insert(fingerprint, value, earlier + times);
         }
+        false
     }
 
     fn insert(&mut self, fingerprint: u64, value: &Scalar, times: u64) {
@@ -79,7 +84,8 @@ impl Frequencies {
     fn start_estimating(&mut self) {
         if self.is_exact() {
             self.registers = vec![0; 1 << INDEX_BITS];
-            let slots = (self.capacity / 2).max(2).next_power_of_two() as u64;
+            self.capacity = self.capacity.min(MAX_KEPT_WHILE_ESTIMATING);
+            let slots = self.capacity.max(2).next_power_of_two() as u64;
             self.seen_once = (0..slots).map(|slot| !slot).collect();
             self.counts
                 .keys()
@@ -102,6 +108,7 @@ impl Frequencies {
             });
             common.truncate(most);
         }
+        self.counts.shrink_to(self.capacity);
         self.counts.extend(common);
     }
 

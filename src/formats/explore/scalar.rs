@@ -182,7 +182,10 @@ impl Scalar<'_> {
         let hasher = FixedState::default();
         match self {
             Self::Text(text) => hasher.hash_one(&**text),
-            Self::Whole(value) | Self::Time(value, _) => hasher.hash_one(value),
+            Self::Whole(value) => hasher.hash_one(value),
+            // Neither is the number that measures it.
+            Self::Time(nanos, _) => !hasher.hash_one(nanos),
+            Self::Boolean(truth) => hasher.hash_one(truth),
             Self::Decimal(value)
                 if value.is_whole()
                     && let Some(whole) = value.rounded(0).unscaled() =>

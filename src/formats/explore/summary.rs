@@ -157,11 +157,11 @@ impl ColumnSummary {
 
     #[inline]
     fn add(&mut self, value: &Scalar, times: u64) {
-        self.frequencies.add(value, times);
+        let is_known = self.frequencies.add(value, times);
         let spread = &mut self.spreads[value.family() as usize];
         spread.count += times;
         let measure = value.measure();
-        if !measure.is_nan() {
+        if !is_known && !measure.is_nan() {
             spread.widen(value);
         }
         if measure.abs() < 1e300 {

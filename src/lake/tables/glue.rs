@@ -1,11 +1,14 @@
 //! The Glue catalog, as folders: `glue://DATABASE/TABLE/KEY=VALUE/`.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
+use tokio::sync::Mutex;
 
 use super::glue_table::{Kind, ListedPartition, Table};
 use super::{Opened, absolute, delta, iceberg};
@@ -24,7 +27,15 @@ const SERVICE: Service = Service {
     endpoint_variable: "AWS_ENDPOINT_URL_GLUE",
 };
 
-struct Catalog(Signer);
+/// Looking for credentials may run a program or ask a server, so it is not done for each table.
+const CREDENTIALS_KEPT: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+struct Catalog(Arc<Signer>);
+
+/// The catalog as it was last reached, and when.
+#[derive(Clone, Default)]
+pub struct KeptCatalog(Arc<Mutex<Option<(Catalog, Instant)>>>);
 
 /// A partition of a table, and the folder of its files.
 struct Registered {
@@ -48,10 +59,19 @@ fn names(location: &Location) -> (Option<&str>, Option<&str>) {
 
 impl Catalog {
     async fn of(lake: &Lake) -> Result<Self> {
-        Signer::new(&lake.s3.settings, None, "the Glue catalog")
+        let mut kept = lake.catalog.0.lock().await;
+        if let Some((catalog, since)) = &*kept
+            && since.elapsed() < CREDENTIALS_KEPT
+        {
+            return Ok(catalog.clone());
+        }
+        let signer = Signer::new(&lake.s3.settings, None, "the Glue catalog")
             .boxed()
-            .await
-            .map(Self)
+            .await?;
+        Ok(kept
+            .insert((Self(Arc::new(signer)), Instant::now()))
+            .0
+            .clone())
     }
 
     async fn ask(&self, operation: &'static str, input: &Json) -> Result<Json> {
