@@ -2,6 +2,7 @@
 
 use crate::context::{Context, Job};
 use crate::model::error::Result;
+use crate::model::load::undo::KeptTable;
 use crate::model::schema::details::TableDetails;
 use crate::model::schema::drift::{self, Drift};
 use crate::model::schema::names::TableRef;
@@ -26,7 +27,9 @@ pub async fn list(context: &Context, job: &Job) -> Result<Vec<TableSummary>> {
 async fn list_in(context: &Context, session: &Session) -> Result<Vec<TableSummary>> {
     let mut tables = catalog::tables(session).await?;
     // The ledger is not what anyone came to see.
-    tables.sort_by_key(|table| table.name.schema == context.settings.ledger_schema);
+    let ledger = &context.settings.ledger_schema;
+    let own = [ledger.clone(), KeptTable::schema(ledger)];
+    tables.sort_by_key(|table| own.contains(&table.name.schema));
     Ok(tables)
 }
 

@@ -9,18 +9,23 @@ use crate::context::{Context, Job};
 use crate::formats::conform::partition_of;
 use crate::lake::ListEntry;
 use crate::model::error::{Error, Finding, Result};
+use crate::model::error::{Setting, Waivable};
 use crate::model::guards::state;
 use crate::model::load::ledger::LoadHistory;
 use crate::model::load::ledger::LoadedObject;
+use crate::model::load::ledger::{FileState, LoadFilter, LoadRecord};
 use crate::model::load::mode::LoadKind;
 use crate::model::load::rewrites::{Earlier, FileRows, Incoming};
 use crate::model::load::rules::Rules;
+use crate::model::load::run::RunFilter;
+use crate::model::schema::assignment::Assignment;
 use crate::model::source::location::Location;
 use crate::model::source::object::EXCLUDED;
 use crate::model::source::snapshot::SourceFile;
 use crate::source::commits::Appended;
 use crate::source::snapshot::{Coverage, Snapshot};
 use crate::warehouse::{Session, catalog};
+use std::collections::HashMap;
 
 /// Of the loaded files outside the source, this many of the newest are looked for, and one in each
 /// of as many folders.
@@ -75,6 +80,9 @@ pub async fn consult(
     // Nothing is gained by reading files for an append that cannot be.
     new_files.retain(|_| refusals.is_empty());
     refusals.extend(of_ledger);
+    if new_files.is_empty() && !table_is_empty {
+        refusals.extend(other_part(context, session, rules, &history, &files).await?);
+    }
     let mut found = LoadedFiles {
         new_files,
         refusals,
@@ -87,6 +95,61 @@ pub async fn consult(
         found.locate(&history, rules, snapshot);
     }
     Ok(found)
+}
+
+/// A file that the ledger has seen must not pass for loaded if another sheet of it is asked for.
+async fn other_part(
+    context: &Context,
+    session: &Session,
+    rules: &Rules,
+    history: &LoadHistory,
+    files: &[SourceFile],
+) -> Result<Option<Finding>> {
+    let chooses_part = |it: &&Assignment| ["sheet", "records"].contains(&it.key.as_str());
+    let Some(asked) = context
+        .settings
+        .schemas
+        .assignments()
+        .iter()
+        .find(chooses_part)
+    else {
+        return Ok(None);
+    };
+    let is_seen = |file: &&SourceFile| history.state(&file.object, false) == FileState::Seen;
+    let seen: HashMap<u64, &Location> = files
+        .iter()
+        .filter(is_seen)
+        .filter_map(|file| {
+            let location = &file.object.location;
+            Some((history.objects.get(location.as_str())?.0, location))
+        })
+        .collect();
+    let filter = RunFilter {
+        tables: vec![rules.table.name().to_string()],
+        per_table: i32::MAX as usize,
+        ..RunFilter::default()
+    };
+    let loads = context
+        .ledger(session)
+        .loads(LoadFilter::Runs(&filter), filter.per_table)
+        .await?;
+    let differs = |load: &&LoadRecord| {
+        load.table_id == rules.table.summary.id
+            && !load.is_baseline()
+            && !load.assignments().contains(asked)
+    };
+    let file = loads
+        .iter()
+        .filter(differs)
+        .find_map(|load| seen.get(&load.ordinal));
+    Ok(file.map(|file| {
+        let message = format!(
+            "{file} has been loaded, but perhaps not with this `{}`",
+            asked.key
+        );
+        let hint = "The ledger knows files, and not their parts.";
+        Finding::refusal(Waivable::LedgerStale, message, hint).remedy(Setting::Reload)
+    }))
 }
 
 impl LoadedFiles {

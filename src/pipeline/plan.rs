@@ -57,8 +57,8 @@ pub struct Following {
     pub later_loads: usize,
     /// The columns in which a person has corrected a value.
     pub corrected: Vec<String>,
-    /// A stored row may be from a later load, and nothing says which row is the newer.
-    pub may_overwrite: bool,
+    /// What to do instead, where a stored row may have come later with nothing to show it newer.
+    pub may_overwrite: Option<String>,
 }
 
 impl Plan {

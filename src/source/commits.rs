@@ -70,6 +70,20 @@ impl Snapshot {
         files
     }
 
+    /// The tables of which it has every file, and whose logs say which partitions they have.
+    pub fn whole_tables(&self) -> Vec<&LakeTable> {
+        let is_whole = |table: &&LakeTable| {
+            let own = self.files.iter().filter(|file| is_of(file, table));
+            table.version.is_some() && own.count() == table.files
+        };
+        self.coverage
+            .tables
+            .iter()
+            .map(|table| &**table)
+            .filter(is_whole)
+            .collect()
+    }
+
     /// `history` has to be that of all the objects of a table that has rows.
     pub async fn appended(
         &self,

@@ -26,6 +26,12 @@ rows! {
     }
 }
 
+/// For before the first query, which takes the snapshot. A table that is being rewritten would
+/// look empty to a snapshot from before the rewrite commits.
+pub fn lock(table: &TableName) -> Fragment {
+    sql!("LOCK TABLE {} IN ACCESS SHARE MODE", quoted_table(table))
+}
+
 pub fn ranges(table: &TableName, key: Option<&str>, rows: usize) -> Query<RangeRow> {
     let table = quoted_table(table);
     let Some(key) = key.map(Ident::new) else {

@@ -18,6 +18,7 @@ use crate::model::error::{Code, Error, Result};
 use crate::model::schema::engine::Engine;
 use crate::model::schema::names::{TableName, TableRef};
 use crate::model::schema::source_type::SourceColumn;
+use crate::model::schema::table::TableKind;
 use crate::model::source::location::Location;
 use crate::model::source::object::{Object, Origin};
 use crate::model::source::upstream::OpenSnapshot;
@@ -60,6 +61,12 @@ pub async fn open(mut session: Session, location: &Location, table: &TableRef) -
     let table = catalog::table(&session, table).await?;
     for statement in sql::BEGIN {
         session.execute(statement).await?;
+    }
+    // Neither a materialised view nor a foreign table can be locked.
+    if table.summary.kind == TableKind::Table || table.summary.label == "view" {
+        session
+            .execute(&sql::lock(table.name()).to_string())
+            .await?;
     }
     let key = match table.primary_key() {
         Some([only]) => table

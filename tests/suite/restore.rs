@@ -1,6 +1,7 @@
 //! Putting trimmed values back, on every warehouse.
 
 use crate::support::Run;
+use crate::support::World;
 use crate::support::files::{ints, notes, parquet, texts};
 use crate::support::incident::failed_morning;
 use crate::support::site::{Site, on_every_warehouse};
@@ -347,4 +348,18 @@ fn the_overview_offers_it_after_the_widening_and_history_runs_it() {
     );
     console.press("1").see("checked");
     assert!(!console.text().contains("can be restored"));
+}
+
+#[test]
+fn a_change_that_was_skipped_as_older_is_not_restored() {
+    let world = World::new("CREATE TABLE t (id int PRIMARY KEY, v varchar(5))");
+    let schema = "table: t\nsource: in\nchanges: {op: op, delete: [D], order: [n]}\n";
+    world.write("schemas/t.yaml", schema);
+    world.write("in/1.csv", "op,n,id,v\nU,9,1,order shipped\n");
+    world.load("--overflow trim").exits(0);
+    world.write("in/2.csv", "op,n,id,v\nU,2,1,order pending\n");
+    let older = world.load("--overflow trim").load_id();
+    world.sql("ALTER TABLE t ALTER v TYPE text");
+    world.run(&format!("restore {older} --yes")).exits(0);
+    assert_eq!(world.table(), ["1|order"]);
 }

@@ -249,14 +249,16 @@ fn columns(
                 return None;
             }
             // pandas gives its index this name when it reads back a file of its own.
-            let is_index = match place {
-                0 => is_numbered && (name.is_empty() || name.starts_with("Unnamed: 0")),
-                _ => name.starts_with("Unnamed: 0"),
+            let is_index = (name.is_empty() && place == 0) || name.starts_with("Unnamed: 0");
+            let coding = if is_numbered || place > 0 {
+                Coding::RowNumber
+            } else {
+                Coding::Index
             };
             let ty = match guess {
                 _ if is_json => SourceType::Member(guess),
                 Guess::Number(fits) if is_index && fits.bigint => {
-                    SourceType::Coded(Coding::RowNumber, Box::new(SourceType::Field(guess)))
+                    SourceType::Coded(coding, Box::new(SourceType::Field(guess)))
                 }
                 _ => SourceType::Field(guess),
             };

@@ -1,10 +1,11 @@
 //! One sheet of an Excel workbook, turned into CSV as its cells stream by. Its header, titles and
 //! blank rows are then found as in any CSV.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Cursor, Read};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use calamine::{CellErrorType, DataRef, ExcelDateTime, Reader, SheetVisible, Xlsx};
+use calamine::{CellErrorType, DataRef, Dimensions, ExcelDateTime, Reader, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
 use crate::formats::contain::contain;
@@ -119,50 +120,123 @@ fn convert(
     let failed = FailedFetch::default();
     let damaged = |cause: String| failed.or_damaged(object, "an Excel workbook", cause);
     let ranges = Ranges::new(failed.watch(fetch), object, None, Default::default());
+    let is_uncomputed = asks_to_be_computed(ranges.clone());
     let mut workbook = contain(|| Xlsx::new(ranges)).map_err(damaged)?;
     let name = choose(object, &workbook, settings.sheet.as_deref())?;
+    let merged = contain(|| workbook.merge_cells_by_sheet_name(&name)).map_err(damaged)?;
     let mut cells = contain(|| workbook.worksheet_cells_reader(&name)).map_err(damaged)?;
     let send = |text: Vec<u8>| sender.send(Ok(text)).map_err(|_| Error::interrupted());
-    let mut text = Vec::new();
-    // The place of the last cell, and the last column of the widest row so far.
-    let mut last: Option<(u32, u32)> = None;
-    let mut widest = 0;
-    let pad = |text: &mut Vec<u8>, mark: u8, times: u32| {
-        text.extend(std::iter::repeat_n(mark, times as usize))
-    };
+    let mut lines = Lines::new(&merged);
+    let mut last = None;
     while let Some(cell) = contain(|| cells.next_cell_with_formula_metadata()).map_err(damaged)? {
         let (row, column) = cell.pos;
-        // A program that writes formulas leaves their results to the first that opens the file.
-        let value = match cell.value {
-            DataRef::Empty if cell.formula.is_some() => DataRef::Error(CellErrorType::NA),
-            value => value,
+        // A program that writes formulas leaves their results out, or puts zero for them.
+        let lacks_result = cell.formula.is_some()
+            && (cell.value == DataRef::Empty || (is_uncomputed && is_zero(&cell.value)));
+        let value = if lacks_result {
+            DataRef::Error(CellErrorType::NA)
+        } else {
+            cell.value
         };
         let Some(field) = field(&value, settings) else {
             continue;
         };
-        if last >= Some((row, column)) || row >= MAX_ROWS || column as usize >= MAX_COLUMNS {
+        if last.replace(cell.pos) >= Some(cell.pos)
+            || row >= MAX_ROWS
+            || column as usize >= MAX_COLUMNS
+        {
             return Err(damaged(format!(
                 "a cell of row {} is out of order, or past column 4,096",
                 u64::from(row) + 1
             )));
         }
-        let (last_row, mut last_column) = last.unwrap_or_default();
-        if row > last_row {
-            pad(&mut text, b',', widest - last_column);
-            pad(&mut text, b'\n', row - last_row);
-            last_column = 0;
-        }
-        pad(&mut text, b',', column - last_column);
-        text.extend(field);
-        last = Some((row, column));
-        widest = widest.max(column);
-        if text.len() >= CHUNK_BYTES {
-            send(std::mem::take(&mut text))?;
+        lines.add(cell.pos, field);
+        if lines.text.len() >= CHUNK_BYTES {
+            send(std::mem::take(&mut lines.text))?;
         }
     }
-    pad(&mut text, b',', widest - last.unwrap_or_default().1);
-    text.push(b'\n');
-    send(text)
+    lines.end_row();
+    lines.text.push(b'\n');
+    send(lines.text)
+}
+
+/// Whether the workbook's writer has left its formulas to the first program that opens it.
+fn asks_to_be_computed(ranges: Ranges) -> bool {
+    let read = || {
+        let mut archive = ZipArchive::new(ranges).ok()?;
+        io::read_to_string(
+            archive
+                .by_name("xl/workbook.xml")
+                .ok()?
+                .take(MAX_HELD_BYTES),
+        )
+        .ok()
+    };
+    read().is_some_and(|text| text.contains("fullCalcOnLoad=\"1\""))
+}
+
+fn is_zero(value: &DataRef) -> bool {
+    match value {
+        DataRef::Float(number) => *number == 0.0,
+        DataRef::DateTime(moment) => moment.as_f64() == 0.0,
+        _ => false,
+    }
+}
+
+/// A sheet's cells as lines of CSV, a line for each row.
+#[derive(Default)]
+struct Lines {
+    text: Vec<u8>,
+    row: u32,
+    /// The fields of that row, by their columns.
+    fields: BTreeMap<u32, Vec<u8>>,
+    /// The last column of the widest row so far.
+    widest: u32,
+    /// For the first of each run of merged cells, the last row of the run.
+    merged: HashMap<(u32, u32), u32>,
+    /// By column, the value of such a run, which is that of all its rows, and its last row.
+    standing: BTreeMap<u32, (Vec<u8>, u32)>,
+}
+
+impl Lines {
+    fn new(merged: &[Dimensions]) -> Self {
+        let runs = merged.iter().map(|cells| (cells.start, cells.end.0));
+        Self {
+            merged: runs.collect(),
+            ..Self::default()
+        }
+    }
+
+    fn add(&mut self, (row, column): (u32, u32), field: Vec<u8>) {
+        if row > self.row {
+            self.end_row();
+            self.text
+                .extend(std::iter::repeat_n(b'\n', (row - self.row) as usize));
+            self.row = row;
+            self.standing.retain(|_, (_, last)| *last >= row);
+            let standing = self.standing.iter();
+            self.fields = standing
+                .map(|(column, (field, _))| (*column, field.clone()))
+                .collect();
+        }
+        if let Some(&last) = self.merged.get(&(row, column)) {
+            self.standing.insert(column, (field.clone(), last));
+        }
+        self.fields.insert(column, field);
+    }
+
+    fn end_row(&mut self) {
+        let mut reached = 0;
+        for (column, field) in std::mem::take(&mut self.fields) {
+            self.text
+                .extend(std::iter::repeat_n(b',', (column - reached) as usize));
+            self.text.extend(field);
+            reached = column;
+        }
+        self.widest = self.widest.max(reached);
+        self.text
+            .extend(std::iter::repeat_n(b',', (self.widest - reached) as usize));
+    }
 }
 
 /// `None` for an empty cell.

@@ -29,6 +29,8 @@ struct Conventions {
     instance_prefixes: BTreeSet<String>,
     /// The names, in lower case, that a path counts into. They are lists even of one element.
     lists: BTreeSet<String>,
+    /// Those whose own text a path asks for. They are documents even without an attribute.
+    documents: BTreeSet<String>,
     /// Whether a full stop in a number may be something else than its point.
     has_separators: bool,
 }
@@ -36,16 +38,25 @@ struct Conventions {
 impl Conventions {
     fn of(settings: &FormatSettings) -> Self {
         let mut lists = BTreeSet::new();
+        let mut documents = BTreeSet::new();
         for path in settings.paths() {
             let steps: Vec<&str> = path.split('.').collect();
             let counted = steps
                 .windows(2)
                 .filter(|pair| pair[1].parse::<usize>().is_ok());
             lists.extend(counted.map(|pair| pair[0].to_lowercase()));
+            let mut names = steps
+                .iter()
+                .rev()
+                .filter(|step| step.parse::<usize>().is_err());
+            if names.next() == Some(&TEXT) {
+                documents.extend(names.next().map(|name| name.to_lowercase()));
+            }
         }
         Self {
             instance_prefixes: ["xsi".into()].into(),
             lists,
+            documents,
             has_separators: settings.decimal.or(settings.thousands).is_some(),
         }
     }
@@ -127,7 +138,9 @@ impl Element {
                 .split_once(':')
                 .unwrap_or((attribute.key.0, ""))
             {
-                ("xmlns", _) => {}
+                ("xmlns", _) | ("xml", "space") => {}
+                // As Rails writes it.
+                ("nil", "") if value == "true" => element.is_nil = true,
                 (prefix, name)
                     if !name.is_empty() && conventions.instance_prefixes.contains(prefix) =>
                 {
@@ -159,6 +172,9 @@ impl Element {
                 self.into_members(conventions).into()
             }
             "" => Value::Null,
+            _ if conventions.documents.contains(&self.name.to_lowercase()) => {
+                self.into_members(conventions).into()
+            }
             text => text.into(),
         }
     }

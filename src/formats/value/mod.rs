@@ -92,9 +92,10 @@ impl<'a> Value<'a> {
             (_, SourceType::Coded(Coding::HybridCalendar { in_utc }, stored)) => {
                 calendar::from_hybrid(Self::read(array, stored, row), *in_utc)
             }
-            (_, SourceType::Coded(Coding::RangeIndex | Coding::RowNumber, stored)) => {
-                Self::read(array, stored, row)
-            }
+            (
+                _,
+                SourceType::Coded(Coding::RangeIndex | Coding::RowNumber | Coding::Index, stored),
+            ) => Self::read(array, stored, row),
             (_, SourceType::Coded(Coding::Spelled, stored)) => {
                 let text = Self::read(array, &SourceType::Text, row);
                 // What is no such value stays text, and the column that gets it says why.

@@ -54,12 +54,15 @@ pub fn new_files(
     reload: bool,
 ) -> (Vec<SourceFile>, Vec<Finding>) {
     let table = rules.table.name();
-    let state = |file: &SourceFile| {
-        if reload {
-            FileState::New
-        } else {
-            history.state(&file.object, table_is_empty)
-        }
+    let is_unordered = rules
+        .changes
+        .as_ref()
+        .is_some_and(|changes| changes.order.is_empty());
+    let state = |file: &SourceFile| match history.state(&file.object, table_is_empty) {
+        _ if reload => FileState::New,
+        // No change of it was skipped for the undone load, and each would now come out of turn.
+        FileState::Incomplete if is_unordered => FileState::Seen,
+        state => state,
     };
     let with = |wanted: FileState| -> Vec<&Location> {
         files
@@ -69,8 +72,12 @@ pub fn new_files(
             .collect()
     };
     if rules.kind == LoadKind::Baseline {
-        let is_unknown =
-            |file: &&SourceFile| matches!(state(file), FileState::New | FileState::Replayed);
+        let is_unknown = |file: &&SourceFile| {
+            matches!(
+                state(file),
+                FileState::New | FileState::Replayed | FileState::Incomplete
+            )
+        };
         return (
             files.iter().filter(is_unknown).cloned().collect(),
             Vec::new(),
@@ -129,11 +136,12 @@ pub fn new_files(
     let incomplete = with(FileState::Incomplete);
     if !incomplete.is_empty() && rules.key.is_empty() {
         let message = format!(
-            "since an undo, the table has only some rows of {}, and an append without a key would \
-             double them",
+            "since an undo, the table may lack rows of {}, and an append without a key would \
+             double the others",
             some_files(incomplete)
         );
-        let refusal = Finding::refusal(Waivable::LedgerStale, message, KEY_ADVICE);
+        let hint = "A repair inserts what it lacks. If that is nothing, record a baseline.";
+        let refusal = Finding::refusal(Waivable::LedgerStale, message, hint);
         findings.push(refusal.remedy(Setting::Key(Vec::new())));
     }
     if rules.key.is_empty() && history.loads == 0 && !table_is_empty && !files.is_empty() {

@@ -120,14 +120,9 @@ impl Mapping {
                 None if rules.text.unpacks(&column.name, names.clone()) => mapping
                     .mismatches
                     .push(Mismatch::Unpacked(column.name.clone())),
-                None if is_bookkeeping(&column.name)
-                    || column.ty.is_range_index()
-                    || column.ty.is_row_number() =>
-                {
-                    mapping
-                        .mismatches
-                        .push(Mismatch::Bookkeeping(column.name.clone()))
-                }
+                None if is_bookkeeping(&column.name) || column.ty.is_index() => mapping
+                    .mismatches
+                    .push(Mismatch::Bookkeeping(column.name.clone())),
                 None => mapping.mismatches.push(Mismatch::Extra(
                     column.name.clone(),
                     column.ty.holding(rules.table.engine),

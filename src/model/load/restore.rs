@@ -71,8 +71,8 @@ impl OtherLoad {
 
     /// Which rows a load set aside, or found older than the table's, is not recorded, so one that
     /// did is only a rival.
-    pub fn overwrote(&self, has_latest_by: bool) -> bool {
-        let left_rows = self.rejected_rows || (self.skipped_rows && has_latest_by);
+    pub fn overwrote(&self, keeps_newer: bool) -> bool {
+        let left_rows = self.rejected_rows || (self.skipped_rows && keeps_newer);
         self.is_later
             && !left_rows
             && Mode::from_word(&self.mode).is_some_and(|mode| mode != Mode::Append)
@@ -80,10 +80,10 @@ impl OtherLoad {
 }
 
 /// Whether a key in the load's files may have kept the row that it had before.
-fn left_earlier_rows(load: &LoadRecord, has_latest_by: bool) -> bool {
+fn left_earlier_rows(load: &LoadRecord, keeps_newer: bool) -> bool {
     let mode = Mode::from_word(&load.mode);
     let keeps_rows =
-        matches!(mode, Some(Mode::Append) | None) || (mode == Some(Mode::Merge) && has_latest_by);
+        matches!(mode, Some(Mode::Append) | None) || (mode == Some(Mode::Merge) && keeps_newer);
     let kept_present_keys = load.rows.skipped > 0 && keeps_rows;
     (kept_present_keys || load.rows.rejected > 0)
         && !load.found_empty
@@ -94,14 +94,14 @@ fn left_earlier_rows(load: &LoadRecord, has_latest_by: bool) -> bool {
 pub fn overlapping_loads<'a>(
     load: &LoadRecord,
     others: &'a [OtherLoad],
-    has_latest_by: bool,
+    keeps_newer: bool,
 ) -> &'a [OtherLoad] {
     let earlier = others.iter().take_while(|other| !other.is_later).count();
     let first = others[..earlier]
         .iter()
         .rposition(OtherLoad::began_afresh)
         .unwrap_or(0);
-    &others[if left_earlier_rows(load, has_latest_by) {
+    &others[if left_earlier_rows(load, keeps_newer) {
         first
     } else {
         earlier
@@ -109,14 +109,14 @@ pub fn overlapping_loads<'a>(
 }
 
 /// What the files and the ledger cannot settle.
-pub fn doubts(load: &LoadRecord, others: &[OtherLoad], has_latest_by: bool) -> Vec<Finding> {
+pub fn doubts(load: &LoadRecord, others: &[OtherLoad], keeps_newer: bool) -> Vec<Finding> {
     let RowCounts {
         skipped, rejected, ..
     } = load.rows;
     let has_history = others
         .iter()
         .any(|other| !other.is_later && other.began_afresh());
-    let other_writers = (left_earlier_rows(load, has_latest_by) && !has_history).then(|| {
+    let other_writers = (left_earlier_rows(load, keeps_newer) && !has_history).then(|| {
         let message = format!(
             "the load passed over {}, and the table had rows that no load wrote; \
              one of those that holds exactly the start of a file's value is restored too",

@@ -63,6 +63,9 @@ pub enum Coding {
     Spelled,
     /// The nameless first field of CSV, in which pandas and R number the rows.
     RowNumber,
+    /// The same field, with numbers that may mean something, such as years. A new table gets a
+    /// column for it.
+    Index,
 }
 
 impl SourceType {
@@ -108,6 +111,13 @@ impl SourceType {
 
     pub fn is_range_index(&self) -> bool {
         matches!(self, Self::Coded(Coding::RangeIndex, _))
+    }
+
+    pub fn is_index(&self) -> bool {
+        matches!(
+            self,
+            Self::Coded(Coding::RangeIndex | Coding::RowNumber | Coding::Index, _)
+        )
     }
 
     pub fn is_row_number(&self) -> bool {

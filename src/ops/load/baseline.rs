@@ -171,7 +171,7 @@ pub async fn take_back(
         load,
         later_loads,
         corrected: Vec::new(),
-        may_overwrite: false,
+        may_overwrite: None,
     });
     Ok(Prepared {
         follows,

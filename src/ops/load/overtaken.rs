@@ -51,12 +51,12 @@ pub async fn count(
     let mut batches = scan(&opener, files, job, move |split, emit| {
         Columns::of(split, &plain, &key, None)?.read(|rows| {
             let cells = rows.all_cells(&key);
-            let hashed = |row| {
-                (
-                    rows.position(row),
-                    hasher.hash_one(Cells::stream(&cells, row)),
-                )
+            // The table's key may ignore case.
+            let folded = |row| {
+                let values = Cells::stream(&cells, row).0.into_iter();
+                Vec::from_iter(values.map(|value| value.map(|text| text.to_lowercase())))
             };
+            let hashed = |row| (rows.position(row), hasher.hash_one(folded(row)));
             emit((0..rows.count()).map(hashed).collect::<Vec<_>>())
         })
     });

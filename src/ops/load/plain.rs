@@ -7,19 +7,24 @@ use tokio::sync::OnceCell;
 use super::{LoadOperation, Preparing, create};
 use crate::context::Context;
 use crate::context::Job;
+use crate::formats::conform::partition_of;
 use crate::model::checks::window::minute;
 use crate::model::error::Finding;
 use crate::model::error::Waivable;
 use crate::model::error::{Code, Result, Setting};
 use crate::model::guards::columns;
 use crate::model::load::mode::{Delete, LoadKind, Mode, Write};
+use crate::model::load::mode::{Partition, describe_partition};
 use crate::model::load::rules::Rules;
 use crate::model::schema::spec::TableSpec;
 use crate::model::source::location::Location;
+use crate::model::source::tables::VersionMark;
+use crate::model::text::some_of;
 use crate::ops::tables::Description;
 use crate::pipeline::inspect::{Prepared, incoming_partitions};
 use crate::source::snapshot::{Destination, Snapshot};
 use crate::warehouse::Purpose;
+use std::collections::BTreeSet;
 
 /// Shared by the loads of one table into several environments, so that all take the same files.
 pub type SharedSnapshot = Arc<OnceCell<Result<Snapshot>>>;
@@ -95,6 +100,9 @@ pub async fn prepare(
     if snapshot.coverage.selection.snapshots.is_some() && !creates {
         findings.extend(older_snapshot(context, &rules, &snapshot, job).await?);
     }
+    if rules.is(Mode::ReplacePartition) && !creates {
+        findings.extend(emptied_partitions(context, &rules, &snapshot, job).await?);
+    }
     let (delete, write) = delete_and_write(&rules, &snapshot, creates)?;
     Ok(Prepared {
         id,
@@ -148,6 +156,43 @@ pub(super) async fn older_snapshot(
                 "Load the newest, unless that one is wrong.",
             )
         }))
+}
+
+/// Refuses to leave behind the rows of partitions that a Delta or Iceberg table has emptied, where
+/// all of that table is loaded. They may have moved to other partitions.
+async fn emptied_partitions(
+    context: &Context,
+    rules: &Rules,
+    snapshot: &Snapshot,
+    job: &Job,
+) -> Result<Option<Finding>> {
+    let tables = snapshot.whole_tables();
+    if tables.is_empty() || !snapshot.coverage.selection.partitions.is_empty() {
+        return Ok(None);
+    }
+    let session = context.connect(Purpose::Read, job).await?;
+    let history = context.load_history(&session, rules, None).await?;
+    let incoming = incoming_partitions(rules, &snapshot.files)?;
+    let is_theirs = |mark: &VersionMark| tables.iter().any(|table| table.root.as_str() == mark.uri);
+    let loaded = history
+        .in_table()
+        .filter(|(_, object)| object.table.as_ref().is_some_and(is_theirs));
+    let loaded: BTreeSet<Partition> = loaded
+        .map(|(_, object)| partition_of(rules, &object.values()))
+        .collect();
+    let emptied: Vec<String> = loaded
+        .iter()
+        .filter(|it| !incoming.contains(it))
+        .map(describe_partition)
+        .collect();
+    Ok((!emptied.is_empty()).then(|| {
+        let message = format!(
+            "the source has emptied {}, whose rows would stay",
+            some_of(emptied)
+        );
+        let hint = "A replace makes the table equal to the current version.";
+        Finding::refusal(Waivable::LedgerStale, message, hint).remedy(Setting::Mode(Mode::Replace))
+    }))
 }
 
 /// A mode is only a name for these two answers.

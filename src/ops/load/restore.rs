@@ -33,8 +33,11 @@ struct Past {
     objects: Vec<(LoadedObject, Role)>,
 }
 
-fn has_latest_by(spec: Option<&TableSpec>) -> bool {
+/// Whether a merge leaves a stored row that is newer than the incoming one.
+fn keeps_newer(spec: Option<&TableSpec>) -> bool {
+    let changes = TableSpec::format_settings(spec).changes;
     spec.is_some_and(|spec| spec.latest_by.is_some())
+        || changes.is_some_and(|changes| !changes.order.0.is_empty())
 }
 
 async fn read_past(context: &Context, session: &Session, id: &LoadId) -> Result<Past> {
@@ -43,15 +46,15 @@ async fn read_past(context: &Context, session: &Session, id: &LoadId) -> Result<
     let context = &context.reading_like(load.assignments())?;
     let described = super::describe_for_writing(context, session, &load.table.parse()?).await?;
     let others = ledger.others(id).await?;
-    let has_latest_by = has_latest_by(described.spec.as_ref());
-    let overlapping_loads = restore::overlapping_loads(&load, &others, has_latest_by).iter();
+    let keeps_newer = keeps_newer(described.spec.as_ref());
+    let overlapping_loads = restore::overlapping_loads(&load, &others, keeps_newer).iter();
     let roles: BTreeMap<&str, Role> = overlapping_loads
         .map(|other| {
             (
                 other.load_id.as_str(),
                 Role {
                     is_own: false,
-                    overwrote: other.overwrote(has_latest_by),
+                    overwrote: other.overwrote(keeps_newer),
                 },
             )
         })
@@ -134,7 +137,7 @@ pub(super) async fn prepare(
     findings.extend(restore::doubts(
         &past.load,
         &past.others,
-        has_latest_by(spec.as_ref()),
+        keeps_newer(spec.as_ref()),
     ));
     let (rules, columns) = restore::narrowed(&rules(&past, key)?, &restorable)?;
     let id = report.begin(context, request, &rules);

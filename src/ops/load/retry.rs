@@ -204,15 +204,6 @@ pub(super) async fn prepare(
             retry.load
         )));
     }
-    if attempts.first.mode == LoadKind::Repair.word() && attempts.first.key.is_empty() {
-        let message = format!(
-            "load {} was a repair without a key, so {name} may have its rejected rows already",
-            attempts.first.load_id
-        );
-        return Err(Error::new(Code::StalePlan, message)
-            .hint("Run the repair again, which inserts only those that are missing.")
-            .remedy(context.ask_diff(name)));
-    }
     let later = earlier::since(context, &session, &attempts.first).await?;
     let key = earlier::key_of(context, &session, &attempts.first, &described.table).await?;
     let rules = attempts.rules(&described, retry, &key, &later)?;
@@ -235,6 +226,18 @@ pub(super) async fn prepare(
     if objects.is_empty() {
         return Ok(None);
     }
+    let newer = attempts.newer(&later);
+    let mut loads = newer.iter().copied().chain([&attempts.first]);
+    let repair = loads.find(|load| load.mode == LoadKind::Repair.word());
+    if let Some(repair) = repair.filter(|_| rules.key.is_empty()) {
+        let message = format!(
+            "{name} has no key, and may have these rows already, as load {} was a repair",
+            repair.load_id
+        );
+        return Err(Error::new(Code::StalePlan, message)
+            .hint("Run the repair again, which inserts only those that are missing.")
+            .remedy(context.ask_diff(name)));
+    }
 
     let source = Source::Recorded(objects.clone());
     let spec = described.spec.clone();
@@ -254,7 +257,7 @@ pub(super) async fn prepare(
         )));
     }
     let mut findings: Vec<Finding> = described.drift.iter().map(columns::schema_drift).collect();
-    let newer = attempts.newer(&later);
+    let in_turn = in_turn(&attempts.first, &rules, &newer);
     let goes_by_arrival = attempts.updates()
         && rules.latest_by.is_none()
         && rules
@@ -264,7 +267,8 @@ pub(super) async fn prepare(
     if goes_by_arrival {
         let keys =
             overtaken::count(context, &described, &rules, &all_objects, &rejected, job).await?;
-        findings.extend(out_of_turn(context, &rules, keys, &newer));
+        let refusal = |message| Finding::refusal(Waivable::LaterLoads, message, in_turn.clone());
+        findings.extend(out_of_turn(&rules, keys, &newer).map(refusal));
     }
     let corrected = choose_rows(&mut snapshot, rejected, retry);
     report.sources = Vec::from_iter(
@@ -286,7 +290,9 @@ pub(super) async fn prepare(
             .iter()
             .filter(|load| load.ordinal > attempts.last.ordinal)
             .count(),
-        may_overwrite: goes_by_arrival && newer.iter().any(|load| load.rows.loaded > 0),
+        may_overwrite: (attempts.updates()
+            && (!goes_by_arrival || newer.iter().any(|load| load.rows.loaded > 0)))
+        .then_some(in_turn),
         load: attempts.last.clone(),
         corrected,
     };
@@ -312,16 +318,25 @@ pub(super) async fn prepare(
     }))
 }
 
-/// Where the last row to arrive wins, the refusal of rows that would arrive after their successors.
-/// A later delete leaves nothing in the table that could show this.
-fn out_of_turn(
-    context: &Context,
-    rules: &Rules,
-    overtaken: Option<u64>,
-    newer: &[&LoadRecord],
-) -> Option<Finding> {
-    let table = rules.table.name();
-    let message = match overtaken {
+/// The advice for rejected rows that cannot be put in by themselves.
+fn in_turn(load: &LoadRecord, rules: &Rules, newer: &[&LoadRecord]) -> String {
+    let skips_files = rules.changes.is_some() && !load.command.contains(" --reload");
+    let flag = if skips_files { " --reload" } else { "" };
+    let rest = if newer.is_empty() {
+        ""
+    } else {
+        ", and then the later ones"
+    };
+    format!(
+        "To take all the rows in turn, run that load again{rest}: `{}{flag}`.",
+        load.command
+    )
+}
+
+/// Where the last row to arrive wins, why these rows may arrive after their successors. A later
+/// delete leaves nothing in the table that could show this.
+fn out_of_turn(rules: &Rules, overtaken: Option<u64>, newer: &[&LoadRecord]) -> Option<String> {
+    Some(match overtaken {
         Some(0) if rules.changes.is_none() || newer.is_empty() => return None,
         Some(0) => {
             "later loads may have changed or deleted these keys, and there is no `order`".into()
@@ -331,13 +346,7 @@ fn out_of_turn(
             plural(keys, "key")
         ),
         None => "the load's later files, which may have had newer rows, cannot be read".into(),
-    };
-    let command = match rules.changes {
-        Some(_) => context.command("load", table, ["--reload".into()]),
-        None => context.command("repair", table, []),
-    };
-    let hint = format!("`{command}` takes all the rows in their order.");
-    Some(Finding::refusal(Waivable::LaterLoads, message, hint))
+    })
 }
 
 /// A retry's files and rules, under which whatever does not fit is set aside and nothing refuses.

@@ -11,7 +11,7 @@ use crate::model::load::load_id::LoadId;
 use crate::model::load::mode::{Delete, LoadKind, Measure, Write};
 use crate::model::load::rules::{Policies, Rules};
 use crate::model::load::undo::{KeptTable, UndoCounts, Undoing};
-use crate::model::schema::table::{Column, Table};
+use crate::model::schema::table::Table;
 use crate::model::schema::types::ColumnType;
 use crate::model::source::snapshot::Source;
 use crate::model::text::some_of;
@@ -119,7 +119,7 @@ pub async fn prepare(preparing: Preparing<'_>, id: &LoadId) -> Result<Option<Pre
             later_loads: later.len(),
             load,
             corrected: Vec::new(),
-            may_overwrite: false,
+            may_overwrite: None,
         }),
         findings,
     }))
@@ -196,24 +196,25 @@ fn kept_columns(table: &Table, kept: &Table) -> std::result::Result<Vec<usize>, 
 /// The former and the present name of a column that may have been renamed. A new column comes
 /// last, so only there does a renamed one look the same as one dropped and one added.
 fn renamed<'a>(table: &'a Table, kept: &'a Table) -> Option<(&'a str, &'a str)> {
-    let has = |table: &Table, name: &str| table.columns.iter().any(|column| column.name == name);
-    // Each column that `other` lacks, with how many common ones stand before it.
-    let only_in = |columns: &'a [Column], other: &Table| -> Vec<(usize, &'a str)> {
-        let mut common = 0;
-        let mut own = Vec::new();
-        for column in columns {
-            match has(other, &column.name) {
-                true => common += 1,
-                false => own.push((common, column.name.as_str())),
-            }
-        }
-        own
-    };
     // The first of the kept columns is none of the table's.
-    let gone = only_in(kept.columns.get(1..)?, table);
-    let new = only_in(&table.columns, kept);
-    gone.into_iter()
-        .find_map(|(place, was)| Some((was, new.iter().find(|(at, _)| *at == place)?.1)))
+    let was: Vec<&str> = kept
+        .columns
+        .iter()
+        .skip(1)
+        .map(|it| it.name.as_str())
+        .collect();
+    let now: Vec<&str> = table.columns.iter().map(|it| it.name.as_str()).collect();
+    let mut rest = now.iter().peekable();
+    for name in &was {
+        match rest.peek() {
+            Some(next) if *next == name => _ = rest.next(),
+            // It has been dropped.
+            Some(next) if was.contains(next) && !now.contains(name) => {}
+            Some(next) => return Some((name, next)),
+            None => {}
+        }
+    }
+    None
 }
 
 fn added_columns(table: &Table, kept_table: &Table, kept: &[usize]) -> Option<Finding> {

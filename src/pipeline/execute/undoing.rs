@@ -49,15 +49,17 @@ impl Executor<'_> {
 
     pub(super) async fn count_overwritten(&mut self, step: usize, task: &Task) -> Result<()> {
         let rows: u64 = self.ask(task).await?;
-        let refusal = (rows > 0).then(|| {
-            Finding::refusal(
-                Waivable::LaterLoads,
-                format!(
-                    "{} would write over the table's, which a later load may have brought",
-                    plural(rows, "row")
-                ),
-                "With `latest_by: COLUMN` in the schema file, the newer row stays.",
-            )
+        let advice = self
+            .plan
+            .follows
+            .as_ref()
+            .and_then(|it| it.may_overwrite.clone());
+        let refusal = advice.filter(|_| rows > 0).map(|advice| {
+            let message = format!(
+                "{} would write over what may have come later, and no order says which is newer",
+                plural(rows, "row")
+            );
+            Finding::refusal(Waivable::LaterLoads, message, advice)
         });
         self.judge(step, refusal)
     }

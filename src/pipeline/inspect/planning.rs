@@ -78,7 +78,7 @@ impl Inspection<'_> {
             has_deletes: scan.row_stats.deletes > 0,
             may_overwrite: follows
                 .as_ref()
-                .is_some_and(|follows| follows.may_overwrite),
+                .is_some_and(|follows| follows.may_overwrite.is_some()),
             keeping: None,
             id: id.clone(),
             ledger_has_changes: false,

@@ -238,6 +238,19 @@ fn applied(writer: Writer, ledger_has_changes: bool) -> Fragment {
     )
 }
 
+/// Counts the staged changes that have the same key and order as one that has been applied.
+pub fn count_ties(writer: Writer) -> Fragment {
+    sql!(
+        "SELECT count(*) FROM (SELECT {} AS dunnage_key, {KEPT} FROM {} s) s
+JOIN ({}) m ON m.key_hash = dunnage_key AND m.change_order = {}",
+        writer.key_hash(),
+        writer.stage,
+        applied(writer, true),
+        writer.change_order(),
+        KEPT
+    )
+}
+
 /// Of the changes without an order, those that apply all the same. Any other counts as the oldest.
 fn is_taken_for_new(writer: Writer) -> Fragment {
     match writer

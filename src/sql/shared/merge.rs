@@ -1,6 +1,7 @@
 //! What a merge leaves alone: values that a record does not give, and rows that are newer than the
 //! record.
 
+use super::changes;
 use super::writer::{KEPT, POSITION_COLUMN, Writer, task, where_all};
 use crate::model::error::Code;
 use crate::model::load::compare::Comparing;
@@ -206,15 +207,25 @@ WHERE dunnage_turn = 1 AND dunnage_last = {POSITION_COLUMN} AND substring({KEPT}
     ))
 }
 
-/// For a retry of a merge whose rows do not say which is the newer.
+/// For a retry of a merge, the rows that meet one of which nothing says whether it is older: any
+/// stored row or, where rows have an order, one that ties.
 pub fn count_overwritten(writer: Writer) -> Option<Task> {
-    writer.plan.may_overwrite.then(|| {
-        task(
-            "No row would write over one of a later load",
-            Action::CountOverwritten,
-            writer.count_matched("true".into()),
-        )
-    })
+    let rules = &writer.plan.rules;
+    let query = match (&rules.changes, rules.latest_by) {
+        _ if !writer.plan.may_overwrite => return None,
+        (Some(feed), _) if !feed.order.is_empty() => changes::count_ties(writer),
+        (_, Some(index)) => writer.count_matched(sql!(
+            "coalesce(t.{name} = {staged}, t.{name} IS NULL AND {staged} IS NULL)",
+            name = writer.name(index),
+            staged = writer.staged(index)
+        )),
+        _ => writer.count_matched("true".into()),
+    };
+    Some(task(
+        "No row would write over one that came later",
+        Action::CountOverwritten,
+        query,
+    ))
 }
 
 fn new_rows_are_whole(writer: Writer) -> Vec<Task> {

@@ -274,7 +274,10 @@ fn a_replace_of_partitions_goes_by_the_log_and_not_by_folders() {
 
 #[test]
 fn a_load_of_one_partition_does_not_hide_that_another_was_emptied() {
-    for flags in ["--partition day=2024-01-02", "--mode replace-partition"] {
+    for flags in [
+        "--partition day=2024-01-02",
+        "--mode replace-partition --allow ledger-stale",
+    ] {
         let site = Site::postgres(COLUMNS);
         let table = Table::new(&site);
         table.append("a", 1, &[(1, "a")]);
@@ -286,6 +289,9 @@ fn a_load_of_one_partition_does_not_hide_that_another_was_emptied() {
             json!({"add": file("moved", 2, true)}),
         ];
         table.commit("UPDATE", &moved);
+        site.load(&format!("{FROM} --mode replace-partition"))
+            .is_refused("ledger-stale")
+            .says("has emptied day=2024-01-01");
         site.load(&format!("{FROM} {flags}")).exits(0);
         site.load(FROM).is_refused("not-an-append");
         site.load(&format!("{FROM} --mode replace"))

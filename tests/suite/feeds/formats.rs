@@ -96,6 +96,7 @@ fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
     };
     let mut names = String::new();
     let mut links = String::new();
+    let computing = r#"<calcPr fullCalcOnLoad="1"/>"#;
     for (nth, (name, rows)) in sheets.iter().enumerate() {
         names += &format!(r#"<sheet name="{name}" sheetId="{nth}" r:id="s{nth}"/>"#);
         links += &link(
@@ -117,7 +118,7 @@ fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
     );
     add(
         "xl/workbook.xml",
-        &format!(r#"<workbook xmlns:r="{kinds}"><sheets>{names}</sheets></workbook>"#),
+        &format!(r#"<workbook xmlns:r="{kinds}"><sheets>{names}</sheets>{computing}</workbook>"#),
     );
     add(
         "xl/_rels/workbook.xml.rels",
@@ -300,10 +301,11 @@ fn xml_keeps_its_values_whatever_its_prefixes_separators_and_lists() {
         "a.xml",
         "<all xmlns:i='http://www.w3.org/2001/XMLSchema-instance'>\
          <row><amount>12.500</amount><note i:nil='true'/><item><sku>a</sku></item></row>\
-         <row><amount>1.234,5</amount><note i:type='x'>n</note>\
+         <row><amount cur='EUR'>1.234,5</amount><note i:type='x'>n</note>\
          <item><sku>b</sku></item><item><sku>c</sku></item></row></all>",
     );
-    let settings = "--set decimal=, --set thousands=. --set columns.sku.from=item.0.sku";
+    let settings = "--set decimal=, --set thousands=. --set columns.sku.from=item.0.sku \
+        --set columns.amount.from=amount.value";
     world
         .load(&format!("--from a.xml --records row {settings}"))
         .commits([2, 0, 0]);
@@ -313,7 +315,7 @@ fn xml_keeps_its_values_whatever_its_prefixes_separators_and_lists() {
 #[test]
 fn a_sheets_numbers_stay_as_they_are_and_a_formula_needs_its_result() {
     let world = World::new("CREATE TABLE t (n numeric, note text)");
-    let data = cells("B1=Sales in May|B2=n|C2=note|B3#2.125|C3=N/A|B4=1.234,5|C4=a|B5#|C5=b");
+    let data = cells("B1=Sales in May|B2=n|C2=note|B3#2.125|C3=N/A|B4=1.234,5|C4=a|B5#|C5=b|B6#0");
     world.write("a.xlsx", workbook(&[("only", &data)]));
     let load = "--from a.xlsx --set decimal=, --set thousands=. --set null_as=N/A";
     world
@@ -322,27 +324,43 @@ fn a_sheets_numbers_stay_as_they_are_and_a_formula_needs_its_result() {
         .says("a formula without a result");
     world
         .load(&format!("{load} --bad-records reject"))
-        .commits([2, 1, 0]);
+        .commits([2, 2, 0]);
     assert_eq!(world.table(), ["1234.5|a", "2.125|NULL"]);
 }
 
 #[test]
-fn a_nameless_column_is_left_out_only_if_it_numbers_the_rows() {
+fn a_new_table_has_a_nameless_column_unless_it_numbers_the_rows() {
     let world = World::new("CREATE TABLE t (sales int)");
-    for (first, is_data) in [
+    for ([first, second], is_data) in [
         ([0, 1], false),
         ([17, 240], false),
         ([5_000, 5_001], false),
         ([90_210, 10_001], true),
         ([2_000, 2_001], true),
     ] {
-        world.write("a.csv", format!(",sales\n{},1\n{},2\n", first[0], first[1]));
-        let load = world.load("--from a.csv --mode replace");
-        match is_data {
-            true => load.is_refused("extra-column"),
-            false => load.commits([2, 0, 0]),
-        };
+        world.write("a.csv", format!(",sales\n{first},1\n{second},2\n"));
+        let ddl = world.run("ddl a.csv");
+        assert_eq!(ddl.exits(0).stdout.contains("column_1"), is_data, "{first}");
+        world.load("--from a.csv --mode replace").commits([2, 0, 0]);
     }
+}
+
+#[test]
+fn merged_cells_give_each_of_their_rows_the_value_and_a_second_sheet_is_not_taken_for_loaded() {
+    let world = World::new("CREATE TABLE t (region text, n int)");
+    let merged = cells("A1=region|B1=n|A2=east|B2#1|B3#2|B4#3")
+        + "</sheetData><mergeCells><mergeCell ref=\"A2:A3\"/></mergeCells><sheetData>";
+    let other = cells("A1=region|B1=n|A2=west|B2#4");
+    world.write("a.xlsx", workbook(&[("Jan", &merged), ("Feb", &other)]));
+    world.load("--from a.xlsx --sheet Jan").commits([3, 0, 0]);
+    world.load("--from a.xlsx --sheet Jan").does_nothing();
+    world
+        .load("--from a.xlsx --sheet Feb")
+        .is_refused("ledger-stale");
+    world
+        .load("--from a.xlsx --sheet Feb --reload")
+        .commits([1, 0, 0]);
+    assert_eq!(world.table(), ["NULL|3", "east|1", "east|2", "west|4"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::support::World;
 use crate::support::site::{Site, on_every_warehouse};
-use crate::support::{PASSWORD, setting};
+use crate::support::{PASSWORD, Run, eventually, setting};
 
 on_every_warehouse! {
     gaps_tell_lost_rows_from_ids_that_never_were("id bigint, note varchar(5)")
@@ -49,6 +49,23 @@ fn gaps_tell_lost_rows_from_ids_that_never_were(site: &Site) {
     site.run("runs --json").exits(0);
     let stored = format!("SELECT r::text FROM {}_ledger.runs r", site.world.name);
     assert!(!site.sql(&stored).concat().contains(PASSWORD));
+}
+
+#[test]
+fn a_table_that_is_being_rewritten_is_read_once_that_is_done() {
+    let upstream = World::new("CREATE TABLE t (id int); INSERT INTO t VALUES (1)");
+    let world = World::new("CREATE TABLE t (id int)");
+    let writer = upstream.bystander();
+    writer.sql("BEGIN; TRUNCATE t; INSERT INTO t VALUES (1), (2)");
+    let load = world.start(&format!(
+        "load t --from {}#public.t --yes --json",
+        url(&upstream)
+    ));
+    eventually("it waits for the table", || {
+        upstream.sessions("wait_event_type = 'Lock'") == 1
+    });
+    writer.sql("COMMIT");
+    Run::finish(load).commits([2, 0, 0]);
 }
 
 #[test]

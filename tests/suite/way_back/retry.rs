@@ -11,6 +11,7 @@ on_every_warehouse! {
     a_merge_does_not_write_over_later_rows("id bigint PRIMARY KEY, note varchar(5), n integer")
     no_row_gets_older_values_than_it_has("id bigint PRIMARY KEY, note varchar(5), n integer")
     changes_without_an_order_stay_in_turn("id bigint PRIMARY KEY, note varchar(5), n integer")
+    a_tie_is_not_settled_by_a_retry("id bigint PRIMARY KEY, note varchar(5), n integer")
     a_key_is_kept_once_in_each_replaced_partition("id bigint, note varchar(5), d integer")
     a_repair_without_a_key_is_run_again("id bigint, note varchar(5), n integer")
     open_rejects_remain_until_they_are_dealt_with("id bigint, note varchar(5), n integer")
@@ -139,6 +140,28 @@ fn changes_without_an_order_stay_in_turn(site: &Site) {
     assert_eq!(site.table(), ["2|b|1", "4|too long|1"]);
 }
 
+fn a_tie_is_not_settled_by_a_retry(site: &Site) {
+    describe(site, "mode: merge\nlatest_by: n\n");
+    site.put("in/1.csv", "id,note,n\n1,too long,5\n1,new,5\n");
+    let merge = site.load("--overflow reject").load_id();
+    retry(site, &format!("{merge} --overflow trim")).is_refused("later-loads");
+
+    describe(site, "changes: {op: op, delete: [D], order: [n]}\n");
+    site.put(
+        "feed/2.csv",
+        "op,id,note,n\nI,2,too long,5\nU,2,new,5\nI,3,too long,5\n",
+    );
+    let feed = site.load("--from @feed --overflow reject").load_id();
+    widen(site);
+    let refused = retry(site, &feed);
+    refused
+        .is_refused("later-loads")
+        .says("feed/")
+        .says("--reload");
+    site.load("--from @feed --reload").exits(0);
+    assert_eq!(site.table(), ["1|new|5", "2|new|5", "3|too long|5"]);
+}
+
 fn a_key_is_kept_once_in_each_replaced_partition(site: &Site) {
     site.put("in/d=1/a.csv", "id,note\n1,a\n");
     site.put("in/d=2/a.csv", "id,note\n1,too long\n2,b\n");
@@ -167,6 +190,15 @@ fn a_repair_without_a_key_is_run_again(site: &Site) {
         .is_refused("stale-plan")
         .says("Run the repair again");
     assert_eq!(site.table(), ["1|x|1", "2|a|1"]);
+
+    site.put("late/a.csv", "id,note,n\n3,too long,1\n");
+    site.put("again/a.csv", "id,note,n\n3,too long,1\n");
+    let id = site
+        .load("--from @late --overflow reject --allow foreign-rows")
+        .load_id();
+    widen(site);
+    repair(site, "--from @again").exits(0);
+    retry(site, &id).is_refused("stale-plan");
 }
 
 fn open_rejects_remain_until_they_are_dealt_with(site: &Site) {

@@ -1,6 +1,6 @@
 //! An undo on PostgreSQL, where the table or its rows are no longer quite what the load saw.
 
-use super::{keeping, undo};
+use super::{describe, keeping, repair, undo};
 use crate::support::site::Site;
 
 const MERGE: &str = "--from @in --mode merge";
@@ -24,7 +24,13 @@ fn a_renamed_column_does_not_lose_its_former_values() {
     undo(&site, &id)
         .is_refused("later-changes")
         .says("its old name");
-    site.sql("ALTER TABLE $t RENAME c TO b; ALTER TABLE $t DROP a, ADD z int");
+    site.sql("ALTER TABLE $t ADD b text");
+    undo(&site, &id)
+        .is_refused("later-changes")
+        .says("renamed to c");
+    site.sql(
+        "ALTER TABLE $t DROP b; ALTER TABLE $t RENAME c TO b; ALTER TABLE $t DROP a, ADD z int",
+    );
     undo(&site, &id).exits(0);
     assert_eq!(site.table(), ["1|keep|NULL"]);
 }
@@ -78,6 +84,40 @@ fn a_replace_may_have_respelled_keys_and_swapped_unique_values() {
     site.put("in/a.csv", "id,email\n1,b\n2,a\n3.00,c\n");
     undo(&site, &keeping(&site, "--from @in --mode replace")).exits(0);
     assert_eq!(site.table(), before);
+}
+
+#[test]
+fn later_changes_without_an_order_are_not_applied_again() {
+    let site = Site::postgres("id int PRIMARY KEY, v text");
+    describe(&site, "changes: {op: op, delete: [D]}\n");
+    site.put("in/1.csv", "op,id,v\nI,9,junk\n");
+    let junk = keeping(&site, "");
+    for (name, changes) in [("2", "U,1,old\nD,2,\n"), ("3", "U,1,new\nI,2,back\n")] {
+        site.put(&format!("in/{name}.csv"), format!("op,id,v\n{changes}"));
+        site.load("").exits(0);
+    }
+    undo(&site, &format!("{junk} --allow later-loads")).exits(0);
+    site.delete("in/1.csv");
+    site.load("").does_nothing();
+    assert_eq!(site.table(), ["1|new", "2|back"]);
+}
+
+#[test]
+fn a_baseline_settles_the_files_that_an_undo_has_left_in_doubt() {
+    let site = Site::postgres("id int");
+    describe(&site, "");
+    site.put("in/1.csv", "id\n1\n");
+    let junk = keeping(&site, "");
+    site.put("in/2.csv", "id\n2\n");
+    site.load("").commits([1, 0, 0]);
+    site.put("in/3.csv", "id\n3\n");
+    repair(&site, "").exits(0);
+    undo(&site, &junk).exits(0);
+    site.delete("in/1.csv");
+    site.load("").is_refused("ledger-stale").says("baseline");
+    repair(&site, "").does_nothing();
+    site.run("baseline $t --until today --yes").exits(0);
+    site.load("").does_nothing();
 }
 
 #[test]
