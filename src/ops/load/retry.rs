@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Preparing, earlier, overtaken};
+use super::turns::Turn;
+use super::{Preparing, earlier};
 use crate::context::{Context, Job};
 use crate::model::checks::ids::IdRange;
 use crate::model::choice::Choice;
-use crate::model::error::{Code, Error, Finding, Result, Waivable};
+use crate::model::error::{Code, Error, Finding, Result};
 use crate::model::guards::columns;
 use crate::model::load::ledger::{DecidedRange, LoadRecord, LoadedObject};
 use crate::model::load::load_id::LoadId;
@@ -115,24 +116,6 @@ impl Attempts {
         Ok(rules)
     }
 
-    /// Of the `later` loads, which are newest first, the standing ones whose rows are newer than
-    /// these. A retry's are as old as those of its load.
-    fn newer<'a>(&self, later: &'a [LoadRecord]) -> Vec<&'a LoadRecord> {
-        let mut newer: Vec<&LoadRecord> = Vec::new();
-        for load in later
-            .iter()
-            .rev()
-            .filter(|load| load.mode != LoadKind::Undo.word())
-        {
-            let is_newer = |id: &String| newer.iter().any(|newer| newer.load_id == *id);
-            if load.follows.as_ref().is_none_or(is_newer) {
-                newer.push(load);
-            }
-        }
-        newer.retain(|load| load.undone_by.is_none());
-        newer
-    }
-
     /// Whether a rejected row would have written over the stored one.
     fn updates(&self) -> bool {
         let first = &self.first;
@@ -209,12 +192,6 @@ pub(super) async fn prepare(
     let rules = attempts.rules(&described, retry, &key, &later)?;
     let rejected = rejected_rows(context, &session, &attempts.last).await?;
     let (superseded, objects) = files_of(context, &session, &attempts, &rules, &rejected).await?;
-    let all_objects = context
-        .ledger(&session)
-        .objects_of(&[&attempts.first.load_id])
-        .await?;
-    let all_objects: Vec<LoadedObject> =
-        all_objects.into_iter().map(|(_, object)| object).collect();
     drop(session);
     let report = preparing.report;
     if !superseded.is_empty() {
@@ -225,18 +202,6 @@ pub(super) async fn prepare(
     }
     if objects.is_empty() {
         return Ok(None);
-    }
-    let newer = attempts.newer(&later);
-    let mut loads = newer.iter().copied().chain([&attempts.first]);
-    let repair = loads.find(|load| load.mode == LoadKind::Repair.word());
-    if let Some(repair) = repair.filter(|_| rules.key.is_empty()) {
-        let message = format!(
-            "{name} has no key, and may have these rows already, as load {} was a repair",
-            repair.load_id
-        );
-        return Err(Error::new(Code::StalePlan, message)
-            .hint("Run the repair again, which inserts only those that are missing.")
-            .remedy(context.ask_diff(name)));
     }
 
     let source = Source::Recorded(objects.clone());
@@ -257,18 +222,10 @@ pub(super) async fn prepare(
         )));
     }
     let mut findings: Vec<Finding> = described.drift.iter().map(columns::schema_drift).collect();
-    let in_turn = in_turn(&attempts.first, &rules, &newer);
-    let goes_by_arrival = attempts.updates()
-        && rules.latest_by.is_none()
-        && rules
-            .changes
-            .as_ref()
-            .is_none_or(|changes| changes.order.is_empty());
-    if goes_by_arrival {
-        let keys =
-            overtaken::count(context, &described, &rules, &all_objects, &rejected, job).await?;
-        let refusal = |message| Finding::refusal(Waivable::LaterLoads, message, in_turn.clone());
-        findings.extend(out_of_turn(&rules, keys, &newer).map(refusal));
+    let turn = Turn::of(&attempts.first, &later, &rules);
+    findings.extend(turn.after_repair(context));
+    if attempts.updates() {
+        findings.extend(turn.overtaken(context, &described, &rejected, job).await?);
     }
     let corrected = choose_rows(&mut snapshot, rejected, retry);
     report.sources = Vec::from_iter(
@@ -290,9 +247,7 @@ pub(super) async fn prepare(
             .iter()
             .filter(|load| load.ordinal > attempts.last.ordinal)
             .count(),
-        may_overwrite: (attempts.updates()
-            && (!goes_by_arrival || newer.iter().any(|load| load.rows.loaded > 0)))
-        .then_some(in_turn),
+        may_overwrite: turn.may_overwrite().filter(|_| attempts.updates()),
         load: attempts.last.clone(),
         corrected,
     };
@@ -316,37 +271,6 @@ pub(super) async fn prepare(
         follows: Some(follows),
         findings,
     }))
-}
-
-/// The advice for rejected rows that cannot be put in by themselves.
-fn in_turn(load: &LoadRecord, rules: &Rules, newer: &[&LoadRecord]) -> String {
-    let skips_files = rules.changes.is_some() && !load.command.contains(" --reload");
-    let flag = if skips_files { " --reload" } else { "" };
-    let rest = if newer.is_empty() {
-        ""
-    } else {
-        ", and then the later ones"
-    };
-    format!(
-        "To take all the rows in turn, run that load again{rest}: `{}{flag}`.",
-        load.command
-    )
-}
-
-/// Where the last row to arrive wins, why these rows may arrive after their successors. A later
-/// delete leaves nothing in the table that could show this.
-fn out_of_turn(rules: &Rules, overtaken: Option<u64>, newer: &[&LoadRecord]) -> Option<String> {
-    Some(match overtaken {
-        Some(0) if rules.changes.is_none() || newer.is_empty() => return None,
-        Some(0) => {
-            "later loads may have changed or deleted these keys, and there is no `order`".into()
-        }
-        Some(keys) => format!(
-            "{} of the rejected rows came again later in the same load, with newer values",
-            plural(keys, "key")
-        ),
-        None => "the load's later files, which may have had newer rows, cannot be read".into(),
-    })
 }
 
 /// A retry's files and rules, under which whatever does not fit is set aside and nothing refuses.
