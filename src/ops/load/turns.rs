@@ -8,7 +8,6 @@ use futures_util::TryStreamExt;
 
 use crate::context::{Context, Job};
 use crate::formats::conform::Cells;
-use crate::model::choice::Choice;
 use crate::model::error::{Code, Finding, Result, Waivable};
 use crate::model::load::ledger::{LoadRecord, LoadedObject};
 use crate::model::load::mode::LoadKind;
