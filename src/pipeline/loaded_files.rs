@@ -8,12 +8,12 @@ use futures_util::{StreamExt, stream};
 use crate::context::{Context, Job};
 use crate::formats::conform::partition_of;
 use crate::lake::ListEntry;
+use crate::model::error::Waivable;
 use crate::model::error::{Error, Finding, Result};
-use crate::model::error::{Setting, Waivable};
 use crate::model::guards::state;
+use crate::model::load::ledger::LoadFilter;
 use crate::model::load::ledger::LoadHistory;
 use crate::model::load::ledger::LoadedObject;
-use crate::model::load::ledger::{FileState, LoadFilter, LoadRecord};
 use crate::model::load::mode::LoadKind;
 use crate::model::load::rewrites::{Earlier, FileRows, Incoming};
 use crate::model::load::rules::Rules;
@@ -22,10 +22,10 @@ use crate::model::schema::assignment::Assignment;
 use crate::model::source::location::Location;
 use crate::model::source::object::EXCLUDED;
 use crate::model::source::snapshot::SourceFile;
+use crate::model::text::some_of;
 use crate::source::commits::Appended;
 use crate::source::snapshot::{Coverage, Snapshot};
 use crate::warehouse::{Session, catalog};
-use std::collections::HashMap;
 
 /// Of the loaded files outside the source, this many of the newest are looked for, and one in each
 /// of as many folders.
@@ -80,8 +80,15 @@ pub async fn consult(
     // Nothing is gained by reading files for an append that cannot be.
     new_files.retain(|_| refusals.is_empty());
     refusals.extend(of_ledger);
-    if new_files.is_empty() && !table_is_empty {
-        refusals.extend(other_part(context, session, rules, &history, &files).await?);
+    if new_files.is_empty() && refusals.is_empty() && rules.kind != LoadKind::Baseline {
+        new_files = of_other_parts(context, session, rules, &history, &files).await?;
+        refusals.extend((!new_files.is_empty()).then(|| {
+            let files = some_of(new_files.iter().map(|file| file.object.location.name()));
+            let message =
+                format!("{files} has been loaded, but not with this `sheet` or `records`");
+            let hint = "The ledger knows files, and not their parts.";
+            Finding::refusal(Waivable::LedgerStale, message, hint)
+        }));
     }
     let mut found = LoadedFiles {
         new_files,
@@ -97,59 +104,39 @@ pub async fn consult(
     Ok(found)
 }
 
-/// A file that the ledger has seen must not pass for loaded if another sheet of it is asked for.
-async fn other_part(
+/// The seen `files` of which another sheet is asked for now. They must not pass for loaded.
+async fn of_other_parts(
     context: &Context,
     session: &Session,
     rules: &Rules,
     history: &LoadHistory,
     files: &[SourceFile],
-) -> Result<Option<Finding>> {
+) -> Result<Vec<SourceFile>> {
     let chooses_part = |it: &&Assignment| ["sheet", "records"].contains(&it.key.as_str());
-    let Some(asked) = context
-        .settings
-        .schemas
-        .assignments()
-        .iter()
-        .find(chooses_part)
-    else {
-        return Ok(None);
+    let assignments = context.settings.schemas.assignments();
+    let Some(asked) = assignments.iter().find(chooses_part) else {
+        return Ok(Vec::new());
     };
-    let is_seen = |file: &&SourceFile| history.state(&file.object, false) == FileState::Seen;
-    let seen: HashMap<u64, &Location> = files
-        .iter()
-        .filter(is_seen)
-        .filter_map(|file| {
-            let location = &file.object.location;
-            Some((history.objects.get(location.as_str())?.0, location))
-        })
-        .collect();
     let filter = RunFilter {
         tables: vec![rules.table.name().to_string()],
         per_table: i32::MAX as usize,
         ..RunFilter::default()
     };
-    let loads = context
+    let mut loads = context
         .ledger(session)
         .loads(LoadFilter::Runs(&filter), filter.per_table)
         .await?;
-    let differs = |load: &&LoadRecord| {
+    loads.retain(|load| {
         load.table_id == rules.table.summary.id
             && !load.is_baseline()
             && !load.assignments().contains(asked)
+    });
+    let others: HashSet<u64> = loads.iter().map(|load| load.ordinal).collect();
+    let is_of_another = |file: &&SourceFile| {
+        let loaded = history.objects.get(file.object.location.as_str());
+        loaded.is_some_and(|(load, _)| others.contains(load))
     };
-    let file = loads
-        .iter()
-        .filter(differs)
-        .find_map(|load| seen.get(&load.ordinal));
-    Ok(file.map(|file| {
-        let message = format!(
-            "{file} has been loaded, but perhaps not with this `{}`",
-            asked.key
-        );
-        let hint = "The ledger knows files, and not their parts.";
-        Finding::refusal(Waivable::LedgerStale, message, hint).remedy(Setting::Reload)
-    }))
+    Ok(files.iter().filter(is_of_another).cloned().collect())
 }
 
 impl LoadedFiles {

@@ -203,8 +203,8 @@ fn best_candidate(
     Ok(candidates.into_iter().next())
 }
 
-/// Numbers that were left after a filter still begin low, and those of a later chunk run on from a
-/// round one. Years and postal codes do neither.
+/// The numbers of rows begin at 0 or 1, and those of a later chunk run on from a round one. Years,
+/// ages and postal codes do neither.
 fn are_numbered(rows: &[Record]) -> bool {
     let number = |row: &Record| {
         str::from_utf8(row.fields().next()?.0)
@@ -220,7 +220,7 @@ fn are_numbered(rows: &[Record]) -> bool {
         && numbers
             .windows(2)
             .all(|pair| pair[1].checked_sub(pair[0]) == Some(1));
-    is_chunk || numbers.iter().any(|number| *number < 100)
+    is_chunk || numbers.iter().any(|number| *number <= 1)
 }
 
 /// The column names in `header`, unless it seems to be no header at all.

@@ -48,7 +48,7 @@ impl Choice for Waivable {
             Self::EmptySource => "go on without those rows",
             Self::Shrink => "replace the rows with far fewer",
             Self::PartialReplace => "delete rows that this load does not put back",
-            Self::LedgerStale => "load those files again",
+            Self::LedgerStale => "load those files all the same",
             Self::ForeignRows => "append beside rows of unknown origin",
             Self::SideEffects => "let triggers, rules and cascades act",
             Self::LargeScan => "read them here all the same",

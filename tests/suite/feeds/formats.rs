@@ -333,7 +333,7 @@ fn a_new_table_has_a_nameless_column_unless_it_numbers_the_rows() {
     let world = World::new("CREATE TABLE t (sales int)");
     for ([first, second], is_data) in [
         ([0, 1], false),
-        ([17, 240], false),
+        ([18, 64], true),
         ([5_000, 5_001], false),
         ([90_210, 10_001], true),
         ([2_000, 2_001], true),
@@ -358,7 +358,7 @@ fn merged_cells_give_each_of_their_rows_the_value_and_a_second_sheet_is_not_take
         .load("--from a.xlsx --sheet Feb")
         .is_refused("ledger-stale");
     world
-        .load("--from a.xlsx --sheet Feb --reload")
+        .load("--from a.xlsx --sheet Feb --allow ledger-stale")
         .commits([1, 0, 0]);
     assert_eq!(world.table(), ["NULL|3", "east|1", "east|2", "west|4"]);
 }
