@@ -27,11 +27,11 @@ pub struct SchemaText {
     pub fault: Option<Error>,
 }
 
-impl SchemaText {
-    fn with_line_feeds(&self) -> String {
-        self.text.lines().map(|line| format!("{line}\n")).collect()
-    }
+fn with_line_feeds(text: &str) -> String {
+    text.lines().map(|line| format!("{line}\n")).collect()
+}
 
+impl SchemaText {
     fn unsafe_to_change(&self, key: &str) -> Error {
         let message = format!(
             "{} is laid out so that it cannot be changed safely",
@@ -126,7 +126,7 @@ pub async fn exclude(context: &Context, table: &TableRef, files: &[Location]) ->
         )
     });
     let items: Vec<String> = items.map(|exclusion| exclusion.to_string()).collect();
-    let text = original.with_line_feeds();
+    let text = with_line_feeds(&original.text);
     schemas.parse(&text)?;
     let text = assigning::prepended(&text, "exclude", &items)
         .ok_or_else(|| original.unsafe_to_change("exclude"))?;
@@ -175,7 +175,7 @@ pub async fn assign(
     assignments: &[Assignment],
 ) -> Result<Edit> {
     let original = read(context, &SchemaFileOf::Table(table.clone())).await?;
-    let mut text = original.with_line_feeds();
+    let mut text = with_line_feeds(&original.text);
     context.settings.schemas.parse(&text)?;
     for assignment in assignments {
         text = assigning::edited(&text, assignment)
@@ -204,15 +204,15 @@ mod tests {
     #[test]
     fn an_exclusion_is_added_in_the_style_of_the_file() {
         for (before, after) in [
-            ("table: t # ours\n", "table: t # ours\nexclude:\n  - x\n"),
+            ("table: t # ours", "table: t # ours\nexclude:\n  - x\n"),
             ("exclude: []\nkey: [id]\n", "exclude: [x]\nkey: [id]\n"),
             ("exclude: [a] # old\n", "exclude: [x, a] # old\n"),
             ("exclude:\n# why\n- a\n", "exclude:\n- x\n# why\n- a\n"),
-            ("exclude:\n    - a\n", "exclude:\n    - x\n    - a\n"),
+            ("exclude:\r\n    - a\r\n", "exclude:\n    - x\n    - a\n"),
             ("exclude:\nkey: [id]\n", "exclude:\n  - x\nkey: [id]\n"),
         ] {
             assert_eq!(
-                assigning::prepended(before, "exclude", &["x".into()]).unwrap(),
+                assigning::prepended(&with_line_feeds(before), "exclude", &["x".into()]).unwrap(),
                 after
             );
         }

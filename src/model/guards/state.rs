@@ -54,14 +54,11 @@ pub fn new_files(
     reload: bool,
 ) -> (Vec<SourceFile>, Vec<Finding>) {
     let table = rules.table.name();
-    let is_unordered = rules
-        .changes
-        .as_ref()
-        .is_some_and(|changes| changes.order.is_empty());
+
     let state = |file: &SourceFile| match history.state(&file.object, table_is_empty) {
         _ if reload => FileState::New,
         // No change of it was skipped for the undone load, and each would now come out of turn.
-        FileState::Incomplete if is_unordered => FileState::Seen,
+        FileState::Incomplete if rules.has_unordered_changes() => FileState::Seen,
         state => state,
     };
     let with = |wanted: FileState| -> Vec<&Location> {

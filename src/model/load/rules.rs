@@ -238,6 +238,18 @@ impl Rules {
         self.kind == LoadKind::Load(mode)
     }
 
+    /// Whether it is of a feed of changes that says in which order they were made.
+    pub fn has_ordered_changes(&self) -> bool {
+        self.changes
+            .as_ref()
+            .is_some_and(|changes| !changes.order.is_empty())
+    }
+
+    /// Whether it is of a feed of changes that count in the order in which they arrive.
+    pub fn has_unordered_changes(&self) -> bool {
+        self.changes.is_some() && !self.has_ordered_changes()
+    }
+
     /// Whether it leaves out the files that the ledger has seen.
     pub fn skips_loaded_files(&self) -> bool {
         self.is(Mode::Append)

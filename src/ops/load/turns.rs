@@ -44,8 +44,7 @@ impl<'a> Turn<'a> {
 
     /// Whether the rows themselves say which of two is the newer.
     fn has_order(&self) -> bool {
-        let changes = self.rules.changes.as_ref();
-        self.rules.latest_by.is_some() || changes.is_some_and(|it| !it.order.is_empty())
+        self.rules.latest_by.is_some() || self.rules.has_ordered_changes()
     }
 
     fn advice(&self) -> String {

@@ -247,16 +247,20 @@ fn is_rewritten(table: &Table, kept: &Table) -> bool {
     })
 }
 
+fn has_overwritten(load: &LoadRecord) -> bool {
+    load.rows.updated + load.rows.deleted > 0
+}
+
 /// Whether an undo may have put back the rows of a standing load, which then pass for its own.
 fn is_blurred(later: &[LoadRecord], standing: &[&LoadRecord]) -> bool {
     let oldest = standing
         .iter()
-        .filter(|load| load.rows.updated + load.rows.deleted > 0)
+        .filter(|load| has_overwritten(load))
         .map(|load| load.ordinal)
         .min();
     later.iter().any(|load| {
         load.undone_by.is_some()
-            && load.rows.updated + load.rows.deleted > 0
+            && has_overwritten(load)
             && oldest.is_some_and(|oldest| load.ordinal > oldest)
     })
 }
@@ -271,9 +275,7 @@ fn doubts(load: &LoadRecord, standing: &[&LoadRecord], shows_writers: bool) -> V
             "Undo that retry first.",
         )
     });
-    let rewriting = standing
-        .iter()
-        .filter(|later| later.rows.updated + later.rows.deleted > 0);
+    let rewriting = standing.iter().filter(|later| has_overwritten(later));
     let rewriting: Vec<&str> = rewriting.map(|later| later.load_id.as_str()).collect();
     let unseen = (!shows_writers && !rewriting.is_empty()).then(|| {
         Finding::refusal(

@@ -253,13 +253,7 @@ JOIN ({}) m ON m.key_hash = dunnage_key AND m.change_order = {}",
 
 /// Of the changes without an order, those that apply all the same. Any other counts as the oldest.
 fn is_taken_for_new(writer: Writer) -> Fragment {
-    match writer
-        .plan
-        .rules
-        .changes
-        .as_ref()
-        .is_some_and(|changes| changes.order.is_empty())
-    {
+    match writer.plan.rules.has_unordered_changes() {
         true => sql!("NOT {}", writer.is_change(ChangeKind::FullLoad)),
         false => writer.is_change(ChangeKind::Delete),
     }

@@ -211,15 +211,15 @@ WHERE dunnage_turn = 1 AND dunnage_last = {POSITION_COLUMN} AND substring({KEPT}
 /// stored row or, where rows have an order, one that ties.
 pub fn count_overwritten(writer: Writer) -> Option<Task> {
     let rules = &writer.plan.rules;
-    let query = match (&rules.changes, rules.latest_by) {
+    let query = match rules.latest_by {
         _ if !writer.plan.may_overwrite => return None,
-        (Some(feed), _) if !feed.order.is_empty() => changes::count_ties(writer),
-        (_, Some(index)) => writer.count_matched(sql!(
+        _ if rules.has_ordered_changes() => changes::count_ties(writer),
+        Some(index) => writer.count_matched(sql!(
             "coalesce(t.{name} = {staged}, t.{name} IS NULL AND {staged} IS NULL)",
             name = writer.name(index),
             staged = writer.staged(index)
         )),
-        _ => writer.count_matched("true".into()),
+        None => writer.count_matched("true".into()),
     };
     Some(task(
         "No row would write over one that came later",

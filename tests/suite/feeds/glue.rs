@@ -59,6 +59,10 @@ fn catalog(site: &mut Site) -> Aws {
         }}),
     ];
     let folders = [("2024-01-01", "t/day=2024-01-01"), ("2024-01-02", "other/")];
+    // The same delimiter, by the parameter that outranks the table's.
+    let mut serde = serde;
+    serde["Parameters"]["field.delim"] = ";".into();
+    serde["Parameters"]["serialization.format"] = "1".into();
     let partitions = folders.map(|(day, folder)| {
         let storage = json!({"Location": format!("{bucket}{folder}"), "SerdeInfo": serde});
         json!({"Values": [day], "StorageDescriptor": storage})
